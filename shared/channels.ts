@@ -1,0 +1,1 @@
+export const CHANNELS = { request: 'lidhop:request', state: 'lidhop:state' } as const;

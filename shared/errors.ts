@@ -1,0 +1,92 @@
+/** Every error code, with the next step to show when the place that raises it knows no better one. */
+export const ERROR_HINTS = {
+  usage: 'Run `lidhop --help`.',
+  needs_confirmation: 'Run it in a terminal, or add --yes.',
+  cancelled: 'Run the command again when you are ready.',
+  not_a_repo: 'Run this inside a git working tree.',
+  no_commit: 'Make a first commit, then try again.',
+  unsupported_repo: 'See docs/guarantees.md for what can be carried.',
+  git_failed: 'Check that `git status` works in the repo, then try again.',
+  no_session: 'Start `claude` or `codex` in this repo first, or use `lidhop run`.',
+  several_sessions: 'Choose one with --session ID.',
+  no_key: 'Save one with `lidhop key set claude` or `lidhop key set codex`.',
+  bad_key: 'Paste an API key from your provider’s console.',
+  key_rejected: 'Save a working key with `lidhop key set`.',
+  keychain_failed: 'Unlock your keychain and try again.',
+  model_unreachable: 'Check the key’s --base-url, as seen from the host, with `lidhop key ls`.',
+  no_host: 'Add one with `lidhop host add NAME DEST`, or try this machine with --host local.',
+  unknown_host: 'See `lidhop host ls`.',
+  host_exists: 'Pick another name, or remove it with `lidhop host rm`.',
+  host_in_use: 'Bring the work back and `lidhop rm` those sandboxes, or add --force.',
+  host_unreachable: 'Check that `ssh` reaches it, then try again. Work on the host is safe.',
+  host_key_unknown: 'Compare the fingerprint with the server’s, then run `lidhop host add` with --accept-host-key.',
+  host_key_changed: 'If the server was reinstalled, remove its old key with `ssh-keygen -R`. Otherwise do not connect.',
+  auth_failed: 'Check that `ssh` can log in, or name a key with `lidhop host add --identity FILE`.',
+  host_missing_tool: 'Install it on the host, then run `lidhop doctor`.',
+  agent_missing: 'Run `lidhop host setup`.',
+  isolation_unavailable: 'Run `lidhop doctor` for the fix.',
+  host_full: 'Stop or remove a sandbox there, or choose another host.',
+  install_failed: 'Check that npm works on the host, then run `lidhop host setup` again.',
+  already_handed_off: 'Bring it home first with `lidhop back`.',
+  busy: 'Wait for the other Lidhop command to finish.',
+  local_agent_running: 'Quit the agent yourself, then try again.',
+  agent_did_not_start: 'Run `lidhop doctor`, then try again.',
+  outcome_unknown: 'Do not resume the session here yet. Run `lidhop status` once the host answers.',
+  stale_epoch: 'Run `lidhop status` to see who owns the session.',
+  no_sandbox: 'See `lidhop ls`.',
+  wrong_state: 'See `lidhop status`.',
+  sandbox_lost: 'Continue with `lidhop recover`, or take the last checkpoint with `lidhop back`.',
+  sandbox_failed: 'See `lidhop logs`. The sandbox’s files are kept.',
+  budget_spent: 'Raise it with `lidhop extend --budget USD`.',
+  work_not_home: 'Bring it home with `lidhop back`, or discard it with --force.',
+  repo_missing: 'Run `lidhop back ID` inside the repo’s new folder, or in a clone of it.',
+  nothing_to_undo: 'Undo reverses the last `lidhop back` in this repo.',
+  too_large: 'Raise it under "limits" in settings.json, or ignore the large files in .gitignore.',
+  no_such_file: 'Check the path.',
+  bad_checkpoint: 'Nothing was applied. Try again; `lidhop cp` can fetch single files.',
+  checks_failed: 'Each failed check comes with its fix.',
+  bad_settings: 'Correct the file and try again.',
+  newer_format: 'Update Lidhop.',
+  protocol: 'Try again. If it repeats, update Lidhop on every computer that uses this host.',
+  disk_full: 'Free some space and run the command again.',
+  internal: 'Run the command again. If it repeats, report it with the output of `lidhop doctor`.',
+} as const;
+
+export type ErrorCode = keyof typeof ERROR_HINTS;
+
+export interface ErrorReport {
+  code: ErrorCode;
+  message: string;
+  hint: string;
+}
+
+export class LidhopError extends Error {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly hint: string = ERROR_HINTS[code],
+  ) {
+    super(message);
+  }
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return typeof error === 'object' && error !== null && 'code' in error && codes.includes(String(error.code));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function reportOf(error: unknown): ErrorReport {
+  const message = messageOf(error);
+  if (error instanceof LidhopError) return { code: error.code, message, hint: error.hint };
+  const code = hasCode(error, 'ENOSPC', 'EDQUOT') ? 'disk_full' : 'internal';
+  return { code, message, hint: ERROR_HINTS[code] };
+}
+
+/** Rebuilds an error that crossed a pipe. A code from a newer release keeps its words. */
+export function errorFrom(report: { code: string; message: string; hint: string }): LidhopError {
+  const code = Object.hasOwn(ERROR_HINTS, report.code) ? (report.code as ErrorCode) : 'internal';
+  return new LidhopError(code, report.message, report.hint);
+}

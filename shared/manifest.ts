@@ -1,0 +1,57 @@
+import * as z from 'zod';
+import { isSafePath } from './repo-path';
+
+export const MANIFEST_VERSION = 1;
+
+export const oidSchema = z.string().regex(/^(?:[0-9a-f]{40}|[0-9a-f]{64})$/);
+export const safePathSchema = z.string().refine(isSafePath, 'not a safe path');
+export const objectFormatSchema = z.enum(['sha1', 'sha256']);
+export type ObjectFormat = z.infer<typeof objectFormatSchema>;
+
+// eslint-disable-next-line no-control-regex -- git forbids exactly these in a ref's name
+const refNameSchema = z.string().regex(/^refs\/(?!.*(?:\.\.|@\{|\/\/))[^\x00-\x20\x7f~^:?*[\\]+$/);
+
+const repoStateSchema = z.object({
+  /** Empty for the repo itself; otherwise a submodule's or nested repo's folder. */
+  path: z.union([z.literal(''), safePathSchema]),
+  /** The ref that HEAD names, or null when it is detached. */
+  branch: refNameSchema.nullable(),
+  /** Null before the first commit. */
+  head: oidSchema.nullable(),
+  refs: z.record(refNameSchema, oidSchema),
+  shallow: z.array(oidSchema),
+  partial: z.boolean(),
+  /** The merge, rebase or the like that is under way, and the objects that its files name. */
+  operation: z.string().nullable(),
+  operationObjects: z.array(oidSchema),
+  intentToAdd: z.array(z.string()),
+  skipWorktree: z.array(z.string()),
+  assumeUnchanged: z.array(z.string()),
+  config: z.array(z.tuple([z.string(), z.string()])),
+});
+export type RepoState = z.infer<typeof repoStateSchema>;
+
+const leftBehindSchema = z.object({
+  path: z.string(),
+  reason: z.enum(['env', 'committed-env', 'large', 'unsafe-name', 'special-file', 'secret']),
+});
+export type LeftBehind = z.infer<typeof leftBehindSchema>;
+
+export const manifestSchema = z.object({
+  version: z.literal(MANIFEST_VERSION),
+  repos: z.tuple([repoStateSchema], repoStateSchema),
+  leftBehind: z.array(leftBehindSchema),
+  /** How far each of the session's and the user's files had got, in bytes. */
+  files: z.record(safePathSchema, z.number().int().nonnegative()),
+});
+export type Manifest = z.infer<typeof manifestSchema>;
+
+/** The objects whose history a checkpoint needs. */
+export function historyTips(repos: readonly RepoState[]): string[] {
+  const tips = repos.flatMap((repo) => [repo.head ?? [], Object.values(repo.refs), repo.operationObjects].flat());
+  return [...new Set(tips)];
+}
+
+export function branchName(ref: string | null): string | null {
+  return ref?.replace(/^refs\/heads\//, '') ?? null;
+}

@@ -1,0 +1,89 @@
+import ipaddr from 'ipaddr.js';
+import * as z from 'zod';
+import { LidhopError } from './errors';
+
+export const NETWORK_MODES = ['open', 'allowlist', 'none'] as const;
+export const REGISTRIES = '@registries';
+
+export const networkPolicySchema = z.object({ mode: z.enum(NETWORK_MODES), allow: z.array(z.string()) });
+export type NetworkPolicy = z.infer<typeof networkPolicySchema>;
+
+export interface AllowRule {
+  /** A name, `*.name` or an address. */
+  host: string;
+  /** Null is any port. */
+  port: number | null;
+}
+
+const NAME = /^(?:\*\.)?(?:[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9])?\.)*[a-z](?:[a-z0-9_-]{0,61}[a-z0-9])?$/;
+
+export function isAddress(host: string): boolean {
+  return ipaddr.IPv4.isValidFourPartDecimal(host) || ipaddr.IPv6.isValid(host);
+}
+
+export function normalHost(host: string): string {
+  const bare = host
+    .toLowerCase()
+    .replace(/^\[(.*)\]$/, '$1')
+    .replace(/\.$/, '');
+  return isAddress(bare) ? ipaddr.process(bare).toString() : bare;
+}
+
+export function parseAllowRule(text: string): AllowRule {
+  const trimmed = text.trim();
+  const parts = ipaddr.IPv6.isValid(trimmed) ? [trimmed, trimmed] : /^(\[.*\]|[^:]*)(?::(\d{1,5}))?$/.exec(trimmed);
+  const host = normalHost(parts?.[1] ?? '');
+  const port = parts?.[2] === undefined ? null : Number(parts[2]);
+  if (host.length > 253 || !(isAddress(host) || NAME.test(host)) || port === 0 || (port ?? 0) > 65535) {
+    const hint = `Write it like example.com, *.example.com, db.internal:5432 or ${REGISTRIES}, with no scheme or path.`;
+    throw new LidhopError('usage', `"${text}" is not a host to allow.`, hint);
+  }
+  return { host, port };
+}
+
+export function formatAllowRule({ host, port }: AllowRule): string {
+  if (port === null) return host;
+  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+/** Checks a policy as the user typed it and gives it its one spelling. */
+export function normalPolicy({ mode, allow }: NetworkPolicy): NetworkPolicy {
+  if (mode === 'none' && allow.length > 0) {
+    throw new LidhopError('usage', 'The network "none" allows no hosts.', 'Use --network allowlist with --allow.');
+  }
+  const rules = allow.map((text) => (text.trim() === REGISTRIES ? REGISTRIES : formatAllowRule(parseAllowRule(text))));
+  return { mode, allow: [...new Set(rules)] };
+}
+
+export interface Egress {
+  mode: NetworkPolicy['mode'];
+  rules: readonly AllowRule[];
+  /** The host's own addresses. A public one still leads to services that trust local callers. */
+  ownAddresses: readonly string[];
+}
+
+function ruleFor({ rules }: Egress, port: number, test: (host: string) => boolean): boolean {
+  return rules.some((rule) => (rule.port === null || rule.port === port) && test(rule.host));
+}
+
+const matchesWildcard = (name: string) => (host: string) => host.startsWith('*.') && name.endsWith(host.slice(1));
+
+/** A lookup is itself a message to whoever runs the name's DNS, so a name that can't be allowed is never resolved. */
+export function mayResolve(egress: Egress, host: string, port: number): boolean {
+  if (egress.mode !== 'allowlist') return egress.mode === 'open';
+  const name = normalHost(host);
+  return ruleFor(egress, port, (rule) => rule === name || matchesWildcard(name)(rule));
+}
+
+/** Decides on the address that a name resolved to, since anyone's DNS can point at a private one. */
+export function mayConnect(egress: Egress, host: string, address: string, port: number): boolean {
+  if (!mayResolve(egress, host, port)) return false;
+  const [name, target] = [normalHost(host), normalHost(address)];
+  const range = ipaddr.process(target).range();
+  const isOwn = egress.ownAddresses.some((own) => normalHost(own) === target);
+  if (range === 'unicast' && !isOwn) return true;
+  if (ruleFor(egress, port, (rule) => rule === name || rule === target)) return true;
+  // A wildcard may cover a company's internal names, but never the host itself or its metadata service.
+  const isInternal = range === 'private' || range === 'uniqueLocal' || range === 'carrierGradeNat';
+  return isInternal && !isOwn && ruleFor(egress, port, matchesWildcard(name));
+}

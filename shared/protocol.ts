@@ -1,0 +1,150 @@
+import * as z from 'zod';
+import { meterSchema } from './cost';
+import { oidSchema } from './manifest';
+import { networkPolicySchema } from './network-policy';
+import { agentSchema, isolationSchema, modelKeySchema, sandboxIdSchema, specSchema } from './spec';
+import { agentEventSchema, forwardSchema, wardenStateSchema } from './warden-state';
+
+/** Raised only for a change that an older warden can't ignore. New calls and optional fields keep the number. */
+export const PROTOCOL_VERSION = 1;
+
+export interface Method {
+  params: z.ZodType;
+  result: z.ZodType;
+}
+export type Contract = Record<string, Method>;
+
+export function method<P extends z.ZodRawShape, R extends z.ZodType>(
+  params: P,
+  result: R,
+): { params: z.ZodObject<P>; result: R } {
+  return { params: z.object(params), result };
+}
+
+const nothing = z.null();
+const id = sandboxIdSchema;
+const variables = z.record(z.string(), z.string());
+const computer = specSchema.shape.computer;
+
+export const checkSchema = z.object({
+  name: z.string(),
+  status: z.enum(['ok', 'warn', 'fail']),
+  detail: z.string(),
+  fix: z.string().optional(),
+});
+export type Check = z.infer<typeof checkSchema>;
+
+const copyResult = z.object({ notices: z.array(z.string()) });
+
+/** The laptop's calls that the host answers for itself. */
+export const HOST_CALLS = {
+  /** Starts a real sandbox, and looks at the tools and agents. */
+  check: method({ isolation: isolationSchema }, z.array(checkSchema)),
+  /** Fails with whatever would stop this handoff. */
+  preflight: method(
+    { agent: agentSchema, isolation: isolationSchema, key: modelKeySchema, bytes: z.number() },
+    z.object({ sizeEnforceable: z.boolean(), freeMemory: z.number() }),
+  ),
+  probeKey: method({ agent: agentSchema, key: modelKeySchema }, nothing),
+  /** Sends npm's output. */
+  installAgents: method({ versions: z.partialRecord(agentSchema, z.string()) }, nothing),
+  list: method({}, z.object({ sandboxes: z.array(wardenStateSchema), unreadable: z.array(z.string()) })),
+  create: method({ spec: specSchema }, nothing),
+  remove: method({ id }, nothing),
+} satisfies Contract;
+
+/** The laptop's calls that the host passes on to a sandbox's warden. */
+export const WARDEN_CALLS = {
+  status: method({ id }, wardenStateSchema),
+  /** Makes a new or returned sandbox a standby. */
+  prepare: method({ id, spec: specSchema, key: modelKeySchema, variables, meter: meterSchema }, wardenStateSchema),
+  /** Takes a pack. */
+  fill: method({ id, epoch: z.number(), checkpoint: oidSchema }, nothing),
+  /** Sends the set-up command's output. */
+  setUp: method({ id }, wardenStateSchema),
+  /** Takes the last pack when `checkpoint` is given, and answers once the agent was seen to start. */
+  go: method(
+    { id, epoch: z.number(), checkpoint: oidSchema.nullable(), prompt: z.string(), recovered: z.boolean() },
+    wardenStateSchema,
+  ),
+  settle: method({ id }, wardenStateSchema),
+  /** With `afresh`, as one pack against the base. */
+  checkpoint: method({ id, afresh: z.boolean() }, wardenStateSchema),
+  /** Sends a stored pack. */
+  readCheckpoint: method({ id, checkpoint: oidSchema }, nothing),
+  /** Sends a pack that needs only the commits in `have`, for a laptop without the base. */
+  exportCheckpoint: method({ id, checkpoint: oidSchema, have: z.array(oidSchema) }, nothing),
+  /** Ends the agent and takes the last checkpoint. The sandbox still owns the session. */
+  endAgent: method({ id }, wardenStateSchema),
+  /** The laptop holds `checkpoint` safely, and takes the session back. */
+  release: method({ id, computer, checkpoint: oidSchema, keep: z.boolean() }, wardenStateSchema),
+  /** Sends log entries, one JSON value a line. */
+  logs: method({ id, after: z.number(), follow: z.boolean() }, nothing),
+  /** Answers when the agent is no longer working, or after `timeoutMs`. */
+  wait: method({ id, timeoutMs: z.number() }, z.object({ state: wardenStateSchema, isAtRest: z.boolean() })),
+  /** Takes standard input. Each chunk sent begins with a byte, 1 or 2, that names its stream. */
+  exec: method({ id, command: z.array(z.string()).min(1) }, z.object({ exitCode: z.number() })),
+  /** These two carry a tar archive whose one top entry is called `name`. */
+  copyIn: method({ id, path: z.string(), name: z.string() }, copyResult),
+  copyOut: method({ id, path: z.string(), name: z.string() }, nothing),
+  send: method({ id, prompt: z.string(), key: modelKeySchema }, wardenStateSchema),
+  resume: method({ id, key: modelKeySchema.nullable() }, wardenStateSchema),
+  pause: method({ id }, wardenStateSchema),
+  stop: method({ id }, wardenStateSchema),
+  extend: method(
+    { id, byMs: z.number().optional(), budgetUsd: z.number().positive().nullable().optional() },
+    wardenStateSchema,
+  ),
+  setNetwork: method({ id, network: networkPolicySchema }, wardenStateSchema),
+  /** Ends everything and exits, so that the folder can be removed. */
+  retire: method({ id }, nothing),
+} satisfies Contract;
+
+export const LAPTOP_CALLS = { ...HOST_CALLS, ...WARDEN_CALLS };
+
+/** Where things are, as the keeper sees them. */
+export const layoutSchema = z.object({
+  repo: z.string(),
+  home: z.string(),
+  agentHome: z.string(),
+  keeper: z.string(),
+  /** The warden's model and network sockets. */
+  link: z.string(),
+  agentProgram: z.string(),
+});
+export type Layout = z.infer<typeof layoutSchema>;
+
+/** The warden's calls to the keeper. It trusts none of the answers. */
+export const KEEPER_CALLS = {
+  open: method({ spec: specSchema, layout: layoutSchema, variables, placeholderKey: z.string() }, nothing),
+  /** Answers which of the forwards are listening. */
+  forward: method({ forwards: z.array(forwardSchema), npmrc: z.string(), variables }, z.array(z.boolean())),
+  fill: method({ checkpoint: oidSchema, previous: oidSchema.nullable() }, nothing),
+  setUp: method({}, z.object({ ok: z.boolean(), output: z.string().max(8000) })),
+  capture: method({ base: oidSchema, keep: z.array(oidSchema) }, oidSchema),
+  pack: method({ checkpoint: oidSchema, since: z.array(oidSchema), have: z.array(oidSchema) }, nothing),
+  startAgent: method(
+    { prompt: z.string(), briefing: z.string().nullable(), run: z.number() },
+    z.object({ sessionId: specSchema.shape.sessionId.unwrap() }),
+  ),
+  endAgent: method({}, nothing),
+  /** The processes that have left the keeper's own tree. Believed only where nothing is isolated anyway. */
+  detachedProcesses: method({}, z.array(z.number().int().min(2)).max(10)),
+  exec: method({ command: z.array(z.string()).min(1) }, WARDEN_CALLS.exec.result),
+  copyIn: method({ path: z.string(), name: z.string() }, copyResult),
+  copyOut: method({ path: z.string(), name: z.string() }, nothing),
+} satisfies Contract;
+
+export const agentExitSchema = z.object({
+  run: z.number(),
+  state: z.enum(['done', 'waiting', 'failed', 'interrupted']),
+  detail: z.string().max(2000).nullable(),
+  exitCode: z.number().nullable(),
+});
+export type AgentExit = z.infer<typeof agentExitSchema>;
+
+/** What the keeper tells the warden. */
+export const KEEPER_REPORTS = {
+  event: method(agentEventSchema.shape, nothing),
+  exited: method(agentExitSchema.shape, nothing),
+} satisfies Contract;

@@ -1,0 +1,33 @@
+// HFS+ ignores these code points when it compares names.
+const INVISIBLE = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
+
+/** True for every name that some file system reads as `.git`: any case, NTFS short names and streams. */
+export function isGitFolderName(name: string): boolean {
+  return /^(?:\.git|git~1)[. ]*(?::.*)?$/is.test(name.replace(INVISIBLE, ''));
+}
+
+/** A relative path that stays inside its folder and out of git's own, on every system. */
+export function isSafePath(path: string): boolean {
+  if (path.includes('\0') || path.split('/').some((name) => name === '' || name === '.')) return false;
+  return !path.split(/[/\\]/).some((name) => name === '..' || isGitFolderName(name));
+}
+
+export function baseName(path: string): string {
+  return path.slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1);
+}
+
+/** `a/b/c` gives `a` and `a/b`. */
+export function parentsOf(path: string): string[] {
+  const parents: string[] = [];
+  for (let end = path.indexOf('/'); end > 0; end = path.indexOf('/', end + 1)) parents.push(path.slice(0, end));
+  return parents;
+}
+
+/** Whether `path` is `folder` or lies under it. The empty folder is the root. */
+export function isWithin(folder: string, path: string): boolean {
+  return folder === '' || path === folder || path.startsWith(`${folder}/`);
+}
+
+export function joinPath(folder: string, path: string): string {
+  return folder && path ? `${folder}/${path}` : folder || path;
+}

@@ -1,0 +1,72 @@
+import * as z from 'zod';
+import { priceSchema } from './cost';
+import { objectFormatSchema, safePathSchema } from './manifest';
+import { networkPolicySchema } from './network-policy';
+
+export const AGENTS = ['claude', 'codex'] as const;
+export const agentSchema = z.enum(AGENTS);
+export type AgentName = z.infer<typeof agentSchema>;
+export const AGENT_TITLES: Record<AgentName, string> = { claude: 'Claude Code', codex: 'Codex' };
+
+export const isolationSchema = z.enum(['bubblewrap', 'none']);
+export type Isolation = z.infer<typeof isolationSchema>;
+
+export const SIZE_NAMES = ['micro', 'small', 'medium', 'large', 'xl'] as const;
+export const sizeSchema = z.enum(SIZE_NAMES);
+export type SizeName = z.infer<typeof sizeSchema>;
+export const SIZES: Record<SizeName, { cpus: number; gibibytes: number }> = {
+  micro: { cpus: 1, gibibytes: 2 },
+  small: { cpus: 2, gibibytes: 4 },
+  medium: { cpus: 4, gibibytes: 8 },
+  large: { cpus: 8, gibibytes: 16 },
+  xl: { cpus: 16, gibibytes: 32 },
+};
+
+/** Both become file names, on the laptop and on the host. */
+export const sandboxIdSchema = z.string().regex(/^[a-z][a-z0-9-]{1,62}$/);
+export const sessionIdSchema = z.string().regex(/^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/);
+
+/** What an agent was allowed to do, in its own words. Only its adapter reads inside. */
+export const permissionsSchema = z.record(z.string(), z.unknown());
+export type Permissions = z.infer<typeof permissionsSchema>;
+
+export const limitsSchema = z.object({ bytes: z.number(), files: z.number() });
+export type Limits = z.infer<typeof limitsSchema>;
+
+/** Everything that the laptop decides about a sandbox. It holds no secret. */
+export const specSchema = z.object({
+  id: sandboxIdSchema,
+  computer: z.object({ id: z.string(), name: z.string() }),
+  /** The repo's and the agent's folders on the laptop. An isolated sandbox has them at the same paths. */
+  repo: z.string(),
+  agentHome: z.string(),
+  /** Where in the repo the agent was started. */
+  folder: z.union([z.literal(''), safePathSchema]),
+  branch: z.string().nullable(),
+  objectFormat: objectFormatSchema,
+  agent: agentSchema,
+  /** Null until a new session has started and named itself. */
+  sessionId: sessionIdSchema.nullable(),
+  permissions: permissionsSchema,
+  /** The part of the user's agent settings that is safe and useful to carry. */
+  agentSettings: z.record(z.string(), z.unknown()),
+  isolation: isolationSchema,
+  size: sizeSchema,
+  network: networkPolicySchema,
+  deadlineMs: z.number().positive(),
+  idleMs: z.number().positive(),
+  budgetUsd: z.number().positive().nullable(),
+  usdPerHour: z.number().nonnegative(),
+  prices: z.record(z.string(), priceSchema),
+  limits: limitsSchema,
+  setup: z.string().nullable(),
+  /** What the agent is told did not come along. */
+  missing: z.array(z.string()),
+});
+export type Spec = z.infer<typeof specSchema>;
+
+/** The instruction that a resumed agent gets when the user gives none. */
+export const CARRY_ON = 'Carry on with the task from where it stopped. If nothing is left to do, say so and stop.';
+
+export const modelKeySchema = z.object({ key: z.string(), baseUrl: z.string().nullable() });
+export type ModelKey = z.infer<typeof modelKeySchema>;

@@ -1,0 +1,46 @@
+export const MODE = { file: '100644', executable: '100755', symlink: '120000', submodule: '160000' } as const;
+
+export interface Entry {
+  mode: string;
+  oid: string;
+}
+
+/** Files by path. Folders are implied. */
+export type Tree = Map<string, Entry>;
+
+export interface Change {
+  path: string;
+  from?: Entry;
+  to?: Entry;
+}
+
+export interface FileChange {
+  path: string;
+  change: 'added' | 'modified' | 'deleted';
+}
+
+export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
+  return a?.oid === b?.oid && a?.mode === b?.mode;
+}
+
+export function diffTrees(before: Tree, after: Tree): Change[] {
+  const changes: Change[] = [];
+  for (const [path, from] of before) {
+    const to = after.get(path);
+    if (!sameEntry(from, to)) changes.push({ path, from, to });
+  }
+  for (const [path, to] of after) if (!before.has(path)) changes.push({ path, to });
+  return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+export function describeChange({ path, from, to }: Change): FileChange {
+  return { path, change: !from ? 'added' : to ? 'modified' : 'deleted' };
+}
+
+/** The entries under `folder`, with paths relative to it. */
+export function subtree(tree: Tree, folder: string): Tree {
+  const prefix = `${folder}/`;
+  const entries: Tree = new Map();
+  for (const [path, entry] of tree) if (path.startsWith(prefix)) entries.set(path.slice(prefix.length), entry);
+  return entries;
+}

@@ -1,0 +1,143 @@
+import { type Cost, costOf } from './cost';
+import type { NetworkPolicy } from './network-policy';
+import type { AgentName, Isolation, SizeName } from './spec';
+import type { FileChange } from './tree';
+import type { AgentState, Forward, StopReason, WardenState } from './warden-state';
+
+// What the CLI prints with --json and what the window shows. Scripts depend on these names: add, never rename.
+
+export interface SandboxView {
+  id: string;
+  repo: string;
+  branch: string | null;
+  host: string;
+  agent: AgentName;
+  sessionId: string | null;
+  state: WardenState['state'] | 'unreachable';
+  /** The same as `state` unless the host is unreachable. */
+  lastKnownState: WardenState['state'];
+  seenAt: string;
+  unreachableBecause: string | null;
+  agentState: AgentState;
+  stopReason: StopReason | null;
+  detail: string | null;
+  lastStep: string | null;
+  summary: string | null;
+  deadline: string | null;
+  checkpointAt: string | null;
+  checkpointError: string | null;
+  cost: Cost;
+  budgetUsd: number | null;
+  size: SizeName;
+  sizeEnforced: boolean;
+  isolation: Isolation;
+  network: NetworkPolicy;
+  denied: { host: string; port: number; count: number; at: string }[];
+  forwards: Forward[];
+  setup: WardenState['setup'];
+  queued: number;
+  /** Where the work is: still in the sandbox, fetched but not applied, or home. */
+  work: 'away' | 'fetched' | 'home';
+  /** The other computer that handed it off, or that brought it back. */
+  startedBy: string | null;
+  returnedTo: string | null;
+}
+
+export type ViewFacts = Pick<SandboxView, 'host' | 'work' | 'unreachableBecause'> & {
+  repo: string | null;
+  computerId: string;
+  seenAt: number;
+};
+
+const iso = (time: number): string => new Date(time).toISOString();
+
+export function viewOf(
+  state: WardenState,
+  { host, repo, work, unreachableBecause, computerId, seenAt }: ViewFacts,
+): SandboxView {
+  const { spec, deadline, pausedAt, updatedAt, checkpointAt, returnedTo } = state;
+  return {
+    id: spec.id,
+    repo: repo ?? spec.repo,
+    branch: spec.branch,
+    host,
+    agent: spec.agent,
+    sessionId: spec.sessionId,
+    state: unreachableBecause === null ? state.state : 'unreachable',
+    lastKnownState: state.state,
+    seenAt: iso(seenAt),
+    unreachableBecause,
+    agentState: state.agentState,
+    stopReason: state.stopReason,
+    detail: state.detail,
+    lastStep: state.lastStep,
+    summary: state.summary,
+    // Paused time doesn't count, so a paused sandbox's deadline recedes.
+    deadline: deadline === null ? null : iso(deadline + (pausedAt === null ? 0 : updatedAt - pausedAt)),
+    checkpointAt: checkpointAt === null ? null : iso(checkpointAt),
+    checkpointError: state.checkpointError,
+    cost: costOf(state.meter, spec.usdPerHour, updatedAt),
+    budgetUsd: spec.budgetUsd,
+    size: spec.size,
+    sizeEnforced: state.sizeEnforced,
+    isolation: spec.isolation,
+    network: spec.network,
+    denied: state.denied.map((denial) => ({ ...denial, at: iso(denial.at) })),
+    forwards: state.forwards,
+    setup: state.setup,
+    queued: state.queue.length,
+    work,
+    startedBy: spec.computer.id === computerId ? null : spec.computer.name,
+    returnedTo: returnedTo && returnedTo.id !== computerId ? returnedTo.name : null,
+  };
+}
+
+export interface SessionView {
+  agent: AgentName;
+  id: string;
+  repo: string;
+  cwd: string;
+  /** Null when no agent has it open. */
+  activity: 'working' | 'idle' | 'waiting' | null;
+  updatedAt: number;
+}
+
+export interface Preview {
+  moves: FileChange[];
+  staysBehind: { path: string; reason: string }[];
+  warnings: string[];
+  bytes: number;
+  repo: string;
+  branch: string | null;
+  agent: AgentName;
+  sessionId: string | null;
+  isLive: boolean;
+  host: string | null;
+  /** The session's own files, and the user's instructions, skills and memory. */
+  sessionFiles: string[];
+  userFiles: string[];
+  variables: string[];
+  approvals: string;
+  setup: string | null;
+  size: SizeName;
+  sizeEnforced: boolean;
+  deadlineSeconds: number;
+  budgetUsd: number | null;
+  network: NetworkPolicy;
+}
+
+export interface ReturnResult {
+  id: string;
+  applied: boolean;
+  branch: string | null;
+  mergeCommand: string | null;
+  resumeCommand: string | null;
+  files: FileChange[];
+  conflicts: string[];
+  /** Where the agent's own commits are kept. */
+  refs: string[];
+  warnings: string[];
+  summary: string | null;
+  /** Set when the local conversation also went on. It keeps the old id; `resumeCommand` opens the sandbox's. */
+  localResumeCommand: string | null;
+}

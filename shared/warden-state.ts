@@ -1,0 +1,122 @@
+import * as z from 'zod';
+import { meterSchema, NEW_METER, setRunning } from './cost';
+import { oidSchema } from './manifest';
+import { INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from './ownership';
+import { type Spec, specSchema } from './spec';
+
+export const WARDEN_STATE_VERSION = 1;
+
+export const agentStateSchema = z.enum(['none', 'working', 'waiting', 'done', 'failed', 'interrupted']);
+export type AgentState = z.infer<typeof agentStateSchema>;
+
+export const stopReasonSchema = z.enum(['deadline', 'budget', 'idle', 'user', 'returned']);
+export type StopReason = z.infer<typeof stopReasonSchema>;
+
+export const LONGEST_EVENT = 16_000;
+
+export const agentEventSchema = z.object({
+  kind: z.enum(['prompt', 'text', 'tool', 'output', 'notice', 'error']),
+  text: z.string().max(LONGEST_EVENT),
+});
+export type AgentEvent = z.infer<typeof agentEventSchema>;
+
+export const logEntrySchema = agentEventSchema.extend({ seq: z.number(), at: z.number() });
+export type LogEntry = z.infer<typeof logEntrySchema>;
+
+export const forwardSchema = z.object({
+  host: z.string(),
+  port: z.number(),
+  /** Where the sandbox reaches it. */
+  address: z.string(),
+});
+export type Forward = z.infer<typeof forwardSchema>;
+
+/** A sandbox as its warden records it. Times are the host's, in milliseconds since 1970. */
+export const wardenStateSchema = z.object({
+  version: z.literal(WARDEN_STATE_VERSION),
+  spec: specSchema,
+  createdAt: z.number(),
+  updatedAt: z.number(),
+  state: z.enum(['standby', 'running', 'paused', 'stopped', 'lost']),
+  agentState: agentStateSchema,
+  stopReason: stopReasonSchema.nullable(),
+  /** Why the agent failed, waits or was interrupted. */
+  detail: z.string().nullable(),
+  lastStep: z.string().nullable(),
+  summary: z.string().nullable(),
+  ownership: ownershipSchema,
+  returnedTo: z.object({ id: z.string(), name: z.string() }).nullable(),
+  deadline: z.number().nullable(),
+  pausedAt: z.number().nullable(),
+  meter: meterSchema,
+  sizeEnforced: z.boolean(),
+  /** The last checkpoint from the laptop, and the sandbox's own since, each a pack against the one before. */
+  base: oidSchema.nullable(),
+  checkpoints: z.array(oidSchema),
+  checkpointAt: z.number().nullable(),
+  checkpointError: z.string().nullable(),
+  setup: z.object({ ok: z.boolean(), output: z.string() }).nullable(),
+  queue: z.array(z.string()),
+  denied: z.array(z.object({ host: z.string(), port: z.number(), count: z.number(), at: z.number() })),
+  forwards: z.array(forwardSchema),
+});
+export type WardenState = z.infer<typeof wardenStateSchema>;
+
+export function newWardenState(spec: Spec, now: number, ownership: Ownership = INITIAL_OWNERSHIP): WardenState {
+  return {
+    version: WARDEN_STATE_VERSION,
+    spec,
+    createdAt: now,
+    updatedAt: now,
+    state: 'stopped',
+    agentState: 'none',
+    stopReason: null,
+    detail: null,
+    lastStep: null,
+    summary: null,
+    ownership,
+    returnedTo: null,
+    deadline: null,
+    pausedAt: null,
+    meter: NEW_METER,
+    sizeEnforced: false,
+    base: null,
+    checkpoints: [],
+    checkpointAt: null,
+    checkpointError: null,
+    setup: null,
+    queue: [],
+    denied: [],
+    forwards: [],
+  };
+}
+
+export function isUp({ state }: { state: string }): boolean {
+  return state === 'standby' || state === 'running' || state === 'paused';
+}
+
+/** What a saved state means once its warden is gone, as after a reboot: a sandbox never outlives its warden. */
+export function withoutWarden(saved: WardenState): WardenState {
+  const meter = setRunning(saved.meter, false, saved.updatedAt);
+  if (!isUp(saved)) return { ...saved, meter };
+  const agentState = saved.agentState === 'working' ? 'interrupted' : saved.agentState;
+  const detail = 'The host restarted, or the sandbox was killed. Its files are kept.';
+  return { ...saved, meter, state: 'stopped', pausedAt: null, agentState, detail };
+}
+
+export function asLost(state: WardenState): WardenState {
+  const agentState = state.agentState === 'working' ? 'interrupted' : state.agentState;
+  const meter = setRunning(state.meter, false, state.updatedAt);
+  return {
+    ...state,
+    state: 'lost',
+    agentState,
+    meter,
+    pausedAt: null,
+    detail: 'The sandbox’s files are gone from its host.',
+  };
+}
+
+export function latestCheckpoint(state: WardenState): string | null {
+  return state.checkpoints.at(-1) ?? state.base;
+}
