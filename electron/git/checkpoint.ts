@@ -1,0 +1,131 @@
+import { join } from 'node:path';
+import { LidhopError } from '../../shared/errors';
+import { type Manifest, MANIFEST_VERSION, manifestSchema } from '../../shared/manifest';
+import { isSafePath } from '../../shared/repo-path';
+import { type Entry, MODE, subtree, type Tree } from '../../shared/tree';
+import { git, type GitPlace, gitRecords, tryGit } from './command';
+import { asRecords } from './path-bytes';
+import { objectSizes, readBlob, type Store, withEnv, withScratch, writeBlob } from './store';
+
+/** One consistent point. In a store it is a commit whose tree has a folder for each field. */
+export interface Checkpoint {
+  id: string;
+  manifest: Manifest;
+  /** The raw bytes of the working tree, nested repos included. */
+  work: Tree;
+  /** `<repo number>/<stage>/<path>` */
+  index: Tree;
+  /** `<repo number>/<file in the git folder>`: the operation under way, excludes and attributes. */
+  state: Tree;
+  /** `<name>/<piece number>`: the session's and the user's files. */
+  files: Tree;
+}
+
+const PARTS = ['work', 'index', 'state', 'files'] as const;
+const MANIFEST_FILE = 'manifest.json';
+const LONGEST_MANIFEST = 128 * 1024 * 1024;
+const MODES: string[] = Object.values(MODE);
+
+const identity = (date: string): Record<string, string> =>
+  Object.fromEntries(
+    ['AUTHOR', 'COMMITTER'].flatMap((role) => [
+      [`GIT_${role}_NAME`, 'Lidhop'],
+      [`GIT_${role}_EMAIL`, 'lidhop@localhost'],
+      [`GIT_${role}_DATE`, date],
+    ]),
+  );
+
+export function writeTree(store: Store, entries: Iterable<[string, Entry]>, allowMissing = false): Promise<string> {
+  return withScratch(store, async (scratch) => {
+    const place = withEnv(store, { GIT_INDEX_FILE: join(scratch, 'index') });
+    const input = asRecords(Array.from(entries, ([path, { mode, oid }]) => `${mode} ${oid}\t${path}`).sort(byPath));
+    const { code, stderr } = await tryGit(place, ['update-index', '-z', '--index-info'], { input });
+    // It skips a name that it dislikes and still exits with 0.
+    if (code !== 0 || stderr.includes('Ignoring path')) {
+      throw new LidhopError(
+        /No space|diskspace/.test(stderr) ? 'disk_full' : 'git_failed',
+        `git could not list the files: ${stderr.trim()}`,
+      );
+    }
+    return git(place, ['write-tree', ...(allowMissing ? ['--missing-ok'] : [])]);
+  });
+}
+
+// git inserts each entry into a sorted array, which is quadratic unless they come in order.
+function byPath(a: string, b: string): number {
+  return a.slice(a.indexOf('\t')) < b.slice(b.indexOf('\t')) ? -1 : 1;
+}
+
+export function writeCommit(
+  store: Store,
+  tree: string,
+  parent: string | null,
+  message: string,
+  at: number,
+): Promise<string> {
+  const place = withEnv(store, identity(`@${Math.floor(at / 1000)} +0000`));
+  return git(place, ['commit-tree', tree, ...(parent ? ['-p', parent] : []), '-m', message]);
+}
+
+/** The commit has no date or parent, so the same contents always have the same id. */
+export async function writeCheckpoint(store: Store, contents: Omit<Checkpoint, 'id'>): Promise<Checkpoint> {
+  const manifest = { mode: MODE.file, oid: await writeBlob(store, Buffer.from(JSON.stringify(contents.manifest))) };
+  const entries = PARTS.flatMap((part) =>
+    Array.from(contents[part], ([path, entry]): [string, Entry] => [`${part}/${path}`, entry]),
+  );
+  const isPartial = contents.manifest.repos.some((repo) => repo.partial);
+  const tree = await writeTree(store, [[MANIFEST_FILE, manifest], ...entries], isPartial);
+  return { ...contents, id: await writeCommit(store, tree, null, 'Lidhop checkpoint', 0) };
+}
+
+export async function readTree(place: GitPlace, treeish: string, most?: number): Promise<Tree> {
+  const records = await gitRecords(place, ['ls-tree', '-r', '-z', '--full-tree', treeish], { most });
+  if (most !== undefined && records.length > most) {
+    throw new LidhopError('too_large', 'The checkpoint has more files than the limit ("files").');
+  }
+  return new Map(
+    records.map((record) => {
+      const tab = record.indexOf('\t');
+      const [mode = '', , oid = ''] = record.slice(0, tab).split(' ');
+      return [record.slice(tab + 1), { mode, oid }];
+    }),
+  );
+}
+
+const malformed = (what: string): LidhopError =>
+  new LidhopError('bad_checkpoint', `The checkpoint is malformed: ${what}.`);
+
+async function readManifest(store: Store, entry: Entry | undefined): Promise<Manifest> {
+  const size = entry && (await objectSizes(store, [entry.oid])).get(entry.oid);
+  if (!entry || size === undefined || size > LONGEST_MANIFEST) throw malformed('it has no usable manifest');
+  let value: unknown;
+  try {
+    value = JSON.parse((await readBlob(store, entry.oid)).toString());
+  } catch {
+    throw malformed('its manifest is not JSON');
+  }
+  if (Number((value as { version?: unknown } | null)?.version) > MANIFEST_VERSION) {
+    throw new LidhopError('newer_format', 'The checkpoint was written by a newer Lidhop.');
+  }
+  const parsed = manifestSchema.safeParse(value);
+  if (!parsed.success) throw malformed(`its manifest is wrong at ${parsed.error.issues[0]?.path.join('.') ?? ''}`);
+  return parsed.data;
+}
+
+/** Reads a checkpoint as hostile input: every path, mode and field is checked. */
+export async function readCheckpoint(store: Store, id: string, mostFiles?: number): Promise<Checkpoint> {
+  // A file is listed in the working tree and in the index, and a few trees can name billions.
+  const all = await readTree(store, id, mostFiles === undefined ? undefined : 2 * mostFiles + 50_000);
+  for (const [path, { mode }] of all) {
+    const isMisplaced = mode === MODE.submodule && !path.startsWith('index/');
+    if (!isSafePath(path) || !MODES.includes(mode) || isMisplaced) throw malformed(`it holds ${JSON.stringify(path)}`);
+  }
+  const manifest = await readManifest(store, all.get(MANIFEST_FILE));
+  const [work, index, state, files] = PARTS.map((part) => subtree(all, part)) as [Tree, Tree, Tree, Tree];
+  return { id, manifest, work, index, state, files };
+}
+
+/** One repo's index, keyed by `<stage>/<path>`. */
+export function indexOf(checkpoint: Pick<Checkpoint, 'index'>, repoNumber: number): Tree {
+  return subtree(checkpoint.index, String(repoNumber));
+}

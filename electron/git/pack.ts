@@ -1,0 +1,154 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { hasCode, LidhopError, messageOf } from '../../shared/errors';
+import { historyTips, type RepoState } from '../../shared/manifest';
+import { formatBytes } from '../../shared/quantities';
+import type { Limits } from '../../shared/spec';
+import { limitBytes } from '../system/byte-reader';
+import { exists, writePrivateFile } from '../system/files';
+import type { Bytes } from '../system/run';
+import { type Checkpoint, readCheckpoint } from './checkpoint';
+import { asLines, git, gitOrNull, gitStream } from './command';
+import { borrowing, objectSizes, type Store, withEnv } from './store';
+
+/** The temporary branch that marks what the store already owns. */
+const OWNED = 'refs/heads/lidhop/owned';
+
+const boundaryOf = (repos: readonly RepoState[]): string[] =>
+  [...new Set(repos.flatMap((repo) => repo.shallow))].sort();
+
+/** The store, with history ending where these repos' does. */
+async function cutOffLike(store: Store, repos: readonly RepoState[]): Promise<Store> {
+  const boundary = asLines(boundaryOf(repos));
+  if (!boundary) return store;
+  const file = join(store.cwd, `shallow-${createHash('sha256').update(boundary).digest('hex').slice(0, 16)}`);
+  if (!(await exists(file))) await writePrivateFile(file, boundary);
+  return withEnv(store, { GIT_SHALLOW_FILE: file });
+}
+
+const missingFlags = (repos: readonly RepoState[]): string[] =>
+  repos.some((repo) => repo.partial) ? ['--missing=allow-any'] : [];
+
+async function revisions(store: Store, wanted: readonly string[], had: readonly string[]): Promise<string> {
+  const known = await objectSizes(store, had);
+  return asLines([...wanted, ...Array.from(known.keys(), (oid) => `^${oid}`)]);
+}
+
+/** Everything in `checkpoint` that someone who holds `since` and the commits in `have` lacks. */
+function revisionsSince(
+  store: Store,
+  checkpoint: Checkpoint,
+  since: readonly Checkpoint[],
+  have: readonly string[] = [],
+): Promise<string> {
+  const { repos } = checkpoint.manifest;
+  // Having a commit means having its history, but only as far as the shallow boundary of that time.
+  const stillHolds = (earlier: Checkpoint): boolean =>
+    boundaryOf(earlier.manifest.repos).every((oid) => boundaryOf(repos).includes(oid));
+  const had = since.flatMap((earlier) => [
+    earlier.id,
+    ...(stillHolds(earlier) ? historyTips(earlier.manifest.repos) : []),
+  ]);
+  return revisions(store, [checkpoint.id, ...historyTips(repos)], [...had, ...have]);
+}
+
+// --shallow makes git leave out, and delta against, what the other end's checkpoints hold, though they are not ancestors.
+const PACK = ['pack-objects', '--revs', '--shallow', '--delta-base-offset', '-q'];
+
+/** A thin pack. */
+export async function* packCheckpoint(
+  store: Store,
+  checkpoint: Checkpoint,
+  since: readonly Checkpoint[],
+  have: readonly string[] = [],
+): AsyncGenerator<Buffer> {
+  const { repos } = checkpoint.manifest;
+  // With nothing to delta against, the search only costs time. Deltas that already exist are still reused.
+  const flags = ['--stdout', '--thin', ...missingFlags(repos), ...(since.length === 0 ? ['--window=0'] : [])];
+  yield* gitStream(
+    await cutOffLike(store, repos),
+    [...PACK, ...flags],
+    await revisionsSince(store, checkpoint, since, have),
+  );
+}
+
+async function writePack(
+  store: Store,
+  repos: readonly RepoState[],
+  input: string,
+  objectFolder: string,
+): Promise<void> {
+  const flags = ['--non-empty', '--window=0', ...missingFlags(repos)];
+  const place = await cutOffLike(store, repos);
+  if (objectFolder === join(store.cwd, 'objects')) {
+    await git(place, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
+    return;
+  }
+  // git writes a pack in its own object folder and then renames it, which fails across disks. So write from there.
+  const lent = [
+    place.env.GIT_ALTERNATE_OBJECT_DIRECTORIES,
+    borrowing(store, [join(store.cwd, 'objects')]).env.GIT_ALTERNATE_OBJECT_DIRECTORIES,
+  ];
+  const there = withEnv(place, {
+    GIT_OBJECT_DIRECTORY: objectFolder,
+    GIT_ALTERNATE_OBJECT_DIRECTORIES: lent.filter(Boolean).join(process.platform === 'win32' ? ';' : ':'),
+  });
+  await git(there, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
+}
+
+/** Copies what the checkpoint borrows into the store's own packs, out of reach of the user's `git gc`. */
+export async function ownCheckpoint(store: Store, checkpoint: Checkpoint): Promise<void> {
+  const ownedId = await gitOrNull(store, ['rev-parse', '-q', '--verify', OWNED]);
+  if (ownedId === checkpoint.id) return;
+  const owned = ownedId ? [await readCheckpoint(store, ownedId)] : [];
+  const input = await revisionsSince(store, checkpoint, owned);
+  await writePack(store, checkpoint.manifest.repos, input, join(store.cwd, 'objects'));
+  await setOwned(store, checkpoint.id);
+}
+
+async function setOwned(store: Store, id: string): Promise<void> {
+  // Written whole and without git's lock file, which a killed process would leave behind.
+  await writePrivateFile(join(store.cwd, OWNED), `${id}\n`);
+}
+
+/** Gives a working repo the objects that `wanted` needs, short of those that `had` reaches. */
+export async function copyObjects(
+  store: Store,
+  repo: RepoState,
+  objectFolder: string,
+  wanted: readonly string[],
+  had: readonly string[],
+): Promise<void> {
+  if (wanted.length > 0) await writePack(store, [repo], await revisions(store, wanted, had), objectFolder);
+}
+
+export interface Arrival {
+  id: string;
+  pack: Bytes;
+  /** Checkpoints that the store is known to hold whole. */
+  since: readonly Checkpoint[];
+  limits: Limits;
+  /** A sandbox's objects are checked for malice. The user's own history may have old, harmless flaws. */
+  hostile: boolean;
+}
+
+/** A checkpoint counts only once every object that it needs is here, each verified by its hash. */
+export async function receiveCheckpoint(
+  store: Store,
+  { id, pack, since, limits, hostile }: Arrival,
+): Promise<Checkpoint> {
+  const tooLarge = (): Error =>
+    new LidhopError('too_large', `The checkpoint is over the limit of ${formatBytes(limits.bytes)} ("megabytes").`);
+  try {
+    const args = ['index-pack', '--stdin', '--fix-thin', ...(hostile ? ['--fsck-objects'] : [])];
+    await git(store, args, limitBytes(pack, limits.bytes, tooLarge));
+    const checkpoint = await readCheckpoint(store, id, limits.files);
+    const { repos } = checkpoint.manifest;
+    const walk = ['rev-list', '--objects', '--quiet', ...missingFlags(repos), '--stdin'];
+    await git(await cutOffLike(store, repos), walk, await revisionsSince(store, checkpoint, since));
+    return checkpoint;
+  } catch (error) {
+    if (!hasCode(error, 'git_failed')) throw error;
+    throw new LidhopError('bad_checkpoint', `The checkpoint did not pass its check. ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,128 @@
+import { createHash, type Hash, randomUUID } from 'node:crypto';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { delimiter, dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { deflate } from 'node:zlib';
+import type { ObjectFormat } from '../../shared/manifest';
+import { ByteReader, collect, NEWLINE } from '../system/byte-reader';
+import { exists, listFolder, makePrivateFolder } from '../system/files';
+import { LidhopError } from '../../shared/errors';
+import { asLines, git, gitLines, type GitPlace, gitStream, tryGit } from './command';
+import { cQuote } from './path-bytes';
+
+/** Lidhop's own bare repository. What it must keep is in packs; loose objects are disposable. */
+export interface Store extends GitPlace {
+  env: Record<string, string>;
+  format: ObjectFormat;
+}
+
+const MOST_PACKS = 40;
+
+export async function initRepo(folder: string, format: ObjectFormat, ...flags: string[]): Promise<void> {
+  // git before 2.29 doesn't know the flag, and doesn't need it for SHA-1.
+  const formatFlags = format === 'sha1' ? [] : [`--object-format=${format}`];
+  await git({ cwd: folder, env: { GIT_DEFAULT_HASH: format } }, [
+    'init',
+    '-q',
+    '--template=',
+    ...formatFlags,
+    ...flags,
+  ]);
+}
+
+export async function openStore(folder: string, format: ObjectFormat): Promise<Store> {
+  const env = {
+    GIT_DIR: folder,
+    // The user's settings are for their repos. Here they could only sign, filter or rename things.
+    GIT_CONFIG_GLOBAL: '/dev/null',
+    GIT_CONFIG_NOSYSTEM: '1',
+  };
+  if (!(await exists(join(folder, 'HEAD')))) {
+    const fresh = `${folder}.${randomUUID()}`;
+    await makePrivateFolder(fresh);
+    await initRepo(fresh, format, '--bare');
+    const settings =
+      '[core]\nignorecase = false\nprecomposeunicode = false\nlooseCompression = 1\n[pack]\nwindowMemory = 32m\n';
+    await writeFile(join(fresh, 'config'), settings, { flag: 'a' });
+    await rename(fresh, folder).catch(async (error: unknown) => {
+      await rm(fresh, { recursive: true, force: true });
+      if (!(await exists(join(folder, 'HEAD')))) throw error;
+    });
+  }
+  return { cwd: folder, env, format };
+}
+
+export function withEnv(store: Store, env: Record<string, string>): Store {
+  return { ...store, env: { ...store.env, ...env } };
+}
+
+/** The same store, also reading the objects of working repos. Nothing on disk records the link. */
+export function borrowing(store: Store, objectFolders: readonly string[]): Store {
+  return withEnv(store, { GIT_ALTERNATE_OBJECT_DIRECTORIES: objectFolders.map(cQuote).join(delimiter) });
+}
+
+export async function withScratch<T>(store: Store, work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = join(store.cwd, 'scratch', randomUUID());
+  await mkdir(folder, { recursive: true });
+  try {
+    return await work(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+const blobHeader = (size: number): Buffer => Buffer.from(`blob ${size}\0`);
+
+export const blobHash = (format: ObjectFormat, size: number): Hash => createHash(format).update(blobHeader(size));
+
+export const blobId = (format: ObjectFormat, bytes: Buffer): string =>
+  blobHash(format, bytes.length).update(bytes).digest('hex');
+
+/** Writes a loose object itself: a process for each symlink or piece of transcript would cost far more. */
+export async function writeBlob(store: Store, bytes: Buffer, known?: ReadonlySet<string>): Promise<string> {
+  const oid = blobId(store.format, bytes);
+  const path = join(store.cwd, 'objects', oid.slice(0, 2), oid.slice(2));
+  if (known?.has(oid) || (await exists(path))) return oid;
+  const temporary = join(dirname(path), `tmp_obj_${randomUUID()}`);
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(temporary, await promisify(deflate)(Buffer.concat([blobHeader(bytes.length), bytes]), { level: 1 }));
+  await rename(temporary, path);
+  return oid;
+}
+
+/** Yields the blobs in order, from one process. Each must be read to its end before the next. */
+export async function* readBlobs(place: GitPlace, oids: readonly string[]): AsyncGenerator<AsyncGenerator<Buffer>> {
+  if (oids.length === 0) return;
+  const reader = new ByteReader(gitStream(place, ['cat-file', '--batch', '--buffer'], asLines(oids)));
+  try {
+    for (const oid of oids) {
+      const [, type, size] = String(await reader.until(NEWLINE)).split(' ');
+      if (type !== 'blob') throw new LidhopError('bad_checkpoint', `The checkpoint lacks the contents ${oid}.`);
+      yield reader.take(Number(size));
+      await reader.until(NEWLINE);
+    }
+  } finally {
+    await reader.close();
+  }
+}
+
+export function readBlob(place: GitPlace, oid: string): Promise<Buffer> {
+  return collect(gitStream(place, ['cat-file', 'blob', oid]));
+}
+
+/** The sizes of those objects that exist. */
+export async function objectSizes(place: GitPlace, oids: readonly string[]): Promise<Map<string, number>> {
+  if (oids.length === 0) return new Map();
+  const lines = await gitLines(place, ['cat-file', '--batch-check=%(objectname) %(objectsize)'], asLines(oids));
+  const found = lines.map((line) => line.split(' ')).filter(([, size]) => size !== 'missing');
+  return new Map(found.map(([oid = '', size]) => [oid, Number(size)]));
+}
+
+/** Drops the loose objects that `keep` doesn't need, and joins small packs. Packed objects are never dropped. */
+export async function tidyStore(store: Store, keep: readonly string[], olderThan = 'now'): Promise<void> {
+  const alone = borrowing(store, []);
+  await tryGit(store, ['prune', `--expire=${olderThan}`, ...keep]);
+  const packs = (await listFolder(join(store.cwd, 'objects', 'pack'))).filter((name) => name.endsWith('.pack'));
+  if (packs.length > MOST_PACKS)
+    await tryGit(alone, ['repack', '-d', '-q', '-n', '--geometric=2', '--no-write-bitmap-index']);
+}

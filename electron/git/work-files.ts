@@ -1,0 +1,71 @@
+import type { Stats } from 'node:fs';
+import { readlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
+import { parentsOf } from '../../shared/repo-path';
+import { ignore } from '../system/async';
+import { lstatIfExists, readText } from '../system/files';
+import { asLines, gitLines } from './command';
+import { cQuote, onDisk } from './path-bytes';
+import { type Store, writeBlob } from './store';
+
+/** Looks at paths under `root`. One that lies behind a symlink doesn't exist, as git sees it. */
+export function fileInspector(root: string): (path: string) => Promise<Stats | undefined> {
+  const folders = new Map<string, Promise<Stats | undefined>>();
+  return async (path) => {
+    for (const parent of parentsOf(path)) {
+      if (!folders.has(parent)) folders.set(parent, lstatIfExists(onDisk(root, parent)));
+      if (!(await folders.get(parent))?.isDirectory()) return undefined;
+    }
+    return lstatIfExists(onDisk(root, path));
+  };
+}
+
+const CACHE_FILE = 'file-ids.v1.json';
+/** A file changed twice within one tick of the file system's clock would look unchanged. FAT's tick is 2 s. */
+const SETTLED_MS = 2500;
+
+type Cache = Map<string, [signature: string, oid: string]>;
+
+async function readCache(store: Store): Promise<Cache> {
+  try {
+    return new Map(JSON.parse((await readText(join(store.cwd, CACHE_FILE))) ?? '[]') as Cache);
+  } catch {
+    return new Map();
+  }
+}
+
+const signatureOf = (info: Stats): string => `${info.size} ${info.mtimeMs} ${info.ctimeMs} ${info.ino}`;
+
+/** Puts the files' raw bytes in the store and gives their ids, reading only those that changed since last time. */
+export async function storeFiles(
+  store: Store,
+  root: string,
+  files: ReadonlyMap<string, Stats>,
+  { trustCache, inspectedAt }: { trustCache: boolean; inspectedAt: number },
+): Promise<Map<string, string>> {
+  const cache = trustCache ? await readCache(store) : (new Map() as Cache);
+  const oids = new Map<string, string>();
+  const unread: string[] = [];
+  for (const [path, info] of files) {
+    const [signature, oid] = cache.get(path) ?? [];
+    if (oid && signature === signatureOf(info)) oids.set(path, oid);
+    else if (info.isSymbolicLink())
+      oids.set(path, await writeBlob(store, await readlink(onDisk(root, path), 'buffer')));
+    else unread.push(path);
+  }
+  if (unread.length === 0) return oids;
+
+  const input = asLines(unread.map((path) => cQuote(`${root}/${path}`)));
+  const hashed = await gitLines(
+    store,
+    ['-c', 'core.bigFileThreshold=64m', 'hash-object', '-w', '--no-filters', '--stdin-paths'],
+    input,
+  );
+  unread.forEach((path, position) => oids.set(path, hashed[position] ?? ''));
+
+  const settled = [...files].filter(([, info]) => info.ctimeMs < inspectedAt - SETTLED_MS);
+  const rows = settled.map(([path, info]) => [path, [signatureOf(info), oids.get(path)]]);
+  await writeFileAtomic(join(store.cwd, CACHE_FILE), JSON.stringify(rows), { fsync: false }).catch(ignore);
+  return oids;
+}

@@ -1,0 +1,82 @@
+import type { Bytes } from './run';
+
+/** Reads delimited and counted pieces from a stream without holding more than one of them. */
+export class ByteReader {
+  private readonly source: AsyncIterator<Buffer> | Iterator<Buffer>;
+  private held: Buffer = Buffer.alloc(0);
+
+  constructor(bytes: Bytes) {
+    this.source = Symbol.asyncIterator in bytes ? bytes[Symbol.asyncIterator]() : bytes[Symbol.iterator]();
+  }
+
+  private async fill(): Promise<boolean> {
+    while (this.held.length === 0) {
+      const next = await this.source.next();
+      if (next.done) return false;
+      this.held = next.value;
+    }
+    return true;
+  }
+
+  private cut(length: number): Buffer {
+    const piece = this.held.subarray(0, length);
+    this.held = this.held.subarray(length);
+    return piece;
+  }
+
+  /** The bytes before the next `delimiter`, or undefined at the end. Whatever is past `longest` is dropped. */
+  async until(delimiter: number, longest = Infinity): Promise<Buffer | undefined> {
+    const pieces: Buffer[] = [];
+    let length = 0;
+    while (await this.fill()) {
+      const end = this.held.indexOf(delimiter);
+      const piece = this.cut(end < 0 ? this.held.length : end);
+      if (length < longest) pieces.push(piece.subarray(0, longest - length));
+      length += piece.length;
+      if (end >= 0) {
+        this.cut(1);
+        return Buffer.concat(pieces);
+      }
+    }
+    return length > 0 ? Buffer.concat(pieces) : undefined;
+  }
+
+  async *take(length: number): AsyncGenerator<Buffer> {
+    for (let left = length; left > 0;) {
+      if (!(await this.fill())) throw new Error('The data ended early.');
+      const piece = this.cut(Math.min(left, this.held.length));
+      left -= piece.length;
+      yield piece;
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.source.return?.();
+  }
+}
+
+export const NEWLINE = 0x0a;
+
+export async function* split(bytes: Bytes, delimiter: number, longest?: number): AsyncGenerator<Buffer> {
+  const reader = new ByteReader(bytes);
+  try {
+    for (let piece; (piece = await reader.until(delimiter, longest));) yield piece;
+  } finally {
+    await reader.close();
+  }
+}
+
+export async function collect(bytes: Bytes): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of bytes) chunks.push(chunk);
+  return Buffer.concat(chunks);
+}
+
+export async function* limitBytes(bytes: Bytes, most: number, tooMany: () => Error): AsyncGenerator<Buffer> {
+  let total = 0;
+  for await (const chunk of bytes) {
+    total += chunk.length;
+    if (total > most) throw tooMany();
+    yield chunk;
+  }
+}

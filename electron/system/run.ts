@@ -1,0 +1,92 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { constants as fileAccess } from 'node:fs';
+import { access, stat } from 'node:fs/promises';
+import { constants } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { ignore } from './async';
+
+export type Bytes = AsyncIterable<Buffer> | Iterable<Buffer>;
+
+export interface RunOptions {
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+  input?: string | Buffer | Bytes;
+  timeoutMs?: number;
+}
+
+export interface Exit {
+  code: number;
+  stderr: string;
+}
+
+const KEPT_STDERR = 8000;
+
+/** The exit status as a shell would give it. Rejects if the program couldn't start. */
+export function exitCodeOf(child: ChildProcess, event: 'close' | 'exit' = 'close'): Promise<number> {
+  return new Promise((resolve, reject) => {
+    child.once('error', reject);
+    child.once(event, (code: number | null, signal: NodeJS.Signals) =>
+      resolve(code ?? 128 + constants.signals[signal]),
+    );
+  });
+}
+
+/** Yields a program's output and returns how it ended. Leaving early kills it. */
+export async function* stream(program: string, args: string[], options: RunOptions = {}): AsyncGenerator<Buffer, Exit> {
+  const { cwd, env, input = [], timeoutMs } = options;
+  const child = spawn(program, args, { cwd, env, timeout: timeoutMs, killSignal: 'SIGKILL', windowsHide: true });
+  const exited = exitCodeOf(child);
+  exited.catch(ignore);
+  let stderr = '';
+  child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-KEPT_STDERR)));
+
+  // A program may stop reading; its exit status tells why. A source that fails is our own error.
+  let sourceError: Error | undefined;
+  async function* source(): AsyncGenerator<Buffer> {
+    try {
+      yield* typeof input === 'string' || Buffer.isBuffer(input) ? [Buffer.from(input)] : input;
+    } catch (error) {
+      if (!child.stdin.destroyed) sourceError = error as Error;
+    }
+  }
+  pipeline(source(), child.stdin).catch(ignore);
+
+  try {
+    yield* child.stdout as AsyncIterable<Buffer>;
+    const code = await exited;
+    if (sourceError) throw sourceError;
+    return { code, stderr };
+  } finally {
+    if (child.pid !== undefined) child.kill('SIGKILL');
+  }
+}
+
+export async function run(program: string, args: string[], options?: RunOptions): Promise<Exit & { stdout: Buffer }> {
+  const chunks: Buffer[] = [];
+  const output = stream(program, args, options);
+  for (;;) {
+    const next = await output.next();
+    if (next.done) return { ...next.value, stdout: Buffer.concat(chunks) };
+    chunks.push(next.value);
+  }
+}
+
+/** A program's trimmed output, or undefined if it is missing or fails. */
+export async function outputOf(program: string, args: string[], options?: RunOptions): Promise<string | undefined> {
+  const result = await run(program, args, { timeoutMs: 15_000, ...options }).catch(ignore);
+  return result?.code === 0 ? result.stdout.toString().trim() : undefined;
+}
+
+export function searchPath(): string[] {
+  return (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+}
+
+export async function findProgram(name: string, folders: string[] = searchPath()): Promise<string | undefined> {
+  for (const folder of folders) {
+    const path = join(folder, process.platform === 'win32' ? `${name}.exe` : name);
+    const info = await access(path, fileAccess.X_OK).then(() => stat(path), ignore);
+    if (info?.isFile()) return path;
+  }
+  return undefined;
+}

@@ -1,0 +1,221 @@
+import type { Readable, Writable } from 'node:stream';
+import * as z from 'zod';
+import { errorFrom, LidhopError, reportOf } from '../../shared/errors';
+import { PROTOCOL_VERSION } from '../../shared/protocol';
+import { type Deferred, deferred, ignore } from '../system/async';
+import type { Bytes } from '../system/run';
+import { Channel } from './channel';
+import { encodeFrame, FRAME, type Frame, FrameDecoder } from './frames';
+
+/** A binary-safe connection, whatever carries it. */
+export interface Pipe {
+  readable: Readable;
+  writable: Writable;
+  close(): void;
+}
+
+export interface CallOptions {
+  input?: Bytes;
+  /** Must read to the end, or the call never finishes. */
+  output?: (bytes: AsyncIterable<Buffer>) => Promise<void>;
+  signal?: AbortSignal;
+}
+
+/** A call as its handler sees it. */
+export interface Exchange {
+  input: AsyncIterable<Buffer>;
+  write: (bytes: Buffer | string) => Promise<void>;
+  /** Aborts when the caller cancels or is gone. */
+  signal: AbortSignal;
+}
+
+export type Dispatch = (method: string, params: unknown, exchange: Exchange) => Promise<unknown>;
+
+export interface PeerOptions {
+  dispatch?: Dispatch;
+  /** What calls fail with once the pipe is gone. */
+  lost: () => LidhopError;
+  /** Gives the other end up after this long without a byte. A dead link is otherwise silent. */
+  silenceMs?: number;
+}
+
+const MOST_OPEN_CALLS = 256;
+const PINGS_PER_SILENCE = 5;
+const EMPTY = Buffer.alloc(0);
+// Each side numbers its own calls. The top bit marks frames that go from the answering side to the caller.
+const ANSWER = 0x8000_0000;
+
+const callSchema = z.object({ method: z.string(), params: z.unknown() });
+const reportSchema = z.object({ code: z.string(), message: z.string().max(20_000), hint: z.string().max(2000) });
+const json = (value: unknown): Buffer => Buffer.from(JSON.stringify(value ?? null));
+const parse = (payload: Buffer): unknown => JSON.parse(payload.toString());
+
+/** Many calls at once, in both directions, over one pipe. */
+export class Peer {
+  private readonly outgoing = new Map<number, { channel: Channel; answer: Deferred<unknown> }>();
+  private readonly incoming = new Map<number, Channel>();
+  private readonly ending = deferred<LidhopError>();
+  private failure?: LidhopError;
+  private nextCall = 1;
+  private greeted = false;
+  private missedPings = 0;
+  private readonly pinger?: NodeJS.Timeout;
+  readonly closed = this.ending.promise;
+
+  constructor(
+    private readonly pipe: Pipe,
+    private readonly options: PeerOptions,
+  ) {
+    const decoder = new FrameDecoder();
+    const close = (): void => this.close();
+    pipe.readable.on('data', (chunk: Buffer) => {
+      this.missedPings = 0;
+      try {
+        for (const frame of decoder.push(chunk)) if (!this.failure) this.receive(frame);
+      } catch (error) {
+        this.close(error instanceof LidhopError ? error : new LidhopError('protocol', 'The other end sent nonsense.'));
+      }
+    });
+    pipe.readable.on('end', close).on('close', close).on('error', close).resume();
+    pipe.writable.on('error', close);
+    this.send(FRAME.hello, 0, json({ protocol: PROTOCOL_VERSION }));
+    if (options.silenceMs) this.pinger = setInterval(() => this.ping(), options.silenceMs / PINGS_PER_SILENCE).unref();
+  }
+
+  get isOpen(): boolean {
+    return !this.failure;
+  }
+
+  close(reason: LidhopError = this.options.lost()): void {
+    if (this.failure) return;
+    this.failure = reason;
+    clearInterval(this.pinger);
+    for (const channel of this.incoming.values()) channel.abort(reason);
+    for (const { channel, answer } of this.outgoing.values()) {
+      channel.abort(reason);
+      answer.reject(reason);
+    }
+    this.pipe.close();
+    this.ending.resolve(reason);
+  }
+
+  async call(method: string, params: unknown, { input, output, signal }: CallOptions = {}): Promise<unknown> {
+    if (this.failure) throw this.failure;
+    signal?.throwIfAborted();
+    const number = this.nextCall++;
+    const channel = new Channel((kind, payload) => this.send(kind, number, payload));
+    const answer = deferred<unknown>();
+    const cancel = (reason: unknown): void => {
+      if (!this.outgoing.delete(number)) return;
+      this.send(FRAME.cancel, number, EMPTY);
+      channel.abort(reason);
+      answer.reject(reason);
+    };
+    const onAbort = (): void => cancel(signal?.reason);
+    signal?.addEventListener('abort', onAbort);
+    this.outgoing.set(number, { channel, answer });
+    this.send(FRAME.call, number, json({ method, params }));
+
+    const upload = async (): Promise<void> => {
+      if (input) for await (const chunk of input) await channel.write(chunk);
+      this.send(FRAME.end, number, EMPTY);
+    };
+    upload().catch(cancel);
+    try {
+      await (output ?? discard)(channel.read());
+      return await answer.promise;
+    } catch (error) {
+      cancel(error);
+      throw error;
+    } finally {
+      signal?.removeEventListener('abort', onAbort);
+    }
+  }
+
+  // Counting pings, not time, means that waking from sleep isn't mistaken for the other end's silence.
+  private ping(): void {
+    if (++this.missedPings > PINGS_PER_SILENCE) this.close();
+    else this.send(FRAME.ping, 0, EMPTY);
+  }
+
+  private send(kind: number, call: number, payload: Buffer): void {
+    if (!this.failure) this.pipe.writable.write(encodeFrame({ kind, call, payload }));
+  }
+
+  private receive({ kind, call, payload }: Frame): void {
+    if (!this.greeted) this.greet(kind, payload);
+    else if (kind === FRAME.ping) {
+      if (!this.pipe.writable.writableNeedDrain) this.send(FRAME.pong, 0, EMPTY);
+    } else if (call >= ANSWER) this.receiveAnswer(kind, call - ANSWER, payload);
+    else if (kind === FRAME.call) this.serve(call, callSchema.parse(parse(payload)));
+    else if (kind === FRAME.cancel)
+      this.incoming.get(call)?.abort(new LidhopError('cancelled', 'The call was cancelled.'));
+    else if (isStreamFrame(kind)) this.incoming.get(call)?.receive(kind, payload);
+  }
+
+  private greet(kind: number, payload: Buffer): void {
+    if (kind !== FRAME.hello) throw new LidhopError('protocol', 'The other end is not Lidhop.');
+    const { protocol } = z.object({ protocol: z.number() }).parse(parse(payload));
+    if (protocol !== PROTOCOL_VERSION) {
+      throw new LidhopError('protocol', `The other end speaks protocol ${protocol}, and this one ${PROTOCOL_VERSION}.`);
+    }
+    this.greeted = true;
+  }
+
+  private receiveAnswer(kind: number, number: number, payload: Buffer): void {
+    const call = this.outgoing.get(number);
+    if (!call) return;
+    if (isStreamFrame(kind)) call.channel.receive(kind, payload);
+    else if (kind === FRAME.result) {
+      call.answer.resolve(parse(payload));
+      call.channel.receive(FRAME.end, EMPTY);
+      call.channel.abort(new Error('The call is over.'));
+      this.outgoing.delete(number);
+    } else if (kind === FRAME.error) {
+      const error = errorFrom(reportSchema.parse(parse(payload)));
+      call.answer.reject(error);
+      call.channel.abort(error);
+      this.outgoing.delete(number);
+    }
+  }
+
+  private serve(number: number, { method, params }: z.infer<typeof callSchema>): void {
+    const { dispatch } = this.options;
+    if (!dispatch || this.incoming.has(number) || this.incoming.size >= MOST_OPEN_CALLS) {
+      throw new LidhopError('protocol', 'The other end made a call that it may not.');
+    }
+    const reply = (kind: number, payload: Buffer): void => this.send(kind, number + ANSWER, payload);
+    const channel = new Channel(reply);
+    this.incoming.set(number, channel);
+    const write = (bytes: Buffer | string): Promise<void> =>
+      channel.write(typeof bytes === 'string' ? Buffer.from(bytes) : bytes);
+    dispatch(method, params, { input: channel.read(), write, signal: channel.signal })
+      .then(
+        (result) => reply(FRAME.result, json(result)),
+        (error: unknown) => reply(FRAME.error, json(reportOf(error))),
+      )
+      .finally(() => {
+        this.incoming.delete(number);
+        channel.abort(new Error('The call is over.'));
+      })
+      .catch(ignore);
+  }
+}
+
+function isStreamFrame(kind: number): boolean {
+  return kind === FRAME.data || kind === FRAME.end || kind === FRAME.credit;
+}
+
+async function discard(bytes: AsyncIterable<Buffer>): Promise<void> {
+  const reader = bytes[Symbol.asyncIterator]();
+  while (!(await reader.next()).done);
+}
+
+export async function sendAll(bytes: Bytes, { write }: Pick<Exchange, 'write'>): Promise<void> {
+  for await (const chunk of bytes) await write(chunk);
+}
+
+/** Joins an incoming call's streams to an outgoing call's. */
+export function relay(exchange: Exchange): CallOptions {
+  return { input: exchange.input, output: (bytes) => sendAll(bytes, exchange), signal: exchange.signal };
+}
