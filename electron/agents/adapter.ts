@@ -1,0 +1,101 @@
+import type { Layout } from '../../shared/protocol';
+import type { AgentName, Permissions, Spec } from '../../shared/spec';
+import type { AgentEvent } from '../../shared/warden-state';
+import type { SideFile } from '../git/side-files';
+import type { Row } from './rows';
+
+/** Side files are named by what they are, since each end keeps them in its own place. Only `session/` comes back. */
+export const SESSION_PREFIX = 'session/';
+export const AGENT_HOME_PREFIX = 'agent/';
+export const HOME_PREFIX = 'home/';
+
+/** Where a session is, at one end. */
+export interface SessionPlace {
+  /** The agent's own folder, such as ~/.claude. */
+  home: string;
+  repo: string;
+  cwd: string;
+  id: string;
+}
+
+export type Activity = 'working' | 'idle' | 'waiting';
+
+export interface FoundSession {
+  agent: AgentName;
+  id: string;
+  cwd: string;
+  /** Null when no process has it open. */
+  activity: Activity | null;
+  updatedAt: number;
+}
+
+/** How an agent stores a session. Used at both ends. */
+export interface SessionFormat {
+  files(place: SessionPlace): Promise<SideFile[]>;
+  /** Where a named side file belongs, or null if the name is not one of this agent's. */
+  locate(place: SessionPlace, name: string): Promise<string | null>;
+  transcriptName(names: readonly string[], id: string): string | undefined;
+  /** The command that was running when the transcript ends, if one was. */
+  cutOffCommand(transcript: string): Promise<string | null>;
+}
+
+export interface SessionFacts {
+  permissions: Permissions;
+  settings: Spec['agentSettings'];
+  model: string | null;
+  /** Plan or read-only mode, in words, if the session is in one. */
+  restriction: string | null;
+  mcpServers: string[];
+  extraFolders: string[];
+  warnings: string[];
+}
+
+/** An agent as the laptop deals with it. */
+export interface LocalAgent extends SessionFormat {
+  home(): string;
+  /** From the agent's own records, never from process names. */
+  liveSessions(): Promise<FoundSession[]>;
+  /** Sessions that were started in or under `root`, newest first. */
+  storedSessions(root: string): AsyncIterable<FoundSession>;
+  /** The user's instructions, skills and memory, and whatever else the session needs but doesn't own. */
+  userFiles(place: SessionPlace, mainRepo: string): Promise<SideFile[]>;
+  /** With no transcript, the user's defaults for a new session. */
+  facts(place: SessionPlace, transcript: string | undefined): Promise<SessionFacts>;
+  /** Fails if `end` is known not to work. */
+  checkCanEnd(place: SessionPlace): Promise<void>;
+  /** Ends the session's agent, if it has one, and waits until it has gone. */
+  end(place: SessionPlace): Promise<void>;
+  /** Makes a session that `end` closed resumable again. */
+  reopen(place: SessionPlace): Promise<void>;
+  /** As opposed to the bookkeeping that an agent writes as it exits. */
+  isConversation(row: Row): boolean;
+  /** Whether a file that is new to the laptop, and starts with `firstRow`, is part of this session. */
+  acceptsNewFile(place: SessionPlace, name: string, firstRow: Row | undefined): Promise<boolean>;
+  /** The row that, appended to a transcript, gives the session its old permissions and folder back. */
+  homecomingRow(place: SessionPlace, permissions: Permissions, lastRow: Row | undefined): Row;
+  resumeCommand(place: SessionPlace, permissions: Permissions): string[];
+}
+
+export interface Launch {
+  spec: Spec;
+  layout: Layout;
+  cwd: string;
+  modelUrl: string;
+  placeholderKey: string;
+}
+
+/** What one line of an agent's output said. */
+export interface Reading {
+  events?: AgentEvent[];
+  sessionId?: string;
+  /** What it needed an approval for. */
+  denied?: string;
+  finished?: { failure: string | null };
+}
+
+/** An agent as the keeper runs it. It reads its prompt from standard input. */
+export interface HeadlessAgent extends SessionFormat {
+  /** Writes its settings, and returns how to start it. */
+  prepare(launch: Launch): Promise<{ args: string[]; env: Record<string, string> }>;
+  read(line: string): Reading;
+}

@@ -1,0 +1,69 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { parse } from 'jsonc-parser';
+import type { Permissions } from '../../../shared/spec';
+import { readText } from '../../system/files';
+import type { SessionFacts, SessionPlace } from '../adapter';
+import { asRow, keysAt, pick, type Row, rowsOf, textAt, textsAt } from '../rows';
+
+// The rest of settings.json stays behind: it can hold keys, and names programs that are only on the laptop.
+const CARRIED = [
+  'model',
+  'effortLevel',
+  'outputStyle',
+  'language',
+  'alwaysThinkingEnabled',
+  'attribution',
+  'includeCoAuthoredBy',
+];
+
+export const modeOf = (permissions: Permissions): string =>
+  /^\w+$/.exec(textAt(permissions, 'mode') ?? '')?.[0] ?? 'default';
+
+async function readSettings(path: string): Promise<Row | undefined> {
+  return asRow(parse((await readText(path)) ?? '', [], { allowTrailingComma: true }));
+}
+
+export async function claudeFacts(
+  { home, repo, cwd }: SessionPlace,
+  transcript: string | undefined,
+): Promise<SessionFacts> {
+  const [user, project, local, state, mcp] = await Promise.all(
+    [
+      join(home, 'settings.json'),
+      join(cwd, '.claude', 'settings.json'),
+      join(cwd, '.claude', 'settings.local.json'),
+      join(process.env.CLAUDE_CONFIG_DIR ? home : homedir(), '.claude.json'),
+      join(repo, '.mcp.json'),
+    ].map(readSettings),
+  );
+  const gathered = (key: string, ...files: (Row | undefined)[]): string[] => [
+    ...new Set(files.flatMap((file) => textsAt(file, 'permissions', key))),
+  ];
+
+  let mode = [local, user].map((file) => textAt(file, 'permissions', 'defaultMode')).find(Boolean) ?? 'default';
+  let model = textAt(user, 'model') ?? null;
+  let added: string[] = [];
+  for await (const row of rowsOf(transcript, ['"permissionMode"', '"additionalWorkingDirectories"', '"modelId"'])) {
+    if (row.isSidechain === true) continue;
+    mode = textAt(row, 'permissionMode') ?? mode;
+    model = textAt(row, 'attachment', 'identity', 'modelId') ?? model;
+    if (textAt(row, 'attachment', 'type') === 'environment')
+      added = textsAt(row, 'attachment', 'snapshot', 'additionalWorkingDirectories');
+  }
+
+  const rules = Object.fromEntries(['allow', 'ask', 'deny'].map((kind) => [kind, gathered(kind, user, local)]));
+  const servers = [state, mcp].flatMap((file) => keysAt(file, 'mcpServers'));
+  return {
+    permissions: { mode, rules },
+    settings: pick(user, CARRIED),
+    model,
+    restriction: mode === 'plan' ? 'plan mode' : null,
+    mcpServers: [
+      ...new Set([...servers, ...[repo, cwd].flatMap((path) => keysAt(state, 'projects', path, 'mcpServers'))]),
+    ],
+    extraFolders: [...new Set([...added, ...gathered('additionalDirectories', user, project, local)])],
+    warnings:
+      keysAt(user, 'hooks').length > 0 ? ['Your own Claude Code hooks stay behind; the repo’s run as usual.'] : [],
+  };
+}

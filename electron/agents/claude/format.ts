@@ -1,0 +1,81 @@
+import { basename, dirname, join } from 'node:path';
+import { exists, listFolder } from '../../system/files';
+import { SESSION_PREFIX, type SessionFormat, type SessionPlace } from '../adapter';
+import { at, lastRowsOf, listAt, textAt } from '../rows';
+import { locateUnder, type Roots, sideFilesUnder } from '../side-folders';
+
+const TRANSCRIPT = `${SESSION_PREFIX}transcript.jsonl`;
+export const LONGEST_FOLDER_NAME = 200;
+
+/** Claude Code's name for the folder that holds the sessions started in `cwd`. */
+export function projectFolderName(cwd: string): string {
+  const name = cwd.replace(/[^A-Za-z0-9]/g, '-');
+  if (name.length <= LONGEST_FOLDER_NAME) return name;
+  let hash = 0;
+  for (let unit = 0; unit < cwd.length; unit++) hash = (Math.imul(hash, 31) + cwd.charCodeAt(unit)) | 0;
+  return `${name.slice(0, LONGEST_FOLDER_NAME)}-${Math.abs(hash).toString(36)}`;
+}
+
+export const projectFolder = (home: string, cwd: string): string => join(home, 'projects', projectFolderName(cwd));
+
+/** A resumed session is appended to wherever it already is, which need not be its folder's project. */
+export async function transcriptPath({ home, cwd, id }: Omit<SessionPlace, 'repo'>): Promise<string> {
+  const usual = join(projectFolder(home, cwd), `${id}.jsonl`);
+  if (await exists(usual)) return usual;
+  for (const project of await listFolder(join(home, 'projects'))) {
+    const path = join(home, 'projects', project, basename(usual));
+    if (await exists(path)) return path;
+  }
+  return usual;
+}
+
+async function sessionRoots(place: SessionPlace): Promise<Roots> {
+  const transcript = await transcriptPath(place);
+  return {
+    [TRANSCRIPT]: transcript,
+    [`${SESSION_PREFIX}side`]: join(dirname(transcript), place.id),
+    [`${SESSION_PREFIX}tasks`]: join(place.home, 'tasks', place.id),
+    [`${SESSION_PREFIX}file-history`]: join(place.home, 'file-history', place.id),
+  };
+}
+
+export function memoryRoots({ home, cwd }: SessionPlace, repo: string): Roots {
+  const roots = { memory: join(projectFolder(home, repo), 'memory') };
+  return cwd === repo ? roots : { ...roots, 'folder-memory': join(projectFolder(home, cwd), 'memory') };
+}
+
+/** The part of a tool's input that says what it does. */
+export function describeCall(block: unknown): string {
+  const keys = ['command', 'file_path', 'pattern', 'url', 'query', 'description'];
+  const subject =
+    keys.map((key) => textAt(block, 'input', key)).find(Boolean) ?? JSON.stringify(at(block, 'input') ?? {});
+  const name = textAt(block, 'name') ?? 'tool';
+  return name === 'Bash' ? subject : `${name} ${subject}`;
+}
+
+export const claudeFormat: SessionFormat = {
+  files: async (place) => sideFilesUnder(await sessionRoots(place)),
+
+  async locate(place, name) {
+    if (name.startsWith(`${TRANSCRIPT}/`)) return null;
+    return locateUnder({ ...(await sessionRoots(place)), ...memoryRoots(place, place.repo) }, name);
+  },
+
+  transcriptName: (names) => names.find((name) => name === TRANSCRIPT),
+
+  async cutOffCommand(transcript) {
+    const open = new Map<unknown, string>();
+    for await (const row of lastRowsOf(transcript)) {
+      for (const block of listAt(row, 'message', 'content')) {
+        if (at(block, 'type') === 'tool_use') open.set(at(block, 'id'), describeCall(block));
+        else if (row.type === 'assistant') open.clear();
+        else if (at(block, 'type') === 'tool_result') {
+          const wasCut =
+            at(block, 'is_error') === true && /cut off|interrupt|shut.?down|rejected/i.test(JSON.stringify(block));
+          if (!wasCut) open.delete(at(block, 'tool_use_id'));
+        }
+      }
+    }
+    return [...open.values()].at(-1) ?? null;
+  },
+};

@@ -1,0 +1,57 @@
+import { readlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { sessionIdSchema } from '../../../shared/spec';
+import { ignore } from '../../system/async';
+import { listFolder, readText } from '../../system/files';
+import { type ProcessInfo, processInfo } from '../../system/processes';
+import type { Activity, FoundSession } from '../adapter';
+import { parseRow, type Row, textAt } from '../rows';
+
+export interface LiveClaude extends FoundSession {
+  process: ProcessInfo;
+  /** Started with `claude --bg`, and so watched by a supervisor. */
+  isBackground: boolean;
+}
+
+const ACTIVITIES: Record<string, Activity> = { busy: 'working', idle: 'idle', waiting: 'waiting' };
+/** How long Claude Code may take from starting to writing its record, a trust dialog aside. */
+const CLOCK_SLACK_MS = 5000;
+
+/** A record outlives a killed agent, and its process id may since have gone to something else. */
+export function isSameProcess(record: Row, { started }: ProcessInfo): boolean {
+  const recorded = textAt(record, 'procStart');
+  if (recorded !== undefined && recorded.replace(/ +/g, ' ') === started.replace(/ +/g, ' ')) return true;
+  if (/^\d+$/.test(started)) return false;
+  // Without /proc: a process that was already running when the record was written is the one that wrote it.
+  return Date.parse(`${started} UTC`) <= Number(record.startedAt) + CLOCK_SLACK_MS;
+}
+
+/** A record from a container that shares this folder counts its process ids differently. */
+async function isFromThisNamespace(record: Row): Promise<boolean> {
+  const domain = textAt(record, 'pidDomain');
+  const ours = await readlink('/proc/self/ns/pid').catch(ignore);
+  return !domain?.includes('pid:[') || (ours !== undefined && domain.endsWith(ours));
+}
+
+async function readRecord(file: string): Promise<LiveClaude | undefined> {
+  const record = parseRow((await readText(file)) ?? '');
+  const [id, cwd] = [sessionIdSchema.safeParse(record?.sessionId).data, textAt(record, 'cwd')];
+  if (!record || !id || !cwd || !Number.isInteger(record.pid)) return undefined;
+  const process = await processInfo(Number(record.pid));
+  if (!process || !isSameProcess(record, process) || !(await isFromThisNamespace(record))) return undefined;
+  return {
+    agent: 'claude',
+    id,
+    cwd,
+    activity: ACTIVITIES[String(record.status)] ?? 'working',
+    updatedAt: Number(record.updatedAt ?? record.startedAt),
+    process,
+    isBackground: record.kind === 'bg' || record.kind === 'background',
+  };
+}
+
+export async function liveClaudes(home: string): Promise<LiveClaude[]> {
+  const folder = join(home, 'sessions');
+  const names = (await listFolder(folder)).filter((name) => /^\d+\.json$/.test(name));
+  return (await Promise.all(names.map((name) => readRecord(join(folder, name))))).filter((live) => live !== undefined);
+}

@@ -1,0 +1,101 @@
+import { stat } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { LidhopError } from '../../../shared/errors';
+import { sessionIdSchema } from '../../../shared/spec';
+import { listFolder, relativeInside, unlessMissing } from '../../system/files';
+import { endProcess } from '../../system/processes';
+import { outputOf } from '../../system/run';
+import { AGENT_HOME_PREFIX, type FoundSession, type LocalAgent } from '../adapter';
+import { rowsOf, textAt } from '../rows';
+import { sideFilesUnder } from '../side-folders';
+import { claudeFacts, modeOf } from './facts';
+import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName } from './format';
+import { liveClaudes } from './live';
+
+const USER_FILES = ['CLAUDE.md', 'rules', 'skills', 'agents', 'commands', 'output-styles'];
+const GRACE_MS = 10_000;
+
+const home = (): string => resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), '.claude'));
+
+/** Two folders can share a project name, so the transcript itself has to say which one it was started in. */
+async function startedIn(transcript: string, project: string, root: string): Promise<string | undefined> {
+  let hasMessages = false;
+  for await (const row of rowsOf(transcript, ['"cwd"'])) {
+    const cwd = textAt(row, 'cwd');
+    if (cwd && projectFolderName(cwd) === project) return cwd;
+    hasMessages ||= cwd !== undefined;
+  }
+  // It was brought here from another path.
+  return hasMessages && project === projectFolderName(root) ? root : undefined;
+}
+
+async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
+  const projects = join(home(), 'projects');
+  const prefix = projectFolderName(root).slice(0, LONGEST_FOLDER_NAME);
+  const candidates: { project: string; id: string; path: string; updatedAt: number }[] = [];
+  for (const project of (await listFolder(projects)).filter((name) => name.startsWith(prefix))) {
+    for (const name of await listFolder(join(projects, project))) {
+      const [id, path] = [name.replace(/\.jsonl$/, ''), join(projects, project, name)];
+      const info = id !== name && sessionIdSchema.safeParse(id).success ? await unlessMissing(stat(path)) : undefined;
+      if (info) candidates.push({ project, id, path, updatedAt: info.mtimeMs });
+    }
+  }
+  for (const { project, id, path, updatedAt } of candidates.sort((a, b) => b.updatedAt - a.updatedAt)) {
+    const cwd = await startedIn(path, project, root);
+    if (cwd && relativeInside(root, cwd) !== null) yield { agent: 'claude', id, cwd, activity: null, updatedAt };
+  }
+}
+
+export const localClaude: LocalAgent = {
+  ...claudeFormat,
+  home,
+  storedSessions,
+  facts: claudeFacts,
+  liveSessions: async () =>
+    (await liveClaudes(home())).map(({ agent, id, cwd, activity, updatedAt }) => ({
+      agent,
+      id,
+      cwd,
+      activity,
+      updatedAt,
+    })),
+
+  userFiles: (place, mainRepo) =>
+    sideFilesUnder({
+      ...Object.fromEntries(USER_FILES.map((name) => [AGENT_HOME_PREFIX + name, join(place.home, name)])),
+      ...memoryRoots(place, mainRepo),
+    }),
+
+  checkCanEnd: () => Promise.resolve(),
+
+  async end(place) {
+    // Claude Code has no writer lock, so several processes can have one session open.
+    for (const live of (await liveClaudes(place.home)).filter(({ id }) => id === place.id)) {
+      if (live.isBackground) await outputOf('claude', ['stop', place.id.slice(0, 8)]);
+      if (!(await endProcess(live.process, GRACE_MS))) {
+        throw new LidhopError('local_agent_running', `Claude Code (process ${live.process.pid}) did not end.`);
+      }
+    }
+  },
+
+  reopen: () => Promise.resolve(),
+
+  // Opening a session and typing /exit writes rows that look like the user's.
+  isConversation: (row) =>
+    row.type === 'assistant'
+      ? textAt(row, 'message', 'model') !== '<synthetic>'
+      : row.type === 'user' &&
+        row.isMeta !== true &&
+        !/^<(?:local-command-|command-name>\/(?:exit|quit))/.test(textAt(row, 'message', 'content') ?? ''),
+
+  acceptsNewFile: () => Promise.resolve(true),
+
+  homecomingRow: ({ id }, permissions) => ({
+    type: 'permission-mode',
+    permissionMode: modeOf(permissions),
+    sessionId: id,
+  }),
+
+  resumeCommand: ({ id }) => ['claude', '--resume', id],
+};

@@ -1,0 +1,84 @@
+import { join } from 'node:path';
+import { parse } from 'smol-toml';
+import { exists, readText, relativeInside } from '../../system/files';
+import type { SessionFacts, SessionPlace } from '../adapter';
+import { asRow, at, keysAt, listAt, parseRow, pick, type Row, rowsOf, textAt, textsAt } from '../rows';
+import { isPlanning } from './permissions';
+
+// The rest of config.toml stays behind: it can hold keys, and names programs that are only on the laptop.
+const CARRIED = [
+  'model',
+  'model_reasoning_effort',
+  'model_verbosity',
+  'personality',
+  'developer_instructions',
+  'features',
+  'analytics',
+  'feedback',
+];
+
+async function readConfig(home: string): Promise<Row> {
+  try {
+    return parse((await readText(join(home, 'config.toml'))) ?? '');
+  } catch {
+    return {};
+  }
+}
+
+/** A settings row has only the profile, and is newer than the last turn if the user changed modes since. */
+function modeOfProfile(profile: unknown): string | undefined {
+  if (textAt(profile, 'type') === 'disabled' || textAt(profile, 'file_system', 'type') === 'unrestricted')
+    return 'danger-full-access';
+  const entries = listAt(profile, 'file_system', 'entries');
+  if (entries.length === 0) return undefined;
+  return entries.some((entry) => at(entry, 'access') === 'write') ? 'workspace-write' : 'read-only';
+}
+
+/** Only the kind of sign-in is read. A login is never copied. */
+async function usesSubscription(home: string): Promise<boolean> {
+  const file = join(home, 'auth.json');
+  return (await exists(file)) && asRow(parseRow((await readText(file)) ?? '')?.tokens) !== undefined;
+}
+
+export async function codexFacts({ home, repo }: SessionPlace, transcript: string | undefined): Promise<SessionFacts> {
+  const config = await readConfig(home);
+  const permissions: Row = {
+    provider: textAt(config, 'model_provider') ?? 'openai',
+    model: config.model,
+    sandbox: config.sandbox_mode,
+    approval: config.approval_policy,
+    network: at(config, 'sandbox_workspace_write', 'network_access') === true,
+  };
+  let folders: string[] = [];
+  for await (const { type, payload } of rowsOf(transcript, [
+    '"session_meta"',
+    '"turn_context"',
+    '"thread_settings_applied"',
+  ])) {
+    if (type === 'session_meta') permissions.provider = textAt(payload, 'model_provider') ?? permissions.provider;
+    const thread = type === 'event_msg' ? asRow(at(payload, 'thread_settings')) : undefined;
+    const context = type === 'turn_context' ? asRow(payload) : thread;
+    if (!context) continue;
+    Object.assign(permissions, {
+      model: context.model,
+      approval: context.approval_policy,
+      sandbox:
+        textAt(context, 'sandbox_policy', 'type') ?? modeOfProfile(context.permission_profile) ?? permissions.sandbox,
+      network: textAt(context, 'permission_profile', 'network') === 'enabled',
+      thread: thread ?? permissions.thread,
+    });
+    folders = [...textsAt(context, 'runtime_workspace_roots'), ...textsAt(context, 'sandbox_policy', 'writable_roots')];
+  }
+
+  const model = textAt(permissions, 'model') ?? null;
+  const warning = 'Codex is signed in with ChatGPT here. A session begun that way may fail to resume under an API key.';
+  return {
+    permissions,
+    settings: { ...pick(config, CARRIED), ...(model ? { model } : {}) },
+    model,
+    restriction: isPlanning(permissions) ? 'plan mode' : permissions.sandbox === 'read-only' ? 'read-only mode' : null,
+    mcpServers: keysAt(config, 'mcp_servers'),
+    extraFolders: [...new Set(folders)].filter((folder) => relativeInside(repo, folder) === null),
+    warnings: transcript && (await usesSubscription(home)) ? [warning] : [],
+  };
+}

@@ -1,0 +1,96 @@
+import { join } from 'node:path';
+import { stringify } from 'smol-toml';
+import type { AgentEvent } from '../../../shared/warden-state';
+import { writePrivateFile } from '../../system/files';
+import type { HeadlessAgent, Launch, Reading } from '../adapter';
+import { listAt, parseRow, type Row, textAt } from '../rows';
+import { codexFormat } from './format';
+import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';
+
+/** Codex refuses to resume a thread under any provider id but the one that it began with. */
+function providerSettings({ spec, modelUrl }: Launch): Row {
+  const id = textAt(spec.permissions, 'provider') ?? 'openai';
+  if (id === 'openai') return { openai_base_url: modelUrl };
+  const provider = { name: id, base_url: modelUrl, wire_api: 'responses', env_key: 'CODEX_API_KEY' };
+  return { model_provider: id, model_providers: { [id]: provider } };
+}
+
+function permissionFlags({ spec }: Launch): string[] {
+  const mode = isPlanning(spec.permissions) ? 'read-only' : sandboxModeOf(spec.permissions);
+  if (spec.isolation !== 'none' && mode !== 'read-only') return ['--dangerously-bypass-approvals-and-sandbox'];
+  const network = `sandbox_workspace_write.network_access=${String(spec.permissions.network === true)}`;
+  return ['-s', mode, '-c', `approval_policy="${approvalPolicyOf(spec.permissions)}"`, '-c', network];
+}
+
+function itemEvents({ type, item }: Row): AgentEvent[] {
+  const text = (...path: string[]): string => textAt(item, ...path) ?? '';
+  switch (`${String(type)} ${text('type')}`) {
+    case 'item.started command_execution':
+      return [{ kind: 'tool', text: text('command').replace(/^\S*sh -l?c (['"]?)(.*)\1$/s, '$2') }];
+    case 'item.completed command_execution':
+      return [{ kind: 'output', text: text('aggregated_output') }];
+    case 'item.completed file_change':
+      return [
+        {
+          kind: 'tool',
+          text: `Edit ${listAt(item, 'changes')
+            .map((change) => textAt(change, 'path'))
+            .join(', ')}`,
+        },
+      ];
+    case 'item.started mcp_tool_call':
+      return [{ kind: 'tool', text: `${text('server')} ${text('tool')}` }];
+    case 'item.completed web_search':
+      return [{ kind: 'tool', text: `Search ${text('query')}` }];
+    case 'item.completed agent_message':
+      return [{ kind: 'text', text: text('text') }];
+    case 'item.completed error':
+      return [{ kind: 'notice', text: text('message') }];
+    default:
+      return [];
+  }
+}
+
+/** The event stream shows a refused approval as an ordinary failure. Only standard error tells them apart. */
+function readDiagnostic(line: string): Reading {
+  if (/approval request failed|rejected by user approval settings|approval is not supported/i.test(line))
+    return { denied: '' };
+  const isChatter = /^(?:Reading .*stdin|WARNING: (?:This thread is configured|proceeding)|- To )/.test(line);
+  return { events: isChatter ? [] : [{ kind: 'notice', text: line }] };
+}
+
+export const headlessCodex: HeadlessAgent = {
+  ...codexFormat,
+
+  async prepare(launch) {
+    const { spec, layout, cwd, placeholderKey } = launch;
+    const config = {
+      ...spec.agentSettings,
+      ...providerSettings(launch),
+      check_for_update_on_startup: false,
+      projects: { [layout.repo]: { trust_level: 'trusted' } },
+    };
+    await writePrivateFile(join(layout.agentHome, 'config.toml'), stringify(config));
+    // Without -C it runs in the folder that the thread recorded.
+    const args = [
+      'exec',
+      '-C',
+      cwd,
+      ...permissionFlags(launch),
+      ...(spec.sessionId ? ['resume', '--json', spec.sessionId] : ['--json']),
+      '-',
+    ];
+    return { args, env: { CODEX_HOME: layout.agentHome, CODEX_API_KEY: placeholderKey } };
+  },
+
+  read(line) {
+    const row = parseRow(line);
+    if (!row) return readDiagnostic(line);
+    if (row.type === 'thread.started') return { sessionId: textAt(row, 'thread_id') };
+    if (row.type === 'turn.completed') return { finished: { failure: null } };
+    if (row.type === 'turn.failed')
+      return { finished: { failure: textAt(row, 'error', 'message') ?? 'The turn failed.' } };
+    if (row.type === 'error') return { events: [{ kind: 'notice', text: textAt(row, 'message') ?? '' }] };
+    return { events: itemEvents(row) };
+  },
+};

@@ -1,0 +1,110 @@
+import { readFile, readlink, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LidhopError } from '../../../shared/errors';
+import { ignore, pollUntil } from '../../system/async';
+import { listFolder, realPathOrSame, unlessMissing } from '../../system/files';
+import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
+import { outputOf } from '../../system/run';
+import type { Activity, FoundSession, SessionPlace } from '../adapter';
+import { lastRowsOf, listAt, textAt, textsAt } from '../rows';
+import { loadedThreads, withDaemon } from './daemon';
+import { allRollouts, isSubagent, metaOf, type Rollout } from './format';
+
+const LOCKS = 'thread-writer-locks';
+const GRACE_MS = 10_000;
+
+async function hasOpen(pid: number, path: string): Promise<boolean> {
+  const descriptors = await listFolder(`/proc/${pid}/fd`).catch(() => []);
+  return (await Promise.all(descriptors.map((fd) => readlink(`/proc/${pid}/fd/${fd}`).catch(ignore)))).includes(path);
+}
+
+/** The process that holds a thread's writer lock: Codex's own record of who runs it. */
+async function lockHolder(home: string, id: string): Promise<ProcessInfo | undefined> {
+  const path = await realPathOrSame(join(home, LOCKS, `${id}.lock`));
+  const info = await unlessMissing(stat(path, { bigint: true }));
+  if (!info) return undefined;
+  if (process.platform !== 'linux') {
+    const pid = parseInt((await outputOf('lsof', ['-t', '--', path])) ?? '', 10);
+    return pid ? processInfo(pid) : undefined;
+  }
+  const locks = (await readFile('/proc/locks', 'utf8')).matchAll(/^\d+: +FLOCK +\S+ +WRITE +(\d+) +\w+:\w+:(\d+) /gm);
+  for (const [, pid, inode] of locks) {
+    // Inode numbers repeat across disks, and the device numbers here don't match stat's on every file system.
+    if (inode === String(info.ino) && (await hasOpen(Number(pid), path))) return processInfo(Number(pid));
+  }
+  return undefined;
+}
+
+async function activityFromRollout({ path }: Rollout): Promise<Activity> {
+  let last = 'task_started';
+  const marks = ['task_started', 'task_complete', 'turn_aborted'];
+  for await (const row of lastRowsOf(path, marks))
+    last = marks.find((mark) => mark === textAt(row, 'payload', 'type')) ?? last;
+  return last === 'task_started' ? 'working' : 'idle';
+}
+
+function activityFromDaemon(status: unknown): Activity {
+  if (textAt(status, 'type') !== 'active') return 'idle';
+  return textsAt(status, 'activeFlags').some((flag) => flag.startsWith('waiting')) ? 'waiting' : 'working';
+}
+
+/** A thread that was resumed elsewhere names its new folder only in its later rows. */
+export async function describeRollout(rollout: Rollout): Promise<FoundSession | undefined> {
+  const [meta, info] = await Promise.all([metaOf(rollout), unlessMissing(stat(rollout.path))]);
+  let cwd = textAt(meta, 'cwd');
+  if (!cwd || !info || isSubagent(meta)) return undefined;
+  for await (const row of lastRowsOf(rollout.path, ['"thread_settings_applied"']))
+    cwd = textAt(row, 'payload', 'thread_settings', 'cwd') ?? cwd;
+  return { agent: 'codex', id: rollout.id, cwd, activity: null, updatedAt: info.mtimeMs };
+}
+
+export async function liveCodexes(home: string): Promise<FoundSession[]> {
+  const locked = new Set((await listFolder(join(home, LOCKS))).filter((name) => !name.startsWith('.')));
+  if (locked.size === 0) return [];
+  const [rollouts, loaded] = await Promise.all([allRollouts(home), loadedThreads(home)]);
+  const sessions: FoundSession[] = [];
+  for (const rollout of rollouts.filter(({ id }) => locked.has(`${id}.lock`))) {
+    const session =
+      (loaded.has(rollout.id) || (await lockHolder(home, rollout.id))) && (await describeRollout(rollout));
+    if (!session) continue;
+    const activity = loaded.has(rollout.id)
+      ? activityFromDaemon(loaded.get(rollout.id))
+      : await activityFromRollout(rollout);
+    sessions.push({ ...session, activity });
+  }
+  return sessions;
+}
+
+export async function checkCanEndCodex({ home, id }: SessionPlace): Promise<void> {
+  const holder = await lockHolder(home, id);
+  if (!holder || (await loadedThreads(home)).has(id)) return;
+  const commandLine = await readFile(`/proc/${holder.pid}/cmdline`, 'utf8').catch(() =>
+    outputOf('ps', ['-o', 'args=', '-p', String(holder.pid)]),
+  );
+  if (commandLine?.split(/[\0 ]/).slice(1, 6).includes('app-server')) {
+    const message =
+      'This session is open in an editor or app that runs other Codex sessions too, so Lidhop won’t end it.';
+    throw new LidhopError('local_agent_running', message, 'Close the session there, then try again.');
+  }
+}
+
+/** Interrupting a turn leaves its command running. Archiving ends that, frees the lock and locks the UI's input. */
+async function endInDaemon(home: string, threadId: string): Promise<void> {
+  await withDaemon(home, async (call) => {
+    const turn = listAt(await call('thread/turns/list', { threadId, limit: 1 }).catch(ignore), 'data')[0];
+    if (textAt(turn, 'status') === 'inProgress')
+      await call('turn/interrupt', { threadId, turnId: textAt(turn, 'id') }).catch(ignore);
+    await call('thread/archive', { threadId });
+  });
+}
+
+export async function endCodex(place: SessionPlace): Promise<void> {
+  const { home, id } = place;
+  await checkCanEndCodex(place);
+  const holder = await lockHolder(home, id);
+  if ((await loadedThreads(home)).has(id)) await endInDaemon(home, id);
+  else if (holder) await endProcess(holder, GRACE_MS);
+  if (!(await pollUntil(async () => !(await lockHolder(home, id)), GRACE_MS))) {
+    throw new LidhopError('local_agent_running', 'Codex did not let go of the session.');
+  }
+}

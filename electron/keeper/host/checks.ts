@@ -1,0 +1,88 @@
+import { mkdtemp, rm, statfs } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LidhopError } from '../../../shared/errors';
+import type { Check } from '../../../shared/protocol';
+import { formatBytes, MEGABYTE } from '../../../shared/quantities';
+import { AGENT_TITLES, type AgentName, AGENTS, type Isolation } from '../../../shared/spec';
+import { checkGit, checkTool, installCommand } from '../../system/tools';
+import { outputOf } from '../../system/run';
+import { checkBubblewrap } from '../isolation/diagnose';
+import { availableMemory, sizeEnforcer } from '../isolation/sizes';
+import { findAgent, pathWithNode } from './agent-programs';
+
+/** An idle agent with its keeper and warden takes about 400 MB. */
+const LEAST_MEMORY = 512 * MEGABYTE;
+const SPARE_DISK = 200 * MEGABYTE;
+/** What arrives is held as a pack, as the repo's history and as files. */
+const DISK_PER_BYTE_SENT = 3;
+
+async function checkAgent(hostFolder: string, agent: AgentName): Promise<Check> {
+  const program = await findAgent(hostFolder, agent);
+  // In a home of its own, so that a look at the version leaves nothing in the user's.
+  const home = await mkdtemp(join(hostFolder, 'probe-'));
+  const version = program && (await outputOf(program, ['--version'], { env: { PATH: pathWithNode(), HOME: home } }));
+  await rm(home, { recursive: true, force: true });
+  if (version) return { name: agent, status: 'ok', detail: version };
+  const detail = `${AGENT_TITLES[agent]} ${program ? 'does not start' : 'is not installed'}`;
+  return { name: agent, status: 'warn', detail, fix: 'lidhop host setup' };
+}
+
+function checkNeeds(isolation: Isolation): Promise<Check[]> {
+  const unisolated: Check = {
+    name: 'sandbox',
+    status: 'warn',
+    detail: 'not isolated: the agent keeps the permissions that it had',
+  };
+  return Promise.all([
+    checkGit(),
+    checkTool('tmux', '-V'),
+    isolation === 'none' ? unisolated : checkBubblewrap(installCommand),
+  ]);
+}
+
+export async function checkHost(hostFolder: string, isolation: Isolation): Promise<Check[]> {
+  const [needs, agents, enforcer] = await Promise.all([
+    checkNeeds(isolation),
+    Promise.all(AGENTS.map((agent) => checkAgent(hostFolder, agent))),
+    sizeEnforcer('small'),
+  ]);
+  const sizes: Check = enforcer
+    ? { name: 'sizes', status: 'ok', detail: 'enforced by systemd' }
+    : {
+        name: 'sizes',
+        status: 'warn',
+        detail: 'advisory: no lingering systemd user session',
+        fix: 'sudo loginctl enable-linger "$USER"',
+      };
+  return [{ name: 'node', status: 'ok', detail: process.version }, ...needs, ...agents, sizes];
+}
+
+export async function requireNeeds(isolation: Isolation): Promise<void> {
+  const failed = (await checkNeeds(isolation)).find((check) => check.status === 'fail');
+  if (!failed) return;
+  const code = failed.name === 'sandbox' ? 'isolation_unavailable' : 'host_missing_tool';
+  throw new LidhopError(code, `On the host, ${failed.detail}.`, failed.fix && `On the host: ${failed.fix}`);
+}
+
+export function checkRoom(freeMemory: number, freeDisk: number, bytes: number): void {
+  if (freeMemory < LEAST_MEMORY) {
+    throw new LidhopError(
+      'host_full',
+      `The host has ${formatBytes(freeMemory)} of memory free, and an agent needs ${formatBytes(LEAST_MEMORY)}.`,
+    );
+  }
+  const needed = bytes * DISK_PER_BYTE_SENT + SPARE_DISK;
+  if (freeDisk < needed) {
+    throw new LidhopError(
+      'host_full',
+      `The host has ${formatBytes(freeDisk)} of disk free, and this repo needs ${formatBytes(needed)}.`,
+    );
+  }
+}
+
+/** Returns the free memory. */
+export async function requireRoom(hostFolder: string, bytes: number): Promise<number> {
+  const [memory, disk] = await Promise.all([availableMemory(), statfs(hostFolder)]);
+  checkRoom(memory, disk.bavail * disk.bsize, bytes);
+  return memory;
+}

@@ -1,0 +1,95 @@
+import { mkdir } from 'node:fs/promises';
+import * as z from 'zod';
+import { hasCode, LidhopError } from '../../../shared/errors';
+import { HOST_CALLS, WARDEN_CALLS } from '../../../shared/protocol';
+import { sandboxIdSchema, type Spec } from '../../../shared/spec';
+import { asLost, newWardenState, type WardenState, withoutWarden } from '../../../shared/warden-state';
+import { ignore } from '../../system/async';
+import { listFolder, makePrivateFolder, writeJson } from '../../system/files';
+import { dispatchTo, type Handlers } from '../../wire/calls';
+import { type Dispatch, Peer, relay } from '../../wire/peer';
+import { sizeEnforcer } from '../isolation/sizes';
+import { probeKey } from '../model-request';
+import { sandboxesFolder, sandboxPaths } from '../paths';
+import { removeFolder } from '../remove-folder';
+import { asOf, isWiped, readSavedState } from '../saved-state';
+import { stdioPipe } from '../stdio';
+import { installAgents, requireAgent } from './agent-programs';
+import { checkHost, requireNeeds, requireRoom } from './checks';
+import { hasWarden, reachWarden } from './wardens';
+
+/** A laptop that fell asleep never closes its connection. */
+const SILENCE_MS = 5 * 60_000;
+
+/** Reads a sandbox's state without starting anything. */
+async function look(hostFolder: string, id: string): Promise<WardenState> {
+  const paths = sandboxPaths(hostFolder, id);
+  // In this order, a warden that stops cleanly in between has already saved that it did.
+  const wasWatched = await hasWarden(paths);
+  const saved = await readSavedState(paths);
+  const state = wasWatched || (await hasWarden(paths)) ? saved : withoutWarden(saved);
+  return asOf((await isWiped(paths, state)) ? asLost(state) : state, Date.now());
+}
+
+async function create(hostFolder: string, spec: Spec): Promise<void> {
+  const paths = sandboxPaths(hostFolder, spec.id);
+  await makePrivateFolder(sandboxesFolder(hostFolder));
+  await mkdir(paths.folder, { mode: 0o700 }).catch((error: unknown) => {
+    throw hasCode(error, 'EEXIST')
+      ? new LidhopError('busy', `The host already has a sandbox ${spec.id}.`, 'Try again.')
+      : error;
+  });
+  await writeJson(paths.state, newWardenState(spec, Date.now()));
+}
+
+function hostHandlers(hostFolder: string, toWarden: Dispatch): Handlers<typeof HOST_CALLS> {
+  return {
+    check: ({ isolation }) => checkHost(hostFolder, isolation),
+    installAgents: ({ versions }, exchange) => installAgents(hostFolder, versions, exchange),
+    probeKey: ({ agent, key }) => probeKey(agent, key),
+    create: ({ spec }) => create(hostFolder, spec),
+
+    async preflight({ agent, isolation, key, bytes }) {
+      const probe = probeKey(agent, key);
+      probe.catch(ignore);
+      await requireNeeds(isolation);
+      await requireAgent(hostFolder, agent);
+      const [freeMemory, enforcer] = await Promise.all([requireRoom(hostFolder, bytes), sizeEnforcer('small'), probe]);
+      return { freeMemory, sizeEnforceable: enforcer !== null };
+    },
+
+    async list() {
+      const [sandboxes, unreadable]: [WardenState[], string[]] = [[], []];
+      for (const id of await listFolder(sandboxesFolder(hostFolder))) {
+        await look(hostFolder, id).then(
+          (state) => sandboxes.push(state),
+          (error: unknown) => hasCode(error, 'sandbox_lost') || unreadable.push(id),
+        );
+      }
+      return { sandboxes, unreadable };
+    },
+
+    async remove({ id }, exchange) {
+      const paths = sandboxPaths(hostFolder, id);
+      if (await hasWarden(paths)) await toWarden('retire', { id }, exchange);
+      await removeFolder(paths.folder);
+    },
+  };
+}
+
+/** Serves one laptop connection: answers for the host, and passes each sandbox's calls to its warden. */
+export async function runGate(hostFolder: string): Promise<void> {
+  const toWarden: Dispatch = async (method, params, exchange) => {
+    const warden = await reachWarden(hostFolder, z.object({ id: sandboxIdSchema }).parse(params).id);
+    try {
+      return await warden.call(method, params, relay(exchange));
+    } finally {
+      warden.close();
+    }
+  };
+  const toHost = dispatchTo(HOST_CALLS, hostHandlers(hostFolder, toWarden));
+  const dispatch: Dispatch = (method, params, exchange) =>
+    (Object.hasOwn(WARDEN_CALLS, method) ? toWarden : toHost)(method, params, exchange);
+  const lost = (): LidhopError => new LidhopError('cancelled', 'The laptop went away.');
+  await new Peer(stdioPipe(), { dispatch, lost, silenceMs: SILENCE_MS }).closed;
+}

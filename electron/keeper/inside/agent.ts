@@ -1,0 +1,134 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LidhopError } from '../../../shared/errors';
+import { clip } from '../../../shared/plain-text';
+import type { AgentExit } from '../../../shared/protocol';
+import { AGENT_TITLES, sessionIdSchema } from '../../../shared/spec';
+import { LONGEST_EVENT } from '../../../shared/warden-state';
+import type { Reading } from '../../agents/adapter';
+import { HEADLESS_AGENTS } from '../../agents/headless';
+import { deferred, ignore, withTimeout } from '../../system/async';
+import { endProcess } from '../../system/processes';
+import { agentFolder, type Keeper, sessionPlace, workEnvironment } from './keeper';
+import { runInTmux, type TmuxJob } from './tmux';
+
+const START_MS = 90_000;
+const GRACE_MS = 8000;
+const LONGEST_OUTPUT = 2000;
+
+interface Progress {
+  finished?: Reading['finished'];
+  denied?: string;
+  lastTool?: string;
+  lastNotice?: string;
+  wasEnded?: boolean;
+}
+
+function outcomeOf(
+  { finished, denied, lastNotice, wasEnded }: Progress,
+  exitCode: number | null,
+): Pick<AgentExit, 'state' | 'detail'> {
+  if (finished?.failure === null) {
+    return denied === undefined
+      ? { state: 'done', detail: null }
+      : { state: 'waiting', detail: clip(`The agent needs your approval for: ${denied}`, 2000) };
+  }
+  if (wasEnded) return { state: 'interrupted', detail: null };
+  const how = exitCode === null ? 'The agent was killed.' : `The agent exited with code ${exitCode}.`;
+  return { state: 'failed', detail: clip(finished?.failure ?? `${how} ${lastNotice ?? ''}`.trim(), 2000) };
+}
+
+/** Runs the agent, one instruction at a time. */
+export class AgentRunner {
+  private current?: { job: TmuxJob; progress: Progress };
+
+  constructor(private readonly keeper: Keeper) {}
+
+  get detachedProcesses(): number[] {
+    return this.current ? [this.current.job.server] : [];
+  }
+
+  private async fullPrompt(prompt: string, briefing: string | null): Promise<string> {
+    if (briefing === null) return prompt;
+    const { agent, sessionId } = this.keeper.spec;
+    const format = HEADLESS_AGENTS[agent];
+    const files = sessionId ? await format.files(sessionPlace(this.keeper)) : [];
+    const name = format.transcriptName(
+      files.map((file) => file.name),
+      sessionId ?? '',
+    );
+    const transcript = files.find((file) => file.name === name);
+    const command = transcript && (await format.cutOffCommand(transcript.path));
+    const cutOff = command
+      ? `\nThis was cut off and may not have finished, so check before relying on it: ${clip(command, 1000)}`
+      : '';
+    return `${briefing}${cutOff}\n\n${prompt}`;
+  }
+
+  /** Resolves with the session's id once the agent has named the right one. */
+  async start(prompt: string, briefing: string | null, run: number): Promise<string> {
+    const { keeper } = this;
+    const { spec, layout, report } = keeper;
+    if (this.current) throw new LidhopError('wrong_state', 'The agent is running already.');
+    const agent = HEADLESS_AGENTS[spec.agent];
+    const cwd = agentFolder(keeper);
+    await mkdir(cwd, { recursive: true });
+    const { args, env } = await agent.prepare({ ...keeper, cwd });
+    const progress: Progress = {};
+    const named = deferred<string>();
+
+    const onLine = async (line: string): Promise<void> => {
+      const { events = [], sessionId, denied, finished } = agent.read(line);
+      if (sessionId) named.resolve(sessionId);
+      if (finished) progress.finished = finished;
+      if (denied !== undefined) progress.denied = denied || (progress.lastTool ?? 'a command');
+      for (const { kind, text } of events.filter((event) => event.text.trim())) {
+        if (kind === 'tool') progress.lastTool = text;
+        if (kind === 'notice') progress.lastNotice = text;
+        await report('event', {
+          kind,
+          text: clip(text.trimEnd(), kind === 'output' ? LONGEST_OUTPUT : LONGEST_EVENT),
+        }).catch(ignore);
+      }
+    };
+    const job = await runInTmux({
+      folder: join(layout.keeper, `run-${run % 2}`),
+      cwd,
+      command: [layout.agentProgram, ...args],
+      env: { ...workEnvironment(keeper), ...env },
+      input: await this.fullPrompt(prompt, briefing),
+      onLine,
+    });
+    this.current = { job, progress };
+
+    const failure = (why: string): LidhopError =>
+      new LidhopError('agent_did_not_start', `${AGENT_TITLES[spec.agent]} did not start in the sandbox: ${why}`);
+    const ended = job.exitCode.then((exitCode) => {
+      this.current = undefined;
+      const outcome = outcomeOf(progress, exitCode);
+      named.reject(failure(outcome.detail ?? 'it ended at once.'));
+      return { run, exitCode, ...outcome };
+    });
+    try {
+      const sessionId = await withTimeout(named.promise, START_MS, () => failure('it said nothing.'));
+      // Codex silently starts a new thread for some ids that it doesn't know.
+      if (!sessionIdSchema.safeParse(sessionId).success || sessionId !== (spec.sessionId ?? sessionId))
+        throw failure('it opened another session.');
+      keeper.spec = { ...spec, sessionId };
+      void ended.then((exit) => report('exited', exit)).catch(ignore);
+      return sessionId;
+    } catch (error) {
+      await this.end();
+      throw error;
+    }
+  }
+
+  async end(): Promise<void> {
+    if (!this.current) return;
+    const { job, progress } = this.current;
+    progress.wasEnded = true;
+    const running = await job.process;
+    if (running) await endProcess(running, GRACE_MS);
+    await job.exitCode;
+  }
+}

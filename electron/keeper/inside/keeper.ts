@@ -1,0 +1,53 @@
+import { delimiter, join } from 'node:path';
+import type { KEEPER_REPORTS, Layout } from '../../../shared/protocol';
+import type { Spec } from '../../../shared/spec';
+import type { SessionPlace } from '../../agents/adapter';
+import type { Store } from '../../git/store';
+import type { Caller } from '../../wire/calls';
+
+/** What the keeper's parts share. */
+export interface Keeper {
+  spec: Spec;
+  layout: Layout;
+  store: Store;
+  report: Caller<typeof KEEPER_REPORTS>;
+  placeholderKey: string;
+  modelUrl: string;
+  /** Null without isolation. */
+  proxyUrl: string | null;
+  /** Those that the user named, and those that point at the host's registries. */
+  variables: Record<string, string>;
+  registryVariables: Record<string, string>;
+}
+
+export const agentFolder = ({ spec, layout }: Keeper): string => join(layout.repo, spec.folder);
+
+export function sessionPlace(keeper: Keeper): SessionPlace {
+  return {
+    home: keeper.layout.agentHome,
+    repo: keeper.layout.repo,
+    cwd: agentFolder(keeper),
+    id: keeper.spec.sessionId ?? '',
+  };
+}
+
+/** The environment of the agent, the set-up command and `lidhop exec`. */
+export function workEnvironment({ layout, proxyUrl, variables, registryVariables }: Keeper): NodeJS.ProcessEnv {
+  const tools = join(layout.home, '.local');
+  const proxy = { HTTP_PROXY: proxyUrl ?? '', HTTPS_PROXY: proxyUrl ?? '', NO_PROXY: 'localhost,127.0.0.1,::1' };
+  const lowerCase = Object.fromEntries(Object.entries(proxy).map(([name, value]) => [name.toLowerCase(), value]));
+  return {
+    LANG: 'C.UTF-8',
+    SHELL: '/bin/bash',
+    ...process.env,
+    ...registryVariables,
+    ...variables,
+    ...(proxyUrl
+      ? { ...proxy, ...lowerCase, NODE_USE_ENV_PROXY: '1', YARN_HTTP_PROXY: proxyUrl, YARN_HTTPS_PROXY: proxyUrl }
+      : {}),
+    // Global installs go where the sandbox may write.
+    npm_config_prefix: tools,
+    PATH: [join(tools, 'bin'), process.env.PATH].join(delimiter),
+    LIDHOP_SANDBOX: '1',
+  };
+}

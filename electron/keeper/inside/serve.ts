@@ -1,0 +1,90 @@
+import { rm, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { LidhopError } from '../../../shared/errors';
+import { KEEPER_CALLS, KEEPER_REPORTS } from '../../../shared/protocol';
+import { openStore } from '../../git/store';
+import { archiveOf, copyTarget, extract } from '../../system/archive';
+import { callerFor, dispatchTo, type Handlers } from '../../wire/calls';
+import { Peer, sendAll } from '../../wire/peer';
+import { EGRESS_SOCKET, MODEL_SOCKET } from '../paths';
+import { stdioPipe } from '../stdio';
+import { AgentRunner } from './agent';
+import { Checkpointer } from './checkpoints';
+import { exec, runSetup } from './commands';
+import { fill } from './fill';
+import type { Keeper } from './keeper';
+import { Forwarders, relayToWarden } from './relays';
+
+interface Parts {
+  keeper: Keeper;
+  agent: AgentRunner;
+  checkpoints: Checkpointer;
+}
+
+/** Answers the warden until it goes away. */
+export async function runKeeper(): Promise<void> {
+  let opened: Parts | undefined;
+  const parts = (): Parts => {
+    if (!opened) throw new LidhopError('protocol', 'The keeper has not been opened.');
+    return opened;
+  };
+  const forwarders = new Forwarders();
+
+  const handlers: Handlers<typeof KEEPER_CALLS> = {
+    async open(settings) {
+      const { spec, layout } = settings;
+      const keeper: Keeper = {
+        ...settings,
+        store: await openStore(join(layout.keeper, `store.${spec.objectFormat}.git`), spec.objectFormat),
+        report: callerFor(KEEPER_REPORTS, peer),
+        modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
+        proxyUrl: spec.isolation === 'none' ? null : await relayToWarden(join(layout.link, EGRESS_SOCKET)),
+        registryVariables: {},
+      };
+      opened = { keeper, agent: new AgentRunner(keeper), checkpoints: new Checkpointer(keeper) };
+    },
+
+    async forward({ forwards, npmrc, variables }) {
+      const { keeper } = parts();
+      // As the global settings, so that the user's and the repo's own .npmrc still outrank it.
+      const globalNpmrc = join(keeper.layout.keeper, 'npmrc');
+      await writeFile(globalNpmrc, npmrc);
+      keeper.registryVariables = npmrc ? { ...variables, npm_config_globalconfig: globalNpmrc } : variables;
+      return forwarders.replace(join(keeper.layout.link, EGRESS_SOCKET), forwards);
+    },
+
+    fill: ({ checkpoint, previous }, { input }) => fill(parts().keeper, checkpoint, previous, input),
+    setUp: (_, exchange) => runSetup(parts().keeper, exchange),
+    capture: ({ base, keep }) => parts().checkpoints.capture(base, keep),
+    pack: ({ checkpoint, since, have }, exchange) =>
+      sendAll(parts().checkpoints.pack(checkpoint, since, have), exchange),
+    startAgent: async ({ prompt, briefing, run }) => ({ sessionId: await parts().agent.start(prompt, briefing, run) }),
+    endAgent: () => parts().agent.end(),
+    detachedProcesses: () => opened?.agent.detachedProcesses ?? [],
+    exec: async ({ command }, exchange) => ({ exitCode: await exec(parts().keeper, command, exchange) }),
+
+    async copyIn({ path, name }, { input }) {
+      const { layout, spec } = parts().keeper;
+      const target = await copyTarget(resolve(layout.repo, path) + (path.endsWith('/') ? '/' : ''), name);
+      return {
+        notices: await extract({
+          archive: input,
+          name,
+          target,
+          limits: spec.limits,
+          allowsGit: true,
+          replace: (file) => rm(file),
+        }),
+      };
+    },
+
+    copyOut: async ({ path, name }, exchange) =>
+      sendAll(await archiveOf(resolve(parts().keeper.layout.repo, path), name), exchange),
+  };
+
+  const lost = (): LidhopError => new LidhopError('cancelled', 'The warden went away.');
+  const peer: Peer = new Peer(stdioPipe(), { dispatch: dispatchTo(KEEPER_CALLS, handlers), lost });
+  await peer.closed;
+  // Without a warden nothing enforces the deadline or the budget.
+  await opened?.agent.end();
+}

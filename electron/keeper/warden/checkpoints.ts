@@ -1,0 +1,94 @@
+import { createReadStream } from 'node:fs';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { hasCode, LidhopError, messageOf } from '../../../shared/errors';
+import { formatBytes, MEGABYTE } from '../../../shared/quantities';
+import { limitBytes } from '../../system/byte-reader';
+import { exists, listFolder, lstatIfExists } from '../../system/files';
+import { isWiped } from '../saved-state';
+import type { Box } from './box';
+import type { Warden } from './warden';
+
+// Past either bound, the next checkpoint is packed against the base, and the ones before it are dropped.
+const LONGEST_CHAIN = 25;
+const MOST_LATER_BYTES = 128 * MEGABYTE;
+
+const packFile = (warden: Warden, id: string): string => join(warden.paths.checkpoints, `${id}.pack`);
+
+/** The pack is stored as it comes. Only the laptop opens it. */
+async function storePack(warden: Warden, box: Box, id: string, since: string[]): Promise<void> {
+  const { bytes } = warden.state.spec.limits;
+  const tooLarge = (): Error =>
+    new LidhopError(
+      'too_large',
+      `The sandbox’s work is over the limit of ${formatBytes(bytes)}.`,
+      'Delete or ignore the large files with `lidhop exec`.',
+    );
+  const partial = join(warden.paths.checkpoints, 'partial');
+  await mkdir(warden.paths.checkpoints, { recursive: true });
+  const file = await open(partial, 'w', 0o600);
+  try {
+    const output = async (pack: AsyncIterable<Buffer>): Promise<void> => {
+      for await (const chunk of limitBytes(pack, bytes, tooLarge)) await file.writeFile(chunk);
+    };
+    await box.keeper('pack', { checkpoint: id, since, have: [] }, { output });
+    await file.sync();
+    await rename(partial, packFile(warden, id));
+  } finally {
+    await file.close();
+    await rm(partial, { force: true });
+  }
+}
+
+async function isChainFull(warden: Warden, chain: readonly string[]): Promise<boolean> {
+  const later = await Promise.all(chain.slice(1).map((id) => lstatIfExists(packFile(warden, id))));
+  return chain.length >= LONGEST_CHAIN || later.reduce((sum, info) => sum + (info?.size ?? 0), 0) > MOST_LATER_BYTES;
+}
+
+async function extendChain(warden: Warden, box: Box, base: string, id: string, afresh: boolean): Promise<string[]> {
+  const chain = warden.state.checkpoints;
+  if (id === base) return [];
+  if (!afresh && chain.includes(id)) return chain.slice(0, chain.indexOf(id) + 1);
+  if (!afresh && chain.length > 0 && !(await isChainFull(warden, chain))) {
+    try {
+      await storePack(warden, box, id, [base, ...chain.slice(-1)]);
+      return [...chain, id];
+    } catch (error) {
+      // The agent's `git gc` may have taken objects that the last checkpoint borrowed.
+      if (!hasCode(error, 'git_failed', 'bad_checkpoint')) throw error;
+    }
+  }
+  await storePack(warden, box, id, [base]);
+  return [id];
+}
+
+/** Stores the sandbox's present state outside it. A failure is recorded in the state, not thrown. */
+export function takeCheckpoint(warden: Warden, afresh = false): Promise<void> {
+  return warden.checkpointing.run(async () => {
+    const { box, record } = warden;
+    const { base, ownership, state } = record.state;
+    if (!box || !base || ownership.owner !== 'sandbox' || state === 'paused') return;
+    const checkpointAt = Date.now();
+    warden.changedSinceCheckpoint = false;
+    try {
+      const id = await box.keeper('capture', { base, keep: record.state.checkpoints.slice(-1) });
+      // A sandbox that is being wiped would otherwise be recorded as one whose agent deleted everything.
+      if (await isWiped(warden.paths, record.state)) return;
+      const checkpoints = await extendChain(warden, box, base, id, afresh);
+      record.update({ checkpoints, checkpointAt, checkpointError: null });
+      await record.save();
+      const stale = (await listFolder(warden.paths.checkpoints)).filter(
+        (name) => !checkpoints.includes(name.replace('.pack', '')),
+      );
+      await Promise.all(stale.map((name) => rm(join(warden.paths.checkpoints, name), { force: true })));
+    } catch (error) {
+      record.update({ checkpointError: messageOf(error).slice(0, 1000) });
+    }
+  });
+}
+
+export async function readStoredPack(warden: Warden, id: string): Promise<AsyncIterable<Buffer>> {
+  if (!(await exists(packFile(warden, id))))
+    throw new LidhopError('bad_checkpoint', 'The host no longer has that checkpoint.');
+  return createReadStream(packFile(warden, id));
+}

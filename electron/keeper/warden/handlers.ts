@@ -1,0 +1,125 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LidhopError } from '../../../shared/errors';
+import { settle } from '../../../shared/ownership';
+import type { WARDEN_CALLS } from '../../../shared/protocol';
+import { isUp, type WardenState } from '../../../shared/warden-state';
+import { ignore } from '../../system/async';
+import type { Handlers } from '../../wire/calls';
+import { type Exchange, relay, sendAll } from '../../wire/peer';
+import type { Box } from './box';
+import { readStoredPack, takeCheckpoint } from './checkpoints';
+import { fill, giveBack, prepare, prepareReturn, setUp, takeOver } from './handover';
+import { extend, pause, resume, send, stop } from './lifecycle';
+import { applyNetwork } from './network';
+import { powerOff, withKeeper } from './power';
+import type { Warden } from './warden';
+
+const isWorking = (warden: Warden): boolean =>
+  isUp(warden.state) && (warden.run !== undefined || warden.state.agentState === 'working');
+
+/** An agent that is being stopped has ended before its sandbox has. Whoever waits wants to see the end of that. */
+async function hasComeToRest(warden: Warden): Promise<boolean> {
+  if (isWorking(warden)) return false;
+  return warden.steps.run(() =>
+    Promise.resolve(!isWorking(warden) && !(warden.state.state === 'running' && warden.limitReached())),
+  );
+}
+
+async function sendLog(warden: Warden, after: number, follow: boolean, { write, signal }: Exchange): Promise<void> {
+  const gone = once(signal, 'abort');
+  for (let seq = after; !signal.aborted;) {
+    const next = [warden.log.grew, warden.record.changed, gone];
+    const isLast = !follow || (await hasComeToRest(warden));
+    for (const entry of await warden.log.after(seq)) {
+      await write(`${JSON.stringify(entry)}\n`);
+      seq = entry.seq;
+    }
+    if (isLast) return;
+    await Promise.race(next);
+  }
+}
+
+async function waitForRest(warden: Warden, timeoutMs: number, { signal }: Exchange): Promise<boolean> {
+  const expiry = sleep(timeoutMs, true, { signal }).catch(() => true);
+  for (;;) {
+    const { changed } = warden.record;
+    if (await hasComeToRest(warden)) return true;
+    if (await Promise.race([expiry, changed])) return false;
+  }
+}
+
+export function wardenHandlers(warden: Warden, retire: () => Promise<void>): Handlers<typeof WARDEN_CALLS> {
+  const { record } = warden;
+  const step = async (work: () => Promise<void> | void): Promise<WardenState> => {
+    await warden.steps.run(async () => work());
+    return record.report();
+  };
+  /** The user's own commands and copies count as activity, and what they change is checkpointed. */
+  const forUser = <T>(work: (box: Box) => Promise<T>): Promise<T> =>
+    withKeeper(warden, async (box) => {
+      try {
+        return await work(box);
+      } finally {
+        warden.activeAt = Date.now();
+        await takeCheckpoint(warden);
+      }
+    });
+
+  return {
+    status: () => record.report(),
+    prepare: (preparation) => step(() => prepare(warden, preparation)),
+    fill: ({ epoch, checkpoint }, { input }) => step(() => fill(warden, epoch, checkpoint, input)),
+    setUp: (_, exchange) => setUp(warden, exchange).then(() => record.report()),
+    go: ({ epoch, checkpoint, prompt, recovered }, { input }) =>
+      step(async () => {
+        if (checkpoint) await fill(warden, epoch, checkpoint, input);
+        await takeOver(warden, epoch, prompt, recovered ? 'recovered' : 'moved');
+      }),
+    settle: () => step(() => (record.update({ ownership: settle(record.state.ownership) }), record.save())),
+    endAgent: () => step(() => prepareReturn(warden)),
+    release: ({ computer, checkpoint, keep }) => step(() => giveBack(warden, computer, checkpoint, keep)),
+
+    async checkpoint({ afresh }) {
+      await (afresh ? withKeeper(warden, () => takeCheckpoint(warden, true)) : takeCheckpoint(warden));
+      return record.report();
+    },
+    readCheckpoint: async ({ checkpoint }, exchange) => sendAll(await readStoredPack(warden, checkpoint), exchange),
+    exportCheckpoint: ({ checkpoint, have }, exchange) =>
+      withKeeper(warden, (box) => box.keeper('pack', { checkpoint, since: [], have }, relay(exchange))),
+
+    logs: ({ after, follow }, exchange) => sendLog(warden, after, follow, exchange),
+    wait: async ({ timeoutMs }, exchange) => ({
+      isAtRest: await waitForRest(warden, timeoutMs, exchange),
+      state: await record.report(),
+    }),
+    exec: ({ command }, exchange) => forUser((box) => box.keeper('exec', { command }, relay(exchange))),
+    copyIn: ({ path, name }, exchange) => forUser((box) => box.keeper('copyIn', { path, name }, relay(exchange))),
+    copyOut: ({ path, name }, exchange) => forUser((box) => box.keeper('copyOut', { path, name }, relay(exchange))),
+
+    send: ({ prompt, key }) => step(() => send(warden, prompt, key)),
+    resume: ({ key }) => step(() => resume(warden, key)),
+    pause: () => step(() => pause(warden)),
+    stop: () => step(() => stop(warden, 'user')),
+    extend: ({ byMs, budgetUsd }) => step(() => extend(warden, byMs, budgetUsd)),
+    setNetwork: ({ network }) =>
+      step(() => {
+        if (record.state.spec.isolation === 'none') {
+          throw new LidhopError(
+            'isolation_unavailable',
+            'A sandbox without isolation has no network policy.',
+            'Use a host with bubblewrap.',
+          );
+        }
+        record.update({ spec: { ...record.state.spec, network } });
+        return applyNetwork(warden);
+      }),
+
+    async retire() {
+      // Not queued: whatever holds the queue fails once the sandbox is gone.
+      await powerOff(warden).catch(ignore);
+      await warden.steps.run(() => powerOff(warden));
+      await retire();
+    },
+  };
+}

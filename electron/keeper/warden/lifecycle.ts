@@ -1,0 +1,141 @@
+import { LidhopError } from '../../../shared/errors';
+import { MINUTE } from '../../../shared/quantities';
+import { CARRY_ON, type ModelKey } from '../../../shared/spec';
+import { isUp, type StopReason } from '../../../shared/warden-state';
+import { finishesWithin } from '../../system/async';
+import { endAgent, requireBudget, startQueued } from './agent';
+import { briefing } from './briefing';
+import { takeCheckpoint } from './checkpoints';
+import { applyNetwork } from './network';
+import { powerOff, powerOn, requireNotLost, setMeter } from './power';
+import type { Warden } from './warden';
+
+// Everything here runs as one of the warden's steps.
+
+const LAST_CHECKPOINT_MS = MINUTE;
+const MOST_QUEUED = 100;
+
+const STOP_NOTES: Record<StopReason, string> = {
+  deadline: 'Stopped at the deadline.',
+  budget: 'Stopped: the budget is spent.',
+  idle: 'Stopped after standing idle.',
+  user: 'Stopped.',
+  returned: 'Stopped: the session went home.',
+};
+
+export async function thaw(warden: Warden): Promise<void> {
+  const { state, deadline, pausedAt } = warden.state;
+  if (state !== 'paused') return;
+  const pausedMs = Date.now() - (pausedAt ?? Date.now());
+  warden.activeAt += pausedMs;
+  warden.record.update({ state: 'running', pausedAt: null, deadline: deadline === null ? null : deadline + pausedMs });
+  setMeter(warden, true);
+  warden.box?.thaw();
+  await applyNetwork(warden);
+}
+
+/** Ends the agent cleanly, and stores what it leaves. */
+export async function finishWork(warden: Warden): Promise<void> {
+  await thaw(warden).catch(() => undefined);
+  await endAgent(warden, { agentState: 'interrupted', detail: null });
+  if (!(await finishesWithin(takeCheckpoint(warden), LAST_CHECKPOINT_MS))) {
+    warden.record.update({ checkpointError: 'The last checkpoint took too long.' });
+  }
+  if (warden.state.agentState === 'working') warden.record.update({ agentState: 'interrupted' });
+}
+
+export async function stop(warden: Warden, stopReason: StopReason): Promise<void> {
+  if (!isUp(warden.state)) return;
+  await finishWork(warden);
+  await powerOff(warden);
+  warden.key = undefined;
+  warden.record.update({ state: 'stopped', stopReason });
+  warden.note(STOP_NOTES[stopReason]);
+}
+
+export async function pause(warden: Warden): Promise<void> {
+  await requireNotLost(warden);
+  const { state } = warden.state;
+  if (state === 'paused') return;
+  if (state !== 'running')
+    throw new LidhopError('wrong_state', `Only a running sandbox can be paused, and this one is ${state}.`);
+  await takeCheckpoint(warden);
+  // Queued behind any checkpoint, which would otherwise hang until the sandbox thaws.
+  await warden.checkpointing.run(async () => {
+    await warden.box?.freeze();
+    warden.record.update({ state: 'paused', pausedAt: Date.now() });
+  });
+  setMeter(warden, false);
+  warden.note('Paused.');
+}
+
+function requireSession(warden: Warden): void {
+  if (warden.state.ownership.owner === 'sandbox') return;
+  const { returnedTo } = warden.state;
+  const message = returnedTo
+    ? `The session has gone home to ${returnedTo.name}.`
+    : 'The session is still on the laptop.';
+  throw new LidhopError('wrong_state', message, 'Hand it off with `lidhop handoff`.');
+}
+
+/** Starts a stopped sandbox with a new deadline, and the agent with `prompt` or what was queued. */
+async function restart(warden: Warden, key: ModelKey, prompt?: string): Promise<void> {
+  const { layout } = await powerOn(warden);
+  const { spec, queue } = warden.state;
+  const deadline = Date.now() + spec.deadlineMs;
+  const told = briefing({ ...warden.state, deadline }, 'resumed', layout.repo, Date.now());
+  const instructions = prompt === undefined ? queue : [...queue, prompt];
+  warden.key = key;
+  warden.activeAt = Date.now();
+  warden.record.update({
+    state: 'running',
+    stopReason: null,
+    detail: null,
+    deadline,
+    queue: instructions.length > 0 ? instructions : [CARRY_ON],
+  });
+  await startQueued(warden, told);
+}
+
+export async function resume(warden: Warden, key: ModelKey | null): Promise<void> {
+  await requireNotLost(warden);
+  if (warden.state.state === 'paused') {
+    await thaw(warden);
+    warden.note('Resumed.');
+    return startQueued(warden);
+  }
+  requireSession(warden);
+  if (warden.state.state === 'running') return;
+  requireBudget(warden);
+  if (!key) throw new LidhopError('no_key', 'Starting the agent again needs its API key.');
+  await restart(warden, key);
+}
+
+export async function send(warden: Warden, prompt: string, key: ModelKey): Promise<void> {
+  await requireNotLost(warden);
+  requireSession(warden);
+  requireBudget(warden);
+  if (warden.limitReached()) await stop(warden, 'deadline');
+  if (warden.state.state === 'stopped') return restart(warden, key, prompt);
+  if (warden.state.queue.length >= MOST_QUEUED)
+    throw new LidhopError('wrong_state', `${MOST_QUEUED} instructions are queued already.`);
+  warden.key = key;
+  warden.record.update({ queue: [...warden.state.queue, prompt] });
+  await warden.record.save();
+  await startQueued(warden);
+}
+
+export function extend(warden: Warden, byMs: number | undefined, budgetUsd: number | null | undefined): void {
+  const { spec, deadline, state } = warden.state;
+  if (byMs !== undefined) {
+    if (!isUp(warden.state) || deadline === null) {
+      throw new LidhopError(
+        'wrong_state',
+        `A sandbox that is ${state} has no deadline to extend.`,
+        '`lidhop resume` starts a new one.',
+      );
+    }
+    warden.record.update({ deadline: deadline + byMs });
+  }
+  if (budgetUsd !== undefined) warden.record.update({ spec: { ...spec, budgetUsd } });
+}

@@ -1,0 +1,131 @@
+import { mkdir } from 'node:fs/promises';
+import type { Server } from 'node:http';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { setRunning } from '../../../shared/cost';
+import { LidhopError } from '../../../shared/errors';
+import { KEEPER_REPORTS } from '../../../shared/protocol';
+import { asLost, isUp } from '../../../shared/warden-state';
+import { parseRow } from '../../agents/rows';
+import { ignore } from '../../system/async';
+import { readText } from '../../system/files';
+import { listenOnSocket } from '../../system/sockets';
+import { dispatchTo } from '../../wire/calls';
+import { EGRESS_SOCKET, MODEL_SOCKET } from '../paths';
+import { isWiped } from '../saved-state';
+import { failOnRejectedKey, onAgentEvent, onAgentExit, OUT_OF_MEMORY, wasOutOfMemory } from './agent';
+import { type Box, startBox } from './box';
+import { EgressProxy } from './egress-proxy';
+import { createModelProxy } from './model-proxy';
+import { applyNetwork, noteDenied } from './network';
+import type { Warden } from './warden';
+
+const REFUSALS = { budget: 'the budget is spent.', deadline: 'the deadline has passed.' };
+
+export function setMeter(warden: Warden, running: boolean): void {
+  warden.record.update({ meter: setRunning(warden.state.meter, running, Date.now()) });
+}
+
+function modelProxyFor(warden: Warden): Server {
+  return createModelProxy({
+    spec: warden.state.spec,
+    placeholderKey: warden.placeholderKey,
+    admit() {
+      const limit = warden.limitReached();
+      if (limit && warden.run) warden.run.verdict ??= { agentState: 'interrupted', detail: null };
+      if (limit) return REFUSALS[limit];
+      const { ownership, state } = warden.state;
+      return (ownership.owner === 'sandbox' && isUp({ state }) && warden.key) || 'the session is not running here.';
+    },
+    onRequest: () => warden.run?.askedModel.resolve(),
+    onAnswer(status) {
+      warden.run?.answered.resolve(status);
+      if (warden.run && status < 300) warden.run.hasWorked = true;
+      // Left alone, Claude Code retries a refused key for minutes.
+      if (status === 401) void failOnRejectedKey(warden);
+    },
+    onCharge({ usd, estimated }) {
+      const { meter } = warden.state;
+      warden.record.update({
+        meter: { ...meter, tokensUsd: meter.tokensUsd + usd, estimated: meter.estimated || estimated },
+      });
+    },
+  });
+}
+
+/** Records a sandbox that ended without being asked to. */
+async function onCrash(warden: Warden, box: Box): Promise<void> {
+  if (warden.box !== box) return;
+  const { run, record } = warden;
+  await powerOff(warden);
+  if (await isWiped(warden.paths, record.state)) return record.update(asLost(record.state));
+  if (!isUp(record.state)) return;
+  const detail = run && (await wasOutOfMemory(run)) ? OUT_OF_MEMORY : 'The sandbox was killed. Its files are kept.';
+  record.update({ state: 'stopped', pausedAt: null, detail, ...(run ? { agentState: 'interrupted' } : {}) });
+  warden.note(detail);
+}
+
+export async function requireNotLost(warden: Warden): Promise<void> {
+  if (warden.state.state === 'lost' || (await isWiped(warden.paths, warden.state))) {
+    throw new LidhopError('sandbox_lost', `The files of ${warden.state.spec.id} are gone from its host.`);
+  }
+}
+
+/** Starts the sandbox's keeper and proxies, unless they run already. Runs as one of the warden's steps. */
+export async function powerOn(warden: Warden): Promise<Box> {
+  await requireNotLost(warden);
+  if (warden.box) return warden.box;
+  const { paths, placeholderKey } = warden;
+  const { spec } = warden.state;
+  const reports = dispatchTo(KEEPER_REPORTS, {
+    event: (event) => onAgentEvent(warden, event),
+    exited: (exit) => onAgentExit(warden, exit),
+  });
+  await mkdir(paths.link, { recursive: true });
+  const box = await startBox(paths, spec, reports);
+  const [model, egress] = [modelProxyFor(warden), new EgressProxy((host, port) => noteDenied(warden, host, port))];
+  Object.assign(warden, { box, egress, servers: [model, egress.server] });
+  void box.ended.then(() => warden.steps.run(() => onCrash(warden, box))).catch(ignore);
+  try {
+    await listenOnSocket(model, join(paths.link, MODEL_SOCKET));
+    await listenOnSocket(egress.server, join(paths.link, EGRESS_SOCKET));
+    const variables = z.record(z.string(), z.string()).parse(parseRow((await readText(paths.variables)) ?? '{}'));
+    await box.keeper('open', { spec, layout: box.layout, variables, placeholderKey });
+    await applyNetwork(warden);
+  } catch (error) {
+    await powerOff(warden);
+    throw error;
+  }
+  warden.record.update({ sizeEnforced: box.sizeEnforced });
+  setMeter(warden, true);
+  return box;
+}
+
+export async function powerOff(warden: Warden): Promise<void> {
+  const { box, run, egress, servers } = warden;
+  Object.assign(warden, { box: undefined, run: undefined, egress: undefined, servers: [] });
+  egress?.setPolicy({ mode: 'none', rules: [] });
+  for (const server of servers) server.close();
+  await box?.kill();
+  run?.over.resolve();
+  setMeter(warden, false);
+}
+
+/** Uses the keeper. A stopped sandbox is started for just that long, and no agent with it. */
+export async function withKeeper<T>(warden: Warden, work: (box: Box) => Promise<T>): Promise<T> {
+  warden.users++;
+  try {
+    return await work(
+      await warden.steps.run(() => {
+        if (warden.state.state === 'paused')
+          throw new LidhopError('wrong_state', 'The sandbox is paused.', 'Run `lidhop resume` first.');
+        return powerOn(warden);
+      }),
+    );
+  } finally {
+    warden.users--;
+    await warden.steps.run(async () => {
+      if (warden.users === 0 && warden.box && !isUp(warden.state)) await powerOff(warden);
+    });
+  }
+}

@@ -1,0 +1,74 @@
+import { createServer } from 'node:net';
+import { LidhopError } from '../../../shared/errors';
+import { WARDEN_CALLS } from '../../../shared/protocol';
+import { asLost, isUp, withoutWarden } from '../../../shared/warden-state';
+import { deferred, ignore } from '../../system/async';
+import { listenOnSocket } from '../../system/sockets';
+import { dispatchTo } from '../../wire/calls';
+import { Peer } from '../../wire/peer';
+import { sandboxPaths } from '../paths';
+import { isWiped, readSavedState } from '../saved-state';
+import { socketPipe } from '../stdio';
+import { startClock } from './clock';
+import { wardenHandlers } from './handlers';
+import { finishWork } from './lifecycle';
+import { EventLog } from './log';
+import { powerOff } from './power';
+import { StateRecord } from './record';
+import { Warden } from './warden';
+
+/** A command makes several calls, each on a connection of its own. */
+const LINGER_MS = 1500;
+
+/** Watches over one sandbox for as long as it is up or anyone is asking about it. */
+export async function runWarden(hostFolder: string, id: string): Promise<void> {
+  const paths = sandboxPaths(hostFolder, id);
+  const saved = withoutWarden(await readSavedState(paths));
+  const record = new StateRecord(paths.state, saved);
+  record.update((await isWiped(paths, saved)) ? asLost(saved) : {});
+  await record.report();
+  const warden = new Warden(paths, record, await EventLog.open(paths.log));
+
+  let [connections, usedAt, isRetired] = [0, Date.now(), false];
+  const flush = (): Promise<unknown> => Promise.all([record.close(), warden.log.flushed()]);
+  const handlers = wardenHandlers(warden, async () => {
+    isRetired = true;
+    server.close();
+    await flush();
+  });
+  const dispatch = dispatchTo(WARDEN_CALLS, handlers);
+  const server = createServer((socket) => {
+    connections++;
+    void new Peer(socketPipe(socket), {
+      dispatch,
+      lost: () => new LidhopError('cancelled', 'The laptop went away.'),
+    }).closed.then(() => {
+      connections--;
+      usedAt = Date.now();
+    });
+  });
+  await listenOnSocket(server, paths.socket);
+  startClock(warden);
+
+  const done = deferred();
+  const isUnused = (): boolean =>
+    connections === 0 && (isRetired || (!isUp(warden.state) && !warden.box && Date.now() - usedAt > LINGER_MS));
+  const exitIfUnused = async (): Promise<void> => {
+    await record.report();
+    if (!isUnused()) return;
+    server.close();
+    done.resolve();
+  };
+  setInterval(() => isUnused() && void warden.steps.run(exitIfUnused), LINGER_MS / 3);
+  // The host is shutting down. The state stays "running", which the next reader knows to mean a restart.
+  process.once(
+    'SIGTERM',
+    () =>
+      void warden.steps
+        .run(() => finishWork(warden).then(() => powerOff(warden)))
+        .catch(ignore)
+        .then(done.resolve),
+  );
+  await done.promise;
+  await flush();
+}

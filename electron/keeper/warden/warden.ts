@@ -1,0 +1,68 @@
+import { randomBytes } from 'node:crypto';
+import type { Server } from 'node:net';
+import { isOverBudget } from '../../../shared/cost';
+import type { ModelKey } from '../../../shared/spec';
+import type { StopReason, WardenState } from '../../../shared/warden-state';
+import { type Deferred, deferred, Serial } from '../../system/async';
+import type { SandboxPaths } from '../paths';
+import type { Box } from './box';
+import type { EgressProxy } from './egress-proxy';
+import type { EventLog } from './log';
+import type { StateRecord } from './record';
+
+/** One start of the agent, as the warden sees it from outside. */
+export class AgentRun {
+  readonly askedModel: Deferred<void> = deferred();
+  /** The status of the model's first answer. */
+  readonly answered: Deferred<number> = deferred();
+  readonly over: Deferred<void> = deferred();
+  /** Whether the model has told it anything, and so whether it can have done any work. */
+  hasWorked = false;
+  /** Set when the warden ends it, to say why instead of the agent's own last words. */
+  verdict?: Pick<WardenState, 'agentState' | 'detail'>;
+
+  constructor(
+    readonly number: number,
+    readonly outOfMemoryKillsBefore: number,
+  ) {}
+}
+
+/** What the warden's parts share. */
+export class Warden {
+  /** Changes of state happen one at a time. Checkpoints have a queue of their own, so that they hold none up. */
+  readonly steps = new Serial();
+  readonly checkpointing = new Serial();
+  readonly placeholderKey = `sk-ant-lidhop-placeholder-${randomBytes(16).toString('hex')}`;
+  /** Only ever in memory. A laptop sends it again whenever it starts the agent. */
+  key?: ModelKey;
+  box?: Box;
+  egress?: EgressProxy;
+  servers: Server[] = [];
+  run?: AgentRun;
+  runsStarted = 0;
+  /** Commands and copies under way, and when anything last counted as activity. */
+  users = 0;
+  activeAt = Date.now();
+  changedSinceCheckpoint = false;
+
+  constructor(
+    readonly paths: SandboxPaths,
+    readonly record: StateRecord,
+    readonly log: EventLog,
+  ) {}
+
+  get state(): Readonly<WardenState> {
+    return this.record.state;
+  }
+
+  note(text: string): void {
+    void this.log.add({ kind: 'notice', text });
+  }
+
+  /** The limit that has been reached, if one has. */
+  limitReached(): Extract<StopReason, 'deadline' | 'budget'> | null {
+    const { state, deadline, spec } = this.state;
+    if (isOverBudget(this.record.cost, spec.budgetUsd)) return 'budget';
+    return state === 'running' && deadline !== null && Date.now() >= deadline ? 'deadline' : null;
+  }
+}
