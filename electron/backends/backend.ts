@@ -1,0 +1,15 @@
+import type { RunningCommand, SshQuestions } from '../ssh/types';
+
+export interface Surroundings {
+  /** Lidhop's own folder on the laptop. */
+  home: string;
+  questions: SshQuestions;
+  /** Aborting it closes the connection. */
+  signal: AbortSignal;
+}
+
+/** One kind of host. Everything above the pipe that it gives is written once. */
+export interface Backend {
+  /** Runs a POSIX shell script on the host. */
+  runScript(script: string, surroundings: Surroundings): Promise<RunningCommand>;
+}

@@ -1,0 +1,18 @@
+import { join } from 'node:path';
+import type { SshHost } from '../../shared/host';
+import { shellQuote } from '../../shared/shell-quote';
+import { runOverSsh } from '../ssh/connect';
+import type { Backend } from './backend';
+
+export function sshBackend(host: SshHost): Backend {
+  return {
+    runScript: (script, { home, questions, signal }) =>
+      runOverSsh(
+        host,
+        shellQuote('sh', '-c', `d="$HOME/.lidhop"; n=; ${script}`),
+        questions,
+        join(home, 'ssh'),
+        signal,
+      ),
+  };
+}

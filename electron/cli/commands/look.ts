@@ -1,0 +1,63 @@
+import { describeCost, describeState, describeTimeLeft } from '../../../shared/describe';
+import type { SandboxView } from '../../../shared/views';
+import type { LogEntry } from '../../../shared/warden-state';
+import { listSandboxes } from '../../engine/sandboxes/list';
+import { readLog, sandboxStatus, waitForAgent } from '../../engine/sandboxes/watch';
+import type { Context } from '../context';
+import { showSandbox } from '../show';
+import { type Colour, print, printTable, progress, warn } from '../terminal';
+
+const SHOWN_OUTPUT_LINES = 12;
+const LOG_STYLES: Record<LogEntry['kind'], [mark: string, colour?: Colour]> = {
+  prompt: ['> ', 'bold'],
+  text: [''],
+  tool: ['$ ', 'cyan'],
+  output: ['  ', 'dim'],
+  notice: ['· ', 'yellow'],
+  error: ['✗ ', 'red'],
+};
+
+function showList(sandboxes: SandboxView[]): void {
+  if (sandboxes.length === 0) return print('No sandboxes. Run `lidhop handoff` in a repo where an agent is working.');
+  const now = Date.now();
+  const row = (view: SandboxView): string[] => [
+    view.id,
+    describeState(view, now),
+    `${view.agent} ${view.agentState}`,
+    view.host,
+    describeTimeLeft(view, now) ?? '-',
+    describeCost(view),
+    view.repo,
+  ];
+  printTable([['ID', 'STATE', 'AGENT', 'HOST', 'LEFT', 'COST', 'REPO'], ...sandboxes.map(row)]);
+}
+
+function showEntry({ at, kind, text }: LogEntry): void {
+  const [mark, colour] = LOG_STYLES[kind];
+  const lines = text.split('\n');
+  const cut =
+    kind === 'output' && lines.length > SHOWN_OUTPUT_LINES ? [...lines.slice(0, SHOWN_OUTPUT_LINES), '…'] : lines;
+  const body = mark + cut.join(`\n${' '.repeat(9 + mark.length)}`);
+  print(['dim', `${new Date(at).toTimeString().slice(0, 8)} `], colour ? [colour, body] : body);
+}
+
+export async function ls(context: Context): Promise<void> {
+  const { sandboxes, failures } = await listSandboxes(context.engine);
+  for (const [host, reason] of failures) warn(`${host} is unreachable: ${reason}`);
+  context.output(sandboxes, showList);
+}
+
+export async function status(context: Context, id?: string): Promise<void> {
+  context.output(await sandboxStatus(context.engine, await context.sandbox(id)), showSandbox);
+}
+
+export async function wait(context: Context, id?: string): Promise<void> {
+  context.output(await waitForAgent(context.engine, await context.sandbox(id), progress), showSandbox);
+}
+
+export async function logs(context: Context, id: string | undefined, { follow = false }): Promise<void> {
+  const entries: object[] = [];
+  const collect = (entry: LogEntry): void => void entries.push({ ...entry, at: new Date(entry.at).toISOString() });
+  await readLog(context.engine, await context.sandbox(id), follow, context.wantsJson ? collect : showEntry, progress);
+  context.output(entries, () => undefined);
+}

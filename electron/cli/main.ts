@@ -1,0 +1,39 @@
+import { Command, CommanderError } from 'commander';
+import { LidhopError } from '../../shared/errors';
+import { version } from '../../package.json';
+import { defineCommands } from './program';
+import { flushOutput, printError, printJson } from './terminal';
+
+const args = process.argv.slice(2);
+// What follows `--` belongs to the command that `exec` runs.
+const wantsJson = args.slice(0, args.includes('--') ? args.indexOf('--') : undefined).includes('--json');
+
+async function main(): Promise<void> {
+  const program = new Command('lidhop')
+    .description('Close the laptop and your coding agent keeps working.')
+    .version(version)
+    .showSuggestionAfterError()
+    .exitOverride()
+    .configureOutput({ outputError: () => undefined });
+  defineCommands(program, wantsJson);
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode === 0) return;
+    const message = error.code === 'commander.help' ? 'A command is needed.' : error.message.replace(/^error: /, '');
+    throw new LidhopError('usage', message);
+  }
+}
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on('error', () => process.exit());
+
+void main()
+  .catch((error: unknown) => {
+    const report = printError(error);
+    if (wantsJson) printJson({ error: report });
+    process.exitCode = report.code === 'usage' ? 2 : 1;
+  })
+  .then(flushOutput)
+  .then(() => process.exit());

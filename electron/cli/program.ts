@@ -1,0 +1,135 @@
+import type { Command } from 'commander';
+import type { Context } from './context';
+import { promptText, repeatable, returnOptions, withHandoffFlags } from './flags';
+
+type Action = (context: Context, ...args: never[]) => Promise<void>;
+
+/** Declares every command. Each one's code is loaded only when it runs. */
+export function defineCommands(program: Command, wantsJson: boolean): void {
+  const define = (parent: Command, usage: string, description: string, load: () => Promise<Action>): Command => {
+    const command = parent.command(usage).description(description).option('--json', 'print one JSON value');
+    return command.action(async (...args: unknown[]) => {
+      const [{ Context }, action] = await Promise.all([import('./context'), load()]);
+      const context = new Context(wantsJson, command.opts().acceptHostKey === true);
+      try {
+        await action(context, ...(args as never[]));
+      } finally {
+        context.engine.links.close();
+      }
+    });
+  };
+  const command = define.bind(null, program);
+  program.option('--json', 'print one JSON value').enablePositionalOptions();
+
+  const handoff = command(
+    'handoff',
+    'move this repo’s agent session into a sandbox',
+    async () => (await import('./commands/handoff')).handoff,
+  )
+    .option('--agent <name>', 'claude or codex')
+    .option('--session <id>', 'this session, or the one whose id starts like this')
+    .option('--prompt <text>', 'the agent’s next instruction', promptText);
+  withHandoffFlags(handoff).option('--back', 'the same as `lidhop back`');
+  for (const option of returnOptions()) handoff.addOption(option.hideHelp());
+
+  const back = command(
+    'back [id]',
+    'bring the work and the conversation home',
+    async () => (await import('./commands/back')).back,
+  );
+  for (const option of returnOptions()) back.addOption(option);
+  back.option('--dry-run', 'show what would change, and leave the agent working').option('-y, --yes', 'don’t ask');
+
+  command(
+    'undo',
+    'put the repo back as it was before the last return',
+    async () => (await import('./commands/undo')).undo,
+  ).option('-y, --yes', 'don’t ask');
+  withHandoffFlags(
+    command(
+      'run <agent>',
+      'start a new session in a sandbox, from this repo',
+      async () => (await import('./commands/handoff')).run,
+    ).requiredOption('--prompt <text>', 'the task', promptText),
+  );
+
+  const look = (): Promise<typeof import('./commands/look')> => import('./commands/look');
+  command('ls', 'list sandboxes', async () => (await look()).ls);
+  command('status [id]', 'show a sandbox’s state, cost and deadline', async () => (await look()).status);
+  command('logs [id]', 'read what the agent has done', async () => (await look()).logs).option(
+    '-f, --follow',
+    'go on until it is no longer working',
+  );
+  command('wait [id]', 'block until the agent is no longer working', async () => (await look()).wait);
+
+  command(
+    'exec [args...]',
+    'run a command in the sandbox’s repo folder',
+    async () => (await import('./commands/exec')).exec,
+  ).usage('[id] -- <command...>');
+  command(
+    'cp <source> <destination>',
+    'copy files or folders; one side is ID:PATH',
+    async () => (await import('./commands/cp')).cp,
+  );
+
+  const control = (): Promise<typeof import('./commands/control')> => import('./commands/control');
+  command('send [id]', 'give the agent its next instruction', async () => (await control()).send)
+    .requiredOption('--prompt <text>', 'the instruction', promptText)
+    .option('-y, --yes', 'recover a lost sandbox without asking');
+  command('extend [id]', 'move the deadline, or change the budget', async () => (await control()).extend)
+    .option('--by <duration>', 'add this much time')
+    .option('--budget <usd>', 'the new total, or "none"');
+  command('network [id]', 'change what a sandbox can reach', async () => (await control()).network)
+    .option('--network <policy>', 'open, allowlist or none')
+    .option('--allow <host[:port]>', 'add a host, or @registries; repeats', repeatable)
+    .option('--remove <host[:port]>', 'take an allowed host away; repeats', repeatable);
+  command(
+    'pause [id]',
+    'freeze a sandbox’s processes, its meter and its deadline',
+    async () => (await control()).pause,
+  );
+  command('resume [id]', 'thaw a paused sandbox, or continue in a stopped one', async () => (await control()).resume);
+  command('stop [id]', 'end the agent and stop the sandbox, keeping its files', async () => (await control()).stop);
+  command('recover [id]', 'continue a lost sandbox’s session in a fresh one', async () => (await control()).recover)
+    .option('--host <name>', 'on another host')
+    .option('--prompt <text>', 'the agent’s next instruction', promptText)
+    .option('-y, --yes', 'don’t ask');
+  command('rm [id]', 'remove a sandbox whose work has come home', async () => (await control()).rm).option(
+    '--force',
+    'even if it has not',
+  );
+
+  const host = define.bind(null, program.command('host').description('the places where sandboxes run'));
+  const hosts = (): Promise<typeof import('./commands/host')> => import('./commands/host');
+  host('add <name> <destination>', 'check a server and save it', async () => (await hosts()).add)
+    .option('--identity <file>', 'the SSH key to log in with')
+    .option('--accept-host-key', 'trust an unknown host key without asking')
+    .option('--rate <usd>', 'what an hour of a running sandbox costs (default 0)')
+    .option('--isolation <kind>', 'bubblewrap (default) or none');
+  host('ls', 'list hosts', async () => (await hosts()).ls);
+  host('rm <name>', 'forget a host', async () => (await hosts()).rm).option(
+    '--force',
+    'even if work there has not come home',
+  );
+  host('default [name]', 'show or choose the default host', async () => (await hosts()).setDefault);
+  host('setup [name]', 'install the agent CLIs on a host, without root', async () => (await hosts()).setup).option(
+    '--agent <name>',
+    'only claude, or only codex',
+  );
+
+  const key = define.bind(null, program.command('key').description('the API keys that sandboxes run on'));
+  const keys = (): Promise<typeof import('./commands/key')> => import('./commands/key');
+  key('set <agent>', 'save a key, read from a prompt or standard input', async () => (await keys()).set).option(
+    '--base-url <url>',
+    'the model API, as seen from the host',
+  );
+  key('ls', 'list which keys are saved', async () => (await keys()).ls);
+  key('rm <agent>', 'delete a key', async () => (await keys()).rm);
+
+  command(
+    'doctor',
+    'check this computer and each host, and print the fixes',
+    async () => (await import('./commands/doctor')).doctor,
+  );
+}

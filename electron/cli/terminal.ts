@@ -1,0 +1,81 @@
+import { type ErrorReport, reportOf } from '../../shared/errors';
+import { clip, plainLine, plainText } from '../../shared/plain-text';
+
+// Everything that the CLI prints passes through here, where text from a sandbox or a file name loses its powers.
+
+const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
+export type Colour = keyof typeof COLOURS;
+/** A line is made of plain pieces and coloured ones. */
+export type Piece = string | [Colour, string];
+
+type Stream = NodeJS.WriteStream;
+let hasStatusLine = false;
+
+function render(stream: Stream, pieces: Piece[]): string {
+  const isColoured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  const paint = ([colour, text]: [Colour, string]): string =>
+    isColoured ? `\x1b[${COLOURS[colour]}m${plainText(text)}\x1b[0m` : plainText(text);
+  return pieces.map((piece) => (typeof piece === 'string' ? plainText(piece) : paint(piece))).join('');
+}
+
+export function clearStatus(): void {
+  if (hasStatusLine) process.stderr.write('\r\x1b[K');
+  hasStatusLine = false;
+}
+
+function writeLine(stream: Stream, pieces: Piece[]): void {
+  clearStatus();
+  stream.write(`${render(stream, pieces)}\n`);
+}
+
+export type Printer = (...pieces: Piece[]) => void;
+
+/** Results. */
+export const print: Printer = (...pieces) => writeLine(process.stdout, pieces);
+
+/** Progress, questions and warnings. */
+export const tell: Printer = (...pieces) => writeLine(process.stderr, pieces);
+
+export const progress = (message: string): void => tell(['dim', `${message}…`]);
+
+export const warn = (message: string, printer: Printer = tell): void => printer(['yellow', '! '], message);
+
+/** One line that the next one replaces. Only on a terminal. */
+export function showStatus(text: string): void {
+  if (!process.stderr.isTTY) return;
+  process.stderr.write(`\r\x1b[K  ${clip(plainLine(text), Math.max(20, process.stderr.columns - 4))}`);
+  hasStatusLine = true;
+}
+
+export function printJson(value: unknown): void {
+  // JSON escapes the first 32 control characters, but not the others that a terminal acts on.
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  process.stdout.write(`${JSON.stringify(value, null, 2).replace(/[\x7f-\x9f]/g, escape)}\n`);
+}
+
+export function printError(error: unknown): ErrorReport {
+  const report = reportOf(error);
+  tell(['red', 'error'], ['dim', ` [${report.code}]`], `: ${report.message}`);
+  tell(report.hint);
+  return report;
+}
+
+export function printTable(rows: string[][], printer: Printer = print): void {
+  const cells = rows.map((row) => row.map(plainLine));
+  const width = (column: number): number => Math.max(...cells.map((row) => row[column]?.length ?? 0));
+  const widths = (cells[0] ?? []).map((_, column) => width(column));
+  for (const row of cells)
+    printer(
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    );
+}
+
+export async function flushOutput(): Promise<void> {
+  clearStatus();
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+  );
+}

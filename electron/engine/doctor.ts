@@ -1,0 +1,96 @@
+import { reportOf } from '../../shared/errors';
+import type { Check } from '../../shared/protocol';
+import { AGENT_TITLES, AGENTS } from '../../shared/spec';
+import { checkGit, installCommand } from '../system/tools';
+import { findProgram } from '../system/run';
+import type { Engine } from './engine';
+import { checkHost, type HostView, listHosts } from './hosts';
+import { keysFile, listKeys, requireKey } from './keys';
+import { readSettings, settingsFile } from './store/settings';
+
+export interface Diagnosis {
+  ok: boolean;
+  laptop: Check[];
+  hosts: { name: string; checks: Check[] }[];
+}
+
+function failure(name: string, error: unknown): Check {
+  const { message, hint } = reportOf(error);
+  return { name, status: 'fail', detail: message, fix: hint };
+}
+
+const attempt = (name: string, work: Promise<unknown>, detail: string): Promise<Check> =>
+  work.then(
+    (): Check => ({ name, status: 'ok', detail }),
+    (error: unknown) => failure(name, error),
+  );
+
+async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]> {
+  const keys = await listKeys(home);
+  const ssh = await findProgram('ssh');
+  const checks: Check[] = [
+    await checkGit(),
+    ssh
+      ? { name: 'ssh', status: 'ok', detail: ssh }
+      : { name: 'ssh', status: 'fail', detail: 'not installed', fix: await installCommand('openssh-client') },
+    await attempt('settings', readSettings(home), settingsFile(home)),
+  ];
+  for (const agent of AGENTS) {
+    const [name, key] = [`${agent} key`, keys.find((saved) => saved.agent === agent)];
+    const fix = `lidhop key set ${agent}`;
+    if (!key)
+      checks.push({
+        name,
+        status: keys.length > 0 ? 'warn' : 'fail',
+        detail: `none saved, so ${AGENT_TITLES[agent]} can’t be handed off`,
+        fix,
+      });
+    else if (key.storage === 'file')
+      checks.push({
+        name,
+        status: 'warn',
+        detail: `in ${keysFile(home)}`,
+        fix: `In a desktop session with a keychain: ${fix}`,
+      });
+    else checks.push(await attempt(name, requireKey(home, agent), 'in the keychain'));
+  }
+  if (!hosts.some((host) => host.default)) {
+    checks.push({
+      name: 'host',
+      status: 'warn',
+      detail: 'there is no default host',
+      fix: hosts.length > 1 ? 'lidhop host default NAME' : 'lidhop host add NAME DEST',
+    });
+  }
+  return checks;
+}
+
+async function checkWithKeys(engine: Engine, host: HostView): Promise<Check[]> {
+  const checks = await checkHost(engine, host);
+  for (const { agent } of await listKeys(engine.home)) {
+    const probe = requireKey(engine.home, agent).then((key) => engine.links.to(host)('probeKey', { agent, key }));
+    checks.push(await attempt(`${agent} API`, probe, 'reachable, and the key was not rejected'));
+  }
+  return checks;
+}
+
+export async function diagnose(engine: Engine): Promise<Diagnosis> {
+  const all = await listHosts(engine);
+  const examine = async (host: HostView): Promise<Diagnosis['hosts'][number]> => {
+    // Nobody chose to have "local", so unless it is in use its faults are only notes, and no key is tried from it.
+    const isSpare = host.kind === 'local' && !host.default;
+    const checks = await (isSpare ? checkHost : checkWithKeys)(engine, host).catch((error: unknown) => [
+      failure('connection', error),
+    ]);
+    return {
+      name: host.name,
+      checks: checks.map((check) => (isSpare && check.status === 'fail' ? { ...check, status: 'warn' } : check)),
+    };
+  };
+  const [laptop, hosts] = await Promise.all([checkLaptop(engine, all), Promise.all(all.map(examine))]);
+  return {
+    ok: [...laptop, ...hosts.flatMap((host) => host.checks)].every((check) => check.status !== 'fail'),
+    laptop,
+    hosts,
+  };
+}

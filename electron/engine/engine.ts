@@ -1,0 +1,29 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { SshQuestions } from '../ssh/types';
+import { Links } from './links';
+
+/** What every use case works with. It does no terminal or window I/O: fronts pass in how to ask and tell. */
+export interface Engine {
+  home: string;
+  links: Links;
+}
+
+export type Progress = (message: string) => void;
+
+export function defaultHome(
+  env: NodeJS.ProcessEnv = process.env,
+  platform: string = process.platform,
+  home = homedir(),
+): string {
+  if (env.LIDHOP_HOME) return resolve(env.LIDHOP_HOME);
+  if (platform === 'darwin') return join(home, 'Library', 'Application Support', 'Lidhop');
+  if (platform === 'win32') return join(env.LOCALAPPDATA || join(home, 'AppData', 'Local'), 'Lidhop');
+  return join(env.XDG_DATA_HOME || join(home, '.local', 'share'), 'lidhop');
+}
+
+export function createEngine(questions: SshQuestions): Engine {
+  const home = defaultHome();
+  // Every bundle that holds the engine sits beside the keeper's.
+  return { home, links: new Links(home, join(__dirname, 'keeper.cjs.gz'), questions) };
+}

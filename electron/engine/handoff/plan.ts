@@ -1,0 +1,183 @@
+import { realpath } from 'node:fs/promises';
+import { LidhopError, reportOf } from '../../../shared/errors';
+import type { Host } from '../../../shared/host';
+import { branchName } from '../../../shared/manifest';
+import { formatBytes, GIGABYTE } from '../../../shared/quantities';
+import { type AgentName, type ModelKey, SIZES, type Spec } from '../../../shared/spec';
+import type { Terms } from '../../../shared/terms';
+import type { Preview } from '../../../shared/views';
+import type { SessionFacts } from '../../agents/adapter';
+import { LOCAL_AGENTS } from '../../agents/local';
+import type { Capture } from '../../git/capture';
+import { findRepo } from '../../git/queries';
+import { relativeInside } from '../../system/files';
+import type { Engine } from '../engine';
+import { requireKey } from '../keys';
+import { type ChooseSession, findSession, liveSessionsIn, placeOf, transcriptOf } from '../sessions';
+import { thisComputer } from '../store/computer';
+import { findHost } from '../store/hosts';
+import { storeOf } from '../store/records';
+import { readSettings } from '../store/settings';
+import { captureCargo, type Cargo, repoPlace, sideFilesOf } from './cargo';
+import { sessionWarnings, takeInventory } from './preview';
+import { resolveTerms, type TrustRepo, variablesNamed } from './repo-terms';
+import { selectFiles } from './selection';
+import { requireNoHandoff } from './settle';
+
+export interface HandoffRequest {
+  cwd: string;
+  agent?: AgentName;
+  session?: string;
+  /** Starts a new session of `agent` instead of moving one. */
+  isNew?: boolean;
+  prompt?: string;
+  host?: string;
+  terms: Partial<Terms>;
+  chooseSession?: ChooseSession;
+  trustRepo?: TrustRepo;
+}
+
+/** A handoff for which everything that can be checked has been. Nothing has been touched. */
+export interface HandoffPlan {
+  cargo: Cargo;
+  capture: Capture;
+  host: Host;
+  key: ModelKey;
+  spec: Omit<Spec, 'id'>;
+  variables: Record<string, string>;
+  prompt: string | undefined;
+  preview: Preview;
+}
+
+function describeApprovals({ restriction }: SessionFacts, host: Host | undefined): string {
+  if (restriction) return `${restriction} carries over`;
+  return host?.isolation === 'none'
+    ? 'as they are now; one that is needed makes the agent wait'
+    : 'skipped inside the sandbox';
+}
+
+/** The repo, the session and the files: all that needs no host. */
+async function gather(engine: Engine, request: HandoffRequest) {
+  const [info, settings] = [await findRepo(request.cwd), await readSettings(engine.home)];
+  const { root } = info;
+  const { terms, setup, warnings } = await resolveTerms(root, settings.terms, request.terms, request.trustRepo);
+  const variables = variablesNamed(terms.env);
+  await requireNoHandoff(engine, root);
+  const session = request.isNew ? undefined : await findSession(root, request, request.chooseSession);
+  const agent = session?.agent ?? request.agent ?? 'claude';
+  const place = placeOf(session ?? { agent, repo: root, cwd: await realpath(request.cwd), id: '' });
+  if (session?.activity) await LOCAL_AGENTS[agent].checkCanEnd(place);
+  const others = (await liveSessionsIn(root)).filter(({ id, activity }) => id !== place.id && activity === 'working');
+  if (others.length > 0)
+    warnings.push('Another session is at work in this repo. It stays here, and its edits will count as local changes.');
+  return { info, settings, terms, setup, warnings, variables, session, agent, place };
+}
+
+async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather>>, host: Host | undefined) {
+  const { info, settings, terms, setup, session, agent, place } = gathered;
+  const repo = await repoPlace(info);
+  const selection = await selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home);
+  const cargo: Cargo = { repo, store: await storeOf(engine.home, repo), agent, place, selection, settings };
+  const sideFiles = await sideFilesOf(cargo);
+  const capture = await captureCargo(cargo, sideFiles);
+  const facts = await LOCAL_AGENTS[agent].facts(place, session && (await transcriptOf(agent, place)));
+  const inventory = await takeInventory(cargo, capture, sideFiles);
+  const preview: Preview = {
+    ...inventory,
+    warnings: [...sessionWarnings(cargo, facts, host), ...gathered.warnings, ...inventory.warnings],
+    repo: repo.root,
+    branch: branchName(capture.checkpoint.manifest.repos[0].branch),
+    agent,
+    sessionId: session?.id ?? null,
+    isLive: Boolean(session?.activity),
+    host: host?.name ?? null,
+    variables: terms.env,
+    approvals: describeApprovals(facts, host),
+    setup: setup?.summary ?? null,
+    size: terms.size,
+    sizeEnforced: false,
+    deadlineSeconds: terms.deadline / 1000,
+    budgetUsd: terms.budget,
+    network: { mode: terms.network, allow: terms.allow },
+  };
+  return { cargo, capture, facts, preview };
+}
+
+export function requireEnforceable(host: Host, { mode }: Spec['network']): void {
+  if (host.isolation !== 'none' || mode === 'open') return;
+  throw new LidhopError(
+    'isolation_unavailable',
+    `${host.name} does not isolate, so it can’t enforce the network "${mode}".`,
+    'Use a host with bubblewrap, or --network open.',
+  );
+}
+
+async function checkHostFor(engine: Engine, host: Host, key: ModelKey, preview: Preview): Promise<void> {
+  requireEnforceable(host, preview.network);
+  const { agent, bytes, size } = preview;
+  const { freeMemory, sizeEnforceable } = await engine.links.to(host)('preflight', {
+    agent,
+    isolation: host.isolation,
+    key,
+    bytes,
+  });
+  preview.sizeEnforced = sizeEnforceable;
+  if (freeMemory < SIZES[size].gibibytes * GIGABYTE)
+    preview.warnings.push(`${host.name} has ${formatBytes(freeMemory)} of memory free, less than the size ${size}.`);
+}
+
+/** For a dry run, which shows what would move even before there is a key or a host. What would stop it is a warning. */
+export async function previewHandoff(engine: Engine, request: HandoffRequest): Promise<Preview> {
+  const gathered = await gather(engine, request);
+  const obstacles: string[] = [];
+  const note = (error: unknown): undefined => {
+    const { message, hint } = reportOf(error);
+    obstacles.push(`This would stop the handoff: ${message} ${hint}`);
+  };
+  const key = await requireKey(engine.home, gathered.agent).catch(note);
+  const host = await (request.host
+    ? findHost(engine.home, request.host)
+    : findHost(engine.home, undefined).catch(note));
+  const { preview } = await survey(engine, gathered, host);
+  if (host && key) await checkHostFor(engine, host, key, preview).catch(note);
+  return { ...preview, warnings: [...obstacles, ...preview.warnings] };
+}
+
+export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
+  const gathered = await gather(engine, request);
+  const { agent, terms, settings, place, variables } = gathered;
+  const key = await requireKey(engine.home, agent);
+  const host = await findHost(engine.home, request.host);
+  engine.links.warmUp(host);
+  const { cargo, capture, facts, preview } = await survey(engine, gathered, host);
+  await checkHostFor(engine, host, key, preview);
+
+  const spec: HandoffPlan['spec'] = {
+    computer: await thisComputer(engine.home),
+    repo: place.repo,
+    agentHome: place.home,
+    folder: relativeInside(place.repo, place.cwd) ?? '',
+    branch: preview.branch,
+    objectFormat: cargo.repo.format,
+    agent,
+    sessionId: preview.sessionId,
+    permissions: facts.permissions,
+    agentSettings: facts.settings,
+    isolation: host.isolation,
+    size: terms.size,
+    network: preview.network,
+    deadlineMs: terms.deadline,
+    idleMs: terms.idle,
+    budgetUsd: terms.budget,
+    usdPerHour: host.usdPerHour,
+    prices: settings.prices,
+    limits: settings.limits,
+    setup: gathered.setup?.script ?? null,
+    missing: [
+      ...facts.mcpServers.map((name) => `the MCP server ${name}`),
+      ...facts.extraFolders.map((folder) => `the folder ${folder}`),
+      ...preview.staysBehind.slice(0, 100).map(({ path }) => path),
+    ],
+  };
+  return { cargo, capture, host, key, spec, variables, prompt: request.prompt, preview };
+}

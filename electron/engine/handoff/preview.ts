@@ -1,0 +1,103 @@
+import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/file-kinds';
+import { type Host, LOCAL_CAVEAT } from '../../../shared/host';
+import { listSome, MEGABYTE } from '../../../shared/quantities';
+import { AGENT_TITLES } from '../../../shared/spec';
+import { type FileChange, MODE } from '../../../shared/tree';
+import type { Preview } from '../../../shared/views';
+import { SESSION_PREFIX, type SessionFacts } from '../../agents/adapter';
+import { MODEL_APIS } from '../../agents/model-apis';
+import { hasKnownPrice } from '../../agents/prices';
+import { type Capture, checkBytes } from '../../git/capture';
+import { onDisk } from '../../git/path-bytes';
+import type { SideFile } from '../../git/side-files';
+import { committedEnvFiles, historyBytes, uncommittedChanges } from '../../git/survey';
+import { mapLimited } from '../../system/async';
+import type { Cargo } from './cargo';
+import { secretIn } from './secret-scan';
+
+/** Files that hold secrets are small, or have them near the top. */
+const SCANNED_BYTES = MEGABYTE;
+
+/** What there is to say about the files of a handoff. */
+export type Inventory = Pick<Preview, 'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'warnings'>;
+
+function staysBehind({ selection }: Cargo, { checkpoint }: Capture): Preview['staysBehind'] {
+  const left = new Map(checkpoint.manifest.leftBehind.map(({ path, reason }) => [path, STAYS_BEHIND_REASONS[reason]]));
+  const isIncluded = (path: string): boolean =>
+    path.endsWith('/') ? selection.alsoTake.some((taken) => taken.startsWith(path)) : checkpoint.work.has(path);
+  for (const path of selection.ignored.filter((name) => !left.has(name) && !isIncluded(name))) {
+    left.set(path, STAYS_BEHIND_REASONS[isEnvFile(path) ? 'env' : 'ignored']);
+  }
+  return Array.from(left, ([path, reason]) => ({ path, reason })).sort(
+    (a, b) => Number(isEnvFile(b.path)) - Number(isEnvFile(a.path)),
+  );
+}
+
+async function secretWarnings(
+  root: string,
+  { checkpoint }: Capture,
+  moves: FileChange[],
+  sideFiles: SideFile[],
+): Promise<string[]> {
+  const files = moves
+    .map((move) => move.path)
+    .filter((path) => ![undefined, MODE.symlink].includes(checkpoint.work.get(path)?.mode as undefined));
+  const kinds = await mapLimited(files, (path) => secretIn(path, onDisk(root, path), SCANNED_BYTES));
+  const suspects = files.flatMap((path, position) => (kinds[position] ? [`${path} (${kinds[position]})`] : []));
+  for (const { name, path } of sideFiles) {
+    const kind = await secretIn(name, path);
+    if (kind) suspects.push(`${name.startsWith(SESSION_PREFIX) ? 'the conversation in ' : ''}${path} (${kind})`);
+  }
+  return suspects.length > 0 ? [`These move, and look as if they hold a secret: ${listSome(suspects, 20)}.`] : [];
+}
+
+async function repoWarnings({ repos }: Capture): Promise<string[]> {
+  const committed = (await Promise.all(repos.map(committedEnvFiles))).flat();
+  return [
+    ...(committed.length > 0 ? [`${listSome(committed)}: committed, and so in the history, which moves.`] : []),
+    ...repos.flatMap(({ state: { path, operation, partial } }) => [
+      ...(operation ? [`A ${operation} is under way${path && ` in ${path}`}, and moves as it stands.`] : []),
+      ...(partial ? [`${path || 'This'} is a partial clone: the sandbox gets only the objects that you have.`] : []),
+    ]),
+  ];
+}
+
+export async function takeInventory(cargo: Cargo, capture: Capture, sideFiles: SideFile[]): Promise<Inventory> {
+  const { limits } = cargo.settings;
+  const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + size, 0);
+  const moves = await uncommittedChanges(capture);
+  const history = sum(await Promise.all(capture.repos.map((repo) => historyBytes(repo, limits.bytes))));
+  const repoBytes = history + sum(moves.map(({ path }) => capture.sizes.get(path) ?? 0));
+  checkBytes(repoBytes, limits, 'The repo with its history');
+  const names = sideFiles.map((file) => file.name);
+  return {
+    moves,
+    staysBehind: staysBehind(cargo, capture),
+    bytes: repoBytes + sum(Object.values(capture.checkpoint.manifest.files)),
+    sessionFiles: names
+      .filter((name) => name.startsWith(SESSION_PREFIX))
+      .map((name) => name.slice(SESSION_PREFIX.length)),
+    userFiles: sideFiles.filter(({ name }) => !name.startsWith(SESSION_PREFIX)).map((file) => file.path),
+    warnings: [...(await repoWarnings(capture)), ...(await secretWarnings(cargo.repo.root, capture, moves, sideFiles))],
+  };
+}
+
+export function sessionWarnings({ agent, settings }: Cargo, facts: SessionFacts, host: Host | undefined): string[] {
+  const { model, mcpServers, extraFolders } = facts;
+  // An alias such as "opus" has no price of its own; the API's answer names the real model.
+  const isUnpriced =
+    model !== null &&
+    /\d/.test(model) &&
+    !hasKnownPrice(MODEL_APIS[agent], model.replace(/\[.*\]$/, ''), settings.prices);
+  return [
+    `The run bills your ${AGENT_TITLES[agent]} API key, not a subscription.`,
+    host?.kind === 'local' && LOCAL_CAVEAT,
+    host?.isolation === 'none' &&
+      `${host.name} does not isolate: the agent can reach that account’s files and network, and its limits are advisory.`,
+    mcpServers.length > 0 && `These MCP servers won’t be there: ${listSome(mcpServers, 20)}.`,
+    extraFolders.length > 0 && `These extra folders won’t be there: ${listSome(extraFolders, 20)}.`,
+    isUnpriced &&
+      `${model} has no known price, so it counts against the budget at the dearest known one. Give its price in settings.json.`,
+    ...facts.warnings,
+  ].filter((warning) => warning !== false);
+}

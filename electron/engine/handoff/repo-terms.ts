@@ -1,0 +1,55 @@
+import { join } from 'node:path';
+import { LidhopError } from '../../../shared/errors';
+import { detectSetup, type Setup } from '../../../shared/setup-command';
+import { layerTerms, splitRepoTerms, type Terms } from '../../../shared/terms';
+import { parseRow, textAt } from '../../agents/rows';
+import { ignore } from '../../system/async';
+import { listFolder, readText } from '../../system/files';
+import { readRepoFile, REPO_FILE } from '../store/settings';
+
+/** Asks whether the repo's own file may have what it lists. */
+export type TrustRepo = (wider: string[]) => Promise<boolean>;
+
+async function detectedSetup(root: string): Promise<Setup | null> {
+  const names = await listFolder(root);
+  const read = (name: string): Promise<string | undefined> => readText(join(root, name)).catch(ignore);
+  return detectSetup({
+    has: (name) => names.includes(name),
+    packageManager: textAt(parseRow((await read('package.json')) ?? ''), 'packageManager'),
+    nodeVersion: (await read('.nvmrc')) ?? (await read('.node-version')),
+  });
+}
+
+/** Flags outrank the repo's file, which outranks the user's defaults only downwards, unless the user says yes. */
+export async function resolveTerms(
+  root: string,
+  defaults: Terms,
+  flags: Partial<Terms>,
+  trust: TrustRepo | undefined,
+): Promise<{ terms: Terms; setup: Setup | null; warnings: string[] }> {
+  const { setup: command, ...file } = await readRepoFile(root);
+  // A flag settles its own setting, so the file has no say in that one.
+  const wishes = Object.fromEntries(
+    Object.entries(file).filter(([name, value]) => Array.isArray(value) || flags[name as keyof Terms] === undefined),
+  );
+  const { harmless, wider } = splitRepoTerms(wishes, layerTerms(defaults, flags));
+  const isTrusted = wider.length === 0 || (await trust?.(wider));
+  const terms = layerTerms(defaults, isTrusted ? wishes : harmless, flags);
+  if (terms.network === 'none' && terms.allow.length > 0) {
+    throw new LidhopError('usage', 'The network "none" allows no hosts.', 'Use --network allowlist with --allow.');
+  }
+  return {
+    terms,
+    setup: command === undefined ? await detectedSetup(root) : command ? { summary: command, script: command } : null,
+    warnings: isTrusted
+      ? []
+      : [`${REPO_FILE} asks for ${wider.join('; ')}. That was not granted; --trust-repo grants it.`],
+  };
+}
+
+export function variablesNamed(names: readonly string[]): Record<string, string> {
+  const missing = names.find((name) => process.env[name] === undefined);
+  if (missing)
+    throw new LidhopError('usage', `The variable ${missing} is not set here.`, `Export ${missing}, or leave it out.`);
+  return Object.fromEntries(names.map((name) => [name, process.env[name] ?? '']));
+}

@@ -1,0 +1,99 @@
+import { homedir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import { LidhopError } from '../../../shared/errors';
+import { isEnvFile } from '../../../shared/file-kinds';
+import { isGitFolderName, isSafePath, isWithin, joinPath } from '../../../shared/repo-path';
+import type { Terms } from '../../../shared/terms';
+import { HOME_PREFIX } from '../../agents/adapter';
+import { LOCAL_AGENTS } from '../../agents/local';
+import { sideFilesAt } from '../../agents/side-folders';
+import { type CaptureOptions, readRepos } from '../../git/capture';
+import type { SideFile } from '../../git/side-files';
+import { ignoredPaths } from '../../git/survey';
+import { listFolder, lstatIfExists, realPathOrSame, relativeInside } from '../../system/files';
+
+/** What travels beyond, and short of, what git would add. */
+export interface Selection extends Required<Pick<CaptureOptions, 'leave'>> {
+  alsoTake: string[];
+  /** Files from the user's home, which go to the same place in the sandbox's. */
+  homeFiles: SideFile[];
+  ignored: string[];
+}
+
+const LOGIN_FILES = ['.credentials.json', 'auth.json', '.claude.json'];
+
+async function filesUnder(root: string, path: string): Promise<string[]> {
+  if (!(await lstatIfExists(join(root, path)))?.isDirectory()) return [path];
+  const names = (await listFolder(join(root, path))).filter((name) => !isGitFolderName(name));
+  const files: string[] = [];
+  for (const name of names) for (const file of await filesUnder(root, joinPath(path, name))) files.push(file);
+  return files;
+}
+
+async function homeFilesAt(path: string, lidhopHome: string): Promise<SideFile[]> {
+  const name = relativeInside(await realPathOrSame(homedir()), path);
+  if (!name)
+    throw new LidhopError(
+      'usage',
+      `${path} is outside the repo and your home folder.`,
+      'Copy it into the repo, or send it later with `lidhop cp`.',
+    );
+  const isFile = !(await lstatIfExists(path))?.isDirectory();
+  const files =
+    isFile && isEnvFile(name) ? [{ name: HOME_PREFIX + name, path }] : await sideFilesAt(path, HOME_PREFIX + name);
+  await refuseLogins(
+    files.map((file) => file.path),
+    lidhopHome,
+  );
+  return files;
+}
+
+async function refuseLogins(paths: readonly string[], lidhopHome: string): Promise<void> {
+  const folders = [homedir(), ...Object.values(LOCAL_AGENTS).map((agent) => agent.home())];
+  const logins = await Promise.all(
+    [...folders.flatMap((folder) => LOGIN_FILES.map((name) => join(folder, name))), join(lidhopHome, 'keys.json')].map(
+      realPathOrSame,
+    ),
+  );
+  for (const path of paths) {
+    if (logins.includes(await realPathOrSame(path)))
+      throw new LidhopError(
+        'usage',
+        `${path} holds a login or a model key, and those never move.`,
+        'Leave it out of --include.',
+      );
+  }
+}
+
+/** `terms.include` holds paths from the repo's root, absolute ones, and ones from `~`. */
+export async function selectFiles(
+  root: string,
+  terms: Terms,
+  untrackedFileBytes: number,
+  lidhopHome: string,
+): Promise<Selection> {
+  const [named, homeFiles]: [string[], SideFile[]] = [[], []];
+  for (const given of terms.include) {
+    const absolute = resolve(root, given.replace(/^~(?=$|[/\\])/, homedir()));
+    const path = join(await realPathOrSame(dirname(absolute)), basename(absolute));
+    if (!(await lstatIfExists(path))) throw new LidhopError('no_such_file', `There is no ${absolute} to include.`);
+    const inner = relativeInside(root, path);
+    if (inner === null) homeFiles.push(...(await homeFilesAt(path, lidhopHome)));
+    else if (inner === '' || isSafePath(inner)) named.push(inner);
+    else throw new LidhopError('usage', `${given} is one of git’s own files.`, 'Leave it out of --include.');
+  }
+
+  const ignored = (await Promise.all((await readRepos(root)).map(ignoredPaths))).flat();
+  const namedFiles = (await Promise.all(named.map((path) => filesUnder(root, path)))).flat();
+  const envFiles = terms.includeEnv ? ignored.filter((path) => !path.endsWith('/') && isEnvFile(path)) : [];
+  return {
+    alsoTake: [...namedFiles, ...envFiles],
+    homeFiles,
+    ignored,
+    leave({ path, tracked, size }) {
+      // Naming a folder doesn't name the .env files in it.
+      if (isEnvFile(path) && !terms.includeEnv && !named.includes(path)) return 'env';
+      return !tracked && size > untrackedFileBytes && !named.some((folder) => isWithin(folder, path)) ? 'large' : null;
+    },
+  };
+}

@@ -1,0 +1,79 @@
+import type { Meter } from '../../../shared/cost';
+import { hasCode } from '../../../shared/errors';
+import type { ModelKey, Spec } from '../../../shared/spec';
+import type { WardenState } from '../../../shared/warden-state';
+import type { Checkpoint } from '../../git/checkpoint';
+import { packCheckpoint } from '../../git/pack';
+import type { Store } from '../../git/store';
+import { NEWLINE, split } from '../../system/byte-reader';
+import type { Bytes } from '../../system/run';
+import type { Engine, Progress } from '../engine';
+import type { HostCaller } from '../links';
+import { saveSeen } from '../store/records';
+import { formatBytes } from '../../../shared/quantities';
+
+export interface Standby {
+  call: HostCaller;
+  spec: Spec;
+  key: ModelKey;
+  variables: Record<string, string>;
+  meter: Meter;
+}
+
+export interface Watcher {
+  progress: Progress;
+  /** How the step that was last announced is getting on. */
+  detail?: Progress;
+  signal?: AbortSignal;
+}
+
+async function* counting(pack: Bytes, { detail }: Watcher): AsyncGenerator<Buffer> {
+  let sent = 0;
+  for await (const chunk of pack) {
+    detail?.(formatBytes((sent += chunk.length)));
+    yield chunk;
+  }
+}
+
+/** Sends only what the other end lacks, and everything if that turns out not to be enough. */
+export async function sendPack<T>(
+  store: Store,
+  checkpoint: Checkpoint,
+  since: Checkpoint[],
+  watcher: Watcher,
+  send: (input: Bytes) => Promise<T>,
+): Promise<T> {
+  try {
+    return await send(counting(packCheckpoint(store, checkpoint, since), watcher));
+  } catch (error) {
+    if (since.length === 0 || !hasCode(error, 'bad_checkpoint')) throw error;
+    return send(counting(packCheckpoint(store, checkpoint, []), watcher));
+  }
+}
+
+/** Starts a sandbox, gives it a checkpoint and runs the repo's set-up. No agent runs yet. */
+export async function fillStandby(
+  engine: Engine,
+  standby: Standby,
+  store: Store,
+  checkpoint: Checkpoint,
+  since: Checkpoint[],
+  watcher: Watcher,
+): Promise<WardenState> {
+  const { call, ...preparation } = standby;
+  const { id, setup } = standby.spec;
+  const { progress, detail, signal } = watcher;
+  const prepared = await saveSeen(engine.home, await call('prepare', { id, ...preparation }, { signal }));
+  progress('Sending the repo and the session');
+  const { epoch } = prepared.ownership;
+  await sendPack(store, checkpoint, since, watcher, (input) =>
+    call('fill', { id, epoch, checkpoint: checkpoint.id }, { input, signal }),
+  );
+  if (setup === null) return prepared;
+
+  progress('Running the set-up');
+  const output = async (bytes: Bytes): Promise<void> => {
+    for await (const line of split(bytes, NEWLINE, 200)) detail?.(line.toString());
+  };
+  return call('setUp', { id }, { output, signal });
+}

@@ -1,0 +1,104 @@
+import { readFile } from 'node:fs/promises';
+import { LidhopError } from '../../shared/errors';
+import type { Host } from '../../shared/host';
+import { LAPTOP_CALLS } from '../../shared/protocol';
+import { openGate } from '../backends/bootstrap';
+import { localBackend } from '../backends/local';
+import type { SshQuestions } from '../ssh/types';
+import { type Caller, callerFor } from '../wire/calls';
+import { Peer } from '../wire/peer';
+
+export type HostCaller = Caller<typeof LAPTOP_CALLS>;
+
+const CONNECT_MS = 8000;
+const UPLOAD_MS = 90_000;
+const SILENCE_MS = 20_000;
+const TICK_MS = 100;
+
+/** One connection to each host, opened when first needed and again after it is lost. */
+export class Links {
+  private readonly open = new Map<string, Promise<Peer>>();
+  private readonly closing = new AbortController();
+  private questionsOpen = 0;
+  private lastQuestion: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly home: string,
+    private readonly keeperFile: string,
+    private readonly questions: SshQuestions,
+  ) {}
+
+  /** Calls to a host. They connect by themselves. */
+  to(host: Host): HostCaller {
+    return async (method, params, options) => callerFor(LAPTOP_CALLS, await this.peer(host))(method, params, options);
+  }
+
+  /** Starts connecting while there is local work to do. A failure shows at the first call. */
+  warmUp(host: Host): void {
+    void this.peer(host);
+  }
+
+  /** Like a timeout, but the clock stops while the user is being asked something. */
+  async patiently<T>(work: Promise<T>, limitMs: () => number, host: Host): Promise<T> {
+    let timer: NodeJS.Timeout | undefined;
+    const expiry = new Promise<never>((_, reject) => {
+      let waited = 0;
+      timer = setInterval(() => {
+        waited = this.questionsOpen > 0 ? 0 : waited + TICK_MS;
+        if (waited >= limitMs()) reject(new LidhopError('host_unreachable', `${host.name} did not answer in time.`));
+      }, TICK_MS);
+    });
+    return Promise.race([work, expiry]).finally(() => clearInterval(timer));
+  }
+
+  close(): void {
+    this.closing.abort(new LidhopError('cancelled', 'Lidhop is closing.'));
+  }
+
+  private peer(host: Host): Promise<Peer> {
+    const key = JSON.stringify(host);
+    const existing = this.open.get(key);
+    if (existing) return existing;
+    const opening = this.connect(host);
+    const forget = (): boolean => this.open.delete(key);
+    this.open.set(key, opening);
+    opening.then((peer) => peer.closed).then(forget, forget);
+    return opening;
+  }
+
+  /** One at a time, though several hosts are reached at once. */
+  private ask<T>(question: () => Promise<T>): Promise<T> {
+    this.questionsOpen++;
+    const answer = this.lastQuestion.then(question, question).finally(() => this.questionsOpen--);
+    this.lastQuestion = answer;
+    return answer;
+  }
+
+  private async connect(host: Host): Promise<Peer> {
+    this.closing.signal.throwIfAborted();
+    const connection = new AbortController();
+    const abort = (): void => connection.abort();
+    const release = (): void => {
+      this.closing.signal.removeEventListener('abort', abort);
+      abort();
+    };
+    this.closing.signal.addEventListener('abort', abort);
+    const questions: SshQuestions = {
+      trustHostKey: (key) => this.ask(() => this.questions.trustHostKey(key)),
+      secret: (prompt) => this.ask(() => this.questions.secret(prompt)),
+    };
+    try {
+      const backend = host.kind === 'local' ? localBackend : (await import('../backends/ssh')).sshBackend(host);
+      let limitMs = CONNECT_MS;
+      const surroundings = { home: this.home, questions, signal: connection.signal };
+      const opening = openGate(backend, await readFile(this.keeperFile), surroundings, () => (limitMs = UPLOAD_MS));
+      const lost = (): LidhopError => new LidhopError('host_unreachable', `The connection to ${host.name} was lost.`);
+      const peer = new Peer(await this.patiently(opening, () => limitMs, host), { lost, silenceMs: SILENCE_MS });
+      void peer.closed.then(release);
+      return peer;
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+}

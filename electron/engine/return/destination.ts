@@ -1,0 +1,41 @@
+import { LidhopError } from '../../../shared/errors';
+import { findRepo, repoRootOf } from '../../git/queries';
+import { exists } from '../../system/files';
+import type { Engine } from '../engine';
+import { repoPlace } from '../handoff/cargo';
+import { alreadyHandedOff, recordsOf } from '../handoff/settle';
+import { isAway, readSeen, type RepoPlace, type SandboxRecord } from '../store/records';
+import { historyTips } from '../../../shared/manifest';
+import type { Checkpoint } from '../../git/checkpoint';
+import { asLines, gitLines } from '../../git/command';
+import { objectSizes, type Store } from '../../git/store';
+import { join } from 'node:path';
+
+/** The repo that a sandbox's work goes to: its own, or the one that the user is in if that is gone or never was here. */
+export async function destinationOf(engine: Engine, record: SandboxRecord, cwd: string): Promise<RepoPlace> {
+  if (record.repo && (await exists(join(record.repo.root, '.git')))) return record.repo;
+  if (!(await repoRootOf(cwd))) {
+    throw new LidhopError(
+      'repo_missing',
+      record.repo ? `${record.repo.root} is no longer a repo.` : `${record.id} was handed off by another computer.`,
+    );
+  }
+  const here = await repoPlace(await findRepo(cwd));
+  const other = (await recordsOf(engine, here.root)).find(
+    (candidate) => candidate.id !== record.id && isAway(candidate),
+  );
+  if (other) throw alreadyHandedOff(other);
+  if (here.format !== (await readSeen(engine.home, record.id))?.state.spec.objectFormat) throw notAClone(here.root);
+  return record.repo ? { ...here, store: record.repo.store } : here;
+}
+
+const notAClone = (root: string): LidhopError =>
+  new LidhopError('repo_missing', `${root} shares no history with the repo that was handed off.`);
+
+/** Work is never poured into an unrelated repo. */
+export async function requireClone(store: Store, base: Checkpoint, root: string): Promise<void> {
+  const [repo] = base.manifest.repos;
+  const walk = ['rev-list', '--ignore-missing', '--max-count=10000', '--stdin'];
+  const history = await gitLines(store, walk, asLines(historyTips([repo]))).catch(() => historyTips([repo]));
+  if ((await objectSizes({ cwd: root }, history)).size === 0) throw notAClone(root);
+}

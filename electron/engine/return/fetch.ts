@@ -1,0 +1,108 @@
+import { hasCode, LidhopError } from '../../../shared/errors';
+import { formatDuration } from '../../../shared/quantities';
+import { asLost, type WardenState } from '../../../shared/warden-state';
+import { ignore } from '../../system/async';
+import type { Engine, Progress } from '../engine';
+import type { Found } from '../sandboxes/find';
+import { refreshHost } from '../sandboxes/list';
+import { pull } from '../sandboxes/pull';
+import { thisComputer } from '../store/computer';
+import { type Pulled, readPulled, readSeen, savePulled, saveSeen } from '../store/records';
+
+export interface Fetched extends Pulled {
+  state: WardenState;
+  /** False where there is no warden to tell. */
+  needsRelease: boolean;
+  /** Things to know, and things to be asked about. */
+  notices: string[];
+  warnings: string[];
+}
+
+const ageOf = ({ at }: Pulled): string => `${formatDuration(Date.now() - at)} old (${new Date(at).toISOString()})`;
+
+export function lossWarning(last: Pulled): string {
+  return `The sandbox was lost. Its last checkpoint is ${ageOf(last)}. Later work, installed packages, running processes, and ignored and temporary files did not survive.`;
+}
+
+/** The newest checkpoint that the laptop has or can still get: the warden's copy, one pulled earlier, or what was handed off. */
+export async function lastCheckpoint(
+  engine: Engine,
+  found: Found,
+  state: WardenState,
+  isReachable = true,
+): Promise<Pulled> {
+  const { id, base } = found.record;
+  if (isReachable) await pull(engine, found, state, true).catch(ignore);
+  const last = (await readPulled(engine.home, id)) ?? (base && { checkpoint: base, at: state.createdAt });
+  if (!last)
+    throw new LidhopError(
+      'sandbox_lost',
+      `Nothing of ${id} is left that this computer can read.`,
+      'Try from the computer that handed it off.',
+    );
+  await savePulled(engine.home, id, last);
+  return last;
+}
+
+async function lastSeen(engine: Engine, id: string): Promise<WardenState> {
+  const seen = await readSeen(engine.home, id);
+  if (!seen) throw new LidhopError('no_sandbox', `Nothing is known of ${id}.`);
+  return seen.state;
+}
+
+export interface FetchOptions {
+  /** Leaves the agent working. */
+  dryRun: boolean;
+  offline: boolean;
+  progress: Progress;
+}
+
+/** Ends the sandbox's agent and fetches its last checkpoint. */
+export async function fetchWork(
+  engine: Engine,
+  found: Found,
+  { dryRun, offline, progress }: FetchOptions,
+): Promise<Fetched> {
+  const { id } = found.record;
+  if (offline) {
+    const state = await lastSeen(engine, id);
+    const last = await lastCheckpoint(engine, found, state, false);
+    const warning = `This is the last checkpoint that reached this computer, ${ageOf(last)}. The sandbox may have done more, and its agent is not ended.`;
+    return { ...last, state, needsRelease: false, notices: [], warnings: [warning] };
+  }
+
+  let state: WardenState;
+  try {
+    progress(dryRun ? 'Taking a checkpoint' : 'Ending the agent in the sandbox');
+    state = await (dryRun ? found.call('checkpoint', { id, afresh: false }) : found.call('endAgent', { id }));
+  } catch (error) {
+    if (hasCode(error, 'host_unreachable')) {
+      throw new LidhopError(
+        'host_unreachable',
+        (error as Error).message,
+        'The work there is safe; try again later. If the host is gone for good, `lidhop back --offline` takes the last checkpoint that reached this computer.',
+      );
+    }
+    if (!hasCode(error, 'sandbox_lost')) throw error;
+    await refreshHost(engine, found.host);
+    state = asLost(await lastSeen(engine, id));
+  }
+  await saveSeen(engine.home, state);
+  progress('Fetching the work');
+  if (state.state === 'lost' || state.base === null) {
+    const last = await lastCheckpoint(engine, found, state);
+    return { ...last, state, needsRelease: false, notices: [lossWarning(last)], warnings: [] };
+  }
+
+  state = await pull(engine, found, state, true);
+  const last = await lastCheckpoint(engine, found, state, false);
+  const { returnedTo, checkpointError } = state;
+  const warnings = [
+    checkpointError !== null &&
+      `The sandbox’s last state could not be saved (${checkpointError}). This checkpoint is ${ageOf(last)}; newer files stay in the sandbox.`,
+    returnedTo !== null &&
+      returnedTo.id !== (await thisComputer(engine.home)).id &&
+      `${returnedTo.name} has brought this work back already. Taking it here too makes two copies of the session.`,
+  ];
+  return { ...last, state, needsRelease: true, notices: [], warnings: warnings.filter((warning) => warning !== false) };
+}

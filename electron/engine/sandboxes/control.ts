@@ -1,0 +1,109 @@
+import { hasCode, LidhopError } from '../../../shared/errors';
+import { type NetworkPolicy, normalPolicy } from '../../../shared/network-policy';
+import type { SandboxView } from '../../../shared/views';
+import type { WardenState } from '../../../shared/warden-state';
+import type { Engine } from '../engine';
+import { reopenSession } from '../handoff/settle';
+import { requireKey } from '../keys';
+import { forgetRecord, isAway, saveSeen, withRepoLock } from '../store/records';
+import type { Found } from './find';
+import { viewFor } from './view';
+import { pullQuietly } from './watch';
+
+async function report(engine: Engine, found: Found, change: Promise<WardenState>): Promise<SandboxView> {
+  const state = await saveSeen(engine.home, await change);
+  await pullQuietly(engine, found, state);
+  return viewFor(engine, found.record, { state, seenAt: Date.now() });
+}
+
+const stateOf = ({ call, record }: Found): Promise<WardenState> => call('status', { id: record.id });
+
+export const stopSandbox = (engine: Engine, found: Found): Promise<SandboxView> =>
+  report(engine, found, found.call('stop', { id: found.record.id }));
+
+export const pauseSandbox = (engine: Engine, found: Found): Promise<SandboxView> =>
+  report(engine, found, found.call('pause', { id: found.record.id }));
+
+export async function resumeSandbox(engine: Engine, found: Found): Promise<SandboxView> {
+  const { state, spec } = await stateOf(found);
+  const key = state === 'stopped' ? await requireKey(engine.home, spec.agent) : null;
+  return report(engine, found, found.call('resume', { id: spec.id, key }));
+}
+
+export async function sendPrompt(engine: Engine, found: Found, prompt: string): Promise<SandboxView> {
+  const { spec } = await stateOf(found);
+  return report(
+    engine,
+    found,
+    found.call('send', { id: spec.id, prompt, key: await requireKey(engine.home, spec.agent) }),
+  );
+}
+
+export function extendSandbox(
+  engine: Engine,
+  found: Found,
+  change: { byMs?: number; budgetUsd?: number | null },
+): Promise<SandboxView> {
+  return report(engine, found, found.call('extend', { id: found.record.id, ...change }));
+}
+
+export interface NetworkChange {
+  mode?: NetworkPolicy['mode'];
+  allow: string[];
+  remove: string[];
+}
+
+export async function changeNetwork(
+  engine: Engine,
+  found: Found,
+  { mode, allow, remove }: NetworkChange,
+): Promise<SandboxView> {
+  const { id, network: current } = (await stateOf(found)).spec;
+  const unknown = remove.find((rule) => !current.allow.includes(rule));
+  if (unknown) throw new LidhopError('usage', `${unknown} is not among the allowed hosts.`, 'See `lidhop status`.');
+  const kept = mode === 'none' ? [] : current.allow.filter((rule) => !remove.includes(rule));
+  const network = normalPolicy({
+    mode: mode ?? (current.mode === 'none' && allow.length > 0 ? 'allowlist' : current.mode),
+    allow: [...kept, ...allow],
+  });
+  return report(engine, found, found.call('setNetwork', { id, network }));
+}
+
+async function requireWorkHome(found: Found): Promise<void> {
+  const { record } = found;
+  const state = await stateOf(found).catch((error: unknown) => {
+    if (!hasCode(error, 'sandbox_lost')) throw error;
+  });
+  const isAwayFromHere = record.repo !== null && isAway(record) && record.phase !== 'preparing' && !state?.returnedTo;
+  // A lost sandbox is never told that its last checkpoint went home.
+  const isStillOwned = state?.ownership.owner === 'sandbox' && (state.state !== 'lost' || isAway(record));
+  if (isStillOwned || isAwayFromHere) {
+    throw new LidhopError('work_not_home', `The work in ${record.id} has not come home.`);
+  }
+  if (record.phase === 'fetched') {
+    throw new LidhopError(
+      'work_not_home',
+      `The work from ${record.id} was fetched but not applied.`,
+      `Apply it with \`lidhop back ${record.id} --merge\`, or add --force; its branch stays.`,
+    );
+  }
+}
+
+/** Removes the sandbox from its host. With `force`, its work is given up, and the session here is free again. */
+export async function removeSandbox(engine: Engine, found: Found, force: boolean): Promise<void> {
+  const { id, repo } = found.record;
+  const remove = async (): Promise<void> => {
+    if (!force) await requireWorkHome(found);
+    await found.call('remove', { id }).catch((error: unknown) => {
+      if (!hasCode(error, 'host_unreachable')) throw error;
+      throw new LidhopError(
+        'host_unreachable',
+        (error as Error).message,
+        `If it is gone for good, run \`lidhop host rm ${found.host.name} --force\`.`,
+      );
+    });
+    if (isAway(found.record)) await reopenSession(engine, found.record);
+    await forgetRecord(engine.home, id);
+  };
+  await (repo ? withRepoLock(engine.home, repo.root, remove) : remove());
+}

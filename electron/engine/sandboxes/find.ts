@@ -1,0 +1,60 @@
+import { LidhopError } from '../../../shared/errors';
+import type { Host } from '../../../shared/host';
+import { sandboxIdSchema } from '../../../shared/spec';
+import { repoRootOf } from '../../git/queries';
+import type { Engine } from '../engine';
+import { recordsOf } from '../handoff/settle';
+import type { HostCaller } from '../links';
+import { findHost } from '../store/hosts';
+import { isAway, readRecord, type SandboxRecord } from '../store/records';
+import { refreshAll } from './list';
+
+/** Names a sandbox: by id, or as the one of the repo that holds `cwd`. */
+export interface Which {
+  id?: string;
+  cwd: string;
+}
+
+export interface Found {
+  record: SandboxRecord;
+  host: Host;
+  call: HostCaller;
+}
+
+async function lookUp(
+  engine: Engine,
+  id: string | undefined,
+  root: string | undefined,
+): Promise<SandboxRecord | undefined> {
+  const records = root ? await recordsOf(engine, root) : [];
+  if (id !== undefined) return sandboxIdSchema.safeParse(id).success ? readRecord(engine.home, id) : undefined;
+  return records.find(isAway) ?? records.sort((a, b) => (b.result?.at ?? 0) - (a.result?.at ?? 0))[0];
+}
+
+export async function findRecord(engine: Engine, { id, cwd }: Which): Promise<SandboxRecord> {
+  const root = await repoRootOf(cwd);
+  if (id === undefined && !root)
+    throw new LidhopError(
+      'not_a_repo',
+      `${cwd} is not in a git working tree.`,
+      'Run this in a repo, or name a sandbox from `lidhop ls`.',
+    );
+  const record =
+    (await lookUp(engine, id, root)) ?? (await refreshAll(engine, Infinity).then(() => lookUp(engine, id, root)));
+  if (record) return record;
+  throw id === undefined
+    ? new LidhopError(
+        'no_sandbox',
+        'This repo has no sandbox.',
+        'Start one with `lidhop handoff`, or name one from `lidhop ls`.',
+      )
+    : new LidhopError('no_sandbox', `There is no sandbox called "${id}".`);
+}
+
+export async function reach(engine: Engine, record: SandboxRecord): Promise<Found> {
+  const host = await findHost(engine.home, record.host);
+  return { record, host, call: engine.links.to(host) };
+}
+
+export const findSandbox = async (engine: Engine, which: Which): Promise<Found> =>
+  reach(engine, await findRecord(engine, which));

@@ -1,0 +1,136 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { messageOf } from '../../../shared/errors';
+import type { Host } from '../../../shared/host';
+import { DAY, SECOND } from '../../../shared/quantities';
+import type { SandboxView } from '../../../shared/views';
+import { asLost, type WardenState } from '../../../shared/warden-state';
+import { localHostFolder } from '../../backends/local';
+import { ignore } from '../../system/async';
+import { exists, listFolder, lstatIfExists } from '../../system/files';
+import type { Engine } from '../engine';
+import { inodeOf } from '../handoff/cargo';
+import { isUnsettled, settleIfAbandoned } from '../handoff/settle';
+import { thisComputer } from '../store/computer';
+import { localHost, readHosts } from '../store/hosts';
+import {
+  allRecords,
+  forgetRecord,
+  readRecord,
+  readSeen,
+  type SandboxRecord,
+  saveRecord,
+  saveSeen,
+  storeName,
+  storesFolder,
+  withRepoLock,
+} from '../store/records';
+import { expireUndoPoints } from '../store/undo-point';
+import { viewFor } from './view';
+
+/** Leaves time to start and to print within the three seconds that `ls` promises. */
+export const LIST_MS = 2.2 * SECOND;
+const RETURNED_KEPT_MS = 7 * DAY;
+const UNDO_KEPT_MS = 30 * DAY;
+
+/** The host is the authority, so a sandbox with no record here gets one: another computer's, or ours after damage. */
+async function adopt(engine: Engine, host: Host, state: WardenState): Promise<void> {
+  const { id, repo: root, objectFormat: format, computer } = state.spec;
+  const isOurs = computer.id === (await thisComputer(engine.home)).id;
+  const repo = isOurs ? { root, format, inode: await inodeOf(root), store: storeName(root, format) } : null;
+  const hasStarted = state.ownership.owner === 'sandbox' || state.returnedTo !== null;
+  const record: SandboxRecord = {
+    id,
+    host: host.name,
+    repo,
+    phase: hasStarted || !isOurs ? 'away' : 'going',
+    base: state.base,
+    variables: [],
+    result: null,
+  };
+  const save = async (): Promise<unknown> => (await readRecord(engine.home, id)) ?? saveRecord(engine.home, record);
+  await (isOurs ? withRepoLock(engine.home, root, save, 0).catch(ignore) : save());
+}
+
+async function noteMissing(engine: Engine, record: SandboxRecord): Promise<void> {
+  if (record.repo === null || record.phase === 'home') return forgetRecord(engine.home, record.id);
+  const seen = await readSeen(engine.home, record.id);
+  if (seen && record.phase === 'away' && seen.state.state !== 'lost') await saveSeen(engine.home, asLost(seen.state));
+}
+
+/** Brings this computer's records of one host up to date. Looking starts nothing there. */
+export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity): Promise<void> {
+  const call = engine.links.to(host);
+  // Read first: one that another command creates meanwhile must not be taken for missing.
+  const earlier = (await allRecords(engine.home)).filter((record) => record.host === host.name);
+  const { sandboxes, unreadable } = await engine.links.patiently(call('list', {}), () => limitMs, host);
+  for (const state of sandboxes) {
+    if (!(await readRecord(engine.home, state.spec.id))) await adopt(engine, host, state);
+    const record = await readRecord(engine.home, state.spec.id);
+    if (record?.host !== host.name) continue;
+    await saveSeen(engine.home, state);
+    const isExpired =
+      record.phase === 'home' &&
+      state.returnedTo &&
+      state.state === 'stopped' &&
+      (record.result?.at ?? Infinity) < Date.now() - RETURNED_KEPT_MS;
+    if (isExpired) await call('remove', { id: record.id }).then(() => forgetRecord(engine.home, record.id), ignore);
+  }
+  const there = [...sandboxes.map(({ spec }) => spec.id), ...unreadable];
+  for (const record of earlier.filter(({ id }) => !there.includes(id))) await noteMissing(engine, record);
+  for (const record of (await allRecords(engine.home)).filter(
+    (found) => found.host === host.name && isUnsettled(found),
+  )) {
+    await settleIfAbandoned(engine, record, 0).catch(ignore);
+  }
+  for (const id of unreadable) {
+    const seen = await readSeen(engine.home, id);
+    const detail = `${host.name} can’t read its record of this sandbox, so this is its last known state.`;
+    if (seen) await saveSeen(engine.home, { ...seen.state, detail });
+  }
+}
+
+/** Removes the stores that no sandbox or undo point needs. A recent one may belong to a handoff that is just starting. */
+async function sweepStores({ home }: Engine): Promise<void> {
+  const needed = [
+    ...(await allRecords(home)).map((record) => record.repo?.store),
+    ...(await expireUndoPoints(home, Date.now() - UNDO_KEPT_MS)),
+  ];
+  for (const name of (await listFolder(storesFolder(home))).filter((store) => !needed.includes(store))) {
+    const used = await lstatIfExists(join(storesFolder(home), name, 'scratch'));
+    if (used && used.mtimeMs < Date.now() - UNDO_KEPT_MS)
+      await rm(join(storesFolder(home), name), { recursive: true, force: true });
+  }
+}
+
+/** Asks every host at once. Returns why each one that failed did. */
+export async function refreshAll(engine: Engine, limitMs: number): Promise<Map<string, string>> {
+  const { hosts } = await readHosts(engine.home);
+  const hasLocal =
+    (await exists(localHostFolder(engine.home))) ||
+    (await allRecords(engine.home)).some((record) => record.host === localHost.name);
+  const failures = new Map<string, string>();
+  const refresh = (host: Host): Promise<unknown> =>
+    refreshHost(engine, host, limitMs).catch((error: unknown) => failures.set(host.name, messageOf(error)));
+  await Promise.all([...hosts, ...(hasLocal ? [localHost] : [])].map(refresh));
+  return failures;
+}
+
+/** Every sandbox as it was last seen, newest first. */
+export async function knownSandboxes(engine: Engine, failures: ReadonlyMap<string, string>): Promise<SandboxView[]> {
+  const found = await Promise.all(
+    (await allRecords(engine.home)).map(async (record) => ({ record, seen: await readSeen(engine.home, record.id) })),
+  );
+  found.sort((a, b) => (b.seen?.state.createdAt ?? 0) - (a.seen?.state.createdAt ?? 0));
+  return Promise.all(
+    found.flatMap(({ record, seen }) => (seen ? [viewFor(engine, record, seen, failures.get(record.host))] : [])),
+  );
+}
+
+export async function listSandboxes(
+  engine: Engine,
+): Promise<{ sandboxes: SandboxView[]; failures: Map<string, string> }> {
+  const failures = await refreshAll(engine, LIST_MS);
+  await sweepStores(engine).catch(ignore);
+  return { sandboxes: await knownSandboxes(engine, failures), failures };
+}

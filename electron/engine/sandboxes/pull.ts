@@ -1,0 +1,105 @@
+import { hasCode } from '../../../shared/errors';
+import { historyTips } from '../../../shared/manifest';
+import type { Limits } from '../../../shared/spec';
+import { latestCheckpoint, type WardenState } from '../../../shared/warden-state';
+import { readRepos } from '../../git/capture';
+import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
+import { ownCheckpoint, receiveCheckpoint } from '../../git/pack';
+import { borrowing, type Store, tidyStore } from '../../git/store';
+import { ignore } from '../../system/async';
+import type { Bytes } from '../../system/run';
+import type { CallOptions } from '../../wire/peer';
+import type { Engine } from '../engine';
+import { readPulled, type RepoPlace, savePulled, storeOf } from '../store/records';
+import { readSettings } from '../store/settings';
+import type { Found } from './find';
+
+async function receive(
+  store: Store,
+  id: string,
+  since: Checkpoint[],
+  limits: Limits,
+  ask: (options: CallOptions) => Promise<unknown>,
+): Promise<Checkpoint> {
+  let checkpoint: Checkpoint | undefined;
+  const output = async (pack: Bytes): Promise<void> =>
+    void (checkpoint = await receiveCheckpoint(store, { id, pack, since, limits, hostile: true }));
+  await ask({ output });
+  return checkpoint as Checkpoint;
+}
+
+/** For a second computer, or a store that was damaged. History that the repo has already is not sent. */
+async function fetchBase(
+  { record, call }: Found,
+  repo: RepoPlace,
+  store: Store,
+  base: string,
+  limits: Limits,
+): Promise<Checkpoint> {
+  const repos = (await readRepos(repo.root).catch(() => [])).filter(
+    ({ state }) => state.shallow.length === 0 && !state.partial,
+  );
+  const lent = borrowing(
+    store,
+    repos.map(({ objectFolder }) => objectFolder),
+  );
+  const have = historyTips(repos.map(({ state }) => state));
+  const checkpoint = await receive(lent, base, [], limits, (options) =>
+    call('exportCheckpoint', { id: record.id, checkpoint: base, have }, options),
+  );
+  await ownCheckpoint(lent, checkpoint);
+  return checkpoint;
+}
+
+async function pullChain(
+  engine: Engine,
+  found: Found,
+  repo: RepoPlace,
+  state: WardenState,
+  trustStore: boolean,
+): Promise<void> {
+  const { id } = found.record;
+  const [latest, pulled] = [latestCheckpoint(state), trustStore ? await readPulled(engine.home, id) : undefined];
+  if (!state.base || !latest) return;
+  const store = await storeOf(engine.home, repo);
+  const { limits } = await readSettings(engine.home);
+  const read = (oid: string | undefined): Promise<Checkpoint | undefined> | undefined =>
+    trustStore && oid ? readCheckpoint(store, oid).catch(ignore) : undefined;
+
+  const base = (await read(state.base)) ?? (await fetchBase(found, repo, store, state.base, limits));
+  let last = state.checkpoints.includes(pulled?.checkpoint ?? '') ? await read(pulled?.checkpoint) : undefined;
+  for (const checkpoint of state.checkpoints.slice(state.checkpoints.indexOf(last?.id ?? '') + 1)) {
+    last = await receive(store, checkpoint, last ? [base, last] : [base], limits, (options) =>
+      found.call('readCheckpoint', { id, checkpoint }, options),
+    );
+  }
+  await savePulled(engine.home, id, { checkpoint: latest, at: state.checkpointAt ?? Date.now() });
+}
+
+/** Copies the sandbox's latest checkpoint into the laptop's store, where it survives the loss of the whole host. */
+export async function pull(
+  engine: Engine,
+  found: Found,
+  state: WardenState,
+  mustSucceed = false,
+): Promise<WardenState> {
+  const { repo, id } = found.record;
+  if (!repo) return state;
+  if (!mustSucceed) {
+    const pulled = await readPulled(engine.home, id);
+    if (pulled?.checkpoint === latestCheckpoint(state)) return state;
+    await pullChain(engine, found, repo, state, true);
+    await tidyStore(await storeOf(engine.home, repo), [], '1.day.ago');
+    return state;
+  }
+  try {
+    await pullChain(engine, found, repo, state, true);
+    return state;
+  } catch (error) {
+    if (!hasCode(error, 'bad_checkpoint') || state.state === 'lost') throw error;
+    // Something that a thin pack counted on is missing here or damaged there, so everything is sent again.
+    const fresh = await found.call('checkpoint', { id, afresh: true });
+    await pullChain(engine, found, repo, fresh, false);
+    return fresh;
+  }
+}

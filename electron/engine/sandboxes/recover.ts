@@ -1,0 +1,101 @@
+import { costOf, isOverBudget, meterAfter } from '../../../shared/cost';
+import { LidhopError } from '../../../shared/errors';
+import { CARRY_ON } from '../../../shared/spec';
+import type { SandboxView } from '../../../shared/views';
+import { asLost } from '../../../shared/warden-state';
+import { readCheckpoint } from '../../git/checkpoint';
+import { ignore } from '../../system/async';
+import type { Engine } from '../engine';
+import { requireEnforceable } from '../handoff/plan';
+import { fillStandby, type Watcher } from '../handoff/standby';
+import { requireKey } from '../keys';
+import { lastCheckpoint, lossWarning } from '../return/fetch';
+import { findHost } from '../store/hosts';
+import { readSeen, saveRecord, saveSeen, storeOf, withRepoLock } from '../store/records';
+import type { Found } from './find';
+import { refreshHost } from './list';
+import { viewFor } from './view';
+
+export interface Recovery {
+  host?: string;
+  prompt?: string;
+}
+
+/** Continues a lost sandbox's session in a fresh one with the same name, from the last checkpoint that survived. */
+export async function recoverSandbox(
+  engine: Engine,
+  found: Found,
+  recovery: Recovery,
+  watcher: Watcher,
+): Promise<SandboxView & { warnings: string[] }> {
+  const { record } = found;
+  const { id, repo } = record;
+  if (!repo)
+    throw new LidhopError('wrong_state', `${id} was handed off by another computer.`, 'Recover it from there.');
+  return withRepoLock(engine.home, repo.root, async () => {
+    await refreshHost(engine, found.host);
+    const old = (await readSeen(engine.home, id))?.state;
+    // A recovery that was itself cut short leaves a sandbox that never got the session.
+    const neverStarted = old?.ownership.owner === 'laptop' && !old.returnedTo;
+    if (!old || record.phase !== 'away' || (old.state !== 'lost' && !neverStarted)) {
+      throw new LidhopError(
+        'wrong_state',
+        record.phase === 'away' ? `${id} is not lost.` : `The work from ${id} is home already.`,
+        'See `lidhop status`.',
+      );
+    }
+    const spent = costOf(old.meter, old.spec.usdPerHour, old.updatedAt);
+    if (isOverBudget(spent, old.spec.budgetUsd))
+      throw new LidhopError(
+        'budget_spent',
+        `The budget of ${id} is spent.`,
+        'Take its work with `lidhop back`, and hand off again.',
+      );
+
+    const host = await findHost(engine.home, recovery.host ?? record.host);
+    const call = engine.links.to(host);
+    const spec = { ...old.spec, isolation: host.isolation, usdPerHour: host.usdPerHour };
+    const key = await requireKey(engine.home, spec.agent);
+    requireEnforceable(host, spec.network);
+    await call('preflight', { agent: spec.agent, isolation: spec.isolation, key, bytes: 0 });
+    const last = await lastCheckpoint(engine, found, old);
+    const store = await storeOf(engine.home, repo);
+    const checkpoint = await readCheckpoint(store, last.checkpoint);
+    const unset = record.variables.filter((name) => process.env[name] === undefined);
+    const variables = Object.fromEntries(
+      record.variables.filter((name) => !unset.includes(name)).map((name) => [name, process.env[name] ?? '']),
+    );
+    // A new session that was lost before its first checkpoint has no conversation to resume.
+    if (!Object.keys(checkpoint.manifest.files).some((name) => name.startsWith('session/'))) spec.sessionId = null;
+
+    watcher.progress(`Creating a fresh sandbox on ${host.name}`);
+    await saveSeen(engine.home, asLost(old));
+    await found.call('remove', { id }).catch(host.name === record.host ? undefined : ignore);
+    await call('create', { spec });
+    const moved = await saveRecord(engine.home, { ...record, host: host.name });
+    const { ownership } = await fillStandby(
+      engine,
+      { call, spec, key, variables, meter: meterAfter(spent) },
+      store,
+      checkpoint,
+      [],
+      watcher,
+    );
+    watcher.progress('Starting the agent');
+    const state = await call('go', {
+      id,
+      epoch: ownership.epoch,
+      checkpoint: null,
+      prompt: recovery.prompt ?? CARRY_ON,
+      recovered: true,
+    });
+    await saveSeen(engine.home, state);
+    const warnings = [
+      lossWarning(last),
+      ...(unset.length > 0
+        ? [`These variables are not set here now, so the sandbox lacks them: ${unset.join(', ')}.`]
+        : []),
+    ];
+    return { ...(await viewFor(engine, moved, { state, seenAt: Date.now() })), warnings };
+  });
+}

@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasCode, LidhopError, messageOf } from '../../../shared/errors';
+import { SECOND } from '../../../shared/quantities';
+import type { SandboxView } from '../../../shared/views';
+import { type LogEntry, logEntrySchema, type WardenState } from '../../../shared/warden-state';
+import { rowsIn } from '../../agents/rows';
+import { ignore } from '../../system/async';
+import type { Bytes } from '../../system/run';
+import type { Engine, Progress } from '../engine';
+import { isAway, readRecord, readSeen, saveSeen } from '../store/records';
+import type { Found } from './find';
+import { refreshHost } from './list';
+import { pull } from './pull';
+import { viewFor } from './view';
+
+const PULL_EVERY_MS = 3 * SECOND;
+const RECONNECT_MS = 2 * SECOND;
+
+/** A failure here loses nothing, and the next look tries again. */
+export async function pullQuietly(engine: Engine, found: Found, state: WardenState): Promise<void> {
+  if (isAway(found.record)) await pull(engine, found, state).catch(ignore);
+}
+
+/** The sandbox's state, with its latest checkpoint pulled. An unreachable host gives the last known state. */
+export async function sandboxStatus(engine: Engine, found: Found): Promise<SandboxView> {
+  const { id } = found.record;
+  const failure = await refreshHost(engine, found.host).then(() => null, messageOf);
+  const [record, seen] = await Promise.all([readRecord(engine.home, id), readSeen(engine.home, id)]);
+  if (!record || !seen)
+    throw failure
+      ? new LidhopError('host_unreachable', failure)
+      : new LidhopError('no_sandbox', `${id} is no longer on ${found.host.name}.`);
+  if (failure !== null) return viewFor(engine, record, seen, failure);
+
+  const isAtWork = seen.state.state === 'running' && seen.state.agentState === 'working';
+  const state = isAtWork
+    ? await found.call('checkpoint', { id, afresh: false }).then(
+        (fresh) => saveSeen(engine.home, fresh),
+        () => seen.state,
+      )
+    : seen.state;
+  await pullQuietly(engine, { ...found, record }, state);
+  return viewFor(engine, record, { ...seen, state });
+}
+
+/** Once it has reached the host, it goes on through a lost link: the laptop may sleep while the agent works. */
+async function throughOutages<T>(found: Found, progress: Progress, attempt: () => Promise<T>): Promise<T> {
+  await found.call('status', { id: found.record.id });
+  for (let failedAt = 0; ; failedAt = Date.now()) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!hasCode(error, 'host_unreachable')) throw error;
+      if (failedAt === 0) progress(`Lost ${found.host.name}; reconnecting`);
+      await sleep(RECONNECT_MS);
+    }
+  }
+}
+
+/** Blocks until the agent is no longer working, pulling its checkpoints meanwhile. */
+export async function waitForAgent(engine: Engine, found: Found, progress: Progress): Promise<SandboxView> {
+  const { id } = found.record;
+  const wait = async (): Promise<void> => {
+    for (let isOver = false; !isOver;) {
+      const { state, isAtRest } = await found.call('wait', { id, timeoutMs: PULL_EVERY_MS });
+      await pullQuietly(engine, found, await saveSeen(engine.home, state));
+      isOver = isAtRest;
+    }
+  };
+  await throughOutages(found, progress, wait).catch((error: unknown) => {
+    if (!hasCode(error, 'sandbox_lost')) throw error;
+  });
+  return sandboxStatus(engine, found);
+}
+
+/** With `follow`, until the agent is no longer working, with no gap or repeat across a lost link. */
+export async function readLog(
+  engine: Engine,
+  found: Found,
+  follow: boolean,
+  onEntry: (entry: LogEntry) => void,
+  progress: Progress,
+): Promise<void> {
+  const { id } = found.record;
+  let after = 0;
+  const output = async (bytes: Bytes): Promise<void> => {
+    for await (const row of rowsIn(bytes)) {
+      const entry = logEntrySchema.parse(row);
+      after = entry.seq;
+      onEntry(entry);
+    }
+  };
+  const read = (): Promise<unknown> => found.call('logs', { id, after, follow }, { output });
+  if (!follow) return void (await read());
+  await Promise.all([throughOutages(found, progress, read), waitForAgent(engine, found, ignore)]);
+}

@@ -1,0 +1,103 @@
+import { join } from 'node:path';
+import { LidhopError } from '../../shared/errors';
+import { parentsOf } from '../../shared/repo-path';
+import { shellQuote } from '../../shared/shell-quote';
+import { AGENT_TITLES, type AgentName, AGENTS, type Spec } from '../../shared/spec';
+import type { SessionView } from '../../shared/views';
+import type { FoundSession, SessionPlace } from '../agents/adapter';
+import { LOCAL_AGENTS } from '../agents/local';
+import { exists, realPathOrSame, relativeInside } from '../system/files';
+
+/** Picks one of several live sessions. Absent where there is nobody to ask. */
+export type ChooseSession = (sessions: SessionView[]) => Promise<SessionView>;
+
+/** A worktree or nested repo inside this one is a repo of its own, with its own sessions. */
+async function inRepo(root: string, session: FoundSession): Promise<SessionView | undefined> {
+  const cwd = await realPathOrSame(session.cwd);
+  const inner = relativeInside(root, cwd);
+  if (inner === null) return undefined;
+  for (const folder of inner ? [...parentsOf(inner), inner] : [])
+    if (await exists(join(root, folder, '.git'))) return undefined;
+  return { ...session, cwd, repo: root };
+}
+
+export async function liveSessions(agents: readonly AgentName[] = AGENTS): Promise<FoundSession[]> {
+  const found = (await Promise.all(agents.map((agent) => LOCAL_AGENTS[agent].liveSessions()))).flat();
+  return [...new Map(found.map((session) => [session.id, session])).values()].sort((a, b) => b.updatedAt - a.updatedAt);
+}
+
+export async function liveSessionsIn(root: string, agents?: readonly AgentName[]): Promise<SessionView[]> {
+  return (await Promise.all((await liveSessions(agents)).map((session) => inRepo(root, session)))).filter(
+    (session) => session !== undefined,
+  );
+}
+
+async function storedSessionsIn(root: string, agent: AgentName, idStart: string | undefined): Promise<SessionView[]> {
+  const found: SessionView[] = [];
+  for await (const stored of LOCAL_AGENTS[agent].storedSessions(root)) {
+    const session = stored.id.startsWith(idStart ?? '') ? await inRepo(root, stored) : undefined;
+    if (session) found.push(session);
+    if (session && (idStart === undefined || idStart === session.id)) break;
+  }
+  return found;
+}
+
+export function placeOf({ agent, repo, cwd, id }: Pick<SessionView, 'agent' | 'repo' | 'cwd' | 'id'>): SessionPlace {
+  return { home: LOCAL_AGENTS[agent].home(), repo, cwd, id };
+}
+
+/** Where a sandbox's session belongs on this computer. */
+export function homePlace({ agent, folder }: Spec, root: string, id: string): SessionPlace {
+  return placeOf({ agent, repo: root, cwd: join(root, folder), id });
+}
+
+export function resumeCommand(spec: Spec, place: SessionPlace): string {
+  const command = shellQuote(...LOCAL_AGENTS[spec.agent].resumeCommand(place, spec.permissions));
+  return place.cwd === place.repo || command.includes(' -C ') ? command : `cd ${shellQuote(place.cwd)} && ${command}`;
+}
+
+export async function transcriptOf(agent: AgentName, place: SessionPlace): Promise<string | undefined> {
+  const files = await LOCAL_AGENTS[agent].files(place);
+  const name = LOCAL_AGENTS[agent].transcriptName(
+    files.map((file) => file.name),
+    place.id,
+  );
+  return files.find((file) => file.name === name)?.path;
+}
+
+/** The session that is asked for; else the repo's live one; else its latest. */
+export async function findSession(
+  root: string,
+  wanted: { agent?: AgentName; session?: string },
+  choose?: ChooseSession,
+): Promise<SessionView> {
+  const agents = wanted.agent ? [wanted.agent] : AGENTS;
+  const idStart = wanted.session?.trim().toLowerCase();
+  const live: SessionView[] = [];
+  for (const session of await liveSessionsIn(root, agents)) {
+    // One that was only just opened has no conversation to move.
+    if (session.id.startsWith(idStart ?? '') && (await transcriptOf(session.agent, placeOf(session))))
+      live.push(session);
+  }
+  const stored =
+    live.length > 0 ? [] : (await Promise.all(agents.map((agent) => storedSessionsIn(root, agent, idStart)))).flat();
+  const candidates = [
+    ...live,
+    ...stored.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, idStart === undefined ? 1 : undefined),
+  ];
+
+  const [first] = candidates;
+  if (!first) {
+    const kind = agents.map((agent) => AGENT_TITLES[agent]).join(' or ');
+    throw new LidhopError(
+      'no_session',
+      `${root} has no ${kind} session${idStart === undefined ? '' : ` with the id "${idStart}"`}.`,
+    );
+  }
+  if (candidates.length === 1) return first;
+  if (choose) return choose(candidates);
+  const list = candidates
+    .map(({ agent, id, activity }) => `${id} (${agent}${activity ? `, ${activity}` : ''})`)
+    .join(', ');
+  throw new LidhopError('several_sessions', `This repo has several sessions: ${list}.`);
+}

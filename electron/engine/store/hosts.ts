@@ -1,0 +1,42 @@
+import { join } from 'node:path';
+import * as z from 'zod';
+import { LidhopError } from '../../../shared/errors';
+import { type Host, LOCAL, sshHostSchema } from '../../../shared/host';
+import { withLock } from '../../system/lock';
+import { writeStored } from './stored-file';
+import { readUserFile } from './user-file';
+
+const hostsSchema = z.object({
+  default: z.string().nullable().default(null),
+  hosts: z.array(sshHostSchema).default([]),
+});
+export type HostList = z.infer<typeof hostsSchema>;
+
+const hostsFile = (home: string): string => join(home, 'hosts.json');
+
+/** bubblewrap exists only on Linux. Where it is missing or blocked, the handoff says how to fix that. */
+export const localHost: Host = {
+  kind: 'local',
+  name: LOCAL,
+  isolation: process.platform === 'linux' ? 'bubblewrap' : 'none',
+  usdPerHour: 0,
+};
+
+/** Nothing could rebuild this list, so a damaged one is reported with its place instead of set aside. */
+export const readHosts = (home: string): Promise<HostList> => readUserFile(hostsFile(home), hostsSchema);
+
+export function changeHosts(home: string, change: (list: HostList) => HostList): Promise<void> {
+  return withLock(hostsFile(home), 'The hosts are being changed.', async () =>
+    writeStored(hostsFile(home), change(await readHosts(home))),
+  );
+}
+
+/** The named host, or the default one. */
+export async function findHost(home: string, name: string | undefined): Promise<Host> {
+  const list = await readHosts(home);
+  const wanted = name ?? list.default;
+  if (wanted === null) throw new LidhopError('no_host', 'No host has been added yet.');
+  const host = [...list.hosts, localHost].find((candidate) => candidate.name === wanted);
+  if (!host) throw new LidhopError('unknown_host', `There is no host called "${wanted}".`);
+  return host;
+}

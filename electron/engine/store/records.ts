@@ -1,0 +1,99 @@
+import { createHash } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { type ObjectFormat, objectFormatSchema, oidSchema } from '../../../shared/manifest';
+import { sandboxIdSchema } from '../../../shared/spec';
+import { type WardenState, wardenStateSchema } from '../../../shared/warden-state';
+import { openStore, type Store } from '../../git/store';
+import { listFolder } from '../../system/files';
+import { withLock } from '../../system/lock';
+import { readStored, writeStored } from './stored-file';
+
+/** The repo as this computer has it. */
+const placeSchema = z.object({
+  root: z.string(),
+  /** Its folder's inode, by which it is known again after a move. */
+  inode: z.string().nullable(),
+  /** The name of the store that holds its checkpoints. */
+  store: z.string(),
+  format: objectFormatSchema,
+});
+export type RepoPlace = z.infer<typeof placeSchema>;
+
+const recordSchema = z.object({
+  id: sandboxIdSchema,
+  host: z.string(),
+  /** Null for another computer's sandbox, until it is brought back here. */
+  repo: placeSchema.nullable(),
+  /**
+   * preparing: a standby is being filled. going: "go" may have been sent. away: the sandbox owns the session.
+   * fetched: the laptop owns it again, but the work is not in the working tree. home: it is.
+   */
+  phase: z.enum(['preparing', 'going', 'away', 'fetched', 'home']),
+  /** The checkpoint that was handed off. */
+  base: oidSchema.nullable(),
+  /** The work goes to a fresh clone, which never had the uncommitted part of the base. */
+  isClone: z.boolean().optional(),
+  variables: z.array(z.string()),
+  /** The checkpoint that came back, and the id that its conversation has here. */
+  result: z.object({ checkpoint: oidSchema, at: z.number(), sessionId: z.string().nullable() }).nullable(),
+});
+export type SandboxRecord = z.infer<typeof recordSchema>;
+
+const seenSchema = z.object({ state: wardenStateSchema, seenAt: z.number() });
+export type Seen = z.infer<typeof seenSchema>;
+
+const pulledSchema = z.object({ checkpoint: oidSchema, at: z.number() });
+export type Pulled = z.infer<typeof pulledSchema>;
+
+// A record changes only under its repo's lock. The other two files are caches that anyone may refresh.
+const fileOf = (home: string, id: string, name: string): string => join(home, 'sandboxes', id, name);
+
+export const readRecord = (home: string, id: string): Promise<SandboxRecord | undefined> =>
+  readStored(fileOf(home, id, 'record.json'), recordSchema);
+
+export async function saveRecord<T extends SandboxRecord>(home: string, record: T): Promise<T> {
+  await writeStored(fileOf(home, record.id, 'record.json'), record);
+  return record;
+}
+
+export async function allRecords(home: string): Promise<SandboxRecord[]> {
+  const records = await Promise.all((await listFolder(join(home, 'sandboxes'))).map((id) => readRecord(home, id)));
+  return records.filter((record) => record !== undefined);
+}
+
+export const forgetRecord = (home: string, id: string): Promise<void> =>
+  rm(join(home, 'sandboxes', id), { recursive: true, force: true });
+
+export const readSeen = (home: string, id: string): Promise<Seen | undefined> =>
+  readStored(fileOf(home, id, 'seen.json'), seenSchema);
+
+export async function saveSeen(home: string, state: WardenState): Promise<WardenState> {
+  await writeStored(fileOf(home, state.spec.id, 'seen.json'), { state, seenAt: Date.now() });
+  return state;
+}
+
+export const readPulled = (home: string, id: string): Promise<Pulled | undefined> =>
+  readStored(fileOf(home, id, 'pulled.json'), pulledSchema);
+
+export const savePulled = (home: string, id: string, pulled: Pulled): Promise<void> =>
+  writeStored(fileOf(home, id, 'pulled.json'), pulled);
+
+export const forgetPulled = (home: string, id: string): Promise<void> =>
+  rm(fileOf(home, id, 'pulled.json'), { force: true });
+
+export const isAway = ({ phase }: SandboxRecord): boolean => phase !== 'fetched' && phase !== 'home';
+
+export const repoKey = (root: string): string => createHash('sha256').update(root).digest('hex').slice(0, 16);
+
+export const storeName = (root: string, format: ObjectFormat): string => `${repoKey(root)}.${format}.git`;
+
+export const storesFolder = (home: string): string => join(home, 'stores');
+
+export const storeOf = (home: string, { store, format }: Pick<RepoPlace, 'store' | 'format'>): Promise<Store> =>
+  openStore(join(storesFolder(home), store), format);
+
+export function withRepoLock<T>(home: string, root: string, work: () => Promise<T>, waitMs?: number): Promise<T> {
+  return withLock(join(home, 'locks', repoKey(root)), 'Another Lidhop command is moving this repo.', work, waitMs);
+}

@@ -1,0 +1,43 @@
+import { findNodeAtLocation, getNodeValue, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
+import type * as z from 'zod';
+import { LidhopError } from '../../../shared/errors';
+import { MEGABYTE } from '../../../shared/quantities';
+import { lstatIfExists, readText } from '../../system/files';
+import { STORE_VERSION } from './stored-file';
+
+function fault(path: string, text: string, offset: number, problem: string): LidhopError {
+  const before = text.slice(0, offset).split(/\r\n?|\n/);
+  return new LidhopError('bad_settings', `${path}:${before.length}:${(before.at(-1)?.length ?? 0) + 1}: ${problem}`);
+}
+
+/** Reads JSON as people write it, with comments and trailing commas. A missing or empty file has no settings. */
+export async function readUserFile<T>(path: string, schema: z.ZodType<T>): Promise<T> {
+  if (((await lstatIfExists(path))?.size ?? 0) > MEGABYTE)
+    throw new LidhopError('bad_settings', `${path} is over the limit of 1 MB.`);
+  const text = (await readText(path)) ?? '';
+  const errors: ParseError[] = [];
+  const tree = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+  const [syntax] = errors;
+  if (syntax)
+    throw fault(
+      path,
+      text,
+      syntax.offset,
+      `${printParseErrorCode(syntax.error)
+        .replace(/\B[A-Z]/g, ' $&')
+        .toLowerCase()}.`,
+    );
+
+  const value: unknown = tree ? JSON.parse(JSON.stringify(getNodeValue(tree))) : {};
+  if (Number((value as { version?: unknown } | null)?.version) > STORE_VERSION) {
+    throw new LidhopError('newer_format', `${path} is for a newer Lidhop.`);
+  }
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const issue = parsed.error.issues[0] as z.core.$ZodIssue;
+  const isUnknown = issue.code === 'unrecognized_keys';
+  const place = [...issue.path, ...(isUnknown ? issue.keys.slice(0, 1) : [])] as (string | number)[];
+  const node = tree && findNodeAtLocation(tree, place);
+  const problem = isUnknown ? `there is no setting "${place.join('.')}".` : `"${place.join('.')}": ${issue.message}`;
+  throw fault(path, text, (isUnknown ? node?.parent : node)?.offset ?? 0, problem);
+}
