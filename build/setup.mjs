@@ -1,0 +1,118 @@
+// What `npm start`, `npm test` and `npm run demo` need on a fresh clone. It uses nothing but Node itself.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const root = dirname(dirname(fileURLToPath(import.meta.url)));
+export const agentsFolder = join(root, 'tests', 'lab', 'agents');
+
+export function fail(message) {
+  console.error(message);
+  process.exit(1);
+}
+
+export function runOrExit(program, args, options = {}) {
+  const { status } = spawnSync(program, args, {
+    cwd: root,
+    stdio: 'inherit',
+    shell: process.platform === 'win32' && program === 'npm',
+    ...options,
+  });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+/** Runs `npm ci` unless this very lockfile is installed already. No package's install script is needed. */
+function install(folder, afterwards = () => undefined) {
+  const stamp = join(folder, 'node_modules', '.lidhop-lock');
+  const lock = createHash('sha256')
+    .update(readFileSync(join(folder, 'package-lock.json')))
+    .digest('hex');
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === lock) return;
+  runOrExit('npm', ['ci', '--ignore-scripts', '--include=dev', '--loglevel=error'], { cwd: folder });
+  afterwards();
+  writeFileSync(stamp, lock);
+}
+
+export function installAndBuild() {
+  const [major, minor] = process.versions.node.split('.').map(Number);
+  if (major * 100 + minor < 2019) fail(`Lidhop needs Node 20.19 or later, and this is ${process.version}.`);
+  install(root);
+  runOrExit(process.execPath, [join(root, 'build', 'bundle.mjs')]);
+}
+
+export function installAgents() {
+  install(agentsFolder, () =>
+    runOrExit(process.execPath, [join(agentsFolder, 'node_modules/@anthropic-ai/claude-code/install.cjs')]),
+  );
+}
+
+const hasProgram = (name) =>
+  [...process.env.PATH.split(':'), '/usr/sbin', '/sbin'].some((folder) => existsSync(join(folder, name)));
+const hasLibrary = (name) =>
+  spawnSync('/sbin/ldconfig', ['-p'], { encoding: 'utf8', maxBuffer: 2 ** 26 }).stdout?.includes(name);
+
+/** Debian's packages, by a program or library that shows that each is there. */
+export const NEEDS = {
+  lab: {
+    git: 'git',
+    ssh: 'openssh-client',
+    sshd: 'openssh-server',
+    bwrap: 'bubblewrap',
+    tmux: 'tmux',
+    ip: 'iproute2',
+    unshare: 'util-linux',
+    curl: 'curl',
+  },
+  tests: {
+    Xvfb: 'xvfb',
+    'dbus-daemon': 'dbus-daemon',
+    'gnome-keyring-daemon': 'gnome-keyring',
+    pg_ctlcluster: 'postgresql',
+    'git-lfs': 'git-lfs',
+  },
+  electron: {
+    'libgtk-3.so': 'libgtk-3-0',
+    'libnss3.so': 'libnss3',
+    'libasound.so': 'libasound2',
+    'libgbm.so': 'libgbm1',
+    'libXss.so': 'libxss1',
+  },
+};
+
+export function installSystemPackages(needs) {
+  if (process.platform !== 'linux') return;
+  const missing = Object.entries(needs).flatMap(([sign, name]) =>
+    (sign.endsWith('.so') ? hasLibrary : hasProgram)(sign) ? [] : [name],
+  );
+  if (missing.length === 0) return;
+  // Ubuntu 24.04 and Debian 13 renamed this one, and have several packages that claim the old name.
+  const known = (name) => spawnSync('apt-cache', ['show', name], { stdio: 'ignore' }).status === 0;
+  const args = () => [
+    'install',
+    '-y',
+    '--no-install-recommends',
+    ...missing.map((name) => (name === 'libasound2' && known('libasound2t64') ? 'libasound2t64' : name)),
+  ];
+  if (process.getuid() !== 0 || !existsSync('/etc/debian_version')) {
+    fail(
+      `Some system packages are missing. On Debian or Ubuntu, run:\n\n  sudo apt-get update && sudo apt-get ${args().join(' ')}\n`,
+    );
+  }
+  const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+  runOrExit('apt-get', ['update', '-qq'], { env });
+  runOrExit('apt-get', ['-qq', ...args()], { env });
+}
+
+/** Electron's program, downloaded if need be, or undefined if it can't be had. */
+export function findElectron() {
+  const script = 'process.stdout.write("\\n" + require("electron"))';
+  const { status, stdout } = spawnSync(process.execPath, ['-e', script], {
+    cwd: root,
+    encoding: 'utf8',
+    timeout: 300_000,
+  });
+  const program = status === 0 ? stdout.split('\n').at(-1) : undefined;
+  return program && existsSync(program) ? program : undefined;
+}

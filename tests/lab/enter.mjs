@@ -1,0 +1,124 @@
+// Runs a Node program inside the lab: namespaces with only loopback, their own processes, and scratch homes.
+// When the program ends, the kernel ends everything that it started.
+import { spawn, spawnSync } from 'node:child_process';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { homedir, tmpdir, userInfo } from 'node:os';
+import { dirname, join } from 'node:path';
+import { agentsFolder, fail, root } from '../../build/setup.mjs';
+import { HOST_UID, LAB } from './places.mjs';
+
+const SYSTEM_FOLDERS = ['/usr/bin', '/usr/sbin', '/bin', '/sbin'];
+const NODE_PROGRAMS = ['node', 'npm', 'npx'];
+const AGENT_PROGRAMS = ['claude', 'codex'];
+const PRIVATE = [
+  '.claude',
+  '.claude.json',
+  '.codex',
+  '.ssh',
+  '.lidhop',
+  '.local/share/lidhop',
+  '.local/share/keyrings',
+];
+
+/** The lab's PATH: the system's programs, this Node, and never an agent that happens to be installed. */
+function linkPrograms(bin, nodePrefix) {
+  mkdirSync(bin);
+  const linked = new Set([...AGENT_PROGRAMS, ...NODE_PROGRAMS]);
+  for (const folder of SYSTEM_FOLDERS.filter(existsSync)) {
+    for (const name of readdirSync(folder).filter((program) => !linked.has(program))) {
+      symlinkSync(join(folder, name), join(bin, name));
+      linked.add(name);
+    }
+  }
+  for (const name of NODE_PROGRAMS) symlinkSync(join(nodePrefix, 'bin', name), join(bin, name));
+}
+
+export async function enterLab(args, electron) {
+  if (process.platform !== 'linux')
+    fail('The test lab is made of Linux namespaces. On other systems, run it in a Linux VM.');
+  const [uid, gid] = [process.getuid(), process.getgid()];
+  const namespaces = [
+    '--net',
+    '--pid',
+    '--ipc',
+    '--fork',
+    '--kill-child',
+    '--mount-proc',
+    ...(uid === 0 ? [] : ['--user', '--map-root-user']),
+  ];
+  const probe = spawnSync('unshare', [...namespaces, 'true'], { encoding: 'utf8' });
+  if (probe.status !== 0) {
+    fail(
+      `The lab needs user namespaces (${probe.stderr?.trim()}). On Ubuntu 24.04:\n\n  sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0\n`,
+    );
+  }
+
+  const scratch = mkdtempSync(join(existsSync('/var/tmp') ? '/var/tmp' : tmpdir(), 'lidhop-lab-'));
+  chmodSync(scratch, 0o755);
+  // The lab's SSH user must be able to run Node, even one that lives in a home folder.
+  const nodePrefix = dirname(dirname(realpathSync(process.execPath)));
+  const isSystemNode = nodePrefix.startsWith('/usr');
+  linkPrograms(join(scratch, 'bin'), isSystemNode ? nodePrefix : `${LAB}/node`);
+  for (const name of ['home', 'tmp', 'project', 'agents', 'node', 'electron']) mkdirSync(join(scratch, name));
+  chmodSync(join(scratch, 'tmp'), 0o1777);
+  const users =
+    uid === 0
+      ? [
+          ['root', 0, 0],
+          ['lab', HOST_UID, HOST_UID],
+        ]
+      : [
+          ['lab', uid, gid],
+          ['root', 0, 0],
+        ];
+  writeFileSync(
+    join(scratch, 'passwd'),
+    users.map(([name, user, group]) => `${name}:x:${user}:${group}::${LAB}/home:/bin/sh\n`).join(''),
+  );
+  // Names for the network tests, all on the lab's own loopback.
+  writeFileSync(
+    join(scratch, 'hosts'),
+    '127.0.0.1 localhost\n127.0.0.2 db.internal.test rebind.example.test\n192.88.100.1 public.example.test\n',
+  );
+
+  const homes = new Set([homedir(), userInfo().homedir]);
+  const env = {
+    PATH: `${LAB}/bin`,
+    HOME: `${LAB}/home`,
+    LANG: 'C.UTF-8',
+    TERM: process.env.TERM ?? 'dumb',
+    ...(process.env.CI ? { CI: 'true' } : {}),
+    ...(electron ? { LAB_ELECTRON: `${LAB}/electron/electron` } : {}),
+  };
+  const settings = [
+    scratch,
+    root,
+    agentsFolder,
+    nodePrefix,
+    electron ? dirname(electron) : '',
+    String(uid),
+    String(gid),
+  ];
+  const hidden = [...homes].flatMap((home) => PRIVATE.map((name) => join(home, name)));
+  const script = [join(root, 'tests/lab/inside.sh'), ...settings, ...hidden, '--', 'node', ...args];
+  const lab = spawn('unshare', [...namespaces, '/bin/sh', ...script], {
+    cwd: root,
+    env: { ...env, PATH: SYSTEM_FOLDERS.join(':') },
+    stdio: 'inherit',
+  });
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => lab.kill('SIGKILL'));
+  const code = await new Promise((resolve) => lab.on('exit', resolve));
+  spawnSync('chmod', ['-R', 'u+rwX', scratch]);
+  rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+  return code ?? 1;
+}

@@ -1,0 +1,3 @@
+import { requireLab } from './places.mjs';
+
+requireLab();

@@ -1,0 +1,121 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import {
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { AGENTS_BIN, HOST_UID, LAB } from './places.mjs';
+import { runOk } from './processes.mjs';
+
+const asHostUser = process.getuid() === 0 ? { uid: HOST_UID, gid: HOST_UID } : {};
+
+export const makeKey = (file, passphrase = '', options = {}) =>
+  runOk('ssh-keygen', ['-q', '-t', 'ed25519', '-N', passphrase, '-f', file], {
+    env: { PATH: `${LAB}/bin` },
+    ...options,
+  });
+
+export function hostUserFolder(path) {
+  mkdirSync(path, { recursive: true });
+  if (asHostUser.uid) chownSync(path, HOST_UID, HOST_UID);
+  return path;
+}
+
+export const asHost = (options) => ({ ...options, ...asHostUser });
+
+function pathWithout(folder, names) {
+  if (names.length === 0) return `${AGENTS_BIN}:${LAB}/bin`;
+  mkdirSync(folder);
+  for (const source of [AGENTS_BIN, `${LAB}/bin`]) {
+    for (const name of readdirSync(source).filter((program) => !names.includes(program)))
+      symlinkSync(join(source, name), join(folder, name));
+  }
+  return folder;
+}
+
+function parentOf(pid) {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+    return Number(stat.slice(stat.lastIndexOf(')') + 2).split(' ')[1]);
+  } catch {
+    return undefined;
+  }
+}
+
+const allPids = () => readdirSync('/proc').map(Number).filter(Number.isInteger);
+
+export const childrenOf = (pid) => allPids().filter((other) => parentOf(other) === pid);
+
+/** A server: Debian's sshd on loopback, run by an unprivileged user with an empty home. */
+export async function startHost(folder, { without = [] } = {}) {
+  const home = hostUserFolder(join(hostUserFolder(folder), 'home'));
+  const [hostKey, config, authorized] = ['host_key', 'sshd_config', 'authorized_keys'].map((name) =>
+    join(folder, name),
+  );
+  await makeKey(hostKey, '', asHostUser);
+  writeFileSync(authorized, '');
+  const path = pathWithout(join(folder, 'bin'), without);
+  const lines = [
+    `HostKey ${hostKey}`,
+    `AuthorizedKeysFile ${authorized}`,
+    'UsePAM no',
+    'StrictModes no',
+    'PasswordAuthentication no',
+    'KbdInteractiveAuthentication no',
+  ];
+  writeFileSync(config, [...lines, `SetEnv HOME=${home} PATH=${path}`, ''].join('\n'));
+
+  // One `sshd -i` a connection, behind a listener of ours: no port to race for, and a link that tests can cut.
+  const links = new Set();
+  const host = { home, hostKey, mode: 'up', tap: undefined };
+  const server = createServer({ noDelay: true }, (socket) => {
+    socket.on('error', () => undefined);
+    if (host.mode === 'down') return socket.destroy();
+    links.add(socket.once('close', () => links.delete(socket)));
+    if (host.mode === 'silent') return socket.resume();
+    const sshd = spawn(
+      '/usr/sbin/sshd',
+      ['-i', '-f', config, '-E', join(folder, 'sshd.log')],
+      asHost({ env: {}, cwd: '/', stdio: ['pipe', 'pipe', 'ignore'] }),
+    );
+    socket.pipe(sshd.stdin.on('error', () => undefined));
+    sshd.stdout.pipe(socket);
+    socket.once('close', () => [sshd.stdin, sshd.stdout].forEach((stream) => stream.destroy()));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address();
+  const sandboxFolder = (id) => join(home, '.lidhop', 'sandboxes', id);
+
+  return Object.assign(host, {
+    port,
+    destination: `ssh://lab@127.0.0.1:${port}`,
+    sandboxFolder,
+    authorize: (publicKeyFile) => writeFileSync(authorized, readFileSync(publicKeyFile), { flag: 'a' }),
+    /** The warden's own record, read without any laptop process. */
+    stateOf: (id) => JSON.parse(readFileSync(join(sandboxFolder(id), 'state.json'), 'utf8')),
+    sandboxIds: () => (existsSync(sandboxFolder('')) ? readdirSync(sandboxFolder('')) : []),
+    /** The process that has this sandbox's crash log as its standard error. */
+    wardenOf: (id) => allPids().find((pid) => errorFileOf(pid) === join(sandboxFolder(id), 'warden.log')),
+    cutLinks: () => links.forEach((socket) => socket.destroy()),
+    close() {
+      server.close();
+      host.cutLinks();
+    },
+  });
+}
+
+function errorFileOf(pid) {
+  try {
+    return readlinkSync(`/proc/${pid}/fd/2`);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,33 @@
+# The lab's first process. enter.mjs starts it in fresh namespaces, so no mount here is seen outside.
+set -eu
+scratch=$1 project=$2 agents=$3 node=$4 electron=$5 uid=$6 gid=$7
+shift 7
+
+ip link set lo up
+
+# A fresh /run has no system bus, and no user's agent or keychain sockets.
+mount -t tmpfs -o mode=755 lab /run
+mkdir /run/lab /run/sshd
+mount --bind "$scratch" /run/lab
+mount --bind "$project" /run/lab/project
+mount --bind "$agents" /run/lab/agents
+mount --rbind "$node" /run/lab/node
+[ -z "$electron" ] || mount --bind "$electron" /run/lab/electron
+mount --bind /run/lab/passwd /etc/passwd
+mount --bind /run/lab/hosts /etc/hosts
+
+while [ "$1" != -- ]; do
+  if [ -d "$1" ]; then mount -t tmpfs -o ro lab "$1"; elif [ -e "$1" ]; then mount --bind /dev/null "$1"; fi
+  shift
+done
+shift
+
+mount --bind /run/lab/tmp /tmp
+mkdir -p "$project"
+mount --bind /run/lab/project "$project"
+cd "$project"
+touch /run/lab/ready
+
+# Not `exec`: as process 1 this shell also reaps the orphans that tests leave.
+export PATH=/run/lab/bin
+if [ "$uid" = 0 ]; then "$@"; else unshare --user --map-user="$uid" --map-group="$gid" "$@"; fi

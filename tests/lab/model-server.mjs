@@ -1,0 +1,152 @@
+// A scripted model API that the real Claude Code and Codex run against.
+//
+// A prompt that contains "script:NAME" starts that list of steps; with no marker, "default" is used.
+//   say     reply with text, which ends the turn (the next prompt gets the next step)
+//   shell   run a command; "input" adds raw arguments to the shell tool
+//   tool    call any tool by name, with "input"
+//   status  answer with that HTTP error, again and again
+// A step may also have "usage": { input, output }, and "hold": a promise that the answer waits for.
+//
+// It keeps no state. It finds its place from the conversation in the request, so a script goes on after a move only if
+// the history really arrived. A call that was cut off counts as taken.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+
+const unique = () => randomBytes(6).toString('hex');
+const blocks = (content) => (typeof content === 'string' ? [{ text: content }] : (content ?? []));
+
+/** Both wire formats reduce to a list of { role, text } and { callId }. */
+function flatten(items = []) {
+  return items.flatMap((item) => {
+    if (item.type === 'function_call' || item.type === 'custom_tool_call') return [{ callId: item.call_id }];
+    return (item.role ? blocks(item.content) : []).flatMap((block) => {
+      if (block.type === 'tool_use') return [{ callId: block.id }];
+      return typeof block.text === 'string' ? [{ role: item.role, text: block.text }] : [];
+    });
+  });
+}
+
+function nextStep(scripts, conversation) {
+  let [script, index] = ['default', 0];
+  for (const { role, text, callId } of conversation) {
+    const marker = role === 'user' && [...text.matchAll(/script:([\w-]+)/g)].at(-1);
+    const call = callId?.match(/_step(\d+)_/);
+    if (marker) [script, index] = [marker[1], 0];
+    else if (call) index = Number(call[1]) + 1;
+    else if (role === 'assistant' && text === scripts[script]?.[index]?.say) index += 1;
+  }
+  return { script, index, step: scripts[script]?.[index] ?? { say: `(${script} has no more steps)` } };
+}
+
+function anthropicReply(model, step, index, tokens) {
+  const call = step.shell
+    ? { name: 'Bash', input: { command: step.shell, ...step.input } }
+    : { name: step.tool, input: step.input ?? {} };
+  const isText = step.say !== undefined;
+  const block = isText
+    ? { type: 'text', text: step.say }
+    : { type: 'tool_use', id: `toolu_step${index}_${unique()}`, ...call };
+  const stop_reason = isText ? 'end_turn' : 'tool_use';
+  const usage = { input_tokens: tokens.input, output_tokens: tokens.output };
+  const whole = {
+    id: `msg_${unique()}`,
+    type: 'message',
+    role: 'assistant',
+    model,
+    content: [block],
+    stop_reason,
+    usage,
+  };
+  const delta = isText
+    ? { type: 'text_delta', text: block.text }
+    : { type: 'input_json_delta', partial_json: JSON.stringify(block.input) };
+  const events = [
+    {
+      type: 'message_start',
+      message: { ...whole, content: [], stop_reason: null, usage: { ...usage, output_tokens: 1 } },
+    },
+    { type: 'content_block_start', index: 0, content_block: { ...block, ...(isText ? { text: '' } : { input: {} }) } },
+    { type: 'content_block_delta', index: 0, delta },
+    { type: 'content_block_stop', index: 0 },
+    { type: 'message_delta', delta: { stop_reason }, usage: { output_tokens: tokens.output } },
+    { type: 'message_stop' },
+  ];
+  return { whole, events };
+}
+
+function openaiReply(model, step, index, tokens) {
+  const call = step.shell
+    ? { name: 'exec_command', arguments: JSON.stringify({ cmd: step.shell, yield_time_ms: 30000, ...step.input }) }
+    : { name: step.tool, namespace: step.namespace, arguments: JSON.stringify(step.input ?? {}) };
+  const item =
+    step.say === undefined
+      ? { type: 'function_call', id: `fc_${unique()}`, call_id: `call_step${index}_${unique()}`, ...call }
+      : {
+          type: 'message',
+          id: `msg_${unique()}`,
+          role: 'assistant',
+          content: [{ type: 'output_text', text: step.say }],
+        };
+  const usage = {
+    input_tokens: tokens.input,
+    output_tokens: tokens.output,
+    total_tokens: tokens.input + tokens.output,
+  };
+  const whole = { id: `resp_${unique()}`, object: 'response', model, status: 'completed', output: [item], usage };
+  const events = [
+    { type: 'response.created', response: { id: whole.id } },
+    { type: 'response.output_item.done', output_index: 0, item },
+    { type: 'response.completed', response: whole },
+  ];
+  return { whole, events };
+}
+
+const REPLIES = { '/v1/messages': anthropicReply, '/v1/responses': openaiReply };
+
+/** Listens on loopback. `scripts` and `rejectedKeys` may be changed while it runs. */
+export async function startModelServer() {
+  const model = { scripts: {}, requests: [], rejectedKeys: new Set() };
+
+  async function handle(request, response) {
+    const json = (status, value) =>
+      response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+    const fail = (status, message) => json(status, { type: 'error', error: { type: 'api_error', message } });
+    const text = (await buffer(request)).toString();
+    const key = request.headers['x-api-key'] ?? request.headers.authorization?.replace('Bearer ', '');
+    const path = new URL(request.url, 'http://localhost').pathname;
+    if (model.rejectedKeys.has(key)) return fail(401, `invalid key ${key}`);
+    if (request.headers.upgrade) return fail(426, 'no websockets here');
+    if (!REPLIES[path])
+      return path.endsWith('/count_tokens') ? json(200, { input_tokens: 100 }) : fail(404, 'not scripted');
+
+    const body = JSON.parse(text);
+    // Side requests, for titles and summaries, offer no tools and must not use up a step.
+    const offersTools = body.tools?.length > 0 || body.input?.some((item) => item.tools?.length > 0);
+    const { script, index, step } = offersTools
+      ? nextStep(model.scripts, flatten(body.messages ?? body.input))
+      : { step: { say: 'Scripted session' } };
+    if (offersTools) model.requests.push({ script, index, key, text, body });
+    await step.hold;
+    if (step.status) return fail(step.status, 'scripted failure');
+    const { whole, events } = REPLIES[path](step.model ?? body.model, step, index ?? 0, {
+      input: 1000,
+      output: 50,
+      ...step.usage,
+    });
+    if (!body.stream) return json(200, whole);
+    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
+  }
+
+  const server = createServer((request, response) =>
+    handle(request, response).catch((error) => response.writeHead(400).end(String(error))),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const close = () => {
+    server.close();
+    server.closeAllConnections();
+  };
+  return Object.assign(model, { url: `http://127.0.0.1:${server.address().port}`, close });
+}

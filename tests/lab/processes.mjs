@@ -1,0 +1,37 @@
+import { spawn } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Starts a program with exactly the environment given. `done` never rejects for an exit code. */
+export function start(program, args, { input, ...options }) {
+  if (!options.env) throw new Error('Every program in the lab gets an environment of its own.');
+  const child = spawn(program, args, options);
+  const [out, err] = [[], []];
+  child.stdout.on('data', (chunk) => out.push(chunk));
+  child.stderr.on('data', (chunk) => err.push(chunk));
+  child.stdin.on('error', () => undefined).end(input);
+  const output = () => ({
+    bytes: Buffer.concat(out),
+    stdout: Buffer.concat(out).toString(),
+    stderr: Buffer.concat(err).toString(),
+  });
+  const done = new Promise((resolve, reject) =>
+    child.on('error', reject).on('close', (code, signal) => resolve({ code, signal, ...output() })),
+  );
+  return { child, done, output };
+}
+
+export async function runOk(program, args, options) {
+  const result = await start(program, args, options).done;
+  if (result.code !== 0)
+    throw new Error(`${program} ${args.join(' ')} exited with ${result.code}:\n${result.stderr}${result.stdout}`);
+  return result.stdout;
+}
+
+/** Waits for `look` to give something truthy, and returns it. The limit only turns a hang into a failure. */
+export async function until(what, look, limitMs = 60_000) {
+  for (const end = Date.now() + limitMs; Date.now() < end; await sleep(50)) {
+    const found = await look();
+    if (found) return found;
+  }
+  throw new Error(`Gave up waiting until ${what}.`);
+}

@@ -1,0 +1,34 @@
+import { chmodSync, mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import { startHost } from './host.mjs';
+import { makeLaptop } from './laptop.mjs';
+import { startModelServer } from './model-server.mjs';
+import { LAB, requireLab } from './places.mjs';
+
+/** A scripted model, a laptop, and a server that the laptop has added as "box", with both keys saved. */
+export async function makeWorld({ hostFlags = [], isBare = false } = {}) {
+  requireLab();
+  const folder = mkdtempSync(join(LAB, 'w-'));
+  chmodSync(folder, 0o755);
+  const model = await startModelServer();
+  const hosts = [];
+  let parts = 0;
+  const world = {
+    folder,
+    model,
+    newLaptop: () => makeLaptop(join(folder, `laptop-${++parts}`), model),
+    newHost: async (options) => hosts[hosts.push(await startHost(join(folder, `host-${++parts}`), options)) - 1],
+    /** The wardens that this world's hosts started take their sandboxes with them. */
+    close() {
+      for (const host of hosts) {
+        for (const pid of host.sandboxIds().map(host.wardenOf).filter(Boolean)) process.kill(pid, 'SIGKILL');
+        host.close();
+      }
+      model.close();
+    },
+  };
+  const [laptop, host] = await Promise.all([world.newLaptop(), world.newHost()]);
+  if (!isBare)
+    await Promise.all([laptop.addHost('box', host, ...hostFlags), laptop.saveKey('claude'), laptop.saveKey('codex')]);
+  return Object.assign(world, { laptop, host });
+}
