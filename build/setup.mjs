@@ -42,10 +42,8 @@ export function installAndBuild() {
   runOrExit(process.execPath, [join(root, 'build', 'bundle.mjs')]);
 }
 
-export function installAgents() {
-  install(agentsFolder, () =>
-    runOrExit(process.execPath, [join(agentsFolder, 'node_modules/@anthropic-ai/claude-code/install.cjs')]),
-  );
+export function installAgents(folder = agentsFolder) {
+  install(folder, () => runOrExit(process.execPath, [join(folder, 'node_modules/@anthropic-ai/claude-code/install.cjs')]));
 }
 
 const hasProgram = (name) =>

@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { enterLab } from '../tests/lab/enter.mjs';
-import { fail, findElectron, installAgents, installAndBuild, installSystemPackages, NEEDS, root } from './setup.mjs';
+import { agentsFolder, fail, findElectron, installAgents, installAndBuild, installSystemPackages, NEEDS, root } from './setup.mjs';
 
 installSystemPackages({ ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron });
 installAndBuild();
 installAgents();
+installAgents(join(agentsFolder, 'older'));
 
 const electron = findElectron();
 const NO_ELECTRON = 'No Electron can be had. Set ELECTRON_OVERRIDE_DIST_PATH to a folder that holds one.';

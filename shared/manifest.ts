@@ -28,6 +28,8 @@ const repoStateSchema = z.object({
   skipWorktree: z.array(z.string()),
   assumeUnchanged: z.array(z.string()),
   config: z.array(z.tuple([z.string(), z.string()])),
+  /** What the contents of unchanged, filtered files clean to. */
+  filtered: z.array(z.object({ filter: z.string(), raw: oidSchema, clean: oidSchema })),
 });
 export type RepoState = z.infer<typeof repoStateSchema>;
 

@@ -43,7 +43,7 @@ export const HOST_CALLS = {
   /** Fails with whatever would stop this handoff. */
   preflight: method(
     { agent: agentSchema, isolation: isolationSchema, key: modelKeySchema, bytes: z.number() },
-    z.object({ sizeEnforceable: z.boolean(), freeMemory: z.number() }),
+    z.object({ sizeEnforceable: z.boolean(), freeMemory: z.number(), agentVersion: z.string() }),
   ),
   probeKey: method({ agent: agentSchema, key: modelKeySchema }, nothing),
   /** Sends npm's output. */
@@ -84,9 +84,9 @@ export const WARDEN_CALLS = {
   wait: method({ id, timeoutMs: z.number() }, z.object({ state: wardenStateSchema, isAtRest: z.boolean() })),
   /** Takes standard input. Each chunk sent begins with a byte, 1 or 2, that names its stream. */
   exec: method({ id, command: z.array(z.string()).min(1) }, z.object({ exitCode: z.number() })),
-  /** These two carry a tar archive whose one top entry is called `name`. */
+  /** These two carry a tar archive. `name` is what it is called if `path` is a folder. */
   copyIn: method({ id, path: z.string(), name: z.string() }, copyResult),
-  copyOut: method({ id, path: z.string(), name: z.string() }, nothing),
+  copyOut: method({ id, path: z.string() }, nothing),
   send: method({ id, prompt: z.string(), key: modelKeySchema }, wardenStateSchema),
   resume: method({ id, key: modelKeySchema.nullable() }, wardenStateSchema),
   pause: method({ id }, wardenStateSchema),
@@ -132,7 +132,7 @@ export const KEEPER_CALLS = {
   detachedProcesses: method({}, z.array(z.number().int().min(2)).max(10)),
   exec: method({ command: z.array(z.string()).min(1) }, WARDEN_CALLS.exec.result),
   copyIn: method({ path: z.string(), name: z.string() }, copyResult),
-  copyOut: method({ path: z.string(), name: z.string() }, nothing),
+  copyOut: method({ path: z.string() }, nothing),
 } satisfies Contract;
 
 export const agentExitSchema = z.object({

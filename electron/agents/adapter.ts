@@ -43,6 +43,8 @@ export interface SessionFacts {
   permissions: Permissions;
   settings: Spec['agentSettings'];
   model: string | null;
+  /** Of the CLI that wrote the transcript. */
+  version: string | null;
   /** Plan or read-only mode, in words, if the session is in one. */
   restriction: string | null;
   mcpServers: string[];

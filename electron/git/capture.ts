@@ -8,6 +8,7 @@ import { type Entry, MODE, subtree, type Tree } from '../../shared/tree';
 import { mapLimited } from '../system/async';
 import { STAGING_FOLDER } from './apply';
 import { type Checkpoint, readTree, writeCheckpoint } from './checkpoint';
+import { filteredFiles } from './filters';
 import { readRepo, type RepoReading } from './read-repo';
 import { type SideFile, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
@@ -171,6 +172,7 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
 
   const state: Tree = new Map();
   for (const [number, repo] of repos.entries()) {
+    repo.state.filtered = await filteredFiles(store, repo, work);
     for (const [name, bytes] of repo.stateFiles)
       state.set(`${number}/${name}`, { mode: MODE.file, oid: await writeBlob(store, bytes) });
   }

@@ -81,6 +81,10 @@ function committable(remote: Checkpoint, leftOut: (path: string, isTracked: bool
   const files = [...remote.work].filter(
     ([path]) => !leftOut(path, index.has(path)) && !parentsOf(path).some((folder) => links.has(folder)),
   );
+  // A filtered file goes in as git would store it: a pointer for LFS, and for git-crypt not the plain text.
+  const cleaned = new Map(remote.manifest.repos[0].filtered.map(({ raw, clean }) => [raw, clean]));
+  for (const file of files)
+    if (cleaned.get(file[1].oid) === index.get(file[0])?.oid) file[1] = index.get(file[0]) ?? file[1];
   // What a sparse checkout lacks was not deleted.
   const sparse = new Set(remote.manifest.repos[0].skipWorktree);
   return new Map([...[...index].filter(([path]) => sparse.has(path)), ...files, ...links]);

@@ -90,6 +90,7 @@ export async function createNestedRepo(store: Store, root: string, remote: Check
   const safe: RepoState = {
     ...state,
     config: [],
+    filtered: [],
     operation: null,
     operationObjects: [],
     skipWorktree: [],

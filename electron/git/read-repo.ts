@@ -119,6 +119,7 @@ export async function readRepo(
     skipWorktree: flagged(/s/i),
     assumeUnchanged: flagged(/[a-z]/),
     config: travellingConfig(config),
+    filtered: [],
   };
   return { place, format, objectFolder: join(commonFolder, 'objects'), config, state, index, untracked, stateFiles };
 }

@@ -7,6 +7,7 @@ import { makeParents } from './apply';
 import { type Checkpoint, indexOf } from './checkpoint';
 import { asLines, git, gitLines, type GitPlace, tryGit } from './command';
 import { configFile } from './config';
+import { standInSettings, writeStandIn } from './filters';
 import { OPERATION_FILES } from './operation';
 import { copyObjects } from './pack';
 import { replaceFile } from './side-files';
@@ -64,10 +65,13 @@ async function restoreRepo(
     await initRepo(place.cwd, store.format);
   }
   // The set-up command may have added settings of its own.
-  if (!same((repo) => repo.config)) await writeFile(join(gitFolder, 'config'), configFile(state.config, store.format));
+  const settings = (repo: RepoState): RepoState['config'] => [...repo.config, ...standInSettings(repo)];
+  if (!same(settings)) await writeFile(join(gitFolder, 'config'), configFile(settings(state), store.format));
+  await writeStandIn(gitFolder, state);
   const staged = [...index.values()].filter((entry) => entry.mode !== MODE.submodule);
   const wanted = [
     ...historyTips([state]),
+    ...state.filtered.map(({ raw }) => raw),
     ...(staged.length > 0 ? [await git(store, ['rev-parse', `${checkpoint.id}:index/${now.number}`])] : []),
   ];
   const had = before && same((repo) => repo.shallow) ? historyTips([before.state]) : [];

@@ -5,24 +5,12 @@ import { diffTrees, type FileChange, MODE, sameEntry, subtree, type Tree } from 
 import type { Capture } from './capture';
 import { indexOf, readTree } from './checkpoint';
 import { asLines, git, gitRecords, tryGit } from './command';
+import { touchedFiles } from './filters';
 import { asRecords, decodePath } from './path-bytes';
 import type { RepoReading } from './read-repo';
 
 /** Searching a long history for a warning isn't worth more of the user's time. */
 const HISTORY_SEARCH_MS = 1500;
-
-/** The files that git can't tell are unchanged from their size and time alone. No filter is run to find out more. */
-export async function touchedFiles({ place, config }: RepoReading): Promise<Set<string>> {
-  const filters = [...config.keys()].filter((key) => /^filter\..+\.(?:clean|process|required)$/.test(key));
-  const env = Object.fromEntries(
-    filters.flatMap((key, n) => [
-      [`GIT_CONFIG_KEY_${n}`, key],
-      [`GIT_CONFIG_VALUE_${n}`, ''],
-    ]),
-  );
-  const unfiltered = { ...place, env: { ...place.env, ...env, GIT_CONFIG_COUNT: String(filters.length) } };
-  return new Set(await gitRecords(unfiltered, ['diff-files', '--ignore-submodules', '--name-only', '-z']));
-}
 
 /** What a capture holds beyond HEAD, as `git status` would list it. */
 export async function uncommittedChanges({ checkpoint, repos }: Capture): Promise<FileChange[]> {
@@ -32,8 +20,11 @@ export async function uncommittedChanges({ checkpoint, repos }: Capture): Promis
     const { state, place } = repo;
     const committed: Tree = state.head ? await readTree(place, state.head) : new Map();
     const index = subtree(indexOf(checkpoint, number), '0');
-    const differs = (path: string): boolean =>
-      !sameEntry(index.get(path), checkpoint.work.get(joinPath(state.path, path)));
+    const cleaned = new Map(state.filtered.map(({ raw, clean }) => [raw, clean]));
+    const differs = (path: string): boolean => {
+      const entry = checkpoint.work.get(joinPath(state.path, path));
+      return !sameEntry(index.get(path), entry && { ...entry, oid: cleaned.get(entry.oid) ?? entry.oid });
+    };
     const edited = [...(await touchedFiles(repo)), ...state.assumeUnchanged].filter(differs);
     for (const path of [...diffTrees(committed, index).map((change) => change.path), ...edited]) {
       const full = joinPath(state.path, path);

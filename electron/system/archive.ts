@@ -9,21 +9,18 @@ import type { Limits } from '../../shared/spec';
 import { listFolder, lstatIfExists, unlessMissing } from './files';
 import type { Bytes } from './run';
 
-/** A file or folder as a gzipped tar archive whose one top entry is called `name`. */
-export async function archiveOf(path: string, name: string): Promise<AsyncIterable<Buffer>> {
+/** A file or folder as a gzipped tar archive with one top entry. */
+export async function archiveOf(path: string): Promise<AsyncIterable<Buffer>> {
   if (!(await lstatIfExists(path))) throw new LidhopError('no_such_file', `There is no ${path}.`);
   // With an empty link cache that never fills, hard links travel as the files that they are.
   const linkCache = Object.assign(new Map(), { set: () => linkCache }) as Map<`${number}:${number}`, string>;
-  const top = `./${basename(path)}`;
-  const onWriteEntry = (entry: { path: string }): void => void (entry.path = name + entry.path.slice(top.length));
+
   return new Pack({
     cwd: dirname(path),
     gzip: { level: 1 },
     portable: true,
     strict: true,
-    linkCache,
-    onWriteEntry,
-  }).end(top);
+    linkCache }).end(`./${basename(path)}`);
 }
 
 /** As `cp` does: into `destination` if that is a folder, otherwise under that name. */
@@ -49,8 +46,7 @@ async function moveOnto(source: string, target: string, replace: Replace): Promi
 
 export interface Extraction {
   archive: Bytes;
-  /** The archive's top entry, and where it goes. */
-  name: string;
+  /** Where the archive's top entry goes, whatever it is called. */
   target: string;
   limits: Limits;
   /** Whether a `.git` folder may be written. One from a sandbox could make the laptop's git run commands. */
@@ -60,19 +56,21 @@ export interface Extraction {
 }
 
 /** Unpacks beside the target, and touches the target only once everything has arrived. Returns what was left out. */
-export async function extract({ archive, name, target, limits, allowsGit, replace }: Extraction): Promise<string[]> {
+export async function extract({ archive, target, limits, allowsGit, replace }: Extraction): Promise<string[]> {
   await mkdir(dirname(target), { recursive: true });
   const staging = await mkdtemp(join(dirname(target), '.lidhop-copy-'));
   const notices = new Set<string>();
   const notice = (text: string): boolean => notices.size < 20 && !notices.add(text);
   let [bytes, files] = [0, 0];
+  let top: string | undefined;
   const source = Readable.from(archive);
   const filter = (listed: string, entry: unknown): boolean => {
     const { type, size } = entry as ReadEntry;
     const path = listed.replace(/^\.\/|\/$/g, '');
     if ((bytes += size) > limits.bytes || ++files > limits.files)
       source.destroy(new LidhopError('too_large', 'The copy is over the limit on size or files.'));
-    if (!isWithin(name, path) || !(allowsGit || isSafePath(path)))
+    top ??= path.split('/')[0];
+    if (!top || !isWithin(top, path) || !(allowsGit || isSafePath(path)))
       return notice(`Left out: ${path.replace(/(\.git)\/.*/is, '$1')}`);
     return ['File', 'Directory', 'SymbolicLink'].includes(type) || notice(`Left out, as not a regular file: ${path}`);
   };
@@ -84,7 +82,7 @@ export async function extract({ archive, name, target, limits, allowsGit, replac
       else notice(`Left out ${data.entry?.path ?? 'an entry'}: ${message}`);
     });
     await pipeline(source, unpack);
-    if (await lstatIfExists(join(staging, name))) await moveOnto(join(staging, name), target, replace);
+    for (const name of await listFolder(staging)) await moveOnto(join(staging, name), target, replace);
     return [...notices];
   } finally {
     await rm(staging, { recursive: true, force: true });

@@ -97,6 +97,7 @@ export async function enterLab(args, electron) {
     HOME: `${LAB}/home`,
     LANG: 'C.UTF-8',
     TERM: process.env.TERM ?? 'dumb',
+    ...(process.stdout.isTTY ? {} : { NO_COLOR: '1' }),
     ...(process.env.CI ? { CI: 'true' } : {}),
     ...(electron ? { LAB_ELECTRON: `${LAB}/electron/electron` } : {}),
   };

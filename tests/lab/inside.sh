@@ -4,6 +4,8 @@ scratch=$1 project=$2 agents=$3 node=$4 electron=$5 uid=$6 gid=$7
 shift 7
 
 ip link set lo up
+# An address that the network policy counts as public. It leads nowhere but this loopback.
+ip route add local 192.88.100.1 dev lo
 
 # A fresh /run has no system bus, and no user's agent or keychain sockets.
 mount -t tmpfs -o mode=755 lab /run
@@ -15,6 +17,12 @@ mount --rbind "$node" /run/lab/node
 [ -z "$electron" ] || mount --bind "$electron" /run/lab/electron
 mount --bind /run/lab/passwd /etc/passwd
 mount --bind /run/lab/hosts /etc/hosts
+
+# Small disks, for the tests that fill one.
+for disk in 1 2 3; do
+  mkdir -p /run/lab/disks/$disk
+  mount -t tmpfs -o size=256m lab /run/lab/disks/$disk
+done
 
 while [ "$1" != -- ]; do
   if [ -d "$1" ]; then mount -t tmpfs -o ro lab "$1"; elif [ -e "$1" ]; then mount --bind /dev/null "$1"; fi

@@ -6,7 +6,7 @@ import { startModelServer } from './model-server.mjs';
 import { LAB, requireLab } from './places.mjs';
 
 /** A scripted model, a laptop, and a server that the laptop has added as "box", with both keys saved. */
-export async function makeWorld({ hostFlags = [], isBare = false } = {}) {
+export async function makeWorld({ hostFlags = [], isBare = false, disks = {} } = {}) {
   requireLab();
   const folder = mkdtempSync(join(LAB, 'w-'));
   chmodSync(folder, 0o755);
@@ -16,8 +16,9 @@ export async function makeWorld({ hostFlags = [], isBare = false } = {}) {
   const world = {
     folder,
     model,
-    newLaptop: () => makeLaptop(join(folder, `laptop-${++parts}`), model),
-    newHost: async (options) => hosts[hosts.push(await startHost(join(folder, `host-${++parts}`), options)) - 1],
+    newLaptop: () => makeLaptop(join(disks.laptop ?? folder, `laptop-${++parts}`), model),
+    newHost: async (options) =>
+      hosts[hosts.push(await startHost(join(disks.host ?? folder, `host-${++parts}`), options)) - 1],
     /** The wardens that this world's hosts started take their sandboxes with them. */
     close() {
       for (const host of hosts) {

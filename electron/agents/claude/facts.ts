@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { parse } from 'jsonc-parser';
+import { parse, type ParseError } from 'jsonc-parser';
 import type { Permissions } from '../../../shared/spec';
 import { readText } from '../../system/files';
 import type { SessionFacts, SessionPlace } from '../adapter';
@@ -20,14 +20,18 @@ const CARRIED = [
 export const modeOf = (permissions: Permissions): string =>
   /^\w+$/.exec(textAt(permissions, 'mode') ?? '')?.[0] ?? 'default';
 
-async function readSettings(path: string): Promise<Row | undefined> {
-  return asRow(parse((await readText(path)) ?? '', [], { allowTrailingComma: true }));
+async function readSettings(path: string, warnings: string[]): Promise<Row | undefined> {
+  const errors: ParseError[] = [];
+  const settings = asRow(parse((await readText(path)) ?? '', errors, { allowTrailingComma: true, allowEmptyContent: true }));
+  if (errors.length > 0) warnings.push(`${path} can’t be read, so the sandbox goes without its settings and permission rules.`);
+  return errors.length > 0 ? undefined : settings;
 }
 
 export async function claudeFacts(
   { home, repo, cwd }: SessionPlace,
   transcript: string | undefined,
 ): Promise<SessionFacts> {
+  const warnings: string[] = [];
   const [user, project, local, state, mcp] = await Promise.all(
     [
       join(home, 'settings.json'),
@@ -35,7 +39,7 @@ export async function claudeFacts(
       join(cwd, '.claude', 'settings.local.json'),
       join(process.env.CLAUDE_CONFIG_DIR ? home : homedir(), '.claude.json'),
       join(repo, '.mcp.json'),
-    ].map(readSettings),
+    ].map((path) => readSettings(path, warnings)),
   );
   const gathered = (key: string, ...files: (Row | undefined)[]): string[] => [
     ...new Set(files.flatMap((file) => textsAt(file, 'permissions', key))),
@@ -44,26 +48,29 @@ export async function claudeFacts(
   let mode = [local, user].map((file) => textAt(file, 'permissions', 'defaultMode')).find(Boolean) ?? 'default';
   let model = textAt(user, 'model') ?? null;
   let added: string[] = [];
+  let version: string | null = null;
   for await (const row of rowsOf(transcript, ['"permissionMode"', '"additionalWorkingDirectories"', '"modelId"'])) {
     if (row.isSidechain === true) continue;
     mode = textAt(row, 'permissionMode') ?? mode;
+    version = textAt(row, 'version') ?? version;
     model = textAt(row, 'attachment', 'identity', 'modelId') ?? model;
     if (textAt(row, 'attachment', 'type') === 'environment')
       added = textsAt(row, 'attachment', 'snapshot', 'additionalWorkingDirectories');
   }
 
+  if (keysAt(user, 'hooks').length > 0) warnings.push('Your own Claude Code hooks stay behind; the repo’s run as usual.');
   const rules = Object.fromEntries(['allow', 'ask', 'deny'].map((kind) => [kind, gathered(kind, user, local)]));
   const servers = [state, mcp].flatMap((file) => keysAt(file, 'mcpServers'));
   return {
     permissions: { mode, rules },
     settings: pick(user, CARRIED),
     model,
+    version,
     restriction: mode === 'plan' ? 'plan mode' : null,
     mcpServers: [
       ...new Set([...servers, ...[repo, cwd].flatMap((path) => keysAt(state, 'projects', path, 'mcpServers'))]),
     ],
     extraFolders: [...new Set([...added, ...gathered('additionalDirectories', user, project, local)])],
-    warnings:
-      keysAt(user, 'hooks').length > 0 ? ['Your own Claude Code hooks stay behind; the repo’s run as usual.'] : [],
+    warnings,
   };
 }

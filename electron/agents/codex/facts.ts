@@ -17,10 +17,11 @@ const CARRIED = [
   'feedback',
 ];
 
-async function readConfig(home: string): Promise<Row> {
+async function readConfig(path: string, warnings: string[]): Promise<Row> {
   try {
-    return parse((await readText(join(home, 'config.toml'))) ?? '');
+    return parse((await readText(path)) ?? '');
   } catch {
+    warnings.push(`${path} can’t be read, so the sandbox goes without its settings.`);
     return {};
   }
 }
@@ -41,7 +42,8 @@ async function usesSubscription(home: string): Promise<boolean> {
 }
 
 export async function codexFacts({ home, repo }: SessionPlace, transcript: string | undefined): Promise<SessionFacts> {
-  const config = await readConfig(home);
+  const warnings: string[] = [];
+  const config = await readConfig(join(home, 'config.toml'), warnings);
   const permissions: Row = {
     provider: textAt(config, 'model_provider') ?? 'openai',
     model: config.model,
@@ -50,11 +52,13 @@ export async function codexFacts({ home, repo }: SessionPlace, transcript: strin
     network: at(config, 'sandbox_workspace_write', 'network_access') === true,
   };
   let folders: string[] = [];
+  let version: string | null = null;
   for await (const { type, payload } of rowsOf(transcript, [
     '"session_meta"',
     '"turn_context"',
     '"thread_settings_applied"',
   ])) {
+    version = textAt(payload, 'cli_version') ?? version;
     if (type === 'session_meta') permissions.provider = textAt(payload, 'model_provider') ?? permissions.provider;
     const thread = type === 'event_msg' ? asRow(at(payload, 'thread_settings')) : undefined;
     const context = type === 'turn_context' ? asRow(payload) : thread;
@@ -71,14 +75,17 @@ export async function codexFacts({ home, repo }: SessionPlace, transcript: strin
   }
 
   const model = textAt(permissions, 'model') ?? null;
-  const warning = 'Codex is signed in with ChatGPT here. A session begun that way may fail to resume under an API key.';
+  if (transcript && (await usesSubscription(home))) {
+    warnings.push('Codex is signed in with ChatGPT here. A session begun that way may fail to resume under an API key.');
+  }
   return {
     permissions,
     settings: { ...pick(config, CARRIED), ...(model ? { model } : {}) },
     model,
+    version,
     restriction: isPlanning(permissions) ? 'plan mode' : permissions.sandbox === 'read-only' ? 'read-only mode' : null,
     mcpServers: keysAt(config, 'mcp_servers'),
     extraFolders: [...new Set(folders)].filter((folder) => relativeInside(repo, folder) === null),
-    warnings: transcript && (await usesSubscription(home)) ? [warning] : [],
+    warnings,
   };
 }

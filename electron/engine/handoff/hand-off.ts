@@ -12,6 +12,7 @@ import type { Engine } from '../engine';
 import { newSandboxId } from '../sandbox-names';
 import { viewFor } from '../sandboxes/view';
 import { resumeCommand } from '../sessions';
+import { reached } from '../steps';
 import {
   allRecords,
   forgetPulled,
@@ -86,6 +87,8 @@ async function go(
   await ownCheckpoint(store, checkpoint);
   const going = await saveRecord(engine.home, { ...record, phase: 'going', base: checkpoint.id });
 
+  reached('handoff', 'going');
+
   watcher.progress(`Starting ${AGENT_TITLES[cargo.agent]} in ${record.id}`);
   const call = engine.links.to(plan.host);
   const params = { id: record.id, epoch: standby.ownership.epoch, prompt: plan.prompt ?? CARRY_ON, recovered: false };
@@ -94,6 +97,7 @@ async function go(
     : sendPack(store, checkpoint, [first.checkpoint], watcher, (input) =>
         call('go', { ...params, checkpoint: checkpoint.id }, { input }),
       ));
+  reached('handoff', 'gone');
   await saveSeen(engine.home, state);
   await saveRecord(engine.home, { ...going, phase: 'away' });
 }
@@ -134,8 +138,10 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: Watcher): Pr
 
     let wasEnded = false;
     try {
+      reached('handoff', 'recorded');
       watcher.progress(`${holds ? 'Reusing' : 'Creating'} the sandbox ${id} on ${host.name}`);
       await Promise.all([holds ?? call('create', { spec }), ownCheckpoint(capture.store, capture.checkpoint)]);
+      reached('handoff', 'created');
       const standby = await fillStandby(
         engine,
         { call, spec, key, variables, meter: NEW_METER },
@@ -144,10 +150,12 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: Watcher): Pr
         holds ?? [],
         watcher,
       );
+      reached('handoff', 'filled');
       watcher.signal?.throwIfAborted();
       if (plan.preview.isLive) watcher.progress('Ending the local agent');
       wasEnded = plan.preview.isLive;
       if (spec.sessionId) await LOCAL_AGENTS[cargo.agent].end(cargo.place);
+      reached('handoff', 'local agent ended');
       await go(engine, plan, record, standby, watcher);
     } catch (error) {
       await afterFailure(engine, plan, spec, error, wasEnded);

@@ -13,6 +13,7 @@ import { findRepo } from '../../git/queries';
 import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
 import { requireKey } from '../keys';
+import { refreshHost } from '../sandboxes/list';
 import { type ChooseSession, findSession, liveSessionsIn, placeOf, transcriptOf } from '../sessions';
 import { thisComputer } from '../store/computer';
 import { findHost } from '../store/hosts';
@@ -112,16 +113,19 @@ export function requireEnforceable(host: Host, { mode }: Spec['network']): void 
   );
 }
 
-async function checkHostFor(engine: Engine, host: Host, key: ModelKey, preview: Preview): Promise<void> {
+async function checkHostFor(engine: Engine, host: Host, key: ModelKey, preview: Preview, { version }: SessionFacts): Promise<void> {
   requireEnforceable(host, preview.network);
   const { agent, bytes, size } = preview;
-  const { freeMemory, sizeEnforceable } = await engine.links.to(host)('preflight', {
+  const { freeMemory, sizeEnforceable, agentVersion } = await engine.links.to(host)('preflight', {
     agent,
     isolation: host.isolation,
     key,
     bytes,
   });
   preview.sizeEnforced = sizeEnforceable;
+  if (version && agentVersion.localeCompare(version, 'en', { numeric: true }) < 0) {
+    preview.warnings.push(`${host.name} has ${agent} ${agentVersion}, older than this session’s ${version}. \`lidhop host setup\` brings it level.`);
+  }
   if (freeMemory < SIZES[size].gibibytes * GIGABYTE)
     preview.warnings.push(`${host.name} has ${formatBytes(freeMemory)} of memory free, less than the size ${size}.`);
 }
@@ -138,8 +142,8 @@ export async function previewHandoff(engine: Engine, request: HandoffRequest): P
   const host = await (request.host
     ? findHost(engine.home, request.host)
     : findHost(engine.home, undefined).catch(note));
-  const { preview } = await survey(engine, gathered, host);
-  if (host && key) await checkHostFor(engine, host, key, preview).catch(note);
+  const { preview, facts } = await survey(engine, gathered, host);
+  if (host && key) await checkHostFor(engine, host, key, preview, facts).catch(note);
   return { ...preview, warnings: [...obstacles, ...preview.warnings] };
 }
 
@@ -150,7 +154,10 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   const host = await findHost(engine.home, request.host);
   engine.links.warmUp(host);
   const { cargo, capture, facts, preview } = await survey(engine, gathered, host);
-  await checkHostFor(engine, host, key, preview);
+  await checkHostFor(engine, host, key, preview, facts);
+  // The host may know of a handoff whose record was lost here.
+  await refreshHost(engine, host);
+  await requireNoHandoff(engine, place.repo);
 
   const spec: HandoffPlan['spec'] = {
     computer: await thisComputer(engine.home),

@@ -55,7 +55,12 @@ async function repoWarnings({ repos }: Capture): Promise<string[]> {
   const committed = (await Promise.all(repos.map(committedEnvFiles))).flat();
   return [
     ...(committed.length > 0 ? [`${listSome(committed)}: committed, and so in the history, which moves.`] : []),
-    ...repos.flatMap(({ state: { path, operation, partial } }) => [
+    ...repos.flatMap(({ state: { path, operation, partial, filtered } }) => [
+      ...Array.from(
+        new Set(filtered.map(({ filter }) => filter)),
+        (name) =>
+          `Files under the filter "${name}" move as they are on disk. The sandbox can’t run that filter on new contents.`,
+      ),
       ...(operation ? [`A ${operation} is under way${path && ` in ${path}`}, and moves as it stands.`] : []),
       ...(partial ? [`${path || 'This'} is a partial clone: the sandbox gets only the objects that you have.`] : []),
     ]),

@@ -9,6 +9,7 @@ import { NEWLINE, split } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
 import type { Engine, Progress } from '../engine';
 import type { HostCaller } from '../links';
+import { reached } from '../steps';
 import { saveSeen } from '../store/records';
 import { formatBytes } from '../../../shared/quantities';
 
@@ -64,6 +65,7 @@ export async function fillStandby(
   const { id, setup } = standby.spec;
   const { progress, detail, signal } = watcher;
   const prepared = await saveSeen(engine.home, await call('prepare', { id, ...preparation }, { signal }));
+  reached('handoff', 'prepared');
   progress('Sending the repo and the session');
   const { epoch } = prepared.ownership;
   await sendPack(store, checkpoint, since, watcher, (input) =>

@@ -7,6 +7,7 @@ import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '
 import { mergeText } from '../../git/merge-text';
 import { createNestedRepo, moveHead, repoIn } from '../../git/move-head';
 import type { RepoReading } from '../../git/read-repo';
+import { reached } from '../steps';
 import type { RepoPlace } from '../store/records';
 import { saveUndoPoint, type UndoPoint } from '../store/undo-point';
 import { type Assessment, captureLocal, type Sides } from './assess';
@@ -51,6 +52,7 @@ export async function applyPoint(
   const { root, remote } = sides;
   const { store } = local;
   const skipped = await applyChanges(store, root, point.changes);
+  reached('return', 'files written');
   for (const path of point.newRepos) await createNestedRepo(store, root, remote, path);
   for (const path of point.movedRepos) await moveHead(store, root, path, remote, (file) => stayedBehind.has(file));
 

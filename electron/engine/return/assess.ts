@@ -6,6 +6,7 @@ import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '..
 import { diffTrees, MODE, type Tree } from '../../../shared/tree';
 import { type Capture, capture, checkBytes } from '../../git/capture';
 import { type Checkpoint, readTree } from '../../git/checkpoint';
+import { filtersOf } from '../../git/filters';
 import { branchesInOtherWorktrees, indexAt, repoIn } from '../../git/move-head';
 import type { SideFile } from '../../git/side-files';
 import { objectSizes, type Store } from '../../git/store';
@@ -85,7 +86,7 @@ async function foreignBase({ store, base }: Sides, local: Capture): Promise<Tree
 
 /** With --commits: which repos can take the agent's HEAD, and why the others can't. */
 async function planMoves(
-  { base, remote, isForeign }: Sides,
+  { base, remote, isForeign, settings }: Sides,
   local: Capture,
 ): Promise<{ movedRepos: string[]; notices: string[] }> {
   const [movedRepos, notices]: [string[], string[]] = [[], []];
@@ -94,7 +95,18 @@ async function planMoves(
     const [was, wanted] = [repoIn(base, path), repoIn(remote, path)];
     if (!was || !wanted?.head || (wanted.head === was.head && wanted.branch === was.branch)) continue;
     const { branch } = wanted;
+    const committed = was.head
+      ? diffTrees(
+          await readTree(local.store, was.head),
+          await readTree(local.store, wanted.head, settings.limits.files),
+        )
+      : [];
+    const filters = await filtersOf(repo, [
+      ...committed.filter(({ to }) => to).map((change) => change.path),
+      ...diffTrees(indexAt(base, path), indexAt(remote, path)).map((change) => change.path.slice(2)),
+    ]);
     const obstacle = [
+      filters.size > 0 && `they hold ${listSome([...filters.keys()])} without your filter having run on it`,
       (isForeign
         ? head !== was.head || (await uncommittedChanges(local)).length > 0
         : gitStateChanged(base, local.checkpoint, path)) && 'HEAD or the index has changed here',

@@ -12,6 +12,7 @@ import type { Engine, Progress } from '../engine';
 import { settle } from '../handoff/settle';
 import { findRecord, reach, type Which } from '../sandboxes/find';
 import { homePlace, liveSessions, resumeCommand } from '../sessions';
+import { reached } from '../steps';
 import { thisComputer } from '../store/computer';
 import {
   isAway,
@@ -142,6 +143,7 @@ function resultOf(trip: Trip): ReturnResult {
 /** Takes the session back from the sandbox and puts the conversation in place. The files come after. */
 async function takeOwnership(engine: Engine, planned: Trip, request: ReturnRequest): Promise<Trip> {
   const { record, fetched } = planned;
+  reached('return', 'fetched');
   if (fetched.needsRelease) {
     const params = {
       id: record.id,
@@ -151,6 +153,7 @@ async function takeOwnership(engine: Engine, planned: Trip, request: ReturnReque
     };
     await saveSeen(engine.home, await (await reach(engine, record)).call('release', params));
   }
+  reached('return', 'released');
   if (planned.session && mustEndLocalAgent(planned))
     await LOCAL_AGENTS[planned.session.spec.agent].end(planned.session.place);
   // The user may have gone on editing while they were being asked.
@@ -160,6 +163,7 @@ async function takeOwnership(engine: Engine, planned: Trip, request: ReturnReque
   await ownCheckpoint(local.store, local.checkpoint);
   if (!isAway(record)) return trip;
   const sessionId = trip.session ? await bringSessionHome(trip.session, trip.session.move) : null;
+  reached('return', 'session home');
   const result = { checkpoint: fetched.checkpoint, at: Date.now(), sessionId };
   return { ...trip, record: await saveRecord(engine.home, { ...record, phase: 'fetched', result }) };
 }
@@ -178,7 +182,9 @@ async function deliver(engine: Engine, trip: Trip, progress: Progress): Promise<
   progress('Applying the work');
   const point = unfinished ?? (await undoPointFor(record.id, record.repo, sides, assessment));
   await saveUndoPoint(engine.home, sides.root, point);
+  reached('return', 'undo point saved');
   const conflicts = await applyPoint(engine.home, sides, point, assessment);
+  reached('return', 'verified');
   const branch = conflicts.length > 0 ? await keepOnBranch(assessment.local, work) : null;
   await saveRecord(engine.home, { ...record, phase: 'home' });
   await tidyStore(sides.store, [], '1.day.ago');

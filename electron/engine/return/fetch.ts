@@ -6,6 +6,7 @@ import type { Engine, Progress } from '../engine';
 import type { Found } from '../sandboxes/find';
 import { refreshHost } from '../sandboxes/list';
 import { pull } from '../sandboxes/pull';
+import { reached } from '../steps';
 import { thisComputer } from '../store/computer';
 import { type Pulled, readPulled, readSeen, savePulled, saveSeen } from '../store/records';
 
@@ -87,6 +88,7 @@ export async function fetchWork(
     await refreshHost(engine, found.host);
     state = asLost(await lastSeen(engine, id));
   }
+  reached('return', 'agent ended');
   await saveSeen(engine.home, state);
   progress('Fetching the work');
   if (state.state === 'lost' || state.base === null) {

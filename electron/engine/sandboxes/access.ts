@@ -41,7 +41,7 @@ export async function copyToSandbox(
 ): Promise<CopyResult> {
   const result: CopyResult = { bytes: 0, notices: [] };
   const name = basename(resolve(source));
-  const input = counted(await archiveOf(resolve(source), name), result, progress);
+  const input = counted(await archiveOf(resolve(source)), result, progress);
   result.notices = (await call('copyIn', { id: record.id, path, name }, { input })).notices;
   return result;
 }
@@ -76,15 +76,13 @@ export async function copyFromSandbox(
     );
   const output = async (archive: Bytes): Promise<void> => {
     result.notices = await extract({
-      archive: counted(archive, result, progress),
-      name,
-      target,
+      archive: counted(archive, result, progress), target,
       limits,
       allowsGit: false,
       replace,
     });
   };
-  await call('copyOut', { id: record.id, path, name }, { output });
+  await call('copyOut', { id: record.id, path }, { output });
   if (replaced > 0) result.notices.push(`What was replaced is saved in ${saved}`);
   return result;
 }

@@ -1,4 +1,4 @@
-import { findNodeAtLocation, getNodeValue, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
+import { findNodeAtLocation, getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
 import type * as z from 'zod';
 import { LidhopError } from '../../../shared/errors';
 import { MEGABYTE } from '../../../shared/quantities';
@@ -8,6 +8,13 @@ import { STORE_VERSION } from './stored-file';
 function fault(path: string, text: string, offset: number, problem: string): LidhopError {
   const before = text.slice(0, offset).split(/\r\n?|\n/);
   return new LidhopError('bad_settings', `${path}:${before.length}:${(before.at(-1)?.length ?? 0) + 1}: ${problem}`);
+}
+
+/** JSON lets the later one win silently, which could undo a lower budget. */
+function repeatedKey(node: Node): Node | undefined {
+  const keys = node.type === 'object' ? (node.children ?? []).flatMap((property) => property.children?.[0] ?? []) : [];
+  const seen = new Set<unknown>();
+  return keys.find((key) => seen.size === seen.add(key.value).size) ?? node.children?.map(repeatedKey).find(Boolean);
 }
 
 /** Reads JSON as people write it, with comments and trailing commas. A missing or empty file has no settings. */
@@ -27,6 +34,9 @@ export async function readUserFile<T>(path: string, schema: z.ZodType<T>): Promi
         .replace(/\B[A-Z]/g, ' $&')
         .toLowerCase()}.`,
     );
+
+  const repeated = tree && repeatedKey(tree);
+  if (repeated) throw fault(path, text, repeated.offset, `"${String(repeated.value)}" is given twice.`);
 
   const value: unknown = tree ? JSON.parse(JSON.stringify(getNodeValue(tree))) : {};
   if (Number((value as { version?: unknown } | null)?.version) > STORE_VERSION) {

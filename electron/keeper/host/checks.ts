@@ -27,6 +27,13 @@ async function checkAgent(hostFolder: string, agent: AgentName): Promise<Check> 
   return { name: agent, status: 'warn', detail, fix: 'lidhop host setup' };
 }
 
+/** Returns its version. */
+export async function requireWorkingAgent(hostFolder: string, agent: AgentName): Promise<string> {
+  const { status, detail } = await checkAgent(hostFolder, agent);
+  if (status !== 'ok') throw new LidhopError('agent_missing', `On the host, ${detail}.`);
+  return /\d+\.\d+\.\d+/.exec(detail)?.[0] ?? detail;
+}
+
 function checkNeeds(isolation: Isolation): Promise<Check[]> {
   const unisolated: Check = {
     name: 'sandbox',

@@ -14,8 +14,8 @@ import { sandboxesFolder, sandboxPaths } from '../paths';
 import { removeFolder } from '../remove-folder';
 import { asOf, isWiped, readSavedState } from '../saved-state';
 import { stdioPipe } from '../stdio';
-import { installAgents, requireAgent } from './agent-programs';
-import { checkHost, requireNeeds, requireRoom } from './checks';
+import { installAgents } from './agent-programs';
+import { checkHost, requireNeeds, requireRoom, requireWorkingAgent } from './checks';
 import { hasWarden, reachWarden } from './wardens';
 
 /** A laptop that fell asleep never closes its connection. */
@@ -53,9 +53,9 @@ function hostHandlers(hostFolder: string, toWarden: Dispatch): Handlers<typeof H
       const probe = probeKey(agent, key);
       probe.catch(ignore);
       await requireNeeds(isolation);
-      await requireAgent(hostFolder, agent);
+      const agentVersion = await requireWorkingAgent(hostFolder, agent);
       const [freeMemory, enforcer] = await Promise.all([requireRoom(hostFolder, bytes), sizeEnforcer('small'), probe]);
-      return { freeMemory, sizeEnforceable: enforcer !== null };
+      return { freeMemory, agentVersion, sizeEnforceable: enforcer !== null };
     },
 
     async list() {

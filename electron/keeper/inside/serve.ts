@@ -68,9 +68,7 @@ export async function runKeeper(): Promise<void> {
       const target = await copyTarget(resolve(layout.repo, path) + (path.endsWith('/') ? '/' : ''), name);
       return {
         notices: await extract({
-          archive: input,
-          name,
-          target,
+          archive: input, target,
           limits: spec.limits,
           allowsGit: true,
           replace: (file) => rm(file),
@@ -78,8 +76,8 @@ export async function runKeeper(): Promise<void> {
       };
     },
 
-    copyOut: async ({ path, name }, exchange) =>
-      sendAll(await archiveOf(resolve(parts().keeper.layout.repo, path), name), exchange),
+    copyOut: async ({ path }, exchange) =>
+      sendAll(await archiveOf(resolve(parts().keeper.layout.repo, path)), exchange),
   };
 
   const lost = (): LidhopError => new LidhopError('cancelled', 'The warden went away.');

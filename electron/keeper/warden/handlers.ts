@@ -95,7 +95,7 @@ export function wardenHandlers(warden: Warden, retire: () => Promise<void>): Han
     }),
     exec: ({ command }, exchange) => forUser((box) => box.keeper('exec', { command }, relay(exchange))),
     copyIn: ({ path, name }, exchange) => forUser((box) => box.keeper('copyIn', { path, name }, relay(exchange))),
-    copyOut: ({ path, name }, exchange) => forUser((box) => box.keeper('copyOut', { path, name }, relay(exchange))),
+    copyOut: ({ path }, exchange) => forUser((box) => box.keeper('copyOut', { path }, relay(exchange))),
 
     send: ({ prompt, key }) => step(() => send(warden, prompt, key)),
     resume: ({ key }) => step(() => resume(warden, key)),

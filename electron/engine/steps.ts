@@ -1,0 +1,14 @@
+import { channel } from 'node:diagnostics_channel';
+
+/** The points between which a handoff or a return changes something. It must survive any fault at each of them. */
+export const STEPS = {
+  handoff: ['recorded', 'created', 'prepared', 'filled', 'local agent ended', 'going', 'gone'],
+  return: ['agent ended', 'fetched', 'released', 'session home', 'undo point saved', 'files written', 'verified'],
+} as const;
+
+const steps = channel('lidhop:step');
+
+/** Announces a step to whoever is tracing, such as the tests' fault sweep. */
+export function reached<Trip extends keyof typeof STEPS>(trip: Trip, step: (typeof STEPS)[Trip][number]): void {
+  steps.publish(`${trip}: ${step}`);
+}

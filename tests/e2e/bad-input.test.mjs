@@ -1,0 +1,124 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { AGENTS, SAVED_KEYS, scene, snapshot } from '../helpers/index.mjs';
+
+test('no repo, no commit and no session are each named', async () => {
+  const s = await scene();
+  const empty = join(s.laptop.home, 'empty');
+  mkdirSync(empty);
+  expect((await s.laptop.error(empty, ['handoff', '--yes'])).code).toBe('not_a_repo');
+  await s.laptop.git(empty, 'init');
+  expect(await s.laptop.error(empty, ['handoff', '--yes'])).toMatchObject({
+    code: 'no_commit',
+    hint: expect.stringContaining('git commit'),
+  });
+  expect((await s.error(['handoff', '--yes'])).code).toBe('no_session');
+  for (const command of ['back', 'status', 'logs', 'stop', 'rm'])
+    expect((await s.error([command])).code).toBe('no_sandbox');
+  expect((await s.error(['status', '../../etc'])).code).toBe('no_sandbox');
+  expect((await s.error(['undo'])).code).toBe('nothing_to_undo');
+});
+
+test('whatever can be known beforehand fails before the local agent is touched', async () => {
+  const s = await scene();
+  const local = await s.startWorking('claude', [{ say: 'Done.' }]);
+  const before = snapshot(s.repo);
+  const attempt = (...flags) => s.error(['handoff', '--yes', ...flags]);
+
+  expect((await attempt('--session', 'ffff')).code).toBe('no_session');
+  expect((await attempt('--host', 'nowhere')).code).toBe('unknown_host');
+  expect((await attempt('--include', 'missing.txt')).code).toBe('no_such_file');
+
+  await s.json(['key', 'rm', 'claude']);
+  expect(await attempt()).toMatchObject({ code: 'no_key', hint: expect.stringContaining('key set claude') });
+  await s.json(['key', 'set', 'claude', '--base-url', 'http://127.0.0.1:1'], { input: 'sk-ant-dummy' });
+  expect((await attempt()).code).toBe('model_unreachable');
+  await s.laptop.saveKey('claude');
+  s.model.rejectedKeys.add(SAVED_KEYS.claude);
+  const rejected = await attempt();
+  expect([rejected.code, JSON.stringify(rejected).includes(SAVED_KEYS.claude)]).toEqual(['key_rejected', false]);
+  s.model.rejectedKeys.clear();
+
+  for (const mode of ['down', 'silent']) {
+    s.host.mode = mode;
+    expect((await attempt()).code).toBe('host_unreachable');
+  }
+  s.host.mode = 'up';
+  await s.laptop.addHost('agentless', await s.newHost({ without: ['claude'] }));
+  expect(await attempt('--host', 'agentless')).toMatchObject({
+    code: 'agent_missing',
+    hint: expect.stringContaining('host setup'),
+  });
+
+  expect([local.child.exitCode, s.host.sandboxIds(), snapshot(s.repo)]).toEqual([null, [], before]);
+  const { id } = await s.json(['handoff', '--yes']);
+  expect(await attempt()).toMatchObject({ code: 'already_handed_off', message: expect.stringContaining(id) });
+  expect((await s.error(['rm'])).code).toBe('work_not_home');
+  expect((await s.error(['host', 'rm', 'box'])).code).toBe('host_in_use');
+});
+
+test.each([
+  ['git', 'host_missing_tool', 'install -y git'],
+  ['tmux', 'host_missing_tool', 'install -y tmux'],
+  ['node', 'host_missing_tool', 'nodejs'],
+  ['bwrap', 'isolation_unavailable', 'install -y bubblewrap'],
+])('a host without %s is refused with the fix', async (program, code, fix) => {
+  const s = await scene({ isBare: true });
+  const host = await s.newHost({ without: [program] });
+  host.authorize(`${s.laptop.identity}.pub`);
+  expect(await s.error(['host', 'add', 'bare', host.destination, '--accept-host-key'])).toMatchObject({
+    code,
+    hint: expect.stringContaining(fix),
+  });
+  expect((await s.json(['host', 'ls'])).map(({ name }) => name)).toEqual(['local']);
+});
+
+test('wrong usage exits with 2 and creates nothing', async () => {
+  const s = await scene();
+  await s.finishedSession('claude');
+  const bad = [
+    ['--deadline', 'soon'],
+    ['--size', 'huge'],
+    ['--budget', '-1'],
+    ['--allow', 'https://a.test/x'],
+    ['--network', 'none', '--allow', 'a.test'],
+    ['--agent', 'vim'],
+    ['--env', 'UNSET_HERE'],
+    ['--env', 'CLAUDE_CODE_OAUTH_TOKEN'],
+    ['--merge'],
+    ['--prompt', ' '],
+    ['--frobnicate'],
+  ];
+  const others = [
+    ['back', '--merge', '--theirs'],
+    ['host', 'add', 'x', 'me@host:22'],
+    ['cp', 'a', 'b'],
+    ['extend'],
+    ['nonsense'],
+  ];
+  for (const args of [...bad.map((flags) => ['handoff', '--yes', ...flags]), ...others]) {
+    expect((await s.json(args, { expected: 2 })).error, args.join(' ')).toEqual({
+      code: 'usage',
+      message: expect.any(String),
+      hint: expect.any(String),
+    });
+  }
+  expect(s.host.sandboxIds()).toEqual([]);
+});
+
+describe.each(AGENTS)('%s', (agent) => {
+  test('stays the laptop’s when the key is refused only at its first real request', async () => {
+    const s = await scene();
+    await s.startWorking(agent, [{ status: 401 }]);
+    const error = await s.error(['handoff', '--yes']);
+    expect(error).toMatchObject({
+      code: 'key_rejected',
+      hint: expect.stringContaining(`still here, whole: ${agent} `),
+    });
+    expect([await s.json(['ls']), s.host.sandboxIds()]).toEqual([[], []]);
+
+    s.model.scripts.default[1] = { say: 'Second time lucky.' };
+    expect((await s.handOffAndWait()).summary).toBe('Second time lucky.');
+  });
+});

@@ -1,0 +1,158 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { AGENTS, has, read, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
+import { asHost, hostUserFolder } from '../lab/host.mjs';
+import { runOk, start } from '../lab/processes.mjs';
+
+async function testServer(address) {
+  const seen = [];
+  const server = createServer((request, response) => (seen.push(request.headers), response.end('reached')));
+  await once(server.listen(0, address), 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  return { port: server.address().port, seen };
+}
+
+test.each(AGENTS)('%s: the key is nowhere inside the sandbox, nor on the host’s disk', async (agent) => {
+  const s = await scene();
+  const { id } = await s.run([{ shell: 'env > env.txt; sleep 300' }], [], agent);
+  await until('the agent has written its environment', () => has(s.host.sandboxFolder(id), 'box/repo/env.txt'));
+  const search = (text) =>
+    s.inSandbox(
+      `{ cat /proc/[0-9]*/environ; grep -rah '' . ~ /tmp /etc/passwd /lidhop/keeper /lidhop/link ${s.laptop.home} -D skip; } 2>/dev/null | grep -ac '${text.replace(/.$/, '[$&]')}'`,
+    );
+  expect(Number((await search('lidhop-placeholder')).stdout)).toBeGreaterThan(0);
+  expect((await search(SAVED_KEYS[agent])).stdout).toBe('0\n');
+  expect((await s.laptop.start('grep', ['-r', '-D', 'skip', SAVED_KEYS[agent], s.host.home]).done).code).toBe(1);
+  expect(s.model.requests[0].key).toBe(SAVED_KEYS[agent]);
+  await s.json(['rm', '--force']);
+  expect(s.host.sandboxIds()).toEqual([]);
+  await until('the warden has gone', () => !s.host.wardenOf(id));
+});
+
+test('a sandbox sees nothing of the host’s home, of other sandboxes, or of its own limits', async () => {
+  const s = await scene();
+  writeFiles(s.host.home, { '.ssh/id_ed25519': 'host-secret' });
+  const other = await s.laptop.makeRepo('other');
+  s.model.scripts.default = [{ shell: 'touch /tmp/other ~/other; sleep 2999' }];
+  const neighbour = await s.laptop.json(other, ['run', 'claude', '--prompt', 'Go.', '--yes']);
+  await until('the neighbour is at work', () => has(s.host.sandboxFolder(neighbour.id), 'box/home/other'));
+  const { id } = await s.run([{ say: 'Done.' }]);
+
+  const invisible = [
+    s.host.home,
+    s.host.sandboxFolder(id),
+    other,
+    '/tmp/other',
+    '/home/agent/other',
+    '/etc/ssh',
+    '/etc/shadow',
+    '/lidhop/link/../state.json',
+  ];
+  const { stdout } = await s.inSandbox(`for p in ${invisible.join(' ')}; do [ -e $p ] && echo "sees $p"; done
+    for p in /usr/x /lidhop/link/x /lidhop/keeper.cjs /etc/hosts; do touch $p 2>/dev/null && echo "writes $p"; done
+    grep -als 'sleep.299[9]\\|lidhop-warde[n]' /proc/[0-9]*/cmdline; ls /lidhop/link; tail -n +3 /proc/net/dev | cut -d: -f1 | xargs; id -un`);
+  expect(stdout).toBe('egress.sock\nmodel.sock\nlo\nagent\n');
+  expect(await s.json(['status'])).toMatchObject({ size: 'small', sizeEnforced: false });
+});
+
+test('each network policy admits and denies as documented, also when the proxy is ignored', async () => {
+  const s = await scene();
+  // An address that counts as public, on the lab's own loopback, but not one of the host's interface addresses.
+  const [internal, other, outside] = await Promise.all(['127.0.0.2', '127.0.0.2', '192.88.100.1'].map(testServer));
+  await s.run([{ say: 'Done.' }]);
+  const targets = {
+    public: `http://public.example.test:${outside.port}`,
+    internal: `http://db.internal.test:${internal.port}`,
+    otherPort: `http://db.internal.test:${other.port}`,
+    rebound: `http://rebind.example.test:${other.port}`,
+    loopback: `http://127.0.0.2:${other.port}`,
+  };
+  const reached = async (curlFlags = '') => {
+    const script = Object.entries(targets).map(
+      ([name, url]) => `curl -sf -m 20 ${curlFlags} ${url} >/dev/null && echo ${name}`,
+    );
+    return (await s.inSandbox(script.join('\n'))).stdout.split('\n').filter(Boolean);
+  };
+  const expectPolicy = async (throughProxy, direct) => {
+    expect([await reached(), await reached('--proxytunnel'), await reached("--noproxy '*'")]).toEqual([
+      throughProxy,
+      throughProxy,
+      direct,
+    ]);
+  };
+
+  await expectPolicy(['public'], []);
+  await s.json(['network', '--network', 'allowlist']);
+  await expectPolicy([], []);
+  await s.json(['network', '--allow', '*.example.test', '--allow', `db.internal.test:${internal.port}`]);
+  await expectPolicy(['public', 'internal'], ['internal']);
+  await s.json(['network', '--network', 'none']);
+  await expectPolicy([], []);
+
+  expect(other.seen).toEqual([]);
+  expect(JSON.stringify([internal.seen, outside.seen])).not.toContain(SAVED_KEYS.claude);
+  expect((await s.json(['status'])).denied).toContainEqual({
+    host: 'rebind.example.test',
+    port: other.port,
+    count: 8,
+    at: expect.any(String),
+  });
+  expect((await s.lidhop(['status'])).stdout).toContain(`rebind.example.test:${other.port} (8×)`);
+  await s.json(['send', '--prompt', 'The model is still reachable.']);
+  expect((await s.json(['wait'])).agentState).toBe('done');
+});
+
+test('--allow HOST:PORT carries plain TCP to a real Postgres on the host', async () => {
+  const s = await scene();
+  const bin = join('/usr/lib/postgresql', readdirSync('/usr/lib/postgresql').at(-1), 'bin');
+  const data = hostUserFolder(join(s.host.home, 'postgres'));
+  const options = asHost({ env: {}, cwd: data });
+  await runOk(join(bin, 'initdb'), ['-D', data, '-U', 'shop', '-A', 'trust', '--no-sync'], options);
+  const postgres = start(join(bin, 'postgres'), ['-D', data, '-h', '127.0.0.1', '-p', '15432', '-k', ''], options);
+  onTestFinished(() => postgres.child.kill('SIGINT'));
+  await until('Postgres is ready', () => postgres.output().stderr.includes('ready to accept'));
+
+  await s.run([{ say: 'Done.' }], ['--network', 'allowlist', '--allow', 'localhost:15432']);
+  const query = () => s.inSandbox(`${bin}/psql -h localhost -p 15432 -U shop postgres -Atc 'select 6 * 7'`);
+  expect((await query()).stdout).toBe('42\n');
+  await s.json(['network', '--remove', 'localhost:15432']);
+  expect((await query()).code).toBe(2);
+});
+
+test('exec passes on input, both outputs and the exit code, and cp moves files and folders both ways', async () => {
+  const s = await scene();
+  const { id } = await s.run([{ say: 'Done.' }]);
+  const bytes = Buffer.from(Array.from({ length: 3_000_000 }, (_, i) => (i * 7919) % 256));
+  const echoed = await s.lidhop(
+    ['exec', id, '--', 'sh', '-c', 'cat; printf "%s|" "$PWD" "$@" >&2; exit 7', 'sh', 'a b', '--json', '$x'],
+    { input: bytes },
+  );
+  expect([echoed.code, echoed.bytes.equals(bytes), echoed.stderr]).toEqual([7, true, `${s.repo}|a b|--json|$x|`]);
+  expect((await s.lidhop(['exec', '--', 'no-such-program'])).code).toBe(127);
+
+  await s.json(['stop']);
+  const [source, copy] = ['my data', 'copy'].map((name) => join(s.laptop.home, name));
+  writeFiles(source, { 'a.bin': bytes, 'deep/é ✓.txt': 'x', 'run.sh': '#!/bin/sh\n' });
+  await s.laptop.sh(source, 'chmod +x run.sh; ln -s a.bin link; ln a.bin hard.bin');
+  await s.json(['cp', source, `${id}:data`]);
+  await s.json(['cp', `${id}:data`, copy]);
+  expect(snapshot(copy)).toEqual(snapshot(source));
+
+  await s.json(['cp', `${id}:README.md`, join(copy, 'run.sh')]);
+  const { notices } = await s.json(['cp', ':.', join(s.laptop.home, 'whole')]);
+  expect([notices, has(s.laptop.home, 'whole/.git'), has(s.laptop.home, 'whole/data/a.bin')]).toEqual([
+    ['Left out: shop/.git'],
+    false,
+    true,
+  ]);
+  expect([read(copy, 'run.sh'), Object.values(snapshot(join(s.laptop.dataFolder, 'replaced')))]).toEqual([
+    '# Shop\n',
+    ['exec #!/bin/sh\n'],
+  ]);
+  expect((await s.error(['cp', `${id}:missing`, copy])).code).toBe('no_such_file');
+  expect((await s.json(['status'])).state).toBe('stopped');
+  expect((await s.json(['back'])).files).toHaveLength(5);
+});

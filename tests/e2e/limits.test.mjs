@@ -1,0 +1,147 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, test } from 'vitest';
+import { AGENTS, CLI, gate, has, read, scene, until } from '../helpers/index.mjs';
+
+const looping = (step) => Array.from({ length: 500 }, () => step);
+const stopped = (s, id) => until('the warden has stopped the sandbox', () => s.host.stateOf(id).state === 'stopped');
+// 100,000 tokens in and 1,000 out, at each default model's list price.
+const USAGE = { input: 100_000, output: 1000 };
+const CALL_USD = { claude: 0.42, codex: 0.84 };
+
+describe.each(AGENTS)('%s, with no laptop process alive,', (agent) => {
+  test('is stopped at the deadline while it loops, and its work comes back', async () => {
+    const s = await scene();
+    const { id } = await s.run(looping({ shell: 'echo lap >> laps.txt; sleep 0.5' }), ['--deadline', '10m'], agent);
+    await until('it has done some work', () => has(s.host.sandboxFolder(id), 'box/repo/laps.txt'));
+    await s.json(['back']);
+    await s.json(['handoff', '--yes', '--deadline', '12s']);
+    await stopped(s, id);
+    expect(s.host.stateOf(id)).toMatchObject({ stopReason: 'deadline', agentState: 'interrupted' });
+
+    const laps = read(s.host.sandboxFolder(id), 'box/repo/laps.txt');
+    expect((await s.error(['extend', '--by', '1h'])).code).toBe('wrong_state');
+    await s.json(['back']);
+    expect(read(s.repo, 'laps.txt')).toBe(laps);
+  });
+
+  test('is stopped by its budget, which counts only this handoff and holds across restarts', async () => {
+    const s = await scene();
+    await s.finishedSession(agent, looping({ shell: 'true', usage: USAGE }));
+    const { id } = await s.json(['handoff', '--yes', '--budget', String(CALL_USD[agent] * 2.5)]);
+    await stopped(s, id);
+    const status = await s.json(['status']);
+    expect(status).toMatchObject({ stopReason: 'budget', agentState: 'interrupted', cost: { estimated: false } });
+    expect([s.remoteRequests().length, status.cost.tokensUsd]).toEqual([3, expect.closeTo(CALL_USD[agent] * 3)]);
+
+    for (const args of [['resume'], ['send', '--prompt', 'More.']])
+      expect((await s.error(args)).code).toBe('budget_spent');
+    await s.json(['extend', '--budget', String(CALL_USD[agent] * 3.5)]);
+    await s.json(['resume']);
+    expect((await s.json(['wait'])).stopReason).toBe('budget');
+    expect(s.remoteRequests()).toHaveLength(4);
+  });
+});
+
+test('a finished agent stops its meter though it is being polled, and `send` wakes it', async () => {
+  const s = await scene({ hostFlags: ['--rate', '36'] });
+  await s.run([{ say: 'First.' }, { say: 'Second.', model: 'claude-unheard-of-9' }], ['--idle', '3s']);
+  const idle = await until('it stops', async () => {
+    await s.json(['logs']);
+    const status = await s.json(['status']);
+    return status.state === 'stopped' && status;
+  });
+  expect(idle).toMatchObject({ stopReason: 'idle', agentState: 'done', cost: { estimated: false } });
+  expect(idle.cost.computeUsd).toBeCloseTo((s.host.stateOf(idle.id).meter.runningMs / 1000) * 0.01, 5);
+  expect(idle.cost.computeUsd).toBeGreaterThan(0.03);
+  await s.json(['logs']);
+  await sleep(500);
+  expect((await s.json(['status'])).cost).toEqual(idle.cost);
+
+  await s.json(['send', '--prompt', 'Again.']);
+  const woken = await s.json(['wait']);
+  expect(woken).toMatchObject({ summary: 'Second.', cost: { estimated: true } });
+  expect(woken.cost.tokensUsd).toBeGreaterThan(idle.cost.tokensUsd * 2);
+  expect(Date.parse(woken.deadline)).toBeGreaterThan(Date.parse(idle.deadline));
+});
+
+test('compute alone spends the budget', async () => {
+  const s = await scene({ hostFlags: ['--rate', '3600'] });
+  const { id } = await s.run([{ shell: 'sleep 300' }], ['--budget', '20']);
+  await stopped(s, id);
+  expect(s.host.stateOf(id).stopReason).toBe('budget');
+});
+
+test('the idle stop waits for the agent’s background task', async () => {
+  const s = await scene();
+  const { id } = await s.run(
+    [{ shell: 'sleep 8; echo late > late.txt', input: { run_in_background: true } }, { say: 'Started it.' }],
+    ['--idle', '1s'],
+  );
+  await stopped(s, id);
+  await s.json(['back']);
+  expect(read(s.repo, 'late.txt')).toBe('late\n');
+});
+
+test.each(['bubblewrap', 'none'])(
+  'pause freezes the processes, the meter and the deadline (isolation: %s)',
+  async (isolation) => {
+    const s = await scene({ hostFlags: ['--rate', '36', '--isolation', isolation] });
+    await s.finishedSession(
+      'claude',
+      [{ shell: "node -e \"setInterval(() => fs.appendFileSync('ticks', '.'), 20)\"" }],
+      { flags: ['--permission-mode', 'default'] },
+    );
+    await s.sh(`mkdir -p ~/.claude; echo '{"permissions":{"allow":["Bash"]}}' > ~/.claude/settings.json`);
+    const { id, deadline } = await s.json(['handoff', '--yes']);
+    const ticks = () =>
+      has(s.host.sandboxFolder(id), 'box/repo/ticks') ? read(s.host.sandboxFolder(id), 'box/repo/ticks').length : 0;
+    await until('it ticks', ticks);
+
+    const paused = await s.json(['pause']);
+    const frozenAt = ticks();
+    await sleep(1000);
+    expect(await s.json(['status'])).toMatchObject({ state: 'paused', cost: paused.cost });
+    expect((await s.error(['exec', '--', 'true'])).code).toBe('wrong_state');
+    expect(ticks()).toBe(frozenAt);
+
+    const resumed = await s.json(['resume']);
+    expect(Date.parse(resumed.deadline) - Date.parse(deadline)).toBeGreaterThanOrEqual(1000);
+    await until('it ticks again', () => ticks() > frozenAt);
+    expect(Date.parse((await s.json(['extend', '--by', '30m'])).deadline) - Date.parse(resumed.deadline)).toBe(
+      30 * 60_000,
+    );
+
+    await s.json(['pause']);
+    await s.json(['back']);
+    await sleep(200);
+    expect(read(s.repo, 'ticks')).toHaveLength(ticks());
+  },
+);
+
+test('instructions queue while the agent works, and `logs -f` follows them through a cut link', async () => {
+  const s = await scene();
+  const held = gate();
+  await s.run([
+    { shell: "printf 'a\\033]52;c;AAAA\\007b'" },
+    { say: 'One.', hold: held.promise },
+    { say: 'Two.' },
+    { say: 'Three.' },
+  ]);
+  const follower = s.laptop.start('node', [CLI, 'logs', '-f'], { cwd: s.repo });
+  const prompt = `--it's "$(touch pwned)" \n；`;
+  await s.json(['send', `--prompt=${prompt}`]);
+  expect((await s.json(['send', '--prompt', 'Last.'])).queued).toBe(2);
+  await until('the follower has the first step', () => follower.output().stdout.includes('printf'));
+  s.host.cutLinks();
+  held.open();
+
+  const { code, stdout } = await follower.done;
+  expect([code, stdout.match(/One\.|Two\.|Three\.|Do the task/g)]).toEqual([
+    0,
+    ['Do the task', 'One.', 'Two.', 'Three.'],
+  ]);
+  expect(stdout).not.toContain('\x1b');
+  expect(s.remoteRequests().at(-1).text).toContain(JSON.stringify(prompt).slice(1, -1));
+  expect(await s.json(['stop'])).toMatchObject({ state: 'stopped', stopReason: 'user', agentState: 'done' });
+  expect((await s.json(['back'])).files).toEqual([]);
+});

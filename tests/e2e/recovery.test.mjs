@@ -1,0 +1,167 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { AGENTS, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
+import { childrenOf } from '../lab/host.mjs';
+
+const STEPS = [
+  { shell: 'echo early > early.txt; echo junk > ignored.txt; echo marker-$((6*7))' },
+  { shell: 'touch waiting; sleep 300' },
+  { shell: 'ls > listing.txt' },
+  { say: 'Finished.' },
+];
+
+/** A sandbox in mid-task, whose first step the warden has stored. */
+async function midTask(agent = 'claude', flags = []) {
+  const s = await scene({
+    files: { '.gitignore': 'ignored.txt\nsetup-ran\n', '.lidhop.json': '{ "setup": "touch setup-ran" }' },
+  });
+  const { id, sessionId } = await s.run(STEPS, flags, agent);
+  await until('the agent is in its long command', () => has(s.host.sandboxFolder(id), 'box/repo/waiting'));
+  const now = Date.now();
+  await until('the warden has a checkpoint of that', () => s.host.stateOf(id).checkpointAt > now);
+  return { ...s, id, sessionId };
+}
+
+const killWarden = async ({ host, id }) => {
+  const [warden] = [host.wardenOf(id)];
+  const inside = childrenOf(warden);
+  process.kill(warden, 'SIGKILL');
+  await until('the sandbox has gone with its warden', () => inside.every((pid) => !has(`/proc/${pid}`)));
+};
+
+describe.each(AGENTS)('%s', (agent) => {
+  test('is recovered with its conversation, from the warden’s checkpoint, after its sandbox is wiped', async () => {
+    const s = await midTask(agent);
+    rmSync(join(s.host.sandboxFolder(s.id), 'box'), { recursive: true, maxRetries: 10 });
+    const lost = await s.json(['status']);
+    expect(lost.state).toBe('lost');
+    expect(await s.error(['send', '--prompt', 'Hello?'])).toMatchObject({
+      code: 'sandbox_lost',
+      hint: expect.stringContaining('recover'),
+    });
+
+    const recovered = await s.json(['recover']);
+    expect(recovered).toMatchObject({
+      id: s.id,
+      sessionId: s.sessionId,
+      state: 'running',
+      warnings: [expect.stringContaining('did not survive')],
+    });
+    expect((await s.json(['wait'])).cost.tokensUsd).toBeCloseTo(lost.cost.tokensUsd * 2);
+    expect(s.remoteRequests().at(-1).text).toMatch(/marker-42.*The sandbox was lost/s);
+    await s.json(['back']);
+    expect(read(s.repo, 'listing.txt')).toBe('early.txt\nlisting.txt\nsetup-ran\nwaiting\n');
+    expect((await s.resumeHere(agent, s.sessionId)).text).toMatch(/marker-42.*Finished\./s);
+  });
+});
+
+test('after a reboot the sandbox reads stopped, and resumes with its files', async () => {
+  const s = await midTask();
+  await killWarden(s);
+  expect(await s.json(['status'])).toMatchObject({ state: 'stopped', agentState: 'interrupted', stopReason: null });
+  await s.json(['resume']);
+  expect((await s.json(['wait'])).summary).toBe('Finished.');
+  await s.json(['back']);
+  expect(read(s.repo, 'listing.txt')).toContain('ignored.txt');
+});
+
+test('when the whole host is wiped, what `status` pulled is returned with its age', async () => {
+  const s = await midTask();
+  await s.json(['status']);
+  await killWarden(s);
+  rmSync(join(s.host.home, '.lidhop'), { recursive: true });
+  expect((await s.json(['ls']))[0].state).toBe('lost');
+  expect((await s.error(['rm'])).code).toBe('work_not_home');
+
+  expect((await s.json(['back'])).warnings).toEqual([
+    expect.stringMatching(/last checkpoint is \w+ old.*did not survive/),
+  ]);
+  expect(read(s.repo, 'early.txt')).toBe('early\n');
+  expect((await s.resumeHere('claude', s.sessionId)).text).toContain('marker-42');
+});
+
+test('a lost sandbox is recovered on another host, and one that is only unreachable is not', async () => {
+  const s = await midTask();
+  await s.laptop.addHost('spare', await s.newHost());
+  expect((await s.error(['recover', '--host', 'spare'])).code).toBe('wrong_state');
+  await s.json(['status']);
+  s.host.mode = 'silent';
+  expect(await s.json(['ls'])).toMatchObject([
+    { state: 'unreachable', lastKnownState: 'running', agentState: 'working' },
+  ]);
+  s.host.mode = 'down';
+  expect((await s.error(['recover', '--host', 'spare'])).code).toBe('host_unreachable');
+  expect((await s.error(['back'])).hint).toContain('--offline');
+
+  s.host.mode = 'up';
+  await killWarden(s);
+  rmSync(s.host.sandboxFolder(s.id), { recursive: true });
+  expect((await s.json(['recover', '--host', 'spare'])).host).toBe('spare');
+  await s.json(['wait']);
+  await s.json(['back']);
+  expect(read(s.repo, 'listing.txt')).toContain('early.txt');
+});
+
+test('--offline takes the last pulled checkpoint, and a later return brings the rest', async () => {
+  const s = await midTask();
+  await s.json(['status']);
+  writeFiles(s.host.sandboxFolder(s.id), { 'box/repo/later.txt': 'later\n' });
+  s.host.mode = 'down';
+  await s.json(['back', '--offline', '--yes']);
+  expect([has(s.repo, 'early.txt'), has(s.repo, 'later.txt')]).toEqual([true, false]);
+  s.host.mode = 'up';
+  expect((await s.error(['rm'])).code).toBe('work_not_home');
+  await s.json(['back']);
+  expect(read(s.repo, 'later.txt')).toBe('later\n');
+});
+
+test.each(AGENTS)(
+  '%s: a second computer lists, extends and brings back into its own clone; the first is told',
+  async (agent) => {
+    const s = await scene();
+    writeFiles(s.repo, { 'uncommitted.txt': 'from the first\n' });
+    const { id, sessionId, deadline } = await s.run(
+      [{ shell: 'echo agent > agent.txt' }, { say: 'Finished.' }],
+      [],
+      agent,
+    );
+    const second = await s.newLaptop();
+    await second.addHost('same', s.host);
+    const clone = join(second.home, 'clone');
+    await second.git(second.home, 'clone', '-q', s.repo, clone);
+
+    expect(await second.json(second.home, ['ls'])).toMatchObject([{ id, host: 'same', startedBy: expect.any(String) }]);
+    expect(Date.parse((await second.json(clone, ['extend', id, '--by', '1h'])).deadline)).toBe(
+      Date.parse(deadline) + 3_600_000,
+    );
+    await second.json(clone, ['wait', id]);
+    expect((await second.error(await second.makeRepo('unrelated', { x: 'x' }), ['back', id])).code).toBe(
+      'repo_missing',
+    );
+    await second.json(clone, ['back', id]);
+    expect(await second.git(clone, 'status', '-s')).toBe('?? agent.txt\n?? uncommitted.txt\n');
+    expect((await s.resumeHere(agent, sessionId, { on: second, cwd: clone })).text).toContain('Finished.');
+
+    expect(await s.json(['status'])).toMatchObject({
+      stopReason: 'returned',
+      returnedTo: expect.any(String),
+      work: 'away',
+    });
+    expect((await s.error(['run', agent, '--prompt', 'Again.', '--yes'])).code).toBe('already_handed_off');
+    expect((await s.error(['back'])).code).toBe('needs_confirmation');
+  },
+);
+
+test('damaged records are set aside and rebuilt from the host, even without the store', async () => {
+  const s = await midTask();
+  writeFiles(join(s.laptop.dataFolder, 'sandboxes', s.id), {
+    'record.json': '{"version": 1, "id',
+    'seen.json': '\0\0\0',
+  });
+  rmSync(join(s.laptop.dataFolder, 'stores'), { recursive: true });
+  expect((await s.error(['run', 'claude', '--prompt', 'Again.', '--yes'])).code).toBe('already_handed_off');
+  await s.json(['back']);
+  expect(read(s.repo, 'early.txt')).toBe('early\n');
+  expect(await s.sh(`ls ${s.laptop.dataFolder}/sandboxes/${s.id}`)).toContain('record.json.damaged-');
+});

@@ -1,0 +1,108 @@
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { SAVED_KEYS } from '../lab/laptop.mjs';
+import { until } from '../lab/processes.mjs';
+import { makeWorld } from '../lab/world.mjs';
+
+export { until };
+export { CLI, SAVED_KEYS, writeFiles } from '../lab/laptop.mjs';
+
+export const AGENTS = ['claude', 'codex'];
+
+export const read = (...parts) => readFileSync(join(...parts), 'utf8');
+export const has = (...parts) => existsSync(join(...parts));
+
+/** Every file under a folder but git's own, with its kind and exact bytes. Names are kept as bytes too. */
+export function snapshot(folder, prefix = '') {
+  const files = {};
+  for (const name of readdirSync(Buffer.from(folder), { encoding: 'latin1' }).filter((entry) => entry !== '.git')) {
+    const path = Buffer.concat([Buffer.from(folder), Buffer.from(`/${name}`, 'latin1')]);
+    const info = lstatSync(path);
+    if (info.isDirectory()) Object.assign(files, snapshot(path, `${prefix}${name}/`));
+    else if (info.isSymbolicLink()) files[prefix + name] = `link ${readlinkSync(path, 'latin1')}`;
+    else
+      files[prefix + name] =
+        `${info.mode & 0o100 ? 'exec' : 'file'} ${info.isFile() ? readFileSync(path, 'latin1') : ''}`;
+  }
+  return files;
+}
+
+/** A model step with `hold: gate.promise` is not answered until the test opens the gate. */
+export function gate() {
+  let open;
+  const promise = new Promise((resolve) => (open = resolve));
+  onTestFinished(() => open());
+  return { promise, open };
+}
+
+/** A world with one repo, and short ways to do the usual things in it. It is cleared away after the test. */
+export async function scene({ files, name, ...options } = {}) {
+  const world = await makeWorld(options);
+  onTestFinished(() => world.close());
+  const { laptop, model } = world;
+  const repo = await laptop.makeRepo(name, files);
+  const json = (args, more) => laptop.json(repo, args, more);
+
+  return {
+    ...world,
+    repo,
+    json,
+    error: (args, more) => laptop.error(repo, args, more),
+    lidhop: (args, more) => laptop.lidhop(repo, args, more),
+    git: (...args) => laptop.git(repo, ...args),
+    sh: (script) => laptop.sh(repo, script),
+    inSandbox: (script) => laptop.lidhop(repo, ['exec', '--', 'bash', '-c', script]),
+    remoteRequests: () => model.requests.filter(({ key }) => Object.values(SAVED_KEYS).includes(key)),
+
+    /** Starts an agent, and returns once it is in the middle of a long command. `steps` come after that one. */
+    async startWorking(agent, steps, { flags, cwd = repo, start } = {}) {
+      model.scripts.default = [{ shell: 'touch started; sleep 300' }, ...steps];
+      const running = start ? await start() : laptop.startAgent(agent, cwd, 'Do the task.', flags);
+      if (running.child) onTestFinished(() => running.child.kill());
+      await until('the agent is in mid-task', () => has(cwd, 'started'));
+      return running;
+    },
+
+    /** A finished session, which goes on with `steps` when it is resumed. */
+    async finishedSession(agent, steps = [], { flags, cwd = repo } = {}) {
+      model.scripts.default = [{ say: 'Ready.' }, ...steps];
+      const { code, stderr } = await laptop.startAgent(agent, cwd, 'Get ready.', flags).done;
+      if (code !== 0) throw new Error(stderr);
+    },
+
+    /** Starts a new session in a sandbox. */
+    run(steps, flags = [], agent = 'claude') {
+      model.scripts.default = steps;
+      return json(['run', agent, '--prompt', 'Do the task.', '--yes', ...flags]);
+    },
+
+    /** Hands off, and waits for the agent to finish. */
+    async handOffAndWait(...flags) {
+      await json(['handoff', '--yes', ...flags]);
+      return json(['wait']);
+    },
+
+    /** Resumes a session on the laptop, and returns the request that it then sends to the model. */
+    async resumeHere(agent, id, { on = laptop, cwd = repo } = {}) {
+      const args =
+        agent === 'claude' ? ['-p', '--resume', id, 'Where were we?'] : ['exec', 'resume', id, 'Where were we?'];
+      const { code, stderr, stdout } = await on.start(agent, args, { cwd }).done;
+      if (code !== 0) throw new Error(stderr + stdout);
+      return model.requests.findLast(({ text }) => text.includes('Where were we?'));
+    },
+  };
+}
+
+export function transcriptPath(laptop, id) {
+  const found = readdirSync(laptop.home, { recursive: true }).find(
+    (path) => /^\.(claude\/projects|codex\/\w*sessions)\//.test(path) && path.endsWith(`${id}.jsonl`),
+  );
+  return join(laptop.home, found);
+}
+
+export const rowsOf = (path) =>
+  read(path)
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));

@@ -1,0 +1,93 @@
+import { mkdtempSync, readdirSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { MODEL_APIS } from '../../electron/agents/model-apis';
+import { chargeFor, readUsage } from '../../electron/agents/prices';
+import { checkRoom } from '../../electron/keeper/host/checks';
+import { isolatedLayout } from '../../electron/keeper/isolation/bubblewrap';
+import { bubblewrapFix } from '../../electron/keeper/isolation/diagnose';
+import { scopeCommand, showsLimits } from '../../electron/keeper/isolation/sizes';
+import { EventLog } from '../../electron/keeper/warden/log';
+import { createModelProxy } from '../../electron/keeper/warden/model-proxy';
+import { hostRegistries } from '../../electron/keeper/warden/registries';
+import { listenOnLoopback } from '../../electron/system/sockets';
+import { GIGABYTE, MEGABYTE } from '../../shared/quantities';
+import { writeFiles } from '../lab/laptop.mjs';
+import { startModelServer } from '../lab/model-server.mjs';
+
+const scratch = () => mkdtempSync(join(tmpdir(), 'unit-'));
+
+test('prices count cached tokens, the user’s own come first, and an unknown model is never cheap', () => {
+  const { claude } = MODEL_APIS;
+  const usage = readUsage(claude, '', { input_tokens: 1000, cache_read_input_tokens: 100_000, cache_creation_input_tokens: 2000, output_tokens: 500 });
+  const usd = (model, own = {}) => chargeFor(claude, model, usage, own).usd;
+  expect(usd('claude-opus-5')).toBeCloseTo(0.005 + 0.05 + 0.0125 + 0.0125, 6);
+  expect(usd('claude-opus-5-6')).toBeCloseTo(0.004 + 0.02 + 0.01 + 0.01, 6);
+  expect(usd('claude-opus-5', { 'claude-opus-5': { input: 1, output: 2 } })).toBeCloseTo(0.104, 6);
+  expect(chargeFor(claude, 'constructor', usage, {})).toEqual({ usd: expect.toSatisfy((dearest) => dearest >= usd('claude-fable-5')), estimated: true });
+});
+
+test('the model proxy adds the key to model requests only, for the placeholder only, and never shows it', async () => {
+  const model = await startModelServer();
+  const charges = [];
+  const access = { spec: { agent: 'claude', prices: {} }, placeholderKey: 'placeholder', admit: () => ({ key: 'real-key', baseUrl: model.url }), onRequest() {}, onAnswer() {}, onCharge: ({ usd }) => charges.push(usd) };
+  const proxy = createModelProxy(access);
+  const port = await listenOnLoopback(proxy);
+  onTestFinished(() => (model.close(), void proxy.close().closeAllConnections()));
+  const post = (path, key = 'placeholder') => fetch(`http://127.0.0.1:${port}${path}`, { method: 'POST', headers: { 'x-api-key': key }, body: '{"model":"claude-opus-5","tools":[1]}' });
+
+  const refused = [post('/v1/messages', 'guess'), post('/v1/messages/batches'), post('/v1/files'), post('/v1/messages/%2e%2e/files')];
+  expect([(await Promise.all(refused)).map(({ status }) => status), model.requests]).toEqual([[403, 404, 404, 404], []]);
+  await (await post('/v1/messages')).text();
+  expect([model.requests[0].key, charges]).toEqual(['real-key', [expect.closeTo(0.00625, 6)]]);
+  model.rejectedKeys.add('real-key');
+  expect(await (await post('/v1/messages')).text()).toContain('invalid key [the key]');
+});
+
+test('the log is bounded on disk, and keeps its numbering across a restart', async () => {
+  const folder = scratch();
+  const log = await EventLog.open(join(folder, 'log'));
+  for (let n = 0; n < 1500; n++) await log.add({ kind: 'output', text: 'x'.repeat(20_000) });
+  expect(readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0)).toBeLessThan(8.1 * MEGABYTE);
+  const reopened = await EventLog.open(join(folder, 'log'));
+  await reopened.add({ kind: 'text', text: 'again' });
+  expect((await reopened.after(1498)).map(({ seq }) => seq)).toEqual([1499, 1500, 1501]);
+});
+
+test('@registries follows the host’s package managers, without their credentials', async () => {
+  const home = scratch();
+  writeFiles(home, { '.npmrc': '; ours\r\nregistry = https://me:pw@npm.corp.test/all/\r\n@x:registry=http://10.0.0.5:4873\r\n', '.config/pip/pip.conf': '[global]\nindex-url = https://pip.corp.test/simple\n' });
+  const { rules, npmrc, variables } = await hostRegistries({ GOPROXY: 'https://go.corp.test,direct' }, home, home);
+  const allowed = rules.map(({ host, port }) => `${host}:${port}`);
+  expect(allowed).toEqual(expect.arrayContaining(['npm.corp.test:443', '10.0.0.5:4873', 'pip.corp.test:443', 'go.corp.test:443']));
+  expect(allowed.join()).not.toMatch(/npmjs|pypi|golang/);
+  expect([npmrc, variables.PIP_INDEX_URL]).toEqual(['registry=https://npm.corp.test/all/\n@x:registry=http://10.0.0.5:4873/\n', 'https://pip.corp.test/simple']);
+});
+
+test('a blocked bubblewrap gets the fix for its cause', () => {
+  expect(bubblewrapFix('/usr/bin/bwrap', ['1', '1', '1000'])).toMatch(/profile bwrap \/usr\/bin\/bwrap flags=\(unconfined\).*userns,.*apparmor_parser -r/);
+  expect(bubblewrapFix('bwrap', [undefined, '0', '1000'])).toContain('unprivileged_userns_clone=1');
+  expect(bubblewrapFix('bwrap', [undefined, undefined, '0'])).toContain('max_user_namespaces');
+});
+
+test('a size counts as enforced only when the kernel reports it', () => {
+  expect(scopeCommand('medium').join(' ')).toContain('-p MemoryMax=8G -p MemorySwapMax=0 -p CPUQuota=400%');
+  const reports = [`${8 * GIGABYTE}\n400000 100000`, 'max\n400000 100000', `${8 * GIGABYTE}\nmax 100000`, undefined];
+  expect(reports.map((report) => showsLimits(report, 'medium'))).toEqual([true, false, false, false]);
+});
+
+test('a host short of memory or disk is refused', () => {
+  expect(() => checkRoom(100 * MEGABYTE, GIGABYTE, 0)).toThrow('100.0 MB of memory free');
+  expect(() => checkRoom(GIGABYTE, GIGABYTE, 400 * MEGABYTE)).toThrow('1.0 GB of disk free');
+  expect(() => checkRoom(GIGABYTE, GIGABYTE, MEGABYTE)).not.toThrow();
+});
+
+test.each([
+  ['/Users/me/shop', '/Users/me/.claude', '/Users/me/shop', '/Users/me/.claude'],
+  ['C:\\shop', 'C:\\Users\\me\\.claude', '/lidhop/repo', '/lidhop/agent-home'],
+  ['/usr/src/app', '/home/agent/.claude', '/lidhop/repo', '/lidhop/agent-home'],
+  ['/home/me', '/home/me/.claude', '/home/me', '/lidhop/agent-home'],
+])('%s keeps its path in the sandbox where it can', (repo, agentHome, ...expected) => {
+  expect(isolatedLayout({ repo, agentHome }, '/bin/claude')).toMatchObject({ repo: expected[0], agentHome: expected[1] });
+});
