@@ -43,7 +43,9 @@ export function installAndBuild() {
 }
 
 export function installAgents(folder = agentsFolder) {
-  install(folder, () => runOrExit(process.execPath, [join(folder, 'node_modules/@anthropic-ai/claude-code/install.cjs')]));
+  install(folder, () =>
+    runOrExit(process.execPath, [join(folder, 'node_modules/@anthropic-ai/claude-code/install.cjs')]),
+  );
 }
 
 const hasProgram = (name) =>

@@ -1,6 +1,15 @@
 import { join } from 'node:path';
 import { enterLab } from '../tests/lab/enter.mjs';
-import { agentsFolder, fail, findElectron, installAgents, installAndBuild, installSystemPackages, NEEDS, root } from './setup.mjs';
+import {
+  agentsFolder,
+  fail,
+  findElectron,
+  installAgents,
+  installAndBuild,
+  installSystemPackages,
+  NEEDS,
+  root,
+} from './setup.mjs';
 
 installSystemPackages({ ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron });
 installAndBuild();

@@ -48,6 +48,7 @@ export const ERROR_HINTS = {
   bad_settings: 'Correct the file and try again.',
   newer_format: 'Update Lidhop.',
   protocol: 'Try again. If it repeats, update Lidhop on every computer that uses this host.',
+  permission_denied: 'Check who owns that file and its folder, then run the command again.',
   disk_full: 'Free some space and run the command again.',
   internal: 'Run the command again. If it repeats, report it with the output of `lidhop doctor`.',
 } as const;
@@ -81,7 +82,8 @@ export function messageOf(error: unknown): string {
 export function reportOf(error: unknown): ErrorReport {
   const message = messageOf(error);
   if (error instanceof LidhopError) return { code: error.code, message, hint: error.hint };
-  const code = hasCode(error, 'ENOSPC', 'EDQUOT') ? 'disk_full' : 'internal';
+  const isDenied = hasCode(error, 'EACCES', 'EPERM', 'EROFS');
+  const code = hasCode(error, 'ENOSPC', 'EDQUOT') ? 'disk_full' : isDenied ? 'permission_denied' : 'internal';
   return { code, message, hint: ERROR_HINTS[code] };
 }
 

@@ -1,5 +1,5 @@
 import type { LeftBehind } from './manifest';
-import { baseName } from './repo-path';
+import { baseName, isWithin } from './repo-path';
 
 const TEMPLATE = /\.(?:example|sample|template|tmpl|tpl|dist|defaults|schema)(?:\.|$)/i;
 
@@ -9,6 +9,8 @@ export function isEnvFile(path: string): boolean {
 }
 
 const RUNS_CODE = [
+  // As a symlink, one of these folders could lead to files with harmless names.
+  /(?:^|\/)\.(?:claude(?:\/(?:hooks|skills|commands|agents))?|codex|husky|githooks|devcontainer|direnv|vscode|zed|cursor|idea)$/,
   /(?:^|\/)\.claude\/(?:settings[^/]*\.json$|hooks\/|skills\/|commands\/|agents\/)/,
   /(?:^|\/)\.(?:codex|husky|githooks|devcontainer|direnv)\//,
   /(?:^|\/)\.(?:vscode|zed|cursor)\/(?:tasks|settings|launch|mcp|hooks)\.json$/,
@@ -16,9 +18,24 @@ const RUNS_CODE = [
   /(?:^|\/)\.?(?:mcp\.json|envrc|mise\.toml|lefthook\.ya?ml|pre-commit-config\.yaml|lidhop\.json|nvim\.lua|exrc)$/,
 ];
 
-/** Files that an agent, editor or shell acts on without the user running anything. */
-export function runsCodeOnLaptop(path: string): boolean {
-  return RUNS_CODE.some((pattern) => pattern.test(path.toLowerCase()));
+/**
+ * Those of `paths` that an agent, editor, shell or git acts on without the user running anything. `exists` looks in
+ * the tree that they belong to, and `hooksFolder` is the repo's core.hooksPath.
+ */
+export function runCodeOnLaptop(
+  paths: readonly string[],
+  exists: (path: string) => boolean,
+  hooksFolder = '',
+): string[] {
+  const hooks = hooksFolder.replace(/^\.\/|\/+$/g, '').toLowerCase();
+  // With a HEAD beside it, git takes any folder for a bare repo, and obeys its config.
+  const isGitConfig = (path: string): boolean => baseName(path) === 'config' && exists(path.replace(/config$/, 'HEAD'));
+  return paths.filter((path) => {
+    const name = path.toLowerCase();
+    return (
+      RUNS_CODE.some((pattern) => pattern.test(name)) || isGitConfig(path) || (hooks !== '' && isWithin(hooks, name))
+    );
+  });
 }
 
 export const STAYS_BEHIND_REASONS: Record<LeftBehind['reason'] | 'ignored', string> = {

@@ -50,7 +50,8 @@ export const HOST_CALLS = {
   installAgents: method({ versions: z.partialRecord(agentSchema, z.string()) }, nothing),
   list: method({}, z.object({ sandboxes: z.array(wardenStateSchema), unreadable: z.array(z.string()) })),
   create: method({ spec: specSchema }, nothing),
-  remove: method({ id }, nothing),
+  /** With `onlyIfUnused`, it refuses one that holds a session. */
+  remove: method({ id, onlyIfUnused: z.boolean().optional() }, nothing),
 } satisfies Contract;
 
 /** The laptop's calls that the host passes on to a sandbox's warden. */

@@ -117,6 +117,11 @@ export function asLost(state: WardenState): WardenState {
   };
 }
 
+/** Whether all its work went home, so that its files may be replaced or removed. */
+export function isSpent({ state, returnedTo, checkpointError }: WardenState): boolean {
+  return state === 'stopped' && returnedTo !== null && checkpointError === null;
+}
+
 export function latestCheckpoint(state: WardenState): string | null {
   return state.checkpoints.at(-1) ?? state.base;
 }

@@ -21,7 +21,7 @@ async function show(name, ...args) {
   console.log(`$ ${name} ${args.join(' ')}`);
   const command = name === 'lidhop' ? ['node', [CLI, ...args]] : [name, args];
   const [code] = await once(
-    spawn(...command, { cwd: repo, env: { ...laptop.env, GIT_PAGER: 'cat' }, stdio: ['ignore', 'inherit', 'inherit'] }),
+    spawn(...command, { cwd: repo, env: { ...laptop.env, GIT_PAGER: 'cat' }, stdio: ['ignore', 1, 1] }),
     'exit',
   );
   if (code !== 0) process.exit(code ?? 1);

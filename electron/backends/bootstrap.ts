@@ -24,7 +24,7 @@ const NODE_PLACES = [
  */
 export function bootstrapScript(hash: string, bytes: number): string {
   return [
-    `[ -n "$n" ] || for c in ${NODE_PLACES.join(' ')}; do case "$([ -x "$c" ] && "$c" -v)" in v1[89].*|v[2-9][0-9].*) n="$c"; break;; esac; done`,
+    `[ -n "$n" ] || for c in ${NODE_PLACES.join(' ')}; do case "$([ -x "$c" ] && "$c" -v)" in v18.1[5-9].*|v18.2[0-9].*|v19.*|v[2-9][0-9].*) n="$c"; break;; esac; done`,
     '[ -n "$n" ] || { echo; echo lidhop:no-node; exit; }',
     `f="$d/bin/keeper-${hash}.cjs"`,
     `[ -f "$f" ] || { echo; echo lidhop:upload; mkdir -p -m 700 "$d" "$d/bin" && head -c ${bytes} | gzip -dc >"$f.$$" && mv "$f.$$" "$f" || { rm -f "$f.$$"; exit 1; }; }`,
@@ -46,7 +46,7 @@ function awaitGate(command: RunningCommand, upload: () => void): Promise<void> {
           reject(
             new LidhopError(
               'host_missing_tool',
-              'The host has no Node 18 or later.',
+              'The host has no Node 18.15 or later.',
               'Install it on the host (Debian: sudo apt-get install nodejs npm).',
             ),
           );

@@ -6,7 +6,8 @@ import { AGENT_TITLES, type AgentName, AGENTS, type Spec } from '../../shared/sp
 import type { SessionView } from '../../shared/views';
 import type { FoundSession, SessionPlace } from '../agents/adapter';
 import { LOCAL_AGENTS } from '../agents/local';
-import { exists, realPathOrSame, relativeInside } from '../system/files';
+import { isRepoFolder } from '../git/read-repo';
+import { realPathOrSame, relativeInside } from '../system/files';
 
 /** Picks one of several live sessions. Absent where there is nobody to ask. */
 export type ChooseSession = (sessions: SessionView[]) => Promise<SessionView>;
@@ -17,7 +18,7 @@ async function inRepo(root: string, session: FoundSession): Promise<SessionView 
   const inner = relativeInside(root, cwd);
   if (inner === null) return undefined;
   for (const folder of inner ? [...parentsOf(inner), inner] : [])
-    if (await exists(join(root, folder, '.git'))) return undefined;
+    if (await isRepoFolder(join(root, folder))) return undefined;
   return { ...session, cwd, repo: root };
 }
 

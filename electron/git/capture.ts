@@ -1,4 +1,5 @@
 import type { Stats } from 'node:fs';
+import { join } from 'node:path';
 import { hasCode, LidhopError } from '../../shared/errors';
 import { type LeftBehind, type Manifest, MANIFEST_VERSION } from '../../shared/manifest';
 import { formatBytes, plural } from '../../shared/quantities';
@@ -9,7 +10,7 @@ import { mapLimited } from '../system/async';
 import { STAGING_FOLDER } from './apply';
 import { type Checkpoint, readTree, writeCheckpoint } from './checkpoint';
 import { filteredFiles } from './filters';
-import { readRepo, type RepoReading } from './read-repo';
+import { isRepoFolder, readRepo, type RepoReading } from './read-repo';
 import { type SideFile, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
 import { fileInspector, storeFiles } from './work-files';
@@ -59,7 +60,7 @@ export async function readRepos(
   const repos = [repo];
   for (const name of new Set([...submodules, ...others])) {
     const folder = joinPath(path, name);
-    if (isSafePath(folder) && (await inspect(`${folder}/.git`)))
+    if (isSafePath(folder) && (await inspect(`${folder}/.git`)) && (await isRepoFolder(join(root, folder))))
       repos.push(...(await readRepos(root, options, folder)));
   }
   return repos;

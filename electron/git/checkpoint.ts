@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { LidhopError } from '../../shared/errors';
+import { isNewerThan } from '../../shared/versions';
 import { type Manifest, MANIFEST_VERSION, manifestSchema } from '../../shared/manifest';
 import { isSafePath } from '../../shared/repo-path';
 import { type Entry, MODE, subtree, type Tree } from '../../shared/tree';
@@ -78,7 +79,9 @@ export async function writeCheckpoint(store: Store, contents: Omit<Checkpoint, '
   return { ...contents, id: await writeCommit(store, tree, null, 'Lidhop checkpoint', 0) };
 }
 
-export async function readTree(place: GitPlace, treeish: string, most?: number): Promise<Tree> {
+/** Null, the HEAD of a repo with no commit, has no files. */
+export async function readTree(place: GitPlace, treeish: string | null, most?: number): Promise<Tree> {
+  if (treeish === null) return new Map();
   const records = await gitRecords(place, ['ls-tree', '-r', '-z', '--full-tree', treeish], { most });
   if (most !== undefined && records.length > most) {
     throw new LidhopError('too_large', 'The checkpoint has more files than the limit ("files").');
@@ -104,7 +107,7 @@ async function readManifest(store: Store, entry: Entry | undefined): Promise<Man
   } catch {
     throw malformed('its manifest is not JSON');
   }
-  if (Number((value as { version?: unknown } | null)?.version) > MANIFEST_VERSION) {
+  if (isNewerThan(MANIFEST_VERSION, value)) {
     throw new LidhopError('newer_format', 'The checkpoint was written by a newer Lidhop.');
   }
   const parsed = manifestSchema.safeParse(value);

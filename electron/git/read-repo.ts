@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { type ObjectFormat, objectFormatSchema, type RepoState } from '../../shared/manifest';
 import type { Entry } from '../../shared/tree';
-import { readText, unlessMissing } from '../system/files';
+import { exists, lstatIfExists, readText, unlessMissing } from '../system/files';
 import { git, gitLines, gitOrNull, type GitPlace, gitRecords } from './command';
 import { readOperation } from './operation';
 import { blobId } from './store';
@@ -33,7 +33,13 @@ export async function gitPath(place: GitPlace, name: string): Promise<string> {
   return resolve(place.cwd, await git(place, ['rev-parse', '--git-path', name]));
 }
 
-export async function readIndex(place: GitPlace): Promise<IndexEntry[]> {
+/** A bare `.git` entry isn't enough: Codex's own sandbox puts an empty one wherever it runs a command. */
+export async function isRepoFolder(folder: string): Promise<boolean> {
+  const info = await lstatIfExists(join(folder, '.git'));
+  return info?.isFile() ? info.size > 0 : exists(join(folder, '.git', 'HEAD'));
+}
+
+async function readIndex(place: GitPlace): Promise<IndexEntry[]> {
   return (await gitRecords(place, ['ls-files', '--stage', '-v', '-z'])).map((record) => {
     const tab = record.indexOf('\t');
     const [tag = '', mode = '', oid = '', stage = ''] = record.slice(0, tab).split(' ');

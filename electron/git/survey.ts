@@ -18,7 +18,7 @@ export async function uncommittedChanges({ checkpoint, repos }: Capture): Promis
   const known = new Set(checkpoint.manifest.leftBehind.map((left) => left.path));
   for (const [number, repo] of repos.entries()) {
     const { state, place } = repo;
-    const committed: Tree = state.head ? await readTree(place, state.head) : new Map();
+    const committed = await readTree(place, state.head);
     const index = subtree(indexOf(checkpoint, number), '0');
     const cleaned = new Map(state.filtered.map(({ raw, clean }) => [raw, clean]));
     const differs = (path: string): boolean => {

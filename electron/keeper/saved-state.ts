@@ -1,5 +1,6 @@
 import { setRunning } from '../../shared/cost';
 import { LidhopError } from '../../shared/errors';
+import { isNewerThan } from '../../shared/versions';
 import { WARDEN_STATE_VERSION, type WardenState, wardenStateSchema } from '../../shared/warden-state';
 import { parseRow } from '../agents/rows';
 import { exists, readText } from '../system/files';
@@ -9,7 +10,7 @@ export async function readSavedState(paths: SandboxPaths): Promise<WardenState> 
   const text = await readText(paths.state);
   if (text === undefined) throw new LidhopError('sandbox_lost', 'The sandbox is no longer on its host.');
   const value = parseRow(text);
-  if (Number(value?.version) > WARDEN_STATE_VERSION)
+  if (isNewerThan(WARDEN_STATE_VERSION, value))
     throw new LidhopError('newer_format', 'A newer Lidhop made this sandbox.');
   const parsed = wardenStateSchema.safeParse(value);
   if (!parsed.success)

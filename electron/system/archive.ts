@@ -1,26 +1,47 @@
-import { mkdir, mkdtemp, rename, rm, stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { createReadStream, createWriteStream } from 'node:fs';
+import { lstat, mkdir, mkdtemp, readdir, readlink, rename, rm, stat, symlink } from 'node:fs/promises';
+import { dirname, join, posix } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { Pack, type ReadEntry, Unpack } from 'tar';
+import { createGunzip, createGzip } from 'node:zlib';
+import { extract as untar, type Extract, type Pack, pack as tar } from 'tar-stream';
 import { LidhopError } from '../../shared/errors';
 import { isSafePath, isWithin } from '../../shared/repo-path';
 import type { Limits } from '../../shared/spec';
+import { ignore } from './async';
 import { listFolder, lstatIfExists, unlessMissing } from './files';
 import type { Bytes } from './run';
 
-/** A file or folder as a gzipped tar archive with one top entry. */
+/** An archive's one top entry. Its real name is for the receiver to choose. */
+const TOP = 'top';
+const MOST_NOTICES = 20;
+
+type Entry = Extract extends AsyncIterable<infer E> ? E : never;
+
+async function addEntries(archive: Pack, path: string, name: string): Promise<void> {
+  const info = await lstat(path);
+  const { size, mode } = info;
+  if (info.isFile() && size > 0)
+    await pipeline(createReadStream(path, { end: size - 1 }), archive.entry({ name, size, mode }));
+  else {
+    const type = info.isFile() ? 'file' : info.isDirectory() ? 'directory' : info.isSymbolicLink() ? 'symlink' : 'fifo';
+    const linkname = type === 'symlink' ? await readlink(path) : undefined;
+    await new Promise((resolve) => archive.entry({ name, mode, type, linkname }, Buffer.alloc(0), resolve));
+  }
+  if (info.isDirectory())
+    for (const child of await readdir(path)) await addEntries(archive, join(path, child), `${name}/${child}`);
+}
+
+/** A file or folder as a gzipped tar archive. Symlinks are not followed. */
 export async function archiveOf(path: string): Promise<AsyncIterable<Buffer>> {
   if (!(await lstatIfExists(path))) throw new LidhopError('no_such_file', `There is no ${path}.`);
-  // With an empty link cache that never fills, hard links travel as the files that they are.
-  const linkCache = Object.assign(new Map(), { set: () => linkCache }) as Map<`${number}:${number}`, string>;
-
-  return new Pack({
-    cwd: dirname(path),
-    gzip: { level: 1 },
-    portable: true,
-    strict: true,
-    linkCache }).end(`./${basename(path)}`);
+  const [archive, zipped] = [tar(), createGzip({ level: 1 })];
+  pipeline(archive, zipped).catch(ignore);
+  addEntries(archive, path, TOP).then(
+    () => archive.finalize(),
+    (error: Error) => zipped.destroy(error),
+  );
+  return zipped;
 }
 
 /** As `cp` does: into `destination` if that is a folder, otherwise under that name. */
@@ -46,7 +67,7 @@ async function moveOnto(source: string, target: string, replace: Replace): Promi
 
 export interface Extraction {
   archive: Bytes;
-  /** Where the archive's top entry goes, whatever it is called. */
+  /** Where the archive's top entry goes. */
   target: string;
   limits: Limits;
   /** Whether a `.git` folder may be written. One from a sandbox could make the laptop's git run commands. */
@@ -55,35 +76,40 @@ export interface Extraction {
   replace: Replace;
 }
 
+/** Only into folders that this very archive made, so never through a symlink, and never over anything. */
+async function writeEntry(entry: Entry, staging: string, folders: Set<string>): Promise<boolean> {
+  const { name, type, mode = 0, linkname } = entry.header;
+  const path = join(staging, name);
+  if (!folders.has(posix.dirname(name)) || (await lstatIfExists(path))) return false;
+  if (type === 'file') await pipeline(entry, createWriteStream(path, { flags: 'wx', mode: (mode & 0o777) | 0o600 }));
+  else if (type === 'symlink' && linkname) await symlink(linkname, path);
+  else if (type === 'directory') await mkdir(path).then(() => folders.add(name));
+  else return false;
+  return true;
+}
+
 /** Unpacks beside the target, and touches the target only once everything has arrived. Returns what was left out. */
 export async function extract({ archive, target, limits, allowsGit, replace }: Extraction): Promise<string[]> {
   await mkdir(dirname(target), { recursive: true });
   const staging = await mkdtemp(join(dirname(target), '.lidhop-copy-'));
-  const notices = new Set<string>();
-  const notice = (text: string): boolean => notices.size < 20 && !notices.add(text);
+  const [entries, folders, leftOut] = [untar(), new Set(['.']), [] as string[]];
+  const arrival = pipeline(Readable.from(archive), createGunzip(), entries);
+  arrival.catch(ignore);
   let [bytes, files] = [0, 0];
-  let top: string | undefined;
-  const source = Readable.from(archive);
-  const filter = (listed: string, entry: unknown): boolean => {
-    const { type, size } = entry as ReadEntry;
-    const path = listed.replace(/^\.\/|\/$/g, '');
-    if ((bytes += size) > limits.bytes || ++files > limits.files)
-      source.destroy(new LidhopError('too_large', 'The copy is over the limit on size or files.'));
-    top ??= path.split('/')[0];
-    if (!top || !isWithin(top, path) || !(allowsGit || isSafePath(path)))
-      return notice(`Left out: ${path.replace(/(\.git)\/.*/is, '$1')}`);
-    return ['File', 'Directory', 'SymbolicLink'].includes(type) || notice(`Left out, as not a regular file: ${path}`);
-  };
   try {
-    const unpack = new Unpack({ cwd: staging, filter, preserveOwner: false, chmod: false, maxDepth: 256 });
-    unpack.on('warn', (code: string, message: string, data: { entry?: ReadEntry; code?: string }) => {
-      if (code === 'TAR_BAD_ARCHIVE' || data.code === 'ENOSPC')
-        source.destroy(Object.assign(new Error(message), { code: data.code }));
-      else notice(`Left out ${data.entry?.path ?? 'an entry'}: ${message}`);
-    });
-    await pipeline(source, unpack);
-    for (const name of await listFolder(staging)) await moveOnto(join(staging, name), target, replace);
-    return [...notices];
+    for await (const entry of entries) {
+      const { name, size = 0 } = entry.header;
+      if ((bytes += size) > limits.bytes || ++files > limits.files)
+        throw new LidhopError('too_large', 'The copy is over the limit on size or files.');
+      const isWanted = isWithin(TOP, name) && isSafePath(allowsGit ? name.replaceAll('/.git', '/git') : name);
+      const isWritten = isWanted && (await writeEntry(entry, staging, folders));
+      if (!isWritten && leftOut.length < MOST_NOTICES && !leftOut.some((other) => isWithin(other, name)))
+        leftOut.push(name);
+      entry.resume();
+    }
+    await arrival;
+    if (await lstatIfExists(join(staging, TOP))) await moveOnto(join(staging, TOP), target, replace);
+    return leftOut.map((name) => `Left out: ${name.slice(TOP.length + 1) || 'all of it'}`);
   } finally {
     await rm(staging, { recursive: true, force: true });
   }

@@ -36,7 +36,7 @@ export function dispatchTo<C extends Contract>(contract: C, handlers: Handlers<C
   return async (method, params, exchange) => {
     const schemas = Object.hasOwn(contract, method) ? contract[method] : undefined;
     const valid = checked(schemas?.params, params, method);
-    const result: unknown = await handlers[method as keyof C](valid as never, exchange);
+    const result: unknown = await Promise.resolve(handlers[method as keyof C](valid as never, exchange));
     return schemas?.result instanceof z.ZodNull ? null : result;
   };
 }

@@ -135,16 +135,17 @@ test('exec passes on input, both outputs and the exit code, and cp moves files a
 
   await s.json(['stop']);
   const [source, copy] = ['my data', 'copy'].map((name) => join(s.laptop.home, name));
-  writeFiles(source, { 'a.bin': bytes, 'deep/é ✓.txt': 'x', 'run.sh': '#!/bin/sh\n' });
+  writeFiles(source, { 'a.bin': bytes, 'deep/é ✓.txt': 'x', 'run.sh': '#!/bin/sh\n', empty: '' });
   await s.laptop.sh(source, 'chmod +x run.sh; ln -s a.bin link; ln a.bin hard.bin');
   await s.json(['cp', source, `${id}:data`]);
   await s.json(['cp', `${id}:data`, copy]);
-  expect(snapshot(copy)).toEqual(snapshot(source));
+  expect(Object.keys(snapshot(copy))).toEqual(Object.keys(snapshot(source)));
+  await s.laptop.sh(source, `diff -rq --no-dereference . ${copy}; test -x ${copy}/run.sh`);
 
   await s.json(['cp', `${id}:README.md`, join(copy, 'run.sh')]);
   const { notices } = await s.json(['cp', ':.', join(s.laptop.home, 'whole')]);
   expect([notices, has(s.laptop.home, 'whole/.git'), has(s.laptop.home, 'whole/data/a.bin')]).toEqual([
-    ['Left out: shop/.git'],
+    ['Left out: .git'],
     false,
     true,
   ]);
@@ -154,5 +155,5 @@ test('exec passes on input, both outputs and the exit code, and cp moves files a
   ]);
   expect((await s.error(['cp', `${id}:missing`, copy])).code).toBe('no_such_file');
   expect((await s.json(['status'])).state).toBe('stopped');
-  expect((await s.json(['back'])).files).toHaveLength(5);
+  expect((await s.json(['back'])).files).toHaveLength(6);
 });

@@ -135,7 +135,8 @@ test.each(AGENTS)(
     expect(Date.parse((await second.json(clone, ['extend', id, '--by', '1h'])).deadline)).toBe(
       Date.parse(deadline) + 3_600_000,
     );
-    await second.json(clone, ['wait', id]);
+    expect((await second.lidhop(clone, ['logs', id, '-f'])).stdout).toContain('Finished.');
+    expect((await second.lidhop(clone, ['exec', id, '--', 'cat', 'agent.txt'])).stdout).toBe('agent\n');
     expect((await second.error(await second.makeRepo('unrelated', { x: 'x' }), ['back', id])).code).toBe(
       'repo_missing',
     );

@@ -179,20 +179,14 @@ test('Codex’s terminal UI, whose turns its daemon runs, is ended and comes hom
     start,
   });
   const { sessionId } = await s.handOffAndWait();
-  console.log(s.model.requests.map((r) => [r.key, r.index, r.body.client_metadata.thread_id === sessionId, r.text.slice(-900)]));
   const ofSession = s.model.requests.filter(({ body }) => body.client_metadata.thread_id === sessionId);
   expect(ofSession.map(({ key }) => key === SAVED_KEYS.codex)).toEqual([false, true, true]);
   await terminal.close();
   await s.json(['back']);
 
-  const resumed = await s.laptop.terminal(s.repo, ['codex', 'resume', sessionId]);
+  const resumed = await s.laptop.terminal(s.repo, ['codex', 'resume', sessionId, 'And now?']);
   await resumed.shows('Finished far away.');
-  await resumed.type('And now?');
-  await resumed.shows('And now?');
-  await until(
-    'Codex takes the prompt',
-    async () => s.model.requests.at(-1).text.includes('And now?') || void (await resumed.type('Enter')),
-  );
+  await resumed.shows('has no more steps');
   const { payload } = rowsOf(transcriptPath(s.laptop, sessionId)).findLast(({ type }) => type === 'turn_context');
   expect(payload).toMatchObject({
     cwd: s.repo,

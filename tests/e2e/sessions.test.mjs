@@ -11,7 +11,10 @@ describe.each(AGENTS)('%s', (agent) => {
     const s = await scene();
     await s.finishedSession(agent, [{ say: 'Said far away.' }]);
     const id = await sessionIdIn(s);
-    appendFileSync(transcriptPath(s.laptop, id), `{"type":"from-the-future","payload":{"x":"${'é'.repeat(3_000_000)}"}}\n{"type":"assist`);
+    appendFileSync(
+      transcriptPath(s.laptop, id),
+      `{"type":"from-the-future","payload":{"x":"${'é'.repeat(3_000_000)}"}}\n{"type":"assist`,
+    );
     const before = readFileSync(transcriptPath(s.laptop, id));
     await s.handOffAndWait();
     await s.json(['back']);
@@ -20,7 +23,10 @@ describe.each(AGENTS)('%s', (agent) => {
   });
 
   test('works from a subfolder, through a symlink, in a long path with any characters', async () => {
-    const s = await scene({ name: `${'long-'.repeat(30)}/-it's "é" $(x) 日本🙂\n;${'-name'.repeat(10)}`, files: { 'pkg/a.txt': 'a\n' } });
+    const s = await scene({
+      name: `${'long-'.repeat(30)}/-it's "é" $(x) 日本🙂\n;${'-name'.repeat(10)}`,
+      files: { 'pkg/a.txt': 'a\n' },
+    });
     const link = join(s.laptop.home, 'link');
     symlinkSync(s.repo, link);
     const cwd = join(link, 'pkg');
@@ -48,11 +54,31 @@ describe.each(AGENTS)('%s', (agent) => {
     const s = await scene();
     const spawn = (name) =>
       agent === 'claude'
-        ? { tool: 'Task', input: { description: name, prompt: `script:${name}`, subagent_type: 'general-purpose', run_in_background: false } }
-        : { tool: 'spawn_agent', namespace: 'collaboration', input: { task_name: name, message: `script:${name}`, fork_turns: 'none' } };
+        ? {
+            tool: 'Task',
+            input: {
+              description: name,
+              prompt: `script:${name}`,
+              subagent_type: 'general-purpose',
+              run_in_background: false,
+            },
+          }
+        : {
+            tool: 'spawn_agent',
+            namespace: 'collaboration',
+            input: { task_name: name, message: `script:${name}`, fork_turns: 'none' },
+          };
     const waitFor = (name) => ({ shell: `until [ -e ${name}.txt ]; do sleep 0.2; done` });
-    for (const name of ['near', 'far']) s.model.scripts[name] = [{ shell: `echo ${name}-helper-$((6*7)) | tee ${name}.txt` }, { say: 'Helped.' }];
-    s.model.scripts.default = [spawn('near'), waitFor('near'), { say: 'One.' }, spawn('far'), waitFor('far'), { say: 'Two.' }];
+    for (const name of ['near', 'far'])
+      s.model.scripts[name] = [{ shell: `echo ${name}-helper-$((6*7)) | tee ${name}.txt` }, { say: 'Helped.' }];
+    s.model.scripts.default = [
+      spawn('near'),
+      waitFor('near'),
+      { say: 'One.' },
+      spawn('far'),
+      waitFor('far'),
+      { say: 'Two.' },
+    ];
     await s.laptop.startAgent(agent, s.repo, 'Do the task.').done;
     const { sessionFiles } = await s.json(['handoff', '--dry-run']);
     expect(sessionFiles.filter((name) => name.endsWith('.jsonl'))).toHaveLength(2);
@@ -93,7 +119,8 @@ test('two repos that share one Claude folder, and a linked worktree, each have t
   const [twin, worktree] = [await s.laptop.makeRepo('my.app'), join(s.repo, '.worktrees/fix')];
   await s.sh(`echo .worktrees > .git/info/exclude; git worktree add -q ${worktree}`);
   const repos = [s.repo, twin, worktree];
-  for (const cwd of repos) await s.finishedSession('claude', [{ shell: 'echo $PWD > where.txt' }, { say: 'Done.' }], { cwd });
+  for (const cwd of repos)
+    await s.finishedSession('claude', [{ shell: 'echo $PWD > where.txt' }, { say: 'Done.' }], { cwd });
 
   const sandboxes = [];
   for (const cwd of repos) sandboxes.push(await s.laptop.json(cwd, ['handoff', '--yes']));
@@ -121,9 +148,13 @@ test('racing commands make one handoff and one return', async () => {
   const s = await scene();
   await s.startWorking('claude', [{ shell: 'echo once >> once.txt' }, { say: 'Done.' }]);
   const before = snapshot(s.repo);
-  const race = async (...args) => (await Promise.all([1, 2, 3].map(() => s.lidhop([...args, '--json'])))).map(({ stdout }) => JSON.parse(stdout));
+  const race = async (...args) =>
+    (await Promise.all([1, 2, 3].map(() => s.lidhop([...args, '--json'])))).map(({ stdout }) => JSON.parse(stdout));
   const lost = (await race('handoff', '--yes')).flatMap(({ error }) => error?.code ?? []);
-  expect([lost, s.host.sandboxIds().length]).toEqual([[1, 2].map(() => expect.stringMatching(/^(busy|already_handed_off)$/)), 1]);
+  expect([lost, s.host.sandboxIds().length]).toEqual([
+    [1, 2].map(() => expect.stringMatching(/^(busy|already_handed_off)$/)),
+    1,
+  ]);
   await s.json(['wait']);
   expect((await race('back')).filter(({ files }) => files?.length > 0)).toHaveLength(1);
   expect(read(s.repo, 'once.txt')).toBe('once\n');

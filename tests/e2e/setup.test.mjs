@@ -14,9 +14,12 @@ async function startRegistry(s, folders, files = {}) {
   const packuments = {};
   const server = createServer((request, response) => {
     const path = decodeURIComponent(request.url.slice(1));
-    if (path.startsWith('@private') && request.headers.authorization !== 'Bearer lab-token') return response.writeHead(401).end('{}');
+    if (path.startsWith('@private') && request.headers.authorization !== 'Bearer lab-token')
+      return response.writeHead(401).end('{}');
     if (files[path]) return createReadStream(files[path]).pipe(response);
-    response.writeHead(packuments[path] ? 200 : 404, { 'content-type': 'application/json' }).end(JSON.stringify(packuments[path] ?? {}));
+    response
+      .writeHead(packuments[path] ? 200 : 404, { 'content-type': 'application/json' })
+      .end(JSON.stringify(packuments[path] ?? {}));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close().closeAllConnections());
@@ -26,8 +29,15 @@ async function startRegistry(s, folders, files = {}) {
     const [path, file] = [`${manifest.name}/-/${number}.tgz`, join(s.folder, `${number}.tgz`)];
     await s.laptop.sh(folder, `tar -cf ${file} --transform 's,^[.],package,' .`);
     files[path] = file;
-    const dist = { tarball: `http://${address}/${path}`, integrity: `sha512-${createHash('sha512').update(readFileSync(file)).digest('base64')}` };
-    const packument = (packuments[manifest.name] ??= { name: manifest.name, 'dist-tags': { latest: manifest.version }, versions: {} });
+    const dist = {
+      tarball: `http://${address}/${path}`,
+      integrity: `sha512-${createHash('sha512').update(readFileSync(file)).digest('base64')}`,
+    };
+    const packument = (packuments[manifest.name] ??= {
+      name: manifest.name,
+      'dist-tags': { latest: manifest.version },
+      versions: {},
+    });
     packument.versions[manifest.version] = { ...manifest, dist };
   }
   return address;
@@ -44,15 +54,37 @@ test('a pnpm workspace is set up in the sandbox from a token-protected registry,
     },
   });
   const answer = join(s.folder, 'answer');
-  writeFiles(answer, { 'package.json': '{"name":"@private/answer","version":"1.0.0"}', 'index.js': 'module.exports = 42;' });
+  writeFiles(answer, {
+    'package.json': '{"name":"@private/answer","version":"1.0.0"}',
+    'index.js': 'module.exports = 42;',
+  });
   const registry = await startRegistry(s, [answer, join(MODULES, 'pnpm')]);
-  writeFiles(s.host.home, { '.npmrc': `registry=http://${registry}/\n//${registry}/:_authToken=the-hosts-own-token\n` });
-  writeFiles(s.repo, { '.npmrc': `@private:registry=http://${registry}/\n//${registry}/:_authToken=\${NPM_TOKEN}\n` });
+  writeFiles(s.host.home, {
+    '.npmrc': `registry=http://${registry}/\n//${registry}/:_authToken=the-hosts-own-token\n`,
+  });
+  writeFiles(s.repo, { '.npmrc': `@private:registry=http://${registry}/\n` });
+  writeFiles(s.laptop.home, { '.npmrc': `//${registry}/:_authToken=\${NPM_TOKEN}\n` });
   await s.sh('NPM_TOKEN=lab-token pnpm install --lockfile-only');
 
-  s.model.scripts.default = [{ shell: `cd app; node -p 'require("@private/answer")' > ../answer.txt; pnpm -v >> ../answer.txt` }, { say: 'Done.' }];
-  const flags = ['--network', 'allowlist', '--allow', '@registries', '--include', '.npmrc', '--env', 'NPM_TOKEN'];
-  const { setup } = await s.json(['run', 'claude', '--prompt', 'Go.', '--yes', ...flags], { env: { NPM_TOKEN: 'lab-token' } });
+  s.model.scripts.default = [
+    { shell: `cd app; node -p 'require("@private/answer")' > ../answer.txt; pnpm -v >> ../answer.txt` },
+    { say: 'Done.' },
+  ];
+  const flags = [
+    '--network',
+    'allowlist',
+    '--allow',
+    '@registries',
+    '--include',
+    '.npmrc',
+    '--include',
+    '~/.npmrc',
+    '--env',
+    'NPM_TOKEN',
+  ];
+  const { setup } = await s.json(['run', 'claude', '--prompt', 'Go.', '--yes', ...flags], {
+    env: { NPM_TOKEN: 'lab-token' },
+  });
   expect(setup, setup.output).toMatchObject({ ok: true });
   await s.json(['wait']);
   expect((await s.inSandbox('grep -rsl "the-hosts-own-toke[n]" ~ /lidhop/keeper -D skip')).stdout).toBe('');
@@ -64,12 +96,23 @@ test('.nvmrc picks the Node that a mirror lists, and a download that fails its c
   const s = await scene({ files: { '.nvmrc': '\ufeffv99 # the future\r\n' } });
   const name = `node-v99.1.0-linux-${process.arch}`;
   const mirror = join(s.folder, 'mirror');
-  writeFiles(mirror, { [`${name}/bin/node`]: '#!/bin/sh\necho v99.1.0\n', 'index.tab': 'version\nv990.0.0\nv99.1.0\nv99.0.0\n' });
-  await s.laptop.sh(mirror, `chmod +x ${name}/bin/node; tar -czf ${name}.tar.gz ${name}; sha256sum *.gz > SHASUMS256.txt`);
-  const files = { 'index.tab': join(mirror, 'index.tab'), ...Object.fromEntries([`${name}.tar.gz`, 'SHASUMS256.txt'].map((file) => [`v99.1.0/${file}`, join(mirror, file)])) };
+  writeFiles(mirror, {
+    [`${name}/bin/node`]: '#!/bin/sh\necho v99.1.0\n',
+    'index.tab': 'version\nv990.0.0\nv99.1.0\nv99.0.0\n',
+  });
+  await s.laptop.sh(
+    mirror,
+    `chmod +x ${name}/bin/node; tar -czf ${name}.tar.gz ${name}; sha256sum *.gz > SHASUMS256.txt`,
+  );
+  const files = {
+    'index.tab': join(mirror, 'index.tab'),
+    ...Object.fromEntries([`${name}.tar.gz`, 'SHASUMS256.txt'].map((file) => [`v99.1.0/${file}`, join(mirror, file)])),
+  };
   const address = await startRegistry(s, [], files);
   const nodeInSandbox = async () => {
-    await s.json(['run', 'claude', '--prompt', 'Go.', '--yes', '--allow', address, '--env', 'NVM_NODEJS_ORG_MIRROR'], { env: { NVM_NODEJS_ORG_MIRROR: `http://${address}` } });
+    await s.json(['run', 'claude', '--prompt', 'Go.', '--yes', '--allow', address, '--env', 'NVM_NODEJS_ORG_MIRROR'], {
+      env: { NVM_NODEJS_ORG_MIRROR: `http://${address}` },
+    });
     const { stdout } = await s.inSandbox('node -v');
     await s.json(['rm', '--force']);
     return stdout.trim();
@@ -80,7 +123,12 @@ test('.nvmrc picks the Node that a mirror lists, and a download that fails its c
 });
 
 test('a failing set-up is shown and told to the agent, and never runs on the laptop', async () => {
-  const s = await scene({ files: { '.lidhop.json': '\ufeff{\r\n  // Needs a database.\r\n  "setup": "touch ~/setup-ran; echo no-database-$((6*7)); exit 3",\r\n}\r\n' } });
+  const s = await scene({
+    files: {
+      '.lidhop.json':
+        '\ufeff{\r\n  // Needs a database.\r\n  "setup": "touch ~/setup-ran; echo no-database-$((6*7)); exit 3",\r\n}\r\n',
+    },
+  });
   expect((await s.run([{ say: 'Done.' }])).setup).toEqual({ ok: false, output: 'no-database-42\nExit code 3.' });
   expect(s.model.requests[0].text).toMatch(/set-up command failed.*no-database-42/s);
   expect((await s.lidhop(['status'])).stdout).toContain('no-database-42');
@@ -88,21 +136,46 @@ test('a failing set-up is shown and told to the agent, and never runs on the lap
 });
 
 test('a repo’s file can narrow, and widens only with the user’s own yes', async () => {
-  const wishes = { deadline: '10m', budget: 'none', allow: ['db.internal.test:5432'], env: ['AWS_SECRET'], includeEnv: true };
+  const wishes = {
+    deadline: '10m',
+    budget: 'none',
+    allow: ['db.internal.test:5432'],
+    env: ['AWS_SECRET'],
+    includeEnv: true,
+  };
   const s = await scene({ files: { '.lidhop.json': JSON.stringify(wishes) } });
   writeFiles(s.repo, { '.env': 'A=1' });
-  const preview = (...flags) => s.json(['run', 'claude', '--prompt', 'Go.', '--dry-run', '--yes', ...flags], { env: { AWS_SECRET: 'x' } });
+  const preview = (...flags) =>
+    s.json(['run', 'claude', '--prompt', 'Go.', '--dry-run', '--yes', ...flags], { env: { AWS_SECRET: 'x' } });
   const plain = await preview();
-  expect(plain).toMatchObject({ deadlineSeconds: 600, budgetUsd: 10, network: { allow: [] }, variables: [], moves: [] });
-  expect(plain.warnings.join()).toContain('no budget; access to db.internal.test:5432; your .env files; the variables AWS_SECRET');
-  expect(await preview('--trust-repo')).toMatchObject({ budgetUsd: null, network: { allow: wishes.allow }, variables: ['AWS_SECRET'], moves: [{ path: '.env' }] });
+  expect(plain).toMatchObject({
+    deadlineSeconds: 600,
+    budgetUsd: 10,
+    network: { allow: [] },
+    variables: [],
+    moves: [],
+  });
+  expect(plain.warnings.join()).toContain(
+    'no budget; access to db.internal.test:5432; your .env files; the variables AWS_SECRET',
+  );
+  expect(await preview('--trust-repo')).toMatchObject({
+    budgetUsd: null,
+    network: { allow: wishes.allow },
+    variables: ['AWS_SECRET'],
+    moves: [{ path: '.env' }],
+  });
 });
 
 test('`host setup` installs the laptop’s version of an agent without root', async () => {
   const s = await scene({ isBare: true });
   const host = await s.newHost({ without: ['claude', 'codex'] });
-  expect((await s.laptop.addHost('box', host)).checks).toContainEqual(expect.objectContaining({ name: 'claude', status: 'warn', fix: 'lidhop host setup' }));
-  const registry = await startRegistry(s, ['claude-code', `claude-code-linux-${process.arch}`].map((name) => join(MODULES, '@anthropic-ai', name)));
+  expect((await s.laptop.addHost('box', host)).checks).toContainEqual(
+    expect.objectContaining({ name: 'claude', status: 'warn', fix: 'lidhop host setup' }),
+  );
+  const registry = await startRegistry(
+    s,
+    ['claude-code', `claude-code-linux-${process.arch}`].map((name) => join(MODULES, '@anthropic-ai', name)),
+  );
   writeFiles(host.home, { '.npmrc': `registry=http://${registry}/\n` });
   expect((await s.error(['host', 'setup', '--agent', 'codex'])).code).toBe('install_failed');
 

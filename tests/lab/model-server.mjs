@@ -21,6 +21,8 @@ const blocks = (content) => (typeof content === 'string' ? [{ text: content }] :
 function flatten(items = []) {
   return items.flatMap((item) => {
     if (item.type === 'function_call' || item.type === 'custom_tool_call') return [{ callId: item.call_id }];
+    // How a Codex subagent is given its task.
+    if (item.type === 'agent_message') return [{ role: 'user', text: JSON.stringify(item.content) }];
     return (item.role ? blocks(item.content) : []).flatMap((block) => {
       if (block.type === 'tool_use') return [{ callId: block.id }];
       return typeof block.text === 'string' ? [{ role: item.role, text: block.text }] : [];
@@ -122,8 +124,9 @@ export async function startModelServer() {
       return path.endsWith('/count_tokens') ? json(200, { input_tokens: 100 }) : fail(404, 'not scripted');
 
     const body = JSON.parse(text);
-    // Side requests, for titles and summaries, offer no tools and must not use up a step.
-    const offersTools = body.tools?.length > 0 || body.input?.some((item) => item.tools?.length > 0);
+    // Side requests, for titles and summaries, must not use up a step.
+    const isTitle = body.client_metadata?.['x-codex-turn-metadata']?.includes('thread_title');
+    const offersTools = !isTitle && (body.tools?.length > 0 || body.input?.some((item) => item.tools?.length > 0));
     const { script, index, step } = offersTools
       ? nextStep(model.scripts, flatten(body.messages ?? body.input))
       : { step: { say: 'Scripted session' } };

@@ -20,25 +20,53 @@ const scratch = () => mkdtempSync(join(tmpdir(), 'unit-'));
 
 test('prices count cached tokens, the user’s own come first, and an unknown model is never cheap', () => {
   const { claude } = MODEL_APIS;
-  const usage = readUsage(claude, '', { input_tokens: 1000, cache_read_input_tokens: 100_000, cache_creation_input_tokens: 2000, output_tokens: 500 });
+  const usage = readUsage(claude, '', {
+    input_tokens: 1000,
+    cache_read_input_tokens: 100_000,
+    cache_creation_input_tokens: 2000,
+    output_tokens: 500,
+  });
   const usd = (model, own = {}) => chargeFor(claude, model, usage, own).usd;
   expect(usd('claude-opus-5')).toBeCloseTo(0.005 + 0.05 + 0.0125 + 0.0125, 6);
   expect(usd('claude-opus-5-6')).toBeCloseTo(0.004 + 0.02 + 0.01 + 0.01, 6);
   expect(usd('claude-opus-5', { 'claude-opus-5': { input: 1, output: 2 } })).toBeCloseTo(0.104, 6);
-  expect(chargeFor(claude, 'constructor', usage, {})).toEqual({ usd: expect.toSatisfy((dearest) => dearest >= usd('claude-fable-5')), estimated: true });
+  expect(chargeFor(claude, 'constructor', usage, {})).toEqual({
+    usd: expect.toSatisfy((dearest) => dearest >= usd('claude-fable-5')),
+    estimated: true,
+  });
 });
 
 test('the model proxy adds the key to model requests only, for the placeholder only, and never shows it', async () => {
   const model = await startModelServer();
   const charges = [];
-  const access = { spec: { agent: 'claude', prices: {} }, placeholderKey: 'placeholder', admit: () => ({ key: 'real-key', baseUrl: model.url }), onRequest() {}, onAnswer() {}, onCharge: ({ usd }) => charges.push(usd) };
+  const access = {
+    spec: { agent: 'claude', prices: {} },
+    placeholderKey: 'placeholder',
+    admit: () => ({ key: 'real-key', baseUrl: model.url }),
+    onRequest() {},
+    onAnswer() {},
+    onCharge: ({ usd }) => charges.push(usd),
+  };
   const proxy = createModelProxy(access);
   const port = await listenOnLoopback(proxy);
   onTestFinished(() => (model.close(), void proxy.close().closeAllConnections()));
-  const post = (path, key = 'placeholder') => fetch(`http://127.0.0.1:${port}${path}`, { method: 'POST', headers: { 'x-api-key': key }, body: '{"model":"claude-opus-5","tools":[1]}' });
+  const post = (path, key = 'placeholder') =>
+    fetch(`http://127.0.0.1:${port}${path}`, {
+      method: 'POST',
+      headers: { 'x-api-key': key },
+      body: '{"model":"claude-opus-5","tools":[1]}',
+    });
 
-  const refused = [post('/v1/messages', 'guess'), post('/v1/messages/batches'), post('/v1/files'), post('/v1/messages/%2e%2e/files')];
-  expect([(await Promise.all(refused)).map(({ status }) => status), model.requests]).toEqual([[403, 404, 404, 404], []]);
+  const refused = [
+    post('/v1/messages', 'guess'),
+    post('/v1/messages/batches'),
+    post('/v1/files'),
+    post('/v1/messages/%2e%2e/files'),
+  ];
+  expect([(await Promise.all(refused)).map(({ status }) => status), model.requests]).toEqual([
+    [403, 404, 404, 404],
+    [],
+  ]);
   await (await post('/v1/messages')).text();
   expect([model.requests[0].key, charges]).toEqual(['real-key', [expect.closeTo(0.00625, 6)]]);
   model.rejectedKeys.add('real-key');
@@ -49,7 +77,9 @@ test('the log is bounded on disk, and keeps its numbering across a restart', asy
   const folder = scratch();
   const log = await EventLog.open(join(folder, 'log'));
   for (let n = 0; n < 1500; n++) await log.add({ kind: 'output', text: 'x'.repeat(20_000) });
-  expect(readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0)).toBeLessThan(8.1 * MEGABYTE);
+  expect(readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0)).toBeLessThan(
+    8.1 * MEGABYTE,
+  );
   const reopened = await EventLog.open(join(folder, 'log'));
   await reopened.add({ kind: 'text', text: 'again' });
   expect((await reopened.after(1498)).map(({ seq }) => seq)).toEqual([1499, 1500, 1501]);
@@ -57,16 +87,26 @@ test('the log is bounded on disk, and keeps its numbering across a restart', asy
 
 test('@registries follows the host’s package managers, without their credentials', async () => {
   const home = scratch();
-  writeFiles(home, { '.npmrc': '; ours\r\nregistry = https://me:pw@npm.corp.test/all/\r\n@x:registry=http://10.0.0.5:4873\r\n', '.config/pip/pip.conf': '[global]\nindex-url = https://pip.corp.test/simple\n' });
+  writeFiles(home, {
+    '.npmrc': '; ours\r\nregistry = https://me:pw@npm.corp.test/all/\r\n@x:registry=http://10.0.0.5:4873\r\n',
+    '.config/pip/pip.conf': '[global]\nindex-url = https://pip.corp.test/simple\n',
+  });
   const { rules, npmrc, variables } = await hostRegistries({ GOPROXY: 'https://go.corp.test,direct' }, home, home);
   const allowed = rules.map(({ host, port }) => `${host}:${port}`);
-  expect(allowed).toEqual(expect.arrayContaining(['npm.corp.test:443', '10.0.0.5:4873', 'pip.corp.test:443', 'go.corp.test:443']));
+  expect(allowed).toEqual(
+    expect.arrayContaining(['npm.corp.test:443', '10.0.0.5:4873', 'pip.corp.test:443', 'go.corp.test:443']),
+  );
   expect(allowed.join()).not.toMatch(/npmjs|pypi|golang/);
-  expect([npmrc, variables.PIP_INDEX_URL]).toEqual(['registry=https://npm.corp.test/all/\n@x:registry=http://10.0.0.5:4873/\n', 'https://pip.corp.test/simple']);
+  expect([npmrc, variables.PIP_INDEX_URL]).toEqual([
+    'registry=https://npm.corp.test/all/\n@x:registry=http://10.0.0.5:4873/\n',
+    'https://pip.corp.test/simple',
+  ]);
 });
 
 test('a blocked bubblewrap gets the fix for its cause', () => {
-  expect(bubblewrapFix('/usr/bin/bwrap', ['1', '1', '1000'])).toMatch(/profile bwrap \/usr\/bin\/bwrap flags=\(unconfined\).*userns,.*apparmor_parser -r/);
+  expect(bubblewrapFix('/usr/bin/bwrap', ['1', '1', '1000'])).toMatch(
+    /profile bwrap \/usr\/bin\/bwrap flags=\(unconfined\).*userns,.*apparmor_parser -r/,
+  );
   expect(bubblewrapFix('bwrap', [undefined, '0', '1000'])).toContain('unprivileged_userns_clone=1');
   expect(bubblewrapFix('bwrap', [undefined, undefined, '0'])).toContain('max_user_namespaces');
 });
@@ -89,5 +129,8 @@ test.each([
   ['/usr/src/app', '/home/agent/.claude', '/lidhop/repo', '/lidhop/agent-home'],
   ['/home/me', '/home/me/.claude', '/home/me', '/lidhop/agent-home'],
 ])('%s keeps its path in the sandbox where it can', (repo, agentHome, ...expected) => {
-  expect(isolatedLayout({ repo, agentHome }, '/bin/claude')).toMatchObject({ repo: expected[0], agentHome: expected[1] });
+  expect(isolatedLayout({ repo, agentHome }, '/bin/claude')).toMatchObject({
+    repo: expected[0],
+    agentHome: expected[1],
+  });
 });

@@ -25,7 +25,11 @@ test.each([
   ['a byte order mark', `\ufeff${TYPED}`],
   ['UTF-16, as Notepad saves it', Buffer.from(`\ufeff${TYPED}`, 'utf16le')],
 ])('settings with %s read like clean ones', async (_name, text) => {
-  expect((await readSettings(folderWith({ 'settings.json': text }))).terms).toMatchObject({ deadline: 8 * 3_600_000, budget: 25, size: 'small' });
+  expect((await readSettings(folderWith({ 'settings.json': text }))).terms).toMatchObject({
+    deadline: 8 * 3_600_000,
+    budget: 25,
+    size: 'small',
+  });
 });
 
 test.each([
@@ -46,7 +50,10 @@ test('a record from a newer release is refused and left as it is', async () => {
   expect(snapshot(home)).toEqual(before);
 });
 
-test.each([['claude', 'settings.json'], ['codex', 'config.toml']])('%s’s unreadable %s is named, and left untouched', async (agent, name) => {
+test.each([
+  ['claude', 'settings.json'],
+  ['codex', 'config.toml'],
+])('%s’s unreadable %s is named, and left untouched', async (agent, name) => {
   const home = folderWith({ [name]: '{ "permissions": [[[ = ' });
   const before = snapshot(home);
   const { warnings } = await LOCAL_AGENTS[agent].facts({ home, repo: home, cwd: home, id: '' }, undefined);
@@ -54,23 +61,40 @@ test.each([['claude', 'settings.json'], ['codex', 'config.toml']])('%s’s unrea
 });
 
 test('keys read as they are pasted', () => {
-  for (const pasted of [' sk-abc123 \r\n', '"sk-abc123"', 'sk-abc\n  123', 'export OPENAI_API_KEY=‘sk-abc123’', 'Bearer sk-abc123\u200b']) expect(cleanKey('codex', pasted)).toBe('sk-abc123');
+  for (const pasted of [
+    ' sk-abc123 \r\n',
+    '"sk-abc123"',
+    'sk-abc\n  123',
+    'export OPENAI_API_KEY=‘sk-abc123’',
+    'Bearer sk-abc123\u200b',
+  ])
+    expect(cleanKey('codex', pasted)).toBe('sk-abc123');
   for (const pasted of [' \n', 'sk-…123', '{"tokens":{}}']) expect(() => cleanKey('codex', pasted)).toThrow();
 });
 
 test('SSH destinations are checked before ssh sees them', () => {
-  for (const text of ['box', 'me@box.test', 'ssh://me@box:2222', 'ssh://[::1]:22', 'me@corp@10.0.0.1', '::1']) expect(() => checkDestination(text), text).not.toThrow();
-  for (const text of ['', '-oProxyCommand=x', '-x@box', 'me@-box', 'me@box:22', 'a b', 'http://box']) expect(() => checkDestination(text), text).toThrow();
+  for (const text of ['box', 'me@box.test', 'ssh://me@box:2222', 'ssh://[::1]:22', 'me@corp@10.0.0.1', '::1'])
+    expect(() => checkDestination(text), text).not.toThrow();
+  for (const text of ['', '-oProxyCommand=x', '-x@box', 'me@-box', 'me@box:22', 'a b', 'http://box'])
+    expect(() => checkDestination(text), text).toThrow();
 });
 
 test('without /proc, a process is known by when it started', () => {
   const [process] = parsePs('  501     1 S+   Fri Dec  4 10:00:00 2026\n  502   501 Z    Fri Dec  4 10:00:00 2026\n');
   expect(process).toEqual({ pid: 501, parent: 1, started: 'Fri Dec  4 10:00:00 2026' });
   const recordAt = (time) => ({ startedAt: Date.parse(`2026-12-04T${time}Z`) });
-  expect([isSameProcess(recordAt('10:00:01'), process), isSameProcess(recordAt('09:00:00'), process)]).toEqual([true, false]);
+  expect([isSameProcess(recordAt('10:00:01'), process), isSameProcess(recordAt('09:00:00'), process)]).toEqual([
+    true,
+    false,
+  ]);
 });
 
 test('state lives in each platform’s usual folder', () => {
-  const homes = [defaultHome({}, 'linux', '/h'), defaultHome({}, 'darwin', '/h'), defaultHome({ LOCALAPPDATA: '/l' }, 'win32', '/h'), defaultHome({ LIDHOP_HOME: '/x' }, 'darwin', '/h')];
+  const homes = [
+    defaultHome({}, 'linux', '/h'),
+    defaultHome({}, 'darwin', '/h'),
+    defaultHome({ LOCALAPPDATA: '/l' }, 'win32', '/h'),
+    defaultHome({ LIDHOP_HOME: '/x' }, 'darwin', '/h'),
+  ];
   expect(homes).toEqual(['/h/.local/share/lidhop', '/h/Library/Application Support/Lidhop', '/l/Lidhop', '/x']);
 });

@@ -16,14 +16,19 @@ import { LidhopError } from '../../shared/errors';
 
 const SEEDED = { seed: 7, numRuns: 200 };
 const bytes = fc.uint8Array({ maxLength: 60 }).map((array) => Buffer.from(array));
-const cutUp = (whole, size) => Array.from({ length: Math.ceil(whole.length / size) }, (_, n) => whole.subarray(n * size, (n + 1) * size));
+const cutUp = (whole, size) =>
+  Array.from({ length: Math.ceil(whole.length / size) }, (_, n) => whole.subarray(n * size, (n + 1) * size));
 const lost = () => new LidhopError('host_unreachable', 'Lost.');
-const hello = (protocol) => encodeFrame({ kind: FRAME.hello, call: 0, payload: Buffer.from(JSON.stringify({ protocol })) });
+const hello = (protocol) =>
+  encodeFrame({ kind: FRAME.hello, call: 0, payload: Buffer.from(JSON.stringify({ protocol })) });
 
 function pipeEnds() {
   const [up, down] = [new PassThrough(), new PassThrough()];
   const close = () => [up, down].forEach((stream) => stream.destroy());
-  return [{ readable: down, writable: up, close }, { readable: up, writable: down, close }];
+  return [
+    { readable: down, writable: up, close },
+    { readable: up, writable: down, close },
+  ];
 }
 
 test('frames survive being cut anywhere', () => {
@@ -36,11 +41,17 @@ test('frames survive being cut anywhere', () => {
 });
 
 test('malformed traffic ends a call with an answer or a coded error, never a crash or a hang', async () => {
-  const payload = fc.oneof(bytes, fc.json().map((text) => Buffer.from(text)));
+  const payload = fc.oneof(
+    bytes,
+    fc.json().map((text) => Buffer.from(text)),
+  );
   const frame = fc.record({ kind: fc.nat(12), call: fc.constantFrom(0, 1, 0x80000001), payload }).map(encodeFrame);
   const survives = async (junk) => {
     const [ours, theirs] = pipeEnds();
-    const outcome = new Peer(ours, { lost, dispatch: async () => null }).call('status', {}).then(() => 'answered', (error) => error instanceof LidhopError);
+    const outcome = new Peer(ours, { lost, dispatch: async () => null }).call('status', {}).then(
+      () => 'answered',
+      (error) => error instanceof LidhopError,
+    );
     theirs.writable.end(Buffer.concat([hello(1), ...junk]));
     expect(await outcome).toBeTruthy();
   };
@@ -59,7 +70,10 @@ test('a call whose reader is stuck holds back only its own sender', async () => 
   const flood = function* () {
     while (sent < 200) yield Buffer.alloc(65536, sent++);
   };
-  new Peer(theirs, { lost, dispatch: async (method, _params, exchange) => (method === 'flood' ? sendAll(flood(), exchange) : 'pong') });
+  new Peer(theirs, {
+    lost,
+    dispatch: async (method, _params, exchange) => (method === 'flood' ? sendAll(flood(), exchange) : 'pong'),
+  });
   const peer = new Peer(ours, { lost });
   let sentWhileStuck, received;
   const output = async (chunks) => {
@@ -72,33 +86,88 @@ test('a call whose reader is stuck holds back only its own sender', async () => 
 });
 
 test.each(['claude', 'codex'])('%s’s transcript and event parsers take anything', async (agent) => {
-  const key = fc.constantFrom('type', 'subtype', 'payload', 'message', 'content', 'item', 'input', 'name', 'attachment', 'permissionMode', 'thread_settings', 'permission_denials', 'output', 'changes', 'toString', 'error_status');
-  const word = fc.constantFrom('assistant', 'user', 'result', 'init', 'api_retry', 'tool_use', 'tool_result', 'turn_context', 'event_msg', 'response_item', 'function_call', 'item.completed', 'file_change', null, 7);
+  const key = fc.constantFrom(
+    'type',
+    'subtype',
+    'payload',
+    'message',
+    'content',
+    'item',
+    'input',
+    'name',
+    'attachment',
+    'permissionMode',
+    'thread_settings',
+    'permission_denials',
+    'output',
+    'changes',
+    'toString',
+    'error_status',
+  );
+  const word = fc.constantFrom(
+    'assistant',
+    'user',
+    'result',
+    'init',
+    'api_retry',
+    'tool_use',
+    'tool_result',
+    'turn_context',
+    'event_msg',
+    'response_item',
+    'function_call',
+    'item.completed',
+    'file_change',
+    null,
+    7,
+  );
   const row = fc.dictionary(key, fc.oneof(word, fc.anything({ key, values: [word], maxDepth: 3 })));
   const folder = mkdtempSync(join(tmpdir(), 'rows-'));
   const [file, place] = [join(folder, 'transcript'), { home: folder, repo: folder, cwd: folder, id: 'x' }];
   const survives = async (lines) => {
     writeFileSync(file, lines.join('\n'));
-    for (const line of lines) for (const event of HEADLESS_AGENTS[agent].read(line).events ?? []) expect(event.text).toBeTypeOf('string');
+    for (const line of lines)
+      for (const event of HEADLESS_AGENTS[agent].read(line).events ?? []) expect(event.text).toBeTypeOf('string');
     const { permissions } = await LOCAL_AGENTS[agent].facts(place, file);
     expect(LOCAL_AGENTS[agent].resumeCommand(place, permissions).every((part) => typeof part === 'string')).toBe(true);
     expect((await LOCAL_AGENTS[agent].cutOffCommand(file)) ?? '').toBeTypeOf('string');
   };
-  await fc.assert(fc.asyncProperty(fc.array(fc.oneof(row.map((value) => JSON.stringify(value)), fc.json(), fc.string())), survives), SEEDED);
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(
+        fc.oneof(
+          row.map((value) => JSON.stringify(value)),
+          fc.json(),
+          fc.string(),
+        ),
+      ),
+      survives,
+    ),
+    SEEDED,
+  );
 });
 
 test('any file name’s bytes survive being held as text', () => {
-  fc.assert(fc.property(bytes, (name) => encodePath(JSON.parse(JSON.stringify(decodePath(name)))).equals(name)), SEEDED);
+  fc.assert(
+    fc.property(bytes, (name) => encodePath(JSON.parse(JSON.stringify(decodePath(name)))).equals(name)),
+    SEEDED,
+  );
 });
 
 test('an id is replaced wherever the chunks are cut', async () => {
   const text = Buffer.from('abcd-é-abcdabcd-abc');
-  for (let size = 1; size <= text.length; size++) expect(String(await collect(replacing(cutUp(text, size), 'abcd', 'WXYZ')))).toBe('WXYZ-é-WXYZWXYZ-abc');
+  for (let size = 1; size <= text.length; size++)
+    expect(String(await collect(replacing(cutUp(text, size), 'abcd', 'WXYZ')))).toBe('WXYZ-é-WXYZWXYZ-abc');
 });
 
 test('a stream’s repeated usage rows count once', () => {
-  const events = [{ message: { model: 'm', usage: { input_tokens: 10, output_tokens: 1 } } }, { usage: { input_tokens: null, output_tokens: 20 } }, { usage: { output_tokens: 50 } }];
+  const events = [
+    { message: { model: 'm', usage: { input_tokens: 10, output_tokens: 1 } } },
+    { usage: { input_tokens: null, output_tokens: 20 } },
+    { usage: { output_tokens: 50 } },
+  ];
   const reader = new UsageReader(true);
-  for (const chunk of cutUp(Buffer.from(events.map((event) => `data: ${JSON.stringify(event)}\r\n\r\n`).join('')), 7)) reader.push(chunk);
+  for (const chunk of cutUp(Buffer.from(events.map((event) => `data: ${JSON.stringify(event)}\r\n\r\n`).join('')), 7))
+    reader.push(chunk);
   expect(reader.read()).toEqual({ model: 'm', usage: { input_tokens: 10, output_tokens: 50 } });
 });

@@ -22,8 +22,11 @@ export const modeOf = (permissions: Permissions): string =>
 
 async function readSettings(path: string, warnings: string[]): Promise<Row | undefined> {
   const errors: ParseError[] = [];
-  const settings = asRow(parse((await readText(path)) ?? '', errors, { allowTrailingComma: true, allowEmptyContent: true }));
-  if (errors.length > 0) warnings.push(`${path} can’t be read, so the sandbox goes without its settings and permission rules.`);
+  const settings = asRow(
+    parse((await readText(path)) ?? '', errors, { allowTrailingComma: true, allowEmptyContent: true }),
+  );
+  if (errors.length > 0)
+    warnings.push(`${path} can’t be read, so the sandbox goes without its settings and permission rules.`);
   return errors.length > 0 ? undefined : settings;
 }
 
@@ -58,7 +61,8 @@ export async function claudeFacts(
       added = textsAt(row, 'attachment', 'snapshot', 'additionalWorkingDirectories');
   }
 
-  if (keysAt(user, 'hooks').length > 0) warnings.push('Your own Claude Code hooks stay behind; the repo’s run as usual.');
+  if (keysAt(user, 'hooks').length > 0)
+    warnings.push('Your own Claude Code hooks stay behind; the repo’s run as usual.');
   const rules = Object.fromEntries(['allow', 'ask', 'deny'].map((kind) => [kind, gathered(kind, user, local)]));
   const servers = [state, mcp].flatMap((file) => keysAt(file, 'mcpServers'));
   return {

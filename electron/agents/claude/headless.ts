@@ -3,7 +3,7 @@ import type { AgentEvent } from '../../../shared/warden-state';
 import { writeJson } from '../../system/files';
 import { outputOf } from '../../system/run';
 import type { HeadlessAgent, Launch, Reading } from '../adapter';
-import { at, listAt, parseRow, pick, asRow, type Row, textAt } from '../rows';
+import { at, listAt, numberAt, textsAt, parseRow, pick, asRow, type Row, textAt } from '../rows';
 import { modeOf } from './facts';
 import { claudeFormat, describeCall } from './format';
 
@@ -34,7 +34,7 @@ function blockEvents(row: Row): AgentEvent[] {
 
 function readResult(row: Row): Reading {
   const denial = listAt(row, 'permission_denials').at(-1);
-  const failure = textAt(row, 'result') ?? (listAt(row, 'errors').join(' ') || String(row.subtype));
+  const failure = textAt(row, 'result') ?? (textsAt(row, 'errors').join(' ') || 'The run failed.');
   return {
     finished: { failure: row.is_error === true ? failure : null },
     denied: denial ? describeCall({ name: at(denial, 'tool_name'), input: at(denial, 'tool_input') }) : undefined,
@@ -83,7 +83,11 @@ export const headlessClaude: HeadlessAgent = {
     if (row.type === 'result') return readResult(row);
     if (row.subtype === 'init') return { sessionId: textAt(row, 'session_id') };
     if (row.subtype === 'api_retry')
-      return { events: [{ kind: 'notice', text: `The model API failed (${String(row.error_status)}); retrying.` }] };
+      return {
+        events: [
+          { kind: 'notice', text: `The model API failed (${numberAt(row, 'error_status') ?? 'no answer'}); retrying.` },
+        ],
+      };
     return { events: blockEvents(row) };
   },
 };

@@ -5,7 +5,7 @@ import { ignore } from '../../system/async';
 import { listFolder, readText } from '../../system/files';
 import { type ProcessInfo, processInfo } from '../../system/processes';
 import type { Activity, FoundSession } from '../adapter';
-import { parseRow, type Row, textAt } from '../rows';
+import { numberAt, parseRow, type Row, textAt } from '../rows';
 
 export interface LiveClaude extends FoundSession {
   process: ProcessInfo;
@@ -23,7 +23,7 @@ export function isSameProcess(record: Row, { started }: ProcessInfo): boolean {
   if (recorded !== undefined && recorded.replace(/ +/g, ' ') === started.replace(/ +/g, ' ')) return true;
   if (/^\d+$/.test(started)) return false;
   // Without /proc: a process that was already running when the record was written is the one that wrote it.
-  return Date.parse(`${started} UTC`) <= Number(record.startedAt) + CLOCK_SLACK_MS;
+  return Date.parse(`${started} UTC`) <= (numberAt(record, 'startedAt') ?? 0) + CLOCK_SLACK_MS;
 }
 
 /** A record from a container that shares this folder counts its process ids differently. */
@@ -43,8 +43,8 @@ async function readRecord(file: string): Promise<LiveClaude | undefined> {
     agent: 'claude',
     id,
     cwd,
-    activity: ACTIVITIES[String(record.status)] ?? 'working',
-    updatedAt: Number(record.updatedAt ?? record.startedAt),
+    activity: ACTIVITIES[textAt(record, 'status') ?? ''] ?? 'working',
+    updatedAt: numberAt(record, 'updatedAt') ?? numberAt(record, 'startedAt') ?? 0,
     process,
     isBackground: record.kind === 'bg' || record.kind === 'background',
   };

@@ -76,7 +76,9 @@ export async function codexFacts({ home, repo }: SessionPlace, transcript: strin
 
   const model = textAt(permissions, 'model') ?? null;
   if (transcript && (await usesSubscription(home))) {
-    warnings.push('Codex is signed in with ChatGPT here. A session begun that way may fail to resume under an API key.');
+    warnings.push(
+      'Codex is signed in with ChatGPT here. A session begun that way may fail to resume under an API key.',
+    );
   }
   return {
     permissions,

@@ -22,9 +22,10 @@ function permissionFlags({ spec }: Launch): string[] {
   return ['-s', mode, '-c', `approval_policy="${approvalPolicyOf(spec.permissions)}"`, '-c', network];
 }
 
-function itemEvents({ type, item }: Row): AgentEvent[] {
+function itemEvents(row: Row): AgentEvent[] {
+  const { item } = row;
   const text = (...path: string[]): string => textAt(item, ...path) ?? '';
-  switch (`${String(type)} ${text('type')}`) {
+  switch (`${textAt(row, 'type') ?? ''} ${text('type')}`) {
     case 'item.started command_execution':
       return [{ kind: 'tool', text: text('command').replace(/^\S*sh -l?c (['"]?)(.*)\1$/s, '$2') }];
     case 'item.completed command_execution':

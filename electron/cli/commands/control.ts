@@ -82,7 +82,11 @@ export async function send(
   }
 }
 
-export async function rm(context: Context, id: string | undefined, { force = false }): Promise<void> {
+export async function rm(
+  context: Context,
+  id: string | undefined,
+  { force = false }: { force?: boolean },
+): Promise<void> {
   const found = await context.sandbox(id);
   await removeSandbox(context.engine, found, force);
   context.output({ id: found.record.id, removed: true }, () => print(`Removed ${found.record.id}.`));

@@ -40,7 +40,7 @@ export async function ls(context: Context): Promise<void> {
   );
 }
 
-export async function rm(context: Context, name: string, { force = false }): Promise<void> {
+export async function rm(context: Context, name: string, { force = false }: { force?: boolean }): Promise<void> {
   await removeHost(context.engine, name, force);
   context.output({ name, removed: true }, () => print(`Removed ${name}.`));
 }

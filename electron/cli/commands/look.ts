@@ -55,7 +55,11 @@ export async function wait(context: Context, id?: string): Promise<void> {
   context.output(await waitForAgent(context.engine, await context.sandbox(id), progress), showSandbox);
 }
 
-export async function logs(context: Context, id: string | undefined, { follow = false }): Promise<void> {
+export async function logs(
+  context: Context,
+  id: string | undefined,
+  { follow = false }: { follow?: boolean },
+): Promise<void> {
   const entries: object[] = [];
   const collect = (entry: LogEntry): void => void entries.push({ ...entry, at: new Date(entry.at).toISOString() });
   await readLog(context.engine, await context.sandbox(id), follow, context.wantsJson ? collect : showEntry, progress);

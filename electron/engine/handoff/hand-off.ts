@@ -2,7 +2,7 @@ import { NEW_METER } from '../../../shared/cost';
 import { LidhopError, reportOf } from '../../../shared/errors';
 import { AGENT_TITLES, CARRY_ON, type Spec } from '../../../shared/spec';
 import type { SandboxView } from '../../../shared/views';
-import type { WardenState } from '../../../shared/warden-state';
+import { isSpent, type WardenState } from '../../../shared/warden-state';
 import { LOCAL_AGENTS } from '../../agents/local';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
 import { lidhopRefNames } from '../../git/kept-refs';
@@ -43,8 +43,8 @@ async function chooseSandbox(
     const state = sandboxes.find(({ spec }) => spec.id === id);
     if (
       phase !== 'home' ||
-      state?.state !== 'stopped' ||
-      !state.returnedTo ||
+      !state ||
+      !isSpent(state) ||
       state.spec.isolation !== host.isolation ||
       branches.includes(id)
     )

@@ -113,7 +113,13 @@ export function requireEnforceable(host: Host, { mode }: Spec['network']): void 
   );
 }
 
-async function checkHostFor(engine: Engine, host: Host, key: ModelKey, preview: Preview, { version }: SessionFacts): Promise<void> {
+async function checkHostFor(
+  engine: Engine,
+  host: Host,
+  key: ModelKey,
+  preview: Preview,
+  { version }: SessionFacts,
+): Promise<void> {
   requireEnforceable(host, preview.network);
   const { agent, bytes, size } = preview;
   const { freeMemory, sizeEnforceable, agentVersion } = await engine.links.to(host)('preflight', {
@@ -124,7 +130,9 @@ async function checkHostFor(engine: Engine, host: Host, key: ModelKey, preview: 
   });
   preview.sizeEnforced = sizeEnforceable;
   if (version && agentVersion.localeCompare(version, 'en', { numeric: true }) < 0) {
-    preview.warnings.push(`${host.name} has ${agent} ${agentVersion}, older than this session’s ${version}. \`lidhop host setup\` brings it level.`);
+    preview.warnings.push(
+      `${host.name} has ${agent} ${agentVersion}, older than this session’s ${version}. \`lidhop host setup\` brings it level.`,
+    );
   }
   if (freeMemory < SIZES[size].gibibytes * GIGABYTE)
     preview.warnings.push(`${host.name} has ${formatBytes(freeMemory)} of memory free, less than the size ${size}.`);

@@ -32,7 +32,7 @@ async function rollBack(engine: Engine, record: SandboxRecord): Promise<void> {
   await reopenSession(engine, record);
   // If the host can't be reached, its standby stops by itself, and the next listing removes it.
   await findHost(engine.home, host)
-    .then((found) => engine.links.to(found)('remove', { id }))
+    .then((found) => engine.links.to(found)('remove', { id, onlyIfUnused: true }))
     .catch(ignore);
   await forgetRecord(engine.home, id);
 }

@@ -1,5 +1,5 @@
 import { hasCode, LidhopError } from '../../../shared/errors';
-import { isEnvFile, runsCodeOnLaptop } from '../../../shared/file-kinds';
+import { isEnvFile, runCodeOnLaptop } from '../../../shared/file-kinds';
 import { listSome, plural } from '../../../shared/quantities';
 import { isWithin } from '../../../shared/repo-path';
 import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '../../../shared/return-plan';
@@ -77,7 +77,7 @@ async function foreignBase({ store, base }: Sides, local: Capture): Promise<Tree
     return local.checkpoint.work;
   const tree: Tree = new Map();
   for (const repo of base.manifest.repos.filter(({ path }) => repoIn(local.checkpoint, path))) {
-    const committed: Tree = repo.head ? await readTree(store, repo.head) : new Map();
+    const committed = await readTree(store, repo.head);
     for (const [path, entry] of committed)
       if (entry.mode !== MODE.submodule) tree.set(repo.path ? `${repo.path}/${path}` : path, entry);
   }
@@ -136,10 +136,9 @@ async function checkSize({ store, settings, remote }: Sides, { work }: ReturnPla
   checkBytes(total(pieces), settings.limits, 'The sandbox’s session');
 }
 
-function warningsFor(base: Tree, plan: ReturnPlan): string[] {
-  const runnable = [...plan.writes.filter(({ to }) => to), ...plan.merges]
-    .map(({ path }) => path)
-    .filter(runsCodeOnLaptop);
+function warningsFor(base: Tree, remote: Tree, { repos }: Capture, plan: ReturnPlan): string[] {
+  const written = [...plan.writes.filter(({ to }) => to), ...plan.merges].map(({ path }) => path);
+  const runnable = runCodeOnLaptop(written, (path) => remote.has(path), repos[0]?.config.get('core.hookspath'));
   const deleted = plan.work.filter(({ to }) => !to).length;
   return [
     runnable.length > 0 && `The sandbox changed files that can run code on this computer: ${listSome(runnable, 20)}.`,
@@ -197,6 +196,11 @@ export async function assess(
   const newRepos = plan.apply
     ? created.filter((path, position) => !gitFolders[position] && isUntouchedFolder(path))
     : [];
-  const moves = commits && plan.apply ? await planMoves(sides, local) : { movedRepos: [], notices: [] };
-  return { local, plan, stayedBehind, newRepos, ...moves, warnings: warningsFor(baseWork, plan) };
+  const moves = commits && plan.apply ? await planMoves(sides, local) : { movedRepos: [], notices: [] as string[] };
+  const stuck = remote.manifest.leftBehind.map(({ path }) => path).filter((path) => !stayedBehind.has(path));
+  if (stuck.length > 0)
+    moves.notices.push(
+      `These are not regular files, or have names that git can’t store, and stay in the sandbox: ${listSome(stuck)}.`,
+    );
+  return { local, plan, stayedBehind, newRepos, ...moves, warnings: warningsFor(baseWork, remote.work, local, plan) };
 }

@@ -76,7 +76,8 @@ export async function copyFromSandbox(
     );
   const output = async (archive: Bytes): Promise<void> => {
     result.notices = await extract({
-      archive: counted(archive, result, progress), target,
+      archive: counted(archive, result, progress),
+      target,
       limits,
       allowsGit: false,
       replace,

@@ -80,6 +80,13 @@ async function requireWorkHome(found: Found): Promise<void> {
   if (isStillOwned || isAwayFromHere) {
     throw new LidhopError('work_not_home', `The work in ${record.id} has not come home.`);
   }
+  if (state?.checkpointError && state.state !== 'lost') {
+    throw new LidhopError(
+      'work_not_home',
+      `${record.id} has files that are newer than its last checkpoint.`,
+      'Fetch them with `lidhop cp`, or add --force.',
+    );
+  }
   if (record.phase === 'fetched') {
     throw new LidhopError(
       'work_not_home',

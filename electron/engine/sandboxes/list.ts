@@ -4,7 +4,7 @@ import { messageOf } from '../../../shared/errors';
 import type { Host } from '../../../shared/host';
 import { DAY, SECOND } from '../../../shared/quantities';
 import type { SandboxView } from '../../../shared/views';
-import { asLost, type WardenState } from '../../../shared/warden-state';
+import { asLost, isSpent, type WardenState } from '../../../shared/warden-state';
 import { localHostFolder } from '../../backends/local';
 import { ignore } from '../../system/async';
 import { exists, listFolder, lstatIfExists } from '../../system/files';
@@ -36,14 +36,17 @@ const UNDO_KEPT_MS = 30 * DAY;
 /** The host is the authority, so a sandbox with no record here gets one: another computer's, or ours after damage. */
 async function adopt(engine: Engine, host: Host, state: WardenState): Promise<void> {
   const { id, repo: root, objectFormat: format, computer } = state.spec;
-  const isOurs = computer.id === (await thisComputer(engine.home)).id;
+  const us = (await thisComputer(engine.home)).id;
+  const isOurs = computer.id === us;
   const repo = isOurs ? { root, format, inode: await inodeOf(root), store: storeName(root, format) } : null;
   const hasStarted = state.ownership.owner === 'sandbox' || state.returnedTo !== null;
+  // Whether work that came back here was also applied is no longer known, so it is kept and blocks nothing.
+  const phase = !isOurs ? 'away' : state.returnedTo?.id === us ? 'fetched' : hasStarted ? 'away' : 'going';
   const record: SandboxRecord = {
     id,
     host: host.name,
     repo,
-    phase: hasStarted || !isOurs ? 'away' : 'going',
+    phase,
     base: state.base,
     variables: [],
     result: null,
@@ -70,11 +73,12 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     if (record?.host !== host.name) continue;
     await saveSeen(engine.home, state);
     const isExpired =
-      record.phase === 'home' &&
-      state.returnedTo &&
-      state.state === 'stopped' &&
-      (record.result?.at ?? Infinity) < Date.now() - RETURNED_KEPT_MS;
-    if (isExpired) await call('remove', { id: record.id }).then(() => forgetRecord(engine.home, record.id), ignore);
+      record.phase === 'home' && isSpent(state) && (record.result?.at ?? Infinity) < Date.now() - RETURNED_KEPT_MS;
+    if (isExpired)
+      await call('remove', { id: record.id, onlyIfUnused: true }).then(
+        () => forgetRecord(engine.home, record.id),
+        ignore,
+      );
   }
   const there = [...sandboxes.map(({ spec }) => spec.id), ...unreadable];
   for (const record of earlier.filter(({ id }) => !there.includes(id))) await noteMissing(engine, record);

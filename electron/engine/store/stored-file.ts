@@ -1,6 +1,7 @@
 import { rename } from 'node:fs/promises';
 import type * as z from 'zod';
 import { LidhopError } from '../../../shared/errors';
+import { isNewerThan } from '../../../shared/versions';
 import { parseRow } from '../../agents/rows';
 import { ignore } from '../../system/async';
 import { readText, writeJson } from '../../system/files';
@@ -13,7 +14,7 @@ export async function readStored<T>(path: string, schema: z.ZodType<T>): Promise
   const text = await readText(path);
   if (text === undefined) return undefined;
   const value = parseRow(text);
-  if (Number(value?.version) > STORE_VERSION)
+  if (isNewerThan(STORE_VERSION, value))
     throw new LidhopError('newer_format', `${path} was written by a newer Lidhop.`);
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;

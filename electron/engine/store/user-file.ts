@@ -1,8 +1,17 @@
-import { findNodeAtLocation, getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
+import { stat } from 'node:fs/promises';
+import {
+  findNodeAtLocation,
+  getNodeValue,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from 'jsonc-parser';
 import type * as z from 'zod';
 import { LidhopError } from '../../../shared/errors';
+import { isNewerThan } from '../../../shared/versions';
 import { MEGABYTE } from '../../../shared/quantities';
-import { lstatIfExists, readText } from '../../system/files';
+import { readText, unlessMissing } from '../../system/files';
 import { STORE_VERSION } from './stored-file';
 
 function fault(path: string, text: string, offset: number, problem: string): LidhopError {
@@ -19,8 +28,9 @@ function repeatedKey(node: Node): Node | undefined {
 
 /** Reads JSON as people write it, with comments and trailing commas. A missing or empty file has no settings. */
 export async function readUserFile<T>(path: string, schema: z.ZodType<T>): Promise<T> {
-  if (((await lstatIfExists(path))?.size ?? 0) > MEGABYTE)
-    throw new LidhopError('bad_settings', `${path} is over the limit of 1 MB.`);
+  const info = await unlessMissing(stat(path));
+  if (info && !info.isFile()) throw new LidhopError('bad_settings', `${path} is not a file.`);
+  if (info && info.size > MEGABYTE) throw new LidhopError('bad_settings', `${path} is over the limit of 1 MB.`);
   const text = (await readText(path)) ?? '';
   const errors: ParseError[] = [];
   const tree = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
@@ -39,7 +49,7 @@ export async function readUserFile<T>(path: string, schema: z.ZodType<T>): Promi
   if (repeated) throw fault(path, text, repeated.offset, `"${String(repeated.value)}" is given twice.`);
 
   const value: unknown = tree ? JSON.parse(JSON.stringify(getNodeValue(tree))) : {};
-  if (Number((value as { version?: unknown } | null)?.version) > STORE_VERSION) {
+  if (isNewerThan(STORE_VERSION, value)) {
     throw new LidhopError('newer_format', `${path} is for a newer Lidhop.`);
   }
   const parsed = schema.safeParse(value);

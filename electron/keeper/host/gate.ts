@@ -69,8 +69,11 @@ function hostHandlers(hostFolder: string, toWarden: Dispatch): Handlers<typeof H
       return { sandboxes, unreadable };
     },
 
-    async remove({ id }, exchange) {
+    async remove({ id, onlyIfUnused }, exchange) {
       const paths = sandboxPaths(hostFolder, id);
+      if (onlyIfUnused && (await readSavedState(paths).catch(ignore))?.ownership.owner === 'sandbox') {
+        throw new LidhopError('work_not_home', `${id} holds a session.`);
+      }
       if (await hasWarden(paths)) await toWarden('retire', { id }, exchange);
       await removeFolder(paths.folder);
     },

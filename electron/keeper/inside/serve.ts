@@ -68,7 +68,8 @@ export async function runKeeper(): Promise<void> {
       const target = await copyTarget(resolve(layout.repo, path) + (path.endsWith('/') ? '/' : ''), name);
       return {
         notices: await extract({
-          archive: input, target,
+          archive: input,
+          target,
           limits: spec.limits,
           allowsGit: true,
           replace: (file) => rm(file),

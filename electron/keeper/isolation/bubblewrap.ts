@@ -68,9 +68,11 @@ export const ISOLATED_PATH = `${OWN}/node/bin:/usr/local/bin:/usr/bin:/bin`;
 async function nodeMounts(): Promise<string[]> {
   if (process.execPath.startsWith('/usr/')) return ['--symlink', process.execPath, ISOLATED_NODE];
   const prefix = dirname(dirname(process.execPath));
+  // conda's Node is a small program on libraries beside it.
+  const isShared = (await listFolder(join(prefix, 'lib'))).some((name) => name.startsWith('libnode.so'));
   return [
     ...['--ro-bind', process.execPath, ISOLATED_NODE],
-    ...['lib/node_modules/npm', 'include/node'].flatMap((part) => [
+    ...[isShared ? 'lib' : 'lib/node_modules/npm', 'include/node'].flatMap((part) => [
       '--ro-bind-try',
       join(prefix, part),
       `${OWN}/node/${part}`,

@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { messageOf } from '../../shared/errors';
-import type { Pipe } from '../wire/peer';
-import { finishesWithin, ignore } from './async';
-import { exitCodeOf, type Exit } from './run';
+import type { Pipe } from './peer';
+import { finishesWithin, ignore } from '../system/async';
+import { exitCodeOf, type Exit } from '../system/run';
 
 /** A shared SSH connection's master keeps standard error open long after its first client has gone. */
 const LAST_WORDS_MS = 200;
