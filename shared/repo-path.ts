@@ -12,6 +12,9 @@ export function isSafePath(path: string): boolean {
   return !path.split(/[/\\]/).some((name) => name === '..' || isGitFolderName(name));
 }
 
+/** The same for names that macOS and Windows take for one file. */
+export const foldName = (path: string): string => path.normalize('NFC').toLowerCase();
+
 export function baseName(path: string): string {
   return path.slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1);
 }

@@ -1,12 +1,12 @@
 import { createReadStream, createWriteStream, type Stats } from 'node:fs';
-import { chmod, mkdir, readdir, readlink, rename, rm, rmdir, symlink, unlink } from 'node:fs/promises';
+import { chmod, mkdir, open, readdir, readlink, rename, rm, rmdir, symlink, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { hasCode, LidhopError } from '../../shared/errors';
 import { isSafePath, isWithin, parentsOf } from '../../shared/repo-path';
 import { type Change, type Entry, MODE } from '../../shared/tree';
 import { collect, limitBytes } from '../system/byte-reader';
-import { lstatIfExists } from '../system/files';
+import { lstatIfExists, unlessMissing } from '../system/files';
 import { decodePath, onDisk } from './path-bytes';
 import { blobHash, blobId, readBlobs, type Store } from './store';
 import { fileInspector } from './work-files';
@@ -38,7 +38,7 @@ async function stage(store: Store, folder: string, entries: readonly Entry[]): P
     if (mode === MODE.symlink) {
       const tooLong = (): Error =>
         new LidhopError('bad_checkpoint', 'The checkpoint holds a symlink that no disk can.');
-      await symlink(await collect(limitBytes(blob, LONGEST_LINK, tooLong)), file);
+      await symlink(await collect(limitBytes(blob, LONGEST_LINK, tooLong)), file).catch(orSkipped);
     } else
       await pipeline(blob, createWriteStream(file, { flags: 'wx', mode: mode === MODE.executable ? 0o777 : 0o666 }));
   }
@@ -92,7 +92,11 @@ function keptPermissions(info: Stats, mode: string): number {
 async function place(store: Store, root: string, { path, from }: Change, to: Entry, staged: string): Promise<boolean> {
   if (!(await makeParents(root, path))) return false;
   const file = onDisk(root, path);
-  const info = await lstatIfExists(file);
+  const listed = await lstatIfExists(file);
+  // Network and FUSE disks go on listing a file for a moment after it was removed under another spelling.
+  const isGone =
+    listed?.isFile() && !(await unlessMissing(open(file).then((handle) => handle.close().then(() => true))));
+  const info = isGone ? undefined : listed;
   if (!(await holds(store, file, info, from)) && !(await holds(store, file, info, to))) return false;
   if (info?.isDirectory() && !(await removeIfNoFiles(root, path))) return false;
   if (info?.isFile() && to.mode !== MODE.symlink) await chmod(staged, keptPermissions(info, to.mode));
@@ -101,7 +105,18 @@ async function place(store: Store, root: string, { path, from }: Change, to: Ent
 }
 
 function orSkipped(error: unknown): false {
-  if (hasCode(error, 'ENAMETOOLONG', 'EILSEQ', 'EINVAL', 'EACCES')) return false;
+  // A name or a symlink that this disk refuses, or a path that changed under us.
+  const refusals = [
+    'ENAMETOOLONG',
+    'EILSEQ',
+    'EINVAL',
+    'EACCES',
+    'EPERM',
+    'ENOSYS',
+    'ENOTSUP',
+    'ERR_INVALID_ARG_VALUE',
+  ];
+  if (hasCode(error, ...refusals, 'ENOENT', 'ENOTDIR', 'EISDIR', 'ENOTEMPTY', 'EEXIST')) return false;
   throw error;
 }
 

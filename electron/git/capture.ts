@@ -13,7 +13,7 @@ import { filteredFiles } from './filters';
 import { isRepoFolder, readRepo, type RepoReading } from './read-repo';
 import { type SideFile, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
-import { fileInspector, storeFiles } from './work-files';
+import { aliasesAmong, fileInspector, storeFiles } from './work-files';
 
 export interface Candidate {
   path: string;
@@ -150,6 +150,7 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
     if (reason) left.set(path, { path, reason });
     else if (info) taken.set(path, info);
   }
+  for (const alias of await aliasesAmong(root, taken.keys())) taken.delete(alias);
   const sizes = new Map(Array.from(taken, ([path, info]) => [path, info.size]));
   checkBytes(
     [...sizes.values()].reduce((sum, size) => sum + size, 0),

@@ -17,6 +17,16 @@ export interface Store extends GitPlace {
 }
 
 const MOST_PACKS = 40;
+/** Names are bytes here whatever the disk thinks, and memory stays small however large a pack is. */
+const SETTINGS = `[core]
+ignoreCase = false
+precomposeUnicode = false
+looseCompression = 1
+packedGitWindowSize = 8m
+packedGitLimit = 32m
+[pack]
+windowMemory = 32m
+`;
 
 export async function initRepo(folder: string, format: ObjectFormat, ...flags: string[]): Promise<void> {
   // git before 2.29 doesn't know the flag, and doesn't need it for SHA-1.
@@ -41,9 +51,7 @@ export async function openStore(folder: string, format: ObjectFormat): Promise<S
     const fresh = `${folder}.${randomUUID()}`;
     await makePrivateFolder(fresh);
     await initRepo(fresh, format, '--bare');
-    const settings =
-      '[core]\nignorecase = false\nprecomposeunicode = false\nlooseCompression = 1\n[pack]\nwindowMemory = 32m\n';
-    await writeFile(join(fresh, 'config'), settings, { flag: 'a' });
+    await writeFile(join(fresh, 'config'), SETTINGS, { flag: 'a' });
     await rename(fresh, folder).catch(async (error: unknown) => {
       await rm(fresh, { recursive: true, force: true });
       if (!(await exists(join(folder, 'HEAD')))) throw error;

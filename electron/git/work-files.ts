@@ -1,12 +1,12 @@
 import type { Stats } from 'node:fs';
-import { readlink } from 'node:fs/promises';
+import { readdir, readlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { parentsOf } from '../../shared/repo-path';
+import { foldName, parentsOf } from '../../shared/repo-path';
 import { ignore } from '../system/async';
 import { lstatIfExists, readText } from '../system/files';
 import { asLines, gitLines } from './command';
-import { cQuote, onDisk } from './path-bytes';
+import { cQuote, decodePath, onDisk } from './path-bytes';
 import { type Store, writeBlob } from './store';
 
 /** Looks at paths under `root`. One that lies behind a symlink doesn't exist, as git sees it. */
@@ -19,6 +19,27 @@ export function fileInspector(root: string): (path: string) => Promise<Stats | u
     }
     return lstatIfExists(onDisk(root, path));
   };
+}
+
+async function isSpeltSoOnDisk(root: string, path: string): Promise<boolean> {
+  for (const part of [...parentsOf(path), path]) {
+    const cut = part.lastIndexOf('/') + 1;
+    const names = await readdir(onDisk(root, part.slice(0, cut)), 'buffer');
+    if (!names.map(decodePath).includes(part.slice(cut))) return false;
+  }
+  return true;
+}
+
+/** Where the disk ignores case, a file answers to its old name too. These are the paths that are only such echoes. */
+export async function aliasesAmong(root: string, paths: Iterable<string>): Promise<string[]> {
+  const spellings = new Map<string, string[]>();
+  for (const path of paths) spellings.set(foldName(path), [...(spellings.get(foldName(path)) ?? []), path]);
+  const aliases: string[] = [];
+  for (const group of [...spellings.values()].filter((names) => names.length > 1)) {
+    const isReal = await Promise.all(group.map((path) => isSpeltSoOnDisk(root, path)));
+    if (isReal.includes(true)) aliases.push(...group.filter((_, position) => !isReal[position]));
+  }
+  return aliases;
 }
 
 const CACHE_FILE = 'file-ids.v1.json';

@@ -9,7 +9,7 @@ export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefin
   try {
     return await attempt;
   } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
+    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ENAMETOOLONG')) return undefined;
     throw error;
   }
 }

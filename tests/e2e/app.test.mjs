@@ -67,7 +67,7 @@ test.skipIf(!process.env.LAB_ELECTRON)(
 
     const held = gate();
     const local = await s.startWorking('claude', [
-      { shell: 'echo "<b>far</b>" > far.txt' },
+      { shell: 'echo "<b>far</b>" >> far.txt' },
       { say: 'Done.', hold: held.promise },
     ]);
     await item('Hand off');
@@ -81,14 +81,15 @@ test.skipIf(!process.env.LAB_ELECTRON)(
     expect(await dialog('Hand off Claude Code in shop to box?')).toMatch(/Stays behind: \.env.*not a subscription/s);
     await local.done;
     const row = page.getByRole('region', { name: 'Sandboxes' }).getByRole('listitem');
-    await row.getByText('echo "<b>far</b>" > far.txt').waitFor();
+    await row.getByText('echo "<b>far</b>" >> far.txt').waitFor();
     expect(await row.innerText()).toMatch(/shop.*main · Claude Code · .* on box.*working.*of \$10\.00.*left/is);
     await item('Safe to close');
 
     held.open();
     await row.getByText('done', { exact: true }).waitFor();
     await page.close();
-    await click('Bring back shop');
+    // The CLI races the tray for the same return.
+    await Promise.all([click('Bring back shop'), s.lidhop(['back'])]);
     expect(await dialog('is home')).toContain('claude --resume');
     expect(read(s.repo, 'far.txt')).toBe('<b>far</b>\n');
 

@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { AGENTS, SAVED_KEYS, scene, snapshot } from '../helpers/index.mjs';
+import { AGENTS, CLI, SAVED_KEYS, scene, snapshot, until } from '../helpers/index.mjs';
 
 test('no repo, no commit and no session are each named', async () => {
   const s = await scene();
@@ -121,4 +121,14 @@ describe.each(AGENTS)('%s', (agent) => {
     s.model.scripts.default[1] = { say: 'Second time lucky.' };
     expect((await s.handOffAndWait()).summary).toBe('Second time lucky.');
   });
+});
+
+test('Ctrl-C during the set-up leaves the local agent working and nothing on the host', async () => {
+  const s = await scene({ files: { '.lidhop.json': '{ "setup": "sleep 300" }' } });
+  const local = await s.startWorking('claude', []);
+  const command = s.laptop.start('node', [CLI, 'handoff', '--yes', '--json'], { cwd: s.repo });
+  await until('the set-up runs', () => command.output().stderr.includes('Running the set-up'));
+  command.child.kill('SIGINT');
+  expect(JSON.parse((await command.done).stdout).error.code).toBe('cancelled');
+  expect([local.child.exitCode, s.host.sandboxIds()]).toEqual([null, []]);
 });

@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { readdirSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { AGENTS, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
@@ -165,4 +165,41 @@ test('damaged records are set aside and rebuilt from the host, even without the 
   await s.json(['back']);
   expect(read(s.repo, 'early.txt')).toBe('early\n');
   expect(await s.sh(`ls ${s.laptop.dataFolder}/sandboxes/${s.id}`)).toContain('record.json.damaged-');
+});
+
+test('old checkpoints are dropped from the host, and the newest still comes home', async () => {
+  const s = await scene();
+  const { id } = await s.run([{ say: 'Done.' }]);
+  await s.json(['wait']);
+  for (let n = 0; n < 26; n++) await s.inSandbox(`echo ${n} >> count.txt`);
+  expect(readdirSync(join(s.host.sandboxFolder(id), 'checkpoints')).length).toBeLessThan(5);
+  await s.json(['back']);
+  expect(read(s.repo, 'count.txt').trim().split('\n')).toHaveLength(26);
+});
+
+test('a damaged pack on the host is replaced by a fresh one', async () => {
+  const s = await midTask();
+  await killWarden(s);
+  const folder = join(s.host.sandboxFolder(s.id), 'checkpoints');
+  for (const name of readdirSync(folder)) truncateSync(join(folder, name), 100);
+  await s.json(['back']);
+  expect(read(s.repo, 'early.txt')).toBe('early\n');
+});
+
+test('work that is over the limit is not passed off as home', async () => {
+  const s = await scene();
+  writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "limits": { "megabytes": 1 } }' });
+  writeFiles(s.repo, { 'big.bin': 'x'.repeat(2_000_000) });
+  expect(await s.error(['run', 'claude', '--prompt', 'Go.', '--yes'])).toMatchObject({
+    code: 'too_large',
+    message: expect.stringContaining('1.0 MB ("megabytes")'),
+  });
+  rmSync(join(s.repo, 'big.bin'));
+
+  await s.run([{ shell: 'head -c 2000000 /dev/urandom > big.bin; echo small > small.txt' }, { say: 'Done.' }]);
+  expect((await s.json(['wait'])).checkpointError).toContain('over the limit');
+  expect((await s.error(['back'])).code).toBe('needs_confirmation');
+  await s.inSandbox('rm big.bin');
+  await s.json(['back']);
+  expect(read(s.repo, 'small.txt')).toBe('small\n');
 });

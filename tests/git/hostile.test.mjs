@@ -136,3 +136,13 @@ test.each([
   await bringSessionHome(sides, await planSession(sides));
   expect(Object.keys(snapshot(place.home)).sort()).toEqual(written);
 });
+
+test('a name or a link that the disk can’t take is named, and the rest still arrives', async () => {
+  const t = await forger();
+  const long = 'x'.repeat(300);
+  await t.send({
+    work: { 'a.txt': 'new', 'b.txt': 'two\n', [long]: 'x', empty: ['120000', ''], nul: ['120000', 'a\0b'] },
+  });
+  expect((await t.apply()).conflicts).toEqual(['empty', 'nul', long]);
+  expect(t.here('cat a.txt')).toBe('new');
+});

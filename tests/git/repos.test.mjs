@@ -201,3 +201,15 @@ test('a folder that still holds an ignored file is not replaced by a file', asyn
   expect((await t.back()).conflicts).toEqual(['d']);
   expect(t.here('cat d/precious')).toBe('1\n');
 });
+
+test('an undo that something is in the way of can be finished later', async () => {
+  const t = workshop(`${START} echo precious > notes`);
+  await t.handOff();
+  t.there('rm notes');
+  await t.back();
+  t.here('mkdir notes; echo new > notes/x');
+  expect((await t.undo()).warnings.join()).toContain('in the way of notes');
+  t.here('mv notes elsewhere');
+  await t.undo();
+  expect(t.here('cat notes elsewhere/x')).toBe('precious\nnew\n');
+});

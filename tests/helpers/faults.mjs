@@ -93,7 +93,7 @@ export async function surviveFault(fault, handoffStep, returnStep, agent) {
   const s = { ...(await scene({ files: { 'a.txt': 'a\n', 'b.txt': 'b\n' }, disks })), disks };
   await s.sh('echo staged > a.txt; git add a.txt; echo loose > loose.txt');
   // The work is repeated, since a fault may cut one of its steps off.
-  const work = { shell: 'rm -f b.txt; echo remote > loose.txt; echo new > new.txt' };
+  const work = { shell: 'rm b.txt; echo remote > loose.txt; echo new > new.txt' };
   await s.startWorking(agent, [work, work, work, { say: 'Finished far away.' }, { say: 'Finished far away.' }]);
   const [before, index] = [snapshot(s.repo), await s.git('ls-files', '-s')];
 

@@ -29,8 +29,8 @@ const GITCONFIG =
   '[user]\nname = Lab User\nemail = user@example.test\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n[advice]\ndetachedHead = false\n';
 
 /** A scratch laptop home in which `setup` has made the repo `repo/`. */
-export function workshop(setup, { under = LAB } = {}) {
-  const folder = mkdtempSync(join(under, 'g-'));
+export function workshop(setup) {
+  const folder = mkdtempSync(join(LAB, 'g-'));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   const [home, repo, box] = ['home', 'home/repo', 'box/repo'].map((name) => join(folder, name));
   writeFiles(home, { '.gitconfig': GITCONFIG });

@@ -65,6 +65,8 @@ async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
   for (const record of (await recordsOf(engine, root)).filter(isAway))
     if (await settle(engine, record)) throw alreadyHandedOff(record);
   const point = await readUndoPoint(engine.home, root);
+  if (point?.isPartlyUndone && !point.isFinished)
+    throw new LidhopError('busy', 'The last undo was cut short.', 'Finish it with `lidhop undo`.');
   if (point && !point.isFinished) {
     throw new LidhopError(
       'busy',

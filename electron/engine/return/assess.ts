@@ -1,7 +1,7 @@
 import { hasCode, LidhopError } from '../../../shared/errors';
 import { isEnvFile, runCodeOnLaptop } from '../../../shared/file-kinds';
 import { listSome, plural } from '../../../shared/quantities';
-import { isWithin } from '../../../shared/repo-path';
+import { foldName, isWithin } from '../../../shared/repo-path';
 import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '../../../shared/return-plan';
 import { diffTrees, MODE, type Tree } from '../../../shared/tree';
 import { type Capture, capture, checkBytes } from '../../git/capture';
@@ -167,7 +167,8 @@ export async function assess(
   const baseWork = isForeign ? await foreignBase(sides, local) : base.work;
 
   // An ignored local file where the sandbox made one of its own never travelled either.
-  const arriving = [...remote.work.keys()].filter((path) => !baseWork.has(path) && !localWork.has(path));
+  const taken = new Set(Array.from(localWork.keys(), foldName));
+  const arriving = [...remote.work.keys()].filter((path) => !baseWork.has(path) && !taken.has(foldName(path)));
   const occupants = await mapLimited(arriving, fileInspector(root));
   const occupied = arriving.filter((_, position) => occupants[position]?.isDirectory() === false);
   const stayedBehind = new Set(

@@ -176,7 +176,8 @@ async function deliver(engine: Engine, trip: Trip, progress: Progress): Promise<
   result.warnings.push(...kept.notices);
 
   const earlier = await readUndoPoint(engine.home, sides.root);
-  const unfinished = earlier?.sandbox === record.id && !earlier.isFinished ? earlier : undefined;
+  const unfinished =
+    earlier?.sandbox === record.id && !earlier.isFinished && !earlier.isPartlyUndone ? earlier : undefined;
   if (!unfinished && !assessment.plan.apply) return { ...result, branch: await keepOnBranch(assessment.local, work) };
 
   progress('Applying the work');
@@ -218,6 +219,7 @@ export async function bringBack(engine: Engine, request: ReturnRequest): Promise
       record.phase === 'home' ||
       (point?.sandbox === record.id &&
         point.isFinished &&
+        !point.isPartlyUndone &&
         point.after === fetched.checkpoint &&
         record.phase === 'fetched')
     ) {

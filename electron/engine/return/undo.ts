@@ -92,6 +92,8 @@ export async function undoReturn(
     // Where nothing else could bring back what this undo overwrites, it leaves an undo point of its own.
     const redo = {
       ...point,
+      redo: undefined,
+      isPartlyUndone: false,
       sandbox: null,
       at: Date.now(),
       isFinished: true,
@@ -102,12 +104,30 @@ export async function undoReturn(
       newRepos: [],
     };
     const leavesPoint = edited.length > 0 || !canReturnAgain;
-    const next = point.redo ?? (leavesPoint ? redo : undefined);
-    await saveUndoPoint(engine.home, root, { ...point, isFinished: false, redo: next });
+    const earlier = point.redo?.changes.filter(({ path }) => !edited.includes(path));
+    const next =
+      point.redo && earlier
+        ? { ...point.redo, changes: [...earlier, ...reverse.filter(({ path }) => edited.includes(path))] }
+        : leavesPoint
+          ? redo
+          : undefined;
+    await saveUndoPoint(engine.home, root, { ...point, isFinished: false, isPartlyUndone: true, redo: next });
     if (record && canReturnAgain) await saveRecord(engine.home, { ...record, phase: 'fetched' });
     const skipped = await applyChanges(now.store, root, reverse);
-    await (next ? saveUndoPoint(engine.home, root, next) : forgetUndoPoint(engine.home, root));
-    if (skipped.length > 0) warnings.push(`These changed meanwhile, and were left as they are: ${listSome(skipped)}.`);
+    // The point is the only way back to what could not be put back, so it stays until that has been done.
+    const rest = {
+      ...point,
+      isFinished: true,
+      isPartlyUndone: true,
+      changes: point.changes.filter(({ path }) => skipped.includes(path)),
+      movedRepos: [],
+      newRepos: [],
+      redo: next,
+    };
+    const left = skipped.length > 0 ? rest : next;
+    await (left ? saveUndoPoint(engine.home, root, left) : forgetUndoPoint(engine.home, root));
+    if (skipped.length > 0)
+      warnings.push(`Something is in the way of ${listSome(skipped)}. Move it, and run \`lidhop undo\` again.`);
     return {
       id: point.sandbox,
       files: reverse.filter(({ path }) => !skipped.includes(path)).map(describeChange),

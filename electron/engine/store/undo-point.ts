@@ -25,7 +25,7 @@ const stepsSchema = z.object({
   newRepos: z.array(z.string()),
 });
 /** While an undo is under way, `redo` is the point that it will leave. */
-const pointSchema = stepsSchema.extend({ redo: stepsSchema.optional() });
+const pointSchema = stepsSchema.extend({ isPartlyUndone: z.boolean().optional(), redo: stepsSchema.optional() });
 export type UndoPoint = z.infer<typeof pointSchema>;
 
 const folderOf = (home: string): string => join(home, 'undo');
