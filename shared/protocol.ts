@@ -120,6 +120,8 @@ export const KEEPER_CALLS = {
   open: method({ spec: specSchema, layout: layoutSchema, variables, placeholderKey: z.string() }, nothing),
   /** Answers which of the forwards are listening. */
   forward: method({ forwards: z.array(forwardSchema), npmrc: z.string(), variables }, z.array(z.boolean())),
+  /** Fails if the agent's program does not run in here. */
+  tryAgent: method({}, nothing),
   fill: method({ checkpoint: oidSchema, previous: oidSchema.nullable() }, nothing),
   setUp: method({}, z.object({ ok: z.boolean(), output: z.string().max(8000) })),
   capture: method({ base: oidSchema, keep: z.array(oidSchema) }, oidSchema),

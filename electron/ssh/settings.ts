@@ -2,10 +2,11 @@ import { isIPv6 } from 'node:net';
 import { homedir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { hasCode, LidhopError } from '../../shared/errors';
-import { exists, writePrivateFile } from '../system/files';
+import { lstatIfExists, writePrivateFile } from '../system/files';
 import { run } from '../system/run';
 import type { SshTarget } from './types';
 
+const SYSTEM_CONFIG = '/etc/ssh/ssh_config';
 const DEFAULT_KEYS = ['id_ed25519', 'id_ecdsa', 'id_rsa'];
 
 export function checkDestination(destination: string): void {
@@ -40,7 +41,8 @@ async function homeConfigFlags(scratchFolder: string): Promise<string[]> {
     `UserKnownHostsFile ${inSsh('known_hosts')}`,
     ...DEFAULT_KEYS.map((name) => `IdentityFile ${inSsh(name)}`),
   ];
-  if (await exists('/etc/ssh/ssh_config')) lines.push('Include /etc/ssh/ssh_config');
+  // ssh refuses to include a file of a stranger's, which in a user namespace is what root's look like.
+  if ((await lstatIfExists(SYSTEM_CONFIG))?.uid === 0) lines.push(`Include ${SYSTEM_CONFIG}`);
   const file = join(scratchFolder, 'ssh_config');
   await writePrivateFile(file, `${lines.join('\n')}\n`);
   return ['-F', file];

@@ -1,7 +1,8 @@
-import { mkdirSync } from 'node:fs';
+import { chmodSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { AGENTS, CLI, SAVED_KEYS, scene, snapshot, until } from '../helpers/index.mjs';
+import { AGENTS, CLI, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
+import { AGENTS_BIN } from '../lab/places.mjs';
 
 test('no repo, no commit and no session are each named', async () => {
   const s = await scene();
@@ -50,6 +51,12 @@ test('whatever can be known beforehand fails before the local agent is touched',
     code: 'agent_missing',
     hint: expect.stringContaining('host setup'),
   });
+
+  const wrapped = await s.newHost({ without: ['claude'] });
+  writeFiles(wrapped.home, { '.local/bin/claude': `#!/bin/sh\nexec ${AGENTS_BIN}/claude "$@"\n` });
+  chmodSync(join(wrapped.home, '.local/bin/claude'), 0o755);
+  await s.laptop.addHost('wrapped', wrapped);
+  expect((await attempt('--host', 'wrapped')).message).toContain('does not start inside a sandbox');
 
   expect([local.child.exitCode, s.host.sandboxIds(), snapshot(s.repo)]).toEqual([null, [], before]);
   const { id } = await s.json(['handoff', '--yes']);

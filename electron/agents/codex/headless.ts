@@ -1,7 +1,8 @@
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { stringify } from 'smol-toml';
 import type { AgentEvent } from '../../../shared/warden-state';
-import { writePrivateFile } from '../../system/files';
+import { relativeInside, writePrivateFile } from '../../system/files';
 import type { HeadlessAgent, Launch, Reading } from '../adapter';
 import { listAt, parseRow, type Row, textAt } from '../rows';
 import { codexFormat } from './format';
@@ -81,7 +82,9 @@ export const headlessCodex: HeadlessAgent = {
       ...(spec.sessionId ? ['resume', '--json', spec.sessionId] : ['--json']),
       '-',
     ];
-    return { args, env: { CODEX_HOME: layout.agentHome, CODEX_API_KEY: placeholderKey } };
+    // Codex sets up none of its helper programs when its own folder lies under the temp folder.
+    const temp = relativeInside(tmpdir(), layout.agentHome) === null ? tmpdir() : '/var/tmp';
+    return { args, env: { CODEX_HOME: layout.agentHome, CODEX_API_KEY: placeholderKey, TMPDIR: temp } };
   },
 
   read(line) {

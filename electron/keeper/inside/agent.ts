@@ -9,6 +9,7 @@ import type { Reading } from '../../agents/adapter';
 import { HEADLESS_AGENTS } from '../../agents/headless';
 import { deferred, ignore, withTimeout } from '../../system/async';
 import { endProcess } from '../../system/processes';
+import { outputOf } from '../../system/run';
 import { agentFolder, type Keeper, sessionPlace, workEnvironment } from './keeper';
 import { runInTmux, type TmuxJob } from './tmux';
 
@@ -46,6 +47,19 @@ export class AgentRunner {
 
   get detachedProcesses(): number[] {
     return this.current ? [this.current.job.server] : [];
+  }
+
+  /** A launcher that works on the host may lead to files that a sandbox doesn't have. */
+  async tryProgram(): Promise<void> {
+    const { spec, layout } = this.keeper;
+    if (
+      (await outputOf(layout.agentProgram, ['--version'], {
+        env: workEnvironment(this.keeper),
+        timeoutMs: START_MS,
+      })) !== undefined
+    )
+      return;
+    throw new LidhopError('agent_missing', `The host’s ${AGENT_TITLES[spec.agent]} does not start inside a sandbox.`);
   }
 
   private async fullPrompt(prompt: string, briefing: string | null): Promise<string> {

@@ -53,6 +53,7 @@ export async function runKeeper(): Promise<void> {
       return forwarders.replace(join(keeper.layout.link, EGRESS_SOCKET), forwards);
     },
 
+    tryAgent: () => parts().agent.tryProgram(),
     fill: ({ checkpoint, previous }, { input }) => fill(parts().keeper, checkpoint, previous, input),
     setUp: (_, exchange) => runSetup(parts().keeper, exchange),
     capture: ({ base, keep }) => parts().checkpoints.capture(base, keep),

@@ -41,10 +41,11 @@ export async function prepare(warden: Warden, { spec, key, variables, meter }: P
   await warden.log.clear();
   await writeJson(warden.paths.variables, variables);
   warden.record.update({ ...newWardenState(spec, Date.now(), release(ownership)), meter });
-  await powerOn(warden);
+  const { keeper } = await powerOn(warden);
   warden.key = key;
   warden.activeAt = Date.now();
   warden.record.update({ state: 'standby' });
+  await keeper('tryAgent', {});
 }
 
 export async function fill(warden: Warden, epoch: number, checkpoint: string, input: Bytes): Promise<void> {
