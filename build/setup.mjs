@@ -1,7 +1,7 @@
 // What `npm start`, `npm test` and `npm run demo` need on a fresh clone. It uses nothing but Node itself.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -48,8 +48,18 @@ export function installAgents(folder = agentsFolder) {
   );
 }
 
+const POSTGRES = '/usr/lib/postgresql';
+
+/** The folder of the newest Postgres server, which Debian keeps off the PATH. */
+export function postgresFolder() {
+  const folders = (existsSync(POSTGRES) ? readdirSync(POSTGRES) : []).map((version) => join(POSTGRES, version, 'bin'));
+  return folders.findLast((folder) => existsSync(join(folder, 'initdb')));
+}
+
 const hasProgram = (name) =>
-  [...process.env.PATH.split(':'), '/usr/sbin', '/sbin'].some((folder) => existsSync(join(folder, name)));
+  [...process.env.PATH.split(':'), '/usr/sbin', '/sbin', postgresFolder() ?? POSTGRES].some((folder) =>
+    existsSync(join(folder, name)),
+  );
 const hasLibrary = (name) =>
   spawnSync('/sbin/ldconfig', ['-p'], { encoding: 'utf8', maxBuffer: 2 ** 26 }).stdout?.includes(name);
 
@@ -69,7 +79,7 @@ export const NEEDS = {
     Xvfb: 'xvfb',
     'dbus-daemon': 'dbus-daemon',
     'gnome-keyring-daemon': 'gnome-keyring',
-    pg_ctlcluster: 'postgresql',
+    initdb: 'postgresql',
     'git-lfs': 'git-lfs',
   },
   electron: {

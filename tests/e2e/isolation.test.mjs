@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { readdirSync } from 'node:fs';
+
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { postgresFolder } from '../../build/setup.mjs';
 import { AGENTS, has, read, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
 import { asHost, hostUserFolder } from '../lab/host.mjs';
 import { runOk, start } from '../lab/processes.mjs';
@@ -60,7 +61,7 @@ test('a sandbox sees nothing of the host’s home, of other sandboxes, or of its
 
 test('each network policy admits and denies as documented, also when the proxy is ignored', async () => {
   const s = await scene();
-  // An address that counts as public, on the lab's own loopback, but not one of the host's interface addresses.
+  // The last counts as public, and the lab routes it to its own loopback.
   const [internal, other, outside] = await Promise.all(['127.0.0.2', '127.0.0.2', '192.88.100.1'].map(testServer));
   await s.run([{ say: 'Done.' }]);
   const targets = {
@@ -107,7 +108,7 @@ test('each network policy admits and denies as documented, also when the proxy i
 
 test('--allow HOST:PORT carries plain TCP to a real Postgres on the host', async () => {
   const s = await scene();
-  const bin = join('/usr/lib/postgresql', readdirSync('/usr/lib/postgresql').at(-1), 'bin');
+  const bin = postgresFolder();
   const data = hostUserFolder(join(s.host.home, 'postgres'));
   const options = asHost({ env: {}, cwd: data });
   await runOk(join(bin, 'initdb'), ['-D', data, '-U', 'shop', '-A', 'trust', '--no-sync'], options);
