@@ -75,7 +75,7 @@ function statusOf(view: SandboxView, now: number): { tone: Tone; text: string } 
 export function SandboxRow({ view }: { view: SandboxView }): ReactElement {
   const now = useNow();
   const left = describeTimeLeft(view, now);
-  const note = view.unreachableBecause ?? view.detail ?? view.lastStep;
+  const note = (view.work === 'away' ? (view.unreachableBecause ?? view.detail) : null) ?? view.lastStep;
   return (
     <li>
       <Subject

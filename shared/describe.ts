@@ -1,9 +1,10 @@
+import type { AppState } from './api';
 import { totalUsd } from './cost';
 import type { NetworkPolicy } from './network-policy';
 import { LOCAL } from './host';
 import { formatDuration, formatUsd, plural } from './quantities';
 import { type SizeName, SIZES } from './spec';
-import type { SandboxView, SessionView } from './views';
+import type { SandboxView } from './views';
 
 // The words for a sandbox, the same in the terminal, the tray and the window.
 
@@ -38,10 +39,11 @@ export function describeSize(size: SizeName, isEnforced: boolean): string {
 export const canBringBack = ({ work, state }: SandboxView): boolean => work !== 'home' && state !== 'standby';
 
 /** "Can I close the lid?" */
-export function lidAnswer({ sessions, sandboxes }: { sessions: SessionView[]; sandboxes: SandboxView[] }): {
-  isSafe: boolean;
-  text: string;
-} {
+export function lidAnswer({ isLoaded, sessions, sandboxes, busy }: AppState): { isSafe: boolean; text: string } {
+  if (!isLoaded) return { isSafe: false, text: 'Looking for agents' };
+  // Between the end of the local agent and the start of the remote one, nothing is seen working.
+  const isMoving = Object.keys(busy).length > 0 || sandboxes.some(({ state }) => state === 'standby');
+  if (isMoving) return { isSafe: false, text: 'Keep the lid open: a session is moving' };
   const onLocal = sandboxes.filter(
     ({ host, state, agentState }) => host === LOCAL && state === 'running' && agentState === 'working',
   );

@@ -7,6 +7,7 @@ import { checkDestination } from '../ssh/settings';
 import { exists } from '../system/files';
 import { outputOf } from '../system/run';
 import type { Engine, Progress } from './engine';
+import { reopenSession } from './handoff/settle';
 import { changeHosts, findHost, type HostList, localHost, readHosts } from './store/hosts';
 import { allRecords, forgetRecord, isAway } from './store/records';
 
@@ -60,7 +61,8 @@ export async function addHost(
 }
 
 /** Forgets a host. Its sandboxes stay on it, and are found again if it is added again. */
-export async function removeHost({ home }: Engine, name: string, force: boolean): Promise<void> {
+export async function removeHost(engine: Engine, name: string, force: boolean): Promise<void> {
+  const { home } = engine;
   if ((await findHost(home, name)).kind === 'local')
     throw new LidhopError('usage', 'The host "local" always exists.', 'Remove its sandboxes with `lidhop rm`.');
   const records = (await allRecords(home)).filter((record) => record.host === name);
@@ -72,6 +74,7 @@ export async function removeHost({ home }: Engine, name: string, force: boolean)
     // Another host is never made the default unasked: it might be a paid one.
     return { hosts, default: list.default === name ? null : list.default };
   });
+  for (const record of records.filter(isAway)) await reopenSession(engine, record);
   for (const { id, phase } of records) if (phase !== 'fetched') await forgetRecord(home, id);
 }
 

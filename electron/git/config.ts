@@ -1,5 +1,5 @@
 import type { ObjectFormat, RepoState } from '../../shared/manifest';
-import { type GitPlace, gitRecords } from './command';
+import { type GitPlace, gitRecords, tryGit } from './command';
 
 /** git's settings from every level. The last value of a key wins. */
 export type Config = Map<string, string>;
@@ -12,6 +12,22 @@ export async function readConfig(place: GitPlace): Promise<Config> {
       return end < 0 ? [record, 'true'] : [record.slice(0, end), record.slice(end + 1)];
     }),
   );
+}
+
+/** The name that the user's commits get, when it comes from variables or git's own guess rather than a setting. */
+export async function impliedIdentity(place: GitPlace, config: Config): Promise<RepoState['config']> {
+  if (config.has('user.name') && config.has('user.email')) return [];
+  const env = Object.fromEntries(
+    ['GIT_AUTHOR_NAME', 'GIT_AUTHOR_EMAIL'].flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : [])),
+  );
+  const { stdout } = await tryGit({ ...place, env: { ...place.env, ...env } }, ['var', 'GIT_AUTHOR_IDENT']);
+  const [, name, email] = /^(.+) <(.*)>/.exec(stdout.toString()) ?? [];
+  return name && email
+    ? [
+        ['user.name', name],
+        ['user.email', email],
+      ]
+    : [];
 }
 
 // Only what changes how status, log and commits read. Nothing here names a program or holds a credential.

@@ -7,7 +7,7 @@ import { exists, lstatIfExists, readText, unlessMissing } from '../system/files'
 import { git, gitLines, gitOrNull, type GitPlace, gitRecords } from './command';
 import { readOperation } from './operation';
 import { blobId } from './store';
-import { type Config, readConfig, travellingConfig } from './config';
+import { type Config, impliedIdentity, readConfig, travellingConfig } from './config';
 
 export interface IndexEntry extends Entry {
   path: string;
@@ -124,7 +124,7 @@ export async function readRepo(
     intentToAdd: await intentToAdd(place, format, index),
     skipWorktree: flagged(/s/i),
     assumeUnchanged: flagged(/[a-z]/),
-    config: travellingConfig(config),
+    config: [...travellingConfig(config), ...(await impliedIdentity(place, config))],
     filtered: [],
   };
   return { place, format, objectFolder: join(commonFolder, 'objects'), config, state, index, untracked, stateFiles };

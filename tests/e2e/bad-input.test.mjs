@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { AGENTS, CLI, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
+import { AGENTS, CLI, gate, read, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
 import { AGENTS_BIN } from '../lab/places.mjs';
 
 test('no repo, no commit and no session are each named', async () => {
@@ -138,4 +138,24 @@ test('Ctrl-C during the set-up leaves the local agent working and nothing on the
   command.child.kill('SIGINT');
   expect(JSON.parse((await command.done).stdout).error.code).toBe('cancelled');
   expect([local.child.exitCode, s.host.sandboxIds()]).toEqual([null, []]);
+});
+
+test.each(AGENTS)('%s: a handoff typed inside the session itself is refused', async (agent) => {
+  const s = await scene();
+  s.model.scripts.default = [{ shell: `node ${CLI} handoff --yes --json > ../answer.json` }, { say: 'Still here.' }];
+  const flags = agent === 'codex' ? ['--dangerously-bypass-approvals-and-sandbox'] : ['--permission-mode', 'default'];
+  expect((await s.laptop.startAgent(agent, s.repo, 'Go.', flags).done).stdout).toContain('Still here.');
+  expect(JSON.parse(read(s.laptop.home, 'answer.json')).error.code).toBe('local_agent_running');
+});
+
+test('a key that is revoked in mid-run fails the agent at once, and `resume` goes on with a new one', async () => {
+  const s = await scene();
+  const held = gate();
+  await s.run([{ shell: 'true', hold: held.promise }, { say: 'Finished.' }]);
+  s.model.rejectedKeys.add(SAVED_KEYS.claude);
+  held.open();
+  expect(await s.json(['wait'])).toMatchObject({ agentState: 'failed', detail: expect.stringContaining('rejected') });
+  await s.json(['key', 'set', 'claude', '--base-url', s.model.url], { input: 'sk-ant-dummy-new' });
+  await s.json(['resume']);
+  expect(await s.json(['wait'])).toMatchObject({ agentState: 'done', summary: 'Finished.' });
 });

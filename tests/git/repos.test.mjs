@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { snapshot } from '../helpers/index.mjs';
 import { GIT_VIEW, START, workshop } from '../helpers/trip.mjs';
 
@@ -212,4 +212,14 @@ test('an undo that something is in the way of can be finished later', async () =
   t.here('mv notes elsewhere');
   await t.undo();
   expect(t.here('cat notes elsewhere/x')).toBe('precious\nnew\n');
+});
+
+test('the agent commits under the user’s name when that comes from variables', async () => {
+  const t = workshop(`${START} : > ~/.gitconfig`);
+  vi.stubEnv('GIT_AUTHOR_NAME', 'From Variables');
+  vi.stubEnv('GIT_AUTHOR_EMAIL', 'variables@example.test');
+  await t.handOff();
+  expect(t.there('git commit -q --allow-empty -m Agent; git log -1 --format="%an %ae"')).toBe(
+    'From Variables variables@example.test\n',
+  );
 });

@@ -43,6 +43,12 @@ test.each([
   await expect(readSettings(folderWith({ 'settings.json': text }))).rejects.toThrow(message);
 });
 
+test('a limit in quotes is a number', async () => {
+  expect((await readSettings(folderWith({ 'settings.json': '{ "limits": { "files": "12" } }' }))).limits.files).toBe(
+    12,
+  );
+});
+
 test('a record from a newer release is refused and left as it is', async () => {
   const home = folderWith({ 'sandboxes/calm-otter/record.json': '{ "version": 2 }' });
   const before = snapshot(home);

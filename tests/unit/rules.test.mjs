@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { costOf, meterAfter, NEW_METER, setRunning } from '../../shared/cost';
+import { lidAnswer } from '../../shared/describe';
 import { isEnvFile, runCodeOnLaptop } from '../../shared/file-kinds';
 import { mayConnect, mayResolve, parseAllowRule } from '../../shared/network-policy';
 import { go, INITIAL_OWNERSHIP, release, settle } from '../../shared/ownership';
@@ -71,6 +72,18 @@ test('files that run code on the laptop are known in disguise too', () => {
 test('secrets are recognised in transcripts, and the placeholder is none', () => {
   expect(secretInText(`"output":"x\\nghp_${'a'.repeat(36)}"`)).toBe('a GitHub token');
   expect(secretInText(`sk-ant-lidhop-placeholder-${'0'.repeat(32)} task-list`)).toBeUndefined();
+});
+
+test('the lid is not called safe while a session moves, or while one runs on this machine', () => {
+  const isSafe = (state) => lidAnswer({ isLoaded: true, sessions: [], sandboxes: [], busy: {}, ...state }).isSafe;
+  const working = { state: 'running', agentState: 'working' };
+  const unsafe = [
+    { isLoaded: false },
+    { busy: { id: 'Starting' } },
+    { sandboxes: [{ state: 'standby' }] },
+    { sandboxes: [{ ...working, host: 'local' }] },
+  ];
+  expect([unsafe.filter(isSafe), isSafe({ sandboxes: [{ ...working, host: 'box' }] })]).toEqual([[], true]);
 });
 
 test('a late or repeated "go" does nothing', () => {

@@ -67,6 +67,10 @@ async function gather(engine: Engine, request: HandoffRequest) {
   const session = request.isNew ? undefined : await findSession(root, request, request.chooseSession);
   const agent = session?.agent ?? request.agent ?? 'claude';
   const place = placeOf(session ?? { agent, repo: root, cwd: await realpath(request.cwd), id: '' });
+  if (session?.activity && [process.env.CLAUDE_CODE_SESSION_ID, process.env.CODEX_THREAD_ID].includes(session.id)) {
+    const message = 'This command was started by the session itself, so ending the agent would end the handoff too.';
+    throw new LidhopError('local_agent_running', message, 'Run it in another terminal, or from the tray.');
+  }
   if (session?.activity) await LOCAL_AGENTS[agent].checkCanEnd(place);
   const others = (await liveSessionsIn(root)).filter(({ id, activity }) => id !== place.id && activity === 'working');
   if (others.length > 0)

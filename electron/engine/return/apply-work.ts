@@ -10,7 +10,8 @@ import type { RepoReading } from '../../git/read-repo';
 import { reached } from '../steps';
 import type { RepoPlace } from '../store/records';
 import { saveUndoPoint, type UndoPoint } from '../store/undo-point';
-import { type Assessment, captureLocal, type Sides } from './assess';
+import type { Assessment } from './assess';
+import { captureLocal, type Sides } from './sides';
 
 /** Turns a plan into the exact list of writes, with merged files as they will be. */
 export async function undoPointFor(

@@ -1,29 +1,19 @@
 import { hasCode, LidhopError } from '../../../shared/errors';
-import { isEnvFile, runCodeOnLaptop } from '../../../shared/file-kinds';
+import { runCodeOnLaptop } from '../../../shared/file-kinds';
 import { listSome, plural } from '../../../shared/quantities';
 import { foldName, isWithin } from '../../../shared/repo-path';
 import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '../../../shared/return-plan';
-import { diffTrees, MODE, type Tree } from '../../../shared/tree';
-import { type Capture, capture, checkBytes } from '../../git/capture';
-import { type Checkpoint, readTree } from '../../git/checkpoint';
-import { filtersOf } from '../../git/filters';
-import { branchesInOtherWorktrees, indexAt, repoIn } from '../../git/move-head';
+import { MODE, type Tree } from '../../../shared/tree';
+import { type Capture, checkBytes } from '../../git/capture';
+import { readTree } from '../../git/checkpoint';
+import { repoIn } from '../../git/move-head';
 import type { SideFile } from '../../git/side-files';
-import { objectSizes, type Store } from '../../git/store';
+import { objectSizes } from '../../git/store';
 import { uncommittedChanges } from '../../git/survey';
 import { fileInspector } from '../../git/work-files';
 import { mapLimited } from '../../system/async';
-import type { Settings } from '../store/settings';
-
-export interface Sides {
-  root: string;
-  store: Store;
-  settings: Settings;
-  base: Checkpoint;
-  remote: Checkpoint;
-  /** Another computer handed it off, so this clone never had the base's uncommitted work. */
-  isForeign: boolean;
-}
+import { planMoves } from './commits';
+import { captureLocal, gitStateChanged, type Sides } from './sides';
 
 export interface Assessment {
   local: Capture;
@@ -34,40 +24,6 @@ export interface Assessment {
   newRepos: string[];
   notices: string[];
   warnings: string[];
-}
-
-/** The laptop as it is now, leaving out what a handoff would and what this one did. */
-export function captureLocal(
-  { root, store, settings, base }: Omit<Sides, 'remote' | 'isForeign'>,
-  sideFiles: SideFile[] = [],
-  also: Iterable<string> = [],
-): Promise<Capture> {
-  const left = new Map(
-    base.manifest.leftBehind.map(({ path, reason }) => [path, reason === 'committed-env' ? 'env' : reason]),
-  );
-  const named = new Set(also);
-  return capture({
-    root,
-    store,
-    limits: settings.limits,
-    sideFiles,
-    earlier: base,
-    alsoTake: [...base.work.keys(), ...named],
-    leave({ path, tracked, size }) {
-      if (named.has(path)) return null;
-      if (left.has(path) || base.work.has(path)) return left.get(path) ?? null;
-      return isEnvFile(path) ? 'env' : !tracked && size > settings.untrackedFileBytes ? 'large' : null;
-    },
-  });
-}
-
-function gitStateChanged(base: Checkpoint, local: Checkpoint, path: string): boolean {
-  const [was, is] = [repoIn(base, path), repoIn(local, path)];
-  return (
-    was?.head !== is?.head ||
-    was?.branch !== is?.branch ||
-    diffTrees(indexAt(base, path), indexAt(local, path)).length > 0
-  );
 }
 
 /** A second computer starts from the commit, so that the first one's uncommitted work arrives as work too. */
@@ -82,47 +38,6 @@ async function foreignBase({ store, base }: Sides, local: Capture): Promise<Tree
       if (entry.mode !== MODE.submodule) tree.set(repo.path ? `${repo.path}/${path}` : path, entry);
   }
   return tree;
-}
-
-/** With --commits: which repos can take the agent's HEAD, and why the others can't. */
-async function planMoves(
-  { base, remote, isForeign, settings }: Sides,
-  local: Capture,
-): Promise<{ movedRepos: string[]; notices: string[] }> {
-  const [movedRepos, notices]: [string[], string[]] = [[], []];
-  for (const repo of local.repos) {
-    const { path, refs, operation, head } = repo.state;
-    const [was, wanted] = [repoIn(base, path), repoIn(remote, path)];
-    if (!was || !wanted?.head || (wanted.head === was.head && wanted.branch === was.branch)) continue;
-    const { branch } = wanted;
-    const committed = was.head
-      ? diffTrees(
-          await readTree(local.store, was.head),
-          await readTree(local.store, wanted.head, settings.limits.files),
-        )
-      : [];
-    const filters = await filtersOf(repo, [
-      ...committed.filter(({ to }) => to).map((change) => change.path),
-      ...diffTrees(indexAt(base, path), indexAt(remote, path)).map((change) => change.path.slice(2)),
-    ]);
-    const obstacle = [
-      filters.size > 0 && `they hold ${listSome([...filters.keys()])} without your filter having run on it`,
-      (isForeign
-        ? head !== was.head || (await uncommittedChanges(local)).length > 0
-        : gitStateChanged(base, local.checkpoint, path)) && 'HEAD or the index has changed here',
-      (operation ?? wanted.operation) !== null && `a ${operation ?? wanted.operation ?? ''} is under way`,
-      branch !== null &&
-        (!/^refs\/heads\/(?!lidhop\/)/.test(branch) || (branch in refs && refs[branch] !== was.refs[branch])) &&
-        `${branch} has changed here`,
-      branch !== null &&
-        (await branchesInOtherWorktrees(repo)).includes(branch) &&
-        `${branch} is checked out in another worktree`,
-    ].find(Boolean);
-    if (obstacle)
-      notices.push(`The agent’s commits${path && ` in ${path}`} are only kept under a ref, because ${obstacle}.`);
-    else movedRepos.push(path);
-  }
-  return { movedRepos, notices };
 }
 
 async function checkSize({ store, settings, remote }: Sides, { work }: ReturnPlan): Promise<void> {

@@ -28,7 +28,8 @@ import {
 import { readSettings } from '../store/settings';
 import { readUndoPoint, saveUndoPoint } from '../store/undo-point';
 import { applyPoint, keepOnBranch, keepTheRest, undoPointFor, workCommit } from './apply-work';
-import { assess, type Assessment, type Sides } from './assess';
+import { assess, type Assessment } from './assess';
+import type { Sides } from './sides';
 import { destinationOf, requireClone } from './destination';
 import { type Fetched, fetchWork } from './fetch';
 import { bringSessionHome, planSession, type SessionMove, type SessionSides } from './session';

@@ -12,7 +12,7 @@ import { followMove } from '../moved-repo';
 import { readRecord, saveRecord, storeOf, withRepoLock } from '../store/records';
 import { readSettings } from '../store/settings';
 import { forgetUndoPoint, readUndoPoint, saveUndoPoint, type UndoPoint } from '../store/undo-point';
-import { captureLocal } from './assess';
+import { captureLocal } from './sides';
 
 export interface UndoResult {
   /** The sandbox whose return was undone. */

@@ -26,7 +26,7 @@ export const pauseSandbox = (engine: Engine, found: Found): Promise<SandboxView>
 
 export async function resumeSandbox(engine: Engine, found: Found): Promise<SandboxView> {
   const { state, spec } = await stateOf(found);
-  const key = state === 'stopped' ? await requireKey(engine.home, spec.agent) : null;
+  const key = state === 'paused' ? null : await requireKey(engine.home, spec.agent);
   return report(engine, found, found.call('resume', { id: spec.id, key }));
 }
 

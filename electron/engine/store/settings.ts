@@ -9,14 +9,19 @@ import { readUserFile } from './user-file';
 
 const common = { $schema: z.string().optional(), version: z.literal(STORE_VERSION).optional() };
 
+const amount = z.preprocess(
+  (value) => (typeof value === 'string' && /^ *\d+ *$/.test(value) ? Number(value) : value),
+  z.number().positive(),
+);
+
 const settingsSchema = z.strictObject({
   ...common,
   defaults: z.strictObject(termsFileShape).default({}),
   limits: z
     .strictObject({
-      megabytes: z.number().positive().default(2048),
-      files: z.number().int().positive().default(500_000),
-      untrackedFileMegabytes: z.number().positive().default(100),
+      megabytes: amount.default(2048),
+      files: amount.default(500_000),
+      untrackedFileMegabytes: amount.default(100),
     })
     .prefault({}),
   prices: z.record(z.string(), priceSchema).default({}),

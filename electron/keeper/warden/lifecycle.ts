@@ -105,10 +105,13 @@ export async function resume(warden: Warden, key: ModelKey | null): Promise<void
     return startQueued(warden);
   }
   requireSession(warden);
-  if (warden.state.state === 'running') return;
+  const { state, agentState, queue } = warden.state;
+  if (state === 'running' && agentState !== 'failed' && agentState !== 'interrupted') return;
   requireBudget(warden);
   if (!key) throw new LidhopError('no_key', 'Starting the agent again needs its API key.');
-  await restart(warden, key);
+  if (state === 'stopped') return restart(warden, key);
+  warden.key = key;
+  await (queue.length > 0 ? startQueued(warden) : send(warden, CARRY_ON, key));
 }
 
 export async function send(warden: Warden, prompt: string, key: ModelKey): Promise<void> {
