@@ -1,7 +1,7 @@
 import { isEnvFile } from '../../shared/file-kinds';
 import { historyTips } from '../../shared/manifest';
 import { joinPath } from '../../shared/repo-path';
-import { diffTrees, type FileChange, MODE, sameEntry, subtree, type Tree } from '../../shared/tree';
+import { diffTrees, type FileChange, MODE, sameEntry, subtree } from '../../shared/tree';
 import type { Capture } from './capture';
 import { indexOf, readTree } from './checkpoint';
 import { asLines, git, gitRecords, tryGit } from './command';

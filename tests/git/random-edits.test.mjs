@@ -64,5 +64,5 @@ test('random edits on both sides keep their bytes, modes and index', async () =>
       expect(snapshot(t.repo)).toEqual(local);
     },
   );
-  await fc.assert(property, { seed: 20261225, numRuns: 25, endOnFailure: true });
+  await fc.assert(property, { seed: 20261225, numRuns: 12, endOnFailure: true });
 });

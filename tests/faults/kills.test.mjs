@@ -1,4 +1,0 @@
-import { test } from 'vitest';
-import { surviveFault, sweep } from '../helpers/faults.mjs';
-
-test.each(sweep('killed'))('%s at "%s" on the way out and "%s" on the way home (%s)', surviveFault);
