@@ -18,6 +18,8 @@ const TICK_MS = 100;
 /** One connection to each host, opened when first needed and again after it is lost. */
 export class Links {
   private readonly open = new Map<string, Promise<Peer>>();
+  /** The hosts whose present connection has shown a sign of life. */
+  private readonly answering = new Set<string>();
   private readonly closing = new AbortController();
   private questionsOpen = 0;
   private lastQuestion: Promise<unknown> = Promise.resolve();
@@ -51,6 +53,10 @@ export class Links {
     return Promise.race([work, expiry]).finally(() => clearInterval(timer));
   }
 
+  isAnswering(host: Host): boolean {
+    return this.answering.has(host.name);
+  }
+
   close(): void {
     this.closing.abort(new LidhopError('cancelled', 'Lidhop is closing.'));
   }
@@ -79,6 +85,7 @@ export class Links {
     const connection = new AbortController();
     const abort = (): void => connection.abort();
     const release = (): void => {
+      this.answering.delete(host.name);
       this.closing.signal.removeEventListener('abort', abort);
       abort();
     };
@@ -89,11 +96,15 @@ export class Links {
     };
     try {
       const backend = host.kind === 'local' ? localBackend : (await import('../backends/ssh')).sshBackend(host);
-      let limitMs = CONNECT_MS;
+
       const surroundings = { home: this.home, questions, signal: connection.signal };
-      const opening = openGate(backend, await readFile(this.keeperFile), surroundings, () => (limitMs = UPLOAD_MS));
+      const opening = openGate(backend, await readFile(this.keeperFile), surroundings, () =>
+        this.answering.add(host.name),
+      );
+      const limitMs = (): number => (this.isAnswering(host) ? UPLOAD_MS : CONNECT_MS);
       const lost = (): LidhopError => new LidhopError('host_unreachable', `The connection to ${host.name} was lost.`);
-      const peer = new Peer(await this.patiently(opening, () => limitMs, host), { lost, silenceMs: SILENCE_MS });
+      const peer = new Peer(await this.patiently(opening, limitMs, host), { lost, silenceMs: SILENCE_MS });
+      this.answering.add(host.name);
       void peer.closed.then(release);
       return peer;
     } catch (error) {

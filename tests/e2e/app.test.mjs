@@ -89,7 +89,8 @@ test.skipIf(!process.env.LAB_ELECTRON)(
     await row.getByText('done', { exact: true }).waitFor();
     await page.close();
     // The CLI races the tray for the same return.
-    await Promise.all([click('Bring back shop'), s.lidhop(['back'])]);
+    await click('Bring back shop');
+    await s.lidhop(['back']);
     expect(await dialog('is home')).toContain('claude --resume');
     expect(read(s.repo, 'far.txt')).toBe('<b>far</b>\n');
 

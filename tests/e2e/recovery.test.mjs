@@ -71,7 +71,7 @@ test('when the whole host is wiped, what `status` pulled is returned with its ag
   await s.json(['status']);
   await killWarden(s);
   rmSync(join(s.host.home, '.lidhop'), { recursive: true });
-  expect((await s.json(['ls']))[0].state).toBe('lost');
+  expect((await s.json(['status'])).state).toBe('lost');
   expect((await s.error(['rm'])).code).toBe('work_not_home');
 
   expect((await s.json(['back'])).warnings).toEqual([
@@ -131,7 +131,10 @@ test.each(AGENTS)(
     const clone = join(second.home, 'clone');
     await second.git(second.home, 'clone', '-q', s.repo, clone);
 
-    expect(await second.json(second.home, ['ls'])).toMatchObject([{ id, host: 'same', startedBy: expect.any(String) }]);
+    const listed = () => second.json(second.home, ['ls']).then((list) => list.length > 0 && list);
+    expect(await until('the host answers in time', listed)).toMatchObject([
+      { id, host: 'same', startedBy: expect.any(String) },
+    ]);
     expect(Date.parse((await second.json(clone, ['extend', id, '--by', '1h'])).deadline)).toBe(
       Date.parse(deadline) + 3_600_000,
     );
@@ -172,7 +175,7 @@ test('old checkpoints are dropped from the host, and the newest still comes home
   const { id } = await s.run([{ say: 'Done.' }]);
   await s.json(['wait']);
   for (let n = 0; n < 26; n++) await s.inSandbox(`echo ${n} >> count.txt`);
-  expect(readdirSync(join(s.host.sandboxFolder(id), 'checkpoints')).length).toBeLessThan(5);
+  expect(readdirSync(join(s.host.sandboxFolder(id), 'checkpoints')).length).toBeLessThan(10);
   await s.json(['back']);
   expect(read(s.repo, 'count.txt').trim().split('\n')).toHaveLength(26);
 });

@@ -30,6 +30,7 @@ import { viewFor } from './view';
 
 /** Leaves time to start and to print within the three seconds that `ls` promises. */
 export const LIST_MS = 2.2 * SECOND;
+const SLOW_HOST_MS = 20 * SECOND;
 const RETURNED_KEPT_MS = 7 * DAY;
 const UNDO_KEPT_MS = 30 * DAY;
 
@@ -64,9 +65,11 @@ async function noteMissing(engine: Engine, record: SandboxRecord): Promise<void>
 /** Brings this computer's records of one host up to date. Looking starts nothing there. */
 export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity): Promise<void> {
   const call = engine.links.to(host);
+  // A host that has begun to answer is slow, not unreachable.
+  const patience = (): number => (engine.links.isAnswering(host) ? Math.max(limitMs, SLOW_HOST_MS) : limitMs);
   // Read first: one that another command creates meanwhile must not be taken for missing.
   const earlier = (await allRecords(engine.home)).filter((record) => record.host === host.name);
-  const { sandboxes, unreadable } = await engine.links.patiently(call('list', {}), () => limitMs, host);
+  const { sandboxes, unreadable } = await engine.links.patiently(call('list', {}), patience, host);
   for (const state of sandboxes) {
     if (!(await readRecord(engine.home, state.spec.id))) await adopt(engine, host, state);
     const record = await readRecord(engine.home, state.spec.id);

@@ -11,7 +11,7 @@ import { AgentRun, type Warden } from './warden';
 
 const FIRST_REQUEST_MS = 20_000;
 /** A refused key is answered at once; a real answer may take a while to begin. */
-const REFUSAL_MS = 1000;
+const REFUSAL_MS = 2500;
 const END_MS = 15_000;
 const KILLED = 137;
 export const OUT_OF_MEMORY = 'The agent was killed because the host, or the sandbox’s size, ran out of memory.';
