@@ -39,6 +39,15 @@ export interface SessionFormat {
   cutOffCommand(transcript: string): Promise<string | null>;
 }
 
+export async function findTranscript(format: SessionFormat, place: SessionPlace): Promise<string | undefined> {
+  const files = await format.files(place);
+  const name = format.transcriptName(
+    files.map((file) => file.name),
+    place.id,
+  );
+  return files.find((file) => file.name === name)?.path;
+}
+
 export interface SessionFacts {
   permissions: Permissions;
   settings: Spec['agentSettings'];

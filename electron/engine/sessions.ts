@@ -4,7 +4,7 @@ import { parentsOf } from '../../shared/repo-path';
 import { shellQuote } from '../../shared/shell-quote';
 import { AGENT_TITLES, type AgentName, AGENTS, type Spec } from '../../shared/spec';
 import type { SessionView } from '../../shared/views';
-import type { FoundSession, SessionPlace } from '../agents/adapter';
+import { findTranscript, type FoundSession, type SessionPlace } from '../agents/adapter';
 import { LOCAL_AGENTS } from '../agents/local';
 import { isRepoFolder } from '../git/read-repo';
 import { realPathOrSame, relativeInside } from '../system/files';
@@ -57,15 +57,6 @@ export function resumeCommand(spec: Spec, place: SessionPlace): string {
   return place.cwd === place.repo || command.includes(' -C ') ? command : `cd ${shellQuote(place.cwd)} && ${command}`;
 }
 
-export async function transcriptOf(agent: AgentName, place: SessionPlace): Promise<string | undefined> {
-  const files = await LOCAL_AGENTS[agent].files(place);
-  const name = LOCAL_AGENTS[agent].transcriptName(
-    files.map((file) => file.name),
-    place.id,
-  );
-  return files.find((file) => file.name === name)?.path;
-}
-
 /** The session that is asked for; else the repo's live one; else its latest. */
 export async function findSession(
   root: string,
@@ -77,7 +68,7 @@ export async function findSession(
   const live: SessionView[] = [];
   for (const session of await liveSessionsIn(root, agents)) {
     // One that was only just opened has no conversation to move.
-    if (session.id.startsWith(idStart ?? '') && (await transcriptOf(session.agent, placeOf(session))))
+    if (session.id.startsWith(idStart ?? '') && (await findTranscript(LOCAL_AGENTS[session.agent], placeOf(session))))
       live.push(session);
   }
   const stored =

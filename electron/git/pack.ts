@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { hasCode, LidhopError, messageOf } from '../../shared/errors';
 import { historyTips, type RepoState } from '../../shared/manifest';
 import { formatBytes } from '../../shared/quantities';
@@ -91,7 +91,7 @@ async function writePack(
   ];
   const there = withEnv(place, {
     GIT_OBJECT_DIRECTORY: objectFolder,
-    GIT_ALTERNATE_OBJECT_DIRECTORIES: lent.filter(Boolean).join(process.platform === 'win32' ? ';' : ':'),
+    GIT_ALTERNATE_OBJECT_DIRECTORIES: lent.filter(Boolean).join(delimiter),
   });
   await git(there, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
 }

@@ -29,13 +29,11 @@ windowMemory = 32m
 `;
 
 export async function initRepo(folder: string, format: ObjectFormat, ...flags: string[]): Promise<void> {
-  // git before 2.29 doesn't know the flag, and doesn't need it for SHA-1.
-  const formatFlags = format === 'sha1' ? [] : [`--object-format=${format}`];
-  await git({ cwd: folder, env: { GIT_DEFAULT_HASH: format, GIT_DEFAULT_REF_FORMAT: 'files' } }, [
+  await git({ cwd: folder, env: { GIT_DEFAULT_REF_FORMAT: 'files' } }, [
     'init',
     '-q',
     '--template=',
-    ...formatFlags,
+    `--object-format=${format}`,
     ...flags,
   ]);
 }

@@ -72,11 +72,17 @@ export async function collect(bytes: Bytes): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-export async function* limitBytes(bytes: Bytes, most: number, tooMany: () => Error): AsyncGenerator<Buffer> {
+/** Passes bytes on, telling `onTotal` how many there have been before each chunk goes. */
+export async function* countBytes(bytes: Bytes, onTotal: (total: number) => void): AsyncGenerator<Buffer> {
   let total = 0;
   for await (const chunk of bytes) {
-    total += chunk.length;
-    if (total > most) throw tooMany();
+    onTotal((total += chunk.length));
     yield chunk;
   }
+}
+
+export function limitBytes(bytes: Bytes, most: number, tooMany: () => Error): AsyncGenerator<Buffer> {
+  return countBytes(bytes, (total) => {
+    if (total > most) throw tooMany();
+  });
 }

@@ -76,7 +76,7 @@ async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
   }
 }
 
-/** With the standby ready: ends the local agent, and sends what it did meanwhile together with "go". */
+/** With the standby ready and the local agent ended: sends what that did meanwhile together with "go". */
 async function go(
   engine: Engine,
   plan: HandoffPlan,

@@ -6,7 +6,7 @@ import { formatBytes, GIGABYTE } from '../../../shared/quantities';
 import { type AgentName, type ModelKey, SIZES, type Spec } from '../../../shared/spec';
 import type { Terms } from '../../../shared/terms';
 import type { Preview } from '../../../shared/views';
-import type { SessionFacts } from '../../agents/adapter';
+import { findTranscript, type SessionFacts } from '../../agents/adapter';
 import { LOCAL_AGENTS } from '../../agents/local';
 import type { Capture } from '../../git/capture';
 import { findRepo } from '../../git/queries';
@@ -14,7 +14,7 @@ import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
 import { requireKey } from '../keys';
 import { refreshHost } from '../sandboxes/list';
-import { type ChooseSession, findSession, liveSessionsIn, placeOf, transcriptOf } from '../sessions';
+import { type ChooseSession, findSession, liveSessionsIn, placeOf } from '../sessions';
 import { thisComputer } from '../store/computer';
 import { findHost } from '../store/hosts';
 import { storeOf } from '../store/records';
@@ -85,7 +85,7 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
   const cargo: Cargo = { repo, store: await storeOf(engine.home, repo), agent, place, selection, settings };
   const sideFiles = await sideFilesOf(cargo);
   const capture = await captureCargo(cargo, sideFiles);
-  const facts = await LOCAL_AGENTS[agent].facts(place, session && (await transcriptOf(agent, place)));
+  const facts = await LOCAL_AGENTS[agent].facts(place, session && (await findTranscript(LOCAL_AGENTS[agent], place)));
   const inventory = await takeInventory(cargo, capture, sideFiles);
   const preview: Preview = {
     ...inventory,

@@ -5,7 +5,7 @@ import type { WardenState } from '../../../shared/warden-state';
 import type { Checkpoint } from '../../git/checkpoint';
 import { packCheckpoint } from '../../git/pack';
 import type { Store } from '../../git/store';
-import { NEWLINE, split } from '../../system/byte-reader';
+import { countBytes, NEWLINE, split } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
 import type { Engine, Progress } from '../engine';
 import type { HostCaller } from '../links';
@@ -28,14 +28,6 @@ export interface Watcher {
   signal?: AbortSignal;
 }
 
-async function* counting(pack: Bytes, { detail }: Watcher): AsyncGenerator<Buffer> {
-  let sent = 0;
-  for await (const chunk of pack) {
-    detail?.(formatBytes((sent += chunk.length)));
-    yield chunk;
-  }
-}
-
 /** Sends only what the other end lacks, and everything if that turns out not to be enough. */
 export async function sendPack<T>(
   store: Store,
@@ -44,11 +36,13 @@ export async function sendPack<T>(
   watcher: Watcher,
   send: (input: Bytes) => Promise<T>,
 ): Promise<T> {
+  const packSince = (held: Checkpoint[]): Bytes =>
+    countBytes(packCheckpoint(store, checkpoint, held), (sent) => watcher.detail?.(formatBytes(sent)));
   try {
-    return await send(counting(packCheckpoint(store, checkpoint, since), watcher));
+    return await send(packSince(since));
   } catch (error) {
     if (since.length === 0 || !hasCode(error, 'bad_checkpoint')) throw error;
-    return send(counting(packCheckpoint(store, checkpoint, []), watcher));
+    return send(packSince([]));
   }
 }
 

@@ -3,6 +3,7 @@ import { basename, dirname, join, posix, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
 import { formatBytes } from '../../../shared/quantities';
 import { archiveOf, copyTarget, extract } from '../../system/archive';
+import { countBytes } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
 import type { Engine, Progress } from '../engine';
 import { readSettings } from '../store/settings';
@@ -26,11 +27,8 @@ export interface CopyResult {
   notices: string[];
 }
 
-async function* counted(bytes: Bytes, result: CopyResult, progress: Progress): AsyncGenerator<Buffer> {
-  for await (const chunk of bytes) {
-    progress(formatBytes((result.bytes += chunk.length)));
-    yield chunk;
-  }
+function counted(bytes: Bytes, result: CopyResult, progress: Progress): Bytes {
+  return countBytes(bytes, (total) => progress(formatBytes((result.bytes = total))));
 }
 
 export async function copyToSandbox(

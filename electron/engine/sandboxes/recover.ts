@@ -3,6 +3,7 @@ import { LidhopError } from '../../../shared/errors';
 import { CARRY_ON } from '../../../shared/spec';
 import type { SandboxView } from '../../../shared/views';
 import { asLost } from '../../../shared/warden-state';
+import { SESSION_PREFIX } from '../../agents/adapter';
 import { readCheckpoint } from '../../git/checkpoint';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
@@ -66,7 +67,7 @@ export async function recoverSandbox(
       record.variables.filter((name) => !unset.includes(name)).map((name) => [name, process.env[name] ?? '']),
     );
     // A new session that was lost before its first checkpoint has no conversation to resume.
-    if (!Object.keys(checkpoint.manifest.files).some((name) => name.startsWith('session/'))) spec.sessionId = null;
+    if (!Object.keys(checkpoint.manifest.files).some((name) => name.startsWith(SESSION_PREFIX))) spec.sessionId = null;
 
     watcher.progress(`Creating a fresh sandbox on ${host.name}`);
     await saveSeen(engine.home, asLost(old));

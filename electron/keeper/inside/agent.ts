@@ -5,7 +5,7 @@ import { clip } from '../../../shared/plain-text';
 import type { AgentExit } from '../../../shared/protocol';
 import { AGENT_TITLES, sessionIdSchema } from '../../../shared/spec';
 import { LONGEST_EVENT } from '../../../shared/warden-state';
-import type { Reading } from '../../agents/adapter';
+import { findTranscript, type Reading } from '../../agents/adapter';
 import { HEADLESS_AGENTS } from '../../agents/headless';
 import { deferred, ignore, withTimeout } from '../../system/async';
 import { endProcess } from '../../system/processes';
@@ -66,13 +66,8 @@ export class AgentRunner {
     if (briefing === null) return prompt;
     const { agent, sessionId } = this.keeper.spec;
     const format = HEADLESS_AGENTS[agent];
-    const files = sessionId ? await format.files(sessionPlace(this.keeper)) : [];
-    const name = format.transcriptName(
-      files.map((file) => file.name),
-      sessionId ?? '',
-    );
-    const transcript = files.find((file) => file.name === name);
-    const command = transcript && (await format.cutOffCommand(transcript.path));
+    const transcript = sessionId && (await findTranscript(format, sessionPlace(this.keeper)));
+    const command = transcript && (await format.cutOffCommand(transcript));
     const cutOff = command
       ? `\nThis was cut off and may not have finished, so check before relying on it: ${clip(command, 1000)}`
       : '';

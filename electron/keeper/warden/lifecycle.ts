@@ -2,7 +2,7 @@ import { LidhopError } from '../../../shared/errors';
 import { MINUTE } from '../../../shared/quantities';
 import { CARRY_ON, type ModelKey } from '../../../shared/spec';
 import { isUp, type StopReason } from '../../../shared/warden-state';
-import { finishesWithin } from '../../system/async';
+import { finishesWithin, ignore } from '../../system/async';
 import { endAgent, requireBudget, startQueued } from './agent';
 import { briefing } from './briefing';
 import { takeCheckpoint } from './checkpoints';
@@ -36,7 +36,7 @@ export async function thaw(warden: Warden): Promise<void> {
 
 /** Ends the agent cleanly, and stores what it leaves. */
 export async function finishWork(warden: Warden): Promise<void> {
-  await thaw(warden).catch(() => undefined);
+  await thaw(warden).catch(ignore);
   await endAgent(warden, { agentState: 'interrupted', detail: null });
   if (!(await finishesWithin(takeCheckpoint(warden), LAST_CHECKPOINT_MS))) {
     warden.record.update({ checkpointError: 'The last checkpoint took too long.' });
