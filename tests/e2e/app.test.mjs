@@ -103,7 +103,7 @@ test.skipIf(!process.env.LAB_ELECTRON)(
 test.skipIf(!process.env.LAB_ELECTRON)(
   'the window shows the CLI’s handoffs, merges on request, and reports errors',
   async () => {
-    const s = await scene({ hostFlags: ['--rate', '0.14'] });
+    const s = await scene({ hostSettings: { usdPerHour: 0.14 } });
     const { page, dialog } = await launch(s);
     await s.run([{ shell: 'echo theirs > theirs.txt' }, { say: 'The cart now counts quantities, and has a test.' }]);
     const api = await s.laptop.makeRepo('billing-api');

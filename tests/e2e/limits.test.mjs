@@ -43,7 +43,7 @@ describe.each(AGENTS)('%s, with no laptop process alive,', (agent) => {
 });
 
 test('a finished agent stops its meter though it is being polled, and `send` wakes it', async () => {
-  const s = await scene({ hostFlags: ['--rate', '36'] });
+  const s = await scene({ hostSettings: { usdPerHour: 36 } });
   await s.run([{ say: 'First.' }, { say: 'Second.', model: 'claude-unheard-of-9' }], ['--idle', '3s']);
   const idle = await until('it stops', async () => {
     await s.json(['logs']);
@@ -65,7 +65,7 @@ test('a finished agent stops its meter though it is being polled, and `send` wak
 });
 
 test('compute alone spends the budget', async () => {
-  const s = await scene({ hostFlags: ['--rate', '3600'] });
+  const s = await scene({ hostSettings: { usdPerHour: 3600 } });
   const { id } = await s.run([{ shell: 'sleep 300' }], ['--budget', '20']);
   await stopped(s, id);
   expect(s.host.stateOf(id).stopReason).toBe('budget');
@@ -85,7 +85,7 @@ test('the idle stop waits for the agent’s background task', async () => {
 test.each(['bubblewrap', 'none'])(
   'pause freezes the processes, the meter and the deadline (isolation: %s)',
   async (isolation) => {
-    const s = await scene({ hostFlags: ['--rate', '36', '--isolation', isolation] });
+    const s = await scene({ hostSettings: { usdPerHour: 36, isolation } });
     await s.finishedSession(
       'claude',
       [{ shell: "node -e \"setInterval(() => fs.appendFileSync('ticks', '.'), 20)\"" }],

@@ -152,7 +152,7 @@ describe.each(AGENTS)('%s', (agent) => {
   });
 
   test('on a host without isolation, keeps its permissions and waits for an approval', async () => {
-    const s = await scene({ hostFlags: ['--isolation', 'none'] });
+    const s = await scene({ hostSettings: { isolation: 'none' } });
     const outside = `${s.host.home}/outside.txt`;
     const needsApproval = {
       shell: `touch ${outside}`,

@@ -61,6 +61,10 @@ export async function scene({ files, name, ...options } = {}) {
       const running = start ? await start() : laptop.startAgent(agent, cwd, 'Do the task.', flags);
       if (running.child) onTestFinished(() => running.child.kill());
       await until('the agent is in mid-task', () => has(cwd, 'started'));
+      // An agent writes its transcript a moment after it acts.
+      await until('its transcript says so', () =>
+        transcriptsOf(laptop).some((path) => read(path).includes('touch started')),
+      );
       return running;
     },
 
@@ -94,12 +98,17 @@ export async function scene({ files, name, ...options } = {}) {
   };
 }
 
-export function transcriptPath(laptop, id) {
-  const found = readdirSync(laptop.home, { recursive: true }).find(
-    (path) => /^\.(claude\/projects|codex\/\w*sessions)\//.test(path) && path.endsWith(`${id}.jsonl`),
+function transcriptsOf(laptop) {
+  const folders = ['.claude/projects', '.codex/sessions', '.codex/archived_sessions'].map((name) =>
+    join(laptop.home, name),
   );
-  return join(laptop.home, found);
+  return folders
+    .filter(existsSync)
+    .flatMap((folder) => readdirSync(folder, { recursive: true }).map((path) => join(folder, path)))
+    .filter((path) => path.endsWith('.jsonl'));
 }
+
+export const transcriptPath = (laptop, id) => transcriptsOf(laptop).find((path) => path.endsWith(`${id}.jsonl`));
 
 export const rowsOf = (path) =>
   read(path)

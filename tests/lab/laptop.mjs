@@ -105,6 +105,28 @@ export async function makeLaptop(folder, model) {
     },
     error: async (cwd, args, options) => (await laptop.json(cwd, args, { expected: 1, ...options })).error,
 
+    /** What `host add box` and `key set` leave behind, without the two seconds that they take. */
+    setUp(host, settings) {
+      host.authorize(`${identity}.pub`);
+      const box = {
+        kind: 'ssh',
+        name: 'box',
+        destination: host.destination,
+        identity: null,
+        isolation: 'bubblewrap',
+        usdPerHour: 0,
+        ...settings,
+      };
+      const keys = {
+        claude: { key: SAVED_KEYS.claude, baseUrl: model.url },
+        codex: { key: SAVED_KEYS.codex, baseUrl: `${model.url}/v1` },
+      };
+      writeFiles(home, { '.ssh/known_hosts': `[127.0.0.1]:${host.port} ${readFileSync(`${host.hostKey}.pub`)}` });
+      writeFiles(laptop.dataFolder, {
+        'hosts.json': JSON.stringify({ version: 1, default: 'box', hosts: [box] }),
+        'keys.json': JSON.stringify({ version: 1, keys }),
+      });
+    },
     async addHost(name, host, ...flags) {
       host.authorize(`${identity}.pub`);
       return laptop.json(home, ['host', 'add', name, host.destination, '--accept-host-key', ...flags]);

@@ -6,7 +6,7 @@ import { startModelServer } from './model-server.mjs';
 import { LAB, requireLab } from './places.mjs';
 
 /** A scripted model, a laptop, and a server that the laptop has added as "box", with both keys saved. */
-export async function makeWorld({ hostFlags = [], isBare = false, disks = {} } = {}) {
+export async function makeWorld({ hostSettings = {}, isBare = false, disks = {} } = {}) {
   requireLab();
   const folder = mkdtempSync(join(LAB, 'w-'));
   chmodSync(folder, 0o755);
@@ -29,7 +29,6 @@ export async function makeWorld({ hostFlags = [], isBare = false, disks = {} } =
     },
   };
   const [laptop, host] = await Promise.all([world.newLaptop(), world.newHost()]);
-  if (!isBare)
-    await Promise.all([laptop.addHost('box', host, ...hostFlags), laptop.saveKey('claude'), laptop.saveKey('codex')]);
+  if (!isBare) laptop.setUp(host, hostSettings);
   return Object.assign(world, { laptop, host });
 }
