@@ -56,6 +56,18 @@ describe.each(AGENTS)('%s', (agent) => {
   });
 });
 
+test('`recover` keeps the host’s checkpoint when it can’t fetch it', async () => {
+  const s = await midTask();
+  rmSync(join(s.host.sandboxFolder(s.id), 'box'), { recursive: true, maxRetries: 10 });
+  const packs = join(s.host.sandboxFolder(s.id), 'checkpoints');
+  writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "limits": { "megabytes": 0.001 } }' });
+  expect((await s.error(['recover'])).code).toBe('too_large');
+  expect(readdirSync(packs)).not.toEqual([]);
+  writeFiles(s.laptop.dataFolder, { 'settings.json': '' });
+  await s.json(['recover']);
+  expect(read(s.host.sandboxFolder(s.id), 'box/repo/early.txt')).toBe('early\n');
+});
+
 test('after a reboot the sandbox reads stopped, and resumes with its files', async () => {
   const s = await midTask();
   await killWarden(s);

@@ -1,7 +1,7 @@
 import { hasCode, LidhopError } from '../../../shared/errors';
 import { formatDuration } from '../../../shared/quantities';
 import { asLost, type WardenState } from '../../../shared/warden-state';
-import { ignore } from '../../system/async';
+
 import type { Engine, Progress } from '../engine';
 import type { Found } from '../sandboxes/find';
 import { refreshHost } from '../sandboxes/list';
@@ -33,7 +33,11 @@ export async function lastCheckpoint(
   isReachable = true,
 ): Promise<Pulled> {
   const { id, base } = found.record;
-  if (isReachable) await pull(engine, found, state, true).catch(ignore);
+  // Only a copy that is gone or damaged is given up. After any other failure it is still there to be had.
+  const unlessGone = (error: unknown): void => {
+    if (!hasCode(error, 'bad_checkpoint', 'sandbox_lost')) throw error;
+  };
+  if (isReachable) await pull(engine, found, state, true).catch(unlessGone);
   const last = (await readPulled(engine.home, id)) ?? (base && { checkpoint: base, at: state.createdAt });
   if (!last)
     throw new LidhopError(

@@ -72,6 +72,8 @@ async function pullChain(
     last = await receive(store, checkpoint, last ? [base, last] : [base], limits, (options) =>
       found.call('readCheckpoint', { id, checkpoint }, options),
     );
+    // If a later link is damaged, this one is the best there is. Only the last one's time is known.
+    if (checkpoint !== latest) await savePulled(engine.home, id, { checkpoint, at: pulled?.at ?? state.createdAt });
   }
   await savePulled(engine.home, id, { checkpoint: latest, at: state.checkpointAt ?? Date.now() });
 }
