@@ -12,9 +12,11 @@ const LAYERS = {
   ssh: ['system', 'wire'],
   backends: ['system', 'wire', 'ssh'],
   keeper: ['system', 'wire', 'git', 'agents'],
-  engine: ['system', 'wire', 'git', 'agents', 'ssh', 'backends'],
-  cli: ['system', 'ssh', 'engine'],
-  main: ['system', 'ssh', 'engine'],
+  power: ['system'],
+  engine: ['system', 'wire', 'git', 'agents', 'ssh', 'backends', 'power'],
+  app: ['system', 'ssh', 'engine'],
+  cli: ['system', 'ssh', 'engine', 'app'],
+  main: ['system', 'ssh', 'engine', 'app'],
   preload: [],
 };
 
@@ -36,7 +38,7 @@ const layerRules = Object.entries(LAYERS).map(([layer, allowed]) => {
 export default ts.config(
   { ignores: ['dist', 'release', '**/node_modules'] },
   js.configs.recommended,
-  { files: ['**/*.mjs'], languageOptions: { globals: globals.node } },
+  { files: ['**/*.{mjs,cjs}'], languageOptions: { globals: globals.node } },
   {
     files: ['**/*.{ts,tsx}'],
     extends: [ts.configs.recommendedTypeChecked],
@@ -53,7 +55,10 @@ export default ts.config(
   {
     files: ['renderer/**'],
     extends: [reactHooks.configs.flat.recommended],
-    rules: forbid(ELECTRON, { regex: '^(node:|\\.\\./(?!shared/))', message: 'The renderer imports only shared/.' }),
+    rules: forbid(ELECTRON, {
+      regex: '^(node:|(\\.\\./)+(electron|build|tests)/)',
+      message: 'The renderer imports only shared/.',
+    }),
   },
   ...layerRules,
 );

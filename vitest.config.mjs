@@ -14,7 +14,7 @@ export default defineConfig({
     include: ['tests/**/*.test.mjs'],
     setupFiles: ['tests/lab/guard.mjs'],
     sequence: { sequencer: FaultsFirst },
-    maxWorkers: 3,
+    maxWorkers: 4,
     // These only turn a hang into a failure. No test measures speed.
     testTimeout: 180_000,
     hookTimeout: 180_000,

@@ -20,7 +20,18 @@ const bundle = (entry, name, options = {}) =>
     // jsonc-parser's CommonJS build can't be bundled.
     mainFields: ['module', 'main'],
     // ssh2 and ws work without their optional native parts.
-    external: ['electron', '@napi-rs/keyring', 'cpu-features', '*.node', 'bufferutil', 'utf-8-validate'],
+    external: [
+      'electron',
+      '@napi-rs/keyring',
+      '@parcel/watcher',
+      'koffi',
+      'abstract-socket',
+      'x11',
+      'cpu-features',
+      '*.node',
+      'bufferutil',
+      'utf-8-validate',
+    ],
     logLevel: 'warning',
     ...options,
   });
@@ -37,7 +48,7 @@ const [keeper] = await Promise.all([
   buildPage({
     configFile: false,
     root: join(root, 'renderer'),
-    base: './',
+
     logLevel: 'warn',
     publicDir: join(root, 'assets'),
     build: {
@@ -45,6 +56,8 @@ const [keeper] = await Promise.all([
       emptyOutDir: true,
       target: 'chrome114',
       modulePreload: false,
+      // It is read from this computer's own disk.
+      chunkSizeWarningLimit: 2000,
       rolldownOptions: { onwarn: unlessDirective },
     },
   }),

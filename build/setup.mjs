@@ -63,7 +63,15 @@ const hasProgram = (name) =>
 const hasLibrary = (name) =>
   spawnSync('/sbin/ldconfig', ['-p'], { encoding: 'utf8', maxBuffer: 2 ** 26 }).stdout?.includes(name);
 
-/** Debian's packages, by a program or library that shows that each is there. */
+export const findChromium = () =>
+  process.env.PATH.split(':')
+    .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
+    .find(existsSync);
+
+const isThere = (sign) =>
+  sign.startsWith('/') ? existsSync(sign) : sign.endsWith('.so') ? hasLibrary(sign) : hasProgram(sign);
+
+/** Debian's packages, by a program, file or library that shows that each is there. */
 export const NEEDS = {
   lab: {
     git: 'git',
@@ -81,6 +89,11 @@ export const NEEDS = {
     'gnome-keyring-daemon': 'gnome-keyring',
     initdb: 'postgresql',
     'git-lfs': 'git-lfs',
+    'systemd-inhibit': 'systemd',
+    '/usr/lib/python3/dist-packages/dbusmock': 'python3-dbusmock',
+    gdbus: 'libglib2.0-bin',
+    chromium: 'chromium',
+    cc: 'gcc',
   },
   electron: {
     'libgtk-3.so': 'libgtk-3-0',
@@ -93,9 +106,7 @@ export const NEEDS = {
 
 export function installSystemPackages(needs) {
   if (process.platform !== 'linux') return;
-  const missing = Object.entries(needs).flatMap(([sign, name]) =>
-    (sign.endsWith('.so') ? hasLibrary : hasProgram)(sign) ? [] : [name],
-  );
+  const missing = Object.entries(needs).flatMap(([sign, name]) => (isThere(sign) ? [] : [name]));
   if (missing.length === 0) return;
   // Ubuntu 24.04 and Debian 13 renamed this one, and have several packages that claim the old name.
   const known = (name) => spawnSync('apt-cache', ['show', name], { stdio: 'ignore' }).status === 0;

@@ -1,11 +1,18 @@
-import { fail, findElectron, installAndBuild, installSystemPackages, NEEDS, root, runOrExit } from './setup.mjs';
+import { join } from 'node:path';
+import { findElectron, installAndBuild, installSystemPackages, NEEDS, root, runOrExit } from './setup.mjs';
 
-const INSTEAD = 'The command line works without it: node dist/lidhop.cjs --help';
+function inBrowser(why, ...flags) {
+  console.error(`${why}, so Lidhop opens in a browser instead (\`lidhop ui\`).`);
+  // Ctrl-C reaches the child too, which has standbys to disarm before this ends.
+  process.on('SIGINT', () => undefined);
+  runOrExit(process.execPath, [join(root, 'dist', 'lidhop.cjs'), 'ui', ...flags]);
+  process.exit();
+}
 
 installAndBuild();
 if (process.platform === 'linux' && !process.env.DISPLAY && !process.env.WAYLAND_DISPLAY)
-  fail(`There is no display to open the app on. ${INSTEAD}`);
+  inBrowser('There is no display', '--no-open');
+const electron = findElectron() ?? inBrowser('Electron could not be downloaded');
 installSystemPackages(NEEDS.electron);
-const electron = findElectron() ?? fail(`Electron could not be downloaded. ${INSTEAD}`);
 // Chromium refuses to start its own sandbox as root.
 runOrExit(electron, [...(process.getuid?.() === 0 ? ['--no-sandbox'] : []), root, ...process.argv.slice(2)]);

@@ -1,58 +1,86 @@
+import { ChartColumn, LayoutList, type LucideIcon, Power, Settings as Gear, Sparkles } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { lidAnswer } from '../shared/describe';
-import { SandboxRow, SessionRow } from './rows';
-import { Status } from './Status';
-import { useApp } from './store';
+import { canBringBack, describeProgress } from '../shared/describe';
+import { plainLine } from '../shared/plain-text';
+import { baseName } from '../shared/repo-path';
+import { post } from './bridge';
+import { ErrorNote } from './components/ErrorNote';
+import { Shape, toneOf } from './components/Status';
+import { Toasts } from './components/Toasts';
+import { Dialogs } from './dialogs/Dialogs';
+import { Costs } from './pages/Costs';
+import { Overview } from './pages/Overview';
+import { Sandbox } from './pages/Sandbox';
+import { Settings } from './pages/Settings';
+import { Welcome } from './pages/Welcome';
+import { useApp } from './stores/app';
+import { goTo, type Page, useNavigation } from './stores/navigation';
 
-export function App(): ReactElement | null {
-  const state = useApp();
-  const { sessions, sandboxes, missingSetup, problem } = state;
-  if (!state.isLoaded && !problem) return null;
-  const lid = lidAnswer(state);
+const PAGES: Record<Exclude<Page['name'], 'sandbox'>, [title: string, LucideIcon, () => ReactElement]> = {
+  welcome: ['Get started', Sparkles, Welcome],
+  overview: ['Overview', LayoutList, Overview],
+  costs: ['Costs', ChartColumn, Costs],
+  settings: ['Settings', Gear, Settings],
+};
+
+function Sidebar({ page }: { page: Page }): ReactElement {
+  const { sandboxes, desktop, keys, hosts } = useApp();
+  const isSetUp = keys.length > 0 && hosts.some((host) => host.default) && page.name !== 'welcome';
+  const away = sandboxes.filter(canBringBack);
   return (
-    <>
-      <header>
-        <img src="icon.png" alt="" />
-        <h1>Lidhop</h1>
-        <Status tone={lid.isSafe ? 'good' : 'attention'} text={lid.text} />
-      </header>
-      <main>
-        {problem && (
-          <p className="notice" role="alert">
-            {problem.message} {problem.hint}
-          </p>
-        )}
-        {missingSetup.length > 0 && (
-          <div className="notice">
-            Before the first handoff, run this in a terminal:
-            <pre>{missingSetup.join('\n')}</pre>
-          </div>
-        )}
-        <section aria-labelledby="here">
-          <h2 id="here">On this computer</h2>
-          {sessions.length === 0 && (
-            <p className="empty">
-              No agent is open. Start <code>claude</code> or <code>codex</code> in a repo, and it appears here.
-            </p>
-          )}
-          <ul>
-            {sessions.map((session) => (
-              <SessionRow key={session.id} session={session} />
-            ))}
-          </ul>
-        </section>
-        <section aria-labelledby="away">
-          <h2 id="away">Sandboxes</h2>
-          {sandboxes.length === 0 && (
-            <p className="empty">None yet. Hand off a session, and it keeps working with the lid closed.</p>
-          )}
-          <ul>
-            {sandboxes.map((view) => (
-              <SandboxRow key={view.id} view={view} />
-            ))}
-          </ul>
-        </section>
+    <nav className="sidebar" aria-label="Main">
+      <p className="brand">
+        <img src="/icon.svg" alt="" /> Lidhop
+      </p>
+      {(Object.keys(PAGES) as (keyof typeof PAGES)[]).map((name) => {
+        const [title, Icon] = PAGES[name];
+        return (
+          (name !== 'welcome' || !isSetUp) && (
+            <button key={name} aria-current={page.name === name && 'page'} onClick={() => goTo({ name })}>
+              <Icon size={15} aria-hidden /> {title}
+            </button>
+          )
+        );
+      })}
+      {away.length > 0 && <p className="group">Away</p>}
+      {away.map((view) => (
+        <button
+          key={view.id}
+          aria-current={page.name === 'sandbox' && page.id === view.id && 'page'}
+          onClick={() => goTo({ name: 'sandbox', id: view.id })}
+        >
+          <Shape tone={toneOf(view)} /> <span className="clipped">{plainLine(baseName(view.repo))}</span>
+          <span className="aside">{describeProgress(view)}</span>
+        </button>
+      ))}
+      {desktop && (
+        <button className="last" onClick={() => post('quit', {})}>
+          <Power size={15} aria-hidden /> Quit Lidhop
+        </button>
+      )}
+    </nav>
+  );
+}
+
+function Content({ page }: { page: Page }): ReactElement {
+  if (page.name === 'sandbox') return <Sandbox key={page.id} id={page.id} />;
+  const [, , Shown] = PAGES[page.name];
+  return <Shown />;
+}
+
+export function App(): ReactElement {
+  const { page } = useNavigation();
+  const isLoaded = useApp((state) => state.isLoaded);
+  const problem = useApp((state) => state.problem);
+  return (
+    <div className="frame">
+      <Sidebar page={page} />
+      <main key={page.name}>
+        {problem && <ErrorNote error={problem} retry={() => location.reload()} />}
+        {isLoaded && <Content page={page} />}
       </main>
-    </>
+      <Dialogs />
+      <Toasts />
+    </div>
   );
 }

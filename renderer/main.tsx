@@ -1,8 +1,14 @@
 import { StrictMode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { App } from './App';
-import { connect } from './store';
-import './style.css';
+import { connect } from './stores/connection';
+import '@xterm/xterm/css/xterm.css';
+import 'react-diff-view/style/index.css';
+import './styles/base.css';
+import './styles/controls.css';
+import './styles/layout.css';
+import './styles/pages.css';
+import './styles/dialogs.css';
 
 connect();
 createRoot(document.getElementById('root') as HTMLElement).render(

@@ -1,1 +1,1 @@
-export const CHANNELS = { request: 'lidhop:request', state: 'lidhop:state' } as const;
+export const CHANNELS = { call: 'lidhop:call', event: 'lidhop:event' } as const;

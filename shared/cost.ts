@@ -11,6 +11,8 @@ export const priceSchema = z.strictObject({
 export type Price = z.infer<typeof priceSchema>;
 
 export const meterSchema = z.object({
+  /** When this handoff's spending began, which tells it from the sandbox's earlier ones. */
+  startedAt: z.number(),
   /** Running time up to `since`. */
   runningMs: z.number(),
   /** When the current stretch of running began; null while paused or stopped. */
@@ -22,7 +24,14 @@ export const meterSchema = z.object({
 });
 export type Meter = z.infer<typeof meterSchema>;
 
-export const NEW_METER: Meter = { runningMs: 0, since: null, earlierComputeUsd: 0, tokensUsd: 0, estimated: false };
+export const NEW_METER: Meter = {
+  startedAt: 0,
+  runningMs: 0,
+  since: null,
+  earlierComputeUsd: 0,
+  tokensUsd: 0,
+  estimated: false,
+};
 
 export interface Cost {
   computeUsd: number;
@@ -50,11 +59,11 @@ export function costOf(meter: Meter, usdPerHour: number, now: number): Cost {
 }
 
 /** A meter for a fresh sandbox that goes on with the same handoff, and so with the same budget. */
-export function meterAfter({ computeUsd, tokensUsd, estimated }: Cost): Meter {
-  return { ...NEW_METER, earlierComputeUsd: computeUsd, tokensUsd, estimated };
+export function meterAfter({ computeUsd, tokensUsd, estimated }: Cost, startedAt: number): Meter {
+  return { ...NEW_METER, startedAt, earlierComputeUsd: computeUsd, tokensUsd, estimated };
 }
 
-export function totalUsd(cost: Cost): number {
+export function totalUsd(cost: Omit<Cost, 'estimated'>): number {
   return cost.computeUsd + cost.tokensUsd;
 }
 

@@ -1,8 +1,6 @@
-import type { AppState } from './api';
 import { totalUsd } from './cost';
 import type { NetworkPolicy } from './network-policy';
-import { LOCAL } from './host';
-import { formatDuration, formatUsd, plural } from './quantities';
+import { formatDuration, formatUsd, HOUR } from './quantities';
 import { type SizeName, SIZES } from './spec';
 import type { SandboxView } from './views';
 
@@ -16,16 +14,35 @@ const STOP_REASONS = {
   returned: 'returned',
 };
 
-export function describeState({ state, stopReason, lastKnownState, seenAt }: SandboxView, now: number): string {
+export function describeState({ state, stopReason, lastKnownState, seenAt, armed }: SandboxView, now: number): string {
+  if (state === 'standby' && armed) return 'standby (armed)';
   if (state === 'unreachable') return `unreachable (${lastKnownState} ${describeAge(seenAt, now)})`;
   return state === 'stopped' && stopReason ? `stopped (${STOP_REASONS[stopReason]})` : state;
 }
 
 export const describeAge = (time: string, now: number): string => `${formatDuration(now - Date.parse(time))} ago`;
 
-export function describeTimeLeft({ deadline, lastKnownState, seenAt }: SandboxView, now: number): string | null {
+function millisecondsLeft({ deadline, lastKnownState, seenAt }: SandboxView, now: number): number | null {
   if (deadline === null || (lastKnownState !== 'running' && lastKnownState !== 'paused')) return null;
-  return formatDuration(Date.parse(deadline) - (lastKnownState === 'paused' ? Date.parse(seenAt) : now));
+  return Math.max(0, Date.parse(deadline) - (lastKnownState === 'paused' ? Date.parse(seenAt) : now));
+}
+
+export function describeTimeLeft(view: SandboxView, now: number): string | null {
+  const left = millisecondsLeft(view, now);
+  return left === null ? null : formatDuration(left);
+}
+
+/** As a clock: 1:04:09. */
+export function countdown(view: SandboxView, now: number): string | null {
+  const left = millisecondsLeft(view, now);
+  if (left === null) return null;
+  return `${left >= HOUR ? `${Math.floor(left / HOUR)}:` : ''}${new Date(left).toISOString().slice(14, 19)}`;
+}
+
+export function describeMostCost(budgetUsd: number | null, deadlineMs: number, usdPerHour: number): string {
+  const compute = (deadlineMs / HOUR) * usdPerHour;
+  if (budgetUsd === null) return `It can cost ${formatUsd(compute)} for compute, and tokens without limit.`;
+  return `It can cost ${formatUsd(budgetUsd)} at most${compute > 0 ? `, up to ${formatUsd(Math.min(compute, budgetUsd))} of it for compute` : ''}.`;
 }
 
 export function describeCost({ cost, budgetUsd }: SandboxView): string {
@@ -38,19 +55,37 @@ export function describeSize(size: SizeName, isEnforced: boolean): string {
 
 export const canBringBack = ({ work, state }: SandboxView): boolean => work !== 'home' && state !== 'standby';
 
-/** "Can I close the lid?" */
-export function lidAnswer({ isLoaded, sessions, sandboxes, busy }: AppState): { isSafe: boolean; text: string } {
-  if (!isLoaded) return { isSafe: false, text: 'Looking for agents' };
-  // Between the end of the local agent and the start of the remote one, nothing is seen working.
-  const isMoving = Object.keys(busy).length > 0 || sandboxes.some(({ state }) => state === 'standby');
-  if (isMoving) return { isSafe: false, text: 'Keep the lid open: a session is moving' };
-  const onLocal = sandboxes.filter(
-    ({ host, state, agentState }) => host === LOCAL && state === 'running' && agentState === 'working',
-  );
-  const here = sessions.filter(({ activity }) => activity === 'working').length + onLocal.length;
-  return here === 0
-    ? { isSafe: true, text: 'Safe to close the lid' }
-    : { isSafe: false, text: `Closing the lid would stop ${plural(here, 'agent')}` };
+/** In a word or two, where a sandbox's work has got to. */
+export function describeProgress(view: SandboxView): string {
+  const { state, agentState, work, stopReason } = view;
+  if (view.automatic && !view.handedOff) return view.armed ? 'armed' : 'standby';
+  if (work !== 'away') return work === 'home' ? 'home' : 'not merged';
+  if (state === 'running') return agentState === 'none' ? 'starting' : agentState;
+  if (state !== 'stopped') return state;
+  if (agentState === 'done' || agentState === 'failed') return agentState;
+  return stopReason === 'budget' ? 'budget spent' : stopReason === 'deadline' ? 'out of time' : 'stopped';
+}
+
+/** For a menu, which can't count seconds. */
+export function minutesLeft(view: SandboxView, now: number): string | null {
+  const left = describeTimeLeft(view, now);
+  return left && `${left.replace(/^\d+s$/, 'under 1m').replace(/\d+s$/, '')} left`;
+}
+
+export function controlsOf({
+  state,
+  work,
+  agentState,
+  handedOff,
+}: SandboxView): Record<'extend' | 'pause' | 'resume' | 'stop', boolean> {
+  const isUp = state === 'running' || state === 'paused';
+  const isUnfinished = work === 'away' && handedOff && agentState !== 'done';
+  return {
+    extend: isUp,
+    pause: state === 'running',
+    resume: state === 'paused' || (state === 'stopped' && isUnfinished),
+    stop: isUp,
+  };
 }
 
 export function describeNetwork({ mode, allow }: NetworkPolicy): string {

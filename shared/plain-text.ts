@@ -12,6 +12,15 @@ export function plainText(text: string): string {
   return text.replace(COLOUR, '').replaceAll('\r\n', '\n').replace(UNSAFE, spell);
 }
 
+/** The same, with its colours kept. */
+export function colouredText(text: string): string {
+  const colours = text.match(COLOUR) ?? [];
+  return text
+    .split(COLOUR)
+    .map((piece, position) => plainText(piece) + (colours[position] ?? ''))
+    .join('');
+}
+
 /** For a name in a list, where a line break could pass for another entry. */
 export function plainLine(text: string): string {
   return text.replace(UNSAFE, spell).replace(/[\n\t]/g, spell);

@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { meterSchema } from './cost';
 import { oidSchema } from './manifest';
 import { networkPolicySchema } from './network-policy';
-import { agentSchema, isolationSchema, modelKeySchema, sandboxIdSchema, specSchema } from './spec';
+import { renewalSchema } from './ownership';
+import { agentSchema, isolationSchema, modelKeySchema, sandboxIdSchema, sessionSpecSchema, specSchema } from './spec';
 import { agentEventSchema, forwardSchema, wardenStateSchema } from './warden-state';
 
 /** Raised only for a change that an older warden can't ignore. New calls and optional fields keep the number. */
@@ -36,6 +37,19 @@ export type Check = z.infer<typeof checkSchema>;
 
 const copyResult = z.object({ notices: z.array(z.string()) });
 
+export const TERMINAL_KINDS = ['agent', 'shell'] as const;
+export type TerminalKind = (typeof TERMINAL_KINDS)[number];
+const side = z.number().int().min(1).max(2000);
+export const terminalSizeSchema = z.object({ cols: side, rows: side });
+export type TerminalSize = z.infer<typeof terminalSizeSchema>;
+/** The first byte of each chunk that a viewer sends. A size follows as JSON. */
+export const TERMINAL_INPUT = { keys: 0, size: 1 };
+const terminalView = {
+  kind: z.enum(TERMINAL_KINDS),
+  history: z.number().int().nonnegative(),
+  ...terminalSizeSchema.shape,
+};
+
 /** The laptop's calls that the host answers for itself. */
 export const HOST_CALLS = {
   /** Starts a real sandbox, and looks at the tools and agents. */
@@ -62,13 +76,22 @@ export const WARDEN_CALLS = {
   /** Takes a pack. */
   fill: method({ id, epoch: z.number(), checkpoint: oidSchema }, nothing),
   /** Sends the set-up command's output. */
-  setUp: method({ id }, wardenStateSchema),
+  setUp: method({ id, script: z.string(), key: z.string().optional() }, wardenStateSchema),
   /** Takes the last pack when `checkpoint` is given, and answers once the agent was seen to start. */
   go: method(
     { id, epoch: z.number(), checkpoint: oidSchema.nullable(), prompt: z.string(), recovered: z.boolean() },
     wardenStateSchema,
   ),
   settle: method({ id }, wardenStateSchema),
+  /** The guard's calls. This one starts its standby if that has stopped. */
+  standBy: method({ id, session: sessionSpecSchema, key: modelKeySchema }, wardenStateSchema),
+  /** Takes a pack. */
+  refresh: method({ id, checkpoint: oidSchema }, nothing),
+  /** In one step, renews the lease or says that the sandbox took over. */
+  renew: method({ id, ...renewalSchema.shape }, z.object({ isAccepted: z.boolean(), state: wardenStateSchema })),
+  /** Takes nothing, or a checkpoint's id on a line and then its pack. Sends a line as soon as it has both and the session. */
+  goOnSleep: method({ id, epoch: z.number() }, wardenStateSchema),
+  dismiss: method({ id }, wardenStateSchema),
   /** With `afresh`, as one pack against the base. */
   checkpoint: method({ id, afresh: z.boolean() }, wardenStateSchema),
   /** Sends a stored pack. */
@@ -80,7 +103,10 @@ export const WARDEN_CALLS = {
   /** The laptop holds `checkpoint` safely, and takes the session back. */
   release: method({ id, computer, checkpoint: oidSchema, keep: z.boolean() }, wardenStateSchema),
   /** Sends log entries, one JSON value a line. */
-  logs: method({ id, after: z.number(), follow: z.boolean() }, nothing),
+  logs: method({ id, after: z.number(), follow: z.boolean(), forever: z.boolean().optional() }, nothing),
+  openTerminal: method({ id, kind: terminalView.kind, key: modelKeySchema.nullable() }, wardenStateSchema),
+  /** Takes keys and sizes. Sends the screen as it is, and then what the program writes, until that ends. */
+  terminal: method({ id, ...terminalView }, nothing),
   /** Answers when the agent is no longer working, or after `timeoutMs`. */
   wait: method({ id, timeoutMs: z.number() }, z.object({ state: wardenStateSchema, isAtRest: z.boolean() })),
   /** Takes standard input. Each chunk sent begins with a byte, 1 or 2, that names its stream. */
@@ -122,14 +148,22 @@ export const KEEPER_CALLS = {
   forward: method({ forwards: z.array(forwardSchema), npmrc: z.string(), variables }, z.array(z.boolean())),
   /** Fails if the agent's program does not run in here. */
   tryAgent: method({}, nothing),
+  describe: method({ spec: specSchema }, nothing),
+  /** Takes a pack, and verifies it. The files change only with `fill`. */
+  receive: method({ checkpoint: oidSchema, previous: oidSchema.nullable() }, nothing),
   fill: method({ checkpoint: oidSchema, previous: oidSchema.nullable() }, nothing),
-  setUp: method({}, z.object({ ok: z.boolean(), output: z.string().max(8000) })),
+  setUp: method({ script: z.string() }, z.object({ ok: z.boolean(), output: z.string().max(8000) })),
   capture: method({ base: oidSchema, keep: z.array(oidSchema) }, oidSchema),
   pack: method({ checkpoint: oidSchema, since: z.array(oidSchema), have: z.array(oidSchema) }, nothing),
   startAgent: method(
     { prompt: z.string(), briefing: z.string().nullable(), run: z.number() },
     z.object({ sessionId: specSchema.shape.sessionId.unwrap() }),
   ),
+  startInteractive: method({ prompt: z.string().nullable(), run: z.number() }, nothing),
+  /** Gives an agent in its own terminal UI an instruction, as if it were pasted there. */
+  typePrompt: method({ prompt: z.string() }, nothing),
+  openShell: method({}, nothing),
+  terminal: method(terminalView, nothing),
   endAgent: method({}, nothing),
   /** The processes that have left the keeper's own tree. Believed only where nothing is isolated anyway. */
   detachedProcesses: method({}, z.array(z.number().int().min(2)).max(10)),
@@ -149,5 +183,7 @@ export type AgentExit = z.infer<typeof agentExitSchema>;
 /** What the keeper tells the warden. */
 export const KEEPER_REPORTS = {
   event: method(agentEventSchema.shape, nothing),
+  /** Only of an agent in its own terminal UI, which doesn't exit when it has finished. */
+  activity: method({ run: z.number(), activity: z.enum(['working', 'idle', 'waiting']) }, nothing),
   exited: method(agentExitSchema.shape, nothing),
 } satisfies Contract;

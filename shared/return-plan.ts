@@ -1,8 +1,9 @@
 import { parentsOf } from './repo-path';
 import { type Change, diffTrees, type Entry, MODE, sameEntry, type Tree } from './tree';
 
-/** `plain` applies only to an unchanged laptop. The others are the user's answer to a changed one. */
-export type Strategy = 'plain' | 'merge' | 'theirs';
+/** `plain` applies only to an unchanged laptop. The others are the user's answer to a changed one; `branch` applies nothing. */
+export const STRATEGIES = ['plain', 'merge', 'theirs', 'branch'] as const;
+export type Strategy = (typeof STRATEGIES)[number];
 
 export interface ReturnInput {
   /** The working tree as it was handed off, as it is on the laptop now, and as the sandbox left it. */
@@ -59,7 +60,7 @@ export function planReturn({ base, local, remote, stayedBehind, gitStateChanged,
   const laptopChanged =
     gitStateChanged || diffTrees(base, local).some(({ path, to }) => !stayed(path) && !sameEntry(to, remote.get(path)));
   const pending = plan.writes.length + plan.merges.length + plan.conflicts.length;
-  if (strategy === 'plain' && laptopChanged && pending > 0) {
+  if ((strategy === 'branch' || (strategy === 'plain' && laptopChanged)) && pending > 0) {
     return { ...plan, apply: false, writes: [], merges: [], conflicts: [] };
   }
   return plan;

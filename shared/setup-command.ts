@@ -31,6 +31,9 @@ const OTHER_LOCKFILES = {
   'composer.lock': 'composer install --no-interaction',
 };
 
+/** The files that decide what a set-up installs. */
+export const LOCKFILES = [...Object.values(JS_LOCKFILES).flat(), ...Object.keys(OTHER_LOCKFILES), 'requirements.txt'];
+
 /** Takes Node from its makers' downloads, or the mirror that nvm would use, unless the host's own is the right one. */
 function nodeStep(file: string): Setup[] {
   const wanted = file.replace(/#.*/g, '').trim().toLowerCase();

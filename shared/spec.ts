@@ -62,8 +62,24 @@ export const specSchema = z.object({
   setup: z.string().nullable(),
   /** What the agent is told did not come along. */
   missing: z.array(z.string()),
+  /** The guard made it, to take over when the laptop sleeps. */
+  automatic: z.boolean(),
+  /** The instruction that a standby gives its agent when it takes over, in place of the usual one. */
+  firstPrompt: z.string().nullable(),
 });
 export type Spec = z.infer<typeof specSchema>;
+
+/** The part that may change while a standby waits, as the user switches sessions, modes and branches. */
+export const sessionSpecSchema = specSchema.pick({
+  sessionId: true,
+  folder: true,
+  branch: true,
+  permissions: true,
+  agentSettings: true,
+  missing: true,
+  setup: true,
+});
+export type SessionSpec = z.infer<typeof sessionSpecSchema>;
 
 /** The instruction that a resumed agent gets when the user gives none. */
 export const CARRY_ON = 'Carry on with the task from where it stopped. If nothing is left to do, say so and stop.';

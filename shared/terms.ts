@@ -1,22 +1,32 @@
 import * as z from 'zod';
 import { LidhopError } from './errors';
-import { NETWORK_MODES, type NetworkPolicy, normalPolicy } from './network-policy';
+import { NETWORK_MODES, normalPolicy } from './network-policy';
 import { formatDuration, formatUsd, HOUR, MINUTE, parseBudget, parseDuration } from './quantities';
 import { SIZE_NAMES, type SizeName } from './spec';
 
 /** What a handoff may use and reach. */
-export interface Terms {
-  size: SizeName;
-  deadline: number;
-  idle: number;
+export const termsSchema = z.object({
+  size: z.enum(SIZE_NAMES),
+  deadline: z.number(),
+  idle: z.number(),
   /** Null is no budget. */
-  budget: number | null;
-  network: NetworkPolicy['mode'];
-  allow: string[];
-  includeEnv: boolean;
-  include: string[];
-  env: string[];
-}
+  budget: z.number().nullable(),
+  network: z.enum(NETWORK_MODES),
+  allow: z.array(z.string()),
+  includeEnv: z.boolean(),
+  include: z.array(z.string()),
+  env: z.array(z.string()),
+});
+export type Terms = z.infer<typeof termsSchema>;
+
+/** Terms as a user types them, in flags or in a form. */
+export const typedTermsSchema = termsSchema
+  .extend({ size: z.string(), deadline: z.string(), idle: z.string(), budget: z.string(), network: z.string() })
+  .partial();
+export type TypedTerms = z.infer<typeof typedTermsSchema>;
+
+/** When a standby takes over: also when the laptop is not heard from, or only when it says that it sleeps. */
+export const TAKEOVERS = ['silence', 'sleep'] as const;
 
 export const DEFAULT_TERMS: Terms = {
   size: 'small',
@@ -67,8 +77,24 @@ export const TERM_PARSERS = {
   env: parseVariableName,
 };
 
+export function parseTerms(typed: TypedTerms): Partial<Terms> {
+  const ifGiven = <T>(text: string | undefined, parse: (text: string) => T): T | undefined =>
+    text === undefined ? undefined : parse(text);
+  return {
+    size: ifGiven(typed.size, TERM_PARSERS.size),
+    deadline: ifGiven(typed.deadline, TERM_PARSERS.deadline),
+    idle: ifGiven(typed.idle, TERM_PARSERS.idle),
+    budget: ifGiven(typed.budget, TERM_PARSERS.budget),
+    network: ifGiven(typed.network, TERM_PARSERS.network),
+    allow: typed.allow?.map(TERM_PARSERS.allow),
+    env: typed.env?.map(TERM_PARSERS.env),
+    includeEnv: typed.includeEnv,
+    include: typed.include,
+  };
+}
+
 /** A setting in a file reads exactly as its flag does. */
-function likeFlag<T>(parse: (text: string) => T): z.ZodType<T> {
+export function likeFlag<T>(parse: (text: string) => T): z.ZodType<T> {
   return z.union([z.string(), z.number()], 'expected text or a number.').transform((value, context) => {
     try {
       return parse(String(value));

@@ -1,4 +1,5 @@
 import { type Cost, costOf } from './cost';
+import type { Host } from './host';
 import type { NetworkPolicy } from './network-policy';
 import type { AgentName, Isolation, SizeName } from './spec';
 import type { FileChange } from './tree';
@@ -38,6 +39,12 @@ export interface SandboxView {
   queued: number;
   /** Where the work is: still in the sandbox, fetched but not applied, or home. */
   work: 'away' | 'fetched' | 'home';
+  /** The guard made it. Until `handedOff` it is only a standby, which takes over if it is `armed`. */
+  automatic: boolean;
+  armed: boolean;
+  handedOff: boolean;
+  interactive: boolean;
+  timeline: { at: string; text: string }[];
   /** The other computer that handed it off, or that brought it back. */
   startedBy: string | null;
   returnedTo: string | null;
@@ -84,12 +91,25 @@ export function viewOf(
     network: spec.network,
     denied: state.denied.map((denial) => ({ ...denial, at: iso(denial.at) })),
     forwards: state.forwards,
-    setup: state.setup,
+    setup: state.setup && { ok: state.setup.ok, output: state.setup.output },
     queued: state.queue.length,
     work,
+    automatic: spec.automatic,
+    armed: state.ownership.armed !== undefined,
+    handedOff: state.ownership.owner === 'sandbox' || returnedTo !== null,
+    interactive: state.interactive,
+    timeline: state.timeline.map(({ at, text }) => ({ at: iso(at), text })),
     startedBy: spec.computer.id === computerId ? null : spec.computer.name,
     returnedTo: returnedTo && returnedTo.id !== computerId ? returnedTo.name : null,
   };
+}
+
+export type HostView = Host & { default: boolean };
+
+export interface KeyView {
+  agent: AgentName;
+  storage: 'keychain' | 'file';
+  baseUrl: string | null;
 }
 
 export interface SessionView {
@@ -122,6 +142,7 @@ export interface Preview {
   size: SizeName;
   sizeEnforced: boolean;
   deadlineSeconds: number;
+  usdPerHour: number;
   budgetUsd: number | null;
   network: NetworkPolicy;
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { meterSchema, NEW_METER, setRunning } from './cost';
 import { oidSchema } from './manifest';
-import { INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from './ownership';
+import { afterRestart, INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from './ownership';
 import { type Spec, specSchema } from './spec';
 
 export const WARDEN_STATE_VERSION = 1;
@@ -55,10 +55,15 @@ export const wardenStateSchema = z.object({
   checkpoints: z.array(oidSchema),
   checkpointAt: z.number().nullable(),
   checkpointError: z.string().nullable(),
-  setup: z.object({ ok: z.boolean(), output: z.string() }).nullable(),
+  /** `key` stands for what the guard ran it on. */
+  setup: z.object({ ok: z.boolean(), output: z.string(), key: z.string().optional() }).nullable(),
   queue: z.array(z.string()),
   denied: z.array(z.object({ host: z.string(), port: z.number(), count: z.number(), at: z.number() })),
   forwards: z.array(forwardSchema),
+  /** The latest things that happened to the sandbox itself. */
+  timeline: z.array(z.object({ at: z.number(), text: z.string() })),
+  /** The agent is in its own terminal UI, which the user can attach to. */
+  interactive: z.boolean(),
 });
 export type WardenState = z.infer<typeof wardenStateSchema>;
 
@@ -88,6 +93,8 @@ export function newWardenState(spec: Spec, now: number, ownership: Ownership = I
     queue: [],
     denied: [],
     forwards: [],
+    timeline: [],
+    interactive: false,
   };
 }
 
@@ -101,7 +108,8 @@ export function withoutWarden(saved: WardenState): WardenState {
   if (!isUp(saved)) return { ...saved, meter };
   const agentState = saved.agentState === 'working' ? 'interrupted' : saved.agentState;
   const detail = 'The host restarted, or the sandbox was killed. Its files are kept.';
-  return { ...saved, meter, state: 'stopped', pausedAt: null, agentState, detail };
+  const ownership = afterRestart(saved.ownership);
+  return { ...saved, meter, ownership, state: 'stopped', pausedAt: null, interactive: false, agentState, detail };
 }
 
 export function asLost(state: WardenState): WardenState {

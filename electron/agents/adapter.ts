@@ -2,12 +2,16 @@ import type { Layout } from '../../shared/protocol';
 import type { AgentName, Permissions, Spec } from '../../shared/spec';
 import type { AgentEvent } from '../../shared/warden-state';
 import type { SideFile } from '../git/side-files';
+import type { FenceCommands } from './hook-file';
 import type { Row } from './rows';
 
 /** Side files are named by what they are, since each end keeps them in its own place. Only `session/` comes back. */
 export const SESSION_PREFIX = 'session/';
 export const AGENT_HOME_PREFIX = 'agent/';
 export const HOME_PREFIX = 'home/';
+
+/** How many sessions are looked at to find the repos that an agent is used in. */
+export const RECENT_SESSIONS = 40;
 
 /** Where a session is, at one end. */
 export interface SessionPlace {
@@ -64,10 +68,18 @@ export interface SessionFacts {
 /** An agent as the laptop deals with it. */
 export interface LocalAgent extends SessionFormat {
   home(): string;
+  /** The folder whose entries change as sessions open, close or change what they are doing. */
+  recordsFolder(): string;
+  /** Adds the fence's hooks to the user's own settings. Null removes them. */
+  setFence(commands: FenceCommands | null): Promise<void>;
+  /** Why the fence would not hold this session, if it wouldn't. */
+  fenceGap(place: SessionPlace, commands: FenceCommands): Promise<string | null>;
   /** From the agent's own records, never from process names. */
   liveSessions(): Promise<FoundSession[]>;
   /** Sessions that were started in or under `root`, newest first. */
   storedSessions(root: string): AsyncIterable<FoundSession>;
+  /** The folders that its latest sessions were started in. */
+  recentFolders(): Promise<string[]>;
   /** The user's instructions, skills and memory, and whatever else the session needs but doesn't own. */
   userFiles(place: SessionPlace, mainRepo: string): Promise<SideFile[]>;
   /** With no transcript, the user's defaults for a new session. */
@@ -93,6 +105,8 @@ export interface Launch {
   cwd: string;
   modelUrl: string;
   placeholderKey: string;
+  /** Starts its own terminal UI instead, with a first prompt or none. */
+  terminal?: { prompt: string | null };
 }
 
 /** What one line of an agent's output said. */
@@ -109,4 +123,6 @@ export interface HeadlessAgent extends SessionFormat {
   /** Writes its settings, and returns how to start it. */
   prepare(launch: Launch): Promise<{ args: string[]; env: Record<string, string> }>;
   read(line: string): Reading;
+  /** What it has done in its terminal UI, from the rows that its transcript has gained. No activity means no news. */
+  observe(place: SessionPlace, rows: readonly Row[]): Promise<{ events: AgentEvent[]; activity?: Activity }>;
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LidhopError } from '../../shared/errors';
 import type { RunningCommand } from '../ssh/types';
-import type { Pipe } from '../wire/peer';
+import type { Pipe } from '../system/command-pipe';
 import type { Backend, Surroundings } from './backend';
 
 /** An SSH command gets no login profile, so version managers' folders are searched too. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { LidhopError } from '../../shared/errors';
-import { commandPipe } from '../wire/command-pipe';
+import { commandPipe } from '../system/command-pipe';
 import type { Backend } from './backend';
 
 export const localHostFolder = (home: string): string => join(home, 'local-host');

@@ -30,11 +30,11 @@ export interface HandoffFlags {
   yes?: boolean;
 }
 
-export function withHandoffFlags(command: Command): Command {
+export function withHandoffFlags(command: Command, deadline = '1h'): Command {
   return command
     .option('--host <name>', 'where to run, instead of the default host')
     .option('--size <size>', 'micro, small (default), medium, large or xl')
-    .option('--deadline <duration>', 'stop after this long (default 1h)')
+    .option('--deadline <duration>', `stop after this long (default ${deadline})`)
     .option('--idle <duration>', 'stop this long after the agent finishes (default 5m)')
     .option('--budget <usd>', 'cap on compute plus tokens, or "none" (default 10)')
     .option('--network <policy>', 'open (default), allowlist or none')

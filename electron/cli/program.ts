@@ -60,6 +60,11 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
     '-f, --follow',
     'go on until it is no longer working',
   );
+  command(
+    'attach [id]',
+    'take the agent’s own terminal UI; Ctrl-] detaches',
+    async () => (await import('./commands/attach')).attach,
+  ).option('--shell', 'a shell in the sandbox instead');
   command('wait [id]', 'block until the agent is no longer working', async () => (await look()).wait);
 
   command(
@@ -100,6 +105,32 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
     'even if it has not',
   );
 
+  const auto = define.bind(null, program.command('auto').description('hand off by itself when the lid closes'));
+  const autos = (): Promise<typeof import('./commands/auto')> => import('./commands/auto');
+  withHandoffFlags(
+    auto('on', 'turn it on for this repo and its worktrees', async () => (await autos()).on),
+    '10h',
+  )
+    .option('--agent <name>', 'preview this agent’s session; every agent’s is guarded')
+    .option('--session <id>', 'preview this session')
+    .option('--prompt <text>', 'the instruction that the agent gets when it has moved', promptText)
+    .option(
+      '--takeover <when>',
+      'silence (default): also when the laptop is not heard from; sleep: only when it says so',
+    )
+    .option('--auto-return', 'bring finished work home by itself, if the repo is unchanged');
+  auto('off', 'turn it off, and remove the standby', async () => (await autos()).off).option('-y, --yes', 'don’t ask');
+  auto('status', 'say whether the lid can be closed', async () => (await autos()).status);
+  const guard = (): Promise<typeof import('./commands/guard')> => import('./commands/guard');
+  command('guard', 'run the guard in the foreground, in place of the app', async () => (await guard()).guard).option(
+    '--lease <duration>',
+    'how long the laptop may be silent before a sandbox takes over (default 3m)',
+  );
+  command('keep [id]', 'go on working here, and stop the sandbox’s agent', async () => (await guard()).keep).option(
+    '-y, --yes',
+    'don’t ask',
+  );
+
   const host = define.bind(null, program.command('host').description('the places where sandboxes run'));
   const hosts = (): Promise<typeof import('./commands/host')> => import('./commands/host');
   host('add <name> <destination>', 'check a server and save it', async () => (await hosts()).add)
@@ -128,8 +159,15 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
   key('rm <agent>', 'delete a key', async () => (await keys()).rm);
 
   command(
+    'ui',
+    'serve the app’s window to a browser, and run the guard',
+    async () => (await import('./commands/ui')).ui,
+  )
+    .option('--port <number>', 'the port on loopback (default: any free one)')
+    .option('--no-open', 'only print the address');
+  command(
     'doctor',
     'check this computer and each host, and print the fixes',
     async () => (await import('./commands/doctor')).doctor,
-  );
+  ).option('--lid', 'a guided test of what this laptop does when its lid closes');
 }

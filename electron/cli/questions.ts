@@ -21,6 +21,9 @@ export const askYesNo = (message: string, initialValue: boolean): Promise<boolea
 export const askSecret = (message: string): Promise<string> =>
   ask<string>((prompts) => prompts.password({ ...streams, message: plainLine(message) }));
 
+export const askText = (message: string, initialValue: string): Promise<string> =>
+  ask<string>((prompts) => prompts.text({ ...streams, message: plainLine(message), initialValue }));
+
 export async function askWhich<T>(message: string, choices: readonly T[], label: (choice: T) => string): Promise<T> {
   const options = choices.map((choice, value) => ({ value, label: plainLine(label(choice)) }));
   return choices[await ask<number>((prompts) => prompts.select({ ...streams, message, options }))] as T;

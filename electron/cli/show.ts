@@ -6,6 +6,7 @@ import {
   describeState,
   describeTimeLeft,
 } from '../../shared/describe';
+import type { Colour } from '../../shared/log-text';
 import { formatAllowRule } from '../../shared/network-policy';
 import { plainLine } from '../../shared/plain-text';
 import type { Check } from '../../shared/protocol';
@@ -13,7 +14,7 @@ import { formatBytes, formatDuration, formatUsd, listSome, plural } from '../../
 import { AGENT_TITLES } from '../../shared/spec';
 import type { FileChange } from '../../shared/tree';
 import type { Preview, SandboxView } from '../../shared/views';
-import { type Colour, print, type Printer, printTable, warn } from './terminal';
+import { print, type Printer, printTable, warn } from './terminal';
 
 const CHANGE_MARKS: Record<FileChange['change'], [Colour, string]> = {
   added: ['green', '  A '],
@@ -89,6 +90,7 @@ export function showPreview(preview: Preview, printer: Printer, isComplete: bool
 function nextStep(view: SandboxView): string | undefined {
   const { id, state, agentState } = view;
   if (view.work === 'fetched') return `The work is fetched but not applied: lidhop back ${id} --merge`;
+  if (view.automatic && !view.handedOff) return 'This is a standby. The session is still on this computer.';
   if (view.work === 'home') return undefined;
   if (view.returnedTo)
     return `${view.returnedTo} has brought this session back. Don’t resume it here; \`lidhop rm ${id}\` lets it go.`;

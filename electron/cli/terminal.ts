@@ -1,12 +1,8 @@
 import { type ErrorReport, reportOf } from '../../shared/errors';
+import { type Colour, COLOURS, type Piece } from '../../shared/log-text';
 import { clip, plainLine, plainText } from '../../shared/plain-text';
 
 // Everything that the CLI prints passes through here, where text from a sandbox or a file name loses its powers.
-
-const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
-export type Colour = keyof typeof COLOURS;
-/** A line is made of plain pieces and coloured ones. */
-export type Piece = string | [Colour, string];
 
 type Stream = NodeJS.WriteStream;
 let hasStatusLine = false;

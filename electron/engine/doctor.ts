@@ -1,10 +1,12 @@
 import { reportOf } from '../../shared/errors';
+import type { Host } from '../../shared/host';
 import type { Check } from '../../shared/protocol';
 import { AGENT_TITLES, AGENTS } from '../../shared/spec';
+import type { HostView } from '../../shared/views';
 import { checkGit, installCommand } from '../system/tools';
 import { findProgram } from '../system/run';
 import type { Engine } from './engine';
-import { checkHost, type HostView, listHosts } from './hosts';
+import { checkHost, listHosts } from './hosts';
 import { keysFile, listKeys, requireKey } from './keys';
 import { readSettings, settingsFile } from './store/settings';
 
@@ -65,7 +67,7 @@ async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]
   return checks;
 }
 
-async function checkWithKeys(engine: Engine, host: HostView): Promise<Check[]> {
+export async function checkWithKeys(engine: Engine, host: Host): Promise<Check[]> {
   const checks = await checkHost(engine, host);
   for (const { agent } of await listKeys(engine.home)) {
     const probe = requireKey(engine.home, agent).then((key) => engine.links.to(host)('probeKey', { agent, key }));

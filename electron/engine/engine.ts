@@ -7,6 +7,8 @@ import { Links } from './links';
 export interface Engine {
   home: string;
   links: Links;
+  /** A file that exists for as long as this Lidhop is installed. */
+  program: string;
 }
 
 export type Progress = (message: string) => void;
@@ -25,5 +27,6 @@ export function defaultHome(
 export function createEngine(questions: SshQuestions): Engine {
   const home = defaultHome();
   // Every bundle that holds the engine sits beside the keeper's.
-  return { home, links: new Links(home, join(__dirname, 'keeper.cjs.gz'), questions) };
+  const program = process.env.APPIMAGE ?? (__dirname.includes('.asar') ? process.execPath : __filename);
+  return { home, program, links: new Links(home, join(__dirname, 'keeper.cjs.gz'), questions) };
 }

@@ -1,17 +1,35 @@
+import { resolve } from 'node:path';
 import { LidhopError } from '../../shared/errors';
 import { type Host, hostNameSchema, LOCAL, type SshHost } from '../../shared/host';
 import type { Check } from '../../shared/protocol';
-import { listSome } from '../../shared/quantities';
-import { type AgentName, AGENTS } from '../../shared/spec';
+import { listSome, parseUsd } from '../../shared/quantities';
+import { type AgentName, AGENTS, isolationSchema } from '../../shared/spec';
+import { parseChoice } from '../../shared/terms';
+import type { HostView } from '../../shared/views';
 import { checkDestination } from '../ssh/settings';
-import { exists } from '../system/files';
+import { ignore } from '../system/async';
+import { exists, expandHome } from '../system/files';
 import { outputOf } from '../system/run';
 import type { Engine, Progress } from './engine';
-import { reopenSession } from './handoff/settle';
+import { removeStandby, reopenSession } from './handoff/settle';
 import { changeHosts, findHost, type HostList, localHost, readHosts } from './store/hosts';
-import { allRecords, forgetRecord, isAway } from './store/records';
+import { allRecords, forgetRecord, isAway, type SandboxRecord } from './store/records';
 
-export type HostView = Host & { default: boolean };
+/** A host as the user typed it, in flags or in a form. */
+export function describeHost(
+  name: string,
+  destination: string,
+  typed: { identity?: string; rate?: string; isolation?: string },
+): SshHost {
+  return {
+    kind: 'ssh',
+    name,
+    destination: destination.trim(),
+    identity: typed.identity?.trim() ? resolve(expandHome(typed.identity.trim())) : null,
+    isolation: parseChoice(isolationSchema.options, 'kind of isolation', typed.isolation ?? 'bubblewrap'),
+    usdPerHour: parseUsd(typed.rate ?? '0'),
+  };
+}
 
 export async function listHosts({ home }: Engine): Promise<HostView[]> {
   const list = await readHosts(home);
@@ -65,7 +83,11 @@ export async function removeHost(engine: Engine, name: string, force: boolean): 
   const { home } = engine;
   if ((await findHost(home, name)).kind === 'local')
     throw new LidhopError('usage', 'The host "local" always exists.', 'Remove its sandboxes with `lidhop rm`.');
-  const records = (await allRecords(home)).filter((record) => record.host === name);
+  const onHost = async (): Promise<SandboxRecord[]> =>
+    (await allRecords(home)).filter((record) => record.host === name);
+  for (const standby of (await onHost()).filter(({ phase }) => phase === 'standby'))
+    await removeStandby(engine, standby).catch(force ? ignore : undefined);
+  const records = await onHost();
   const away = records.filter((record) => record.repo && isAway(record)).map((record) => record.id);
   if (away.length > 0 && !force)
     throw new LidhopError('host_in_use', `Work on ${name} has not come home: ${listSome(away)}.`);

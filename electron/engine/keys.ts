@@ -4,15 +4,11 @@ import type { AsyncEntry } from '@napi-rs/keyring';
 import * as z from 'zod';
 import { LidhopError, messageOf } from '../../shared/errors';
 import { AGENT_TITLES, type AgentName, AGENTS, agentSchema, type ModelKey } from '../../shared/spec';
+import type { KeyView } from '../../shared/views';
 import { ignore, withTimeout } from '../system/async';
+import { lstatIfExists } from '../system/files';
 import { withLock } from '../system/lock';
 import { readStored, writeStored } from './store/stored-file';
-
-export interface KeyView {
-  agent: AgentName;
-  storage: 'keychain' | 'file';
-  baseUrl: string | null;
-}
 
 /** `key` is null when the keychain has it. */
 const savedSchema = z.object({ key: z.string().nullable(), baseUrl: z.string().nullable() });
@@ -59,7 +55,7 @@ export function cleanKey(agent: AgentName, pasted: string): string {
 }
 
 export function cleanBaseUrl(text: string): string {
-  const url = URL.canParse(text.trim()) ? new URL(text.trim()) : undefined;
+  const url = z.url().safeParse(text.trim()).success ? new URL(text.trim()) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
     throw new LidhopError(
       'usage',
@@ -84,6 +80,9 @@ export async function setKey(
     failure && `No keychain is available (${failure}), so the key is in ${keysFile(home)}, which only you can read.`;
   return { agent, storage: failure === null ? 'keychain' : 'file', baseUrl, warning };
 }
+
+export const keysChangedAt = async (home: string): Promise<number> =>
+  (await lstatIfExists(keysFile(home)))?.mtimeMs ?? 0;
 
 export async function listKeys(home: string): Promise<KeyView[]> {
   const keys = await readKeys(home);

@@ -5,6 +5,7 @@ import { LAPTOP_CALLS } from '../../shared/protocol';
 import { openGate } from '../backends/bootstrap';
 import { localBackend } from '../backends/local';
 import type { SshQuestions } from '../ssh/types';
+import { ignore } from '../system/async';
 import { type Caller, callerFor } from '../wire/calls';
 import { Peer } from '../wire/peer';
 
@@ -21,6 +22,8 @@ export class Links {
   /** The hosts whose present connection has shown a sign of life. */
   private readonly answering = new Set<string>();
   private readonly closing = new AbortController();
+  /** In memory only, so that a guard can reconnect with nobody there. */
+  private readonly passphrases = new Map<string, string>();
   private questionsOpen = 0;
   private lastQuestion: Promise<unknown> = Promise.resolve();
 
@@ -51,6 +54,12 @@ export class Links {
       }, TICK_MS);
     });
     return Promise.race([work, expiry]).finally(() => clearInterval(timer));
+  }
+
+  /** Drops the connections that have silently died, to one host or to all, so that the next call opens a new one. */
+  dropDead(withinMs: number, host?: Host): void {
+    for (const [key, opening] of this.open)
+      if (!host || key === JSON.stringify(host)) opening.then((peer) => peer.expectLife(withinMs), ignore);
   }
 
   isAnswering(host: Host): boolean {
@@ -90,9 +99,17 @@ export class Links {
       abort();
     };
     this.closing.signal.addEventListener('abort', abort);
+    const asked = new Set<string>();
     const questions: SshQuestions = {
       trustHostKey: (key) => this.ask(() => this.questions.trustHostKey(key)),
-      secret: (prompt) => this.ask(() => this.questions.secret(prompt)),
+      secret: async (prompt) => {
+        // Asked twice for one connection, the remembered one was wrong.
+        const known = asked.has(prompt) ? undefined : this.passphrases.get(prompt);
+        asked.add(prompt);
+        const answer = known ?? (await this.ask(() => this.questions.secret(prompt)));
+        if (answer !== null && /passphrase/i.test(prompt)) this.passphrases.set(prompt, answer);
+        return answer;
+      },
     };
     try {
       const backend = host.kind === 'local' ? localBackend : (await import('../backends/ssh')).sshBackend(host);

@@ -1,58 +1,97 @@
-import type { SandboxView, SessionView } from '../../shared/views';
+import { join } from 'node:path';
+import type { AppState } from '../../shared/api';
+import { isUp } from '../../shared/warden-state';
+import { LOCAL_AGENTS } from '../agents/local';
 import { repoRootOf } from '../git/queries';
-import { ignore } from '../system/async';
-import { realPathOrSame } from '../system/files';
+import { ignore, mapLimited } from '../system/async';
+import { PathWatch } from '../system/folder-watch';
 import type { Engine } from './engine';
+import { unguarded } from './guard/auto';
+import { SessionWatch } from './guard/session-watch';
+import { listHosts } from './hosts';
 import { listKeys } from './keys';
 import { reach } from './sandboxes/find';
 import { knownSandboxes, refreshAll } from './sandboxes/list';
 import { pullQuietly } from './sandboxes/watch';
-import { liveSessions } from './sessions';
-import { readHosts } from './store/hosts';
-import { allRecords, readSeen } from './store/records';
+import { readConsents } from './store/consents';
+import { allRecords, isAway, readSeen } from './store/records';
+import { readSettings } from './store/settings';
 
 const HOST_PATIENCE_MS = 10_000;
 
-/** What a front that stays open shows, looked up again and again. */
+type Facts = Pick<AppState, 'sessions' | 'protections' | 'sandboxes' | 'hosts' | 'keys' | 'autoRepos' | 'defaults'>;
+
+/** What a front that stays open shows, looked up again and again. `onChange` says when a look is worth taking. */
 export class Overview {
   private failures: ReadonlyMap<string, string> = new Map();
-  /** So that looking at sessions that haven't changed starts no git process. */
-  private readonly roots = new Map<string, string>();
+  private readonly sessions: SessionWatch;
+  private readonly store: PathWatch;
 
-  constructor(private readonly engine: Engine) {}
+  constructor(
+    private readonly engine: Engine,
+    onChange: () => void,
+  ) {
+    this.sessions = new SessionWatch(onChange);
+    this.store = new PathWatch(onChange);
+  }
 
-  /** Asks the hosts, and pulls each sandbox's latest checkpoint. */
-  async askHosts(): Promise<void> {
+  get restMs(): number {
+    return this.sessions.restMs;
+  }
+
+  /** Asks the hosts, and pulls each sandbox's latest checkpoint. Returns whether anything there can change by itself. */
+  async askHosts(): Promise<boolean> {
     const { engine } = this;
     this.failures = await refreshAll(engine, HOST_PATIENCE_MS);
-    for (const record of (await allRecords(engine.home)).filter(
-      ({ phase, host }) => phase === 'away' && !this.failures.has(host),
-    )) {
+    let isAnyUp = false;
+    for (const record of (await allRecords(engine.home)).filter(isAway)) {
       const seen = await readSeen(engine.home, record.id);
-      if (seen) await pullQuietly(engine, await reach(engine, record), seen.state);
+      if (seen && record.phase === 'away' && !this.failures.has(record.host))
+        await pullQuietly(engine, await reach(engine, record), seen.state);
+      isAnyUp ||= record.phase !== 'away' || !seen || isUp(seen.state) || this.failures.has(record.host);
     }
+    return isAnyUp;
   }
 
-  sandboxes(): Promise<SandboxView[]> {
-    return knownSandboxes(this.engine, this.failures);
+  /** Reads only this computer's own files. `guarded` is what the guard says, if one runs. */
+  async look(guarded: Facts['protections'] | undefined): Promise<Facts> {
+    const { engine } = this;
+    const [sessions, sandboxes, hosts, keys, consents, settings] = await Promise.all([
+      this.sessions.look(),
+      knownSandboxes(engine, this.failures),
+      listHosts(engine),
+      listKeys(engine.home),
+      readConsents(engine.home),
+      readSettings(engine.home),
+    ]);
+    const folder = join(engine.home, 'sandboxes');
+    this.store.keep([engine.home, folder, ...(await allRecords(engine.home)).map(({ id }) => join(folder, id))]);
+    return {
+      sessions,
+      protections: guarded ?? unguarded(sessions, consents),
+      sandboxes,
+      hosts,
+      keys,
+      autoRepos: consents.map(({ repo, host, terms, takeover, autoReturn }) => ({
+        repo,
+        host,
+        terms,
+        takeover,
+        autoReturn,
+      })),
+      defaults: { ...settings.terms, dailyBudget: settings.dailyBudget, leaseMs: settings.leaseMs },
+    };
   }
 
-  /** The live sessions that are in a repo. */
-  async sessions(): Promise<SessionView[]> {
-    const sessions: SessionView[] = [];
-    for (const session of await liveSessions()) {
-      const cwd = await realPathOrSame(session.cwd);
-      const repo = this.roots.get(cwd) ?? (await repoRootOf(cwd).catch(ignore));
-      if (!repo) continue;
-      this.roots.set(cwd, repo);
-      sessions.push({ ...session, cwd, repo });
-    }
-    return sessions;
+  close(): void {
+    this.sessions.close();
+    this.store.keep([]);
   }
+}
 
-  async missingSetup(): Promise<string[]> {
-    const [hosts, keys] = await Promise.all([readHosts(this.engine.home), listKeys(this.engine.home)]);
-    const hostStep = hosts.hosts.length > 0 ? 'lidhop host default NAME' : 'lidhop host add box user@server';
-    return [...(hosts.default === null ? [hostStep] : []), ...(keys.length === 0 ? ['lidhop key set claude'] : [])];
-  }
+/** The repos that either agent was last used in. */
+export async function recentRepos(): Promise<string[]> {
+  const folders = (await Promise.all(Object.values(LOCAL_AGENTS).map((agent) => agent.recentFolders()))).flat();
+  const roots = await mapLimited([...new Set(folders)], (folder) => repoRootOf(folder).catch(ignore), 4);
+  return [...new Set(roots)].filter((root) => root !== undefined);
 }

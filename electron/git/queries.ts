@@ -1,7 +1,9 @@
 import { realpath } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { simpleGit } from 'simple-git';
 import { LidhopError, messageOf } from '../../shared/errors';
 import { type ObjectFormat } from '../../shared/manifest';
+import { git } from './command';
 
 export interface RepoInfo {
   /** The real path of the working tree. */
@@ -27,6 +29,11 @@ export async function repoRootOf(folder: string): Promise<string | undefined> {
     if (error instanceof LidhopError && error.code === 'not_a_repo') return undefined;
     throw error;
   });
+}
+
+/** The git folder that a working tree shares with its linked worktrees. */
+export async function familyOf(root: string): Promise<string> {
+  return realpath(resolve(root, await git({ cwd: root }, ['rev-parse', '--git-common-dir'])));
 }
 
 export async function isCleanCheckout(root: string): Promise<boolean> {

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { type ObjectFormat, objectFormatSchema, type RepoState } from '../../shared/manifest';
 import type { Entry } from '../../shared/tree';
-import { exists, lstatIfExists, readText, unlessMissing } from '../system/files';
+import { exists, expandHome, lstatIfExists, readText, unlessMissing } from '../system/files';
 import { git, gitLines, gitOrNull, type GitPlace, gitRecords } from './command';
 import { readOperation } from './operation';
 import { blobId } from './store';
@@ -72,7 +72,7 @@ async function readRefs(place: GitPlace, withStash: boolean): Promise<Record<str
 
 async function readExcludes(place: GitPlace, config: Config, commonFolder: string): Promise<Buffer> {
   const standard = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git', 'ignore');
-  const global = config.get('core.excludesfile')?.replace(/^~(?=\/)/, homedir()) ?? standard;
+  const global = expandHome(config.get('core.excludesfile') ?? standard);
   // The last match wins, and the repo's own list outranks the global one.
   const files = [global && resolve(place.cwd, global), join(commonFolder, 'info', 'exclude')].filter(Boolean);
   const texts = await Promise.all(files.map(readText));

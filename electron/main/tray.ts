@@ -1,40 +1,86 @@
 import { join } from 'node:path';
-import { Menu, type MenuItemConstructorOptions, Tray } from 'electron';
-import type { AppRequest, AppState } from '../../shared/api';
-import { canBringBack, describeCost, describeState, lidAnswer } from '../../shared/describe';
-import { plainLine } from '../../shared/plain-text';
+import { Menu, type MenuItemConstructorOptions as Item, Tray } from 'electron';
+import type { AppState } from '../../shared/api';
+import { totalUsd } from '../../shared/cost';
+import { canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/describe';
+import { lidAnswerOf, type Mood, moodOf } from '../../shared/news';
+import { EXTEND_BY } from '../../shared/notice';
+import { clip, plainLine } from '../../shared/plain-text';
+import { formatUsd } from '../../shared/quantities';
 import { baseName } from '../../shared/repo-path';
 import { AGENT_TITLES } from '../../shared/spec';
-
-export interface TrayActions {
-  request(request: AppRequest): void;
-  openWindow(): void;
-}
+import type { SandboxView, SessionView } from '../../shared/views';
+import type { Actions } from './actions';
 
 // A menu reads & as the mark of a shortcut.
-const label = (text: string): string => plainLine(text).replaceAll('&', '&&');
+const label = (text: string): string => clip(plainLine(text), 90).replaceAll('&', '&&');
 
-function menuFor(state: AppState, actions: TrayActions): MenuItemConstructorOptions[] {
-  const action = (text: string, request: AppRequest & { id: string }): MenuItemConstructorOptions => {
-    const busy = state.busy[request.id];
-    return { label: label(busy ? `${busy}…` : text), enabled: !busy, click: () => actions.request(request) };
-  };
-  const sessions = state.sessions.map(({ id, agent, repo, activity }) =>
-    action(`Hand off ${baseName(repo)} (${AGENT_TITLES[agent]}, ${activity ?? 'closed'})`, { action: 'handOff', id }),
-  );
-  const sandboxes = state.sandboxes.filter(canBringBack).map((view) => {
-    const status = view.state === 'running' ? view.agentState : describeState(view, Date.now());
-    return action(`Bring back ${baseName(view.repo)} (${view.id}, ${status}, ${describeCost(view)})`, {
-      action: 'bringBack',
-      id: view.id,
-    });
+function sessionItems(session: SessionView, { protections, busy }: AppState, actions: Actions): Item[] {
+  const name = baseName(session.repo);
+  const { state, sandbox: id } = protections.find(({ sessionId }) => sessionId === session.id) ?? {};
+  if (state === 'held' && id)
+    return [
+      { label: label(`Keep ${name} here`), click: () => actions.call('control', { id, action: 'keep' }) },
+      { label: label(`Bring back ${name}…`), click: () => actions.goTo({ to: 'bringBack', id }) },
+    ];
+  const doing = busy[session.id]?.doing;
+  const facts = `${AGENT_TITLES[session.agent]}, ${session.activity ?? 'closed'}${state === 'ready' ? ', protected' : ''}`;
+  return [
+    {
+      label: label(doing ? `${name}: ${doing}…` : `Hand off ${name} (${facts})…`),
+      enabled: !doing,
+      click: () => actions.goTo({ to: 'handOff', session }),
+    },
+  ];
+}
+
+function sandboxItem(view: SandboxView, { busy, sessions }: AppState, actions: Actions): Item {
+  const { id } = view;
+  const can = controlsOf(view);
+  const facts = [
+    busy[id]?.doing ?? describeProgress(view),
+    minutesLeft(view, Date.now()),
+    formatUsd(totalUsd(view.cost)),
+  ];
+  const control = (text: string, action: 'pause' | 'resume' | 'stop' | 'keep', enabled: boolean): Item => ({
+    label: text,
+    enabled,
+    click: () => actions.call('control', { id, action }),
   });
-  const groups: MenuItemConstructorOptions[][] = [
-    [{ label: lidAnswer(state).text, enabled: false }],
-    sessions,
-    sandboxes,
+  const isOpenHere = view.work === 'away' && sessions.some((session) => session.id === view.sessionId);
+  const submenu: Item[] = [
+    { label: 'Bring back…', click: () => actions.goTo({ to: 'bringBack', id }) },
+    ...(isOpenHere ? [control('Keep working here', 'keep', true)] : []),
+    { label: 'Open terminal', click: () => actions.goTo({ to: 'sandbox', id }) },
+    {
+      label: `Extend by ${EXTEND_BY}`,
+      enabled: can.extend,
+      click: () => actions.call('extend', { id, by: EXTEND_BY }),
+    },
+    can.resume ? control('Resume', 'resume', true) : control('Pause', 'pause', can.pause),
+    control('Stop', 'stop', can.stop),
+  ];
+  return { label: label(`${baseName(view.repo)}: ${facts.filter(Boolean).join(' · ')}`), id, submenu };
+}
+
+function menuFor(state: AppState, actions: Actions): Item[] {
+  const { text, fix } = lidAnswerOf(state, null);
+  const ages = state.protections.flatMap(({ state: kind, checkpointAt }) =>
+    kind === 'ready' && checkpointAt ? Date.parse(checkpointAt) : [],
+  );
+  const age =
+    ages.length > 0 && !fix ? `Last checkpoint at ${new Date(Math.min(...ages)).toTimeString().slice(0, 5)}` : null;
+  const overview = (): void => actions.goTo({ to: 'overview' });
+  const groups: Item[][] = [
     [
-      { label: 'Open Lidhop', click: () => actions.openWindow() },
+      { label: label(text), enabled: false },
+      ...(fix ? [{ label: label(fix), click: overview }] : []),
+      ...(age ? [{ label: age, enabled: false }] : []),
+    ],
+    state.sessions.flatMap((session) => sessionItems(session, state, actions)),
+    state.sandboxes.filter(canBringBack).map((view) => sandboxItem(view, state, actions)),
+    [
+      { label: 'Open Lidhop', click: overview },
       { label: 'Quit', role: 'quit' },
     ],
   ];
@@ -43,17 +89,22 @@ function menuFor(state: AppState, actions: TrayActions): MenuItemConstructorOpti
     .flatMap((group, position) => (position > 0 ? [{ type: 'separator' }, ...group] : group));
 }
 
+const iconFor = (mood: Mood): string =>
+  join(__dirname, 'renderer', 'tray', `${mood}${process.platform === 'darwin' ? 'Template' : ''}.png`);
+
 /** Returns the function that keeps it up to date. */
-export function createTray(actions: TrayActions): (state: AppState) => void {
-  const tray = new Tray(join(__dirname, 'renderer', process.platform === 'darwin' ? 'trayTemplate.png' : 'tray.png'));
+export function createTray(actions: Actions): (state: AppState) => void {
+  const tray = new Tray(iconFor('ready'));
+  if (process.platform === 'win32') tray.on('click', () => actions.goTo({ to: 'overview' }));
   let shown = '';
   return (state) => {
-    const template = menuFor(state, actions);
+    const [template, mood] = [menuFor(state, actions), moodOf(state)];
     // Setting the menu closes it on some desktops, so only when it, or what an item acts on, has changed.
-    const text = JSON.stringify([template, state.sessions.map(({ id }) => id)]);
+    const text = JSON.stringify([template, mood, state.sessions.map(({ id }) => id)]);
     if (text === shown) return;
     shown = text;
-    tray.setToolTip(`Lidhop: ${lidAnswer(state).text}`);
+    tray.setImage(iconFor(mood));
+    tray.setToolTip(`Lidhop: ${plainLine(lidAnswerOf(state, null).text)}`);
     tray.setContextMenu(Menu.buildFromTemplate(template));
   };
 }

@@ -1,30 +1,68 @@
 import { join } from 'node:path';
-import { BrowserWindow, ipcMain, session } from 'electron';
-import { type AppRequest, type AppState, requestSchema } from '../../shared/api';
+import { BrowserWindow, ipcMain, nativeTheme, protocol, session } from 'electron';
+import type { Destination } from '../../shared/api';
 import { CHANNELS } from '../../shared/channels';
+import type { App } from '../app/app';
+import { type Client, connectClient } from '../app/client';
+import { pageFile } from '../app/page-files';
+
+/** A scheme of its own, since a page from file:// may read other files. */
+const PAGE = 'lidhop://app/';
+/** The window may copy when the user asks it to, and nothing else. */
+const isGranted = (permission: string): boolean => permission === 'clipboard-sanitized-write';
+
+/** Must be called before the app is ready. */
+export function registerPageScheme(): void {
+  protocol.registerSchemesAsPrivileged([{ scheme: 'lidhop', privileges: { standard: true, secure: true } }]);
+}
 
 /** The one window. Closing it leaves the tray. */
 export class MainWindow {
   private window?: BrowserWindow;
+  private client?: Client;
 
-  constructor(onRequest: (request: AppRequest) => void) {
-    session.defaultSession.setPermissionRequestHandler((_contents, _permission, answer) => answer(false));
-    ipcMain.on(CHANNELS.request, (event, payload: unknown) => {
-      const request = requestSchema.safeParse(payload).data;
-      if (request && event.senderFrame === this.window?.webContents.mainFrame) onRequest(request);
+  constructor(private readonly app: App) {
+    session.defaultSession.setPermissionRequestHandler((_contents, permission, answer) =>
+      answer(isGranted(permission)),
+    );
+    session.defaultSession.setPermissionCheckHandler((_contents, permission) => isGranted(permission));
+    protocol.handle('lidhop', async ({ url }) => {
+      const file = await pageFile(new URL(url).pathname);
+      return new Response(file && new Uint8Array(file.body), { status: file ? 200 : 404, headers: file?.headers });
+    });
+    ipcMain.handle(CHANNELS.call, ({ senderFrame }, method: unknown, params: unknown) => {
+      const { window } = this;
+      if (!window || senderFrame !== window.webContents.mainFrame || senderFrame.url !== PAGE)
+        throw new Error('Not Lidhop’s window.');
+      // A page that has loaded afresh has none of the old one's panes.
+      if (method === 'hello') {
+        this.client?.close();
+        this.client = connectClient(
+          app,
+          (event) => window.isDestroyed() || window.webContents.send(CHANNELS.event, event),
+        );
+      }
+      return this.client?.call(method, params);
     });
   }
 
-  open(): void {
+  get isInFront(): boolean {
+    return this.window?.isFocused() ?? false;
+  }
+
+  open(destination?: Destination): void {
+    if (destination && this.client) this.app.emit({ kind: 'navigate', destination });
+    else if (destination) this.app.destination = destination;
+    if (this.window?.isMinimized()) this.window.restore();
     if (this.window) return this.window.show();
     const window = new BrowserWindow({
       title: 'Lidhop',
-      width: 900,
-      height: 560,
-      minWidth: 640,
-      minHeight: 360,
+      width: 1120,
+      height: 720,
+      minWidth: 860,
+      minHeight: 520,
       show: false,
-      autoHideMenuBar: true,
+      backgroundColor: nativeTheme.shouldUseDarkColors ? '#16171a' : '#ffffff',
       icon: join(__dirname, 'renderer', 'icon.png'),
       webPreferences: {
         preload: join(__dirname, 'preload.cjs'),
@@ -35,12 +73,14 @@ export class MainWindow {
     });
     window.webContents.setWindowOpenHandler(() => ({ action: 'deny' }));
     window.webContents.on('will-navigate', (event) => event.preventDefault());
-    window.once('ready-to-show', () => window.show()).once('closed', () => (this.window = undefined));
-    void window.loadFile(join(__dirname, 'renderer', 'index.html'));
+    window.webContents.on('render-process-gone', (_event, { reason }) => reason === 'crashed' && window.reload());
+    window.once('ready-to-show', () => window.show());
+    window.once('closed', () => {
+      this.client?.close();
+      this.app.questions.answer(false);
+      [this.window, this.client] = [undefined, undefined];
+    });
+    void window.loadURL(PAGE);
     this.window = window;
-  }
-
-  show(state: AppState): void {
-    this.window?.webContents.send(CHANNELS.state, state);
   }
 }

@@ -1,10 +1,10 @@
 import { contextBridge, ipcRenderer } from 'electron';
-import type { AppState, Bridge } from '../../shared/api';
+import type { AppEvent, Bridge, Reply } from '../../shared/api';
 import { CHANNELS } from '../../shared/channels';
 
 const bridge: Bridge = {
-  request: (request) => ipcRenderer.send(CHANNELS.request, request),
-  onState: (listener) => void ipcRenderer.on(CHANNELS.state, (_event, state: AppState) => listener(state)),
+  call: (method, params) => ipcRenderer.invoke(CHANNELS.call, method, params) as Promise<Reply>,
+  onEvent: (listener) => void ipcRenderer.on(CHANNELS.event, (_event, event: AppEvent) => listener(event)),
 };
 
 contextBridge.exposeInMainWorld('lidhop', bridge);

@@ -2,7 +2,7 @@ import { isIPv6 } from 'node:net';
 import { homedir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { hasCode, LidhopError } from '../../shared/errors';
-import { lstatIfExists, writePrivateFile } from '../system/files';
+import { expandHome, lstatIfExists, writePrivateFile } from '../system/files';
 import { run } from '../system/run';
 import type { SshTarget } from './types';
 
@@ -91,7 +91,7 @@ export class SshSettings {
   files(name: string): string[] {
     return this.all(name)
       .flatMap((line) => line.split(/ (?=[/~]|[A-Z]:)/))
-      .map((path) => path.replace(/^~(?=\/)/, homedir()));
+      .map(expandHome);
   }
 
   /** The name that the host has in known_hosts. */

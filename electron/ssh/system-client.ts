@@ -1,5 +1,5 @@
 import { LidhopError } from '../../shared/errors';
-import { commandPipe } from '../wire/command-pipe';
+import { commandPipe } from '../system/command-pipe';
 import { startAskpass } from './askpass';
 import { changedKey, unknownKey, unreachable } from './errors';
 import type { SshSettings } from './settings';

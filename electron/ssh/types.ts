@@ -1,5 +1,5 @@
 import type { LidhopError } from '../../shared/errors';
-import type { Pipe } from '../wire/peer';
+import type { Pipe } from '../system/command-pipe';
 
 export interface HostKey {
   host: string;

@@ -66,3 +66,19 @@ export class Serial {
     return result;
   }
 }
+
+/** Lets a loop rest until there is something to do. A ring while it is busy ends its next rest at once. */
+export class Bell {
+  private rung: Deferred<void> = deferred();
+
+  ring(): void {
+    this.rung.resolve();
+  }
+
+  async rest(milliseconds: number): Promise<void> {
+    const timer = setTimeout(() => this.ring(), milliseconds);
+    await this.rung.promise;
+    clearTimeout(timer);
+    this.rung = deferred();
+  }
+}

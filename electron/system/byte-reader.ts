@@ -50,6 +50,10 @@ export class ByteReader {
     }
   }
 
+  async *rest(): AsyncGenerator<Buffer> {
+    while (await this.fill()) yield this.cut(this.held.length);
+  }
+
   async close(): Promise<void> {
     await this.source.return?.();
   }

@@ -1,5 +1,6 @@
 import type { Stats } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, realpath } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { dirname, isAbsolute, relative, sep } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { hasCode } from '../../shared/errors';
@@ -47,6 +48,8 @@ export async function writePrivateFile(path: string, content: string | Buffer): 
 export function writeJson(path: string, value: unknown): Promise<void> {
   return writePrivateFile(path, `${JSON.stringify(value, null, 2)}\n`);
 }
+
+export const expandHome = (path: string): string => path.replace(/^~(?=$|[/\\])/, () => homedir());
 
 /** `path` relative to `folder` with forward slashes, or null if it lies outside. */
 export function relativeInside(folder: string, path: string): string | null {

@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { uptime } from 'node:os';
 import { hasCode } from '../../shared/errors';
 import { ignore, mapLimited, pollUntil } from './async';
 import { listFolder } from './files';
@@ -36,6 +37,11 @@ async function ps(...selection: string[]): Promise<ProcessInfo[]> {
 /** Undefined once the process has ended. */
 export async function processInfo(pid: number): Promise<ProcessInfo | undefined> {
   return HAS_PROC ? readProc(pid) : (await ps('-p', String(pid)))[0];
+}
+
+/** In milliseconds since 1970. Linux counts a process's start in hundredths of a second since boot. */
+export function startTimeOf({ started }: ProcessInfo): number {
+  return /^\d+$/.test(started) ? Date.now() - uptime() * 1000 + Number(started) * 10 : Date.parse(`${started} UTC`);
 }
 
 /** The roots and everything under them, parents first. */

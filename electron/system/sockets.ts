@@ -25,7 +25,8 @@ export async function connectToSocket(path: string): Promise<Socket> {
 }
 
 export async function listenOnSocket(server: Server, path: string): Promise<void> {
-  await rm(path, { force: true });
+  // On Windows it names a pipe, which is no file.
+  if (process.platform !== 'win32') await rm(path, { force: true });
   await once(
     byShortName(path, (name) => server.listen(name)),
     'listening',

@@ -1,18 +1,18 @@
-import type { Readable, Writable } from 'node:stream';
+import type { Socket } from 'node:net';
 import * as z from 'zod';
 import { errorFrom, LidhopError, reportOf } from '../../shared/errors';
 import { PROTOCOL_VERSION } from '../../shared/protocol';
 import { type Deferred, deferred, ignore } from '../system/async';
+import type { Pipe } from '../system/command-pipe';
 import type { Bytes } from '../system/run';
 import { Channel } from './channel';
 import { encodeFrame, FRAME, type Frame, FrameDecoder } from './frames';
 
-/** A binary-safe connection, whatever carries it. */
-export interface Pipe {
-  readable: Readable;
-  writable: Writable;
-  close(): void;
-}
+export const socketPipe = (socket: Socket): Pipe => ({
+  readable: socket,
+  writable: socket,
+  close: () => socket.destroySoon(),
+});
 
 export interface CallOptions {
   input?: Bytes;
@@ -59,6 +59,7 @@ export class Peer {
   private nextCall = 1;
   private greeted = false;
   private missedPings = 0;
+  private chunksHeard = 0;
   private readonly pinger?: NodeJS.Timeout;
   readonly closed = this.ending.promise;
 
@@ -70,6 +71,7 @@ export class Peer {
     const close = (): void => this.close();
     pipe.readable.on('data', (chunk: Buffer) => {
       this.missedPings = 0;
+      this.chunksHeard++;
       try {
         for (const frame of decoder.push(chunk)) if (!this.failure) this.receive(frame);
       } catch (error) {
@@ -130,6 +132,14 @@ export class Peer {
     } finally {
       signal?.removeEventListener('abort', onAbort);
     }
+  }
+
+  /** Closes the pipe unless the other end says something soon. After sleep or a network change it is often dead. */
+  expectLife(withinMs: number): void {
+    const heard = this.chunksHeard;
+    this.send(FRAME.ping, 0, EMPTY);
+    // The immediate lets bytes that arrived while this process was busy be read first.
+    setTimeout(() => setImmediate(() => this.chunksHeard === heard && this.close()), withinMs).unref();
   }
 
   // Counting pings, not time, means that waking from sleep isn't mistaken for the other end's silence.

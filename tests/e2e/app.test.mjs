@@ -1,141 +1,237 @@
-import { once } from 'node:events';
-import { spawn } from 'node:child_process';
-import { _electron } from 'playwright';
-import { expect, onTestFinished, test } from 'vitest';
+import { chmodSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { root } from '../../build/setup.mjs';
-import { gate, read, scene, until, writeFiles } from '../helpers/index.mjs';
+import { gate, has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
+import { audit, button, openApp, screenShows } from '../helpers/window.mjs';
 
-async function launch({ laptop }) {
-  const display = spawn('Xvfb', ['-displayfd', '1', '-screen', '0', '1280x800x24'], {
-    env: laptop.env,
-    stdio: ['ignore', 'pipe', 'ignore'],
-  });
-  const DISPLAY = `:${String(await once(display.stdout, 'data')).trim()}`;
-  const app = await _electron.launch({
-    executablePath: process.env.LAB_ELECTRON,
-    args: ['--no-sandbox', '--disable-gpu', root],
-    env: { ...laptop.env, DISPLAY },
-  });
-  onTestFinished(() => app.close().finally(() => display.kill()));
-  // Native menus and dialogs can't be clicked from outside, so the test keeps the menu and takes each dialog's first button.
-  await app.evaluate(({ Tray, dialog }) => {
-    const { setContextMenu } = Tray.prototype;
-    Tray.prototype.setContextMenu = function (menu) {
-      globalThis.menu = menu;
-      setContextMenu.call(this, menu);
-    };
-    globalThis.dialogs = [];
-    dialog.showMessageBox = async ({ message, detail }) => (
-      globalThis.dialogs.push(`${message}\n${detail}`),
-      { response: 0 }
+describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
+  test('takes a new user from nothing to a protected repo', async () => {
+    const s = await scene({ isBare: true });
+    const { laptop, host } = s;
+    host.authorize(`${laptop.identity}.pub`);
+    writeFiles(laptop.home, {
+      '.ssh/config': `Include ${laptop.home}/.ssh/hosts/*.conf\nHost *\n  User lab\n`,
+      '.ssh/hosts/work.conf': `Host workshop\n  HostName 127.0.0.1\n  Port ${host.port}\n`,
+    });
+
+    await s.finishedSession('claude');
+    const { page } = await openApp(laptop);
+    await button(page, 'Try a handoff on this computer').waitFor();
+    await button(page, 'workshop').click();
+    await audit(page, 'first-run');
+    await button(page, 'Check and add').click();
+    const [fingerprint] = /SHA256:\S+/.exec(await s.sh(`ssh-keygen -lf ${host.hostKey}.pub`));
+    await page.getByRole('dialog').getByText(fingerprint).waitFor();
+    await button(page, 'Trust this key').click();
+    expect(await page.getByRole('list', { name: 'Checks' }).innerText()).toMatch(
+      /bubblewrap started one.*advisory.*enable-linger/s,
     );
+
+    const keyRow = page.getByRole('listitem', { name: 'Claude Code key' });
+    await button(keyRow, 'Add a key').click();
+    await page.keyboard.type(SAVED_KEYS.claude);
+    await page.keyboard.press('Tab');
+    await page.keyboard.type(`${s.model.url}\n`);
+    await keyRow.getByText('saved').waitFor();
+    const told = await page.evaluate(() => globalThis.lidhop.call('hello', {}));
+    expect(JSON.stringify(told) + (await page.content())).not.toContain(SAVED_KEYS.claude);
+
+    await button(page.getByRole('listitem', { name: 'Repo shop' }), 'Turn on…').click();
+    await page.getByRole('dialog').getByLabel('Deadline').fill('9h');
+    expect(await page.getByRole('list', { name: 'What you agree to' }).innerText()).toMatch(
+      /moves to workshop.*9h\. Approvals: skipped.*\$10\.00/s,
+    );
+    await audit(page, 'consent');
+    await button(page, 'Turn on').click();
+    await page.getByText('To workshop, for up to 9h').waitFor();
+    await page.getByRole('switch').click();
+    await until('it starts at login', () => has(laptop.home, '.config/autostart/lidhop.desktop'));
+    await button(page, 'Put it on the PATH').click();
+    await page.getByText('installed', { exact: true }).waitFor();
+    expect(JSON.parse(await s.sh('~/.local/bin/lidhop auto status --json'))).toMatchObject({
+      on: true,
+      guardRunning: true,
+      deadlineSeconds: 9 * 3600,
+    });
+
+    await button(page, 'Settings').click();
+    const defaults = page.getByRole('form', { name: 'Defaults' });
+    await defaults.getByLabel('Budget in USD').fill('1,5');
+    await button(defaults, 'Save').click();
+    await defaults.getByText('not an amount').waitFor();
+    await defaults.getByLabel('Budget in USD').fill('4');
+    await button(defaults, 'Save').click();
+    await defaults.getByText('saved').waitFor();
+    expect((await s.json(['handoff', '--dry-run'])).budgetUsd).toBe(4);
+    await audit(page, 'settings');
   });
-  const labels = () => app.evaluate(() => globalThis.menu?.items.map(({ label }) => label).filter(Boolean) ?? []);
-  const item = (start) =>
-    until(`the tray offers "${start}"`, async () => (await labels()).find((label) => label.startsWith(start)));
-  return {
-    app,
-    page: await app.firstWindow(),
-    labels,
-    item,
-    click: async (start) => (
-      await item(start),
-      app.evaluate((_, text) => globalThis.menu.items.find(({ label }) => label.startsWith(text)).click(), start)
-    ),
-    dialog: (text) =>
-      until(`a dialog says "${text}"`, async () =>
-        (await app.evaluate(() => globalThis.dialogs)).find((shown) => shown.includes(text)),
-      ),
-  };
-}
 
-async function screenshot(page, name) {
-  for (const colorScheme of ['light', 'dark']) {
-    await page.emulateMedia({ colorScheme });
-    await page.screenshot({ path: `${root}/.cache/screenshots/${name}-${colorScheme}.png` });
-  }
-}
-
-test.skipIf(!process.env.LAB_ELECTRON)(
-  'the tray hands off a live session and brings it back, and the window lists it',
-  async () => {
-    const s = await scene();
-    writeFiles(s.repo, { '.env': 'A=1' });
-    const { app, page, labels, item, click, dialog } = await launch(s);
-    await page.getByText('No agent is open').waitFor();
-    await screenshot(page, 'empty');
-
-    const held = gate();
+  test('hands off, shows the work live, extends it, and brings it back from the tray', async () => {
+    const s = await scene({ files: { 'cart.js': 'one\ntwo\nthree\n' }, hostSettings: { usdPerHour: 0.14 } });
+    writeFiles(s.repo, { '.env': 'A=1', 'notes.md': 'mine\n' });
+    const bin = join(s.laptop.home, 'bin');
+    writeFiles(bin, { 'xdg-terminal-exec': '#!/bin/sh\ncp "$1" ~/reopened\n' });
+    chmodSync(join(bin, 'xdg-terminal-exec'), 0o755);
+    s.laptop.env.PATH += `:${bin}`;
+    const [first, second] = [gate(), gate()];
     const local = await s.startWorking('claude', [
-      { shell: 'echo "<b>far</b>" >> far.txt' },
-      { say: 'Done.', hold: held.promise },
+      {
+        shell: `sed -i s/two/2/ cart.js; echo '<b>far</b>' > far.txt; curl -s http://db.internal.test:99/ >/dev/null; printf 'seen-%s https://example.test/x\\n' live`,
+        hold: first.promise,
+      },
+      { say: 'The cart counts now.', hold: second.promise },
     ]);
-    await item('Hand off');
-    expect(await labels()).toEqual([
-      'Closing the lid would stop 1 agent',
-      'Hand off shop (Claude Code, working)',
-      'Open Lidhop',
-      'Quit',
+    const app = await openApp(s.laptop);
+    const { page } = app;
+    await app.trayShows('Hand off shop');
+    expect([await app.labels(), await app.mood()]).toEqual([
+      [
+        'Closing the lid would stop 1 agent',
+        expect.stringContaining('automatic handoff'),
+        'Hand off shop (Claude Code, working)…',
+        'Open Lidhop',
+        'Quit',
+      ],
+      'unprotected',
     ]);
-    await click('Hand off');
-    expect(await dialog('Hand off Claude Code in shop to box?')).toMatch(/Stays behind: \.env.*not a subscription/s);
+
+    await app.clickInTray('Hand off shop');
+    const dialog = page.getByRole('dialog');
+    await dialog.getByLabel('Deadline').fill('10m');
+    await dialog.getByLabel('Next instruction').fill('Mind the cart.');
+    expect(await dialog.innerText()).toMatch(
+      /notes\.md.*Stays behind.*\.env.*not a subscription.*\$10\.00 at most, up to \$0\.02/s,
+    );
+    await audit(page, 'handoff');
+    await button(dialog, 'Hand off').click();
     await local.done;
-    const row = page.getByRole('region', { name: 'Sandboxes' }).getByRole('listitem');
-    await row.getByText('echo "<b>far</b>" >> far.txt').waitFor();
-    expect(await row.innerText()).toMatch(/shop.*main · Claude Code · .* on box.*working.*of \$10\.00.*left/is);
-    await item('Safe to close');
+    await screenShows(page, 'Mind the cart');
+    first.open();
+    await screenShows(page, 'seen-live');
+    await app.trayShows('^shop: working · \\d+m left · ');
+    expect([(await app.labels())[0], await app.mood()]).toEqual(['Safe to close the lid', 'working']);
 
-    held.open();
-    await row.getByText('done', { exact: true }).waitFor();
+    const [{ id, deadline }] = await s.json(['ls']);
+    await page.getByRole('region', { name: 'Notifications' }).getByRole('button', { name: 'Extend by 30m' }).click();
+    await app.clickInTray('^shop: working', 'Extend');
+    await until('both are added', () => s.host.stateOf(id).deadline === Date.parse(deadline) + 3_600_000);
+    await audit(page, 'sandbox');
+    await page.getByRole('tab', { name: 'Agent' }).press('ArrowLeft');
+    await button(page, 'Allow db.internal.test:99').click();
+    await page.getByText('allowed', { exact: true }).waitFor();
+    await audit(page, 'details');
+
     await page.close();
-    // The CLI races the tray for the same return.
-    await click('Bring back shop');
-    await s.lidhop(['back']);
-    expect(await dialog('is home')).toContain('claude --resume');
-    expect(read(s.repo, 'far.txt')).toBe('<b>far</b>\n');
+    second.open();
+    expect(await app.notified('shop: the agent has finished')).toContain('The cart counts now.');
+    writeFiles(s.repo, { 'cart.js': 'one\nTWO\nthree\n' });
+    const opening = app.electron.waitForEvent('window');
+    await app.clickInTray('^shop: done', 'Bring back');
+    const reopened = await opening;
+    await reopened.getByRole('region', { name: 'Diff' }).getByText('two').waitFor();
+    expect(await reopened.getByRole('dialog').innerText()).toMatch(
+      /The cart counts now.*Leaves conflicts in cart\.js/s,
+    );
+    await audit(reopened, 'return');
+    await reopened.getByRole('button', { name: 'far.txt' }).click();
+    await reopened.getByText('<b>far</b>', { exact: true }).waitFor();
+    expect(has(s.repo, 'far.txt')).toBe(false);
+    await reopened.getByLabel('Take the sandbox’s').check();
+    await button(reopened.getByRole('dialog'), 'Bring back').click();
+    await button(reopened, 'Reopen in a terminal').click();
+    await until('a terminal was opened', () => has(s.laptop.home, 'reopened'));
+    expect([read(s.repo, 'cart.js'), read(s.laptop.home, 'reopened')]).toEqual([
+      'one\n2\nthree\n',
+      expect.stringContaining('claude --resume'),
+    ]);
 
-    const reopened = app.waitForEvent('window');
-    await click('Open Lidhop');
-    await (await reopened).getByText('home', { exact: true }).waitFor();
-  },
-);
+    await button(reopened.getByRole('region', { name: 'Sandboxes' }), 'shop').click();
+    await button(reopened, 'Undo the return').click();
+    await button(reopened, 'Undo').click();
+    await reopened.getByText('The return is undone').waitFor();
+    expect([read(s.repo, 'cart.js'), has(s.repo, 'far.txt')]).toEqual(['one\nTWO\nthree\n', false]);
 
-test.skipIf(!process.env.LAB_ELECTRON)(
-  'the window shows the CLI’s handoffs, merges on request, and reports errors',
-  async () => {
-    const s = await scene({ hostSettings: { usdPerHour: 0.14 } });
-    const { page, dialog } = await launch(s);
-    await s.run([{ shell: 'echo theirs > theirs.txt' }, { say: 'The cart now counts quantities, and has a test.' }]);
+    await s.json(['rm', '--force']);
+    await button(reopened, 'Costs').click();
+    expect(await reopened.getByRole('region', { name: 'By repo' }).innerText()).toMatch(/shop.*\$0\.0\d/s);
+    await audit(reopened, 'costs');
+  });
+
+  test('shows the CLI’s handoffs and an unreachable host, cancels a handoff, and trusts neither page nor sandbox', async () => {
+    const s = await scene({ files: { '.lidhop.json': '{ "setup": "sleep 300" }' } });
+    const app = await openApp(s.laptop);
+    const { page, electron } = app;
+    await page.getByText('No agent is open').waitFor();
     const api = await s.laptop.makeRepo('billing-api');
-    s.model.scripts.long = [{ shell: 'sleep 300 # npm test -- --run invoices' }];
+    s.model.scripts.long = [
+      { shell: `printf '\\033]52;c;aGFja2Vk\\007\\033]8;;file:///etc/passwd\\007x https://example.test/%s\\n' docs` },
+      { shell: 'sleep 300 # <img src=x> invoices' },
+    ];
     await s.laptop.json(api, ['run', 'codex', '--prompt', 'script:long', '--yes']);
-    const site = await s.laptop.makeRepo('website');
-    const local = s.laptop.startAgent('claude', site, 'script:long');
-    onTestFinished(() => local.child.kill());
-    const row = (name) => page.getByRole('listitem').filter({ hasText: name });
-    await Promise.all([
-      row('shop').getByText('done', { exact: true }).waitFor(),
-      row('billing-api').getByText('invoices').waitFor(),
-      row('website').waitFor(),
-    ]);
-    await screenshot(page, 'sandboxes');
-    expect(await page.evaluate(() => [typeof require, Object.keys(globalThis.lidhop)])).toEqual([
-      'undefined',
-      ['request', 'onState'],
-    ]);
+    const row = page.getByRole('region', { name: 'Sandboxes' }).getByRole('listitem');
+    await row.getByText('<img src=x> invoices').waitFor();
+    expect(await row.innerText()).toMatch(
+      /billing-api.*main · Codex · box · small · open network.*working.*\d\d:\d\d left.*of \$10\.00.*compute.*tokens/is,
+    );
 
-    writeFiles(s.repo, { 'mine.txt': 'mine\n' });
-    await row('shop').getByRole('button', { name: 'Bring back' }).click();
-    await dialog('The repo has changed');
-    await dialog('is home');
-    expect(read(s.repo, 'theirs.txt')).toBe('theirs\n');
+    const local = await s.startWorking('claude', []);
+    await button(page, 'Hand off').click();
+    await button(page.getByRole('dialog'), 'Hand off').click();
+    await page.getByRole('dialog').getByText('Running the set-up').waitFor();
+    await page.keyboard.press('Escape');
+    await page.getByText('Nothing has moved').waitFor();
+    await page.keyboard.press('Escape');
+    expect([local.child.exitCode, s.host.sandboxIds().length]).toEqual([null, 1]);
 
-    await s.json(['key', 'rm', 'claude']);
-    await row('website').getByRole('button', { name: 'Hand off' }).click();
-    expect(await dialog('No API key')).toContain('lidhop key set claude');
+    await button(row, 'billing-api').click();
+    await screenShows(page, 'example.test/docs');
+    const link = page.locator('.xterm-rows span', { hasText: 'example.test/docs' }).last();
+    await until('the link opens', async () => {
+      const { x, y, width, height } = await link.boundingBox();
+      await page.mouse.move(x + width - 30 - Math.random() * 10, y + height / 2);
+      await page.mouse.down();
+      await page.mouse.up();
+      return (await app.seen('links')).length > 0;
+    });
+    const replies = await page.evaluate(() =>
+      Promise.all(
+        [
+          ['openLink', { url: 'file:///etc/passwd' }],
+          ['constructor', {}],
+          ['remove', { id: '../x', force: true }],
+        ].map((request) => globalThis.lidhop.call(...request)),
+      ),
+    );
+    expect(replies.map(({ error }) => error.code)).toEqual(['usage', 'usage', 'usage']);
+    expect([
+      new Set(await app.seen('links')),
+      await electron.evaluate(({ clipboard }) => clipboard.readText()),
+    ]).toEqual([new Set(['https://example.test/docs']), '']);
+    const escapes = await page.evaluate(async () => {
+      const script = Object.assign(globalThis.document.createElement('script'), {
+        textContent: 'globalThis.ran = true',
+      });
+      globalThis.document.body.append(script);
+      return [
+        typeof require,
+        globalThis.ran,
+        globalThis.open('http://127.0.0.1:1/'),
+        await fetch('file:///etc/passwd').then(Boolean, () => false),
+      ];
+    });
+    expect(escapes).toEqual(['undefined', undefined, null, false]);
+
+    await button(page, 'Overview').click();
     s.host.mode = 'down';
     s.host.cutLinks();
-    await row('billing-api').getByText('unreachable').waitFor();
-    await screenshot(page, 'unreachable');
-  },
-);
+    await row.getByText(/box can’t be reached\. Last seen \d+s ago: working/).waitFor();
+    await audit(page, 'overview');
+
+    const secondCopy = s.laptop.start(process.env.LAB_ELECTRON, ['--no-sandbox', root], {
+      env: { DISPLAY: await electron.evaluate(() => process.env.DISPLAY) },
+    });
+    onTestFinished(() => secondCopy.child.kill());
+    expect([(await secondCopy.done).code, electron.windows().length]).toEqual([0, 1]);
+  });
+});

@@ -54,6 +54,8 @@ const allPids = () => readdirSync('/proc').map(Number).filter(Number.isInteger);
 
 export const childrenOf = (pid) => allPids().filter((other) => parentOf(other) === pid);
 
+export const treeOf = (pid) => [pid, ...childrenOf(pid).flatMap(treeOf)];
+
 /** A server: Debian's sshd on loopback, run by an unprivileged user with an empty home. */
 export async function startHost(folder, { without = [] } = {}) {
   const home = hostUserFolder(join(hostUserFolder(folder), 'home'));
@@ -75,7 +77,7 @@ export async function startHost(folder, { without = [] } = {}) {
 
   // One `sshd -i` a connection, behind a listener of ours: no port to race for, and a link that tests can cut.
   const links = new Set();
-  const host = { home, hostKey, mode: 'up', tap: undefined };
+  const host = { home, hostKey, mode: 'up', link: undefined };
   const server = createServer({ noDelay: true }, (socket) => {
     socket.on('error', () => undefined);
     if (host.mode === 'down') return socket.destroy();
@@ -86,8 +88,12 @@ export async function startHost(folder, { without = [] } = {}) {
       ['-i', '-f', config, '-E', join(folder, 'sshd.log')],
       asHost({ env: {}, cwd: '/', stdio: ['pipe', 'pipe', 'ignore'] }),
     );
-    socket.pipe(sshd.stdin.on('error', () => undefined));
-    sshd.stdout.pipe(socket);
+    sshd.stdin.on('error', () => undefined);
+    const carry = (from, to, direction) => (host.link ? host.link.carry(from, to, direction) : from.pipe(to));
+    carry(socket, sshd.stdin, 'up');
+    carry(sshd.stdout, socket, 'down');
+    socket.silence = () =>
+      [socket, sshd.stdout].forEach((stream) => stream.unpipe().removeAllListeners('data').resume());
     socket.once('close', () => [sshd.stdin, sshd.stdout].forEach((stream) => stream.destroy()));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -105,11 +111,24 @@ export async function startHost(folder, { without = [] } = {}) {
     /** The process that has this sandbox's crash log as its standard error. */
     wardenOf: (id) => allPids().find((pid) => errorFileOf(pid) === join(sandboxFolder(id), 'warden.log')),
     cutLinks: () => links.forEach((socket) => socket.destroy()),
+    /** As when the Wi-Fi goes: nothing is closed, and nothing gets through. */
+    goSilent() {
+      host.mode = 'silent';
+      links.forEach((socket) => socket.silence?.());
+    },
     close() {
       server.close();
       host.cutLinks();
     },
   });
+}
+
+export function commandLineOf(pid) {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+  } catch {
+    return '';
+  }
 }
 
 function errorFileOf(pid) {

@@ -1,5 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { root } from '../../build/setup.mjs';
 import { makeKey } from './host.mjs';
 import { AGENTS_BIN, LAB } from './places.mjs';
@@ -179,7 +180,14 @@ export async function makeLaptop(folder, model) {
         until(`the terminal shows ${text}`, async () => (await screen()).includes(text)).catch(async (error) => {
           throw new Error(`${error.message}\n${await screen()}`);
         });
-      return { screen, shows, type: (...keys) => tmux('send-keys', ...keys), close: () => tmux('kill-server') };
+      /** Pasted, since an agent takes fast typing for a paste and the Enter after it for part of that. */
+      const enter = async (text) => {
+        await tmux('set-buffer', text, ';', 'paste-buffer', '-p');
+        await shows(text);
+        await sleep(300);
+        await tmux('send-keys', 'Enter');
+      };
+      return { screen, shows, enter, type: (...keys) => tmux('send-keys', ...keys), close: () => tmux('kill-server') };
     },
   };
   return laptop;

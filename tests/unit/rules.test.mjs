@@ -1,10 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { INITIAL_STATE } from '../../shared/api';
 import { costOf, meterAfter, NEW_METER, setRunning } from '../../shared/cost';
-import { lidAnswer } from '../../shared/describe';
 import { isEnvFile, runCodeOnLaptop } from '../../shared/file-kinds';
 import { mayConnect, mayResolve, parseAllowRule } from '../../shared/network-policy';
+import { lidAnswerOf } from '../../shared/news';
 import { go, INITIAL_OWNERSHIP, release, settle } from '../../shared/ownership';
 import { plainLine, plainText } from '../../shared/plain-text';
 import { formatDuration, HOUR, parseBudget, parseDuration } from '../../shared/quantities';
@@ -75,11 +76,11 @@ test('secrets are recognised in transcripts, and the placeholder is none', () =>
 });
 
 test('the lid is not called safe while a session moves, or while one runs on this machine', () => {
-  const isSafe = (state) => lidAnswer({ isLoaded: true, sessions: [], sandboxes: [], busy: {}, ...state }).isSafe;
+  const isSafe = (state) => lidAnswerOf({ ...INITIAL_STATE, isLoaded: true, ...state }, null).isSafe;
   const working = { state: 'running', agentState: 'working' };
   const unsafe = [
     { isLoaded: false },
-    { busy: { id: 'Starting' } },
+    { busy: { id: { isMove: true } } },
     { sandboxes: [{ state: 'standby' }] },
     { sandboxes: [{ ...working, host: 'local' }] },
   ];

@@ -4,6 +4,7 @@ import { parse, type ParseError } from 'jsonc-parser';
 import type { Permissions } from '../../../shared/spec';
 import { readText } from '../../system/files';
 import type { SessionFacts, SessionPlace } from '../adapter';
+import { hasOwnHooks } from '../hook-file';
 import { asRow, keysAt, pick, type Row, rowsOf, textAt, textsAt } from '../rows';
 
 // The rest of settings.json stays behind: it can hold keys, and names programs that are only on the laptop.
@@ -61,8 +62,7 @@ export async function claudeFacts(
       added = textsAt(row, 'attachment', 'snapshot', 'additionalWorkingDirectories');
   }
 
-  if (keysAt(user, 'hooks').length > 0)
-    warnings.push('Your own Claude Code hooks stay behind; the repo’s run as usual.');
+  if (hasOwnHooks(user)) warnings.push('Your own Claude Code hooks stay behind; the repo’s run as usual.');
   const rules = Object.fromEntries(['allow', 'ask', 'deny'].map((kind) => [kind, gathered(kind, user, local)]));
   const servers = [state, mcp].flatMap((file) => keysAt(file, 'mcpServers'));
   return {

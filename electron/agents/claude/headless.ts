@@ -6,6 +6,7 @@ import type { HeadlessAgent, Launch, Reading } from '../adapter';
 import { at, listAt, numberAt, textsAt, parseRow, pick, asRow, type Row, textAt } from '../rows';
 import { modeOf } from './facts';
 import { claudeFormat, describeCall } from './format';
+import { liveClaudes } from './live';
 
 /** Modes that the user chose in order to hold the agent back, and which a sandbox therefore doesn't lift. */
 const RESTRICTIVE_MODES = ['plan', 'dontAsk'];
@@ -45,7 +46,7 @@ export const headlessClaude: HeadlessAgent = {
   ...claudeFormat,
 
   async prepare(launch) {
-    const { spec, layout, cwd, modelUrl, placeholderKey } = launch;
+    const { spec, layout, cwd, modelUrl, placeholderKey, terminal } = launch;
     const mode = modeOf(spec.permissions);
     const skipsApprovals = spec.isolation !== 'none' && !RESTRICTIVE_MODES.includes(mode);
     await writeJson(join(layout.agentHome, 'settings.json'), {
@@ -69,12 +70,24 @@ export const headlessClaude: HeadlessAgent = {
       ...(spec.isolation === 'none' ? {} : { IS_SANDBOX: '1' }),
     };
     const args = [
-      ...['-p', '--output-format', 'stream-json', '--verbose', '--strict-mcp-config'],
+      ...(terminal ? [] : ['-p', '--output-format', 'stream-json', '--verbose']),
+      '--strict-mcp-config',
       ...(spec.sessionId ? ['--resume', spec.sessionId] : []),
       ...(skipsApprovals ? ['--dangerously-skip-permissions'] : ['--permission-mode', mode]),
       ...(await freshPromptFlags(launch, env)),
+      ...(terminal?.prompt ? ['--', terminal.prompt] : []),
     ];
     return { args, env };
+  },
+
+  async observe({ home }, rows) {
+    const events = rows.flatMap((row): AgentEvent[] => {
+      // What Claude Code itself puts in to close a turn that was cut short.
+      if (textAt(row, 'message', 'model') === '<synthetic>' && row.isApiErrorMessage !== true) return [];
+      const typed = row.type === 'user' && row.isMeta !== true ? textAt(row, 'message', 'content') : undefined;
+      return typed && !typed.startsWith('<') ? [{ kind: 'prompt', text: typed }] : blockEvents(row);
+    });
+    return { events, activity: (await liveClaudes(home))[0]?.activity ?? undefined };
   },
 
   read(line) {

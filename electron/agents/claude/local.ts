@@ -6,10 +6,11 @@ import { sessionIdSchema } from '../../../shared/spec';
 import { listFolder, relativeInside, unlessMissing } from '../../system/files';
 import { endProcess } from '../../system/processes';
 import { outputOf } from '../../system/run';
-import { AGENT_HOME_PREFIX, type FoundSession, type LocalAgent } from '../adapter';
+import { AGENT_HOME_PREFIX, type FoundSession, type LocalAgent, RECENT_SESSIONS } from '../adapter';
 import { rowsOf, textAt } from '../rows';
 import { sideFilesUnder } from '../side-folders';
 import { claudeFacts, modeOf } from './facts';
+import { claudeFenceGap, setClaudeFence } from './fence';
 import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName } from './format';
 import { liveClaudes } from './live';
 
@@ -30,9 +31,12 @@ async function startedIn(transcript: string, project: string, root: string): Pro
   return hasMessages && project === projectFolderName(root) ? root : undefined;
 }
 
-async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
+/** The transcripts in the projects whose names begin so, newest first. */
+async function transcripts(
+  prefix: string,
+): Promise<{ project: string; id: string; path: string; updatedAt: number }[]> {
   const projects = join(home(), 'projects');
-  const prefix = projectFolderName(root).slice(0, LONGEST_FOLDER_NAME);
+
   const candidates: { project: string; id: string; path: string; updatedAt: number }[] = [];
   for (const project of (await listFolder(projects)).filter((name) => name.startsWith(prefix))) {
     for (const name of await listFolder(join(projects, project))) {
@@ -41,7 +45,20 @@ async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
       if (info) candidates.push({ project, id, path, updatedAt: info.mtimeMs });
     }
   }
-  for (const { project, id, path, updatedAt } of candidates.sort((a, b) => b.updatedAt - a.updatedAt)) {
+  return candidates.sort((a, b) => b.updatedAt - a.updatedAt);
+}
+
+async function recentFolders(): Promise<string[]> {
+  const latest = (await transcripts('')).slice(0, RECENT_SESSIONS);
+  return (await Promise.all(latest.map(({ path, project }) => startedIn(path, project, '')))).filter(
+    (cwd) => cwd !== undefined,
+  );
+}
+
+async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
+  for (const { project, id, path, updatedAt } of await transcripts(
+    projectFolderName(root).slice(0, LONGEST_FOLDER_NAME),
+  )) {
     const cwd = await startedIn(path, project, root);
     if (cwd && relativeInside(root, cwd) !== null) yield { agent: 'claude', id, cwd, activity: null, updatedAt };
   }
@@ -51,7 +68,11 @@ export const localClaude: LocalAgent = {
   ...claudeFormat,
   home,
   storedSessions,
+  recentFolders,
   facts: claudeFacts,
+  recordsFolder: () => join(home(), 'sessions'),
+  setFence: (commands) => setClaudeFence(home(), commands),
+  fenceGap: claudeFenceGap,
   liveSessions: async () =>
     (await liveClaudes(home())).map(({ agent, id, cwd, activity, updatedAt }) => ({
       agent,

@@ -1,60 +1,99 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import WebSocket from 'ws';
+import { commandPipe } from '../../system/command-pipe';
 import { type Deferred, deferred, ignore, withTimeout } from '../../system/async';
+import { NEWLINE, split } from '../../system/byte-reader';
 import { realPathOrSame } from '../../system/files';
+import { findProgram } from '../../system/run';
 import { connectToSocket } from '../../system/sockets';
-import { at, parseRow, textAt, textsAt } from '../rows';
+import type { Activity } from '../adapter';
+import { at, listAt, parseRow, textAt, textsAt } from '../rows';
 
 export type DaemonCall = (method: string, params: object) => Promise<unknown>;
 
 const ANSWER_MS = 15_000;
+
+/** JSON-RPC with Codex's app server, whatever carries it. */
+class Conversation {
+  private readonly waiting = new Map<unknown, Deferred<unknown>>();
+
+  constructor(private readonly send: (message: string) => void) {}
+
+  readonly call: DaemonCall = (method, params) => {
+    const [id, answer] = [this.waiting.size + 1, deferred<unknown>()];
+    this.waiting.set(id, answer);
+    this.send(JSON.stringify({ id, method, params }));
+    return withTimeout(answer.promise, ANSWER_MS, () => new Error(`Codex’s daemon did not answer ${method}.`));
+  };
+
+  readonly hear = (data: Buffer): void => {
+    const message = parseRow(data);
+    const answer = message?.method === undefined ? this.waiting.get(message?.id) : undefined;
+    if (message?.error)
+      answer?.reject(new Error(`Codex’s daemon said: ${textAt(message, 'error', 'message') ?? 'no'}`));
+    else answer?.resolve(message?.result);
+  };
+
+  readonly end = (): void => this.waiting.forEach((answer) => answer.reject(new Error('Codex’s daemon hung up.')));
+
+  async hold<T>(work: (call: DaemonCall) => Promise<T>): Promise<T> {
+    await this.call('initialize', {
+      clientInfo: { name: 'lidhop', version: '1' },
+      capabilities: { experimentalApi: true },
+    });
+    this.send(JSON.stringify({ method: 'initialized' }));
+    return work(this.call);
+  }
+}
 
 /** Talks to the daemon that runs the turns of Codex's terminal UI. Undefined if there is none. */
 export async function withDaemon<T>(home: string, work: (call: DaemonCall) => Promise<T>): Promise<T | undefined> {
   const path = await realPathOrSame(join(home, 'app-server-control', 'app-server-control.sock'));
   const connection = await connectToSocket(path).catch(ignore);
   if (!connection) return undefined;
-
   const socket = new WebSocket('ws://localhost/', {
     createConnection: () => connection,
     perMessageDeflate: false,
     handshakeTimeout: ANSWER_MS,
   });
-  const waiting = new Map<unknown, Deferred<unknown>>();
-  const failAll = (): void => waiting.forEach((answer) => answer.reject(new Error('Codex’s daemon hung up.')));
-  socket.on('error', failAll).on('close', failAll);
-  socket.on('message', (data: Buffer) => {
-    const message = parseRow(data);
-    const answer = message?.method === undefined ? waiting.get(message?.id) : undefined;
-    if (message?.error)
-      answer?.reject(new Error(`Codex’s daemon said: ${textAt(message, 'error', 'message') ?? 'no'}`));
-    else answer?.resolve(message?.result);
-  });
-  const call: DaemonCall = (method, params) => {
-    const [id, answer] = [waiting.size + 1, deferred<unknown>()];
-    waiting.set(id, answer);
-    socket.send(JSON.stringify({ id, method, params }));
-    return withTimeout(answer.promise, ANSWER_MS, () => new Error(`Codex’s daemon did not answer ${method}.`));
-  };
-
+  const conversation = new Conversation((message) => socket.send(message));
+  socket.on('error', conversation.end).on('close', conversation.end).on('message', conversation.hear);
   try {
     await once(socket, 'open');
-    await call('initialize', { clientInfo: { name: 'lidhop', version: '1' } });
-    socket.send(JSON.stringify({ method: 'initialized' }));
-    return await work(call);
+    return await conversation.hold(work);
   } finally {
     socket.terminate();
   }
 }
 
-/** The daemon's loaded threads, each with its status. */
-export async function loadedThreads(home: string): Promise<Map<string, unknown>> {
+/** The daemon, or else a server started for just this. Undefined if Codex is not installed. */
+export async function withServer<T>(home: string, work: (call: DaemonCall) => Promise<T>): Promise<T | undefined> {
+  const result = await withDaemon(home, work);
+  const program = result === undefined && (await findProgram('codex'));
+  if (!program) return result;
+  const pipe = commandPipe(program, ['app-server'], process.env);
+  const conversation = new Conversation((message) => pipe.writable.write(`${message}\n`));
+  const listen = async (): Promise<void> => {
+    for await (const line of split(pipe.readable, NEWLINE)) conversation.hear(line);
+  };
+  void listen().then(conversation.end, conversation.end);
+  return conversation.hold(work).finally(() => pipe.close());
+}
+
+async function activityOf(call: DaemonCall, threadId: string): Promise<Activity> {
+  const status = at(await call('thread/read', { threadId }).catch(ignore), 'thread', 'status');
+  if (textAt(status, 'type') === 'active')
+    return textsAt(status, 'activeFlags').some((flag) => flag.startsWith('waiting')) ? 'waiting' : 'working';
+  const background = listAt(await call('thread/backgroundTerminals/list', { threadId }).catch(ignore), 'data');
+  return background.length > 0 ? 'working' : 'idle';
+}
+
+/** The daemon's loaded threads, each with what it is doing. */
+export async function loadedThreads(home: string): Promise<Map<string, Activity>> {
   const threads = await withDaemon(home, async (call) => {
     const ids = textsAt(await call('thread/loaded/list', {}), 'data');
-    const statusOf = async (threadId: string): Promise<unknown> =>
-      at(await call('thread/read', { threadId }).catch(ignore), 'thread', 'status');
-    return Promise.all(ids.map(async (id) => [id, await statusOf(id)] as const));
+    return Promise.all(ids.map(async (id) => [id, await activityOf(call, id)] as const));
   }).catch(ignore);
   return new Map(threads);
 }

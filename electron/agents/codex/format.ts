@@ -2,7 +2,7 @@ import { basename, join } from 'node:path';
 import type { SideFile } from '../../git/side-files';
 import { mapLimited } from '../../system/async';
 import { listFolder } from '../../system/files';
-import { SESSION_PREFIX, type SessionFormat } from '../adapter';
+import { type Activity, SESSION_PREFIX, type SessionFormat } from '../adapter';
 import { asRow, at, firstOf, lastRowsOf, parseRow, type Row, rowsOf, textAt } from '../rows';
 
 /** The threads that a fork was made from. It can't be resumed without them. */
@@ -48,7 +48,17 @@ export function datedPath(home: string, name: string): string | null {
   return parts && join(home, 'sessions', ...parts.slice(1, 4), name);
 }
 
-function describeCall(payload: unknown): string {
+/** The rows that say whether a turn is under way. */
+export const TURN_MARKS: Record<string, Activity> = {
+  task_started: 'working',
+  task_complete: 'idle',
+  turn_aborted: 'idle',
+};
+
+export const activityAfter = (row: Row): Activity | undefined =>
+  Object.entries(TURN_MARKS).find(([mark]) => mark === textAt(row, 'payload', 'type'))?.[1];
+
+export function describeCall(payload: unknown): string {
   const input = textAt(payload, 'arguments') ?? textAt(payload, 'input') ?? '';
   return textAt(parseRow(input), 'cmd') ?? `${textAt(payload, 'name') ?? 'tool'} ${input}`;
 }

@@ -2,10 +2,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { stringify } from 'smol-toml';
 import type { AgentEvent } from '../../../shared/warden-state';
-import { relativeInside, writePrivateFile } from '../../system/files';
+import { relativeInside, writeJson, writePrivateFile } from '../../system/files';
 import type { HeadlessAgent, Launch, Reading } from '../adapter';
 import { listAt, parseRow, type Row, textAt } from '../rows';
-import { codexFormat } from './format';
+import { activityAfter, codexFormat, describeCall } from './format';
 import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';
 
 /** Codex refuses to resume a thread under any provider id but the one that it began with. */
@@ -53,6 +53,20 @@ function itemEvents(row: Row): AgentEvent[] {
   }
 }
 
+function rolloutEvents({ type, payload }: Row): AgentEvent[] {
+  const kind = type === 'response_item' ? (textAt(payload, 'type') ?? '') : '';
+  if (kind.endsWith('_call')) return [{ kind: 'tool', text: describeCall(payload) }];
+  const joined = (name: string): string =>
+    listAt(payload, name)
+      .map((part) => textAt(part, 'text') ?? '')
+      .join('\n');
+  if (kind.endsWith('_call_output'))
+    return [{ kind: 'output', text: (textAt(payload, 'output') ?? joined('output')).replace(/^.*?\nOutput:\n/s, '') }];
+  const role = textAt(payload, 'role');
+  if (kind !== 'message' || role === 'developer' || /^(?:<|# AGENTS)/.test(joined('content'))) return [];
+  return [{ kind: role === 'user' ? 'prompt' : 'text', text: joined('content') }];
+}
+
 /** The event stream shows a refused approval as an ordinary failure. Only standard error tells them apart. */
 function readDiagnostic(line: string): Reading {
   if (/approval request failed|rejected by user approval settings|approval is not supported/i.test(line))
@@ -65,7 +79,7 @@ export const headlessCodex: HeadlessAgent = {
   ...codexFormat,
 
   async prepare(launch) {
-    const { spec, layout, cwd, placeholderKey } = launch;
+    const { spec, layout, cwd, placeholderKey, terminal } = launch;
     const config = {
       ...spec.agentSettings,
       ...providerSettings(launch),
@@ -73,19 +87,20 @@ export const headlessCodex: HeadlessAgent = {
       projects: { [layout.repo]: { trust_level: 'trusted' } },
     };
     await writePrivateFile(join(layout.agentHome, 'config.toml'), stringify(config));
+    // The terminal UI asks for a sign-in unless it finds a key here.
+    await writeJson(join(layout.agentHome, 'auth.json'), { auth_mode: 'apikey', OPENAI_API_KEY: placeholderKey });
     // Without -C it runs in the folder that the thread recorded.
-    const args = [
-      'exec',
-      '-C',
-      cwd,
-      ...permissionFlags(launch),
-      ...(spec.sessionId ? ['resume', '--json', spec.sessionId] : ['--json']),
-      '-',
-    ];
+    const where = ['-C', cwd, ...permissionFlags(launch)];
+    const args = terminal
+      ? ['resume', '--no-daemon', ...where, '--', spec.sessionId ?? '', ...(terminal.prompt ? [terminal.prompt] : [])]
+      : ['exec', ...where, ...(spec.sessionId ? ['resume', '--json', spec.sessionId] : ['--json']), '-'];
     // Codex sets up none of its helper programs when its own folder lies under the temp folder.
     const temp = relativeInside(tmpdir(), layout.agentHome) === null ? tmpdir() : '/var/tmp';
     return { args, env: { CODEX_HOME: layout.agentHome, CODEX_API_KEY: placeholderKey, TMPDIR: temp } };
   },
+
+  observe: (_place, rows) =>
+    Promise.resolve({ events: rows.flatMap(rolloutEvents), activity: rows.map(activityAfter).findLast(Boolean) }),
 
   read(line) {
     const row = parseRow(line);

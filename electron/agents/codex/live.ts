@@ -1,16 +1,16 @@
 import { readFile, readlink, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
 import { ignore, pollUntil } from '../../system/async';
 import { listFolder, realPathOrSame, unlessMissing } from '../../system/files';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
 import { outputOf } from '../../system/run';
 import type { Activity, FoundSession, SessionPlace } from '../adapter';
-import { lastRowsOf, listAt, textAt, textsAt } from '../rows';
+import { lastRowsOf, listAt, textAt } from '../rows';
 import { loadedThreads, withDaemon } from './daemon';
-import { allRollouts, isSubagent, metaOf, type Rollout } from './format';
+import { activityAfter, findRollout, isSubagent, metaOf, type Rollout, TURN_MARKS } from './format';
 
-const LOCKS = 'thread-writer-locks';
+export const LOCKS = 'thread-writer-locks';
 const GRACE_MS = 10_000;
 
 async function hasOpen(pid: number, path: string): Promise<boolean> {
@@ -19,7 +19,7 @@ async function hasOpen(pid: number, path: string): Promise<boolean> {
 }
 
 /** The process that holds a thread's writer lock: Codex's own record of who runs it. */
-async function lockHolder(home: string, id: string): Promise<ProcessInfo | undefined> {
+export async function lockHolder(home: string, id: string): Promise<ProcessInfo | undefined> {
   const path = await realPathOrSame(join(home, LOCKS, `${id}.lock`));
   const info = await unlessMissing(stat(path, { bigint: true }));
   if (!info) return undefined;
@@ -36,16 +36,9 @@ async function lockHolder(home: string, id: string): Promise<ProcessInfo | undef
 }
 
 async function activityFromRollout({ path }: Rollout): Promise<Activity> {
-  let last = 'task_started';
-  const marks = ['task_started', 'task_complete', 'turn_aborted'];
-  for await (const row of lastRowsOf(path, marks))
-    last = marks.find((mark) => mark === textAt(row, 'payload', 'type')) ?? last;
-  return last === 'task_started' ? 'working' : 'idle';
-}
-
-function activityFromDaemon(status: unknown): Activity {
-  if (textAt(status, 'type') !== 'active') return 'idle';
-  return textsAt(status, 'activeFlags').some((flag) => flag.startsWith('waiting')) ? 'waiting' : 'working';
+  let activity: Activity = 'working';
+  for await (const row of lastRowsOf(path, Object.keys(TURN_MARKS))) activity = activityAfter(row) ?? activity;
+  return activity;
 }
 
 /** A thread that was resumed elsewhere names its new folder only in its later rows. */
@@ -58,19 +51,32 @@ export async function describeRollout(rollout: Rollout): Promise<FoundSession | 
   return { agent: 'codex', id: rollout.id, cwd, activity: null, updatedAt: info.mtimeMs };
 }
 
+/** The last reading of each open thread, so that one whose rollout has not grown costs a single `stat`. */
+const readings = new Map<string, { rollout: Rollout; session: FoundSession | undefined; size: number }>();
+
+async function readOpenThread(home: string, id: string): Promise<FoundSession | undefined> {
+  const key = join(home, id);
+  const last = readings.get(key);
+  const size = last && (await unlessMissing(stat(last.rollout.path)))?.size;
+  if (last && size === last.size) return last.session;
+  const rollout = last && size !== undefined ? last.rollout : await findRollout(home, id);
+  if (!rollout) return undefined;
+  const sizeRead = size ?? (await stat(rollout.path)).size;
+  const described = await describeRollout(rollout);
+  const session = described && { ...described, activity: await activityFromRollout(rollout) };
+  readings.set(key, { rollout, session, size: sizeRead });
+  return session;
+}
+
 export async function liveCodexes(home: string): Promise<FoundSession[]> {
-  const locked = new Set((await listFolder(join(home, LOCKS))).filter((name) => !name.startsWith('.')));
-  if (locked.size === 0) return [];
-  const [rollouts, loaded] = await Promise.all([allRollouts(home), loadedThreads(home)]);
+  const ids = (await listFolder(join(home, LOCKS))).flatMap((name) => /^([^.].*)\.lock$/.exec(name)?.[1] ?? []);
+  for (const key of readings.keys()) if (!ids.includes(basename(key))) readings.delete(key);
+  if (ids.length === 0) return [];
+  const loaded = await loadedThreads(home);
   const sessions: FoundSession[] = [];
-  for (const rollout of rollouts.filter(({ id }) => locked.has(`${id}.lock`))) {
-    const session =
-      (loaded.has(rollout.id) || (await lockHolder(home, rollout.id))) && (await describeRollout(rollout));
-    if (!session) continue;
-    const activity = loaded.has(rollout.id)
-      ? activityFromDaemon(loaded.get(rollout.id))
-      : await activityFromRollout(rollout);
-    sessions.push({ ...session, activity });
+  for (const id of ids) {
+    const session = (loaded.has(id) || (await lockHolder(home, id))) && (await unlessMissing(readOpenThread(home, id)));
+    if (session) sessions.push({ ...session, activity: loaded.get(id) ?? session.activity });
   }
   return sessions;
 }

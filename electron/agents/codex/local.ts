@@ -5,11 +5,19 @@ import type { SideFile } from '../../git/side-files';
 import { ignore, mapLimited } from '../../system/async';
 import { realPathOrSame, relativeInside, unlessMissing } from '../../system/files';
 import { outputOf } from '../../system/run';
-import { AGENT_HOME_PREFIX, type FoundSession, HOME_PREFIX, type LocalAgent, type SessionPlace } from '../adapter';
+import {
+  AGENT_HOME_PREFIX,
+  type FoundSession,
+  HOME_PREFIX,
+  type LocalAgent,
+  RECENT_SESSIONS,
+  type SessionPlace,
+} from '../adapter';
 import { at, textAt } from '../rows';
 import { sideFilesUnder } from '../side-folders';
 import { withDaemon } from './daemon';
 import { codexFacts } from './facts';
+import { codexFenceGap, setCodexFence } from './fence';
 import {
   allRollouts,
   ANCESTOR_PREFIX,
@@ -21,7 +29,7 @@ import {
   metaOf,
   threadIdOf,
 } from './format';
-import { checkCanEndCodex, describeRollout, endCodex, liveCodexes } from './live';
+import { checkCanEndCodex, describeRollout, endCodex, liveCodexes, LOCKS } from './live';
 import { approvalPolicyOf, homeSettings, sandboxModeOf } from './permissions';
 
 const USER_FILES = ['AGENTS.md', 'AGENTS.override.md', 'skills', 'prompts', 'rules', 'memories'];
@@ -69,7 +77,14 @@ export const localCodex: LocalAgent = {
   ...codexFormat,
   home,
   storedSessions,
+  async recentFolders() {
+    const latest = (await allRollouts(home())).sort((a, b) => (a.id < b.id ? 1 : -1)).slice(0, RECENT_SESSIONS);
+    return (await mapLimited(latest, metaOf)).flatMap((meta) => textAt(meta, 'cwd') ?? []);
+  },
   facts: codexFacts,
+  recordsFolder: () => join(home(), LOCKS),
+  setFence: (commands) => setCodexFence(home(), commands),
+  fenceGap: codexFenceGap,
   liveSessions: () => liveCodexes(home()),
   checkCanEnd: checkCanEndCodex,
   end: endCodex,

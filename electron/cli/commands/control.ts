@@ -1,6 +1,6 @@
 import { hasCode, LidhopError } from '../../../shared/errors';
 import { plural } from '../../../shared/quantities';
-import { TERM_PARSERS } from '../../../shared/terms';
+import { parseTerms, TERM_PARSERS } from '../../../shared/terms';
 import type { SandboxView } from '../../../shared/views';
 import type { Engine } from '../../engine/engine';
 import {
@@ -35,11 +35,9 @@ export async function extend(
 ): Promise<void> {
   if (by === undefined && budget === undefined)
     throw new LidhopError('usage', 'Say what to extend.', 'Give --by 30m, --budget 20, or both.');
-  const change = {
-    byMs: by === undefined ? by : TERM_PARSERS.deadline(by),
-    budgetUsd: budget === undefined ? budget : TERM_PARSERS.budget(budget),
-  };
-  await changing((engine, found) => extendSandbox(engine, found, change))(context, id);
+  // Wrong usage is reported even where there is no sandbox.
+  parseTerms({ deadline: by, budget });
+  await changing((engine, found) => extendSandbox(engine, found, { by, budget }))(context, id);
 }
 
 export async function network(

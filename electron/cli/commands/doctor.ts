@@ -1,10 +1,22 @@
 import { ERROR_HINTS } from '../../../shared/errors';
 import { diagnose } from '../../engine/doctor';
+import { testLid } from '../../engine/guard/lid-test';
+import { findHost } from '../../engine/store/hosts';
 import type { Context } from '../context';
 import { showChecks } from '../show';
-import { print } from '../terminal';
+import { print, tell } from '../terminal';
 
-export async function doctor(context: Context): Promise<void> {
+async function guideLidTest(context: Context): Promise<void> {
+  const checks = await testLid(context.engine, await findHost(context.engine.home, undefined), () =>
+    tell(
+      'Close the lid now. Wait half a minute, then open it. This test moves nothing, though a running guard still does.',
+    ),
+  );
+  context.output({ ok: checks.every(({ status }) => status === 'ok'), lid: checks }, () => showChecks(checks));
+}
+
+export async function doctor(context: Context, flags: { lid?: boolean }): Promise<void> {
+  if (flags.lid) return guideLidTest(context);
   const diagnosis = await diagnose(context.engine);
   const error = { code: 'checks_failed', message: 'Some checks failed.', hint: ERROR_HINTS.checks_failed };
   context.output(diagnosis.ok ? diagnosis : { ...diagnosis, error }, ({ laptop, hosts }) => {

@@ -1,10 +1,9 @@
-import { homedir } from 'node:os';
-import { resolve } from 'node:path';
-import { LOCAL, LOCAL_CAVEAT, type SshHost } from '../../../shared/host';
-import { formatUsd, parseUsd } from '../../../shared/quantities';
-import { AGENTS, isolationSchema } from '../../../shared/spec';
+import { LOCAL, LOCAL_CAVEAT } from '../../../shared/host';
+import { formatUsd } from '../../../shared/quantities';
+import { AGENTS } from '../../../shared/spec';
 import { parseChoice } from '../../../shared/terms';
-import { addHost, type HostView, listHosts, removeHost, setDefaultHost, setUpHost } from '../../engine/hosts';
+import type { HostView } from '../../../shared/views';
+import { addHost, describeHost, listHosts, removeHost, setDefaultHost, setUpHost } from '../../engine/hosts';
 import type { Context } from '../context';
 import { showChecks } from '../show';
 import { print, printTable, progress, tell, warn } from '../terminal';
@@ -15,14 +14,7 @@ export async function add(
   destination: string,
   flags: { identity?: string; rate?: string; isolation?: string },
 ): Promise<void> {
-  const host: SshHost = {
-    kind: 'ssh',
-    name,
-    destination: destination.trim(),
-    identity: flags.identity ? resolve(flags.identity.replace(/^~(?=\/)/, homedir())) : null,
-    isolation: parseChoice(isolationSchema.options, 'kind of isolation', flags.isolation ?? 'bubblewrap'),
-    usdPerHour: parseUsd(flags.rate ?? '0'),
-  };
+  const host = describeHost(name, destination, flags);
   progress(`Checking ${host.destination}`);
   const added = await addHost(context.engine, host, (checks) => showChecks(checks, tell));
   context.output(added, () => print(`Added ${name}${added.default ? ', as the default host' : ''}.`));

@@ -1,6 +1,7 @@
 import { LidhopError } from '../../../shared/errors';
 import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/spec';
-import { cleanBaseUrl, type KeyView, listKeys, removeKey, setKey } from '../../engine/keys';
+import type { KeyView } from '../../../shared/views';
+import { cleanBaseUrl, listKeys, removeKey, setKey } from '../../engine/keys';
 import { collect, limitBytes } from '../../system/byte-reader';
 import { decodeText } from '../../system/files';
 import type { Context } from '../context';

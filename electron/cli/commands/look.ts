@@ -1,21 +1,15 @@
 import { describeCost, describeState, describeTimeLeft } from '../../../shared/describe';
+import { logPieces } from '../../../shared/log-text';
 import type { SandboxView } from '../../../shared/views';
 import type { LogEntry } from '../../../shared/warden-state';
+import { revokeKept } from '../../engine/guard/keep';
 import { listSandboxes } from '../../engine/sandboxes/list';
 import { readLog, sandboxStatus, waitForAgent } from '../../engine/sandboxes/watch';
 import type { Context } from '../context';
 import { showSandbox } from '../show';
-import { type Colour, print, printTable, progress, warn } from '../terminal';
+import { print, printTable, progress, warn } from '../terminal';
 
 const SHOWN_OUTPUT_LINES = 12;
-const LOG_STYLES: Record<LogEntry['kind'], [mark: string, colour?: Colour]> = {
-  prompt: ['> ', 'bold'],
-  text: [''],
-  tool: ['$ ', 'cyan'],
-  output: ['  ', 'dim'],
-  notice: ['· ', 'yellow'],
-  error: ['✗ ', 'red'],
-};
 
 function showList(sandboxes: SandboxView[]): void {
   if (sandboxes.length === 0) return print('No sandboxes. Run `lidhop handoff` in a repo where an agent is working.');
@@ -32,22 +26,21 @@ function showList(sandboxes: SandboxView[]): void {
   printTable([['ID', 'STATE', 'AGENT', 'HOST', 'LEFT', 'COST', 'REPO'], ...sandboxes.map(row)]);
 }
 
-function showEntry({ at, kind, text }: LogEntry): void {
-  const [mark, colour] = LOG_STYLES[kind];
-  const lines = text.split('\n');
-  const cut =
-    kind === 'output' && lines.length > SHOWN_OUTPUT_LINES ? [...lines.slice(0, SHOWN_OUTPUT_LINES), '…'] : lines;
-  const body = mark + cut.join(`\n${' '.repeat(9 + mark.length)}`);
-  print(['dim', `${new Date(at).toTimeString().slice(0, 8)} `], colour ? [colour, body] : body);
+const showEntry = (entry: LogEntry): void => print(...logPieces(entry, SHOWN_OUTPUT_LINES));
+
+async function passOnKeeps({ engine }: Context): Promise<void> {
+  for (const { note } of await revokeKept(engine)) warn(note);
 }
 
 export async function ls(context: Context): Promise<void> {
+  await passOnKeeps(context);
   const { sandboxes, failures } = await listSandboxes(context.engine);
   for (const [host, reason] of failures) warn(`${host} is unreachable: ${reason}`);
   context.output(sandboxes, showList);
 }
 
 export async function status(context: Context, id?: string): Promise<void> {
+  await passOnKeeps(context);
   context.output(await sandboxStatus(context.engine, await context.sandbox(id)), showSandbox);
 }
 

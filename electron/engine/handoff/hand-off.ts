@@ -2,21 +2,16 @@ import { NEW_METER } from '../../../shared/cost';
 import { LidhopError, reportOf } from '../../../shared/errors';
 import { AGENT_TITLES, CARRY_ON, type Spec } from '../../../shared/spec';
 import type { SandboxView } from '../../../shared/views';
-import { isSpent, type WardenState } from '../../../shared/warden-state';
+import { type WardenState } from '../../../shared/warden-state';
 import { LOCAL_AGENTS } from '../../agents/local';
-import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { lidhopRefNames } from '../../git/kept-refs';
 import { ownCheckpoint } from '../../git/pack';
-import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
-import { newSandboxId } from '../sandbox-names';
 import { viewFor } from '../sandboxes/view';
 import { resumeCommand } from '../sessions';
 import { reached } from '../steps';
+import { markMoved } from '../store/fence';
 import {
-  allRecords,
   forgetPulled,
-  isAway,
   readRecord,
   readSeen,
   type SandboxRecord,
@@ -24,57 +19,11 @@ import {
   saveSeen,
   withRepoLock,
 } from '../store/records';
-import { readUndoPoint } from '../store/undo-point';
 import { captureCargo, sideFilesOf } from './cargo';
+import { chooseSandbox, requireFreeRepo } from './choose';
 import type { HandoffPlan } from './plan';
-import { alreadyHandedOff, recordsOf, settle } from './settle';
+import { settle } from './settle';
 import { fillStandby, sendPack, type Watcher } from './standby';
-
-/** A returned sandbox of this repo, with its history and installed packages, or else a new name. */
-async function chooseSandbox(
-  engine: Engine,
-  { cargo, host }: HandoffPlan,
-): Promise<{ id: string; holds?: Checkpoint[] }> {
-  const { sandboxes, unreadable } = await engine.links.to(host)('list', {});
-  const branches = (await lidhopRefNames({ cwd: cargo.repo.root })).flatMap(
-    (name) => /^refs\/heads\/lidhop\/(.*)/.exec(name)?.[1] ?? [],
-  );
-  for (const { id, phase, base } of await recordsOf(engine, cargo.repo.root)) {
-    const state = sandboxes.find(({ spec }) => spec.id === id);
-    if (
-      phase !== 'home' ||
-      !state ||
-      !isSpent(state) ||
-      state.spec.isolation !== host.isolation ||
-      branches.includes(id)
-    )
-      continue;
-    const earlier = base && base === state.base ? await readCheckpoint(cargo.store, base).catch(ignore) : undefined;
-    return { id, holds: earlier ? [earlier] : [] };
-  }
-  const known = [
-    ...(await allRecords(engine.home)).map(({ id }) => id),
-    ...sandboxes.map(({ spec }) => spec.id),
-    ...unreadable,
-    ...branches,
-  ];
-  return { id: newSandboxId(new Set(known)) };
-}
-
-async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
-  for (const record of (await recordsOf(engine, root)).filter(isAway))
-    if (await settle(engine, record)) throw alreadyHandedOff(record);
-  const point = await readUndoPoint(engine.home, root);
-  if (point?.isPartlyUndone && !point.isFinished)
-    throw new LidhopError('busy', 'The last undo was cut short.', 'Finish it with `lidhop undo`.');
-  if (point && !point.isFinished) {
-    throw new LidhopError(
-      'busy',
-      'The last return was cut short.',
-      `Finish it with \`lidhop back ${point.sandbox}\`, or reverse it with \`lidhop undo\`.`,
-    );
-  }
-}
 
 /** With the standby ready and the local agent ended: sends what that did meanwhile together with "go". */
 async function go(
@@ -89,6 +38,7 @@ async function go(
   await ownCheckpoint(store, checkpoint);
   const going = await saveRecord(engine.home, { ...record, phase: 'going', base: checkpoint.id });
 
+  if (cargo.place.id) await markMoved(engine.home, record.id, cargo.place.id);
   reached('handoff', 'going');
 
   watcher.progress(`Starting ${AGENT_TITLES[cargo.agent]} in ${record.id}`);

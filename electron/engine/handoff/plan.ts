@@ -1,5 +1,5 @@
 import { realpath } from 'node:fs/promises';
-import { LidhopError, reportOf } from '../../../shared/errors';
+import { type ErrorReport, LidhopError, reportOf } from '../../../shared/errors';
 import type { Host } from '../../../shared/host';
 import { branchName } from '../../../shared/manifest';
 import { formatBytes, GIGABYTE } from '../../../shared/quantities';
@@ -34,6 +34,10 @@ export interface HandoffRequest {
   prompt?: string;
   host?: string;
   terms: Partial<Terms>;
+  /** In place of the user's settings. */
+  defaults?: Terms;
+  /** It is for automatic handoff, so nothing is ended or moved now. */
+  isStanding?: boolean;
   chooseSession?: ChooseSession;
   trustRepo?: TrustRepo;
 }
@@ -61,17 +65,23 @@ function describeApprovals({ restriction }: SessionFacts, host: Host | undefined
 async function gather(engine: Engine, request: HandoffRequest) {
   const [info, settings] = [await findRepo(request.cwd), await readSettings(engine.home)];
   const { root } = info;
-  const { terms, setup, warnings } = await resolveTerms(root, settings.terms, request.terms, request.trustRepo);
+  const { terms, setup, warnings } = await resolveTerms(
+    root,
+    request.defaults ?? settings.terms,
+    request.terms,
+    request.trustRepo,
+  );
   const variables = variablesNamed(terms.env);
-  await requireNoHandoff(engine, root);
+  if (!request.isStanding) await requireNoHandoff(engine, root);
   const session = request.isNew ? undefined : await findSession(root, request, request.chooseSession);
   const agent = session?.agent ?? request.agent ?? 'claude';
   const place = placeOf(session ?? { agent, repo: root, cwd: await realpath(request.cwd), id: '' });
-  if (session?.activity && [process.env.CLAUDE_CODE_SESSION_ID, process.env.CODEX_THREAD_ID].includes(session.id)) {
+  const endsAgent = session?.activity && !request.isStanding;
+  if (endsAgent && [process.env.CLAUDE_CODE_SESSION_ID, process.env.CODEX_THREAD_ID].includes(session.id)) {
     const message = 'This command was started by the session itself, so ending the agent would end the handoff too.';
     throw new LidhopError('local_agent_running', message, 'Run it in another terminal, or from the tray.');
   }
-  if (session?.activity) await LOCAL_AGENTS[agent].checkCanEnd(place);
+  if (endsAgent) await LOCAL_AGENTS[agent].checkCanEnd(place);
   const others = (await liveSessionsIn(root)).filter(({ id, activity }) => id !== place.id && activity === 'working');
   if (others.length > 0)
     warnings.push('Another session is at work in this repo. It stays here, and its edits will count as local changes.');
@@ -86,7 +96,7 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
   const sideFiles = await sideFilesOf(cargo);
   const capture = await captureCargo(cargo, sideFiles);
   const facts = await LOCAL_AGENTS[agent].facts(place, session && (await findTranscript(LOCAL_AGENTS[agent], place)));
-  const inventory = await takeInventory(cargo, capture, sideFiles);
+  const { suspects, ...inventory } = await takeInventory(cargo, capture, sideFiles);
   const preview: Preview = {
     ...inventory,
     warnings: [...sessionWarnings(cargo, facts, host), ...gathered.warnings, ...inventory.warnings],
@@ -102,10 +112,11 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
     size: terms.size,
     sizeEnforced: false,
     deadlineSeconds: terms.deadline / 1000,
+    usdPerHour: host?.usdPerHour ?? 0,
     budgetUsd: terms.budget,
     network: { mode: terms.network, allow: terms.allow },
   };
-  return { cargo, capture, facts, preview };
+  return { cargo, capture, facts, preview, suspects };
 }
 
 export function requireEnforceable(host: Host, { mode }: Spec['network']): void {
@@ -142,21 +153,32 @@ async function checkHostFor(
     preview.warnings.push(`${host.name} has ${formatBytes(freeMemory)} of memory free, less than the size ${size}.`);
 }
 
-/** For a dry run, which shows what would move even before there is a key or a host. What would stop it is a warning. */
-export async function previewHandoff(engine: Engine, request: HandoffRequest): Promise<Preview> {
+export interface DryRun {
+  preview: Preview;
+  obstacles: ErrorReport[];
+  terms: Terms;
+  /** The repo's files that look like secrets. */
+  suspects: string[];
+}
+
+/** The preview with what would stop the handoff among its warnings. */
+export function withObstacles({ preview, obstacles }: Pick<DryRun, 'preview' | 'obstacles'>): Preview {
+  const stops = obstacles.map(({ message, hint }) => `This would stop the handoff: ${message} ${hint}`);
+  return { ...preview, warnings: [...stops, ...preview.warnings] };
+}
+
+/** A dry run shows what would move even before there is a key or a host. */
+export async function previewHandoff(engine: Engine, request: HandoffRequest): Promise<DryRun> {
   const gathered = await gather(engine, request);
-  const obstacles: string[] = [];
-  const note = (error: unknown): undefined => {
-    const { message, hint } = reportOf(error);
-    obstacles.push(`This would stop the handoff: ${message} ${hint}`);
-  };
+  const obstacles: ErrorReport[] = [];
+  const note = (error: unknown): undefined => void obstacles.push(reportOf(error));
   const key = await requireKey(engine.home, gathered.agent).catch(note);
   const host = await (request.host
     ? findHost(engine.home, request.host)
     : findHost(engine.home, undefined).catch(note));
-  const { preview, facts } = await survey(engine, gathered, host);
+  const { preview, facts, suspects } = await survey(engine, gathered, host);
   if (host && key) await checkHostFor(engine, host, key, preview, facts).catch(note);
-  return { ...preview, warnings: [...obstacles, ...preview.warnings] };
+  return { preview, obstacles, terms: gathered.terms, suspects };
 }
 
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
@@ -192,6 +214,8 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     prices: settings.prices,
     limits: settings.limits,
     setup: gathered.setup?.script ?? null,
+    automatic: false,
+    firstPrompt: null,
     missing: [
       ...facts.mcpServers.map((name) => `the MCP server ${name}`),
       ...facts.extraFolders.map((folder) => `the folder ${folder}`),

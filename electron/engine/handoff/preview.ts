@@ -1,6 +1,6 @@
 import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/file-kinds';
 import { type Host, LOCAL_CAVEAT } from '../../../shared/host';
-import { listSome, MEGABYTE } from '../../../shared/quantities';
+import { listSome } from '../../../shared/quantities';
 import { AGENT_TITLES } from '../../../shared/spec';
 import { type FileChange, MODE } from '../../../shared/tree';
 import type { Preview } from '../../../shared/views';
@@ -15,11 +15,11 @@ import { mapLimited } from '../../system/async';
 import type { Cargo } from './cargo';
 import { secretIn } from './secret-scan';
 
-/** Files that hold secrets are small, or have them near the top. */
-const SCANNED_BYTES = MEGABYTE;
-
 /** What there is to say about the files of a handoff. */
-export type Inventory = Pick<Preview, 'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'warnings'>;
+export type Inventory = Pick<Preview, 'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'warnings'> & {
+  /** The repo's files that look like secrets. */
+  suspects: string[];
+};
 
 function staysBehind({ selection }: Cargo, { checkpoint }: Capture): Preview['staysBehind'] {
   const left = new Map(checkpoint.manifest.leftBehind.map(({ path, reason }) => [path, STAYS_BEHIND_REASONS[reason]]));
@@ -38,17 +38,20 @@ async function secretWarnings(
   { checkpoint }: Capture,
   moves: FileChange[],
   sideFiles: SideFile[],
-): Promise<string[]> {
+): Promise<Pick<Inventory, 'warnings' | 'suspects'>> {
   const files = moves
     .map((move) => move.path)
     .filter((path) => ![undefined, MODE.symlink].includes(checkpoint.work.get(path)?.mode as undefined));
-  const kinds = await mapLimited(files, (path) => secretIn(path, onDisk(root, path), SCANNED_BYTES));
+  const kinds = await mapLimited(files, (path) => secretIn(path, onDisk(root, path), true));
   const suspects = files.flatMap((path, position) => (kinds[position] ? [`${path} (${kinds[position]})`] : []));
   for (const { name, path } of sideFiles) {
     const kind = await secretIn(name, path);
     if (kind) suspects.push(`${name.startsWith(SESSION_PREFIX) ? 'the conversation in ' : ''}${path} (${kind})`);
   }
-  return suspects.length > 0 ? [`These move, and look as if they hold a secret: ${listSome(suspects, 20)}.`] : [];
+  return {
+    warnings: suspects.length > 0 ? [`These move, and look as if they hold a secret: ${listSome(suspects, 20)}.`] : [],
+    suspects: files.filter((_, position) => kinds[position]),
+  };
 }
 
 async function repoWarnings({ repos }: Capture): Promise<string[]> {
@@ -75,6 +78,10 @@ export async function takeInventory(cargo: Cargo, capture: Capture, sideFiles: S
   const repoBytes = history + sum(moves.map(({ path }) => capture.sizes.get(path) ?? 0));
   checkBytes(repoBytes, limits, 'The repo with its history');
   const names = sideFiles.map((file) => file.name);
+  const [aboutRepo, secrets] = await Promise.all([
+    repoWarnings(capture),
+    secretWarnings(cargo.repo.root, capture, moves, sideFiles),
+  ]);
   return {
     moves,
     staysBehind: staysBehind(cargo, capture),
@@ -83,7 +90,8 @@ export async function takeInventory(cargo: Cargo, capture: Capture, sideFiles: S
       .filter((name) => name.startsWith(SESSION_PREFIX))
       .map((name) => name.slice(SESSION_PREFIX.length)),
     userFiles: sideFiles.filter(({ name }) => !name.startsWith(SESSION_PREFIX)).map((file) => file.path),
-    warnings: [...(await repoWarnings(capture)), ...(await secretWarnings(cargo.repo.root, capture, moves, sideFiles))],
+    warnings: [...aboutRepo, ...secrets.warnings],
+    suspects: secrets.suspects,
   };
 }
 

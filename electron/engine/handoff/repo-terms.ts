@@ -20,6 +20,11 @@ async function detectedSetup(root: string): Promise<Setup | null> {
   });
 }
 
+export async function setupFor(root: string): Promise<Setup | null> {
+  const { setup: command } = await readRepoFile(root);
+  return command === undefined ? detectedSetup(root) : command ? { summary: command, script: command } : null;
+}
+
 /** Flags outrank the repo's file, which outranks the user's defaults only downwards, unless the user says yes. */
 export async function resolveTerms(
   root: string,
@@ -27,7 +32,7 @@ export async function resolveTerms(
   flags: Partial<Terms>,
   trust: TrustRepo | undefined,
 ): Promise<{ terms: Terms; setup: Setup | null; warnings: string[] }> {
-  const { setup: command, ...file } = await readRepoFile(root);
+  const file = await readRepoFile(root);
   // A flag settles its own setting, so the file has no say in that one.
   const wishes = Object.fromEntries(
     Object.entries(file).filter(([name, value]) => Array.isArray(value) || flags[name as keyof Terms] === undefined),
@@ -40,7 +45,7 @@ export async function resolveTerms(
   }
   return {
     terms,
-    setup: command === undefined ? await detectedSetup(root) : command ? { summary: command, script: command } : null,
+    setup: await setupFor(root),
     warnings: isTrusted
       ? []
       : [`${REPO_FILE} asks for ${wider.join('; ')}. That was not granted; --trust-repo grants it.`],

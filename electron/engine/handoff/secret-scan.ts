@@ -1,11 +1,15 @@
 import { createReadStream } from 'node:fs';
+import { MEGABYTE } from '../../../shared/quantities';
 import { SECRET_SPAN, secretByName, secretInText } from '../../../shared/secrets';
 
-/** The kind of secret that a file seems to hold, from its name or its first `mostBytes`. */
-export async function secretIn(name: string, path: string | Buffer, mostBytes = Infinity): Promise<string | undefined> {
+/** Files that hold secrets are small, or have them near the top. A transcript can have them anywhere. */
+const TOP_BYTES = MEGABYTE;
+
+/** The kind of secret that a file seems to hold, from its name or its contents. */
+export async function secretIn(name: string, path: string | Buffer, isTopOnly = false): Promise<string | undefined> {
   let overlap = '';
   try {
-    for await (const chunk of createReadStream(path, { encoding: 'latin1', end: mostBytes })) {
+    for await (const chunk of createReadStream(path, { encoding: 'latin1', end: isTopOnly ? TOP_BYTES : Infinity })) {
       const kind = secretInText(overlap + String(chunk));
       if (kind) return kind;
       overlap = String(chunk).slice(-SECRET_SPAN);

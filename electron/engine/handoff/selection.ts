@@ -10,7 +10,7 @@ import { sideFilesAt } from '../../agents/side-folders';
 import { type CaptureOptions, readRepos } from '../../git/capture';
 import type { SideFile } from '../../git/side-files';
 import { ignoredPaths } from '../../git/survey';
-import { listFolder, lstatIfExists, realPathOrSame, relativeInside } from '../../system/files';
+import { expandHome, listFolder, lstatIfExists, realPathOrSame, relativeInside } from '../../system/files';
 
 /** What travels beyond, and short of, what git would add. */
 export interface Selection extends Required<Pick<CaptureOptions, 'leave'>> {
@@ -74,7 +74,7 @@ export async function selectFiles(
 ): Promise<Selection> {
   const [named, homeFiles]: [string[], SideFile[]] = [[], []];
   for (const given of terms.include) {
-    const absolute = resolve(root, given.replace(/^~(?=$|[/\\])/, homedir()));
+    const absolute = resolve(root, expandHome(given));
     const path = join(await realPathOrSame(dirname(absolute)), basename(absolute));
     if (!(await lstatIfExists(path))) throw new LidhopError('no_such_file', `There is no ${absolute} to include.`);
     const inner = relativeInside(root, path);

@@ -4,6 +4,7 @@ import { LOCAL_AGENTS } from '../../agents/local';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { homePlace } from '../sessions';
+import { liftFence, readClaim } from '../store/fence';
 import { findHost } from '../store/hosts';
 import {
   allRecords,
@@ -17,6 +18,7 @@ import {
   withRepoLock,
 } from '../store/records';
 import { followMove } from '../moved-repo';
+import { acceptTakeover } from './takeover';
 
 export const isUnsettled = ({ phase }: SandboxRecord): boolean => phase === 'preparing' || phase === 'going';
 
@@ -37,11 +39,34 @@ async function rollBack(engine: Engine, record: SandboxRecord): Promise<void> {
   await forgetRecord(engine.home, id);
 }
 
+/** Stops the guard's standby, which is then free for reuse, or finds that it took over. */
+async function dismissStandby(engine: Engine, record: SandboxRecord): Promise<SandboxRecord | undefined> {
+  const { id } = record;
+  let state: WardenState;
+  try {
+    state = await engine.links.to(await findHost(engine.home, record.host))('dismiss', { id });
+  } catch (error) {
+    if (hasCode(error, 'sandbox_lost')) return void (await forgetRecord(engine.home, id));
+    // One that was never armed can't take over, however long its host is away.
+    const claim = await readClaim(engine.home, id);
+    if (hasCode(error, 'host_unreachable') && (claim?.fence ?? 'free') === 'free') return undefined;
+    throw error;
+  }
+  // A returned sandbox that was about to be reused still says where its last session went.
+  const wentElsewhere =
+    state.returnedTo !== null && state.returnedTo.id !== state.spec.computer.id && (await readClaim(engine.home, id));
+  if (state.ownership.owner === 'sandbox' || wentElsewhere) return acceptTakeover(engine, record, state);
+  await saveSeen(engine.home, state);
+  await liftFence(engine.home, id);
+  return undefined;
+}
+
 /**
  * Finds out how a handoff that was cut short ended, and makes that final. Undefined means that it never took place.
  * The caller holds the repo's lock.
  */
 export async function settle(engine: Engine, record: SandboxRecord): Promise<SandboxRecord | undefined> {
+  if (record.phase === 'standby') return dismissStandby(engine, record);
   if (!isUnsettled(record)) return record;
   if (record.phase === 'going') {
     let state: WardenState | undefined;
@@ -70,7 +95,24 @@ export function settleIfAbandoned(
   record: SandboxRecord,
   waitMs?: number,
 ): Promise<SandboxRecord | undefined> {
-  if (!record.repo || !isUnsettled(record)) return Promise.resolve(record);
+  return isUnsettled(record) ? settleNow(engine, record, waitMs) : Promise.resolve(record);
+}
+
+/** Removes a standby from its host, unless it turns out to have taken over. */
+export async function removeStandby(engine: Engine, record: SandboxRecord): Promise<void> {
+  await withRepoLock(engine.home, record.repo?.root ?? '', async () => {
+    if ((await readRecord(engine.home, record.id))?.phase !== 'standby' || (await dismissStandby(engine, record)))
+      return;
+    await engine.links
+      .to(await findHost(engine.home, record.host))('remove', { id: record.id, onlyIfUnused: true })
+      .catch(ignore);
+    await forgetRecord(engine.home, record.id);
+  });
+}
+
+/** `settle`, for a caller that doesn't hold the repo's lock. */
+export function settleNow(engine: Engine, record: SandboxRecord, waitMs?: number): Promise<SandboxRecord | undefined> {
+  if (!record.repo) return Promise.resolve(record);
   const work = async (): Promise<SandboxRecord | undefined> => {
     const current = await readRecord(engine.home, record.id);
     return current && settle(engine, current);

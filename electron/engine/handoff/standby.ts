@@ -33,7 +33,7 @@ export async function sendPack<T>(
   store: Store,
   checkpoint: Checkpoint,
   since: Checkpoint[],
-  watcher: Watcher,
+  watcher: Pick<Watcher, 'detail'>,
   send: (input: Bytes) => Promise<T>,
 ): Promise<T> {
   const packSince = (held: Checkpoint[]): Bytes =>
@@ -71,5 +71,5 @@ export async function fillStandby(
   const output = async (bytes: Bytes): Promise<void> => {
     for await (const line of split(bytes, NEWLINE, 200)) detail?.(line.toString());
   };
-  return call('setUp', { id }, { output, signal });
+  return call('setUp', { id, script: setup }, { output, signal });
 }

@@ -39,6 +39,8 @@ export interface ReturnRequest extends Which {
   commits?: boolean;
   /** Leaves the sandbox up, with its agent ended. */
   keep?: boolean;
+  /** The user has chosen to go on here, so the sandbox's conversation never replaces this one. */
+  keepsLocalSession?: boolean;
   dryRun?: boolean;
   offline?: boolean;
   progress: Progress;
@@ -95,13 +97,9 @@ async function workOut(engine: Engine, record: PlacedRecord, fetched: Fetched, r
   if (!place) return { record, fetched, sides, assessment };
   const sessionSides = { store: assessment.local.store, spec, place, base, local: assessment.local.checkpoint, remote };
   const isOpenHere = (await liveSessions([spec.agent])).some((live) => live.id === place.id);
-  return {
-    record,
-    fetched,
-    sides,
-    assessment,
-    session: { ...sessionSides, move: await planSession(sessionSides), isOpenHere },
-  };
+  const planned = await planSession(sessionSides);
+  const move = planned === 'replace' && request.keepsLocalSession && isOpenHere ? 'fork' : planned;
+  return { record, fetched, sides, assessment, session: { ...sessionSides, move, isOpenHere } };
 }
 
 /** An agent that has the session open would neither see the new turns nor keep them. */
@@ -202,8 +200,8 @@ export async function bringBack(engine: Engine, request: ReturnRequest): Promise
     if (!settled)
       throw new LidhopError(
         'no_sandbox',
-        `The handoff to ${found.id} never took place. The session and the work are here.`,
-        'Run `lidhop handoff` again.',
+        `${found.id} never took the session over. The session and the work are here.`,
+        found.phase === 'standby' ? 'Carry on here.' : 'Run `lidhop handoff` again.',
       );
     const isNewPlace = repo.root !== settled.repo?.root;
     const { record, fetched } = await fetchOrRecall(engine, { ...settled, repo }, request);
@@ -234,7 +232,11 @@ export async function bringBack(engine: Engine, request: ReturnRequest): Promise
         warnings: [`The work from ${record.id} is home already.`],
       };
     }
-    if (request.dryRun) return resultOf(planned);
+    if (request.dryRun)
+      return {
+        ...resultOf(planned),
+        conflicts: (await undoPointFor(record.id, repo, planned.sides, planned.assessment)).conflicts,
+      };
     if (warningsOf(planned).length > 0) await request.confirm(warningsOf(planned));
     return deliver(engine, await takeOwnership(engine, planned, request), request.progress);
   });

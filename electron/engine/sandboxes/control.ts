@@ -1,5 +1,6 @@
 import { hasCode, LidhopError } from '../../../shared/errors';
 import { type NetworkPolicy, normalPolicy } from '../../../shared/network-policy';
+import { TERM_PARSERS } from '../../../shared/terms';
 import type { SandboxView } from '../../../shared/views';
 import type { WardenState } from '../../../shared/warden-state';
 import type { Engine } from '../engine';
@@ -42,8 +43,12 @@ export async function sendPrompt(engine: Engine, found: Found, prompt: string): 
 export function extendSandbox(
   engine: Engine,
   found: Found,
-  change: { byMs?: number; budgetUsd?: number | null },
+  { by, budget }: { by?: string; budget?: string },
 ): Promise<SandboxView> {
+  const change = {
+    byMs: by === undefined ? by : TERM_PARSERS.deadline(by),
+    budgetUsd: budget === undefined ? budget : TERM_PARSERS.budget(budget),
+  };
   return report(engine, found, found.call('extend', { id: found.record.id, ...change }));
 }
 

@@ -5,6 +5,7 @@ import { repoRootOf } from '../../git/queries';
 import type { Engine } from '../engine';
 import { recordsOf } from '../handoff/settle';
 import type { HostCaller } from '../links';
+import { readClaim } from '../store/fence';
 import { findHost } from '../store/hosts';
 import { isAway, readRecord, type SandboxRecord } from '../store/records';
 import { refreshAll } from './list';
@@ -21,6 +22,12 @@ export interface Found {
   call: HostCaller;
 }
 
+/** A standby that is armed, or may have taken over, matters more than an earlier handoff that is home. */
+async function firstFenced({ home }: Engine, records: SandboxRecord[]): Promise<SandboxRecord | undefined> {
+  const claims = await Promise.all(records.map(({ id }) => readClaim(home, id)));
+  return records.find((_, position) => (claims[position]?.fence ?? 'free') !== 'free');
+}
+
 async function lookUp(
   engine: Engine,
   id: string | undefined,
@@ -28,7 +35,11 @@ async function lookUp(
 ): Promise<SandboxRecord | undefined> {
   const records = root ? await recordsOf(engine, root) : [];
   if (id !== undefined) return sandboxIdSchema.safeParse(id).success ? readRecord(engine.home, id) : undefined;
-  return records.find(isAway) ?? records.sort((a, b) => (b.result?.at ?? 0) - (a.result?.at ?? 0))[0];
+  return (
+    records.find(isAway) ??
+    (await firstFenced(engine, records)) ??
+    records.sort((a, b) => (b.result?.at ?? 0) - (a.result?.at ?? 0))[0]
+  );
 }
 
 export async function findRecord(engine: Engine, { id, cwd }: Which): Promise<SandboxRecord> {

@@ -10,7 +10,7 @@ import { ignore } from '../../system/async';
 import { exists, listFolder, lstatIfExists } from '../../system/files';
 import type { Engine } from '../engine';
 import { inodeOf } from '../handoff/cargo';
-import { isUnsettled, settleIfAbandoned } from '../handoff/settle';
+import { isUnsettled, settleIfAbandoned, settleNow } from '../handoff/settle';
 import { thisComputer } from '../store/computer';
 import { localHost, readHosts } from '../store/hosts';
 import {
@@ -42,7 +42,15 @@ async function adopt(engine: Engine, host: Host, state: WardenState): Promise<vo
   const repo = isOurs ? { root, format, inode: await inodeOf(root), store: storeName(root, format) } : null;
   const hasStarted = state.ownership.owner === 'sandbox' || state.returnedTo !== null;
   // Whether work that came back here was also applied is no longer known, so it is kept and blocks nothing.
-  const phase = !isOurs ? 'away' : state.returnedTo?.id === us ? 'fetched' : hasStarted ? 'away' : 'going';
+  const phase = !isOurs
+    ? 'away'
+    : state.returnedTo?.id === us
+      ? 'fetched'
+      : hasStarted
+        ? 'away'
+        : state.spec.automatic
+          ? 'standby'
+          : 'going';
   const record: SandboxRecord = {
     id,
     host: host.name,
@@ -75,8 +83,15 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     const record = await readRecord(engine.home, state.spec.id);
     if (record?.host !== host.name) continue;
     await saveSeen(engine.home, state);
-    const isExpired =
-      record.phase === 'home' && isSpent(state) && (record.result?.at ?? Infinity) < Date.now() - RETURNED_KEPT_MS;
+    if (record.phase === 'standby' && state.ownership.owner === 'sandbox')
+      await settleNow(engine, record, 0).catch(ignore);
+    const isSpare = record.phase === 'standby' && state.state === 'stopped';
+    const unusedSince = isSpare
+      ? (state.checkpointAt ?? state.createdAt)
+      : record.phase === 'home' && isSpent(state)
+        ? record.result?.at
+        : undefined;
+    const isExpired = (unusedSince ?? Infinity) < Date.now() - RETURNED_KEPT_MS;
     if (isExpired)
       await call('remove', { id: record.id, onlyIfUnused: true }).then(
         () => forgetRecord(engine.home, record.id),

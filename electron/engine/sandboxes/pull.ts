@@ -29,7 +29,7 @@ async function receive(
 }
 
 /** For a second computer, or a store that was damaged. History that the repo has already is not sent. */
-async function fetchBase(
+export async function fetchBase(
   { record, call }: Found,
   repo: RepoPlace,
   store: Store,

@@ -76,7 +76,7 @@ export async function recoverSandbox(
     const moved = await saveRecord(engine.home, { ...record, host: host.name });
     const { ownership } = await fillStandby(
       engine,
-      { call, spec, key, variables, meter: meterAfter(spent) },
+      { call, spec, key, variables, meter: meterAfter(spent, old.meter.startedAt) },
       store,
       checkpoint,
       [],

@@ -6,8 +6,11 @@ import { type ObjectFormat, objectFormatSchema, oidSchema } from '../../../share
 import { sandboxIdSchema } from '../../../shared/spec';
 import { type WardenState, wardenStateSchema } from '../../../shared/warden-state';
 import { openStore, type Store } from '../../git/store';
+import { ignore } from '../../system/async';
 import { listFolder } from '../../system/files';
 import { withLock } from '../../system/lock';
+import { liftFence } from './fence';
+import { noteSpending } from './ledger';
 import { readStored, writeStored } from './stored-file';
 
 /** The repo as this computer has it. */
@@ -27,14 +30,17 @@ const recordSchema = z.object({
   /** Null for another computer's sandbox, until it is brought back here. */
   repo: placeSchema.nullable(),
   /**
+   * standby: the guard's, which may take over by itself.
    * preparing: a standby is being filled. going: "go" may have been sent. away: the sandbox owns the session.
    * fetched: the laptop owns it again, but the work is not in the working tree. home: it is.
    */
-  phase: z.enum(['preparing', 'going', 'away', 'fetched', 'home']),
+  phase: z.enum(['standby', 'preparing', 'going', 'away', 'fetched', 'home']),
   /** The checkpoint that was handed off. */
   base: oidSchema.nullable(),
   /** The work goes to a fresh clone, which never had the uncommitted part of the base. */
   isClone: z.boolean().optional(),
+  /** For a standby, when the user agreed to the terms that it was made under. */
+  consentAt: z.number().optional(),
   variables: z.array(z.string()),
   /** The checkpoint that came back, and the id that its conversation has here. */
   result: z.object({ checkpoint: oidSchema, at: z.number(), sessionId: z.string().nullable() }).nullable(),
@@ -55,6 +61,7 @@ export const readRecord = (home: string, id: string): Promise<SandboxRecord | un
 
 export async function saveRecord<T extends SandboxRecord>(home: string, record: T): Promise<T> {
   await writeStored(fileOf(home, record.id, 'record.json'), record);
+  if (record.phase === 'fetched' || record.phase === 'home') await liftFence(home, record.id);
   return record;
 }
 
@@ -71,6 +78,9 @@ export const readSeen = (home: string, id: string): Promise<Seen | undefined> =>
 
 export async function saveSeen(home: string, state: WardenState): Promise<WardenState> {
   await writeStored(fileOf(home, state.spec.id, 'seen.json'), { state, seenAt: Date.now() });
+  const record = await readRecord(home, state.spec.id);
+  // The next look adds whatever this one could not.
+  if (record) await noteSpending(home, record.host, state).catch(ignore);
   return state;
 }
 
@@ -83,7 +93,8 @@ export const savePulled = (home: string, id: string, pulled: Pulled): Promise<vo
 export const forgetPulled = (home: string, id: string): Promise<void> =>
   rm(fileOf(home, id, 'pulled.json'), { force: true });
 
-export const isAway = ({ phase }: SandboxRecord): boolean => phase !== 'fetched' && phase !== 'home';
+export const isAway = ({ phase }: SandboxRecord): boolean =>
+  phase === 'preparing' || phase === 'going' || phase === 'away';
 
 export const repoKey = (root: string): string => createHash('sha256').update(root).digest('hex').slice(0, 16);
 

@@ -1,9 +1,18 @@
 import { join } from 'node:path';
 import * as z from 'zod';
+import { DEFAULT_LEASE_MS, parseLease } from '../../../shared/claim';
 import { type Price, priceSchema } from '../../../shared/cost';
-import { MEGABYTE } from '../../../shared/quantities';
+import { MEGABYTE, parseBudget } from '../../../shared/quantities';
 import type { Limits } from '../../../shared/spec';
-import { DEFAULT_TERMS, layerTerms, type Terms, termsFileShape } from '../../../shared/terms';
+import {
+  DEFAULT_TERMS,
+  layerTerms,
+  likeFlag,
+  type Terms,
+  termsFileShape,
+  type TypedTerms,
+} from '../../../shared/terms';
+import { JsonFile } from '../../system/json-edit';
 import { STORE_VERSION } from './stored-file';
 import { readUserFile } from './user-file';
 
@@ -25,6 +34,8 @@ const settingsSchema = z.strictObject({
     })
     .prefault({}),
   prices: z.record(z.string(), priceSchema).default({}),
+  dailyBudget: likeFlag(parseBudget).default(25),
+  lease: likeFlag(parseLease).default(DEFAULT_LEASE_MS),
 });
 
 const repoFileSchema = z.strictObject({
@@ -38,18 +49,35 @@ export interface Settings {
   limits: Limits;
   untrackedFileBytes: number;
   prices: Record<string, Price>;
+  /** Automatic handoffs stop arming once they have spent this much in a day. */
+  dailyBudget: number | null;
+  leaseMs: number;
 }
 
 export const settingsFile = (home: string): string => join(home, 'settings.json');
 
 export async function readSettings(home: string): Promise<Settings> {
-  const { defaults, limits, prices } = await readUserFile(settingsFile(home), settingsSchema);
+  const { defaults, limits, prices, dailyBudget, lease } = await readUserFile(settingsFile(home), settingsSchema);
   return {
     terms: layerTerms(DEFAULT_TERMS, defaults),
     limits: { bytes: limits.megabytes * MEGABYTE, files: limits.files },
     untrackedFileBytes: limits.untrackedFileMegabytes * MEGABYTE,
     prices,
+    dailyBudget,
+    leaseMs: lease,
   };
+}
+
+/** Whatever else the user has written in the file stays. */
+export async function changeSettings(
+  home: string,
+  { defaults, ...others }: { defaults: TypedTerms; dailyBudget: string; lease: string },
+): Promise<void> {
+  const file = await JsonFile.open(settingsFile(home));
+  file.set(['version'], STORE_VERSION);
+  for (const [name, value] of Object.entries(defaults)) file.set(['defaults', name], value);
+  for (const [name, value] of Object.entries(others)) file.set([name], value);
+  await file.save();
 }
 
 export const REPO_FILE = '.lidhop.json';

@@ -5,10 +5,9 @@ import { ignore, pollUntil, withTimeout } from '../../system/async';
 import { readText } from '../../system/files';
 import { withLock } from '../../system/lock';
 import { connectToSocket } from '../../system/sockets';
-import { Peer } from '../../wire/peer';
+import { Peer, socketPipe } from '../../wire/peer';
 import { ownProgram, type SandboxPaths, sandboxPaths } from '../paths';
 import { readSavedState } from '../saved-state';
-import { socketPipe } from '../stdio';
 
 const START_MS = 30_000;
 

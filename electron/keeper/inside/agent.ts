@@ -4,14 +4,15 @@ import { LidhopError } from '../../../shared/errors';
 import { clip } from '../../../shared/plain-text';
 import type { AgentExit } from '../../../shared/protocol';
 import { AGENT_TITLES, sessionIdSchema } from '../../../shared/spec';
-import { LONGEST_EVENT } from '../../../shared/warden-state';
+import { type AgentEvent, LONGEST_EVENT } from '../../../shared/warden-state';
 import { findTranscript, type Reading } from '../../agents/adapter';
 import { HEADLESS_AGENTS } from '../../agents/headless';
 import { deferred, ignore, withTimeout } from '../../system/async';
 import { endProcess } from '../../system/processes';
 import { outputOf } from '../../system/run';
 import { agentFolder, type Keeper, sessionPlace, workEnvironment } from './keeper';
-import { runInTmux, type TmuxJob } from './tmux';
+import { Observer } from './observe';
+import { type JobOptions, pasteInto, runInTmux, type TmuxJob } from './tmux';
 
 const START_MS = 90_000;
 const GRACE_MS = 8000;
@@ -23,6 +24,8 @@ interface Progress {
   lastTool?: string;
   lastNotice?: string;
   wasEnded?: boolean;
+  /** It was in its own UI, with nothing to do, when it was ended. */
+  wasIdle?: boolean;
 }
 
 function outcomeOf(
@@ -41,12 +44,72 @@ function outcomeOf(
 
 /** Runs the agent, one instruction at a time. */
 export class AgentRunner {
-  private current?: { job: TmuxJob; progress: Progress };
+  private current?: { job: TmuxJob; progress: Progress; observer?: Observer };
 
   constructor(private readonly keeper: Keeper) {}
 
   get detachedProcesses(): number[] {
     return this.current ? [this.current.job.server] : [];
+  }
+
+  /** The job whose screen shows the agent's own UI. */
+  get terminal(): TmuxJob | undefined {
+    return this.current?.observer && this.current.job;
+  }
+
+  private async reportEvents(events: readonly AgentEvent[], progress: Progress): Promise<void> {
+    for (const { kind, text } of events.filter((event) => event.text.trim())) {
+      if (kind === 'tool') progress.lastTool = text;
+      if (kind === 'notice') progress.lastNotice = text;
+      await this.keeper
+        .report('event', { kind, text: clip(text.trimEnd(), kind === 'output' ? LONGEST_OUTPUT : LONGEST_EVENT) })
+        .catch(ignore);
+    }
+  }
+
+  private async plan(run: number, terminal?: { prompt: string | null }): Promise<JobOptions> {
+    const { keeper } = this;
+    if (this.current) throw new LidhopError('wrong_state', 'The agent is running already.');
+    const cwd = agentFolder(keeper);
+    await mkdir(cwd, { recursive: true });
+    const { args, env } = await HEADLESS_AGENTS[keeper.spec.agent].prepare({ ...keeper, cwd, terminal });
+    const folder = join(keeper.layout.keeper, `run-${run % 2}`);
+    return { folder, cwd, command: [keeper.layout.agentProgram, ...args], env: { ...workEnvironment(keeper), ...env } };
+  }
+
+  /** Resumes the session in the agent's own terminal UI. */
+  async startInteractive(prompt: string | null, run: number): Promise<void> {
+    const { report } = this.keeper;
+    const progress: Progress = {};
+    const options = await this.plan(run, { prompt });
+    const observer = new Observer(
+      this.keeper,
+      (events) => this.reportEvents(events, progress),
+      (activity) => report('activity', { run, activity }),
+    );
+    await observer.skipToEnd();
+    if (prompt) observer.expectWork();
+    const job = await runInTmux(options);
+    this.current = { job, progress, observer };
+    void observer.follow(job.exitCode);
+    void job.exitCode
+      .then((exitCode) => {
+        this.current = undefined;
+        const wasIdle = progress.wasEnded ? progress.wasIdle : exitCode === 0;
+        return report('exited', {
+          run,
+          exitCode,
+          ...outcomeOf(wasIdle ? { finished: { failure: null } } : progress, exitCode),
+        });
+      })
+      .catch(ignore);
+  }
+
+  async typePrompt(prompt: string): Promise<void> {
+    const { job, observer } = this.current ?? {};
+    if (!job || !observer) throw new LidhopError('wrong_state', 'The agent’s terminal has closed.', 'Send it again.');
+    observer.expectWork();
+    await pasteInto(job, prompt);
   }
 
   /** A launcher that works on the host may lead to files that a sandbox doesn't have. */
@@ -77,12 +140,9 @@ export class AgentRunner {
   /** Resolves with the session's id once the agent has named the right one. */
   async start(prompt: string, briefing: string | null, run: number): Promise<string> {
     const { keeper } = this;
-    const { spec, layout, report } = keeper;
-    if (this.current) throw new LidhopError('wrong_state', 'The agent is running already.');
+    const { spec, report } = keeper;
     const agent = HEADLESS_AGENTS[spec.agent];
-    const cwd = agentFolder(keeper);
-    await mkdir(cwd, { recursive: true });
-    const { args, env } = await agent.prepare({ ...keeper, cwd });
+    const options = await this.plan(run);
     const progress: Progress = {};
     const named = deferred<string>();
 
@@ -91,23 +151,9 @@ export class AgentRunner {
       if (sessionId) named.resolve(sessionId);
       if (finished) progress.finished = finished;
       if (denied !== undefined) progress.denied = denied || (progress.lastTool ?? 'a command');
-      for (const { kind, text } of events.filter((event) => event.text.trim())) {
-        if (kind === 'tool') progress.lastTool = text;
-        if (kind === 'notice') progress.lastNotice = text;
-        await report('event', {
-          kind,
-          text: clip(text.trimEnd(), kind === 'output' ? LONGEST_OUTPUT : LONGEST_EVENT),
-        }).catch(ignore);
-      }
+      await this.reportEvents(events, progress);
     };
-    const job = await runInTmux({
-      folder: join(layout.keeper, `run-${run % 2}`),
-      cwd,
-      command: [layout.agentProgram, ...args],
-      env: { ...workEnvironment(keeper), ...env },
-      input: await this.fullPrompt(prompt, briefing),
-      onLine,
-    });
+    const job = await runInTmux({ ...options, input: await this.fullPrompt(prompt, briefing), onLine });
     this.current = { job, progress };
 
     const failure = (why: string): LidhopError =>
@@ -134,8 +180,8 @@ export class AgentRunner {
 
   async end(): Promise<void> {
     if (!this.current) return;
-    const { job, progress } = this.current;
-    progress.wasEnded = true;
+    const { job, progress, observer } = this.current;
+    Object.assign(progress, { wasEnded: true, wasIdle: observer?.activity === 'idle' });
     const running = await job.process;
     if (running) await endProcess(running, GRACE_MS);
     await job.exitCode;

@@ -69,7 +69,11 @@ export function exec(keeper: Keeper, command: string[], { input, write, signal }
   return runCommand(keeper, command, input, output, signal);
 }
 
-export async function runSetup(keeper: Keeper, { write, signal }: Exchange): Promise<{ ok: boolean; output: string }> {
+export async function runSetup(
+  keeper: Keeper,
+  script: string,
+  { write, signal }: Exchange,
+): Promise<{ ok: boolean; output: string }> {
   const limit = new AbortController();
   const timer = setTimeout(() => limit.abort(), SETUP_MS);
   signal.addEventListener('abort', () => limit.abort());
@@ -78,7 +82,7 @@ export async function runSetup(keeper: Keeper, { write, signal }: Exchange): Pro
     output = (output + bytes.toString()).slice(-KEPT_OUTPUT);
     return write(bytes);
   };
-  const code = await runCommand(keeper, ['sh', '-ec', keeper.spec.setup ?? ''], [], collect, limit.signal);
+  const code = await runCommand(keeper, ['sh', '-ec', script], [], collect, limit.signal);
   clearTimeout(timer);
   const ending = limit.signal.aborted ? `It was ended after ${formatDuration(SETUP_MS)}.` : `Exit code ${code}.`;
   return { ok: code === 0, output: code === 0 ? output : `${output.trimEnd()}\n${ending}`.trim() };

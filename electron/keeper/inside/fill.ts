@@ -69,22 +69,34 @@ function requireAll(missed: readonly string[]): void {
 
 async function writeSideFiles(keeper: Keeper, checkpoint: Checkpoint, previous: Checkpoint | undefined): Promise<void> {
   for (const name of Object.keys(checkpoint.manifest.files)) {
-    const path = sameSideFile(previous, checkpoint, name) ? null : await locate(keeper, name);
-    if (path) await writeSideFile(keeper.store, checkpoint, { name, path });
+    const path = await locate(keeper, name);
+    // The same name leads to another file once the standby is for another session.
+    if (path && !(sameSideFile(previous, checkpoint, name) && (await exists(path))))
+      await writeSideFile(keeper.store, checkpoint, { name, path });
   }
 }
 
-/** Makes the sandbox hold a checkpoint from the laptop, and reads it back to be sure. */
-export async function fill(keeper: Keeper, id: string, previousId: string | null, pack: Bytes): Promise<void> {
-  const { store, layout, spec } = keeper;
-  const previous = previousId ? await readCheckpoint(store, previousId) : undefined;
-  const checkpoint = await receiveCheckpoint(store, {
+async function arrived({ store, arrived }: Keeper, id: string): Promise<Checkpoint> {
+  return arrived.find((checkpoint) => checkpoint.id === id) ?? readCheckpoint(store, id);
+}
+
+export async function receive(keeper: Keeper, id: string, previousId: string | null, pack: Bytes): Promise<void> {
+  const since = previousId ? [await arrived(keeper, previousId)] : [];
+  const checkpoint = await receiveCheckpoint(keeper.store, {
     id,
     pack,
-    since: previous ? [previous] : [],
-    limits: spec.limits,
+    since,
+    limits: keeper.spec.limits,
     hostile: false,
   });
+  keeper.arrived = [...since, checkpoint];
+}
+
+/** Makes the sandbox hold a checkpoint that it has received, and reads it back to be sure. */
+export async function fill(keeper: Keeper, id: string, previousId: string | null): Promise<void> {
+  const { store, layout } = keeper;
+  const previous = previousId ? await arrived(keeper, previousId) : undefined;
+  const checkpoint = await arrived(keeper, id);
 
   // After the first, only what the laptop changed is touched: the set-up command has made files of its own by then.
   const before = previous?.work ?? (await clearForReuse(keeper, checkpoint));

@@ -2,6 +2,7 @@ import { delimiter, join } from 'node:path';
 import type { KEEPER_REPORTS, Layout } from '../../../shared/protocol';
 import type { Spec } from '../../../shared/spec';
 import type { SessionPlace } from '../../agents/adapter';
+import type { Checkpoint } from '../../git/checkpoint';
 import type { Store } from '../../git/store';
 import type { Caller } from '../../wire/calls';
 
@@ -18,6 +19,8 @@ export interface Keeper {
   /** Those that the user named, and those that point at the host's registries. */
   variables: Record<string, string>;
   registryVariables: Record<string, string>;
+  /** The last few checkpoints from the laptop, which saves reading them again. */
+  arrived: Checkpoint[];
 }
 
 export const agentFolder = ({ spec, layout }: Keeper): string => join(layout.repo, spec.folder);

@@ -11,14 +11,17 @@ import { stdioPipe } from '../stdio';
 import { AgentRunner } from './agent';
 import { Checkpointer } from './checkpoints';
 import { exec, runSetup } from './commands';
-import { fill } from './fill';
+import { fill, receive } from './fill';
 import type { Keeper } from './keeper';
 import { Forwarders, relayToWarden } from './relays';
+import { showScreen } from './screen';
+import { Shell } from './shell';
 
 interface Parts {
   keeper: Keeper;
   agent: AgentRunner;
   checkpoints: Checkpointer;
+  shell: Shell;
 }
 
 /** Answers the warden until it goes away. */
@@ -40,8 +43,14 @@ export async function runKeeper(): Promise<void> {
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
         proxyUrl: spec.isolation === 'none' ? null : await relayToWarden(join(layout.link, EGRESS_SOCKET)),
         registryVariables: {},
+        arrived: [],
       };
-      opened = { keeper, agent: new AgentRunner(keeper), checkpoints: new Checkpointer(keeper) };
+      opened = {
+        keeper,
+        agent: new AgentRunner(keeper),
+        checkpoints: new Checkpointer(keeper),
+        shell: new Shell(keeper),
+      };
     },
 
     async forward({ forwards, npmrc, variables }) {
@@ -54,14 +63,26 @@ export async function runKeeper(): Promise<void> {
     },
 
     tryAgent: () => parts().agent.tryProgram(),
-    fill: ({ checkpoint, previous }, { input }) => fill(parts().keeper, checkpoint, previous, input),
-    setUp: (_, exchange) => runSetup(parts().keeper, exchange),
+    describe: ({ spec }) => void (parts().keeper.spec = spec),
+    receive: ({ checkpoint, previous }, { input }) => receive(parts().keeper, checkpoint, previous, input),
+    fill: ({ checkpoint, previous }) => fill(parts().keeper, checkpoint, previous),
+    setUp: ({ script }, exchange) => runSetup(parts().keeper, script, exchange),
     capture: ({ base, keep }) => parts().checkpoints.capture(base, keep),
     pack: ({ checkpoint, since, have }, exchange) =>
       sendAll(parts().checkpoints.pack(checkpoint, since, have), exchange),
     startAgent: async ({ prompt, briefing, run }) => ({ sessionId: await parts().agent.start(prompt, briefing, run) }),
     endAgent: () => parts().agent.end(),
-    detachedProcesses: () => opened?.agent.detachedProcesses ?? [],
+    startInteractive: ({ prompt, run }) => parts().agent.startInteractive(prompt, run),
+    typePrompt: ({ prompt }) => parts().agent.typePrompt(prompt),
+    openShell: () => parts().shell.open(),
+    async terminal({ kind, history, cols, rows }, exchange) {
+      const job = kind === 'shell' ? parts().shell.job : parts().agent.terminal;
+      if (job) await showScreen(job.folder, { cols, rows }, history, exchange);
+    },
+    detachedProcesses: () => [
+      ...(opened?.agent.detachedProcesses ?? []),
+      ...(opened?.shell.job ? [opened.shell.job.server] : []),
+    ],
     exec: async ({ command }, exchange) => ({ exitCode: await exec(parts().keeper, command, exchange) }),
 
     async copyIn({ path, name }, { input }) {

@@ -3,6 +3,7 @@ import { clip } from '../../../shared/plain-text';
 import type { AgentExit } from '../../../shared/protocol';
 import { formatUsd } from '../../../shared/quantities';
 import { type AgentEvent, LONGEST_EVENT } from '../../../shared/warden-state';
+import type { Activity } from '../../agents/adapter';
 import { finishesWithin, ignore } from '../../system/async';
 import { outOfMemoryKills } from '../isolation/sizes';
 import { keyRejected } from '../model-request';
@@ -72,12 +73,38 @@ export async function startAgent(warden: Warden, prompt: string, briefing: strin
   return run;
 }
 
+export async function startInteractive(warden: Warden, prompt: string | null): Promise<void> {
+  const run = new AgentRun(++warden.runsStarted, await outOfMemoryKills(), true);
+  warden.run = run;
+  try {
+    await warden.box?.keeper('startInteractive', { prompt, run: run.number });
+  } catch (error) {
+    warden.run = undefined;
+    throw error;
+  }
+  if (warden.run === run)
+    warden.record.update({ interactive: true, ...(prompt ? { agentState: 'working', detail: null } : {}) });
+}
+
+export async function onAgentActivity(warden: Warden, number: number, activity: Activity): Promise<void> {
+  // First, so that whoever sees it done can count on its work being safe.
+  if (activity !== 'working') await takeCheckpoint(warden);
+  if (warden.run?.number !== number || warden.run.verdict) return;
+  warden.activeAt = Date.now();
+  warden.record.update({ agentState: activity === 'idle' ? 'done' : activity, detail: null });
+}
+
 /** Starts the next queued instruction, if the agent is free for one. Runs as one of the warden's steps. */
 export async function startQueued(warden: Warden, briefing: string | null = null): Promise<void> {
   const [prompt, ...queue] = warden.state.queue;
-  if (prompt === undefined || warden.run || warden.state.state !== 'running' || warden.limitReached()) return;
+  const isBusy = warden.run && !warden.run.isInteractive;
+  if (prompt === undefined || isBusy || warden.state.state !== 'running' || warden.limitReached()) return;
   warden.record.update({ queue });
-  await startAgent(warden, prompt, briefing);
+  if (!warden.run) return void (await startAgent(warden, prompt, briefing));
+  // Its own UI queues what is typed while it works.
+  warden.record.update({ agentState: 'working', detail: null });
+  await warden.box?.keeper('typePrompt', { prompt });
+  await startQueued(warden);
 }
 
 export async function onAgentEvent(warden: Warden, event: AgentEvent): Promise<void> {
@@ -106,7 +133,13 @@ export async function onAgentExit(warden: Warden, exit: AgentExit): Promise<void
     void warden.log.add({ kind: outcome.agentState === 'failed' ? 'error' : 'notice', text: outcome.detail });
 
   const goesOn = !run.verdict && outcome.agentState !== 'failed' && record.state.queue.length > 0;
-  if (!goesOn) record.update(outcome);
+  record.update({ interactive: false, ...(goesOn ? {} : outcome) });
+  if (!goesOn && !run.verdict)
+    warden.mark(
+      outcome.agentState === 'done'
+        ? 'The agent finished.'
+        : `The agent ${outcome.agentState === 'waiting' ? 'needs an approval' : 'failed'}.`,
+    );
   run.over.resolve();
   if (!goesOn) return;
   // It stays "working" between queued instructions, so that `wait` sees them through.

@@ -2,7 +2,7 @@ import { formatAllowRule, isAddress } from '../../../shared/network-policy';
 import { formatDuration, listSome } from '../../../shared/quantities';
 import type { StopReason, WardenState } from '../../../shared/warden-state';
 
-export type Occasion = 'moved' | 'recovered' | 'resumed';
+export type Occasion = 'moved' | 'slept' | 'recovered' | 'resumed';
 
 const STOP_REASONS: Partial<Record<StopReason, string>> = {
   deadline: 'at its deadline',
@@ -45,7 +45,10 @@ export function briefing(state: WardenState, occasion: Occasion, repo: string, n
   const lines = [whatHappened(state, occasion, repo), 'Nobody is watching, so don’t wait for answers.'];
   if (occasion !== 'resumed') {
     if (spec.missing.length > 0) lines.push(`These did not come along: ${listSome(spec.missing, 30)}.`);
-    if (setup?.ok) lines.push('The repo’s set-up command has already run.');
+    if (occasion === 'slept')
+      lines.push('The laptop went to sleep or offline. The files may be a step ahead of this conversation.');
+    const since = occasion === 'slept' ? ', though not for dependencies that were added in this turn' : '';
+    if (setup?.ok) lines.push(`The repo’s set-up command has already run${since}.`);
     else if (setup) lines.push(`The repo’s set-up command failed. Its output ended:\n${setup.output.slice(-1500)}`);
   }
   lines.push(...networkNotes(state));

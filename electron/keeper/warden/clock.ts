@@ -1,3 +1,4 @@
+import { hasLeaseRunOut } from '../../../shared/ownership';
 import { MINUTE, SECOND } from '../../../shared/quantities';
 import { asLost, isUp, type StopReason } from '../../../shared/warden-state';
 import { ignore } from '../../system/async';
@@ -5,6 +6,7 @@ import { isWiped } from '../saved-state';
 import { takeCheckpoint } from './checkpoints';
 import { stop } from './lifecycle';
 import { powerOff } from './power';
+import { noteAlive, takeOverIfSilent } from './standby';
 import type { Warden } from './warden';
 
 const TICK_MS = 250;
@@ -15,20 +17,20 @@ const CHECKPOINT_AFTER_STEP_MS = SECOND;
 const CHECKPOINT_ANYWAY_MS = 30 * SECOND;
 /** In a large repo, checkpoints wait this many times their own duration. */
 const CHECKPOINT_REST_FACTOR = 5;
-/** Longer than a set-up command may take. A standby this old was left by a handoff that died. */
+/** Longer than a set-up command may take. A standby this old was left by a handoff that died, or by an idle agent. */
 const ABANDONED_STANDBY_MS = 30 * MINUTE;
 /** Past a limit by this much, the sandbox is killed whatever is under way. */
 const OVERDUE_MS = 90 * SECOND;
 
 function reasonToStop(warden: Warden): StopReason | null {
-  const { state, spec, agentState } = warden.state;
+  const { state, spec } = warden.state;
   if (state !== 'running' && state !== 'standby') return null;
-  const isBusy = warden.run !== undefined || agentState === 'working' || warden.users > 0;
+  const isBusy = warden.isAgentBusy || warden.users > 0;
   const isIdle = !isBusy && Date.now() - warden.activeAt >= (state === 'standby' ? ABANDONED_STANDBY_MS : spec.idleMs);
   return warden.limitReached() ?? (isIdle ? 'idle' : null);
 }
 
-/** Enforces the deadline, budget and idle stop, and takes checkpoints, with or without a laptop. */
+/** Enforces the lease, deadline, budget and idle stop, and takes checkpoints, with or without a laptop. */
 export function startClock(warden: Warden): void {
   let stoppingSince: number | undefined;
   let checkpointEnded = Date.now();
@@ -44,8 +46,8 @@ export function startClock(warden: Warden): void {
 
   const checkpointIfDue = async (): Promise<void> => {
     const waited = Date.now() - checkpointEnded;
-    if (!warden.run || waited < checkpointRest || (!warden.changedSinceCheckpoint && waited < CHECKPOINT_ANYWAY_MS))
-      return;
+    const isDue = warden.changedSinceCheckpoint || (warden.run !== undefined && waited >= CHECKPOINT_ANYWAY_MS);
+    if (!isDue || waited < checkpointRest) return;
     const began = Date.now();
     checkpointEnded = Infinity;
     await takeCheckpoint(warden);
@@ -54,7 +56,10 @@ export function startClock(warden: Warden): void {
   };
 
   const tick = async (): Promise<void> => {
+    noteAlive(warden);
     if (!isUp(warden.state)) return;
+    if (hasLeaseRunOut(warden.state.ownership, performance.now()))
+      await warden.steps.run(() => takeOverIfSilent(warden));
     const wiped = await isWiped(warden.paths, warden.state);
     if (stoppingSince !== undefined) {
       if (Date.now() - stoppingSince > OVERDUE_MS) await warden.box?.kill();

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LidhopError } from '../../../shared/errors';
 import { settle } from '../../../shared/ownership';
@@ -9,14 +8,15 @@ import type { Handlers } from '../../wire/calls';
 import { type Exchange, relay, sendAll } from '../../wire/peer';
 import type { Box } from './box';
 import { readStoredPack, takeCheckpoint } from './checkpoints';
-import { fill, giveBack, prepare, prepareReturn, setUp, takeOver } from './handover';
+import { fill, giveBack, goByCommand, prepare, prepareReturn, setUp } from './handover';
 import { extend, pause, resume, send, stop } from './lifecycle';
 import { applyNetwork } from './network';
 import { powerOff, withKeeper } from './power';
+import { dismiss, goOnSleep, refresh, renewLease, standBy } from './standby';
+import { openTerminal, viewTerminal } from './terminal';
 import type { Warden } from './warden';
 
-const isWorking = (warden: Warden): boolean =>
-  isUp(warden.state) && (warden.run !== undefined || warden.state.agentState === 'working');
+const isWorking = (warden: Warden): boolean => isUp(warden.state) && warden.isAgentBusy;
 
 /** An agent that is being stopped has ended before its sandbox has. Whoever waits wants to see the end of that. */
 async function hasComeToRest(warden: Warden): Promise<boolean> {
@@ -26,11 +26,18 @@ async function hasComeToRest(warden: Warden): Promise<boolean> {
   );
 }
 
-async function sendLog(warden: Warden, after: number, follow: boolean, { write, signal }: Exchange): Promise<void> {
-  const gone = once(signal, 'abort');
+async function sendLog(
+  warden: Warden,
+  after: number,
+  follow: boolean | 'forever',
+  { write, signal }: Exchange,
+): Promise<void> {
+  // Not a race with one lasting promise, which would hold on to every round.
+  let stir = (): void => undefined;
+  signal.addEventListener('abort', () => stir());
   for (let seq = after; !signal.aborted;) {
-    const next = [warden.log.grew, warden.record.changed, gone];
-    const isLast = !follow || (await hasComeToRest(warden));
+    const next = [warden.log.grew, warden.record.changed, new Promise<void>((resolve) => (stir = resolve))];
+    const isLast = follow !== 'forever' && (!follow || (await hasComeToRest(warden)));
     for (const entry of await warden.log.after(seq)) {
       await write(`${JSON.stringify(entry)}\n`);
       seq = entry.seq;
@@ -70,13 +77,18 @@ export function wardenHandlers(warden: Warden, retire: () => Promise<void>): Han
     status: () => record.report(),
     prepare: (preparation) => step(() => prepare(warden, preparation)),
     fill: ({ epoch, checkpoint }, { input }) => step(() => fill(warden, epoch, checkpoint, input)),
-    setUp: (_, exchange) => setUp(warden, exchange).then(() => record.report()),
+    setUp: ({ script, key }, exchange) => setUp(warden, script, key, exchange).then(() => record.report()),
     go: ({ epoch, checkpoint, prompt, recovered }, { input }) =>
       step(async () => {
         if (checkpoint) await fill(warden, epoch, checkpoint, input);
-        await takeOver(warden, epoch, prompt, recovered ? 'recovered' : 'moved');
+        await goByCommand(warden, epoch, prompt, recovered ? 'recovered' : 'moved');
       }),
     settle: () => step(() => (record.update({ ownership: settle(record.state.ownership) }), record.save())),
+    standBy: ({ session, key }) => step(() => standBy(warden, session, key)),
+    refresh: ({ checkpoint }, { input }) => refresh(warden, checkpoint, input),
+    renew: async (renewal) => ({ isAccepted: await renewLease(warden, renewal), state: await record.report() }),
+    goOnSleep: ({ epoch }, exchange) => step(() => goOnSleep(warden, epoch, exchange)),
+    dismiss: () => step(() => dismiss(warden)),
     endAgent: () => step(() => prepareReturn(warden)),
     release: ({ computer, checkpoint, keep }) => step(() => giveBack(warden, computer, checkpoint, keep)),
 
@@ -88,7 +100,9 @@ export function wardenHandlers(warden: Warden, retire: () => Promise<void>): Han
     exportCheckpoint: ({ checkpoint, have }, exchange) =>
       withKeeper(warden, (box) => box.keeper('pack', { checkpoint, since: [], have }, relay(exchange))),
 
-    logs: ({ after, follow }, exchange) => sendLog(warden, after, follow, exchange),
+    logs: ({ after, follow, forever }, exchange) => sendLog(warden, after, forever ? 'forever' : follow, exchange),
+    openTerminal: ({ kind, key }) => step(() => openTerminal(warden, kind, key)),
+    terminal: (view, exchange) => viewTerminal(warden, view, exchange),
     wait: async ({ timeoutMs }, exchange) => ({
       isAtRest: await waitForRest(warden, timeoutMs, exchange),
       state: await record.report(),

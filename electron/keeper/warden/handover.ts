@@ -1,7 +1,8 @@
 import { rm } from 'node:fs/promises';
 import type { Meter } from '../../../shared/cost';
-import { LidhopError } from '../../../shared/errors';
-import { go, release } from '../../../shared/ownership';
+import { LidhopError, messageOf } from '../../../shared/errors';
+import { go, type Ownership, release } from '../../../shared/ownership';
+import { clip } from '../../../shared/plain-text';
 import type { ModelKey, Spec } from '../../../shared/spec';
 import { latestCheckpoint, newWardenState } from '../../../shared/warden-state';
 import { writeJson } from '../../system/files';
@@ -40,7 +41,11 @@ export async function prepare(warden: Warden, { spec, key, variables, meter }: P
   await rm(warden.paths.checkpoints, { recursive: true, force: true });
   await warden.log.clear();
   await writeJson(warden.paths.variables, variables);
-  warden.record.update({ ...newWardenState(spec, Date.now(), release(ownership)), meter });
+  warden.record.update({
+    ...newWardenState(spec, Date.now(), release(ownership)),
+    meter: { ...meter, startedAt: meter.startedAt || Date.now() },
+  });
+  warden.mark('Created.');
   const { keeper } = await powerOn(warden);
   warden.key = key;
   warden.activeAt = Date.now();
@@ -49,16 +54,33 @@ export async function prepare(warden: Warden, { spec, key, variables, meter }: P
 }
 
 export async function fill(warden: Warden, epoch: number, checkpoint: string, input: Bytes): Promise<void> {
-  await requireStandby(warden, epoch).keeper('fill', { checkpoint, previous: warden.state.base }, { input });
+  const box = requireStandby(warden, epoch);
+  await box.keeper('receive', { checkpoint, previous: warden.state.base }, { input });
+  await applyCheckpoint(warden, box, checkpoint);
+}
+
+/** Makes a checkpoint that has arrived the sandbox's files. */
+export async function applyCheckpoint(warden: Warden, box: Box, checkpoint: string): Promise<void> {
+  await box.keeper('fill', { checkpoint, previous: warden.state.base });
   warden.activeAt = Date.now();
   warden.record.update({ base: checkpoint, checkpointAt: Date.now() });
   await warden.record.save();
 }
 
-export async function setUp(warden: Warden, exchange: Exchange): Promise<void> {
-  const setup = await requireStandby(warden).keeper('setUp', {}, relay(exchange));
+export async function setUp(
+  warden: Warden,
+  script: string,
+  key: string | undefined,
+  exchange: Exchange,
+): Promise<void> {
+  const box = requireStandby(warden);
+  warden.record.update({ setup: null });
+  const setup = { ...(await box.keeper('setUp', { script }, relay(exchange))), key };
+  // One that was cut off with its link says nothing about the repo.
+  exchange.signal.throwIfAborted();
   warden.activeAt = Date.now();
   warden.record.update({ setup });
+  warden.mark(setup.ok ? 'Set-up finished.' : 'Set-up failed.');
   await warden.log.add(
     setup.ok
       ? { kind: 'notice', text: 'Set-up finished.' }
@@ -66,23 +88,45 @@ export async function setUp(warden: Warden, exchange: Exchange): Promise<void> {
   );
 }
 
+interface Takeover {
+  ownership: Ownership;
+  prompt: string;
+  occasion: Occasion;
+  /** Runs once the session is the sandbox's, before its agent starts. */
+  first?: () => Promise<void>;
+}
+
 /** The sandbox takes the session. If its agent then doesn't start, the session is the laptop's again. */
-export async function takeOver(warden: Warden, epoch: number, prompt: string, occasion: Occasion): Promise<void> {
-  const { layout } = requireStandby(warden, epoch);
+export async function startSession(warden: Warden, { ownership, prompt, occasion, first }: Takeover): Promise<void> {
+  const { layout } = requireStandby(warden);
   const { record } = warden;
-  const ownership = go(record.state.ownership, epoch);
-  if (!ownership || !record.state.base)
-    throw new LidhopError('stale_epoch', 'The sandbox has no checkpoint to start from.');
   record.update({ ownership, state: 'running', deadline: Date.now() + record.state.spec.deadlineMs });
   try {
-    await record.save();
+    await Promise.all([record.save(), first?.()]);
     await startAgent(warden, prompt, briefing(record.state, occasion, layout.repo, Date.now()));
   } catch (error) {
     await powerOff(warden);
-    record.update({ ownership: release(ownership), state: 'stopped', deadline: null, checkpoints: [] });
+    const detail = clip(messageOf(error), 2000);
+    record.update({
+      ownership: release(ownership),
+      state: 'stopped',
+      deadline: null,
+      checkpoints: [],
+      agentState: 'failed',
+      detail,
+    });
     await record.report();
     throw error;
   }
+}
+
+export function goByCommand(warden: Warden, epoch: number, prompt: string, occasion: Occasion): Promise<void> {
+  requireStandby(warden, epoch);
+  const ownership = go(warden.state.ownership, epoch);
+  if (!ownership || !warden.state.base)
+    throw new LidhopError('stale_epoch', 'The sandbox has no checkpoint to start from.');
+  warden.mark(occasion === 'recovered' ? 'Recovered from its last checkpoint.' : 'Handed off.');
+  return startSession(warden, { ownership, prompt, occasion });
 }
 
 /** Ends the agent and takes the last checkpoint, for a return. */
@@ -113,6 +157,7 @@ export async function giveBack(
       );
     }
     record.update({ ownership: release(record.state.ownership), returnedTo: computer, queue: [] });
+    warden.mark(`Brought back to ${computer.name}.`);
     await record.save();
   }
   warden.key = undefined;

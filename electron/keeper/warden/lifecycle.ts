@@ -1,5 +1,5 @@
 import { LidhopError } from '../../../shared/errors';
-import { MINUTE } from '../../../shared/quantities';
+import { formatDuration, MINUTE } from '../../../shared/quantities';
 import { CARRY_ON, type ModelKey } from '../../../shared/spec';
 import { isUp, type StopReason } from '../../../shared/warden-state';
 import { finishesWithin, ignore } from '../../system/async';
@@ -69,7 +69,7 @@ export async function pause(warden: Warden): Promise<void> {
   warden.note('Paused.');
 }
 
-function requireSession(warden: Warden): void {
+export function requireSession(warden: Warden): void {
   if (warden.state.ownership.owner === 'sandbox') return;
   const { returnedTo } = warden.state;
   const message = returnedTo
@@ -78,22 +78,23 @@ function requireSession(warden: Warden): void {
   throw new LidhopError('wrong_state', message, 'Hand it off with `lidhop handoff`.');
 }
 
-/** Starts a stopped sandbox with a new deadline, and the agent with `prompt` or what was queued. */
-async function restart(warden: Warden, key: ModelKey, prompt?: string): Promise<void> {
+/** Starts a stopped sandbox with a new deadline. Returns what its agent should be told of that. */
+export async function restart(warden: Warden): Promise<string> {
   const { layout } = await powerOn(warden);
-  const { spec, queue } = warden.state;
-  const deadline = Date.now() + spec.deadlineMs;
+  const deadline = Date.now() + warden.state.spec.deadlineMs;
   const told = briefing({ ...warden.state, deadline }, 'resumed', layout.repo, Date.now());
-  const instructions = prompt === undefined ? queue : [...queue, prompt];
-  warden.key = key;
   warden.activeAt = Date.now();
-  warden.record.update({
-    state: 'running',
-    stopReason: null,
-    detail: null,
-    deadline,
-    queue: instructions.length > 0 ? instructions : [CARRY_ON],
-  });
+  warden.record.update({ state: 'running', stopReason: null, detail: null, deadline });
+  warden.mark('Started again.');
+  return told;
+}
+
+/** The same, and the agent too, with `prompt` or what was queued. */
+async function restartAgent(warden: Warden, key: ModelKey, prompt?: string): Promise<void> {
+  const told = await restart(warden);
+  const instructions = prompt === undefined ? warden.state.queue : [...warden.state.queue, prompt];
+  warden.key = key;
+  warden.record.update({ queue: instructions.length > 0 ? instructions : [CARRY_ON] });
   await startQueued(warden, told);
 }
 
@@ -109,7 +110,7 @@ export async function resume(warden: Warden, key: ModelKey | null): Promise<void
   if (state === 'running' && agentState !== 'failed' && agentState !== 'interrupted') return;
   requireBudget(warden);
   if (!key) throw new LidhopError('no_key', 'Starting the agent again needs its API key.');
-  if (state === 'stopped') return restart(warden, key);
+  if (state === 'stopped') return restartAgent(warden, key);
   warden.key = key;
   await (queue.length > 0 ? startQueued(warden) : send(warden, CARRY_ON, key));
 }
@@ -119,7 +120,7 @@ export async function send(warden: Warden, prompt: string, key: ModelKey): Promi
   requireSession(warden);
   requireBudget(warden);
   if (warden.limitReached()) await stop(warden, 'deadline');
-  if (warden.state.state === 'stopped') return restart(warden, key, prompt);
+  if (warden.state.state === 'stopped') return restartAgent(warden, key, prompt);
   if (warden.state.queue.length >= MOST_QUEUED)
     throw new LidhopError('wrong_state', `${MOST_QUEUED} instructions are queued already.`);
   warden.key = key;
@@ -139,6 +140,7 @@ export function extend(warden: Warden, byMs: number | undefined, budgetUsd: numb
       );
     }
     warden.record.update({ deadline: deadline + byMs });
+    warden.mark(`Extended by ${formatDuration(byMs)}.`);
   }
   if (budgetUsd !== undefined) warden.record.update({ spec: { ...spec, budgetUsd } });
 }

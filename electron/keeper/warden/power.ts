@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { setRunning } from '../../../shared/cost';
 import { LidhopError } from '../../../shared/errors';
+import { afterRestart } from '../../../shared/ownership';
 import { KEEPER_REPORTS } from '../../../shared/protocol';
 import { asLost, isUp } from '../../../shared/warden-state';
 import { parseRow } from '../../agents/rows';
@@ -13,7 +14,7 @@ import { listenOnSocket } from '../../system/sockets';
 import { dispatchTo } from '../../wire/calls';
 import { EGRESS_SOCKET, MODEL_SOCKET } from '../paths';
 import { isWiped } from '../saved-state';
-import { failOnRejectedKey, onAgentEvent, onAgentExit, OUT_OF_MEMORY, wasOutOfMemory } from './agent';
+import { failOnRejectedKey, onAgentActivity, onAgentEvent, onAgentExit, OUT_OF_MEMORY, wasOutOfMemory } from './agent';
 import { type Box, startBox } from './box';
 import { EgressProxy } from './egress-proxy';
 import { createModelProxy } from './model-proxy';
@@ -79,6 +80,7 @@ export async function powerOn(warden: Warden): Promise<Box> {
   const { spec } = warden.state;
   const reports = dispatchTo(KEEPER_REPORTS, {
     event: (event) => onAgentEvent(warden, event),
+    activity: ({ run, activity }) => onAgentActivity(warden, run, activity),
     exited: (exit) => onAgentExit(warden, exit),
   });
   await mkdir(paths.link, { recursive: true });
@@ -104,6 +106,7 @@ export async function powerOn(warden: Warden): Promise<Box> {
 export async function powerOff(warden: Warden): Promise<void> {
   const { box, run, egress, servers } = warden;
   Object.assign(warden, { box: undefined, run: undefined, egress: undefined, servers: [] });
+  warden.record.update({ ownership: afterRestart(warden.state.ownership), interactive: false });
   egress?.setPolicy({ mode: 'none', rules: [] });
   for (const server of servers) server.close();
   await box?.kill();

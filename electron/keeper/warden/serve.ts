@@ -5,10 +5,10 @@ import { asLost, isUp, withoutWarden } from '../../../shared/warden-state';
 import { deferred, ignore } from '../../system/async';
 import { listenOnSocket } from '../../system/sockets';
 import { dispatchTo } from '../../wire/calls';
-import { Peer } from '../../wire/peer';
+import { Peer, socketPipe } from '../../wire/peer';
 import { sandboxPaths } from '../paths';
 import { isWiped, readSavedState } from '../saved-state';
-import { socketPipe } from '../stdio';
+
 import { startClock } from './clock';
 import { wardenHandlers } from './handlers';
 import { finishWork } from './lifecycle';

@@ -10,6 +10,8 @@ import type { EgressProxy } from './egress-proxy';
 import type { EventLog } from './log';
 import type { StateRecord } from './record';
 
+const LONGEST_TIMELINE = 50;
+
 /** One start of the agent, as the warden sees it from outside. */
 export class AgentRun {
   readonly askedModel: Deferred<void> = deferred();
@@ -24,6 +26,7 @@ export class AgentRun {
   constructor(
     readonly number: number,
     readonly outOfMemoryKillsBefore: number,
+    readonly isInteractive = false,
   ) {}
 }
 
@@ -44,6 +47,10 @@ export class Warden {
   users = 0;
   activeAt = Date.now();
   changedSinceCheckpoint = false;
+  /** When this process was last seen to run. */
+  aliveAt = Date.now();
+  /** Gives up the pack that a standby is receiving. */
+  arrival?: AbortController;
 
   constructor(
     readonly paths: SandboxPaths,
@@ -55,8 +62,19 @@ export class Warden {
     return this.record.state;
   }
 
+  /** An agent in its own terminal UI runs on after it has finished. */
+  get isAgentBusy(): boolean {
+    return (this.run !== undefined && !this.run.isInteractive) || this.state.agentState === 'working';
+  }
+
   note(text: string): void {
     void this.log.add({ kind: 'notice', text });
+    this.mark(text);
+  }
+
+  /** Adds to the timeline alone. */
+  mark(text: string): void {
+    this.record.update({ timeline: [...this.state.timeline, { at: Date.now(), text }].slice(-LONGEST_TIMELINE) });
   }
 
   /** The limit that has been reached, if one has. */

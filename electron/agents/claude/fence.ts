@@ -1,0 +1,22 @@
+import { join } from 'node:path';
+import { JsonFile } from '../../system/json-edit';
+import type { SessionPlace } from '../adapter';
+import { type FenceCommands, hasFence, writeFence } from '../hook-file';
+import { at } from '../rows';
+
+/** Running sessions pick the change up by themselves. */
+export async function setClaudeFence(home: string, commands: FenceCommands | null): Promise<void> {
+  await writeFence(join(home, 'settings.json'), commands);
+}
+
+export async function claudeFenceGap({ home, cwd }: SessionPlace, commands: FenceCommands): Promise<string | null> {
+  const paths = [
+    join(cwd, '.claude', 'settings.local.json'),
+    join(cwd, '.claude', 'settings.json'),
+    join(home, 'settings.json'),
+  ];
+  const files = await Promise.all(paths.map(async (path) => (await JsonFile.open(path)).value));
+  if (!hasFence(files.at(-1), commands)) return 'Lidhop’s hooks are not in Claude Code’s settings.';
+  const areOff = files.map((settings) => at(settings, 'disableAllHooks')).find((value) => value !== undefined);
+  return areOff ? 'Claude Code’s settings turn all hooks off ("disableAllHooks").' : null;
+}

@@ -1,0 +1,89 @@
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { parse } from 'smol-toml';
+import { LidhopError } from '../../../shared/errors';
+import { makePrivateFolder, readText, realPathOrSame } from '../../system/files';
+import { JsonFile } from '../../system/json-edit';
+import { startTimeOf } from '../../system/processes';
+import type { SessionPlace } from '../adapter';
+import { FENCE_EVENTS, type FenceCommands, hasFence, isFence, writeFence } from '../hook-file';
+import { at, listAt, textAt } from '../rows';
+import { type DaemonCall, loadedThreads, withServer } from './daemon';
+import { lockHolder } from './live';
+
+const hooksFile = (home: string): string => join(home, 'hooks.json');
+/** Lets a session that starts right after `auto on` count as having started after it. */
+const CLOCK_SLACK_MS = 1000;
+
+async function userHooks(call: DaemonCall, home: string): Promise<unknown[]> {
+  const [listing] = listAt(await call('hooks/list', { cwds: [home] }), 'data');
+  return listAt(listing, 'hooks').filter((hook) => at(hook, 'source') === 'user');
+}
+
+const trustEdit = (hook: unknown, value: object | null): object => ({
+  keyPath: `hooks.state.${JSON.stringify(at(hook, 'key'))}`,
+  value,
+  mergeStrategy: 'replace',
+});
+
+/** Codex skips a hook until it is trusted, by its place in the file. Its own server edits config.toml and reloads it. */
+export async function setCodexFence(home: string, commands: FenceCommands | null): Promise<void> {
+  const { value } = await JsonFile.open(hooksFile(home));
+  if (
+    !commands &&
+    !FENCE_EVENTS.some((event) => listAt(value, 'hooks', event).some((group) => listAt(group, 'hooks').some(isFence)))
+  )
+    return;
+  await makePrivateFolder(home);
+  const isDone = await withServer(home, async (call) => {
+    const before = await userHooks(call, home);
+    await writeFence(hooksFile(home), commands);
+    const after = await userHooks(call, home);
+    const wasTrusted = (hook: unknown): unknown =>
+      before.find((old) => at(old, 'currentHash') === at(hook, 'currentHash') && at(old, 'trustStatus') === 'trusted');
+    const edits = [
+      ...before.filter(isFence).map((hook) => trustEdit(hook, null)),
+      // One of the user's that came after Lidhop's has moved up, and keeps the trust that it had.
+      ...after.flatMap((hook) => {
+        const earlier = wasTrusted(hook);
+        if (!isFence(hook) && (!earlier || at(earlier, 'key') === at(hook, 'key'))) return [];
+        const isOff = !isFence(hook) && at(earlier, 'enabled') === false;
+        return trustEdit(hook, { trusted_hash: at(hook, 'currentHash'), ...(isOff ? { enabled: false } : {}) });
+      }),
+    ];
+    return call('config/batchWrite', { edits, reloadUserConfig: true }).then(() => true);
+  });
+  if (isDone) return;
+  if (commands)
+    throw new LidhopError(
+      'agent_missing',
+      'Codex is not on the PATH here, so it can’t be told to trust Lidhop’s hooks.',
+      'Install it, then run `lidhop auto on` again.',
+    );
+  await writeFence(hooksFile(home), null);
+}
+
+function isTrusted(config: unknown, settings: unknown, path: string): boolean {
+  return FENCE_EVENTS.every((event) => {
+    const group = listAt(settings, 'hooks', event).findIndex((found) => listAt(found, 'hooks').some(isFence));
+    const state = at(config, 'hooks', 'state', `${path}:${event.replace(/\B[A-Z]/g, '_$&').toLowerCase()}:${group}:0`);
+    return textAt(state, 'trusted_hash') !== undefined && at(state, 'enabled') !== false;
+  });
+}
+
+export async function codexFenceGap({ home, id }: SessionPlace, commands: FenceCommands): Promise<string | null> {
+  const path = hooksFile(home);
+  const { value } = await JsonFile.open(path);
+  if (!hasFence(value, commands)) return 'Lidhop’s hooks are not in Codex’s settings.';
+  const config = parse((await readText(join(home, 'config.toml'))) ?? '');
+  const paths = [path, join(await realPathOrSame(home), 'hooks.json')];
+  if (at(config, 'features', 'hooks') === false || !paths.some((known) => isTrusted(config, value, known)))
+    return 'Codex’s settings turn Lidhop’s hooks off.';
+  const holder = (await loadedThreads(home)).has(id) ? undefined : await lockHolder(home, id);
+  if (!holder || startTimeOf(holder) + CLOCK_SLACK_MS > (await stat(path)).mtimeMs) return null;
+  throw new LidhopError(
+    'fence_missing',
+    'This Codex was started before Lidhop’s hooks were added.',
+    'Quit it, and run `codex resume`.',
+  );
+}

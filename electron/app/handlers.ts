@@ -1,0 +1,6 @@
+import type { AppMethod, AppParams, AppResult } from '../../shared/api';
+
+/** The part of the app's API that one file carries out. */
+export type AppHandlers<M extends AppMethod> = {
+  [K in M]: (params: AppParams<K>) => Promise<AppResult<K>> | AppResult<K>;
+};

@@ -1,0 +1,137 @@
+import type { AppParams, Offer } from '../../shared/api';
+import { LidhopError } from '../../shared/errors';
+import { parseTerms } from '../../shared/terms';
+import { type AutoOffer, offerAuto, turnAutoOff, turnAutoOn } from '../engine/guard/auto';
+import { handOff } from '../engine/handoff/hand-off';
+import { type HandoffRequest, planHandoff, previewHandoff } from '../engine/handoff/plan';
+import { bringBack } from '../engine/return/bring-back';
+import { destinationOf } from '../engine/return/destination';
+import { changeInSandbox, wayToResume } from '../engine/return/review';
+import { undoReturn } from '../engine/return/undo';
+import { findRecord } from '../engine/sandboxes/find';
+import { readUndoPoint } from '../engine/store/undo-point';
+import { runInTerminal } from '../system/desktop';
+import { expandHome } from '../system/files';
+import type { App } from './app';
+import type { AppHandlers } from './handlers';
+
+type Method =
+  | 'previewAuto'
+  | 'turnAutoOn'
+  | 'turnAutoOff'
+  | 'previewHandoff'
+  | 'handOff'
+  | 'previewReturn'
+  | 'fileDiff'
+  | 'bringBack'
+  | 'undo'
+  | 'reopen';
+type Choices = Pick<AppParams<'previewAuto'>, 'repo' | 'host' | 'terms' | 'trustsRepo'>;
+
+/** `wider` is filled in while the request is being worked out. */
+function requestOf({ repo, host, terms, trustsRepo }: Choices, wider: string[] = []): HandoffRequest {
+  const trustRepo = (asked: string[]): Promise<boolean> => (wider.push(...asked), Promise.resolve(trustsRepo));
+  return { cwd: expandHome(repo.trim()), host, terms: parseTerms(terms), trustRepo };
+}
+
+/** The dialog has a box for this, in place of the flag that the warning names. */
+function asOffer({ preview, obstacles }: Omit<Offer, 'wider'>, wider: string[]): Offer {
+  return {
+    preview: { ...preview, warnings: preview.warnings.filter((text) => !text.includes('--trust-repo')) },
+    wider,
+    obstacles,
+  };
+}
+
+/** A sandbox whose repo is not on this computer must not land in whichever folder the app was started from. */
+const placeOf = (folder: string | undefined): string => expandHome(folder?.trim() || '/');
+
+export function moveHandlers(app: App): AppHandlers<Method> {
+  const { engine, questions } = app;
+  const folders = new Map<string, string>();
+  const offer = (choices: AppParams<'previewAuto'>, wider?: string[]): Promise<AutoOffer> =>
+    offerAuto(engine, { ...requestOf(choices, wider), takeover: choices.takeover, autoReturn: choices.autoReturn });
+  return {
+    async previewAuto(choices) {
+      const wider: string[] = [];
+      return asOffer(await questions.whileAsking(() => offer(choices, wider)), wider);
+    },
+    turnAutoOn: (choices) =>
+      app.perform(choices.repo, 'Turning on', async () => turnAutoOn(engine, (await offer(choices)).consent)),
+    turnAutoOff: ({ repo }) => app.perform(repo, 'Turning off', () => turnAutoOff(engine, repo)),
+
+    async previewHandoff({ agent, session, ...choices }) {
+      const wider: string[] = [];
+      return asOffer(
+        await questions.whileAsking(() => previewHandoff(engine, { ...requestOf(choices, wider), agent, session })),
+        wider,
+      );
+    },
+    handOff: ({ agent, session, prompt, ...choices }) =>
+      app.perform(
+        session,
+        'Checking',
+        async (watcher) => {
+          const plan = await planHandoff(engine, {
+            ...requestOf(choices),
+            agent,
+            session,
+            prompt: prompt.trim() || undefined,
+          });
+          watcher.signal?.throwIfAborted();
+          return handOff(engine, plan, watcher);
+        },
+        true,
+      ),
+
+    previewReturn: ({ id, folder }) =>
+      app.perform(id, 'Fetching the work', async ({ progress }) => {
+        folders.set(id, placeOf(folder));
+        const request = { id, cwd: placeOf(folder), dryRun: true, progress, confirm: () => Promise.resolve() };
+        const plain = await bringBack(engine, { ...request, strategy: 'plain' });
+        if (plain.applied) return plain;
+        const merged = await bringBack(engine, { ...request, strategy: 'merge' });
+        return { ...merged, applied: false };
+      }),
+    async fileDiff({ id, path }) {
+      const cwd = folders.get(id) ?? '/';
+      return changeInSandbox(engine, id, path, await destinationOf(engine, await findRecord(engine, { id, cwd }), cwd));
+    },
+    bringBack: ({ id, folder, strategy, accepted }) =>
+      app.perform(
+        id,
+        'Bringing it back',
+        ({ progress }) => {
+          const confirm = (warnings: string[]): Promise<void> => {
+            const unseen = warnings.filter((text) => !accepted.includes(text));
+            return unseen.length === 0
+              ? Promise.resolve()
+              : Promise.reject(
+                  new LidhopError('needs_confirmation', unseen.join(' '), 'Nothing was applied. Look at it again.'),
+                );
+          };
+          return bringBack(engine, { id, cwd: placeOf(folder), strategy, progress, confirm });
+        },
+        true,
+      ),
+    undo: ({ id, accepted }) =>
+      app.perform(id, 'Undoing', async () => {
+        const root = (await findRecord(engine, { id, cwd: '/' })).repo?.root;
+        if (!root || (await readUndoPoint(engine.home, root))?.sandbox !== id)
+          throw new LidhopError(
+            'nothing_to_undo',
+            `The last return in this repo was not from ${id}.`,
+            'Only the last one can be undone.',
+          );
+        const confirm = (warnings: string[]): Promise<void> =>
+          accepted
+            ? Promise.resolve()
+            : Promise.reject(new LidhopError('needs_confirmation', warnings.join(' '), 'Nothing was undone.'));
+        return (await undoReturn(engine, root, confirm)).warnings;
+      }),
+    async reopen({ id }) {
+      const { command, cwd } = await wayToResume(engine, id);
+      await runInTerminal(command, cwd, engine.home);
+    },
+  };
+}

@@ -1,0 +1,66 @@
+import { parseLease } from '../../shared/claim';
+import { hasCode } from '../../shared/errors';
+import type { Check } from '../../shared/protocol';
+import { parseBudget } from '../../shared/quantities';
+import { parseTerms } from '../../shared/terms';
+import { checkWithKeys } from '../engine/doctor';
+import { addHost, describeHost, removeHost, setDefaultHost, setUpHost } from '../engine/hosts';
+import { cleanBaseUrl, removeKey, setKey } from '../engine/keys';
+import { recentRepos } from '../engine/overview';
+import { findHost } from '../engine/store/hosts';
+import { changeSettings } from '../engine/store/settings';
+import { sshAliases } from '../ssh/aliases';
+import type { App } from './app';
+import type { AppHandlers } from './handlers';
+
+type Method =
+  | 'sshAliases'
+  | 'recentRepos'
+  | 'addHost'
+  | 'checkHost'
+  | 'setUpHost'
+  | 'removeHost'
+  | 'setDefaultHost'
+  | 'setKey'
+  | 'removeKey'
+  | 'saveDefaults';
+
+export function settingsHandlers(app: App): AppHandlers<Method> {
+  const { engine } = app;
+  const onHost = <T>(name: string, doing: string, work: Parameters<typeof app.perform<T>>[2]): Promise<T> =>
+    app.perform(`host:${name}`, doing, work);
+  return {
+    sshAliases: () => sshAliases(),
+    recentRepos,
+    addHost: ({ name, destination, ...typed }) =>
+      onHost(name, 'Checking', async () => {
+        let checks: Check[] = [];
+        const host = describeHost(name.trim(), destination, { ...typed, rate: typed.rate.trim() || undefined });
+        try {
+          await addHost(engine, host, (found) => (checks = found));
+          return { isAdded: true, checks };
+        } catch (error) {
+          if (checks.length > 0 && hasCode(error, 'host_missing_tool', 'isolation_unavailable'))
+            return { isAdded: false, checks };
+          throw error;
+        }
+      }),
+    checkHost: ({ name }) =>
+      onHost(name, 'Checking', async () => checkWithKeys(engine, await findHost(engine.home, name))),
+    setUpHost: ({ name }) => onHost(name, 'Installing', ({ progress }) => setUpHost(engine, name, undefined, progress)),
+    removeHost: ({ name }) => onHost(name, 'Removing', () => removeHost(engine, name, false)),
+    setDefaultHost: ({ name }) => onHost(name, 'Saving', () => setDefaultHost(engine, name)),
+    setKey: ({ agent, key, baseUrl }) =>
+      app.perform(`key:${agent}`, 'Saving', async () => {
+        const { warning } = await setKey(engine.home, agent, key, baseUrl.trim() ? cleanBaseUrl(baseUrl) : null);
+        return { warning };
+      }),
+    removeKey: ({ agent }) => app.perform(`key:${agent}`, 'Removing', () => removeKey(engine.home, agent)),
+    saveDefaults: ({ terms, dailyBudget, lease }) =>
+      app.perform('defaults', 'Saving', () => {
+        // The file holds them as they were typed, so they are read first.
+        void [parseTerms(terms), parseBudget(dailyBudget), parseLease(lease)];
+        return changeSettings(engine.home, { defaults: terms, dailyBudget, lease });
+      }),
+  };
+}

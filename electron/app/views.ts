@@ -1,0 +1,103 @@
+import type { AppEvent } from '../../shared/api';
+import { COLOURS, logPieces } from '../../shared/log-text';
+import { colouredText } from '../../shared/plain-text';
+import type { TerminalSize } from '../../shared/protocol';
+import type { LogEntry } from '../../shared/warden-state';
+import { findSandbox } from '../engine/sandboxes/find';
+import { followLog, openTerminal, Screen } from '../engine/sandboxes/terminal';
+import { type Deferred, deferred } from '../system/async';
+import type { App } from './app';
+import type { AppHandlers } from './handlers';
+
+/** A pane's source is paused at the first of these many unacknowledged characters, and goes on under the second. */
+const [MOST_UNDRAWN, FEW_UNDRAWN] = [200_000, 50_000];
+const SCROLLBACK_LINES = 2000;
+
+/** The theme's grey, which unlike half-bright text has a known contrast. */
+const PANE_COLOURS = { ...COLOURS, dim: 90 };
+
+function paint(entry: LogEntry): string {
+  const pieces = logPieces(entry).map((piece) =>
+    typeof piece === 'string' ? colouredText(piece) : `\x1b[${PANE_COLOURS[piece[0]]}m${colouredText(piece[1])}\x1b[0m`,
+  );
+  return `${pieces.join('')}\x1b[0m\n`.replaceAll('\n', '\r\n');
+}
+
+class Pane {
+  readonly closing = new AbortController();
+  screen?: Screen;
+  size?: TerminalSize;
+  private undrawn = 0;
+  private caughtUp: Deferred<void> = deferred();
+
+  constructor(private readonly send: (text: string) => void) {}
+
+  async show(text: string): Promise<void> {
+    this.send(text);
+    if ((this.undrawn += text.length) > MOST_UNDRAWN && !this.closing.signal.aborted)
+      await (this.caughtUp = deferred()).promise;
+  }
+
+  acknowledge(length: number): void {
+    if ((this.undrawn -= length) < FEW_UNDRAWN) this.caughtUp.resolve();
+  }
+
+  close(): void {
+    this.closing.abort();
+    this.caughtUp.resolve();
+  }
+}
+
+/** The terminal panes of one window. A slow window holds back only its own stream. */
+export class Views {
+  private readonly panes = new Map<string, Pane>();
+
+  constructor(
+    private readonly app: App,
+    private readonly send: (event: AppEvent) => void,
+  ) {}
+
+  readonly handlers: AppHandlers<'openTerminal' | 'view' | 'type' | 'resize' | 'acknowledge' | 'closeView'> = {
+    openTerminal: ({ id, kind }) =>
+      this.app.perform(id, kind === 'shell' ? 'Opening a shell' : 'Switching to the agent’s terminal', async () =>
+        openTerminal(this.app.engine, await findSandbox(this.app.engine, { id, cwd: '/' }), kind),
+      ),
+    view: async ({ id, pane: name, kind, size }) => {
+      const { engine } = this.app;
+      const pane = new Pane((text) => this.send({ kind: 'text', pane: name, text }));
+      const viewer = {
+        signal: pane.closing.signal,
+        onLink: (isUp: boolean) => this.send({ kind: 'link', pane: name, isUp }),
+      };
+      this.panes.get(name)?.close();
+      this.panes.set(name, pane);
+      try {
+        const found = await findSandbox(engine, { id, cwd: '/' });
+        if (kind === 'log') return await followLog(engine, found, viewer, (entry) => pane.show(paint(entry)));
+        pane.screen = new Screen(engine, found, {
+          ...viewer,
+          kind,
+          size: pane.size ?? size,
+          history: SCROLLBACK_LINES,
+          onText: (text) => pane.show(text),
+        });
+        await pane.screen.ended;
+      } finally {
+        if (this.panes.get(name) === pane) this.panes.delete(name);
+      }
+    },
+    type: ({ pane, keys, isBinary }) =>
+      this.panes.get(pane)?.screen?.type(Buffer.from(keys, isBinary ? 'latin1' : 'utf8')),
+    resize: ({ pane: name, size }) => {
+      const pane = this.panes.get(name);
+      if (pane) pane.size = size;
+      pane?.screen?.resize(size);
+    },
+    acknowledge: ({ pane, length }) => this.panes.get(pane)?.acknowledge(length),
+    closeView: ({ pane }) => this.panes.get(pane)?.close(),
+  };
+
+  close(): void {
+    for (const pane of this.panes.values()) pane.close();
+  }
+}

@@ -1,0 +1,177 @@
+import { isAbsolute } from 'node:path';
+import { autoNotes } from '../../../shared/auto-notes';
+import { LidhopError, reportOf } from '../../../shared/errors';
+import { LOCAL, LOCAL_CAVEAT } from '../../../shared/host';
+import { lidAnswer, type Protection } from '../../../shared/protection';
+import { HOUR } from '../../../shared/quantities';
+import { AGENT_TITLES, AGENTS } from '../../../shared/spec';
+import type { SessionView } from '../../../shared/views';
+import { LOCAL_AGENTS } from '../../agents/local';
+import { familyOf, findRepo } from '../../git/queries';
+import { ignore } from '../../system/async';
+import { exists, relativeInside } from '../../system/files';
+import { findProgram } from '../../system/run';
+import type { Engine } from '../engine';
+import { type DryRun, type HandoffRequest, previewHandoff } from '../handoff/plan';
+import { removeStandby } from '../handoff/settle';
+import { listKeys } from '../keys';
+import { knownSandboxes } from '../sandboxes/list';
+import { findSession } from '../sessions';
+import { type Consent, readConsents, saveConsent } from '../store/consents';
+import { markKept } from '../store/fence';
+import { findHost } from '../store/hosts';
+import { allRecords } from '../store/records';
+import { readSettings } from '../store/settings';
+import { fenceCommands, writeFenceScript } from './fence-script';
+import { askGuard } from './service';
+import { type RepoSession, SessionWatch } from './session-watch';
+
+/** Long enough for a night. The idle stop ends a sandbox whose agent has finished. */
+export const NIGHT_MS = 10 * HOUR;
+
+export interface AutoRequest extends HandoffRequest, Pick<Consent, 'takeover' | 'autoReturn'> {}
+
+export interface AutoOffer extends Pick<DryRun, 'preview' | 'obstacles'> {
+  /** What the user is agreeing to, beyond a handoff's preview. */
+  notes: string[];
+  consent: Consent;
+}
+
+/** What turning automatic handoff on would mean. It changes nothing. */
+export async function offerAuto(engine: Engine, request: AutoRequest): Promise<AutoOffer> {
+  const { root } = await findRepo(request.cwd);
+  const host = await findHost(engine.home, request.host);
+  if (host.name === LOCAL)
+    throw new LidhopError('no_host', LOCAL_CAVEAT, 'Add a server with `lidhop host add`, and name it with --host.');
+  const session = await findSession(root, request, ([first]) => Promise.resolve(first as SessionView)).catch(ignore);
+  const agent = session?.agent ?? request.agent ?? (await listKeys(engine.home))[0]?.agent;
+  const flags = { ...request.terms, deadline: request.terms.deadline ?? NIGHT_MS };
+  const { preview, obstacles, terms, suspects } = await previewHandoff(engine, {
+    ...request,
+    agent,
+    session: session?.id,
+    isNew: !session,
+    isStanding: true,
+    terms: flags,
+  });
+  const { dailyBudget } = await readSettings(engine.home);
+  const notes = autoNotes(preview, { ...request, dailyBudget });
+  const consent: Consent = {
+    family: await familyOf(root),
+    repo: root,
+    host: host.name,
+    terms: {
+      ...terms,
+      include: terms.include.map((path) => (isAbsolute(path) ? (relativeInside(root, path) ?? path) : path)),
+    },
+    prompt: request.prompt ?? null,
+    takeover: request.takeover,
+    autoReturn: request.autoReturn,
+    seenSecrets: suspects,
+    at: Date.now(),
+  };
+  return { preview: { ...preview, isLive: false }, obstacles, notes, consent };
+}
+
+/** Returns a warning for each agent that is here and could not be given its fence. */
+export async function turnAutoOn(engine: Engine, consent: Consent): Promise<string[]> {
+  await writeFenceScript(engine);
+  const warnings: string[] = [];
+  for (const agent of AGENTS) {
+    const adapter = LOCAL_AGENTS[agent];
+    if (!(await exists(adapter.home())) && !(await findProgram(agent))) continue;
+    await adapter.setFence(fenceCommands(engine.home, agent)).catch((error: unknown) => {
+      const { message, hint } = reportOf(error);
+      warnings.push(`${AGENT_TITLES[agent]} is not protected: ${message} ${hint}`);
+    });
+  }
+  await saveConsent(engine.home, consent.family, consent);
+  await askGuard(engine.home);
+  return warnings;
+}
+
+export async function removeHooks(): Promise<void> {
+  for (const agent of AGENTS) await LOCAL_AGENTS[agent].setFence(null);
+}
+
+/** Removes the family's standbys too. Returns a warning for each that could not be told. */
+export async function turnAutoOff(engine: Engine, cwd: string): Promise<string[]> {
+  // The repo may be gone, and still be listed in the app.
+  const family =
+    (await readConsents(engine.home)).find(({ repo }) => repo === cwd)?.family ??
+    (await familyOf((await findRepo(cwd)).root));
+  const left = await saveConsent(engine.home, family, undefined);
+  await askGuard(engine.home);
+  const warnings: string[] = [];
+  for (const record of await allRecords(engine.home)) {
+    const owner = record.phase === 'standby' && record.repo && (await familyOf(record.repo.root).catch(() => family));
+    if (owner !== family) continue;
+    await removeStandby(engine, record).catch(async () => {
+      await markKept(engine.home, record.id);
+      warnings.push(
+        `${record.host} can’t be reached, so ${record.id} may yet take over. It is stopped as soon as the host answers.`,
+      );
+    });
+  }
+  if (left.length === 0) await removeHooks();
+  return warnings;
+}
+
+/** With no guard running, every session that counts on one is unprotected. */
+export function unguarded(sessions: readonly RepoSession[], consents: readonly Consent[]): Protection[] {
+  const { code, message, hint } = reportOf(new LidhopError('no_guard', 'The guard is not running.'));
+  return sessions
+    .filter(({ family }) => consents.some((consent) => consent.family === family))
+    .map(({ id, repo }) => ({
+      ...{ sessionId: id, repo, state: 'unprotected', reason: code, detail: message, fix: hint },
+      ...{ sandbox: null, checkpointAt: null, standbyUsd: 0, staysBehind: [] },
+    }));
+}
+
+export interface AutoStatus {
+  repo: string;
+  on: boolean;
+  guardRunning: boolean;
+  /** For the whole computer, since the lid is. */
+  safeToClose: boolean;
+  answer: string;
+  fix: string | null;
+  host: string | null;
+  takeover: Consent['takeover'] | null;
+  autoReturn: boolean;
+  deadlineSeconds: number | null;
+  budgetUsd: number | null;
+  /** Those in this repo and its worktrees. */
+  sessions: Protection[];
+}
+
+export async function autoStatus(engine: Engine, cwd: string): Promise<AutoStatus> {
+  const { root } = await findRepo(cwd);
+  const watch = new SessionWatch(ignore);
+  const [family, consents, sessions, guarded, sandboxes] = await Promise.all([
+    familyOf(root),
+    readConsents(engine.home),
+    watch.look().finally(() => watch.close()),
+    askGuard(engine.home),
+    knownSandboxes(engine, new Map()),
+  ]);
+  const consent = consents.find((given) => given.family === family);
+  const protections = guarded ?? unguarded(sessions, consents);
+  const { isSafe, text, fix } = lidAnswer({ sessions, sandboxes, protections, isMoving: false }, Date.now());
+  return {
+    repo: root,
+    on: consent !== undefined,
+    guardRunning: guarded !== undefined,
+    safeToClose: isSafe,
+    answer: text,
+    fix,
+    host: consent?.host ?? null,
+    takeover: consent?.takeover ?? null,
+    autoReturn: consent?.autoReturn ?? false,
+    deadlineSeconds: consent ? consent.terms.deadline / 1000 : null,
+    budgetUsd: consent?.terms.budget ?? null,
+    sessions: protections.filter(({ sessionId }) =>
+      sessions.some((live) => live.id === sessionId && live.family === family),
+    ),
+  };
+}

@@ -1,0 +1,87 @@
+import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { NEW_METER } from '../../../shared/cost';
+import { hasCode } from '../../../shared/errors';
+import { sessionSpecSchema, type Spec } from '../../../shared/spec';
+import type { SessionView } from '../../../shared/views';
+import type { WardenState } from '../../../shared/warden-state';
+import { exists, expandHome } from '../../system/files';
+import type { Engine } from '../engine';
+import { chooseSandbox, requireFreeRepo } from '../handoff/choose';
+import { type HandoffPlan, planHandoff } from '../handoff/plan';
+import { recordsOf } from '../handoff/settle';
+import type { Consent } from '../store/consents';
+import { forgetPulled, type SandboxRecord, saveRecord, saveSeen, withRepoLock } from '../store/records';
+
+/** A handoff's plan under the terms that the user agreed to. The repo's own file can no longer change them. */
+export async function planStandby(engine: Engine, session: SessionView, consent: Consent): Promise<HandoffPlan> {
+  // A sibling worktree need not have every file that was named.
+  const areThere = await Promise.all(
+    consent.terms.include.map((path) => exists(resolve(session.repo, expandHome(path)))),
+  );
+  const terms = { ...consent.terms, include: consent.terms.include.filter((_, position) => areThere[position]) };
+  const { repo: cwd, agent, id } = session;
+  const plan = await planHandoff(engine, {
+    cwd,
+    agent,
+    session: id,
+    host: consent.host,
+    terms,
+    defaults: terms,
+    isStanding: true,
+  });
+  return { ...plan, spec: { ...plan.spec, automatic: true, firstPrompt: consent.prompt } };
+}
+
+/** Whether a standby that was made for `old` can serve `next` as it is, with its set-up done. */
+function isSameKind(old: Spec, next: HandoffPlan['spec']): boolean {
+  const session = Object.fromEntries(
+    Object.keys(sessionSpecSchema.shape).map((name) => [name, old[name as keyof Spec]]),
+  );
+  return isDeepStrictEqual(old, JSON.parse(JSON.stringify({ ...next, ...session, id: old.id })));
+}
+
+export interface OpenStandby {
+  record: SandboxRecord;
+  state: WardenState;
+  /** A checkpoint that its store has, which need not be sent again. */
+  holds: string | null;
+}
+
+/** The repo's standby as it is, or made anew if the user has agreed to other terms since. */
+export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent): Promise<OpenStandby> {
+  const { cargo, host, key, variables } = plan;
+  const call = engine.links.to(host);
+  return withRepoLock(engine.home, cargo.repo.root, async () => {
+    const existing = (await recordsOf(engine, cargo.repo.root)).find(
+      (found) => found.phase === 'standby' && found.host === host.name,
+    );
+    const state =
+      existing &&
+      (await call('status', { id: existing.id }).catch((error: unknown) => {
+        if (!hasCode(error, 'sandbox_lost')) throw error;
+      }));
+    const isUsable =
+      state && state.base && state.state !== 'lost' && state.ownership.owner === 'laptop' && !state.returnedTo;
+    if (existing?.consentAt === consent.at && isUsable && isSameKind(state.spec, plan.spec))
+      return { record: existing, state, holds: state.base };
+
+    await requireFreeRepo(engine, cargo.repo.root);
+    const { id, holds } = await chooseSandbox(engine, plan);
+    const spec = { ...plan.spec, id };
+    await forgetPulled(engine.home, id);
+    const record = await saveRecord<SandboxRecord>(engine.home, {
+      id,
+      host: host.name,
+      repo: cargo.repo,
+      phase: 'standby',
+      consentAt: consent.at,
+      base: null,
+      variables: Object.keys(variables),
+      result: null,
+    });
+    if (!holds) await call('create', { spec });
+    const prepared = await saveSeen(engine.home, await call('prepare', { id, spec, key, variables, meter: NEW_METER }));
+    return { record, state: prepared, holds: holds?.[0]?.id ?? null };
+  });
+}

@@ -1,0 +1,53 @@
+import { LidhopError } from '../../../shared/errors';
+import { isSpent } from '../../../shared/warden-state';
+import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
+import { lidhopRefNames } from '../../git/kept-refs';
+import { ignore } from '../../system/async';
+import type { Engine } from '../engine';
+import { newSandboxId } from '../sandbox-names';
+import { allRecords, isAway } from '../store/records';
+import { readUndoPoint } from '../store/undo-point';
+import type { HandoffPlan } from './plan';
+import { alreadyHandedOff, recordsOf, settle } from './settle';
+
+/** A returned sandbox or a dismissed standby of this repo, with its history and installed packages, or else a new name. */
+export async function chooseSandbox(
+  engine: Engine,
+  { cargo, capture, host }: HandoffPlan,
+): Promise<{ id: string; holds?: Checkpoint[] }> {
+  const { sandboxes, unreadable } = await engine.links.to(host)('list', {});
+  const branches = (await lidhopRefNames({ cwd: cargo.repo.root })).flatMap(
+    (name) => /^refs\/heads\/lidhop\/(.*)/.exec(name)?.[1] ?? [],
+  );
+  for (const { id, phase, base } of await recordsOf(engine, cargo.repo.root)) {
+    const state = sandboxes.find(({ spec }) => spec.id === id);
+    if (!state || state.spec.isolation !== host.isolation || branches.includes(id)) continue;
+    if (phase === 'standby' ? state.state !== 'stopped' : phase !== 'home' || !isSpent(state)) continue;
+    const held = phase === 'standby' || base === state.base ? state.base : null;
+    const earlier = held ? await readCheckpoint(capture.store, held).catch(ignore) : undefined;
+    return { id, holds: earlier ? [earlier] : [] };
+  }
+  const known = [
+    ...(await allRecords(engine.home)).map(({ id }) => id),
+    ...sandboxes.map(({ spec }) => spec.id),
+    ...unreadable,
+    ...branches,
+  ];
+  return { id: newSandboxId(new Set(known)) };
+}
+
+/** Dismisses the guard's standby too. The caller holds the repo's lock. */
+export async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
+  for (const record of (await recordsOf(engine, root)).filter((found) => isAway(found) || found.phase === 'standby'))
+    if (await settle(engine, record)) throw alreadyHandedOff(record);
+  const point = await readUndoPoint(engine.home, root);
+  if (point?.isPartlyUndone && !point.isFinished)
+    throw new LidhopError('busy', 'The last undo was cut short.', 'Finish it with `lidhop undo`.');
+  if (point && !point.isFinished) {
+    throw new LidhopError(
+      'busy',
+      'The last return was cut short.',
+      `Finish it with \`lidhop back ${point.sandbox}\`, or reverse it with \`lidhop undo\`.`,
+    );
+  }
+}

@@ -1,0 +1,47 @@
+import type { WardenState } from '../../../shared/warden-state';
+import { LOCAL_AGENTS } from '../../agents/local';
+import { readRepos } from '../../git/capture';
+import { readCheckpoint } from '../../git/checkpoint';
+import { ownCheckpoint } from '../../git/pack';
+import { borrowing } from '../../git/store';
+import { ignore } from '../../system/async';
+import type { Engine } from '../engine';
+import { fetchBase } from '../sandboxes/pull';
+import { homePlace } from '../sessions';
+import { isKept, markMoved } from '../store/fence';
+import { findHost } from '../store/hosts';
+import { type RepoPlace, type SandboxRecord, saveRecord, saveSeen, storeOf } from '../store/records';
+import { readSettings } from '../store/settings';
+
+/** A standby's checkpoints borrow the user's objects. The one that it started from must now be out of `git gc`'s reach. */
+async function ownBase(engine: Engine, record: SandboxRecord, repo: RepoPlace, base: string): Promise<void> {
+  const store = await storeOf(engine.home, repo);
+  try {
+    const lent = borrowing(
+      store,
+      (await readRepos(repo.root)).map(({ objectFolder }) => objectFolder),
+    );
+    await ownCheckpoint(lent, await readCheckpoint(lent, base));
+  } catch {
+    const host = await findHost(engine.home, record.host);
+    const found = { record, host, call: engine.links.to(host) };
+    await fetchBase(found, repo, store, base, (await readSettings(engine.home)).limits);
+  }
+}
+
+/** A standby has taken the session over. The local agent is ended, unless the user has said to keep it. */
+export async function acceptTakeover(
+  engine: Engine,
+  record: SandboxRecord,
+  state: WardenState,
+): Promise<SandboxRecord> {
+  const { id, repo } = record;
+  const { spec, base } = await saveSeen(engine.home, state);
+  if (spec.sessionId) await markMoved(engine.home, id, spec.sessionId);
+  // One that can't be ended is still held by the fence.
+  if (repo && spec.sessionId && !(await isKept(engine.home, id)))
+    await LOCAL_AGENTS[spec.agent].end(homePlace(spec, repo.root, spec.sessionId)).catch(ignore);
+  // If this fails, the return fetches the base from the sandbox.
+  if (repo && base) await ownBase(engine, record, repo, base).catch(ignore);
+  return saveRecord(engine.home, { ...record, phase: 'away', base });
+}

@@ -1,0 +1,34 @@
+import { LidhopError } from '../../../shared/errors';
+import { fileDiff } from '../../git/file-diff';
+import type { Engine } from '../engine';
+import { homePlace, resumeCommand } from '../sessions';
+import { readPulled, readRecord, readSeen, type RepoPlace, storeOf } from '../store/records';
+
+/** What the sandbox did to one file, as of the last dry run. `place` is where that ran, for another computer's sandbox. */
+export async function changeInSandbox(
+  engine: Engine,
+  id: string,
+  path: string,
+  place: RepoPlace,
+): Promise<string | null> {
+  const [record, seen, pulled] = await Promise.all([
+    readRecord(engine.home, id),
+    readSeen(engine.home, id),
+    readPulled(engine.home, id),
+  ]);
+  const [base, last] = [record?.base ?? seen?.state.base, pulled?.checkpoint ?? record?.result?.checkpoint];
+  if (!base || !last) throw new LidhopError('no_sandbox', `Nothing has been fetched from ${id}.`);
+  return fileDiff(await storeOf(engine.home, place), base, last, path);
+}
+
+/** How to carry on with a session that has come home. */
+export async function wayToResume(engine: Engine, id: string): Promise<{ cwd: string; command: string }> {
+  const [record, seen] = await Promise.all([readRecord(engine.home, id), readSeen(engine.home, id)]);
+  if (!record?.repo || !record.result?.sessionId || !seen)
+    throw new LidhopError('wrong_state', `The session of ${id} is not home.`, 'Bring it back first.');
+  const { spec } = seen.state;
+  return {
+    cwd: record.repo.root,
+    command: resumeCommand(spec, homePlace(spec, record.repo.root, record.result.sessionId)),
+  };
+}

@@ -1,0 +1,153 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasCode } from '../../../shared/errors';
+import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol';
+import { SECOND } from '../../../shared/quantities';
+import { TerminalFilter } from '../../../shared/terminal-filter';
+import { type LogEntry, logEntrySchema } from '../../../shared/warden-state';
+import { rowsIn } from '../../agents/rows';
+import { Bell } from '../../system/async';
+import type { Bytes } from '../../system/run';
+import type { Engine } from '../engine';
+import { requireKey } from '../keys';
+import { saveSeen } from '../store/records';
+import type { Found } from './find';
+
+/** With its leading byte, a piece still travels as one chunk. */
+const PIECE = 32 * 1024;
+const RETRY_MS = 250;
+const SLOWEST_RETRY_MS = 3 * SECOND;
+/** After sleep or a network change a link is often dead without saying so. */
+const CHECK_LINK_MS = 3 * SECOND;
+const LINK_PATIENCE_MS = 6 * SECOND;
+
+export interface Viewer {
+  /** Told whether what is typed can reach the sandbox. */
+  onLink(isUp: boolean): void;
+  signal: AbortSignal;
+}
+
+async function reattaching(
+  engine: Engine,
+  { host }: Found,
+  viewer: Viewer,
+  attach: (onAttached: () => void) => Promise<unknown>,
+): Promise<void> {
+  const check = setInterval(() => engine.links.dropDead(LINK_PATIENCE_MS, host), CHECK_LINK_MS);
+  try {
+    for (let failures = 0; ;) {
+      try {
+        return void (await attach(() => ((failures = 0), viewer.onLink(true))));
+      } catch (error) {
+        if (!hasCode(error, 'host_unreachable')) throw error;
+      }
+      viewer.onLink(false);
+      await sleep(Math.min(RETRY_MS * 2 ** failures++, SLOWEST_RETRY_MS), undefined, { signal: viewer.signal });
+    }
+  } catch (error) {
+    if (!viewer.signal.aborted) throw error;
+  } finally {
+    clearInterval(check);
+  }
+}
+
+/** The agent's log, for as long as the viewer stays, with no gap or repeat across a lost link. */
+export function followLog(
+  engine: Engine,
+  found: Found,
+  viewer: Viewer,
+  onEntry: (entry: LogEntry) => Promise<void>,
+): Promise<void> {
+  const { id } = found.record;
+  let after = 0;
+  const output = async (bytes: Bytes): Promise<void> => {
+    for await (const row of rowsIn(bytes)) {
+      // The last line before a cut may be half of one.
+      const entry = logEntrySchema.parse(row);
+      after = entry.seq;
+      await onEntry(entry);
+    }
+  };
+  return reattaching(engine, found, viewer, async (onAttached) => {
+    await found.call('status', { id });
+    onAttached();
+    await found.call('logs', { id, after, follow: true, forever: true }, { output, signal: viewer.signal });
+  });
+}
+
+/** Starts the shell, or switches the session to the agent's own UI. A stopped sandbox starts again for it. */
+export async function openTerminal(engine: Engine, { call, record }: Found, kind: TerminalKind): Promise<void> {
+  const { spec, interactive } = await call('status', { id: record.id });
+  const key = kind === 'agent' && !interactive ? await requireKey(engine.home, spec.agent) : null;
+  await saveSeen(engine.home, await call('openTerminal', { id: record.id, kind, key }));
+}
+
+export interface ScreenViewer extends Viewer {
+  kind: TerminalKind;
+  size: TerminalSize;
+  /** Lines of scrollback to draw at each attach. With none, the viewer's own is left alone. */
+  history: number;
+  /** Already safe to write to a terminal. More comes only once it has resolved. */
+  onText(text: string): Promise<void>;
+}
+
+/** One view of an open terminal. It reattaches by itself, and keys typed while it can't are dropped, never replayed. */
+export class Screen {
+  readonly ended: Promise<void>;
+  private unsent?: { pieces: Buffer[]; bell: Bell };
+
+  constructor(
+    engine: Engine,
+    private readonly found: Found,
+    private readonly viewer: ScreenViewer,
+  ) {
+    this.ended = reattaching(engine, found, viewer, (onAttached) => this.attach(onAttached));
+  }
+
+  type(keys: Buffer): void {
+    for (let start = 0; start < keys.length; start += PIECE)
+      this.send(TERMINAL_INPUT.keys, keys.subarray(start, start + PIECE));
+  }
+
+  resize(size: TerminalSize): void {
+    this.viewer.size = size;
+    this.send(TERMINAL_INPUT.size, Buffer.from(JSON.stringify(size)));
+  }
+
+  private send(kind: number, bytes: Buffer): void {
+    this.unsent?.pieces.push(Buffer.concat([Buffer.of(kind), bytes]));
+    this.unsent?.bell.ring();
+  }
+
+  private async attach(onAttached: () => void): Promise<void> {
+    const { kind, size, history, signal } = this.viewer;
+    const unsent = { pieces: [] as Buffer[], bell: new Bell() };
+    let isOver = false;
+    async function* input(): AsyncGenerator<Buffer> {
+      while (!isOver) {
+        yield* unsent.pieces.splice(0);
+        await unsent.bell.rest(CHECK_LINK_MS);
+      }
+    }
+    const [decoder, filter] = [new TextDecoder(), new TerminalFilter(history === 0)];
+    const output = async (bytes: Bytes): Promise<void> => {
+      for await (const chunk of bytes) {
+        if (!this.unsent) {
+          this.unsent = unsent;
+          if (this.viewer.size !== size) this.resize(this.viewer.size);
+          onAttached();
+        }
+        await this.viewer.onText(filter.push(decoder.decode(chunk, { stream: true })));
+      }
+    };
+    try {
+      await this.found.call(
+        'terminal',
+        { id: this.found.record.id, kind, history, ...size },
+        { input: input(), output, signal },
+      );
+    } finally {
+      [isOver, this.unsent] = [true, undefined];
+      unsent.bell.ring();
+    }
+  }
+}

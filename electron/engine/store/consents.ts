@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import * as z from 'zod';
+import { TAKEOVERS, termsSchema } from '../../../shared/terms';
+import { withLock } from '../../system/lock';
+import { readStored, writeStored } from './stored-file';
+
+/** What the user agreed to for one repo and its worktrees. */
+const consentSchema = z.object({
+  /** The git folder that the worktrees share. */
+  family: z.string(),
+  /** The worktree in which it was given. */
+  repo: z.string(),
+  host: z.string(),
+  terms: termsSchema,
+  prompt: z.string().nullable(),
+  takeover: z.enum(TAKEOVERS),
+  autoReturn: z.boolean(),
+  /** Files that looked like secrets in the preview, which the user has therefore seen move. */
+  seenSecrets: z.array(z.string()),
+  at: z.number(),
+});
+export type Consent = z.infer<typeof consentSchema>;
+
+const fileSchema = z.object({ repos: z.array(consentSchema) });
+const fileOf = (home: string): string => join(home, 'auto.json');
+
+export const readConsents = async (home: string): Promise<Consent[]> =>
+  (await readStored(fileOf(home), fileSchema))?.repos ?? [];
+
+/** Undefined takes the consent away. Returns those that remain. */
+export function saveConsent(home: string, family: string, consent: Consent | undefined): Promise<Consent[]> {
+  return withLock(fileOf(home), 'Automatic handoff is being changed.', async () => {
+    const repos = [
+      ...(await readConsents(home)).filter((other) => other.family !== family),
+      ...(consent ? [consent] : []),
+    ];
+    await writeStored(fileOf(home), { repos });
+    return repos;
+  });
+}

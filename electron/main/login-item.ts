@@ -1,0 +1,31 @@
+import { rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { app } from 'electron';
+import { exists, writePrivateFile } from '../system/files';
+
+export const HIDDEN_FLAG = '--hidden';
+
+const autostartFile = (): string =>
+  join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'autostart', 'lidhop.desktop');
+const ownArguments = (): string[] => [...(app.isPackaged ? [] : [app.getAppPath()]), HIDDEN_FLAG];
+
+/** A desktop entry has quoting of its own, and reads a backslash twice. */
+const desktopWord = (word: string): string =>
+  `"${word
+    .replace(/["`$\\]/g, '\\$&')
+    .replaceAll('\\', '\\\\')
+    .replaceAll('%', '%%')}"`;
+
+export async function launchesAtLogin(): Promise<boolean> {
+  return process.platform === 'linux'
+    ? exists(autostartFile())
+    : app.getLoginItemSettings({ args: ownArguments() }).openAtLogin;
+}
+
+export async function setLaunchAtLogin(isOn: boolean): Promise<void> {
+  if (process.platform !== 'linux') return app.setLoginItemSettings({ openAtLogin: isOn, args: ownArguments() });
+  if (!isOn) return rm(autostartFile(), { force: true });
+  const command = [process.env.APPIMAGE ?? process.execPath, ...ownArguments()].map(desktopWord).join(' ');
+  await writePrivateFile(autostartFile(), `[Desktop Entry]\nType=Application\nName=Lidhop\nExec=${command}\n`);
+}

@@ -1,0 +1,30 @@
+import { Notification } from 'electron';
+import { EXTEND_BY, type Notice, OFFER_LABELS } from '../../shared/notice';
+import { plainLine, plainText } from '../../shared/plain-text';
+import type { Actions } from './actions';
+
+/** One that is collected as garbage no longer hears its click. */
+const shown = new Set<Notification>();
+const MOST_REMEMBERED = 20;
+
+// Linux's notification servers read the body as markup.
+const bodyOf = (text: string): string =>
+  process.platform === 'linux' ? plainText(text).replaceAll('&', '&amp;').replaceAll('<', '&lt;') : plainText(text);
+
+export function notify({ title, body, sandbox: id, offers }: Notice, actions: Actions): void {
+  if (!Notification.isSupported()) return;
+  const notification = new Notification({
+    title: plainLine(title),
+    body: bodyOf(body),
+    actions: offers ? [{ type: 'button', text: OFFER_LABELS[offers] }] : [],
+  });
+  // Not every system shows buttons. A click leads to the window, which has the same one.
+  const open = (): void =>
+    actions.goTo(id ? { to: offers === 'bringBack' ? 'bringBack' : 'sandbox', id } : { to: 'overview' });
+  notification
+    .on('click', open)
+    .on('action', () => (id && offers === 'extend' ? actions.call('extend', { id, by: EXTEND_BY }) : open()));
+  for (const old of shown) if (shown.size >= MOST_REMEMBERED) shown.delete(old);
+  shown.add(notification);
+  notification.show();
+}

@@ -1,0 +1,147 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { systemBus } from '@homebridge/dbus-native';
+import { ignore, Serial, withTimeout } from '../system/async';
+import { LidWatch, type PowerAdapter, type PowerListener } from './listener';
+
+const LOGIND = {
+  destination: 'org.freedesktop.login1',
+  path: '/org/freedesktop/login1',
+  owner: 'org.freedesktop.login1.Manager',
+};
+const UPOWER = {
+  destination: 'org.freedesktop.UPower',
+  path: '/org/freedesktop/UPower',
+  owner: 'org.freedesktop.UPower',
+};
+const BUS = { destination: 'org.freedesktop.DBus', path: '/org/freedesktop/DBus', interface: 'org.freedesktop.DBus' };
+const ANSWER_MS = 1000;
+const SIGNAL = 4;
+
+interface Message {
+  type: number;
+  member?: string;
+  body?: unknown[];
+}
+
+/**
+ * A logind lock, held by a child since Node can't receive its descriptor. It ends with its standard input, and so
+ * with this process.
+ */
+class Inhibitor {
+  private child?: ChildProcess;
+
+  constructor(private readonly args: string[]) {}
+
+  hold(): void {
+    if (!this.child) {
+      const args = ['--who=Lidhop', '--why=Handing a working agent off', ...this.args];
+      const child = spawn('systemd-inhibit', args, { stdio: ['pipe', 'ignore', 'ignore'] });
+      // One that was refused stays on record, so that it is not tried again every second.
+      child.on('error', ignore).once('exit', (code) => code === 0 && this.child === child && this.release());
+      child.stdin.on('error', ignore);
+      this.child = child;
+    }
+    this.child.stdin?.write('\n');
+  }
+
+  release(): void {
+    this.child?.stdin?.end();
+    this.child = undefined;
+  }
+}
+
+/** logind's delay lock buys time at sleep and shutdown, and its lid lock keeps the network up while "go" is sent. */
+export async function watchLinux(listener: PowerListener): Promise<PowerAdapter> {
+  const bus = systemBus();
+  bus.connection.on('error', ignore);
+  const invoke = (message: object): Promise<unknown> =>
+    withTimeout(
+      new Promise((resolve, reject) =>
+        bus.invoke(message, (error, value) => (error ? reject(new Error(error.name)) : resolve(value))),
+      ),
+      ANSWER_MS,
+      () => new Error('the system bus does not answer'),
+    );
+  const read = ({ owner, ...place }: typeof LOGIND, name: string): Promise<unknown> =>
+    invoke({
+      ...place,
+      interface: 'org.freedesktop.DBus.Properties',
+      member: 'Get',
+      signature: 'ss',
+      body: [owner, name],
+    }).then((variant) => (variant as [unknown, unknown[]])[1][0], ignore);
+  const subscribe = (): Promise<unknown> =>
+    Promise.all(
+      [LOGIND, UPOWER].map(({ destination, path }) =>
+        invoke({
+          ...BUS,
+          member: 'AddMatch',
+          signature: 's',
+          body: [`type='signal',sender='${destination}',path='${path}'`],
+        }),
+      ),
+    );
+  // A busy machine may be slow to answer the first time.
+  await subscribe()
+    .catch(subscribe)
+    .catch(subscribe)
+    .catch((error: unknown) => {
+      bus.connection.stream.destroy();
+      throw error;
+    });
+
+  const delay = new Inhibitor(['--what=sleep:shutdown', '--mode=delay', 'cat']);
+  // This one blocks, so it lets go by itself if the guard hangs: a laptop must never stay awake in a bag.
+  const lidLock = new Inhibitor([
+    '--what=handle-lid-switch',
+    '--mode=block',
+    'bash',
+    '-c',
+    'while read -t 5; do :; done; exit 0',
+  ]);
+  const lid = new LidWatch(listener, async () => {
+    const [isDocked, isPlugged, usual, plugged] = await Promise.all(
+      ['Docked', 'OnExternalPower', 'HandleLidSwitch', 'HandleLidSwitchExternalPower'].map((name) =>
+        read(LOGIND, name),
+      ),
+    );
+    return isDocked !== true && !['ignore', 'lock'].includes(String((isPlugged && plugged) || usual));
+  });
+  const looks = new Serial();
+  let isArmed = false;
+  const look = (): void =>
+    void looks.run(async () => {
+      // Older logind doesn't announce the lid, and newer UPower doesn't have it.
+      const readings = await Promise.all([read(LOGIND, 'LidClosed'), read(UPOWER, 'LidIsClosed')]);
+      if (readings.some((reading) => reading !== undefined)) await lid.report(readings.includes(true));
+      if (isArmed && !lid.isShut && readings.includes(false)) lidLock.hold();
+      else lidLock.release();
+    });
+
+  bus.connection.on('message', ({ type, member, body }: Message) => {
+    if (type !== SIGNAL) return;
+    if (member === 'PropertiesChanged') return look();
+    if (member !== 'PrepareForSleep' && member !== 'PrepareForShutdown') return;
+    if (body?.[0] === true) return void listener.sleep().then(() => delay.release());
+    delay.hold();
+    listener.wake();
+  });
+  delay.hold();
+  return {
+    setArmed(armed) {
+      if (armed === isArmed) return;
+      isArmed = armed;
+      lid.poll(armed ? look : undefined);
+      // The wake that would have taken the lock again may never have been announced.
+      if (armed) delay.hold();
+      else look();
+    },
+    close() {
+      isArmed = false;
+      lid.poll(undefined);
+      delay.release();
+      lidLock.release();
+      bus.connection.stream.destroy();
+    },
+  };
+}

@@ -1,0 +1,45 @@
+/** What an operating system's adapter tells the guard. Doubled, late and missing calls do no harm. */
+export interface PowerListener {
+  /** Sleep, shutdown, or a lid that will cause sleep. It resolves within a few seconds, and the system may then go on. */
+  sleep(): Promise<void>;
+  wake(): void;
+  /** Known only to the app. */
+  hasOtherDisplay?: () => boolean;
+}
+
+export interface PowerAdapter {
+  /** The lid is watched, and held, only while something is armed. */
+  setArmed(isArmed: boolean): void;
+  close(): void;
+}
+
+const LID_POLL_MS = 1000;
+
+/** Turns readings of the lid into events. */
+export class LidWatch {
+  isShut = false;
+  private hasSlept = false;
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly listener: PowerListener,
+    /** Whether the system sleeps when the lid shuts. With an external display it usually doesn't. */
+    private readonly causesSleep: () => Promise<boolean> | boolean,
+  ) {}
+
+  async report(isShut: boolean): Promise<void> {
+    if (isShut === this.isShut) return;
+    this.isShut = isShut;
+    if (isShut) {
+      this.hasSlept = !this.listener.hasOtherDisplay?.() && (await this.causesSleep());
+      if (this.hasSlept) await this.listener.sleep();
+    } else if (this.hasSlept) this.listener.wake();
+  }
+
+  /** Undefined stops it. */
+  poll(look: (() => void) | undefined): void {
+    clearInterval(this.timer);
+    this.timer = look && setInterval(look, LID_POLL_MS);
+    look?.();
+  }
+}

@@ -1,0 +1,81 @@
+import { chmod, rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { LidhopError } from '../../shared/errors';
+import { shellQuote } from '../../shared/shell-quote';
+import { exists, readText, writePrivateFile } from './files';
+import { findProgram, searchPath } from './run';
+
+// Agents and shells start Lidhop through a small script in its own folder, which each start of the app brings up to
+// date. So what is written in their settings outlives an upgrade or a move.
+
+/** How to start this very Lidhop's command line. */
+export interface Launch {
+  command: string[];
+  /** The program is Electron, which runs as Node when told to. */
+  isElectron: boolean;
+}
+
+const MARK = 'Written by Lidhop';
+
+export function ownLaunch(): Launch {
+  const cli = join(__dirname, 'lidhop.cjs');
+  const isElectron = process.versions.electron !== undefined;
+  const { APPIMAGE: image, APPDIR: mount } = process.env;
+  if (!isElectron || !image || !mount) return { command: [process.execPath, cli], isElectron };
+  // An AppImage is mounted at a new place each time.
+  const script = `process.argv.splice(1, 0, 'lidhop'); require(process.env.APPDIR + ${JSON.stringify(cli.slice(mount.length))})`;
+  return { command: [image, '-e', script, '--'], isElectron };
+}
+
+export function launcherScript({ command, isElectron }: Launch, platform: string = process.platform): string {
+  if (platform !== 'win32')
+    return `#!/bin/sh\n# ${MARK}\n${isElectron ? 'ELECTRON_RUN_AS_NODE=1 ' : ''}exec ${shellQuote(...command)} "$@"\n`;
+  const words = command.map((word) => `"${word.replaceAll('%', '%%')}"`).join(' ');
+  return [
+    '@echo off',
+    `rem ${MARK}`,
+    'setlocal',
+    ...(isElectron ? ['set ELECTRON_RUN_AS_NODE=1'] : []),
+    `${words} %*`,
+    '',
+  ].join('\r\n');
+}
+
+const FILE_NAME = process.platform === 'win32' ? 'lidhop.cmd' : 'lidhop';
+export const launcherFile = (home: string): string => join(home, 'bin', FILE_NAME);
+
+async function writeScript(path: string, launch: Launch): Promise<void> {
+  if ((await readText(path)) === launcherScript(launch)) return;
+  await writePrivateFile(path, launcherScript(launch));
+  await chmod(path, 0o700);
+}
+
+export const writeLauncher = (home: string): Promise<void> => writeScript(launcherFile(home), ownLaunch());
+
+/** Both are on the PATH of most users, and need no administrator. */
+const commandFile = (): string =>
+  process.platform === 'win32'
+    ? join(process.env.LOCALAPPDATA ?? homedir(), 'Microsoft', 'WindowsApps', FILE_NAME)
+    : join(homedir(), '.local', 'bin', FILE_NAME);
+
+const isOurs = async (path: string): Promise<boolean> => (await readText(path))?.includes(MARK) ?? false;
+
+export const hasCommand = async (): Promise<boolean> =>
+  (await exists(commandFile())) || (await findProgram('lidhop')) !== undefined;
+
+/** Puts `lidhop` on the PATH. Returns what it did, in words. */
+export async function installCommand(home: string): Promise<string> {
+  const path = commandFile();
+  if ((await exists(path)) && !(await isOurs(path)))
+    throw new LidhopError('busy', `${path} is not Lidhop’s to replace.`, 'Remove it first.');
+  await writeLauncher(home);
+  await writeScript(path, { command: [launcherFile(home)], isElectron: false });
+  return searchPath().includes(dirname(path))
+    ? `Installed ${path}.`
+    : `Installed ${path}. Add ${dirname(path)} to your PATH.`;
+}
+
+export async function removeCommand(): Promise<void> {
+  if (await isOurs(commandFile())) await rm(commandFile());
+}

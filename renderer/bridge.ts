@@ -1,0 +1,69 @@
+import type { AppEvent, AppMethod, AppParams, AppResult, Bridge, Reply } from '../shared/api';
+import { errorFrom } from '../shared/errors';
+
+declare global {
+  interface Window {
+    lidhop?: Bridge;
+  }
+}
+
+const listeners = new Set<(event: AppEvent) => void>();
+const announce = (event: AppEvent): void => listeners.forEach((listener) => listener(event));
+
+const GONE: Reply = {
+  error: {
+    code: 'no_guard',
+    message: '`lidhop ui` has stopped.',
+    hint: 'Run it again, and open the address that it prints.',
+  },
+};
+
+/** In a browser, the same API goes over a WebSocket to `lidhop ui`. */
+function socketBridge(): Bridge {
+  const socket = new WebSocket(`ws://${location.host}/${location.search}`);
+  const opened = new Promise((resolve) => ['open', 'close'].forEach((name) => socket.addEventListener(name, resolve)));
+  const waiting = new Map<number, (reply: Reply) => void>();
+  let calls = 0;
+  socket.addEventListener('close', () => {
+    waiting.forEach((resolve) => resolve(GONE));
+    if ('error' in GONE) announce({ kind: 'gone', problem: GONE.error });
+  });
+  return {
+    async call(method, params) {
+      await opened;
+      if (socket.readyState !== WebSocket.OPEN) return GONE;
+      socket.send(JSON.stringify({ number: ++calls, method, params }));
+      return new Promise((resolve) => waiting.set(calls, resolve));
+    },
+    onEvent: (listener) =>
+      socket.addEventListener('message', ({ data }: MessageEvent<string>) => {
+        const message = JSON.parse(data) as { event: AppEvent } | { number: number; reply: Reply };
+        if ('event' in message) return listener(message.event);
+        waiting.get(message.number)?.(message.reply);
+        waiting.delete(message.number);
+      }),
+  };
+}
+
+const bridge = window.lidhop ?? socketBridge();
+bridge.onEvent(announce);
+
+export function listen(listener: (event: AppEvent) => void): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+export async function call<M extends AppMethod>(method: M, params: AppParams<M>): Promise<AppResult<M>> {
+  const reply = await bridge.call(method, params);
+  if ('error' in reply) throw errorFrom(reply.error);
+  return reply.result as AppResult<M>;
+}
+
+/** For what needs no answer, such as a key press. */
+export const post = <M extends AppMethod>(method: M, params: AppParams<M>): void => void bridge.call(method, params);
+
+export function openLink(url: string): void {
+  if (!/^https?:\/\//i.test(url)) return;
+  if (window.lidhop) post('openLink', { url });
+  else window.open(url, '_blank', 'noopener,noreferrer');
+}

@@ -1,0 +1,50 @@
+import {
+  CircleAlert,
+  CircleCheck,
+  CircleDashed,
+  CircleDot,
+  CirclePause,
+  CircleX,
+  LoaderCircle,
+  type LucideIcon,
+} from 'lucide-react';
+import type { ReactElement } from 'react';
+import { needsAttention } from '../../shared/news';
+import type { SandboxView } from '../../shared/views';
+
+export type Tone = 'active' | 'good' | 'attention' | 'bad' | 'quiet' | 'unknown' | 'busy';
+
+const SHAPES: Record<Tone, LucideIcon> = {
+  active: CircleDot,
+  good: CircleCheck,
+  attention: CircleAlert,
+  bad: CircleX,
+  quiet: CirclePause,
+  unknown: CircleDashed,
+  busy: LoaderCircle,
+};
+
+export function toneOf(view: SandboxView): Tone {
+  const { work, state, agentState } = view;
+  if (work !== 'away') return work === 'home' ? 'good' : 'attention';
+  if (state === 'unreachable') return 'unknown';
+  if (state === 'lost' || agentState === 'failed') return 'bad';
+  if (agentState === 'done' && state !== 'paused') return 'good';
+  if (needsAttention(view)) return 'attention';
+  return state === 'running' && agentState !== 'interrupted' ? 'active' : 'quiet';
+}
+
+export function Shape({ tone, size = 15 }: { tone: Tone; size?: number }): ReactElement {
+  const Icon = SHAPES[tone];
+  return <Icon className={`shape ${tone}`} size={size} aria-hidden />;
+}
+
+/** A state as a word and a shape as well as a colour. */
+export function Status({ tone, text }: { tone: Tone; text: string }): ReactElement {
+  return (
+    <span className={`status ${tone}`}>
+      <Shape tone={tone} />
+      <span>{text}</span>
+    </span>
+  );
+}

@@ -1,0 +1,60 @@
+import type { ReactElement } from 'react';
+import { formatDuration } from '../../shared/quantities';
+import { SIZE_NAMES, SIZES } from '../../shared/spec';
+import type { Terms, TypedTerms } from '../../shared/terms';
+import { SelectField, TextField } from './fields';
+
+interface Props {
+  /** What holds where the user has typed nothing. Only what they do type is sent, so that a repo's own limits still apply. */
+  usual: Pick<Terms, 'size' | 'deadline' | 'budget' | 'network' | 'allow'>;
+  typed: TypedTerms;
+  onChange: (typed: TypedTerms) => void;
+}
+
+export const amountText = (usd: number | null): string => (usd === null ? 'none' : String(usd));
+
+export function TermsFields({ usual, typed, onChange }: Props): ReactElement {
+  const set = (patch: TypedTerms): void => onChange({ ...typed, ...patch });
+  const network = typed.network ?? usual.network;
+  return (
+    <>
+      <SelectField
+        label="Size"
+        value={typed.size ?? usual.size}
+        onChange={(size) => set({ size })}
+        options={SIZE_NAMES.map((name) => [name, `${name}, ${SIZES[name].cpus} vCPU, ${SIZES[name].gibibytes} GiB`])}
+      />
+      <TextField
+        label="Deadline"
+        value={typed.deadline ?? formatDuration(usual.deadline)}
+        onChange={(deadline) => set({ deadline })}
+      />
+      <TextField
+        label="Budget in USD"
+        value={typed.budget ?? amountText(usual.budget)}
+        onChange={(budget) => set({ budget })}
+      />
+      <SelectField
+        label="Network"
+        value={network}
+        onChange={(mode) => set({ network: mode, ...(mode === 'none' ? { allow: [] } : {}) })}
+        options={[
+          ['open', 'The public internet'],
+          ['allowlist', 'Only allowed hosts'],
+          ['none', 'None'],
+        ]}
+      />
+      {network !== 'none' && (
+        <label className="field wide">
+          <span>{network === 'open' ? 'Internal hosts to allow as well' : 'Allowed hosts'}</span>
+          <input
+            defaultValue={(typed.allow ?? usual.allow).join(', ')}
+            placeholder="@registries, *.github.com, db.internal:5432"
+            spellCheck={false}
+            onChange={(event) => set({ allow: event.target.value.split(/[\s,]+/).filter(Boolean) })}
+          />
+        </label>
+      )}
+    </>
+  );
+}

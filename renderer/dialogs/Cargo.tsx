@@ -1,0 +1,79 @@
+import type { ReactElement, ReactNode } from 'react';
+import { plainLine } from '../../shared/plain-text';
+import { formatBytes, listSome, plural } from '../../shared/quantities';
+import type { FileChange } from '../../shared/tree';
+import type { Preview } from '../../shared/views';
+
+const MOST_LISTED = 200;
+
+export function ChangeMark({ change }: Pick<FileChange, 'change'>): ReactElement {
+  return (
+    <abbr className={`mark ${change}`} title={change}>
+      {change[0]?.toUpperCase()}
+    </abbr>
+  );
+}
+
+function FileList<T extends { path: string }>({
+  label,
+  files,
+  children,
+}: {
+  label: string;
+  files: T[];
+  children: (file: T) => ReactNode;
+}): ReactElement | null {
+  if (files.length === 0) return null;
+  return (
+    <ul className="files" aria-label={label} tabIndex={0}>
+      {files.slice(0, MOST_LISTED).map((file) => (
+        <li key={file.path}>{children(file)}</li>
+      ))}
+      {files.length > MOST_LISTED && <li className="muted">and {files.length - MOST_LISTED} more</li>}
+    </ul>
+  );
+}
+
+/** What moves, and what stays and why. */
+export function Cargo({ preview }: { preview: Preview }): ReactElement {
+  const { moves, staysBehind, userFiles, variables } = preview;
+  return (
+    <div className="stack">
+      <div>
+        <h3>
+          Moves <span className="muted">about {formatBytes(preview.bytes)}</span>
+        </h3>
+        <p className="muted">
+          The conversation, the repo’s history and {plural(moves.length, 'uncommitted change')}.
+          {userFiles.length > 0 && ` Your own files: ${plainLine(listSome(userFiles, 4))}.`}
+          {variables.length > 0 && ` Variables: ${variables.join(', ')}.`}
+        </p>
+        <FileList label="Files that move" files={moves}>
+          {({ path, change }) => (
+            <>
+              <ChangeMark change={change} /> <span className="path">{plainLine(path)}</span>
+            </>
+          )}
+        </FileList>
+      </div>
+      <div>
+        <h3>Stays behind</h3>
+        {staysBehind.length === 0 && <p className="muted">Nothing.</p>}
+        <FileList label="Files that stay" files={staysBehind}>
+          {({ path, reason }) => (
+            <>
+              <span className="path">{plainLine(path)}</span>{' '}
+              <span className="muted reason">{reason.replace(/ \(--.*\)/, '')}</span>
+            </>
+          )}
+        </FileList>
+      </div>
+      {preview.setup && (
+        <div>
+          <h3>Set-up</h3>
+          <pre>{plainLine(preview.setup)}</pre>
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,81 @@
+import { type ReactElement, useState } from 'react';
+import { describeMostCost } from '../../shared/describe';
+import { messageOf } from '../../shared/errors';
+import { plainLine } from '../../shared/plain-text';
+import { baseName } from '../../shared/repo-path';
+import { AGENT_TITLES } from '../../shared/spec';
+import { parseTerms } from '../../shared/terms';
+import type { Preview, SessionView } from '../../shared/views';
+import { call, post } from '../bridge';
+import { ErrorNote } from '../components/ErrorNote';
+import { Status } from '../components/Status';
+import { useApp } from '../stores/app';
+import { closeModal, goTo } from '../stores/navigation';
+import { useLoaded, useTask } from '../use-task';
+import { CancelButton, Dialog } from './Dialog';
+import { type Choices, OfferForm, previewed } from './OfferForm';
+
+function mostCost(preview: Preview, { terms }: Choices): string {
+  try {
+    const { budget = preview.budgetUsd, deadline = preview.deadlineSeconds * 1000 } = parseTerms(terms);
+    return describeMostCost(budget, deadline, preview.usdPerHour);
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+export function HandoffDialog({ session: { id, repo, agent } }: { session: SessionView }): ReactElement {
+  const [choices, setChoices] = useState<Choices>({ terms: {}, trustsRepo: false });
+  const [prompt, setPrompt] = useState('');
+  const which = { repo, agent, session: id };
+  const offer = useLoaded(
+    () => call('previewHandoff', { ...which, ...previewed(choices) }),
+    JSON.stringify(previewed(choices)),
+  );
+  const { isRunning, error, run } = useTask();
+  const busy = useApp((state) => state.busy[id]);
+  const preview = offer.value?.preview;
+  const submit = (): void =>
+    run(async () => goTo({ name: 'sandbox', id: (await call('handOff', { ...which, ...choices, prompt })).id }));
+  const cancel = (): void => (isRunning ? post('cancel', { id }) : closeModal());
+  const footer = (
+    <>
+      <div className="grow clipped" role="status">
+        {isRunning ? (
+          <Status tone="busy" text={plainLine(`${busy?.doing ?? 'Checking'}… ${busy?.detail ?? ''}`)} />
+        ) : (
+          preview && mostCost(preview, choices)
+        )}
+      </div>
+      <CancelButton onClick={cancel} />
+      <button className="button primary" disabled={isRunning || offer.isLoading || offer.value?.obstacles.length !== 0}>
+        Hand off
+      </button>
+    </>
+  );
+  return (
+    <Dialog
+      width="large"
+      title={`Hand off ${plainLine(baseName(repo))}`}
+      about={`${AGENT_TITLES[agent]} is ended here, and goes on in a sandbox.${preview ? ` Approvals: ${preview.approvals}.` : ''}`}
+      footer={footer}
+      onClose={cancel}
+      onSubmit={submit}
+    >
+      {error && <ErrorNote error={error} retry={submit} />}
+      <fieldset className="stack" disabled={isRunning}>
+        <OfferForm offer={offer} choices={choices} onChange={setChoices} offersLocal>
+          <label className="field">
+            <span>Next instruction</span>
+            <textarea
+              rows={2}
+              placeholder="Carry on with the task"
+              value={prompt}
+              onChange={(event) => setPrompt(event.target.value)}
+            />
+          </label>
+        </OfferForm>
+      </fieldset>
+    </Dialog>
+  );
+}

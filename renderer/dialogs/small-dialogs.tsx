@@ -1,0 +1,104 @@
+import { type ReactElement, type ReactNode, useState } from 'react';
+import { EXTEND_BY } from '../../shared/notice';
+import type { SandboxView } from '../../shared/views';
+import { call } from '../bridge';
+import { ErrorNote, Warnings } from '../components/ErrorNote';
+import { TextField } from '../components/fields';
+import { amountText } from '../components/TermsFields';
+import { closeModal, goTo } from '../stores/navigation';
+import { showToast } from '../stores/toasts';
+import { type Task, useTask } from '../use-task';
+import { CancelButton, Dialog } from './Dialog';
+
+interface Props {
+  title: string;
+  about: string;
+  action: string;
+  isDangerous?: boolean;
+  task: Task;
+  work: () => Promise<unknown>;
+  children?: ReactNode;
+}
+
+function ActionDialog({ title, about, action, isDangerous, task, work, children }: Props): ReactElement {
+  const footer = (
+    <>
+      <CancelButton onClick={closeModal} />
+      <button className={isDangerous ? 'button danger' : 'button primary'} disabled={task.isRunning}>
+        {action}
+      </button>
+    </>
+  );
+  return (
+    <Dialog
+      title={title}
+      about={about}
+      footer={footer}
+      onClose={closeModal}
+      onSubmit={() => task.run(() => work().then(closeModal))}
+    >
+      {children}
+    </Dialog>
+  );
+}
+
+export function ExtendDialog({ view }: { view: SandboxView }): ReactElement {
+  const isUp = view.state === 'running' || view.state === 'paused';
+  const [typed, setTyped] = useState({ by: isUp ? EXTEND_BY : '', budget: amountText(view.budgetUsd) });
+  const task = useTask();
+  const work = (): Promise<unknown> =>
+    call('extend', { id: view.id, by: typed.by.trim() || undefined, budget: typed.budget });
+  return (
+    <ActionDialog
+      title={`Extend ${view.id}`}
+      about="The sandbox stops at its deadline or its budget, whichever comes first."
+      action="Extend"
+      task={task}
+      work={work}
+    >
+      <div className="grid">
+        <TextField label="More time" disabled={!isUp} value={typed.by} onChange={(by) => setTyped({ ...typed, by })} />
+        <TextField label="Budget in USD" value={typed.budget} onChange={(budget) => setTyped({ ...typed, budget })} />
+      </div>
+      {task.error && <ErrorNote error={task.error} />}
+    </ActionDialog>
+  );
+}
+
+export function RemoveDialog({ view: { id } }: { view: SandboxView }): ReactElement {
+  const task = useTask();
+  const force = task.error?.code === 'work_not_home';
+  const work = (): Promise<unknown> => call('remove', { id, force }).then(() => goTo({ name: 'overview' }));
+  return (
+    <ActionDialog
+      title={`Remove ${id}?`}
+      about="Its files are deleted from the host. What it cost stays in your history."
+      action={force ? 'Give up its work and remove' : 'Remove'}
+      isDangerous
+      task={task}
+      work={work}
+    >
+      {task.error && <ErrorNote error={task.error} sandbox={id} />}
+    </ActionDialog>
+  );
+}
+
+export function UndoDialog({ view: { id } }: { view: SandboxView }): ReactElement {
+  const task = useTask();
+  const accepted = task.error?.code === 'needs_confirmation';
+  const work = (): Promise<unknown> =>
+    call('undo', { id, accepted }).then((notes) =>
+      showToast({ title: 'The return is undone', body: notes.join('\n'), sandbox: id, offers: null }),
+    );
+  return (
+    <ActionDialog
+      title="Undo the return?"
+      about="The files that it changed are put back. The work can be brought back again."
+      action={accepted ? 'Undo anyway' : 'Undo'}
+      task={task}
+      work={work}
+    >
+      {task.error && (accepted ? <Warnings texts={[task.error.message]} /> : <ErrorNote error={task.error} />)}
+    </ActionDialog>
+  );
+}

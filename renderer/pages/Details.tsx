@@ -1,0 +1,117 @@
+import type { ReactElement } from 'react';
+import { describeAge, describeNetwork, describeSize } from '../../shared/describe';
+import { formatAllowRule } from '../../shared/network-policy';
+import { plainLine, plainText } from '../../shared/plain-text';
+import { plural } from '../../shared/quantities';
+import type { SandboxView } from '../../shared/views';
+import { call } from '../bridge';
+import { Facts, Section } from '../components/Section';
+import { Status } from '../components/Status';
+import { useNow } from '../stores/app';
+import { openModal } from '../stores/navigation';
+import { attempt } from '../stores/toasts';
+
+const timeOf = (at: string): string =>
+  new Date(at).toLocaleString([], {
+    month: 'short',
+    day: 'numeric',
+    hour: '2-digit',
+    minute: '2-digit',
+    hourCycle: 'h23',
+  });
+
+function Denied({ view: { id, denied, network } }: { view: SandboxView }): ReactElement {
+  const now = useNow();
+  if (denied.length === 0)
+    return (
+      <p className="empty">Nothing has been denied. What the network policy stops shows here, for you to allow.</p>
+    );
+  return (
+    <ul className="list">
+      {denied.toReversed().map((denial) => {
+        const rule = formatAllowRule(denial);
+        return (
+          <li key={rule} className="row">
+            <div className="subject">
+              <p className="clipped">{plainLine(rule)}</p>
+              <p className="small muted">
+                {plural(denial.count, 'time')}, last {describeAge(denial.at, now)}
+              </p>
+            </div>
+            {network.allow.includes(rule) ? (
+              <Status tone="good" text="allowed" />
+            ) : (
+              <button
+                className="button"
+                aria-label={`Allow ${plainLine(rule)}`}
+                onClick={() => attempt(() => call('allow', { id, rule }), id)}
+              >
+                Allow
+              </button>
+            )}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}
+
+export function Details({ view }: { view: SandboxView }): ReactElement {
+  const { id, checkpointAt, setup } = view;
+  const now = useNow();
+  return (
+    <div className="columns scrolling">
+      <div>
+        <Section title="Timeline">
+          <ol className="timeline">
+            {view.timeline.toReversed().map(({ at, text }, position) => (
+              <li key={position}>
+                <time className="muted">{timeOf(at)}</time> {plainLine(text)}
+              </li>
+            ))}
+          </ol>
+        </Section>
+        <Section title="Denied network requests">
+          <Denied view={view} />
+        </Section>
+      </div>
+      <div>
+        <Section title="If this sandbox is lost">
+          <Facts
+            rows={[
+              ['Last checkpoint', checkpointAt ? describeAge(checkpointAt, now) : 'None yet'],
+              ['Survives', 'Files, commits and the conversation, up to that checkpoint'],
+              ['Does not', 'Installed packages, running processes, ignored and temporary files'],
+            ]}
+          />
+          <div className="actions start">
+            <button
+              className="button"
+              disabled={view.state !== 'lost' || view.work !== 'away'}
+              onClick={() => attempt(() => call('control', { id, action: 'recover' }), id)}
+            >
+              Recover
+            </button>
+            <button className="button danger" onClick={() => openModal({ name: 'remove', id })}>
+              Remove…
+            </button>
+          </div>
+        </Section>
+        <Section title="Sandbox">
+          <Facts
+            rows={[
+              ['Repo', plainLine(view.repo)],
+              ['Handed off by', view.startedBy && plainLine(view.startedBy)],
+              ['Session', view.sessionId],
+              ['Size', describeSize(view.size, view.sizeEnforced)],
+              ['Isolation', view.isolation],
+              ['Network', plainLine(describeNetwork(view.network))],
+              ['Connection', view.unreachableBecause && plainLine(view.unreachableBecause)],
+              ['Set-up', setup && (setup.ok ? 'Finished' : <pre>{plainText(setup.output).slice(-600)}</pre>)],
+            ]}
+          />
+        </Section>
+      </div>
+    </div>
+  );
+}

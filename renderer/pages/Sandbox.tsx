@@ -1,0 +1,143 @@
+import { Clock, Pause, Play, Square } from 'lucide-react';
+import { type KeyboardEvent, type ReactElement, useState } from 'react';
+import { canBringBack, controlsOf, countdown, describeProgress } from '../../shared/describe';
+import { plainLine } from '../../shared/plain-text';
+import { baseName } from '../../shared/repo-path';
+import type { SandboxView } from '../../shared/views';
+import { call } from '../bridge';
+import { ErrorNote, Warnings } from '../components/ErrorNote';
+import { Spend } from '../components/Spend';
+import { Status, toneOf } from '../components/Status';
+import { useApp, useNow, useSandbox } from '../stores/app';
+import { goTo, openModal } from '../stores/navigation';
+import { attempt } from '../stores/toasts';
+import { AgentTab, ShellTab } from '../terminal/tabs';
+import { Details } from './Details';
+import { factsOf, lastKnown } from './SandboxRow';
+
+const TABS = { Agent: AgentTab, Shell: ShellTab, Details };
+type Tab = keyof typeof TABS;
+const TAB_NAMES = Object.keys(TABS) as Tab[];
+
+function Controls({ view }: { view: SandboxView }): ReactElement {
+  const { id } = view;
+  const can = controlsOf(view);
+  const isBusy = useApp((state) => id in state.busy);
+  const control = (action: 'pause' | 'resume' | 'stop') => (): void =>
+    attempt(() => call('control', { id, action }), id);
+  const buttons = [
+    ['Extend', Clock, can.extend, () => openModal({ name: 'extend', id })],
+    ['Pause', Pause, can.pause, control('pause')],
+    ['Resume', Play, can.resume, control('resume')],
+    ['Stop', Square, can.stop, control('stop')],
+  ] as const;
+  return (
+    <div className="actions">
+      {buttons.map(
+        ([text, Icon, isOffered, act]) =>
+          isOffered && (
+            <button key={text} className="button" disabled={isBusy} onClick={act}>
+              <Icon size={13} aria-hidden /> {text}
+            </button>
+          ),
+      )}
+      {canBringBack(view) ? (
+        <button className="button primary" onClick={() => openModal({ name: 'bringBack', id })}>
+          Bring back
+        </button>
+      ) : (
+        view.handedOff && (
+          <>
+            <button className="button" onClick={() => openModal({ name: 'undo', id })}>
+              Undo the return
+            </button>
+            <button className="button primary" onClick={() => attempt(() => call('reopen', { id }), id)}>
+              Reopen in a terminal
+            </button>
+          </>
+        )
+      )}
+    </div>
+  );
+}
+
+function Header({ view }: { view: SandboxView }): ReactElement {
+  const now = useNow();
+  const busy = useApp((state) => state.busy[view.id]?.doing);
+  const left = countdown(view, now);
+  const notes =
+    view.work !== 'away' || view.state === 'lost'
+      ? []
+      : [view.state === 'unreachable' ? lastKnown(view, now) : view.detail, view.checkpointError];
+  return (
+    <header className="sandbox-header">
+      <div className="title">
+        <div className="subject">
+          <h1 className="clipped">
+            {plainLine(baseName(view.repo))} <span className="muted">{view.id}</span>
+          </h1>
+          <p className="muted clipped">{factsOf(view)}</p>
+        </div>
+        <Controls view={view} />
+      </div>
+      {view.state === 'lost' && view.work === 'away' && (
+        <ErrorNote error={{ code: 'sandbox_lost', message: view.detail ?? '', hint: '' }} sandbox={view.id} />
+      )}
+      <Warnings texts={notes.filter((note) => note !== null)} />
+      <div className="figures">
+        <div>
+          <Status tone={busy ? 'busy' : toneOf(view)} text={busy ?? describeProgress(view)} />
+          <p className="small muted indented">{left ? `${left} left` : 'The meter is off'}</p>
+        </div>
+        <Spend view={view} />
+      </div>
+    </header>
+  );
+}
+
+export function Sandbox({ id }: { id: string }): ReactElement {
+  const view = useSandbox(id);
+  const [tab, setTab] = useState<Tab>('Agent');
+  if (!view)
+    return (
+      <div className="page">
+        <h1>{id} is gone</h1>
+        <p className="empty">
+          It has been removed. What it cost is still under Costs.{' '}
+          <button className="link" onClick={() => goTo({ name: 'overview' })}>
+            Back to the overview
+          </button>
+        </p>
+      </div>
+    );
+  const moveAlong = ({ key }: KeyboardEvent): void => {
+    const step = key === 'ArrowRight' ? 1 : key === 'ArrowLeft' ? -1 : 0;
+    const next = TAB_NAMES.at((TAB_NAMES.indexOf(tab) + step) % TAB_NAMES.length) ?? tab;
+    setTab(next);
+    if (step !== 0) document.getElementById(`tab-${next}`)?.focus();
+  };
+  const Panel = TABS[tab];
+  return (
+    <div className="page filling">
+      <Header view={view} />
+      <div className="tabs" role="tablist" aria-label="Views" onKeyDown={moveAlong}>
+        {TAB_NAMES.map((name) => (
+          <button
+            key={name}
+            id={`tab-${name}`}
+            role="tab"
+            aria-selected={name === tab}
+            tabIndex={name === tab ? 0 : -1}
+            onClick={() => setTab(name)}
+          >
+            {name}
+            {name === 'Details' && view.denied.length > 0 && <span className="count">{view.denied.length} denied</span>}
+          </button>
+        ))}
+      </div>
+      <div className="panel" role="tabpanel" aria-labelledby={`tab-${tab}`}>
+        <Panel view={view} />
+      </div>
+    </div>
+  );
+}

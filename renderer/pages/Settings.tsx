@@ -1,0 +1,40 @@
+import type { ReactElement } from 'react';
+import { Section } from '../components/Section';
+import { Defaults } from '../settings/Defaults';
+import { DesktopSettings } from '../settings/DesktopSettings';
+import { Hosts } from '../settings/Hosts';
+import { Keys } from '../settings/Keys';
+import { Repos } from '../settings/Repos';
+import { useApp } from '../stores/app';
+
+export function Settings(): ReactElement {
+  const { defaults, desktop } = useApp();
+  return (
+    <div className="page narrow">
+      <h1>Settings</h1>
+      <Section title="Hosts" about="The machines that sandboxes run on.">
+        <Hosts showsLocal />
+      </Section>
+      <Section
+        title="Keys"
+        about="A sandbox runs on an API key, never on a subscription. The key itself never enters it."
+      >
+        <Keys />
+      </Section>
+      <Section
+        title="Repos"
+        about="With automatic handoff on, a working agent moves by itself when this computer sleeps."
+      >
+        <Repos />
+      </Section>
+      <Section title="Defaults" about="What a handoff may use, unless you say otherwise.">
+        {defaults && <Defaults saved={defaults} />}
+      </Section>
+      {desktop && (
+        <Section title="This app">
+          <DesktopSettings desktop={desktop} />
+        </Section>
+      )}
+    </div>
+  );
+}

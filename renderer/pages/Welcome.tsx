@@ -1,0 +1,99 @@
+import { Check } from 'lucide-react';
+import type { ReactElement, ReactNode } from 'react';
+import { LOCAL } from '../../shared/host';
+import { call } from '../bridge';
+import { Section } from '../components/Section';
+import { DesktopSettings } from '../settings/DesktopSettings';
+import { Hosts } from '../settings/Hosts';
+import { Keys } from '../settings/Keys';
+import { Repos } from '../settings/Repos';
+import { useApp } from '../stores/app';
+import { goTo } from '../stores/navigation';
+import { attempt } from '../stores/toasts';
+
+function Step({
+  number,
+  isDone,
+  title,
+  about,
+  children,
+}: {
+  number: number;
+  isDone: boolean;
+  title: string;
+  about: string;
+  children: ReactNode;
+}): ReactElement {
+  const badge = (
+    <span className={isDone ? 'badge done' : 'badge'}>
+      {isDone ? <Check size={12} strokeWidth={3} role="img" aria-label="Done:" /> : number}
+    </span>
+  );
+  return (
+    <div className="step">
+      <Section
+        title={
+          <>
+            {badge} {title}
+          </>
+        }
+        about={about}
+      >
+        {children}
+      </Section>
+    </div>
+  );
+}
+
+export function Welcome(): ReactElement {
+  const { hosts, keys, autoRepos, desktop } = useApp();
+  const chosen = hosts.find((host) => host.default);
+  return (
+    <div className="page narrow">
+      <header>
+        <h1>Close the lid, and your agent keeps working</h1>
+        <p className="muted">
+          Lidhop moves a live session and its uncommitted work to a machine that stays on, and brings both home.
+        </p>
+      </header>
+      <Step
+        number={1}
+        isDone={chosen !== undefined}
+        title="Add a host"
+        about="Any Linux server that you can reach with SSH. Lidhop needs no root there."
+      >
+        <Hosts showsLocal={chosen?.name === LOCAL} />
+        {!chosen && (
+          <p className="muted">
+            No server yet?{' '}
+            <button className="link" onClick={() => attempt(() => call('setDefaultHost', { name: LOCAL }))}>
+              Try a handoff on this computer
+            </button>
+          </p>
+        )}
+      </Step>
+      <Step
+        number={2}
+        isDone={keys.length > 0}
+        title="Save an API key"
+        about="A sandbox runs on an API key, never on a subscription. One agent’s is enough."
+      >
+        <Keys />
+      </Step>
+      <Step
+        number={3}
+        isDone={autoRepos.length > 0}
+        title="Choose the repos to protect"
+        about="A working agent in these moves by itself when this computer sleeps."
+      >
+        <Repos />
+        {desktop && <DesktopSettings desktop={desktop} />}
+      </Step>
+      <div className="actions">
+        <button className="button primary" onClick={() => goTo({ name: 'overview' })}>
+          Go to the overview
+        </button>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,65 @@
+import { type ReactElement, useState } from 'react';
+import type { AutoRepo } from '../../shared/api';
+import { plainLine } from '../../shared/plain-text';
+import { formatDuration, formatUsd } from '../../shared/quantities';
+import { baseName } from '../../shared/repo-path';
+import { call } from '../bridge';
+import { Form, TextField } from '../components/fields';
+import { Status } from '../components/Status';
+import { useApp } from '../stores/app';
+import { openModal } from '../stores/navigation';
+import { attempt } from '../stores/toasts';
+import { useLoaded } from '../use-task';
+
+const describe = ({ host, terms, autoReturn }: AutoRepo): string =>
+  `To ${host}, for up to ${formatDuration(terms.deadline)}${terms.budget === null ? '' : ` and ${formatUsd(terms.budget)}`}${autoReturn ? '; returns by itself' : ''}`;
+
+export function Repos(): ReactElement {
+  const { autoRepos, sessions, busy } = useApp();
+  const { value: recent = [] } = useLoaded(() => call('recentRepos', {}));
+  const [other, setOther] = useState('');
+  const repos = [
+    ...new Set([...autoRepos.map(({ repo }) => repo), ...sessions.map(({ repo }) => repo), ...recent]),
+  ].sort();
+  return (
+    <ul className="list">
+      {repos.length === 0 && (
+        <li className="row muted">No repo with a Claude Code or Codex session was found. Name one below.</li>
+      )}
+      {repos.map((repo) => {
+        const auto = autoRepos.find((found) => found.repo === repo);
+        return (
+          <li key={repo} className="row" aria-label={`Repo ${plainLine(baseName(repo))}`}>
+            <div className="subject">
+              <strong>{plainLine(baseName(repo))}</strong>
+              <p className="small muted clipped" title={repo}>
+                {auto ? describe(auto) : plainLine(repo)}
+              </p>
+            </div>
+            {auto && <Status tone="good" text="on" />}
+            <div className="actions">
+              <button className="button" onClick={() => openModal({ name: 'auto', repo })}>
+                {auto ? 'Change…' : 'Turn on…'}
+              </button>
+              {auto && (
+                <button
+                  className="button"
+                  disabled={repo in busy}
+                  onClick={() => attempt(() => call('turnAutoOff', { repo }))}
+                >
+                  Turn off
+                </button>
+              )}
+            </div>
+          </li>
+        );
+      })}
+      <li>
+        <Form className="row inline" onSubmit={() => openModal({ name: 'auto', repo: other })}>
+          <TextField label="Another repo" placeholder="~/code/project" required value={other} onChange={setOther} />
+          <button className="button">Add…</button>
+        </Form>
+      </li>
+    </ul>
+  );
+}

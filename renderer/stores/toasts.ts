@@ -1,0 +1,51 @@
+import { create } from 'zustand';
+import { type ErrorReport, reportOf } from '../../shared/errors';
+import type { Notice } from '../../shared/notice';
+
+export interface Toast extends Notice {
+  number: number;
+  error?: ErrorReport;
+  retry?: () => void;
+}
+
+const MOST_SHOWN = 3;
+const SHOWN_MS = 8000;
+let count = 0;
+
+export const useToasts = create<{ toasts: Toast[] }>(() => ({ toasts: [] }));
+
+export const dismiss = (number: number): void =>
+  useToasts.setState(({ toasts }) => ({ toasts: toasts.filter((toast) => toast.number !== number) }));
+
+/** A sandbox's latest news replaces its earlier news. One with something to click stays until it is dismissed. */
+export function showToast(toast: Omit<Toast, 'number'>): void {
+  const number = ++count;
+  const others = useToasts.getState().toasts.filter(({ sandbox }) => sandbox === null || sandbox !== toast.sandbox);
+  useToasts.setState({ toasts: [...others, { ...toast, number }].slice(-MOST_SHOWN) });
+  if (!toast.offers && !toast.error) setTimeout(() => dismiss(number), SHOWN_MS);
+}
+
+export const dismissAbout = (id: string): void =>
+  useToasts.setState(({ toasts }) => ({ toasts: toasts.filter(({ sandbox }) => sandbox !== id) }));
+
+/** Runs an action that has no place of its own to report in. What it returns as a list of notes is shown. */
+export function attempt(action: () => Promise<unknown>, sandbox: string | null = null): void {
+  action().then(
+    (notes) =>
+      Array.isArray(notes) &&
+      notes.length > 0 &&
+      showToast({ title: sandbox ?? 'Note', body: notes.join('\n'), sandbox, offers: null }),
+    (failure: unknown) => {
+      const error = reportOf(failure);
+      if (error.code !== 'cancelled')
+        showToast({
+          title: error.message,
+          body: '',
+          sandbox,
+          offers: null,
+          error,
+          retry: () => attempt(action, sandbox),
+        });
+    },
+  );
+}

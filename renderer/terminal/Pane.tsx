@@ -1,0 +1,98 @@
+import { Copy, Search } from 'lucide-react';
+import {
+  type KeyboardEvent,
+  type ReactElement,
+  type ReactNode,
+  useEffect,
+  useEffectEvent,
+  useRef,
+  useState,
+} from 'react';
+import type { AppParams } from '../../shared/api';
+import { type ErrorReport, reportOf } from '../../shared/errors';
+import { ErrorNote } from '../components/ErrorNote';
+import { Status } from '../components/Status';
+import { attempt } from '../stores/toasts';
+import { TerminalSession } from './session';
+
+interface Props {
+  id: string;
+  kind: AppParams<'view'>['kind'];
+  /** The program in it has exited. */
+  onEnd?: () => void;
+  /** Buttons for the pane's bar. */
+  children?: ReactNode;
+}
+
+const NAMES = { log: 'Agent log', agent: 'Agent terminal', shell: 'Shell terminal' };
+
+export function Pane({ id, kind, onEnd, children }: Props): ReactElement {
+  const [screen, finder] = [useRef<HTMLDivElement>(null), useRef<HTMLInputElement>(null)];
+  const session = useRef<TerminalSession>(null);
+  const [link, setLink] = useState<'connecting' | 'live' | 'reconnecting' | ErrorReport>('connecting');
+  const [isMissing, setMissing] = useState(false);
+  const [round, setRound] = useState(0);
+  const ended = useEffectEvent(() => onEnd?.());
+
+  useEffect(() => {
+    if (!screen.current) return;
+    let isOpen = true;
+    const opened = new TerminalSession(screen.current, id, kind, {
+      onLink: (isUp) => setLink(isUp ? 'live' : 'reconnecting'),
+      onFind: () => finder.current?.select(),
+      onLeave: () => finder.current?.focus(),
+    });
+    opened.ended.then(
+      () => isOpen && ended(),
+      (error: unknown) => isOpen && setLink(reportOf(error)),
+    );
+    session.current = opened;
+    return () => {
+      isOpen = false;
+      opened.close();
+    };
+  }, [id, kind, round, screen, finder]);
+
+  const onKey = ({ key, shiftKey, currentTarget: { value } }: KeyboardEvent<HTMLInputElement>): void => {
+    if (key === 'Enter')
+      setMissing(!(shiftKey ? session.current?.find(value, true) : session.current?.findNext(value)));
+    if (key === 'Escape') session.current?.focus();
+  };
+  return (
+    <section className="pane" aria-label={NAMES[kind]}>
+      <div className="pane-bar">
+        <div className="grow clipped" role="status">
+          {typeof link === 'string' && <Status tone={link === 'live' ? 'good' : 'busy'} text={link} />}
+          {kind !== 'log' && <span className="small muted">Ctrl+] frees the keyboard</span>}
+        </div>
+        <label className="finder">
+          <Search size={13} aria-hidden />
+          <input
+            ref={finder}
+            type="search"
+            aria-label="Find"
+            placeholder="Find"
+            aria-invalid={isMissing}
+            onKeyDown={onKey}
+            onChange={({ target: { value } }) => setMissing(!session.current?.find(value, false) && value !== '')}
+          />
+        </label>
+        <button
+          className="button icon"
+          aria-label="Copy"
+          title="Copy the selection, or everything"
+          onClick={() => attempt(async () => session.current?.copy())}
+        >
+          <Copy size={13} aria-hidden />
+        </button>
+        {children}
+      </div>
+      {typeof link !== 'string' && (
+        <ErrorNote error={link} sandbox={id} retry={() => (setLink('connecting'), setRound(round + 1))} />
+      )}
+      <div className="screen">
+        <div ref={screen} />
+      </div>
+    </section>
+  );
+}

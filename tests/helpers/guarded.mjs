@@ -1,0 +1,74 @@
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { launchApp } from '../lab/app.mjs';
+import { startLogind } from '../lab/logind.mjs';
+import { CLI, gate, has, read, scene, until, writeFiles } from './index.mjs';
+
+/** A step that says which side took it. */
+export const SIGNED_STEP = { shell: 'echo "${LIDHOP_SANDBOX:+sandbox}${LIDHOP_SANDBOX:-laptop}" | tr -d 1 >> who.txt' };
+
+/** A scene with automatic handoff on. Its agent gets no next step until `next` is opened, on whichever side it is then. */
+export async function guardedScene({ flags = [], lease, ...options } = {}) {
+  const s = await scene(options);
+  if (lease) writeFiles(s.laptop.dataFolder, { 'settings.json': JSON.stringify({ lease }) });
+  await s.json(['auto', 'on', '--yes', ...flags]);
+  const next = gate();
+  s.model.scripts.default = [
+    { shell: 'echo first > first.txt' },
+    { ...SIGNED_STEP, hold: next.promise },
+    { say: 'All done.' },
+  ];
+  const standbyOf = (repo = s.repo) =>
+    s.host
+      .sandboxIds()
+      .filter((id) => has(s.host.sandboxFolder(id), 'state.json'))
+      .map(s.host.stateOf)
+      .find(({ spec }) => spec.repo === repo);
+  const standbyHas = (path, repo) => has(s.host.sandboxFolder(standbyOf(repo)?.spec.id ?? '-'), 'box/repo', path);
+
+  return {
+    ...s,
+    next,
+    standbyOf,
+    standbyHas,
+    standbyFile: (path) => read(join(s.host.sandboxFolder(standbyOf().spec.id), 'box/repo', path)),
+    untilStandby: (what, test, repo) =>
+      until(`the standby ${what}`, () => standbyOf(repo) && test(standbyOf(repo)) && standbyOf(repo)),
+    untilSession: (what, test) =>
+      until(`the session ${what}`, async () => (await s.json(['auto', 'status'])).sessions.find(test)),
+
+    startGuard() {
+      const guard = s.laptop.start('node', [CLI, 'guard']);
+      onTestFinished(() => guard.child.kill('SIGKILL'));
+      return {
+        ...guard,
+        says: (text) =>
+          until(`the guard says ${text}`, () => guard.output().stderr.match(text)).catch((error) =>
+            Promise.reject(new Error(`${error.message}\n${guard.output().stderr}`)),
+          ),
+      };
+    },
+    async startApp() {
+      const app = await launchApp(s.laptop, { flags: ['--hidden'] });
+      onTestFinished(app.close);
+      return app;
+    },
+    async startLogind() {
+      const logind = await startLogind(s.laptop);
+      onTestFinished(logind.close);
+      return logind;
+    },
+
+    /** Starts an agent, and returns once it waits for its second step and its standby is armed with the first. */
+    async startProtected(agent, repo = s.repo) {
+      const running = s.laptop.startAgent(agent, repo, 'Do the task.');
+      onTestFinished(() => running.child.kill());
+      await until('the standby is armed', () => standbyOf(repo)?.ownership.armed && standbyHas('first.txt', repo));
+      const agentHome = join(s.host.sandboxFolder(standbyOf(repo).spec.id), 'box/agent');
+      const hasStep = async () =>
+        (await s.laptop.start('grep', ['-rqE', 'tool_result|function_call_output', agentHome]).done).code === 0;
+      await until('the standby has the conversation so far', hasStep);
+      return running;
+    },
+  };
+}

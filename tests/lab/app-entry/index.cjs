@@ -1,0 +1,20 @@
+// Starts the app for a test. Native menus, dialogs and notifications can't be clicked or read from outside,
+// so they are kept where a test can.
+const { Tray, dialog, Notification, shell } = require('electron');
+
+const seen = (globalThis.seen = { notifications: [], links: [] });
+for (const [method, name] of Object.entries({ setContextMenu: 'menu', setImage: 'icon' })) {
+  const original = Tray.prototype[method];
+  Tray.prototype[method] = function (value) {
+    globalThis[name] = value;
+    original.call(this, value);
+  };
+}
+dialog.showMessageBox = async ({ message }) => (console.log(`dialog: ${message}`), { response: 0 });
+shell.openExternal = async (url) => void seen.links.push(url);
+Notification.isSupported = () => true;
+Notification.prototype.show = function () {
+  seen.notifications.push(`${this.title}\n${this.body}`);
+};
+
+require('../../../dist/main.cjs');

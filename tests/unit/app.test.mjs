@@ -1,0 +1,195 @@
+import { mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { noteSpending, readSpending } from '../../electron/engine/store/ledger';
+import { sshAliases } from '../../electron/ssh/aliases';
+import { INITIAL_STATE } from '../../shared/api';
+import { NEW_METER } from '../../shared/cost';
+import { lidAnswerOf, moodOf, standingNotices } from '../../shared/news';
+import { colouredText } from '../../shared/plain-text';
+import { dayOf, lastDays } from '../../shared/spending';
+import { TerminalFilter } from '../../shared/terminal-filter';
+import { viewOf } from '../../shared/views';
+import { newWardenState } from '../../shared/warden-state';
+import { writeFiles } from '../helpers/index.mjs';
+
+const filtered = (chunks, keepsScrollback) => {
+  const filter = new TerminalFilter(keepsScrollback);
+  return chunks.map((chunk) => filter.push(chunk)).join('');
+};
+const DRAWING = [
+  'é🙂',
+  '\r\n',
+  '\x1b[1;38:2::1:2:3m',
+  '\x1b[10;2H',
+  '\x1b[2J',
+  '\x1b[?1049h',
+  '\x1b[?25;2004l',
+  '\x1b7',
+  '\x1b(B',
+  '\x1b[5 q',
+];
+const HARMFUL = [
+  ...[
+    '\x1b]52;c;aGk=\x07',
+    '\x1b]8;;file:///x\x1b\\',
+    '\x1b]0;title\x9c',
+    '\x1b]11;?\x07',
+    '\x1bP$qm\x1b\\',
+    '\x1b_Ga=q\x1b\\',
+    '\x1bktitle\x1b\\',
+  ],
+  ...[
+    '\x1b[c',
+    '\x1b[>c',
+    '\x1b[6n',
+    '\x1b[21t',
+    '\x1b[>0q',
+    '\x1b[?u',
+    '\x1b[>1u',
+    '\x1b[?2026$p',
+    '\x1b[?1004h',
+    '\x1b[5i',
+    '\x1b[>4;2m',
+    '\x1bZ',
+    '\x1bc',
+    '\x05',
+    '\x1b[999999999b',
+  ],
+];
+
+test('a sandbox’s screen keeps its drawing and loses everything else, however it is cut into pieces', () => {
+  const pieces = fc.array(fc.constantFrom(...DRAWING, ...HARMFUL), { maxLength: 12 });
+  fc.assert(
+    fc.property(pieces, fc.integer({ min: 1, max: 9 }), (parts, size) => {
+      const chunks = parts.join('').match(new RegExp(`[^]{1,${size}}`, 'g')) ?? [];
+      expect(filtered(chunks)).toBe(parts.filter((part) => DRAWING.includes(part)).join(''));
+    }),
+    { seed: 1, numRuns: 500 },
+  );
+  expect([filtered(['\x1b[3J']), filtered(['\x1b[3J'], true)]).toEqual(['\x1b[3J', '']);
+});
+
+test('no mix of fragments lets a harmful sequence form once others are taken out', () => {
+  const fragments = fc.array(fc.constantFrom(...'\x1b\x1b\x1b[[]P?6n;c$p\x07\x00\x9b\x9d\n\\'), { maxLength: 14 });
+  fc.assert(
+    fc.property(fragments, (parts) => {
+      const rest = filtered(parts).split('\x1b').slice(1);
+      expect(rest.filter((text) => !/^\[[\d;]*P/.test(text))).toEqual([]);
+      expect(filtered(parts)).not.toMatch(/[\x80-\x9f]/);
+    }),
+    { seed: 2, numRuns: 3000 },
+  );
+  expect(colouredText('\x1b[31mred\x1b[0m\x1b]52;c;x\x07')).toBe('\x1b[31mred\x1b[0m\\x1b]52;c;x\\x07');
+});
+
+const NOW = Date.parse('2027-01-04T12:00:00');
+const SPEC = {
+  id: 'calm-otter',
+  repo: '/shop',
+  computer: { id: 'us' },
+  usdPerHour: 0,
+  budgetUsd: 10,
+  automatic: false,
+  network: {},
+};
+const wardenState = (changes) => ({
+  ...newWardenState(SPEC, NOW, { epoch: 1, owner: 'sandbox' }),
+  state: 'running',
+  agentState: 'working',
+  deadline: NOW + 3_600_000,
+  ...changes,
+});
+const stateWith = (changes, more) => ({
+  ...INITIAL_STATE,
+  isLoaded: true,
+  sandboxes: changes
+    ? [
+        viewOf(wardenState(changes), {
+          host: 'box',
+          repo: null,
+          work: 'away',
+          unreachableBecause: null,
+          computerId: 'us',
+          seenAt: NOW,
+        }),
+      ]
+    : [],
+  ...more,
+});
+
+test.each([
+  [{}, 'handed off to box', null, 'working'],
+  [{ agentState: 'done' }, 'the agent has finished', 'bringBack', 'ready'],
+  [{ agentState: 'failed' }, 'the agent failed', null, 'attention'],
+  [{ agentState: 'waiting' }, 'the agent is waiting for you', null, 'attention'],
+  [{ deadline: NOW + 600_000 }, '10m to the deadline', 'extend', 'working'],
+  [
+    { state: 'stopped', agentState: 'interrupted', stopReason: 'budget' },
+    'the budget is spent',
+    'bringBack',
+    'attention',
+  ],
+])('%j is told as "%s"', (changes, title, offers, mood) => {
+  const state = stateWith(changes);
+  expect([[...standingNotices(state, NOW).values()].at(-1), moodOf(state)]).toEqual([
+    expect.objectContaining({ title: `shop: ${title}`, offers }),
+    mood,
+  ]);
+});
+
+test('the lid is safe only when every working session is ready, and an exposed one is told of', () => {
+  const sessions = [
+    { id: 'a', activity: 'working' },
+    { id: 'b', activity: 'idle' },
+  ];
+  const protection = {
+    sessionId: 'a',
+    repo: '/shop',
+    state: 'ready',
+    checkpointAt: new Date(NOW - 2000).toISOString(),
+  };
+  const exposed = stateWith(null, {
+    sessions,
+    protections: [{ ...protection, state: 'unprotected', detail: 'No key.', fix: 'Add one.' }],
+  });
+  expect(
+    [stateWith(null, { sessions, protections: [protection] }), stateWith(null, { sessions }), exposed].map(
+      (state) => lidAnswerOf(state, NOW).text,
+    ),
+  ).toEqual([
+    'Safe to close the lid (checkpoint 2s old)',
+    'Closing the lid would stop 1 agent',
+    'Not ready in shop: No key.',
+  ]);
+  expect([[...standingNotices(exposed, NOW).values()][0].title, moodOf(exposed)]).toEqual([
+    'shop: not protected',
+    'unprotected',
+  ]);
+});
+
+test('costs are counted once, on the day that they were seen or last worked on, across a sandbox’s handoffs', async () => {
+  const home = mkdtempSync('/tmp/ledger-');
+  const see = (startedAt, tokensUsd, changes) =>
+    noteSpending(home, 'box', wardenState({ meter: { ...NEW_METER, startedAt, tokensUsd }, ...changes }));
+  const [today, tomorrow] = [NOW, NOW + 86_400_000];
+  await Promise.all([see(1, 1), see(1, 1)]);
+  await see(1, 3, { state: 'stopped', checkpointAt: today, updatedAt: tomorrow });
+  await see(2, 0.5, { updatedAt: tomorrow });
+  await see(1, 3);
+  expect((await readSpending(home)).map(({ day, tokensUsd }) => [day, tokensUsd])).toEqual([
+    [dayOf(today), 3],
+    [dayOf(tomorrow), 0.5],
+  ]);
+  expect(lastDays(5, NOW)).toEqual(['2026-12-31', '2027-01-01', '2027-01-02', '2027-01-03', '2027-01-04']);
+});
+
+test('ssh_config’s aliases are found as people write them', async () => {
+  const folder = mkdtempSync('/tmp/ssh-');
+  writeFiles(folder, {
+    config: `\ufeffHost box "my pi" # home\r\n  HostName x\r\nhost=*.corp !bad gpu?\r\nINCLUDE ${folder}/*.conf ${folder}/config\r\n#Host old\r\n`,
+    'work.conf': '\tHost build box\n',
+  });
+  expect(await sshAliases(join(folder, 'config'))).toEqual(['box', 'my pi', 'build']);
+});

@@ -1,0 +1,119 @@
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { FENCE_SCRIPT, writeFence } from '../../electron/agents/hook-file';
+import { fenceCommands, fenceScript } from '../../electron/engine/guard/fence-script';
+import { liftFence, markKept, markMoved, readClaim, saveClaim } from '../../electron/engine/store/fence';
+import { moment } from '../../electron/system/clock';
+import { read, writeFiles } from '../helpers/index.mjs';
+import { start } from '../lab/processes.mjs';
+
+const SESSION = '11111111-2222-3333-4444-555555555555';
+
+function fenced(waits = { tool: 2, prompt: 1 }) {
+  const home = mkdtempSync('/tmp/it’s a "home" $(x) ');
+  writeFiles(home, { program: '', [FENCE_SCRIPT]: fenceScript(join(home, 'program'), 'linux', waits) });
+  mkdirSync(join(home, 'sandboxes/calm-otter'), { recursive: true });
+  return {
+    home,
+    claim: (fence) => saveClaim(home, 'calm-otter', { sessionId: SESSION, epoch: 7, fence }, false),
+    hook: (agent = 'codex', event = 'PreToolUse', input = { session_id: SESSION }) =>
+      start('sh', ['-c', fenceCommands(home, agent)[event]], {
+        env: { PATH: process.env.PATH },
+        input: JSON.stringify(input, null, 1),
+      }).done,
+  };
+}
+
+const from = (ms, boot = moment().boot) => ({ boot, ms: moment().ms + ms });
+
+test.each([
+  ['free', () => 'free', 0],
+  ['under a lease', () => from(600_000), 0],
+  ['past its lease', () => from(-10), 2],
+  ['under a lease from before a reboot', () => from(600_000, 'earlier'), 2],
+  ['after "go"', () => 'held', 2],
+])('the hook and the guard read a claim that is %s alike', async (_name, fence, code) => {
+  const { home, claim, hook } = fenced();
+  const saved = fence();
+  claim(saved);
+  expect((await hook()).code).toBe(code);
+  expect((await readClaim(home, 'calm-otter')).fence).toEqual(
+    saved.boot ? { ...saved, ms: Math.floor(saved.ms / 10) * 10 } : saved,
+  );
+});
+
+test('each agent is denied in the way that it obeys, and offered both ways out', async () => {
+  const { home, hook } = fenced();
+  await markMoved(home, 'calm-otter', SESSION);
+  const ways = /lidhop back calm-otter.*lidhop keep calm-otter/;
+  expect(JSON.parse((await hook('claude')).stdout)).toMatchObject({
+    continue: false,
+    stopReason: expect.stringMatching(ways),
+    hookSpecificOutput: { permissionDecision: 'deny' },
+  });
+  for (const call of [['claude', 'UserPromptSubmit'], ['codex', 'UserPromptSubmit'], ['codex']])
+    expect(await hook(...call)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(ways) });
+});
+
+test('other sessions pass in silence, whatever their tool is given', async () => {
+  const { claim, hook } = fenced();
+  claim('held');
+  const input = {
+    session_id: SESSION.replace('1', '9'),
+    tool_input: { session_id: SESSION, content: 'x'.repeat(3e6) },
+  };
+  for (const given of [input, {}, null])
+    expect(await hook('claude', 'PreToolUse', given)).toMatchObject({ code: 0, stdout: '', stderr: '' });
+});
+
+test.each([
+  ['a renewal', ({ claim }) => claim(from(600_000))],
+  ['`keep`', ({ home }) => markKept(home, 'calm-otter')],
+  ['a return', ({ home }) => liftFence(home, 'calm-otter')],
+])('%s lets a waiting call through', async (_name, lift) => {
+  const scene = fenced({ tool: 1000, prompt: 1 });
+  scene.claim('held');
+  const waiting = scene.hook();
+  expect(await Promise.race([waiting, new Promise((resolve) => setTimeout(resolve, 400, 'held'))])).toBe('held');
+  await lift(scene);
+  expect((await waiting).code).toBe(0);
+});
+
+test.each(['program', FENCE_SCRIPT])('with %s gone, as after an uninstall, nothing is held', async (name) => {
+  const { home, claim, hook } = fenced();
+  claim('held');
+  rmSync(join(home, name));
+  expect(await hook()).toMatchObject({ code: 0, stderr: '' });
+});
+
+test.each([
+  ['nothing', ''],
+  ['one line', '{"model":"opus"}'],
+  ['a byte order mark and CRLF', '\ufeff{\r\n  "model": "opus"\r\n}\r\n'],
+  [
+    'hooks of its own',
+    '{"hooks":{"Stop":[{"hooks":[{"command":"a"}]}],"PreToolUse":[{"matcher":"Bash","hooks":[{"command":"b"}]}]},"x":1}',
+  ],
+])('settings with %s get the fence once, and lose only it', async (_name, text) => {
+  const { home } = fenced();
+  const path = join(home, 'settings.json');
+  writeFiles(home, { 'settings.json': text });
+  await writeFence(path, fenceCommands('/old/place', 'claude'));
+  expect([
+    await writeFence(path, fenceCommands(home, 'claude')),
+    await writeFence(path, fenceCommands(home, 'claude')),
+  ]).toEqual([true, false]);
+  expect([JSON.parse(read(path)).hooks.UserPromptSubmit.length, read(path).includes('/old/place')]).toEqual([1, false]);
+  await writeFence(path, null);
+  expect(JSON.parse(read(path))).toEqual(JSON.parse(text.replace('\ufeff', '') || '{}'));
+});
+
+test('settings that can’t be read are left alone', async () => {
+  const { home } = fenced();
+  writeFiles(home, { 'settings.json': '{ "model": ' });
+  await expect(writeFence(join(home, 'settings.json'), fenceCommands(home, 'claude'))).rejects.toMatchObject({
+    code: 'bad_settings',
+  });
+  expect(read(home, 'settings.json')).toBe('{ "model": ');
+});

@@ -1,0 +1,82 @@
+// macOS and Windows are doubled here, by a C library: this shows that the bindings are sound, not how those systems behave.
+import { mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import koffi from 'koffi';
+import { beforeAll, expect, test } from 'vitest';
+import { watchMacos } from '../../electron/power/macos';
+import { watchPower } from '../../electron/power/watch';
+import { watchWindows } from '../../electron/power/windows';
+import { gate, until } from '../helpers/index.mjs';
+import { runOk } from '../lab/processes.mjs';
+
+const library = join(mkdtempSync('/tmp/power-'), 'power.so');
+const double = (prototype) => koffi.load(library).func(prototype);
+beforeAll(() =>
+  runOk('cc', ['-shared', '-fPIC', '-o', library, join(import.meta.dirname, '../doubles/power.c')], {
+    env: { PATH: process.env.PATH },
+  }),
+);
+
+function listening(sent = Promise.resolve()) {
+  const heard = [];
+  return { heard, sleep: () => (heard.push('sleep'), sent), wake: () => heard.push('wake') };
+}
+
+test('macOS: sleep is acknowledged only after "go", and a lid that causes no sleep is ignored', async () => {
+  const [announce, setLid] = [double('void announce(uint32_t, intptr_t)'), double('void set_lid(int, int)')];
+  const [allowed, held] = [double('intptr_t last_allowed()'), double('int objects_held()')];
+  const sent = gate();
+  const listener = listening(sent.promise);
+  const adapter = await watchMacos(listener, { iokit: library, foundation: library, system: library });
+  announce(0xe0000270, 1);
+  await until('idle sleep is allowed', () => allowed() === 1);
+  announce(0xe0000280, 2);
+  await until('sleep is heard', () => listener.heard.length === 1);
+  expect(allowed()).toBe(1);
+  sent.open();
+  await until('sleep is acknowledged', () => allowed() === 2);
+  announce(0xe0000300, 0);
+  await until('the wake is heard', () => listener.heard.length === 2);
+
+  for (const lid of [
+    [1, 0],
+    [0, 1],
+    [1, 1],
+    [0, 1],
+  ]) {
+    setLid(...lid);
+    adapter.setArmed(true);
+    adapter.setArmed(false);
+    await new Promise(setImmediate);
+  }
+  adapter.close();
+  expect([listener.heard, held()]).toEqual([['sleep', 'wake', 'sleep', 'wake'], 0]);
+});
+
+test('Windows: the lid’s notification hands off, but not the first one, nor with a second display', async () => {
+  const word = (value) => Buffer.from(new BigUint64Array([BigInt(value)]).buffer);
+  const setting = double('uintptr_t lid_setting(uint32_t)');
+  let [deliver, displays] = [undefined, 1];
+  const listener = { ...listening(), hasOtherDisplay: () => displays > 1 };
+  await watchWindows(
+    listener,
+    {
+      getNativeWindowHandle: () => word(77),
+      hookWindowMessage: (message, hook) => message === 0x218 && (deliver = hook),
+    },
+    library,
+  );
+  const lid = (isOpen) => (deliver(word(0x8013), word(setting(isOpen))), new Promise(setImmediate));
+  deliver(word(0x4), word(0));
+  for (const isOpen of [0, 1, 0, 0, 1]) await lid(isOpen);
+  displays = 2;
+  for (const isOpen of [0, 1]) await lid(isOpen);
+  expect(listener.heard).toEqual(['sleep', 'wake']);
+});
+
+test('with no system bus the adapter says so, and can still be used', async () => {
+  const power = watchPower(listening());
+  power.setArmed(true);
+  expect(await power.failure).toContain('system bus');
+  power.close();
+});
