@@ -42,7 +42,8 @@ const unlessDirective = (warning, report) => warning.code === 'MODULE_LEVEL_DIRE
 await rm(dist, { recursive: true, force: true });
 const [keeper] = await Promise.all([
   bundle('electron/keeper/main.ts', 'keeper.cjs', { minify: true, write: false }),
-  bundle('electron/cli/main.ts', 'lidhop.cjs', { banner: { js: '#!/usr/bin/env node' } }),
+  bundle('electron/cli/start.ts', 'lidhop.cjs', { banner: { js: '#!/usr/bin/env node' }, external: ['./cli.cjs'] }),
+  bundle('electron/cli/main.ts', 'cli.cjs', { minifyWhitespace: true, minifySyntax: true }),
   bundle('electron/main/main.ts', 'main.cjs'),
   bundle('electron/preload/preload.ts', 'preload.cjs'),
   buildPage({

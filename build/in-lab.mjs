@@ -1,9 +1,18 @@
 // Runs one script, such as the demo, inside the lab.
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { enterLab } from '../tests/lab/enter.mjs';
-import { installAgents, installAndBuild, installSystemPackages, NEEDS, root } from './setup.mjs';
+import { findElectron, installAgents, installAndBuild, installSystemPackages, NEEDS, root } from './setup.mjs';
 
-installSystemPackages(NEEDS.lab);
+const [script, ...args] = process.argv.slice(2);
+const isDemo = script.endsWith('demo.mjs');
+installSystemPackages(isDemo ? NEEDS.lab : { ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron, ...NEEDS.figures });
 installAndBuild();
 installAgents();
-process.exitCode = await enterLab([join(root, process.argv[2])]);
+// npm runs this from the project's folder, and the user named the repo from their own.
+const repoAt = args.indexOf('--repo') + 1;
+if (repoAt > 0) args[repoAt] = resolve(process.env.INIT_CWD ?? '.', args[repoAt] ?? '');
+process.exitCode = await enterLab(
+  [join(root, script), ...args],
+  isDemo ? undefined : findElectron(),
+  repoAt > 0 ? args[repoAt] : undefined,
+);

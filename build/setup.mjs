@@ -95,6 +95,7 @@ export const NEEDS = {
     chromium: 'chromium',
     cc: 'gcc',
   },
+  figures: { rsync: 'rsync', '/usr/share/fonts/opentype/inter': 'fonts-inter' },
   electron: {
     'libgtk-3.so': 'libgtk-3-0',
     'libnss3.so': 'libnss3',

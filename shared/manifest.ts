@@ -48,6 +48,10 @@ export const manifestSchema = z.object({
 });
 export type Manifest = z.infer<typeof manifestSchema>;
 
+/** For each repo, by its path, the commit that a sandbox's history begins at until the rest has arrived. */
+export const cutSchema = z.record(z.string(), oidSchema);
+export type Cut = z.infer<typeof cutSchema>;
+
 /** The objects whose history a checkpoint needs. */
 export function historyTips(repos: readonly RepoState[]): string[] {
   const tips = repos.flatMap((repo) => [repo.head ?? [], Object.values(repo.refs), repo.operationObjects].flat());

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { meterSchema } from './cost';
-import { oidSchema } from './manifest';
+import { cutSchema, oidSchema } from './manifest';
 import { networkPolicySchema } from './network-policy';
 import { renewalSchema } from './ownership';
 import { agentSchema, isolationSchema, modelKeySchema, sandboxIdSchema, sessionSpecSchema, specSchema } from './spec';
@@ -26,6 +26,7 @@ const nothing = z.null();
 const id = sandboxIdSchema;
 const variables = z.record(z.string(), z.string());
 const computer = specSchema.shape.computer;
+const arrived = z.object({ checkpoint: oidSchema, cut: cutSchema });
 
 export const checkSchema = z.object({
   name: z.string(),
@@ -54,10 +55,10 @@ const terminalView = {
 export const HOST_CALLS = {
   /** Starts a real sandbox, and looks at the tools and agents. */
   check: method({ isolation: isolationSchema }, z.array(checkSchema)),
-  /** Fails with whatever would stop this handoff. */
+  /** Fails with whatever would stop any handoff of this agent. */
   preflight: method(
-    { agent: agentSchema, isolation: isolationSchema, key: modelKeySchema, bytes: z.number() },
-    z.object({ sizeEnforceable: z.boolean(), freeMemory: z.number(), agentVersion: z.string() }),
+    { agent: agentSchema, isolation: isolationSchema, key: modelKeySchema },
+    z.object({ sizeEnforceable: z.boolean(), freeMemory: z.number(), freeDisk: z.number(), agentVersion: z.string() }),
   ),
   probeKey: method({ agent: agentSchema, key: modelKeySchema }, nothing),
   /** Sends npm's output. */
@@ -68,13 +69,17 @@ export const HOST_CALLS = {
   remove: method({ id, onlyIfUnused: z.boolean().optional() }, nothing),
 } satisfies Contract;
 
+export type Preflight = z.infer<typeof HOST_CALLS.preflight.result>;
+
 /** The laptop's calls that the host passes on to a sandbox's warden. */
 export const WARDEN_CALLS = {
   status: method({ id }, wardenStateSchema),
   /** Makes a new or returned sandbox a standby. */
   prepare: method({ id, spec: specSchema, key: modelKeySchema, variables, meter: meterSchema }, wardenStateSchema),
   /** Takes a pack. */
-  fill: method({ id, epoch: z.number(), checkpoint: oidSchema }, nothing),
+  fill: method({ id, epoch: z.number(), ...arrived.shape }, nothing),
+  /** Takes the pack of what a cut left out. */
+  history: method({ id, checkpoint: oidSchema }, wardenStateSchema),
   /** Sends the set-up command's output. */
   setUp: method({ id, script: z.string(), key: z.string().optional() }, wardenStateSchema),
   /** Takes the last pack when `checkpoint` is given, and answers once the agent was seen to start. */
@@ -86,7 +91,7 @@ export const WARDEN_CALLS = {
   /** The guard's calls. This one starts its standby if that has stopped. */
   standBy: method({ id, session: sessionSpecSchema, key: modelKeySchema }, wardenStateSchema),
   /** Takes a pack. */
-  refresh: method({ id, checkpoint: oidSchema }, nothing),
+  refresh: method({ id, ...arrived.shape }, nothing),
   /** In one step, renews the lease or says that the sandbox took over. */
   renew: method({ id, ...renewalSchema.shape }, z.object({ isAccepted: z.boolean(), state: wardenStateSchema })),
   /** Takes nothing, or a checkpoint's id on a line and then its pack. Sends a line as soon as it has both and the session. */
@@ -149,12 +154,13 @@ export const KEEPER_CALLS = {
   /** Fails if the agent's program does not run in here. */
   tryAgent: method({}, nothing),
   describe: method({ spec: specSchema }, nothing),
-  /** Takes a pack, and verifies it. The files change only with `fill`. */
-  receive: method({ checkpoint: oidSchema, previous: oidSchema.nullable() }, nothing),
-  fill: method({ checkpoint: oidSchema, previous: oidSchema.nullable() }, nothing),
+  /** Takes a pack, sends a line when it has arrived, and verifies it. The files change only with `fill`. */
+  receive: method({ next: arrived, previous: arrived.nullable() }, nothing),
+  fill: method({ next: arrived, previous: arrived.nullable() }, nothing),
+  deepen: method(arrived.shape, nothing),
   setUp: method({ script: z.string() }, z.object({ ok: z.boolean(), output: z.string().max(8000) })),
-  capture: method({ base: oidSchema, keep: z.array(oidSchema) }, oidSchema),
-  pack: method({ checkpoint: oidSchema, since: z.array(oidSchema), have: z.array(oidSchema) }, nothing),
+  capture: method({ base: oidSchema, cut: cutSchema, keep: z.array(oidSchema) }, oidSchema),
+  pack: method({ ...arrived.shape, since: z.array(oidSchema), have: z.array(oidSchema) }, nothing),
   startAgent: method(
     { prompt: z.string(), briefing: z.string().nullable(), run: z.number() },
     z.object({ sessionId: specSchema.shape.sessionId.unwrap() }),

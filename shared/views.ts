@@ -44,6 +44,8 @@ export interface SandboxView {
   armed: boolean;
   handedOff: boolean;
   interactive: boolean;
+  /** Its repo is shallow, until this computer has sent the rest of the history. */
+  historyPending: boolean;
   timeline: { at: string; text: string }[];
   /** The other computer that handed it off, or that brought it back. */
   startedBy: string | null;
@@ -98,6 +100,7 @@ export function viewOf(
     armed: state.ownership.armed !== undefined,
     handedOff: state.ownership.owner === 'sandbox' || returnedTo !== null,
     interactive: state.interactive,
+    historyPending: Object.keys(state.cut).length > 0,
     timeline: state.timeline.map(({ at, text }) => ({ at: iso(at), text })),
     startedBy: spec.computer.id === computerId ? null : spec.computer.name,
     returnedTo: returnedTo && returnedTo.id !== computerId ? returnedTo.name : null,

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { meterSchema, NEW_METER, setRunning } from './cost';
-import { oidSchema } from './manifest';
+import { cutSchema, oidSchema } from './manifest';
 import { afterRestart, INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from './ownership';
 import { type Spec, specSchema } from './spec';
 
@@ -52,6 +52,7 @@ export const wardenStateSchema = z.object({
   sizeEnforced: z.boolean(),
   /** The last checkpoint from the laptop, and the sandbox's own since, each a pack against the one before. */
   base: oidSchema.nullable(),
+  cut: cutSchema,
   checkpoints: z.array(oidSchema),
   checkpointAt: z.number().nullable(),
   checkpointError: z.string().nullable(),
@@ -86,6 +87,7 @@ export function newWardenState(spec: Spec, now: number, ownership: Ownership = I
     meter: NEW_METER,
     sizeEnforced: false,
     base: null,
+    cut: {},
     checkpoints: [],
     checkpointAt: null,
     checkpointError: null,

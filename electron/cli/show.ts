@@ -128,6 +128,7 @@ export function showSandbox(view: SandboxView): void {
         `${describeCost(view)} (compute ${formatUsd(view.cost.computeUsd)}, tokens ${formatUsd(view.cost.tokensUsd)}${view.cost.estimated ? ', estimated' : ''})`,
       ],
       ['checkpoint', view.checkpointAt && describeAge(view.checkpointAt, now)],
+      ['history', view.historyPending && view.work === 'away' && 'not there yet, so the repo is shallow'],
       ['last step', view.lastStep],
       ['queued', view.queued > 0 && plural(view.queued, 'instruction')],
     ]),

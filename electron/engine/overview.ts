@@ -12,7 +12,7 @@ import { listHosts } from './hosts';
 import { listKeys } from './keys';
 import { reach } from './sandboxes/find';
 import { knownSandboxes, refreshAll } from './sandboxes/list';
-import { pullQuietly } from './sandboxes/watch';
+import { keepUp } from './sandboxes/watch';
 import { readConsents } from './store/consents';
 import { allRecords, isAway, readSeen } from './store/records';
 import { readSettings } from './store/settings';
@@ -47,7 +47,7 @@ export class Overview {
     for (const record of (await allRecords(engine.home)).filter(isAway)) {
       const seen = await readSeen(engine.home, record.id);
       if (seen && record.phase === 'away' && !this.failures.has(record.host))
-        await pullQuietly(engine, await reach(engine, record), seen.state);
+        await keepUp(engine, await reach(engine, record), seen.state);
       isAnyUp ||= record.phase !== 'away' || !seen || isUp(seen.state) || this.failures.has(record.host);
     }
     return isAnyUp;

@@ -4,6 +4,8 @@ import { channel } from 'node:diagnostics_channel';
 export const STEPS = {
   handoff: ['recorded', 'created', 'prepared', 'filled', 'local agent ended', 'going', 'gone'],
   return: ['agent ended', 'fetched', 'released', 'session home', 'undo point saved', 'files written', 'verified'],
+  /** For the benchmark. */
+  guard: ['checkpoint begun', 'checkpoint acknowledged', 'sleep announced', 'sleep acknowledged'],
 } as const;
 
 const steps = channel('lidhop:step');

@@ -1,46 +1,56 @@
-import { createReadStream, createWriteStream, type Stats } from 'node:fs';
-import { chmod, mkdir, open, readdir, readlink, rename, rm, rmdir, symlink, unlink } from 'node:fs/promises';
+import { createWriteStream, type Stats } from 'node:fs';
+import { chmod, mkdir, open, readdir, rename, rm, rmdir, symlink, unlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { hasCode, LidhopError } from '../../shared/errors';
-import { isSafePath, isWithin, parentsOf } from '../../shared/repo-path';
+import { foldName, isSafePath, isWithin, parentsOf } from '../../shared/repo-path';
 import { type Change, type Entry, MODE } from '../../shared/tree';
+import { ignore, mapLimited, Serial } from '../system/async';
 import { collect, limitBytes } from '../system/byte-reader';
 import { lstatIfExists, unlessMissing } from '../system/files';
 import { decodePath, onDisk } from './path-bytes';
-import { blobHash, blobId, readBlobs, type Store } from './store';
-import { fileInspector } from './work-files';
+import { readBlobs, type Store } from './store';
+import { fileInspector, idOnDisk } from './work-files';
 
 /** In the working tree, because only there is a rename sure to stay on one disk. Never part of a checkpoint. */
 export const STAGING_FOLDER = '.lidhop-staging';
 const LONGEST_LINK = 4096;
+const SMALL_FILE = 256 * 1024;
+const WRITES_AT_ONCE = 32;
 
 /** Whether the file holds this entry's contents. Modes are not compared: some disks don't keep them. */
 async function holds(store: Store, file: Buffer, info: Stats | undefined, entry: Entry | undefined): Promise<boolean> {
   if (!entry) return !info || info.isDirectory();
-  if (entry.mode === MODE.symlink) {
-    return info?.isSymbolicLink() === true && blobId(store.format, await readlink(file, 'buffer')) === entry.oid;
-  }
-  if (!info?.isFile()) return false;
-  const hash = blobHash(store.format, info.size);
-  for await (const chunk of createReadStream(file)) hash.update(chunk as Buffer);
-  return hash.digest('hex') === entry.oid;
+  return info?.isSymbolicLink() === (entry.mode === MODE.symlink) && (await idOnDisk(store, file, info)) === entry.oid;
 }
 
 async function stage(store: Store, folder: string, entries: readonly Entry[]): Promise<void> {
+  // Small files are written several at a time, while the next are being read.
+  let writing: Promise<void>[] = [];
   let position = 0;
-  for await (const blob of readBlobs(
-    store,
-    entries.map((entry) => entry.oid),
-  )) {
-    const { mode } = entries[position] as Entry;
-    const file = join(folder, String(position++));
-    if (mode === MODE.symlink) {
-      const tooLong = (): Error =>
-        new LidhopError('bad_checkpoint', 'The checkpoint holds a symlink that no disk can.');
-      await symlink(await collect(limitBytes(blob, LONGEST_LINK, tooLong)), file).catch(orSkipped);
-    } else
-      await pipeline(blob, createWriteStream(file, { flags: 'wx', mode: mode === MODE.executable ? 0o777 : 0o666 }));
+  try {
+    for await (const blob of readBlobs(
+      store,
+      entries.map((entry) => entry.oid),
+    )) {
+      const { mode } = entries[position] as Entry;
+      const file = join(folder, String(position++));
+      const permissions = mode === MODE.executable ? 0o777 : 0o666;
+      if (mode === MODE.symlink) {
+        const tooLong = (): Error =>
+          new LidhopError('bad_checkpoint', 'The checkpoint holds a symlink that no disk can.');
+        await symlink(await collect(limitBytes(blob, LONGEST_LINK, tooLong)), file).catch(orSkipped);
+      } else if (blob.size > SMALL_FILE)
+        await pipeline(blob, createWriteStream(file, { flags: 'wx', mode: permissions }));
+      else {
+        const write = writeFile(file, await collect(blob), { flag: 'wx', mode: permissions });
+        write.catch(ignore);
+        if (writing.push(write) >= WRITES_AT_ONCE) writing = await Promise.all(writing).then(() => []);
+      }
+    }
+    await Promise.all(writing);
+  } finally {
+    await Promise.allSettled(writing);
   }
 }
 
@@ -90,7 +100,6 @@ function keptPermissions(info: Stats, mode: string): number {
 }
 
 async function place(store: Store, root: string, { path, from }: Change, to: Entry, staged: string): Promise<boolean> {
-  if (!(await makeParents(root, path))) return false;
   const file = onDisk(root, path);
   const listed = await lstatIfExists(file);
   // Network and FUSE disks go on listing a file for a moment after it was removed under another spelling.
@@ -120,6 +129,45 @@ function orSkipped(error: unknown): false {
   throw error;
 }
 
+type Write = Change & { to: Entry };
+
+/** Returns the paths that it left alone. */
+async function placeAll(store: Store, root: string, writes: readonly Write[], staging: string): Promise<string[]> {
+  const spellings = new Map<string, Set<string>>();
+  for (const name of writes.flatMap(({ path }) => [...parentsOf(path), path]))
+    spellings.set(foldName(name), (spellings.get(foldName(name)) ?? new Set<string>()).add(name));
+  // A symlink can redirect what is written after it, and names that some disks take for one can overwrite each other.
+  const isDelicate = ({ path, to }: Write): boolean =>
+    to.mode === MODE.symlink ||
+    [...parentsOf(path), path].some((name) => (spellings.get(foldName(name))?.size ?? 0) > 1);
+  const folders = new Map<string | undefined, Promise<boolean>>();
+  const making = new Serial();
+  const skipped = new Set<Write>();
+  const put = async ([position, write]: [number, Write]): Promise<void> => {
+    const { path, to } = write;
+    const folder = parentsOf(path).at(-1);
+    if (isDelicate(write) || !folders.has(folder))
+      folders.set(
+        folder,
+        making.run(() => makeParents(root, path)),
+      );
+    const done = folders
+      .get(folder)
+      ?.then((isThere) => isThere && place(store, root, write, to, join(staging, String(position))));
+    if (!(await done?.catch(orSkipped))) skipped.add(write);
+  };
+  const numbered = [...writes.entries()];
+  const failures: unknown[] = [];
+  await mapLimited(
+    numbered.filter(([, write]) => !isDelicate(write)),
+    (next) => put(next).catch((error: unknown) => failures.push(error)),
+    WRITES_AT_ONCE,
+  );
+  if (failures.length > 0) throw failures[0];
+  for (const next of numbered.filter(([, write]) => isDelicate(write))) await put(next);
+  return writes.filter((write) => skipped.has(write)).map(({ path }) => path);
+}
+
 /**
  * Changes files in a working tree, and returns the paths that it left alone: those that hold neither what was
  * expected nor what is wanted, and those that this disk can't take. New contents are written aside first, so a full
@@ -129,7 +177,7 @@ export async function applyChanges(store: Store, root: string, changes: readonly
   const unsafe = changes.find(({ path }) => !isSafePath(path) || isWithin(STAGING_FOLDER, path.toLowerCase()));
   if (unsafe) throw new LidhopError('bad_checkpoint', `The checkpoint would write to ${JSON.stringify(unsafe.path)}.`);
   const removals = changes.filter((change) => !change.to);
-  const writes = changes.filter((change): change is Change & { to: Entry } => change.to !== undefined);
+  const writes = changes.filter((change): change is Write => change.to !== undefined);
   const staging = join(root, STAGING_FOLDER);
   const skipped: string[] = [];
 
@@ -144,10 +192,7 @@ export async function applyChanges(store: Store, root: string, changes: readonly
     );
     for (const change of removals) if (!(await remove(store, root, change).catch(orSkipped))) skipped.push(change.path);
     await removeEmptyParents(root, removals, writes);
-    for (const [position, change] of writes.entries()) {
-      const staged = join(staging, String(position));
-      if (!(await place(store, root, change, change.to, staged).catch(orSkipped))) skipped.push(change.path);
-    }
+    for (const path of await placeAll(store, root, writes, staging)) skipped.push(path);
   } finally {
     await rm(staging, { recursive: true, force: true });
   }

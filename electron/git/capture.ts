@@ -11,7 +11,7 @@ import { STAGING_FOLDER } from './apply';
 import { type Checkpoint, readTree, writeCheckpoint } from './checkpoint';
 import { filteredFiles } from './filters';
 import { isRepoFolder, readRepo, type RepoReading } from './read-repo';
-import { type SideFile, storeSideFiles } from './side-files';
+import { type SideFile, type SideReadings, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
 import { aliasesAmong, fileInspector, storeFiles } from './work-files';
 
@@ -43,6 +43,7 @@ export interface Capture {
   store: Store;
   repos: RepoReading[];
   sizes: Map<string, number>;
+  sideReadings: SideReadings;
 }
 
 const ATTEMPTS = 4;
@@ -81,6 +82,15 @@ function checkLimit(amount: number, most: number, found: string, setting: keyof 
 
 export function checkBytes(bytes: number, limits: Limits, what: string): void {
   checkLimit(bytes, limits.bytes, `${what}, at ${formatBytes(bytes)},`, 'bytes');
+}
+
+export function checkWorkSize(sizes: ReadonlyMap<string, number>, limits: Limits): void {
+  checkLimit(sizes.size, limits.files, 'The number of files', 'files');
+  checkBytes(
+    [...sizes.values()].reduce((sum, size) => sum + size, 0),
+    limits,
+    'The working tree',
+  );
 }
 
 /** Every path that git knows or would add, with its mode in the index if it has one. */
@@ -152,15 +162,14 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
   }
   for (const alias of await aliasesAmong(root, taken.keys())) taken.delete(alias);
   const sizes = new Map(Array.from(taken, ([path, info]) => [path, info.size]));
-  checkBytes(
-    [...sizes.values()].reduce((sum, size) => sum + size, 0),
-    limits,
-    'The working tree',
-  );
+  checkWorkSize(sizes, limits);
 
   // In a partial clone a missing object is no error, so nothing would notice a cached id that gc has removed.
   const isPartial = repos.some((repo) => repo.state.partial);
-  const oids = await storeFiles(store, root, taken, { trustCache: trustCache && !isPartial, inspectedAt });
+  const [oids, side] = await Promise.all([
+    storeFiles(store, root, taken, { trustCache: trustCache && !isPartial, inspectedAt }),
+    storeSideFiles(store, options.sideFiles ?? [], trustCache ? options.earlier?.files : undefined),
+  ]);
   const hasExecutableBit = repos[0]?.config.get('core.filemode') !== 'false';
   const modeOf = (path: string, info: Stats): string => {
     if (info.isSymbolicLink()) return MODE.symlink;
@@ -178,7 +187,7 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
     for (const [name, bytes] of repo.stateFiles)
       state.set(`${number}/${name}`, { mode: MODE.file, oid: await writeBlob(store, bytes) });
   }
-  const side = await storeSideFiles(store, options.sideFiles ?? [], trustCache ? options.earlier?.files : undefined);
+
   for (const name of options.carried ?? []) {
     side.sizes[name] = options.earlier?.manifest.files[name] ?? 0;
     for (const [piece, entry] of subtree(options.earlier?.files ?? new Map<string, Entry>(), name))
@@ -191,7 +200,7 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
     files: side.sizes,
   };
   const checkpoint = await writeCheckpoint(store, { manifest, work, index, state, files: side.files });
-  return { checkpoint, store, repos, sizes };
+  return { checkpoint, store, repos, sizes, sideReadings: side.readings };
 }
 
 /** Takes a checkpoint without writing to the repo. An agent may be at work in it, so a vanished file is retried. */

@@ -4,9 +4,10 @@ import { isNewerThan } from '../../shared/versions';
 import { type Manifest, MANIFEST_VERSION, manifestSchema } from '../../shared/manifest';
 import { isSafePath } from '../../shared/repo-path';
 import { type Entry, MODE, subtree, type Tree } from '../../shared/tree';
-import { git, type GitPlace, gitRecords, tryGit } from './command';
+import { collect, limitBytes } from '../system/byte-reader';
+import { git, type GitPlace, gitRecords, gitStream, tryGit } from './command';
 import { asRecords } from './path-bytes';
-import { objectSizes, readBlob, type Store, withEnv, withScratch, writeBlob } from './store';
+import { type Store, withEnv, withScratch, writeBlob, writeObject } from './store';
 
 /** One consistent point. In a store it is a commit whose tree has a folder for each field. */
 export interface Checkpoint {
@@ -23,7 +24,7 @@ export interface Checkpoint {
 }
 
 const PARTS = ['work', 'index', 'state', 'files'] as const;
-const MANIFEST_FILE = 'manifest.json';
+export const MANIFEST_FILE = 'manifest.json';
 const LONGEST_MANIFEST = 128 * 1024 * 1024;
 const MODES: string[] = Object.values(MODE);
 
@@ -68,15 +69,28 @@ export function writeCommit(
   return git(place, ['commit-tree', tree, ...(parent ? ['-p', parent] : []), '-m', message]);
 }
 
+export async function writeManifest(store: Store, manifest: Manifest): Promise<Entry> {
+  return { mode: MODE.file, oid: await writeBlob(store, Buffer.from(JSON.stringify(manifest))) };
+}
+
 /** The commit has no date or parent, so the same contents always have the same id. */
+export function commitCheckpoint(store: Store, tree: string): Promise<string> {
+  const who = 'Lidhop <lidhop@localhost> 0 +0000';
+  return writeObject(
+    store,
+    'commit',
+    Buffer.from(`tree ${tree}\nauthor ${who}\ncommitter ${who}\n\nLidhop checkpoint\n`),
+  );
+}
+
 export async function writeCheckpoint(store: Store, contents: Omit<Checkpoint, 'id'>): Promise<Checkpoint> {
-  const manifest = { mode: MODE.file, oid: await writeBlob(store, Buffer.from(JSON.stringify(contents.manifest))) };
+  const manifest = await writeManifest(store, contents.manifest);
   const entries = PARTS.flatMap((part) =>
     Array.from(contents[part], ([path, entry]): [string, Entry] => [`${part}/${path}`, entry]),
   );
   const isPartial = contents.manifest.repos.some((repo) => repo.partial);
   const tree = await writeTree(store, [[MANIFEST_FILE, manifest], ...entries], isPartial);
-  return { ...contents, id: await writeCommit(store, tree, null, 'Lidhop checkpoint', 0) };
+  return { ...contents, id: await commitCheckpoint(store, tree) };
 }
 
 /** Null, the HEAD of a repo with no commit, has no files. */
@@ -99,11 +113,16 @@ const malformed = (what: string): LidhopError =>
   new LidhopError('bad_checkpoint', `The checkpoint is malformed: ${what}.`);
 
 async function readManifest(store: Store, entry: Entry | undefined): Promise<Manifest> {
-  const size = entry && (await objectSizes(store, [entry.oid])).get(entry.oid);
-  if (!entry || size === undefined || size > LONGEST_MANIFEST) throw malformed('it has no usable manifest');
+  const unusable = (): LidhopError => malformed('it has no usable manifest');
+  if (!entry) throw unusable();
+  const bytes = await collect(
+    limitBytes(gitStream(store, ['cat-file', 'blob', entry.oid]), LONGEST_MANIFEST, unusable),
+  ).catch(() => {
+    throw unusable();
+  });
   let value: unknown;
   try {
-    value = JSON.parse((await readBlob(store, entry.oid)).toString());
+    value = JSON.parse(bytes.toString());
   } catch {
     throw malformed('its manifest is not JSON');
   }
@@ -115,14 +134,36 @@ async function readManifest(store: Store, entry: Entry | undefined): Promise<Man
   return parsed.data;
 }
 
+// A file is listed in the working tree and in the index, and a few trees can name billions.
+const mostEntries = (mostFiles: number): number => 2 * mostFiles + 50_000;
+
+function checkEntry(path: string, { mode }: Entry): void {
+  const isMisplaced = mode === MODE.submodule && !path.startsWith('index/');
+  if (!isSafePath(path) || !MODES.includes(mode) || isMisplaced) throw malformed(`it holds ${JSON.stringify(path)}`);
+}
+
+/** The same as `readCheckpoint`, from what differs from one that has been read. Only for the laptop's own. */
+export async function readCheckpointAfter(store: Store, id: string, earlier: Checkpoint): Promise<Checkpoint> {
+  const records = await gitRecords(store, ['diff-tree', '-r', '-z', '--no-renames', earlier.id, id]);
+  const next = { ...earlier, id };
+  for (let at = 0; at < records.length; at += 2) {
+    const [summary = '', path = ''] = records.slice(at, at + 2);
+    const [, mode = '', , oid = '', status] = summary.split(' ');
+    const part = PARTS.find((name) => path.startsWith(`${name}/`));
+    if (status !== 'D') checkEntry(path, { mode, oid });
+    if (!part) continue;
+    if (next[part] === earlier[part]) next[part] = new Map(earlier[part]);
+    if (status === 'D') next[part].delete(path.slice(part.length + 1));
+    else next[part].set(path.slice(part.length + 1), { mode, oid });
+  }
+  // `earlier` may be a view with its history cut off, so the manifest is always read.
+  return { ...next, manifest: await readManifest(store, { mode: MODE.file, oid: `${id}:${MANIFEST_FILE}` }) };
+}
+
 /** Reads a checkpoint as hostile input: every path, mode and field is checked. */
 export async function readCheckpoint(store: Store, id: string, mostFiles?: number): Promise<Checkpoint> {
-  // A file is listed in the working tree and in the index, and a few trees can name billions.
-  const all = await readTree(store, id, mostFiles === undefined ? undefined : 2 * mostFiles + 50_000);
-  for (const [path, { mode }] of all) {
-    const isMisplaced = mode === MODE.submodule && !path.startsWith('index/');
-    if (!isSafePath(path) || !MODES.includes(mode) || isMisplaced) throw malformed(`it holds ${JSON.stringify(path)}`);
-  }
+  const all = await readTree(store, id, mostFiles === undefined ? undefined : mostEntries(mostFiles));
+  for (const [path, entry] of all) checkEntry(path, entry);
   const manifest = await readManifest(store, all.get(MANIFEST_FILE));
   const [work, index, state, files] = PARTS.map((part) => subtree(all, part)) as [Tree, Tree, Tree, Tree];
   return { id, manifest, work, index, state, files };

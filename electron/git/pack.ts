@@ -1,15 +1,16 @@
 import { createHash } from 'node:crypto';
 import { delimiter, join } from 'node:path';
 import { hasCode, LidhopError, messageOf } from '../../shared/errors';
-import { historyTips, type RepoState } from '../../shared/manifest';
+import { type Cut, historyTips, type RepoState } from '../../shared/manifest';
 import { formatBytes } from '../../shared/quantities';
 import type { Limits } from '../../shared/spec';
 import { limitBytes } from '../system/byte-reader';
 import { exists, writePrivateFile } from '../system/files';
 import type { Bytes } from '../system/run';
-import { type Checkpoint, readCheckpoint } from './checkpoint';
+import { type Checkpoint, readCheckpoint, readCheckpointAfter } from './checkpoint';
 import { asLines, git, gitOrNull, gitStream } from './command';
-import { borrowing, objectSizes, type Store, withEnv } from './store';
+import { withCut } from './history-cut';
+import { borrowing, loosePath, objectSizes, type Store, withEnv } from './store';
 
 /** The temporary branch that marks what the store already owns. */
 const OWNED = 'refs/heads/lidhop/owned';
@@ -30,8 +31,10 @@ const missingFlags = (repos: readonly RepoState[]): string[] =>
   repos.some((repo) => repo.partial) ? ['--missing=allow-any'] : [];
 
 async function revisions(store: Store, wanted: readonly string[], had: readonly string[]): Promise<string> {
-  const known = await objectSizes(store, had);
-  return asLines([...wanted, ...Array.from(known.keys(), (oid) => `^${oid}`)]);
+  // Between two checkpoints of a standby, this saves a process.
+  const isPlainlyHere = had.length === 0 || (had.length === 1 && (await exists(loosePath(store, had[0] ?? ''))));
+  const known = isPlainlyHere ? had : [...(await objectSizes(store, had)).keys()];
+  return asLines([...wanted, ...known.map((oid) => `^${oid}`)]);
 }
 
 /** Everything in `checkpoint` that someone who holds `since` and the commits in `have` lacks. */
@@ -49,7 +52,15 @@ function revisionsSince(
     earlier.id,
     ...(stillHolds(earlier) ? historyTips(earlier.manifest.repos) : []),
   ]);
-  return revisions(store, [checkpoint.id, ...historyTips(repos)], [...had, ...have]);
+  const [tips, held] = [historyTips(repos), new Set(had)];
+  // With no new history, naming its tips would only make git read every one's tree.
+  if (have.length === 0 && tips.every((oid) => held.has(oid)))
+    return revisions(
+      store,
+      [checkpoint.id],
+      since.map(({ id }) => id),
+    );
+  return revisions(store, [checkpoint.id, ...tips], [...had, ...have]);
 }
 
 // --shallow makes git leave out, and delta against, what the other end's checkpoints hold, though they are not ancestors.
@@ -77,13 +88,11 @@ async function writePack(
   repos: readonly RepoState[],
   input: string,
   objectFolder: string,
-): Promise<void> {
+): Promise<string> {
   const flags = ['--non-empty', '--window=0', ...missingFlags(repos)];
   const place = await cutOffLike(store, repos);
-  if (objectFolder === join(store.cwd, 'objects')) {
-    await git(place, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
-    return;
-  }
+  if (objectFolder === join(store.cwd, 'objects'))
+    return git(place, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
   // git writes a pack in its own object folder and then renames it, which fails across disks. So write from there.
   const lent = [
     place.env.GIT_ALTERNATE_OBJECT_DIRECTORIES,
@@ -93,7 +102,21 @@ async function writePack(
     GIT_OBJECT_DIRECTORY: objectFolder,
     GIT_ALTERNATE_OBJECT_DIRECTORIES: lent.filter(Boolean).join(delimiter),
   });
-  await git(there, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
+  return git(there, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
+}
+
+/** Packs what each checkpoint needs beyond `floor`, and returns the packs' names. */
+export async function repackSince(
+  store: Store,
+  checkpoints: readonly Checkpoint[],
+  floor: Checkpoint,
+): Promise<string[]> {
+  const names: string[] = [];
+  for (const [position, checkpoint] of checkpoints.entries()) {
+    const input = await revisionsSince(store, checkpoint, [floor, ...checkpoints.slice(0, position)]);
+    names.push(await writePack(store, checkpoint.manifest.repos, input, join(store.cwd, 'objects')));
+  }
+  return names.filter(Boolean);
 }
 
 /** Copies what the checkpoint borrows into the store's own packs, out of reach of the user's `git gc`. */
@@ -130,22 +153,30 @@ export interface Arrival {
   limits: Limits;
   /** A sandbox's objects are checked for malice. The user's own history may have old, harmless flaws. */
   hostile: boolean;
+  /** Where the pack's history is cut off. */
+  cut?: Cut;
+  /** Told the pack's name as soon as it is stored. */
+  onPack?: (name: string) => void;
 }
 
 /** A checkpoint counts only once every object that it needs is here, each verified by its hash. */
 export async function receiveCheckpoint(
   store: Store,
-  { id, pack, since, limits, hostile }: Arrival,
+  { id, pack, since, limits, hostile, cut = {}, onPack }: Arrival,
 ): Promise<Checkpoint> {
   const tooLarge = (): Error =>
     new LidhopError('too_large', `The checkpoint is over the limit of ${formatBytes(limits.bytes)} ("megabytes").`);
   try {
     const args = ['index-pack', '--stdin', '--fix-thin', ...(hostile ? ['--fsck-objects'] : [])];
-    await git(store, args, limitBytes(pack, limits.bytes, tooLarge));
-    const checkpoint = await readCheckpoint(store, id, limits.files);
-    const { repos } = checkpoint.manifest;
+    const stored = await git(store, args, limitBytes(pack, limits.bytes, tooLarge));
+    onPack?.(stored.split('\t')[1] ?? '');
+    const earlier = hostile ? undefined : since.at(-1);
+    const checkpoint = await (earlier
+      ? readCheckpointAfter(store, id, earlier)
+      : readCheckpoint(store, id, limits.files));
+    const { repos } = withCut(checkpoint, cut).manifest;
     const walk = ['rev-list', '--objects', '--quiet', ...missingFlags(repos), '--stdin'];
-    await git(await cutOffLike(store, repos), walk, await revisionsSince(store, checkpoint, since));
+    await git(await cutOffLike(store, repos), walk, await revisionsSince(store, withCut(checkpoint, cut), since));
     return checkpoint;
   } catch (error) {
     if (!hasCode(error, 'git_failed')) throw error;

@@ -101,6 +101,8 @@ export async function restoreRepos(
   previous?: Checkpoint,
   only?: string[],
 ): Promise<void> {
+  const isSame = previous?.index === checkpoint.index && previous.state === checkpoint.state;
+  if (isSame && JSON.stringify(previous.manifest.repos) === JSON.stringify(checkpoint.manifest.repos)) return;
   for (const { path } of previous?.manifest.repos ?? []) {
     if (!describe(checkpoint, path)) await rm(join(root, path, '.git'), { recursive: true, force: true });
   }

@@ -1,9 +1,10 @@
-import { createWriteStream } from 'node:fs';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { createWriteStream, type Stats } from 'node:fs';
+import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { MODE, subtree, type Tree } from '../../shared/tree';
-import { unlessMissing } from '../system/files';
+import { type Entry, MODE, subtree, type Tree } from '../../shared/tree';
+import { mapLimited } from '../system/async';
+import { lstatIfExists, unlessMissing } from '../system/files';
 import type { Bytes } from '../system/run';
 import type { Checkpoint } from './checkpoint';
 import { readBlobs, type Store, writeBlob } from './store';
@@ -21,34 +22,51 @@ export interface SideFile {
  */
 const PIECE = 256 * 1024;
 
+/** How a side file stood when it was read. */
+export type SideReadings = ReadonlyMap<string, Pick<Stats, 'ino' | 'size' | 'ctimeMs'>>;
+
+const pieceName = (name: string, piece: number): string => `${name}/${String(piece).padStart(6, '0')}`;
+
+/** With `earlier`, the readings that `known` was made from, a transcript that has grown is read only near its end. */
 export async function storeSideFiles(
   store: Store,
   sideFiles: readonly SideFile[],
   known: Tree = new Map(),
-): Promise<{ files: Tree; sizes: Record<string, number> }> {
+  earlier?: SideReadings,
+): Promise<{ files: Tree; sizes: Record<string, number>; readings: SideReadings }> {
   const knownOids = new Set(Array.from(known.values(), (entry) => entry.oid));
-  const files: Tree = new Map();
-  const sizes: Record<string, number> = {};
+  const [files, sizes, readings] = [new Map() as Tree, {} as Record<string, number>, new Map<string, Stats>()];
   const buffer = Buffer.allocUnsafe(PIECE);
-  for (const { name, path } of sideFiles) {
-    const handle = await unlessMissing(open(path));
-    if (!handle) continue;
+  const infos = await mapLimited(sideFiles, ({ path }) => unlessMissing(stat(path)));
+  for (const [position, { name, path }] of sideFiles.entries()) {
+    const [info, was] = [infos[position], earlier?.get(name)];
+    if (!info) continue;
+    const isSameFile = was?.ino === info.ino;
+    const isUnchanged = isSameFile && was.size === info.size && was.ctimeMs === info.ctimeMs;
+    const hasGrown = isSameFile && was.size < info.size && name.endsWith('.jsonl');
+    const kept = isUnchanged ? Math.max(1, Math.ceil(was.size / PIECE)) : hasGrown ? Math.floor(was.size / PIECE) : 0;
+    const handle = isUnchanged ? undefined : await unlessMissing(open(path));
+    if (!isUnchanged && !handle) continue;
+    for (let piece = 0; piece < kept; piece++)
+      files.set(pieceName(name, piece), known.get(pieceName(name, piece)) as Entry);
+    let read = Math.min(info.size, kept * PIECE);
     try {
-      const { size, mode: permissions } = await handle.stat();
-      const mode = permissions & 0o100 ? MODE.executable : MODE.file;
-      let read = 0;
-      for (let piece = 0; piece === 0 || (read < size && read === piece * PIECE); piece++) {
-        const { bytesRead } = await handle.read(buffer, 0, Math.min(PIECE, size - read), read);
-        const oid = await writeBlob(store, buffer.subarray(0, bytesRead), knownOids);
-        files.set(`${name}/${String(piece).padStart(6, '0')}`, { mode, oid });
+      const mode = info.mode & 0o100 ? MODE.executable : MODE.file;
+      for (let piece = kept; handle && (piece === 0 || (read < info.size && read === piece * PIECE)); piece++) {
+        const { bytesRead } = await handle.read(buffer, 0, Math.min(PIECE, info.size - read), read);
+        files.set(pieceName(name, piece), {
+          mode,
+          oid: await writeBlob(store, buffer.subarray(0, bytesRead), knownOids),
+        });
         read += bytesRead;
       }
-      sizes[name] = read;
     } finally {
-      await handle.close();
+      await handle?.close();
     }
+    sizes[name] = read;
+    if (read === info.size) readings.set(name, info);
   }
-  return { files, sizes };
+  return { files, sizes, readings };
 }
 
 export function piecesOf(checkpoint: Checkpoint | undefined, name: string): string[] {
@@ -102,7 +120,29 @@ export async function replaceFile(path: string, bytes: Bytes, mode = 0o600): Pro
   }
 }
 
-export function writeSideFile(store: Store, checkpoint: Checkpoint, { name, path }: SideFile): Promise<void> {
+/** Where the file is as `previous` has it, and has only grown since, just its end is written. */
+export async function writeSideFile(
+  store: Store,
+  checkpoint: Checkpoint,
+  { name, path }: SideFile,
+  previous?: Checkpoint,
+): Promise<void> {
+  const size = previous?.manifest.files[name] ?? 0;
+  const start = size - (size % PIECE);
+  const sharesStart =
+    piecesOf(previous, name)
+      .slice(0, start / PIECE)
+      .join() ===
+    piecesOf(checkpoint, name)
+      .slice(0, start / PIECE)
+      .join();
+  if (
+    start > 0 &&
+    sharesStart &&
+    size <= (checkpoint.manifest.files[name] ?? 0) &&
+    (await lstatIfExists(path))?.size === size
+  )
+    return pipeline(readSideFile(store, checkpoint, name, start), createWriteStream(path, { flags: 'r+', start }));
   const isExecutable = checkpoint.files.get(`${name}/000000`)?.mode === MODE.executable;
   return replaceFile(path, readSideFile(store, checkpoint, name), isExecutable ? 0o700 : 0o600);
 }

@@ -1,9 +1,10 @@
 import { createHash, type Hash, randomUUID } from 'node:crypto';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, rename, rm, utimes, writeFile } from 'node:fs/promises';
 import { delimiter, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { deflate } from 'node:zlib';
 import type { ObjectFormat } from '../../shared/manifest';
+import { ignore } from '../system/async';
 import { ByteReader, collect, NEWLINE } from '../system/byte-reader';
 import { exists, listFolder, makePrivateFolder } from '../system/files';
 import { LidhopError } from '../../shared/errors';
@@ -84,27 +85,54 @@ export const blobHash = (format: ObjectFormat, size: number): Hash => createHash
 export const blobId = (format: ObjectFormat, bytes: Buffer): string =>
   blobHash(format, bytes.length).update(bytes).digest('hex');
 
+export const loosePath = (store: Store, oid: string): string =>
+  join(store.cwd, 'objects', oid.slice(0, 2), oid.slice(2));
+
 /** Writes a loose object itself: a process for each symlink or piece of transcript would cost far more. */
-export async function writeBlob(store: Store, bytes: Buffer, known?: ReadonlySet<string>): Promise<string> {
-  const oid = blobId(store.format, bytes);
-  const path = join(store.cwd, 'objects', oid.slice(0, 2), oid.slice(2));
-  if (known?.has(oid) || (await exists(path))) return oid;
+export async function writeObject(
+  store: Store,
+  type: 'blob' | 'tree' | 'commit',
+  bytes: Buffer,
+  known?: ReadonlySet<string>,
+): Promise<string> {
+  const header = Buffer.from(`${type} ${bytes.length}\0`);
+  const oid = createHash(store.format).update(header).update(bytes).digest('hex');
+  const path = loosePath(store, oid);
+  // Touched, as git does, so that a tidy which is under way doesn't take it for old.
+  if (known?.has(oid) || (await utimes(path, new Date(), new Date()).then(() => true, ignore))) return oid;
   const temporary = join(dirname(path), `tmp_obj_${randomUUID()}`);
-  await mkdir(dirname(path), { recursive: true });
-  await writeFile(temporary, await promisify(deflate)(Buffer.concat([blobHeader(bytes.length), bytes]), { level: 1 }));
+  const [packed] = await Promise.all([
+    promisify(deflate)(Buffer.concat([header, bytes]), { level: 1 }),
+    mkdir(dirname(path), { recursive: true }),
+  ]);
+  await writeFile(temporary, packed);
   await rename(temporary, path);
   return oid;
 }
 
+export const writeBlob = (store: Store, bytes: Buffer, known?: ReadonlySet<string>): Promise<string> =>
+  writeObject(store, 'blob', bytes, known);
+
+export async function removePacks(store: Store, names: readonly string[]): Promise<void> {
+  // The index first: without it git no longer looks in the pack.
+  for (const ending of ['idx', 'pack', 'rev'])
+    await Promise.all(
+      names.map((name) => rm(join(store.cwd, 'objects', 'pack', `pack-${name}.${ending}`), { force: true })),
+    );
+}
+
 /** Yields the blobs in order, from one process. Each must be read to its end before the next. */
-export async function* readBlobs(place: GitPlace, oids: readonly string[]): AsyncGenerator<AsyncGenerator<Buffer>> {
+export async function* readBlobs(
+  place: GitPlace,
+  oids: readonly string[],
+): AsyncGenerator<AsyncGenerator<Buffer> & { size: number }> {
   if (oids.length === 0) return;
   const reader = new ByteReader(gitStream(place, ['cat-file', '--batch', '--buffer'], asLines(oids)));
   try {
     for (const oid of oids) {
       const [, type, size] = String(await reader.until(NEWLINE)).split(' ');
       if (type !== 'blob') throw new LidhopError('bad_checkpoint', `The checkpoint lacks the contents ${oid}.`);
-      yield reader.take(Number(size));
+      yield Object.assign(reader.take(Number(size)), { size: Number(size) });
       await reader.until(NEWLINE);
     }
   } finally {

@@ -1,13 +1,14 @@
-import type { Stats } from 'node:fs';
-import { readdir, readlink } from 'node:fs/promises';
+import { createReadStream, type Stats } from 'node:fs';
+import { readdir, readFile, readlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { foldName, parentsOf } from '../../shared/repo-path';
-import { ignore } from '../system/async';
+import { type Entry, MODE } from '../../shared/tree';
+import { ignore, mapLimited } from '../system/async';
 import { lstatIfExists, readText } from '../system/files';
 import { asLines, gitLines } from './command';
 import { cQuote, decodePath, onDisk } from './path-bytes';
-import { type Store, writeBlob } from './store';
+import { blobHash, blobId, type Store, writeBlob } from './store';
 
 /** Looks at paths under `root`. One that lies behind a symlink doesn't exist, as git sees it. */
 export function fileInspector(root: string): (path: string) => Promise<Stats | undefined> {
@@ -19,6 +20,35 @@ export function fileInspector(root: string): (path: string) => Promise<Stats | u
     }
     return lstatIfExists(onDisk(root, path));
   };
+}
+
+const LARGEST_READ_AT_ONCE = 1024 * 1024;
+
+/** The id that a file's or a symlink's contents have. It stores nothing. */
+export async function idOnDisk({ format }: Store, file: Buffer, info: Stats): Promise<string | undefined> {
+  if (info.isSymbolicLink()) return blobId(format, await readlink(file, 'buffer'));
+  if (!info.isFile()) return undefined;
+  if (info.size <= LARGEST_READ_AT_ONCE) return blobId(format, await readFile(file));
+  const hash = blobHash(format, info.size);
+  for await (const chunk of createReadStream(file)) hash.update(chunk as Buffer);
+  return hash.digest('hex');
+}
+
+/** What these paths hold now, read from the disk and from no cache. */
+export async function entriesOnDisk(store: Store, root: string, paths: readonly string[]): Promise<Map<string, Entry>> {
+  const inspect = fileInspector(root);
+  const entries = new Map<string, Entry>();
+  await mapLimited(paths, async (path) => {
+    const info = await inspect(path);
+    const oid = info && (await idOnDisk(store, onDisk(root, path), info).catch(ignore));
+    if (oid)
+      entries.set(path, {
+        oid,
+        mode: info.isSymbolicLink() ? MODE.symlink : info.mode & 0o100 ? MODE.executable : MODE.file,
+      });
+  });
+  for (const alias of await aliasesAmong(root, entries.keys())) entries.delete(alias);
+  return entries;
 }
 
 async function isSpeltSoOnDisk(root: string, path: string): Promise<boolean> {

@@ -5,11 +5,11 @@ import { ignore } from './async';
 const BACKENDS: Partial<Record<string, BackendType>> = { linux: 'inotify', darwin: 'fs-events', win32: 'windows' };
 const POLL_MS = 1500;
 
-/** Watches everything under some folders. Where the system can't, or runs out of watches, it calls on a timer instead. */
+/** Tells of changed paths under some folders. Where the system can't, or runs out of watches, it calls on a timer, with none. */
 export async function watchTrees(
   folders: readonly string[],
   skipped: string[],
-  onChange: () => void,
+  onChange: (paths?: string[]) => void,
 ): Promise<() => void> {
   const subscriptions: AsyncSubscription[] = [];
   let timer: NodeJS.Timeout | undefined;
@@ -23,7 +23,7 @@ export async function watchTrees(
     );
     for (const folder of folders)
       subscriptions.push(
-        await subscribe(folder, (error) => (error ? poll() : onChange()), {
+        await subscribe(folder, (error, events) => (error ? poll() : onChange(events.map(({ path }) => path))), {
           backend: BACKENDS[process.platform],
           ignore: ignored,
         }),

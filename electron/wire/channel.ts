@@ -18,7 +18,10 @@ export class Channel {
   private readonly aborter = new AbortController();
   readonly signal = this.aborter.signal;
 
-  constructor(private readonly send: (kind: number, payload: Buffer) => void) {}
+  constructor(
+    private readonly send: (kind: number, payload: Buffer) => void,
+    private readonly mostInFlight = WINDOW,
+  ) {}
 
   private notify(): void {
     this.changed.resolve();
@@ -59,7 +62,7 @@ export class Channel {
 
   private grant(bytes: number): void {
     this.readSinceCredit += bytes;
-    if (this.readSinceCredit < WINDOW / 8 || this.ended) return;
+    if (this.readSinceCredit < CHUNK / 2 || this.ended) return;
     const payload = Buffer.allocUnsafe(4);
     payload.writeUInt32BE(this.readSinceCredit);
     this.readSinceCredit = 0;
@@ -69,7 +72,7 @@ export class Channel {
   /** A write of up to 64 KiB arrives as one chunk. */
   async write(bytes: Buffer): Promise<void> {
     for (let start = 0; start < bytes.length; start += CHUNK) {
-      while (this.credit <= 0 && !this.signal.aborted) await this.changed.promise;
+      while (WINDOW - this.credit >= this.mostInFlight && !this.signal.aborted) await this.changed.promise;
       this.signal.throwIfAborted();
       const chunk = bytes.subarray(start, start + CHUNK);
       this.credit -= chunk.length;

@@ -19,6 +19,8 @@ export interface CallOptions {
   /** Must read to the end, or the call never finishes. */
   output?: (bytes: AsyncIterable<Buffer>) => Promise<void>;
   signal?: AbortSignal;
+  /** Makes a large input slower, so that other calls don't queue behind it. */
+  mostInFlight?: number;
 }
 
 /** A call as its handler sees it. */
@@ -101,11 +103,15 @@ export class Peer {
     this.ending.resolve(reason);
   }
 
-  async call(method: string, params: unknown, { input, output, signal }: CallOptions = {}): Promise<unknown> {
+  async call(
+    method: string,
+    params: unknown,
+    { input, output, signal, mostInFlight }: CallOptions = {},
+  ): Promise<unknown> {
     if (this.failure) throw this.failure;
     signal?.throwIfAborted();
     const number = this.nextCall++;
-    const channel = new Channel((kind, payload) => this.send(kind, number, payload));
+    const channel = new Channel((kind, payload) => this.send(kind, number, payload), mostInFlight);
     const answer = deferred<unknown>();
     const cancel = (reason: unknown): void => {
       if (!this.outgoing.delete(number)) return;

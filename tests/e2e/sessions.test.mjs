@@ -2,6 +2,7 @@ import { appendFileSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { AGENTS, has, read, scene, snapshot, transcriptPath, until } from '../helpers/index.mjs';
+import { hostUserFolder } from '../lab/host.mjs';
 import { LAB } from '../lab/places.mjs';
 
 const sessionIdIn = async (s) => (await s.json(['handoff', '--dry-run'])).sessionId;
@@ -41,6 +42,7 @@ describe.each(AGENTS)('%s', (agent) => {
   test('moves to an older CLI on the host and back, with a warning', async () => {
     const s = await scene();
     const bin = join(s.host.home, '.lidhop/agents/node_modules/.bin');
+    hostUserFolder(join(s.host.home, '.lidhop'));
     mkdirSync(bin, { recursive: true });
     symlinkSync(join(LAB, 'agents/older/node_modules/.bin', agent), join(bin, agent));
     await s.finishedSession(agent, [{ say: 'Said by the older one.' }]);

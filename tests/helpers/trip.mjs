@@ -17,9 +17,11 @@ import { repoPlace } from '../../electron/engine/handoff/cargo';
 import { storeOf } from '../../electron/engine/store/records';
 import { readSettings } from '../../electron/engine/store/settings';
 import { capture } from '../../electron/git/capture';
+import { withCut } from '../../electron/git/history-cut';
 import { ownCheckpoint, packCheckpoint, receiveCheckpoint } from '../../electron/git/pack';
 import { findRepo } from '../../electron/git/queries';
 import { openStore } from '../../electron/git/store';
+import { Arrivals } from '../../electron/keeper/inside/arrivals';
 import { Checkpointer } from '../../electron/keeper/inside/checkpoints';
 import { fill } from '../../electron/keeper/inside/fill';
 import { LAB } from '../lab/places.mjs';
@@ -54,8 +56,9 @@ export function workshop(setup) {
   let sides, place, keeper;
   return Object.assign(t, {
     /** Called again, it sends only what has changed. */
-    async handOff(terms = {}) {
-      const previous = sides?.base;
+    async handOff(terms = {}, cutOf = () => ({})) {
+      const previous = sides && { checkpoint: sides.base.id, cut: t.cut };
+      const since = sides ? [withCut(sides.base, t.cut)] : [];
       await as(home, async () => {
         place = await repoPlace(await findRepo(repo));
         const [store, settings] = [await storeOf(lidhopHome, place), await readSettings(lidhopHome)];
@@ -76,21 +79,20 @@ export function workshop(setup) {
         keeper: join(folder, 'box/keeper'),
       };
       const spec = { agent: 'claude', sessionId: null, folder: '', limits: sides.settings.limits };
-      keeper = { layout, spec, store: await openStore(join(layout.keeper, 'store.git'), place.format) };
-      await as(boxHome, () =>
-        fill(
-          keeper,
-          sides.base.id,
-          previous?.id ?? null,
-          packCheckpoint(sides.store, sides.base, previous ? [previous] : []),
-        ),
-      );
+      const store = await openStore(join(layout.keeper, 'store.git'), place.format);
+      t.keeper = keeper ??= { layout, spec, store, arrivals: new Arrivals(store, spec.limits) };
+      t.cut = cutOf(sides.base);
+      const next = { checkpoint: sides.base.id, cut: t.cut };
+      await as(boxHome, async () => {
+        await keeper.arrivals.receive(next, previous, packCheckpoint(sides.store, withCut(sides.base, t.cut), since));
+        await fill(keeper, next, previous);
+      });
       return sides;
     },
 
     async fetch() {
       const checkpoints = new Checkpointer(keeper);
-      const id = await as(boxHome, () => checkpoints.capture(sides.base.id, []));
+      const id = await as(boxHome, () => checkpoints.capture(sides.base.id, [], t.cut));
       return t.receive(id, checkpoints.pack(id, [sides.base.id], []));
     },
 

@@ -43,7 +43,8 @@ function linkPrograms(bin, nodePrefix) {
   for (const name of NODE_PROGRAMS) symlinkSync(join(nodePrefix, 'bin', name), join(bin, name));
 }
 
-export async function enterLab(args, electron) {
+/** `guest` is a repo of the user's, which the lab gets a clone of as /run/lab/guest. */
+export async function enterLab(args, electron, guest) {
   if (process.platform !== 'linux')
     fail('The test lab is made of Linux namespaces. On other systems, run it in a Linux VM.');
   const [uid, gid] = [process.getuid(), process.getgid()];
@@ -71,6 +72,11 @@ export async function enterLab(args, electron) {
   linkPrograms(join(scratch, 'bin'), isSystemNode ? nodePrefix : `${LAB}/node`);
   for (const name of ['home', 'tmp', 'project', 'agents', 'node', 'electron']) mkdirSync(join(scratch, name));
   chmodSync(join(scratch, 'tmp'), 0o1777);
+  if (
+    guest &&
+    spawnSync('git', ['clone', '-q', '--no-local', guest, join(scratch, 'guest')], { stdio: 'inherit' }).status !== 0
+  )
+    fail(`${guest} is not a git repo.`);
   const users =
     uid === 0
       ? [

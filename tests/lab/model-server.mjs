@@ -130,7 +130,7 @@ export async function startModelServer() {
     const { script, index, step } = offersTools
       ? nextStep(model.scripts, flatten(body.messages ?? body.input))
       : { step: { say: 'Scripted session' } };
-    if (offersTools) model.requests.push({ script, index, key, text, body });
+    if (offersTools) model.requests.push({ script, index, key, text, body, at: performance.now() });
     await step.hold;
     if (step.status) return fail(step.status, 'scripted failure');
     const { whole, events } = REPLIES[path](step.model ?? body.model, step, index ?? 0, {

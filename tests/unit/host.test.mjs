@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { MODEL_APIS } from '../../electron/agents/model-apis';
 import { chargeFor, readUsage } from '../../electron/agents/prices';
-import { checkRoom } from '../../electron/keeper/host/checks';
+import { checkRoom } from '../../shared/room';
 import { isolatedLayout } from '../../electron/keeper/isolation/bubblewrap';
 import { bubblewrapFix } from '../../electron/keeper/isolation/diagnose';
 import { scopeCommand, showsLimits } from '../../electron/keeper/isolation/sizes';

@@ -1,5 +1,6 @@
-import { LidhopError } from '../../../shared/errors';
+import { hasCode, LidhopError } from '../../../shared/errors';
 import { handOff } from '../../engine/handoff/hand-off';
+import { sendHistory } from '../../engine/handoff/history';
 import { planHandoff, previewHandoff, withObstacles } from '../../engine/handoff/plan';
 import type { Context } from '../context';
 import { type HandoffFlags, RETURN_ONLY, type ReturnFlags } from '../flags';
@@ -8,6 +9,17 @@ import { requestOf } from '../request';
 import { showPreview, showSandbox } from '../show';
 import { print, progress, showStatus, tell, warn } from '../terminal';
 import { back } from './back';
+
+async function followWithHistory(context: Context, id: string, signal: AbortSignal): Promise<void> {
+  progress('The agent is at work, and the lid can be closed. Sending the rest of the git history');
+  try {
+    const found = await context.sandbox(id);
+    await sendHistory(context.engine, found, await found.call('status', { id }), { detail: showStatus, signal });
+  } catch (error) {
+    if (!hasCode(error, 'busy'))
+      warn('The history was cut short, so the repo there is shallow for now. The app, or `lidhop wait`, sends it.');
+  }
+}
 
 async function start(context: Context, flags: HandoffFlags, isNew: boolean): Promise<void> {
   const { engine } = context;
@@ -27,6 +39,7 @@ async function start(context: Context, flags: HandoffFlags, isNew: boolean): Pro
   const view = await handOff(engine, plan, { progress, detail: showStatus, signal: cancel.signal });
   if (context.wantsJson && view.setup?.ok === false) warn(`The set-up failed:\n${view.setup.output}`);
   context.output(view, showSandbox);
+  if (view.historyPending) await followWithHistory(context, view.id, cancel.signal);
 }
 
 export function handoff(context: Context, flags: HandoffFlags & ReturnFlags & { back?: boolean }): Promise<void> {

@@ -10,7 +10,7 @@ import { lstatIfExists } from '../../system/files';
 import type { Engine } from '../engine';
 import { bringBack, type ReturnRequest } from '../return/bring-back';
 import { reach } from '../sandboxes/find';
-import { pullQuietly } from '../sandboxes/watch';
+import { keepUp } from '../sandboxes/watch';
 import type { Consent } from '../store/consents';
 import { isKept } from '../store/fence';
 import { readSeen, type SandboxRecord, saveSeen } from '../store/records';
@@ -63,7 +63,7 @@ export class Errands {
       return;
     const found = await reach(engine, record);
     const state = await saveSeen(engine.home, await found.call('status', { id }));
-    await pullQuietly(engine, found, state);
+    await keepUp(engine, found, state);
     if (state.agentState === 'working' || state.agentState === 'none' || state.interactive) return;
     const family = await familyOf(repo.root);
     if (state.agentState === 'done' && consents.some((consent) => consent.family === family && consent.autoReturn)) {

@@ -7,6 +7,7 @@ import { moment } from '../../system/clock';
 import type { Engine } from '../engine';
 import { findSandbox } from '../sandboxes/find';
 import { sandboxStatus } from '../sandboxes/watch';
+import { reached } from '../steps';
 import { readConsents } from '../store/consents';
 import { allRecords, type SandboxRecord } from '../store/records';
 import { Errands } from './errands';
@@ -68,13 +69,14 @@ export class Guard {
   async sleep(): Promise<void> {
     this.beat();
     if (moment().ms - this.wokeAt < LATE_EVENT_MS) return;
+    reached('guard', 'sleep announced');
     const goEverywhere = (): Promise<unknown> => Promise.allSettled(this.guards.map(async (guard) => guard.sleep()));
-    // A prompt that was typed a moment before the lid shut is not known yet, so there is one more look.
-    this.falling ??= finishesWithin(
-      Promise.all([goEverywhere(), this.look().then(goEverywhere, ignore)]),
-      HOLD_SLEEP_MS,
-    ).finally(() => (this.falling = undefined));
+    // A prompt that was typed a moment before the lid shut is not known yet, so the idle ones get one more look.
+    const isAnyIdle = this.protections().some(({ state }) => state !== 'ready');
+    const going = [goEverywhere(), isAnyIdle && this.look().then(goEverywhere, ignore)];
+    this.falling ??= finishesWithin(Promise.all(going), HOLD_SLEEP_MS).finally(() => (this.falling = undefined));
     await this.falling;
+    reached('guard', 'sleep acknowledged');
   }
 
   wake(): void {

@@ -2,9 +2,13 @@ import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { NEW_METER } from '../../../shared/cost';
 import { hasCode } from '../../../shared/errors';
+import type { Cut } from '../../../shared/manifest';
 import { sessionSpecSchema, type Spec } from '../../../shared/spec';
 import type { SessionView } from '../../../shared/views';
 import type { WardenState } from '../../../shared/warden-state';
+import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
+import { withCut } from '../../git/history-cut';
+import { ignore } from '../../system/async';
 import { exists, expandHome } from '../../system/files';
 import type { Engine } from '../engine';
 import { chooseSandbox, requireFreeRepo } from '../handoff/choose';
@@ -44,8 +48,9 @@ function isSameKind(old: Spec, next: HandoffPlan['spec']): boolean {
 export interface OpenStandby {
   record: SandboxRecord;
   state: WardenState;
-  /** A checkpoint that its store has, which need not be sent again. */
-  holds: string | null;
+  /** A checkpoint that its store has, which need not be sent again, and where the history is cut off for now. */
+  holds: Checkpoint | undefined;
+  cut: Cut;
 }
 
 /** The repo's standby as it is, or made anew if the user has agreed to other terms since. */
@@ -63,11 +68,13 @@ export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent)
       }));
     const isUsable =
       state && state.base && state.state !== 'lost' && state.ownership.owner === 'laptop' && !state.returnedTo;
-    if (existing?.consentAt === consent.at && isUsable && isSameKind(state.spec, plan.spec))
-      return { record: existing, state, holds: state.base };
+    if (existing?.consentAt === consent.at && isUsable && isSameKind(state.spec, plan.spec)) {
+      const base = await readCheckpoint(plan.capture.store, state.base ?? '').catch(ignore);
+      return { record: existing, state, holds: base && withCut(base, state.cut), cut: state.cut };
+    }
 
     await requireFreeRepo(engine, cargo.repo.root);
-    const { id, holds } = await chooseSandbox(engine, plan);
+    const { id, holds, cut } = await chooseSandbox(engine, plan);
     const spec = { ...plan.spec, id };
     await forgetPulled(engine.home, id);
     const record = await saveRecord<SandboxRecord>(engine.home, {
@@ -82,6 +89,6 @@ export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent)
     });
     if (!holds) await call('create', { spec });
     const prepared = await saveSeen(engine.home, await call('prepare', { id, spec, key, variables, meter: NEW_METER }));
-    return { record, state: prepared, holds: holds?.[0]?.id ?? null };
+    return { record, state: prepared, holds: holds?.[0], cut };
   });
 }

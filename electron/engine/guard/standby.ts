@@ -5,8 +5,6 @@ import { dayOf, totalOf } from '../../../shared/spending';
 import type { SessionView } from '../../../shared/views';
 import { findTranscript } from '../../agents/adapter';
 import { LOCAL_AGENTS } from '../../agents/local';
-import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { ignore } from '../../system/async';
 import type { Engine, Progress } from '../engine';
 import type { HandoffPlan } from '../handoff/plan';
 import { setupFor } from '../handoff/repo-terms';
@@ -20,6 +18,7 @@ import { Feed } from './feed';
 import { fenceCommands } from './fence-script';
 import type { Lease } from './lease';
 import type { OpenStandby } from './open-standby';
+import { RepoWatch } from './repo-watch';
 
 /** The user can change an agent's mode in mid-turn, and finding that out means reading its whole transcript. */
 const DESCRIBE_EVERY_MS = 15 * SECOND;
@@ -57,21 +56,18 @@ export class Standby {
     private readonly engine: Engine,
     private readonly parts: Parts,
     readonly feed: Feed,
-    private held: Checkpoint | undefined,
   ) {
     [this.session, this.consent] = [parts.session, parts.consent];
     this.call = engine.links.to(parts.plan.host);
   }
 
   static async open(engine: Engine, parts: Parts, onChange: () => void): Promise<Standby> {
-    const { plan, consent, holds } = parts;
-    const feed = new Feed(plan.cargo, consent.seenSecrets, onChange);
-    await feed.watch();
+    const { plan, consent, holds, cut, record } = parts;
+    const watch = await RepoWatch.start(plan.cargo, consent.seenSecrets, onChange);
     return new Standby(
       engine,
       parts,
-      feed,
-      holds ? await readCheckpoint(plan.capture.store, holds).catch(ignore) : undefined,
+      new Feed(watch, { call: engine.links.to(plan.host), id: record.id, holds, cut }, onChange),
     );
   }
 
@@ -130,7 +126,7 @@ export class Standby {
   }
 
   async bringUpToDate(isWorking: boolean, progress: Progress): Promise<void> {
-    const { lease, record } = this.parts;
+    const { lease } = this.parts;
     // One that stopped while its agent was idle is left so.
     if (!isWorking && !this.isUp && this.describedAt > 0) return void (this.isReady = false);
     await this.checkKey();
@@ -138,7 +134,8 @@ export class Standby {
     const isOld = this.feed.isBehind && Date.now() - this.describedAt > DESCRIBE_EVERY_MS;
     if (isArming || isOld || !this.isUp || this.describedAt === 0) await this.describe();
     if (!this.feed.sent) progress('the repo is being sent');
-    if (this.feed.isBehind) await this.feed.send(this.call, record.id, this.feed.sent ?? this.held);
+    if (this.feed.isBehind) await this.feed.send();
+    this.feed.followWithHistory();
     await this.setUp(progress);
     this.isReady = true;
   }

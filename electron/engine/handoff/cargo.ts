@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import type { AgentName } from '../../../shared/spec';
 import type { SessionPlace } from '../../agents/adapter';
 import { LOCAL_AGENTS } from '../../agents/local';
-import { type Capture, capture, checkBytes } from '../../git/capture';
+import { type Capture, capture, type CaptureOptions, checkBytes } from '../../git/capture';
 import type { Checkpoint } from '../../git/checkpoint';
 import type { RepoInfo } from '../../git/queries';
 import { gitPath } from '../../git/read-repo';
@@ -24,6 +24,8 @@ export interface Cargo {
   place: SessionPlace;
   selection: Selection;
   settings: Settings;
+  /** A linked worktree shares the memory of the repo that it was made from. */
+  mainRepo: string;
 }
 
 export async function inodeOf(folder: string): Promise<string | null> {
@@ -35,11 +37,13 @@ export async function repoPlace({ root, format }: RepoInfo): Promise<RepoPlace> 
   return { root, format, inode: await inodeOf(root), store: storeName(root, format) };
 }
 
-export async function sideFilesOf({ agent, place, repo, selection, settings }: Cargo): Promise<SideFile[]> {
+export async function mainRepoOf(root: string): Promise<string> {
+  const objects = await gitPath({ cwd: root }, 'objects');
+  return /[/\\]\.git[/\\]objects$/.test(objects) ? dirname(dirname(objects)) : root;
+}
+
+export async function sideFilesOf({ agent, place, mainRepo, selection, settings }: Cargo): Promise<SideFile[]> {
   const adapter = LOCAL_AGENTS[agent];
-  // A linked worktree shares the memory of the repo that it was made from.
-  const objects = await gitPath({ cwd: repo.root }, 'objects');
-  const mainRepo = /[/\\]\.git[/\\]objects$/.test(objects) ? dirname(dirname(objects)) : repo.root;
   const files = [
     ...(place.id ? await adapter.files(place) : []),
     ...(await adapter.userFiles(place, mainRepo)),
@@ -54,18 +58,12 @@ export async function sideFilesOf({ agent, place, repo, selection, settings }: C
   return files;
 }
 
-export function captureCargo(
-  { repo, store, selection, settings }: Cargo,
+export function captureOptionsOf(
+  { repo, store, selection: { leave, alsoTake }, settings }: Cargo,
   sideFiles: SideFile[],
-  earlier?: Checkpoint,
-): Promise<Capture> {
-  return capture({
-    root: repo.root,
-    store,
-    limits: settings.limits,
-    leave: selection.leave,
-    alsoTake: selection.alsoTake,
-    sideFiles,
-    earlier,
-  });
+): CaptureOptions {
+  return { root: repo.root, store, limits: settings.limits, leave, alsoTake, sideFiles };
 }
+
+export const captureCargo = (cargo: Cargo, sideFiles: SideFile[], earlier?: Checkpoint): Promise<Capture> =>
+  capture({ ...captureOptionsOf(cargo, sideFiles), earlier });

@@ -1,31 +1,36 @@
 import { LidhopError } from '../../../shared/errors';
+import type { Cut } from '../../../shared/manifest';
 import { isSpent } from '../../../shared/warden-state';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
+import { withCut } from '../../git/history-cut';
 import { lidhopRefNames } from '../../git/kept-refs';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { newSandboxId } from '../sandbox-names';
 import { allRecords, isAway } from '../store/records';
 import { readUndoPoint } from '../store/undo-point';
+import { cutFor, isCut } from './history';
 import type { HandoffPlan } from './plan';
 import { alreadyHandedOff, recordsOf, settle } from './settle';
 
 /** A returned sandbox or a dismissed standby of this repo, with its history and installed packages, or else a new name. */
 export async function chooseSandbox(
   engine: Engine,
-  { cargo, capture, host }: HandoffPlan,
-): Promise<{ id: string; holds?: Checkpoint[] }> {
-  const { sandboxes, unreadable } = await engine.links.to(host)('list', {});
-  const branches = (await lidhopRefNames({ cwd: cargo.repo.root })).flatMap(
-    (name) => /^refs\/heads\/lidhop\/(.*)/.exec(name)?.[1] ?? [],
-  );
+  { cargo, capture, host, historyBytes }: HandoffPlan,
+): Promise<{ id: string; holds?: Checkpoint[]; cut: Cut }> {
+  const [{ sandboxes, unreadable }, refs] = await Promise.all([
+    engine.links.to(host)('list', {}),
+    lidhopRefNames({ cwd: cargo.repo.root }),
+  ]);
+  const branches = refs.flatMap((name) => /^refs\/heads\/lidhop\/(.*)/.exec(name)?.[1] ?? []);
   for (const { id, phase, base } of await recordsOf(engine, cargo.repo.root)) {
     const state = sandboxes.find(({ spec }) => spec.id === id);
     if (!state || state.spec.isolation !== host.isolation || branches.includes(id)) continue;
     if (phase === 'standby' ? state.state !== 'stopped' : phase !== 'home' || !isSpent(state)) continue;
     const held = phase === 'standby' || base === state.base ? state.base : null;
     const earlier = held ? await readCheckpoint(capture.store, held).catch(ignore) : undefined;
-    return { id, holds: earlier ? [earlier] : [] };
+    const cut = cutFor(capture.checkpoint, historyBytes, earlier !== undefined && !isCut(state.cut));
+    return { id, cut, holds: earlier ? [withCut(earlier, state.cut)] : [] };
   }
   const known = [
     ...(await allRecords(engine.home)).map(({ id }) => id),
@@ -33,7 +38,7 @@ export async function chooseSandbox(
     ...unreadable,
     ...branches,
   ];
-  return { id: newSandboxId(new Set(known)) };
+  return { id: newSandboxId(new Set(known)), cut: cutFor(capture.checkpoint, historyBytes, false) };
 }
 
 /** Dismisses the guard's standby too. The caller holds the repo's lock. */

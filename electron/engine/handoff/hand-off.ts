@@ -4,7 +4,9 @@ import { AGENT_TITLES, CARRY_ON, type Spec } from '../../../shared/spec';
 import type { SandboxView } from '../../../shared/views';
 import { type WardenState } from '../../../shared/warden-state';
 import { LOCAL_AGENTS } from '../../agents/local';
+import { withCut } from '../../git/history-cut';
 import { ownCheckpoint } from '../../git/pack';
+import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { viewFor } from '../sandboxes/view';
 import { resumeCommand } from '../sessions';
@@ -46,7 +48,7 @@ async function go(
   const params = { id: record.id, epoch: standby.ownership.epoch, prompt: plan.prompt ?? CARRY_ON, recovered: false };
   const state = await (checkpoint.id === first.checkpoint.id
     ? call('go', { ...params, checkpoint: null })
-    : sendPack(store, checkpoint, [first.checkpoint], watcher, (input) =>
+    : sendPack(store, withCut(checkpoint, standby.cut), [withCut(first.checkpoint, standby.cut)], watcher, (input) =>
         call('go', { ...params, checkpoint: checkpoint.id }, { input }),
       ));
   reached('handoff', 'gone');
@@ -74,7 +76,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: Watcher): Pr
   const { cargo, capture, host, key, variables } = plan;
   return withRepoLock(engine.home, cargo.repo.root, async () => {
     await requireFreeRepo(engine, cargo.repo.root);
-    const { id, holds } = await chooseSandbox(engine, plan);
+    const { id, holds, cut } = await chooseSandbox(engine, plan);
     const spec = { ...plan.spec, id };
     const call = engine.links.to(host);
     await forgetPulled(engine.home, id);
@@ -89,19 +91,24 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: Watcher): Pr
     });
 
     let wasEnded = false;
+    let owning: Promise<void> | undefined;
     try {
       reached('handoff', 'recorded');
       watcher.progress(`${holds ? 'Reusing' : 'Creating'} the sandbox ${id} on ${host.name}`);
-      await Promise.all([holds ?? call('create', { spec }), ownCheckpoint(capture.store, capture.checkpoint)]);
+      // Copying the history takes a while, and only "go" has to wait for it.
+      owning = ownCheckpoint(capture.store, capture.checkpoint);
+      owning.catch(ignore);
+      if (!holds) await call('create', { spec });
       reached('handoff', 'created');
       const standby = await fillStandby(
         engine,
-        { call, spec, key, variables, meter: NEW_METER },
+        { call, spec, key, variables, meter: NEW_METER, cut },
         cargo.store,
         capture.checkpoint,
         holds ?? [],
         watcher,
       );
+      await owning;
       reached('handoff', 'filled');
       watcher.signal?.throwIfAborted();
       if (plan.preview.isLive) watcher.progress('Ending the local agent');
@@ -110,6 +117,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: Watcher): Pr
       reached('handoff', 'local agent ended');
       await go(engine, plan, record, standby, watcher);
     } catch (error) {
+      await owning?.catch(ignore);
       await afterFailure(engine, plan, spec, error, wasEnded);
     }
     const seen = await readSeen(engine.home, id);

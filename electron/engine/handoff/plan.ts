@@ -2,7 +2,9 @@ import { realpath } from 'node:fs/promises';
 import { type ErrorReport, LidhopError, reportOf } from '../../../shared/errors';
 import type { Host } from '../../../shared/host';
 import { branchName } from '../../../shared/manifest';
+import type { Preflight } from '../../../shared/protocol';
 import { formatBytes, GIGABYTE } from '../../../shared/quantities';
+import { checkRoom } from '../../../shared/room';
 import { type AgentName, type ModelKey, SIZES, type Spec } from '../../../shared/spec';
 import type { Terms } from '../../../shared/terms';
 import type { Preview } from '../../../shared/views';
@@ -10,6 +12,7 @@ import { findTranscript, type SessionFacts } from '../../agents/adapter';
 import { LOCAL_AGENTS } from '../../agents/local';
 import type { Capture } from '../../git/capture';
 import { findRepo } from '../../git/queries';
+import { ignore } from '../../system/async';
 import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
 import { requireKey } from '../keys';
@@ -19,7 +22,7 @@ import { thisComputer } from '../store/computer';
 import { findHost } from '../store/hosts';
 import { storeOf } from '../store/records';
 import { readSettings } from '../store/settings';
-import { captureCargo, type Cargo, repoPlace, sideFilesOf } from './cargo';
+import { captureCargo, type Cargo, mainRepoOf, repoPlace, sideFilesOf } from './cargo';
 import { sessionWarnings, takeInventory } from './preview';
 import { resolveTerms, type TrustRepo, variablesNamed } from './repo-terms';
 import { selectFiles } from './selection';
@@ -51,6 +54,7 @@ export interface HandoffPlan {
   spec: Omit<Spec, 'id'>;
   variables: Record<string, string>;
   prompt: string | undefined;
+  historyBytes: number;
   preview: Preview;
 }
 
@@ -91,12 +95,19 @@ async function gather(engine: Engine, request: HandoffRequest) {
 async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather>>, host: Host | undefined) {
   const { info, settings, terms, setup, session, agent, place } = gathered;
   const repo = await repoPlace(info);
-  const selection = await selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home);
-  const cargo: Cargo = { repo, store: await storeOf(engine.home, repo), agent, place, selection, settings };
+  const [selection, store, mainRepo] = await Promise.all([
+    selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home),
+    storeOf(engine.home, repo),
+    mainRepoOf(repo.root),
+  ]);
+  const cargo: Cargo = { repo, store, agent, place, selection, settings, mainRepo };
   const sideFiles = await sideFilesOf(cargo);
-  const capture = await captureCargo(cargo, sideFiles);
-  const facts = await LOCAL_AGENTS[agent].facts(place, session && (await findTranscript(LOCAL_AGENTS[agent], place)));
-  const { suspects, ...inventory } = await takeInventory(cargo, capture, sideFiles);
+  const transcript = session && (await findTranscript(LOCAL_AGENTS[agent], place));
+  const [capture, facts] = await Promise.all([
+    captureCargo(cargo, sideFiles),
+    LOCAL_AGENTS[agent].facts(place, transcript),
+  ]);
+  const { suspects, historyBytes, ...inventory } = await takeInventory(cargo, capture, sideFiles);
   const preview: Preview = {
     ...inventory,
     warnings: [...sessionWarnings(cargo, facts, host), ...gathered.warnings, ...inventory.warnings],
@@ -116,7 +127,7 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
     budgetUsd: terms.budget,
     network: { mode: terms.network, allow: terms.allow },
   };
-  return { cargo, capture, facts, preview, suspects };
+  return { cargo, capture, facts, preview, suspects, historyBytes };
 }
 
 export function requireEnforceable(host: Host, { mode }: Spec['network']): void {
@@ -128,21 +139,25 @@ export function requireEnforceable(host: Host, { mode }: Spec['network']): void 
   );
 }
 
-async function checkHostFor(
+/** Asks the host while the repo is being read. The function that it returns waits for the answer, and weighs it. */
+function askHost(
   engine: Engine,
   host: Host,
+  agent: AgentName,
   key: ModelKey,
-  preview: Preview,
-  { version }: SessionFacts,
-): Promise<void> {
-  requireEnforceable(host, preview.network);
+): (preview: Preview, facts: SessionFacts) => Promise<void> {
+  const asking = engine.links.to(host)('preflight', { agent, isolation: host.isolation, key });
+  asking.catch(ignore);
+  return async (preview, { version }) => {
+    requireEnforceable(host, preview.network);
+    weighHost(host, await asking, preview, version);
+  };
+}
+
+function weighHost(host: Host, answer: Preflight, preview: Preview, version: string | null): void {
   const { agent, bytes, size } = preview;
-  const { freeMemory, sizeEnforceable, agentVersion } = await engine.links.to(host)('preflight', {
-    agent,
-    isolation: host.isolation,
-    key,
-    bytes,
-  });
+  const { freeMemory, freeDisk, sizeEnforceable, agentVersion } = answer;
+  checkRoom(freeMemory, freeDisk, bytes);
   preview.sizeEnforced = sizeEnforceable;
   if (version && agentVersion.localeCompare(version, 'en', { numeric: true }) < 0) {
     preview.warnings.push(
@@ -176,21 +191,25 @@ export async function previewHandoff(engine: Engine, request: HandoffRequest): P
   const host = await (request.host
     ? findHost(engine.home, request.host)
     : findHost(engine.home, undefined).catch(note));
+  const checkHost = host && key && askHost(engine, host, gathered.agent, key);
   const { preview, facts, suspects } = await survey(engine, gathered, host);
-  if (host && key) await checkHostFor(engine, host, key, preview, facts).catch(note);
+  await checkHost?.(preview, facts).catch(note);
   return { preview, obstacles, terms: gathered.terms, suspects };
 }
 
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
+  findHost(engine.home, request.host).then((host) => engine.links.warmUp(host), ignore);
   const gathered = await gather(engine, request);
   const { agent, terms, settings, place, variables } = gathered;
   const key = await requireKey(engine.home, agent);
   const host = await findHost(engine.home, request.host);
-  engine.links.warmUp(host);
-  const { cargo, capture, facts, preview } = await survey(engine, gathered, host);
-  await checkHostFor(engine, host, key, preview, facts);
+  const checkHost = askHost(engine, host, agent, key);
   // The host may know of a handoff whose record was lost here.
-  await refreshHost(engine, host);
+  const listing = refreshHost(engine, host);
+  listing.catch(ignore);
+  const { cargo, capture, facts, preview, historyBytes } = await survey(engine, gathered, host);
+  await checkHost(preview, facts);
+  await listing;
   await requireNoHandoff(engine, place.repo);
 
   const spec: HandoffPlan['spec'] = {
@@ -222,5 +241,5 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
       ...preview.staysBehind.slice(0, 100).map(({ path }) => path),
     ],
   };
-  return { cargo, capture, host, key, spec, variables, prompt: request.prompt, preview };
+  return { cargo, capture, host, key, spec, variables, prompt: request.prompt, preview, historyBytes };
 }

@@ -19,6 +19,7 @@ import { secretIn } from './secret-scan';
 export type Inventory = Pick<Preview, 'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'warnings'> & {
   /** The repo's files that look like secrets. */
   suspects: string[];
+  historyBytes: number;
 };
 
 function staysBehind({ selection }: Cargo, { checkpoint }: Capture): Preview['staysBehind'] {
@@ -73,15 +74,16 @@ async function repoWarnings({ repos }: Capture): Promise<string[]> {
 export async function takeInventory(cargo: Cargo, capture: Capture, sideFiles: SideFile[]): Promise<Inventory> {
   const { limits } = cargo.settings;
   const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + size, 0);
-  const moves = await uncommittedChanges(capture);
-  const history = sum(await Promise.all(capture.repos.map((repo) => historyBytes(repo, limits.bytes))));
+  const [moves, histories, aboutRepo] = await Promise.all([
+    uncommittedChanges(capture),
+    Promise.all(capture.repos.map((repo) => historyBytes(repo, limits.bytes))),
+    repoWarnings(capture),
+  ]);
+  const history = sum(histories);
   const repoBytes = history + sum(moves.map(({ path }) => capture.sizes.get(path) ?? 0));
   checkBytes(repoBytes, limits, 'The repo with its history');
   const names = sideFiles.map((file) => file.name);
-  const [aboutRepo, secrets] = await Promise.all([
-    repoWarnings(capture),
-    secretWarnings(cargo.repo.root, capture, moves, sideFiles),
-  ]);
+  const secrets = await secretWarnings(cargo.repo.root, capture, moves, sideFiles);
   return {
     moves,
     staysBehind: staysBehind(cargo, capture),
@@ -92,6 +94,7 @@ export async function takeInventory(cargo: Cargo, capture: Capture, sideFiles: S
     userFiles: sideFiles.filter(({ name }) => !name.startsWith(SESSION_PREFIX)).map((file) => file.path),
     warnings: [...aboutRepo, ...secrets.warnings],
     suspects: secrets.suspects,
+    historyBytes: history,
   };
 }
 

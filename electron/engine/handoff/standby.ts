@@ -1,8 +1,10 @@
 import type { Meter } from '../../../shared/cost';
 import { hasCode } from '../../../shared/errors';
+import type { Cut } from '../../../shared/manifest';
 import type { ModelKey, Spec } from '../../../shared/spec';
 import type { WardenState } from '../../../shared/warden-state';
 import type { Checkpoint } from '../../git/checkpoint';
+import { withCut } from '../../git/history-cut';
 import { packCheckpoint } from '../../git/pack';
 import type { Store } from '../../git/store';
 import { countBytes, NEWLINE, split } from '../../system/byte-reader';
@@ -19,6 +21,7 @@ export interface Standby {
   key: ModelKey;
   variables: Record<string, string>;
   meter: Meter;
+  cut: Cut;
 }
 
 export interface Watcher {
@@ -55,17 +58,17 @@ export async function fillStandby(
   since: Checkpoint[],
   watcher: Watcher,
 ): Promise<WardenState> {
-  const { call, ...preparation } = standby;
+  const { call, cut, ...preparation } = standby;
   const { id, setup } = standby.spec;
   const { progress, detail, signal } = watcher;
   const prepared = await saveSeen(engine.home, await call('prepare', { id, ...preparation }, { signal }));
   reached('handoff', 'prepared');
   progress('Sending the repo and the session');
   const { epoch } = prepared.ownership;
-  await sendPack(store, checkpoint, since, watcher, (input) =>
-    call('fill', { id, epoch, checkpoint: checkpoint.id }, { input, signal }),
+  await sendPack(store, withCut(checkpoint, cut), since, watcher, (input) =>
+    call('fill', { id, epoch, checkpoint: checkpoint.id, cut }, { input, signal }),
   );
-  if (setup === null) return prepared;
+  if (setup === null) return { ...prepared, cut };
 
   progress('Running the set-up');
   const output = async (bytes: Bytes): Promise<void> => {

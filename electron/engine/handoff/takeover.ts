@@ -1,3 +1,4 @@
+import type { Cut } from '../../../shared/manifest';
 import type { WardenState } from '../../../shared/warden-state';
 import { LOCAL_AGENTS } from '../../agents/local';
 import { readRepos } from '../../git/capture';
@@ -14,7 +15,7 @@ import { type RepoPlace, type SandboxRecord, saveRecord, saveSeen, storeOf } fro
 import { readSettings } from '../store/settings';
 
 /** A standby's checkpoints borrow the user's objects. The one that it started from must now be out of `git gc`'s reach. */
-async function ownBase(engine: Engine, record: SandboxRecord, repo: RepoPlace, base: string): Promise<void> {
+async function ownBase(engine: Engine, record: SandboxRecord, repo: RepoPlace, base: string, cut: Cut): Promise<void> {
   const store = await storeOf(engine.home, repo);
   try {
     const lent = borrowing(
@@ -25,7 +26,7 @@ async function ownBase(engine: Engine, record: SandboxRecord, repo: RepoPlace, b
   } catch {
     const host = await findHost(engine.home, record.host);
     const found = { record, host, call: engine.links.to(host) };
-    await fetchBase(found, repo, store, base, (await readSettings(engine.home)).limits);
+    await fetchBase(found, repo, store, { base, cut }, (await readSettings(engine.home)).limits);
   }
 }
 
@@ -42,6 +43,6 @@ export async function acceptTakeover(
   if (repo && spec.sessionId && !(await isKept(engine.home, id)))
     await LOCAL_AGENTS[spec.agent].end(homePlace(spec, repo.root, spec.sessionId)).catch(ignore);
   // If this fails, the return fetches the base from the sandbox.
-  if (repo && base) await ownBase(engine, record, repo, base).catch(ignore);
+  if (repo && base) await ownBase(engine, record, repo, base, state.cut).catch(ignore);
   return saveRecord(engine.home, { ...record, phase: 'away', base });
 }

@@ -38,7 +38,9 @@ export async function lastCheckpoint(
     if (!hasCode(error, 'bad_checkpoint', 'sandbox_lost')) throw error;
   };
   if (isReachable) await pull(engine, found, state, true).catch(unlessGone);
-  const last = (await readPulled(engine.home, id)) ?? (base && { checkpoint: base, at: state.createdAt });
+  const pulled = await readPulled(engine.home, id);
+  if (pulled) return pulled;
+  const last = base && { checkpoint: base, at: state.createdAt };
   if (!last)
     throw new LidhopError(
       'sandbox_lost',

@@ -1,12 +1,15 @@
+import { join } from 'node:path';
 import { hasCode } from '../../../shared/errors';
-import { historyTips } from '../../../shared/manifest';
+import { type Cut, historyTips } from '../../../shared/manifest';
 import type { Limits } from '../../../shared/spec';
 import { latestCheckpoint, type WardenState } from '../../../shared/warden-state';
 import { readRepos } from '../../git/capture';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { ownCheckpoint, receiveCheckpoint } from '../../git/pack';
-import { borrowing, type Store, tidyStore } from '../../git/store';
+import { withCut } from '../../git/history-cut';
+import { type Arrival, ownCheckpoint, receiveCheckpoint } from '../../git/pack';
+import { borrowing, removePacks, type Store, tidyStore } from '../../git/store';
 import { ignore } from '../../system/async';
+import { withLock } from '../../system/lock';
 import type { Bytes } from '../../system/run';
 import type { CallOptions } from '../../wire/peer';
 import type { Engine } from '../engine';
@@ -14,16 +17,16 @@ import { readPulled, type RepoPlace, savePulled, storeOf } from '../store/record
 import { readSettings } from '../store/settings';
 import type { Found } from './find';
 
+const OTHER_PULL_MS = 120_000;
+
 async function receive(
   store: Store,
-  id: string,
-  since: Checkpoint[],
-  limits: Limits,
+  arrival: Omit<Arrival, 'pack' | 'hostile'>,
   ask: (options: CallOptions) => Promise<unknown>,
 ): Promise<Checkpoint> {
   let checkpoint: Checkpoint | undefined;
   const output = async (pack: Bytes): Promise<void> =>
-    void (checkpoint = await receiveCheckpoint(store, { id, pack, since, limits, hostile: true }));
+    void (checkpoint = await receiveCheckpoint(store, { ...arrival, pack, hostile: true }));
   await ask({ output });
   return checkpoint as Checkpoint;
 }
@@ -33,7 +36,7 @@ export async function fetchBase(
   { record, call }: Found,
   repo: RepoPlace,
   store: Store,
-  base: string,
+  { base, cut }: { base: string; cut: Cut },
   limits: Limits,
 ): Promise<Checkpoint> {
   const repos = (await readRepos(repo.root).catch(() => [])).filter(
@@ -44,10 +47,10 @@ export async function fetchBase(
     repos.map(({ objectFolder }) => objectFolder),
   );
   const have = historyTips(repos.map(({ state }) => state));
-  const checkpoint = await receive(lent, base, [], limits, (options) =>
+  const checkpoint = await receive(lent, { id: base, since: [], limits, cut }, (options) =>
     call('exportCheckpoint', { id: record.id, checkpoint: base, have }, options),
   );
-  await ownCheckpoint(lent, checkpoint);
+  await ownCheckpoint(lent, withCut(checkpoint, cut));
   return checkpoint;
 }
 
@@ -66,30 +69,63 @@ async function pullChain(
   const read = (oid: string | undefined): Promise<Checkpoint | undefined> | undefined =>
     trustStore && oid ? readCheckpoint(store, oid).catch(ignore) : undefined;
 
-  const base = (await read(state.base)) ?? (await fetchBase(found, repo, store, state.base, limits));
+  const base =
+    (await read(state.base)) ?? (await fetchBase(found, repo, store, { base: state.base, cut: state.cut }, limits));
   let last = state.checkpoints.includes(pulled?.checkpoint ?? '') ? await read(pulled?.checkpoint) : undefined;
+  // Once the chain has started again from the base, the packs of the old one hold nothing that is needed.
+  const earlierPacks = pulled?.base === state.base && !found.record.result ? (pulled.packs ?? []) : [];
+  const [packs, outdated]: [string[], string[]] = last ? [earlierPacks, []] : [[], earlierPacks];
   for (const checkpoint of state.checkpoints.slice(state.checkpoints.indexOf(last?.id ?? '') + 1)) {
-    last = await receive(store, checkpoint, last ? [base, last] : [base], limits, (options) =>
-      found.call('readCheckpoint', { id, checkpoint }, options),
-    );
+    const arrival = {
+      id: checkpoint,
+      since: last ? [base, last] : [base],
+      limits,
+      onPack: (name: string) => packs.push(name),
+    };
+    last = await receive(store, arrival, (options) => found.call('readCheckpoint', { id, checkpoint }, options));
     // If a later link is damaged, this one is the best there is. Only the last one's time is known.
-    if (checkpoint !== latest) await savePulled(engine.home, id, { checkpoint, at: pulled?.at ?? state.createdAt });
+    if (checkpoint !== latest)
+      await savePulled(engine.home, id, { checkpoint, at: pulled?.at ?? state.createdAt, base: state.base, packs });
   }
-  await savePulled(engine.home, id, { checkpoint: latest, at: state.checkpointAt ?? Date.now() });
+  await savePulled(engine.home, id, {
+    checkpoint: latest,
+    at: state.checkpointAt ?? Date.now(),
+    base: state.base,
+    packs,
+  });
+  await removePacks(
+    store,
+    outdated.filter((name) => !packs.includes(name)),
+  );
 }
 
 /** Copies the sandbox's latest checkpoint into the laptop's store, where it survives the loss of the whole host. */
-export async function pull(
+export function pull(engine: Engine, found: Found, state: WardenState, mustSucceed = false): Promise<WardenState> {
+  const { repo, id } = found.record;
+  if (!repo) return Promise.resolve(state);
+  // One at a time, since a pull drops the packs that it has outdated.
+  const lock = join(engine.home, 'locks', `pull-${id}`);
+  return withLock(
+    lock,
+    'The work is being fetched already.',
+    () => pullAlone(engine, found, repo, state, mustSucceed),
+    mustSucceed ? OTHER_PULL_MS : undefined,
+  );
+}
+
+async function pullAlone(
   engine: Engine,
   found: Found,
+  repo: RepoPlace,
   state: WardenState,
-  mustSucceed = false,
+  mustSucceed: boolean,
 ): Promise<WardenState> {
-  const { repo, id } = found.record;
-  if (!repo) return state;
+  const { id } = found.record;
   if (!mustSucceed) {
     const pulled = await readPulled(engine.home, id);
-    if (pulled?.checkpoint === latestCheckpoint(state)) return state;
+    // Another process may have pulled a later one since this state was read.
+    if (pulled && (pulled.checkpoint === latestCheckpoint(state) || pulled.at > (state.checkpointAt ?? 0)))
+      return state;
     await pullChain(engine, found, repo, state, true);
     await tidyStore(await storeOf(engine.home, repo), [], '1.day.ago');
     return state;

@@ -1,5 +1,6 @@
 import { costOf, isOverBudget, meterAfter } from '../../../shared/cost';
 import { LidhopError } from '../../../shared/errors';
+import { checkRoom } from '../../../shared/room';
 import { CARRY_ON } from '../../../shared/spec';
 import type { SandboxView } from '../../../shared/views';
 import { asLost } from '../../../shared/warden-state';
@@ -58,7 +59,8 @@ export async function recoverSandbox(
     const spec = { ...old.spec, isolation: host.isolation, usdPerHour: host.usdPerHour };
     const key = await requireKey(engine.home, spec.agent);
     requireEnforceable(host, spec.network);
-    await call('preflight', { agent: spec.agent, isolation: spec.isolation, key, bytes: 0 });
+    const { freeMemory, freeDisk } = await call('preflight', { agent: spec.agent, isolation: spec.isolation, key });
+    checkRoom(freeMemory, freeDisk, 0);
     const last = await lastCheckpoint(engine, found, old);
     const store = await storeOf(engine.home, repo);
     const checkpoint = await readCheckpoint(store, last.checkpoint);
@@ -76,7 +78,7 @@ export async function recoverSandbox(
     const moved = await saveRecord(engine.home, { ...record, host: host.name });
     const { ownership } = await fillStandby(
       engine,
-      { call, spec, key, variables, meter: meterAfter(spent, old.meter.startedAt) },
+      { call, spec, key, variables, meter: meterAfter(spent, old.meter.startedAt), cut: {} },
       store,
       checkpoint,
       [],

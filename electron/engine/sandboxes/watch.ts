@@ -7,6 +7,7 @@ import { rowsIn } from '../../agents/rows';
 import { ignore } from '../../system/async';
 import type { Bytes } from '../../system/run';
 import type { Engine, Progress } from '../engine';
+import { sendHistory } from '../handoff/history';
 import { isAway, readRecord, readSeen, saveSeen } from '../store/records';
 import type { Found } from './find';
 import { refreshHost } from './list';
@@ -19,6 +20,12 @@ const RECONNECT_MS = 2 * SECOND;
 /** A failure here loses nothing, and the next look tries again. */
 export async function pullQuietly(engine: Engine, found: Found, state: WardenState): Promise<void> {
   if (isAway(found.record)) await pull(engine, found, state).catch(ignore);
+}
+
+/** For a front that stays open: also sends any history that the sandbox lacks, without waiting for that. */
+export function keepUp(engine: Engine, found: Found, state: WardenState): Promise<void> {
+  sendHistory(engine, found, state).catch(ignore);
+  return pullQuietly(engine, found, state);
 }
 
 /** The sandbox's state, with its latest checkpoint pulled. An unreachable host gives the last known state. */
@@ -63,7 +70,7 @@ export async function waitForAgent(engine: Engine, found: Found, progress: Progr
   const wait = async (): Promise<void> => {
     for (let isOver = false; !isOver;) {
       const { state, isAtRest } = await found.call('wait', { id, timeoutMs: PULL_EVERY_MS });
-      await pullQuietly(engine, found, await saveSeen(engine.home, state));
+      await (isAtRest ? pullQuietly : keepUp)(engine, found, await saveSeen(engine.home, state));
       isOver = isAtRest;
     }
   };

@@ -50,7 +50,13 @@ export type SandboxRecord = z.infer<typeof recordSchema>;
 const seenSchema = z.object({ state: wardenStateSchema, seenAt: z.number() });
 export type Seen = z.infer<typeof seenSchema>;
 
-const pulledSchema = z.object({ checkpoint: oidSchema, at: z.number() });
+const pulledSchema = z.object({
+  checkpoint: oidSchema,
+  at: z.number(),
+  /** The packs in the store that hold its chain, which begins at `base`. */
+  base: oidSchema.optional(),
+  packs: z.array(z.string()).optional(),
+});
 export type Pulled = z.infer<typeof pulledSchema>;
 
 // A record changes only under its repo's lock. The other two files are caches that anyone may refresh.

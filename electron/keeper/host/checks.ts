@@ -2,19 +2,12 @@ import { mkdtemp, rm, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
 import type { Check } from '../../../shared/protocol';
-import { formatBytes, MEGABYTE } from '../../../shared/quantities';
 import { AGENT_TITLES, type AgentName, AGENTS, type Isolation } from '../../../shared/spec';
 import { checkGit, checkTool, installCommand } from '../../system/tools';
 import { outputOf } from '../../system/run';
 import { checkBubblewrap } from '../isolation/diagnose';
 import { availableMemory, sizeEnforcer } from '../isolation/sizes';
 import { findAgent, pathWithNode } from './agent-programs';
-
-/** An idle agent with its keeper and warden takes about 400 MB. */
-const LEAST_MEMORY = 512 * MEGABYTE;
-const SPARE_DISK = 200 * MEGABYTE;
-/** What arrives is held as a pack, as the repo's history and as files. */
-const DISK_PER_BYTE_SENT = 3;
 
 async function checkAgent(hostFolder: string, agent: AgentName): Promise<Check> {
   const program = await findAgent(hostFolder, agent);
@@ -71,25 +64,7 @@ export async function requireNeeds(isolation: Isolation): Promise<void> {
   throw new LidhopError(code, `On the host, ${failed.detail}.`, failed.fix && `On the host: ${failed.fix}`);
 }
 
-export function checkRoom(freeMemory: number, freeDisk: number, bytes: number): void {
-  if (freeMemory < LEAST_MEMORY) {
-    throw new LidhopError(
-      'host_full',
-      `The host has ${formatBytes(freeMemory)} of memory free, and an agent needs ${formatBytes(LEAST_MEMORY)}.`,
-    );
-  }
-  const needed = bytes * DISK_PER_BYTE_SENT + SPARE_DISK;
-  if (freeDisk < needed) {
-    throw new LidhopError(
-      'host_full',
-      `The host has ${formatBytes(freeDisk)} of disk free, and this repo needs ${formatBytes(needed)}.`,
-    );
-  }
-}
-
-/** Returns the free memory. */
-export async function requireRoom(hostFolder: string, bytes: number): Promise<number> {
-  const [memory, disk] = await Promise.all([availableMemory(), statfs(hostFolder)]);
-  checkRoom(memory, disk.bavail * disk.bsize, bytes);
-  return memory;
+export async function freeRoom(hostFolder: string): Promise<{ freeMemory: number; freeDisk: number }> {
+  const [freeMemory, disk] = await Promise.all([availableMemory(), statfs(hostFolder)]);
+  return { freeMemory, freeDisk: disk.bavail * disk.bsize };
 }

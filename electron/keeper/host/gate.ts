@@ -15,7 +15,7 @@ import { removeFolder } from '../remove-folder';
 import { asOf, isWiped, readSavedState } from '../saved-state';
 import { stdioPipe } from '../stdio';
 import { installAgents } from './agent-programs';
-import { checkHost, requireNeeds, requireRoom, requireWorkingAgent } from './checks';
+import { checkHost, freeRoom, requireNeeds, requireWorkingAgent } from './checks';
 import { hasWarden, reachWarden } from './wardens';
 
 /** A laptop that fell asleep never closes its connection. */
@@ -49,13 +49,16 @@ function hostHandlers(hostFolder: string, toWarden: Dispatch): Handlers<typeof H
     probeKey: ({ agent, key }) => probeKey(agent, key),
     create: ({ spec }) => create(hostFolder, spec),
 
-    async preflight({ agent, isolation, key, bytes }) {
-      const probe = probeKey(agent, key);
-      probe.catch(ignore);
-      await requireNeeds(isolation);
-      const agentVersion = await requireWorkingAgent(hostFolder, agent);
-      const [freeMemory, enforcer] = await Promise.all([requireRoom(hostFolder, bytes), sizeEnforcer('small'), probe]);
-      return { freeMemory, agentVersion, sizeEnforceable: enforcer !== null };
+    async preflight({ agent, isolation, key }) {
+      const checks = [requireNeeds(isolation), requireWorkingAgent(hostFolder, agent), probeKey(agent, key)] as const;
+      const [room, enforcer] = await Promise.all([
+        freeRoom(hostFolder),
+        sizeEnforcer('small'),
+        Promise.allSettled(checks),
+      ]);
+      // They run at once, and the most basic fault is the one that is told.
+      for (const check of checks) await check;
+      return { ...room, agentVersion: await checks[1], sizeEnforceable: enforcer !== null };
     },
 
     async list() {

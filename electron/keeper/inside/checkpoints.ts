@@ -1,8 +1,10 @@
 import { join } from 'node:path';
+import type { Cut } from '../../../shared/manifest';
 import { SESSION_PREFIX } from '../../agents/adapter';
 import { HEADLESS_AGENTS } from '../../agents/headless';
 import { type Capture, capture } from '../../git/capture';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
+import { withCut } from '../../git/history-cut';
 import { packCheckpoint } from '../../git/pack';
 import { restoreRepos } from '../../git/restore';
 import { tidyStore } from '../../git/store';
@@ -24,12 +26,12 @@ export class Checkpointer {
     return held ?? readCheckpoint(this.latest?.store ?? this.keeper.store, id);
   }
 
-  async capture(baseId: string, keep: readonly string[]): Promise<string> {
+  async capture(baseId: string, keep: readonly string[], cut: Cut = {}): Promise<string> {
     const { spec, layout, store } = this.keeper;
     const base = (this.base = await this.read(baseId));
     // An agent that deleted .git has still left files worth having.
     if (!(await exists(join(layout.repo, '.git', 'HEAD'))))
-      await restoreRepos(store, layout.repo, base, undefined, ['']);
+      await restoreRepos(store, layout.repo, withCut(base, cut), undefined, ['']);
     this.latest = await capture({
       root: layout.repo,
       store,
@@ -46,8 +48,8 @@ export class Checkpointer {
     return id;
   }
 
-  async *pack(id: string, since: readonly string[], have: readonly string[]): AsyncGenerator<Buffer> {
+  async *pack(id: string, since: readonly string[], have: readonly string[], cut: Cut = {}): AsyncGenerator<Buffer> {
     const earlier = await Promise.all(since.map((other) => this.read(other)));
-    yield* packCheckpoint(this.latest?.store ?? this.keeper.store, await this.read(id), earlier, have);
+    yield* packCheckpoint(this.latest?.store ?? this.keeper.store, withCut(await this.read(id), cut), earlier, have);
   }
 }

@@ -1,4 +1,4 @@
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
 import { listSome } from '../../../shared/quantities';
@@ -8,13 +8,13 @@ import { HEADLESS_AGENTS } from '../../agents/headless';
 import { applyChanges } from '../../git/apply';
 import { capture } from '../../git/capture';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { receiveCheckpoint } from '../../git/pack';
 import { restoreRepos } from '../../git/restore';
 import { sameSideFile, writeSideFile } from '../../git/side-files';
+import { entriesOnDisk } from '../../git/work-files';
 import { ignore } from '../../system/async';
-import { exists, listFolder, readText, writePrivateFile } from '../../system/files';
-import type { Bytes } from '../../system/run';
+import { exists, listFolder, readText } from '../../system/files';
 import { removeFolder } from '../remove-folder';
+import type { Arrived } from './arrivals';
 import { agentFolder, type Keeper, sessionPlace } from './keeper';
 
 const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 'last-fill');
@@ -72,36 +72,15 @@ async function writeSideFiles(keeper: Keeper, checkpoint: Checkpoint, previous: 
     const path = await locate(keeper, name);
     // The same name leads to another file once the standby is for another session.
     if (path && !(sameSideFile(previous, checkpoint, name) && (await exists(path))))
-      await writeSideFile(keeper.store, checkpoint, { name, path });
+      await writeSideFile(keeper.store, checkpoint, { name, path }, previous);
   }
 }
 
-async function arrived({ store, arrived }: Keeper, id: string): Promise<Checkpoint> {
-  return arrived.find((checkpoint) => checkpoint.id === id) ?? readCheckpoint(store, id);
-}
-
-export async function receive(keeper: Keeper, id: string, previousId: string | null, pack: Bytes): Promise<void> {
-  const since = previousId ? [await arrived(keeper, previousId)] : [];
-  const checkpoint = await receiveCheckpoint(keeper.store, {
-    id,
-    pack,
-    since,
-    limits: keeper.spec.limits,
-    hostile: false,
-  });
-  keeper.arrived = [...since, checkpoint];
-}
-
-/** Makes the sandbox hold a checkpoint that it has received, and reads it back to be sure. */
-export async function fill(keeper: Keeper, id: string, previousId: string | null): Promise<void> {
-  const { store, layout } = keeper;
-  const previous = previousId ? await arrived(keeper, previousId) : undefined;
-  const checkpoint = await arrived(keeper, id);
-
-  // After the first, only what the laptop changed is touched: the set-up command has made files of its own by then.
-  const before = previous?.work ?? (await clearForReuse(keeper, checkpoint));
+async function writeWork({ store, layout }: Keeper, before: Tree, checkpoint: Checkpoint): Promise<string[]> {
   const wanted = diffTrees(before, checkpoint.work);
-  const actual = previous && wanted.length > 0 ? (await onDiskNow(keeper, previous, checkpoint)).work : before;
+  const paths = wanted.map(({ path }) => path);
+  // The set-up command may have changed them since.
+  const actual = before.size > 0 ? await entriesOnDisk(store, layout.repo, paths) : before;
   requireAll(
     await applyChanges(
       store,
@@ -109,14 +88,25 @@ export async function fill(keeper: Keeper, id: string, previousId: string | null
       wanted.map((change) => ({ ...change, from: actual.get(change.path) })),
     ),
   );
-  await restoreRepos(store, layout.repo, checkpoint, previous);
-  await mkdir(agentFolder(keeper), { recursive: true });
-  await writeSideFiles(keeper, checkpoint, previous);
+  return paths;
+}
 
-  if (!previous || wanted.length > 0) {
-    const { work } = await onDiskNow(keeper, checkpoint);
-    const paths = previous ? wanted.map((change) => change.path) : [...checkpoint.work.keys()];
+/** Makes the sandbox hold a checkpoint that it has received, and reads it back to be sure. */
+export async function fill(keeper: Keeper, next: Arrived, last: Arrived | null): Promise<void> {
+  const { store, layout, arrivals } = keeper;
+  const [checkpoint, previous] = await Promise.all([arrivals.read(next), last ? arrivals.read(last) : undefined]);
+  // After the first, only what the laptop changed is touched: the set-up command has made files of its own by then.
+  const before = previous?.work ?? (await clearForReuse(keeper, checkpoint));
+  const fillRepo = async (): Promise<void> => {
+    const written = await writeWork(keeper, before, checkpoint);
+    const paths = previous ? written : [...checkpoint.work.keys()];
+    const [work] = await Promise.all([
+      entriesOnDisk(store, layout.repo, paths),
+      restoreRepos(store, layout.repo, checkpoint, previous),
+    ]);
     requireAll(paths.filter((path) => !sameEntry(work.get(path), checkpoint.work.get(path))));
-  }
-  await writePrivateFile(lastFillFile(keeper), id);
+    await mkdir(agentFolder(keeper), { recursive: true });
+  };
+  await Promise.all([fillRepo(), writeSideFiles(keeper, checkpoint, previous)]);
+  await writeFile(lastFillFile(keeper), next.checkpoint);
 }

@@ -2,9 +2,9 @@ import { delimiter, join } from 'node:path';
 import type { KEEPER_REPORTS, Layout } from '../../../shared/protocol';
 import type { Spec } from '../../../shared/spec';
 import type { SessionPlace } from '../../agents/adapter';
-import type { Checkpoint } from '../../git/checkpoint';
 import type { Store } from '../../git/store';
 import type { Caller } from '../../wire/calls';
+import type { Arrivals } from './arrivals';
 
 /** What the keeper's parts share. */
 export interface Keeper {
@@ -19,8 +19,7 @@ export interface Keeper {
   /** Those that the user named, and those that point at the host's registries. */
   variables: Record<string, string>;
   registryVariables: Record<string, string>;
-  /** The last few checkpoints from the laptop, which saves reading them again. */
-  arrived: Checkpoint[];
+  arrivals: Arrivals;
 }
 
 export const agentFolder = ({ spec, layout }: Keeper): string => join(layout.repo, spec.folder);

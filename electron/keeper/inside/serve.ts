@@ -2,16 +2,19 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
 import { KEEPER_CALLS, KEEPER_REPORTS } from '../../../shared/protocol';
+import { deepen } from '../../git/history-cut';
 import { openStore } from '../../git/store';
 import { archiveOf, copyTarget, extract } from '../../system/archive';
+import { ignore } from '../../system/async';
 import { callerFor, dispatchTo, type Handlers } from '../../wire/calls';
 import { Peer, sendAll } from '../../wire/peer';
 import { EGRESS_SOCKET, MODEL_SOCKET } from '../paths';
 import { stdioPipe } from '../stdio';
 import { AgentRunner } from './agent';
+import { Arrivals } from './arrivals';
 import { Checkpointer } from './checkpoints';
 import { exec, runSetup } from './commands';
-import { fill, receive } from './fill';
+import { fill } from './fill';
 import type { Keeper } from './keeper';
 import { Forwarders, relayToWarden } from './relays';
 import { showScreen } from './screen';
@@ -36,14 +39,15 @@ export async function runKeeper(): Promise<void> {
   const handlers: Handlers<typeof KEEPER_CALLS> = {
     async open(settings) {
       const { spec, layout } = settings;
+      const store = await openStore(join(layout.keeper, `store.${spec.objectFormat}.git`), spec.objectFormat);
       const keeper: Keeper = {
         ...settings,
-        store: await openStore(join(layout.keeper, `store.${spec.objectFormat}.git`), spec.objectFormat),
+        store,
         report: callerFor(KEEPER_REPORTS, peer),
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
         proxyUrl: spec.isolation === 'none' ? null : await relayToWarden(join(layout.link, EGRESS_SOCKET)),
         registryVariables: {},
-        arrived: [],
+        arrivals: new Arrivals(store, spec.limits),
       };
       opened = {
         keeper,
@@ -64,12 +68,17 @@ export async function runKeeper(): Promise<void> {
 
     tryAgent: () => parts().agent.tryProgram(),
     describe: ({ spec }) => void (parts().keeper.spec = spec),
-    receive: ({ checkpoint, previous }, { input }) => receive(parts().keeper, checkpoint, previous, input),
-    fill: ({ checkpoint, previous }) => fill(parts().keeper, checkpoint, previous),
+    receive: ({ next, previous }, { input, write }) =>
+      parts().keeper.arrivals.receive(next, previous, input, () => void write('\n').catch(ignore)),
+    fill: ({ next, previous }) => fill(parts().keeper, next, previous),
+    async deepen({ checkpoint, cut }) {
+      const { store, layout, arrivals } = parts().keeper;
+      await deepen(store, layout.repo, await arrivals.read({ checkpoint, cut: {} }), cut);
+    },
     setUp: ({ script }, exchange) => runSetup(parts().keeper, script, exchange),
-    capture: ({ base, keep }) => parts().checkpoints.capture(base, keep),
-    pack: ({ checkpoint, since, have }, exchange) =>
-      sendAll(parts().checkpoints.pack(checkpoint, since, have), exchange),
+    capture: ({ base, keep, cut }) => parts().checkpoints.capture(base, keep, cut),
+    pack: ({ checkpoint, since, have, cut }, exchange) =>
+      sendAll(parts().checkpoints.pack(checkpoint, since, have, cut), exchange),
     startAgent: async ({ prompt, briefing, run }) => ({ sessionId: await parts().agent.start(prompt, briefing, run) }),
     endAgent: () => parts().agent.end(),
     startInteractive: ({ prompt, run }) => parts().agent.startInteractive(prompt, run),

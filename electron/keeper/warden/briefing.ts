@@ -51,6 +51,10 @@ export function briefing(state: WardenState, occasion: Occasion, repo: string, n
     if (setup?.ok) lines.push(`The repo’s set-up command has already run${since}.`);
     else if (setup) lines.push(`The repo’s set-up command failed. Its output ended:\n${setup.output.slice(-1500)}`);
   }
+  if (Object.keys(state.cut).length > 0)
+    lines.push(
+      'The git history is still on its way from the laptop, and may not arrive. Until it has, the repo is shallow, with only the current branch.',
+    );
   lines.push(...networkNotes(state));
   if (deadline !== null)
     lines.push(

@@ -31,7 +31,7 @@ async function storePack(warden: Warden, box: Box, id: string, since: string[]):
     const output = async (pack: AsyncIterable<Buffer>): Promise<void> => {
       for await (const chunk of limitBytes(pack, bytes, tooLarge)) await file.writeFile(chunk);
     };
-    await box.keeper('pack', { checkpoint: id, since, have: [] }, { output });
+    await box.keeper('pack', { checkpoint: id, cut: {}, since, have: [] }, { output });
     await file.sync();
     await rename(partial, packFile(warden, id));
   } finally {
@@ -71,7 +71,7 @@ export function takeCheckpoint(warden: Warden, afresh = false): Promise<void> {
     const checkpointAt = Date.now();
     warden.changedSinceCheckpoint = false;
     try {
-      const id = await box.keeper('capture', { base, keep: record.state.checkpoints.slice(-1) });
+      const id = await box.keeper('capture', { base, cut: record.state.cut, keep: record.state.checkpoints.slice(-1) });
       // A sandbox that is being wiped would otherwise be recorded as one whose agent deleted everything.
       if (await isWiped(warden.paths, record.state)) return;
       const checkpoints = await extendChain(warden, box, base, id, afresh);

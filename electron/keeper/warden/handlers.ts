@@ -8,7 +8,7 @@ import type { Handlers } from '../../wire/calls';
 import { type Exchange, relay, sendAll } from '../../wire/peer';
 import type { Box } from './box';
 import { readStoredPack, takeCheckpoint } from './checkpoints';
-import { fill, giveBack, goByCommand, prepare, prepareReturn, setUp } from './handover';
+import { fill, giveBack, goByCommand, prepare, prepareReturn, receiveHistory, setUp } from './handover';
 import { extend, pause, resume, send, stop } from './lifecycle';
 import { applyNetwork } from './network';
 import { powerOff, withKeeper } from './power';
@@ -76,16 +76,17 @@ export function wardenHandlers(warden: Warden, retire: () => Promise<void>): Han
   return {
     status: () => record.report(),
     prepare: (preparation) => step(() => prepare(warden, preparation)),
-    fill: ({ epoch, checkpoint }, { input }) => step(() => fill(warden, epoch, checkpoint, input)),
+    fill: ({ epoch, checkpoint, cut }, { input }) => step(() => fill(warden, epoch, { checkpoint, cut }, input)),
+    history: ({ checkpoint }, { input }) => receiveHistory(warden, checkpoint, input).then(() => record.report()),
     setUp: ({ script, key }, exchange) => setUp(warden, script, key, exchange).then(() => record.report()),
     go: ({ epoch, checkpoint, prompt, recovered }, { input }) =>
       step(async () => {
-        if (checkpoint) await fill(warden, epoch, checkpoint, input);
+        if (checkpoint) await fill(warden, epoch, { checkpoint, cut: record.state.cut }, input);
         await goByCommand(warden, epoch, prompt, recovered ? 'recovered' : 'moved');
       }),
     settle: () => step(() => (record.update({ ownership: settle(record.state.ownership) }), record.save())),
     standBy: ({ session, key }) => step(() => standBy(warden, session, key)),
-    refresh: ({ checkpoint }, { input }) => refresh(warden, checkpoint, input),
+    refresh: ({ checkpoint, cut }, { input }) => refresh(warden, { checkpoint, cut }, input),
     renew: async (renewal) => ({ isAccepted: await renewLease(warden, renewal), state: await record.report() }),
     goOnSleep: ({ epoch }, exchange) => step(() => goOnSleep(warden, epoch, exchange)),
     dismiss: () => step(() => dismiss(warden)),
@@ -98,7 +99,9 @@ export function wardenHandlers(warden: Warden, retire: () => Promise<void>): Han
     },
     readCheckpoint: async ({ checkpoint }, exchange) => sendAll(await readStoredPack(warden, checkpoint), exchange),
     exportCheckpoint: ({ checkpoint, have }, exchange) =>
-      withKeeper(warden, (box) => box.keeper('pack', { checkpoint, since: [], have }, relay(exchange))),
+      withKeeper(warden, (box) =>
+        box.keeper('pack', { checkpoint, cut: record.state.cut, since: [], have }, relay(exchange)),
+      ),
 
     logs: ({ after, follow, forever }, exchange) => sendLog(warden, after, forever ? 'forever' : follow, exchange),
     openTerminal: ({ kind, key }) => step(() => openTerminal(warden, kind, key)),

@@ -5,14 +5,16 @@ import { go, type Ownership, release } from '../../../shared/ownership';
 import { clip } from '../../../shared/plain-text';
 import type { ModelKey, Spec } from '../../../shared/spec';
 import { latestCheckpoint, newWardenState } from '../../../shared/warden-state';
+import { ignore } from '../../system/async';
 import { writeJson } from '../../system/files';
 import type { Bytes } from '../../system/run';
 import { type Exchange, relay } from '../../wire/peer';
+import type { Arrived } from '../inside/arrivals';
 import { startAgent } from './agent';
 import type { Box } from './box';
 import { briefing, type Occasion } from './briefing';
 import { finishWork, stop } from './lifecycle';
-import { powerOff, powerOn, requireNotLost } from './power';
+import { powerOff, powerOn, requireNotLost, withKeeper } from './power';
 import type { Warden } from './warden';
 
 // How a session arrives and leaves. Everything here but the set-up runs as one of the warden's steps.
@@ -50,20 +52,39 @@ export async function prepare(warden: Warden, { spec, key, variables, meter }: P
   warden.key = key;
   warden.activeAt = Date.now();
   warden.record.update({ state: 'standby' });
-  await keeper('tryAgent', {});
+  // While the repo is on its way.
+  warden.agentTried = keeper('tryAgent', {});
+  warden.agentTried.catch(ignore);
 }
 
-export async function fill(warden: Warden, epoch: number, checkpoint: string, input: Bytes): Promise<void> {
+export const baseOf = ({ state: { base, cut } }: Warden): Arrived | null =>
+  base === null ? null : { checkpoint: base, cut };
+
+export async function fill(warden: Warden, epoch: number, next: Arrived, input: Bytes): Promise<void> {
   const box = requireStandby(warden, epoch);
-  await box.keeper('receive', { checkpoint, previous: warden.state.base }, { input });
-  await applyCheckpoint(warden, box, checkpoint);
+  await box.keeper('receive', { next, previous: baseOf(warden) }, { input });
+  await applyCheckpoint(warden, box, next);
+}
+
+/** A standby's repo gets it with the next checkpoint. One that an agent is working in gets it now. */
+export function receiveHistory(warden: Warden, checkpoint: string, input: Bytes): Promise<void> {
+  const { cut } = warden.state;
+  return withKeeper(warden, async ({ keeper }) => {
+    await keeper('receive', { next: { checkpoint, cut: {} }, previous: { checkpoint, cut } }, { input });
+    await warden.steps.run(async () => {
+      if (warden.state.ownership.owner !== 'sandbox' || warden.state.base !== checkpoint) return;
+      await keeper('deepen', { checkpoint, cut });
+      warden.record.update({ cut: {} });
+      warden.note('The repo’s whole history has arrived.');
+    });
+  });
 }
 
 /** Makes a checkpoint that has arrived the sandbox's files. */
-export async function applyCheckpoint(warden: Warden, box: Box, checkpoint: string): Promise<void> {
-  await box.keeper('fill', { checkpoint, previous: warden.state.base });
+export async function applyCheckpoint(warden: Warden, box: Box, next: Arrived): Promise<void> {
+  await Promise.all([box.keeper('fill', { next, previous: baseOf(warden) }), warden.agentTried]);
   warden.activeAt = Date.now();
-  warden.record.update({ base: checkpoint, checkpointAt: Date.now() });
+  warden.record.update({ base: next.checkpoint, cut: next.cut, checkpointAt: Date.now() });
   await warden.record.save();
 }
 

@@ -7,9 +7,10 @@ import { CARRY_ON, type ModelKey, type SessionSpec } from '../../../shared/spec'
 import { ignore, withTimeout } from '../../system/async';
 import { ByteReader, NEWLINE } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
-import type { Exchange } from '../../wire/peer';
+import { type Exchange, sendAll } from '../../wire/peer';
+import type { Arrived } from '../inside/arrivals';
 import type { Box } from './box';
-import { applyCheckpoint, startSession } from './handover';
+import { applyCheckpoint, baseOf, startSession } from './handover';
 import { stop } from './lifecycle';
 import { powerOn } from './power';
 import type { Warden } from './warden';
@@ -68,19 +69,26 @@ export async function renewLease(warden: Warden, renewal: Renewal): Promise<bool
 }
 
 /** One pack arrives at a time. A newer one, or a takeover, gives up on one that a dead link has left hanging. */
-function receive(warden: Warden, box: Box, checkpoint: string, input: Bytes): Promise<unknown> {
+function receive(
+  warden: Warden,
+  box: Box,
+  next: Arrived,
+  input: Bytes,
+  onArrival: () => void = ignore,
+): Promise<unknown> {
   warden.arrival?.abort(new LidhopError('cancelled', 'A newer checkpoint came first.'));
   const { signal } = (warden.arrival = new AbortController());
-  return box.keeper('receive', { checkpoint, previous: warden.state.base }, { input, signal });
+  const output = (bytes: Bytes): Promise<void> => sendAll(bytes, { write: () => Promise.resolve(onArrival()) });
+  return box.keeper('receive', { next, previous: baseOf(warden) }, { input, output, signal });
 }
 
-export async function refresh(warden: Warden, checkpoint: string, input: Bytes): Promise<void> {
+export async function refresh(warden: Warden, next: Arrived, input: Bytes): Promise<void> {
   const box = readyBox(warden);
   if (!box) throw notStandingBy();
-  await receive(warden, box, checkpoint, input);
+  await receive(warden, box, next, input);
   await warden.steps.run(async () => {
     if (readyBox(warden) !== box) throw notStandingBy();
-    await applyCheckpoint(warden, box, checkpoint).catch(async (error: unknown) => {
+    await applyCheckpoint(warden, box, next).catch(async (error: unknown) => {
       // Its files are now between two checkpoints, which no agent may start on.
       await dismiss(warden);
       warden.record.update({ base: null });
@@ -89,11 +97,17 @@ export async function refresh(warden: Warden, checkpoint: string, input: Bytes):
   });
 }
 
-async function receiveLastDelta(warden: Warden, box: Box, input: Bytes): Promise<string | undefined> {
+async function receiveLastDelta(
+  warden: Warden,
+  box: Box,
+  input: Bytes,
+  onArrival: () => void,
+): Promise<Arrived | undefined> {
   const reader = new ByteReader(input);
   const checkpoint = oidSchema.safeParse((await reader.until(NEWLINE, 64))?.toString()).data;
-  if (checkpoint) await receive(warden, box, checkpoint, reader.rest());
-  return checkpoint;
+  const next = checkpoint === undefined ? undefined : { checkpoint, cut: warden.state.cut };
+  if (next) await receive(warden, box, next, reader.rest(), onArrival);
+  return next;
 }
 
 function takeOver(warden: Warden, ownership: Ownership, why: string, first?: () => Promise<void>): Promise<void> {
@@ -113,11 +127,12 @@ export async function goOnSleep(warden: Warden, epoch: number, { input, write }:
   const [box, ownership] = [readyBox(warden), go(warden.state.ownership, epoch)];
   if (!box || !ownership || !warden.state.base) return;
   await takeOver(warden, ownership, 'the laptop went to sleep', async () => {
-    const arriving = receiveLastDelta(warden, box, input);
-    const checkpoint = await withTimeout(arriving, LAST_DELTA_MS, () => new Error('too late')).catch(ignore);
+    const acknowledge = (): void => void write('\n').catch(ignore);
+    const arriving = receiveLastDelta(warden, box, input, acknowledge);
+    const next = await withTimeout(arriving, LAST_DELTA_MS, () => new Error('too late')).catch(ignore);
     warden.arrival?.abort(new LidhopError('cancelled', 'There was no more time.'));
-    write('\n').catch(ignore);
-    if (checkpoint) await applyCheckpoint(warden, box, checkpoint);
+    acknowledge();
+    if (next) await applyCheckpoint(warden, box, next);
   });
 }
 

@@ -47,6 +47,8 @@ export class Warden {
   users = 0;
   activeAt = Date.now();
   changedSinceCheckpoint = false;
+  /** Fails if the agent's program does not run inside the sandbox. */
+  agentTried?: Promise<unknown>;
   /** When this process was last seen to run. */
   aliveAt = Date.now();
   /** Gives up the pack that a standby is receiving. */

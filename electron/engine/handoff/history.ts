@@ -1,0 +1,57 @@
+import type { Cut } from '../../../shared/manifest';
+import { formatBytes, MEGABYTE } from '../../../shared/quantities';
+import type { WardenState } from '../../../shared/warden-state';
+import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
+import { cutAtHeads, withCut } from '../../git/history-cut';
+import { packCheckpoint } from '../../git/pack';
+import type { Store } from '../../git/store';
+import { countBytes } from '../../system/byte-reader';
+import { withLock } from '../../system/lock';
+import type { Engine } from '../engine';
+import type { HostCaller } from '../links';
+import type { Found } from '../sandboxes/find';
+import { saveSeen, storeOf } from '../store/records';
+import type { Watcher } from './standby';
+import { join } from 'node:path';
+
+/** Less than this goes with the tree: it takes under a second, and saves the agent a shallow repo. */
+const SMALL_HISTORY = 2 * MEGABYTE;
+/** About what a home link holds in flight, so that leases and key presses don't queue behind the history. */
+const IN_FLIGHT = 160 * 1024;
+
+export const isCut = (cut: Cut): boolean => Object.keys(cut).length > 0;
+
+/** `hasHistory`: the sandbox is reused, and has nearly all of it already. */
+export const cutFor = (checkpoint: Checkpoint, historyBytes: number, hasHistory: boolean): Cut =>
+  hasHistory || historyBytes < SMALL_HISTORY ? {} : cutAtHeads(checkpoint);
+
+export function sendHistoryOf(
+  call: HostCaller,
+  id: string,
+  store: Store,
+  checkpoint: Checkpoint,
+  cut: Cut,
+  { detail, signal }: Omit<Watcher, 'progress'>,
+): Promise<WardenState> {
+  const input = countBytes(packCheckpoint(store, checkpoint, [withCut(checkpoint, cut)]), (sent) =>
+    detail?.(formatBytes(sent)),
+  );
+  return call('history', { id, checkpoint: checkpoint.id }, { input, signal, mostInFlight: IN_FLIGHT });
+}
+
+/** Sends the history that a sandbox still lacks, if it lacks any and no other process is sending it. */
+export async function sendHistory(
+  engine: Engine,
+  { call, record }: Found,
+  state: WardenState,
+  watcher: Omit<Watcher, 'progress'> = {},
+): Promise<WardenState> {
+  const { id, repo } = record;
+  const { base, cut } = state;
+  if (!repo || !base || !isCut(cut) || record.phase !== 'away' || state.state !== 'running') return state;
+  const send = async (): Promise<WardenState> => {
+    const store = await storeOf(engine.home, repo);
+    return saveSeen(engine.home, await sendHistoryOf(call, id, store, await readCheckpoint(store, base), cut, watcher));
+  };
+  return withLock(join(engine.home, 'locks', `history-${id}`), 'The history is being sent already.', send, 0);
+}

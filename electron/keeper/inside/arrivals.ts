@@ -1,0 +1,66 @@
+import type { Cut } from '../../../shared/manifest';
+import type { Limits } from '../../../shared/spec';
+import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
+import { withCut } from '../../git/history-cut';
+import { receiveCheckpoint, repackSince } from '../../git/pack';
+import { removePacks, type Store } from '../../git/store';
+import { Serial } from '../../system/async';
+import type { Bytes } from '../../system/run';
+
+/** A checkpoint from the laptop, and where its history is cut off. */
+export interface Arrived {
+  checkpoint: string;
+  cut: Cut;
+}
+
+const PACKS_PER_COMPACTION = 25;
+const REMEMBERED = 3;
+
+/** The laptop's checkpoints in the sandbox's store. A standby gets thousands, and keeps the first and the last two. */
+export class Arrivals {
+  private recent: Checkpoint[] = [];
+  /** Everything in `floor` is in packs that stay. `packs` are those that came after it. */
+  private floor?: Checkpoint;
+  private packs: string[] = [];
+  private readonly compacting = new Serial();
+
+  constructor(
+    private readonly store: Store,
+    private readonly limits: Limits,
+  ) {}
+
+  async read({ checkpoint: id, cut }: Arrived): Promise<Checkpoint> {
+    return withCut(this.recent.find((known) => known.id === id) ?? (await readCheckpoint(this.store, id)), cut);
+  }
+
+  /** `onArrival` is called once every byte is here and has been verified by its hash, which is all that the laptop waits for. */
+  async receive(next: Arrived, previous: Arrived | null, pack: Bytes, onArrival?: () => void): Promise<void> {
+    const { store, limits } = this;
+    const since = previous ? [await this.read(previous)] : [];
+    let name = '';
+    const onPack = (stored: string): void => ((name = stored), onArrival?.());
+    const checkpoint = await receiveCheckpoint(store, {
+      id: next.checkpoint,
+      cut: next.cut,
+      pack,
+      since,
+      limits,
+      hostile: false,
+      onPack,
+    });
+    this.recent = [...this.recent, checkpoint].slice(-REMEMBERED);
+    await this.compacting.run(async () => {
+      const whole = withCut(checkpoint, next.cut);
+      // The same checkpoint again is its history, which is too large ever to pack again.
+      if (!previous || previous.checkpoint === next.checkpoint) return void ([this.floor, this.packs] = [whole, []]);
+      this.floor ??= since[0];
+      if (this.packs.push(name) < PACKS_PER_COMPACTION || !this.floor) return;
+      const kept = await repackSince(store, [...since, whole], this.floor);
+      await removePacks(
+        store,
+        this.packs.filter((old) => !kept.includes(old)),
+      );
+      this.packs = kept;
+    });
+  }
+}

@@ -1,0 +1,191 @@
+import { appendFileSync, chmodSync, existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { gzipSync } from 'node:zlib';
+import { CLI, writeFiles } from '../lab/laptop.mjs';
+import { startLogind } from '../lab/logind.mjs';
+import { until } from '../lab/processes.mjs';
+import { pushOnOpenConnection } from './handoffs.mjs';
+import { median, transcriptRows } from './repos.mjs';
+
+const NEVER = new Promise(() => undefined);
+const milliseconds = (ms) => `${ms.toFixed(0)} ms`;
+
+/** A guard that tells its steps, and a way to give it a working session whose standby is armed and level. */
+async function guarded(bench) {
+  const { laptop, host, model, repo, json } = bench;
+  const sessionId = await bench.finishSession();
+  await json(['auto', 'on', '--yes']);
+  model.scripts.work = [{ say: 'Never said.', hold: NEVER }];
+  const guard = laptop.start('node', ['--import', join(import.meta.dirname, 'trace.mjs'), CLI, 'guard']);
+  const [times, waiting] = [{}, {}];
+  guard.child.stdout.on('data', (chunk) => {
+    for (const [step, at] of String(chunk)
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line))) {
+      times[step.replace('guard: ', '')] = at;
+      waiting[step.replace('guard: ', '')]?.();
+    }
+  });
+  const state = () =>
+    host
+      .sandboxIds()
+      .filter((id) => existsSync(join(host.sandboxFolder(id), 'state.json')))
+      .map(host.stateOf)[0];
+  let agent;
+  return {
+    times,
+    state,
+    next: (step) => new Promise((resolve) => (waiting[step] = resolve)),
+    async work(id = sessionId) {
+      agent = laptop.start('claude', ['-p', '--resume', id, 'script:work'], { cwd: repo });
+      await until(
+        'the standby is armed, and has the history',
+        () => state()?.ownership.armed && Object.keys(state().cut).length === 0,
+        900_000,
+      );
+      await sleep(3000);
+    },
+    close: () => [guard, agent].forEach(({ child }) => child.kill('SIGKILL')),
+  };
+}
+
+export async function sleeping(bench) {
+  const { laptop, json, edit, report } = bench;
+  const logind = await startLogind(laptop);
+  const guard = await guarded(bench);
+  const { times } = guard;
+  let sessionId;
+  async function sleepOnce(edits) {
+    await guard.work(sessionId);
+    // The guard rests for a moment after each checkpoint, which leaves these edits seen but not sent.
+    const acknowledged = guard.next('checkpoint acknowledged');
+    edit(1);
+    await acknowledged;
+    const begun = times['checkpoint begun'];
+    const paths = edit(edits);
+    await sleep(110);
+    const slept = guard.next('sleep acknowledged');
+    await logind.emit('PrepareForSleep', true);
+    await slept;
+    const ms = times['sleep acknowledged'] - times['sleep announced'];
+    const wasUnsent = times['checkpoint begun'] === begun;
+    await until('the sandbox is at work', () => guard.state().agentState === 'working');
+    const box = join(bench.host.sandboxFolder(guard.state().spec.id), 'box/repo');
+    if (paths.some((path) => !readFileSync(join(box, path)).equals(readFileSync(join(bench.repo, path)))))
+      throw new Error('The last edits did not arrive.');
+    await logind.emit('PrepareForSleep', false);
+    sessionId = (await json(['back', '--yes'])).resumeCommand.split(' ').at(-1);
+    return wasUnsent ? ms : sleepOnce(edits);
+  }
+  const [withEdits, without] = [await bench.repeat(() => sleepOnce(10)), await bench.repeat(() => sleepOnce(0))];
+  guard.close();
+  logind.close();
+  const push = await pushOnOpenConnection(bench);
+  report(
+    'Sleep to acknowledgement, ten files unsent',
+    `${milliseconds(withEdits)}; git push ${milliseconds(push)}; ${(push / withEdits).toFixed(2)}× faster`,
+  );
+  report('Sleep to acknowledgement, nothing unsent', milliseconds(without));
+}
+
+export async function checkpoints(bench) {
+  const { laptop, host, repo, edit, report } = bench;
+  const guard = await guarded(bench);
+  await guard.work();
+  const snapshot = (parent = 'HEAD') =>
+    laptop.sh(
+      repo,
+      `export GIT_INDEX_FILE=${laptop.env.TMPDIR}/index; git add -A; git commit-tree -p ${parent} -m Snapshot $(git write-tree) | tr -d '\\n'`,
+    );
+  const figures = { ms: [], ours: [], theirs: [] };
+  for (let [run, last] = [0, await snapshot()]; run < bench.runs * 3; run++) {
+    // The guard rests after a checkpoint, so what follows this one travels together.
+    const first = guard.next('checkpoint acknowledged');
+    appendFileSync(bench.transcript(), transcriptRows(100));
+    await first;
+    const [before, rows, acknowledged] = [
+      host.link.bytes.up,
+      transcriptRows(10_000),
+      guard.next('checkpoint acknowledged'),
+    ];
+    edit(10);
+    appendFileSync(bench.transcript(), rows);
+    await acknowledged;
+    figures.ms.push(guard.times['checkpoint acknowledged'] - guard.times['checkpoint begun']);
+    figures.ours.push(host.link.bytes.up - before);
+    const next = await snapshot(last);
+    const pack = await laptop.sh(
+      repo,
+      `printf '${next}\\n^${last}\\n' | git pack-objects --revs --thin --delta-base-offset --stdout -q | wc -c`,
+    );
+    figures.theirs.push(Number(pack) + gzipSync(rows).length);
+    last = next;
+    await sleep(1000);
+  }
+  guard.close();
+  const [ours, theirs] = [median(figures.ours), median(figures.theirs)];
+  report('Checkpoint of ten files, until the standby has applied it', milliseconds(median(figures.ms)));
+  report(
+    'Its bytes on the wire',
+    `${ours}; git’s thin pack and the gzipped rows ${theirs}; ${(ours / theirs).toFixed(2)}×`,
+  );
+}
+
+export async function storeGrowth(bench) {
+  const { laptop, host, repo, edit, report } = bench;
+  const guard = await guarded(bench);
+  await guard.work();
+  const places = [
+    `${repo}/.git`,
+    `${laptop.dataFolder}/stores`,
+    `${host.sandboxFolder(guard.state().spec.id)}/box/keeper`,
+  ];
+  const sizes = async () =>
+    (await laptop.sh(repo, `du -sb ${places.join(' ')} | cut -f1`)).trim().split('\n').map(Number);
+  const seen = [await sizes()];
+  for (let count = 1; count <= 500; count++) {
+    const acknowledged = guard.next('checkpoint acknowledged');
+    edit(1);
+    appendFileSync(bench.transcript(), transcriptRows(2000));
+    await acknowledged;
+    if (count % 125 === 0) seen.push(await sizes());
+  }
+  guard.close();
+  const course = (column) => seen.map((row) => (row[column] / 2 ** 20).toFixed(1)).join(', ');
+  report(
+    'After 0, 125, 250, 375 and 500 checkpoints',
+    `.git grew by ${seen.at(-1)[0] - seen[0][0]} bytes; the laptop’s store ${course(1)} MB; the standby’s ${course(2)} MB`,
+  );
+}
+
+export async function idleGuard({ laptop, host, model, report }) {
+  const logind = await startLogind(laptop);
+  const [bin, log] = [join(laptop.home, 'bin'), join(laptop.home, 'git.log')];
+  writeFiles(laptop.home, { 'bin/git': `#!/bin/sh\necho >> ${log}\nexec /usr/bin/git "$@"\n`, 'git.log': '' });
+  chmodSync(join(bin, 'git'), 0o755);
+  model.scripts.default = [{ say: 'Never said.', hold: NEVER }];
+  const running = [laptop.start('node', [CLI, 'guard'], { env: { PATH: `${bin}:${laptop.env.PATH}` } })];
+  for (let number = 0; number < 5; number++) {
+    const repo = await laptop.makeRepo(`repo-${number}`);
+    await laptop.json(repo, ['auto', 'on', '--yes']);
+    running.push(laptop.startAgent(number % 2 ? 'codex' : 'claude', repo, 'Work.'));
+  }
+  const isArmed = (id) => existsSync(join(host.sandboxFolder(id), 'state.json')) && host.stateOf(id).ownership.armed;
+  await until('five standbys are armed', () => host.sandboxIds().filter(isArmed).length === 5);
+  await sleep(30_000);
+  const reading = () => {
+    const fields = readFileSync(`/proc/${running[0].child.pid}/stat`, 'utf8').split(' ');
+    return { ticks: Number(fields[13]) + Number(fields[14]), gits: readFileSync(log).length };
+  };
+  const before = reading();
+  await sleep(60_000);
+  const after = reading();
+  report(
+    'The guard over a minute, with five armed repos',
+    `${((after.ticks - before.ticks) / 60).toFixed(2)}% of a core, ${after.gits - before.gits} git processes`,
+  );
+  running.forEach(({ child }) => child.kill('SIGKILL'));
+  logind.close();
+}

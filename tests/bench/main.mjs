@@ -1,0 +1,48 @@
+// `npm run bench`: the figures in docs/performance.md. Flags: --repo PATH, --only PART (repeats), --runs N, --soak DURATION.
+import { cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { checkpoints, idleGuard, sleeping, storeGrowth } from './guard.mjs';
+import { handoffs } from './handoffs.mjs';
+import { makeBench } from './repos.mjs';
+import { echo, hook, hugeTranscript, soak, startUp } from './small.mjs';
+import { windowFlood } from './window.mjs';
+
+const { values } = parseArgs({
+  options: {
+    repo: { type: 'string' },
+    only: { type: 'string', multiple: true },
+    runs: { type: 'string', default: '3' },
+    soak: { type: 'string', default: '2m' },
+  },
+});
+const sizes = values.repo ? ['yours'] : ['usual', 'large'];
+const PARTS = {
+  startUp: [startUp, 'empty'],
+  hook: [hook, 'empty'],
+  echo: [echo, 'empty'],
+  handoffs: [handoffs, ...sizes],
+  sleeping: [sleeping, sizes[0]],
+  checkpoints: [checkpoints, ...sizes],
+  storeGrowth: [storeGrowth, sizes[0]],
+  idleGuard: [idleGuard, 'empty'],
+  hugeTranscript: [hugeTranscript, 'empty'],
+  windowFlood: [windowFlood, 'empty'],
+  soak: [soak, 'empty'],
+};
+const wanted = values.only ?? Object.keys(PARTS);
+const unknown = wanted.find((name) => !Object.hasOwn(PARTS, name.split(':')[0]));
+if (unknown)
+  throw new Error(
+    `There is no part "${unknown}". Choose from ${Object.keys(PARTS).join(', ')}, each with an optional :usual or :large.`,
+  );
+
+console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}. Link: 40 ms, 20 Mbit/s.\n`);
+for (const name of wanted) {
+  const [part, size] = name.split(':');
+  const [run, ...kinds] = PARTS[part];
+  for (const kind of size ? [size] : kinds) {
+    const bench = await makeBench(kind, { runs: Number(values.runs), soak: values.soak });
+    await run(bench).finally(bench.close);
+  }
+}
+process.exit();
