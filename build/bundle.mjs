@@ -1,6 +1,8 @@
 // Bundles everything into dist/: for Node 18 and Chromium 114, the oldest that a host or the test runtime has.
-import { chmod, rm, writeFile } from 'node:fs/promises';
+import { chmod, readFile, rm, writeFile } from 'node:fs/promises';
+import Module from 'node:module';
 import { join } from 'node:path';
+import { Script } from 'node:vm';
 import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { build as buildPage } from 'vite';
@@ -32,17 +34,41 @@ const bundle = (entry, name, options = {}) =>
       'bufferutil',
       'utf-8-validate',
     ],
+    // A script that is run from its compiled form can't import.
+    supported: { 'dynamic-import': false },
     logLevel: 'warning',
     ...options,
   });
+
+/** The price table is most of the keeper's file, and only a warden that is metering a call needs it. So it is kept as text until then. */
+const pricesOnDemand = {
+  name: 'prices on demand',
+  setup(plugin) {
+    const library = '@pydantic/genai-prices';
+    plugin.onResolve({ filter: new RegExp(`^${library}$`) }, () => ({ path: library, namespace: 'text' }));
+    plugin.onLoad({ filter: /./, namespace: 'text' }, async () => {
+      const { outputFiles } = await bundle(library, 'prices.js', {
+        format: 'iife',
+        globalName: 'table',
+        minify: true,
+        write: false,
+      });
+      const load = `(table ??= new Function('require', ${JSON.stringify(`${outputFiles[0].text};return table`)})(require))`;
+      const exported = ['calcPrice', 'extractUsage', 'findProvider'].map(
+        (name) => `export const ${name} = (...args) => load().${name}(...args);`,
+      );
+      return { contents: [`let table; const load = () => ${load};`, ...exported].join('\n') };
+    });
+  },
+};
 
 // Libraries mark modules "use client" for server rendering, which means nothing here.
 const unlessDirective = (warning, report) => warning.code === 'MODULE_LEVEL_DIRECTIVE' || report(warning);
 
 await rm(dist, { recursive: true, force: true });
 const [keeper] = await Promise.all([
-  bundle('electron/keeper/main.ts', 'keeper.cjs', { minify: true, write: false }),
-  bundle('electron/cli/start.ts', 'lidhop.cjs', { banner: { js: '#!/usr/bin/env node' }, external: ['./cli.cjs'] }),
+  bundle('electron/keeper/main.ts', 'keeper.cjs', { minify: true, write: false, plugins: [pricesOnDemand] }),
+  bundle('electron/cli/start.ts', 'lidhop.cjs', { banner: { js: '#!/usr/bin/env node' } }),
   bundle('electron/cli/main.ts', 'cli.cjs', { minifyWhitespace: true, minifySyntax: true }),
   bundle('electron/main/main.ts', 'main.cjs'),
   bundle('electron/preload/preload.ts', 'preload.cjs'),
@@ -64,4 +90,8 @@ const [keeper] = await Promise.all([
   }),
 ]);
 await writeFile(join(dist, 'keeper.cjs.gz'), gzipSync(keeper.outputFiles[0].contents, { level: 9 }));
+await writeFile(
+  join(dist, 'cli.cjs.cache'),
+  new Script(Module.wrap(await readFile(join(dist, 'cli.cjs'), 'utf8'))).createCachedData(),
+);
 await chmod(join(dist, 'lidhop.cjs'), 0o755);

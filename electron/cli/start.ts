@@ -1,7 +1,19 @@
+import { readFileSync } from 'node:fs';
+import { wrap } from 'node:module';
+import { join } from 'node:path';
+import { Script } from 'node:vm';
 import { version } from '../../package.json';
 
-// The rest is a file of its own, which takes as long to read as Node takes to start.
+/** Compiling the rest takes as long as Node takes to start, so the build did that. Another Node ignores its result. */
+function runCli(): void {
+  const filename = join(__dirname, 'cli.cjs');
+  const script = new Script(wrap(readFileSync(filename, 'utf8')), {
+    filename,
+    cachedData: readFileSync(`${filename}.cache`),
+  });
+  (script.runInThisContext() as (...args: unknown[]) => void)(exports, require, module, __filename, __dirname);
+}
+
 if (process.argv.length === 3 && ['--version', '-V'].includes(process.argv[2] ?? ''))
   process.stdout.write(`${version}\n`);
-// eslint-disable-next-line @typescript-eslint/no-require-imports -- left out of this bundle
-else require('./cli.cjs');
+else runCli();

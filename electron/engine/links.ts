@@ -5,7 +5,7 @@ import { LAPTOP_CALLS } from '../../shared/protocol';
 import { openGate } from '../backends/bootstrap';
 import { localBackend } from '../backends/local';
 import type { SshQuestions } from '../ssh/types';
-import { ignore } from '../system/async';
+import { finishesWithin, ignore } from '../system/async';
 import { type Caller, callerFor } from '../wire/calls';
 import { Peer } from '../wire/peer';
 
@@ -15,6 +15,7 @@ const CONNECT_MS = 8000;
 const UPLOAD_MS = 90_000;
 const SILENCE_MS = 20_000;
 const TICK_MS = 100;
+const HEAD_START_MS = 40;
 
 /** One connection to each host, opened when first needed and again after it is lost. */
 export class Links {
@@ -38,9 +39,12 @@ export class Links {
     return async (method, params, options) => callerFor(LAPTOP_CALLS, await this.peer(host))(method, params, options);
   }
 
-  /** Starts connecting while there is local work to do. A failure shows at the first call. */
-  warmUp(host: Host): void {
-    void this.peer(host);
+  /**
+   * Starts connecting, and gives that a head start: reading a repo keeps this process too busy to open a socket.
+   * A failure shows at the first call.
+   */
+  async warmUp(host: Host): Promise<void> {
+    await finishesWithin(this.peer(host), HEAD_START_MS);
   }
 
   /** Like a timeout, but the clock stops while the user is being asked something. */

@@ -1,7 +1,7 @@
 import { createHash, createHmac, randomBytes } from 'node:crypto';
 import { appendFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { makePrivateFolder, readText } from '../system/files';
+import { exists, makePrivateFolder, readText } from '../system/files';
 import { outputOf } from '../system/run';
 import type { SshSettings } from './settings';
 import type { HostKey } from './types';
@@ -15,7 +15,13 @@ export interface KnownKey {
 
 export async function knownKeys(settings: SshSettings): Promise<KnownKey[]> {
   const files = [...settings.files('userknownhostsfile'), ...settings.files('globalknownhostsfile')];
-  const found = await Promise.all(files.map((file) => outputOf('ssh-keygen', ['-F', settings.knownName, '-f', file])));
+  const found = await Promise.all(
+    files.map(async (file) =>
+      (await exists(file).catch(() => false))
+        ? outputOf('ssh-keygen', ['-F', settings.knownName, '-f', file])
+        : undefined,
+    ),
+  );
   const lines = found.join('\n').matchAll(/^(?:(@\S+)\s+)?[^#\s]\S*[ \t]+(\S+)[ \t]+(\S+)/gm);
   return Array.from(lines, ([, marker, type = '', key = '']) => ({ marker, type, key }));
 }

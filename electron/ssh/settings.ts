@@ -2,7 +2,7 @@ import { isIPv6 } from 'node:net';
 import { homedir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { hasCode, LidhopError } from '../../shared/errors';
-import { expandHome, lstatIfExists, writePrivateFile } from '../system/files';
+import { expandHome, lstatIfExists, readText, writePrivateFile } from '../system/files';
 import { run } from '../system/run';
 import type { SshTarget } from './types';
 
@@ -44,7 +44,8 @@ async function homeConfigFlags(scratchFolder: string): Promise<string[]> {
   // ssh refuses to include a file of a stranger's, which in a user namespace is what root's look like.
   if ((await lstatIfExists(SYSTEM_CONFIG))?.uid === 0) lines.push(`Include ${SYSTEM_CONFIG}`);
   const file = join(scratchFolder, 'ssh_config');
-  await writePrivateFile(file, `${lines.join('\n')}\n`);
+  const text = `${lines.join('\n')}\n`;
+  if ((await readText(file)) !== text) await writePrivateFile(file, text);
   return ['-F', file];
 }
 

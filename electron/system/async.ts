@@ -33,11 +33,15 @@ export function finishesWithin(work: Promise<unknown>, milliseconds: number): Pr
 }
 
 /** Whether `test` came true in time. */
-export async function pollUntil(test: () => Promise<boolean> | boolean, milliseconds: number): Promise<boolean> {
+export async function pollUntil(
+  test: () => Promise<boolean> | boolean,
+  milliseconds: number,
+  everyMs = 25,
+): Promise<boolean> {
   const end = performance.now() + milliseconds;
   while (!(await test())) {
     if (performance.now() > end) return false;
-    await sleep(25);
+    await sleep(everyMs);
   }
   return true;
 }

@@ -15,9 +15,9 @@ const randomBytes = (length) => noise.update(Buffer.alloc(length));
 
 /** Lines like source code, which compress about 5 to 1. */
 export function text(bytes) {
-  const words = randomBytes(Math.ceil(bytes / 80) * 9)
+  const words = randomBytes(Math.ceil(bytes / 80) * 15)
     .toString('base64url')
-    .match(/.{12}/g);
+    .match(/.{20}/g);
   return words
     .map((word) => `  const value_${word} = await service.request(options, { retries: limit });\n`)
     .join('')

@@ -198,7 +198,7 @@ export async function previewHandoff(engine: Engine, request: HandoffRequest): P
 }
 
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
-  findHost(engine.home, request.host).then((host) => engine.links.warmUp(host), ignore);
+  await findHost(engine.home, request.host).then((host) => engine.links.warmUp(host), ignore);
   const gathered = await gather(engine, request);
   const { agent, terms, settings, place, variables } = gathered;
   const key = await requireKey(engine.home, agent);

@@ -7,11 +7,12 @@ import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '
 import { mergeText } from '../../git/merge-text';
 import { createNestedRepo, moveHead, repoIn } from '../../git/move-head';
 import type { RepoReading } from '../../git/read-repo';
+import { entriesOnDisk } from '../../git/work-files';
 import { reached } from '../steps';
 import type { RepoPlace } from '../store/records';
 import { saveUndoPoint, type UndoPoint } from '../store/undo-point';
 import type { Assessment } from './assess';
-import { captureLocal, type Sides } from './sides';
+import { type Sides } from './sides';
 
 /** Turns a plan into the exact list of writes, with merged files as they will be. */
 export async function undoPointFor(
@@ -58,13 +59,11 @@ export async function applyPoint(
   for (const path of point.movedRepos) await moveHead(store, root, path, remote, (file) => stayedBehind.has(file));
 
   const done = point.changes.filter(({ path }) => !skipped.includes(path));
-  const { work } = (
-    await captureLocal(
-      sides,
-      [],
-      done.map(({ path }) => path),
-    )
-  ).checkpoint;
+  const work = await entriesOnDisk(
+    store,
+    root,
+    done.map(({ path }) => path),
+  );
   const wrong = done.filter(({ path, to }) => work.get(path)?.oid !== to?.oid).map(({ path }) => path);
   const conflicts = [...new Set([...point.conflicts, ...skipped, ...wrong])].sort();
   await saveUndoPoint(home, root, { ...point, isFinished: true, changes: done, conflicts });

@@ -8,12 +8,14 @@ import { readCheckpoint } from '../../git/checkpoint';
 import { ownCheckpoint } from '../../git/pack';
 import { isCleanCheckout } from '../../git/queries';
 import { tidyStore } from '../../git/store';
+import { ignore } from '../../system/async';
 import type { Engine, Progress } from '../engine';
 import { settle } from '../handoff/settle';
 import { findRecord, reach, type Which } from '../sandboxes/find';
 import { homePlace, liveSessions, resumeCommand } from '../sessions';
 import { reached } from '../steps';
 import { thisComputer } from '../store/computer';
+import { findHost } from '../store/hosts';
 import {
   isAway,
   readRecord,
@@ -194,6 +196,8 @@ async function deliver(engine: Engine, trip: Trip, progress: Progress): Promise<
 /** The return. Every step can be run again, so one that is cut short is finished by the same command. */
 export async function bringBack(engine: Engine, request: ReturnRequest): Promise<ReturnResult> {
   const found = await findRecord(engine, request);
+  if (isAway(found) && !request.offline)
+    void findHost(engine.home, found.host).then((host) => engine.links.warmUp(host), ignore);
   const repo = await destinationOf(engine, found, request.cwd);
   return withRepoLock(engine.home, repo.root, async () => {
     const settled = await settle(engine, (await readRecord(engine.home, found.id)) ?? found);

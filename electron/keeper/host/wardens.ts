@@ -10,6 +10,7 @@ import { ownProgram, type SandboxPaths, sandboxPaths } from '../paths';
 import { readSavedState } from '../saved-state';
 
 const START_MS = 30_000;
+const START_POLL_MS = 5;
 
 export async function hasWarden(paths: SandboxPaths): Promise<boolean> {
   const socket = await connectToSocket(paths.socket).catch(ignore);
@@ -25,7 +26,7 @@ async function startWarden(paths: SandboxPaths, id: string): Promise<void> {
   const child = spawn(process.execPath, args, { cwd: '/', detached: true, stdio: ['ignore', 'ignore', crashLog.fd] });
   child.on('error', ignore).unref();
   await crashLog.close();
-  await pollUntil(async () => child.exitCode !== null || (await hasWarden(paths)), START_MS);
+  await pollUntil(async () => child.exitCode !== null || (await hasWarden(paths)), START_MS, START_POLL_MS);
   if (await hasWarden(paths)) return;
   throw new LidhopError(
     'sandbox_failed',
