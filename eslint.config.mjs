@@ -36,7 +36,7 @@ const layerRules = Object.entries(LAYERS).map(([layer, allowed]) => {
 });
 
 export default ts.config(
-  { ignores: ['dist', 'release', '**/node_modules'] },
+  { ignores: ['dist', 'release', '.cache', '**/node_modules'] },
   js.configs.recommended,
   { files: ['**/*.{mjs,cjs}'], languageOptions: { globals: globals.node } },
   {

@@ -10,6 +10,7 @@ import {
   NEEDS,
   root,
 } from './setup.mjs';
+import { makePackages } from './test-packages.mjs';
 
 installSystemPackages({ ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron });
 installAndBuild();
@@ -20,8 +21,9 @@ const electron = findElectron();
 const NO_ELECTRON = 'No Electron can be had. Set ELECTRON_OVERRIDE_DIST_PATH to a folder that holds one.';
 if (!electron && process.env.CI) fail(NO_ELECTRON);
 
-process.exitCode = await enterLab(
-  [join(root, 'node_modules/vitest/vitest.mjs'), 'run', ...process.argv.slice(2)],
-  electron,
-);
+const filters = process.argv.slice(2);
+if (filters.length === 0 || filters.some((filter) => filter.includes('packages')))
+  makePackages(electron, Boolean(process.env.LIDHOP_TEST_GIT_INSTALL));
+
+process.exitCode = await enterLab([join(root, 'node_modules/vitest/vitest.mjs'), 'run', ...filters], electron);
 if (!electron) console.error(`\n${'!'.repeat(100)}\nTHE APP'S TESTS WERE SKIPPED. ${NO_ELECTRON}\n${'!'.repeat(100)}`);

@@ -39,6 +39,7 @@ export const ERROR_HINTS = {
   setup_failed: 'Correct "setup" in the repo’s .lidhop.json, or set it to false.',
   day_budget_spent: 'Raise "dailyBudget" in settings.json, or hand off by command.',
   other_session: 'Give each session a worktree of its own.',
+  not_approved: 'Ask the user to run `lidhop mcp allow` in this repo, in a terminal of their own.',
   no_sandbox: 'See `lidhop ls`.',
   wrong_state: 'See `lidhop status`.',
   sandbox_lost: 'Continue with `lidhop recover`, or take the last checkpoint with `lidhop back`.',
@@ -56,7 +57,7 @@ export const ERROR_HINTS = {
   protocol: 'Try again. If it repeats, update Lidhop on every computer that uses this host.',
   permission_denied: 'Check who owns that file and its folder, then run the command again.',
   disk_full: 'Free some space and run the command again.',
-  internal: 'Run the command again. If it repeats, report it with the output of `lidhop doctor`.',
+  internal: 'Run the command again. If it repeats, report it with the output of `lidhop doctor --report`.',
 } as const;
 
 export type ErrorCode = keyof typeof ERROR_HINTS;

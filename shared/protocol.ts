@@ -67,6 +67,8 @@ export const HOST_CALLS = {
   create: method({ spec: specSchema }, nothing),
   /** With `onlyIfUnused`, it refuses one that holds a session. */
   remove: method({ id, onlyIfUnused: z.boolean().optional() }, nothing),
+  /** Removes Lidhop from the host, unless a sandbox is left there. */
+  leave: method({}, nothing),
 } satisfies Contract;
 
 export type Preflight = z.infer<typeof HOST_CALLS.preflight.result>;

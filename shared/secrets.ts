@@ -31,3 +31,14 @@ export function secretInText(text: string): string | undefined {
   const plain = text.replaceAll('\\n', '\n');
   return SECRET_TEXT.find(([, pattern]) => pattern.test(plain))?.[0];
 }
+
+const REDACTED = [
+  ...SECRET_TEXT.map(([, pattern]) => new RegExp(`(?:${pattern.source})[\\w+/=-]*`, 'g')),
+  /\bsk-[\w-]{8,}/g,
+  /(?<=\bBearer |(?:key|token|secret|password)=)[^\s&"']+/gi,
+  /(?<=:\/\/)[^\s/@:]+:[^\s/@]+(?=@)/g,
+];
+
+/** For logs and reports, where hiding too much does no harm. */
+export const withoutSecrets = (text: string): string =>
+  REDACTED.reduce((left, pattern) => left.replace(pattern, '[removed]'), text);

@@ -65,6 +65,14 @@ export interface SessionFacts {
   warnings: string[];
 }
 
+/** What the agents call Lidhop's MCP server. */
+export const MCP_NAME = 'lidhop';
+
+export interface McpServer {
+  command: string[];
+  env: Record<string, string>;
+}
+
 /** An agent as the laptop deals with it. */
 export interface LocalAgent extends SessionFormat {
   home(): string;
@@ -72,6 +80,8 @@ export interface LocalAgent extends SessionFormat {
   recordsFolder(): string;
   /** Adds the fence's hooks to the user's own settings. Null removes them. */
   setFence(commands: FenceCommands | null): Promise<void>;
+  /** Adds Lidhop's MCP server to the user's own settings. Null removes it. */
+  setMcpServer(server: McpServer | null): Promise<void>;
   /** Why the fence would not hold this session, if it wouldn't. */
   fenceGap(place: SessionPlace, commands: FenceCommands): Promise<string | null>;
   /** From the agent's own records, never from process names. */

@@ -8,6 +8,8 @@ import { createEngine, type Engine } from '../engine/engine';
 import { type AppPowers, askGuard, type RunningGuard, startGuard } from '../engine/guard/service';
 import type { Watcher } from '../engine/handoff/standby';
 import { Overview } from '../engine/overview';
+import { log } from '../engine/store/log';
+import { takeMessages } from '../engine/store/messages';
 import { Bell, Serial } from '../system/async';
 import { Questions } from './questions';
 
@@ -107,6 +109,10 @@ export class App {
       return await this.questions.whileAsking(() =>
         work({ progress: (text) => show({ doing: text, detail: '' }), detail, signal: cancel.signal }),
       );
+    } catch (error) {
+      const { code, message } = reportOf(error);
+      log(this.engine.home, `app: ${doing}: [${code}] ${message}`);
+      throw error;
     } finally {
       await this.look();
       this.cancels.delete(id);
@@ -131,6 +137,8 @@ export class App {
         if (awayIds(facts) !== awayIds(this.state)) this.bells.hosts.ring();
         this.update({ ...facts, desktop: (await this.desktop?.facts()) ?? null, isLoaded: true, problem: null });
         this.tellNews();
+        for (const message of await takeMessages(this.engine.home))
+          this.tell({ ...message, sandbox: null, offers: null });
       } catch (error) {
         this.update({ problem: reportOf(error) });
       }
@@ -143,10 +151,12 @@ export class App {
     const guarded = await askGuard(this.engine.home);
     if (guarded) return guarded;
     const { hasOtherDisplay, makeWindow } = this.desktop ?? {};
-    let said = '';
+    let [said, logged] = ['', ''];
     const onChange = (): void => {
       const now = JSON.stringify(this.running?.guard.protections());
       if (now !== said) this.bells.local.ring();
+      const states = this.running?.guard.protections().map(({ repo, state, reason }) => `${repo}: ${reason ?? state}`);
+      if (states?.length && states.join() !== logged) log(this.engine.home, `guard: ${(logged = states.join())}`);
       said = now;
     };
     try {
@@ -163,6 +173,7 @@ export class App {
   }
 
   tell(notice: Notice): void {
+    log(this.engine.home, `app: ${notice.title}`);
     this.emit({ kind: 'notice', notice });
   }
 

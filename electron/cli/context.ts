@@ -1,7 +1,12 @@
+import { reportOf } from '../../shared/errors';
 import { createEngine, type Engine } from '../engine/engine';
 import { type Found, findSandbox } from '../engine/sandboxes/find';
+import { log } from '../engine/store/log';
+import { takeMessages } from '../engine/store/messages';
+import { ignore } from '../system/async';
+import { refreshLauncher } from '../system/launcher';
 import { sshQuestions } from './questions';
-import { printJson } from './terminal';
+import { printJson, warn } from './terminal';
 
 /** What a command is given: the engine, and the way to put out its one result. */
 export class Context {
@@ -13,6 +18,25 @@ export class Context {
     acceptsHostKey: boolean,
   ) {
     this.engine = createEngine(sshQuestions(acceptsHostKey));
+  }
+
+  /** `isHeard`: somebody reads its standard error. Arguments are not logged, since they may hold a prompt. */
+  async run(name: string, isHeard: boolean, work: () => Promise<void>): Promise<void> {
+    const { home, links } = this.engine;
+    try {
+      if (isHeard) {
+        const [messages] = await Promise.all([takeMessages(home).catch(ignore), refreshLauncher(home).catch(ignore)]);
+        for (const { title, body } of messages ?? []) warn(`${title}. ${body}`);
+      }
+      await work();
+    } catch (error) {
+      const { code, message } = reportOf(error);
+      const detail = code === 'internal' && error instanceof Error ? error.stack : message;
+      if (code !== 'usage') log(home, `${name}: [${code}] ${detail ?? message}`);
+      throw error;
+    } finally {
+      links.close();
+    }
   }
 
   output<T>(value: T, show: (value: T) => void): void {

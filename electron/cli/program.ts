@@ -1,21 +1,24 @@
 import type { Command } from 'commander';
 import type { Context } from './context';
+import { EXAMPLES } from './examples';
 import { promptText, repeatable, returnOptions, withHandoffFlags } from './flags';
 
 type Action = (context: Context, ...args: never[]) => Promise<void>;
 
+/** Run by an agent or a shell, not by the user. */
+const UNHEARD = ['mcp', 'move', '__complete'];
+const HIDDEN = ['move', '__complete'];
+
 /** Declares every command. Each one's code is loaded only when it runs. */
 export function defineCommands(program: Command, wantsJson: boolean): void {
   const define = (parent: Command, usage: string, description: string, load: () => Promise<Action>): Command => {
-    const command = parent.command(usage).description(description).option('--json', 'print one JSON value');
+    const hidden = HIDDEN.includes(usage.split(' ')[0] ?? '');
+    const command = parent.command(usage, { hidden }).description(description).option('--json', 'print one JSON value');
     return command.action(async (...args: unknown[]) => {
       const [{ Context }, action] = await Promise.all([import('./context'), load()]);
       const context = new Context(wantsJson, command.opts().acceptHostKey === true);
-      try {
-        await action(context, ...(args as never[]));
-      } finally {
-        context.engine.links.close();
-      }
+      const name = command.name();
+      await context.run(name, !UNHEARD.includes(name), () => action(context, ...(args as never[])));
     });
   };
   const command = define.bind(null, program);
@@ -158,6 +161,21 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
   key('ls', 'list which keys are saved', async () => (await keys()).ls);
   key('rm <agent>', 'delete a key', async () => (await keys()).rm);
 
+  const mcp = define.bind(
+    null,
+    command(
+      'mcp',
+      'the MCP server, through which an agent hands itself off',
+      async () => (await import('./mcp/server')).serve,
+    ).enablePositionalOptions(),
+  );
+  const mcps = (): Promise<typeof import('./commands/mcp')> => import('./commands/mcp');
+  mcp('install', 'register it with Claude Code and Codex', async () => (await mcps()).install);
+  mcp('allow', 'let agents in this repo hand themselves off', async () => (await mcps()).allow)
+    .option('--host <name>', 'to this host, instead of the default one')
+    .option('-y, --yes', 'don’t ask');
+  mcp('move', '', async () => (await mcps()).move);
+
   command(
     'ui',
     'serve the app’s window to a browser, and run the guard',
@@ -169,5 +187,20 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
     'doctor',
     'check this computer and each host, and print the fixes',
     async () => (await import('./commands/doctor')).doctor,
-  ).option('--lid', 'a guided test of what this laptop does when its lid closes');
+  )
+    .option('--lid', 'a guided test of what this laptop does when its lid closes')
+    .option('--report', 'print versions, checks and the log for a bug report, with secrets removed');
+  const completion = (): Promise<typeof import('./completion')> => import('./completion');
+  command('completion <shell>', 'print the completions for bash, zsh or fish', async () => (await completion()).script);
+  command('__complete [words...]', '', async () => (await completion()).complete);
+  command(
+    'uninstall',
+    'remove the hooks, MCP entries, keys and this computer’s sandboxes',
+    async () => (await import('./commands/uninstall')).uninstall,
+  ).option('-y, --yes', 'don’t ask');
+
+  for (const each of [program, ...program.commands]) {
+    const lines = EXAMPLES[each.name()]?.map((example) => `  lidhop ${example}`);
+    if (lines) each.addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
+  }
 }

@@ -1,13 +1,10 @@
 import { rm } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { join } from 'node:path';
 import { app } from 'electron';
+import { autostartFile } from '../system/desktop';
 import { exists, writePrivateFile } from '../system/files';
 
 export const HIDDEN_FLAG = '--hidden';
 
-const autostartFile = (): string =>
-  join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'autostart', 'lidhop.desktop');
 const ownArguments = (): string[] => [...(app.isPackaged ? [] : [app.getAppPath()]), HIDDEN_FLAG];
 
 /** A desktop entry has quoting of its own, and reads a backslash twice. */

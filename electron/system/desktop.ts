@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmod } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { LidhopError } from '../../shared/errors';
 import { shellQuote } from '../../shared/shell-quote';
@@ -35,6 +36,18 @@ export function openInBrowser(url: string): Promise<void> {
   };
   return launch([...(openers[process.platform] ?? ['xdg-open']), url]);
 }
+
+/** For a process that is not the app. Windows has no command for it. */
+export function notifyDesktop(title: string, body: string): Promise<void> {
+  const script = ['on run words', 'display notification (item 2 of words) with title (item 1 of words)', 'end run'];
+  const program =
+    process.platform === 'darwin' ? ['osascript', ...script.flatMap((line) => ['-e', line])] : ['notify-send'];
+  return launch([...program, '--', title, body]);
+}
+
+/** What starts the app at login, on Linux. */
+export const autostartFile = (): string =>
+  join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'autostart', 'lidhop.desktop');
 
 /** Runs a POSIX shell command in a new terminal window, by way of a script in `folder`. */
 export async function runInTerminal(command: string, cwd: string, folder: string): Promise<void> {

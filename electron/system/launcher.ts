@@ -53,6 +53,11 @@ async function writeScript(path: string, launch: Launch): Promise<void> {
 
 export const writeLauncher = (home: string): Promise<void> => writeScript(launcherFile(home), ownLaunch());
 
+/** After an upgrade or a move, the first command points the agents' entries at this Lidhop. */
+export async function refreshLauncher(home: string): Promise<void> {
+  if (await exists(launcherFile(home))) await writeLauncher(home);
+}
+
 /** Both are on the PATH of most users, and need no administrator. */
 const commandFile = (): string =>
   process.platform === 'win32'

@@ -29,14 +29,22 @@ export function parsePs(output: string): ProcessInfo[] {
   }));
 }
 
-async function ps(...selection: string[]): Promise<ProcessInfo[]> {
-  const env = { PATH: process.env.PATH, LC_ALL: 'C', TZ: 'UTC' };
-  return parsePs((await outputOf('ps', [...selection, '-o', 'pid=,ppid=,stat=,lstart='], { env })) ?? '');
+/** The command that lists one process, or all of them, in the columns that `parsePs` reads. */
+export function psCommand(pid: number | undefined, platform: string = process.platform): string[] {
+  if (platform !== 'win32') return ['ps', ...(pid ? ['-p', String(pid)] : ['-A']), '-o', 'pid=,ppid=,stat=,lstart='];
+  const started = `$_.CreationDate.ToUniversalTime().ToString('ddd MMM d HH:mm:ss yyyy', [cultureinfo]::InvariantCulture)`;
+  const script = `Get-CimInstance Win32_Process ${pid ? `-Filter 'ProcessId=${pid}'` : ''} | Where-Object CreationDate | ForEach-Object { '{0} {1} R {2}' -f $_.ProcessId, $_.ParentProcessId, (${started}) }`;
+  return ['powershell', '-NoProfile', '-NonInteractive', '-Command', script];
+}
+
+async function ps(pid?: number): Promise<ProcessInfo[]> {
+  const [program = '', ...args] = psCommand(pid);
+  return parsePs((await outputOf(program, args, { env: { ...process.env, LC_ALL: 'C', TZ: 'UTC' } })) ?? '');
 }
 
 /** Undefined once the process has ended. */
 export async function processInfo(pid: number): Promise<ProcessInfo | undefined> {
-  return HAS_PROC ? readProc(pid) : (await ps('-p', String(pid)))[0];
+  return HAS_PROC ? readProc(pid) : (await ps(pid)).find((info) => info.pid === pid);
 }
 
 /** In milliseconds since 1970. Linux counts a process's start in hundredths of a second since boot. */
@@ -44,12 +52,19 @@ export function startTimeOf({ started }: ProcessInfo): number {
   return /^\d+$/.test(started) ? Date.now() - uptime() * 1000 + Number(started) * 10 : Date.parse(`${started} UTC`);
 }
 
+/** On Windows an orphan still names its dead parent's id, which may since have gone to a younger process. */
+const isOlder = (child: ProcessInfo, parent: ProcessInfo | undefined): boolean =>
+  process.platform === 'win32' && (!parent || startTimeOf(child) < startTimeOf(parent));
+
 /** The roots and everything under them, parents first. */
 export async function processTree(roots: readonly number[]): Promise<number[]> {
   const pids = HAS_PROC ? (await listFolder('/proc')).map(Number).filter(Number.isInteger) : [];
-  const all = HAS_PROC ? await mapLimited(pids, readProc) : await ps('-A');
+  const all = HAS_PROC ? await mapLimited(pids, readProc) : await ps();
   const tree = new Set(roots);
-  for (const pid of tree) for (const info of all) if (info?.parent === pid) tree.add(info.pid);
+  for (const pid of tree) {
+    const parent = all.find((info) => info?.pid === pid);
+    for (const info of all) if (info?.parent === pid && !isOlder(info, parent)) tree.add(info.pid);
+  }
   return [...tree];
 }
 
@@ -69,7 +84,7 @@ export async function endProcess({ pid, started }: ProcessInfo, graceMs: number)
   if (await isGone()) return true;
   signal(pid, 'SIGTERM');
   // A job suspended with Ctrl-Z acts on nothing until it is continued.
-  signal(pid, 'SIGCONT');
+  if (process.platform !== 'win32') signal(pid, 'SIGCONT');
   if (await pollUntil(isGone, graceMs)) return true;
   for (const member of await processTree([pid])) signal(member, 'SIGKILL');
   return pollUntil(isGone, 2000);

@@ -2,6 +2,8 @@ import { chmodSync, lstatSync, mkdirSync, rmSync, symlinkSync, writeFileSync } f
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { capture } from '../../electron/git/capture';
+import { Recapturer } from '../../electron/git/recapture';
 import { snapshot } from '../helpers/index.mjs';
 import { GIT_VIEW, START, workshop } from '../helpers/trip.mjs';
 
@@ -65,4 +67,28 @@ test('random edits on both sides keep their bytes, modes and index', async () =>
     },
   );
   await fc.assert(property, { seed: 20261225, numRuns: 12, endOnFailure: true });
+});
+
+test('a checkpoint taken from the changed paths alone is the one that a whole capture takes', async () => {
+  const names = fc.constantFrom(['a.txt'], ['b.txt'], ['new.txt'], ['x.log'], ['d', 'c.txt'], ['d', '-é x\n'], ['d']);
+  const step = fc.record({
+    path: names,
+    kind: fc.constantFrom('write', 'write', 'exec', 'link', 'remove'),
+    bytes: fc.uint8Array({ maxLength: 40 }),
+  });
+  const t = workshop(`${START} mkdir d; echo c > d/c.txt; echo '*.log' > .gitignore`);
+  const { store, settings } = await t.handOff();
+  const options = { root: t.repo, store, limits: settings.limits };
+  let recapturer = await Recapturer.after(await capture(options));
+  let shortcuts = 0;
+  for (const list of fc.sample(fc.array(step, { minLength: 1, maxLength: 2 }), { seed: 20261225, numRuns: 40 })) {
+    perform(t.repo, t.here, list);
+    const changed = new Set(list.flatMap(({ path }) => [path[0], path.join('/')]));
+    if (list.every(({ path }) => path.join() !== 'd') && recapturer.editor.hasFolder('work/d')) changed.delete('d');
+    const [quick, whole] = [await recapturer.capture(options, [...changed]), await capture(options)];
+    if (quick) expect(quick.checkpoint.id, JSON.stringify(list)).toBe(whole.checkpoint.id);
+    if (quick) shortcuts++;
+    else recapturer = await Recapturer.after(whole);
+  }
+  expect(shortcuts).toBeGreaterThan(15);
 });

@@ -70,7 +70,8 @@ export async function enterLab(args, electron, guest) {
   const nodePrefix = dirname(dirname(realpathSync(process.execPath)));
   const isSystemNode = nodePrefix.startsWith('/usr');
   linkPrograms(join(scratch, 'bin'), isSystemNode ? nodePrefix : `${LAB}/node`);
-  for (const name of ['home', 'tmp', 'project', 'agents', 'node', 'electron']) mkdirSync(join(scratch, name));
+  for (const name of ['home', 'tmp', 'project', 'agents', 'node', 'electron', 'packages'])
+    mkdirSync(join(scratch, name));
   chmodSync(join(scratch, 'tmp'), 0o1777);
   if (
     guest &&

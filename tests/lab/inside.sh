@@ -15,6 +15,7 @@ mount --bind "$project" /run/lab/project
 mount --bind "$agents" /run/lab/agents
 mount --rbind "$node" /run/lab/node
 [ -z "$electron" ] || mount --bind "$electron" /run/lab/electron
+[ ! -d "$project/.cache/packages" ] || mount --bind "$project/.cache/packages" /run/lab/packages
 mount --bind /run/lab/passwd /etc/passwd
 mount --bind /run/lab/hosts /etc/hosts
 

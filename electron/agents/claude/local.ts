@@ -13,6 +13,7 @@ import { claudeFacts, modeOf } from './facts';
 import { claudeFenceGap, setClaudeFence } from './fence';
 import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName } from './format';
 import { liveClaudes } from './live';
+import { setClaudeMcpServer } from './mcp';
 
 const USER_FILES = ['CLAUDE.md', 'rules', 'skills', 'agents', 'commands', 'output-styles'];
 const GRACE_MS = 10_000;
@@ -73,6 +74,7 @@ export const localClaude: LocalAgent = {
   recordsFolder: () => join(home(), 'sessions'),
   setFence: (commands) => setClaudeFence(home(), commands),
   fenceGap: claudeFenceGap,
+  setMcpServer: setClaudeMcpServer,
   liveSessions: async () =>
     (await liveClaudes(home())).map(({ agent, id, cwd, activity, updatedAt }) => ({
       agent,

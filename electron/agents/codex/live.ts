@@ -1,6 +1,6 @@
 import { readFile, readlink, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { LidhopError } from '../../../shared/errors';
+import { hasCode, LidhopError } from '../../../shared/errors';
 import { ignore, pollUntil } from '../../system/async';
 import { listFolder, realPathOrSame, unlessMissing } from '../../system/files';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
@@ -34,6 +34,14 @@ export async function lockHolder(home: string, id: string): Promise<ProcessInfo 
   }
   return undefined;
 }
+
+/** Windows names no holder, but its locks keep readers out. */
+const isHeldOnWindows = async (home: string, id: string): Promise<boolean> =>
+  process.platform === 'win32' &&
+  readFile(join(home, LOCKS, `${id}.lock`)).then(
+    () => false,
+    (error: unknown) => hasCode(error, 'EBUSY'),
+  );
 
 async function activityFromRollout({ path }: Rollout): Promise<Activity> {
   let activity: Activity = 'working';
@@ -75,7 +83,8 @@ export async function liveCodexes(home: string): Promise<FoundSession[]> {
   const loaded = await loadedThreads(home);
   const sessions: FoundSession[] = [];
   for (const id of ids) {
-    const session = (loaded.has(id) || (await lockHolder(home, id))) && (await unlessMissing(readOpenThread(home, id)));
+    const isOpen = loaded.has(id) || (await lockHolder(home, id)) || (await isHeldOnWindows(home, id));
+    const session = isOpen && (await unlessMissing(readOpenThread(home, id)));
     if (session) sessions.push({ ...session, activity: loaded.get(id) ?? session.activity });
   }
   return sessions;
@@ -83,7 +92,10 @@ export async function liveCodexes(home: string): Promise<FoundSession[]> {
 
 export async function checkCanEndCodex({ home, id }: SessionPlace): Promise<void> {
   const holder = await lockHolder(home, id);
-  if (!holder || (await loadedThreads(home)).has(id)) return;
+  if ((await loadedThreads(home)).has(id)) return;
+  if (await isHeldOnWindows(home, id))
+    throw new LidhopError('local_agent_running', 'Windows does not say which process runs this Codex session.');
+  if (!holder) return;
   const commandLine = await readFile(`/proc/${holder.pid}/cmdline`, 'utf8').catch(() =>
     outputOf('ps', ['-o', 'args=', '-p', String(holder.pid)]),
   );

@@ -30,6 +30,7 @@ import {
   threadIdOf,
 } from './format';
 import { checkCanEndCodex, describeRollout, endCodex, liveCodexes, LOCKS } from './live';
+import { setCodexMcpServer } from './mcp';
 import { approvalPolicyOf, homeSettings, sandboxModeOf } from './permissions';
 
 const USER_FILES = ['AGENTS.md', 'AGENTS.override.md', 'skills', 'prompts', 'rules', 'memories'];
@@ -85,6 +86,7 @@ export const localCodex: LocalAgent = {
   recordsFolder: () => join(home(), LOCKS),
   setFence: (commands) => setCodexFence(home(), commands),
   fenceGap: codexFenceGap,
+  setMcpServer: (server) => setCodexMcpServer(home(), server),
   liveSessions: () => liveCodexes(home()),
   checkCanEnd: checkCanEndCodex,
   end: endCodex,

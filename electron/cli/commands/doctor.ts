@@ -1,10 +1,11 @@
 import { ERROR_HINTS } from '../../../shared/errors';
 import { diagnose } from '../../engine/doctor';
 import { testLid } from '../../engine/guard/lid-test';
+import { makeReport } from '../../engine/report';
 import { findHost } from '../../engine/store/hosts';
 import type { Context } from '../context';
 import { showChecks } from '../show';
-import { print, tell } from '../terminal';
+import { print, printJson, tell } from '../terminal';
 
 async function guideLidTest(context: Context): Promise<void> {
   const checks = await testLid(context.engine, await findHost(context.engine.home, undefined), () =>
@@ -15,7 +16,8 @@ async function guideLidTest(context: Context): Promise<void> {
   context.output({ ok: checks.every(({ status }) => status === 'ok'), lid: checks }, () => showChecks(checks));
 }
 
-export async function doctor(context: Context, flags: { lid?: boolean }): Promise<void> {
+export async function doctor(context: Context, flags: { lid?: boolean; report?: boolean }): Promise<void> {
+  if (flags.report) return printJson(await makeReport(context.engine));
   if (flags.lid) return guideLidTest(context);
   const diagnosis = await diagnose(context.engine);
   const error = { code: 'checks_failed', message: 'Some checks failed.', hint: ERROR_HINTS.checks_failed };

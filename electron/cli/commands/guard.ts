@@ -4,6 +4,7 @@ import { baseName } from '../../../shared/repo-path';
 import { keepHere } from '../../engine/guard/keep';
 import { startGuard, stillArmed } from '../../engine/guard/service';
 import { findRecord } from '../../engine/sandboxes/find';
+import { log } from '../../engine/store/log';
 import type { Context } from '../context';
 import { interrupted } from '../foreground';
 import { print, tell, warn } from '../terminal';
@@ -12,12 +13,15 @@ export async function guard(context: Context, flags: { lease?: string }): Promis
   const { engine } = context;
   const leaseMs = flags.lease === undefined ? undefined : parseLease(flags.lease);
   const said = new Map<string, string>();
-  const say = (text: string): void => tell(['dim', `${new Date().toTimeString().slice(0, 8)} `], text);
+  const say = (text: string, logged = text): void => {
+    log(engine.home, `guard: ${logged}`);
+    tell(['dim', `${new Date().toTimeString().slice(0, 8)} `], text);
+  };
   const stop = interrupted();
   const running = await startGuard(engine, {
     leaseMs,
     onNotice: ({ title, body, sandbox, offers }) =>
-      say(`${title}. ${body}${offers ? ` To bring it home: lidhop back ${sandbox ?? ''}` : ''}`),
+      say(`${title}. ${body}${offers ? ` To bring it home: lidhop back ${sandbox ?? ''}` : ''}`, title),
     onChange() {
       for (const { sessionId, repo, state, detail, fix } of running.guard.protections()) {
         const line = plainLine(`${baseName(repo)}: ${state}: ${detail} ${fix ?? ''}`);

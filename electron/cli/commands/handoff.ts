@@ -1,6 +1,6 @@
 import { hasCode, LidhopError } from '../../../shared/errors';
 import { handOff } from '../../engine/handoff/hand-off';
-import { sendHistory } from '../../engine/handoff/history';
+import { finishHistory } from '../../engine/handoff/history';
 import { planHandoff, previewHandoff, withObstacles } from '../../engine/handoff/plan';
 import type { Context } from '../context';
 import { type HandoffFlags, RETURN_ONLY, type ReturnFlags } from '../flags';
@@ -13,8 +13,7 @@ import { back } from './back';
 async function followWithHistory(context: Context, id: string, signal: AbortSignal): Promise<void> {
   progress('The agent is at work, and the lid can be closed. Sending the rest of the git history');
   try {
-    const found = await context.sandbox(id);
-    await sendHistory(context.engine, found, await found.call('status', { id }), { detail: showStatus, signal });
+    await finishHistory(context.engine, id, context.cwd, { detail: showStatus, signal });
   } catch (error) {
     if (!hasCode(error, 'busy'))
       warn('The history was cut short, so the repo there is shallow for now. The app, or `lidhop wait`, sends it.');

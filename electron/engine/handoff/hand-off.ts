@@ -12,6 +12,7 @@ import { viewFor } from '../sandboxes/view';
 import { resumeCommand } from '../sessions';
 import { reached } from '../steps';
 import { markMoved } from '../store/fence';
+import { saveGrant } from '../store/grants';
 import {
   forgetPulled,
   readRecord,
@@ -71,8 +72,13 @@ async function afterFailure(
   throw new LidhopError(code, message, hint + here);
 }
 
+export interface HandoffWatcher extends Watcher {
+  /** For an agent that hands itself off: the standby is ready, and the agent is ended once this resolves. */
+  beforeEnding?: (id: string) => Promise<void>;
+}
+
 /** A handoff is a standby plus "go". Until the standby is ready, the local agent works on and it can be cancelled. */
-export function handOff(engine: Engine, plan: HandoffPlan, watcher: Watcher): Promise<SandboxView> {
+export function handOff(engine: Engine, plan: HandoffPlan, watcher: HandoffWatcher): Promise<SandboxView> {
   const { cargo, capture, host, key, variables } = plan;
   return withRepoLock(engine.home, cargo.repo.root, async () => {
     await requireFreeRepo(engine, cargo.repo.root);
@@ -111,6 +117,9 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: Watcher): Pr
       await owning;
       reached('handoff', 'filled');
       watcher.signal?.throwIfAborted();
+      // An agent's own handoff approves nothing.
+      if (watcher.beforeEnding) await watcher.beforeEnding(id);
+      else await saveGrant(engine.home, cargo.repo.root, { host: host.name, terms: plan.terms });
       if (plan.preview.isLive) watcher.progress('Ending the local agent');
       wasEnded = plan.preview.isLive;
       if (spec.sessionId) await LOCAL_AGENTS[cargo.agent].end(cargo.place);

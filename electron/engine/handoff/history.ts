@@ -9,7 +9,7 @@ import { countBytes } from '../../system/byte-reader';
 import { withLock } from '../../system/lock';
 import type { Engine } from '../engine';
 import type { HostCaller } from '../links';
-import type { Found } from '../sandboxes/find';
+import { findSandbox, type Found } from '../sandboxes/find';
 import { saveSeen, storeOf } from '../store/records';
 import type { Watcher } from './standby';
 import { join } from 'node:path';
@@ -54,4 +54,15 @@ export async function sendHistory(
     return saveSeen(engine.home, await sendHistoryOf(call, id, store, await readCheckpoint(store, base), cut, watcher));
   };
   return withLock(join(engine.home, 'locks', `history-${id}`), 'The history is being sent already.', send, 0);
+}
+
+/** Right after a handoff. */
+export async function finishHistory(
+  engine: Engine,
+  id: string,
+  cwd: string,
+  watcher: Omit<Watcher, 'progress'>,
+): Promise<void> {
+  const found = await findSandbox(engine, { id, cwd });
+  await sendHistory(engine, found, await found.call('status', { id }), watcher);
 }

@@ -55,6 +55,7 @@ export interface HandoffPlan {
   variables: Record<string, string>;
   prompt: string | undefined;
   historyBytes: number;
+  terms: Terms;
   preview: Preview;
 }
 
@@ -241,5 +242,5 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
       ...preview.staysBehind.slice(0, 100).map(({ path }) => path),
     ],
   };
-  return { cargo, capture, host, key, spec, variables, prompt: request.prompt, preview, historyBytes };
+  return { cargo, capture, host, key, spec, variables, prompt: request.prompt, preview, historyBytes, terms };
 }

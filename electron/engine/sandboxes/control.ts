@@ -74,7 +74,7 @@ export async function changeNetwork(
   return report(engine, found, found.call('setNetwork', { id, network }));
 }
 
-async function requireWorkHome(found: Found): Promise<void> {
+export async function requireWorkHome(found: Found): Promise<void> {
   const { record } = found;
   const state = await stateOf(found).catch((error: unknown) => {
     if (!hasCode(error, 'sandbox_lost')) throw error;

@@ -72,6 +72,10 @@ function hostHandlers(hostFolder: string, toWarden: Dispatch): Handlers<typeof H
       return { sandboxes, unreadable };
     },
 
+    async leave() {
+      if ((await listFolder(sandboxesFolder(hostFolder))).length === 0) await removeFolder(hostFolder);
+    },
+
     async remove({ id, onlyIfUnused }, exchange) {
       const paths = sandboxPaths(hostFolder, id);
       if (onlyIfUnused && (await readSavedState(paths).catch(ignore))?.ownership.owner === 'sandbox') {

@@ -1,0 +1,25 @@
+// Makes what tests/packages runs. Installing needs the registry, which is out of the lab's reach.
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { root, runOrExit } from './setup.mjs';
+
+const PACKAGES = join(root, '.cache', 'packages');
+
+/** Installing from git builds everything again, which takes a minute, so it is done only on request. */
+export function makePackages(electron, fromGit) {
+  rmSync(PACKAGES, { recursive: true, force: true });
+  mkdirSync(PACKAGES, { recursive: true });
+  const npm = (cwd, ...args) =>
+    runOrExit('npm', [...args, '--loglevel=error'], { cwd, stdio: ['ignore', 'ignore', 'inherit'] });
+  const install = (name, source) =>
+    npm(PACKAGES, 'install', '--prefix', join(PACKAGES, name), '--no-audit', '--prefer-offline', source);
+  npm(root, 'pack', '--ignore-scripts', '--pack-destination', PACKAGES);
+  install('tarball', join(PACKAGES, readdirSync(PACKAGES)[0]));
+  if (fromGit) install('git', `git+${pathToFileURL(root)}`);
+  if (!electron) return;
+  const args = ['--config', 'build/electron-builder.mjs', '--dir', `-c.directories.output=${join(PACKAGES, 'app')}`];
+  runOrExit(process.execPath, [join(root, 'node_modules/electron-builder/cli.js'), ...args], {
+    env: { ...process.env, ELECTRON_OVERRIDE_DIST_PATH: dirname(electron) },
+  });
+}

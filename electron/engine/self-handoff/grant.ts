@@ -1,0 +1,30 @@
+import type { Grant } from '../../../shared/agent-grant';
+import { LidhopError } from '../../../shared/errors';
+import { formatBytes, formatDuration, formatUsd, listSome } from '../../../shared/quantities';
+import type { Preview } from '../../../shared/views';
+import type { Engine } from '../engine';
+import { findHost } from '../store/hosts';
+import { type HandoffRequest, previewHandoff } from '../handoff/plan';
+
+function questionFor({ repo, bytes, approvals, network, warnings }: Preview, { host, terms }: Grant): string {
+  const reach = network.allow.length > 0 ? `${network.mode}, with ${listSome(network.allow)}` : network.mode;
+  return [
+    `Let agents in ${repo} move themselves to ${host}, now and later?`,
+    `The conversation and the repo go there, uncommitted work included (${formatBytes(bytes)} now). .env files ${terms.includeEnv ? 'go too' : 'stay'}.`,
+    `It runs on your API key. Budget: ${terms.budget === null ? 'none' : formatUsd(terms.budget)}. Deadline: ${formatDuration(terms.deadline)}, unless the agent names another. Network: ${reach}. Approvals: ${approvals}.`,
+    ...warnings,
+  ].join('\n');
+}
+
+/** What the user is asked before an agent may hand itself off from this repo. It changes nothing. */
+export async function offerGrant(
+  engine: Engine,
+  request: Omit<HandoffRequest, 'terms'>,
+): Promise<{ grant: Grant; root: string; question: string }> {
+  const host = await findHost(engine.home, request.host);
+  const { preview, terms, obstacles } = await previewHandoff(engine, { ...request, terms: {}, isStanding: true });
+  const [obstacle] = obstacles;
+  if (obstacle) throw new LidhopError(obstacle.code, obstacle.message, obstacle.hint);
+  const grant = { host: host.name, terms };
+  return { grant, root: preview.repo, question: questionFor(preview, grant) };
+}

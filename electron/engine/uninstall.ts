@@ -1,0 +1,66 @@
+import { rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { LidhopError } from '../../shared/errors';
+import { listSome } from '../../shared/quantities';
+import { autostartFile } from '../system/desktop';
+import { launcherFile, removeCommand } from '../system/launcher';
+import { localHostFolder } from '../backends/local';
+import { exists } from '../system/files';
+import type { Engine } from './engine';
+import { removeHooks } from './guard/auto';
+import { askGuard } from './guard/service';
+import { removeStandby } from './handoff/settle';
+import { listKeys, removeKey } from './keys';
+import { unregisterMcp } from './mcp-entries';
+import { removeSandbox, requireWorkHome } from './sandboxes/control';
+import { type Found, reach } from './sandboxes/find';
+import { refreshAll } from './sandboxes/list';
+import { readConsents, saveConsent } from './store/consents';
+import { grantsFolder } from './store/grants';
+import { localHost, readHosts } from './store/hosts';
+import { allRecords } from './store/records';
+
+/** This computer's sandboxes. One whose host was forgotten is out of reach for good. */
+async function ownSandboxes(engine: Engine): Promise<Found[]> {
+  const names = [...(await readHosts(engine.home)).hosts, localHost].map(({ name }) => name);
+  const records = (await allRecords(engine.home)).filter(({ repo, host }) => repo && names.includes(host));
+  return Promise.all(records.map((record) => reach(engine, record)));
+}
+
+/** Fails, having changed nothing, unless every host answers and all work is home. */
+export async function requireCanUninstall(engine: Engine): Promise<void> {
+  if (await askGuard(engine.home)) throw new LidhopError('guard_running', 'The Lidhop app or its guard is running.');
+  const silent = [...(await refreshAll(engine, Infinity)).keys()];
+  if (silent.length > 0)
+    throw new LidhopError(
+      'host_unreachable',
+      `${listSome(silent)} can’t be reached, so it is not known whether all work is home.`,
+      'Try again later. Forget a host that is gone for good with `lidhop host rm NAME --force`.',
+    );
+  for (const found of await ownSandboxes(engine))
+    await requireWorkHome(found).catch((error: unknown) => {
+      if (!(error instanceof LidhopError) || error.code !== 'work_not_home') throw error;
+      const { id } = found.record;
+      const hint = `Bring it home with \`lidhop back ${id}\`, or discard it with \`lidhop rm ${id} --force\`.`;
+      throw new LidhopError(error.code, error.message, hint);
+    });
+}
+
+/** Lidhop's own folder stays: it has the undo points, and the files that `cp` replaced. */
+export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; kept: string }> {
+  const { home } = engine;
+  const own = await ownSandboxes(engine);
+  for (const { record } of own.filter((found) => found.record.phase === 'standby')) await removeStandby(engine, record);
+  for (const found of await ownSandboxes(engine)) await removeSandbox(engine, found, false);
+  const hosts = [...(await readHosts(home)).hosts, ...((await exists(localHostFolder(home))) ? [localHost] : [])];
+  for (const host of hosts) await engine.links.to(host)('leave', {});
+
+  for (const { family } of await readConsents(home)) await saveConsent(home, family, undefined);
+  await removeHooks();
+  await unregisterMcp();
+  for (const { agent } of await listKeys(home)) await removeKey(home, agent);
+  await removeCommand();
+  for (const path of [grantsFolder(home), dirname(launcherFile(home)), autostartFile()])
+    await rm(path, { recursive: true, force: true });
+  return { sandboxes: own.map(({ record }) => record.id), kept: home };
+}

@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { guardedScene } from '../helpers/guarded.mjs';
+import { CLI, has, read, scene, until } from '../helpers/index.mjs';
+
+const BIG_HISTORY =
+  'head -c 3000000 /dev/urandom > old.bin; git add -A; git commit -qm Big; git rm -q old.bin; git commit -qm Gone';
+const SUBJECTS = 'git log --format=%s';
+
+test('the history follows the tree, and a laptop that is gone before it leaves a repo that works', async () => {
+  const s = await scene();
+  await s.sh(BIG_HISTORY);
+  await s.finishedSession('claude', [{ shell: `${SUBJECTS} > seen.txt` }, { say: 'Done.' }, { say: 'Again.' }]);
+  const env = { HOLD_AT: 'handoff: gone', HOLD_FILE: join(s.folder, 'held') };
+  const preload = join(import.meta.dirname, '../helpers/hold-at-step.mjs');
+  const command = s.laptop.start('node', ['--import', preload, CLI, 'handoff', '--yes'], { cwd: s.repo, env });
+  await until('the agent has started', () => has(env.HOLD_FILE));
+  command.child.kill('SIGKILL');
+  const [id] = s.host.sandboxIds();
+  await until('it has finished', () => s.host.stateOf(id).agentState === 'done');
+  expect(s.remoteRequests()[0].text).toContain('the repo is shallow');
+  await s.json(['back', '--yes']);
+  expect([read(s.repo, 'seen.txt'), await s.sh(SUBJECTS)]).toEqual(['Gone\n', expect.stringMatching(/Big\nStart/)]);
+
+  expect((await s.json(['handoff', '--yes'])).historyPending).toBe(true);
+  expect((await s.inSandbox(`${SUBJECTS}; git fsck --no-dangling`)).stdout).toBe('Gone\nBig\nStart\n');
+  expect((await s.json(['wait'])).historyPending).toBe(false);
+  expect((await s.json(['back', '--yes'])).applied).toBe(true);
+});
+
+test('a standby gets the history too, and goes on following edits', async () => {
+  const s = await guardedScene();
+  await s.sh(BIG_HISTORY);
+  s.startGuard();
+  await s.startProtected('codex');
+  await s.untilStandby('has the history', ({ cut }) => Object.keys(cut).length === 0);
+  await s.sh('echo late > late.txt');
+  await until('the edit is there', () => s.standbyHas('late.txt'));
+  expect(s.standbyHas('.git/shallow')).toBe(false);
+});
