@@ -1,7 +1,8 @@
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
-import { CLI, has, read, scene, until } from '../helpers/index.mjs';
+import { CLI, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
 
 const BIG_HISTORY =
   'head -c 3000000 /dev/urandom > old.bin; git add -A; git commit -qm Big; git rm -q old.bin; git commit -qm Gone';
@@ -11,7 +12,16 @@ test('the history follows the tree, and a laptop that is gone before it leaves a
   const s = await scene();
   await s.sh(BIG_HISTORY);
   await s.finishedSession('claude', [{ shell: `${SUBJECTS} > seen.txt` }, { say: 'Done.' }, { say: 'Again.' }]);
-  const env = { HOLD_AT: 'handoff: gone', HOLD_FILE: join(s.folder, 'held') };
+  // The store's own copy of the history is held back until the tree is there, so the tree can't be sent from it.
+  const arrived = `${s.host.sandboxFolder('*')}/box/repo/README.md`;
+  const git = `case "$*" in *--non-empty*) until [ -e ${arrived} ]; do sleep 0.1; done;; esac; exec /usr/bin/git "$@"`;
+  writeFiles(s.folder, { 'bin/git': `#!/bin/sh\n${git}\n` });
+  chmodSync(join(s.folder, 'bin/git'), 0o755);
+  const env = {
+    HOLD_AT: 'handoff: gone',
+    HOLD_FILE: join(s.folder, 'held'),
+    PATH: `${s.folder}/bin:${s.laptop.env.PATH}`,
+  };
   const preload = join(import.meta.dirname, '../helpers/hold-at-step.mjs');
   const command = s.laptop.start('node', ['--import', preload, CLI, 'handoff', '--yes'], { cwd: s.repo, env });
   await until('the agent has started', () => has(env.HOLD_FILE));

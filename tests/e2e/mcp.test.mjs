@@ -43,6 +43,8 @@ test('Claude Code hands itself off after /clear, and another session in the repo
   await terminal.shows('Hello there.');
   await terminal.enter('/clear');
   const other = await s.startWorking('claude', []);
+  const connected = `grep -rl 'Successfully connected' ~/.cache/claude-cli-nodejs/*/mcp-logs-lidhop | wc -l`;
+  await until('both have the tools', async () => Number(await s.sh(connected)) >= 2);
   await terminal.enter('script:move');
   await terminal.shows('[exit');
   await s.expectMoved();
@@ -56,8 +58,14 @@ test('Codex hands itself off, and its other settings stay', async () => {
     /check_for_update_on_startup = false.*mcp_servers\.lidhop/s,
   );
   const approved = ['-c', 'mcp_servers.lidhop.default_tools_approval_mode="approve"', '-s', 'workspace-write'];
-  await s.laptop.startAgent('codex', s.repo, 'script:move', approved).done;
+  // Codex starts its first turn without a server that is slow to come up, unless that is required.
+  const local = s.laptop.startAgent('codex', s.repo, 'script:move', [
+    ...approved,
+    '-c',
+    'mcp_servers.lidhop.required=true',
+  ]);
   const { deadline } = await s.expectMoved();
+  await local.done;
   expect(Date.parse(deadline) - Date.now()).toBeLessThan(20 * 60_000);
 });
 

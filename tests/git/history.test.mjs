@@ -1,9 +1,12 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { capture } from '../../electron/git/capture';
 import { cutAtHeads, deepen } from '../../electron/git/history-cut';
 import { packCheckpoint } from '../../electron/git/pack';
-import { read, snapshot } from '../helpers/index.mjs';
+import { Recapturer } from '../../electron/git/recapture';
+import { fill } from '../../electron/keeper/inside/fill';
+import { read, snapshot, writeFiles } from '../helpers/index.mjs';
 import { START, workshop } from '../helpers/trip.mjs';
 
 const HISTORY = `${START} git tag v1; git branch side; echo more >> a.txt; git commit -qam More; echo dirty > b.txt;`;
@@ -36,13 +39,20 @@ test('history that arrives late leaves what the agent has done alone', async () 
 
 test('a standby’s store does not grow with the number of checkpoints', async () => {
   const t = workshop(START);
+  const { store, base, settings } = await t.handOff();
+  const options = { root: t.repo, store, limits: settings.limits };
+  const recapturer = await Recapturer.after(await capture(options));
+  const arrival = ({ id }) => ({ checkpoint: id, cut: {} });
+  let last = base;
   for (let round = 0; round < 28; round++) {
-    t.here(`echo ${round} > a.txt`);
-    await t.handOff();
+    writeFiles(t.repo, { 'a.txt': `${round}\n` });
+    const next = await recapturer.capture(options, ['a.txt']);
+    const pack = packCheckpoint(next.store, next.checkpoint, [last]);
+    await t.keeper.arrivals.receive(arrival(next.checkpoint), arrival(last), pack);
+    last = next.checkpoint;
   }
   const packs = readdirSync(join(t.folder, 'box/keeper/store.git/objects/pack'));
   expect(packs.filter((name) => name.endsWith('.pack')).length).toBeLessThan(8);
-  t.there('echo far >> a.txt');
-  await t.back();
-  expect(read(t.repo, 'a.txt')).toBe('27\nfar\n');
+  await fill(t.keeper, arrival(last), arrival(base));
+  expect(read(t.box, 'a.txt')).toBe('27\n');
 });

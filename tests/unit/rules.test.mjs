@@ -17,9 +17,11 @@ import { shellQuote } from '../../shared/shell-quote';
 test('any words reach a shell as those words', () => {
   const word = fc.string({ unit: fc.constantFrom(...' \n\t\'"\\$`!*?~#&|;<>(){}=-aé🙂') });
   const echoes = (words) =>
-    void expect(execFileSync('sh', ['-c', `printf '%s\\0' ${shellQuote(...words)}`], { env: {} }).toString()).toBe(
-      `${words.join('\0')}\0`,
-    );
+    void expect(
+      execFileSync('sh', ['-c', `printf '%s\\0' ${shellQuote(...words)}`], {
+        env: { PATH: process.env.PATH },
+      }).toString(),
+    ).toBe(`${words.join('\0')}\0`);
   fc.assert(fc.property(fc.array(word, { minLength: 1 }), echoes), { seed: 1, numRuns: 100 });
 });
 

@@ -19,7 +19,7 @@ const PASSED = [
 const TOOL_TIMEOUT_SECONDS = 1800;
 
 function entryOf({ command: [command, ...args], env }: McpServer): object {
-  return { command, args, env, env_vars: PASSED, tool_timeout_sec: TOOL_TIMEOUT_SECONDS };
+  return { command, args, env, env_vars: PASSED, startup_timeout_sec: 60, tool_timeout_sec: TOOL_TIMEOUT_SECONDS };
 }
 
 /** Codex's own server edits config.toml, and keeps its comments and layout. */

@@ -109,7 +109,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: HandoffWatch
       const standby = await fillStandby(
         engine,
         { call, spec, key, variables, meter: NEW_METER, cut },
-        cargo.store,
+        capture.store,
         capture.checkpoint,
         holds ?? [],
         watcher,

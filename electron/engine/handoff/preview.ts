@@ -4,7 +4,7 @@ import { listSome } from '../../../shared/quantities';
 import { AGENT_TITLES } from '../../../shared/spec';
 import { type FileChange, MODE } from '../../../shared/tree';
 import type { Preview } from '../../../shared/views';
-import { SESSION_PREFIX, type SessionFacts } from '../../agents/adapter';
+import { MCP_NAME, SESSION_PREFIX, type SessionFacts } from '../../agents/adapter';
 import { MODEL_APIS } from '../../agents/model-apis';
 import { hasKnownPrice } from '../../agents/prices';
 import { type Capture, checkBytes } from '../../git/capture';
@@ -99,7 +99,8 @@ export async function takeInventory(cargo: Cargo, capture: Capture, sideFiles: S
 }
 
 export function sessionWarnings({ agent, settings }: Cargo, facts: SessionFacts, host: Host | undefined): string[] {
-  const { model, mcpServers, extraFolders } = facts;
+  const { model, extraFolders } = facts;
+  const mcpServers = facts.mcpServers.filter((name) => name !== MCP_NAME);
   // An alias such as "opus" has no price of its own; the API's answer names the real model.
   const isUnpriced =
     model !== null &&
