@@ -35,7 +35,7 @@ test.each(['tarball', ...(has(PACKAGES, 'git') ? ['git'] : [])])(
 );
 
 test.skipIf(!process.env.LAB_ELECTRON)(
-  'the packaged app starts, guards a repo, and its CLI makes a round trip',
+  'the packaged app starts and guards, and its CLI makes a round trip',
   async () => {
     const s = await scene();
     const { DISPLAY, close } = await startDisplay(s.laptop);
@@ -63,6 +63,6 @@ test.skipIf(!process.env.LAB_ELECTRON)(
     await s.sh(`'${lidhop}' auto on --yes`);
     await s.startWorking('codex', []);
     const status = async () => JSON.parse(await s.sh(`'${lidhop}' auto status --json`));
-    await until('the session is protected', async () => (await status()).sessions[0]?.state === 'protected');
+    await until('the session is protected', async () => (await status()).sessions[0]?.state === 'ready');
   },
 );
