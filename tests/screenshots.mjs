@@ -11,7 +11,7 @@ const never = new Promise(() => undefined);
 const usage = { input: 42_000, output: 900 };
 const test = (name) => `require('node:test')('${name}', () => require('./cart').total([]));\n`;
 model.scripts = {
-  cart: [
+  default: [
     { shell: 'git status --short', usage },
     { shell: 'sed -i "s/item.price/item.price * item.count/" cart.js && git diff --color cart.js', usage },
     { shell: 'node --test --test-reporter=spec | head -4', usage },
@@ -30,7 +30,7 @@ await laptop.git(shop, 'switch', '-qc', 'fix-totals');
 const [api, site] = [await laptop.makeRepo('api'), await laptop.makeRepo('site')];
 await laptop.json(site, ['auto', 'on', '--yes']);
 await laptop.json(api, ['run', 'codex', '--yes', '--prompt', 'Document the orders API. script:docs']);
-await laptop.json(shop, ['run', 'claude', '--yes', '--prompt', 'The cart ignores quantities. Fix it. script:cart']);
+await laptop.json(shop, ['run', 'claude', '--yes', '--prompt', 'The cart ignores quantities. Fix it.']);
 laptop.startAgent('claude', site, 'script:local');
 
 const app = await launchApp(laptop);

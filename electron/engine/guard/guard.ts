@@ -73,7 +73,7 @@ export class Guard {
     const goEverywhere = (): Promise<unknown> => Promise.allSettled(this.guards.map(async (guard) => guard.sleep()));
     // A prompt that was typed a moment before the lid shut is not known yet, so the idle ones get one more look.
     const isAnyIdle = this.protections().some(({ state }) => state !== 'ready');
-    const going = [goEverywhere(), isAnyIdle && this.look().then(goEverywhere, ignore)];
+    const going = [goEverywhere(), ...(isAnyIdle ? [this.look().then(goEverywhere, ignore)] : [])];
     this.falling ??= finishesWithin(Promise.all(going), HOLD_SLEEP_MS).finally(() => (this.falling = undefined));
     await this.falling;
     reached('guard', 'sleep acknowledged');
