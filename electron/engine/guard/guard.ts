@@ -105,9 +105,10 @@ export class Guard {
       const { home } = this.engine;
       const [consents, records] = await Promise.all([readConsents(home), allRecords(home)]);
       const sessions = consents.length > 0 ? await this.sessions.look() : [];
-      if (this.isClosed) return;
       const agreed = sessions.filter(({ family }) => consents.some((consent) => consent.family === family));
       const standbys = records.flatMap(({ phase, repo }) => (phase === 'standby' && repo ? repo.root : []));
+      const stamp = await this.errands.stamp(records);
+      if (this.isClosed) return;
       for (const root of new Set([...agreed.map(({ repo }) => repo), ...standbys, ...this.repos.keys()])) {
         const here = agreed.filter(({ repo }) => repo === root);
         const consent = consents.find(({ family }) => family === here[0]?.family);
@@ -116,7 +117,7 @@ export class Guard {
           here.map(({ id, activity }) => id + activity).sort(),
           consent?.at,
           phases,
-          await this.errands.stamp(records),
+          stamp,
         ]);
         const known = this.repos.get(root);
         if (known?.given === given) continue;
