@@ -5,9 +5,11 @@ import { findElectron, installAgents, installAndBuild, installSystemPackages, NE
 
 const [script, ...args] = process.argv.slice(2);
 const isDemo = script.endsWith('demo.mjs');
-installSystemPackages(isDemo ? NEEDS.lab : { ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron, ...NEEDS.figures });
-installAndBuild();
-installAgents();
+await Promise.all([
+  installSystemPackages(isDemo ? NEEDS.lab : { ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron, ...NEEDS.figures }),
+  installAndBuild(),
+  installAgents(),
+]);
 // npm runs this from the project's folder, and the user named the repo from their own.
 const repoAt = args.indexOf('--repo') + 1;
 if (repoAt > 0) args[repoAt] = resolve(process.env.INIT_CWD ?? '.', args[repoAt] ?? '');

@@ -1,5 +1,6 @@
 // What `npm start`, `npm test` and `npm run demo` need on a fresh clone. It uses nothing but Node itself.
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -13,37 +14,38 @@ export function fail(message) {
   process.exit(1);
 }
 
-export function runOrExit(program, args, options = {}) {
-  const { status } = spawnSync(program, args, {
+export async function runOrExit(program, args, options = {}) {
+  const child = spawn(program, args, {
     cwd: root,
     stdio: 'inherit',
     shell: process.platform === 'win32' && program === 'npm',
     ...options,
   });
+  const [status] = await once(child, 'exit');
   if (status !== 0) process.exit(status ?? 1);
 }
 
 /** Runs `npm ci` unless this very lockfile is installed already. No package's install script is needed. */
-function install(folder, afterwards = () => undefined) {
+async function install(folder, afterwards = () => undefined) {
   const stamp = join(folder, 'node_modules', '.lidhop-lock');
   const lock = createHash('sha256')
     .update(readFileSync(join(folder, 'package-lock.json')))
     .digest('hex');
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === lock) return;
-  runOrExit('npm', ['ci', '--ignore-scripts', '--include=dev', '--loglevel=error'], { cwd: folder });
-  afterwards();
+  await runOrExit('npm', ['ci', '--ignore-scripts', '--include=dev', '--loglevel=error'], { cwd: folder });
+  await afterwards();
   writeFileSync(stamp, lock);
 }
 
-export function installAndBuild() {
+export async function installAndBuild() {
   const [major, minor] = process.versions.node.split('.').map(Number);
   if (major * 100 + minor < 2019) fail(`Lidhop needs Node 20.19 or later, and this is ${process.version}.`);
-  install(root);
-  runOrExit(process.execPath, [join(root, 'build', 'bundle.mjs')]);
+  await install(root);
+  await runOrExit(process.execPath, [join(root, 'build', 'bundle.mjs')]);
 }
 
 export function installAgents(folder = agentsFolder) {
-  install(folder, () =>
+  return install(folder, () =>
     runOrExit(process.execPath, [join(folder, 'node_modules/@anthropic-ai/claude-code/install.cjs')]),
   );
 }
@@ -105,7 +107,7 @@ export const NEEDS = {
   },
 };
 
-export function installSystemPackages(needs) {
+export async function installSystemPackages(needs) {
   if (process.platform !== 'linux') return;
   const missing = Object.entries(needs).flatMap(([sign, name]) => (isThere(sign) ? [] : [name]));
   if (missing.length === 0) return;
@@ -123,8 +125,8 @@ export function installSystemPackages(needs) {
     );
   }
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
-  runOrExit('apt-get', ['update', '-qq'], { env });
-  runOrExit('apt-get', ['-qq', ...args()], { env });
+  await runOrExit('apt-get', ['update', '-qq'], { env });
+  await runOrExit('apt-get', ['-qq', ...args()], { env });
 }
 
 /** Electron's program, downloaded if need be, or undefined if it can't be had. */

@@ -7,19 +7,26 @@ import { root, runOrExit } from './setup.mjs';
 const PACKAGES = join(root, '.cache', 'packages');
 
 /** Installing from git builds everything again, which takes a minute, so it is done only on request. */
-export function makePackages(electron, fromGit) {
+export async function makePackages(electron, fromGit) {
   rmSync(PACKAGES, { recursive: true, force: true });
   mkdirSync(PACKAGES, { recursive: true });
   const npm = (cwd, ...args) =>
     runOrExit('npm', [...args, '--loglevel=error'], { cwd, stdio: ['ignore', 'ignore', 'inherit'] });
   const install = (name, source) =>
     npm(PACKAGES, 'install', '--prefix', join(PACKAGES, name), '--no-audit', '--prefer-offline', source);
-  npm(root, 'pack', '--ignore-scripts', '--pack-destination', PACKAGES);
-  install('tarball', join(PACKAGES, readdirSync(PACKAGES)[0]));
-  if (fromGit) install('git', `git+${pathToFileURL(root)}`);
+  await npm(root, 'pack', '--ignore-scripts', '--pack-destination', PACKAGES);
+  await install('tarball', join(PACKAGES, readdirSync(PACKAGES)[0]));
+  if (fromGit) await install('git', `git+${pathToFileURL(root)}`);
   if (!electron) return;
-  const args = ['--config', 'build/electron-builder.mjs', '--dir', `-c.directories.output=${join(PACKAGES, 'app')}`];
-  runOrExit(process.execPath, [join(root, 'node_modules/electron-builder/cli.js'), ...args], {
+  const args = [
+    '--config',
+    'build/electron-builder.mjs',
+    '--dir',
+    '--publish',
+    'never',
+    `-c.directories.output=${join(PACKAGES, 'app')}`,
+  ];
+  await runOrExit(process.execPath, [join(root, 'node_modules/electron-builder/cli.js'), ...args], {
     env: { ...process.env, ELECTRON_OVERRIDE_DIST_PATH: dirname(electron) },
   });
 }

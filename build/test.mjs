@@ -12,10 +12,12 @@ import {
 } from './setup.mjs';
 import { makePackages } from './test-packages.mjs';
 
-installSystemPackages({ ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron });
-installAndBuild();
-installAgents();
-installAgents(join(agentsFolder, 'older'));
+await Promise.all([
+  installSystemPackages({ ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron }),
+  installAndBuild(),
+  installAgents(),
+  installAgents(join(agentsFolder, 'older')),
+]);
 
 const electron = findElectron();
 const NO_ELECTRON = 'No Electron can be had. Set ELECTRON_OVERRIDE_DIST_PATH to a folder that holds one.';
@@ -23,7 +25,7 @@ if (!electron && process.env.CI) fail(NO_ELECTRON);
 
 const filters = process.argv.slice(2);
 if (filters.length === 0 || filters.some((filter) => filter.includes('packages')))
-  makePackages(electron, Boolean(process.env.LIDHOP_TEST_GIT_INSTALL));
+  await makePackages(electron, Boolean(process.env.LIDHOP_TEST_GIT_INSTALL));
 
 process.exitCode = await enterLab([join(root, 'node_modules/vitest/vitest.mjs'), 'run', ...filters], electron);
 if (!electron) console.error(`\n${'!'.repeat(100)}\nTHE APP'S TESTS WERE SKIPPED. ${NO_ELECTRON}\n${'!'.repeat(100)}`);

@@ -55,7 +55,9 @@ export async function handoffs(bench) {
   }
   const byRival = (name) => toFirstRequest(() => sh(rivals.handoffs[name].join('\n')));
   const byLidhop = () => toFirstRequest(() => json(['handoff', '--yes']));
+  const updaters = bench.isAlone ? [] : ['rsync', 'git push'];
   const compare = (ours, theirs) => {
+    if (bench.isAlone) return seconds(ours);
     const [name, best] = Object.entries(theirs).sort((a, b) => a[1] - b[1])[0];
     const all = Object.entries(theirs).map(([rival, ms]) => `${rival} ${seconds(ms)}`);
     return `${seconds(ours)}; ${all.join(', ')}; ${ours < best ? `${(best / ours).toFixed(2)}× faster than` : `${(ours / best).toFixed(2)}× the time of`} ${name}`;
@@ -63,7 +65,7 @@ export async function handoffs(bench) {
 
   edit(10);
   const first = {};
-  for (const name of Object.keys(rivals.handoffs)) first[name] = await byRival(name);
+  for (const name of bench.isAlone ? [] : Object.keys(rivals.handoffs)) first[name] = await byRival(name);
   report('First handoff', compare(await byLidhop(), first));
 
   const figures = { later: [], rsync: [], 'git push': [], back: [], rsyncBack: [] };
@@ -76,18 +78,20 @@ export async function handoffs(bench) {
 
     // rsync gets a copy to write into, so that it has the same hundred files to fetch.
     const copy = `${laptop.home}/rsync-copy`;
-    await sh(
-      `rsync -a --delete ${host.home}/rsync/ ${copy}/; rsync -a ${bench.transcript()} ${laptop.env.TMPDIR}/back/; cd ${host.home}/rsync; ${change}; ${rivals.hangUp}`,
-    );
-    figures.rsyncBack.push(await timed(() => laptop.sh(copy, rivals.rsyncBack)));
+    if (!bench.isAlone) {
+      await sh(
+        `rsync -a --delete ${host.home}/rsync/ ${copy}/; rsync -a ${bench.transcript()} ${laptop.env.TMPDIR}/back/; cd ${host.home}/rsync; ${change}; ${rivals.hangUp}`,
+      );
+      figures.rsyncBack.push(await timed(() => laptop.sh(copy, rivals.rsyncBack)));
+    }
 
     // Everyone is brought level, so that each has only the ten edits to send.
-    for (const name of ['rsync', 'git push']) await sh(rivals.handoffs[name].join('\n'));
+    for (const name of updaters) await sh(rivals.handoffs[name].join('\n'));
     await json(['handoff', '--yes'])
       .then(() => json(['wait']))
       .then(() => json(['back']));
     edit(10);
-    for (const name of ['rsync', 'git push']) figures[name].push(await byRival(name));
+    for (const name of updaters) figures[name].push(await byRival(name));
     figures.later.push(await byLidhop());
   }
   report(

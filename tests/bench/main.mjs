@@ -1,4 +1,4 @@
-// `npm run bench`: the figures in docs/performance.md. Flags: --repo PATH, --only PART (repeats), --runs N, --soak DURATION.
+// `npm run bench`: the figures in docs/performance.md. Flags: --repo PATH, --only PART (repeats), --runs N, --soak DURATION, --alone.
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { checkpoints, idleGuard, sleeping, storeGrowth } from './guard.mjs';
@@ -11,6 +11,7 @@ const { values } = parseArgs({
   options: {
     repo: { type: 'string' },
     only: { type: 'string', multiple: true },
+    alone: { type: 'boolean' },
     runs: { type: 'string', default: '3' },
     soak: { type: 'string', default: '2m' },
   },
@@ -41,7 +42,7 @@ for (const name of wanted) {
   const [part, size] = name.split(':');
   const [run, ...kinds] = PARTS[part];
   for (const kind of size ? [size] : kinds) {
-    const bench = await makeBench(kind, { runs: Number(values.runs), soak: values.soak });
+    const bench = await makeBench(kind, { runs: Number(values.runs), soak: values.soak, isAlone: values.alone });
     await run(bench).finally(bench.close);
   }
 }
