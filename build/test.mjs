@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { enterLab } from '../tests/lab/enter.mjs';
+import { IS_THOROUGH } from '../tests/lab/places.mjs';
 import {
   agentsFolder,
   fail,
@@ -25,7 +26,7 @@ if (!electron && process.env.CI) fail(NO_ELECTRON);
 
 const filters = process.argv.slice(2);
 if (filters.length === 0 || filters.some((filter) => filter.includes('packages')))
-  await makePackages(electron, Boolean(process.env.LIDHOP_TEST_GIT_INSTALL));
+  await makePackages(electron, IS_THOROUGH);
 
 process.exitCode = await enterLab([join(root, 'node_modules/vitest/vitest.mjs'), 'run', ...filters], electron);
 if (!electron) console.error(`\n${'!'.repeat(100)}\nTHE APP'S TESTS WERE SKIPPED. ${NO_ELECTRON}\n${'!'.repeat(100)}`);

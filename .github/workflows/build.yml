@@ -20,7 +20,7 @@ jobs:
           node-version: 22
       # The lab and bubblewrap are made of user namespaces.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: sudo env "PATH=$PATH" LIDHOP_TEST_GIT_INSTALL=1 .ci/run
+      - run: sudo env "PATH=$PATH" LIDHOP_TEST_ALL=1 .ci/run
 
   package:
     strategy:

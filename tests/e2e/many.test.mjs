@@ -1,11 +1,14 @@
 import { expect, test } from 'vitest';
 import { gate, read, scene, until } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
-test('20 agents work on one host at once, and each brings back only its own work', { timeout: 600_000 }, async () => {
+const COUNT = IS_THOROUGH ? 20 : 6;
+
+test('many agents work on one host at once, and each brings back only its own work', { timeout: 600_000 }, async () => {
   const s = await scene();
   const everyoneIsWorking = gate();
   const repos = [];
-  for (let n = 0; n < 20; n++) repos.push(await s.laptop.makeRepo(`repo-${n}`));
+  for (let n = 0; n < COUNT; n++) repos.push(await s.laptop.makeRepo(`repo-${n}`));
   // Each takes the same port and the same temp file.
   const serve = `basename $PWD > /tmp/name; node -e "http.createServer((q, r) => r.end(fs.readFileSync('/tmp/name'))).listen(8080, () => fs.writeFileSync('/tmp/up', ''))" >/dev/null 2>&1 & until [ -e /tmp/up ]; do sleep 0.2; done; curl -s localhost:8080 > name.txt`;
   s.model.scripts.default = [{ shell: serve }, { say: 'Done.', hold: everyoneIsWorking.promise }];

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { STEPS } from '../../electron/engine/steps';
 import { childrenOf } from '../lab/host.mjs';
-import { LAB } from '../lab/places.mjs';
+import { IS_THOROUGH, LAB } from '../lab/places.mjs';
 import { CLI, has, scene, snapshot, until } from './index.mjs';
 
 /** One of the lab's small disks, for this test alone. */
@@ -82,9 +82,11 @@ export function sweep(...faults) {
     STEPS.return[n % STEPS.return.length],
   ]);
   const names = Object.keys(FAULTS).filter((name) => faults.some((word) => name.includes(word)));
-  return names.flatMap((fault, row) =>
-    pairs.map(([out, home], n) => [fault, out, home, (n + row) % 2 ? 'codex' : 'claude']),
-  );
+  const cases = names.flatMap((fault, row) => pairs.map(([out, home], n) => ({ fault, out, home, turn: n + row })));
+  // The usual run strikes each step with one of a file's two faults, in turn.
+  return cases
+    .filter(({ turn }) => IS_THOROUGH || turn % 2 === 0)
+    .map(({ fault, out, home, turn }) => [fault, out, home, turn % 4 < 2 ? 'claude' : 'codex']);
 }
 
 export async function surviveFault(fault, handoffStep, returnStep, agent) {

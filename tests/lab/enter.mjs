@@ -15,7 +15,7 @@ import {
 import { homedir, tmpdir, userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import { agentsFolder, fail, root } from '../../build/setup.mjs';
-import { HOST_UID, LAB } from './places.mjs';
+import { HOST_UID, IS_THOROUGH, LAB } from './places.mjs';
 
 const SYSTEM_FOLDERS = ['/usr/bin', '/usr/sbin', '/bin', '/sbin'];
 const NODE_PROGRAMS = ['node', 'npm', 'npx'];
@@ -106,6 +106,7 @@ export async function enterLab(args, electron, guest) {
     TERM: process.env.TERM ?? 'dumb',
     ...(process.stdout.isTTY ? {} : { NO_COLOR: '1' }),
     ...(process.env.CI ? { CI: 'true' } : {}),
+    ...(IS_THOROUGH ? { LIDHOP_TEST_ALL: '1' } : {}),
     ...(electron ? { LAB_ELECTRON: `${LAB}/electron/electron` } : {}),
   };
   const settings = [

@@ -16,3 +16,6 @@ export function requireLab() {
     return;
   throw new Error('Tests run only inside the lab. Use `npm test`, or `npm test -- NAME` for one file.');
 }
+
+/** Also runs what would take the suite past twenty minutes on two cores. */
+export const IS_THOROUGH = Boolean(process.env.LIDHOP_TEST_ALL);
