@@ -4,7 +4,8 @@ import { BaseSequencer } from 'vitest/node';
 /** The longest files start first, so that none runs alone at the end. */
 class FaultsFirst extends BaseSequencer {
   async sort(files) {
-    const rank = ({ moduleId }) => ['/faults/', '/e2e/', '/'].findIndex((folder) => moduleId.includes(folder));
+    const rank = ({ moduleId }) =>
+      ['/faults/', '/conformance/', '/clouds/', '/e2e/', '/'].findIndex((folder) => moduleId.includes(folder));
     return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
   }
 }

@@ -10,6 +10,21 @@ import { root } from './setup.mjs';
 
 const dist = join(root, 'dist');
 
+/** E2B's SDK is a file of its own, which is read only when an E2B host is used. */
+const e2bApart = {
+  name: 'e2b apart',
+  setup: (plugin) => plugin.onResolve({ filter: /^e2b$/ }, () => ({ path: './e2b.cjs', external: true })),
+};
+
+const containerfileAsText = {
+  name: 'Containerfile as text',
+  setup: (plugin) =>
+    plugin.onLoad({ filter: /Containerfile$/ }, async ({ path }) => ({
+      contents: await readFile(path),
+      loader: 'text',
+    })),
+};
+
 const bundle = (entry, name, options = {}) =>
   build({
     absWorkingDir: root,
@@ -34,6 +49,7 @@ const bundle = (entry, name, options = {}) =>
       'bufferutil',
       'utf-8-validate',
     ],
+    plugins: [e2bApart],
     // A script that is run from its compiled form can't import.
     supported: { 'dynamic-import': false },
     logLevel: 'warning',
@@ -67,7 +83,12 @@ const unlessDirective = (warning, report) => warning.code === 'MODULE_LEVEL_DIRE
 
 await rm(dist, { recursive: true, force: true });
 const [keeper] = await Promise.all([
-  bundle('electron/keeper/main.ts', 'keeper.cjs', { minify: true, write: false, plugins: [pricesOnDemand] }),
+  bundle('electron/keeper/main.ts', 'keeper.cjs', {
+    minify: true,
+    write: false,
+    plugins: [pricesOnDemand, containerfileAsText],
+  }),
+  bundle('e2b', 'e2b.cjs', { minify: true, plugins: [] }),
   bundle('electron/cli/start.ts', 'lidhop.cjs', { banner: { js: '#!/usr/bin/env node' } }),
   bundle('electron/cli/main.ts', 'cli.cjs', { minifyWhitespace: true, minifySyntax: true }),
   bundle('electron/main/main.ts', 'main.cjs'),

@@ -96,7 +96,9 @@ export const NEEDS = {
     gdbus: 'libglib2.0-bin',
     chromium: 'chromium',
     cc: 'gcc',
+    openssl: 'openssl',
   },
+  containers: { podman: 'podman', runc: 'runc', catatonit: 'catatonit', newuidmap: 'uidmap', mmdebstrap: 'mmdebstrap' },
   figures: { rsync: 'rsync', '/usr/share/fonts/opentype/inter': 'fonts-inter' },
   electron: {
     'libgtk-3.so': 'libgtk-3-0',

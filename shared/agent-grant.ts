@@ -17,6 +17,10 @@ export const narrowerOf = (given: Terms, defaults: Terms): Terms => {
   return { ...terms, allow: shared('allow'), include: shared('include'), env: shared('env') };
 };
 
+/** A host that an agent's own handoff may be passed on to, though the user didn't choose it for this repo. */
+export const isOpenToAgents = ({ kind, usdPerHour, isolation }: Host): boolean =>
+  kind === 'ssh' && usdPerHour === 0 && isolation !== 'none';
+
 /** An agent chooses its size and deadline, since the budget caps what they cost, and nothing else. */
 export function requireWithinGrant(grant: Grant, host: Host, deadline: number | undefined): void {
   const refuse = (message: string): never => {

@@ -5,7 +5,7 @@ import type { Notice } from './notice';
 import type { Protection } from './protection';
 import { type Check, TERMINAL_KINDS, terminalSizeSchema } from './protocol';
 import { STRATEGIES } from './return-plan';
-import { agentSchema, isolationSchema, sandboxIdSchema as id, sessionIdSchema } from './spec';
+import { agentSchema, sandboxIdSchema as id, sessionIdSchema } from './spec';
 import type { Spending } from './spending';
 import { TAKEOVERS, type Terms, typedTermsSchema as terms } from './terms';
 import type { HostView, KeyView, Preview, ReturnResult, SandboxView, SessionView } from './views';
@@ -78,7 +78,19 @@ export const APP_CALLS = {
   quit: params({}),
 
   sshAliases: params({}),
-  addHost: params({ name: text, destination: text, identity: text, rate: text, isolation: isolationSchema }),
+  addHost: params({
+    destination: text,
+    provider: text,
+    identity: text,
+    rate: text,
+    isolation: text,
+    image: text,
+    key: text,
+  })
+    .partial()
+    .extend({ name: text }),
+  logIn: params({ name, key: text }),
+  setFallback: params({ name, isOn: z.boolean() }),
   checkHost: params({ name }),
   setUpHost: params({ name }),
   removeHost: params({ name }),
@@ -132,6 +144,7 @@ interface Results {
   hello: { state: AppState; destination: Destination | null };
   installCommand: string;
   sshAliases: string[];
+  logIn: Check[];
   addHost: { isAdded: boolean; checks: Check[] };
   checkHost: Check[];
   setUpHost: Check[];

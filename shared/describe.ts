@@ -1,5 +1,6 @@
 import { totalUsd } from './cost';
 import type { NetworkPolicy } from './network-policy';
+import { mostVmUsd, type ProviderName } from './providers';
 import { formatDuration, formatUsd, HOUR } from './quantities';
 import { type SizeName, SIZES } from './spec';
 import type { SandboxView } from './views';
@@ -39,10 +40,35 @@ export function countdown(view: SandboxView, now: number): string | null {
   return `${left >= HOUR ? `${Math.floor(left / HOUR)}:` : ''}${new Date(left).toISOString().slice(14, 19)}`;
 }
 
-export function describeMostCost(budgetUsd: number | null, deadlineMs: number, usdPerHour: number): string {
-  const compute = (deadlineMs / HOUR) * usdPerHour;
-  if (budgetUsd === null) return `It can cost ${formatUsd(compute)} for compute, and tokens without limit.`;
-  return `It can cost ${formatUsd(budgetUsd)} at most${compute > 0 ? `, up to ${formatUsd(Math.min(compute, budgetUsd))} of it for compute` : ''}.`;
+export interface CostBounds {
+  budgetUsd: number | null;
+  deadlineMs: number;
+  usdPerHour: number;
+  provider: ProviderName | null;
+}
+
+/** A VM is billed on after its agent has spent the budget, so there the two add up. The total is null with no budget. */
+export function mostCost(bounds: CostBounds): { computeUsd: number; totalUsd: number | null } {
+  const { budgetUsd, deadlineMs, usdPerHour, provider } = bounds;
+  const compute = provider
+    ? mostVmUsd(deadlineMs, bounds)
+    : Math.min((deadlineMs / HOUR) * usdPerHour, budgetUsd ?? Infinity);
+  const computeUsd = provider ? Math.ceil(compute * 100) / 100 : compute;
+  return { computeUsd, totalUsd: budgetUsd === null ? null : budgetUsd + (provider ? computeUsd : 0) };
+}
+
+export function describeMostCost(bounds: CostBounds): string {
+  const { computeUsd, totalUsd: total } = mostCost(bounds);
+  if (total === null) return `It can cost ${formatUsd(computeUsd)} for compute, and tokens without limit.`;
+  return `It can cost ${formatUsd(total)} at most${computeUsd > 0 ? `, up to ${formatUsd(computeUsd)} of it for compute` : ''}.`;
+}
+
+/** Null for a sandbox that is not in a cloud. */
+export function describeVm({ isolation, billedUntil, deadlineCutShort }: SandboxView): string | null {
+  if (isolation !== 'vm') return null;
+  if (billedUntil === null) return 'stopped, and not billed';
+  const why = deadlineCutShort ? ', which cuts the deadline short' : '';
+  return `billed until ${new Date(billedUntil).toLocaleString()} at the latest${why}`;
 }
 
 export function describeCost({ cost, budgetUsd }: SandboxView): string {

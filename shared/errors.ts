@@ -26,6 +26,11 @@ export const ERROR_HINTS = {
   agent_missing: 'Run `lidhop host setup`.',
   isolation_unavailable: 'Run `lidhop doctor` for the fix.',
   host_full: 'Stop or remove a sandbox there, or choose another host.',
+  not_signed_in: 'Sign in to the provider again. Work there is safe.',
+  quota_reached: 'Stop or remove a sandbox there, raise the account’s quota, or choose another host.',
+  rate_limited: 'Wait a minute, then try again. Work there is safe.',
+  time_ceiling: 'Bring the work home with `lidhop back`, and hand off again.',
+  provider_refused: 'Check the account with the provider, then run `lidhop doctor`.',
   install_failed: 'Check that npm works on the host, then run `lidhop host setup` again.',
   already_handed_off: 'Bring it home first with `lidhop back`.',
   busy: 'Wait for the other Lidhop command to finish.',
@@ -81,6 +86,9 @@ export class LidhopError extends Error {
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return typeof error === 'object' && error !== null && 'code' in error && codes.includes(String(error.code));
 }
+
+/** The host can't be asked just now, which says nothing about its sandboxes. */
+export const isOutOfReach = (error: unknown): boolean => hasCode(error, 'host_unreachable', 'rate_limited');
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

@@ -1,21 +1,40 @@
 import * as z from 'zod';
-import { isolationSchema } from './spec';
+import { PROVIDERS, providerSchema } from './providers';
+import { imageSchema, type SizeName } from './spec';
 
 export const LOCAL = 'local';
 
 export const hostNameSchema = z.string().regex(/^\w[\w.-]{0,62}$/);
 
-export const sshHostSchema = z.object({
-  kind: z.literal('ssh'),
-  name: hostNameSchema,
-  destination: z.string(),
-  identity: z.string().nullable(),
-  isolation: isolationSchema,
-  usdPerHour: z.number().nonnegative(),
-});
-export type SshHost = z.infer<typeof sshHostSchema>;
+/** What can be chosen for a machine of the user's. A cloud's is always "vm". */
+export const machineIsolationSchema = z.enum(['bubblewrap', 'container', 'none']);
 
-export type Host = SshHost | { kind: 'local'; name: typeof LOCAL; isolation: SshHost['isolation']; usdPerHour: 0 };
+const named = { name: hostNameSchema, image: imageSchema.optional() };
+const machine = { ...named, isolation: machineIsolationSchema, usdPerHour: z.number().nonnegative() };
+
+export const hostSchema = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('ssh'), ...machine, destination: z.string(), identity: z.string().nullable() }),
+  z.object({ kind: z.literal('local'), ...machine }),
+  z
+    .object({ kind: z.literal('cloud'), ...named, provider: providerSchema })
+    // The rate is the default size's, and always this release's.
+    .transform((host) => ({ ...host, isolation: 'vm' as const, usdPerHour: PROVIDERS[host.provider].rate('small') })),
+]);
+export type Host = z.infer<typeof hostSchema>;
+export type SshHost = Extract<Host, { kind: 'ssh' }>;
+export type CloudHost = Extract<Host, { kind: 'cloud' }>;
+
+export const rateOf = (host: Host, size: SizeName): number =>
+  host.kind === 'cloud' ? PROVIDERS[host.provider].rate(size) : host.usdPerHour;
+
+/** Docker's sign-in is `sbx`'s own. */
+export const needsAccountKey = (host: Host): host is CloudHost & { provider: 'e2b' } =>
+  host.kind === 'cloud' && host.provider === 'e2b';
+
+export function describePlace(host: Host): string {
+  if (host.kind === 'cloud') return PROVIDERS[host.provider].title;
+  return host.kind === 'ssh' ? host.destination : 'this machine; does not outlive sleep';
+}
 
 export const LOCAL_CAVEAT =
   'The host "local" is this machine: the agent outlives the terminal, but not sleep or a closed lid.';

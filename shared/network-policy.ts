@@ -5,6 +5,15 @@ import { LidhopError } from './errors';
 export const NETWORK_MODES = ['open', 'allowlist', 'none'] as const;
 export const REGISTRIES = '@registries';
 
+/** What `@registries` means where a host has no settings of its own. */
+export const PUBLIC_REGISTRIES = {
+  npm: ['https://registry.npmjs.org', 'https://registry.yarnpkg.com'],
+  pip: ['https://pypi.org', 'https://files.pythonhosted.org'],
+  go: ['https://proxy.golang.org', 'https://sum.golang.org'],
+  cargo: ['https://index.crates.io', 'https://static.crates.io'],
+  others: ['https://rubygems.org', 'https://index.rubygems.org', 'https://repo.maven.apache.org'],
+};
+
 export const networkPolicySchema = z.object({ mode: z.enum(NETWORK_MODES), allow: z.array(z.string()) });
 export type NetworkPolicy = z.infer<typeof networkPolicySchema>;
 
@@ -39,6 +48,12 @@ export function parseAllowRule(text: string): AllowRule {
     throw new LidhopError('usage', `"${text}" is not a host to allow.`, hint);
   }
   return { host, port };
+}
+
+/** For an http or https URL as `URL` spells it. */
+export function ruleForUrl(url: string): AllowRule {
+  const [, scheme, host = '', port] = /^(https?):\/\/(\[.*?\]|[^:/]*)(?::(\d+))?/.exec(url) ?? [];
+  return { host: normalHost(host), port: Number(port ?? (scheme === 'https' ? 443 : 80)) };
 }
 
 export function formatAllowRule({ host, port }: AllowRule): string {

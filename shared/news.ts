@@ -1,6 +1,6 @@
 import type { AppState } from './api';
 import { totalUsd } from './cost';
-import { LOCAL, LOCAL_CAVEAT } from './host';
+import { LOCAL_CAVEAT } from './host';
 import { aboutSandbox, type Notice } from './notice';
 import { type LidAnswer, lidAnswer } from './protection';
 import { formatDuration, formatUsd, MINUTE } from './quantities';
@@ -20,7 +20,7 @@ function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][]
       !view.automatic,
       'moved',
       `handed off to ${view.host}`,
-      view.host === LOCAL ? LOCAL_CAVEAT : `The agent goes on in ${view.id}.`,
+      view.hostKind === 'local' ? LOCAL_CAVEAT : `The agent goes on in ${view.id}.`,
       null,
     ],
     [

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { LOCAL } from './host';
 import { formatDuration, plural } from './quantities';
 import { baseName } from './repo-path';
 import type { SandboxView, SessionView } from './views';
@@ -49,7 +48,7 @@ export function lidAnswer({ sessions, sandboxes, protections, isMoving }: LidFac
   const exposed = guarded.find(({ state }) => state !== 'ready');
   if (exposed) return notSafe(`Not ready in ${baseName(exposed.repo)}: ${exposed.detail}`, exposed.fix);
   const onLocal = sandboxes.filter(
-    ({ host, state, agentState }) => host === LOCAL && state === 'running' && agentState === 'working',
+    ({ hostKind, state, agentState }) => hostKind === 'local' && state === 'running' && agentState === 'working',
   );
   const stopped = working.length - guarded.length + onLocal.length;
   if (stopped > 0) {

@@ -3,7 +3,7 @@ import { meterSchema } from './cost';
 import { cutSchema, oidSchema } from './manifest';
 import { networkPolicySchema } from './network-policy';
 import { renewalSchema } from './ownership';
-import { agentSchema, isolationSchema, modelKeySchema, sandboxIdSchema, sessionSpecSchema, specSchema } from './spec';
+import { agentSchema, modelKeySchema, sandboxIdSchema, sessionSpecSchema, specSchema } from './spec';
 import { agentEventSchema, forwardSchema, wardenStateSchema } from './warden-state';
 
 /** Raised only for a change that an older warden can't ignore. New calls and optional fields keep the number. */
@@ -26,6 +26,7 @@ const nothing = z.null();
 const id = sandboxIdSchema;
 const variables = z.record(z.string(), z.string());
 const computer = specSchema.shape.computer;
+const walls = specSchema.pick({ isolation: true, image: true }).shape;
 const arrived = z.object({ checkpoint: oidSchema, cut: cutSchema });
 
 export const checkSchema = z.object({
@@ -54,13 +55,16 @@ const terminalView = {
 /** The laptop's calls that the host answers for itself. */
 export const HOST_CALLS = {
   /** Starts a real sandbox, and looks at the tools and agents. */
-  check: method({ isolation: isolationSchema }, z.array(checkSchema)),
+  check: method({ ...walls, fetchesImage: z.boolean().optional() }, z.array(checkSchema)),
   /** Fails with whatever would stop any handoff of this agent. */
   preflight: method(
-    { agent: agentSchema, isolation: isolationSchema, key: modelKeySchema },
+    { agent: agentSchema, ...walls, key: modelKeySchema },
     z.object({ sizeEnforceable: z.boolean(), freeMemory: z.number(), freeDisk: z.number(), agentVersion: z.string() }),
   ),
-  probeKey: method({ agent: agentSchema, key: modelKeySchema }, nothing),
+  /** A cloud tries it from the VM of the sandbox `id`. */
+  probeKey: method({ agent: agentSchema, key: modelKeySchema, id: id.optional() }, nothing),
+  /** Installs what a fresh VM lacks. */
+  provision: method({ agent: agentSchema, version: z.string() }, nothing),
   /** Sends npm's output. */
   installAgents: method({ versions: z.partialRecord(agentSchema, z.string()) }, nothing),
   list: method({}, z.object({ sandboxes: z.array(wardenStateSchema), unreadable: z.array(z.string()) })),
@@ -130,6 +134,10 @@ export const WARDEN_CALLS = {
     wardenStateSchema,
   ),
   setNetwork: method({ id, network: networkPolicySchema }, wardenStateSchema),
+  /** When the provider will stop the sandbox's VM. It is relative, since the two clocks may differ. */
+  setExpiry: method({ id, inMs: z.number() }, wardenStateSchema),
+  /** The idle stop without its wait, unless the user has begun to use the sandbox themselves. */
+  stopIfFinished: method({ id }, wardenStateSchema),
   /** Ends everything and exits, so that the folder can be removed. */
   retire: method({ id }, nothing),
 } satisfies Contract;

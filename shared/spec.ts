@@ -8,8 +8,15 @@ export const agentSchema = z.enum(AGENTS);
 export type AgentName = z.infer<typeof agentSchema>;
 export const AGENT_TITLES: Record<AgentName, string> = { claude: 'Claude Code', codex: 'Codex' };
 
-export const isolationSchema = z.enum(['bubblewrap', 'none']);
+export const isolationSchema = z.enum(['bubblewrap', 'container', 'vm', 'none']);
 export type Isolation = z.infer<typeof isolationSchema>;
+
+/** Whether the warden is out of the agent's reach, with the sandbox's only way to the network. */
+export const isWardenOutside = (isolation: Isolation): boolean =>
+  isolation === 'bubblewrap' || isolation === 'container';
+
+/** It becomes an argument of a container engine or a provider, so it can't look like a flag. */
+export const imageSchema = z.string().regex(/^[a-z0-9][\w./:@-]{0,299}$/i);
 
 export const SIZE_NAMES = ['micro', 'small', 'medium', 'large', 'xl'] as const;
 export const sizeSchema = z.enum(SIZE_NAMES);
@@ -51,6 +58,8 @@ export const specSchema = z.object({
   /** The part of the user's agent settings that is safe and useful to carry. */
   agentSettings: z.record(z.string(), z.unknown()),
   isolation: isolationSchema,
+  /** Of a container or a VM, in place of the default one. */
+  image: imageSchema.optional(),
   size: sizeSchema,
   network: networkPolicySchema,
   deadlineMs: z.number().positive(),
@@ -86,3 +95,6 @@ export const CARRY_ON = 'Carry on with the task from where it stopped. If nothin
 
 export const modelKeySchema = z.object({ key: z.string(), baseUrl: z.string().nullable() });
 export type ModelKey = z.infer<typeof modelKeySchema>;
+
+/** Stands for a key that a cloud's own proxy holds, and puts on the VM's requests. */
+export const PROVIDER_HELD_KEY = 'proxy-managed';

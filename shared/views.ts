@@ -1,9 +1,11 @@
 import { type Cost, costOf } from './cost';
 import type { Host } from './host';
 import type { NetworkPolicy } from './network-policy';
+import type { ProviderName } from './providers';
+import { MINUTE } from './quantities';
 import type { AgentName, Isolation, SizeName } from './spec';
 import type { FileChange } from './tree';
-import type { AgentState, Forward, StopReason, WardenState } from './warden-state';
+import { type AgentState, endOfWork, type Forward, type StopReason, type WardenState } from './warden-state';
 
 // What the CLI prints with --json and what the window shows. Scripts depend on these names: add, never rename.
 
@@ -12,6 +14,8 @@ export interface SandboxView {
   repo: string;
   branch: string | null;
   host: string;
+  /** Null once the host has been removed. */
+  hostKind: Host['kind'] | null;
   agent: AgentName;
   sessionId: string | null;
   state: WardenState['state'] | 'unreachable';
@@ -25,6 +29,12 @@ export interface SandboxView {
   lastStep: string | null;
   summary: string | null;
   deadline: string | null;
+  /** When the provider stops its VM, unless Lidhop does so first. Null with no VM running. */
+  billedUntil: string | null;
+  /** `deadline` is earlier than was asked for, since the VM won't run that long. */
+  deadlineCutShort: boolean;
+  /** Its VM stopped unseen, so the rest may be behind. */
+  outdated: boolean;
   checkpointAt: string | null;
   checkpointError: string | null;
   cost: Cost;
@@ -52,7 +62,7 @@ export interface SandboxView {
   returnedTo: string | null;
 }
 
-export type ViewFacts = Pick<SandboxView, 'host' | 'work' | 'unreachableBecause'> & {
+export type ViewFacts = Pick<SandboxView, 'host' | 'hostKind' | 'work' | 'unreachableBecause'> & {
   repo: string | null;
   computerId: string;
   seenAt: number;
@@ -62,14 +72,16 @@ const iso = (time: number): string => new Date(time).toISOString();
 
 export function viewOf(
   state: WardenState,
-  { host, repo, work, unreachableBecause, computerId, seenAt }: ViewFacts,
+  { host, hostKind, repo, work, unreachableBecause, computerId, seenAt }: ViewFacts,
 ): SandboxView {
-  const { spec, deadline, pausedAt, updatedAt, checkpointAt, returnedTo } = state;
+  const { spec, pausedAt, updatedAt, checkpointAt, returnedTo, expiresAt } = state;
+  const deadline = state.state === 'running' && state.deadline !== null ? endOfWork(state) : state.deadline;
   return {
     id: spec.id,
     repo: repo ?? spec.repo,
     branch: spec.branch,
     host,
+    hostKind,
     agent: spec.agent,
     sessionId: spec.sessionId,
     state: unreachableBecause === null ? state.state : 'unreachable',
@@ -83,6 +95,9 @@ export function viewOf(
     summary: state.summary,
     // Paused time doesn't count, so a paused sandbox's deadline recedes.
     deadline: deadline === null ? null : iso(deadline + (pausedAt === null ? 0 : updatedAt - pausedAt)),
+    billedUntil: expiresAt === undefined ? null : iso(expiresAt),
+    deadlineCutShort: (deadline ?? 0) < (state.deadline ?? 0) - MINUTE,
+    outdated: state.isOutdated ?? false,
     checkpointAt: checkpointAt === null ? null : iso(checkpointAt),
     checkpointError: state.checkpointError,
     cost: costOf(state.meter, spec.usdPerHour, updatedAt),
@@ -107,7 +122,8 @@ export function viewOf(
   };
 }
 
-export type HostView = Host & { default: boolean };
+/** `fallback` is its place, from 1, among the hosts that a handoff may fall back on. */
+export type HostView = Host & { default: boolean; fallback: number | null };
 
 export interface KeyView {
   agent: AgentName;
@@ -136,6 +152,9 @@ export interface Preview {
   sessionId: string | null;
   isLive: boolean;
   host: string | null;
+  provider: ProviderName | null;
+  /** The hosts that it may be passed on to. */
+  fallback: string[];
   /** The session's own files, and the user's instructions, skills and memory. */
   sessionFiles: string[];
   userFiles: string[];
@@ -146,6 +165,8 @@ export interface Preview {
   sizeEnforced: boolean;
   deadlineSeconds: number;
   usdPerHour: number;
+  /** Null with no budget. */
+  mostUsd: number | null;
   budgetUsd: number | null;
   network: NetworkPolicy;
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { meterSchema, NEW_METER, setRunning } from './cost';
 import { cutSchema, oidSchema } from './manifest';
 import { afterRestart, INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from './ownership';
+import { LAST_MOMENTS_MS } from './providers';
 import { type Spec, specSchema } from './spec';
 
 export const WARDEN_STATE_VERSION = 1;
@@ -65,6 +66,10 @@ export const wardenStateSchema = z.object({
   timeline: z.array(z.object({ at: z.number(), text: z.string() })),
   /** The agent is in its own terminal UI, which the user can attach to. */
   interactive: z.boolean(),
+  /** When the provider stops its VM, for as long as that runs and is billed. */
+  expiresAt: z.number().optional(),
+  /** Set by a laptop that found the VM stopped, and has not seen what happened before that. */
+  isOutdated: z.boolean().optional(),
 });
 export type WardenState = z.infer<typeof wardenStateSchema>;
 
@@ -102,6 +107,11 @@ export function newWardenState(spec: Spec, now: number, ownership: Ownership = I
 
 export function isUp({ state }: { state: string }): boolean {
   return state === 'standby' || state === 'running' || state === 'paused';
+}
+
+/** When the agent is ended: at its deadline, or sooner if its VM's provider would not wait that long. */
+export function endOfWork({ deadline, expiresAt = Infinity }: WardenState): number {
+  return Math.min(deadline ?? Infinity, expiresAt - LAST_MOMENTS_MS);
 }
 
 /** What a saved state means once its warden is gone, as after a reboot: a sandbox never outlives its warden. */

@@ -10,7 +10,7 @@ import type { Watcher } from '../engine/handoff/standby';
 import { Overview } from '../engine/overview';
 import { log } from '../engine/store/log';
 import { takeMessages } from '../engine/store/messages';
-import { Bell, Serial } from '../system/async';
+import { Bell, finishesWithin, Serial } from '../system/async';
 import { Questions } from './questions';
 
 /** What only the desktop app can do. */
@@ -24,6 +24,7 @@ export interface Desktop extends AppPowers {
 }
 
 const ASK_HOSTS_MS = { whileWorking: 2 * SECOND, atRest: 30 * SECOND };
+const STOP_VMS_MS = 20 * SECOND;
 /** Lets a burst of file events be one look. */
 const PACE_MS = 100;
 
@@ -57,7 +58,7 @@ export class App {
     };
     void repeat(this.bells.local, () => this.look().then(() => this.overview.restMs));
     void repeat(this.bells.hosts, async () => {
-      const isAnyUp = await this.overview.askHosts();
+      const isAnyUp = await this.overview.hosts.ask();
       this.bells.local.ring();
       return isAnyUp ? ASK_HOSTS_MS.whileWorking : ASK_HOSTS_MS.atRest;
     });
@@ -68,6 +69,7 @@ export class App {
     this.isClosed = true;
     this.overview.close();
     const armed = (await this.looks.run(async () => this.running?.close())) ?? [];
+    await finishesWithin(this.engine.links.finish(), STOP_VMS_MS);
     this.engine.links.close();
     return armed;
   }

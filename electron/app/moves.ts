@@ -2,6 +2,7 @@ import type { AppParams, Offer } from '../../shared/api';
 import { LidhopError } from '../../shared/errors';
 import { parseTerms } from '../../shared/terms';
 import { type AutoOffer, offerAuto, turnAutoOff, turnAutoOn } from '../engine/guard/auto';
+import { passingOn } from '../engine/handoff/fallback';
 import { handOff } from '../engine/handoff/hand-off';
 import { type HandoffRequest, planHandoff, previewHandoff } from '../engine/handoff/plan';
 import { bringBack } from '../engine/return/bring-back';
@@ -71,15 +72,13 @@ export function moveHandlers(app: App): AppHandlers<Method> {
       app.perform(
         session,
         'Checking',
-        async (watcher) => {
-          const plan = await planHandoff(engine, {
-            ...requestOf(choices),
-            agent,
-            session,
-            prompt: prompt.trim() || undefined,
+        (watcher) => {
+          const request = { ...requestOf(choices), agent, session, prompt: prompt.trim() || undefined };
+          return passingOn(engine.home, request, async (wish) => {
+            const plan = await planHandoff(engine, wish);
+            watcher.signal?.throwIfAborted();
+            return handOff(engine, plan, watcher);
           });
-          watcher.signal?.throwIfAborted();
-          return handOff(engine, plan, watcher);
         },
         true,
       ),

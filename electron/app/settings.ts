@@ -1,13 +1,15 @@
 import { parseLease } from '../../shared/claim';
-import { hasCode } from '../../shared/errors';
+import { hasCode, LidhopError } from '../../shared/errors';
+import { needsAccountKey } from '../../shared/host';
+import { parseHost } from '../../shared/host-form';
 import type { Check } from '../../shared/protocol';
 import { parseBudget } from '../../shared/quantities';
 import { parseTerms } from '../../shared/terms';
 import { checkWithKeys } from '../engine/doctor';
-import { addHost, describeHost, removeHost, setDefaultHost, setUpHost } from '../engine/hosts';
+import { addHost, logIn, removeHost, setDefaultHost, setFallback, setUpHost } from '../engine/hosts';
 import { cleanBaseUrl, removeKey, setKey } from '../engine/keys';
 import { recentRepos } from '../engine/overview';
-import { findHost } from '../engine/store/hosts';
+import { findHost, readHosts } from '../engine/store/hosts';
 import { changeSettings } from '../engine/store/settings';
 import { sshAliases } from '../ssh/aliases';
 import type { App } from './app';
@@ -21,9 +23,14 @@ type Method =
   | 'setUpHost'
   | 'removeHost'
   | 'setDefaultHost'
+  | 'setFallback'
+  | 'logIn'
   | 'setKey'
   | 'removeKey'
   | 'saveDefaults';
+
+const keyChecks = (warning: string | null): Check[] =>
+  warning ? [{ name: 'key', status: 'warn', detail: warning }] : [];
 
 export function settingsHandlers(app: App): AppHandlers<Method> {
   const { engine } = app;
@@ -32,13 +39,14 @@ export function settingsHandlers(app: App): AppHandlers<Method> {
   return {
     sshAliases: () => sshAliases(),
     recentRepos,
-    addHost: ({ name, destination, ...typed }) =>
-      onHost(name, 'Checking', async () => {
+    addHost: ({ key = '', ...typed }) =>
+      onHost(typed.name, 'Checking', async () => {
         let checks: Check[] = [];
-        const host = describeHost(name.trim(), destination, { ...typed, rate: typed.rate.trim() || undefined });
+        const host = parseHost(typed);
         try {
-          await addHost(engine, host, (found) => (checks = found));
-          return { isAdded: true, checks };
+          const onChecks = (found: Check[]): unknown => (checks = found);
+          const { warning } = await addHost(engine, host, onChecks, needsAccountKey(host) ? key : undefined);
+          return { isAdded: true, checks: [...checks, ...keyChecks(warning)] };
         } catch (error) {
           if (checks.length > 0 && hasCode(error, 'host_missing_tool', 'isolation_unavailable'))
             return { isAdded: false, checks };
@@ -50,6 +58,17 @@ export function settingsHandlers(app: App): AppHandlers<Method> {
     setUpHost: ({ name }) => onHost(name, 'Installing', ({ progress }) => setUpHost(engine, name, undefined, progress)),
     removeHost: ({ name }) => onHost(name, 'Removing', () => removeHost(engine, name, false)),
     setDefaultHost: ({ name }) => onHost(name, 'Saving', () => setDefaultHost(engine, name)),
+    setFallback: ({ name, isOn }) =>
+      onHost(name, 'Saving', async () => {
+        const others = (await readHosts(engine.home)).fallback.filter((other) => other !== name);
+        await setFallback(engine, isOn ? [...others, name] : others);
+      }),
+    logIn: ({ name, key }) =>
+      onHost(name, 'Checking', async () => {
+        const host = await findHost(engine.home, name);
+        if (!needsAccountKey(host)) throw new LidhopError('usage', `Lidhop holds no key for ${name}.`);
+        return [{ name: 'account', status: 'ok', detail: 'signed in' }, ...keyChecks(await logIn(engine, host, key))];
+      }),
     setKey: ({ agent, key, baseUrl }) =>
       app.perform(`key:${agent}`, 'Saving', async () => {
         const { warning } = await setKey(engine.home, agent, key, baseUrl.trim() ? cleanBaseUrl(baseUrl) : null);

@@ -8,8 +8,10 @@ export interface Surroundings {
   signal: AbortSignal;
 }
 
-/** One kind of host. Everything above the pipe that it gives is written once. */
+/** One machine: a server, this computer, or a cloud's VM. Everything above the pipe that it gives is written once. */
 export interface Backend {
+  /** Its pipe is only known to carry lines of text. */
+  isText?: boolean;
   /** Runs a POSIX shell script on the host. */
   runScript(script: string, surroundings: Surroundings): Promise<RunningCommand>;
 }

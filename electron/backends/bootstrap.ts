@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { LidhopError } from '../../shared/errors';
 import type { RunningCommand } from '../ssh/types';
 import type { Pipe } from '../system/command-pipe';
+import { base64Lines, textPipe } from '../wire/text-pipe';
 import type { Backend, Surroundings } from './backend';
 
 /** An SSH command gets no login profile, so version managers' folders are searched too. */
@@ -17,18 +18,21 @@ const NODE_PLACES = [
   ].map((folder) => `"$HOME"/${folder}/node`),
 ];
 
+/** How a back end begins a script, to keep Lidhop in the user's home and have Node searched for. */
+export const IN_HOME = 'd="$HOME/.lidhop"; n=; ';
+
 /**
  * Installs the keeper under its content's name if it isn't there, and starts the gate. The back end sets `d`, the
  * host's folder, and `n`, its Node if it knows one. One line with no backslash, single quote or `!`, so that every
  * login shell passes it to `sh` unharmed.
  */
-export function bootstrapScript(hash: string, bytes: number): string {
+export function bootstrapScript(hash: string, bytes: number, isText = false): string {
   return [
     `[ -n "$n" ] || for c in ${NODE_PLACES.join(' ')}; do case "$([ -x "$c" ] && "$c" -v)" in v18.1[5-9].*|v18.2[0-9].*|v19.*|v[2-9][0-9].*) n="$c"; break;; esac; done`,
     '[ -n "$n" ] || { echo; echo lidhop:no-node; exit; }',
     `f="$d/bin/keeper-${hash}.cjs"`,
-    `[ -f "$f" ] || { echo; echo lidhop:upload; mkdir -p -m 700 "$d" "$d/bin" && head -c ${bytes} | gzip -dc >"$f.$$" && mv "$f.$$" "$f" || { rm -f "$f.$$"; exit 1; }; }`,
-    'cd /; echo; echo lidhop:ready; exec "$n" "$f" gate "$d"',
+    `[ -f "$f" ] || { echo; echo lidhop:upload; mkdir -p -m 700 "$d" "$d/bin" && head -c ${bytes} | ${isText ? 'base64 -d | ' : ''}gzip -dc >"$f.$$" && mv "$f.$$" "$f" || { rm -f "$f.$$"; exit 1; }; }`,
+    `cd /; echo; echo lidhop:ready; exec "$n" "$f" gate "$d"${isText ? ' text' : ''}`,
   ].join('; ');
 }
 
@@ -39,7 +43,7 @@ function awaitGate(command: RunningCommand, upload: () => void): Promise<void> {
     const onData = (chunk: Buffer): void => {
       held = Buffer.concat([held.subarray(-4096), chunk]);
       for (let end; (end = held.indexOf('\n')) >= 0;) {
-        const line = held.toString('latin1', 0, end);
+        const line = held.toString('latin1', 0, end).trimEnd();
         held = held.subarray(end + 1);
         if (line === 'lidhop:upload') upload();
         if (line === 'lidhop:no-node') {
@@ -77,13 +81,14 @@ export async function openGate(
   onUpload: () => void,
 ): Promise<Pipe> {
   const hash = createHash('sha256').update(keeper).digest('hex').slice(0, 16);
-  const command = await backend.runScript(bootstrapScript(hash, keeper.length), surroundings);
+  const upload = backend.isText ? Buffer.from(base64Lines(keeper)) : keeper;
+  const command = await backend.runScript(bootstrapScript(hash, upload.length, backend.isText), surroundings);
   try {
     await awaitGate(command, () => {
       onUpload();
-      command.writable.write(keeper);
+      command.writable.write(upload);
     });
-    return command;
+    return backend.isText ? textPipe(command) : command;
   } catch (error) {
     command.close();
     throw error;

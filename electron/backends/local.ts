@@ -7,7 +7,7 @@ export const localHostFolder = (home: string): string => join(home, 'local-host'
 
 /** What the host's programs need. The user's keys and tokens are no business of a warden's. */
 const PASSED =
-  /^(?:PATH|HOME|USER|LOGNAME|LANG|TMPDIR|XDG_RUNTIME_DIR|NODE_EXTRA_CA_CERTS|GOPROXY|PIP_(?:EXTRA_)?INDEX_URL|npm_config_registry)$/i;
+  /^(?:PATH|HOME|USER|LOGNAME|LANG|TMPDIR|XDG_(?:RUNTIME_DIR|CONFIG_HOME|DATA_HOME)|DOCKER_(?:HOST|CONTEXT|CONFIG)|CONTAINER_HOST|CONTAINERS_\w*CONF|NODE_EXTRA_CA_CERTS|GOPROXY|PIP_(?:EXTRA_)?INDEX_URL|npm_config_registry)$/i;
 
 export const localBackend: Backend = {
   runScript(script, { home, signal }) {

@@ -1,6 +1,8 @@
 import type { Command } from 'commander';
 import { LidhopError } from '../../shared/errors';
+import { machineIsolationSchema } from '../../shared/host';
 import { NETWORK_MODES } from '../../shared/network-policy';
+import { providerSchema } from '../../shared/providers';
 import { AGENTS, SIZE_NAMES } from '../../shared/spec';
 import { parseChoice, TAKEOVERS } from '../../shared/terms';
 import { listHosts } from '../engine/hosts';
@@ -34,13 +36,15 @@ export function script(context: Context, shell: string): Promise<void> {
 
 async function valuesFor({ engine }: Context, name: string): Promise<readonly string[]> {
   if (name === 'id') return (await allRecords(engine.home)).map(({ id }) => id);
-  if (name === 'host' || name === 'name') return (await listHosts(engine)).map((host) => host.name);
+  if (['host', 'name', 'names'].includes(name)) return (await listHosts(engine)).map((host) => host.name);
   const fixed: Record<string, readonly string[]> = {
     agent: AGENTS,
     size: SIZE_NAMES,
     network: NETWORK_MODES,
     takeover: TAKEOVERS,
     shell: SHELLS,
+    isolation: machineIsolationSchema.options,
+    provider: providerSchema.options,
   };
   return fixed[name] ?? [];
 }

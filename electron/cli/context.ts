@@ -22,7 +22,7 @@ export class Context {
 
   /** `isHeard`: somebody reads its standard error. Arguments are not logged, since they may hold a prompt. */
   async run(name: string, isHeard: boolean, work: () => Promise<void>): Promise<void> {
-    const { home, links } = this.engine;
+    const { home } = this.engine;
     try {
       if (isHeard) {
         const [messages] = await Promise.all([takeMessages(home).catch(ignore), refreshLauncher(home).catch(ignore)]);
@@ -35,8 +35,16 @@ export class Context {
       if (code !== 'usage') log(home, `${name}: [${code}] ${detail ?? message}`);
       throw error;
     } finally {
-      links.close();
+      await this.letGo();
     }
+  }
+
+  /** Stops the VMs that would be left idle, and closes every connection. */
+  async letGo(): Promise<void> {
+    const { links } = this.engine;
+    await links.finish();
+    for (const notice of await links.takeNotices()) warn(notice);
+    links.close();
   }
 
   output<T>(value: T, show: (value: T) => void): void {

@@ -136,21 +136,34 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
 
   const host = define.bind(null, program.command('host').description('the places where sandboxes run'));
   const hosts = (): Promise<typeof import('./commands/host')> => import('./commands/host');
-  host('add <name> <destination>', 'check a server and save it', async () => (await hosts()).add)
+  host(
+    'add <name> [destination]',
+    'check a server, a container engine or a cloud account, and save it',
+    async () => (await hosts()).add,
+  )
     .option('--identity <file>', 'the SSH key to log in with')
     .option('--accept-host-key', 'trust an unknown host key without asking')
     .option('--rate <usd>', 'what an hour of a running sandbox costs (default 0)')
-    .option('--isolation <kind>', 'bubblewrap (default) or none');
+    .option('--isolation <kind>', 'bubblewrap (default), container or none; with container, "local" is this machine')
+    .option('--image <ref>', 'what a container or a VM starts from')
+    .option('--provider <name>', 'docker-cloud or e2b, in place of a destination; neither has been run live');
+  host('login <name>', 'replace an E2B host’s key, read as for `key set`', async () => (await hosts()).login);
+  host(
+    'fallback [names...]',
+    'show or choose where a handoff goes when the default host is unreachable or full',
+    async () => (await hosts()).fallback,
+  ).option('--none', 'nowhere');
   host('ls', 'list hosts', async () => (await hosts()).ls);
   host('rm <name>', 'forget a host', async () => (await hosts()).rm).option(
     '--force',
     'even if work there has not come home',
   );
   host('default [name]', 'show or choose the default host', async () => (await hosts()).setDefault);
-  host('setup [name]', 'install the agent CLIs on a host, without root', async () => (await hosts()).setup).option(
-    '--agent <name>',
-    'only claude, or only codex',
-  );
+  host(
+    'setup [name]',
+    'install the agent CLIs on a host, without root, and fetch its image',
+    async () => (await hosts()).setup,
+  ).option('--agent <name>', 'only claude, or only codex');
 
   const key = define.bind(null, program.command('key').description('the API keys that sandboxes run on'));
   const keys = (): Promise<typeof import('./commands/key')> => import('./commands/key');

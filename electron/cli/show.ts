@@ -1,10 +1,12 @@
 import {
   describeAge,
   describeCost,
+  describeMostCost,
   describeNetwork,
   describeSize,
   describeState,
   describeTimeLeft,
+  describeVm,
 } from '../../shared/describe';
 import type { Colour } from '../../shared/log-text';
 import { formatAllowRule } from '../../shared/network-policy';
@@ -78,6 +80,7 @@ export function showPreview(preview: Preview, printer: Printer, isComplete: bool
     facts([
       ['approvals', preview.approvals],
       ['limits', limits],
+      ['cost', describeMostCost({ ...preview, deadlineMs: preview.deadlineSeconds * 1000 })],
       ['network', describeNetwork(preview.network)],
       ['set-up', preview.setup],
     ]),
@@ -90,6 +93,8 @@ export function showPreview(preview: Preview, printer: Printer, isComplete: bool
 function nextStep(view: SandboxView): string | undefined {
   const { id, state, agentState } = view;
   if (view.work === 'fetched') return `The work is fetched but not applied: lidhop back ${id} --merge`;
+  if (view.outdated && !view.handedOff)
+    return `It may have taken the session over. \`lidhop back ${id}\` settles that.`;
   if (view.automatic && !view.handedOff) return 'This is a standby. The session is still on this computer.';
   if (view.work === 'home') return undefined;
   if (view.returnedTo)
@@ -127,6 +132,7 @@ export function showSandbox(view: SandboxView): void {
         'cost',
         `${describeCost(view)} (compute ${formatUsd(view.cost.computeUsd)}, tokens ${formatUsd(view.cost.tokensUsd)}${view.cost.estimated ? ', estimated' : ''})`,
       ],
+      ['VM', describeVm(view)],
       ['checkpoint', view.checkpointAt && describeAge(view.checkpointAt, now)],
       ['history', view.historyPending && view.work === 'away' && 'not there yet, so the repo is shallow'],
       ['last step', view.lastStep],

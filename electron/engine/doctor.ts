@@ -1,13 +1,15 @@
 import { reportOf } from '../../shared/errors';
-import type { Host } from '../../shared/host';
+import { type Host, LOCAL } from '../../shared/host';
 import type { Check } from '../../shared/protocol';
 import { AGENT_TITLES, AGENTS } from '../../shared/spec';
 import type { HostView } from '../../shared/views';
+import { ignore } from '../system/async';
 import { checkGit, installCommand } from '../system/tools';
 import { findProgram } from '../system/run';
 import type { Engine } from './engine';
 import { checkHost, listHosts } from './hosts';
 import { keysFile, listKeys, requireKey } from './keys';
+import { refreshHost } from './sandboxes/list';
 import { readSettings, settingsFile } from './store/settings';
 
 export interface Diagnosis {
@@ -67,7 +69,20 @@ async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]
   return checks;
 }
 
+/** Looking at a cloud also stops and removes what a crash left billing there. */
+async function checkCloud(engine: Engine, host: Host): Promise<Check[]> {
+  await refreshHost(engine, host).catch(ignore);
+  await engine.links.finish();
+  const done = (await engine.links.takeNotices()).map((detail): Check => ({
+    name: 'leftovers',
+    status: 'warn',
+    detail,
+  }));
+  return [...(await checkHost(engine, host)), ...done];
+}
+
 export async function checkWithKeys(engine: Engine, host: Host): Promise<Check[]> {
+  if (host.kind === 'cloud') return checkCloud(engine, host);
   const checks = await checkHost(engine, host);
   for (const { agent } of await listKeys(engine.home)) {
     const probe = requireKey(engine.home, agent).then((key) => engine.links.to(host)('probeKey', { agent, key }));
@@ -80,7 +95,7 @@ export async function diagnose(engine: Engine): Promise<Diagnosis> {
   const all = await listHosts(engine);
   const examine = async (host: HostView): Promise<Diagnosis['hosts'][number]> => {
     // Nobody chose to have "local", so unless it is in use its faults are only notes, and no key is tried from it.
-    const isSpare = host.kind === 'local' && !host.default;
+    const isSpare = host.name === LOCAL && !host.default && host.fallback === null;
     const checks = await (isSpare ? checkHost : checkWithKeys)(engine, host).catch((error: unknown) => [
       failure('connection', error),
     ]);

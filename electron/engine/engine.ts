@@ -1,6 +1,8 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import type { CloudHost } from '../../shared/host';
 import type { SshQuestions } from '../ssh/types';
+import type { Cloud } from './clouds/cloud';
 import { Links } from './links';
 
 /** What every use case works with. It does no terminal or window I/O: fronts pass in how to ask and tell. */
@@ -28,5 +30,14 @@ export function createEngine(questions: SshQuestions): Engine {
   const home = defaultHome();
   // Every bundle that holds the engine sits beside the keeper's.
   const program = process.env.APPIMAGE ?? (__dirname.includes('.asar') ? process.execPath : __filename);
-  return { home, program, links: new Links(home, join(__dirname, 'keeper.cjs.gz'), questions) };
+  const openCloud = async (host: CloudHost): Promise<Cloud> => {
+    const [{ Cloud }, { openProvider }] = await Promise.all([import('./clouds/cloud'), import('./clouds/account')]);
+    return new Cloud(engine, host, await openProvider(home, host));
+  };
+  const engine: Engine = {
+    home,
+    program,
+    links: new Links(home, join(__dirname, 'keeper.cjs.gz'), questions, openCloud),
+  };
+  return engine;
 }

@@ -1,13 +1,11 @@
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import type { AsyncEntry } from '@napi-rs/keyring';
 import * as z from 'zod';
-import { LidhopError, messageOf } from '../../shared/errors';
+import { LidhopError } from '../../shared/errors';
 import { AGENT_TITLES, type AgentName, AGENTS, agentSchema, type ModelKey } from '../../shared/spec';
 import type { KeyView } from '../../shared/views';
-import { ignore, withTimeout } from '../system/async';
 import { lstatIfExists } from '../system/files';
 import { withLock } from '../system/lock';
+import { dropSecret, keepSecret, recallSecret } from './keychain';
 import { readStored, writeStored } from './store/stored-file';
 
 /** `key` is null when the keychain has it. */
@@ -15,8 +13,6 @@ const savedSchema = z.object({ key: z.string().nullable(), baseUrl: z.string().n
 const keysSchema = z.object({ keys: z.partialRecord(agentSchema, savedSchema) });
 type SavedKeys = z.infer<typeof keysSchema>['keys'];
 
-/** Long enough to type a password into an unlock dialog. */
-const KEYCHAIN_MS = 60_000;
 const LONGEST_KEY = 4096;
 
 export const keysFile = (home: string): string => join(home, 'keys.json');
@@ -28,21 +24,10 @@ function changeKeys(home: string, agent: AgentName, saved: SavedKeys[AgentName])
   );
 }
 
-async function useKeychain<T>(home: string, agent: AgentName, use: (entry: AsyncEntry) => Promise<T>): Promise<T> {
-  if (process.env.LIDHOP_KEYCHAIN === 'off') throw new Error('LIDHOP_KEYCHAIN is off');
-  if (process.platform === 'linux' && !process.env.DBUS_SESSION_BUS_ADDRESS)
-    throw new Error('there is no desktop session');
-  const { AsyncEntry } = await import('@napi-rs/keyring');
-  const account = `${agent}-${createHash('sha256').update(home).digest('hex').slice(0, 8)}`;
-  // The library's other store on Linux, the kernel's, forgets everything at reboot.
-  const entry = new AsyncEntry('Lidhop', account, { linux: { store: 'secret-service' } });
-  return withTimeout(use(entry), KEYCHAIN_MS, () => new Error('it did not answer'));
-}
-
 /** Takes a key as it is pasted: with spaces, quotes, line breaks or the `export NAME=` that it was copied with. */
-export function cleanKey(agent: AgentName, pasted: string): string {
+export function cleanKey(agent: AgentName | null, pasted: string): string {
   const key = pasted
-    .replace(/^\s*(?:export\s+)?[A-Z_]*API_KEY\s*=|^\s*Bearer\s/, '')
+    .replace(/^\s*(?:export\s+)?[A-Z0-9_]*API_KEY\s*=|^\s*Bearer\s/, '')
     .replace(/[\s\u200b-\u200d"'‘’“”]/g, '');
   if (key === '') throw new LidhopError('bad_key', 'No key was given.');
   if (/^(?:sk-ant-o[ar]t|\{)/.test(key))
@@ -74,11 +59,9 @@ export async function setKey(
   baseUrl: string | null,
 ): Promise<KeyView & { warning: string | null }> {
   const key = cleanKey(agent, pasted);
-  const failure = await useKeychain(home, agent, (entry) => entry.setPassword(key)).then(() => null, messageOf);
-  await changeKeys(home, agent, { key: failure === null ? null : key, baseUrl });
-  const warning =
-    failure && `No keychain is available (${failure}), so the key is in ${keysFile(home)}, which only you can read.`;
-  return { agent, storage: failure === null ? 'keychain' : 'file', baseUrl, warning };
+  const { kept, warning } = await keepSecret(home, agent, key, keysFile(home));
+  await changeKeys(home, agent, { key: kept, baseUrl });
+  return { agent, storage: kept === null ? 'keychain' : 'file', baseUrl, warning };
 }
 
 export const keysChangedAt = async (home: string): Promise<number> =>
@@ -100,18 +83,13 @@ function noKey(agent: AgentName): LidhopError {
 export async function removeKey(home: string, agent: AgentName): Promise<void> {
   const saved = (await readKeys(home))[agent];
   if (!saved) throw noKey(agent);
-  await useKeychain(home, agent, (entry) => entry.deletePassword()).catch(saved.key === null ? keychainFailed : ignore);
+  await dropSecret(home, agent, saved.key);
   await changeKeys(home, agent, undefined);
-}
-
-function keychainFailed(error: unknown): never {
-  throw new LidhopError('keychain_failed', `The key is in the keychain, which can’t be used now: ${messageOf(error)}.`);
 }
 
 export async function requireKey(home: string, agent: AgentName): Promise<ModelKey> {
   const saved = (await readKeys(home))[agent];
-  const key =
-    saved && (saved.key ?? (await useKeychain(home, agent, (entry) => entry.getPassword()).catch(keychainFailed)));
+  const key = saved && (await recallSecret(home, agent, saved.key));
   if (!saved || !key) throw noKey(agent);
   return { key, baseUrl: saved.baseUrl };
 }

@@ -1,15 +1,20 @@
+import { setMaxListeners } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { LidhopError } from '../../shared/errors';
-import type { Host } from '../../shared/host';
+import type { CloudHost, Host } from '../../shared/host';
 import { LAPTOP_CALLS } from '../../shared/protocol';
+import type { Surroundings } from '../backends/backend';
 import { openGate } from '../backends/bootstrap';
 import { localBackend } from '../backends/local';
 import type { SshQuestions } from '../ssh/types';
 import { finishesWithin, ignore } from '../system/async';
 import { type Caller, callerFor } from '../wire/calls';
 import { Peer } from '../wire/peer';
+import type { Cloud } from './clouds/cloud';
 
 export type HostCaller = Caller<typeof LAPTOP_CALLS>;
+
+type MachineHost = Exclude<Host, CloudHost>;
 
 const CONNECT_MS = 8000;
 const UPLOAD_MS = 90_000;
@@ -17,9 +22,10 @@ const SILENCE_MS = 20_000;
 const TICK_MS = 100;
 const HEAD_START_MS = 40;
 
-/** One connection to each host, opened when first needed and again after it is lost. */
+/** One connection to each host, opened when first needed and again after it is lost. A cloud keeps one to each VM. */
 export class Links {
   private readonly open = new Map<string, Promise<Peer>>();
+  private readonly clouds = new Map<string, Promise<Cloud>>();
   /** The hosts whose present connection has shown a sign of life. */
   private readonly answering = new Set<string>();
   private readonly closing = new AbortController();
@@ -32,11 +38,51 @@ export class Links {
     private readonly home: string,
     private readonly keeperFile: string,
     private readonly questions: SshQuestions,
-  ) {}
+    private readonly openCloud: (host: CloudHost) => Promise<Cloud>,
+  ) {
+    setMaxListeners(0, this.closing.signal);
+  }
 
   /** Calls to a host. They connect by themselves. */
   to(host: Host): HostCaller {
-    return async (method, params, options) => callerFor(LAPTOP_CALLS, await this.peer(host))(method, params, options);
+    return async (method, params, options) => {
+      const call =
+        host.kind === 'cloud' ? (await this.cloud(host)).call : callerFor(LAPTOP_CALLS, await this.peer(host));
+      return call(method, params, options);
+    };
+  }
+
+  cloud(host: CloudHost): Promise<Cloud> {
+    const key = JSON.stringify([host.name, host.provider, host.image]);
+    const cloud = this.clouds.get(key) ?? this.openCloud(host);
+    this.clouds.set(key, cloud);
+    return cloud;
+  }
+
+  /** What was done in the clouds beside what was asked, and has not been told yet. */
+  async takeNotices(): Promise<string[]> {
+    return (await Promise.all(this.clouds.values())).flatMap(({ notices }) => notices.splice(0));
+  }
+
+  /** Before `close`: stops the VMs that this process would otherwise leave idle and billed. */
+  async finish(): Promise<void> {
+    await Promise.allSettled(Array.from(this.clouds.values(), async (cloud) => (await cloud).finish()));
+  }
+
+  keeper(): Promise<Buffer> {
+    return readFile(this.keeperFile);
+  }
+
+  /** A connection that is closed with all the others, if not before. */
+  newConnection(questions = this.questions): { surroundings: Surroundings; close: () => void } {
+    this.closing.signal.throwIfAborted();
+    const connection = new AbortController();
+    const close = (): void => {
+      this.closing.signal.removeEventListener('abort', close);
+      connection.abort();
+    };
+    this.closing.signal.addEventListener('abort', close);
+    return { surroundings: { home: this.home, questions, signal: connection.signal }, close };
   }
 
   /**
@@ -44,7 +90,7 @@ export class Links {
    * A failure shows at the first call.
    */
   async warmUp(host: Host): Promise<void> {
-    await finishesWithin(this.peer(host), HEAD_START_MS);
+    if (host.kind !== 'cloud') await finishesWithin(this.peer(host), HEAD_START_MS);
   }
 
   /** Like a timeout, but the clock stops while the user is being asked something. */
@@ -64,6 +110,12 @@ export class Links {
   dropDead(withinMs: number, host?: Host): void {
     for (const [key, opening] of this.open)
       if (!host || key === JSON.stringify(host)) opening.then((peer) => peer.expectLife(withinMs), ignore);
+    for (const opening of this.clouds.values())
+      opening.then((cloud) => (!host || host.name === cloud.host.name) && cloud.expectLife(withinMs), ignore);
+  }
+
+  noteAnswer(host: Host): void {
+    this.answering.add(host.name);
   }
 
   isAnswering(host: Host): boolean {
@@ -74,7 +126,7 @@ export class Links {
     this.closing.abort(new LidhopError('cancelled', 'Lidhop is closing.'));
   }
 
-  private peer(host: Host): Promise<Peer> {
+  private peer(host: MachineHost): Promise<Peer> {
     const key = JSON.stringify(host);
     const existing = this.open.get(key);
     if (existing) return existing;
@@ -93,16 +145,7 @@ export class Links {
     return answer;
   }
 
-  private async connect(host: Host): Promise<Peer> {
-    this.closing.signal.throwIfAborted();
-    const connection = new AbortController();
-    const abort = (): void => connection.abort();
-    const release = (): void => {
-      this.answering.delete(host.name);
-      this.closing.signal.removeEventListener('abort', abort);
-      abort();
-    };
-    this.closing.signal.addEventListener('abort', abort);
+  private async connect(host: MachineHost): Promise<Peer> {
     const asked = new Set<string>();
     const questions: SshQuestions = {
       trustHostKey: (key) => this.ask(() => this.questions.trustHostKey(key)),
@@ -115,17 +158,15 @@ export class Links {
         return answer;
       },
     };
+    const { surroundings, close } = this.newConnection(questions);
+    const release = (): void => (this.answering.delete(host.name), close());
     try {
       const backend = host.kind === 'local' ? localBackend : (await import('../backends/ssh')).sshBackend(host);
-
-      const surroundings = { home: this.home, questions, signal: connection.signal };
-      const opening = openGate(backend, await readFile(this.keeperFile), surroundings, () =>
-        this.answering.add(host.name),
-      );
+      const opening = openGate(backend, await this.keeper(), surroundings, () => this.noteAnswer(host));
       const limitMs = (): number => (this.isAnswering(host) ? UPLOAD_MS : CONNECT_MS);
       const lost = (): LidhopError => new LidhopError('host_unreachable', `The connection to ${host.name} was lost.`);
       const peer = new Peer(await this.patiently(opening, limitMs, host), { lost, silenceMs: SILENCE_MS });
-      this.answering.add(host.name);
+      this.noteAnswer(host);
       void peer.closed.then(release);
       return peer;
     } catch (error) {

@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import type { AppState } from '../../shared/api';
-import { isUp } from '../../shared/warden-state';
 import { LOCAL_AGENTS } from '../agents/local';
 import { repoRootOf } from '../git/queries';
 import { ignore, mapLimited } from '../system/async';
@@ -8,22 +7,19 @@ import { PathWatch } from '../system/folder-watch';
 import type { Engine } from './engine';
 import { unguarded } from './guard/auto';
 import { SessionWatch } from './guard/session-watch';
+import { HostPoll } from './host-poll';
 import { listHosts } from './hosts';
 import { listKeys } from './keys';
-import { reach } from './sandboxes/find';
-import { knownSandboxes, refreshAll } from './sandboxes/list';
-import { keepUp } from './sandboxes/watch';
+import { knownSandboxes } from './sandboxes/list';
 import { readConsents } from './store/consents';
-import { allRecords, isAway, readSeen } from './store/records';
+import { allRecords } from './store/records';
 import { readSettings } from './store/settings';
-
-const HOST_PATIENCE_MS = 10_000;
 
 type Facts = Pick<AppState, 'sessions' | 'protections' | 'sandboxes' | 'hosts' | 'keys' | 'autoRepos' | 'defaults'>;
 
 /** What a front that stays open shows, looked up again and again. `onChange` says when a look is worth taking. */
 export class Overview {
-  private failures: ReadonlyMap<string, string> = new Map();
+  readonly hosts: HostPoll;
   private readonly sessions: SessionWatch;
   private readonly store: PathWatch;
 
@@ -31,6 +27,7 @@ export class Overview {
     private readonly engine: Engine,
     onChange: () => void,
   ) {
+    this.hosts = new HostPoll(engine);
     this.sessions = new SessionWatch(onChange);
     this.store = new PathWatch(onChange);
   }
@@ -39,26 +36,12 @@ export class Overview {
     return this.sessions.restMs;
   }
 
-  /** Asks the hosts, and pulls each sandbox's latest checkpoint. Returns whether anything there can change by itself. */
-  async askHosts(): Promise<boolean> {
-    const { engine } = this;
-    this.failures = await refreshAll(engine, HOST_PATIENCE_MS);
-    let isAnyUp = false;
-    for (const record of (await allRecords(engine.home)).filter(isAway)) {
-      const seen = await readSeen(engine.home, record.id);
-      if (seen && record.phase === 'away' && !this.failures.has(record.host))
-        await keepUp(engine, await reach(engine, record), seen.state);
-      isAnyUp ||= record.phase !== 'away' || !seen || isUp(seen.state) || this.failures.has(record.host);
-    }
-    return isAnyUp;
-  }
-
   /** Reads only this computer's own files. `guarded` is what the guard says, if one runs. */
   async look(guarded: Facts['protections'] | undefined): Promise<Facts> {
     const { engine } = this;
     const [sessions, sandboxes, hosts, keys, consents, settings] = await Promise.all([
       this.sessions.look(),
-      knownSandboxes(engine, this.failures),
+      knownSandboxes(engine, this.hosts.failures),
       listHosts(engine),
       listKeys(engine.home),
       readConsents(engine.home),

@@ -22,7 +22,7 @@ async function privateTexts(home: string): Promise<[string, string][]> {
   return [
     ...keys.map(({ key }): [string, string] => [key, '[key]']),
     ...keys.flatMap(({ baseUrl }): [string, string][] => (baseUrl ? [[baseUrl, '[base URL]']] : [])),
-    ...hosts.map(({ name, destination }): [string, string] => [destination, name]),
+    ...hosts.flatMap((host): [string, string][] => (host.kind === 'ssh' ? [[host.destination, host.name]] : [])),
     [homedir(), '~'],
   ];
 }

@@ -4,6 +4,7 @@ import { channel } from 'node:diagnostics_channel';
 export const STEPS = {
   handoff: ['recorded', 'created', 'prepared', 'filled', 'local agent ended', 'going', 'gone'],
   return: ['agent ended', 'fetched', 'released', 'session home', 'undo point saved', 'files written', 'verified'],
+  cloud: ['secret set', 'VM created'],
   /** For the benchmark. */
   guard: ['checkpoint begun', 'checkpoint acknowledged', 'sleep announced', 'sleep acknowledged'],
 } as const;

@@ -1,11 +1,12 @@
 import { rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { LidhopError } from '../../shared/errors';
+import { hasCode, LidhopError, messageOf } from '../../shared/errors';
 import { listSome } from '../../shared/quantities';
 import { autostartFile } from '../system/desktop';
 import { launcherFile, removeCommand } from '../system/launcher';
 import { localHostFolder } from '../backends/local';
 import { exists } from '../system/files';
+import { removeAccountKey } from './account-keys';
 import type { Engine } from './engine';
 import { removeHooks } from './guard/auto';
 import { askGuard } from './guard/service';
@@ -39,10 +40,10 @@ export async function requireCanUninstall(engine: Engine): Promise<void> {
     );
   for (const found of await ownSandboxes(engine))
     await requireWorkHome(found).catch((error: unknown) => {
-      if (!(error instanceof LidhopError) || error.code !== 'work_not_home') throw error;
+      if (!hasCode(error, 'work_not_home')) throw error;
       const { id } = found.record;
       const hint = `Bring it home with \`lidhop back ${id}\`, or discard it with \`lidhop rm ${id} --force\`.`;
-      throw new LidhopError(error.code, error.message, hint);
+      throw new LidhopError('work_not_home', messageOf(error), hint);
     });
 }
 
@@ -59,6 +60,7 @@ export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; 
   await removeHooks();
   await unregisterMcp();
   for (const { agent } of await listKeys(home)) await removeKey(home, agent);
+  for (const { name } of hosts) await removeAccountKey(home, name);
   await removeCommand();
   for (const path of [grantsFolder(home), dirname(launcherFile(home)), autostartFile()])
     await rm(path, { recursive: true, force: true });

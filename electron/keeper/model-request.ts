@@ -1,7 +1,8 @@
 import { type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
+import { HttpsProxyAgent } from 'https-proxy-agent';
 import { LidhopError, messageOf } from '../../shared/errors';
-import { AGENT_TITLES, type AgentName, type ModelKey } from '../../shared/spec';
+import { AGENT_TITLES, type AgentName, type ModelKey, PROVIDER_HELD_KEY } from '../../shared/spec';
 import { MODEL_APIS } from '../agents/model-apis';
 
 const PROBE_MS = 8000;
@@ -16,8 +17,11 @@ export function requestModel(
 ): ClientRequest {
   const api = MODEL_APIS[agent];
   const url = new URL((key.baseUrl ?? api.defaultBaseUrl).replace(/\/+$/, '') + path);
+  // A provider that holds the key puts it on at its proxy, so the request must not go around that.
+  const proxy = key.key === PROVIDER_HELD_KEY && (process.env.HTTPS_PROXY || process.env.https_proxy);
   return (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
     method,
+    ...(proxy && { agent: new HttpsProxyAgent(proxy) }),
     headers: { ...headers, ...api.headers(key.key) },
   });
 }

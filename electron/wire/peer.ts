@@ -21,6 +21,8 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** Makes a large input slower, so that other calls don't queue behind it. */
   mostInFlight?: number;
+  /** Lets a call that only reads start a cloud's stopped VM, and its bill. */
+  mayWake?: boolean;
 }
 
 /** A call as its handler sees it. */

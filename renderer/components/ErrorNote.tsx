@@ -19,6 +19,7 @@ export function remedyFor(code: string | null, id?: string | null): Remedy | und
     no_host: inSettings('Add a host'),
     unknown_host: inSettings('Add a host'),
     agent_missing: inSettings('Install the agents'),
+    not_signed_in: inSettings('Check the host'),
     auth_failed: inSettings('Check the host'),
     host_key_unknown: inSettings('Check the host'),
     isolation_unavailable: inSettings('Check the host'),

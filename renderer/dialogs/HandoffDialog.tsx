@@ -2,6 +2,7 @@ import { type ReactElement, useState } from 'react';
 import { describeMostCost } from '../../shared/describe';
 import { messageOf } from '../../shared/errors';
 import { plainLine } from '../../shared/plain-text';
+import { PROVIDERS } from '../../shared/providers';
 import { baseName } from '../../shared/repo-path';
 import { AGENT_TITLES } from '../../shared/spec';
 import { parseTerms } from '../../shared/terms';
@@ -17,8 +18,14 @@ import { type Choices, OfferForm, previewed } from './OfferForm';
 
 function mostCost(preview: Preview, { terms }: Choices): string {
   try {
-    const { budget = preview.budgetUsd, deadline = preview.deadlineSeconds * 1000 } = parseTerms(terms);
-    return describeMostCost(budget, deadline, preview.usdPerHour);
+    const { provider } = preview;
+    const {
+      budget = preview.budgetUsd,
+      deadline = preview.deadlineSeconds * 1000,
+      size = preview.size,
+    } = parseTerms(terms);
+    const usdPerHour = provider ? PROVIDERS[provider].rate(size) : preview.usdPerHour;
+    return describeMostCost({ budgetUsd: budget, deadlineMs: deadline, usdPerHour, provider });
   } catch (error) {
     return messageOf(error);
   }

@@ -18,10 +18,10 @@ export interface Choices {
 }
 
 /** The choices that change what the preview lists. The others only go with the request. */
-export const previewed = ({ host, trustsRepo, terms: { includeEnv } }: Choices): Choices => ({
+export const previewed = ({ host, trustsRepo, terms: { includeEnv, size } }: Choices): Choices => ({
   host,
   trustsRepo,
-  terms: { includeEnv },
+  terms: { includeEnv, size },
 });
 
 interface Props {

@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import { describeAge, describeNetwork, describeSize } from '../../shared/describe';
+import { describeAge, describeNetwork, describeSize, describeVm } from '../../shared/describe';
 import { formatAllowRule } from '../../shared/network-policy';
 import { plainLine, plainText } from '../../shared/plain-text';
 import { plural } from '../../shared/quantities';
@@ -105,6 +105,7 @@ export function Details({ view }: { view: SandboxView }): ReactElement {
               ['Session', view.sessionId],
               ['Size', describeSize(view.size, view.sizeEnforced)],
               ['Isolation', view.isolation],
+              ['VM', describeVm(view)],
               ['Network', plainLine(describeNetwork(view.network))],
               ['Connection', view.unreachableBecause && plainLine(view.unreachableBecause)],
               ['Set-up', setup && (setup.ok ? 'Finished' : <pre>{plainText(setup.output).slice(-600)}</pre>)],

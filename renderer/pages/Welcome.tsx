@@ -60,7 +60,7 @@ export function Welcome(): ReactElement {
         number={1}
         isDone={chosen !== undefined}
         title="Add a host"
-        about="Any Linux server that you can reach with SSH. Lidhop needs no root there."
+        about="Any Linux server that you can reach with SSH, where Lidhop needs no root. Or a cloud account."
       >
         <Hosts showsLocal={chosen?.name === LOCAL} />
         {!chosen && (

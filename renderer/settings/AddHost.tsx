@@ -1,94 +1,73 @@
 import { type ReactElement, useState } from 'react';
+import type { AppParams } from '../../shared/api';
 import type { Check } from '../../shared/protocol';
-import { type Isolation, isolationSchema } from '../../shared/spec';
+import { type ProviderName, PROVIDERS, providerSchema } from '../../shared/providers';
 import { call } from '../bridge';
 import { Checks } from '../components/Checks';
 import { ErrorNote } from '../components/ErrorNote';
-import { Form, SelectField, TextField } from '../components/fields';
+import { Form, SelectField } from '../components/fields';
 import { Status } from '../components/Status';
-import { useLoaded, useTask } from '../use-task';
+import { useTask } from '../use-task';
+import { CloudFields, ServerFields, type Typed } from './HostFields';
 
-const MOST_OFFERED = 8;
+type Kind = 'server' | ProviderName;
+
+const KINDS: [Kind, string][] = [
+  ['server', 'A server, over SSH'],
+  ...providerSchema.options.map((provider): [Kind, string] => [provider, PROVIDERS[provider].title]),
+];
+const BLANK: Typed = { name: '', destination: '', identity: '', rate: '', isolation: 'bubblewrap', image: '', key: '' };
 
 /** `me@build.example.com` is called "build", and an address "server". */
-const nameFor = (destination: string): string =>
-  /^(?:ssh:\/\/)?(?:.*@)?([a-z][\w-]*)[^@]*$/i.exec(destination.trim())?.[1] ?? 'server';
+function usualName(kind: Kind, { destination }: Typed): string {
+  if (kind !== 'server') return kind;
+  if (destination.trim() === 'local') return 'containers';
+  return /^(?:ssh:\/\/)?(?:.*@)?([a-z][\w-]*)[^@]*$/i.exec(destination.trim())?.[1] ?? 'server';
+}
+
+/** Only the fields that are shown. */
+function requestOf(kind: Kind, typed: Typed): AppParams<'addHost'> {
+  const { key, image, ...server } = typed;
+  const name = typed.name.trim() || usualName(kind, typed);
+  if (kind !== 'server') return { name, provider: kind, image, key };
+  return { ...server, name, image: typed.isolation === 'container' ? image : '' };
+}
 
 export function AddHost({ onAdded }: { onAdded: (name: string, checks: Check[]) => void }): ReactElement {
-  const [typed, setTyped] = useState({
-    name: '',
-    destination: '',
-    identity: '',
-    rate: '',
-    isolation: 'bubblewrap' as Isolation,
-  });
-  const set = (patch: Partial<typeof typed>): void => setTyped({ ...typed, ...patch });
+  const [kind, setKind] = useState<Kind>('server');
+  const [typed, setTyped] = useState(BLANK);
   const [failed, setFailed] = useState<Check[]>();
-  const { value: aliases = [] } = useLoaded(() => call('sshAliases', {}));
   const { isRunning, error, run } = useTask();
   const submit = (): void =>
     run(async () => {
-      const name = typed.name.trim() || nameFor(typed.destination);
+      const request = requestOf(kind, typed);
       setFailed(undefined);
-      const { isAdded, checks } = await call('addHost', { ...typed, name });
-      if (isAdded) onAdded(name, checks);
+      const { isAdded, checks } = await call('addHost', request);
+      if (isAdded) onAdded(request.name, checks);
       else setFailed(checks);
     });
+  const fields = {
+    typed,
+    usualName: usualName(kind, typed),
+    set: (patch: Partial<Typed>): void => setTyped({ ...typed, ...patch }),
+    button: (
+      <button className="button primary" disabled={isRunning}>
+        {failed ? 'Check again' : 'Check and add'}
+      </button>
+    ),
+  };
   return (
     <Form className="card stack" label="Add a host" onSubmit={submit}>
-      <div className="inline">
-        <TextField
-          label="SSH destination"
-          placeholder="me@server"
-          list="aliases"
-          required
-          value={typed.destination}
-          onChange={(destination) => set({ destination })}
-        />
-        <TextField
-          label="Name"
-          placeholder={nameFor(typed.destination)}
-          value={typed.name}
-          onChange={(name) => set({ name })}
-        />
-        <button className="button primary" disabled={isRunning}>
-          {failed ? 'Check again' : 'Check and add'}
-        </button>
-      </div>
-      <datalist id="aliases">
-        {aliases.map((alias) => (
-          <option key={alias} value={alias} />
-        ))}
-      </datalist>
-      {aliases.length > 0 && (
-        <p className="chips muted small">
-          From your SSH config:
-          {aliases.slice(0, MOST_OFFERED).map((destination) => (
-            <button key={destination} type="button" className="chip" onClick={() => set({ destination })}>
-              {destination}
-            </button>
-          ))}
-        </p>
+      <SelectField
+        label="Where"
+        value={kind}
+        onChange={(next) => (setKind(next), setFailed(undefined))}
+        options={KINDS}
+      />
+      {kind === 'server' ? <ServerFields {...fields} /> : <CloudFields {...fields} provider={kind} />}
+      {isRunning && (
+        <Status tone="busy" text={kind === 'server' ? 'Connecting, and starting a test sandbox' : 'Signing in'} />
       )}
-      <details>
-        <summary>More options</summary>
-        <div className="grid three">
-          <TextField
-            label="SSH key file"
-            placeholder="As ssh would choose"
-            value={typed.identity}
-            onChange={(identity) => set({ identity })}
-          />
-          <TextField label="USD per hour" placeholder="0" value={typed.rate} onChange={(rate) => set({ rate })} />
-          <SelectField
-            label="Isolation"
-            value={typed.isolation}
-            onChange={(isolation) => set({ isolation })}
-            options={isolationSchema.options.map((kind) => [kind, kind])}
-          />
-        </div>
-      </details>
-      {isRunning && <Status tone="busy" text="Connecting, and starting a test sandbox" />}
       {error && (
         <ErrorNote
           error={{
@@ -101,7 +80,7 @@ export function AddHost({ onAdded }: { onAdded: (name: string, checks: Check[]) 
       )}
       {failed && (
         <>
-          <p>The host was not added. Run each fix there once, then check again.</p>
+          <p>The host was not added. Run each fix {kind === 'server' ? 'there' : 'here'} once, then check again.</p>
           <Checks checks={failed} />
         </>
       )}

@@ -1,4 +1,5 @@
 import { type ReactElement, useState } from 'react';
+import { describePlace, LOCAL, needsAccountKey } from '../../shared/host';
 import { plainLine } from '../../shared/plain-text';
 import type { Check } from '../../shared/protocol';
 import { formatUsd } from '../../shared/quantities';
@@ -7,6 +8,7 @@ import { call } from '../bridge';
 import { Checks } from '../components/Checks';
 import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';
+import { Checkbox, Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
 import { AddHost } from './AddHost';
@@ -15,14 +17,17 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
   const { name } = host;
   const [laterChecks, setChecks] = useState<Check[]>();
   const checks = laterChecks ?? firstChecks;
+  const [key, setKey] = useState<string>();
   const { error, run } = useTask();
+  const hasDefault = useApp(({ hosts }) => hosts.some((other) => other.default));
   const busy = useApp((state) => state.busy[`host:${name}`]?.doing);
   const check = (): Promise<void> => call('checkHost', { name }).then(setChecks);
   const actions: [text: string, isOffered: boolean, work: () => Promise<unknown>][] = [
     ['Make default', !host.default, () => call('setDefaultHost', { name })],
     ['Check', true, check],
-    ['Install agents', host.kind !== 'local', () => call('setUpHost', { name }).then(setChecks)],
-    ['Remove', host.kind !== 'local', () => call('removeHost', { name })],
+    ['Install agents', host.kind === 'ssh', () => call('setUpHost', { name }).then(setChecks)],
+    ['Replace key', needsAccountKey(host), () => Promise.resolve(setKey(key === undefined ? '' : undefined))],
+    ['Remove', name !== LOCAL, () => call('removeHost', { name })],
   ];
   return (
     <li aria-label={`Host ${name}`}>
@@ -32,10 +37,18 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
             <strong>{name}</strong> {host.default && <span className="tag">default</span>}
           </p>
           <p className="small muted clipped">
-            {host.kind === 'local'
+            {name === LOCAL
               ? 'This computer. It does not outlive sleep.'
-              : plainLine(`${host.destination} · ${host.isolation} · ${formatUsd(host.usdPerHour)}/h`)}
+              : plainLine(`${describePlace(host)} · ${host.isolation} · ${formatUsd(host.usdPerHour)}/h`)}
           </p>
+          {hasDefault && !host.default && host.kind !== 'local' && (
+            <Checkbox
+              value={host.fallback !== null}
+              onChange={(isOn) => run(() => call('setFallback', { name, isOn }))}
+            >
+              Use it when the default is unreachable or full{host.fallback !== null && ` (choice ${host.fallback + 1})`}
+            </Checkbox>
+          )}
         </div>
         <div className="actions">
           {busy ? (
@@ -52,6 +65,17 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
           )}
         </div>
       </div>
+      {key !== undefined && (
+        <Form
+          className="below inline"
+          onSubmit={() =>
+            run(() => call('logIn', { name, key }).then((found) => (setChecks(found), setKey(undefined))))
+          }
+        >
+          <TextField label="E2B API key" type="password" autoFocus required value={key} onChange={setKey} />
+          <button className="button primary">Save</button>
+        </Form>
+      )}
       {(error ?? checks) && (
         <div className="below">
           {error ? (
@@ -66,8 +90,8 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
 }
 
 export function Hosts({ showsLocal }: { showsLocal: boolean }): ReactElement {
-  const hosts = useApp((state) => state.hosts).filter((host) => showsLocal || host.kind !== 'local');
-  const [isAdding, setAdding] = useState(hosts.every((host) => host.kind === 'local'));
+  const hosts = useApp((state) => state.hosts).filter((host) => showsLocal || host.name !== LOCAL);
+  const [isAdding, setAdding] = useState(hosts.every((host) => host.name === LOCAL));
   const [added, setAdded] = useState<{ name: string; checks: Check[] }>();
   return (
     <>

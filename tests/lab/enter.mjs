@@ -7,6 +7,7 @@ import {
   mkdirSync,
   mkdtempSync,
   readdirSync,
+  readFileSync,
   realpathSync,
   rmSync,
   symlinkSync,
@@ -15,12 +16,16 @@ import {
 import { homedir, tmpdir, userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import { agentsFolder, fail, root } from '../../build/setup.mjs';
-import { HOST_UID, IS_THOROUGH, LAB } from './places.mjs';
+import { ACCOUNT, HOST_UID, IS_THOROUGH, LAB } from './places.mjs';
 
 const SYSTEM_FOLDERS = ['/usr/bin', '/usr/sbin', '/bin', '/sbin'];
 const NODE_PROGRAMS = ['node', 'npm', 'npx'];
 const AGENT_PROGRAMS = ['claude', 'codex'];
+/** They would lead to this machine's own engine or account. */
+const CLIENTS = ['docker', 'sbx'];
 const PRIVATE = [
+  '.docker',
+  '.e2b',
   '.claude',
   '.claude.json',
   '.codex',
@@ -33,7 +38,7 @@ const PRIVATE = [
 /** The lab's PATH: the system's programs, this Node, and never an agent that happens to be installed. */
 function linkPrograms(bin, nodePrefix) {
   mkdirSync(bin);
-  const linked = new Set([...AGENT_PROGRAMS, ...NODE_PROGRAMS]);
+  const linked = new Set([...AGENT_PROGRAMS, ...NODE_PROGRAMS, ...CLIENTS]);
   for (const folder of SYSTEM_FOLDERS.filter(existsSync)) {
     for (const name of readdirSync(folder).filter((program) => !linked.has(program))) {
       symlinkSync(join(folder, name), join(bin, name));
@@ -41,6 +46,11 @@ function linkPrograms(bin, nodePrefix) {
     }
   }
   for (const name of NODE_PROGRAMS) symlinkSync(join(nodePrefix, 'bin', name), join(bin, name));
+  if (ACCOUNT?.provider !== 'docker-cloud') return;
+  const sbx = process.env.PATH.split(':')
+    .map((folder) => join(folder, 'sbx'))
+    .find(existsSync);
+  symlinkSync(sbx ?? fail('sbx is not installed.'), join(bin, 'sbx'));
 }
 
 /** `guest` is a repo of the user's, which the lab gets a clone of as /run/lab/guest. */
@@ -49,7 +59,7 @@ export async function enterLab(args, electron, guest) {
     fail('The test lab is made of Linux namespaces. On other systems, run it in a Linux VM.');
   const [uid, gid] = [process.getuid(), process.getgid()];
   const namespaces = [
-    '--net',
+    ...(ACCOUNT ? [] : ['--net']),
     '--pid',
     '--ipc',
     '--fork',
@@ -92,6 +102,10 @@ export async function enterLab(args, electron, guest) {
     join(scratch, 'passwd'),
     users.map(([name, user, group]) => `${name}:x:${user}:${group}::${LAB}/home:/bin/sh\n`).join(''),
   );
+  // For rootless Podman.
+  writeFileSync(join(scratch, 'subids'), 'lab:100000:65536\n');
+  // The machine's own is often a link into /run, which the lab replaces.
+  if (ACCOUNT) writeFileSync(join(scratch, 'resolv.conf'), readFileSync('/etc/resolv.conf'));
   // Names for the network tests, all on the lab's own loopback.
   writeFileSync(
     join(scratch, 'hosts'),
@@ -107,6 +121,7 @@ export async function enterLab(args, electron, guest) {
     ...(process.stdout.isTTY ? {} : { NO_COLOR: '1' }),
     ...(process.env.CI ? { CI: 'true' } : {}),
     ...(IS_THOROUGH ? { LIDHOP_TEST_ALL: '1' } : {}),
+    ...(ACCOUNT ? { LIDHOP_TEST_ACCOUNT: process.env.LIDHOP_TEST_ACCOUNT } : {}),
     ...(electron ? { LAB_ELECTRON: `${LAB}/electron/electron` } : {}),
   };
   const settings = [

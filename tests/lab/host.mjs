@@ -31,7 +31,7 @@ export function hostUserFolder(path) {
 
 export const asHost = (options) => ({ ...options, ...asHostUser });
 
-function pathWithout(folder, names) {
+export function pathWithout(folder, names) {
   if (names.length === 0) return `${AGENTS_BIN}:${LAB}/bin`;
   mkdirSync(folder);
   for (const source of [AGENTS_BIN, `${LAB}/bin`]) {
@@ -57,7 +57,7 @@ export const childrenOf = (pid) => allPids().filter((other) => parentOf(other) =
 export const treeOf = (pid) => [pid, ...childrenOf(pid).flatMap(treeOf)];
 
 /** A server: Debian's sshd on loopback, run by an unprivileged user with an empty home. */
-export async function startHost(folder, { without = [] } = {}) {
+export async function startHost(folder, { without = [], env = {} } = {}) {
   const home = hostUserFolder(join(hostUserFolder(folder), 'home'));
   const [hostKey, config, authorized] = ['host_key', 'sshd_config', 'authorized_keys'].map((name) =>
     join(folder, name),
@@ -73,7 +73,8 @@ export async function startHost(folder, { without = [] } = {}) {
     'PasswordAuthentication no',
     'KbdInteractiveAuthentication no',
   ];
-  writeFileSync(config, [...lines, `SetEnv HOME=${home} PATH=${path}`, ''].join('\n'));
+  const variables = Object.entries({ HOME: home, PATH: path, ...env }).map((pair) => pair.join('='));
+  writeFileSync(config, [...lines, `SetEnv ${variables.join(' ')}`, ''].join('\n'));
 
   // One `sshd -i` a connection, behind a listener of ours: no port to race for, and a link that tests can cut.
   const links = new Set();

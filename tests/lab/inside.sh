@@ -3,9 +3,12 @@ set -eu
 scratch=$1 project=$2 agents=$3 node=$4 electron=$5 uid=$6 gid=$7
 shift 7
 
-ip link set lo up
-# An address that the network policy counts as public. It leads nowhere but this loopback.
-ip route add local 192.88.100.1 dev lo
+if [ -z "${LIDHOP_TEST_ACCOUNT:-}" ]; then
+  ip link set lo up
+  # An address that the network policy counts as public. It leads nowhere but this loopback.
+  ip route add local 192.88.100.1 dev lo
+fi
+resolver=$(readlink -m /etc/resolv.conf)
 
 # A fresh /run has no system bus, and no user's agent or keychain sockets.
 mount -t tmpfs -o mode=755 lab /run
@@ -18,6 +21,10 @@ mount --rbind "$node" /run/lab/node
 [ ! -d "$project/.cache/packages" ] || mount --bind "$project/.cache/packages" /run/lab/packages
 mount --bind /run/lab/passwd /etc/passwd
 mount --bind /run/lab/hosts /etc/hosts
+if [ -f /run/lab/resolv.conf ] && [ ! -e "$resolver" ]; then install -D -m 644 /run/lab/resolv.conf "$resolver"; fi
+for ids in /etc/subuid /etc/subgid; do [ ! -f $ids ] || mount --bind /run/lab/subids $ids; done
+# Podman's locks and caches, which the machine's own Podman has in the same places.
+for shared in /dev/shm /var/lib/containers; do [ ! -d $shared ] || mount -t tmpfs -o mode=1777 lab $shared; done
 
 # Small disks, for the tests that fill one.
 for disk in 1 2 3; do

@@ -118,15 +118,18 @@ export async function makeLaptop(folder, model) {
         usdPerHour: 0,
         ...settings,
       };
+      writeFiles(home, { '.ssh/known_hosts': `[127.0.0.1]:${host.port} ${readFileSync(`${host.hostKey}.pub`)}` });
+      writeFiles(laptop.dataFolder, {
+        'hosts.json': JSON.stringify({ version: 1, default: 'box', hosts: [box] }),
+      });
+      laptop.saveKeys();
+    },
+    saveKeys() {
       const keys = {
         claude: { key: SAVED_KEYS.claude, baseUrl: model.url },
         codex: { key: SAVED_KEYS.codex, baseUrl: `${model.url}/v1` },
       };
-      writeFiles(home, { '.ssh/known_hosts': `[127.0.0.1]:${host.port} ${readFileSync(`${host.hostKey}.pub`)}` });
-      writeFiles(laptop.dataFolder, {
-        'hosts.json': JSON.stringify({ version: 1, default: 'box', hosts: [box] }),
-        'keys.json': JSON.stringify({ version: 1, keys }),
-      });
+      writeFiles(laptop.dataFolder, { 'keys.json': JSON.stringify({ version: 1, keys }) });
     },
     async addHost(name, host, ...flags) {
       host.authorize(`${identity}.pub`);

@@ -108,7 +108,7 @@ function openaiReply(model, step, index, tokens) {
 const REPLIES = { '/v1/messages': anthropicReply, '/v1/responses': openaiReply };
 
 /** Listens on loopback. `scripts` and `rejectedKeys` may be changed while it runs. */
-export async function startModelServer() {
+export async function startModelServer(port = 0) {
   const model = { scripts: {}, requests: [], rejectedKeys: new Set() };
 
   async function handle(request, response) {
@@ -146,7 +146,7 @@ export async function startModelServer() {
   const server = createServer((request, response) =>
     handle(request, response).catch((error) => response.writeHead(400).end(String(error))),
   );
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(port, '127.0.0.1'), 'listening');
   const close = () => {
     server.close();
     server.closeAllConnections();

@@ -6,12 +6,22 @@ export const LAB = '/run/lab';
 export const HOST_UID = 54321;
 export const AGENTS_BIN = `${LAB}/agents/node_modules/.bin`;
 
+function accountIn(setting) {
+  if (!setting) return undefined;
+  const [, provider, secret] = /^(docker-cloud(?=:.+:.)|e2b):(.+)$/.exec(setting) ?? [];
+  if (!provider) throw new Error('Write LIDHOP_TEST_ACCOUNT as e2b:API_KEY or docker-cloud:USER:ACCESS_TOKEN.');
+  return { provider, secret };
+}
+
+/** A real cloud account to run the conformance suite on, at its owner's cost. Only then does the lab have a network. */
+export const ACCOUNT = accountIn(process.env.LIDHOP_TEST_ACCOUNT);
+
 /** Nothing that starts Lidhop or an agent works outside the lab. */
 export function requireLab() {
   if (
     existsSync(`${LAB}/ready`) &&
     process.env.HOME === `${LAB}/home` &&
-    Object.keys(networkInterfaces()).join() === 'lo'
+    (ACCOUNT || Object.keys(networkInterfaces()).join() === 'lo')
   )
     return;
   throw new Error('Tests run only inside the lab. Use `npm test`, or `npm test -- NAME` for one file.');

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { MODEL_APIS } from '../../electron/agents/model-apis';
 import { chargeFor, readUsage } from '../../electron/agents/prices';
 import { checkRoom } from '../../shared/room';
-import { isolatedLayout } from '../../electron/keeper/isolation/bubblewrap';
+import { isolatedLayout } from '../../electron/keeper/isolation/layout';
 import { bubblewrapFix } from '../../electron/keeper/isolation/diagnose';
 import { scopeCommand, showsLimits } from '../../electron/keeper/isolation/sizes';
 import { EventLog } from '../../electron/keeper/warden/log';
@@ -114,7 +114,7 @@ test('a blocked bubblewrap gets the fix for its cause', () => {
 test('a size counts as enforced only when the kernel reports it', () => {
   expect(scopeCommand('medium').join(' ')).toContain('-p MemoryMax=8G -p MemorySwapMax=0 -p CPUQuota=400%');
   const reports = [`${8 * GIGABYTE}\n400000 100000`, 'max\n400000 100000', `${8 * GIGABYTE}\nmax 100000`, undefined];
-  expect(reports.map((report) => showsLimits(report, 'medium'))).toEqual([true, false, false, false]);
+  expect(reports.map((report) => showsLimits(report, { cpus: 4, gibibytes: 8 }))).toEqual([true, false, false, false]);
 });
 
 test('a host short of memory or disk is refused', () => {

@@ -68,7 +68,7 @@ export async function back(context: Context, id: string | undefined, flags: Retu
   if (!result.applied || result.conflicts.length > 0) process.exitCode = NOT_FULLY_APPLIED;
   else if (flags.resume && result.resumeCommand) {
     const { repo } = await findRecord(engine, { id: result.id, cwd });
-    engine.links.close();
+    await context.letGo();
     process.on('SIGINT', ignore);
     process.exitCode = await exitCodeOf(
       spawn(result.resumeCommand, { shell: true, cwd: repo?.root, stdio: 'inherit' }),

@@ -1,4 +1,5 @@
 import { hasCode, LidhopError } from '../../../shared/errors';
+import { passingOn } from '../../engine/handoff/fallback';
 import { handOff } from '../../engine/handoff/hand-off';
 import { finishHistory } from '../../engine/handoff/history';
 import { planHandoff, previewHandoff, withObstacles } from '../../engine/handoff/plan';
@@ -28,14 +29,19 @@ async function start(context: Context, flags: HandoffFlags, isNew: boolean): Pro
       showPreview(preview, print, true),
     );
 
-  const plan = await planHandoff(engine, request);
-  showPreview(plan.preview, tell, false);
-  await requireYes(isNew ? 'Start it?' : 'Hand it off?', flags.yes);
-
-  // The first Ctrl-C cancels while that is still clean. A second one leaves, and the next command settles the rest.
   const cancel = new AbortController();
-  process.once('SIGINT', () => cancel.abort(new LidhopError('cancelled', 'Cancelled. Nothing has moved.')));
-  const view = await handOff(engine, plan, { progress, detail: showStatus, signal: cancel.signal });
+  const onInterrupt = (): void => cancel.abort(new LidhopError('cancelled', 'Cancelled. Nothing has moved.'));
+  let chosen = {};
+  const view = await passingOn(engine.home, request, async (wish) => {
+    process.off('SIGINT', onInterrupt);
+    const plan = await planHandoff(engine, { ...wish, ...chosen });
+    chosen = { agent: plan.spec.agent, session: plan.spec.sessionId ?? undefined };
+    showPreview(plan.preview, tell, false);
+    await requireYes(isNew ? 'Start it?' : 'Hand it off?', flags.yes);
+    // The first Ctrl-C cancels while that is still clean. A second one leaves, and the next command settles the rest.
+    process.once('SIGINT', onInterrupt);
+    return handOff(engine, plan, { progress, detail: showStatus, signal: cancel.signal });
+  });
   if (context.wantsJson && view.setup?.ok === false) warn(`The set-up failed:\n${view.setup.output}`);
   context.output(view, showSandbox);
   if (view.historyPending) await followWithHistory(context, view.id, cancel.signal);

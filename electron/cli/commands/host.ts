@@ -1,30 +1,62 @@
-import { LOCAL, LOCAL_CAVEAT } from '../../../shared/host';
+import { LidhopError } from '../../../shared/errors';
+import { describePlace, LOCAL_CAVEAT, needsAccountKey } from '../../../shared/host';
+import { parseHost, type TypedHost } from '../../../shared/host-form';
 import { formatUsd } from '../../../shared/quantities';
 import { AGENTS } from '../../../shared/spec';
 import { parseChoice } from '../../../shared/terms';
 import type { HostView } from '../../../shared/views';
-import { addHost, describeHost, listHosts, removeHost, setDefaultHost, setUpHost } from '../../engine/hosts';
+import { addHost, listHosts, logIn, removeHost, setDefaultHost, setFallback, setUpHost } from '../../engine/hosts';
+import { findHost } from '../../engine/store/hosts';
 import type { Context } from '../context';
+import { readKey } from '../secret-input';
 import { showChecks } from '../show';
 import { print, printTable, progress, tell, warn } from '../terminal';
+
+const accountKey = async (): Promise<string> => process.env.E2B_API_KEY || readKey('API key for E2B');
 
 export async function add(
   context: Context,
   name: string,
-  destination: string,
-  flags: { identity?: string; rate?: string; isolation?: string },
+  destination: string | undefined,
+  flags: Omit<TypedHost, 'name'>,
 ): Promise<void> {
-  const host = describeHost(name, destination, flags);
-  progress(`Checking ${host.destination}`);
-  const added = await addHost(context.engine, host, (checks) => showChecks(checks, tell));
-  context.output(added, () => print(`Added ${name}${added.default ? ', as the default host' : ''}.`));
+  const host = parseHost({ ...flags, name, destination });
+  const key = needsAccountKey(host) ? await accountKey() : undefined;
+  const image = host.isolation === 'container' ? '. An image that is not there yet takes some minutes' : '';
+  progress(`Checking ${host.kind === 'local' ? 'this machine' : describePlace(host)}${image}`);
+  const added = await addHost(context.engine, host, (checks) => showChecks(checks, tell), key);
+  if (added.warning) warn(added.warning);
+  context.output(added, () => print(`Added ${added.name}${added.default ? ', as the default host' : ''}.`));
+}
+
+export async function login(context: Context, name: string): Promise<void> {
+  const host = await findHost(context.engine.home, name);
+  if (!needsAccountKey(host)) {
+    const hint = host.kind === 'cloud' ? 'Run `sbx login`.' : 'See `lidhop host ls`.';
+    throw new LidhopError('usage', `Lidhop holds no key for ${name}.`, hint);
+  }
+  const warning = await logIn(context.engine, host, await accountKey());
+  if (warning) warn(warning);
+  context.output({ name, warning }, () => print(`Saved the key for ${name}.`));
+}
+
+export async function fallback(context: Context, names: string[], { none = false }: { none?: boolean }): Promise<void> {
+  if (none && names.length > 0) throw new LidhopError('usage', 'Give hosts or --none, not both.');
+  if (none || names.length > 0) await setFallback(context.engine, names);
+  const hosts = (await listHosts(context.engine)).filter((host) => host.fallback !== null);
+  const chosen = hosts.sort((a, b) => (a.fallback ?? 0) - (b.fallback ?? 0));
+  for (const { name, usdPerHour } of chosen.filter((host) => names.length > 0 && host.usdPerHour > 0))
+    warn(`${name} is a paid host, at ${formatUsd(usdPerHour)} an hour, and a handoff may now go there.`);
+  context.output({ fallback: chosen.map(({ name }) => name) }, ({ fallback: order }) =>
+    print(order.length > 0 ? order.join(', then ') : 'A handoff goes only to the default host.'),
+  );
 }
 
 export async function ls(context: Context): Promise<void> {
   const row = (host: HostView): string[] => [
-    `${host.name}${host.default ? ' (default)' : ''}`,
-    host.kind === 'ssh' ? host.destination : 'this machine; does not outlive sleep',
-    host.isolation,
+    `${host.name}${host.default ? ' (default)' : host.fallback === null ? '' : ` (fallback ${host.fallback})`}`,
+    describePlace(host),
+    host.image ? `${host.isolation}: ${host.image}` : host.isolation,
     `${formatUsd(host.usdPerHour)}/h`,
   ];
   context.output(await listHosts(context.engine), (hosts) =>
@@ -39,8 +71,9 @@ export async function rm(context: Context, name: string, { force = false }: { fo
 
 export async function setDefault(context: Context, name?: string): Promise<void> {
   if (name !== undefined) await setDefaultHost(context.engine, name);
-  if (name === LOCAL) warn(LOCAL_CAVEAT);
-  const chosen = (await listHosts(context.engine)).find((host) => host.default)?.name ?? null;
+  const host = (await listHosts(context.engine)).find((each) => each.default);
+  if (name !== undefined && host?.kind === 'local') warn(LOCAL_CAVEAT);
+  const chosen = host?.name ?? null;
   context.output({ default: chosen }, () => print(chosen ?? 'There is no default host.'));
 }
 

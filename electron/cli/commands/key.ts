@@ -2,13 +2,9 @@ import { LidhopError } from '../../../shared/errors';
 import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/spec';
 import type { KeyView } from '../../../shared/views';
 import { cleanBaseUrl, listKeys, removeKey, setKey } from '../../engine/keys';
-import { collect, limitBytes } from '../../system/byte-reader';
-import { decodeText } from '../../system/files';
 import type { Context } from '../context';
-import { askSecret } from '../questions';
+import { readKey } from '../secret-input';
 import { print, printTable, warn } from '../terminal';
-
-const LONGEST_INPUT = 64 * 1024;
 
 /** What was typed is not repeated: it may be the key. */
 function agentNamed(text: string): AgentName {
@@ -25,10 +21,7 @@ function agentNamed(text: string): AgentName {
 export async function set(context: Context, name: string, { baseUrl }: { baseUrl?: string }): Promise<void> {
   const agent = agentNamed(name);
   const url = baseUrl === undefined ? null : cleanBaseUrl(baseUrl);
-  const tooLong = (): Error => new LidhopError('bad_key', 'That is far too long to be an API key.');
-  const pasted = process.stdin.isTTY
-    ? await askSecret(`API key for ${AGENT_TITLES[agent]}`)
-    : decodeText(await collect(limitBytes(process.stdin, LONGEST_INPUT, tooLong)));
+  const pasted = await readKey(`API key for ${AGENT_TITLES[agent]}`);
   const saved = await setKey(context.engine.home, agent, pasted, url);
   if (saved.warning) warn(saved.warning);
   context.output(saved, () =>

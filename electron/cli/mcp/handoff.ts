@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import type { RequestHandlerExtra } from '@modelcontextprotocol/sdk/shared/protocol.js';
 import type { ServerNotification, ServerRequest } from '@modelcontextprotocol/sdk/types.js';
-import { type Grant, requireWithinGrant } from '../../../shared/agent-grant';
+import { type Grant, isOpenToAgents, requireWithinGrant } from '../../../shared/agent-grant';
 import { LidhopError } from '../../../shared/errors';
 import { MINUTE, SECOND } from '../../../shared/quantities';
 import { parseTerms } from '../../../shared/terms';
@@ -11,7 +11,7 @@ import type { Engine } from '../../engine/engine';
 import { findCaller } from '../../engine/self-handoff/caller';
 import { offerGrant } from '../../engine/self-handoff/grant';
 import { readGrant, saveGrant } from '../../engine/store/grants';
-import { findHost } from '../../engine/store/hosts';
+import { findHost, readHosts } from '../../engine/store/hosts';
 import { ignore } from '../../system/async';
 import { startMove } from '../../engine/self-handoff/mover';
 import type { HandoffInput } from './server';
@@ -67,12 +67,15 @@ export async function handOffCaller(
 
   const { cwd, agent, id: session } = caller;
   const ticket = randomUUID();
-  const order = { cwd, agent, session, ticket, prompt, host: host.name, granted: grant.terms };
+  const { hosts, fallback: listed } = await readHosts(engine.home);
+  const isOpen = (name: string): boolean => hosts.some((spare) => spare.name === name && isOpenToAgents(spare));
+  const fallback = hostName === undefined ? listed.filter(isOpen) : [];
+  const order = { cwd, agent, session, ticket, prompt, host: host.name, fallback, granted: grant.terms };
   const heartbeat = startHeartbeat(call);
   try {
     const ready = await startMove({ ...order, size: wishes.size, deadline: wishes.deadline }, call.signal);
     const next = 'The handoff is done, and this session continues in that sandbox. On the laptop, do nothing more.';
-    return { ...ready, host: host.name, ticket, next };
+    return { ...ready, ticket, next };
   } finally {
     clearInterval(heartbeat);
   }

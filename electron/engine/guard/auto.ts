@@ -1,7 +1,7 @@
 import { isAbsolute } from 'node:path';
 import { autoNotes } from '../../../shared/auto-notes';
 import { LidhopError, reportOf } from '../../../shared/errors';
-import { LOCAL, LOCAL_CAVEAT } from '../../../shared/host';
+import { LOCAL_CAVEAT } from '../../../shared/host';
 import { lidAnswer, type Protection } from '../../../shared/protection';
 import { HOUR } from '../../../shared/quantities';
 import { AGENT_TITLES, AGENTS } from '../../../shared/spec';
@@ -12,6 +12,7 @@ import { ignore } from '../../system/async';
 import { exists, relativeInside } from '../../system/files';
 import { findProgram } from '../../system/run';
 import type { Engine } from '../engine';
+import { hostsToTry } from '../handoff/fallback';
 import { type DryRun, type HandoffRequest, previewHandoff } from '../handoff/plan';
 import { removeStandby } from '../handoff/settle';
 import { listKeys } from '../keys';
@@ -19,7 +20,6 @@ import { knownSandboxes } from '../sandboxes/list';
 import { findSession } from '../sessions';
 import { type Consent, readConsents, saveConsent } from '../store/consents';
 import { markKept } from '../store/fence';
-import { findHost } from '../store/hosts';
 import { allRecords } from '../store/records';
 import { readSettings } from '../store/settings';
 import { fenceCommands, writeFenceScript } from './fence-script';
@@ -40,14 +40,16 @@ export interface AutoOffer extends Pick<DryRun, 'preview' | 'obstacles'> {
 /** What turning automatic handoff on would mean. It changes nothing. */
 export async function offerAuto(engine: Engine, request: AutoRequest): Promise<AutoOffer> {
   const { root } = await findRepo(request.cwd);
-  const host = await findHost(engine.home, request.host);
-  if (host.name === LOCAL)
+  const [host, ...spares] = await hostsToTry(engine.home, request);
+  const fallback = spares.filter(({ kind }) => kind !== 'local').map(({ name }) => name);
+  if (host.kind === 'local')
     throw new LidhopError('no_host', LOCAL_CAVEAT, 'Add a server with `lidhop host add`, and name it with --host.');
   const session = await findSession(root, request, ([first]) => Promise.resolve(first as SessionView)).catch(ignore);
   const agent = session?.agent ?? request.agent ?? (await listKeys(engine.home))[0]?.agent;
   const flags = { ...request.terms, deadline: request.terms.deadline ?? NIGHT_MS };
   const { preview, obstacles, terms, suspects } = await previewHandoff(engine, {
     ...request,
+    fallback,
     agent,
     session: session?.id,
     isNew: !session,
@@ -60,6 +62,7 @@ export async function offerAuto(engine: Engine, request: AutoRequest): Promise<A
     family: await familyOf(root),
     repo: root,
     host: host.name,
+    fallback,
     terms: {
       ...terms,
       include: terms.include.map((path) => (isAbsolute(path) ? (relativeInside(root, path) ?? path) : path)),

@@ -10,6 +10,7 @@ import { lstatIfExists } from '../../system/files';
 import type { Engine } from '../engine';
 import { bringBack, type ReturnRequest } from '../return/bring-back';
 import { reach } from '../sandboxes/find';
+import { refreshHost } from '../sandboxes/list';
 import { keepUp } from '../sandboxes/watch';
 import type { Consent } from '../store/consents';
 import { isKept } from '../store/fence';
@@ -54,7 +55,8 @@ export class Errands {
       const { note, branch } = await revoke(engine, record);
       return void (branch && tell('both sides did work', note));
     }
-    if (phase !== 'away' || !repo || !consents.some(({ host }) => host === record.host)) return;
+    const agreed = consents.filter(({ host, fallback = [] }) => [host, ...fallback].includes(record.host));
+    if (phase !== 'away' || !repo || agreed.length === 0) return;
     const seen = await readSeen(engine.home, id);
     if (
       !seen?.state.spec.automatic ||
@@ -62,11 +64,18 @@ export class Errands {
     )
       return;
     const found = await reach(engine, record);
-    const state = await saveSeen(engine.home, await found.call('status', { id }));
-    await keepUp(engine, found, state);
-    if (state.agentState === 'working' || state.agentState === 'none' || state.interactive) return;
-    const family = await familyOf(repo.root);
-    if (state.agentState === 'done' && consents.some((consent) => consent.family === family && consent.autoReturn)) {
+    const returnsItself = async (): Promise<boolean> => {
+      const family = await familyOf(repo.root);
+      return agreed.some((consent) => consent.family === family && consent.autoReturn);
+    };
+    let state = await found.call('status', { id });
+    // Only its VM knows whether the agent finished, and the user has asked for finished work to come home.
+    if (state.isOutdated && (await returnsItself())) state = await found.call('status', { id }, { mayWake: true });
+    await keepUp(engine, found, await saveSeen(engine.home, state));
+    const isUnderWay = state.agentState === 'working' || state.agentState === 'none' || state.interactive;
+    if (isUnderWay && !state.isOutdated) return;
+    if (found.host.kind === 'cloud') await refreshHost(engine, found.host);
+    if (state.agentState === 'done' && (await returnsItself())) {
       const files = await this.returnIfPlain(id);
       if (files !== undefined)
         tell('the work is home', `${id} changed ${plural(files, 'file')}. ${state.summary ?? ''}`);

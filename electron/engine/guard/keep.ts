@@ -1,4 +1,4 @@
-import { hasCode, LidhopError } from '../../../shared/errors';
+import { hasCode, isOutOfReach, LidhopError } from '../../../shared/errors';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { reopenSession, settleNow } from '../handoff/settle';
@@ -60,7 +60,7 @@ export async function keepHere(engine: Engine, record: SandboxRecord): Promise<K
   await markKept(engine.home, id);
   await reopenSession(engine, record);
   return revoke(engine, record).catch((error: unknown) => {
-    if (!hasCode(error, 'host_unreachable', 'outcome_unknown', 'busy')) throw error;
+    if (!isOutOfReach(error) && !hasCode(error, 'not_signed_in', 'outcome_unknown', 'busy')) throw error;
     const note = `The session stays here. ${id} is stopped as soon as ${host} answers; whatever it does until then is kept on a branch.`;
     return { id, revoked: false, branch: null, resumeCommand: null, note };
   });

@@ -11,14 +11,20 @@ import { withCut } from '../../git/history-cut';
 import { ignore } from '../../system/async';
 import { exists, expandHome } from '../../system/files';
 import type { Engine } from '../engine';
-import { chooseSandbox, requireFreeRepo } from '../handoff/choose';
+import { canReuse, recordSandbox } from '../handoff/choose';
+import type { HostWish } from '../handoff/fallback';
 import { type HandoffPlan, planHandoff } from '../handoff/plan';
 import { recordsOf } from '../handoff/settle';
 import type { Consent } from '../store/consents';
-import { forgetPulled, type SandboxRecord, saveRecord, saveSeen, withRepoLock } from '../store/records';
+import { type SandboxRecord, saveSeen, withRepoLock } from '../store/records';
 
 /** A handoff's plan under the terms that the user agreed to. The repo's own file can no longer change them. */
-export async function planStandby(engine: Engine, session: SessionView, consent: Consent): Promise<HandoffPlan> {
+export async function planStandby(
+  engine: Engine,
+  session: SessionView,
+  consent: Consent,
+  hosts: HostWish,
+): Promise<HandoffPlan> {
   // A sibling worktree need not have every file that was named.
   const areThere = await Promise.all(
     consent.terms.include.map((path) => exists(resolve(session.repo, expandHome(path)))),
@@ -29,7 +35,7 @@ export async function planStandby(engine: Engine, session: SessionView, consent:
     cwd,
     agent,
     session: id,
-    host: consent.host,
+    ...hosts,
     terms,
     defaults: terms,
     isStanding: true,
@@ -68,25 +74,14 @@ export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent)
       }));
     const isUsable =
       state && state.base && state.state !== 'lost' && state.ownership.owner === 'laptop' && !state.returnedTo;
-    if (existing?.consentAt === consent.at && isUsable && isSameKind(state.spec, plan.spec)) {
+    const isAsAgreed = existing?.consentAt === consent.at && isUsable && isSameKind(state.spec, plan.spec);
+    if (isAsAgreed && !state.isOutdated && (await canReuse(engine, host, existing.id, plan.spec))) {
       const base = await readCheckpoint(plan.capture.store, state.base ?? '').catch(ignore);
       return { record: existing, state, holds: base && withCut(base, state.cut), cut: state.cut };
     }
 
-    await requireFreeRepo(engine, cargo.repo.root);
-    const { id, holds, cut } = await chooseSandbox(engine, plan);
-    const spec = { ...plan.spec, id };
-    await forgetPulled(engine.home, id);
-    const record = await saveRecord<SandboxRecord>(engine.home, {
-      id,
-      host: host.name,
-      repo: cargo.repo,
-      phase: 'standby',
-      consentAt: consent.at,
-      base: null,
-      variables: Object.keys(variables),
-      result: null,
-    });
+    const { record, spec, holds, cut } = await recordSandbox(engine, plan, { phase: 'standby', consentAt: consent.at });
+    const { id } = spec;
     if (!holds) await call('create', { spec });
     const prepared = await saveSeen(engine.home, await call('prepare', { id, spec, key, variables, meter: NEW_METER }));
     return { record, state: prepared, holds: holds?.[0], cut };

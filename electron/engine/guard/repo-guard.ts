@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type ErrorReport, hasCode, LidhopError, reportOf } from '../../../shared/errors';
+import { type ErrorReport, hasCode, isOutOfReach, LidhopError, reportOf } from '../../../shared/errors';
 import { costOf } from '../../../shared/cost';
 import type { Protection } from '../../../shared/protection';
 import { MINUTE, SECOND } from '../../../shared/quantities';
 import type { SessionView } from '../../../shared/views';
 import { Bell } from '../../system/async';
 import type { Engine } from '../engine';
+import { isWorthPassingOn, passingOn } from '../handoff/fallback';
 import { alreadyHandedOff, settleNow } from '../handoff/settle';
 import type { Consent } from '../store/consents';
 import { dropClaim, isKept, readClaim } from '../store/fence';
@@ -158,8 +159,11 @@ export class RepoGuard {
       } catch (error) {
         this.problem = hasCode(error, 'no_session', 'busy') ? null : reportOf(error);
         // Without a link the standby has the last checkpoint that it could have. After any other failure it falls behind.
-        if (!hasCode(error, 'host_unreachable', 'busy')) this.disarm();
-        if (hasCode(error, 'wrong_state', 'sandbox_lost', 'sandbox_failed', 'bad_checkpoint')) this.dropStandby();
+        if (!isOutOfReach(error) && !hasCode(error, 'busy')) this.disarm();
+        if (hasCode(error, 'wrong_state', 'sandbox_lost', 'sandbox_failed', 'bad_checkpoint', 'time_ceiling'))
+          this.dropStandby();
+        // One that may be armed stays where it is, or two could take over.
+        if (isWorthPassingOn(error) && this.consent?.fallback?.length && this.lease?.isAtRest) this.drop();
         const isPassing = hasCode(error, 'host_unreachable', 'no_session', 'busy');
         restMs = Math.min(RETRY_MS * 2 ** failures++, isPassing ? 4 * RETRY_MS : SLOWEST_RETRY_MS);
       }
@@ -242,8 +246,15 @@ export class RepoGuard {
       this.dropStandby();
     }
     if (!session || !consent) return;
-    const host = await findHost(this.engine.home, consent.host);
-    if (!isWorking && host.usdPerHour > 0) return void (this.lease?.isAtRest && (await this.standby?.stop()));
+    const host = (this.standby && this.lease?.terms.host) ?? (await findHost(this.engine.home, consent.host));
+    const isSpare = host.name !== consent.host;
+    if (!isWorking && (host.usdPerHour > 0 || isSpare)) {
+      if (!this.lease?.isAtRest) return;
+      await this.standby?.stop();
+      // So that the next turn tries the user's first choice again.
+      if (isSpare) this.drop();
+      return;
+    }
     if (this.lease && !this.standby && !this.lease.isAtRest) return;
     await requireDayBudget(this.engine);
     const standby = (this.standby ??= await this.open(session, consent));
@@ -256,8 +267,12 @@ export class RepoGuard {
   }
 
   private async open(session: SessionView, consent: Consent): Promise<Standby> {
-    const plan = await planStandby(this.engine, session, consent);
-    const opened = await openStandby(this.engine, plan, consent);
+    // Another host is used, and perhaps paid for, only while there is work to protect.
+    const hosts = { host: consent.host, fallback: session.activity === 'working' ? consent.fallback : [] };
+    const { plan, ...opened } = await passingOn(this.engine.home, hosts, async (wish) => {
+      const planned = await planStandby(this.engine, session, consent, wish);
+      return { plan: planned, ...(await openStandby(this.engine, planned, consent)) };
+    });
     const lease = await this.holdLease(opened.record, session.id);
     lease.standFor(session.id);
     lease.learn(opened.state);

@@ -84,14 +84,14 @@ export class Standby {
 
   /** The keychain can prompt, so it is read again only when the user has saved a key since. */
   private async checkKey(): Promise<void> {
-    const { plan } = this.parts;
+    const { plan, record } = this.parts;
     const isNew = (await keysChangedAt(this.engine.home)) > this.keyAt;
     if (isNew) {
       plan.key = await requireKey(this.engine.home, plan.cargo.agent);
       [this.keyAt, this.describedAt, this.probedAt] = [Date.now(), 0, 0];
     }
     if (Date.now() - this.probedAt < PROBE_EVERY_MS) return;
-    await this.call('probeKey', { agent: plan.cargo.agent, key: plan.key });
+    await this.call('probeKey', { id: record.id, agent: plan.cargo.agent, key: plan.key });
     this.probedAt = Date.now();
   }
 
@@ -125,6 +125,14 @@ export class Standby {
       throw new LidhopError('setup_failed', `The set-up failed: ${output.split('\n').slice(-3).join(' ').slice(-300)}`);
   }
 
+  /** A cloud had no machine to try the key from before, and its VM must outlive a takeover. */
+  private async readyVm(): Promise<void> {
+    const { plan, lease, record } = this.parts;
+    if (plan.host.kind !== 'cloud') return;
+    if (!this.isReady) await this.call('probeKey', { id: record.id, agent: plan.cargo.agent, key: plan.key });
+    await (await this.engine.links.cloud(plan.host)).readyToArm(record.id, lease.terms.leaseMs);
+  }
+
   async bringUpToDate(isWorking: boolean, progress: Progress): Promise<void> {
     const { lease } = this.parts;
     // One that stopped while its agent was idle is left so.
@@ -137,6 +145,7 @@ export class Standby {
     if (this.feed.isBehind) await this.feed.send();
     this.feed.followWithHistory();
     await this.setUp(progress);
+    if (!lease.isArmed) await this.readyVm();
     this.isReady = true;
   }
 }

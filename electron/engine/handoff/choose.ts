@@ -1,5 +1,7 @@
 import { LidhopError } from '../../../shared/errors';
+import type { Host } from '../../../shared/host';
 import type { Cut } from '../../../shared/manifest';
+import type { Spec } from '../../../shared/spec';
 import { isSpent } from '../../../shared/warden-state';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
 import { withCut } from '../../git/history-cut';
@@ -7,16 +9,20 @@ import { lidhopRefNames } from '../../git/kept-refs';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { newSandboxId } from '../sandbox-names';
-import { allRecords, isAway } from '../store/records';
+import { allRecords, forgetPulled, isAway, type SandboxRecord, saveRecord } from '../store/records';
 import { readUndoPoint } from '../store/undo-point';
 import { cutFor, isCut } from './history';
 import type { HandoffPlan } from './plan';
 import { alreadyHandedOff, recordsOf, settle } from './settle';
 
+export async function canReuse(engine: Engine, host: Host, id: string, spec: HandoffPlan['spec']): Promise<boolean> {
+  return host.kind !== 'cloud' || (await engine.links.cloud(host)).canReuse(id, spec);
+}
+
 /** A returned sandbox or a dismissed standby of this repo, with its history and installed packages, or else a new name. */
-export async function chooseSandbox(
+async function chooseSandbox(
   engine: Engine,
-  { cargo, capture, host, historyBytes }: HandoffPlan,
+  { cargo, capture, host, historyBytes, spec: next }: HandoffPlan,
 ): Promise<{ id: string; holds?: Checkpoint[]; cut: Cut }> {
   const [{ sandboxes, unreadable }, refs] = await Promise.all([
     engine.links.to(host)('list', {}),
@@ -27,6 +33,7 @@ export async function chooseSandbox(
     const state = sandboxes.find(({ spec }) => spec.id === id);
     if (!state || state.spec.isolation !== host.isolation || branches.includes(id)) continue;
     if (phase === 'standby' ? state.state !== 'stopped' : phase !== 'home' || !isSpent(state)) continue;
+    if (state.isOutdated || !(await canReuse(engine, host, id, next))) continue;
     const held = phase === 'standby' || base === state.base ? state.base : null;
     const earlier = held ? await readCheckpoint(capture.store, held).catch(ignore) : undefined;
     const cut = cutFor(capture.checkpoint, historyBytes, earlier !== undefined && !isCut(state.cut));
@@ -42,7 +49,7 @@ export async function chooseSandbox(
 }
 
 /** Dismisses the guard's standby too. The caller holds the repo's lock. */
-export async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
+async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
   for (const record of (await recordsOf(engine, root)).filter((found) => isAway(found) || found.phase === 'standby'))
     if (await settle(engine, record)) throw alreadyHandedOff(record);
   const point = await readUndoPoint(engine.home, root);
@@ -55,4 +62,18 @@ export async function requireFreeRepo(engine: Engine, root: string): Promise<voi
       `Finish it with \`lidhop back ${point.sandbox}\`, or reverse it with \`lidhop undo\`.`,
     );
   }
+}
+
+/** Chooses the plan's sandbox, and records it before its host hears of it. The caller holds the repo's lock. */
+export async function recordSandbox(
+  engine: Engine,
+  plan: HandoffPlan,
+  start: Pick<SandboxRecord, 'phase' | 'consentAt'>,
+): Promise<{ record: SandboxRecord; spec: Spec; holds?: Checkpoint[]; cut: Cut }> {
+  const { cargo, host, variables } = plan;
+  await requireFreeRepo(engine, cargo.repo.root);
+  const { id, holds, cut } = await chooseSandbox(engine, plan);
+  await forgetPulled(engine.home, id);
+  const fresh = { id, host: host.name, repo: cargo.repo, base: null, variables: Object.keys(variables), result: null };
+  return { record: await saveRecord(engine.home, { ...fresh, ...start }), spec: { ...plan.spec, id }, holds, cut };
 }

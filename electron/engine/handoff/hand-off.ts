@@ -13,17 +13,9 @@ import { resumeCommand } from '../sessions';
 import { reached } from '../steps';
 import { markMoved } from '../store/fence';
 import { saveGrant } from '../store/grants';
-import {
-  forgetPulled,
-  readRecord,
-  readSeen,
-  type SandboxRecord,
-  saveRecord,
-  saveSeen,
-  withRepoLock,
-} from '../store/records';
+import { readRecord, readSeen, type SandboxRecord, saveRecord, saveSeen, withRepoLock } from '../store/records';
 import { captureCargo, sideFilesOf } from './cargo';
-import { chooseSandbox, requireFreeRepo } from './choose';
+import { recordSandbox } from './choose';
 import type { HandoffPlan } from './plan';
 import { settle } from './settle';
 import { fillStandby, sendPack, type Watcher } from './standby';
@@ -81,20 +73,9 @@ export interface HandoffWatcher extends Watcher {
 export function handOff(engine: Engine, plan: HandoffPlan, watcher: HandoffWatcher): Promise<SandboxView> {
   const { cargo, capture, host, key, variables } = plan;
   return withRepoLock(engine.home, cargo.repo.root, async () => {
-    await requireFreeRepo(engine, cargo.repo.root);
-    const { id, holds, cut } = await chooseSandbox(engine, plan);
-    const spec = { ...plan.spec, id };
+    const { record, spec, holds, cut } = await recordSandbox(engine, plan, { phase: 'preparing' });
+    const { id } = spec;
     const call = engine.links.to(host);
-    await forgetPulled(engine.home, id);
-    const record = await saveRecord<SandboxRecord>(engine.home, {
-      id,
-      host: host.name,
-      repo: cargo.repo,
-      phase: 'preparing',
-      base: null,
-      variables: Object.keys(variables),
-      result: null,
-    });
 
     let wasEnded = false;
     let owning: Promise<void> | undefined;

@@ -1,11 +1,9 @@
 import { realpath } from 'node:fs/promises';
-import { type ErrorReport, LidhopError, reportOf } from '../../../shared/errors';
-import type { Host } from '../../../shared/host';
+import { mostCost } from '../../../shared/describe';
+import { errorFrom, type ErrorReport, LidhopError, reportOf } from '../../../shared/errors';
+import { type Host, rateOf } from '../../../shared/host';
 import { branchName } from '../../../shared/manifest';
-import type { Preflight } from '../../../shared/protocol';
-import { formatBytes, GIGABYTE } from '../../../shared/quantities';
-import { checkRoom } from '../../../shared/room';
-import { type AgentName, type ModelKey, SIZES, type Spec } from '../../../shared/spec';
+import { type AgentName, type ModelKey, type Spec } from '../../../shared/spec';
 import type { Terms } from '../../../shared/terms';
 import type { Preview } from '../../../shared/views';
 import { findTranscript, type SessionFacts } from '../../agents/adapter';
@@ -19,23 +17,23 @@ import { requireKey } from '../keys';
 import { refreshHost } from '../sandboxes/list';
 import { type ChooseSession, findSession, liveSessionsIn, placeOf } from '../sessions';
 import { thisComputer } from '../store/computer';
-import { findHost } from '../store/hosts';
 import { storeOf } from '../store/records';
 import { readSettings } from '../store/settings';
 import { captureCargo, type Cargo, mainRepoOf, repoPlace, sideFilesOf } from './cargo';
+import { hostsToTry, type HostWish, isWorthPassingOn, passedOverWarnings, passingOn } from './fallback';
+import { askHost, cloudWarnings, describeSpare, hostTerms } from './host-fit';
 import { sessionWarnings, takeInventory } from './preview';
 import { resolveTerms, type TrustRepo, variablesNamed } from './repo-terms';
 import { selectFiles } from './selection';
 import { requireNoHandoff } from './settle';
 
-export interface HandoffRequest {
+export interface HandoffRequest extends HostWish {
   cwd: string;
   agent?: AgentName;
   session?: string;
   /** Starts a new session of `agent` instead of moving one. */
   isNew?: boolean;
   prompt?: string;
-  host?: string;
   terms: Partial<Terms>;
   /** In place of the user's settings. */
   defaults?: Terms;
@@ -76,6 +74,7 @@ async function gather(engine: Engine, request: HandoffRequest) {
     request.terms,
     request.trustRepo,
   );
+  warnings.unshift(...passedOverWarnings(request));
   const variables = variablesNamed(terms.env);
   if (!request.isStanding) await requireNoHandoff(engine, root);
   const session = request.isNew ? undefined : await findSession(root, request, request.chooseSession);
@@ -93,7 +92,7 @@ async function gather(engine: Engine, request: HandoffRequest) {
   return { info, settings, terms, setup, warnings, variables, session, agent, place };
 }
 
-async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather>>, host: Host | undefined) {
+async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather>>, [host, ...spares]: Host[]) {
   const { info, settings, terms, setup, session, agent, place } = gathered;
   const repo = await repoPlace(info);
   const [selection, store, mainRepo] = await Promise.all([
@@ -109,9 +108,24 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
     LOCAL_AGENTS[agent].facts(place, transcript),
   ]);
   const { suspects, historyBytes, ...inventory } = await takeInventory(cargo, capture, sideFiles);
+  const bill = {
+    usdPerHour: host ? rateOf(host, terms.size) : 0,
+    provider: host?.kind === 'cloud' ? host.provider : null,
+    budgetUsd: terms.budget,
+  };
+  const next = spares.map((spare) => describeSpare(spare, terms)).join(', then ');
   const preview: Preview = {
     ...inventory,
-    warnings: [...sessionWarnings(cargo, facts, host), ...gathered.warnings, ...inventory.warnings],
+    ...bill,
+    mostUsd: mostCost({ ...bill, deadlineMs: terms.deadline }).totalUsd,
+    fallback: spares.map(({ name }) => name),
+    warnings: [
+      ...sessionWarnings(cargo, facts, host),
+      ...cloudWarnings(host, terms),
+      ...(next ? [`If ${host?.name ?? ''} is unreachable or full, it goes to ${next}.`] : []),
+      ...gathered.warnings,
+      ...inventory.warnings,
+    ],
     repo: repo.root,
     branch: branchName(capture.checkpoint.manifest.repos[0].branch),
     agent,
@@ -124,49 +138,10 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
     size: terms.size,
     sizeEnforced: false,
     deadlineSeconds: terms.deadline / 1000,
-    usdPerHour: host?.usdPerHour ?? 0,
-    budgetUsd: terms.budget,
+
     network: { mode: terms.network, allow: terms.allow },
   };
   return { cargo, capture, facts, preview, suspects, historyBytes };
-}
-
-export function requireEnforceable(host: Host, { mode }: Spec['network']): void {
-  if (host.isolation !== 'none' || mode === 'open') return;
-  throw new LidhopError(
-    'isolation_unavailable',
-    `${host.name} does not isolate, so it can’t enforce the network "${mode}".`,
-    'Use a host with bubblewrap, or --network open.',
-  );
-}
-
-/** Asks the host while the repo is being read. The function that it returns waits for the answer, and weighs it. */
-function askHost(
-  engine: Engine,
-  host: Host,
-  agent: AgentName,
-  key: ModelKey,
-): (preview: Preview, facts: SessionFacts) => Promise<void> {
-  const asking = engine.links.to(host)('preflight', { agent, isolation: host.isolation, key });
-  asking.catch(ignore);
-  return async (preview, { version }) => {
-    requireEnforceable(host, preview.network);
-    weighHost(host, await asking, preview, version);
-  };
-}
-
-function weighHost(host: Host, answer: Preflight, preview: Preview, version: string | null): void {
-  const { agent, bytes, size } = preview;
-  const { freeMemory, freeDisk, sizeEnforceable, agentVersion } = answer;
-  checkRoom(freeMemory, freeDisk, bytes);
-  preview.sizeEnforced = sizeEnforceable;
-  if (version && agentVersion.localeCompare(version, 'en', { numeric: true }) < 0) {
-    preview.warnings.push(
-      `${host.name} has ${agent} ${agentVersion}, older than this session’s ${version}. \`lidhop host setup\` brings it level.`,
-    );
-  }
-  if (freeMemory < SIZES[size].gibibytes * GIGABYTE)
-    preview.warnings.push(`${host.name} has ${formatBytes(freeMemory)} of memory free, less than the size ${size}.`);
 }
 
 export interface DryRun {
@@ -183,32 +158,41 @@ export function withObstacles({ preview, obstacles }: Pick<DryRun, 'preview' | '
   return { ...preview, warnings: [...stops, ...preview.warnings] };
 }
 
-/** A dry run shows what would move even before there is a key or a host. */
-export async function previewHandoff(engine: Engine, request: HandoffRequest): Promise<DryRun> {
+async function previewOnFirstHost(engine: Engine, request: HandoffRequest): Promise<DryRun> {
   const gathered = await gather(engine, request);
   const obstacles: ErrorReport[] = [];
   const note = (error: unknown): undefined => void obstacles.push(reportOf(error));
   const key = await requireKey(engine.home, gathered.agent).catch(note);
-  const host = await (request.host
-    ? findHost(engine.home, request.host)
-    : findHost(engine.home, undefined).catch(note));
-  const checkHost = host && key && askHost(engine, host, gathered.agent, key);
-  const { preview, facts, suspects } = await survey(engine, gathered, host);
+  const hosts = (await hostsToTry(engine.home, request).catch(request.host ? undefined : note)) ?? [];
+  const checkHost = hosts[0] && key && askHost(engine, hosts[0], gathered.agent, key);
+  const { preview, facts, suspects } = await survey(engine, gathered, hosts);
   await checkHost?.(preview, facts).catch(note);
   return { preview, obstacles, terms: gathered.terms, suspects };
 }
 
+/** A dry run shows what would move even before there is a key or a host. A standing one is of the first host only. */
+export function previewHandoff(engine: Engine, request: HandoffRequest): Promise<DryRun> {
+  return passingOn(engine.home, request, async (wish) => {
+    const dryRun = await previewOnFirstHost(engine, wish);
+    const obstacle = dryRun.obstacles.find(isWorthPassingOn);
+    if (obstacle && dryRun.preview.fallback.length > 0 && !request.isStanding) throw errorFrom(obstacle);
+    return dryRun;
+  });
+}
+
+/** For the first host that has not been passed over. */
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
-  await findHost(engine.home, request.host).then((host) => engine.links.warmUp(host), ignore);
+  await hostsToTry(engine.home, request).then(([first]) => engine.links.warmUp(first), ignore);
   const gathered = await gather(engine, request);
   const { agent, terms, settings, place, variables } = gathered;
   const key = await requireKey(engine.home, agent);
-  const host = await findHost(engine.home, request.host);
+  const hosts = await hostsToTry(engine.home, request);
+  const [host] = hosts;
   const checkHost = askHost(engine, host, agent, key);
   // The host may know of a handoff whose record was lost here.
   const listing = refreshHost(engine, host);
   listing.catch(ignore);
-  const { cargo, capture, facts, preview, historyBytes } = await survey(engine, gathered, host);
+  const { cargo, capture, facts, preview, historyBytes } = await survey(engine, gathered, hosts);
   await checkHost(preview, facts);
   await listing;
   await requireNoHandoff(engine, place.repo);
@@ -224,13 +208,12 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     sessionId: preview.sessionId,
     permissions: facts.permissions,
     agentSettings: facts.settings,
-    isolation: host.isolation,
+    ...hostTerms(host, terms.size),
     size: terms.size,
     network: preview.network,
     deadlineMs: terms.deadline,
     idleMs: terms.idle,
     budgetUsd: terms.budget,
-    usdPerHour: host.usdPerHour,
     prices: settings.prices,
     limits: settings.limits,
     setup: gathered.setup?.script ?? null,

@@ -1,4 +1,4 @@
-import { hasCode, LidhopError } from '../../../shared/errors';
+import { hasCode, isOutOfReach, LidhopError } from '../../../shared/errors';
 import type { WardenState } from '../../../shared/warden-state';
 import { LOCAL_AGENTS } from '../../agents/local';
 import { ignore } from '../../system/async';
@@ -49,7 +49,8 @@ async function dismissStandby(engine: Engine, record: SandboxRecord): Promise<Sa
     if (hasCode(error, 'sandbox_lost')) return void (await forgetRecord(engine.home, id));
     // One that was never armed can't take over, however long its host is away.
     const claim = await readClaim(engine.home, id);
-    if (hasCode(error, 'host_unreachable') && (claim?.fence ?? 'free') === 'free') return undefined;
+    if ((isOutOfReach(error) || hasCode(error, 'not_signed_in')) && (claim?.fence ?? 'free') === 'free')
+      return undefined;
     throw error;
   }
   // A returned sandbox that was about to be reused still says where its last session went.

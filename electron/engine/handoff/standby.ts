@@ -59,7 +59,7 @@ export async function fillStandby(
   watcher: Watcher,
 ): Promise<WardenState> {
   const { call, cut, ...preparation } = standby;
-  const { id, setup } = standby.spec;
+  const { id, setup, isolation, agent } = standby.spec;
   const { progress, detail, signal } = watcher;
   const prepared = await saveSeen(engine.home, await call('prepare', { id, ...preparation }, { signal }));
   reached('handoff', 'prepared');
@@ -68,11 +68,12 @@ export async function fillStandby(
   await sendPack(store, withCut(checkpoint, cut), since, watcher, (input) =>
     call('fill', { id, epoch, checkpoint: checkpoint.id, cut }, { input, signal }),
   );
-  if (setup === null) return { ...prepared, cut };
-
-  progress('Running the set-up');
   const output = async (bytes: Bytes): Promise<void> => {
     for await (const line of split(bytes, NEWLINE, 200)) detail?.(line.toString());
   };
-  return call('setUp', { id, script: setup }, { output, signal });
+  if (setup !== null) progress('Running the set-up');
+  const state = setup === null ? { ...prepared, cut } : await call('setUp', { id, script: setup }, { output, signal });
+  // On a cloud there was no machine to try it from before.
+  if (isolation === 'vm') await call('probeKey', { id, agent, key: standby.key }, { signal });
+  return state;
 }

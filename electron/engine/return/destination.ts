@@ -25,7 +25,8 @@ export async function destinationOf(engine: Engine, record: SandboxRecord, cwd: 
     (candidate) => candidate.id !== record.id && isAway(candidate),
   );
   if (other) throw alreadyHandedOff(other);
-  if (here.format !== (await readSeen(engine.home, record.id))?.state.spec.objectFormat) throw notAClone(here.root);
+  const seen = (await readSeen(engine.home, record.id))?.state;
+  if (!seen?.isOutdated && here.format !== seen?.spec.objectFormat) throw notAClone(here.root);
   return record.repo ? { ...here, store: record.repo.store } : here;
 }
 

@@ -1,4 +1,4 @@
-import { hasCode, LidhopError } from '../../../shared/errors';
+import { hasCode, isOutOfReach, LidhopError, messageOf, reportOf } from '../../../shared/errors';
 import { formatDuration } from '../../../shared/quantities';
 import { asLost, type WardenState } from '../../../shared/warden-state';
 
@@ -81,12 +81,14 @@ export async function fetchWork(
   let state: WardenState;
   try {
     progress(dryRun ? 'Taking a checkpoint' : 'Ending the agent in the sandbox');
-    state = await (dryRun ? found.call('checkpoint', { id, afresh: false }) : found.call('endAgent', { id }));
+    state = await (dryRun
+      ? found.call('checkpoint', { id, afresh: false }, { mayWake: true })
+      : found.call('endAgent', { id }));
   } catch (error) {
-    if (hasCode(error, 'host_unreachable')) {
+    if (isOutOfReach(error)) {
       throw new LidhopError(
-        'host_unreachable',
-        (error as Error).message,
+        reportOf(error).code,
+        messageOf(error),
         'The work there is safe; try again later. If the host is gone for good, `lidhop back --offline` takes the last checkpoint that reached this computer.',
       );
     }

@@ -17,7 +17,8 @@ async function report(engine: Engine, found: Found, change: Promise<WardenState>
   return viewFor(engine, found.record, { state, seenAt: Date.now() });
 }
 
-const stateOf = ({ call, record }: Found): Promise<WardenState> => call('status', { id: record.id });
+/** For a command that is about to change the sandbox, and must not act on a stopped VM's last known state. */
+const stateOf = ({ call, record }: Found): Promise<WardenState> => call('status', { id: record.id }, { mayWake: true });
 
 export const stopSandbox = (engine: Engine, found: Found): Promise<SandboxView> =>
   report(engine, found, found.call('stop', { id: found.record.id }));
@@ -75,10 +76,13 @@ export async function changeNetwork(
 }
 
 export async function requireWorkHome(found: Found): Promise<void> {
-  const { record } = found;
-  const state = await stateOf(found).catch((error: unknown) => {
-    if (!hasCode(error, 'sandbox_lost')) throw error;
-  });
+  const { record, call } = found;
+  const state = await call('status', { id: record.id })
+    // A standby may have taken over before its VM stopped.
+    .then((seen) => (seen.isOutdated && seen.ownership.owner === 'laptop' ? stateOf(found) : seen))
+    .catch((error: unknown) => {
+      if (!hasCode(error, 'sandbox_lost')) throw error;
+    });
   const isAwayFromHere = record.repo !== null && isAway(record) && record.phase !== 'preparing' && !state?.returnedTo;
   // A lost sandbox is never told that its last checkpoint went home.
   const isStillOwned = state?.ownership.owner === 'sandbox' && (state.state !== 'lost' || isAway(record));

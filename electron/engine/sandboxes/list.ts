@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '../../../shared/errors';
+import { hasCode, reportOf } from '../../../shared/errors';
 import type { Host } from '../../../shared/host';
 import { DAY, SECOND } from '../../../shared/quantities';
 import type { SandboxView } from '../../../shared/views';
@@ -30,6 +30,8 @@ import { viewFor } from './view';
 
 /** Leaves time to start and to print within the three seconds that `ls` promises. */
 export const LIST_MS = 2.2 * SECOND;
+/** A cloud's listing takes a program's start and a round of sign-in, and it is what finds a VM that bills unseen. */
+const CLOUD_LIST_MS = 6 * SECOND;
 const SLOW_HOST_MS = 20 * SECOND;
 const RETURNED_KEPT_MS = 7 * DAY;
 const UNDO_KEPT_MS = 30 * DAY;
@@ -74,7 +76,8 @@ async function noteMissing(engine: Engine, record: SandboxRecord): Promise<void>
 export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity): Promise<void> {
   const call = engine.links.to(host);
   // A host that has begun to answer is slow, not unreachable.
-  const patience = (): number => (engine.links.isAnswering(host) ? Math.max(limitMs, SLOW_HOST_MS) : limitMs);
+  const patience = (): number =>
+    Math.max(limitMs, engine.links.isAnswering(host) ? SLOW_HOST_MS : host.kind === 'cloud' ? CLOUD_LIST_MS : 0);
   // Read first: one that another command creates meanwhile must not be taken for missing.
   const earlier = (await allRecords(engine.home)).filter((record) => record.host === host.name);
   const { sandboxes, unreadable } = await engine.links.patiently(call('list', {}), patience, host);
@@ -83,6 +86,7 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     const record = await readRecord(engine.home, state.spec.id);
     if (record?.host !== host.name) continue;
     await saveSeen(engine.home, state);
+    if (state.isOutdated) continue;
     if (record.phase === 'standby' && state.ownership.owner === 'sandbox')
       await settleNow(engine, record, 0).catch(ignore);
     const isSpare = record.phase === 'standby' && state.state === 'stopped';
@@ -100,8 +104,10 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
   }
   const there = [...sandboxes.map(({ spec }) => spec.id), ...unreadable];
   for (const record of earlier.filter(({ id }) => !there.includes(id))) await noteMissing(engine, record);
+  // Settling these would start their VMs.
+  const asleep = sandboxes.flatMap(({ spec, isOutdated }) => (isOutdated ? spec.id : []));
   for (const record of (await allRecords(engine.home)).filter(
-    (found) => found.host === host.name && isUnsettled(found),
+    (found) => found.host === host.name && isUnsettled(found) && !asleep.includes(found.id),
   )) {
     await settleIfAbandoned(engine, record, 0).catch(ignore);
   }
@@ -125,16 +131,26 @@ async function sweepStores({ home }: Engine): Promise<void> {
   }
 }
 
-/** Asks every host at once. Returns why each one that failed did. */
-export async function refreshAll(engine: Engine, limitMs: number): Promise<Map<string, string>> {
+/** With the next step, where waiting won't mend it. */
+export function whyUnreachable(error: unknown): string {
+  const { message, hint } = reportOf(error);
+  return hasCode(error, 'not_signed_in', 'host_missing_tool') ? `${message} ${hint}` : message;
+}
+
+/** Asks every host at once, or those that are due. Returns why each one that failed did. */
+export async function refreshAll(
+  engine: Engine,
+  limitMs: number,
+  isDue: (host: Host) => boolean = () => true,
+): Promise<Map<string, string>> {
   const { hosts } = await readHosts(engine.home);
   const hasLocal =
     (await exists(localHostFolder(engine.home))) ||
     (await allRecords(engine.home)).some((record) => record.host === localHost.name);
   const failures = new Map<string, string>();
   const refresh = (host: Host): Promise<unknown> =>
-    refreshHost(engine, host, limitMs).catch((error: unknown) => failures.set(host.name, messageOf(error)));
-  await Promise.all([...hosts, ...(hasLocal ? [localHost] : [])].map(refresh));
+    refreshHost(engine, host, limitMs).catch((error: unknown) => failures.set(host.name, whyUnreachable(error)));
+  await Promise.all([...hosts, ...(hasLocal ? [localHost] : [])].filter(isDue).map(refresh));
   return failures;
 }
 

@@ -103,12 +103,14 @@ async function pullChain(
 export function pull(engine: Engine, found: Found, state: WardenState, mustSucceed = false): Promise<WardenState> {
   const { repo, id } = found.record;
   if (!repo) return Promise.resolve(state);
+  const waking: Found['call'] = (method, params, options) =>
+    found.call(method, params, { ...options, mayWake: mustSucceed });
   // One at a time, since a pull drops the packs that it has outdated.
   const lock = join(engine.home, 'locks', `pull-${id}`);
   return withLock(
     lock,
     'The work is being fetched already.',
-    () => pullAlone(engine, found, repo, state, mustSucceed),
+    () => pullAlone(engine, { ...found, call: waking }, repo, state, mustSucceed),
     mustSucceed ? OTHER_PULL_MS : undefined,
   );
 }

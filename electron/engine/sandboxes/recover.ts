@@ -8,7 +8,7 @@ import { SESSION_PREFIX } from '../../agents/adapter';
 import { readCheckpoint } from '../../git/checkpoint';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
-import { requireEnforceable } from '../handoff/plan';
+import { hostTerms, preflight, requireEnforceable } from '../handoff/host-fit';
 import { fillStandby, type Watcher } from '../handoff/standby';
 import { requireKey } from '../keys';
 import { lastCheckpoint, lossWarning } from '../return/fetch';
@@ -38,7 +38,7 @@ export async function recoverSandbox(
     await refreshHost(engine, found.host);
     const old = (await readSeen(engine.home, id))?.state;
     // A recovery that was itself cut short leaves a sandbox that never got the session.
-    const neverStarted = old?.ownership.owner === 'laptop' && !old.returnedTo;
+    const neverStarted = old?.ownership.owner === 'laptop' && !old.returnedTo && !old.isOutdated;
     if (!old || record.phase !== 'away' || (old.state !== 'lost' && !neverStarted)) {
       throw new LidhopError(
         'wrong_state',
@@ -56,10 +56,10 @@ export async function recoverSandbox(
 
     const host = await findHost(engine.home, recovery.host ?? record.host);
     const call = engine.links.to(host);
-    const spec = { ...old.spec, isolation: host.isolation, usdPerHour: host.usdPerHour };
+    const spec = { ...old.spec, ...hostTerms(host, old.spec.size) };
     const key = await requireKey(engine.home, spec.agent);
     requireEnforceable(host, spec.network);
-    const { freeMemory, freeDisk } = await call('preflight', { agent: spec.agent, isolation: spec.isolation, key });
+    const { freeMemory, freeDisk } = await preflight(engine, host, spec.agent, key);
     checkRoom(freeMemory, freeDisk, 0);
     const last = await lastCheckpoint(engine, found, old);
     const store = await storeOf(engine.home, repo);

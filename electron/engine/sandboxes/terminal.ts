@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../../../shared/errors';
+import { isOutOfReach } from '../../../shared/errors';
 import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol';
 import { SECOND } from '../../../shared/quantities';
 import { TerminalFilter } from '../../../shared/terminal-filter';
-import { type LogEntry, logEntrySchema } from '../../../shared/warden-state';
-import { rowsIn } from '../../agents/rows';
+import { type LogEntry } from '../../../shared/warden-state';
 import { Bell } from '../../system/async';
 import type { Bytes } from '../../system/run';
 import type { Engine } from '../engine';
 import { requireKey } from '../keys';
 import { saveSeen } from '../store/records';
 import type { Found } from './find';
+import { logReader } from './log-reader';
 
 /** With its leading byte, a piece still travels as one chunk. */
 const PIECE = 32 * 1024;
@@ -38,7 +38,7 @@ async function reattaching(
       try {
         return void (await attach(() => ((failures = 0), viewer.onLink(true))));
       } catch (error) {
-        if (!hasCode(error, 'host_unreachable')) throw error;
+        if (!isOutOfReach(error)) throw error;
       }
       viewer.onLink(false);
       await sleep(Math.min(RETRY_MS * 2 ** failures++, SLOWEST_RETRY_MS), undefined, { signal: viewer.signal });
@@ -58,25 +58,17 @@ export function followLog(
   onEntry: (entry: LogEntry) => Promise<void>,
 ): Promise<void> {
   const { id } = found.record;
-  let after = 0;
-  const output = async (bytes: Bytes): Promise<void> => {
-    for await (const row of rowsIn(bytes)) {
-      // The last line before a cut may be half of one.
-      const entry = logEntrySchema.parse(row);
-      after = entry.seq;
-      await onEntry(entry);
-    }
-  };
+  const readOn = logReader(found, onEntry);
   return reattaching(engine, found, viewer, async (onAttached) => {
     await found.call('status', { id });
     onAttached();
-    await found.call('logs', { id, after, follow: true, forever: true }, { output, signal: viewer.signal });
+    await readOn({ follow: true, forever: true }, viewer.signal);
   });
 }
 
 /** Starts the shell, or switches the session to the agent's own UI. A stopped sandbox starts again for it. */
 export async function openTerminal(engine: Engine, { call, record }: Found, kind: TerminalKind): Promise<void> {
-  const { spec, interactive } = await call('status', { id: record.id });
+  const { spec, interactive } = await call('status', { id: record.id }, { mayWake: true });
   const key = kind === 'agent' && !interactive ? await requireKey(engine.home, spec.agent) : null;
   await saveSeen(engine.home, await call('openTerminal', { id: record.id, kind, key }));
 }

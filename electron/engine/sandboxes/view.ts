@@ -1,6 +1,8 @@
 import { type SandboxView, viewOf } from '../../../shared/views';
+import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { thisComputer } from '../store/computer';
+import { findHost } from '../store/hosts';
 import { isAway, type SandboxRecord, type Seen } from '../store/records';
 
 export async function viewFor(
@@ -14,6 +16,7 @@ export async function viewFor(
   const { id: computerId } = await thisComputer(engine.home);
   return viewOf(state, {
     host: record.host,
+    hostKind: (await findHost(engine.home, record.host).catch(ignore))?.kind ?? null,
     repo: record.repo?.root ?? null,
     work,
     unreachableBecause,

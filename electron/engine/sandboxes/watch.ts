@@ -1,16 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, LidhopError, messageOf } from '../../../shared/errors';
+import { hasCode, isOutOfReach, LidhopError } from '../../../shared/errors';
 import { SECOND } from '../../../shared/quantities';
 import type { SandboxView } from '../../../shared/views';
-import { type LogEntry, logEntrySchema, type WardenState } from '../../../shared/warden-state';
-import { rowsIn } from '../../agents/rows';
+import { type LogEntry, type WardenState } from '../../../shared/warden-state';
 import { ignore } from '../../system/async';
-import type { Bytes } from '../../system/run';
 import type { Engine, Progress } from '../engine';
 import { sendHistory } from '../handoff/history';
 import { isAway, readRecord, readSeen, saveSeen } from '../store/records';
 import type { Found } from './find';
-import { refreshHost } from './list';
+import { refreshHost, whyUnreachable } from './list';
+import { logReader } from './log-reader';
 import { pull } from './pull';
 import { viewFor } from './view';
 
@@ -31,7 +30,7 @@ export function keepUp(engine: Engine, found: Found, state: WardenState): Promis
 /** The sandbox's state, with its latest checkpoint pulled. An unreachable host gives the last known state. */
 export async function sandboxStatus(engine: Engine, found: Found): Promise<SandboxView> {
   const { id } = found.record;
-  const failure = await refreshHost(engine, found.host).then(() => null, messageOf);
+  const failure = await refreshHost(engine, found.host).then(() => null, whyUnreachable);
   const [record, seen] = await Promise.all([readRecord(engine.home, id), readSeen(engine.home, id)]);
   if (!record || !seen)
     throw failure
@@ -57,7 +56,7 @@ async function throughOutages<T>(found: Found, progress: Progress, attempt: () =
     try {
       return await attempt();
     } catch (error) {
-      if (!hasCode(error, 'host_unreachable')) throw error;
+      if (!isOutOfReach(error)) throw error;
       if (failedAt === 0) progress(`Lost ${found.host.name}; reconnecting`);
       await sleep(RECONNECT_MS);
     }
@@ -88,16 +87,8 @@ export async function readLog(
   onEntry: (entry: LogEntry) => void,
   progress: Progress,
 ): Promise<void> {
-  const { id } = found.record;
-  let after = 0;
-  const output = async (bytes: Bytes): Promise<void> => {
-    for await (const row of rowsIn(bytes)) {
-      const entry = logEntrySchema.parse(row);
-      after = entry.seq;
-      onEntry(entry);
-    }
-  };
-  const read = (): Promise<unknown> => found.call('logs', { id, after, follow }, { output });
+  const readOn = logReader(found, onEntry);
+  const read = (): Promise<unknown> => readOn({ follow });
   if (!follow) return void (await read());
   await Promise.all([throughOutages(found, progress, read), waitForAgent(engine, found, ignore)]);
 }

@@ -22,7 +22,12 @@ export async function offerGrant(
   request: Omit<HandoffRequest, 'terms'>,
 ): Promise<{ grant: Grant; root: string; question: string }> {
   const host = await findHost(engine.home, request.host);
-  const { preview, terms, obstacles } = await previewHandoff(engine, { ...request, terms: {}, isStanding: true });
+  const { preview, terms, obstacles } = await previewHandoff(engine, {
+    ...request,
+    terms: {},
+    fallback: [],
+    isStanding: true,
+  });
   const [obstacle] = obstacles;
   if (obstacle) throw new LidhopError(obstacle.code, obstacle.message, obstacle.hint);
   const grant = { host: host.name, terms };

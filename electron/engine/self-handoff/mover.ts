@@ -7,13 +7,15 @@ import { SECOND } from '../../../shared/quantities';
 import { baseName } from '../../../shared/repo-path';
 import { agentSchema, CARRY_ON } from '../../../shared/spec';
 import { termsSchema } from '../../../shared/terms';
+import type { SandboxView } from '../../../shared/views';
 import { findTranscript, type SessionPlace } from '../../agents/adapter';
 import { LOCAL_AGENTS } from '../../agents/local';
 import { firstOf, lastRowsOf } from '../../agents/rows';
 import type { Engine } from '../engine';
+import { passingOn } from '../handoff/fallback';
 import { handOff } from '../handoff/hand-off';
 import { finishHistory } from '../handoff/history';
-import { planHandoff } from '../handoff/plan';
+import { type HandoffRequest, planHandoff } from '../handoff/plan';
 import { log } from '../store/log';
 import { leaveMessage } from '../store/messages';
 import { deferred, ignore, pollUntil } from '../../system/async';
@@ -32,10 +34,11 @@ const orderSchema = z.object({
   ticket: z.string(),
   prompt: z.string().optional(),
   host: z.string(),
+  fallback: z.array(z.string()),
   granted: termsSchema,
   ...termsSchema.pick({ size: true, deadline: true }).partial().shape,
 });
-const readySchema = z.object({ id: z.string(), warnings: z.array(z.string()) });
+const readySchema = z.object({ id: z.string(), host: z.string(), warnings: z.array(z.string()) });
 const MOVER_CALLS = { move: method(orderSchema.shape, readySchema) };
 type Order = z.infer<typeof orderSchema>;
 type Ready = z.infer<typeof readySchema>;
@@ -69,18 +72,24 @@ async function untilAnswered({ agent, ticket }: Order, place: SessionPlace): Pro
 }
 
 async function move(engine: Engine, order: Order, signal: AbortSignal, onReady: (ready: Ready) => void): Promise<void> {
-  const { cwd, agent, session, host, granted, size, deadline } = order;
+  const { cwd, agent, session, host, fallback, granted, size, deadline } = order;
   const prompt = `${ARRIVED}\n${order.prompt ?? CARRY_ON}`;
   const terms = { ...(size && { size }), ...(deadline && { deadline }) };
-  const plan = await planHandoff(engine, { cwd, agent, session, host, prompt, terms, defaults: granted });
-  const { id, historyPending } = await handOff(engine, plan, {
-    signal,
-    progress: (step) => log(engine.home, `mcp: ${step}`),
-    async beforeEnding(id) {
-      onReady({ id, warnings: plan.preview.warnings });
-      await untilAnswered(order, plan.cargo.place);
-    },
-  });
+  let isAnswered = false;
+  const attempt = async (request: HandoffRequest): Promise<SandboxView> => {
+    const plan = await planHandoff(engine, request);
+    return handOff(engine, plan, {
+      signal,
+      progress: (step) => log(engine.home, `mcp: ${step}`),
+      async beforeEnding(id) {
+        isAnswered = true;
+        onReady({ id, host: plan.host.name, warnings: plan.preview.warnings });
+        await untilAnswered(order, plan.cargo.place);
+      },
+    });
+  };
+  const request = { cwd, agent, session, host, fallback, prompt, terms, defaults: granted };
+  const { id, historyPending } = await passingOn(engine.home, request, attempt, () => !isAnswered);
   if (historyPending) await finishHistory(engine, id, cwd, {}).catch(ignore);
 }
 

@@ -11,6 +11,8 @@ const consentSchema = z.object({
   /** The worktree in which it was given. */
   repo: z.string(),
   host: z.string(),
+  /** The other hosts that the preview named. */
+  fallback: z.array(z.string()).optional(),
   terms: termsSchema,
   prompt: z.string().nullable(),
   takeover: z.enum(TAKEOVERS),

@@ -1,14 +1,16 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { LidhopError } from '../../../shared/errors';
-import { type Host, LOCAL, sshHostSchema } from '../../../shared/host';
+import { type Host, hostSchema, LOCAL } from '../../../shared/host';
 import { withLock } from '../../system/lock';
 import { writeStored } from './stored-file';
 import { readUserFile } from './user-file';
 
 const hostsSchema = z.object({
   default: z.string().nullable().default(null),
-  hosts: z.array(sshHostSchema).default([]),
+  hosts: z.array(hostSchema).default([]),
+  /** Where a handoff goes, in this order, when the default host is out of reach or full. */
+  fallback: z.array(z.string()).default([]),
 });
 export type HostList = z.infer<typeof hostsSchema>;
 

@@ -2,12 +2,13 @@ import { mkdtemp, rm, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
 import type { Check } from '../../../shared/protocol';
-import { AGENT_TITLES, type AgentName, AGENTS, type Isolation } from '../../../shared/spec';
+import { AGENT_TITLES, type AgentName, AGENTS, type Spec } from '../../../shared/spec';
 import { checkGit, checkTool, installCommand } from '../../system/tools';
 import { outputOf } from '../../system/run';
 import { checkBubblewrap } from '../isolation/diagnose';
-import { availableMemory, sizeEnforcer } from '../isolation/sizes';
+import { availableMemory, ENABLE_LINGER, sizeEnforcer } from '../isolation/sizes';
 import { findAgent, pathWithNode } from './agent-programs';
+import { checkContainers } from './container-checks';
 
 async function checkAgent(hostFolder: string, agent: AgentName): Promise<Check> {
   const program = await findAgent(hostFolder, agent);
@@ -27,41 +28,46 @@ export async function requireWorkingAgent(hostFolder: string, agent: AgentName):
   return /\d+\.\d+\.\d+/.exec(detail)?.[0] ?? detail;
 }
 
-function checkNeeds(isolation: Isolation): Promise<Check[]> {
+type Walls = Pick<Spec, 'isolation' | 'image'>;
+
+async function checkSizes(): Promise<Check> {
+  if (await sizeEnforcer('small')) return { name: 'sizes', status: 'ok', detail: 'enforced by systemd' };
+  return { name: 'sizes', status: 'warn', detail: 'advisory: no lingering systemd user session', fix: ENABLE_LINGER };
+}
+
+/** A container brings its own git and tmux. `fetchInto` lets it fetch its image. */
+function checkNeeds({ isolation, image }: Walls, fetchInto?: string): Promise<Check[]> {
+  if (isolation === 'container') return checkContainers(image, fetchInto);
+  const tools = [checkGit(), checkTool('tmux', '-V')];
+  if (isolation === 'vm') return Promise.all(tools);
   const unisolated: Check = {
     name: 'sandbox',
     status: 'warn',
     detail: 'not isolated: the agent keeps the permissions that it had',
   };
-  return Promise.all([
-    checkGit(),
-    checkTool('tmux', '-V'),
-    isolation === 'none' ? unisolated : checkBubblewrap(installCommand),
-  ]);
+  return Promise.all([...tools, isolation === 'none' ? unisolated : checkBubblewrap(installCommand), checkSizes()]);
 }
 
-export async function checkHost(hostFolder: string, isolation: Isolation): Promise<Check[]> {
-  const [needs, agents, enforcer] = await Promise.all([
-    checkNeeds(isolation),
+export async function checkHost(hostFolder: string, walls: Walls, fetchesImage = false): Promise<Check[]> {
+  const [needs, agents] = await Promise.all([
+    checkNeeds(walls, fetchesImage ? hostFolder : undefined),
     Promise.all(AGENTS.map((agent) => checkAgent(hostFolder, agent))),
-    sizeEnforcer('small'),
   ]);
-  const sizes: Check = enforcer
-    ? { name: 'sizes', status: 'ok', detail: 'enforced by systemd' }
-    : {
-        name: 'sizes',
-        status: 'warn',
-        detail: 'advisory: no lingering systemd user session',
-        fix: 'sudo loginctl enable-linger "$USER"',
-      };
-  return [{ name: 'node', status: 'ok', detail: process.version }, ...needs, ...agents, sizes];
+  return [{ name: 'node', status: 'ok', detail: process.version }, ...needs, ...agents];
 }
 
-export async function requireNeeds(isolation: Isolation): Promise<void> {
-  const failed = (await checkNeeds(isolation)).find((check) => check.status === 'fail');
-  if (!failed) return;
+/** Returns whether sizes are enforced. */
+export async function requireNeeds(walls: Walls): Promise<boolean> {
+  const checks = await checkNeeds(walls);
+  const failed = checks.find((check) => check.status === 'fail');
+  if (!failed) return checks.some(({ name, status }) => name === 'sizes' && status === 'ok');
   const code = failed.name === 'sandbox' ? 'isolation_unavailable' : 'host_missing_tool';
-  throw new LidhopError(code, `On the host, ${failed.detail}.`, failed.fix && `On the host: ${failed.fix}`);
+  const isLidhops = failed.fix?.includes('`lidhop ');
+  throw new LidhopError(
+    code,
+    `On the host, ${failed.detail}.`,
+    failed.fix && (isLidhops ? failed.fix : `On the host: ${failed.fix}`),
+  );
 }
 
 export async function freeRoom(hostFolder: string): Promise<{ freeMemory: number; freeDisk: number }> {

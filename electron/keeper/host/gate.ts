@@ -8,7 +8,8 @@ import { ignore } from '../../system/async';
 import { listFolder, makePrivateFolder, writeJson } from '../../system/files';
 import { dispatchTo, type Handlers } from '../../wire/calls';
 import { type Dispatch, Peer, relay } from '../../wire/peer';
-import { sizeEnforcer } from '../isolation/sizes';
+import { textPipe } from '../../wire/text-pipe';
+import { removeContainer } from '../isolation/container';
 import { probeKey } from '../model-request';
 import { sandboxesFolder, sandboxPaths } from '../paths';
 import { removeFolder } from '../remove-folder';
@@ -16,6 +17,7 @@ import { asOf, isWiped, readSavedState } from '../saved-state';
 import { stdioPipe } from '../stdio';
 import { installAgents } from './agent-programs';
 import { checkHost, freeRoom, requireNeeds, requireWorkingAgent } from './checks';
+import { provision } from './provision';
 import { hasWarden, reachWarden } from './wardens';
 
 /** A laptop that fell asleep never closes its connection. */
@@ -44,21 +46,18 @@ async function create(hostFolder: string, spec: Spec): Promise<void> {
 
 function hostHandlers(hostFolder: string, toWarden: Dispatch): Handlers<typeof HOST_CALLS> {
   return {
-    check: ({ isolation }) => checkHost(hostFolder, isolation),
+    check: ({ fetchesImage, ...walls }) => checkHost(hostFolder, walls, fetchesImage),
+    provision: ({ agent, version }, exchange) => provision(hostFolder, agent, version, exchange),
     installAgents: ({ versions }, exchange) => installAgents(hostFolder, versions, exchange),
     probeKey: ({ agent, key }) => probeKey(agent, key),
     create: ({ spec }) => create(hostFolder, spec),
 
-    async preflight({ agent, isolation, key }) {
-      const checks = [requireNeeds(isolation), requireWorkingAgent(hostFolder, agent), probeKey(agent, key)] as const;
-      const [room, enforcer] = await Promise.all([
-        freeRoom(hostFolder),
-        sizeEnforcer('small'),
-        Promise.allSettled(checks),
-      ]);
+    async preflight({ agent, key, ...walls }) {
+      const checks = [requireNeeds(walls), requireWorkingAgent(hostFolder, agent), probeKey(agent, key)] as const;
+      const [room] = await Promise.all([freeRoom(hostFolder), Promise.allSettled(checks)]);
       // They run at once, and the most basic fault is the one that is told.
       for (const check of checks) await check;
-      return { ...room, agentVersion: await checks[1], sizeEnforceable: enforcer !== null };
+      return { ...room, agentVersion: await checks[1], sizeEnforceable: await checks[0] };
     },
 
     async list() {
@@ -78,17 +77,19 @@ function hostHandlers(hostFolder: string, toWarden: Dispatch): Handlers<typeof H
 
     async remove({ id, onlyIfUnused }, exchange) {
       const paths = sandboxPaths(hostFolder, id);
-      if (onlyIfUnused && (await readSavedState(paths).catch(ignore))?.ownership.owner === 'sandbox') {
+      const saved = await readSavedState(paths).catch(ignore);
+      if (onlyIfUnused && saved?.ownership.owner === 'sandbox') {
         throw new LidhopError('work_not_home', `${id} holds a session.`);
       }
       if (await hasWarden(paths)) await toWarden('retire', { id }, exchange);
+      if (saved?.spec.isolation === 'container') await removeContainer(paths, id);
       await removeFolder(paths.folder);
     },
   };
 }
 
 /** Serves one laptop connection: answers for the host, and passes each sandbox's calls to its warden. */
-export async function runGate(hostFolder: string): Promise<void> {
+export async function runGate(hostFolder: string, isText: boolean): Promise<void> {
   const toWarden: Dispatch = async (method, params, exchange) => {
     const warden = await reachWarden(hostFolder, z.object({ id: sandboxIdSchema }).parse(params).id);
     try {
@@ -101,5 +102,5 @@ export async function runGate(hostFolder: string): Promise<void> {
   const dispatch: Dispatch = (method, params, exchange) =>
     (Object.hasOwn(WARDEN_CALLS, method) ? toWarden : toHost)(method, params, exchange);
   const lost = (): LidhopError => new LidhopError('cancelled', 'The laptop went away.');
-  await new Peer(stdioPipe(), { dispatch, lost, silenceMs: SILENCE_MS }).closed;
+  await new Peer(isText ? textPipe(stdioPipe()) : stdioPipe(), { dispatch, lost, silenceMs: SILENCE_MS }).closed;
 }

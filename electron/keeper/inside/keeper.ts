@@ -14,7 +14,7 @@ export interface Keeper {
   report: Caller<typeof KEEPER_REPORTS>;
   placeholderKey: string;
   modelUrl: string;
-  /** Null without isolation. */
+  /** Null where the network is not the warden's. */
   proxyUrl: string | null;
   /** Those that the user named, and those that point at the host's registries. */
   variables: Record<string, string>;

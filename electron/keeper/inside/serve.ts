@@ -2,6 +2,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
 import { KEEPER_CALLS, KEEPER_REPORTS } from '../../../shared/protocol';
+import { isWardenOutside } from '../../../shared/spec';
 import { deepen } from '../../git/history-cut';
 import { openStore } from '../../git/store';
 import { archiveOf, copyTarget, extract } from '../../system/archive';
@@ -45,7 +46,7 @@ export async function runKeeper(): Promise<void> {
         store,
         report: callerFor(KEEPER_REPORTS, peer),
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
-        proxyUrl: spec.isolation === 'none' ? null : await relayToWarden(join(layout.link, EGRESS_SOCKET)),
+        proxyUrl: isWardenOutside(spec.isolation) ? await relayToWarden(join(layout.link, EGRESS_SOCKET)) : null,
         registryVariables: {},
         arrivals: new Arrivals(store, spec.limits),
       };

@@ -1,16 +1,12 @@
 import { readlink } from 'node:fs/promises';
-import { dirname, join, posix } from 'node:path';
-import type { Layout } from '../../../shared/protocol';
-import { isWithin } from '../../../shared/repo-path';
-import type { Spec } from '../../../shared/spec';
+import { dirname, join } from 'node:path';
 import { listFolder, lstatIfExists } from '../../system/files';
-import { ownProgram, type SandboxPaths } from '../paths';
+import { findProgram } from '../../system/run';
+import { keeperArguments, type Launcher, withOnly, writeEtc } from './launch';
+import { ISOLATED_PROGRAM, isolatedLayout, mountsOf, OWN, SYSTEM_FOLDERS } from './layout';
+import { sizeEnforcer } from './sizes';
 
-export const SANDBOX_HOME = '/home/agent';
-export const SANDBOX_USER = 1000;
-const OWN = '/lidhop';
-const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
-const RESERVED = [...SYSTEM_FOLDERS, '/etc', '/proc', '/dev', '/sys', OWN, SANDBOX_HOME];
+const SANDBOX_USER = 1000;
 
 // Not all of /etc: the sandbox is the host's user, who may be able to read keys and passwords there.
 const PUBLIC_ETC =
@@ -24,46 +20,9 @@ const PUBLIC_TLS = [
   'pki/tls/openssl.cnf',
   'pki/ca-trust',
 ];
-export const GENERATED_ETC = ['passwd', 'group', 'hosts'];
-
-const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
-
-/** The laptop's own path where that is possible, so that paths in the conversation stay true in both directions. */
-function mountPoint(laptopPath: string, taken: readonly string[], fallback: string): string {
-  const isUsable =
-    laptopPath.startsWith('/') && posix.normalize(laptopPath) === laptopPath && !['/', '/tmp'].includes(laptopPath);
-  return isUsable && !taken.some((folder) => overlaps(folder, laptopPath)) ? laptopPath : fallback;
-}
-
-/** As little as the agent needs of where it is installed, which is often the host user's home. */
-function agentMount(program: string): { source: string; target: string; program: string } {
-  const scope = /^(.*?\/node_modules\/@(?:anthropic-ai|openai))\/(.*)$/s.exec(program);
-  if (!scope)
-    return {
-      source: program,
-      target: `${OWN}/agent/${posix.basename(program)}`,
-      program: `${OWN}/agent/${posix.basename(program)}`,
-    };
-  const [, source = '', inner = ''] = scope;
-  const target = `${OWN}/agent/node_modules/${posix.basename(source)}`;
-  return { source, target, program: `${target}/${inner}` };
-}
-
-export function isolatedLayout(spec: Pick<Spec, 'repo' | 'agentHome'>, agentProgram: string): Layout {
-  const repo = mountPoint(spec.repo, RESERVED, `${OWN}/repo`);
-  return {
-    repo,
-    home: SANDBOX_HOME,
-    agentHome: mountPoint(spec.agentHome, [...RESERVED, repo], `${OWN}/agent-home`),
-    keeper: `${OWN}/keeper`,
-    link: `${OWN}/link`,
-    agentProgram: agentMount(agentProgram).program,
-  };
-}
 
 export const ISOLATED_NODE = `${OWN}/node/bin/node`;
-export const ISOLATED_PROGRAM = `${OWN}/keeper.cjs`;
-export const ISOLATED_PATH = `${OWN}/node/bin:/usr/local/bin:/usr/bin:/bin`;
+const ISOLATED_PATH = `${OWN}/node/bin:/usr/local/bin:/usr/bin:/bin`;
 
 async function nodeMounts(): Promise<string[]> {
   if (process.execPath.startsWith('/usr/')) return ['--symlink', process.execPath, ISOLATED_NODE];
@@ -112,30 +71,29 @@ export async function emptySandboxArguments(): Promise<string[]> {
   return [...args, '--proc', '/proc', '--dev', '/dev', '--dir', '/var/tmp', ...(await nodeMounts())];
 }
 
-export async function sandboxArguments(paths: SandboxPaths, layout: Layout, agentProgram: string): Promise<string[]> {
-  const agent = agentMount(agentProgram);
-  const writable = {
-    tmp: '/tmp',
-    home: layout.home,
-    repo: layout.repo,
-    agent: layout.agentHome,
-    keeper: layout.keeper,
-  };
-  return [
-    ...(await emptySandboxArguments()),
-    ...GENERATED_ETC.flatMap((name) => ['--ro-bind', join(paths.etc, name), `/etc/${name}`]),
-    ...[
-      '--ro-bind',
-      ownProgram(),
-      ISOLATED_PROGRAM,
-      '--ro-bind',
-      agent.source,
-      agent.target,
-      '--ro-bind',
-      paths.link,
-      layout.link,
+export const launchBubblewrap: Launcher = async (paths, spec, agentProgram) => {
+  const layout = isolatedLayout(spec, agentProgram);
+  const tmp = { source: join(paths.box, 'tmp'), target: '/tmp', isWritable: true };
+  const mounts = [tmp, ...mountsOf(paths, layout, agentProgram)].flatMap(({ source, target, isWritable }) => [
+    isWritable ? '--bind' : '--ro-bind',
+    source,
+    target,
+  ]);
+  const [enforcer, program, empty] = await Promise.all([
+    sizeEnforcer(spec.size),
+    findProgram('bwrap'),
+    emptySandboxArguments(),
+    writeEtc(paths, SANDBOX_USER, SANDBOX_USER),
+  ]);
+  return {
+    layout,
+    sizeEnforced: enforcer !== null,
+    command: [
+      ...(enforcer ?? []),
+      // bubblewrap stays in the sandbox as its first process, where its environment can be read.
+      ...withOnly({}, program ?? 'bwrap', ...empty, ...mounts, '--chdir', '/'),
+      ...withOnly({ PATH: ISOLATED_PATH, HOME: layout.home, USER: 'agent' }, ISOLATED_NODE),
+      ...keeperArguments(ISOLATED_PROGRAM),
     ],
-    ...Object.entries(writable).flatMap(([name, target]) => ['--bind', join(paths.box, name), target]),
-    ...['--chdir', '/'],
-  ];
-}
+  };
+};

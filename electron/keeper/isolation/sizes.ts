@@ -23,18 +23,23 @@ export function scopeCommand(size: SizeName, ...properties: string[]): string[] 
 }
 
 /** systemd accepts limits that it has no controller for, so only what the kernel reports from inside counts. */
-export function showsLimits(report: string | undefined, size: SizeName): boolean {
+export function showsLimits(report: string | undefined, { cpus, gibibytes }: (typeof SIZES)[SizeName]): boolean {
   const [memory, quota, period] = (report ?? '').split(/\s+/).map(Number);
-  return memory === SIZES[size].gibibytes * GIGABYTE && Number(quota) / Number(period) === SIZES[size].cpus;
+  return memory === gibibytes * GIGABYTE && Number(quota) / Number(period) === cpus;
 }
+
+export const ENABLE_LINGER = 'sudo loginctl enable-linger "$USER"';
+
+/** Without lingering, the user's scopes end with their last login, and so would the agent. */
+export const isLingering = (): Promise<boolean> => exists(`/var/lib/systemd/linger/${userInfo().username}`);
 
 /** The command prefix that holds a sandbox to its size, or null where the size can only be advisory. */
 export async function sizeEnforcer(size: SizeName): Promise<string[] | null> {
-  // Without lingering, the user's scopes end with their last login, and so would the agent.
-  if (!process.env.XDG_RUNTIME_DIR || !(await exists(`/var/lib/systemd/linger/${userInfo().username}`))) return null;
+  if (!process.env.XDG_RUNTIME_DIR || !(await isLingering())) return null;
   // Newer systemd ends a whole scope when one process in it runs out of memory. Older ones don't know the setting.
   for (const [program = '', ...args] of [scopeCommand(size, 'OOMPolicy=continue'), scopeCommand(size)]) {
-    if (showsLimits(await outputOf(program, [...args, 'sh', '-c', READ_OWN_LIMITS]), size)) return [program, ...args];
+    if (showsLimits(await outputOf(program, [...args, 'sh', '-c', READ_OWN_LIMITS]), SIZES[size]))
+      return [program, ...args];
   }
   return null;
 }

@@ -45,7 +45,7 @@ export async function startAgent(warden: Warden, prompt: string, briefing: strin
   const { box, record } = warden;
   if (!box) throw new LidhopError('sandbox_failed', 'The sandbox is not running.');
   const run = new AgentRun(++warden.runsStarted, await outOfMemoryKills());
-  warden.run = run;
+  [warden.run, warden.isUserThere] = [run, false];
   await warden.log.add({ kind: 'prompt', text: prompt });
   try {
     const { sessionId } = await box.keeper('startAgent', { prompt, briefing, run: run.number });

@@ -1,6 +1,7 @@
 import { formatAllowRule, isAddress } from '../../../shared/network-policy';
 import { formatDuration, listSome } from '../../../shared/quantities';
-import type { StopReason, WardenState } from '../../../shared/warden-state';
+import { isWardenOutside } from '../../../shared/spec';
+import { endOfWork, type StopReason, type WardenState } from '../../../shared/warden-state';
 
 export type Occasion = 'moved' | 'slept' | 'recovered' | 'resumed';
 
@@ -23,11 +24,10 @@ function whatHappened({ spec, stopReason }: WardenState, occasion: Occasion, rep
 function networkNotes({ spec: { network, isolation }, forwards }: WardenState): string[] {
   if (isolation === 'none') return [];
   const allowed = listSome(network.allow, 30);
+  const how = isWardenOutside(isolation) ? ', through the proxy in HTTP_PROXY' : '';
   const reach = {
-    open: `The public internet${allowed && ` and ${allowed}`} can be reached, through the proxy in HTTP_PROXY.`,
-    allowlist: allowed
-      ? `Only these hosts can be reached, through the proxy in HTTP_PROXY: ${allowed}.`
-      : 'There is no network.',
+    open: `The public internet${allowed && ` and ${allowed}`} can be reached${how}.`,
+    allowlist: allowed ? `Only these hosts can be reached${how}: ${allowed}.` : 'There is no network.',
     none: 'There is no network.',
   }[network.mode];
   const moved = forwards.filter(({ host, address }) => isAddress(host) && host !== address);
@@ -41,7 +41,8 @@ function networkNotes({ spec: { network, isolation }, forwards }: WardenState): 
 
 /** What the agent is told ahead of its instruction. */
 export function briefing(state: WardenState, occasion: Occasion, repo: string, now: number): string {
-  const { spec, setup, deadline } = state;
+  const { spec, setup } = state;
+  const deadline = endOfWork(state);
   const lines = [whatHappened(state, occasion, repo), 'Nobody is watching, so don’t wait for answers.'];
   if (occasion !== 'resumed') {
     if (spec.missing.length > 0) lines.push(`These did not come along: ${listSome(spec.missing, 30)}.`);
@@ -56,7 +57,7 @@ export function briefing(state: WardenState, occasion: Occasion, repo: string, n
       'The git history is still on its way from the laptop, and may not arrive. Until it has, the repo is shallow, with only the current branch.',
     );
   lines.push(...networkNotes(state));
-  if (deadline !== null)
+  if (state.deadline !== null)
     lines.push(
       `Your deadline is ${new Date(deadline).toISOString()}, in ${formatDuration(deadline - now)}. You will be stopped then, and the files kept.`,
     );

@@ -9,7 +9,7 @@ import { type Exchange, relay, sendAll } from '../../wire/peer';
 import type { Box } from './box';
 import { readStoredPack, takeCheckpoint } from './checkpoints';
 import { fill, giveBack, goByCommand, prepare, prepareReturn, receiveHistory, setUp } from './handover';
-import { extend, pause, resume, send, stop } from './lifecycle';
+import { extend, pause, resume, send, stop, stopIfFinished } from './lifecycle';
 import { applyNetwork } from './network';
 import { powerOff, withKeeper } from './power';
 import { dismiss, goOnSleep, refresh, renewLease, standBy } from './standby';
@@ -118,6 +118,9 @@ export function wardenHandlers(warden: Warden, retire: () => Promise<void>): Han
     resume: ({ key }) => step(() => resume(warden, key)),
     pause: () => step(() => pause(warden)),
     stop: () => step(() => stop(warden, 'user')),
+    stopIfFinished: () => step(() => stopIfFinished(warden)),
+    // Not a step: a transfer or a set-up may hold those up for longer than the VM has left.
+    setExpiry: ({ inMs }) => (record.update({ expiresAt: Date.now() + inMs }), record.report()),
     extend: ({ byMs, budgetUsd }) => step(() => extend(warden, byMs, budgetUsd)),
     setNetwork: ({ network }) =>
       step(() => {

@@ -182,7 +182,7 @@ export async function giveBack(
     await record.save();
   }
   warden.key = undefined;
-  warden.activeAt = Date.now();
+  [warden.activeAt, warden.isUserThere] = [Date.now(), keep];
   if (keep) return;
   await stop(warden, 'returned');
   if (record.state.state === 'stopped') record.update({ stopReason: 'returned' });

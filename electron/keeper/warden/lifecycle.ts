@@ -26,11 +26,11 @@ const STOP_NOTES: Record<StopReason, string> = {
 export async function thaw(warden: Warden): Promise<void> {
   const { state, deadline, pausedAt } = warden.state;
   if (state !== 'paused') return;
+  await warden.box?.thaw();
   const pausedMs = Date.now() - (pausedAt ?? Date.now());
   warden.activeAt += pausedMs;
   warden.record.update({ state: 'running', pausedAt: null, deadline: deadline === null ? null : deadline + pausedMs });
   setMeter(warden, true);
-  warden.box?.thaw();
   await applyNetwork(warden);
 }
 
@@ -48,9 +48,15 @@ export async function stop(warden: Warden, stopReason: StopReason): Promise<void
   if (!isUp(warden.state)) return;
   await finishWork(warden);
   await powerOff(warden);
-  warden.key = undefined;
+  [warden.key, warden.isUserThere] = [undefined, false];
   warden.record.update({ state: 'stopped', stopReason });
   warden.note(STOP_NOTES[stopReason]);
+}
+
+/** A VM is billed while it stands idle, so there the laptop asks for this as soon as it sees the agent finish. */
+export async function stopIfFinished(warden: Warden): Promise<void> {
+  const isInUse = warden.run !== undefined || warden.isAgentBusy || warden.users > 0 || warden.isUserThere;
+  if (warden.state.state === 'running' && !isInUse) await stop(warden, 'idle');
 }
 
 export async function pause(warden: Warden): Promise<void> {

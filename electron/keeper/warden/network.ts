@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parseAllowRule, REGISTRIES } from '../../../shared/network-policy';
+import { isWardenOutside } from '../../../shared/spec';
 import { hostsFile, planForwards } from './forwards';
 import { hostRegistries } from './registries';
 import type { Warden } from './warden';
@@ -18,7 +19,7 @@ export function noteDenied(warden: Warden, host: string, port: number): void {
 /** Puts the sandbox's network policy into force, at the proxy first. */
 export async function applyNetwork(warden: Warden): Promise<void> {
   const { network, isolation } = warden.state.spec;
-  if (isolation === 'none') return;
+  if (!isWardenOutside(isolation)) return;
   const registries = network.allow.includes(REGISTRIES) ? await hostRegistries() : undefined;
   const rules = [
     ...network.allow.filter((rule) => rule !== REGISTRIES).map(parseAllowRule),

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { type AllowRule, normalHost } from '../../../shared/network-policy';
+import { type AllowRule, PUBLIC_REGISTRIES, ruleForUrl } from '../../../shared/network-policy';
 import { ignore } from '../../system/async';
 import { readText } from '../../system/files';
 
@@ -10,12 +10,6 @@ export interface Registries {
   npmrc: string;
   variables: Record<string, string>;
 }
-
-const NPM_DEFAULTS = ['https://registry.npmjs.org', 'https://registry.yarnpkg.com'];
-const PIP_DEFAULTS = ['https://pypi.org', 'https://files.pythonhosted.org'];
-const GO_DEFAULTS = ['https://proxy.golang.org', 'https://sum.golang.org'];
-const CARGO_DEFAULTS = ['https://index.crates.io', 'https://static.crates.io'];
-const OTHER_DEFAULTS = ['https://rubygems.org', 'https://index.rubygems.org', 'https://repo.maven.apache.org'];
 
 function urlsIn(text = ''): string[] {
   return [...text.matchAll(/https?:\/\/[^\s"',|]+/g)].flatMap(([found]) => {
@@ -60,13 +54,13 @@ export async function hostRegistries(
 
   const urls = [
     ...npmUrls.map(({ url }) => url),
-    ...(npm.has('registry') ? [] : NPM_DEFAULTS),
-    ...(index.length > 0 ? index : PIP_DEFAULTS),
+    ...(npm.has('registry') ? [] : PUBLIC_REGISTRIES.npm),
+    ...(index.length > 0 ? index : PUBLIC_REGISTRIES.pip),
     ...extraIndexes,
-    ...(goProxies.length > 0 ? goProxies : GO_DEFAULTS),
+    ...(goProxies.length > 0 ? goProxies : PUBLIC_REGISTRIES.go),
     ...cargoUrls,
-    ...CARGO_DEFAULTS,
-    ...OTHER_DEFAULTS,
+    ...PUBLIC_REGISTRIES.cargo,
+    ...PUBLIC_REGISTRIES.others,
   ];
   const variables = {
     PIP_INDEX_URL: index.join(''),
@@ -75,12 +69,7 @@ export async function hostRegistries(
     GOPROXY: goProxies.join(','),
   };
   return {
-    rules: urls
-      .map((text) => new URL(text))
-      .map((url) => ({
-        host: normalHost(url.hostname),
-        port: Number(url.port || (url.protocol === 'https:' ? 443 : 80)),
-      })),
+    rules: urls.map(ruleForUrl),
     npmrc: npmUrls.map(({ name, url }) => `${name}=${url}\n`).join(''),
     variables: Object.fromEntries(Object.entries(variables).filter(([, value]) => value)),
   };

@@ -29,7 +29,7 @@ export async function openTerminal(warden: Warden, kind: TerminalKind, key: Mode
   }
   if (warden.state.state === 'stopped') await restart(warden);
   const box = requireRunning(warden);
-  warden.activeAt = Date.now();
+  [warden.activeAt, warden.isUserThere] = [Date.now(), true];
   if (kind === 'shell') return void (await box.keeper('openShell', {}));
   if (warden.run?.isInteractive) return;
   warden.key = key ?? warden.key;

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Server } from 'node:net';
 import { isOverBudget } from '../../../shared/cost';
 import type { ModelKey } from '../../../shared/spec';
-import type { StopReason, WardenState } from '../../../shared/warden-state';
+import { endOfWork, type StopReason, type WardenState } from '../../../shared/warden-state';
 import { type Deferred, deferred, Serial } from '../../system/async';
 import type { SandboxPaths } from '../paths';
 import type { Box } from './box';
@@ -46,6 +46,8 @@ export class Warden {
   /** Commands and copies under way, and when anything last counted as activity. */
   users = 0;
   activeAt = Date.now();
+  /** They have opened a terminal, or asked for the sandbox to stay up, since the agent last started by itself. */
+  isUserThere = false;
   changedSinceCheckpoint = false;
   /** Fails if the agent's program does not run inside the sandbox. */
   agentTried?: Promise<unknown>;
@@ -81,8 +83,8 @@ export class Warden {
 
   /** The limit that has been reached, if one has. */
   limitReached(): Extract<StopReason, 'deadline' | 'budget'> | null {
-    const { state, deadline, spec } = this.state;
+    const { state, spec } = this.state;
     if (isOverBudget(this.record.cost, spec.budgetUsd)) return 'budget';
-    return state === 'running' && deadline !== null && Date.now() >= deadline ? 'deadline' : null;
+    return (state === 'running' || state === 'standby') && Date.now() >= endOfWork(this.state) ? 'deadline' : null;
   }
 }

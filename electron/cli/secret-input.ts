@@ -1,0 +1,13 @@
+import { LidhopError } from '../../shared/errors';
+import { collect, limitBytes } from '../system/byte-reader';
+import { decodeText } from '../system/files';
+import { askSecret } from './questions';
+
+const LONGEST_INPUT = 64 * 1024;
+
+/** From a prompt or standard input. As an argument it would show in the process list and the shell's history. */
+export async function readKey(prompt: string): Promise<string> {
+  if (process.stdin.isTTY) return askSecret(prompt);
+  const tooLong = (): Error => new LidhopError('bad_key', 'That is far too long to be an API key.');
+  return decodeText(await collect(limitBytes(process.stdin, LONGEST_INPUT, tooLong)));
+}

@@ -1,0 +1,53 @@
+import { LidhopError } from '../../../shared/errors';
+import { LAST_MOMENTS_MS, lifeFor, PROVIDERS } from '../../../shared/providers';
+import { formatDuration, SECOND } from '../../../shared/quantities';
+import type { Spec } from '../../../shared/spec';
+import type { WardenState } from '../../../shared/warden-state';
+import type { VmNote } from '../store/vm-notes';
+import type { Machine } from './machine';
+
+// How long a VM is asked to live. With the laptop off, nothing else ends its bill.
+
+/** With less, the agent would be ended as it starts. */
+const LEAST_WORK_MS = 5 * SECOND;
+
+export function ceilingError({ host, id }: Machine, leftMs: number): LidhopError {
+  const { title, ceiling, isCeilingPerRun } = PROVIDERS[host.provider];
+  const left =
+    leftMs > LAST_MOMENTS_MS
+      ? `can work for ${formatDuration(leftMs - LAST_MOMENTS_MS)} more at most`
+      : 'has no time left';
+  return new LidhopError(
+    'time_ceiling',
+    `${title} stops a VM ${ceiling}, so ${id} ${left}.`,
+    isCeilingPerRun
+      ? 'Once it has stopped, `lidhop resume` counts that time anew.'
+      : 'Bring it home with `lidhop back`, and hand off again for a new VM.',
+  );
+}
+
+/** Keeps the VM for `lifeMs`, or as long as the plan allows. Fails if that leaves no time for work. */
+export async function requireLife(machine: Machine, lifeMs: number): Promise<void> {
+  const leftMs = await machine.keepFor(lifeMs);
+  if (leftMs < LAST_MOMENTS_MS + LEAST_WORK_MS) throw ceilingError(machine, leftMs);
+}
+
+/** What is left of the deadline, or a whole new one. The warden's figure counts only within what the user gave. */
+export function workLeft({ spec, extendedMs }: VmNote, state: WardenState): number {
+  const { deadlineMs } = spec ?? state.spec;
+  if (state.deadline === null || (state.state !== 'running' && state.state !== 'paused')) return deadlineMs;
+  const leftMs = state.deadline - (state.pausedAt ?? state.updatedAt);
+  return spec ? Math.min(leftMs, deadlineMs + extendedMs) : leftMs;
+}
+
+/** A standby may take over a whole lease from now, and then has its whole deadline. */
+export const standbyLife = (spec: Spec, leaseMs: number): number => leaseMs + lifeFor(spec.deadlineMs, spec);
+
+/** A VM's size, image and agent are fixed, and on some providers so is the day that it has. */
+export function canServe(machine: Machine, note: VmNote | undefined, next: Omit<Spec, 'id'>, now: number): boolean {
+  const { ceilingMs, isCeilingPerRun } = PROVIDERS[machine.host.provider];
+  if (!note?.spec || note.isDiscarded) return false;
+  const neededMs = Math.min(lifeFor(next.deadlineMs, next), ceilingMs * 0.9);
+  const isYoung = isCeilingPerRun || note.notedAt + ceilingMs - now >= neededMs;
+  return isYoung && note.size === next.size && note.agent === next.agent && note.spec.image === next.image;
+}

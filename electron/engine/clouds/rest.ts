@@ -1,0 +1,64 @@
+import { hasCode } from '../../../shared/errors';
+import { MEGABYTE, MINUTE } from '../../../shared/quantities';
+import { asLost, type WardenState } from '../../../shared/warden-state';
+import { ignore } from '../../system/async';
+import { collect, limitBytes } from '../../system/byte-reader';
+import { writePrivateFile } from '../../system/files';
+import type { Bytes } from '../../system/run';
+import type { HostCaller } from '../links';
+import { pull } from '../sandboxes/pull';
+import { isAway, readRecord, saveSeen } from '../store/records';
+import type { Machine } from './machine';
+import { lastPicture } from './picture';
+
+// A VM can't stop itself, so whoever sees that its sandbox has no more use for it does that.
+
+/** More than a warden keeps. */
+const LONGEST_LOG = 10 * MEGABYTE;
+
+const isAtRest = ({ state }: WardenState): boolean => state !== 'running' && state !== 'standby';
+
+export const mayRest = (state: WardenState): boolean =>
+  isAtRest(state) || (state.state === 'running' && state.agentState !== 'working' && !state.interactive);
+
+/** An agent can wipe its own warden's folder. The VM is then still billed. */
+export async function stateOrLost(machine: Machine, asking: Promise<WardenState>): Promise<WardenState> {
+  return asking.catch(async (error: unknown) => {
+    if (!hasCode(error, 'sandbox_lost')) throw error;
+    return asLost(lastPicture(machine.host.provider, await machine.note(), Date.now()));
+  });
+}
+
+/** So that neither the work nor the log needs the VM started again to be seen. Both stay in it, whatever fails here. */
+async function keepCopies(machine: Machine, call: HostCaller, state: WardenState): Promise<void> {
+  const { engine, host, id, files } = machine;
+  const record = await readRecord(engine.home, id);
+  if (record && isAway(record)) await pull(engine, { record, host, call }, state).catch(ignore);
+  const output = async (bytes: Bytes): Promise<void> =>
+    writePrivateFile(files.log, await collect(limitBytes(bytes, LONGEST_LOG, () => new Error('too long'))));
+  await call('logs', { id, after: 0, follow: false }, { output }).catch(ignore);
+}
+
+/** Stops the VM if its sandbox has finished, stopped or paused, and no process on this computer is using it. */
+export async function restIfUnused(machine: Machine): Promise<void> {
+  const { engine, id, files } = machine;
+  await machine.letGo();
+  const note = await files.read();
+  if (!note || note.isDiscarded || note.meter.since === null || (await files.isHeld())) return;
+  const call = await machine.look();
+  const state = call && (await stateOrLost(machine, call('stopIfFinished', { id })));
+  if (!call || !state || !isAtRest(state)) return;
+  await keepCopies(machine, call, await machine.learn(state));
+  await files.alone(async () => {
+    if ((await files.isHeld()) || (await machine.note()).restedAt !== null) return;
+    const last = await stateOrLost(machine, call('status', { id }));
+    if (!isAtRest(last)) return;
+    await machine.stop(last);
+    if (await readRecord(engine.home, id)) await saveSeen(engine.home, await machine.whileStopped());
+  }, 5 * MINUTE);
+}
+
+/** For a warden that doesn't answer. The provider keeps the files, as it does at its own deadline. */
+export function stopUnasked(machine: Machine): Promise<void> {
+  return machine.files.alone(() => machine.stop(undefined), 5 * MINUTE);
+}

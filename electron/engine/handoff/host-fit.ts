@@ -1,0 +1,88 @@
+import { LidhopError } from '../../../shared/errors';
+import { type Host, rateOf } from '../../../shared/host';
+import type { Preflight } from '../../../shared/protocol';
+import { lifeFor, mostVmUsd, PROVIDERS, untriedCaveat } from '../../../shared/providers';
+import { isOlderVersion } from '../../../shared/provisioning';
+import { formatBytes, formatUsd, GIGABYTE } from '../../../shared/quantities';
+import { checkRoom } from '../../../shared/room';
+import { type AgentName, type ModelKey, SIZES, type Spec } from '../../../shared/spec';
+import type { Terms } from '../../../shared/terms';
+import type { Preview } from '../../../shared/views';
+import type { SessionFacts } from '../../agents/adapter';
+import { ignore } from '../../system/async';
+import type { Engine } from '../engine';
+
+// Whether a host can take a handoff, and what the user should know of it first.
+
+/** The part of a sandbox's spec that its host decides. */
+export function hostTerms(host: Host, size: Spec['size']): Pick<Spec, 'isolation' | 'image' | 'usdPerHour'> {
+  return { isolation: host.isolation, image: host.image, usdPerHour: rateOf(host, size) };
+}
+
+export function requireEnforceable(host: Host, { mode }: Spec['network']): void {
+  if (host.isolation !== 'none' || mode === 'open') return;
+  throw new LidhopError(
+    'isolation_unavailable',
+    `${host.name} does not isolate, so it can’t enforce the network "${mode}".`,
+    'Use a host that isolates, or --network open.',
+  );
+}
+
+export function preflight(engine: Engine, host: Host, agent: AgentName, key: ModelKey): Promise<Preflight> {
+  return engine.links.to(host)('preflight', { agent, isolation: host.isolation, image: host.image, key });
+}
+
+/** Asks the host while the repo is being read. The function that it returns waits for the answer, and weighs it. */
+export function askHost(
+  engine: Engine,
+  host: Host,
+  agent: AgentName,
+  key: ModelKey,
+): (preview: Preview, facts: SessionFacts) => Promise<void> {
+  const asking = preflight(engine, host, agent, key);
+  asking.catch(ignore);
+  return async (preview, { version }) => {
+    requireEnforceable(host, preview.network);
+    weighHost(host, await asking, preview, version);
+  };
+}
+
+function weighHost(host: Host, answer: Preflight, preview: Preview, version: string | null): void {
+  const { agent, bytes, size } = preview;
+  const { freeMemory, freeDisk, sizeEnforceable, agentVersion } = answer;
+  checkRoom(freeMemory, freeDisk, bytes);
+  preview.sizeEnforced = sizeEnforceable;
+  if (version && isOlderVersion(agentVersion, version)) {
+    preview.warnings.push(
+      `${host.name} has ${agent} ${agentVersion}, older than this session’s ${version}. \`lidhop host setup\` brings it level.`,
+    );
+  }
+  if (freeMemory < SIZES[size].gibibytes * GIGABYTE)
+    preview.warnings.push(`${host.name} has ${formatBytes(freeMemory)} of memory free, less than the size ${size}.`);
+  if (host.isolation === 'container' && !sizeEnforceable)
+    preview.warnings.push(`The container engine on ${host.name} ignores limits, so the size is advisory.`);
+}
+
+export function cloudWarnings(host: Host | undefined, { size, deadline, budget, network }: Terms): string[] {
+  if (host?.kind !== 'cloud') return [];
+  const { title, ceiling, ceilingMs, networkCaveat } = PROVIDERS[host.provider];
+  const usdPerHour = rateOf(host, size);
+  return [
+    `The VM costs ${formatUsd(usdPerHour)} an hour until Lidhop sees the agent finish, or else until the deadline.`,
+    'In a VM the agent could get around its budget and read any key that is there. The provider’s deadline still holds.',
+    lifeFor(deadline, { budgetUsd: budget, usdPerHour }) > ceilingMs &&
+      `${title} stops a VM ${ceiling}. The agent is ended just before that, even ahead of its deadline.`,
+    network !== 'open' && networkCaveat,
+    untriedCaveat(host.provider),
+  ].filter((warning) => warning !== false);
+}
+
+/** Names a host that may be fallen back on, with what that would add to the bill. */
+export function describeSpare(host: Host, { size, deadline, budget }: Terms): string {
+  const usdPerHour = rateOf(host, size);
+  if (host.kind === 'cloud')
+    return `${host.name} (up to ${formatUsd(mostVmUsd(deadline, { budgetUsd: budget, usdPerHour }))} for its VM)`;
+  if (host.isolation === 'none' || host.kind === 'local')
+    return `${host.name} (${host.kind === 'local' ? 'this machine' : 'not isolated'})`;
+  return usdPerHour > 0 ? `${host.name} (${formatUsd(usdPerHour)} an hour)` : host.name;
+}

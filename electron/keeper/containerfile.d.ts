@@ -1,0 +1,4 @@
+declare module '*/Containerfile' {
+  const text: string;
+  export default text;
+}

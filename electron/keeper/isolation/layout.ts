@@ -1,0 +1,64 @@
+import { join, posix } from 'node:path';
+import type { Layout } from '../../../shared/protocol';
+import { isWithin } from '../../../shared/repo-path';
+import type { Spec } from '../../../shared/spec';
+import { ownProgram, type SandboxPaths } from '../paths';
+
+// What an isolated sandbox has of its host's files, and where: the same under bubblewrap and in a container.
+
+export const SANDBOX_HOME = '/home/agent';
+export const OWN = '/lidhop';
+export const ISOLATED_PROGRAM = `${OWN}/keeper.cjs`;
+export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
+const RESERVED = [...SYSTEM_FOLDERS, '/etc', '/proc', '/dev', '/sys', OWN, SANDBOX_HOME];
+const GENERATED_ETC = ['passwd', 'group', 'hosts'];
+
+const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
+
+/** As little as the agent needs of where it is installed, which is often the host user's home. */
+function agentMount(program: string): { source: string; target: string; program: string } {
+  const scope = /^(.*?\/node_modules\/@(?:anthropic-ai|openai))\/(.*)$/s.exec(program);
+  if (!scope) {
+    const target = `${OWN}/agent/${posix.basename(program)}`;
+    return { source: program, target, program: target };
+  }
+  const [, source = '', inner = ''] = scope;
+  const target = `${OWN}/agent/node_modules/${posix.basename(source)}`;
+  return { source, target, program: `${target}/${inner}` };
+}
+
+/** The laptop's own paths where that is possible, so that paths in the conversation stay true in both directions. */
+export function isolatedLayout(spec: Pick<Spec, 'repo' | 'agentHome' | 'isolation'>, agentProgram: string): Layout {
+  const mountPoint = (path: string, taken: readonly string[], fallback: string): string => {
+    const isPlain = path.startsWith('/') && posix.normalize(path) === path && !['/', '/tmp'].includes(path);
+    // A colon ends a path in an engine's --volume.
+    const isNameable = spec.isolation !== 'container' || !path.includes(':');
+    return isPlain && isNameable && !taken.some((folder) => overlaps(folder, path)) ? path : fallback;
+  };
+  const repo = mountPoint(spec.repo, RESERVED, `${OWN}/repo`);
+  return {
+    repo,
+    home: SANDBOX_HOME,
+    agentHome: mountPoint(spec.agentHome, [...RESERVED, repo], `${OWN}/agent-home`),
+    keeper: `${OWN}/keeper`,
+    link: `${OWN}/link`,
+    agentProgram: agentMount(agentProgram).program,
+  };
+}
+
+export interface Mount {
+  source: string;
+  target: string;
+  isWritable?: boolean;
+}
+
+export function mountsOf(paths: SandboxPaths, layout: Layout, agentProgram: string): Mount[] {
+  const writable = { home: layout.home, repo: layout.repo, agent: layout.agentHome, keeper: layout.keeper };
+  return [
+    ...GENERATED_ETC.map((name) => ({ source: join(paths.etc, name), target: `/etc/${name}` })),
+    { source: ownProgram(), target: ISOLATED_PROGRAM },
+    agentMount(agentProgram),
+    { source: paths.link, target: layout.link },
+    ...Object.entries(writable).map(([name, target]) => ({ source: join(paths.box, name), target, isWritable: true })),
+  ];
+}

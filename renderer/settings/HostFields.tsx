@@ -1,0 +1,104 @@
+import type { ReactElement } from 'react';
+import { machineIsolationSchema } from '../../shared/host';
+import { type ProviderName, PROVIDERS, untriedCaveat } from '../../shared/providers';
+import { formatUsd } from '../../shared/quantities';
+import { call } from '../bridge';
+import { Warnings } from '../components/ErrorNote';
+import { SelectField, TextField } from '../components/fields';
+import { useLoaded } from '../use-task';
+
+const MOST_OFFERED = 8;
+
+export type Typed = Record<'name' | 'destination' | 'identity' | 'rate' | 'isolation' | 'image' | 'key', string>;
+
+interface Props {
+  typed: Typed;
+  usualName: string;
+  set: (patch: Partial<Typed>) => void;
+  button: ReactElement;
+}
+
+const NameField = ({ typed, usualName, set }: Props): ReactElement => (
+  <TextField label="Name" placeholder={usualName} value={typed.name} onChange={(name) => set({ name })} />
+);
+
+const ImageField = ({ typed, set }: Props): ReactElement => (
+  <TextField label="Image" placeholder="The default one" value={typed.image} onChange={(image) => set({ image })} />
+);
+
+export function ServerFields(props: Props): ReactElement {
+  const { typed, set, button } = props;
+  const { value: aliases = [] } = useLoaded(() => call('sshAliases', {}));
+  return (
+    <>
+      <div className="inline">
+        <TextField
+          label="SSH destination"
+          placeholder={typed.isolation === 'container' ? 'me@server, or local' : 'me@server'}
+          list="aliases"
+          required
+          value={typed.destination}
+          onChange={(destination) => set({ destination })}
+        />
+        <NameField {...props} />
+        {button}
+      </div>
+      <datalist id="aliases">
+        {aliases.map((alias) => (
+          <option key={alias} value={alias} />
+        ))}
+      </datalist>
+      {aliases.length > 0 && (
+        <p className="chips muted small">
+          From your SSH config:
+          {aliases.slice(0, MOST_OFFERED).map((destination) => (
+            <button key={destination} type="button" className="chip" onClick={() => set({ destination })}>
+              {destination}
+            </button>
+          ))}
+        </p>
+      )}
+      <details>
+        <summary>More options</summary>
+        <div className="grid three">
+          <TextField
+            label="SSH key file"
+            placeholder="As ssh would choose"
+            value={typed.identity}
+            onChange={(identity) => set({ identity })}
+          />
+          <TextField label="USD per hour" placeholder="0" value={typed.rate} onChange={(rate) => set({ rate })} />
+          <SelectField
+            label="Isolation"
+            value={typed.isolation}
+            onChange={(isolation) => set({ isolation })}
+            options={machineIsolationSchema.options.map((kind) => [kind, kind])}
+          />
+          {typed.isolation === 'container' && <ImageField {...props} />}
+        </div>
+      </details>
+    </>
+  );
+}
+
+export function CloudFields({ provider, ...props }: Props & { provider: ProviderName }): ReactElement {
+  const { typed, set, button } = props;
+  return (
+    <>
+      <div className="inline">
+        {provider === 'e2b' && (
+          <TextField label="E2B API key" type="password" required value={typed.key} onChange={(key) => set({ key })} />
+        )}
+        <NameField {...props} />
+        <ImageField {...props} />
+        {button}
+      </div>
+      <p className="muted small">
+        {provider === 'docker-cloud' && 'It uses the account that sbx is signed in to. '}
+        Each agent gets a VM, paid by the second: {formatUsd(PROVIDERS[provider].rate('small'))} an hour for a small
+        one.
+      </p>
+      <Warnings texts={[untriedCaveat(provider)]} />
+    </>
+  );
+}

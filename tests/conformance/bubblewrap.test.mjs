@@ -1,0 +1,4 @@
+import { addServer } from './server.mjs';
+import { conformance } from './suite.mjs';
+
+conformance({ isolation: 'bubblewrap', add: (s) => addServer(s, s.host) });

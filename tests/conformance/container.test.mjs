@@ -1,0 +1,116 @@
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
+import { ACCOUNT } from '../lab/places.mjs';
+import { BASE_IMAGE, prepareRootless, startPodman } from '../lab/podman.mjs';
+import { addServer } from './server.mjs';
+import { conformance } from './suite.mjs';
+
+const CONTAINER = ['--isolation', 'container'];
+const sizesIn = ({ checks }) => checks.find(({ name }) => name === 'sizes');
+
+// Only root can give a container its cgroups.
+describe.skipIf(process.getuid() !== 0 || ACCOUNT)('on Podman', () => {
+  let engine;
+  beforeAll(async () => void (engine = await startPodman()));
+  afterAll(() => engine?.close());
+
+  conformance({
+    isolation: 'container',
+    async add(s) {
+      const server = await addServer(s, await s.newHost({ env: engine.env }), ...CONTAINER, '--image', BASE_IMAGE);
+      return { ...server, holds: async (id) => server.holds(id) || (await engine.containers(id)).length > 0 };
+    },
+  });
+
+  test('on "local", the default image is built, and the size, the pause and the key’s absence are real', async () => {
+    const s = await scene({ isBare: true, name: 'sh,op "x"' });
+    Object.assign(s.laptop.env, engine.env);
+    s.laptop.saveKeys();
+    const added = await s.json(['host', 'add', 'boxes', 'local', ...CONTAINER]);
+    expect([added.kind, sizesIn(added).detail]).toEqual(['local', 'enforced by podman']);
+    expect(await engine.podman(['images', '--format={{.Repository}}'])).toContain('localhost/lidhop-sandbox');
+    expect((await s.error(['auto', 'on', '--yes'])).message).toContain('not sleep or a closed lid');
+
+    const { id, sizeEnforced } = await s.run(
+      [{ shell: 'pwd > where.txt; env > env.txt; sleep 300' }],
+      ['--size', 'micro'],
+    );
+    const folder = join(s.laptop.dataFolder, 'local-host/sandboxes', id);
+    await until('the agent is at work', () => has(folder, 'box/repo/env.txt'));
+    expect([sizeEnforced, read(folder, 'box/repo/where.txt')]).toEqual([true, `${s.repo}\n`]);
+    expect((await s.inSandbox('cat /proc/[0-9]*/environ')).stdout).toMatch(/lidhop-placeholder/);
+    expect((await s.inSandbox('cat /proc/[0-9]*/environ')).stdout).not.toContain(SAVED_KEYS.claude);
+    expect(s.model.requests[0].key).toBe(SAVED_KEYS.claude);
+    expect((await s.inSandbox(`ls ${s.laptop.home}/.ssh`)).code).not.toBe(0);
+    expect((await s.inSandbox(`curl -sS --noproxy '*' ${s.model.url}`)).stderr).toContain('Failed to connect');
+    expect((await s.inSandbox('head -c 2500m /dev/zero | tail >/dev/null')).code).toBe(137);
+
+    await s.json(['pause']);
+    expect(await engine.containers(id)).toEqual(['paused']);
+    await s.json(['rm', '--force']);
+    expect([await engine.containers(id), has(folder)]).toEqual([[], false]);
+  });
+
+  test('a paused container whose warden was killed is cleared away, and the session goes on', async () => {
+    const s = await scene({ isBare: true });
+    const host = await s.newHost({ env: engine.env });
+    s.laptop.setUp(host, { isolation: 'container', image: BASE_IMAGE });
+    const { id } = await s.run([{ shell: 'touch started; sleep 300' }, { say: 'Went on.' }]);
+    await until('the agent is at work', () => has(host.sandboxFolder(id), 'box/repo/started'));
+    await s.json(['status']);
+    await s.json(['pause']);
+    process.kill(host.wardenOf(id), 'SIGKILL');
+    await s.json(['resume']);
+    expect(await s.json(['wait'])).toMatchObject({ summary: 'Went on.' });
+    process.kill(host.wardenOf(id), 'SIGKILL');
+    await until('the container has ended with its warden', async () => (await engine.containers(id)).length === 0);
+  });
+
+  test('a missing engine, a missing image and an image without tmux are each refused with the fix', async () => {
+    const s = await scene({ isBare: true });
+    writeFiles(s.folder, { 'thin/Containerfile': `FROM ${BASE_IMAGE}\nRUN rm /usr/bin/tmux\n` });
+    await engine.podman(['build', '--quiet', '--tag=thin', join(s.folder, 'thin')]);
+    const refusal = async (host, ...flags) => {
+      host.authorize(`${s.laptop.identity}.pub`);
+      const { code, message, hint } = await s.error([
+        'host',
+        'add',
+        'it',
+        host.destination,
+        '--accept-host-key',
+        ...CONTAINER,
+        ...flags,
+      ]);
+      return `${code}: ${message} ${hint}`;
+    };
+    const [bare, host] = [await s.newHost({ without: ['podman', 'docker'] }), await s.newHost({ env: engine.env })];
+    expect(await refusal(bare)).toMatch(/^isolation_unavailable: .*neither Podman nor Docker.*install -y podman/s);
+    expect(await refusal(host, '--image', 'localhost/thin')).toMatch(/lacks tmux.*Add that to the image/s);
+    expect(await refusal(host, '--image', 'localhost:1/none')).toMatch(/could not pull localhost:1\/none/);
+    expect(await s.json(['host', 'ls'])).toMatchObject([{ name: 'local' }]);
+  });
+
+  // With cgroups 2 and systemd, rootless Podman can have limits after all.
+  test.skipIf(!has('/sys/fs/cgroup/memory'))(
+    'rootless Podman, which ignores limits, is found out and says so',
+    async () => {
+      const s = await scene({ isBare: true });
+      const host = await s.newHost({ env: await prepareRootless(join(s.folder, 'rootless')) });
+      s.laptop.saveKeys();
+      const added = await s.laptop.addHost('it', host, ...CONTAINER, '--image', BASE_IMAGE);
+      expect(sizesIn(added)).toMatchObject({
+        status: 'warn',
+        detail: expect.stringContaining('podman ignores limits'),
+      });
+      s.model.scripts.default = [{ shell: 'echo made > made.txt' }, { say: 'Done.' }];
+      const { stdout, stderr } = await s.lidhop(['run', 'claude', '--prompt', 'Do the task.', '--yes', '--json']);
+      expect([JSON.parse(stdout).sizeEnforced, stderr]).toEqual([false, expect.stringContaining('ignores limits')]);
+      await s.json(['wait']);
+      expect(await s.error(['pause'])).toMatchObject({ code: 'isolation_unavailable' });
+      expect((await s.json(['status'])).state).toBe('running');
+      await s.json(['back']);
+      expect(read(s.repo, 'made.txt')).toBe('made\n');
+    },
+  );
+});

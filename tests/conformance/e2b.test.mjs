@@ -1,0 +1,17 @@
+import { Sandbox } from 'e2b';
+import { cloudBackEnd } from './cloud.mjs';
+import { conformance } from './suite.mjs';
+
+function clientOf({ laptop: { env } }, apiKey) {
+  const options = { apiKey, apiUrl: env.E2B_API_URL };
+  return {
+    async list() {
+      const [pages, found] = [Sandbox.list(options), []];
+      while (pages.hasNext) found.push(...(await pages.nextItems()));
+      return found.map(({ sandboxId, metadata, state }) => ({ sandboxId, name: metadata.name ?? '', status: state }));
+    },
+    remove: ({ sandboxId }) => Sandbox.kill(sandboxId, options),
+  };
+}
+
+conformance(cloudBackEnd('e2b', clientOf));

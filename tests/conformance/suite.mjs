@@ -1,0 +1,149 @@
+// What every back end must do. It uses only the `lidhop` command, so that it runs on a real account as it does on a double.
+import { randomBytes } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { CLI, has, read, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
+import { ACCOUNT } from '../lab/places.mjs';
+
+/** A real VM takes minutes where a double takes a moment. */
+const PATIENCE_MS = ACCOUNT ? 600_000 : 45_000;
+const LONG = { timeout: 600_000 };
+const WAIT_FOR_GO = { shell: 'touch waiting; until [ -e go ]; do sleep 0.1; done', input: LONG };
+
+/**
+ * `backEnd.add(s)` adds the host "it", and returns:
+ *   holds(id)    whether the back end itself still has anything of that sandbox
+ *   lose(id)     destroys it behind Lidhop's back
+ *   site         a web site outside: the rule that allows it, and its URL
+ *   isBilled(id) for a cloud, whether its VM runs
+ * With `backEnd.isApart`, a sandbox can't reach the lab, so the repo carries the scripted model and its set-up starts it.
+ */
+export function conformance(backEnd) {
+  async function open(scripts) {
+    const s = await scene({ isBare: true });
+    Object.assign(s.model.scripts, scripts);
+    const host = await backEnd.add(s);
+    s.laptop.saveKeys();
+    if (backEnd.isApart) await carryModel(s, scripts);
+    const eventually = (what, look) => until(what, look, PATIENCE_MS);
+    const hasFile = async (path) => (await s.inSandbox(`test -e ${path}`)).code === 0;
+    const expectNoBill = async (id) => {
+      if (host.isBilled)
+        expect(await eventually('its VM has stopped', async () => !(await host.isBilled(id)))).toBe(true);
+    };
+    return {
+      ...s,
+      ...host,
+      eventually,
+      expectNoBill,
+      untilFile: (path) => eventually(`it has ${path}`, () => hasFile(path)),
+    };
+  }
+  const it = (name, work) => test.skipIf(ACCOUNT && ACCOUNT.provider !== backEnd.provider)(name, work, 4 * PATIENCE_MS);
+
+  it('a live session goes, is reached, paused and resumed, finishes, and comes home whole', async () => {
+    const steps = [WAIT_FOR_GO, { shell: 'cp blob.bin copy.bin; rm README.md' }, { say: 'All done.' }];
+    const s = await open({ default: [{ shell: 'touch started; sleep 300' }, ...steps] });
+    const blob = randomBytes(300_000);
+    writeFiles(s.repo, { 'blob.bin': blob, '.env': 'SECRET=1\n' });
+    await s.startWorking('claude', steps);
+    const { id, ...view } = await s.json(['handoff', '--yes', '--size', 'micro']);
+    expect(view).toMatchObject({ host: 'it', state: 'running', agentState: 'working', isolation: backEnd.isolation });
+    await s.untilFile('waiting');
+
+    const echoed = await s.lidhop(['exec', '--', 'sh', '-c', 'test -e .env || cat; exit 7'], { input: blob });
+    expect([echoed.code, echoed.bytes.equals(blob)]).toEqual([7, true]);
+    const shell = await s.laptop.terminal(s.repo, ['node', CLI, 'attach', '--shell']);
+    onTestFinished(shell.close);
+    await shell.shows('$');
+    await shell.enter('echo $((6 * 7)) apples');
+    await shell.shows('42 apples');
+    await shell.type('C-]');
+    await shell.shows('[exit 0]');
+
+    expect(await s.json(['pause'])).toMatchObject({ state: 'paused', agentState: 'working', billedUntil: null });
+    await s.expectNoBill(id);
+    expect(await s.json(['resume'])).toMatchObject({ state: 'running', agentState: 'working' });
+    await s.json(['cp', `${id}:blob.bin`, join(s.laptop.home, 'fetched.bin')]);
+    expect(readFileSync(join(s.laptop.home, 'fetched.bin')).equals(blob)).toBe(true);
+    await s.json(['cp', join(s.laptop.home, 'fetched.bin'), `${id}:go`]);
+    expect(await s.json(['wait'])).toMatchObject({ agentState: 'done', summary: 'All done.' });
+    expect((await s.json(['logs'])).map(({ text }) => text)).toContain('All done.');
+
+    const { 'README.md': removed, ...kept } = snapshot(s.repo);
+    expect([removed, (await s.json(['back'])).applied]).toEqual(['file # Shop\n', true]);
+    expect(snapshot(s.repo)).toEqual({ ...kept, waiting: 'file ', go: kept['blob.bin'], 'copy.bin': kept['blob.bin'] });
+    await s.expectNoBill(id);
+    expect((await s.resumeHere('claude', view.sessionId)).text).toMatch(/Do the task\..*All done\./s);
+    await s.json(['rm']);
+    expect(await s.holds(id)).toBe(false);
+  });
+
+  it('the network policy holds and can be changed, the deadline keeps the files, and a lost sandbox is recovered', async () => {
+    const s = await open({
+      default: [{ shell: 'echo one > one.txt' }, { shell: 'sleep 300' }],
+      second: [{ shell: 'echo two > two.txt' }, { say: 'Two.' }],
+      third: [{ shell: 'cat one.txt two.txt > three.txt' }, { say: 'Three.' }],
+    });
+    const flags = ['--yes', '--network', 'allowlist', '--deadline', ACCOUNT ? '2m' : '10s'];
+    const { id } = await s.json(['run', 'codex', '--prompt', 'Do the task.', ...flags]);
+    const reaches = async () => (await s.inSandbox(`curl -fsS -m 10 ${s.site.url}`)).code === 0;
+    expect(await reaches()).toBe(false);
+    await s.json(['network', '--allow', s.site.rule]);
+    expect(await reaches()).toBe(true);
+
+    expect(await s.json(['wait'])).toMatchObject({ state: 'stopped', stopReason: 'deadline' });
+    await s.expectNoBill(id);
+    await s.json(['send', '--prompt', 'script:second']);
+    await s.json(['extend', '--by', '10m']).catch(() => undefined);
+    expect(await s.json(['wait'])).toMatchObject({ agentState: 'done', summary: 'Two.' });
+
+    await s.lose(id);
+    await s.eventually('it is seen to be lost', async () => (await s.json(['status'])).state === 'lost');
+    await s.json(['recover', '--prompt', 'script:third']);
+    expect(await s.json(['wait'])).toMatchObject({ id, summary: 'Three.', network: { allow: [s.site.rule] } });
+    await s.json(['back']);
+    expect(read(s.repo, 'three.txt')).toBe('one\ntwo\n');
+  });
+
+  it('a standby takes over when the lease runs out, and its work comes home', async () => {
+    const stall = { shell: 'echo first > first.txt; sleep 590', input: LONG };
+    const s = await open({ default: [stall, { shell: 'cp first.txt second.txt' }, { say: 'Took over.' }] });
+    await s.json(['auto', 'on', '--yes', '--deadline', '10m']);
+    const guard = s.laptop.start('node', [CLI, 'guard', '--lease', ACCOUNT ? '30s' : '6s']);
+    const agent = s.laptop.startAgent('claude', s.repo, 'Do the task.');
+    onTestFinished(() => [guard, agent].forEach(({ child }) => child.kill('SIGKILL')));
+    await s.eventually('the agent is in mid-task', () => has(s.repo, 'first.txt'));
+    const since = Date.now() + 1000;
+    await s.eventually('the standby is armed with that', async () => {
+      writeFileSync(join(s.repo, 'edited.txt'), String(Date.now()));
+      const [session] = (await s.json(['auto', 'status'])).sessions;
+      return session?.state === 'ready' && Date.parse(session.checkpointAt) > since;
+    });
+    await s.sh('rm edited.txt');
+    await s.eventually('it has the last edit', async () => (await s.inSandbox('test ! -e edited.txt')).code === 0);
+    guard.child.kill('SIGKILL');
+
+    await s.eventually('it has finished there', async () => (await s.json(['ls']))[0].summary === 'Took over.');
+    await agent.done;
+    expect(await s.json(['wait'])).toMatchObject({ automatic: true, handedOff: true, agentState: 'done' });
+    await s.json(['back', '--yes']);
+    expect(read(s.repo, 'second.txt')).toBe('first\n');
+  });
+}
+
+/** The scripted model keeps no state, so a copy of it in the sandbox goes on from where the laptop's got to. */
+async function carryModel(s, scripts) {
+  const { port } = new URL(s.model.url);
+  const start = `(await (await import('./server.mjs')).startModelServer(${port})).scripts = ${JSON.stringify(scripts)};`;
+  const isUp = `curl -s -o /dev/null --noproxy 127.0.0.1 http://127.0.0.1:${port}`;
+  writeFiles(s.repo, {
+    'model/server.mjs': read(import.meta.dirname, '../lab/model-server.mjs'),
+    'model/start.mjs': start,
+    '.lidhop.json': JSON.stringify({
+      setup: `${isUp} || { (setsid node model/start.mjs >/dev/null 2>&1 </dev/null &); until ${isUp}; do sleep 0.1; done; }`,
+    }),
+  });
+  await s.sh('git add -A && git commit -qm "Carry the model"');
+}

@@ -1,0 +1,55 @@
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { startDockerCloud } from '../doubles/cloud/docker-cloud.mjs';
+import { E2B_KEY, startE2b } from '../doubles/cloud/e2b.mjs';
+import { CLI, read, scene, until, writeFiles } from './index.mjs';
+
+export const PROVIDERS = ['docker-cloud', 'e2b'];
+const DOUBLES = { 'docker-cloud': startDockerCloud, e2b: startE2b };
+
+/** Starts a provider's double, and lets `laptop` reach it. */
+export async function startDouble(s, provider) {
+  const cloud = await DOUBLES[provider](join(s.folder, provider), s.model);
+  onTestFinished(() => cloud.close());
+  Object.assign(s.laptop.env, cloud.env(s.laptop.env));
+  return cloud;
+}
+
+/** What `host add cloud --provider` leaves behind, without the second that it takes. */
+export function saveCloudHost(laptop, provider, list = { default: 'cloud', hosts: [] }) {
+  writeFiles(laptop.dataFolder, {
+    'hosts.json': JSON.stringify({
+      version: 1,
+      ...list,
+      hosts: [...list.hosts, { kind: 'cloud', name: 'cloud', provider }],
+    }),
+    'accounts.json': JSON.stringify({ version: 1, accounts: [{ host: 'cloud', key: E2B_KEY, savedAt: 0 }] }),
+  });
+}
+
+/** A scene with a provider's double as the host "cloud", whose VMs reach the scripted model. With `besideBox`, it is not the default. */
+export async function cloudScene(provider, { besideBox = false, ...options } = {}) {
+  const s = await scene(options);
+  const cloud = await startDouble(s, provider);
+  cloud.image.ports.push(Number(new URL(s.model.url).port));
+  saveCloudHost(s.laptop, provider, besideBox ? JSON.parse(read(s.laptop.dataFolder, 'hosts.json')) : undefined);
+  return {
+    ...s,
+    cloud,
+    untilWarden: (what, test) =>
+      until(`the warden ${what}`, () => cloud.live.find(({ state }) => state && test(state))),
+    /** Kills a command at one of its steps. */
+    async crashAt(step, args) {
+      const file = join(s.folder, 'held');
+      const preload = ['--import', join(import.meta.dirname, 'hold-at-step.mjs')];
+      const command = s.laptop.start('node', [...preload, CLI, ...args], {
+        cwd: s.repo,
+        env: { HOLD_AT: step, HOLD_FILE: file + step },
+      });
+      await until(`it has reached ${step}`, () =>
+        s.laptop.start('test', ['-e', file + step]).done.then(({ code }) => code === 0),
+      );
+      return () => (command.child.kill('SIGKILL'), command.done);
+    },
+  };
+}
