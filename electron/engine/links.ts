@@ -61,7 +61,8 @@ export class Links {
 
   /** What was done in the clouds beside what was asked, and has not been told yet. */
   async takeNotices(): Promise<string[]> {
-    return (await Promise.all(this.clouds.values())).flatMap(({ notices }) => notices.splice(0));
+    const clouds = await Promise.all(Array.from(this.clouds.values(), (opening) => opening.catch(ignore)));
+    return [...new Set(clouds.flatMap((cloud) => cloud?.notices.splice(0) ?? []))];
   }
 
   /** Before `close`: stops the VMs that this process would otherwise leave idle and billed. */

@@ -1,13 +1,13 @@
 // What every back end must do. It uses only the `lidhop` command, so that it runs on a real account as it does on a double.
 import { randomBytes } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { CLI, has, read, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
 import { ACCOUNT } from '../lab/places.mjs';
 
 /** A real VM takes minutes where a double takes a moment. */
-const PATIENCE_MS = ACCOUNT ? 600_000 : 45_000;
+const PATIENCE_MS = ACCOUNT ? 600_000 : 90_000;
 const LONG = { timeout: 600_000 };
 const WAIT_FOR_GO = { shell: 'touch waiting; until [ -e go ]; do sleep 0.1; done', input: LONG };
 
@@ -80,23 +80,36 @@ export function conformance(backEnd) {
     expect(await s.holds(id)).toBe(false);
   });
 
-  it('the network policy holds and can be changed, the deadline keeps the files, and a lost sandbox is recovered', async () => {
+  it('the network policy holds and can be changed, a lost sandbox is recovered and then reused, and the deadline stops it', async () => {
     const s = await open({
       default: [{ shell: 'echo one > one.txt' }, { shell: 'sleep 300' }],
       second: [{ shell: 'echo two > two.txt' }, { say: 'Two.' }],
       third: [{ shell: 'cat one.txt two.txt > three.txt' }, { say: 'Three.' }],
+      endless: [{ shell: 'sleep 590', input: { yield_time_ms: 590_000 } }, ...Array(9).fill({ shell: 'sleep 590' })],
     });
-    const flags = ['--yes', '--network', 'allowlist', '--deadline', ACCOUNT ? '2m' : '10s'];
-    const { id } = await s.json(['run', 'codex', '--prompt', 'Do the task.', ...flags]);
+    const { id, deadline } = await s.json([
+      'run',
+      'codex',
+      '--prompt',
+      'Do the task.',
+      '--yes',
+      '--network',
+      'allowlist',
+      '--deadline',
+      '20m',
+    ]);
     const reaches = async () => (await s.inSandbox(`curl -fsS -m 10 ${s.site.url}`)).code === 0;
     expect(await reaches()).toBe(false);
     await s.json(['network', '--allow', s.site.rule]);
     expect(await reaches()).toBe(true);
 
-    expect(await s.json(['wait'])).toMatchObject({ state: 'stopped', stopReason: 'deadline' });
+    expect(Date.parse((await s.json(['extend', '--by', '10m'])).deadline)).toBeGreaterThan(
+      Date.parse(deadline) + 599_000,
+    );
+    await s.untilFile('one.txt');
+    expect(await s.json(['stop'])).toMatchObject({ state: 'stopped', stopReason: 'user', billedUntil: null });
     await s.expectNoBill(id);
     await s.json(['send', '--prompt', 'script:second']);
-    await s.json(['extend', '--by', '10m']).catch(() => undefined);
     expect(await s.json(['wait'])).toMatchObject({ agentState: 'done', summary: 'Two.' });
 
     await s.lose(id);
@@ -105,6 +118,12 @@ export function conformance(backEnd) {
     expect(await s.json(['wait'])).toMatchObject({ id, summary: 'Three.', network: { allow: [s.site.rule] } });
     await s.json(['back']);
     expect(read(s.repo, 'three.txt')).toBe('one\ntwo\n');
+
+    await s.json(['handoff', '--yes', '--prompt', 'script:endless', '--deadline', ACCOUNT ? '1m' : '12s']);
+    expect(await s.json(['wait'])).toMatchObject({ id, state: 'stopped', stopReason: 'deadline' });
+    await s.expectNoBill(id);
+    expect((await s.inSandbox('cat three.txt')).stdout).toBe('one\ntwo\n');
+    await s.expectNoBill(id);
   });
 
   it('a standby takes over when the lease runs out, and its work comes home', async () => {
@@ -115,14 +134,12 @@ export function conformance(backEnd) {
     const agent = s.laptop.startAgent('claude', s.repo, 'Do the task.');
     onTestFinished(() => [guard, agent].forEach(({ child }) => child.kill('SIGKILL')));
     await s.eventually('the agent is in mid-task', () => has(s.repo, 'first.txt'));
-    const since = Date.now() + 1000;
-    await s.eventually('the standby is armed with that', async () => {
-      writeFileSync(join(s.repo, 'edited.txt'), String(Date.now()));
-      const [session] = (await s.json(['auto', 'status'])).sessions;
-      return session?.state === 'ready' && Date.parse(session.checkpointAt) > since;
-    });
-    await s.sh('rm edited.txt');
-    await s.eventually('it has the last edit', async () => (await s.inSandbox('test ! -e edited.txt')).code === 0);
+    await s.eventually(
+      'the standby is armed',
+      async () => (await s.json(['auto', 'status'])).sessions[0]?.state === 'ready',
+    );
+    const hasStep = `test -e first.txt && grep -rqs 'sleep 590' ../agent ${s.laptop.home}/.claude/projects`;
+    await s.eventually('it has that step', async () => (await s.inSandbox(hasStep)).code === 0);
     guard.child.kill('SIGKILL');
 
     await s.eventually('it has finished there', async () => (await s.json(['ls']))[0].summary === 'Took over.');

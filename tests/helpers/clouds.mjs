@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { startDockerCloud } from '../doubles/cloud/docker-cloud.mjs';
 import { E2B_KEY, startE2b } from '../doubles/cloud/e2b.mjs';
-import { CLI, read, scene, until, writeFiles } from './index.mjs';
+import { CLI, has, read, scene, until, writeFiles } from './index.mjs';
 
 export const PROVIDERS = ['docker-cloud', 'e2b'];
 const DOUBLES = { 'docker-cloud': startDockerCloud, e2b: startE2b };
@@ -33,22 +33,21 @@ export async function cloudScene(provider, { besideBox = false, ...options } = {
   const cloud = await startDouble(s, provider);
   cloud.image.ports.push(Number(new URL(s.model.url).port));
   saveCloudHost(s.laptop, provider, besideBox ? JSON.parse(read(s.laptop.dataFolder, 'hosts.json')) : undefined);
+  let crashes = 0;
   return {
     ...s,
     cloud,
     untilWarden: (what, test) =>
       until(`the warden ${what}`, () => cloud.live.find(({ state }) => state && test(state))),
-    /** Kills a command at one of its steps. */
+    /** Holds a command at one of its steps. The function that it returns kills it there. */
     async crashAt(step, args) {
-      const file = join(s.folder, 'held');
+      const file = join(s.folder, `held-${++crashes}`);
       const preload = ['--import', join(import.meta.dirname, 'hold-at-step.mjs')];
       const command = s.laptop.start('node', [...preload, CLI, ...args], {
         cwd: s.repo,
-        env: { HOLD_AT: step, HOLD_FILE: file + step },
+        env: { HOLD_AT: step, HOLD_FILE: file },
       });
-      await until(`it has reached ${step}`, () =>
-        s.laptop.start('test', ['-e', file + step]).done.then(({ code }) => code === 0),
-      );
+      await until(`it has reached ${step}`, () => has(file));
       return () => (command.child.kill('SIGKILL'), command.done);
     },
   };

@@ -45,7 +45,10 @@ export async function startPodman() {
     podman,
     env: { CONTAINER_HOST: `unix://${socket}` },
     containers: async (id) =>
-      (await podman(['ps', '--all', '--format={{.State}}', `--filter=name=lidhop-${id}-`])).split('\n').filter(Boolean),
+      (await podman(['ps', '--all', '--format={{.State}}', `--filter=name=lidhop-${id}-`]))
+        .toLowerCase()
+        .split('\n')
+        .filter(Boolean),
     // A paused container would outlive the lab.
     close: () => podman(['rm', '--all', '--force', '--time=0']).finally(() => service.kill('SIGKILL')),
   };

@@ -84,9 +84,9 @@ test('the lid is not called safe while a session moves, or while one runs on thi
     { isLoaded: false },
     { busy: { id: { isMove: true } } },
     { sandboxes: [{ state: 'standby' }] },
-    { sandboxes: [{ ...working, host: 'local' }] },
+    { sandboxes: [{ ...working, hostKind: 'local' }] },
   ];
-  expect([unsafe.filter(isSafe), isSafe({ sandboxes: [{ ...working, host: 'box' }] })]).toEqual([[], true]);
+  expect([unsafe.filter(isSafe), isSafe({ sandboxes: [{ ...working, hostKind: 'ssh' }] })]).toEqual([[], true]);
 });
 
 test('a late or repeated "go" does nothing', () => {

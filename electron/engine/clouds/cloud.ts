@@ -1,4 +1,4 @@
-import { hasCode, LidhopError, messageOf } from '../../../shared/errors';
+import { hasCode, LidhopError } from '../../../shared/errors';
 import type { CloudHost } from '../../../shared/host';
 import { HOST_CALLS, WARDEN_CALLS } from '../../../shared/protocol';
 import { SECOND } from '../../../shared/quantities';
@@ -16,7 +16,7 @@ import { canServe, requireLife, standbyLife } from './lifetime';
 import { listVms } from './listing';
 import { Machine } from './machine';
 import { discardVm, holdsSession, keyFor, makeVm } from './making';
-import { restIfUnused } from './rest';
+import { restIfUnused, StillBilled } from './rest';
 import { type Passage, SANDBOX_ROUTES } from './sandbox-calls';
 
 /** Longer than the guard takes between renewals, and than the gaps in one command. */
@@ -127,12 +127,9 @@ export class Cloud {
     clearTimeout(this.restsDue.get(machine));
     this.restsDue.delete(machine);
     return this.rests.run(() =>
-      restIfUnused(machine).catch(async (error: unknown) => {
-        const note = await machine.files.read().catch(ignore);
-        if (hasCode(error, 'sandbox_lost') || !note?.state || note.state.agentState === 'working') return;
-        const until = note.expiresAt ? ` until ${new Date(note.expiresAt).toLocaleString()}` : '';
-        const notice = `The VM of ${machine.id} could not be stopped, and may be billed${until}. \`lidhop ls\` tries again. ${messageOf(error)}`;
-        if (note.meter.since !== null && !this.notices.includes(notice)) this.notices.push(notice);
+      // After any other failure the sandbox shows as running or unreachable, and the next look tries again.
+      restIfUnused(machine).catch((error: unknown) => {
+        if (error instanceof StillBilled) this.notices.push(`${error.message} ${error.hint}`);
       }),
     );
   }

@@ -1,4 +1,4 @@
-import { hasCode } from '../../../shared/errors';
+import { hasCode, LidhopError, reportOf } from '../../../shared/errors';
 import { MEGABYTE, MINUTE } from '../../../shared/quantities';
 import { asLost, type WardenState } from '../../../shared/warden-state';
 import { ignore } from '../../system/async';
@@ -29,6 +29,24 @@ export async function stateOrLost(machine: Machine, asking: Promise<WardenState>
   });
 }
 
+export class StillBilled extends LidhopError {
+  constructor(id: string, expiresAt: number | null, cause: unknown) {
+    const { code, message } = reportOf(cause);
+    const until = expiresAt === null ? '' : ` until ${new Date(expiresAt).toLocaleString()}`;
+    super(
+      code,
+      `The VM of ${id} could not be stopped, and may be billed${until}. ${message}`,
+      `Try again with \`lidhop stop ${id}\`.`,
+    );
+  }
+}
+
+/** `last` is its warden's last word, where that is certain. */
+async function stopVm(machine: Machine, last: WardenState | undefined): Promise<void> {
+  const { expiresAt } = await machine.note();
+  await machine.stop(last).catch((error: unknown) => Promise.reject(new StillBilled(machine.id, expiresAt, error)));
+}
+
 /** So that neither the work nor the log needs the VM started again to be seen. Both stay in it, whatever fails here. */
 async function keepCopies(machine: Machine, call: HostCaller, state: WardenState): Promise<void> {
   const { engine, host, id, files } = machine;
@@ -53,12 +71,12 @@ export async function restIfUnused(machine: Machine): Promise<void> {
     if ((await files.isHeld()) || (await machine.note()).restedAt !== null) return;
     const last = await stateOrLost(machine, call('status', { id }));
     if (!isAtRest(last)) return;
-    await machine.stop(last);
+    await stopVm(machine, last);
     if (await readRecord(engine.home, id)) await saveSeen(engine.home, await machine.whileStopped());
   }, 5 * MINUTE);
 }
 
 /** For a warden that doesn't answer. The provider keeps the files, as it does at its own deadline. */
 export function stopUnasked(machine: Machine): Promise<void> {
-  return machine.files.alone(() => machine.stop(undefined), 5 * MINUTE);
+  return machine.files.alone(() => stopVm(machine, undefined), 5 * MINUTE);
 }

@@ -6,7 +6,7 @@ import { pathWithout, treeOf } from '../../lab/host.mjs';
 import { writeFiles } from '../../lab/laptop.mjs';
 import { AGENTS_BIN, LAB } from '../../lab/places.mjs';
 import { until } from '../../lab/processes.mjs';
-import { talk } from './messages.mjs';
+import { talk, unpack } from './messages.mjs';
 
 const PROXY_PORT = 3128;
 const HOME = '/home/agent';
@@ -38,6 +38,7 @@ export class Vm {
   createdAt = Date.now();
   #commands = new Set();
   #servers = [];
+  #inputs = [];
 
   constructor(folder, facts) {
     Object.assign(this, facts, { folder, home: join(folder, 'home') });
@@ -129,7 +130,14 @@ export class Vm {
     this.#commands.add(socket);
     socket.on('close', () => (this.#commands.delete(socket), hasEnded || onMessage({ isCut: true })));
     say({ command });
-    return { say, kill: () => socket.destroy() };
+    const input = [];
+    this.#inputs.push(input);
+    return { say: (message) => (input.push(unpack(message.input ?? '')), say(message)), kill: () => socket.destroy() };
+  }
+
+  /** All that Lidhop ever sent into it, which travels as lines of base64. */
+  get heard() {
+    return this.#inputs.map((input) => input.join('').split('\n').map(unpack).join('')).join('');
   }
 
   /** The warden's own record, read without starting anything. */

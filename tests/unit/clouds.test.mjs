@@ -1,0 +1,185 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { Sandbox } from 'e2b';
+import fc from 'fast-check';
+import { expect, onTestFinished, test } from 'vitest';
+import { root } from '../../build/setup.mjs';
+import { sbxError } from '../../electron/backends/docker-cloud/sbx';
+import { startCommand } from '../../electron/backends/e2b/command';
+import { parseVmName, vmName } from '../../electron/backends/provider';
+import { canServe } from '../../electron/engine/clouds/lifetime';
+import { reachOf } from '../../electron/engine/clouds/network';
+import { asStarted, newNote, pictureOf, stoppedPicture, withState } from '../../electron/engine/clouds/picture';
+import { base64Lines, textPipe } from '../../electron/wire/text-pipe';
+import { isOpenToAgents } from '../../shared/agent-grant';
+import { costOf } from '../../shared/cost';
+import { describeMostCost } from '../../shared/describe';
+import { parseHost } from '../../shared/host-form';
+import { PROVIDERS } from '../../shared/providers';
+import { SIZE_NAMES } from '../../shared/spec';
+import { newWardenState } from '../../shared/warden-state';
+import { E2B_KEY } from '../doubles/cloud/e2b.mjs';
+import { startDouble } from '../helpers/clouds.mjs';
+import { scene } from '../helpers/index.mjs';
+import { runOk } from '../lab/processes.mjs';
+
+const HOUR = 3600_000;
+const LABEL = { maker: '0123abcd', agent: 'claude', id: 'calm-otter' };
+const SPEC = { ...LABEL, size: 'small', repo: '/home/me/shop', agentHome: '/home/me/.claude', computer: { id: 'me' } };
+const noteAt = (now) => ({ ...asStarted(newNote(SPEC, 'cloud', now), now), spec: SPEC });
+
+test('a text pipe carries any bytes, however its lines are cut up or ended', () =>
+  fc.assert(
+    fc.asyncProperty(
+      fc.array(fc.uint8Array()),
+      fc.integer({ min: 1, max: 50 }),
+      fc.boolean(),
+      async (chunks, cut, isCrLf) => {
+        const pipe = { readable: new PassThrough(), writable: new PassThrough() };
+        const heard = buffer(textPipe(pipe).readable);
+        const text = chunks
+          .map((chunk) => base64Lines(Buffer.from(chunk)))
+          .join('')
+          .replaceAll('\n', isCrLf ? '\r\n' : '\n');
+        for (let start = 0; start < text.length; start += cut) pipe.readable.write(text.slice(start, start + cut));
+        pipe.readable.end();
+        expect(await heard).toEqual(Buffer.concat(chunks));
+      },
+    ),
+    { seed: 8, numRuns: 60 },
+  ));
+
+test('a VM that sends an endless line is cut off', async () => {
+  const pipe = { readable: new PassThrough(), writable: new PassThrough() };
+  const heard = buffer(textPipe(pipe).readable);
+  pipe.readable.write('A'.repeat(200_000));
+  await expect(heard).rejects.toThrow('endless line');
+});
+
+test('only a name that Lidhop gave is Lidhop’s', () => {
+  expect(parseVmName(vmName(LABEL))).toEqual(LABEL);
+  const others = [
+    'lidhop',
+    'lidhop-test',
+    'lidhop-0123abcd-gemini-calm-otter',
+    'my-lidhop-0123abcd-claude-ab',
+    'lidhop-0123abcd-claude-../x',
+  ];
+  expect(others.filter(parseVmName)).toEqual([]);
+});
+
+test.each([
+  ['resourceExhausted: rate limit exceeded', 'rate_limited'],
+  ['429 resourceExhausted: stored sandbox quota exceeded', 'quota_reached'],
+  ['Error: You are not signed in', 'not_signed_in'],
+  ['request failed: 503 Service Unavailable', 'host_unreachable'],
+  ['sandbox "lidhop-42940150-claude-calm-otter" not found', 'provider_refused'],
+  ['unknown flag: --cloud\n\nUsage:\n  --on-timeout stop', 'provider_refused'],
+])('sbx says %j, which is %s', (words, code) => expect(sbxError(words).code).toBe(code));
+
+test('the rates are the published ones, and the most cost counts a VM that nobody stops', () => {
+  expect(SIZE_NAMES.map(PROVIDERS['docker-cloud'].rate)).toEqual([0.07, 0.14, 0.28, 0.56, 1.12]);
+  expect(PROVIDERS.e2b.rate('micro')).toBeCloseTo(0.0504 + 2 * 0.0162, 10);
+  const most = (budgetUsd, hours, provider) =>
+    describeMostCost({ budgetUsd, deadlineMs: hours * HOUR, usdPerHour: 1.12, provider });
+  expect([most(10, 2, null), most(10, 2, 'e2b'), most(1, 20, 'e2b'), most(null, 2, 'e2b')]).toEqual([
+    'It can cost $10.00 at most, up to $2.24 of it for compute.',
+    'It can cost $12.29 at most, up to $2.29 of it for compute.',
+    'It can cost $2.05 at most, up to $1.05 of it for compute.',
+    'It can cost $2.29 for compute, and tokens without limit.',
+  ]);
+});
+
+test('a VM’s word counts for neither its name, its agent, its repo nor its rate', () => {
+  const lies = {
+    id: 'other-one',
+    agent: 'codex',
+    repo: '/etc',
+    agentHome: '/',
+    computer: { id: 'you' },
+    usdPerHour: 0,
+  };
+  const { spec } = pictureOf('docker-cloud', noteAt(0), newWardenState({ ...SPEC, ...lies }, 0), 0);
+  expect(spec).toMatchObject({ ...SPEC, usdPerHour: 0.14 });
+});
+
+test('a VM that was found stopped is charged until its expiry, though its agent finished long before', () => {
+  const state = { ...newWardenState(SPEC, 0), state: 'running', agentState: 'done' };
+  state.meter = { ...state.meter, startedAt: 1, runningMs: 60_000 };
+  const note = { ...withState(noteAt(0), state, 0), expiresAt: 2 * HOUR };
+  const { meter, spec, updatedAt } = stoppedPicture('docker-cloud', note, 9 * HOUR);
+  expect(costOf(meter, spec.usdPerHour, updatedAt)).toEqual({ computeUsd: 0.28, tokensUsd: 0, estimated: true });
+});
+
+test('a VM is reused only for its own size, agent and image, and on Docker only with enough of its day left', () => {
+  const next = { ...SPEC, deadlineMs: 10 * HOUR, budgetUsd: null, usdPerHour: 1 };
+  const serves = (provider, hours, change) =>
+    canServe({ host: { provider } }, noteAt(0), { ...next, ...change }, hours * HOUR);
+  expect([serves('docker-cloud', 13), serves('docker-cloud', 15), serves('e2b', 100)]).toEqual([true, false, true]);
+  expect(
+    [{ size: 'xl' }, { agent: 'codex' }, { image: 'node:24' }].filter((change) => serves('e2b', 0, change)),
+  ).toEqual([]);
+});
+
+test('a closed network still lets the warden reach the model', () => {
+  expect(reachOf({ mode: 'none', allow: [] }, 'codex', null)).toEqual([{ host: 'api.openai.com', port: 443 }]);
+  expect(
+    reachOf({ mode: 'allowlist', allow: ['db.example.com:5432'] }, 'claude', 'http://gw.example.com:8080/v1'),
+  ).toEqual([
+    { host: 'gw.example.com', port: 8080 },
+    { host: 'db.example.com', port: 5432 },
+  ]);
+  expect(reachOf({ mode: 'open', allow: [] }, 'claude', null)).toBeNull();
+});
+
+test.each([
+  [{}, 'Say where the host is'],
+  [{ provider: 'aws' }, 'is not a provider'],
+  [{ provider: 'e2b', destination: 'me@box' }, 'has no destination'],
+  [{ provider: 'e2b', rate: '1' }, 'has no rate'],
+  [{ destination: 'box', image: 'node:22' }, 'Only a container or a VM'],
+  [{ destination: 'box', isolation: 'vm' }, 'is not a kind of isolation'],
+  [{ destination: 'box', isolation: 'container', image: '--privileged' }, 'is not an image'],
+])('the host %j is refused', (typed, words) => expect(() => parseHost({ name: 'it', ...typed })).toThrow(words));
+
+test('"local" is this machine only for containers, and an agent is never passed on to a paid or open host', () => {
+  const hosts = [
+    { destination: 'local' },
+    { destination: 'local', isolation: 'container' },
+    { destination: 'box', rate: '0.1' },
+    { destination: 'box', isolation: 'none' },
+    { provider: ' E2B ', destination: '' },
+  ].map((typed) => parseHost({ name: 'it', ...typed }));
+  expect(hosts.map(({ kind }) => kind)).toEqual(['ssh', 'local', 'ssh', 'ssh', 'cloud']);
+  expect(hosts.map(isOpenToAgents)).toEqual([true, false, false, false, false]);
+});
+
+test('E2B’s SDK is in no bundle but its own, and its double answers in the API’s own types', async () => {
+  const holders = ['cli', 'main', 'e2b'].filter((name) =>
+    readFileSync(join(root, `dist/${name}.cjs`), 'utf8').includes('E2B_SANDBOX_URL'),
+  );
+  expect(holders).toEqual(['e2b']);
+  const flags = '--ignoreConfig --noEmit --allowJs --checkJs --strict --skipLibCheck --module nodenext'.split(' ');
+  const tsc = [join(root, 'node_modules/typescript/bin/tsc'), ...flags, 'tests/doubles/cloud/e2b-answers.mjs'];
+  expect(await runOk('node', tsc, { cwd: root, env: { PATH: process.env.PATH } })).toBe('');
+});
+
+test('what an E2B command prints does not pile up in the SDK', async () => {
+  const cloud = await startDouble(await scene({ isBare: true }), 'e2b');
+  cloud.templates.set('base', { recipe: {}, cpuCount: 2 });
+  const sandbox = await Sandbox.create({ apiKey: E2B_KEY, apiUrl: cloud.url, sandboxUrl: cloud.url });
+  const { run } = sandbox.commands;
+  let handle;
+  sandbox.commands.run = async (...args) => (handle = await run.apply(sandbox.commands, args));
+  const command = await startCommand(
+    sandbox,
+    'read go; yes | head -c 3000000',
+    new AbortController().signal,
+    (error) => error,
+  );
+  onTestFinished(command.close);
+  command.writable.write('\n');
+  expect([(await buffer(command.readable)).length, handle.stdout.length]).toEqual([3_000_000, 0]);
+});
