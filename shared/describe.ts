@@ -50,10 +50,10 @@ export interface CostBounds {
 /** A VM is billed on after its agent has spent the budget, so there the two add up. The total is null with no budget. */
 export function mostCost(bounds: CostBounds): { computeUsd: number; totalUsd: number | null } {
   const { budgetUsd, deadlineMs, usdPerHour, provider } = bounds;
-  const compute = provider
+  const computeUsd = provider
     ? mostVmUsd(deadlineMs, bounds)
     : Math.min((deadlineMs / HOUR) * usdPerHour, budgetUsd ?? Infinity);
-  const computeUsd = provider ? Math.ceil(compute * 100) / 100 : compute;
+
   return { computeUsd, totalUsd: budgetUsd === null ? null : budgetUsd + (provider ? computeUsd : 0) };
 }
 

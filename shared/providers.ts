@@ -14,6 +14,8 @@ interface ProviderFacts {
   ceiling: string;
   /** Whether stopping a VM and starting it again gives it its whole ceiling anew. */
   isCeilingPerRun: boolean;
+  /** Null if its deadline can be brought forward. Otherwise the time that a VM may be given as it starts again. */
+  lifeAtRestartMs: number | null;
   /** Where its firewall does less than Lidhop's own proxy would. */
   networkCaveat: string;
 }
@@ -25,6 +27,7 @@ export const PROVIDERS: Record<ProviderName, ProviderFacts> = {
     ceilingMs: 24 * HOUR,
     ceiling: '24h after it was created',
     isCeilingPerRun: false,
+    lifeAtRestartMs: HOUR,
     networkCaveat: 'Docker adds your account’s allow rules, and its agent kit’s, to the sandbox’s own.',
   },
   e2b: {
@@ -33,6 +36,7 @@ export const PROVIDERS: Record<ProviderName, ProviderFacts> = {
     ceilingMs: HOUR,
     ceiling: 'after 1h on the Hobby plan and 24h on Pro',
     isCeilingPerRun: true,
+    lifeAtRestartMs: null,
     networkCaveat: 'E2B ignores a rule’s port, and matches names only on ports 80 and 443.',
   },
 };
@@ -57,7 +61,9 @@ export function lifeFor(workMs: number, { budgetUsd, usdPerHour }: Bounds): numb
   return Math.min(workMs, ((budgetUsd ?? Infinity) / usdPerHour) * HOUR) + LAST_MOMENTS_MS;
 }
 
-/** What a VM costs from the agent's start, if nobody stops it before its provider does. */
-export function mostVmUsd(deadlineMs: number, bounds: Bounds): number {
-  return ((Math.max(lifeFor(deadlineMs, bounds), ERRAND_LIFE_MS) + SLACK_MS) / HOUR) * bounds.usdPerHour;
-}
+/** How long a VM runs from the agent's start, if nobody stops it before its provider does. */
+export const longestLife = (deadlineMs: number, bounds: Bounds): number =>
+  Math.max(lifeFor(deadlineMs, bounds), ERRAND_LIFE_MS) + SLACK_MS;
+
+export const mostVmUsd = (deadlineMs: number, bounds: Bounds): number =>
+  Math.ceil((longestLife(deadlineMs, bounds) / HOUR) * bounds.usdPerHour * 100) / 100;

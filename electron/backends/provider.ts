@@ -44,6 +44,8 @@ export interface Provider {
   backendOf(vm: Vm): Backend;
   /** Moves its expiry to `lifeMs` from now, or as far as the plan lets it. Returns how far off that really is. */
   lengthen(vm: Vm, lifeMs: number): Promise<number>;
+  /** Where the expiry can be brought forward. */
+  shorten?(vm: Vm, lifeMs: number): Promise<void>;
   stop(vm: Vm): Promise<void>;
   remove(vm: Vm): Promise<void>;
   /** `earlier` has every reach that may still be in force. */

@@ -22,6 +22,7 @@ const timeOf = (at: string): string =>
 
 function Denied({ view: { id, denied, network } }: { view: SandboxView }): ReactElement {
   const now = useNow();
+  if (isolation === 'vm') return <p className="empty">The provider’s firewall does not tell Lidhop what it denies.</p>;
   if (denied.length === 0)
     return (
       <p className="empty">Nothing has been denied. What the network policy stops shows here, for you to allow.</p>

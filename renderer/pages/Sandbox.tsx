@@ -87,7 +87,9 @@ function Header({ view }: { view: SandboxView }): ReactElement {
       <div className="figures">
         <div>
           <Status tone={busy ? 'busy' : toneOf(view)} text={busy ?? describeProgress(view)} />
-          <p className="small muted indented">{left ? `${left} left` : 'The meter is off'}</p>
+          <p className="small muted indented">
+            {left ? `${left} left` : view.billedUntil ? 'Its VM is still billed' : 'The meter is off'}
+          </p>
         </div>
         <Spend view={view} />
       </div>

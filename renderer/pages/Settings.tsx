@@ -17,7 +17,7 @@ export function Settings(): ReactElement {
       </Section>
       <Section
         title="Keys"
-        about="A sandbox runs on an API key, never on a subscription. The key itself never enters it."
+        about="A sandbox runs on an API key, never on a subscription. The key itself stays outside it, except in some cloud VMs."
       >
         <Keys />
       </Section>

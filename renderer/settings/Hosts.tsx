@@ -41,14 +41,6 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
               ? 'This computer. It does not outlive sleep.'
               : plainLine(`${describePlace(host)} · ${host.isolation} · ${formatUsd(host.usdPerHour)}/h`)}
           </p>
-          {hasDefault && !host.default && host.kind !== 'local' && (
-            <Checkbox
-              value={host.fallback !== null}
-              onChange={(isOn) => run(() => call('setFallback', { name, isOn }))}
-            >
-              Use it when the default is unreachable or full{host.fallback !== null && ` (choice ${host.fallback + 1})`}
-            </Checkbox>
-          )}
         </div>
         <div className="actions">
           {busy ? (
@@ -65,6 +57,13 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
           )}
         </div>
       </div>
+      {hasDefault && !host.default && host.kind !== 'local' && (
+        <div className="below">
+          <Checkbox value={host.fallback !== null} onChange={(isOn) => run(() => call('setFallback', { name, isOn }))}>
+            Use it when the default is unreachable or full{host.fallback !== null && ` (fallback ${host.fallback})`}
+          </Checkbox>
+        </div>
+      )}
       {key !== undefined && (
         <Form
           className="below inline"

@@ -23,7 +23,7 @@ test.skipIf(!process.env.LAB_ELECTRON)(
     await button(page, 'Check and add').click();
     const row = page.getByRole('listitem', { name: 'Host e2b' });
     await row.getByRole('checkbox').click();
-    await row.getByText('choice 2').waitFor();
+    await row.getByText('fallback 1').waitFor();
     await audit(page, 'cloud-host');
 
     await button(page, 'Overview').click();
@@ -40,7 +40,7 @@ test.skipIf(!process.env.LAB_ELECTRON)(
     next.open();
     const [vm] = cloud.live;
     await until('the app has stopped the VM', () => vm.status === 'stopped');
-    
+
     await page.getByRole('tab', { name: 'Details' }).click();
     await page.getByText('stopped, and not billed').waitFor();
     await audit(page, 'cloud-details');

@@ -52,8 +52,10 @@ test.each(PROVIDERS)(
     expect((await s.json(['logs'])).map(({ text }) => text)).toContain('Done.');
     const { cost } = await s.json(['status']);
     expect(cost.computeUsd).toBeGreaterThan(status.cost.computeUsd);
+    expect((await s.json(['handoff', '--yes', ...terms])).id).toBe(id);
+    await s.json(['back']);
     await s.json(['host', 'rm', 'cloud']);
-    expect([s.cloud.live, vm.starts]).toEqual([[], 2]);
+    expect([s.cloud.live, vm.starts]).toEqual([[], 3]);
   },
 );
 
@@ -121,6 +123,21 @@ test('a standby’s VM is kept a lease and a deadline ahead, and a takeover that
   await second.done;
   expect([read(s.repo, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
 });
+
+test.each(PROVIDERS)(
+  '%s: a handoff by command is not left with the far deadline of the standby before it',
+  async (provider) => {
+    const s = await cloudScene(provider);
+    await s.json(['auto', 'on', '--yes']);
+    const guard = s.laptop.start('node', [CLI, 'guard']);
+    onTestFinished(() => guard.child.kill('SIGKILL'));
+    await s.startWorking('claude', [{ shell: 'sleep 300' }]);
+    const standby = await s.untilWarden('is armed', ({ ownership }) => ownership.armed);
+    const { id, deadline } = await s.json(['handoff', '--yes', '--deadline', '20m']);
+    expectStopAfter(s.cloud.vmOf(id), Date.parse(deadline));
+    expect([s.cloud.live.length, s.cloud.vmOf(id) === standby]).toEqual([1, provider === 'e2b']);
+  },
+);
 
 test('a warden that lies can’t lengthen its VM’s life, and one that is broken can’t keep it running', async () => {
   const s = await cloudScene('e2b');

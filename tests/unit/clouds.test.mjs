@@ -92,8 +92,11 @@ test('the rates are the published ones, and the most cost counts a VM that nobod
   ]);
 });
 
-test('a VM’s word counts for neither its name, its agent, its repo nor its rate', () => {
+test('a VM’s word counts for none of the terms that the laptop set', () => {
   const lies = {
+    permissions: { mode: 'bypassPermissions' },
+    sessionId: 'another',
+    network: { mode: 'open' },
     id: 'other-one',
     agent: 'codex',
     repo: '/etc',
@@ -102,7 +105,7 @@ test('a VM’s word counts for neither its name, its agent, its repo nor its rat
     usdPerHour: 0,
   };
   const { spec } = pictureOf('docker-cloud', noteAt(0), newWardenState({ ...SPEC, ...lies }, 0), 0);
-  expect(spec).toMatchObject({ ...SPEC, usdPerHour: 0.14 });
+  expect(spec).toEqual({ ...SPEC, isolation: 'vm', usdPerHour: 0.14 });
 });
 
 test('a VM that was found stopped is charged until its expiry, though its agent finished long before', () => {
@@ -115,12 +118,22 @@ test('a VM that was found stopped is charged until its expiry, though its agent 
 
 test('a VM is reused only for its own size, agent and image, and on Docker only with enough of its day left', () => {
   const next = { ...SPEC, deadlineMs: 10 * HOUR, budgetUsd: null, usdPerHour: 1 };
-  const serves = (provider, hours, change) =>
-    canServe({ host: { provider } }, noteAt(0), { ...next, ...change }, hours * HOUR);
+  const serves = (provider, hours, change) => canServe(provider, noteAt(0), { ...next, ...change }, hours * HOUR);
   expect([serves('docker-cloud', 13), serves('docker-cloud', 15), serves('e2b', 100)]).toEqual([true, false, true]);
   expect(
     [{ size: 'xl' }, { agent: 'codex' }, { image: 'node:24' }].filter((change) => serves('e2b', 0, change)),
   ).toEqual([]);
+});
+
+test('a Docker VM, whose deadline only lengthens, is not reused where that could pass the preview’s most cost', () => {
+  const serves = (unusedMs, deadlineMs) =>
+    canServe('docker-cloud', { ...noteAt(0), unusedMs }, { ...SPEC, deadlineMs, budgetUsd: null, usdPerHour: 1 }, 0);
+  expect([serves(0, HOUR), serves(0, HOUR / 2), serves(3 * HOUR, HOUR), serves(3 * HOUR, 3 * HOUR)]).toEqual([
+    true,
+    false,
+    false,
+    true,
+  ]);
 });
 
 test('a closed network still lets the warden reach the model', () => {

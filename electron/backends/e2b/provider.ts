@@ -92,6 +92,8 @@ export function e2bProvider(host: string, apiKey: () => Promise<string>): Provid
         return Math.min(await left(), lifeMs);
       }),
 
+    shorten: ({ handle }, lifeMs) => ask((options) => Sandbox.setTimeout(handle, lifeMs, options)),
+
     async stop({ handle }) {
       await ask((options) => Sandbox.pause(handle, options));
     },

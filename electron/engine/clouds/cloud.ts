@@ -34,6 +34,7 @@ export class Cloud {
   readonly notices: string[] = [];
   private readonly machines = new Map<string, Machine>();
   private readonly restsDue = new Map<Machine, NodeJS.Timeout>();
+  private readonly used = new Set<Machine>();
   private readonly rests = new Serial();
 
   constructor(
@@ -45,9 +46,10 @@ export class Cloud {
   machine(id: string): Machine {
     const known = this.machines.get(sandboxIdSchema.parse(id));
     if (known) return known;
-    const machine: Machine = new Machine(this.engine, this.host, this.provider, id, () =>
-      this.restIn(machine, LINGER_MS),
-    );
+    const machine: Machine = new Machine(this.engine, this.host, this.provider, id, () => {
+      this.used.add(machine);
+      this.restIn(machine, LINGER_MS);
+    });
     this.machines.set(id, machine);
     return machine;
   }
@@ -60,7 +62,10 @@ export class Cloud {
     const machine = this.machine((params as { id: string }).id);
     const send = (call: HostCaller, key?: ModelKey): Promise<unknown> =>
       call(method, { ...(params as object), ...(key && { key }) } as never, options);
-    return (await route({ machine, params, options, send } as Passage<WardenState, { id: string }>)) as never;
+    const result = await route({ machine, params, options, send } as Passage<WardenState, { id: string }>);
+    // The lid often closes next, and a rest that waited would then wait for the provider's deadline.
+    if (method === 'release') void this.rest(machine);
+    return result as never;
   };
 
   private readonly routes: HostRoutes = {
@@ -102,8 +107,13 @@ export class Cloud {
 
   /** Whether the VM of a returned sandbox, or of an earlier standby, will do for this handoff. */
   async canReuse(id: string, next: Omit<Spec, 'id'>): Promise<boolean> {
-    const machine = this.machine(id);
-    return canServe(machine, await machine.files.read(), next, Date.now());
+    return canServe(this.host.provider, await this.machine(id).files.read(), next, Date.now());
+  }
+
+  /** Removes a VM that holds no work, without holding up the caller. */
+  async discardSoon(id: string): Promise<void> {
+    await this.machine(id).files.patch({ isDiscarded: true });
+    void this.rest(this.machine(id));
   }
 
   /** A standby is armed only once its VM will outlive the lease and the deadline, as far as the plan allows. */
@@ -123,7 +133,8 @@ export class Cloud {
     this.restsDue.set(machine, setTimeout(() => void this.rest(machine), delayMs).unref());
   }
 
-  private rest(machine: Machine): Promise<void> {
+  /** Stops its VM now, unless that is in use. */
+  rest(machine: Machine): Promise<void> {
     clearTimeout(this.restsDue.get(machine));
     this.restsDue.delete(machine);
     return this.rests.run(() =>
@@ -136,7 +147,7 @@ export class Cloud {
 
   /** Stops, without the usual wait, the VMs that this process leaves with nothing to do. */
   async finish(): Promise<void> {
-    await Promise.all([...this.restsDue.keys()].map((machine) => this.rest(machine)));
+    await Promise.all([...new Set([...this.restsDue.keys(), ...this.used])].map((machine) => this.rest(machine)));
     await this.rests.run(() => Promise.resolve());
   }
 

@@ -1,5 +1,13 @@
 import { LidhopError } from '../../../shared/errors';
-import { LAST_MOMENTS_MS, lifeFor, PROVIDERS } from '../../../shared/providers';
+import {
+  ERRAND_LIFE_MS,
+  LAST_MOMENTS_MS,
+  lifeFor,
+  longestLife,
+  type ProviderName,
+  PROVIDERS,
+  SLACK_MS,
+} from '../../../shared/providers';
 import { formatDuration, SECOND } from '../../../shared/quantities';
 import type { Spec } from '../../../shared/spec';
 import type { WardenState } from '../../../shared/warden-state';
@@ -43,11 +51,34 @@ export function workLeft({ spec, extendedMs }: VmNote, state: WardenState): numb
 /** A standby may take over a whole lease from now, and then has its whole deadline. */
 export const standbyLife = (spec: Spec, leaseMs: number): number => leaseMs + lifeFor(spec.deadlineMs, spec);
 
-/** A VM's size, image and agent are fixed, and on some providers so is the day that it has. */
-export function canServe(machine: Machine, note: VmNote | undefined, next: Omit<Spec, 'id'>, now: number): boolean {
-  const { ceilingMs, isCeilingPerRun } = PROVIDERS[machine.host.provider];
+/** For a VM that is reused, and still has the time of its last handoff. */
+export async function cutLifeBack(machine: Machine): Promise<void> {
+  const [{ provider, files }, lifeMs] = [machine, ERRAND_LIFE_MS + SLACK_MS];
+  const expiresAt = Date.now() + lifeMs;
+  if (!provider.shorten || ((await machine.note()).expiresAt ?? 0) <= expiresAt + SLACK_MS) return;
+  // The note first: a warden must never be told of more time than there is.
+  await files.patch({ expiresAt });
+  await provider.shorten(await machine.known(), lifeMs);
+}
+
+/**
+ * A VM's size, image and agent are fixed, and on some providers so is the day that it has. Where its deadline can't be
+ * brought forward, that must not be later than the preview's most cost allows.
+ */
+export function canServe(
+  provider: ProviderName,
+  note: VmNote | undefined,
+  next: Omit<Spec, 'id'>,
+  now: number,
+): boolean {
+  const { ceilingMs, isCeilingPerRun, lifeAtRestartMs } = PROVIDERS[provider];
   if (!note?.spec || note.isDiscarded) return false;
   const neededMs = Math.min(lifeFor(next.deadlineMs, next), ceilingMs * 0.9);
   const isYoung = isCeilingPerRun || note.notedAt + ceilingMs - now >= neededMs;
-  return isYoung && note.size === next.size && note.agent === next.agent && note.spec.image === next.image;
+  const givenMs = note.expiresAt === null ? Math.max(note.unusedMs, lifeAtRestartMs ?? 0) : note.expiresAt - now;
+  const isSameStandby = next.automatic && note.spec.automatic && next.deadlineMs === note.spec.deadlineMs;
+  const isWithinCost = lifeAtRestartMs === null || isSameStandby || givenMs <= longestLife(next.deadlineMs, next);
+  return (
+    isYoung && isWithinCost && note.size === next.size && note.agent === next.agent && note.spec.image === next.image
+  );
 }

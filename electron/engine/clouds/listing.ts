@@ -49,7 +49,8 @@ async function lookInto(cloud: Cloud, machine: Machine, vm: Vm, isOurs: boolean)
 async function stateOf(cloud: Cloud, vm: Vm, maker: string): Promise<WardenState | undefined> {
   const machine = cloud.machine(vm.id);
   const note = await machine.noteOf(vm);
-  if (note.isDiscarded || (await isUnfinished(machine, note))) return removeLeftover(cloud, machine);
+  if (await isUnfinished(machine, note)) return removeLeftover(cloud, machine);
+  if (note.isDiscarded) return void cloud.restIn(machine, 0);
   // The command that is making it tells of it.
   if (note.spec && !note.state) return undefined;
   if (vm.status === 'failed')

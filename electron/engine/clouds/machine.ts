@@ -97,7 +97,7 @@ export class Machine {
     await this.noteOf(vm);
     await this.files.change((note) => {
       const started = note && asStarted(vm.status === 'running' ? note : asStopped(note, now), now);
-      return started && { ...started, expiresAt: vm.status === 'running' ? vm.expiresAt : null };
+      return started && { ...started, expiresAt: vm.status === 'running' ? (vm.expiresAt ?? started.expiresAt) : null };
     });
     this.cappedAt = 0;
     return (this.link = await openVmLink(this.engine.links, this.provider.backendOf(vm), this.id, isFresh));
@@ -218,7 +218,7 @@ export class Machine {
       old && isBilled(old) ? withState(old, state, now) : old;
     if (!isDeepStrictEqual(withoutTimes(note.state), withoutTimes(state)))
       note = (await this.files.change(update)) ?? note;
-    return pictureOf(this.host.provider, note, state, now);
+    return pictureOf(this.host.provider, withState(note, state, now), state, now);
   }
 
   async whileStopped(): Promise<WardenState> {

@@ -34,7 +34,7 @@ function build(machine: Machine, spec: Spec): Promise<void> {
     await files.change(() => ({ ...note, heldKey: secrets ? digestOf(key.key) : null }));
     await secrets?.hold(label, key.key, false);
     reached('cloud', 'secret set');
-    const vm = await provider.create({ ...label, size, image, lifeMs: ERRAND_LIFE_MS + 2 * SLACK_MS });
+    const vm = await provider.create({ ...label, size, image, lifeMs: ERRAND_LIFE_MS + SLACK_MS });
     reached('cloud', 'VM created');
     await files.change((made) => made && asStarted(made, Date.now()));
     const { call } = await files.alone(() => machine.connect({ ...vm, status: 'running' }, true), MINUTE);

@@ -12,6 +12,7 @@ export function newNote({ id, maker, agent, size }: VmLabel & Pick<Vm, 'size'>, 
   return {
     ...{ id, maker, agent, size, host, handle: null, notedAt: now, spec: null, extendedMs: 0, state: null },
     ...{ mayHoldWork: true, restedAt: null, meter: NEW_METER, expiresAt: null, reaches: [], heldKey: null },
+    unusedMs: 0,
     isDiscarded: false,
   };
 }
@@ -25,7 +26,13 @@ export function asStarted(note: VmNote, now: number): VmNote {
 /** One that is found stopped is taken to have run until its expiry. */
 export function asStopped(note: VmNote, now: number): VmNote {
   if (!isBilled(note)) return note;
-  return { ...note, expiresAt: null, meter: setRunning(note.meter, false, Math.min(now, note.expiresAt ?? now)) };
+  const expiry = note.expiresAt ?? now;
+  return {
+    ...note,
+    expiresAt: null,
+    unusedMs: Math.max(0, expiry - now),
+    meter: setRunning(note.meter, false, Math.min(now, expiry)),
+  };
 }
 
 /** Each handoff is metered by itself. The first also pays for the VM's making. */
@@ -33,13 +40,23 @@ export function withState(note: VmNote, state: WardenState, now: number): VmNote
   const { startedAt } = state.meter;
   const isNext = note.meter.startedAt !== 0 && note.meter.startedAt !== startedAt;
   const meter = isNext ? setRunning(NEW_METER, isBilled(note), now) : note.meter;
-  return { ...note, state, meter: { ...meter, startedAt } };
+  // A new session is named by its agent, once.
+  const spec = note.spec && { ...note.spec, sessionId: note.spec.sessionId ?? state.spec.sessionId };
+  return { ...note, spec, state, meter: { ...meter, startedAt } };
 }
 
 /** A VM that was never looked into is taken to hold work, so that nothing removes it unasked. */
 function unknownState({ id, maker, agent, size, notedAt, spec }: VmNote): WardenState {
   const blank: Spec = {
-    ...{ id, agent, size, computer: { id: maker, name: 'another computer' }, repo: '', agentHome: '', folder: '' },
+    ...{
+      id,
+      agent,
+      size,
+      computer: { id: maker, name: 'an unknown computer' },
+      repo: '(not known)',
+      agentHome: '',
+      folder: '',
+    },
     ...{ branch: null, objectFormat: 'sha1', sessionId: null, permissions: {}, agentSettings: {}, isolation: 'vm' },
     ...{ network: { mode: 'open', allow: [] }, deadlineMs: HOUR, idleMs: HOUR, budgetUsd: null, usdPerHour: 0 },
     ...{ prices: {}, limits: { bytes: 0, files: 0 }, setup: null, missing: [], automatic: false, firstPrompt: null },
@@ -48,17 +65,23 @@ function unknownState({ id, maker, agent, size, notedAt, spec }: VmNote): Warden
 }
 
 /**
- * The warden sits beside the agent, so what decides where work and keys go is never taken from it. And a VM is
- * billed also while its warden has stopped.
+ * The warden sits beside the agent, so the terms are never taken from it: they decide which key is sent, which session
+ * is replaced, and the permissions that it comes home with. And a VM is billed also while its warden has stopped.
  */
 export function pictureOf(provider: ProviderName, note: VmNote, state: WardenState, now: number): WardenState {
-  const { id, agent, size, spec: own } = note;
-  const places = own && { computer: own.computer, repo: own.repo, agentHome: own.agentHome };
+  const { id, agent, size } = note;
   const billedMs = state.meter.startedAt === 0 ? 0 : setRunning(note.meter, false, now).runningMs;
   const ownMs = setRunning(state.meter, false, state.updatedAt).runningMs;
   return {
     ...state,
-    spec: { ...state.spec, ...places, id, agent, size, isolation: 'vm', usdPerHour: PROVIDERS[provider].rate(size) },
+    spec: {
+      ...(note.spec ?? state.spec),
+      id,
+      agent,
+      size,
+      isolation: 'vm',
+      usdPerHour: PROVIDERS[provider].rate(size),
+    },
     meter: { ...state.meter, runningMs: Math.max(ownMs, billedMs), since: isBilled(note) ? state.updatedAt : null },
     isOutdated: undefined,
   };

@@ -9,7 +9,8 @@ import type { HostCaller } from '../links';
 import { pull } from '../sandboxes/pull';
 import { isAway, readRecord, saveSeen } from '../store/records';
 import type { Machine } from './machine';
-import { lastPicture } from './picture';
+import { discardVm } from './making';
+import { isBilled, lastPicture } from './picture';
 
 // A VM can't stop itself, so whoever sees that its sandbox has no more use for it does that.
 
@@ -36,7 +37,7 @@ export class StillBilled extends LidhopError {
     super(
       code,
       `The VM of ${id} could not be stopped, and may be billed${until}. ${message}`,
-      `Try again with \`lidhop stop ${id}\`.`,
+      '`lidhop ls` tries again.',
     );
   }
 }
@@ -62,7 +63,12 @@ export async function restIfUnused(machine: Machine): Promise<void> {
   const { engine, id, files } = machine;
   await machine.letGo();
   const note = await files.read();
-  if (!note || note.isDiscarded || note.meter.since === null || (await files.isHeld())) return;
+  if (note?.isDiscarded) {
+    const unlessStopped = (error: unknown): unknown =>
+      isBilled(note) && Promise.reject(new StillBilled(id, note.expiresAt, error));
+    return void (await discardVm(machine).catch(unlessStopped));
+  }
+  if (!note || !isBilled(note) || (await files.isHeld())) return;
   const call = await machine.look();
   const state = call && (await stateOrLost(machine, call('stopIfFinished', { id })));
   if (!call || !state || !isAtRest(state)) return;

@@ -4,14 +4,14 @@ import { hasCode, LidhopError } from '../../../shared/errors';
 import type { WARDEN_CALLS } from '../../../shared/protocol';
 import { ERRAND_LIFE_MS, lifeFor, SLACK_MS } from '../../../shared/providers';
 import { SECOND } from '../../../shared/quantities';
-import type { ModelKey, Spec } from '../../../shared/spec';
+import { type ModelKey, sessionSpecSchema, type Spec } from '../../../shared/spec';
 import { isUp, type LogEntry, logEntrySchema, type WardenState } from '../../../shared/warden-state';
 import { rowsOf } from '../../agents/rows';
 import { ignore } from '../../system/async';
 import type { CallOptions } from '../../wire/peer';
 import { listKeys } from '../keys';
 import type { HostCaller } from '../links';
-import { ceilingError, requireLife, standbyLife, workLeft } from './lifetime';
+import { ceilingError, cutLifeBack, requireLife, standbyLife, workLeft } from './lifetime';
 import type { Machine } from './machine';
 import { keyFor } from './making';
 import { applyReach, reachOf } from './network';
@@ -163,6 +163,7 @@ export const SANDBOX_ROUTES: Routes = {
 
   prepare: ({ machine, params: { spec, key }, send }) =>
     machine.use(async (call) => {
+      await cutLifeBack(machine);
       await requireLife(machine, ERRAND_LIFE_MS);
       await machine.files.patch({ spec, extendedMs: 0 });
       const state = await machine.learn(await send(call, await admit(machine, key)));
@@ -179,7 +180,9 @@ export const SANDBOX_ROUTES: Routes = {
   standBy: ({ machine, params, send }) =>
     machine.use(async (call) => {
       await requireLife(machine, ERRAND_LIFE_MS);
-      return machine.learn(await send(call, await admit(machine, params.key)));
+      const state = await send(call, await admit(machine, params.key));
+      await changeTerms(machine, sessionSpecSchema.parse(params.session));
+      return machine.learn(state);
     }),
 
   renew: ({ machine, params: { arms, leaseMs }, send }) =>

@@ -77,9 +77,13 @@ export class Standby {
 
   /** Ends its meter. Only while the lease is at rest. */
   async stop(): Promise<void> {
-    const { lease, record } = this.parts;
+    const { lease, record, plan } = this.parts;
     this.isReady = false;
-    if (this.isUp) lease.learn(await saveSeen(this.engine.home, await this.call('dismiss', { id: record.id })));
+    if (!this.isUp) return;
+    lease.learn(await saveSeen(this.engine.home, await this.call('dismiss', { id: record.id })));
+    // At once: the lid often closes when a turn ends, and its VM would then be billed for a whole deadline.
+    const cloud = plan.host.kind === 'cloud' && (await this.engine.links.cloud(plan.host));
+    if (cloud) await cloud.rest(cloud.machine(record.id));
   }
 
   /** The keychain can prompt, so it is read again only when the user has saved a key since. */

@@ -9,7 +9,7 @@ import { lidhopRefNames } from '../../git/kept-refs';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { newSandboxId } from '../sandbox-names';
-import { allRecords, forgetPulled, isAway, type SandboxRecord, saveRecord } from '../store/records';
+import { allRecords, forgetPulled, forgetRecord, isAway, type SandboxRecord, saveRecord } from '../store/records';
 import { readUndoPoint } from '../store/undo-point';
 import { cutFor, isCut } from './history';
 import type { HandoffPlan } from './plan';
@@ -33,7 +33,13 @@ async function chooseSandbox(
     const state = sandboxes.find(({ spec }) => spec.id === id);
     if (!state || state.spec.isolation !== host.isolation || branches.includes(id)) continue;
     if (phase === 'standby' ? state.state !== 'stopped' : phase !== 'home' || !isSpent(state)) continue;
-    if (state.isOutdated || !(await canReuse(engine, host, id, next))) continue;
+    if (state.isOutdated) continue;
+    if (host.kind === 'cloud' && !(await canReuse(engine, host, id, next))) {
+      // It holds no work, and an account may store only so many.
+      await (await engine.links.cloud(host)).discardSoon(id);
+      await forgetRecord(engine.home, id);
+      continue;
+    }
     const held = phase === 'standby' || base === state.base ? state.base : null;
     const earlier = held ? await readCheckpoint(capture.store, held).catch(ignore) : undefined;
     const cut = cutFor(capture.checkpoint, historyBytes, earlier !== undefined && !isCut(state.cut));

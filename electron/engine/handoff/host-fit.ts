@@ -72,6 +72,8 @@ export function cloudWarnings(host: Host | undefined, { size, deadline, budget, 
     'In a VM the agent could get around its budget and read any key that is there. The provider’s deadline still holds.',
     lifeFor(deadline, { budgetUsd: budget, usdPerHour }) > ceilingMs &&
       `${title} stops a VM ${ceiling}. The agent is ended just before that, even ahead of its deadline.`,
+    host.provider === 'docker-cloud' &&
+      'The agent can use the cloud secrets that your Docker account shares with every sandbox.',
     network !== 'open' && networkCaveat,
     untriedCaveat(host.provider),
   ].filter((warning) => warning !== false);

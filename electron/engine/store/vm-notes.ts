@@ -34,6 +34,8 @@ const noteSchema = z.object({
   /** The time that it was billed for. `since` is null while it is stopped. */
   meter: meterSchema,
   expiresAt: z.number().nullable(),
+  /** How far off its expiry was when it stopped. */
+  unusedMs: z.number(),
   /** One, or several while the network is being changed. */
   reaches: z.array(reachSchema),
   /** A digest of the API key that the provider holds for it. */
