@@ -7,13 +7,19 @@ import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { build as buildPage } from 'vite';
 import { root } from './setup.mjs';
+import { setFlagsFromString } from 'node:v8';
 
 const dist = join(root, 'dist');
 
-/** E2B's SDK is a file of its own, which is read only when an E2B host is used. */
-const e2bApart = {
-  name: 'e2b apart',
-  setup: (plugin) => plugin.onResolve({ filter: /^e2b$/ }, () => ({ path: './e2b.cjs', external: true })),
+/** Large libraries that few commands need. Each is a file of its own, which is read only when it is used. */
+const APART = { e2b: 'e2b.cjs', '@pydantic/genai-prices': 'prices.cjs' };
+const keptApart = {
+  name: 'kept apart',
+  setup: (plugin) =>
+    plugin.onResolve({ filter: new RegExp(`^(${Object.keys(APART).join('|')})$`) }, ({ path }) => ({
+      path: `./${APART[path]}`,
+      external: true,
+    })),
 };
 
 const containerfileAsText = {
@@ -49,7 +55,7 @@ const bundle = (entry, name, options = {}) =>
       'bufferutil',
       'utf-8-validate',
     ],
-    plugins: [e2bApart],
+    plugins: [keptApart],
     // A script that is run from its compiled form can't import.
     supported: { 'dynamic-import': false },
     logLevel: 'warning',
@@ -65,6 +71,7 @@ const pricesOnDemand = {
     plugin.onLoad({ filter: /./, namespace: 'text' }, async () => {
       const { outputFiles } = await bundle(library, 'prices.js', {
         format: 'iife',
+        plugins: [],
         globalName: 'table',
         minify: true,
         write: false,
@@ -81,6 +88,14 @@ const pricesOnDemand = {
 // Libraries mark modules "use client" for server rendering, which means nothing here.
 const unlessDirective = (warning, report) => warning.code === 'MODULE_LEVEL_DIRECTIVE' || report(warning);
 
+/** V8 would otherwise leave every function for its first call. Its cache is good only under the flags that it was made with. */
+function compileWhole(source) {
+  setFlagsFromString('--no-lazy');
+  const script = new Script(Module.wrap(source));
+  setFlagsFromString('--lazy');
+  return script.createCachedData();
+}
+
 await rm(dist, { recursive: true, force: true });
 const [keeper] = await Promise.all([
   bundle('electron/keeper/main.ts', 'keeper.cjs', {
@@ -88,7 +103,7 @@ const [keeper] = await Promise.all([
     write: false,
     plugins: [pricesOnDemand, containerfileAsText],
   }),
-  bundle('e2b', 'e2b.cjs', { minify: true, plugins: [] }),
+  ...Object.entries(APART).map(([library, name]) => bundle(library, name, { minify: true, plugins: [] })),
   bundle('electron/cli/start.ts', 'lidhop.cjs', { banner: { js: '#!/usr/bin/env node' } }),
   bundle('electron/cli/main.ts', 'cli.cjs', { minifyWhitespace: true, minifySyntax: true }),
   bundle('electron/main/main.ts', 'main.cjs'),
@@ -111,8 +126,5 @@ const [keeper] = await Promise.all([
   }),
 ]);
 await writeFile(join(dist, 'keeper.cjs.gz'), gzipSync(keeper.outputFiles[0].contents, { level: 9 }));
-await writeFile(
-  join(dist, 'cli.cjs.cache'),
-  new Script(Module.wrap(await readFile(join(dist, 'cli.cjs'), 'utf8'))).createCachedData(),
-);
+await writeFile(join(dist, 'cli.cjs.cache'), compileWhole(await readFile(join(dist, 'cli.cjs'), 'utf8')));
 await chmod(join(dist, 'lidhop.cjs'), 0o755);

@@ -20,7 +20,7 @@ const timeOf = (at: string): string =>
     hourCycle: 'h23',
   });
 
-function Denied({ view: { id, denied, network } }: { view: SandboxView }): ReactElement {
+function Denied({ view: { id, denied, network, isolation } }: { view: SandboxView }): ReactElement {
   const now = useNow();
   if (isolation === 'vm') return <p className="empty">The provider’s firewall does not tell Lidhop what it denies.</p>;
   if (denied.length === 0)

@@ -2,7 +2,7 @@ import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { cloudScene, PROVIDERS } from '../helpers/clouds.mjs';
-import { CLI, gate, has, read, until, writeFiles } from '../helpers/index.mjs';
+import { CLI, gate, has, read, until, usually, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf, treeOf } from '../lab/host.mjs';
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3600_000];
@@ -53,34 +53,43 @@ test.each(PROVIDERS)(
     const { cost } = await s.json(['status']);
     expect(cost.computeUsd).toBeGreaterThan(status.cost.computeUsd);
     expect((await s.json(['handoff', '--yes', ...terms])).id).toBe(id);
+    await s.json(['wait']);
+    expect([vm.status, vm.starts]).toEqual(['stopped', 3]);
     await s.json(['back']);
     await s.json(['host', 'rm', 'cloud']);
-    expect([s.cloud.live, vm.starts]).toEqual([[], 3]);
+    expect([s.cloud.live, vm.starts]).toEqual([[], 4]);
   },
 );
 
-test.each(PROVIDERS)('%s: at the plan’s ceiling the agent is ended cleanly, before the VM is', async (provider) => {
-  const s = await cloudScene(provider);
-  s.cloud.ceilingMs = HOUR;
-  const view = await s.run([{ shell: 'echo work > work.txt; sleep 300' }, { say: 'Went on.' }], ['--deadline', '3h']);
-  const vm = s.cloud.vmOf(view.id);
-  expect(view.deadlineCutShort).toBe(true);
-  expectStopAfter(vm, Date.parse(view.deadline));
-  await until('it is at work', () => has(vm.home, '.lidhop/sandboxes', view.id, 'box/repo/work.txt'));
+test.each(usually('e2b', PROVIDERS))(
+  '%s: at the plan’s ceiling the agent is ended cleanly, before the VM is',
+  async (provider) => {
+    const s = await cloudScene(provider);
+    s.cloud.ceilingMs = HOUR;
+    const view = await s.run([{ shell: 'echo work > work.txt; sleep 300' }, { say: 'Went on.' }], ['--deadline', '3h']);
+    const vm = s.cloud.vmOf(view.id);
+    expect(view.deadlineCutShort).toBe(true);
+    expectStopAfter(vm, Date.parse(view.deadline));
+    await until('it is at work', () => has(vm.home, '.lidhop/sandboxes', view.id, 'box/repo/work.txt'));
 
-  // The hour is nearly over.
-  vm.createdAt = vm.startedAt = Date.now() - HOUR + 90 * SECOND;
-  vm.expireAt(Date.now() + 90 * SECOND);
-  expect(await s.error(['extend', '--by', '1h'])).toMatchObject({ code: 'time_ceiling' });
-  await s.untilWarden('has stopped', ({ stopReason }) => stopReason === 'deadline');
-  expect(await s.json(['wait'])).toMatchObject({ state: 'stopped', agentState: 'interrupted', checkpointError: null });
-  expect(vm.status).toBe('stopped');
+    // The hour is nearly over.
+    vm.createdAt = vm.startedAt = Date.now() - HOUR + 90 * SECOND;
+    vm.expireAt(Date.now() + 90 * SECOND);
+    expect(await s.error(['extend', '--by', '1h'])).toMatchObject({ code: 'time_ceiling' });
+    await s.untilWarden('has stopped', ({ stopReason }) => stopReason === 'deadline');
+    expect(await s.json(['wait'])).toMatchObject({
+      state: 'stopped',
+      agentState: 'interrupted',
+      checkpointError: null,
+    });
+    expect(vm.status).toBe('stopped');
 
-  if (provider === 'e2b') expect(await s.json(['resume'])).toMatchObject({ state: 'running' });
-  else expect((await s.error(['resume'])).hint).toContain('hand off again');
-  await s.json(['back']);
-  expect([read(s.repo, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
-});
+    if (provider === 'e2b') expect(await s.json(['resume'])).toMatchObject({ state: 'running' });
+    else expect((await s.error(['resume'])).hint).toContain('hand off again');
+    await s.json(['back']);
+    expect([read(s.repo, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
+  },
+);
 
 test('a standby’s VM is kept a lease and a deadline ahead, and a takeover that nobody saw is not thrown away', async () => {
   const s = await cloudScene('docker-cloud');

@@ -85,7 +85,7 @@ export function conformance(backEnd) {
       default: [{ shell: 'echo one > one.txt' }, { shell: 'sleep 300' }],
       second: [{ shell: 'echo two > two.txt' }, { say: 'Two.' }],
       third: [{ shell: 'cat one.txt two.txt > three.txt' }, { say: 'Three.' }],
-      endless: [{ shell: 'sleep 590', input: { yield_time_ms: 590_000 } }, ...Array(9).fill({ shell: 'sleep 590' })],
+      endless: [{ shell: 'sleep 590' }],
     });
     const { id, deadline } = await s.json([
       'run',

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
-import { AGENTS, has, read, until, writeFiles } from '../helpers/index.mjs';
+import { AGENTS, has, read, until, usually, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf, treeOf } from '../lab/host.mjs';
 
 const isDone = ({ agentState }) => agentState === 'done';
@@ -67,7 +67,7 @@ test('outages shorter than the lease move nothing, however many there are', asyn
   expect([read(s.repo, 'who.txt'), s.remoteRequests()]).toEqual(['laptop\n', []]);
 });
 
-test.each(AGENTS)(
+test.each(usually('claude'))(
   '%s: a long outage holds the agent, `keep` frees it offline, and both results are kept',
   async (agent) => {
     const s = await guardedScene({ lease: '8s' });

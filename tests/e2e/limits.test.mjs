@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { AGENTS, CLI, gate, has, read, scene, until } from '../helpers/index.mjs';
+import { AGENTS, CLI, gate, has, read, scene, testUsually, until } from '../helpers/index.mjs';
 
 const looping = (step) => Array.from({ length: 500 }, () => step);
 const stopped = (s, id) => until('the warden has stopped the sandbox', () => s.host.stateOf(id).state === 'stopped');
@@ -9,7 +9,7 @@ const USAGE = { input: 100_000, output: 1000 };
 const CALL_USD = { claude: 0.42, codex: 0.84 };
 
 describe.each(AGENTS)('%s, with no laptop process alive,', (agent) => {
-  test('is stopped at the deadline while it loops, and its work comes back', async () => {
+  testUsually('claude', agent)('is stopped at the deadline while it loops, and its work comes back', async () => {
     const s = await scene();
     const { id } = await s.run(looping({ shell: 'echo lap >> laps.txt; sleep 0.5' }), ['--deadline', '10m'], agent);
     await until('it has done some work', () => has(s.host.sandboxFolder(id), 'box/repo/laps.txt'));
@@ -24,22 +24,25 @@ describe.each(AGENTS)('%s, with no laptop process alive,', (agent) => {
     expect(read(s.repo, 'laps.txt')).toBe(laps);
   });
 
-  test('is stopped by its budget, which counts only this handoff and holds across restarts', async () => {
-    const s = await scene();
-    await s.finishedSession(agent, looping({ shell: 'true', usage: USAGE }));
-    const { id } = await s.json(['handoff', '--yes', '--budget', String(CALL_USD[agent] * 2.5)]);
-    await stopped(s, id);
-    const status = await s.json(['status']);
-    expect(status).toMatchObject({ stopReason: 'budget', agentState: 'interrupted', cost: { estimated: false } });
-    expect([s.remoteRequests().length, status.cost.tokensUsd]).toEqual([3, expect.closeTo(CALL_USD[agent] * 3)]);
+  testUsually('codex', agent)(
+    'is stopped by its budget, which counts only this handoff and holds across restarts',
+    async () => {
+      const s = await scene();
+      await s.finishedSession(agent, looping({ shell: 'true', usage: USAGE }));
+      const { id } = await s.json(['handoff', '--yes', '--budget', String(CALL_USD[agent] * 2.5)]);
+      await stopped(s, id);
+      const status = await s.json(['status']);
+      expect(status).toMatchObject({ stopReason: 'budget', agentState: 'interrupted', cost: { estimated: false } });
+      expect([s.remoteRequests().length, status.cost.tokensUsd]).toEqual([3, expect.closeTo(CALL_USD[agent] * 3)]);
 
-    for (const args of [['resume'], ['send', '--prompt', 'More.']])
-      expect((await s.error(args)).code).toBe('budget_spent');
-    await s.json(['extend', '--budget', String(CALL_USD[agent] * 3.5)]);
-    await s.json(['resume']);
-    expect((await s.json(['wait'])).stopReason).toBe('budget');
-    expect(s.remoteRequests()).toHaveLength(4);
-  });
+      for (const args of [['resume'], ['send', '--prompt', 'More.']])
+        expect((await s.error(args)).code).toBe('budget_spent');
+      await s.json(['extend', '--budget', String(CALL_USD[agent] * 3.5)]);
+      await s.json(['resume']);
+      expect((await s.json(['wait'])).stopReason).toBe('budget');
+      expect(s.remoteRequests()).toHaveLength(4);
+    },
+  );
 });
 
 test('a finished agent stops its meter though it is being polled, and `send` wakes it', async () => {

@@ -1,7 +1,7 @@
 import { readdirSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { AGENTS, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
+import { AGENTS, has, read, scene, testUsually, until, usually, writeFiles } from '../helpers/index.mjs';
 import { childrenOf } from '../lab/host.mjs';
 
 const STEPS = [
@@ -31,29 +31,32 @@ const killWarden = async ({ host, id }) => {
 };
 
 describe.each(AGENTS)('%s', (agent) => {
-  test('is recovered with its conversation, from the warden’s checkpoint, after its sandbox is wiped', async () => {
-    const s = await midTask(agent);
-    rmSync(join(s.host.sandboxFolder(s.id), 'box'), { recursive: true, maxRetries: 10 });
-    const lost = await s.json(['status']);
-    expect(lost.state).toBe('lost');
-    expect(await s.error(['send', '--prompt', 'Hello?'])).toMatchObject({
-      code: 'sandbox_lost',
-      hint: expect.stringContaining('recover'),
-    });
+  testUsually('codex', agent)(
+    'is recovered with its conversation, from the warden’s checkpoint, after its sandbox is wiped',
+    async () => {
+      const s = await midTask(agent);
+      rmSync(join(s.host.sandboxFolder(s.id), 'box'), { recursive: true, maxRetries: 10 });
+      const lost = await s.json(['status']);
+      expect(lost.state).toBe('lost');
+      expect(await s.error(['send', '--prompt', 'Hello?'])).toMatchObject({
+        code: 'sandbox_lost',
+        hint: expect.stringContaining('recover'),
+      });
 
-    const recovered = await s.json(['recover']);
-    expect(recovered).toMatchObject({
-      id: s.id,
-      sessionId: s.sessionId,
-      state: 'running',
-      warnings: [expect.stringContaining('did not survive')],
-    });
-    expect((await s.json(['wait'])).cost.tokensUsd).toBeCloseTo(lost.cost.tokensUsd * 2);
-    expect(s.remoteRequests().at(-1).text).toMatch(/marker-42.*The sandbox was lost/s);
-    await s.json(['back']);
-    expect(read(s.repo, 'listing.txt')).toBe('early.txt\nlisting.txt\nsetup-ran\nwaiting\n');
-    expect((await s.resumeHere(agent, s.sessionId)).text).toMatch(/marker-42.*Finished\./s);
-  });
+      const recovered = await s.json(['recover']);
+      expect(recovered).toMatchObject({
+        id: s.id,
+        sessionId: s.sessionId,
+        state: 'running',
+        warnings: [expect.stringContaining('did not survive')],
+      });
+      expect((await s.json(['wait'])).cost.tokensUsd).toBeCloseTo(lost.cost.tokensUsd * 2);
+      expect(s.remoteRequests().at(-1).text).toMatch(/marker-42.*The sandbox was lost/s);
+      await s.json(['back']);
+      expect(read(s.repo, 'listing.txt')).toBe('early.txt\nlisting.txt\nsetup-ran\nwaiting\n');
+      expect((await s.resumeHere(agent, s.sessionId)).text).toMatch(/marker-42.*Finished\./s);
+    },
+  );
 });
 
 test('`recover` keeps the host’s checkpoint when it can’t fetch it', async () => {
@@ -128,7 +131,7 @@ test('--offline takes the last pulled checkpoint, and a later return brings the 
   expect(read(s.repo, 'later.txt')).toBe('later\n');
 });
 
-test.each(AGENTS)(
+test.each(usually('claude'))(
   '%s: a second computer lists, extends and brings back into its own clone; the first is told',
   async (agent) => {
     const s = await scene();

@@ -10,6 +10,7 @@ import {
   SAVED_KEYS,
   scene,
   snapshot,
+  testUsually,
   transcriptPath,
   until,
   writeFiles,
@@ -89,7 +90,7 @@ describe.each(AGENTS)('%s', (agent) => {
     );
   });
 
-  test('applies nothing after local edits, and the printed merge command works', async () => {
+  testUsually('claude', agent)('applies nothing after local edits, and the printed merge command works', async () => {
     const s = await scene({ files: FILES });
     await s.startWorking(agent, [WORK, { say: 'All done remotely.' }]);
     const { id, sessionId } = await s.handOffAndWait();
@@ -116,7 +117,7 @@ describe.each(AGENTS)('%s', (agent) => {
     expect(snapshot(s.repo)).toEqual(before);
   });
 
-  test('keeps both conversations when the local one also went on', async () => {
+  testUsually('codex', agent)('keeps both conversations when the local one also went on', async () => {
     const s = await scene();
     await s.finishedSession(agent, [{ say: 'Second answer.' }]);
     s.model.scripts.away = [{ say: 'Said in the sandbox.' }];
@@ -131,20 +132,23 @@ describe.each(AGENTS)('%s', (agent) => {
     expect([own.includes('Said in the sandbox.'), own.includes('Second answer.')]).toEqual([false, true]);
   });
 
-  test('goes back and forth in one reused sandbox, which keeps its ignored files but not its secrets', async () => {
-    const s = await scene({ files: { '.gitignore': 'cache/\n.env\n' } });
-    writeFiles(s.repo, { '.env': 'A=1\n' });
-    const first = [{ shell: 'mkdir cache; echo kept > cache/x; cp .env first.txt' }, { say: 'One.' }];
-    await s.finishedSession(agent, [...first, { shell: 'cat cache/x local.txt .env > second.txt' }, { say: 'Two.' }]);
-    const { id, sessionId } = await s.handOffAndWait('--include-env');
-    await s.json(['back']);
-    writeFiles(s.repo, { 'local.txt': 'local\n' });
+  testUsually('claude', agent)(
+    'goes back and forth in one reused sandbox, which keeps its ignored files but not its secrets',
+    async () => {
+      const s = await scene({ files: { '.gitignore': 'cache/\n.env\n' } });
+      writeFiles(s.repo, { '.env': 'A=1\n' });
+      const first = [{ shell: 'mkdir cache; echo kept > cache/x; cp .env first.txt' }, { say: 'One.' }];
+      await s.finishedSession(agent, [...first, { shell: 'cat cache/x local.txt .env > second.txt' }, { say: 'Two.' }]);
+      const { id, sessionId } = await s.handOffAndWait('--include-env');
+      await s.json(['back']);
+      writeFiles(s.repo, { 'local.txt': 'local\n' });
 
-    expect(await s.handOffAndWait()).toMatchObject({ id, sessionId, agentState: 'done' });
-    await s.json(['back']);
-    expect([read(s.repo, 'first.txt'), read(s.repo, 'second.txt')]).toEqual(['A=1\n', 'kept\nlocal\n']);
-    expect((await s.resumeHere(agent, sessionId)).text).toMatch(/One\..*Two\./s);
-  });
+      expect(await s.handOffAndWait()).toMatchObject({ id, sessionId, agentState: 'done' });
+      await s.json(['back']);
+      expect([read(s.repo, 'first.txt'), read(s.repo, 'second.txt')]).toEqual(['A=1\n', 'kept\nlocal\n']);
+      expect((await s.resumeHere(agent, sessionId)).text).toMatch(/One\..*Two\./s);
+    },
+  );
 });
 
 test('Claude Code’s terminal UI is ended, and comes home in the mode that it had', async () => {

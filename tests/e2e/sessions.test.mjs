@@ -1,45 +1,51 @@
 import { appendFileSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { AGENTS, has, read, scene, snapshot, transcriptPath, until } from '../helpers/index.mjs';
+import { AGENTS, has, read, scene, snapshot, testUsually, transcriptPath, until } from '../helpers/index.mjs';
 import { hostUserFolder } from '../lab/host.mjs';
 import { LAB } from '../lab/places.mjs';
 
 const sessionIdIn = async (s) => (await s.json(['handoff', '--dry-run'])).sessionId;
 
 describe.each(AGENTS)('%s', (agent) => {
-  test('a transcript cut in mid-line, with unknown and huge rows, goes and comes byte for byte', async () => {
-    const s = await scene();
-    await s.finishedSession(agent, [{ say: 'Said far away.' }]);
-    const id = await sessionIdIn(s);
-    appendFileSync(
-      transcriptPath(s.laptop, id),
-      `{"type":"from-the-future","payload":{"x":"${'é'.repeat(3_000_000)}"}}\n{"type":"assist`,
-    );
-    const before = readFileSync(transcriptPath(s.laptop, id));
-    await s.handOffAndWait();
-    await s.json(['back']);
-    expect(readFileSync(transcriptPath(s.laptop, id)).subarray(0, before.length).equals(before)).toBe(true);
-    expect((await s.resumeHere(agent, id)).text).toMatch(/Ready\..*Said far away\./s);
-  });
+  testUsually('codex', agent)(
+    'a transcript cut in mid-line, with unknown and huge rows, goes and comes byte for byte',
+    async () => {
+      const s = await scene();
+      await s.finishedSession(agent, [{ say: 'Said far away.' }]);
+      const id = await sessionIdIn(s);
+      appendFileSync(
+        transcriptPath(s.laptop, id),
+        `{"type":"from-the-future","payload":{"x":"${'é'.repeat(3_000_000)}"}}\n{"type":"assist`,
+      );
+      const before = readFileSync(transcriptPath(s.laptop, id));
+      await s.handOffAndWait();
+      await s.json(['back']);
+      expect(readFileSync(transcriptPath(s.laptop, id)).subarray(0, before.length).equals(before)).toBe(true);
+      expect((await s.resumeHere(agent, id)).text).toMatch(/Ready\..*Said far away\./s);
+    },
+  );
 
-  test('works from a subfolder, through a symlink, in a long path with any characters', async () => {
-    const s = await scene({
-      name: `${'long-'.repeat(30)}/-it's "é" $(x) 日本🙂\n;${'-name'.repeat(10)}`,
-      files: { 'pkg/a.txt': 'a\n' },
-    });
-    const link = join(s.laptop.home, 'link');
-    symlinkSync(s.repo, link);
-    const cwd = join(link, 'pkg');
-    await s.startWorking(agent, [{ shell: 'echo here > made.txt' }, { say: 'Said far away.' }], { cwd });
-    const { sessionId } = await s.laptop.json(cwd, ['handoff', '--yes']);
-    await s.laptop.json(link, ['wait']);
-    await s.laptop.json(cwd, ['back']);
-    expect(read(s.repo, 'pkg/made.txt')).toBe('here\n');
-    expect((await s.resumeHere(agent, sessionId, { cwd })).text).toContain('Said far away.');
-  });
+  testUsually('claude', agent)(
+    'works from a subfolder, through a symlink, in a long path with any characters',
+    async () => {
+      const s = await scene({
+        name: `${'long-'.repeat(30)}/-it's "é" $(x) 日本🙂\n;${'-name'.repeat(10)}`,
+        files: { 'pkg/a.txt': 'a\n' },
+      });
+      const link = join(s.laptop.home, 'link');
+      symlinkSync(s.repo, link);
+      const cwd = join(link, 'pkg');
+      await s.startWorking(agent, [{ shell: 'echo here > made.txt' }, { say: 'Said far away.' }], { cwd });
+      const { sessionId } = await s.laptop.json(cwd, ['handoff', '--yes']);
+      await s.laptop.json(link, ['wait']);
+      await s.laptop.json(cwd, ['back']);
+      expect(read(s.repo, 'pkg/made.txt')).toBe('here\n');
+      expect((await s.resumeHere(agent, sessionId, { cwd })).text).toContain('Said far away.');
+    },
+  );
 
-  test('moves to an older CLI on the host and back, with a warning', async () => {
+  testUsually('codex', agent)('moves to an older CLI on the host and back, with a warning', async () => {
     const s = await scene();
     const bin = join(s.host.home, '.lidhop/agents/node_modules/.bin');
     hostUserFolder(join(s.host.home, '.lidhop'));
@@ -52,7 +58,7 @@ describe.each(AGENTS)('%s', (agent) => {
     expect((await s.resumeHere(agent, sessionId)).text).toMatch(/Ready\..*Said by the older one\./s);
   });
 
-  test('subagents’ files travel both ways', async () => {
+  testUsually('claude', agent)('subagents’ files travel both ways', async () => {
     const s = await scene();
     const spawn = (name) =>
       agent === 'claude'

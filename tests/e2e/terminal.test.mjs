@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { AGENTS, CLI, has, read, scene, until } from '../helpers/index.mjs';
 import { audit, button, openApp, screenShows, screenText, typeLine } from '../helpers/window.mjs';
 import { SlowLink } from '../lab/slow-link.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const inRepo = (s, id, path) => join(s.host.sandboxFolder(id), 'box/repo', path);
 
@@ -104,7 +105,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app’s terminal', () => {
     await screenShows(again.page, /Heard the keyboard.*bypass permissions/s);
   });
 
-  test('reattaches 20 times over a slow link with no stray input, and stays responsive through a flood', async () => {
+  test('reattaches again and again over a slow link with no stray input, and stays responsive through a flood', async () => {
     const s = await scene();
     const { id } = await s.run([{ say: 'Done.' }]);
     s.host.link = new SlowLink(40);
@@ -128,7 +129,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app’s terminal', () => {
     );
     await screenShows(page, 'recording');
     const status = page.getByRole('region', { name: 'Shell terminal' }).getByRole('status');
-    for (let round = 0; round < 20; round++) {
+    for (let round = 0; round < (IS_THOROUGH ? 20 : 5); round++) {
       s.host.mode = 'down';
       s.host.cutLinks();
       await status.getByText('reconnecting').waitFor();

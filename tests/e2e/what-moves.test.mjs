@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { AGENTS, CLI, has, read, scene, writeFiles } from '../helpers/index.mjs';
+import { AGENTS, CLI, has, read, scene, testUsually, writeFiles } from '../helpers/index.mjs';
 
 const paths = (list) => list.map(({ path }) => path).sort();
 const AWS_KEY = `AKIA${'Q'.repeat(16)}`;
@@ -151,22 +151,25 @@ describe.each(AGENTS)('%s', (agent) => {
     expect((await s.json(['back'])).files).toEqual([]);
   });
 
-  test('on a host without isolation, keeps its permissions and waits for an approval', async () => {
-    const s = await scene({ hostSettings: { isolation: 'none' } });
-    const outside = `${s.host.home}/outside.txt`;
-    const needsApproval = {
-      shell: `touch ${outside}`,
-      input: agent === 'codex' ? { sandbox_permissions: 'require_escalated', justification: 'Please.' } : {},
-    };
-    await s.finishedSession(agent, [{ shell: 'touch allowed.txt' }, needsApproval, { say: 'I could not.' }]);
-    expect((await s.error(['handoff', '--yes', '--network', 'none'])).code).toBe('isolation_unavailable');
+  testUsually('claude', agent)(
+    'on a host without isolation, keeps its permissions and waits for an approval',
+    async () => {
+      const s = await scene({ hostSettings: { isolation: 'none' } });
+      const outside = `${s.host.home}/outside.txt`;
+      const needsApproval = {
+        shell: `touch ${outside}`,
+        input: agent === 'codex' ? { sandbox_permissions: 'require_escalated', justification: 'Please.' } : {},
+      };
+      await s.finishedSession(agent, [{ shell: 'touch allowed.txt' }, needsApproval, { say: 'I could not.' }]);
+      expect((await s.error(['handoff', '--yes', '--network', 'none'])).code).toBe('isolation_unavailable');
 
-    const sandbox = await s.handOffAndWait();
-    expect(sandbox).toMatchObject({ agentState: 'waiting', detail: expect.stringContaining('outside.txt') });
-    expect(has(outside)).toBe(false);
-    expect(paths((await s.json(['back'])).files)).toEqual(['allowed.txt']);
-    expect((await s.resumeHere(agent, sandbox.sessionId)).text).toContain('I could not.');
-  });
+      const sandbox = await s.handOffAndWait();
+      expect(sandbox).toMatchObject({ agentState: 'waiting', detail: expect.stringContaining('outside.txt') });
+      expect(has(outside)).toBe(false);
+      expect(paths((await s.json(['back'])).files)).toEqual(['allowed.txt']);
+      expect((await s.resumeHere(agent, sandbox.sessionId)).text).toContain('I could not.');
+    },
+  );
 });
 
 test('a Codex thread begun on the built-in provider resumes through the proxy', async () => {

@@ -81,12 +81,13 @@ export function sweep(...faults) {
     STEPS.handoff[n % STEPS.handoff.length],
     STEPS.return[n % STEPS.return.length],
   ]);
-  const names = Object.keys(FAULTS).filter((name) => faults.some((word) => name.includes(word)));
-  const cases = names.flatMap((fault, row) => pairs.map(([out, home], n) => ({ fault, out, home, turn: n + row })));
-  // The usual run strikes each step with one of a file's two faults, in turn.
+  const cases = Object.keys(FAULTS).flatMap((fault, row) =>
+    pairs.map(([out, home], n) => ({ fault, out, home, turn: n + row })),
+  );
+  // The usual run strikes each step with two of the six faults, in turn.
   return cases
-    .filter(({ turn }) => IS_THOROUGH || turn % 2 === 0)
-    .map(({ fault, out, home, turn }) => [fault, out, home, turn % 4 < 2 ? 'claude' : 'codex']);
+    .filter(({ fault, turn }) => faults.some((word) => fault.includes(word)) && (IS_THOROUGH || turn % 3 === 0))
+    .map(({ fault, out, home, turn }) => [fault, out, home, turn % 2 === 0 ? 'claude' : 'codex']);
 }
 
 export async function surviveFault(fault, handoffStep, returnStep, agent) {

@@ -1,14 +1,19 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, test } from 'vitest';
 import { SAVED_KEYS } from '../lab/laptop.mjs';
 import { until } from '../lab/processes.mjs';
 import { makeWorld } from '../lab/world.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 export { until };
 export { CLI, SAVED_KEYS, writeFiles } from '../lab/laptop.mjs';
 
 export const AGENTS = ['claude', 'codex'];
+
+/** For a test that is much the same on each agent, or each cloud. The usual run has only `one` of them. */
+export const usually = (one, all = AGENTS) => (IS_THOROUGH ? all : [one]);
+export const testUsually = (one, agent) => test.runIf(usually(one).includes(agent));
 
 export const read = (...parts) => readFileSync(join(...parts), 'utf8');
 export const has = (...parts) => existsSync(join(...parts));

@@ -42,6 +42,14 @@ function nextStep(scripts, conversation) {
   return { script, index, step: scripts[script]?.[index] ?? { say: `(${script} has no more steps)` } };
 }
 
+/** Codex gives up waiting for a command after 30 seconds. Unless the step asked for that, the script waits on, as Claude Code would. */
+function waitingOn(scripts, { script, index }, items) {
+  const [, session] = /Process running with session ID (\d+)/.exec(JSON.stringify(items?.at(-1)?.output)) ?? [];
+  if (!session || scripts[script]?.[index - 1]?.input?.yield_time_ms) return undefined;
+  const input = { session_id: Number(session), chars: '', yield_time_ms: 30000 };
+  return { script, index: index - 1, step: { tool: 'write_stdin', input } };
+}
+
 function anthropicReply(model, step, index, tokens) {
   const call = step.shell
     ? { name: 'Bash', input: { command: step.shell, ...step.input } }
@@ -127,9 +135,10 @@ export async function startModelServer(port = 0) {
     // Side requests, for titles and summaries, must not use up a step.
     const isTitle = body.client_metadata?.['x-codex-turn-metadata']?.includes('thread_title');
     const offersTools = !isTitle && (body.tools?.length > 0 || body.input?.some((item) => item.tools?.length > 0));
-    const { script, index, step } = offersTools
+    const next = offersTools
       ? nextStep(model.scripts, flatten(body.messages ?? body.input))
       : { step: { say: 'Scripted session' } };
+    const { script, index, step } = waitingOn(model.scripts, next, body.input) ?? next;
     if (offersTools) model.requests.push({ script, index, key, text, body, at: performance.now() });
     await step.hold;
     if (step.status) return fail(step.status, 'scripted failure');

@@ -38,7 +38,9 @@ export async function startPodman() {
   const [env, socket] = [{ PATH: `${LAB}/bin`, HOME: folder, ...prepare(folder) }, join(folder, 'socket')];
   const podman = (args, options) => runOk('podman', args, { env, ...options });
   await importImage(podman);
-  const service = spawn('podman', ['system', 'service', '--time=0', `unix://${socket}`], { env, stdio: 'ignore' });
+  // When a container runs out of memory, Podman leaves a file in its working folder.
+  const options = { env, cwd: folder, stdio: 'ignore' };
+  const service = spawn('podman', ['system', 'service', '--time=0', `unix://${socket}`], options);
   await until('Podman listens', () => existsSync(socket));
   chmodSync(socket, 0o666);
   return {
