@@ -52,8 +52,14 @@ test('Claude Code hands itself off after /clear, and another session in the repo
   expect(other.child.exitCode).toBe(null);
 });
 
-test('Codex hands itself off, and its other settings stay', async () => {
+test('Codex hands itself off, to the first free fallback when the host is down, and its other settings stay', async () => {
   const s = await selfMovingScene('codex');
+  const spare = await s.newHost();
+  await s.laptop.addHost('spare', spare);
+  const list = JSON.parse(read(s.laptop.dataFolder, 'hosts.json'));
+  list.hosts.push({ ...list.hosts[1], name: 'dear', usdPerHour: 2 });
+  writeFiles(s.laptop.dataFolder, { 'hosts.json': JSON.stringify({ ...list, fallback: ['dear', 'spare'] }) });
+  s.host.mode = 'down';
   expect(read(s.laptop.home, '.codex/config.toml')).toMatch(
     /check_for_update_on_startup = false.*mcp_servers\.lidhop/s,
   );
@@ -64,7 +70,8 @@ test('Codex hands itself off, and its other settings stay', async () => {
     '-c',
     'mcp_servers.lidhop.required=true',
   ]);
-  const { deadline } = await s.expectMoved();
+  const { deadline, host } = await s.expectMoved();
+  expect(host).toBe('spare');
   await local.done;
   expect(Date.parse(deadline) - Date.now()).toBeLessThan(20 * 60_000);
 });

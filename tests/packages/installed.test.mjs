@@ -5,6 +5,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { has, read, scene, until } from '../helpers/index.mjs';
 import { startDisplay } from '../lab/app.mjs';
 import { LAB } from '../lab/places.mjs';
+import { startDouble } from '../helpers/clouds.mjs';
+import { E2B_KEY } from '../doubles/cloud/e2b.mjs';
 
 // Seen from here, the project's own node_modules is not a parent folder that could fill in for a missing package.
 const PACKAGES = `${LAB}/packages`;
@@ -13,6 +15,9 @@ async function roundTrip(s, lidhop) {
   await s.finishedSession('claude', [{ shell: 'echo far > far.txt' }, { say: 'Done.' }]);
   await s.sh(`'${lidhop}' handoff --yes; '${lidhop}' wait; '${lidhop}' back --yes`);
   expect(read(s.repo, 'far.txt')).toBe('far\n');
+  // E2B's SDK is a file of its own.
+  await startDouble(s, 'e2b');
+  expect(await s.sh(`echo ${E2B_KEY} | '${lidhop}' host add cloud --provider e2b`)).toContain('Added cloud');
 }
 
 function startUntilTestEnds(s, program, args, options) {
