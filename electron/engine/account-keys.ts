@@ -12,7 +12,7 @@ const fileSchema = z.object({ accounts: z.array(accountSchema) });
 
 const fileOf = (home: string): string => join(home, 'accounts.json');
 const entryOf = (host: string): string => `host-${host}`;
-export const readAccounts = async (home: string): Promise<Account[]> =>
+const readAccounts = async (home: string): Promise<Account[]> =>
   (await readStored(fileOf(home), fileSchema))?.accounts ?? [];
 
 function change(home: string, host: string, key: Kept | undefined): Promise<void> {

@@ -44,7 +44,8 @@ function nextStep(scripts, conversation) {
 
 /** Codex gives up waiting for a command after 30 seconds. Unless the step asked for that, the script waits on, as Claude Code would. */
 function waitingOn(scripts, { script, index }, items) {
-  const [, session] = /Process running with session ID (\d+)/.exec(JSON.stringify(items?.at(-1)?.output)) ?? [];
+  const last = items?.findLast(({ role }) => role !== 'developer');
+  const [, session] = /Process running with session ID (\d+)/.exec(last?.output) ?? [];
   if (!session || scripts[script]?.[index - 1]?.input?.yield_time_ms) return undefined;
   const input = { session_id: Number(session), chars: '', yield_time_ms: 30000 };
   return { script, index: index - 1, step: { tool: 'write_stdin', input } };

@@ -14,7 +14,7 @@ export interface HostWish {
   passedOver?: ReadonlyMap<string, string>;
 }
 
-export async function fallbackFor(home: string, { host, fallback }: HostWish): Promise<string[]> {
+async function fallbackFor(home: string, { host, fallback }: HostWish): Promise<string[]> {
   const list = await readHosts(home);
   const names = fallback ?? (host === undefined ? list.fallback : []);
   const isThere = (name: string): boolean => name === LOCAL || list.hosts.some((known) => known.name === name);
