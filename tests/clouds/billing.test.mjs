@@ -133,7 +133,7 @@ test('a standby’s VM is kept a lease and a deadline ahead, and a takeover that
   expect([read(s.repo, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
 });
 
-test.each(PROVIDERS)(
+test.each(usually('docker-cloud', PROVIDERS))(
   '%s: a handoff by command is not left with the far deadline of the standby before it',
   async (provider) => {
     const s = await cloudScene(provider);

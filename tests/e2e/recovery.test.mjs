@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { AGENTS, has, read, scene, testUsually, until, usually, writeFiles } from '../helpers/index.mjs';
 import { childrenOf } from '../lab/host.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const STEPS = [
   { shell: 'echo early > early.txt; echo junk > ignored.txt; echo marker-$((6*7))' },
@@ -185,7 +186,7 @@ test('damaged records are set aside and rebuilt from the host, even without the 
   expect(await s.sh(`ls ${s.laptop.dataFolder}/sandboxes/${s.id}`)).toContain('record.json.damaged-');
 });
 
-test('old checkpoints are dropped from the host, and the newest still comes home', async () => {
+test.runIf(IS_THOROUGH)('old checkpoints are dropped from the host, and the newest still comes home', async () => {
   const s = await scene();
   const { id } = await s.run([{ say: 'Done.' }]);
   await s.json(['wait']);

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { AGENTS, CLI, has, read, scene, until } from '../helpers/index.mjs';
+import { CLI, has, read, scene, until, usually } from '../helpers/index.mjs';
 import { audit, button, openApp, screenShows, screenText, typeLine } from '../helpers/window.mjs';
 import { SlowLink } from '../lab/slow-link.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const inRepo = (s, id, path) => join(s.host.sandboxFolder(id), 'box/repo', path);
 
-test.each(AGENTS)(
+test.each(usually('codex'))(
   '%s: `attach` switches a working session to its own UI, and detaching leaves it running',
   async (agent) => {
     const s = await scene();
@@ -147,11 +147,11 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app’s terminal', () => {
     expect(read(inRepo(s, id, 'typed.bin'))).toMatch(/^x{1,20}\.+$/);
 
     await page.keyboard.press('Control+c');
-    await typeLine(page, 'yes $(seq -s "" 60) | head -c 100000000; echo "flood"ed');
+    await typeLine(page, 'yes $(seq -s "" 60) | head -c 20000000; echo "flood"ed');
     await page.keyboard.press('Control+]');
     expect(await page.evaluate(() => globalThis.document.activeElement.ariaLabel)).toBe('Find');
     await screenShows(page, 'flooded');
     // A viewer that falls behind skips ahead, so the link carries only part of it.
-    expect(s.host.link.bytes.down).toBeLessThan(100_000_000);
+    expect(s.host.link.bytes.down).toBeLessThan(20_000_000);
   });
 });

@@ -1,6 +1,9 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** The programs that have not ended, for the report of a test that hangs. */
+export const unfinished = new Set();
+
 /** Starts a program with exactly the environment given. `done` never rejects for an exit code. */
 export function start(program, args, { input, ...options }) {
   if (!options.env) throw new Error('Every program in the lab gets an environment of its own.');
@@ -17,7 +20,10 @@ export function start(program, args, { input, ...options }) {
   const done = new Promise((resolve, reject) =>
     child.on('error', reject).on('close', (code, signal) => resolve({ code, signal, ...output() })),
   );
-  return { child, done, output };
+  const running = { child, done, output };
+  unfinished.add(running);
+  child.on('close', () => unfinished.delete(running));
+  return running;
 }
 
 export async function runOk(program, args, options) {
