@@ -7,7 +7,6 @@ import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { build as buildPage } from 'vite';
 import { root } from './setup.mjs';
-import { setFlagsFromString } from 'node:v8';
 
 const dist = join(root, 'dist');
 
@@ -88,14 +87,6 @@ const pricesOnDemand = {
 // Libraries mark modules "use client" for server rendering, which means nothing here.
 const unlessDirective = (warning, report) => warning.code === 'MODULE_LEVEL_DIRECTIVE' || report(warning);
 
-/** V8 would otherwise leave every function for its first call. Its cache is good only under the flags that it was made with. */
-function compileWhole(source) {
-  setFlagsFromString('--no-lazy');
-  const script = new Script(Module.wrap(source));
-  setFlagsFromString('--lazy');
-  return script.createCachedData();
-}
-
 await rm(dist, { recursive: true, force: true });
 const [keeper] = await Promise.all([
   bundle('electron/keeper/main.ts', 'keeper.cjs', {
@@ -126,5 +117,8 @@ const [keeper] = await Promise.all([
   }),
 ]);
 await writeFile(join(dist, 'keeper.cjs.gz'), gzipSync(keeper.outputFiles[0].contents, { level: 9 }));
-await writeFile(join(dist, 'cli.cjs.cache'), compileWhole(await readFile(join(dist, 'cli.cjs'), 'utf8')));
+await writeFile(
+  join(dist, 'cli.cjs.cache'),
+  new Script(Module.wrap(await readFile(join(dist, 'cli.cjs'), 'utf8'))).createCachedData(),
+);
 await chmod(join(dist, 'lidhop.cjs'), 0o755);
