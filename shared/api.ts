@@ -68,7 +68,7 @@ const name = hostNameSchema;
 const pane = z.uuid();
 const choices = { host: name.optional(), terms, trustsRepo: z.boolean() };
 const handoff = { ...choices, repo: text, agent: agentSchema, session: sessionIdSchema };
-const auto = { ...choices, repo: text, takeover: z.enum(TAKEOVERS), autoReturn: z.boolean() };
+const auto = { ...choices, repo: text, takeover: z.enum(TAKEOVERS).optional(), autoReturn: z.boolean().optional() };
 
 /** Every request is validated against this before it is carried out. */
 export const APP_CALLS = {
@@ -100,7 +100,7 @@ export const APP_CALLS = {
   setDefaultHost: params({ name }),
   setKey: params({ agent: agentSchema, key: text, baseUrl: text, headers: text.optional() }),
   removeKey: params({ agent: agentSchema }),
-  saveDefaults: params({ terms, dailyBudget: text, lease: text }),
+  saveDefaults: params({ terms, dailyBudget: text.optional(), lease: text.optional() }),
   recentRepos: params({}),
   previewAuto: params(auto),
   turnAutoOn: params(auto),
@@ -154,7 +154,7 @@ interface Results {
   setUpHost: Check[];
   setKey: { warning: string | null };
   recentRepos: string[];
-  previewAuto: Offer;
+  previewAuto: Offer & Pick<AutoRepo, 'takeover' | 'autoReturn'> & { isOn: boolean };
   turnAutoOn: string[];
   turnAutoOff: string[];
   previewHandoff: Offer;

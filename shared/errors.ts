@@ -46,7 +46,7 @@ export const ERROR_HINTS = {
   warden_outdated: 'Nothing to do: it is started again in a moment.',
   fence_missing: 'Run `lidhop auto on` in the repo again.',
   fence_skipped: 'Quit the agent, and resume the session without that.',
-  no_sleep_events: 'Run `lidhop auto on` again without --takeover sleep, so that silence moves the session too.',
+  no_sleep_events: 'Run `lidhop auto on --takeover silence`, so that silence moves the session too.',
   day_budget_spent: 'Raise "dailyBudget" in settings.json, or hand off by command.',
   other_session: 'Give each session a worktree of its own.',
   not_approved: 'Ask the user to run `lidhop mcp allow` in this repo, in a terminal of their own.',

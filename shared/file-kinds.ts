@@ -10,12 +10,18 @@ export function isEnvFile(path: string): boolean {
 
 const RUNS_CODE = [
   // As a symlink, one of these folders could lead to files with harmless names.
-  /(?:^|\/)\.(?:claude(?:\/(?:hooks|skills|commands|agents))?|codex|husky|githooks|devcontainer|direnv|vscode|zed|cursor|idea)$/,
+  /(?:^|\/)\.(?:claude(?:\/(?:hooks|skills|commands|agents))?|codex|husky|githooks|devcontainer|direnv|vscode|zed|cursor|idea|config|cargo|yarn|gemini)$/,
   /(?:^|\/)\.claude\/(?:settings[^/]*\.json$|hooks\/|skills\/|commands\/|agents\/)/,
   /(?:^|\/)\.(?:codex|husky|githooks|devcontainer|direnv)\//,
   /(?:^|\/)\.(?:vscode|zed|cursor)\/(?:tasks|settings|launch|mcp|hooks)\.json$/,
   /(?:^|\/)\.idea\/(?:runconfigurations\/|workspace\.xml$)/,
-  /(?:^|\/)\.?(?:mcp\.json|envrc|mise\.toml|lefthook\.ya?ml|pre-commit-config\.yaml|lidhop\.json|nvim\.lua|exrc)$/,
+  /(?:^|\/)\.?(?:mcp\.json|envrc(?:\.[^/]+)?|devcontainer\.json|pre-commit-config\.ya?ml|lidhop\.json)$/,
+  // mise reads mise.toml, mise.local.toml and mise.<environment>.toml, hidden or not, and whole folders of settings.
+  /(?:^|\/)\.?(?:mise|rtx)(?:\.[^/]+)?\.toml$/,
+  /(?:^|\/)(?:\.mise|\.config\/mise|\.?mise-tasks|mise\/(?:conf\.d|tasks))(?:$|\/)|(?:^|\/)mise\/config[^/]*\.toml$/,
+  /(?:^|\/)\.?lefthook(?:-local)?(?:\.(?:ya?ml|toml|jsonc?)$|\/)/,
+  /(?:^|\/)(?:\.(?:nvim\.lua|nvimrc|exrc|lazy\.lua|dir-locals\.el)|[^/]+\.code-workspace)$/,
+  /(?:^|\/)(?:\.gemini\/settings\.json|opencode\.jsonc?|\.cargo\/config(?:\.toml)?|\.yarnrc(?:\.yml)?|\.pnpmfile\.cjs)$/,
 ];
 
 /**

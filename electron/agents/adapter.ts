@@ -94,8 +94,8 @@ export interface LocalAgent extends SessionFormat {
   recentFolders(): Promise<string[]>;
   /** The user's instructions, skills and memory, and whatever else the session needs but doesn't own. */
   userFiles(place: SessionPlace, mainRepo: string): Promise<SideFile[]>;
-  /** With no transcript, the user's defaults for a new session. */
-  facts(place: SessionPlace, transcript: string | undefined): Promise<SessionFacts>;
+  /** With no transcript, the user's defaults for a new session. `earlier` is what it had at its last handoff. */
+  facts(place: SessionPlace, transcript: string | undefined, earlier?: Permissions): Promise<SessionFacts>;
   /** Fails if `end` is known not to work. */
   checkCanEnd(place: SessionPlace): Promise<void>;
   /** Ends the session's agent, if it has one, and waits until it has gone. */

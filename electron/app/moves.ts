@@ -32,7 +32,7 @@ type Choices = Pick<AppParams<'previewAuto'>, 'repo' | 'host' | 'terms' | 'trust
 /** `wider` is filled in while the request is being worked out. */
 function requestOf({ repo, host, terms, trustsRepo }: Choices, wider: string[] = []): HandoffRequest {
   const trustRepo = (asked: string[]): Promise<boolean> => (wider.push(...asked), Promise.resolve(trustsRepo));
-  return { cwd: expandHome(repo.trim()), host, terms: parseTerms(terms), trustRepo };
+  return { cwd: expandHome(repo.trim()), host, terms: parseTerms(terms), replacesAllow: true, trustRepo };
 }
 
 /** The dialog has a box for this, in place of the flag that the warning names. */
@@ -55,7 +55,8 @@ export function moveHandlers(app: App): AppHandlers<Method> {
   return {
     async previewAuto(choices) {
       const wider: string[] = [];
-      return asOffer(await questions.whileAsking(() => offer(choices, wider)), wider);
+      const { consent, isOn, ...dryRun } = await questions.whileAsking(() => offer(choices, wider));
+      return { ...asOffer(dryRun, wider), isOn, takeover: consent.takeover, autoReturn: consent.autoReturn };
     },
     turnAutoOn: (choices) =>
       app.perform(choices.repo, 'Turning on', async () => turnAutoOn(engine, (await offer(choices)).consent)),

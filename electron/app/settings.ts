@@ -84,7 +84,9 @@ export function settingsHandlers(app: App): AppHandlers<Method> {
     saveDefaults: ({ terms, dailyBudget, lease }) =>
       app.perform('defaults', 'Saving', () => {
         // The file holds them as they were typed, so they are read first.
-        void [parseTerms(terms), parseBudget(dailyBudget), parseLease(lease)];
+        parseTerms(terms);
+        if (dailyBudget !== undefined) parseBudget(dailyBudget);
+        if (lease !== undefined) parseLease(lease);
         return changeSettings(engine.home, { defaults: terms, dailyBudget, lease });
       }),
   };

@@ -1,9 +1,9 @@
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { simpleGit } from 'simple-git';
+import { type SimpleGit, simpleGit } from 'simple-git';
 import { LidhopError, messageOf } from '../../shared/errors';
 import { type ObjectFormat } from '../../shared/manifest';
-import { git } from './command';
+import { git, SAFE_CONFIG } from './command';
 
 export interface RepoInfo {
   /** The real path of the working tree. */
@@ -11,9 +11,13 @@ export interface RepoInfo {
   format: ObjectFormat;
 }
 
+/** simple-git asks for leave to set these two at all, even to turn them off. */
+const porcelain = (baseDir: string): SimpleGit =>
+  simpleGit({ baseDir, config: SAFE_CONFIG, unsafe: { allowUnsafeHooksPath: true, allowUnsafeFsMonitor: true } });
+
 async function workingTreeOf(folder: string): Promise<string> {
   try {
-    return await realpath((await simpleGit(folder).raw('rev-parse', '--show-toplevel')).replace(/\n$/, ''));
+    return await realpath((await porcelain(folder).raw('rev-parse', '--show-toplevel')).replace(/\n$/, ''));
   } catch (error) {
     const reason = messageOf(error).trim();
     if (reason.includes('spawn git ENOENT'))
@@ -38,7 +42,7 @@ export async function familyOf(root: string): Promise<string> {
 
 export async function isCleanCheckout(root: string): Promise<boolean> {
   return (
-    (await simpleGit(root).raw('--no-optional-locks', 'status', '--porcelain', '--branch')).trim().split('\n')
+    (await porcelain(root).raw('--no-optional-locks', 'status', '--porcelain', '--branch')).trim().split('\n')
       .length === 1
   );
 }
@@ -46,7 +50,7 @@ export async function isCleanCheckout(root: string): Promise<boolean> {
 /** The repo that holds `folder`. It must have a commit. */
 export async function findRepo(folder: string): Promise<RepoInfo> {
   const root = await workingTreeOf(folder);
-  const head = await simpleGit(root)
+  const head = await porcelain(root)
     .revparse(['--verify', 'HEAD'])
     .catch(() => {
       throw new LidhopError(

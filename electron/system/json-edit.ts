@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { applyEdits, type JSONPath, modify, parse, type ParseError } from 'jsonc-parser';
 import writeFileAtomic from 'write-file-atomic';
 import { LidhopError } from '../../shared/errors';
-import { readText } from './files';
+import { readJsonText } from './json-text';
 
 /** A user's JSON file, changed in place: their other settings, comments, layout, mode and symlink all stay. */
 export class JsonFile {
@@ -14,7 +14,7 @@ export class JsonFile {
   ) {}
 
   static async open(path: string): Promise<JsonFile> {
-    const found = (await readText(path)) ?? '';
+    const found = await readJsonText(path);
     const errors: ParseError[] = [];
     const value: unknown = parse(found, errors, { allowTrailingComma: true, allowEmptyContent: true }) ?? {};
     if (errors.length > 0 || typeof value !== 'object' || Array.isArray(value))

@@ -20,6 +20,8 @@ export class Channel {
 
   constructor(
     private readonly send: (kind: number, payload: Buffer) => void,
+    /** While the pipe is full, resolves when it has room again. The other end's credit is no proof of that. */
+    private readonly pipeDrained: () => Promise<void> | undefined,
     private readonly mostInFlight = WINDOW,
   ) {}
 
@@ -73,6 +75,7 @@ export class Channel {
   async write(bytes: Buffer): Promise<void> {
     for (let start = 0; start < bytes.length; start += CHUNK) {
       while (WINDOW - this.credit >= this.mostInFlight && !this.signal.aborted) await this.changed.promise;
+      for (let drained; (drained = this.pipeDrained()) && !this.signal.aborted;) await drained;
       this.signal.throwIfAborted();
       const chunk = bytes.subarray(start, start + CHUNK);
       this.credit -= chunk.length;

@@ -44,6 +44,8 @@ export interface PeerOptions {
 }
 
 const MOST_OPEN_CALLS = 256;
+/** Far more than flow control lets pile up. An end that asks and never reads the answers is given up at this. */
+const MOST_UNSENT = { bytes: 64 * 1024 * 1024, frames: 20_000 };
 const PINGS_PER_SILENCE = 5;
 const EMPTY = Buffer.alloc(0);
 // Each side numbers its own calls. The top bit marks frames that go from the answering side to the caller.
@@ -64,6 +66,8 @@ export class Peer {
   private greeted = false;
   private missedPings = 0;
   private chunksHeard = 0;
+  private unsentFrames = 0;
+  private drained?: Deferred<void>;
   private readonly pinger?: NodeJS.Timeout;
   readonly closed = this.ending.promise;
 
@@ -83,7 +87,7 @@ export class Peer {
       }
     });
     pipe.readable.on('end', close).on('close', close).on('error', close).resume();
-    pipe.writable.on('error', close);
+    pipe.writable.on('error', close).on('drain', () => this.releaseWriters());
     this.send(FRAME.hello, 0, json({ protocol: PROTOCOL_VERSION }));
     if (options.silenceMs) this.pinger = setInterval(() => this.ping(), options.silenceMs / PINGS_PER_SILENCE).unref();
   }
@@ -101,6 +105,7 @@ export class Peer {
       channel.abort(reason);
       answer.reject(reason);
     }
+    this.releaseWriters();
     this.pipe.close();
     this.ending.resolve(reason);
   }
@@ -113,7 +118,7 @@ export class Peer {
     if (this.failure) throw this.failure;
     signal?.throwIfAborted();
     const number = this.nextCall++;
-    const channel = new Channel((kind, payload) => this.send(kind, number, payload), mostInFlight);
+    const channel = this.openChannel(number, mostInFlight);
     const answer = deferred<unknown>();
     const cancel = (reason: unknown): void => {
       if (!this.outgoing.delete(number)) return;
@@ -157,7 +162,22 @@ export class Peer {
   }
 
   private send(kind: number, call: number, payload: Buffer): void {
-    if (!this.failure) this.pipe.writable.write(encodeFrame({ kind, call, payload }));
+    if (this.failure) return;
+    const { writable } = this.pipe;
+    if (writable.writableLength > MOST_UNSENT.bytes || this.unsentFrames > MOST_UNSENT.frames)
+      return this.close(new LidhopError('protocol', 'The other end has stopped reading.'));
+    this.unsentFrames++;
+    if (!writable.write(encodeFrame({ kind, call, payload }), () => this.unsentFrames--)) this.drained ??= deferred();
+  }
+
+  private releaseWriters(): void {
+    this.drained?.resolve();
+    this.drained = undefined;
+  }
+
+  private openChannel(call: number, mostInFlight?: number): Channel {
+    const send = (kind: number, payload: Buffer): void => this.send(kind, call, payload);
+    return new Channel(send, () => this.drained?.promise, mostInFlight);
   }
 
   private receive({ kind, call, payload }: Frame): void {
@@ -203,7 +223,7 @@ export class Peer {
       throw new LidhopError('protocol', 'The other end made a call that it may not.');
     }
     const reply = (kind: number, payload: Buffer): void => this.send(kind, number + ANSWER, payload);
-    const channel = new Channel(reply);
+    const channel = this.openChannel(number + ANSWER);
     this.incoming.set(number, channel);
     const write = (bytes: Buffer | string): Promise<void> =>
       channel.write(typeof bytes === 'string' ? Buffer.from(bytes) : bytes);

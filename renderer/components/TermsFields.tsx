@@ -1,4 +1,4 @@
-import type { ReactElement } from 'react';
+import { type ReactElement, useState } from 'react';
 import { formatDuration } from '../../shared/quantities';
 import { SIZE_NAMES, SIZES } from '../../shared/spec';
 import type { Terms, TypedTerms } from '../../shared/terms';
@@ -16,6 +16,12 @@ export const amountText = (usd: number | null): string => (usd === null ? 'none'
 export function TermsFields({ usual, typed, onChange }: Props): ReactElement {
   const set = (patch: TypedTerms): void => onChange({ ...typed, ...patch });
   const network = typed.network ?? usual.network;
+  // As it is being typed, with its commas and spaces.
+  const [allowText, setAllowText] = useState('');
+  const typeAllowed = (text: string): void => {
+    setAllowText(text);
+    set({ allow: text.split(/[\s,]+/).filter(Boolean) });
+  };
   return (
     <>
       <SelectField
@@ -37,7 +43,10 @@ export function TermsFields({ usual, typed, onChange }: Props): ReactElement {
       <SelectField
         label="Network"
         value={network}
-        onChange={(mode) => set({ network: mode, ...(mode === 'none' ? { allow: [] } : {}) })}
+        onChange={(mode) => {
+          if (mode === 'none') setAllowText('');
+          set({ network: mode, ...(mode === 'none' ? { allow: [] } : {}) });
+        }}
         options={[
           ['open', 'The public internet'],
           ['allowlist', 'Only allowed hosts'],
@@ -48,10 +57,10 @@ export function TermsFields({ usual, typed, onChange }: Props): ReactElement {
         <label className="field wide">
           <span>{network === 'open' ? 'Internal hosts to allow as well' : 'Allowed hosts'}</span>
           <input
-            defaultValue={(typed.allow ?? usual.allow).join(', ')}
+            value={typed.allow ? allowText : usual.allow.join(', ')}
             placeholder="@registries, *.github.com, db.internal:5432"
             spellCheck={false}
-            onChange={(event) => set({ allow: event.target.value.split(/[\s,]+/).filter(Boolean) })}
+            onChange={(event) => typeAllowed(event.target.value)}
           />
         </label>
       )}

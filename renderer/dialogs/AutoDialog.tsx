@@ -2,49 +2,32 @@ import { type ReactElement, useState } from 'react';
 import { autoNotes } from '../../shared/auto-notes';
 import { messageOf } from '../../shared/errors';
 import { plainLine } from '../../shared/plain-text';
-import { formatDuration } from '../../shared/quantities';
 import { baseName } from '../../shared/repo-path';
-import { parseTerms, type TypedTerms } from '../../shared/terms';
+import { parseTerms } from '../../shared/terms';
 import type { Preview } from '../../shared/views';
 import type { AutoRepo } from '../../shared/api';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Checkbox } from '../components/fields';
-import { amountText } from '../components/TermsFields';
 import { useApp } from '../stores/app';
 import { closeModal } from '../stores/navigation';
 import { showToast } from '../stores/toasts';
 import { useLoaded, useTask } from '../use-task';
 import { CancelButton, Dialog } from './Dialog';
-import { type Choices, OfferForm, previewed } from './OfferForm';
-
-const asTyped = ({ terms }: AutoRepo): TypedTerms => ({
-  ...terms,
-  deadline: formatDuration(terms.deadline),
-  idle: formatDuration(terms.idle),
-  budget: amountText(terms.budget),
-});
+import { type Choices, OfferForm, previewed, usePreviewKey } from './OfferForm';
 
 export function AutoDialog({ repo }: { repo: string }): ReactElement {
-  const earlier = useApp(({ autoRepos }) => autoRepos.find((found) => found.repo === repo));
   const dailyBudget = useApp(({ defaults }) => defaults?.dailyBudget ?? null);
-  const [choices, setChoices] = useState<Choices>({
-    host: earlier?.host,
-    terms: earlier ? asTyped(earlier) : {},
-    trustsRepo: false,
-  });
-  const [how, setHow] = useState({
-    takeover: earlier?.takeover ?? 'silence',
-    autoReturn: earlier?.autoReturn ?? false,
-  });
-  const offer = useLoaded(
-    () => call('previewAuto', { repo, ...how, ...previewed(choices) }),
-    JSON.stringify(previewed(choices)),
-  );
+  // Only what the user touches is sent. The rest stays as it was agreed, which is what the preview shows.
+  const [choices, setChoices] = useState<Choices>({ terms: {}, trustsRepo: false });
+  const [chosen, setChosen] = useState<Partial<Pick<AutoRepo, 'takeover' | 'autoReturn'>>>({});
+  const offer = useLoaded(() => call('previewAuto', { repo, ...previewed(choices) }), usePreviewKey(choices));
+  const { takeover = 'silence', autoReturn = false, isOn } = offer.value ?? {};
+  const how = { takeover, autoReturn, ...chosen };
   const { isRunning, error, run } = useTask();
   const submit = (): void =>
     run(async () => {
-      const warnings = await call('turnAutoOn', { repo, ...how, ...choices });
+      const warnings = await call('turnAutoOn', { repo, ...chosen, ...choices });
       if (warnings.length > 0)
         showToast({
           title: 'Automatic handoff is on, in part',
@@ -68,7 +51,7 @@ export function AutoDialog({ repo }: { repo: string }): ReactElement {
     <>
       <CancelButton onClick={closeModal} />
       <button className="button primary" disabled={isRunning || offer.isLoading || !offer.value}>
-        {earlier ? 'Save' : 'Turn on'}
+        {isOn ? 'Save' : 'Turn on'}
       </button>
     </>
   );
@@ -91,11 +74,11 @@ export function AutoDialog({ repo }: { repo: string }): ReactElement {
       <OfferForm offer={offer} choices={choices} onChange={setChoices} offersLocal={false}>
         <Checkbox
           value={how.takeover === 'silence'}
-          onChange={(isOn) => setHow({ ...how, takeover: isOn ? 'silence' : 'sleep' })}
+          onChange={(onSilence) => setChosen({ ...chosen, takeover: onSilence ? 'silence' : 'sleep' })}
         >
           Take over when this computer goes silent, too
         </Checkbox>
-        <Checkbox value={how.autoReturn} onChange={(autoReturn) => setHow({ ...how, autoReturn })}>
+        <Checkbox value={how.autoReturn} onChange={(isTicked) => setChosen({ ...chosen, autoReturn: isTicked })}>
           Bring finished work home by itself
         </Checkbox>
       </OfferForm>

@@ -14,7 +14,7 @@ import { useApp } from '../stores/app';
 import { closeModal, goTo } from '../stores/navigation';
 import { useLoaded, useTask } from '../use-task';
 import { CancelButton, Dialog } from './Dialog';
-import { type Choices, OfferForm, previewed } from './OfferForm';
+import { type Choices, OfferForm, previewed, usePreviewKey } from './OfferForm';
 
 function mostCost(preview: Preview, { terms }: Choices): string {
   try {
@@ -35,10 +35,7 @@ export function HandoffDialog({ session: { id, repo, agent } }: { session: Sessi
   const [choices, setChoices] = useState<Choices>({ terms: {}, trustsRepo: false });
   const [prompt, setPrompt] = useState('');
   const which = { repo, agent, session: id };
-  const offer = useLoaded(
-    () => call('previewHandoff', { ...which, ...previewed(choices) }),
-    JSON.stringify(previewed(choices)),
-  );
+  const offer = useLoaded(() => call('previewHandoff', { ...which, ...previewed(choices) }), usePreviewKey(choices));
   const { isRunning, error, run } = useTask();
   const busy = useApp((state) => state.busy[id]);
   const preview = offer.value?.preview;

@@ -24,6 +24,11 @@ export const previewed = ({ host, trustsRepo, terms: { includeEnv, size } }: Cho
   terms: { includeEnv, size },
 });
 
+/** Changes when the preview must be loaded again, which includes a change to the terms that was made elsewhere. */
+export function usePreviewKey(choices: Choices): string {
+  return useApp(({ defaults, autoRepos }) => JSON.stringify([previewed(choices), defaults, autoRepos]));
+}
+
 interface Props {
   offer: Loaded<Offer>;
   choices: Choices;

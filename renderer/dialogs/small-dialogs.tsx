@@ -44,7 +44,7 @@ function ActionDialog({ title, about, action, isDangerous, task, work, children 
 
 export function ExtendDialog({ view }: { view: SandboxView }): ReactElement {
   const isUp = view.state === 'running' || view.state === 'paused';
-  const [typed, setTyped] = useState({ by: isUp ? EXTEND_BY : '', budget: amountText(view.budgetUsd) });
+  const [typed, setTyped] = useState<{ by: string; budget?: string }>({ by: isUp ? EXTEND_BY : '' });
   const task = useTask();
   const work = (): Promise<unknown> =>
     call('extend', { id: view.id, by: typed.by.trim() || undefined, budget: typed.budget });
@@ -58,7 +58,11 @@ export function ExtendDialog({ view }: { view: SandboxView }): ReactElement {
     >
       <div className="grid">
         <TextField label="More time" disabled={!isUp} value={typed.by} onChange={(by) => setTyped({ ...typed, by })} />
-        <TextField label="Budget in USD" value={typed.budget} onChange={(budget) => setTyped({ ...typed, budget })} />
+        <TextField
+          label="Budget in USD"
+          value={typed.budget ?? amountText(view.budgetUsd)}
+          onChange={(budget) => setTyped({ ...typed, budget })}
+        />
       </div>
       {task.error && <ErrorNote error={task.error} />}
     </ActionDialog>

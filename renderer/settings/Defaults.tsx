@@ -9,20 +9,21 @@ import { amountText, TermsFields } from '../components/TermsFields';
 import { useTask } from '../use-task';
 
 export function Defaults({ saved }: { saved: NonNullable<AppState['defaults']> }): ReactElement {
-  const [typed, setTyped] = useState<AppParams<'saveDefaults'>>({
-    terms: {},
-    dailyBudget: amountText(saved.dailyBudget),
-    lease: formatDuration(saved.leaseMs),
-  });
-  const [lastSaved, setLastSaved] = useState<typeof typed>();
-  const set = (patch: Partial<typeof typed>): void => setTyped({ ...typed, ...patch });
+  // Only what the user has touched is saved, so that this form never undoes a change that was made elsewhere.
+  const [typed, setTyped] = useState<AppParams<'saveDefaults'>>({ terms: {} });
+  const [isSaved, setIsSaved] = useState(false);
+  const set = (patch: Partial<typeof typed>): void => {
+    setTyped({ ...typed, ...patch });
+    setIsSaved(false);
+  };
   const { isRunning, error, run } = useTask();
+  const save = async (): Promise<void> => {
+    await call('saveDefaults', typed);
+    setTyped((now) => (now === typed ? { terms: {} } : now));
+    setIsSaved(true);
+  };
   return (
-    <Form
-      className="card stack"
-      label="Defaults"
-      onSubmit={() => run(() => call('saveDefaults', typed).then(() => setLastSaved(typed)))}
-    >
+    <Form className="card stack" label="Defaults" onSubmit={() => run(save)}>
       <div className="grid">
         <TermsFields usual={saved} typed={typed.terms} onChange={(terms) => set({ terms })} />
         <TextField
@@ -30,16 +31,20 @@ export function Defaults({ saved }: { saved: NonNullable<AppState['defaults']> }
           value={typed.terms.idle ?? formatDuration(saved.idle)}
           onChange={(idle) => set({ terms: { ...typed.terms, idle } })}
         />
-        <TextField label="Take over after silence of" value={typed.lease} onChange={(lease) => set({ lease })} />
+        <TextField
+          label="Take over after silence of"
+          value={typed.lease ?? formatDuration(saved.leaseMs)}
+          onChange={(lease) => set({ lease })}
+        />
         <TextField
           label="Daily budget for automatic handoffs"
-          value={typed.dailyBudget}
+          value={typed.dailyBudget ?? amountText(saved.dailyBudget)}
           onChange={(dailyBudget) => set({ dailyBudget })}
         />
       </div>
       {error && <ErrorNote error={error} />}
       <div className="actions">
-        {lastSaved === typed && <Status tone="good" text="saved" />}
+        {isSaved && <Status tone="good" text="saved" />}
         <button className="button primary" disabled={isRunning}>
           Save
         </button>

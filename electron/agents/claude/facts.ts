@@ -2,10 +2,13 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { parse, type ParseError } from 'jsonc-parser';
 import type { Permissions } from '../../../shared/spec';
-import { readText } from '../../system/files';
+import { readJsonText } from '../../system/json-text';
 import type { SessionFacts, SessionPlace } from '../adapter';
 import { hasOwnHooks } from '../hook-file';
 import { asRow, keysAt, pick, type Row, rowsOf, textAt, textsAt } from '../rows';
+import { commandLineOf } from './launch-flags';
+import { launchLimitsOf, readLaunchLimits } from './launch-limits';
+import { liveClaudes } from './live';
 
 // The rest of settings.json stays behind: it can hold keys, and names programs that are only on the laptop.
 const CARRIED = [
@@ -24,7 +27,7 @@ export const modeOf = (permissions: Permissions): string =>
 async function readSettings(path: string, warnings: string[]): Promise<Row | undefined> {
   const errors: ParseError[] = [];
   const settings = asRow(
-    parse((await readText(path)) ?? '', errors, { allowTrailingComma: true, allowEmptyContent: true }),
+    parse(await readJsonText(path), errors, { allowTrailingComma: true, allowEmptyContent: true }),
   );
   if (errors.length > 0)
     warnings.push(`${path} can’t be read, so the sandbox goes without its settings and permission rules.`);
@@ -32,8 +35,9 @@ async function readSettings(path: string, warnings: string[]): Promise<Row | und
 }
 
 export async function claudeFacts(
-  { home, repo, cwd }: SessionPlace,
+  { home, repo, cwd, id }: SessionPlace,
   transcript: string | undefined,
+  earlier?: Permissions,
 ): Promise<SessionFacts> {
   const warnings: string[] = [];
   const [user, project, local, state, mcp] = await Promise.all(
@@ -63,10 +67,14 @@ export async function claudeFacts(
   }
 
   if (hasOwnHooks(user)) warnings.push('Your own Claude Code hooks stay behind; the repo’s run as usual.');
-  const rules = Object.fromEntries(['allow', 'ask', 'deny'].map((kind) => [kind, gathered(kind, user, local)]));
+  const live = (await liveClaudes(home)).find((session) => session.id === id);
+  const launch = live ? await readLaunchLimits(await commandLineOf(live.process.pid), cwd) : launchLimitsOf(earlier);
+  const rules = Object.fromEntries(
+    ['allow', 'ask', 'deny'].map((kind) => [kind, gathered(kind, user, local, { permissions: launch })]),
+  );
   const servers = [state, mcp].flatMap((file) => keysAt(file, 'mcpServers'));
   return {
-    permissions: { mode, rules },
+    permissions: { mode, rules, launch },
     settings: pick(user, CARRIED),
     model,
     version,

@@ -6,6 +6,7 @@ import { at, listAt, numberAt, textsAt, parseRow, pick, asRow, type Row, textAt 
 import { modeOf } from './facts';
 import { claudeFormat, describeCall } from './format';
 import { tryClaudeHooks } from './hook-check';
+import { launchLimitsOf, limitFlags } from './launch-limits';
 import { liveClaudes } from './live';
 import { commandResultOf, resultText } from './rehearsal';
 import { overridesFor } from './repo-settings';
@@ -84,6 +85,7 @@ export const headlessClaude: HeadlessAgent = {
       ...['--strict-mcp-config', '--settings', overridesFile],
       ...(spec.sessionId ? ['--resume', spec.sessionId] : []),
       ...(skipsApprovals ? ['--dangerously-skip-permissions'] : ['--permission-mode', mode]),
+      ...limitFlags(launchLimitsOf(spec.permissions)),
       ...optionalFlags(launch),
       ...(terminal?.prompt ? ['--', terminal.prompt] : []),
     ];

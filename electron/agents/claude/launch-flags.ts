@@ -5,25 +5,64 @@ import { outputOf } from '../../system/run';
 const HOOKLESS_FLAGS = ['--bare', '--safe-mode', '--restricted'];
 const HOOKLESS_VARIABLE = /^(CLAUDE_CODE_(?:SIMPLE|SAFE_MODE))=(?:1|true|yes|on)$/i;
 
+const optionsIn = (words: readonly string[]): string[] =>
+  words.slice(0, words.includes('--') ? words.indexOf('--') : undefined);
+
+export function flagValue(words: readonly string[], flag: string): string | undefined {
+  const options = optionsIn(words);
+  return options.includes(flag)
+    ? (options[options.indexOf(flag) + 1] ?? '')
+    : options.find((word) => word.startsWith(`${flag}=`))?.slice(flag.length + 1);
+}
+
+export const hasFlag = (words: readonly string[], flag: string): boolean => optionsIn(words).includes(flag);
+
+/** The tools that every use of a flag lists, such as `Edit,Write "Bash(git push *)"`. Undefined if it is not given. */
+export function toolsAfter(words: readonly string[], ...flags: string[]): string[] | undefined {
+  let values: string[] | undefined;
+  let isListing = false;
+  for (const word of optionsIn(words)) {
+    const flag = flags.find((name) => word === name || word.startsWith(`${name}=`));
+    if (flag) (values ??= []).push(word.slice(flag.length + 1));
+    else if (isListing && !word.startsWith('-')) values?.push(word);
+    if (word.startsWith('-')) isListing = word === flag;
+  }
+  return values && (values.join(' ').match(/[^\s,(]+(?:\((?:[^()]|\([^()]*\))*\))?/g) ?? []);
+}
+
 /** What in a command line or an environment makes Claude Code skip the hooks in the user's settings. */
 export function hooklessCause(words: readonly string[], variables: readonly string[]): string | undefined {
-  const options = words.slice(0, words.includes('--') ? words.indexOf('--') : undefined);
-  const valueOf = (flag: string): string | undefined =>
-    options.includes(flag)
-      ? (options[options.indexOf(flag) + 1] ?? '')
-      : options.find((word) => word.startsWith(`${flag}=`))?.slice(flag.length + 1);
-  if (valueOf('--setting-sources')?.includes('user') === false) return '--setting-sources';
-  if (/"disableAllHooks"\s*:\s*true/.test(valueOf('--settings') ?? '')) return '--settings with "disableAllHooks"';
+  if (flagValue(words, '--setting-sources')?.includes('user') === false) return '--setting-sources';
+  if (/"disableAllHooks"\s*:\s*true/.test(flagValue(words, '--settings') ?? ''))
+    return '--settings with "disableAllHooks"';
   return (
-    options.find((word) => HOOKLESS_FLAGS.includes(word)) ??
+    HOOKLESS_FLAGS.find((flag) => hasFlag(words, flag)) ??
     variables.map((pair) => HOOKLESS_VARIABLE.exec(pair)?.[1]).find(Boolean)
   );
 }
 
-/** Without /proc only the command line is known, and not where its words end. */
+/** `ps` joins a command's words with spaces. One between brackets or braces, as in a rule or JSON, ends no word. */
+export function splitCommandLine(line: string): string[] {
+  const words: string[] = [];
+  let depth = 0;
+  for (const piece of line.split(' ')) {
+    // A prompt may leave a bracket open, which must not hide the flags after it.
+    if (/^--(?:disallowed-?tools|tools|settings|restricted)(?:=|$)/i.test(piece)) depth = 0;
+    words.push(depth > 0 ? `${words.pop() ?? ''} ${piece}` : piece);
+    depth = Math.max(0, depth + piece.split(/[({]/).length - piece.split(/[)}]/).length);
+  }
+  return words;
+}
+
+const readProc = async (pid: number, name: string): Promise<string[] | undefined> =>
+  (await readFile(`/proc/${pid}/${name}`, 'utf8').catch(ignore))?.split('\0');
+
+export async function commandLineOf(pid: number): Promise<string[]> {
+  const words = await readProc(pid, 'cmdline');
+  return words ?? splitCommandLine((await outputOf('ps', ['-ww', '-o', 'args=', '-p', String(pid)])) ?? '');
+}
+
+/** Without /proc the environment is not known. */
 export async function hooklessCauseOf(pid: number): Promise<string | undefined> {
-  const read = async (name: string): Promise<string[] | undefined> =>
-    (await readFile(`/proc/${pid}/${name}`, 'utf8').catch(ignore))?.split('\0');
-  const words = (await read('cmdline')) ?? (await outputOf('ps', ['-o', 'args=', '-p', String(pid)]))?.split(' ');
-  return hooklessCause(words ?? [], (await read('environ')) ?? []);
+  return hooklessCause(await commandLineOf(pid), (await readProc(pid, 'environ')) ?? []);
 }

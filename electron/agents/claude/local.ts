@@ -12,6 +12,7 @@ import { sideFilesUnder } from '../side-folders';
 import { claudeFacts, modeOf } from './facts';
 import { claudeFenceGap, setClaudeFence } from './fence';
 import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName } from './format';
+import { launchLimitsOf, limitFlags } from './launch-limits';
 import { liveClaudes } from './live';
 import { setClaudeMcpServer } from './mcp';
 
@@ -120,5 +121,5 @@ export const localClaude: LocalAgent = {
     sessionId: id,
   }),
 
-  resumeCommand: ({ id }) => ['claude', '--resume', id],
+  resumeCommand: ({ id }, permissions) => ['claude', '--resume', id, ...limitFlags(launchLimitsOf(permissions))],
 };

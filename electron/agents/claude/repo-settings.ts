@@ -1,7 +1,8 @@
 import { delimiter, join } from 'node:path';
 import { parse } from 'jsonc-parser';
 import { ignore } from '../../system/async';
-import { exists, readText } from '../../system/files';
+import { exists } from '../../system/files';
+import { readJsonText } from '../../system/json-text';
 import type { Launch } from '../adapter';
 import { asRow, at, type Row } from '../rows';
 
@@ -25,7 +26,7 @@ const PATH_VARIABLES = {
 /** The repo's shared settings, then its local ones. Claude Code skips a file that it can't read. */
 export function readRepoSettings(cwd: string): Promise<Row[]> {
   const read = async (name: string): Promise<Row> =>
-    asRow(parse((await readText(join(cwd, '.claude', name)).catch(ignore)) ?? '')) ?? {};
+    asRow(parse((await readJsonText(join(cwd, '.claude', name)).catch(ignore)) ?? '')) ?? {};
   return Promise.all(['settings.json', 'settings.local.json'].map(read));
 }
 

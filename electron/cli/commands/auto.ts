@@ -56,13 +56,14 @@ export async function on(
   context: Context,
   flags: HandoffFlags & { takeover?: string; autoReturn?: boolean },
 ): Promise<void> {
-  const takeover = parseChoice(TAKEOVERS, 'kind of takeover', flags.takeover ?? 'silence');
-  const mayAsk = canAsk() && !flags.yes && !flags.dryRun;
+  const takeover =
+    flags.takeover === undefined ? undefined : parseChoice(TAKEOVERS, 'kind of takeover', flags.takeover);
+  const mayAsk = canAsk() && !flags.yes && !flags.dryRun && !(await autoStatus(context.engine, context.cwd)).on;
   const question = 'How long may the agent work on its own? A night is';
   const deadline =
     flags.deadline ??
     (mayAsk ? await askText(`${question} ${formatDuration(NIGHT_MS)}.`, formatDuration(NIGHT_MS)) : undefined);
-  const request = { ...requestOf(context, { ...flags, deadline }), takeover, autoReturn: flags.autoReturn ?? false };
+  const request = { ...requestOf(context, { ...flags, deadline }), takeover, autoReturn: flags.autoReturn };
   const { notes, consent, ...dryRun } = await offerAuto(context.engine, request);
   const preview = withObstacles(dryRun);
   const show = (printer: typeof print): void => {

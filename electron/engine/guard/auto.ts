@@ -5,6 +5,7 @@ import { LOCAL_CAVEAT } from '../../../shared/host';
 import { lidAnswer, type LidFacts, type Protection, unguarded } from '../../../shared/protection';
 import { HOUR } from '../../../shared/quantities';
 import { AGENT_TITLES, AGENTS } from '../../../shared/spec';
+import type { Terms } from '../../../shared/terms';
 import { LOCAL_AGENTS } from '../../agents/local';
 import { familyOf, findRepo } from '../../git/queries';
 import { ignore } from '../../system/async';
@@ -17,8 +18,9 @@ import { standingRequest } from '../handoff/rehearse';
 import { removeStandby } from '../handoff/settle';
 import { listKeys } from '../keys';
 import { knownSandboxes } from '../sandboxes/list';
-import { type Consent, readConsents, saveConsent } from '../store/consents';
+import { type Consent, readConsents, saveConsent, termsIn } from '../store/consents';
 import { markKept } from '../store/fence';
+import { findHost, readHosts } from '../store/hosts';
 import { allRecords } from '../store/records';
 import { readSettings } from '../store/settings';
 import { fenceCommands, writeFenceScript } from './fence-script';
@@ -28,45 +30,64 @@ import { type RepoSession, SessionWatch } from './session-watch';
 /** Long enough for a night. The idle stop ends a sandbox whose agent has finished. */
 export const NIGHT_MS = 10 * HOUR;
 
-export interface AutoRequest extends HandoffRequest, Pick<Consent, 'takeover' | 'autoReturn'> {}
+export interface AutoRequest extends HandoffRequest, Partial<Pick<Consent, 'takeover' | 'autoReturn'>> {}
 
 export interface AutoOffer extends Pick<DryRun, 'preview' | 'obstacles'> {
   /** What the user is agreeing to, beyond a handoff's preview. */
   notes: string[];
   consent: Consent;
+  /** It is on already, so this would change its terms. */
+  isOn: boolean;
 }
 
-/** What turning automatic handoff on would mean. It changes nothing. */
-export async function offerAuto(engine: Engine, request: AutoRequest): Promise<AutoOffer> {
-  const { root } = await findRepo(request.cwd);
+/** A list that is given again takes the place of the one that was agreed to. */
+function termsToKeep(agreed: Terms, given: Partial<Terms>, usual: Terms): Terms {
+  const list = (name: 'allow' | 'include' | 'env'): string[] => (given[name] ? usual : agreed)[name];
+  return { ...agreed, allow: list('allow'), include: list('include'), env: list('env') };
+}
+
+/** What turning automatic handoff on would mean. It changes nothing. Where it is on, what is not given stays as it is. */
+export async function offerAuto(engine: Engine, given: AutoRequest): Promise<AutoOffer> {
+  const { root } = await findRepo(given.cwd);
+  const [family, settings] = await Promise.all([familyOf(root), readSettings(engine.home)]);
+  const earlier = (await readConsents(engine.home)).find((consent) => consent.family === family);
+  const earlierHost = earlier && (await findHost(engine.home, earlier.host).catch(ignore))?.name;
+  const isDefaultHost = earlierHost === (await readHosts(engine.home)).default;
+  const request = {
+    ...given,
+    // Naming a host turns the fallback off, so the default one stays unnamed.
+    host: given.host ?? (isDefaultHost ? undefined : earlierHost),
+    takeover: given.takeover ?? earlier?.takeover ?? 'silence',
+    autoReturn: given.autoReturn ?? earlier?.autoReturn ?? false,
+    defaults: earlier && termsToKeep(await termsIn(root, earlier), given.terms, settings.terms),
+  };
   const [host, ...spares] = await hostsToTry(engine.home, request);
   const fallback = spares.filter(({ kind }) => kind !== 'local').map(({ name }) => name);
   if (host.kind === 'local')
     throw new LidhopError('no_host', LOCAL_CAVEAT, 'Add a server with `lidhop host add`, and name it with --host.');
-  const flags = { ...request.terms, deadline: request.terms.deadline ?? NIGHT_MS };
+  const flags = { ...request.terms, deadline: request.terms.deadline ?? earlier?.terms.deadline ?? NIGHT_MS };
   const { preview, obstacles, terms, suspects } = await previewHandoff(engine, {
     ...(await standingRequest(engine, request)),
     fallback,
     terms: flags,
   });
-  const { dailyBudget } = await readSettings(engine.home);
-  const notes = autoNotes(preview, { ...request, dailyBudget });
+  const notes = autoNotes(preview, { ...request, dailyBudget: settings.dailyBudget });
   const consent: Consent = {
-    family: await familyOf(root),
-    repo: root,
+    family,
+    repo: earlier?.repo ?? root,
     host: host.name,
     fallback,
     terms: {
       ...terms,
       include: terms.include.map((path) => (isAbsolute(path) ? (relativeInside(root, path) ?? path) : path)),
     },
-    prompt: request.prompt ?? null,
+    prompt: request.prompt ?? earlier?.prompt ?? null,
     takeover: request.takeover,
     autoReturn: request.autoReturn,
     seenSecrets: suspects,
     at: Date.now(),
   };
-  return { preview: { ...preview, isLive: false }, obstacles, notes, consent };
+  return { preview: { ...preview, isLive: false }, obstacles, notes, consent, isOn: earlier !== undefined };
 }
 
 /** Returns a warning for each agent that is here and could not be given its fence. */

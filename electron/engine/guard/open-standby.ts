@@ -1,4 +1,3 @@
-import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { NEW_METER } from '../../../shared/cost';
 import { hasCode } from '../../../shared/errors';
@@ -9,13 +8,12 @@ import type { WardenState } from '../../../shared/warden-state';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
 import { withCut } from '../../git/history-cut';
 import { ignore } from '../../system/async';
-import { exists, expandHome } from '../../system/files';
 import type { Engine } from '../engine';
 import { canReuse, recordSandbox } from '../handoff/choose';
 import type { HostWish } from '../handoff/fallback';
 import { type HandoffPlan, planHandoff } from '../handoff/plan';
 import { recordsOf } from '../handoff/settle';
-import type { Consent } from '../store/consents';
+import { type Consent, termsIn } from '../store/consents';
 import { type SandboxRecord, saveSeen, withRepoLock } from '../store/records';
 
 /** A handoff's plan under the terms that the user agreed to. The repo's own file can no longer change them. */
@@ -25,11 +23,7 @@ export async function planStandby(
   consent: Consent,
   hosts: HostWish,
 ): Promise<HandoffPlan> {
-  // A sibling worktree need not have every file that was named.
-  const areThere = await Promise.all(
-    consent.terms.include.map((path) => exists(resolve(session.repo, expandHome(path)))),
-  );
-  const terms = { ...consent.terms, include: consent.terms.include.filter((_, position) => areThere[position]) };
+  const terms = await termsIn(session.repo, consent);
   const { repo: cwd, agent, id } = session;
   const plan = await planHandoff(engine, {
     cwd,

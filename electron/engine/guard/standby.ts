@@ -151,7 +151,8 @@ export class Standby {
     const { agent, place } = plan.cargo;
     const adapter = LOCAL_AGENTS[agent];
     await requireFence(this.engine, this.session);
-    const { permissions, settings: agentSettings } = await adapter.facts(place, await findTranscript(adapter, place));
+    const transcript = await findTranscript(adapter, place);
+    const { permissions, settings: agentSettings } = await adapter.facts(place, transcript, plan.spec.permissions);
     const [branch, keepsKey] = [this.feed.branch ?? plan.spec.branch, keepsKeys(await findHost(home, plan.host.name))];
     const session = { ...plan.spec, permissions, agentSettings, branch, setup, keepsKey };
     lease.learn(await saveSeen(home, await this.call('standBy', { id: record.id, session, key: plan.key })));

@@ -3,7 +3,7 @@ import { mostCost } from '../../../shared/describe';
 import { errorFrom, type ErrorReport, LidhopError, reportOf } from '../../../shared/errors';
 import { type Host, keepsKeys, rateOf } from '../../../shared/host';
 import { branchName } from '../../../shared/manifest';
-import { type AgentName, type ModelKey, type Spec } from '../../../shared/spec';
+import { type AgentName, type ModelKey, type Permissions, type Spec } from '../../../shared/spec';
 import type { Terms } from '../../../shared/terms';
 import type { Preview } from '../../../shared/views';
 import { findTranscript, type SessionFacts } from '../../agents/adapter';
@@ -18,7 +18,7 @@ import { requireKey } from '../keys';
 import { refreshHost } from '../sandboxes/list';
 import { type ChooseSession, findSession, liveSessionsIn, placeOf } from '../sessions';
 import { thisComputer } from '../store/computer';
-import { storeOf } from '../store/records';
+import { allRecords, readSeen, storeOf } from '../store/records';
 import { readSettings } from '../store/settings';
 import { captureCargo, type Cargo, mainRepoOf, repoPlace, sideFilesOf } from './cargo';
 import { hostsToTry, type HostWish, isWorthPassingOn, passedOverWarnings, passingOn } from './fallback';
@@ -36,6 +36,8 @@ export interface HandoffRequest extends HostWish {
   isNew?: boolean;
   prompt?: string;
   terms: Partial<Terms>;
+  /** `terms.allow` is the whole list, as a form showed it, and not an addition to the defaults. */
+  replacesAllow?: boolean;
   /** In place of the user's settings. */
   defaults?: Terms;
   /** It is for automatic handoff, so nothing is ended or moved now. */
@@ -71,12 +73,7 @@ function describeApprovals({ restriction }: SessionFacts, host: Host | undefined
 async function gather(engine: Engine, request: HandoffRequest) {
   const [info, settings] = [await findRepo(request.cwd), await readSettings(engine.home)];
   const { root } = info;
-  const { terms, setup, warnings } = await resolveTerms(
-    root,
-    request.defaults ?? settings.terms,
-    request.terms,
-    request.trustRepo,
-  );
+  const { terms, setup, warnings } = await resolveTerms(root, request.defaults ?? settings.terms, request);
   warnings.unshift(...passedOverWarnings(request));
   const variables = variablesNamed(terms.env);
   if (!request.isStanding) await requireNoHandoff(engine, root);
@@ -95,6 +92,12 @@ async function gather(engine: Engine, request: HandoffRequest) {
   return { info, settings, terms, setup, warnings, variables, session, agent, place };
 }
 
+/** A session that came home and was not opened since has no process to read its command line from. */
+async function lastPermissions({ home }: Engine, sessionId: string): Promise<Permissions | undefined> {
+  const last = (await allRecords(home)).find(({ result }) => result?.sessionId === sessionId);
+  return last && (await readSeen(home, last.id))?.state.spec.permissions;
+}
+
 async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather>>, [host, ...spares]: Host[]) {
   const { info, settings, terms, setup, session, agent, place } = gathered;
   const repo = await repoPlace(info);
@@ -108,7 +111,7 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
   const transcript = session && (await findTranscript(LOCAL_AGENTS[agent], place));
   const [capture, facts] = await Promise.all([
     captureCargo(cargo, sideFiles),
-    LOCAL_AGENTS[agent].facts(place, transcript),
+    LOCAL_AGENTS[agent].facts(place, transcript, await lastPermissions(engine, place.id)),
   ]);
   const { suspects, historyBytes, ...inventory } = await takeInventory(cargo, capture, sideFiles);
   const bill = {

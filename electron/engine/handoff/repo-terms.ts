@@ -29,8 +29,7 @@ export async function setupFor(root: string): Promise<Setup | null> {
 export async function resolveTerms(
   root: string,
   defaults: Terms,
-  flags: Partial<Terms>,
-  trust: TrustRepo | undefined,
+  { terms: flags, replacesAllow, trustRepo }: { terms: Partial<Terms>; replacesAllow?: boolean; trustRepo?: TrustRepo },
 ): Promise<{ terms: Terms; setup: Setup | null; warnings: string[] }> {
   const file = await readRepoFile(root);
   // A flag settles its own setting, so the file has no say in that one.
@@ -38,8 +37,9 @@ export async function resolveTerms(
     Object.entries(file).filter(([name, value]) => Array.isArray(value) || flags[name as keyof Terms] === undefined),
   );
   const { harmless, wider } = splitRepoTerms(wishes, layerTerms(defaults, flags));
-  const isTrusted = wider.length === 0 || (await trust?.(wider));
+  const isTrusted = wider.length === 0 || (await trustRepo?.(wider));
   const terms = layerTerms(defaults, isTrusted ? wishes : harmless, flags);
+  if (replacesAllow && flags.allow) terms.allow = [...new Set(flags.allow)];
   if (terms.network === 'none' && terms.allow.length > 0) {
     throw new LidhopError('usage', 'The network "none" allows no hosts.', 'Use --network allowlist with --allow.');
   }

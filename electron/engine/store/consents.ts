@@ -1,6 +1,7 @@
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import * as z from 'zod';
-import { TAKEOVERS, termsSchema } from '../../../shared/terms';
+import { TAKEOVERS, type Terms, termsSchema } from '../../../shared/terms';
+import { exists, expandHome } from '../../system/files';
 import { withLock } from '../../system/lock';
 import { readStored, writeStored } from './stored-file';
 
@@ -39,4 +40,10 @@ export function saveConsent(home: string, family: string, consent: Consent | und
     await writeStored(fileOf(home), { repos });
     return repos;
   });
+}
+
+/** The terms for one worktree, which need not have every file that was named. */
+export async function termsIn(root: string, { terms }: Consent): Promise<Terms> {
+  const areThere = await Promise.all(terms.include.map((path) => exists(resolve(root, expandHome(path)))));
+  return { ...terms, include: terms.include.filter((_, position) => areThere[position]) };
 }

@@ -68,15 +68,15 @@ export async function readSettings(home: string): Promise<Settings> {
   };
 }
 
-/** Whatever else the user has written in the file stays. */
+/** Changes only what is given. Whatever else the user has written in the file stays. */
 export async function changeSettings(
   home: string,
-  { defaults, ...others }: { defaults: TypedTerms; dailyBudget: string; lease: string },
+  { defaults, ...others }: { defaults: TypedTerms; dailyBudget?: string; lease?: string },
 ): Promise<void> {
   const file = await JsonFile.open(settingsFile(home));
   file.set(['version'], STORE_VERSION);
   for (const [name, value] of Object.entries(defaults)) file.set(['defaults', name], value);
-  for (const [name, value] of Object.entries(others)) file.set([name], value);
+  for (const [name, value] of Object.entries(others)) if (value !== undefined) file.set([name], value);
   await file.save();
 }
 

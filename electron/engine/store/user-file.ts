@@ -11,7 +11,8 @@ import type * as z from 'zod';
 import { LidhopError } from '../../../shared/errors';
 import { isNewerThan } from '../../../shared/versions';
 import { MEGABYTE } from '../../../shared/quantities';
-import { readText, unlessMissing } from '../../system/files';
+import { unlessMissing } from '../../system/files';
+import { readJsonText } from '../../system/json-text';
 import { STORE_VERSION } from './stored-file';
 
 function fault(path: string, text: string, offset: number, problem: string): LidhopError {
@@ -31,7 +32,7 @@ export async function readUserFile<T>(path: string, schema: z.ZodType<T>): Promi
   const info = await unlessMissing(stat(path));
   if (info && !info.isFile()) throw new LidhopError('bad_settings', `${path} is not a file.`);
   if (info && info.size > MEGABYTE) throw new LidhopError('bad_settings', `${path} is over the limit of 1 MB.`);
-  const text = (await readText(path)) ?? '';
+  const text = await readJsonText(path);
   const errors: ParseError[] = [];
   const tree = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   const [syntax] = errors;

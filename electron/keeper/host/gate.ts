@@ -11,13 +11,14 @@ import { dispatchTo, type Handlers } from '../../wire/calls';
 import { type Dispatch, Peer, relay } from '../../wire/peer';
 import { textPipe } from '../../wire/text-pipe';
 import { removeContainer } from '../isolation/container';
-import { sandboxesFolder, sandboxPaths } from '../paths';
+import { ownProgram, sandboxesFolder, sandboxPaths } from '../paths';
 import { removeFolder } from '../remove-folder';
 import { asOf, isWiped, readSavedState } from '../saved-state';
 import { stdioPipe } from '../stdio';
 import { installAgents } from './agent-programs';
 import { startKeepingKeys, stopKeepingKeys } from './boot-entry';
 import { checkHost, freeRoom, requireNeeds, requireWorkingAgent } from './checks';
+import { removeOldBundles } from './old-bundles';
 import { provision } from './provision';
 import { hasWarden, reachWarden, retireIfOtherRelease } from './wardens';
 
@@ -60,7 +61,8 @@ function hostHandlers(hostFolder: string, toWarden: Dispatch): Handlers<typeof H
         requireWorkingAgent(hostFolder, agent),
         requireKeyKnown(agent, key),
       ] as const;
-      const [room] = await Promise.all([freeRoom(hostFolder), Promise.allSettled(checks)]);
+      const tidying = removeOldBundles(hostFolder, ownProgram());
+      const [room] = await Promise.all([freeRoom(hostFolder), Promise.allSettled([...checks, tidying])]);
       // They run at once, and the most basic fault is the one that is told.
       for (const check of checks) await check;
       return { ...room, agentVersion: await checks[1], sizeEnforceable: await checks[0] };
@@ -100,8 +102,8 @@ function hostHandlers(hostFolder: string, toWarden: Dispatch): Handlers<typeof H
 export async function runGate(hostFolder: string, isText: boolean): Promise<void> {
   const toWarden: Dispatch = async (method, params, exchange) => {
     const { id } = z.object({ id: sandboxIdSchema }).parse(params);
-    // A new handoff needs this release's calls.
-    if (method === 'prepare') await retireIfOtherRelease(hostFolder, id);
+    // A new handoff or standby needs this release's calls and checkpoints.
+    if (method === 'prepare' || method === 'standBy') await retireIfOtherRelease(hostFolder, id);
     const warden = await reachWarden(hostFolder, id);
     try {
       return await warden.call(method, params, relay(exchange));

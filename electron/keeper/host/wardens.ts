@@ -3,7 +3,7 @@ import { open } from 'node:fs/promises';
 import { hasCode, LidhopError } from '../../../shared/errors';
 import { ignore, pollUntil, withTimeout } from '../../system/async';
 import { readText } from '../../system/files';
-import { withLock } from '../../system/lock';
+import { withHeartbeatLock } from '../../system/heartbeat-lock';
 import { connectToSocket } from '../../system/sockets';
 import { Peer, socketPipe } from '../../wire/peer';
 import { ownProgram, type SandboxPaths, sandboxPaths } from '../paths';
@@ -58,7 +58,7 @@ export async function reachWarden(hostFolder: string, id: string): Promise<Peer>
     if (!hasCode(error, 'ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'host_unreachable')) throw error;
   }
   await readSavedState(paths);
-  return withLock(
+  return withHeartbeatLock(
     paths.socket,
     'The sandbox’s warden is still starting.',
     () => startWarden(paths, id).then(() => connect(paths, id)),

@@ -75,6 +75,11 @@ export function wardenHandlers(
     warden.rehearsalModel?.cancel();
     return step(work);
   };
+  /** For a step of a laptop that has given up whatever it was sending before. */
+  const stepAfterUpload = (work: () => Promise<void>): Promise<WardenState> => {
+    if (record.state.ownership.owner === 'laptop') warden.cancelArrival('The laptop gave this upload up.');
+    return urgentStep(work);
+  };
   /** The user's own commands and copies count as activity, and what they change is checkpointed. */
   const forUser = <T>(work: (box: Box) => Promise<T>): Promise<T> =>
     withKeeper(warden, async (box) => {
@@ -89,11 +94,12 @@ export function wardenHandlers(
   return {
     status: () => record.report(),
     prepare: ({ first, ...preparation }, { input }) =>
-      step(async () => {
+      stepAfterUpload(async () => {
         await prepare(warden, preparation);
         if (first) await fill(warden, record.state.ownership.epoch, first, input);
       }),
-    fill: ({ epoch, checkpoint, cut }, { input }) => step(() => fill(warden, epoch, { checkpoint, cut }, input)),
+    fill: ({ epoch, checkpoint, cut }, { input }) =>
+      stepAfterUpload(() => fill(warden, epoch, { checkpoint, cut }, input)),
     history: ({ checkpoint }, { input }) => receiveHistory(warden, checkpoint, input).then(() => record.report()),
     setUp: ({ script, key }, exchange) => setUp(warden, script, key, exchange).then(() => record.report()),
     rehearse: (_, exchange) => step(() => rehearse(warden, exchange)),
@@ -102,12 +108,12 @@ export function wardenHandlers(
         if (checkpoint) await fill(warden, epoch, { checkpoint, cut: record.state.cut }, input);
         await goByCommand(warden, epoch, prompt, recovered ? 'recovered' : 'moved');
       }),
-    settle: () => step(() => (record.update({ ownership: settle(record.state.ownership) }), record.save())),
+    settle: () => stepAfterUpload(() => (record.update({ ownership: settle(record.state.ownership) }), record.save())),
     standBy: ({ session, key }) => step(() => standBy(warden, session, key)),
     refresh: ({ checkpoint, cut }, { input }) => refresh(warden, { checkpoint, cut }, input),
     renew: async (renewal) => ({ isAccepted: await renewLease(warden, renewal), state: await record.report() }),
     goOnSleep: ({ epoch }, exchange) => urgentStep(() => goOnSleep(warden, epoch, exchange)),
-    dismiss: () => urgentStep(() => dismiss(warden)),
+    dismiss: () => stepAfterUpload(() => dismiss(warden)),
     endAgent: () => step(() => prepareReturn(warden)),
     release: ({ computer, checkpoint, keep }) => step(() => giveBack(warden, computer, checkpoint, keep)),
 

@@ -64,7 +64,7 @@ export const baseOf = ({ state: { base, cut } }: Warden): Arrived | null =>
 
 export async function fill(warden: Warden, epoch: number, next: Arrived, input: Bytes): Promise<void> {
   const box = requireStandby(warden, epoch);
-  await box.keeper('receive', { next, previous: baseOf(warden) }, { input });
+  await box.keeper('receive', { next, previous: baseOf(warden) }, { input, signal: warden.beginArrival() });
   await applyCheckpoint(warden, box, next);
 }
 

@@ -68,7 +68,6 @@ export async function renewLease(warden: Warden, renewal: Renewal): Promise<bool
   return true;
 }
 
-/** One pack arrives at a time. A newer one, or a takeover, gives up on one that a dead link has left hanging. */
 function receive(
   warden: Warden,
   box: Box,
@@ -76,8 +75,7 @@ function receive(
   input: Bytes,
   onArrival: () => void = ignore,
 ): Promise<unknown> {
-  warden.arrival?.abort(new LidhopError('cancelled', 'A newer checkpoint came first.'));
-  const { signal } = (warden.arrival = new AbortController());
+  const signal = warden.beginArrival();
   const output = (bytes: Bytes): Promise<void> => sendAll(bytes, { write: () => Promise.resolve(onArrival()) });
   return box.keeper('receive', { next, previous: baseOf(warden) }, { input, output, signal });
 }
@@ -111,7 +109,7 @@ async function receiveLastDelta(
 }
 
 function takeOver(warden: Warden, ownership: Ownership, why: string, first?: () => Promise<void>): Promise<void> {
-  warden.arrival?.abort(new LidhopError('cancelled', 'The sandbox took over.'));
+  warden.cancelArrival('The sandbox took over.');
   warden.note(`Took over: ${why}.`);
   return startSession(warden, {
     ownership,
@@ -130,7 +128,7 @@ export async function goOnSleep(warden: Warden, epoch: number, { input, write }:
     const acknowledge = (): void => void write('\n').catch(ignore);
     const arriving = receiveLastDelta(warden, box, input, acknowledge);
     const next = await withTimeout(arriving, LAST_DELTA_MS, () => new Error('too late')).catch(ignore);
-    warden.arrival?.abort(new LidhopError('cancelled', 'There was no more time.'));
+    warden.cancelArrival('There was no more time.');
     acknowledge();
     if (next) await applyCheckpoint(warden, box, next);
   });

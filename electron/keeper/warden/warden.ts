@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Server } from 'node:net';
 import { isOverBudget } from '../../../shared/cost';
-import type { LidhopError } from '../../../shared/errors';
+import { LidhopError } from '../../../shared/errors';
 import type { ModelKey } from '../../../shared/spec';
 import { endOfWork, type StopReason, type WardenState } from '../../../shared/warden-state';
 import type { ModelFault } from '../../agents/model-faults';
@@ -60,8 +60,7 @@ export class Warden {
   agentTried?: Promise<unknown>;
   /** When this process was last seen to run. */
   aliveAt = Date.now();
-  /** Gives up the pack that a standby is receiving. */
-  arrival?: AbortController;
+  private arrival?: AbortController;
   /** Answers the agent while it rehearses. */
   rehearsalModel?: RehearsalModel;
   failedRehearsal?: { fingerprint: string; at: number; error: LidhopError };
@@ -85,6 +84,17 @@ export class Warden {
   /** An agent in its own terminal UI runs on after it has finished. */
   get isAgentBusy(): boolean {
     return (this.run !== undefined && !this.run.isInteractive) || this.state.agentState === 'working';
+  }
+
+  /** One pack arrives at a time. Returns the signal that gives it up. */
+  beginArrival(): AbortSignal {
+    this.cancelArrival('A newer checkpoint came first.');
+    return (this.arrival = new AbortController()).signal;
+  }
+
+  /** A dead link leaves an upload hanging for minutes, and with it every step that is queued behind it. */
+  cancelArrival(why: string): void {
+    this.arrival?.abort(new LidhopError('cancelled', why));
   }
 
   note(text: string): void {
