@@ -1,4 +1,12 @@
-import { ChartColumn, LayoutList, type LucideIcon, Power, Settings as Gear, Sparkles } from 'lucide-react';
+import {
+  ChartColumn,
+  History as Clock,
+  LayoutList,
+  type LucideIcon,
+  Power,
+  Settings as Gear,
+  Sparkles,
+} from 'lucide-react';
 import type { ReactElement } from 'react';
 import { canBringBack, describeProgress } from '../shared/describe';
 import { plainLine } from '../shared/plain-text';
@@ -9,6 +17,7 @@ import { Shape, toneOf } from './components/Status';
 import { Toasts } from './components/Toasts';
 import { Dialogs } from './dialogs/Dialogs';
 import { Costs } from './pages/Costs';
+import { History } from './pages/History';
 import { Overview } from './pages/Overview';
 import { Sandbox } from './pages/Sandbox';
 import { Settings } from './pages/Settings';
@@ -19,6 +28,7 @@ import { goTo, type Page, useNavigation } from './stores/navigation';
 const PAGES: Record<Exclude<Page['name'], 'sandbox'>, [title: string, LucideIcon, () => ReactElement]> = {
   welcome: ['Get started', Sparkles, Welcome],
   overview: ['Overview', LayoutList, Overview],
+  history: ['History', Clock, History],
   costs: ['Costs', ChartColumn, Costs],
   settings: ['Settings', Gear, Settings],
 };

@@ -8,7 +8,16 @@ import { STRATEGIES } from './return-plan';
 import { agentSchema, sandboxIdSchema as id, sessionIdSchema } from './spec';
 import type { Spending } from './spending';
 import { TAKEOVERS, type Terms, typedTermsSchema as terms } from './terms';
-import type { HostView, KeyView, Preview, ReturnResult, SandboxView, SessionView } from './views';
+import {
+  type HostView,
+  type KeyView,
+  type Preview,
+  type RepoHistory,
+  type ReturnResult,
+  type SandboxView,
+  type SessionView,
+  type UndoResult,
+} from './views';
 
 // The one API between the renderer and the rest. Electron carries it over IPC, and `lidhop ui` over a WebSocket.
 
@@ -35,6 +44,8 @@ export interface AppState {
   hosts: HostView[];
   keys: KeyView[];
   autoRepos: AutoRepo[];
+  /** Tells a page that shows a history to load it again. */
+  historyChangedAt: number;
   defaults: (Terms & { dailyBudget: number | null; leaseMs: number }) | null;
   /** Null in a browser. */
   desktop: { launchesAtLogin: boolean; hasCommand: boolean } | null;
@@ -52,6 +63,7 @@ export const INITIAL_STATE: AppState = {
   hosts: [],
   keys: [],
   autoRepos: [],
+  historyChangedAt: 0,
   defaults: null,
   desktop: null,
   question: null,
@@ -111,9 +123,11 @@ export const APP_CALLS = {
   cancel: params({ id: text }),
   previewReturn: params({ id, folder: text.optional() }),
   fileDiff: params({ id, path: text }),
-  /** `accepted` are the warnings that the user has seen. Any other stops it. */
+  /** `accepted` are the keys of the warnings that the user has seen. Any other stops it. */
   bringBack: params({ id, folder: text.optional(), strategy: z.enum(STRATEGIES), accepted: z.array(text) }),
-  undo: params({ id, accepted: z.boolean() }),
+  history: params({}),
+  /** Reverses the entry, and every later one of its repo. */
+  undo: params({ repo: text, entry: text, accepted: z.boolean() }),
   reopen: params({ id }),
 
   control: params({ id, action: z.enum(['pause', 'resume', 'stop', 'recover', 'keep']) }),
@@ -163,7 +177,8 @@ interface Results {
   /** Null for one that is too large to show. */
   fileDiff: string | null;
   bringBack: ReturnResult;
-  undo: string[];
+  history: RepoHistory[];
+  undo: UndoResult;
   control: string[];
   spending: Spending[];
 }

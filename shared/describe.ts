@@ -85,7 +85,7 @@ export const canBringBack = ({ work, state }: SandboxView): boolean => work !== 
 export function describeProgress(view: SandboxView): string {
   const { state, agentState, work, stopReason } = view;
   if (view.automatic && !view.handedOff) return view.armed ? 'armed' : 'standby';
-  if (work !== 'away') return work === 'home' ? 'home' : 'not merged';
+  if (work !== 'away') return work === 'home' ? 'home' : view.partlyHome ? 'partly home' : 'not merged';
   if (state === 'running') return agentState === 'none' ? 'starting' : view.retry ? 'retrying' : agentState;
   if (state !== 'stopped') return state;
   if (agentState === 'done' || agentState === 'failed') return agentState;

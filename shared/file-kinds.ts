@@ -50,6 +50,7 @@ export const STAYS_BEHIND_REASONS: Record<LeftBehind['reason'] | 'ignored', stri
   large: 'untracked and over the size limit (--include sends it)',
   'unsafe-name': 'git cannot store this name',
   'special-file': 'not a regular file',
+  unreadable: 'it can’t be read',
   secret: 'new, and looks like a secret',
   ignored: 'ignored by git (--include sends it)',
 };

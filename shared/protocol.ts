@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { meterSchema } from './cost';
+import { leftoversSchema } from './leftovers';
 import { cutSchema, oidSchema } from './manifest';
 import { networkPolicySchema } from './network-policy';
 import { renewalSchema } from './ownership';
@@ -169,6 +170,8 @@ export const layoutSchema = z.object({
   /** The warden's model and network sockets. */
   link: z.string(),
   agentProgram: z.string(),
+  /** The lasting folder above the repo, where a write to `../` lands, and what in it is not the agent's work. */
+  around: z.object({ folder: z.string(), skipped: z.array(z.string()) }).optional(),
 });
 export type Layout = z.infer<typeof layoutSchema>;
 
@@ -193,7 +196,11 @@ export const KEEPER_CALLS = {
   fill: method({ next: arrived, previous: arrived.nullable() }, nothing),
   deepen: method(arrived.shape, nothing),
   setUp: method({ script: z.string() }, z.object({ ok: z.boolean(), output: z.string().max(8000) })),
-  capture: method({ base: oidSchema, cut: cutSchema, keep: z.array(oidSchema) }, oidSchema),
+  /** With `salvage`, it checks each repo's git files first, and goes without those that are damaged. */
+  capture: method(
+    { base: oidSchema, cut: cutSchema, keep: z.array(oidSchema), salvage: z.boolean() },
+    z.object({ id: oidSchema, leftovers: leftoversSchema }),
+  ),
   pack: method({ ...arrived.shape, since: z.array(oidSchema), have: z.array(oidSchema) }, nothing),
   /** Whether the keeper, or a program that it runs, has used the processor since this was last asked. */
   isBusy: method({}, z.boolean()),

@@ -1,6 +1,7 @@
 import { type Cost, costOf } from './cost';
 import type { ErrorReport } from './errors';
 import type { Host } from './host';
+import type { Leftover } from './leftovers';
 import type { NetworkPolicy } from './network-policy';
 import type { ProviderName } from './providers';
 import { MINUTE } from './quantities';
@@ -54,8 +55,12 @@ export interface SandboxView {
   cutOff: boolean;
   /** What the rehearsal found, short of a reason to refuse. */
   rehearsalWarnings: string[];
-  /** Where the work is: still in the sandbox, fetched but not applied, or home. */
+  /** Where the work is: still in the sandbox, fetched but not all in the working tree, or home. */
   work: 'away' | 'fetched' | 'home';
+  /** The work was applied, except for `leftInSandbox`. */
+  partlyHome: boolean;
+  /** What no checkpoint holds, and a return therefore can't bring. */
+  leftInSandbox: Leftover[];
   /** The guard made it. Until `handedOff` it is only a standby, which takes over if it is `armed`. */
   automatic: boolean;
   armed: boolean;
@@ -69,7 +74,10 @@ export interface SandboxView {
   returnedTo: string | null;
 }
 
-export type ViewFacts = Pick<SandboxView, 'host' | 'hostKind' | 'work' | 'unreachableBecause'> & {
+export type ViewFacts = Pick<
+  SandboxView,
+  'host' | 'hostKind' | 'work' | 'partlyHome' | 'leftInSandbox' | 'unreachableBecause'
+> & {
   repo: string | null;
   computerId: string;
   seenAt: number;
@@ -79,7 +87,7 @@ const iso = (time: number): string => new Date(time).toISOString();
 
 export function viewOf(
   state: WardenState,
-  { host, hostKind, repo, work, unreachableBecause, computerId, seenAt }: ViewFacts,
+  { host, hostKind, repo, work, partlyHome, leftInSandbox, unreachableBecause, computerId, seenAt }: ViewFacts,
 ): SandboxView {
   const { spec, pausedAt, updatedAt, checkpointAt, returnedTo, expiresAt } = state;
   const deadline = state.state === 'running' && state.deadline !== null ? endOfWork(state) : state.deadline;
@@ -122,6 +130,8 @@ export function viewOf(
     cutOff: state.cutOff !== undefined && state.state === 'stopped',
     rehearsalWarnings: state.rehearsal?.warnings ?? [],
     work,
+    partlyHome,
+    leftInSandbox,
     automatic: spec.automatic,
     armed: state.ownership.armed !== undefined,
     handedOff: state.ownership.owner === 'sandbox' || returnedTo !== null,
@@ -203,4 +213,47 @@ export interface ReturnResult {
   summary: string | null;
   /** Set when the local conversation also went on. It keeps the old id; `resumeCommand` opens the sandbox's. */
   localResumeCommand: string | null;
+  /** The sandbox's other conversations, such as the one from before a /clear. */
+  otherResumeCommands: string[];
+  /** The worktrees that came with it. */
+  worktrees: string[];
+  /** Nothing is left in the sandbox, and its agent has ended. */
+  home: boolean;
+  leftInSandbox: Leftover[];
+  /** What the agent made there that git ignores, which never comes home. */
+  ignoredInSandbox: string[];
+  /** One for each warning that the user is asked about. Unlike its words, it stays the same while the warning does. */
+  warningKeys: string[];
+}
+
+export interface UndoResult {
+  /** The sandbox whose return was undone. */
+  id: string | null;
+  /** The undo's own entry in the history. */
+  entry: string;
+  files: FileChange[];
+  warnings: string[];
+  /** `lidhop back` can apply the work again. */
+  canReturnAgain: boolean;
+}
+
+export interface HistoryView {
+  id: string;
+  kind: 'return' | 'undo';
+  at: string;
+  sandbox: string | null;
+  files: FileChange[];
+  repo: string;
+  /** False if it was cut short. */
+  finished: boolean;
+  /** A return that is not in effect now. */
+  undone: boolean;
+  /** For an undo, the earliest entry that it reversed. */
+  undid: string | null;
+}
+
+export interface RepoHistory {
+  repo: string;
+  /** Newest first. */
+  entries: HistoryView[];
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { meterSchema, NEW_METER, setRunning } from './cost';
+import { type Leftover, leftoversSchema } from './leftovers';
 import { cutSchema, oidSchema } from './manifest';
 import { afterRestart, INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from './ownership';
 import { LAST_MOMENTS_MS } from './providers';
@@ -67,6 +68,10 @@ export const wardenStateSchema = z.object({
   checkpoints: z.array(oidSchema),
   checkpointAt: z.number().nullable(),
   checkpointError: z.string().nullable(),
+  /** As of the last checkpoint. Absent before the first, and from an earlier release's. */
+  leftovers: leftoversSchema.optional(),
+  /** The checkpoint that went home. From then on, checkpoints show whether the files have changed since. */
+  returnedCheckpoint: oidSchema.optional(),
   /** `key` stands for what the guard ran it on. */
   setup: z.object({ ok: z.boolean(), output: z.string(), key: z.string().optional() }).nullable(),
   queue: z.array(z.string()),
@@ -179,9 +184,18 @@ export function asLost(state: WardenState): WardenState {
   };
 }
 
+/** What the sandbox has beyond the checkpoint `taken`. "Home" means that this is nothing. */
+export function leftInSandbox(state: WardenState, taken = state.returnedCheckpoint): Leftover[] {
+  if (state.state === 'lost') return [];
+  const left: Leftover[] = [...(state.leftovers?.work ?? [])];
+  if (state.checkpointError !== null) left.push({ path: '.', reason: 'not-saved' });
+  if (taken !== undefined && taken !== latestCheckpoint(state)) left.push({ path: '.', reason: 'changed' });
+  return left;
+}
+
 /** Whether all its work went home, so that its files may be replaced or removed. */
-export function isSpent({ state, returnedTo, checkpointError }: WardenState): boolean {
-  return state === 'stopped' && returnedTo !== null && checkpointError === null;
+export function isSpent(state: WardenState, taken?: string): boolean {
+  return state.state === 'stopped' && state.returnedTo !== null && leftInSandbox(state, taken).length === 0;
 }
 
 export function latestCheckpoint(state: WardenState): string | null {

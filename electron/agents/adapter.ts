@@ -1,5 +1,5 @@
 import type { Layout } from '../../shared/protocol';
-import type { AgentName, Permissions, Spec } from '../../shared/spec';
+import { type AgentName, type Permissions, sessionIdSchema, type Spec } from '../../shared/spec';
 import type { AgentEvent } from '../../shared/warden-state';
 import type { SideFile } from '../git/side-files';
 import type { Bytes } from '../system/run';
@@ -7,10 +7,23 @@ import type { FenceCommands } from './hook-file';
 import type { CommandResult } from './rehearsal';
 import type { Row } from './rows';
 
-/** Side files are named by what they are, since each end keeps them in its own place. Only `session/` comes back. */
+/** Side files are named by what they are, since each end keeps them in its own place. Only sessions come back. */
 export const SESSION_PREFIX = 'session/';
 export const AGENT_HOME_PREFIX = 'agent/';
 export const HOME_PREFIX = 'home/';
+
+const LATER_SESSIONS = 'later-sessions';
+
+/** Where a checkpoint has the files of a session that was begun in the sandbox, under their usual names. */
+export const laterSessionFolder = (id: string): string => `${LATER_SESSIONS}/${id}`;
+
+export function splitLaterSessionName(fullName: string): { id: string; name: string } | undefined {
+  const [folder, id = '', ...rest] = fullName.split('/');
+  return folder === LATER_SESSIONS && sessionIdSchema.safeParse(id).success ? { id, name: rest.join('/') } : undefined;
+}
+
+export const isSessionFile = (name: string): boolean =>
+  name.startsWith(SESSION_PREFIX) || splitLaterSessionName(name) !== undefined;
 
 /** How many sessions are looked at to find the repos that an agent is used in. */
 export const RECENT_SESSIONS = 40;
@@ -75,6 +88,19 @@ export interface McpServer {
   env: Record<string, string>;
 }
 
+/** A session's transcript as it was handed off and as it came back, and the worktrees that came with it. */
+export interface WorktreeSides {
+  handedOff: Bytes;
+  returned: Bytes;
+  worktrees: ReturnedWorktree[];
+}
+
+export interface ReturnedWorktree {
+  path: string;
+  /** Null unless the worktree has a branch of its own here. */
+  branch: string | null;
+}
+
 /** An agent as the laptop deals with it. */
 export interface LocalAgent extends SessionFormat {
   home(): string;
@@ -110,6 +136,8 @@ export interface LocalAgent extends SessionFormat {
   accountBound?: { mark: string; removeFrom(rows: Bytes): AsyncGenerator<Buffer> };
   /** The row that, appended to a transcript, gives the session its old permissions and folder back. */
   homecomingRow(place: SessionPlace, permissions: Permissions, lastRow: Row | undefined): Row;
+  /** For an agent that ties a session to a worktree: the rows that tie it to the right folder here. */
+  worktreeRows?(place: SessionPlace, sides: WorktreeSides): Promise<Row[]>;
   resumeCommand(place: SessionPlace, permissions: Permissions): string[];
 }
 
@@ -153,6 +181,10 @@ export interface HeadlessAgent extends SessionFormat {
   /** Tries the repo's hooks that a rehearsal's commands would not reach. Fails if one would keep the agent from working. */
   tryHooks(launch: Launch): Promise<{ hasHooks: boolean; warnings: string[] }>;
   read(line: string): Reading;
+  /** The other sessions in its folder, apart from those that the one at `place` needs or started. */
+  laterSessions(place: SessionPlace): Promise<string[]>;
+  /** The session that its terminal UI, which was started at `since`, has open now. */
+  openSession(place: SessionPlace, since: number): Promise<string | undefined>;
   /** What it has done in its terminal UI, from the rows that its transcript has gained. No activity means no news. */
   observe(place: SessionPlace, rows: readonly Row[]): Promise<{ events: AgentEvent[]; activity?: Activity }>;
 }

@@ -5,12 +5,14 @@ import { type AutoOffer, offerAuto, turnAutoOff, turnAutoOn } from '../engine/gu
 import { passingOn } from '../engine/handoff/fallback';
 import { handOff } from '../engine/handoff/hand-off';
 import { type HandoffRequest, planHandoff, previewHandoff } from '../engine/handoff/plan';
+import { recentRepos } from '../engine/overview';
 import { bringBack } from '../engine/return/bring-back';
 import { destinationOf } from '../engine/return/destination';
+import { everyHistory } from '../engine/return/history';
 import { changeInSandbox, wayToResume } from '../engine/return/review';
+import type { Warning } from '../engine/return/sides';
 import { undoReturn } from '../engine/return/undo';
 import { findRecord } from '../engine/sandboxes/find';
-import { readUndoPoint } from '../engine/store/undo-point';
 import { runInTerminal } from '../system/desktop';
 import { expandHome } from '../system/files';
 import type { App } from './app';
@@ -25,6 +27,7 @@ type Method =
   | 'previewReturn'
   | 'fileDiff'
   | 'bringBack'
+  | 'history'
   | 'undo'
   | 'reopen';
 type Choices = Pick<AppParams<'previewAuto'>, 'repo' | 'host' | 'terms' | 'trustsRepo'>;
@@ -102,8 +105,8 @@ export function moveHandlers(app: App): AppHandlers<Method> {
         id,
         'Bringing it back',
         ({ progress }) => {
-          const confirm = (warnings: string[]): Promise<void> => {
-            const unseen = warnings.filter((text) => !accepted.includes(text));
+          const confirm = (warnings: Warning[]): Promise<void> => {
+            const unseen = warnings.filter(({ key }) => !accepted.includes(key)).map(({ text }) => text);
             return unseen.length === 0
               ? Promise.resolve()
               : Promise.reject(
@@ -114,20 +117,15 @@ export function moveHandlers(app: App): AppHandlers<Method> {
         },
         true,
       ),
-    undo: ({ id, accepted }) =>
-      app.perform(id, 'Undoing', async () => {
-        const root = (await findRecord(engine, { id, cwd: '/' })).repo?.root;
-        if (!root || (await readUndoPoint(engine.home, root))?.sandbox !== id)
-          throw new LidhopError(
-            'nothing_to_undo',
-            `The last return in this repo was not from ${id}.`,
-            'Only the last one can be undone.',
-          );
+    history: async () =>
+      everyHistory(engine, [...app.state.autoRepos.map(({ repo }) => repo), ...(await recentRepos())]),
+    undo: ({ repo, entry, accepted }) =>
+      app.perform(repo, 'Undoing', () => {
         const confirm = (warnings: string[]): Promise<void> =>
           accepted
             ? Promise.resolve()
             : Promise.reject(new LidhopError('needs_confirmation', warnings.join(' '), 'Nothing was undone.'));
-        return (await undoReturn(engine, root, confirm)).warnings;
+        return undoReturn(engine, { cwd: repo, to: entry, confirm });
       }),
     async reopen({ id }) {
       const { command, cwd } = await wayToResume(engine, id);

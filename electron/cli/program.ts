@@ -47,7 +47,14 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
     'undo',
     'put the repo back as it was before the last return',
     async () => (await import('./commands/undo')).undo,
-  ).option('-y, --yes', 'don’t ask');
+  )
+    .option('--to <entry>', 'as it was before this entry of `lidhop history`')
+    .option('-y, --yes', 'don’t ask');
+  command(
+    'history',
+    'list this repo’s returns and undos of the last 30 days',
+    async () => (await import('./commands/undo')).history,
+  );
   withHandoffFlags(
     command(
       'run <agent>',

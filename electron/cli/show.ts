@@ -10,6 +10,7 @@ import {
   describeVm,
   isUnfinished,
 } from '../../shared/describe';
+import { describeLeftovers } from '../../shared/leftovers';
 import type { Colour } from '../../shared/log-text';
 import { formatAllowRule } from '../../shared/network-policy';
 import { plainLine } from '../../shared/plain-text';
@@ -94,6 +95,8 @@ export function showPreview(preview: Preview, printer: Printer, isComplete: bool
 
 function nextStep(view: SandboxView): string | undefined {
   const { id, state, agentState } = view;
+  if (view.partlyHome)
+    return `The rest is home. Try again with \`lidhop back ${id}\`, or give these up with \`lidhop rm ${id} --force\`.`;
   if (view.work === 'fetched') return `The work is fetched but not applied: lidhop back ${id} --merge`;
   if (view.outdated && !view.handedOff)
     return `It may have taken the session over. \`lidhop back ${id}\` settles that.`;
@@ -151,7 +154,18 @@ export function showSandbox(view: SandboxView): void {
     view.setup?.ok === false &&
     `The set-up failed, and the agent was told:\n${view.setup.output.split('\n').slice(-12).join('\n')}`;
   const checkpointFailure = view.checkpointError && `Checkpoints are failing: ${view.checkpointError}`;
-  for (const note of [view.unreachableBecause, view.detail, describeRetry(view, now), setupFailure, checkpointFailure])
+  const leftovers = describeLeftovers(
+    view.id,
+    view.leftInSandbox.filter(({ reason }) => reason !== 'not-saved'),
+  );
+  for (const note of [
+    view.unreachableBecause,
+    view.detail,
+    describeRetry(view, now),
+    setupFailure,
+    checkpointFailure,
+    ...leftovers,
+  ])
     if (note) warn(note, print);
   if (view.denied.length > 0 && view.work === 'away')
     print(['dim', `Allow a host with \`lidhop network ${view.id} --allow HOST\`.`]);

@@ -2,23 +2,23 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { withLock } from '../system/lock';
 import { dropSecret, keepSecret, type Kept, recallSecret } from './keychain';
-import { readStored, writeStored } from './store/stored-file';
+import { StoredFormat } from './store/stored-file';
 
 // The keys of cloud accounts, by host. Unlike a model key, none ever leaves this computer but for its provider.
 
 const accountSchema = z.object({ host: z.string(), key: z.string().nullable(), savedAt: z.number() });
 type Account = z.infer<typeof accountSchema>;
 const fileSchema = z.object({ accounts: z.array(accountSchema) });
+const format = new StoredFormat(fileSchema);
 
 const fileOf = (home: string): string => join(home, 'accounts.json');
 const entryOf = (host: string): string => `host-${host}`;
-const readAccounts = async (home: string): Promise<Account[]> =>
-  (await readStored(fileOf(home), fileSchema))?.accounts ?? [];
+const readAccounts = async (home: string): Promise<Account[]> => (await format.read(fileOf(home)))?.accounts ?? [];
 
 function change(home: string, host: string, key: Kept | undefined): Promise<void> {
   return withLock(fileOf(home), 'The keys are being changed.', async () => {
     const others = (await readAccounts(home)).filter((account) => account.host !== host);
-    await writeStored(fileOf(home), {
+    await format.write(fileOf(home), {
       accounts: key === undefined ? others : [...others, { host, key, savedAt: Date.now() }],
     });
   });

@@ -13,6 +13,7 @@ import { checkBoot, checkHost, listHosts } from './hosts';
 import { likelyModel, proveSavedKey, requireReachable } from './key-proof';
 import { keysFile, listKeys, requireKey } from './keys';
 import { refreshHost } from './sandboxes/list';
+import { checkStores } from './store-upkeep';
 import { readConsents } from './store/consents';
 import { readSettings, settingsFile } from './store/settings';
 
@@ -53,6 +54,7 @@ async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]
       : { name: 'ssh', status: 'fail', detail: 'not installed', fix: await installCommand('openssh-client') },
     await attempt('settings', readSettings(home), settingsFile(home)),
     ...(await checkSleep(home)),
+    ...(await checkStores(home).catch((error: unknown) => [failure('store', error)])),
   ];
   for (const agent of AGENTS) {
     const [name, key] = [`${agent} key`, keys.find((saved) => saved.agent === agent)];

@@ -10,7 +10,7 @@ import { withLock } from '../system/lock';
 import { dropSecret, keepSecret, recallSecret } from './keychain';
 import { withoutAddedPath } from './key-input';
 import { type KeyCheck, readKeyChecks, saveKeyCheck } from './store/key-checks';
-import { readStored, writeStored } from './store/stored-file';
+import { StoredFormat } from './store/stored-file';
 
 /** `key` is null when the keychain has it. */
 const savedSchema = z.object({
@@ -21,16 +21,17 @@ const savedSchema = z.object({
 });
 type SavedKey = z.infer<typeof savedSchema>;
 const keysSchema = z.object({ keys: z.partialRecord(agentSchema, savedSchema) });
+const format = new StoredFormat(keysSchema);
 type SavedKeys = z.infer<typeof keysSchema>['keys'];
 
 const headersEntry = (agent: AgentName): string => `${agent}-headers`;
 
 export const keysFile = (home: string): string => join(home, 'keys.json');
-const readKeys = async (home: string): Promise<SavedKeys> => (await readStored(keysFile(home), keysSchema))?.keys ?? {};
+const readKeys = async (home: string): Promise<SavedKeys> => (await format.read(keysFile(home)))?.keys ?? {};
 
 function changeKeys(home: string, agent: AgentName, saved: SavedKeys[AgentName]): Promise<void> {
   return withLock(keysFile(home), 'The keys are being changed.', async () =>
-    writeStored(keysFile(home), { keys: { ...(await readKeys(home)), [agent]: saved } }),
+    format.write(keysFile(home), { keys: { ...(await readKeys(home)), [agent]: saved } }),
   );
 }
 

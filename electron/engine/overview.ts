@@ -13,12 +13,13 @@ import { listHosts } from './hosts';
 import { listKeys } from './keys';
 import { knownSandboxes } from './sandboxes/list';
 import { readConsents } from './store/consents';
+import { historyChangedAt, historyFolder } from './store/history';
 import { allRecords } from './store/records';
 import { readSettings } from './store/settings';
 
 type Facts = Pick<
   AppState,
-  'sessions' | 'protections' | 'guard' | 'sandboxes' | 'hosts' | 'keys' | 'autoRepos' | 'defaults'
+  'sessions' | 'protections' | 'guard' | 'sandboxes' | 'hosts' | 'keys' | 'autoRepos' | 'historyChangedAt' | 'defaults'
 >;
 
 /** What a front that stays open shows, looked up again and again. `onChange` says when a look is worth taking. */
@@ -52,7 +53,12 @@ export class Overview {
       readSettings(engine.home),
     ]);
     const folder = join(engine.home, 'sandboxes');
-    this.store.keep([engine.home, folder, ...(await allRecords(engine.home)).map(({ id }) => join(folder, id))]);
+    this.store.keep([
+      engine.home,
+      historyFolder(engine.home),
+      folder,
+      ...(await allRecords(engine.home)).map(({ id }) => join(folder, id)),
+    ]);
     return {
       sessions,
       ...guardFacts(guarded, sessions, consents),
@@ -66,6 +72,7 @@ export class Overview {
         takeover,
         autoReturn,
       })),
+      historyChangedAt: await historyChangedAt(engine.home),
       defaults: { ...settings.terms, dailyBudget: settings.dailyBudget, leaseMs: settings.leaseMs },
     };
   }

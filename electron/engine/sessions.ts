@@ -7,19 +7,25 @@ import type { SessionView } from '../../shared/views';
 import { findTranscript, type FoundSession, type SessionPlace } from '../agents/adapter';
 import { LOCAL_AGENTS } from '../agents/local';
 import { isRepoFolder } from '../git/read-repo';
+import { worktreesInside } from '../git/worktrees';
 import { realPathOrSame, relativeInside } from '../system/files';
 
 /** Picks one of several live sessions. Absent where there is nobody to ask. */
 export type ChooseSession = (sessions: SessionView[]) => Promise<SessionView>;
 
-/** A worktree or nested repo inside this one is a repo of its own, with its own sessions. */
-async function inRepo(root: string, session: FoundSession): Promise<SessionView | undefined> {
+/** A worktree or nested repo inside this one is a repo of its own. Its sessions count only if it is among `worktrees`. */
+async function inRepo(
+  root: string,
+  session: FoundSession,
+  worktrees: readonly string[] = [],
+): Promise<SessionView | undefined> {
   const cwd = await realPathOrSame(session.cwd);
-  const inner = relativeInside(root, cwd);
+  const repo = worktrees.find((folder) => relativeInside(folder, cwd) !== null) ?? root;
+  const inner = relativeInside(repo, cwd);
   if (inner === null) return undefined;
   for (const folder of inner ? [...parentsOf(inner), inner] : [])
-    if (await isRepoFolder(join(root, folder))) return undefined;
-  return { ...session, cwd, repo: root };
+    if (await isRepoFolder(join(repo, folder))) return undefined;
+  return { ...session, cwd, repo };
 }
 
 export async function liveSessions(agents: readonly AgentName[] = AGENTS): Promise<FoundSession[]> {
@@ -27,16 +33,24 @@ export async function liveSessions(agents: readonly AgentName[] = AGENTS): Promi
   return [...new Map(found.map((session) => [session.id, session])).values()].sort((a, b) => b.updatedAt - a.updatedAt);
 }
 
-export async function liveSessionsIn(root: string, agents?: readonly AgentName[]): Promise<SessionView[]> {
-  return (await Promise.all((await liveSessions(agents)).map((session) => inRepo(root, session)))).filter(
-    (session) => session !== undefined,
-  );
+export async function liveSessionsIn(
+  root: string,
+  agents?: readonly AgentName[],
+  worktrees?: readonly string[],
+): Promise<SessionView[]> {
+  const sessions = await Promise.all((await liveSessions(agents)).map((session) => inRepo(root, session, worktrees)));
+  return sessions.filter((session) => session !== undefined);
 }
 
-async function storedSessionsIn(root: string, agent: AgentName, idStart: string | undefined): Promise<SessionView[]> {
+async function storedSessionsIn(
+  root: string,
+  agent: AgentName,
+  idStart: string | undefined,
+  worktrees: readonly string[],
+): Promise<SessionView[]> {
   const found: SessionView[] = [];
   for await (const stored of LOCAL_AGENTS[agent].storedSessions(root)) {
-    const session = stored.id.startsWith(idStart ?? '') ? await inRepo(root, stored) : undefined;
+    const session = stored.id.startsWith(idStart ?? '') ? await inRepo(root, stored, worktrees) : undefined;
     if (session) found.push(session);
     if (session && (idStart === undefined || idStart === session.id)) break;
   }
@@ -57,7 +71,10 @@ export function resumeCommand(spec: Spec, place: SessionPlace): string {
   return place.cwd === place.repo || command.includes(' -C ') ? command : `cd ${shellQuote(place.cwd)} && ${command}`;
 }
 
-/** The session that is asked for; else the repo's live one; else its latest. */
+/**
+ * The session that is asked for; else the repo's live one; else its latest. It may be in a worktree inside the repo, since
+ * that is where `claude -w` goes from here.
+ */
 export async function findSession(
   root: string,
   wanted: { agent?: AgentName; session?: string },
@@ -65,16 +82,20 @@ export async function findSession(
 ): Promise<SessionView> {
   const agents = wanted.agent ? [wanted.agent] : AGENTS;
   const idStart = wanted.session?.trim().toLowerCase();
+  const worktrees = await worktreesInside(root);
   const live: SessionView[] = [];
-  for (const session of await liveSessionsIn(root, agents)) {
+  for (const session of await liveSessionsIn(root, agents, worktrees)) {
     // One that was only just opened has no conversation to move.
     if (session.id.startsWith(idStart ?? '') && (await findTranscript(LOCAL_AGENTS[session.agent], placeOf(session))))
       live.push(session);
   }
   const stored =
-    live.length > 0 ? [] : (await Promise.all(agents.map((agent) => storedSessionsIn(root, agent, idStart)))).flat();
+    live.length > 0
+      ? []
+      : (await Promise.all(agents.map((agent) => storedSessionsIn(root, agent, idStart, worktrees)))).flat();
+  const liveHere = live.filter(({ repo }) => repo === root);
   const candidates = [
-    ...live,
+    ...(liveHere.length > 0 ? liveHere : live),
     ...stored.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, idStart === undefined ? 1 : undefined),
   ];
 

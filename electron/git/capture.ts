@@ -1,7 +1,7 @@
-import type { Stats } from 'node:fs';
-import { join } from 'node:path';
+import { constants, type Stats } from 'node:fs';
+import { access } from 'node:fs/promises';
 import { hasCode, LidhopError } from '../../shared/errors';
-import { type LeftBehind, type Manifest, MANIFEST_VERSION } from '../../shared/manifest';
+import { type LeftBehind, type Manifest, manifestOf } from '../../shared/manifest';
 import { formatBytes, plural } from '../../shared/quantities';
 import { baseName, isSafePath, isWithin, joinPath } from '../../shared/repo-path';
 import type { Limits } from '../../shared/spec';
@@ -10,7 +10,9 @@ import { mapLimited } from '../system/async';
 import { STAGING_FOLDER } from './apply';
 import { type Checkpoint, readTree, writeCheckpoint } from './checkpoint';
 import { filteredFiles } from './filters';
-import { isRepoFolder, readRepo, type RepoReading } from './read-repo';
+import { onDisk } from './path-bytes';
+import { readRepo, type RepoReading } from './read-repo';
+import { readRepos, type RepoSearch } from './read-repos';
 import { type SideFile, type SideReadings, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
 import { aliasesAmong, fileInspector, storeFiles } from './work-files';
@@ -21,7 +23,7 @@ export interface Candidate {
   size: number;
 }
 
-export interface CaptureOptions {
+export interface CaptureOptions extends RepoSearch {
   root: string;
   store: Store;
   limits: Limits;
@@ -34,7 +36,11 @@ export interface CaptureOptions {
   earlier?: Checkpoint;
   /** Side files that are taken over from `earlier` as they were. */
   carried?: readonly string[];
-  withStash?: boolean;
+  /** Finds more for `alsoTake`, once the repos have been read. */
+  findMore?: (repos: readonly RepoReading[]) => Promise<string[]>;
+  /** What a file that can't be read is recorded as holding, so that it doesn't look deleted or reverted. */
+  lastReadable?: Tree;
+  currentSession?: string;
 }
 
 export interface Capture {
@@ -47,25 +53,6 @@ export interface Capture {
 }
 
 const ATTEMPTS = 4;
-
-/** The repo, then its submodules and nested repos at any depth. */
-export async function readRepos(
-  root: string,
-  options: Partial<CaptureOptions> = {},
-  path = '',
-): Promise<RepoReading[]> {
-  const repo = await readRepo(root, path, { withStash: options.withStash, mostFiles: options.limits?.files });
-  const inspect = fileInspector(root);
-  const submodules = repo.index.filter((entry) => entry.mode === MODE.submodule).map((entry) => entry.path);
-  const others = repo.untracked.filter((name) => name.endsWith('/')).map((name) => name.slice(0, -1));
-  const repos = [repo];
-  for (const name of new Set([...submodules, ...others])) {
-    const folder = joinPath(path, name);
-    if (isSafePath(folder) && (await inspect(`${folder}/.git`)) && (await isRepoFolder(join(root, folder))))
-      repos.push(...(await readRepos(root, options, folder)));
-  }
-  return repos;
-}
 
 function checkOneFormat(repos: RepoReading[], store: Store): void {
   const odd = repos.find((repo) => repo.format !== store.format);
@@ -104,6 +91,25 @@ function listCandidates(repos: RepoReading[], alsoTake: Iterable<string>): Map<s
   return paths;
 }
 
+/** Looks at a path, and at whether it can be read. Unless `isThorough`, a file that everybody may read is taken to be. */
+function readableInspector(
+  root: string,
+  isThorough: boolean,
+): (path: string) => Promise<Stats | 'unreadable' | undefined> {
+  const inspect = fileInspector(root);
+  return async (path) => {
+    try {
+      const info = await inspect(path);
+      if (info?.isFile() && (isThorough || (info.mode & 0o444) !== 0o444))
+        await access(onDisk(root, path), constants.R_OK);
+      return info;
+    } catch (error) {
+      if (hasCode(error, 'EACCES', 'EPERM')) return 'unreadable';
+      throw error;
+    }
+  };
+}
+
 function ownReason(path: string, info: Stats | undefined): LeftBehind['reason'] | null {
   if (!info) return null;
   if (!info.isFile() && !info.isSymbolicLink()) return 'special-file';
@@ -136,25 +142,31 @@ async function collectIndexes(repos: RepoReading[], left: Map<string, LeftBehind
 }
 
 async function captureOnce(options: CaptureOptions, trustCache: boolean): Promise<Capture> {
-  const { root, limits, leave, alsoTake = [] } = options;
-  const repos = await readRepos(root, options);
+  const { root, limits, leave, alsoTake = [], alsoRepos, currentSession } = options;
+  const { read = (path) => readRepo(root, path, { mostFiles: limits.files }) } = options;
+  const repos = await readRepos(root, { read, alsoRepos });
   checkOneFormat(repos, options.store);
   const store = borrowing(
     options.store,
     repos.map((repo) => repo.objectFolder),
   );
-  const candidates = listCandidates(repos, alsoTake);
+  const candidates = listCandidates(repos, [...alsoTake, ...((await options.findMore?.(repos)) ?? [])]);
   checkLimit(candidates.size, limits.files, 'The number of files', 'files');
 
   const inspectedAt = Date.now();
-  const inspect = fileInspector(root);
   const paths = [...candidates.keys()].sort();
-  const found = await mapLimited(paths, inspect);
+  const found = await mapLimited(paths, readableInspector(root, !trustCache));
   const taken = new Map<string, Stats>();
   const left = new Map<string, LeftBehind>();
+  for (const path of repos.flatMap(({ state, unreadable }) => unreadable.map((name) => joinPath(state.path, name))))
+    left.set(path, { path, reason: 'unreadable' });
   for (const [position, path] of paths.entries()) {
     const info = found[position];
     const tracked = candidates.get(path) !== undefined;
+    if (info === 'unreadable') {
+      left.set(path, { path, reason: info });
+      continue;
+    }
     if (info?.isDirectory() || (!info && !tracked)) continue;
     const reason = ownReason(path, info) ?? leave?.({ path, tracked, size: info?.size ?? 0 });
     if (reason) left.set(path, { path, reason });
@@ -180,6 +192,10 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
     Array.from(taken, ([path, info]) => [path, { mode: modeOf(path, info), oid: oids.get(path) ?? '' }]),
   );
   const index = await collectIndexes(repos, left, work);
+  for (const { path, reason } of left.values()) {
+    const entry = reason === 'unreadable' && options.lastReadable?.get(path);
+    if (entry) work.set(path, entry);
+  }
 
   const state: Tree = new Map();
   for (const [number, repo] of repos.entries()) {
@@ -193,12 +209,12 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
     for (const [piece, entry] of subtree(options.earlier?.files ?? new Map<string, Entry>(), name))
       side.files.set(`${name}/${piece}`, entry);
   }
-  const manifest: Manifest = {
-    version: MANIFEST_VERSION,
+  const manifest = manifestOf({
     repos: repos.map((repo) => repo.state) as Manifest['repos'],
     leftBehind: [...left.values()],
     files: side.sizes,
-  };
+    currentSession,
+  });
   const checkpoint = await writeCheckpoint(store, { manifest, work, index, state, files: side.files });
   return { checkpoint, store, repos, sizes, sideReadings: side.readings };
 }

@@ -44,9 +44,15 @@ export function tryGit(place: GitPlace, args: string[], options: RunOptions = {}
   return run(...invocation(place, args, options));
 }
 
-export async function* gitStream(place: GitPlace, args: string[], input?: RunOptions['input']): AsyncGenerator<Buffer> {
+export async function* gitStream(
+  place: GitPlace,
+  args: string[],
+  input?: RunOptions['input'],
+  onWarnings?: (text: string) => void,
+): AsyncGenerator<Buffer> {
   const exit = yield* stream(...invocation(place, args, { input }));
   if (exit.code !== 0) throw failure(args, exit);
+  onWarnings?.(exit.stderr);
 }
 
 /** The output without its last line break. */
@@ -69,10 +75,14 @@ export async function gitLines(place: GitPlace, args: string[], input?: RunOptio
 export async function gitRecords(
   place: GitPlace,
   args: string[],
-  { input, most = Infinity }: { input?: RunOptions['input']; most?: number } = {},
+  {
+    input,
+    most = Infinity,
+    onWarnings,
+  }: { input?: RunOptions['input']; most?: number; onWarnings?: (text: string) => void } = {},
 ): Promise<string[]> {
   const records: string[] = [];
-  for await (const record of split(gitStream(place, args, input), 0)) {
+  for await (const record of split(gitStream(place, args, input, onWarnings), 0)) {
     if (records.push(decodePath(record)) > most) break;
   }
   return records;

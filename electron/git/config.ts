@@ -50,10 +50,10 @@ export function travellingConfig(config: Config): RepoState['config'] {
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 
 /** The whole config file of a sandbox's repo. */
-export function configFile(settings: RepoState['config'], format: ObjectFormat): string {
+export function configFile(settings: RepoState['config'], format: ObjectFormat, isBare = false): string {
   const basics: RepoState['config'] = [
     ['core.repositoryformatversion', format === 'sha1' ? '0' : '1'],
-    ['core.bare', 'false'],
+    ['core.bare', String(isBare)],
   ];
   if (format !== 'sha1') basics.push(['extensions.objectformat', format]);
   return [...basics, ...settings]

@@ -1,19 +1,21 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { type Cut, historyTips, type Manifest, type RepoState } from '../../shared/manifest';
-import { exists, unlessMissing } from '../system/files';
+import { dirname, join } from 'node:path';
+import { type Cut, historyTips, isInnerWorktree, type Manifest, type RepoState } from '../../shared/manifest';
+import { unlessMissing } from '../system/files';
 import type { Checkpoint } from './checkpoint';
 import { asLines, gitLines, tryGit } from './command';
 import { copyObjects } from './pack';
+import { gitPath, isRepoFolder } from './read-repo';
 import type { Store } from './store';
 
 // A first handoff sends the tree and starts the agent on a shallow repo. The history follows.
 
-/** Where each repo's history can be cut off for now. A merge or a rebase under way needs all of it. */
+/** Where each repo's history can be cut off for now. A merge or a rebase under way needs all of it, and so do worktrees. */
 export function cutAtHeads({ manifest }: Checkpoint): Cut {
+  const shared = manifest.repos.filter(isInnerWorktree).flatMap(({ path, worktreeOf }) => [path, worktreeOf]);
   return Object.fromEntries(
     manifest.repos.flatMap(({ path, head, operation, partial }) =>
-      head && !operation && !partial ? [[path, head]] : [],
+      head && !operation && !partial && !shared.includes(path) ? [[path, head]] : [],
     ),
   );
 }
@@ -23,15 +25,15 @@ const cutOf = (cut: Cut, path: string): string | undefined => (Object.hasOwn(cut
 /** The checkpoint as a shallow clone of its current branches would have it. Both ends work this out alike. */
 export function withCut(checkpoint: Checkpoint, cut: Cut): Checkpoint {
   const shorten = (repo: RepoState): RepoState => {
-    const { branch, head, shallow } = repo;
-    const boundary = cutOf(cut, repo.path);
-    return boundary
-      ? {
-          ...repo,
-          refs: branch && head ? { [branch]: head } : {},
-          shallow: [...new Set([...shallow, boundary])].sort(),
-        }
-      : repo;
+    // A worktree that is added while the history is on its way ends where its main repo does, which keeps its branch.
+    const boundary = cutOf(cut, repo.worktreeOf ?? repo.path);
+    if (!boundary) return repo;
+    const heads = checkpoint.manifest.repos.filter((other) => other === repo || other.worktreeOf === repo.path);
+    return {
+      ...repo,
+      refs: Object.fromEntries(heads.flatMap(({ branch, head }) => (branch && head ? [[branch, head]] : []))),
+      shallow: [...new Set([...repo.shallow, boundary])].sort(),
+    };
   };
   return {
     ...checkpoint,
@@ -42,12 +44,9 @@ export function withCut(checkpoint: Checkpoint, cut: Cut): Checkpoint {
 /** Gives repos that an agent is working in the history that has now arrived. Nothing that it has done is changed. */
 export async function deepen(store: Store, root: string, checkpoint: Checkpoint, cut: Cut): Promise<void> {
   for (const repo of checkpoint.manifest.repos) {
-    const [boundary, place, gitFolder] = [
-      cutOf(cut, repo.path),
-      { cwd: join(root, repo.path) },
-      join(root, repo.path, '.git'),
-    ];
-    if (!boundary || !(await exists(join(gitFolder, 'objects')))) continue;
+    const [boundary, place] = [cutOf(cut, repo.path), { cwd: join(root, repo.path) }];
+    if (!boundary || !(await isRepoFolder(place.cwd))) continue;
+    const gitFolder = dirname(await gitPath(place, 'objects'));
     await copyObjects(store, repo, join(gitFolder, 'objects'), historyTips([repo]), []);
     const present = new Set(await gitLines(place, ['for-each-ref', '--format=%(refname)']));
     const creations = Object.entries(repo.refs).flatMap(([name, oid]) =>

@@ -118,9 +118,10 @@ export async function keepWithheld(
   work: WorkCommit,
   paths: readonly string[],
 ): Promise<string> {
+  const wanted = new Set(paths);
   const tree = await writeTree(
     store,
-    [...work.remote.work].filter(([path]) => paths.includes(path)),
+    [...work.remote.work].filter(([path]) => wanted.has(path)),
   );
   const commit = await writeCommit(
     store,

@@ -1,14 +1,12 @@
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { RepoState } from '../../shared/manifest';
 import { joinPath } from '../../shared/repo-path';
 import { MODE, type Tree } from '../../shared/tree';
-import { makeParents } from './apply';
 import { type Checkpoint, indexOf } from './checkpoint';
 import { git, gitLines, tryGit } from './command';
 import { copyObjects } from './pack';
 import { readRepo, type RepoReading } from './read-repo';
-import { restoreRepos, setHead } from './restore';
+import { setHead } from './restore';
 import type { Store } from './store';
 import { writeIndex } from './write-index';
 
@@ -81,27 +79,4 @@ export async function resetBranch(
     { cwd: join(root, path) },
     to ? ['update-ref', '-m', 'lidhop undo', branch, to, from] : ['update-ref', '-d', branch, from],
   );
-}
-
-/** Makes a repo that the agent created. It gets history, refs and an index, but no setting or file that could run anything. */
-export async function createNestedRepo(store: Store, root: string, remote: Checkpoint, path: string): Promise<void> {
-  const state = repoIn(remote, path);
-  if (!state || !(await makeParents(root, `${path}/.git`))) return;
-  const safe: RepoState = {
-    ...state,
-    config: [],
-    filtered: [],
-    operation: null,
-    operationObjects: [],
-    skipWorktree: [],
-    assumeUnchanged: [],
-  };
-  const repos = remote.manifest.repos.map((repo) => (repo === state ? safe : repo)) as Checkpoint['manifest']['repos'];
-  await restoreRepos(store, root, { ...remote, manifest: { ...remote.manifest, repos }, state: new Map() }, undefined, [
-    path,
-  ]);
-}
-
-export function removeNestedRepo(root: string, path: string): Promise<void> {
-  return rm(join(root, path, '.git'), { recursive: true, force: true });
 }

@@ -1,19 +1,17 @@
 import { createHash } from 'node:crypto';
 import { delimiter, join } from 'node:path';
 import { hasCode, LidhopError, messageOf } from '../../shared/errors';
-import { type Cut, historyTips, type RepoState } from '../../shared/manifest';
+import { type Cut, historyTips, oidSchema, type RepoState } from '../../shared/manifest';
 import { formatBytes } from '../../shared/quantities';
 import type { Limits } from '../../shared/spec';
+import { ignore } from '../system/async';
 import { limitBytes } from '../system/byte-reader';
-import { exists, writePrivateFile } from '../system/files';
+import { exists, readText, writePrivateFile } from '../system/files';
 import type { Bytes } from '../system/run';
 import { type Checkpoint, readCheckpoint, readCheckpointAfter } from './checkpoint';
-import { asLines, git, gitOrNull, gitStream } from './command';
+import { asLines, git, gitStream, tryGit } from './command';
 import { withCut } from './history-cut';
-import { borrowing, loosePath, objectSizes, type Store, withEnv } from './store';
-
-/** The temporary branch that marks what the store already owns. */
-const OWNED = 'refs/heads/lidhop/owned';
+import { borrowing, loosePath, objectSizes, OWNED_REF, type Store, withEnv } from './store';
 
 const boundaryOf = (repos: readonly RepoState[]): string[] =>
   [...new Set(repos.flatMap((repo) => repo.shallow))].sort();
@@ -88,8 +86,9 @@ async function writePack(
   repos: readonly RepoState[],
   input: string,
   objectFolder: string,
+  window = 0,
 ): Promise<string> {
-  const flags = ['--non-empty', '--window=0', ...missingFlags(repos)];
+  const flags = ['--non-empty', `--window=${window}`, ...missingFlags(repos)];
   const place = await cutOffLike(store, repos);
   if (objectFolder === join(store.cwd, 'objects'))
     return git(place, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
@@ -119,19 +118,59 @@ export async function repackSince(
   return names.filter(Boolean);
 }
 
-/** Copies what the checkpoint borrows into the store's own packs, out of reach of the user's `git gc`. */
-export async function ownCheckpoint(store: Store, checkpoint: Checkpoint): Promise<void> {
-  const ownedId = await gitOrNull(store, ['rev-parse', '-q', '--verify', OWNED]);
-  if (ownedId === checkpoint.id) return;
-  const owned = ownedId ? [await readCheckpoint(store, ownedId)] : [];
-  const input = await revisionsSince(store, checkpoint, owned);
-  await writePack(store, checkpoint.manifest.repos, input, join(store.cwd, 'objects'));
-  await setOwned(store, checkpoint.id);
+/** How many neighbours git compares an object with by default. */
+const USUAL_WINDOW = 10;
+
+/** Packs everything that the checkpoints need, with versions of one file as deltas, and returns the packs' names. */
+export async function repackAll(
+  store: Store,
+  checkpoints: readonly Pick<Checkpoint, 'id' | 'manifest'>[],
+  blobs: readonly string[],
+): Promise<string[]> {
+  // A shallow checkpoint's boundary must not cut off the history that another one needs.
+  const boundaries = checkpoints.map(({ manifest }) => boundaryOf(manifest.repos).join());
+  const names: string[] = [];
+  for (const [position, boundary] of [...new Set(boundaries)].entries()) {
+    const group = checkpoints.filter((_, index) => boundaries[index] === boundary);
+    const repos = group.flatMap(({ manifest }) => manifest.repos);
+    const input = asLines([...group.map(({ id }) => id), ...historyTips(repos), ...(position === 0 ? blobs : [])]);
+    names.push(await writePack(store, repos, input, join(store.cwd, 'objects'), USUAL_WINDOW));
+  }
+  return names;
 }
 
-async function setOwned(store: Store, id: string): Promise<void> {
+export async function packBlobs(store: Store, oids: readonly string[]): Promise<void> {
+  if (oids.length > 0) await writePack(store, [], asLines(new Set(oids)), join(store.cwd, 'objects'));
+}
+
+/** The last checkpoint that was copied into the store's own packs, if it can still be read. */
+export async function ownedCheckpoint(store: Store): Promise<Checkpoint | undefined> {
+  const id = await ownedId(store);
+  return id ? readCheckpoint(borrowing(store, []), id).catch(ignore) : undefined;
+}
+
+const ownedId = async (store: Store): Promise<string | undefined> =>
+  oidSchema.safeParse((await readText(join(store.cwd, OWNED_REF)))?.trim()).data;
+
+/** Copies what the checkpoint borrows into the store's own packs, out of reach of the user's `git gc`. */
+export async function ownCheckpoint(store: Store, checkpoint: Checkpoint): Promise<void> {
+  if ((await ownedId(store)) === checkpoint.id) return;
+  const owned = await ownedCheckpoint(store);
+  const input = await revisionsSince(store, checkpoint, owned ? [owned] : []);
+  await writePack(store, checkpoint.manifest.repos, input, join(store.cwd, 'objects'));
   // Written whole and without git's lock file, which a killed process would leave behind.
-  await writePrivateFile(join(store.cwd, OWNED), `${id}\n`);
+  await writePrivateFile(join(store.cwd, OWNED_REF), `${checkpoint.id}\n`);
+}
+
+async function requireObjects(store: Store, checkpoint: Checkpoint, since: readonly Checkpoint[]): Promise<void> {
+  const { repos } = checkpoint.manifest;
+  const walk = ['rev-list', '--objects', '--quiet', ...missingFlags(repos), '--stdin'];
+  await git(await cutOffLike(store, repos), walk, await revisionsSince(store, checkpoint, since));
+}
+
+/** Whether the store has every file of a checkpoint. Its history is not looked at: some of that may never have moved. */
+export async function hasFilesOf(store: Store, id: string): Promise<boolean> {
+  return (await tryGit(store, ['rev-list', '--objects', '--quiet', id])).code === 0;
 }
 
 /** Gives a working repo the objects that `wanted` needs, short of those that `had` reaches. */
@@ -174,9 +213,7 @@ export async function receiveCheckpoint(
     const checkpoint = await (earlier
       ? readCheckpointAfter(store, id, earlier)
       : readCheckpoint(store, id, limits.files));
-    const { repos } = withCut(checkpoint, cut).manifest;
-    const walk = ['rev-list', '--objects', '--quiet', ...missingFlags(repos), '--stdin'];
-    await git(await cutOffLike(store, repos), walk, await revisionsSince(store, withCut(checkpoint, cut), since));
+    await requireObjects(store, withCut(checkpoint, cut), since);
     return checkpoint;
   } catch (error) {
     if (!hasCode(error, 'git_failed')) throw error;

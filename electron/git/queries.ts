@@ -11,9 +11,9 @@ export interface RepoInfo {
   format: ObjectFormat;
 }
 
-/** simple-git asks for leave to set these two at all, even to turn them off. */
-const porcelain = (baseDir: string): SimpleGit =>
-  simpleGit({ baseDir, config: SAFE_CONFIG, unsafe: { allowUnsafeHooksPath: true, allowUnsafeFsMonitor: true } });
+/** simple-git wants leave to set these at all, even to turn them off. */
+const allowConfig = SAFE_CONFIG.map((setting) => setting.replace(/=.*/, ''));
+const porcelain = (baseDir: string): SimpleGit => simpleGit({ baseDir, config: SAFE_CONFIG, allowConfig });
 
 async function workingTreeOf(folder: string): Promise<string> {
   try {

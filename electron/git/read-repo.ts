@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { type ObjectFormat, objectFormatSchema, type RepoState } from '../../shared/manifest';
 import type { Entry } from '../../shared/tree';
-import { exists, expandHome, lstatIfExists, readText, unlessMissing } from '../system/files';
+import { exists, expandHome, lstatIfExists, readText, realPathOrSame, unlessMissing } from '../system/files';
 import { git, gitLines, gitOrNull, type GitPlace, gitRecords } from './command';
 import { readOperation } from './operation';
 import { blobId } from './store';
@@ -20,12 +20,17 @@ export interface IndexEntry extends Entry {
 export interface RepoReading {
   place: GitPlace;
   format: ObjectFormat;
+  gitFolder: string;
+  /** Another than `gitFolder` in a linked worktree. */
+  commonFolder: string;
   objectFolder: string;
   config: Config;
   state: RepoState;
   index: IndexEntry[];
   /** A nested repo is listed as its folder, with a trailing slash. */
   untracked: string[];
+  /** The folders that git could not look into. */
+  unreadable: string[];
   stateFiles: Map<string, Buffer>;
 }
 
@@ -79,15 +84,30 @@ async function readExcludes(place: GitPlace, config: Config, commonFolder: strin
   return Buffer.from(texts.filter(Boolean).join('\n'));
 }
 
+/** git passes over a folder that it can't open with only a warning. */
+export async function listUntracked(
+  place: GitPlace,
+  most = Infinity,
+): Promise<Pick<RepoReading, 'untracked' | 'unreadable'>> {
+  let warnings = '';
+  const args = ['ls-files', '--others', '--exclude-standard', '-z'];
+  const untracked = await gitRecords(place, args, { most, onWarnings: (text) => (warnings = text) });
+  const unreadable = Array.from(
+    warnings.matchAll(/could not open directory '(.+)\/': Permission denied/g),
+    ([, path]) => path ?? '',
+  );
+  return { untracked, unreadable };
+}
+
 export async function readRepo(
   root: string,
   path: string,
-  { withStash = false, mostFiles = Infinity } = {},
+  { withStash = false, mostFiles = Infinity, env = {} } = {},
 ): Promise<RepoReading> {
   const cwd = join(root, path);
   // Without the ceiling, a nested repo with a damaged .git would be answered for by the one around it.
-  const place = { cwd, env: { GIT_CEILING_DIRECTORIES: resolve(cwd, '..') } };
-  const [gitFolder, common, branch, head, refs, config, index, untracked] = await Promise.all([
+  const place = { cwd, env: { GIT_CEILING_DIRECTORIES: resolve(cwd, '..'), ...env } };
+  const [gitFolder, common, branch, head, refs, config, index, others] = await Promise.all([
     git(place, ['rev-parse', '--absolute-git-dir']),
     git(place, ['rev-parse', '--git-common-dir']),
     gitOrNull(place, ['symbolic-ref', '-q', 'HEAD']),
@@ -95,9 +115,9 @@ export async function readRepo(
     readRefs(place, withStash),
     readConfig(place),
     readIndex(place),
-    gitRecords(place, ['ls-files', '--others', '--exclude-standard', '-z'], { most: mostFiles }),
+    listUntracked(place, mostFiles),
   ]);
-  const commonFolder = resolve(cwd, common);
+  const commonFolder = await realPathOrSame(resolve(cwd, common));
   const format = objectFormatSchema.parse(config.get('extensions.objectformat') ?? 'sha1');
   const operation = await readOperation(place, gitFolder);
 
@@ -127,5 +147,10 @@ export async function readRepo(
     config: [...travellingConfig(config), ...(await impliedIdentity(place, config))],
     filtered: [],
   };
-  return { place, format, objectFolder: join(commonFolder, 'objects'), config, state, index, untracked, stateFiles };
+  const folders = {
+    gitFolder: await realPathOrSame(gitFolder),
+    commonFolder,
+    objectFolder: join(commonFolder, 'objects'),
+  };
+  return { place, format, ...folders, config, state, index, ...others, stateFiles };
 }

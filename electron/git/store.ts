@@ -6,9 +6,9 @@ import { deflate } from 'node:zlib';
 import type { ObjectFormat } from '../../shared/manifest';
 import { ignore } from '../system/async';
 import { ByteReader, collect, NEWLINE } from '../system/byte-reader';
-import { exists, listFolder, makePrivateFolder } from '../system/files';
+import { exists, listFolder, makePrivateFolder, readText } from '../system/files';
 import { LidhopError } from '../../shared/errors';
-import { asLines, git, gitLines, type GitPlace, gitStream, tryGit } from './command';
+import { asLines, git, gitLines, type GitPlace, gitStream } from './command';
 import { cQuote } from './path-bytes';
 
 /** Lidhop's own bare repository. What it must keep is in packs; loose objects are disposable. */
@@ -17,7 +17,9 @@ export interface Store extends GitPlace {
   format: ObjectFormat;
 }
 
-const MOST_PACKS = 40;
+/** The temporary branch that marks what the store already owns. */
+export const OWNED_REF = 'refs/heads/lidhop/owned';
+
 /** Names are bytes here whatever the disk thinks, and memory stays small however large a pack is. */
 const SETTINGS = `[core]
 ignoreCase = false
@@ -39,6 +41,31 @@ export async function initRepo(folder: string, format: ObjectFormat, ...flags: s
   ]);
 }
 
+async function isSetUp(folder: string): Promise<boolean> {
+  const [head, config, hasRefs, hasPacks] = await Promise.all([
+    readText(join(folder, 'HEAD')),
+    readText(join(folder, 'config')),
+    exists(join(folder, 'refs')),
+    exists(join(folder, 'objects', 'pack')),
+  ]);
+  return /^ref: refs\/\S+\n$/.test(head ?? '') && (config?.endsWith(SETTINGS) ?? false) && hasRefs && hasPacks;
+}
+
+/** Makes a store, or gives a damaged one git's own files again. Its objects are not touched. */
+async function setUp(folder: string, format: ObjectFormat): Promise<void> {
+  const fresh = `${folder}.${randomUUID()}`;
+  await makePrivateFolder(fresh);
+  try {
+    await initRepo(fresh, format, '--bare');
+    await writeFile(join(fresh, 'config'), SETTINGS, { flag: 'a' });
+    await makePrivateFolder(join(folder, 'refs'));
+    await makePrivateFolder(join(folder, 'objects', 'pack'));
+    for (const name of ['config', 'HEAD']) await rename(join(fresh, name), join(folder, name));
+  } finally {
+    await rm(fresh, { recursive: true, force: true });
+  }
+}
+
 export async function openStore(folder: string, format: ObjectFormat): Promise<Store> {
   const env = {
     GIT_DIR: folder,
@@ -46,16 +73,7 @@ export async function openStore(folder: string, format: ObjectFormat): Promise<S
     GIT_CONFIG_GLOBAL: '/dev/null',
     GIT_CONFIG_NOSYSTEM: '1',
   };
-  if (!(await exists(join(folder, 'HEAD')))) {
-    const fresh = `${folder}.${randomUUID()}`;
-    await makePrivateFolder(fresh);
-    await initRepo(fresh, format, '--bare');
-    await writeFile(join(fresh, 'config'), SETTINGS, { flag: 'a' });
-    await rename(fresh, folder).catch(async (error: unknown) => {
-      await rm(fresh, { recursive: true, force: true });
-      if (!(await exists(join(folder, 'HEAD')))) throw error;
-    });
-  }
+  if (!(await isSetUp(folder))) await setUp(folder, format);
   return { cwd: folder, env, format };
 }
 
@@ -113,12 +131,16 @@ export async function writeObject(
 export const writeBlob = (store: Store, bytes: Buffer, known?: ReadonlySet<string>): Promise<string> =>
   writeObject(store, 'blob', bytes, known);
 
+export const packPath = (store: Store, name: string, ending: string): string =>
+  join(store.cwd, 'objects', 'pack', `pack-${name}.${ending}`);
+
+export const packNames = async (store: Store): Promise<string[]> =>
+  (await listFolder(join(store.cwd, 'objects', 'pack'))).flatMap((file) => /^pack-(\w+)\.pack$/.exec(file)?.[1] ?? []);
+
 export async function removePacks(store: Store, names: readonly string[]): Promise<void> {
   // The index first: without it git no longer looks in the pack.
   for (const ending of ['idx', 'pack', 'rev'])
-    await Promise.all(
-      names.map((name) => rm(join(store.cwd, 'objects', 'pack', `pack-${name}.${ending}`), { force: true })),
-    );
+    await Promise.all(names.map((name) => rm(packPath(store, name, ending), { force: true })));
 }
 
 /** Yields the blobs in order, from one process. Each must be read to its end before the next. */
@@ -150,13 +172,4 @@ export async function objectSizes(place: GitPlace, oids: readonly string[]): Pro
   const lines = await gitLines(place, ['cat-file', '--batch-check=%(objectname) %(objectsize)'], asLines(oids));
   const found = lines.map((line) => line.split(' ')).filter(([, size]) => size !== 'missing');
   return new Map(found.map(([oid = '', size]) => [oid, Number(size)]));
-}
-
-/** Drops the loose objects that `keep` doesn't need, and joins small packs. Packed objects are never dropped. */
-export async function tidyStore(store: Store, keep: readonly string[], olderThan = 'now'): Promise<void> {
-  const alone = borrowing(store, []);
-  await tryGit(store, ['prune', `--expire=${olderThan}`, ...keep]);
-  const packs = (await listFolder(join(store.cwd, 'objects', 'pack'))).filter((name) => name.endsWith('.pack'));
-  if (packs.length > MOST_PACKS)
-    await tryGit(alone, ['repack', '-d', '-q', '-n', '--geometric=2', '--no-write-bitmap-index']);
 }

@@ -74,7 +74,7 @@ export async function aliasesAmong(root: string, paths: Iterable<string>): Promi
 
 const CACHE_FILE = 'file-ids.v1.json';
 /** A file changed twice within one tick of the file system's clock would look unchanged. FAT's tick is 2 s. */
-const SETTLED_MS = 2500;
+export const SETTLED_MS = 2500;
 
 type Cache = Map<string, [signature: string, oid: string]>;
 
@@ -86,7 +86,7 @@ async function readCache(store: Store): Promise<Cache> {
   }
 }
 
-const signatureOf = (info: Stats): string => `${info.size} ${info.mtimeMs} ${info.ctimeMs} ${info.ino}`;
+export const signatureOf = (info: Stats): string => `${info.size} ${info.mtimeMs} ${info.ctimeMs} ${info.ino}`;
 
 /** Puts the files' raw bytes in the store and gives their ids, reading only those that changed since last time. */
 export async function storeFiles(

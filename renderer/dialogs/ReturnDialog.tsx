@@ -51,28 +51,31 @@ function Choice({
   );
 }
 
-function Returned({ result, name }: { result: ReturnResult; name: string }): ReactElement {
-  const { id, applied, files, conflicts, branch, resumeCommand, localResumeCommand, refs } = result;
+function Returned({ result, name, repo }: { result: ReturnResult; name: string; repo: string }): ReactElement {
+  const { id, applied, files, conflicts, branch, resumeCommand, localResumeCommand, refs, worktrees } = result;
   const { error, run } = useTask();
   const notes = [
     conflicts.length > 0 && `Conflicts, to resolve by hand: ${listSome(conflicts.map(plainLine), 20)}.`,
     localResumeCommand && `The conversation went on here too, and is kept: \`${localResumeCommand}\``,
+    ...result.otherResumeCommands.map((command) => `Another conversation from there is kept: \`${command}\``),
     ...result.warnings,
   ];
   const footer = (
     <>
-      {applied && files.length > 0 && <CancelButton text="Undo" onClick={() => openModal({ name: 'undo', id })} />}
+      {applied && files.length > 0 && (
+        <CancelButton text="Undo" onClick={() => openModal({ name: 'undo', repo, sandbox: id })} />
+      )}
       <span className="grow" />
       <CancelButton text="Done" onClick={closeModal} />
       {resumeCommand && <button className="button primary">Reopen in a terminal</button>}
     </>
   );
   const about = applied
-    ? `${plural(files.length, 'file')} changed, as uncommitted work on your branch.`
+    ? `${plural(files.length, 'file')} changed, ${worktrees.length > 0 ? `with the worktree ${plainLine(listSome(worktrees))}` : 'as uncommitted work on your branch'}.`
     : `Nothing was applied. The work is on the branch ${branch ?? ''}.`;
   return (
     <Dialog
-      title={applied ? `${name} is home` : `${name} is fetched`}
+      title={`${name} is ${result.home ? 'home' : applied ? 'partly home' : 'fetched'}`}
       about={about}
       footer={footer}
       onClose={closeModal}
@@ -80,6 +83,9 @@ function Returned({ result, name }: { result: ReturnResult; name: string }): Rea
     >
       <Warnings texts={notes.filter((note) => typeof note === 'string')} />
       {refs.length > 0 && <p className="muted">The agent’s own commits are kept under {plainLine(listSome(refs))}.</p>}
+      {result.ignoredInSandbox.length > 0 && (
+        <p className="muted">Ignored by git, and so not brought: {plainLine(listSome(result.ignoredInSandbox))}.</p>
+      )}
       {resumeCommand && <pre>{plainText(resumeCommand)}</pre>}
       {error && <ErrorNote error={error} />}
     </Dialog>
@@ -95,16 +101,19 @@ export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
   const review = useLoaded(() => (dismissAbout(id), call('previewReturn', { id, folder })));
   const { isRunning, error, run } = useTask();
   const busy = useApp((state) => state.busy[id]?.doing);
-  if (result) return <Returned result={result} name={name} />;
+  if (result) return <Returned result={result} name={name} repo={view.repo} />;
 
   const plan = review.isLoading ? undefined : review.value;
   const needsFolder = review.error?.code === 'repo_missing';
   const submit = (): void =>
     plan
       ? run(() =>
-          call('bringBack', { id, folder, strategy: plan.applied ? 'plain' : strategy, accepted: plan.warnings }).then(
-            setResult,
-          ),
+          call('bringBack', {
+            id,
+            folder,
+            strategy: plan.applied ? 'plain' : strategy,
+            accepted: plan.warningKeys,
+          }).then(setResult),
         )
       : review.reload();
   const isWorking = view.state === 'running' && view.agentState === 'working';

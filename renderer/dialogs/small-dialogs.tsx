@@ -1,13 +1,14 @@
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { EXTEND_BY } from '../../shared/notice';
+import { plural } from '../../shared/quantities';
 import type { SandboxView } from '../../shared/views';
 import { call } from '../bridge';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
 import { TextField } from '../components/fields';
 import { amountText } from '../components/TermsFields';
-import { closeModal, goTo } from '../stores/navigation';
+import { closeModal, goTo, type Modal } from '../stores/navigation';
 import { showToast } from '../stores/toasts';
-import { type Task, useTask } from '../use-task';
+import { type Task, useLoaded, useTask } from '../use-task';
 import { CancelButton, Dialog } from './Dialog';
 
 interface Props {
@@ -15,16 +16,26 @@ interface Props {
   about: string;
   action: string;
   isDangerous?: boolean;
+  isReady?: boolean;
   task: Task;
   work: () => Promise<unknown>;
   children?: ReactNode;
 }
 
-function ActionDialog({ title, about, action, isDangerous, task, work, children }: Props): ReactElement {
+function ActionDialog({
+  title,
+  about,
+  action,
+  isDangerous,
+  isReady = true,
+  task,
+  work,
+  children,
+}: Props): ReactElement {
   const footer = (
     <>
       <CancelButton onClick={closeModal} />
-      <button className={isDangerous ? 'button danger' : 'button primary'} disabled={task.isRunning}>
+      <button className={isDangerous ? 'button danger' : 'button primary'} disabled={task.isRunning || !isReady}>
         {action}
       </button>
     </>
@@ -87,22 +98,33 @@ export function RemoveDialog({ view: { id } }: { view: SandboxView }): ReactElem
   );
 }
 
-export function UndoDialog({ view: { id } }: { view: SandboxView }): ReactElement {
+export function UndoDialog({ repo, entry, sandbox }: Extract<Modal, { name: 'undo' }>): ReactElement {
   const task = useTask();
+  const history = useLoaded(() => call('history', {}));
+  const entries = history.value?.find((found) => found.repo === repo)?.entries ?? [];
+  // Newest first, so its position is also the number of later entries.
+  const position = entries.findIndex((found) =>
+    entry ? found.id === entry : found.kind === 'return' && found.sandbox === sandbox,
+  );
+  const target = entries[position];
   const accepted = task.error?.code === 'needs_confirmation';
-  const work = (): Promise<unknown> =>
-    call('undo', { id, accepted }).then((notes) =>
-      showToast({ title: 'The return is undone', body: notes.join('\n'), sandbox: id, offers: null }),
-    );
+  const work = async (): Promise<void> => {
+    const { warnings } = await call('undo', { repo, entry: target?.id ?? '', accepted });
+    const title = target?.kind === 'undo' ? 'The undo is reversed' : 'The return is undone';
+    showToast({ title, body: warnings.join('\n'), sandbox: target?.sandbox ?? null, offers: null });
+  };
+  const later = position > 0 ? `, and so are those of ${plural(position, 'later step')}` : '';
+  const error = task.error ?? history.error;
   return (
     <ActionDialog
-      title="Undo the return?"
-      about="The files that it changed are put back. The work can be brought back again."
+      title={target?.kind === 'undo' ? 'Reverse this undo?' : 'Undo the return?'}
+      about={`The files that it changed are put back${later}. What they hold now stays in History for 30 days.`}
       action={accepted ? 'Undo anyway' : 'Undo'}
+      isReady={!history.isLoading}
       task={task}
       work={work}
     >
-      {task.error && (accepted ? <Warnings texts={[task.error.message]} /> : <ErrorNote error={task.error} />)}
+      {error && (accepted ? <Warnings texts={[error.message]} /> : <ErrorNote error={error} />)}
     </ActionDialog>
   );
 }

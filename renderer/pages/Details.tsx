@@ -7,18 +7,10 @@ import type { SandboxView } from '../../shared/views';
 import { call } from '../bridge';
 import { Facts, Section } from '../components/Section';
 import { Status } from '../components/Status';
+import { Time } from '../components/Time';
 import { useNow } from '../stores/app';
 import { openModal } from '../stores/navigation';
 import { attempt } from '../stores/toasts';
-
-const timeOf = (at: string): string =>
-  new Date(at).toLocaleString([], {
-    month: 'short',
-    day: 'numeric',
-    hour: '2-digit',
-    minute: '2-digit',
-    hourCycle: 'h23',
-  });
 
 function Denied({ view: { id, denied, network, isolation } }: { view: SandboxView }): ReactElement {
   const now = useNow();
@@ -67,7 +59,7 @@ export function Details({ view }: { view: SandboxView }): ReactElement {
           <ol className="timeline">
             {view.timeline.toReversed().map(({ at, text }, position) => (
               <li key={position}>
-                <time className="muted">{timeOf(at)}</time> {plainLine(text)}
+                <Time at={at} /> {plainLine(text)}
               </li>
             ))}
           </ol>

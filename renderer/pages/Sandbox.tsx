@@ -1,6 +1,7 @@
 import { Clock, Pause, Play, Square } from 'lucide-react';
 import { type KeyboardEvent, type ReactElement, useState } from 'react';
 import { canBringBack, controlsOf, countdown, describeProgress, describeRetry } from '../../shared/describe';
+import { describeLeftovers } from '../../shared/leftovers';
 import { plainLine } from '../../shared/plain-text';
 import { baseName } from '../../shared/repo-path';
 import type { SandboxView } from '../../shared/views';
@@ -48,7 +49,7 @@ function Controls({ view }: { view: SandboxView }): ReactElement {
       ) : (
         view.handedOff && (
           <>
-            <button className="button" onClick={() => openModal({ name: 'undo', id })}>
+            <button className="button" onClick={() => openModal({ name: 'undo', repo: view.repo, sandbox: id })}>
               Undo the return
             </button>
             <button className="button primary" onClick={() => attempt(() => call('reopen', { id }), id)}>
@@ -86,7 +87,7 @@ function Header({ view }: { view: SandboxView }): ReactElement {
       {view.state === 'lost' && view.work === 'away' && (
         <ErrorNote error={{ code: 'sandbox_lost', message: view.detail ?? '', hint: '' }} sandbox={view.id} />
       )}
-      <Warnings texts={notes.filter((note) => note !== null)} />
+      <Warnings texts={[...notes.filter((note) => note !== null), ...describeLeftovers(view.id, view.leftInSandbox)]} />
       <div className="figures">
         <div>
           <Status tone={busy ? 'busy' : toneOf(view)} text={busy ?? describeProgress(view)} />

@@ -30,7 +30,9 @@ export function SandboxRow({ view }: { view: SandboxView }): ReactElement {
       ? state === 'unreachable'
         ? lastKnown(view, now)
         : (describeRetry(view, now) ?? view.detail)
-      : null;
+      : view.partlyHome
+        ? 'Some of its work is still in the sandbox.'
+        : null;
   return (
     <li className="row sandbox">
       <div className="subject">

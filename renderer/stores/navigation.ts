@@ -1,12 +1,15 @@
 import { create } from 'zustand';
 import type { SessionView } from '../../shared/views';
 
-export type Page = { name: 'overview' | 'costs' | 'settings' | 'welcome' } | { name: 'sandbox'; id: string };
+export type Page =
+  { name: 'overview' | 'history' | 'costs' | 'settings' | 'welcome' } | { name: 'sandbox'; id: string };
 
 export type Modal =
   | { name: 'handOff'; session: SessionView }
   | { name: 'auto'; repo: string }
-  | { name: 'bringBack' | 'extend' | 'remove' | 'undo'; id: string };
+  /** Of an entry in the repo's history, or of a sandbox's last return. */
+  | { name: 'undo'; repo: string; entry?: string; sandbox?: string }
+  | { name: 'bringBack' | 'extend' | 'remove'; id: string };
 
 export const useNavigation = create<{ page: Page; modal: Modal | null }>(() => ({
   page: { name: 'overview' },

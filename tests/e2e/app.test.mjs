@@ -56,20 +56,48 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     });
 
     await button(page, 'Settings').click();
+    const terms = () => JSON.parse(read(laptop.dataFolder, 'auto.json')).repos[0].terms;
+    await s.json([
+      'auto',
+      'on',
+      '--yes',
+      '--budget',
+      '2',
+      '--network',
+      'allowlist',
+      '--allow',
+      'a.test',
+      '--allow',
+      'b.test',
+    ]);
+    await page.getByLabel('Another repo').fill('~/shop/');
+    await button(page, 'Add…').click();
+    expect(await page.getByRole('dialog').getByLabel('Allowed hosts').inputValue()).toBe('a.test, b.test');
+    await page.getByRole('dialog').getByLabel('Allowed hosts').fill('b.test');
+    await button(page.getByRole('dialog'), 'Save').click();
+    await page.getByRole('dialog').waitFor({ state: 'detached' });
+    expect(terms()).toMatchObject({ deadline: 9 * 3_600_000, budget: 2, network: 'allowlist', allow: ['b.test'] });
+
     const defaults = page.getByRole('form', { name: 'Defaults' });
+    writeFiles(laptop.dataFolder, { 'settings.json': '{ "dailyBudget": 3 }' });
     await defaults.getByLabel('Budget in USD').fill('1,5');
     await button(defaults, 'Save').click();
     await defaults.getByText('not an amount').waitFor();
     await defaults.getByLabel('Budget in USD').fill('4');
     await button(defaults, 'Save').click();
     await defaults.getByText('saved').waitFor();
-    expect((await s.json(['handoff', '--dry-run'])).budgetUsd).toBe(4);
+    expect(JSON.parse(read(laptop.dataFolder, 'settings.json'))).toEqual({
+      version: 1,
+      dailyBudget: 3,
+      defaults: { budget: '4' },
+    });
     await audit(page, 'settings');
   });
 
   test('hands off, shows the work live, extends it, and brings it back from the tray', async () => {
     const s = await scene({ files: { 'cart.js': 'one\ntwo\nthree\n' }, hostSettings: { usdPerHour: 0.14 } });
     writeFiles(s.repo, { '.env': 'A=1', 'notes.md': 'mine\n' });
+    writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "defaults": { "allow": ["db.internal.test:99"] } }' });
     const bin = join(s.laptop.home, 'bin');
     writeFiles(bin, { 'xdg-terminal-exec': '#!/bin/sh\ncp "$1" ~/reopened\n' });
     chmodSync(join(bin, 'xdg-terminal-exec'), 0o755);
@@ -100,6 +128,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await app.clickInTray('Hand off shop');
     const dialog = page.getByRole('dialog');
     await dialog.getByLabel('Deadline').fill('10m');
+    await dialog.getByLabel('Internal hosts to allow as well').fill('');
     await dialog.getByLabel('Next instruction').fill('Mind the cart.');
     expect(await dialog.innerText()).toMatch(
       /notes\.md.*Stays behind.*\.env.*not a subscription.*\$10\.00 at most, up to \$0\.02/s,
@@ -118,6 +147,11 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await app.clickInTray('^shop: working', 'Extend');
     await until('both are added', () => s.host.stateOf(id).deadline === Date.parse(deadline) + 3_600_000);
     await audit(page, 'sandbox');
+    await button(page, 'Extend').click();
+    await s.json(['extend', '--budget', '7']);
+    await button(dialog, 'Extend').click();
+    await dialog.waitFor({ state: 'detached' });
+    expect(s.host.stateOf(id).spec.budgetUsd).toBe(7);
     await page.getByRole('tab', { name: 'Agent' }).press('ArrowLeft');
     await button(page, 'Allow db.internal.test:99').click();
     await page.getByText('allowed', { exact: true }).waitFor();
@@ -154,6 +188,17 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     expect([read(s.repo, 'cart.js'), has(s.repo, 'far.txt')]).toEqual(['one\nTWO\nthree\n', false]);
 
     await s.json(['rm', '--force']);
+    await button(reopened, 'History').click();
+    await button(reopened, 'Undo…').waitFor();
+    expect(await reopened.getByRole('region', { name: 'shop' }).innerText()).toMatch(
+      /Undo of .*Return from \S+ \(undone\).*cart\.js/s,
+    );
+    await audit(reopened, 'history');
+    await button(reopened, 'Undo…').click();
+    await button(reopened, 'Undo').click();
+    await reopened.getByText('The undo is reversed').waitFor();
+    expect(read(s.repo, 'cart.js')).toBe('one\n2\nthree\n');
+
     await button(reopened, 'Costs').click();
     expect(await reopened.getByRole('region', { name: 'By repo' }).innerText()).toMatch(/shop.*~\$0\.0\d/s);
     await audit(reopened, 'costs');

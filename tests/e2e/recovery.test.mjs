@@ -1,7 +1,11 @@
 import { readdirSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
-import { AGENTS, has, read, scene, testUsually, until, usually, writeFiles } from '../helpers/index.mjs';
+import { PassThrough } from 'node:stream';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { connectToSocket } from '../../electron/system/sockets';
+import { Peer, socketPipe } from '../../electron/wire/peer';
+import { AGENTS, CLI, has, read, scene, testUsually, until, usually, writeFiles } from '../helpers/index.mjs';
+import { audit, button, openApp } from '../helpers/window.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const STEPS = [
@@ -111,17 +115,24 @@ test('a lost sandbox is recovered on another host, and one that is only unreacha
   expect(read(s.repo, 'listing.txt')).toContain('early.txt');
 });
 
-test('--offline takes the last pulled checkpoint, and a later return brings the rest', async () => {
-  const s = await midTask();
-  await s.json(['status']);
-  writeFiles(s.host.sandboxFolder(s.id), { 'box/repo/later.txt': 'later\n' });
-  s.host.mode = 'down';
-  await s.json(['back', '--offline', '--yes']);
-  expect([has(s.repo, 'early.txt'), has(s.repo, 'later.txt')]).toEqual([true, false]);
-  s.host.mode = 'up';
-  expect((await s.error(['rm'])).code).toBe('work_not_home');
-  await s.json(['back']);
-  expect(read(s.repo, 'later.txt')).toBe('later\n');
+test('a handoff that died in mid-upload is settled at once, though its link is never closed', async () => {
+  const s = await scene();
+  await s.finishedSession('claude', [{ say: 'Done.' }]);
+  const env = { HOLD_AT: 'handoff: going', HOLD_FILE: join(s.folder, 'held') };
+  const hold = ['--import', join(import.meta.dirname, '../helpers/hold-at-step.mjs')];
+  const dying = s.laptop.start('node', [...hold, CLI, 'handoff', '--yes'], { cwd: s.repo, env });
+  await until('"go" is about to be sent', () => has(env.HOLD_FILE));
+  dying.child.kill('SIGKILL');
+
+  // What the warden is left with by a link that goes silent: a "go" whose pack never ends.
+  const [id] = s.host.sandboxIds();
+  const socket = await connectToSocket(join(s.host.sandboxFolder(id), 'warden.sock'));
+  onTestFinished(() => socket.destroy());
+  const warden = new Peer(socketPipe(socket), { lost: () => new Error('closed') });
+  const { base, ownership } = await warden.call('status', { id });
+  const params = { id, epoch: ownership.epoch, checkpoint: base, prompt: 'Go.', recovered: false };
+  const going = warden.call('go', params, { input: new PassThrough() }).catch(({ code }) => code);
+  expect([(await s.handOffAndWait()).summary, await going]).toEqual(['Done.', 'cancelled']);
 });
 
 test.each(usually('claude'))(
@@ -210,6 +221,24 @@ test('work that is over the limit is not passed off as home', async () => {
   await s.run([{ shell: 'head -c 2000000 /dev/urandom > big.bin; echo small > small.txt' }, { say: 'Done.' }]);
   expect((await s.json(['wait'])).checkpointError).toContain('over the limit');
   expect((await s.error(['back'])).code).toBe('needs_confirmation');
+  if (process.env.LAB_ELECTRON) {
+    const { page } = await openApp(s.laptop);
+    await button(page, 'Bring back').click();
+    const warning = await page.getByRole('dialog').getByText('could not be saved').innerText();
+    await until(
+      'the age in the warning has changed',
+      async () => !warning.includes(/\S+ old/.exec((await s.json(['back', '--dry-run'])).warnings[0])[0]),
+    );
+    await button(page.getByRole('dialog'), 'Bring back').click();
+    await page.getByText('shop is partly home').waitFor();
+    await button(page, 'Done').click();
+    await button(page.getByRole('region', { name: 'Sandboxes' }), 'shop').click();
+    await audit(page, 'partly-home');
+  } else await s.json(['back', '--yes'], { expected: 3 });
+  expect([(await s.json(['back', '--yes'], { expected: 3 })).home, (await s.error(['rm'])).code]).toEqual([
+    false,
+    'work_not_home',
+  ]);
   await s.inSandbox('rm big.bin');
   await s.json(['back']);
   expect(read(s.repo, 'small.txt')).toBe('small\n');

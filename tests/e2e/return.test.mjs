@@ -64,6 +64,11 @@ test('conflicts are named and exit with 3; --theirs takes the sandbox’s side; 
   expect(snapshot(s.repo)).toEqual(before);
   await s.json(['undo']);
   expect(read(s.repo, 'a.txt')).toBe('later\n');
+  expect((await s.json(['history'])).map(({ kind, sandbox, files }) => [kind, sandbox, files.length])).toEqual(
+    ['undo', 'undo', 'return', 'undo', 'return'].map((kind, position) => [kind, s.id, position < 3 ? 3 : 1]),
+  );
+  // Though the first return left a branch with its name.
+  expect((await s.json(['handoff', '--yes'])).id).toBe(s.id);
 });
 
 test('--dry-run leaves the agent working, and --keep leaves the sandbox up with its agent ended', async () => {

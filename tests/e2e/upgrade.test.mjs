@@ -8,11 +8,14 @@ const startReleased = (s, ...args) => s.laptop.start('node', [RELEASED_CLI, ...a
 const released = async (s, ...args) => expect(await startReleased(s, ...args).done).toMatchObject({ code: 0 });
 
 describe.runIf(hasRelease())('after an upgrade,', () => {
-  test('a running sandbox comes home, and is reused at once with this release’s warden', async () => {
-    const s = await scene();
+  test('a running sandbox comes home with its worktree, and is reused at once', async () => {
+    const s = await scene({ files: { '.gitignore': '.claude/worktrees/\n' } });
     const first = gate();
     await s.finishedSession('claude', [
-      { shell: 'echo far > far.txt', hold: first.promise },
+      {
+        shell: 'git worktree add -q .claude/worktrees/feat; echo far | tee far.txt .claude/worktrees/feat/far.txt',
+        hold: first.promise,
+      },
       { say: 'One.' },
       { say: 'Two.' },
     ]);
@@ -21,8 +24,22 @@ describe.runIf(hasRelease())('after an upgrade,', () => {
     first.open();
     expect([retry, (await s.json(['wait'])).summary]).toEqual([null, 'One.']);
     await s.json(['back']);
-    expect(read(s.repo, 'far.txt')).toBe('far\n');
+    expect([read(s.repo, 'far.txt'), read(s.repo, '.claude/worktrees/feat/far.txt')]).toEqual(['far\n', 'far\n']);
     expect(await s.handOffAndWait()).toMatchObject({ id, summary: 'Two.' });
+  });
+
+  test('the last return can still be undone, also after a later one', async () => {
+    const s = await scene();
+    s.model.scripts.default = [{ shell: 'echo theirs > README.md' }, { say: 'One.' }, { say: 'Two.' }];
+    await released(s, 'run', 'claude', '--prompt', 'Do the task.', '--yes');
+    await released(s, 'wait');
+    await s.sh('echo mine > README.md');
+    await released(s, 'back', '--theirs');
+    await s.handOffAndWait();
+    await s.json(['back']);
+    const [, first] = await s.json(['history']);
+    await s.json(['undo', '--to', first.id]);
+    expect(read(s.repo, 'README.md')).toBe('mine\n');
   });
 
   test.each(['the guard', 'a handoff'])('an armed standby is taken up by %s', async (taker) => {

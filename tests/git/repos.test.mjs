@@ -87,10 +87,12 @@ const KINDS = {
   'a merge under way': [
     `${CONFLICT} git merge side >/dev/null || true`,
     'echo both > a.txt; git commit -qam Merged; [ $(git log -1 --format=%p | wc -w) = 2 ]',
+    /^The merge was ended in the sandbox, and is still under way here/,
   ],
   'a rebase under way': [
     `${CONFLICT} git checkout -q side; git rebase main >/dev/null 2>&1 || true`,
     'echo both > a.txt; git add a.txt; GIT_EDITOR=true git rebase --continue; [ -f m.txt ]',
+    /^The rebase was ended in the sandbox/,
   ],
   'an agent that amends, rebases, switches branch and collects garbage': [
     CONFLICT,
@@ -105,7 +107,7 @@ const KINDS = {
 
 test.each(Object.entries(KINDS))(
   '%s',
-  async (_name, [setup, work = 'echo agent > agent.txt; git add agent.txt; git commit -qm Agent']) => {
+  async (_name, [setup, work = 'echo agent > agent.txt; git add agent.txt; git commit -qm Agent', notice]) => {
     const t = workshop(setup);
     const [files, view] = [snapshot(t.repo), t.here(GIT_VIEW)];
     await t.handOff();
@@ -114,7 +116,11 @@ test.each(Object.entries(KINDS))(
 
     t.there(work);
     const staged = t.here('git ls-files -s -v; git rev-parse HEAD');
-    expect(await t.back()).toMatchObject({ applied: true, conflicts: [], notices: [] });
+    expect(await t.back()).toMatchObject({
+      applied: true,
+      conflicts: [],
+      notices: notice ? [expect.stringMatching(notice)] : [],
+    });
     expect([snapshot(t.repo), t.here('git ls-files -s -v; git rev-parse HEAD')]).toEqual([snapshot(t.box), staged]);
     expect(snapshot(t.repo)).not.toEqual(files);
     t.here('git fsck --no-dangling');

@@ -4,14 +4,10 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { selectFiles } from '../../electron/engine/handoff/selection';
-import {
-  applyPoint,
-  keepOnBranch,
-  keepTheRest,
-  undoPointFor,
-  workCommit,
-} from '../../electron/engine/return/apply-work';
+import { applyEntry, beginEntry } from '../../electron/engine/return/apply-entry';
+import { entryFor, keepOnBranch, keepTheRest, workCommit } from '../../electron/engine/return/apply-work';
 import { assess } from '../../electron/engine/return/assess';
+import { historyOf } from '../../electron/engine/return/history';
 import { undoReturn } from '../../electron/engine/return/undo';
 import { repoPlace } from '../../electron/engine/handoff/cargo';
 import { storeOf } from '../../electron/engine/store/records';
@@ -24,6 +20,8 @@ import { openStore } from '../../electron/git/store';
 import { Arrivals } from '../../electron/keeper/inside/arrivals';
 import { Checkpointer } from '../../electron/keeper/inside/checkpoints';
 import { fill } from '../../electron/keeper/inside/fill';
+import { noteWorkBegins } from '../../electron/keeper/inside/leftovers';
+import { describeChange } from '../../shared/tree';
 import { LAB } from '../lab/places.mjs';
 import { writeFiles } from '../lab/laptop.mjs';
 
@@ -50,17 +48,17 @@ export function workshop(setup) {
   };
   const boxHome = join(folder, 'box/home');
   const lidhopHome = join(folder, 'lidhop');
-  const t = { folder, home, repo, box, here: shell(repo, home), there: shell(box, boxHome) };
+  const t = { folder, home, lidhopHome, repo, box, here: shell(repo, home), there: shell(box, boxHome) };
   t.here(setup);
 
   let sides, place, keeper;
   return Object.assign(t, {
-    /** Called again, it sends only what has changed. */
+    /** Called again, it sends only what has changed. After `reuse`, it is a new handoff to the same sandbox. */
     async handOff(terms = {}, cutOf = () => ({})) {
       const previous = sides && { checkpoint: sides.base.id, cut: t.cut };
       const since = sides ? [withCut(sides.base, t.cut)] : [];
       await as(home, async () => {
-        place = await repoPlace(await findRepo(repo));
+        t.place = place = await repoPlace(await findRepo(repo));
         const [store, settings] = [await storeOf(lidhopHome, place), await readSettings(lidhopHome)];
         const { leave, alsoTake } = await selectFiles(
           repo,
@@ -70,13 +68,14 @@ export function workshop(setup) {
         );
         t.capture = await capture({ root: repo, store, limits: settings.limits, leave, alsoTake });
         await ownCheckpoint(t.capture.store, t.capture.checkpoint);
-        sides = { root: repo, store, settings, base: t.capture.checkpoint, isForeign: false };
+        sides = { root: repo, store, settings, base: t.capture.checkpoint, isForeign: false, earlier: [] };
       });
       const layout = {
         repo: box,
         home: boxHome,
         agentHome: join(folder, 'box/agent'),
         keeper: join(folder, 'box/keeper'),
+        around: { folder: join(folder, 'box'), skipped: [] },
       };
       const spec = { agent: 'claude', sessionId: null, folder: '', limits: sides.settings.limits };
       const store = await openStore(join(layout.keeper, 'store.git'), place.format);
@@ -86,13 +85,18 @@ export function workshop(setup) {
       await as(boxHome, async () => {
         await keeper.arrivals.receive(next, previous, packCheckpoint(sides.store, withCut(sides.base, t.cut), since));
         await fill(keeper, next, previous);
+        await noteWorkBegins(keeper);
       });
       return sides;
     },
 
-    async fetch() {
+    reuse: () => (sides = undefined),
+
+    async fetch({ salvage = false } = {}) {
       const checkpoints = new Checkpointer(keeper);
-      const id = await as(boxHome, () => checkpoints.capture(sides.base.id, [], t.cut));
+      const request = { base: sides.base.id, cut: t.cut, keep: [], salvage };
+      const { id, leftovers } = await as(boxHome, () => checkpoints.capture(request));
+      t.leftovers = leftovers;
       return t.receive(id, checkpoints.pack(id, [sides.base.id], []));
     },
 
@@ -115,18 +119,24 @@ export function workshop(setup) {
         const kept = await keepTheRest(work, sides, assessment);
         if (!assessment.plan.apply)
           return { applied: false, branch: await keepOnBranch(assessment.local, work), ...kept };
-        const point = await undoPointFor('calm-otter', place, sides, assessment);
+        const entry = await entryFor({ id: 'calm-otter', handoffAt: 0 }, place, sides, assessment);
+        const { local, stayedBehind } = assessment;
+        const destination = { home: lidhopHome, repo: place, store: local.store, stayedBehind };
+        await beginEntry(destination, entry);
         meanwhile?.();
         return {
           applied: true,
-          conflicts: await applyPoint(lidhopHome, sides, point, assessment),
-          warnings: assessment.warnings,
-          ...kept,
+          conflicts: (await applyEntry(destination, entry)).conflicts,
+          warnings: assessment.warnings.map(({ text }) => text),
+          files: assessment.changes.map(describeChange),
+          refs: kept.refs,
+          notices: [...assessment.notices, ...kept.notices],
         };
       }),
 
-    back: (options) => t.fetch().then(() => t.apply(options)),
-    undo: () => as(home, () => undoReturn({ home: lidhopHome }, repo, async () => undefined)),
+    back: (options) => t.fetch(options).then(() => t.apply(options)),
+    undo: (to) => as(home, () => undoReturn({ home: lidhopHome }, { cwd: repo, to, confirm: async () => undefined })),
+    history: () => as(home, () => historyOf({ home: lidhopHome }, repo)),
   });
 }
 

@@ -9,6 +9,7 @@ import { asRow, keysAt, pick, type Row, rowsOf, textAt, textsAt } from '../rows'
 import { commandLineOf } from './launch-flags';
 import { launchLimitsOf, readLaunchLimits } from './launch-limits';
 import { liveClaudes } from './live';
+import { boundWorktree } from './worktree';
 
 // The rest of settings.json stays behind: it can hold keys, and names programs that are only on the laptop.
 const CARRIED = [
@@ -40,13 +41,16 @@ export async function claudeFacts(
   earlier?: Permissions,
 ): Promise<SessionFacts> {
   const warnings: string[] = [];
-  const [user, project, local, state, mcp] = await Promise.all(
+  const enteredFrom = (await boundWorktree(transcript))?.from ?? cwd;
+  const [user, project, local, state, mcp, mainLocal] = await Promise.all(
     [
       join(home, 'settings.json'),
       join(cwd, '.claude', 'settings.json'),
       join(cwd, '.claude', 'settings.local.json'),
       join(process.env.CLAUDE_CONFIG_DIR ? home : homedir(), '.claude.json'),
       join(repo, '.mcp.json'),
+      // A worktree has no copy of this ignored file, and its rules hold there too.
+      join(enteredFrom, '.claude', 'settings.local.json'),
     ].map((path) => readSettings(path, warnings)),
   );
   const gathered = (key: string, ...files: (Row | undefined)[]): string[] => [
@@ -70,7 +74,7 @@ export async function claudeFacts(
   const live = (await liveClaudes(home)).find((session) => session.id === id);
   const launch = live ? await readLaunchLimits(await commandLineOf(live.process.pid), cwd) : launchLimitsOf(earlier);
   const rules = Object.fromEntries(
-    ['allow', 'ask', 'deny'].map((kind) => [kind, gathered(kind, user, local, { permissions: launch })]),
+    ['allow', 'ask', 'deny'].map((kind) => [kind, gathered(kind, user, local, mainLocal, { permissions: launch })]),
   );
   const servers = [state, mcp].flatMap((file) => keysAt(file, 'mcpServers'));
   return {

@@ -1,5 +1,7 @@
+import { stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { exists, listFolder } from '../../system/files';
+import { sessionIdSchema } from '../../../shared/spec';
+import { exists, listFolder, unlessMissing } from '../../system/files';
 import { SESSION_PREFIX, type SessionFormat, type SessionPlace } from '../adapter';
 import { at, lastRowsOf, listAt, textAt } from '../rows';
 import { locateUnder, type Roots, sideFilesUnder } from '../side-folders';
@@ -27,6 +29,27 @@ export async function transcriptPath({ home, cwd, id }: Omit<SessionPlace, 'repo
     if (await exists(path)) return path;
   }
   return usual;
+}
+
+interface Transcript {
+  project: string;
+  id: string;
+  path: string;
+  updatedAt: number;
+}
+
+/** The transcripts in the projects whose names begin so, newest first. */
+export async function transcripts(home: string, prefix = ''): Promise<Transcript[]> {
+  const projects = join(home, 'projects');
+  const found: Transcript[] = [];
+  for (const project of (await listFolder(projects)).filter((name) => name.startsWith(prefix))) {
+    for (const name of await listFolder(join(projects, project))) {
+      const [id, path] = [name.replace(/\.jsonl$/, ''), join(projects, project, name)];
+      const info = id !== name && sessionIdSchema.safeParse(id).success ? await unlessMissing(stat(path)) : undefined;
+      if (info) found.push({ project, id, path, updatedAt: info.mtimeMs });
+    }
+  }
+  return found.sort((a, b) => b.updatedAt - a.updatedAt);
 }
 
 async function sessionRoots(place: SessionPlace): Promise<Roots> {

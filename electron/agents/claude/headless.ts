@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import type { AgentEvent } from '../../../shared/warden-state';
-import { writeJson } from '../../system/files';
+import { lstatIfExists, writeJson } from '../../system/files';
+import { startTimeOf } from '../../system/processes';
 import type { HeadlessAgent, Launch, Reading } from '../adapter';
 import { at, listAt, numberAt, textsAt, parseRow, pick, asRow, type Row, textAt } from '../rows';
 import { modeOf } from './facts';
-import { claudeFormat, describeCall } from './format';
+import { claudeFormat, describeCall, transcripts } from './format';
 import { tryClaudeHooks } from './hook-check';
 import { launchLimitsOf, limitFlags } from './launch-limits';
 import { liveClaudes } from './live';
@@ -80,17 +81,27 @@ export const headlessClaude: HeadlessAgent = {
     const overrides = await overridesFor(launch, env);
     const overridesFile = join(layout.agentHome, 'lidhop-settings.json');
     await writeJson(overridesFile, overrides.settings);
+    const limits = launchLimitsOf(spec.permissions);
+    const isWorktree = (await lstatIfExists(join(layout.repo, '.git')))?.isFile();
     const args = [
       ...(terminal ? [] : ['-p', '--output-format', 'stream-json', '--verbose']),
       ...['--strict-mcp-config', '--settings', overridesFile],
       ...(spec.sessionId ? ['--resume', spec.sessionId] : []),
       ...(skipsApprovals ? ['--dangerously-skip-permissions'] : ['--permission-mode', mode]),
-      ...limitFlags(launchLimitsOf(spec.permissions)),
+      // A worktree's main checkout is not here to go back to.
+      ...limitFlags(isWorktree ? { ...limits, deny: [...limits.deny, 'ExitWorktree'] } : limits),
       ...optionalFlags(launch),
       ...(terminal?.prompt ? ['--', terminal.prompt] : []),
     ];
     return { args, env: { ...overrides.env, ...env }, skipsApprovals, overridden: overrides.overridden };
   },
+
+  laterSessions: async ({ home, id }) =>
+    [...new Set((await transcripts(home)).map((found) => found.id))].filter((other) => other !== id).sort(),
+
+  // The first to start is the UI. Any other was started by one of its commands.
+  openSession: async ({ home }) =>
+    (await liveClaudes(home)).sort((a, b) => startTimeOf(a.process) - startTimeOf(b.process))[0]?.id,
 
   async observe({ home }, rows) {
     const events = rows.flatMap((row): AgentEvent[] => {

@@ -45,7 +45,8 @@ export function hooklessCause(words: readonly string[], variables: readonly stri
 export function splitCommandLine(line: string): string[] {
   const words: string[] = [];
   let depth = 0;
-  for (const piece of line.split(' ')) {
+  // A list after `=` may have had spaces too.
+  for (const piece of line.replace(/(--disallowed-?tools)=/gi, '$1 ').split(' ')) {
     // A prompt may leave a bracket open, which must not hide the flags after it.
     if (/^--(?:disallowed-?tools|tools|settings|restricted)(?:=|$)/i.test(piece)) depth = 0;
     words.push(depth > 0 ? `${words.pop() ?? ''} ${piece}` : piece);

@@ -1,9 +1,7 @@
-import { stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
-import { sessionIdSchema } from '../../../shared/spec';
-import { listFolder, relativeInside, unlessMissing } from '../../system/files';
+import { relativeInside } from '../../system/files';
 import { endProcess } from '../../system/processes';
 import { outputOf } from '../../system/run';
 import { AGENT_HOME_PREFIX, type FoundSession, type LocalAgent, RECENT_SESSIONS } from '../adapter';
@@ -11,10 +9,11 @@ import { rowsOf, textAt } from '../rows';
 import { sideFilesUnder } from '../side-folders';
 import { claudeFacts, modeOf } from './facts';
 import { claudeFenceGap, setClaudeFence } from './fence';
-import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName } from './format';
+import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName, transcripts } from './format';
 import { launchLimitsOf, limitFlags } from './launch-limits';
 import { liveClaudes } from './live';
 import { setClaudeMcpServer } from './mcp';
+import { boundWorktree, worktreeRows } from './worktree';
 
 const USER_FILES = ['CLAUDE.md', 'rules', 'skills', 'agents', 'commands', 'output-styles'];
 const GRACE_MS = 10_000;
@@ -33,35 +32,19 @@ async function startedIn(transcript: string, project: string, root: string): Pro
   return hasMessages && project === projectFolderName(root) ? root : undefined;
 }
 
-/** The transcripts in the projects whose names begin so, newest first. */
-async function transcripts(
-  prefix: string,
-): Promise<{ project: string; id: string; path: string; updatedAt: number }[]> {
-  const projects = join(home(), 'projects');
-
-  const candidates: { project: string; id: string; path: string; updatedAt: number }[] = [];
-  for (const project of (await listFolder(projects)).filter((name) => name.startsWith(prefix))) {
-    for (const name of await listFolder(join(projects, project))) {
-      const [id, path] = [name.replace(/\.jsonl$/, ''), join(projects, project, name)];
-      const info = id !== name && sessionIdSchema.safeParse(id).success ? await unlessMissing(stat(path)) : undefined;
-      if (info) candidates.push({ project, id, path, updatedAt: info.mtimeMs });
-    }
-  }
-  return candidates.sort((a, b) => b.updatedAt - a.updatedAt);
-}
-
 async function recentFolders(): Promise<string[]> {
-  const latest = (await transcripts('')).slice(0, RECENT_SESSIONS);
+  const latest = (await transcripts(home())).slice(0, RECENT_SESSIONS);
   return (await Promise.all(latest.map(({ path, project }) => startedIn(path, project, '')))).filter(
     (cwd) => cwd !== undefined,
   );
 }
 
 async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
-  for (const { project, id, path, updatedAt } of await transcripts(
-    projectFolderName(root).slice(0, LONGEST_FOLDER_NAME),
-  )) {
-    const cwd = await startedIn(path, project, root);
+  // A session that entered one of these worktrees in a sandbox is still filed under the main checkout.
+  const checkout = root.replace(/[/\\]\.claude[/\\]worktrees[/\\].*/, '');
+  const prefix = projectFolderName(checkout).slice(0, LONGEST_FOLDER_NAME);
+  for (const { project, id, path, updatedAt } of await transcripts(home(), prefix)) {
+    const cwd = (await boundWorktree(path))?.path ?? (await startedIn(path, project, root));
     if (cwd && relativeInside(root, cwd) !== null) yield { agent: 'claude', id, cwd, activity: null, updatedAt };
   }
 }
@@ -120,6 +103,8 @@ export const localClaude: LocalAgent = {
     permissionMode: modeOf(permissions),
     sessionId: id,
   }),
+
+  worktreeRows,
 
   resumeCommand: ({ id }, permissions) => ['claude', '--resume', id, ...limitFlags(launchLimitsOf(permissions))],
 };

@@ -2,10 +2,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { stringify } from 'smol-toml';
 import type { AgentEvent } from '../../../shared/warden-state';
-import { relativeInside, writeJson, writePrivateFile } from '../../system/files';
+import { mapLimited } from '../../system/async';
+import { lstatIfExists, relativeInside, writeJson, writePrivateFile } from '../../system/files';
 import type { HeadlessAgent, Launch, Reading } from '../adapter';
 import { listAt, parseRow, type Row, textAt } from '../rows';
-import { activityAfter, codexFormat, describeCall } from './format';
+import { activityAfter, allRollouts, codexFormat, describeCall, isSubagent, metaOf, type Rollout } from './format';
 import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';
 import { overridesFor } from './repo-settings';
 
@@ -78,6 +79,13 @@ function readDiagnostic(line: string): Reading {
   return { events: isChatter ? [] : [{ kind: 'notice', text: line }] };
 }
 
+/** The threads from `first` on that no other thread started. Ids begin with their time, so a fork's ancestors sort earlier. */
+async function ownThreads(home: string, first: string): Promise<Rollout[]> {
+  const rollouts = (await allRollouts(home)).filter(({ id }) => id >= first);
+  const metas = await mapLimited(rollouts, metaOf);
+  return rollouts.filter((_, position) => metas[position] && !isSubagent(metas[position]));
+}
+
 export const headlessCodex: HeadlessAgent = {
   ...codexFormat,
   // Codex runs no hook that it has not been told to trust.
@@ -89,7 +97,7 @@ export const headlessCodex: HeadlessAgent = {
       ...spec.agentSettings,
       ...providerSettings(launch),
       check_for_update_on_startup: false,
-      projects: { [layout.repo]: { trust_level: 'trusted' } },
+      projects: Object.fromEntries([layout.repo, cwd].map((folder) => [folder, { trust_level: 'trusted' }])),
     };
     await writePrivateFile(join(layout.agentHome, 'config.toml'), stringify(config));
     // The terminal UI asks for a sign-in unless it finds a key here.
@@ -104,6 +112,17 @@ export const headlessCodex: HeadlessAgent = {
     const temp = relativeInside(tmpdir(), layout.agentHome) === null ? tmpdir() : '/var/tmp';
     const env = { CODEX_HOME: layout.agentHome, CODEX_API_KEY: placeholderKey, TMPDIR: temp };
     return { args, env, skipsApprovals: where.includes(BYPASS), overridden };
+  },
+
+  laterSessions: async ({ home, id }) =>
+    (await ownThreads(home, id)).map((thread) => thread.id).filter((other) => other !== id),
+
+  async openSession({ home }, since) {
+    const written = await mapLimited(await ownThreads(home, ''), async ({ id, path }) => ({
+      id,
+      at: (await lstatIfExists(path))?.mtimeMs ?? 0,
+    }));
+    return written.filter(({ at }) => at >= since).sort((a, b) => b.at - a.at)[0]?.id;
   },
 
   observe: (_place, rows) =>

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { plainLine } from '../../../shared/plain-text';
-import { plural } from '../../../shared/quantities';
+import { listSome, plural } from '../../../shared/quantities';
 import type { ReturnResult } from '../../../shared/views';
 import { bringBack } from '../../engine/return/bring-back';
 import { findRecord } from '../../engine/sandboxes/find';
@@ -19,6 +19,12 @@ function showReturn(result: ReturnResult, isDryRun: boolean): void {
   if (result.summary) print(['bold', 'The agent said: '], result.summary, '\n');
   print(['bold', `${id} changed ${plural(files.length, 'file')}`]);
   showChanges(files);
+  if (result.worktrees.length > 0) print(`It worked in the worktree ${listSome(result.worktrees.map(plainLine))}.`);
+  if (result.ignoredInSandbox.length > 0)
+    print([
+      'dim',
+      `Ignored by git, and so not brought: ${listSome(result.ignoredInSandbox.map(plainLine))}. \`lidhop cp ${id}:PATH .\` copies one.`,
+    ]);
   if (conflicts.length > 0) print(['red', `Conflicts, to resolve by hand: ${conflicts.map(plainLine).join(', ')}`]);
   if (result.refs.length > 0) print(`The agent’s own commits are kept under ${result.refs.join(', ')}`);
   if (isDryRun)
@@ -35,6 +41,11 @@ function showReturn(result: ReturnResult, isDryRun: boolean): void {
     print('To merge it:  ', ['cyan', result.mergeCommand ?? '']);
   } else if (branch) print(`The sandbox’s side is on the branch ${branch}. \`lidhop undo\` reverses this return.`);
   else if (files.length > 0) print('Applied. `lidhop undo` reverses it.');
+  if (result.leftInSandbox.length > 0)
+    print(['yellow', `Some of the work is still in ${id}, as said above. \`lidhop rm\` refuses until it is home.`]);
+  else if (result.applied && !result.home)
+    print(['yellow', `${id} may have more. \`lidhop back ${id}\` brings the rest once its host answers.`]);
+  for (const command of result.otherResumeCommands) print('Another conversation from there:  ', ['cyan', command]);
   if (result.localResumeCommand)
     print('The conversation went on here too, and both are kept. This computer’s:  ', [
       'cyan',
@@ -56,16 +67,17 @@ export async function back(context: Context, id: string | undefined, flags: Retu
     strategy: flags.merge ? 'merge' : flags.theirs ? 'theirs' : 'plain',
     progress,
     async confirm(warnings) {
-      showWarnings(warnings);
+      showWarnings(warnings.map(({ text }) => text));
       await requireYes('Bring it back anyway?', flags.yes, false);
     },
   });
   showWarnings(result.warnings);
-  context.output(flags.dryRun ? { ...result, applied: false, wouldApply: result.applied } : result, () =>
+  context.output(flags.dryRun ? { ...result, applied: false, home: false, wouldApply: result.applied } : result, () =>
     showReturn(result, flags.dryRun ?? false),
   );
   if (flags.dryRun) return;
-  if (!result.applied || result.conflicts.length > 0) process.exitCode = NOT_FULLY_APPLIED;
+  if (!result.applied || result.conflicts.length > 0 || result.leftInSandbox.length > 0)
+    process.exitCode = NOT_FULLY_APPLIED;
   else if (flags.resume && result.resumeCommand) {
     const { repo } = await findRecord(engine, { id: result.id, cwd });
     await context.letGo();

@@ -36,14 +36,15 @@ export class AutoReturn {
       cwd: '/',
       strategy: 'plain',
       progress: ignore,
-      confirm: (warnings) => Promise.reject(new LidhopError('needs_confirmation', warnings.join(' '))),
+      confirm: (warnings) =>
+        Promise.reject(new LidhopError('needs_confirmation', warnings.map(({ text }) => text).join(' '))),
     };
     this.begun.add(id);
     const preview = await bringBack(this.engine, { ...request, dryRun: true });
-    const isPlain = preview.applied && preview.warnings.length === 0;
+    const isPlain = preview.home && preview.warnings.length === 0;
     const result = isPlain ? await bringBack(this.engine, request) : preview;
     this.forget(id);
-    if (!isPlain || !result.applied) return leftForUser(result);
+    if (!isPlain || !result.home) return leftForUser(result);
     // The conversation has a new id if the local agent wrote more before it was ended.
     const next = result.resumeCommand ? ` To go on: ${result.resumeCommand}` : '';
     const body = `${id} changed ${plural(result.files.length, 'file')}. ${clip(result.summary ?? '', 300)}${next}`;

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { hasCode } from '../../../shared/errors';
 import { STAYS_BEHIND_REASONS } from '../../../shared/file-kinds';
 import { branchName, type Cut } from '../../../shared/manifest';
 import type { Protection } from '../../../shared/protection';
@@ -6,6 +7,7 @@ import { LOCKFILES } from '../../../shared/setup-command';
 import type { Checkpoint } from '../../git/checkpoint';
 import { withCut } from '../../git/history-cut';
 import { packCheckpoint } from '../../git/pack';
+import { finishesWithin } from '../../system/async';
 import { isCut, sendHistoryOf } from '../handoff/history';
 import { sendPack } from '../handoff/standby';
 import type { HostCaller } from '../links';
@@ -20,6 +22,10 @@ export interface FeedTarget {
   /** Where the history is to be cut off until the rest of it has arrived. */
   cut: Cut;
 }
+
+const MOST_ATTEMPTS = 3;
+/** The system holds sleep back for only a few seconds. */
+const LAST_SCAN_MS = 500;
 
 /** Keeps a standby's files and conversation level with the laptop's. It does nothing while nothing changes. */
 export class Feed {
@@ -66,7 +72,25 @@ export class Feed {
     this.closing.abort();
   }
 
+  /** The watcher is only a hint, so the disk is looked at before the standby is armed, and again and again after that. */
+  async setWorking(isWorking: boolean, isArming: boolean): Promise<void> {
+    this.watch.setScanning(isWorking);
+    if (isArming && this.sent) await this.watch.scan();
+  }
+
+  /** A checkpoint borrows the repo's objects, which the user's `git gc` may take at any moment. It is then taken anew. */
   async send(): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.sendLatest();
+      } catch (error) {
+        if (attempt === MOST_ATTEMPTS || !hasCode(error, 'git_failed', 'bad_checkpoint')) throw error;
+        this.watch.forgetChanges();
+      }
+    }
+  }
+
+  private async sendLatest(): Promise<void> {
     const { call, id, holds } = this.target;
     const takenAt = Date.now();
     reached('guard', 'checkpoint begun');
@@ -100,7 +124,9 @@ export class Feed {
   /** What goes with "go". If it can't be made, the standby starts from what it has. */
   async *lastDelta(): AsyncGenerator<Buffer> {
     const { sent, cut } = this;
-    if (!sent || !this.isBehind) return;
+    if (!sent) return;
+    await finishesWithin(this.watch.scan(), LAST_SCAN_MS);
+    if (!this.isBehind) return;
     try {
       const { checkpoint, store } = await this.watch.capture(true);
       if (checkpoint.id === sent.id) return;

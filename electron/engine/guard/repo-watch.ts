@@ -1,21 +1,32 @@
 import { LidhopError } from '../../../shared/errors';
+import { SECOND } from '../../../shared/quantities';
 import { SESSION_PREFIX } from '../../agents/adapter';
 import type { Capture } from '../../git/capture';
 import { git } from '../../git/command';
+import type { Config } from '../../git/config';
+import { readRepos } from '../../git/read-repos';
 import { Recapturer } from '../../git/recapture';
 import type { SideFile } from '../../git/side-files';
-import { tidyStore } from '../../git/store';
+import { TidySchedule, tidyStore } from '../../git/store-size';
 import { ignore, Serial } from '../../system/async';
 import { relativeInside } from '../../system/files';
 import { PathWatch, watchTrees } from '../../system/folder-watch';
 import { captureCargo, captureOptionsOf, type Cargo, sideFilesOf } from '../handoff/cargo';
+import { DiskScan } from './disk-scan';
 import { SecretFilter } from './secret-filter';
 
-/** This often the store is tidied and the whole repo is read, in case the watch has missed something. */
-const CAPTURES_PER_ROUND = 50;
+const CAPTURES_PER_TIDY = 50;
+/** Another process may have begun a capture just after the pins were read. */
+const FRESH_OBJECTS_MS = SECOND;
+/** A large repo is scanned less often, so that scanning takes a small share of the time. */
+const SCAN_REST = { leastMs: 3 * SECOND, mostMs: 15 * SECOND, timesDuration: 30 };
 const MOST_ATTEMPTS = 4;
 /** Files of git's own that a checkpoint doesn't hold. Any real change also touches one that it does. */
 const GIT_NOISE = /(?:^|\/)\.git\/(?:(?:.*\/)?(?:[^/]*\.lock|FETCH_HEAD|COMMIT_EDITMSG)$|logs\/)/;
+
+/** On macOS an event names a file with its accents decomposed, as the disk has it, and git with them composed. */
+export const asGitSpellsIt = (path: string, config: Config | undefined): string =>
+  config?.get('core.precomposeunicode') === 'true' ? path.normalize('NFC') : path;
 
 /** Knows what has changed in a repo and its session, and takes checkpoints of just that. */
 export class RepoWatch {
@@ -25,7 +36,11 @@ export class RepoWatch {
   private changedPaths?: Set<string>;
   private recapturer?: Recapturer;
   private sideFiles: SideFile[] = [];
-  private captures = 0;
+  private readonly tidying = new TidySchedule(CAPTURES_PER_TIDY);
+  private readonly disk: DiskScan;
+  private readonly scanning = new Serial();
+  private scanTimer?: NodeJS.Timeout;
+  private scansRepeatedly = false;
   private readonly capturing = new Serial();
   private readonly secrets: SecretFilter;
   private readonly cargo: Cargo;
@@ -38,6 +53,7 @@ export class RepoWatch {
     private readonly onChange: () => void,
   ) {
     const { selection, repo } = cargo;
+    this.disk = new DiskScan(repo.root);
     this.secrets = new SecretFilter(repo.root, [...seenSecrets, ...selection.alsoTake]);
     const leave: typeof selection.leave = (file) => selection.leave(file) ?? this.secrets.reasonFor(file.path);
     this.cargo = { ...cargo, selection: { ...selection, leave } };
@@ -56,7 +72,8 @@ export class RepoWatch {
     watch.stopWatching = await watchTrees(folders, ['.git/objects', ...skipped], (paths) => {
       const news = paths
         ?.map((path) => relativeInside(root, path) ?? `.git/${relativeInside(gitFolder, path) ?? ''}`)
-        .filter((path) => !GIT_NOISE.test(path));
+        .filter((path) => !GIT_NOISE.test(path))
+        .map((path) => asGitSpellsIt(path, watch.latest?.repos[0]?.config));
       if (news?.length !== 0) watch.note(news);
     });
     return watch;
@@ -69,7 +86,50 @@ export class RepoWatch {
     this.onChange();
   }
 
+  /** Looks at the disk for what the watcher has missed. */
+  scan(): Promise<void> {
+    return this.scanning
+      .run(async () => {
+        const { repos } = this.latest ?? { repos: await readRepos(this.cargo.repo.root) };
+        const sessionPaths = (await sideFilesOf(this.cargo)).map(({ path }) => path);
+        const { paths, needsWholeCapture, hasSessionChanged } = await this.disk.scan(
+          repos,
+          this.cargo.selection.alsoTake,
+          sessionPaths,
+        );
+        if (needsWholeCapture) this.note(undefined);
+        else if (paths.length > 0 || hasSessionChanged) this.note(paths);
+      })
+      .catch(() => this.forgetChanges());
+  }
+
+  /** While an agent works, the disk is scanned every few seconds. Otherwise nothing depends on the standby's files. */
+  setScanning(isOn: boolean): void {
+    if (isOn === this.scansRepeatedly) return;
+    this.scansRepeatedly = isOn;
+    clearTimeout(this.scanTimer);
+    if (isOn) this.scanAfter(SCAN_REST.leastMs);
+  }
+
+  private scanAfter(restMs: number): void {
+    const timer = setTimeout(() => {
+      const began = performance.now();
+      void this.scan().then(() => {
+        const next = (performance.now() - began) * SCAN_REST.timesDuration;
+        if (this.scansRepeatedly && this.scanTimer === timer)
+          this.scanAfter(Math.min(Math.max(next, SCAN_REST.leastMs), SCAN_REST.mostMs));
+      });
+    }, restMs);
+    this.scanTimer = timer;
+  }
+
+  /** The next capture reads the whole repo, and reports whatever is wrong with it. */
+  forgetChanges(): void {
+    this.note(undefined);
+  }
+
   close(): void {
+    this.setScanning(false);
     this.stopWatching?.();
     this.sessionWatch.keep([]);
   }
@@ -78,6 +138,8 @@ export class RepoWatch {
   capture(isHurried = false): Promise<Capture> {
     return this.capturing.run(async () => {
       if (this.latest && !this.isStale) return this.latest;
+      // What a scan compares with must be older than the first capture.
+      if (!this.latest) await this.scan();
       const { changedPaths, recapturer } = this;
       [this.isStale, this.changedPaths, this.recapturer] = [false, new Set(), undefined];
       try {
@@ -89,6 +151,7 @@ export class RepoWatch {
           this.recapturer = recapturer;
           return (this.latest = quick);
         }
+        if (this.latest) await this.disk.acceptGitState(this.latest.repos);
         const whole = await this.captureWhole();
         if (!isHurried) this.recapturer = await Recapturer.after(whole);
         return (this.latest = whole);
@@ -120,12 +183,11 @@ export class RepoWatch {
     );
   }
 
-  /** Now and then drops the checkpoints before `kept`. Not the very latest objects: a command may be about to use those. */
+  /** Now and then drops the checkpoints before `kept`. */
   async tidy(kept: string): Promise<void> {
-    if (++this.captures % CAPTURES_PER_ROUND !== 0) return;
+    if (!this.latest || !this.tidying.isDueAfter(this.latest)) return;
     await this.capturing.run(async () => {
-      this.recapturer = undefined;
-      if (this.latest) await tidyStore(this.latest.store, [kept, this.latest.checkpoint.id], '20.seconds.ago');
+      if (this.latest) await tidyStore(this.latest.store, [kept, this.latest.checkpoint.id], FRESH_OBJECTS_MS);
     });
   }
 }

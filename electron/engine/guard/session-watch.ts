@@ -55,13 +55,12 @@ export class SessionWatch {
       const session = { ...live, cwd, ...place };
       sessions.push(session);
       const transcript =
-        this.transcripts.get(live.id) ?? (await findTranscript(LOCAL_AGENTS[live.agent], placeOf(session)));
+        this.transcripts.get(key) ?? (await findTranscript(LOCAL_AGENTS[live.agent], placeOf(session)));
       if (transcript) watched.push(transcript);
-      if (transcript) this.transcripts.set(live.id, transcript);
+      if (transcript) this.transcripts.set(key, transcript);
     }
     this.places = places;
-    for (const id of this.transcripts.keys())
-      if (!sessions.some((session) => session.id === id)) this.transcripts.delete(id);
+    for (const key of this.transcripts.keys()) if (!places.has(key)) this.transcripts.delete(key);
     this.watch.keep(watched);
     return sessions;
   }

@@ -204,10 +204,11 @@ export class Standby {
   /** Returns false for one that stopped while its agent was idle, which is left so. */
   async bringUpToDate(isWorking: boolean, progress: Progress): Promise<boolean> {
     const { lease, plan } = this.parts;
+    const isArming = isWorking && !lease.isArmed;
+    await this.feed.setWorking(isWorking, isArming);
     if (!isWorking && !this.isUp && this.describedAt > 0) return (this.isReady = false);
     await this.readNewKey();
     const script = (await setupFor(plan.cargo.repo.root))?.script ?? null;
-    const isArming = isWorking && !lease.isArmed;
     const isOld = this.feed.isBehind && Date.now() - this.describedAt > DESCRIBE_EVERY_MS;
     if (isArming || isOld || !this.isUp || this.describedAt === 0 || script !== lease.state?.spec.setup)
       await this.describe(script);

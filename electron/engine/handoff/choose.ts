@@ -9,8 +9,8 @@ import { lidhopRefNames } from '../../git/kept-refs';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { newSandboxId } from '../sandbox-names';
+import { readHistory } from '../store/history';
 import { allRecords, forgetPulled, forgetRecord, isAway, type SandboxRecord, saveRecord } from '../store/records';
-import { readUndoPoint } from '../store/undo-point';
 import { cutFor, isCut } from './history';
 import type { HandoffPlan } from './plan';
 import { alreadyHandedOff, recordsOf, settle } from './settle';
@@ -29,10 +29,11 @@ async function chooseSandbox(
     lidhopRefNames({ cwd: cargo.repo.root }),
   ]);
   const branches = refs.flatMap((name) => /^refs\/heads\/lidhop\/(.*)/.exec(name)?.[1] ?? []);
-  for (const { id, phase, base } of await recordsOf(engine, cargo.repo.root)) {
+  for (const { id, phase, base, result } of await recordsOf(engine, cargo.repo.root)) {
     const state = sandboxes.find(({ spec }) => spec.id === id);
-    if (!state || state.spec.isolation !== host.isolation || branches.includes(id)) continue;
-    if (phase === 'standby' ? state.state !== 'stopped' : phase !== 'home' || !isSpent(state)) continue;
+    if (!state || state.spec.isolation !== host.isolation) continue;
+    if (phase === 'standby' ? state.state !== 'stopped' : phase !== 'home' || !isSpent(state, result?.checkpoint))
+      continue;
     if (state.isOutdated) continue;
     if (host.kind === 'cloud' && !(await canReuse(engine, host, id, next))) {
       // It holds no work, and an account may store only so many.
@@ -58,16 +59,13 @@ async function chooseSandbox(
 async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
   for (const record of (await recordsOf(engine, root)).filter((found) => isAway(found) || found.phase === 'standby'))
     if (await settle(engine, record)) throw alreadyHandedOff(record);
-  const point = await readUndoPoint(engine.home, root);
-  if (point?.isPartlyUndone && !point.isFinished)
-    throw new LidhopError('busy', 'The last undo was cut short.', 'Finish it with `lidhop undo`.');
-  if (point && !point.isFinished) {
-    throw new LidhopError(
-      'busy',
-      'The last return was cut short.',
-      `Finish it with \`lidhop back ${point.sandbox}\`, or reverse it with \`lidhop undo\`.`,
-    );
-  }
+  const last = (await readHistory(engine.home, root)).at(-1);
+  if (!last || last.isFinished) return;
+  const hint =
+    last.kind === 'undo'
+      ? 'Finish it with `lidhop undo`.'
+      : `Finish it with \`lidhop back ${last.sandbox ?? ''}\`, or reverse it with \`lidhop undo\`.`;
+  throw new LidhopError('busy', `The last ${last.kind} was cut short.`, hint);
 }
 
 /** Chooses the plan's sandbox, and records it before its host hears of it. The caller holds the repo's lock. */

@@ -11,6 +11,7 @@ import type { Engine } from '../engine';
 import { viewFor } from '../sandboxes/view';
 import { resumeCommand } from '../sessions';
 import { reached } from '../steps';
+import { repairingStore } from '../store-upkeep';
 import { markMoved } from '../store/fence';
 import { saveGrant } from '../store/grants';
 import { readRecord, readSeen, type SandboxRecord, saveRecord, saveSeen, withRepoLock } from '../store/records';
@@ -84,7 +85,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: HandoffWatch
       reached('handoff', 'recorded');
       watcher.progress(`${holds ? 'Reusing' : 'Creating'} the sandbox ${id} on ${host.name}`);
       // Copying the history takes a while, and only "go" has to wait for it.
-      owning = ownCheckpoint(capture.store, capture.checkpoint);
+      owning = repairingStore(engine.home, cargo.repo, () => ownCheckpoint(capture.store, capture.checkpoint));
       owning.catch(ignore);
       if (!holds) await call('create', { spec });
       reached('handoff', 'created');

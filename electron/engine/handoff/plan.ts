@@ -10,6 +10,7 @@ import { findTranscript, type SessionFacts } from '../../agents/adapter';
 import { LOCAL_AGENTS } from '../../agents/local';
 import type { Capture } from '../../git/capture';
 import { findRepo } from '../../git/queries';
+import { whilePinned } from '../../git/store-size';
 import { ignore } from '../../system/async';
 import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
@@ -17,6 +18,7 @@ import { likelyModel } from '../key-proof';
 import { requireKey } from '../keys';
 import { refreshHost } from '../sandboxes/list';
 import { type ChooseSession, findSession, liveSessionsIn, placeOf } from '../sessions';
+import { repairingStore } from '../store-upkeep';
 import { thisComputer } from '../store/computer';
 import { allRecords, readSeen, storeOf } from '../store/records';
 import { readSettings } from '../store/settings';
@@ -71,13 +73,16 @@ function describeApprovals({ restriction }: SessionFacts, host: Host | undefined
 
 /** The repo, the session and the files: all that needs no host. */
 async function gather(engine: Engine, request: HandoffRequest) {
-  const [info, settings] = [await findRepo(request.cwd), await readSettings(engine.home)];
+  const [here, settings] = [await findRepo(request.cwd), await readSettings(engine.home)];
+  const finding = request.isNew ? undefined : findSession(here.root, request, request.chooseSession);
+  // That the repo is away, or that its terms are wrong, is told before a missing session is.
+  const info = { ...here, root: (await finding?.catch(ignore))?.repo ?? here.root };
   const { root } = info;
   const { terms, setup, warnings } = await resolveTerms(root, request.defaults ?? settings.terms, request);
   warnings.unshift(...passedOverWarnings(request));
   const variables = variablesNamed(terms.env);
   if (!request.isStanding) await requireNoHandoff(engine, root);
-  const session = request.isNew ? undefined : await findSession(root, request, request.chooseSession);
+  const session = await finding;
   const agent = session?.agent ?? request.agent ?? 'claude';
   const place = placeOf(session ?? { agent, repo: root, cwd: await realpath(request.cwd), id: '' });
   const endsAgent = session?.activity && !request.isStanding;
@@ -94,7 +99,9 @@ async function gather(engine: Engine, request: HandoffRequest) {
 
 /** A session that came home and was not opened since has no process to read its command line from. */
 async function lastPermissions({ home }: Engine, sessionId: string): Promise<Permissions | undefined> {
-  const last = (await allRecords(home)).find(({ result }) => result?.sessionId === sessionId);
+  const last = (await allRecords(home)).find(({ result }) =>
+    [result?.sessionId, result?.currentSessionId].includes(sessionId),
+  );
   return last && (await readSeen(home, last.id))?.state.spec.permissions;
 }
 
@@ -110,7 +117,14 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
   const sideFiles = await sideFilesOf(cargo);
   const transcript = session && (await findTranscript(LOCAL_AGENTS[agent], place));
   const [capture, facts] = await Promise.all([
-    captureCargo(cargo, sideFiles),
+    // The guard may tidy the store while the user reads the preview.
+    repairingStore(engine.home, repo, () =>
+      whilePinned(
+        store,
+        () => captureCargo(cargo, sideFiles),
+        ({ checkpoint }) => checkpoint.id,
+      ),
+    ),
     LOCAL_AGENTS[agent].facts(place, transcript, await lastPermissions(engine, place.id)),
   ]);
   const { suspects, historyBytes, ...inventory } = await takeInventory(cargo, capture, sideFiles);
@@ -227,6 +241,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     automatic: false,
     firstPrompt: null,
     missing: [
+      ...(capture.checkpoint.manifest.repos[0].worktreeOf === null ? ['this worktree’s main checkout'] : []),
       ...facts.mcpServers.map((name) => `the MCP server ${name}`),
       ...facts.extraFolders.map((folder) => `the folder ${folder}`),
       ...preview.staysBehind.slice(0, 100).map(({ path }) => path),

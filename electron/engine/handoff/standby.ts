@@ -1,6 +1,6 @@
 import type { Meter } from '../../../shared/cost';
 import { hasCode } from '../../../shared/errors';
-import type { Cut } from '../../../shared/manifest';
+import { type Cut, historyTips } from '../../../shared/manifest';
 import type { KeyProof } from '../../../shared/protocol';
 import type { ModelKey, Spec } from '../../../shared/spec';
 import type { WardenState } from '../../../shared/warden-state';
@@ -44,14 +44,21 @@ export async function sendPack<T>(
   watcher: Pick<Watcher, 'detail'>,
   send: (input: Bytes) => Promise<T>,
 ): Promise<T> {
-  const packSince = (held: Checkpoint[]): Bytes =>
-    countBytes(packCheckpoint(store, checkpoint, held), (sent) => watcher.detail?.(formatBytes(sent)));
-  try {
-    return await send(packSince(since));
-  } catch (error) {
-    if (since.length === 0 || !hasCode(error, 'bad_checkpoint')) throw error;
-    return send(packSince([]));
-  }
+  const sendSince = (held: Checkpoint[], commits: string[] = []): Promise<T> =>
+    send(countBytes(packCheckpoint(store, checkpoint, held, commits), (sent) => watcher.detail?.(formatBytes(sent))));
+  const orElse =
+    (code: string, next: () => Promise<T>) =>
+    (error: unknown): Promise<T> => {
+      if (since.length === 0 || !hasCode(error, code)) throw error;
+      return next();
+    };
+  // After a rebase and `git gc`, this end can no longer read what it sent before. Commits that it still has save the most.
+  const commits = historyTips(
+    since.flatMap(({ manifest }) => manifest.repos.filter(({ shallow }) => shallow.length === 0)),
+  );
+  return sendSince(since)
+    .catch(orElse('git_failed', () => sendSince([], commits)))
+    .catch(orElse('bad_checkpoint', () => sendSince([])));
 }
 
 /** `onStart` is called only if no earlier rehearsal still holds. */

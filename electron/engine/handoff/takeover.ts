@@ -1,9 +1,9 @@
 import type { Cut } from '../../../shared/manifest';
 import type { WardenState } from '../../../shared/warden-state';
 import { LOCAL_AGENTS } from '../../agents/local';
-import { readRepos } from '../../git/capture';
 import { readCheckpoint } from '../../git/checkpoint';
 import { ownCheckpoint } from '../../git/pack';
+import { readRepos } from '../../git/read-repos';
 import { borrowing } from '../../git/store';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';

@@ -1,73 +1,56 @@
 import { listSome } from '../../../shared/quantities';
 import { messageOf } from '../../../shared/errors';
 import type { Change } from '../../../shared/tree';
-import { applyChanges } from '../../git/apply';
 import type { Capture } from '../../git/capture';
 import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '../../git/kept-refs';
 import { mergeText } from '../../git/merge-text';
-import { createNestedRepo, moveHead, repoIn } from '../../git/move-head';
+import { repoIn } from '../../git/move-head';
+import { packBlobs } from '../../git/pack';
 import type { RepoReading } from '../../git/read-repo';
-import { entriesOnDisk } from '../../git/work-files';
-import { reached } from '../steps';
+import { whilePinned } from '../../git/store-size';
+import { entryId, type HistoryEntry, type RepoStep } from '../store/history-format';
 import type { RepoPlace } from '../store/records';
-import { saveUndoPoint, type UndoPoint } from '../store/undo-point';
 import type { Assessment } from './assess';
 import { type Sides } from './sides';
 
 /** Turns a plan into the exact list of writes, with merged files as they will be. */
-export async function undoPointFor(
-  id: string,
-  repo: RepoPlace,
+export async function entryFor(
+  { id, handoffAt }: { id: string; handoffAt: number },
+  { store, format }: RepoPlace,
   { remote }: Sides,
-  assessment: Assessment,
-): Promise<UndoPoint> {
-  const { plan, local, movedRepos, newRepos } = assessment;
-  const [changes, conflicts]: [Change[], string[]] = [[...plan.writes], [...plan.conflicts]];
-  for (const merge of plan.merges) {
-    const merged = await mergeText(local.store, merge);
-    if (merged) changes.push({ path: merge.path, from: merge.local, to: merged.entry });
-    if (!merged?.clean) conflicts.push(merge.path);
-  }
-  const { store, format } = repo;
+  { plan, local, movedRepos, newRepos }: Assessment,
+): Promise<HistoryEntry> {
+  const [merges, conflicts]: [Change[], Set<string>] = [[], new Set(plan.conflicts)];
+  await whilePinned(local.store, async () => {
+    for (const merge of plan.merges) {
+      const merged = await mergeText(local.store, merge);
+      if (merged) merges.push({ path: merge.path, from: merge.local, to: merged.entry });
+      if (!merged?.clean) conflicts.add(merge.path);
+    }
+    // No checkpoint holds them, and a return that is cut short still has to find them.
+    await packBlobs(
+      local.store,
+      merges.flatMap(({ to }) => to?.oid ?? []),
+    );
+  });
+  const steps = (paths: string[], action: RepoStep['action']): RepoStep[] =>
+    paths.map((path) => ({ path, action, to: remote.id }));
+  const at = Date.now();
   return {
+    id: entryId(at, id, local.checkpoint.id),
+    kind: 'return',
+    at,
     sandbox: id,
-    at: Date.now(),
     store,
     format,
     isFinished: false,
     before: local.checkpoint.id,
-    after: remote.id,
-    changes,
-    conflicts,
-    movedRepos,
-    newRepos,
+    changes: [...plan.writes, ...merges],
+    repos: [...steps(newRepos, 'create'), ...steps(movedRepos, 'move')],
+    conflicts: [...conflicts],
+    source: remote.id,
+    handoffAt,
   };
-}
-
-/** Carries out a saved undo point, and reads the result back. Returns every path that doesn't hold the sandbox's work. */
-export async function applyPoint(
-  home: string,
-  sides: Sides,
-  point: UndoPoint,
-  { local, stayedBehind }: Assessment,
-): Promise<string[]> {
-  const { root, remote } = sides;
-  const { store } = local;
-  const skipped = await applyChanges(store, root, point.changes);
-  reached('return', 'files written');
-  for (const path of point.newRepos) await createNestedRepo(store, root, remote, path);
-  for (const path of point.movedRepos) await moveHead(store, root, path, remote, (file) => stayedBehind.has(file));
-
-  const done = point.changes.filter(({ path }) => !skipped.includes(path));
-  const work = await entriesOnDisk(
-    store,
-    root,
-    done.map(({ path }) => path),
-  );
-  const wrong = done.filter(({ path, to }) => work.get(path)?.oid !== to?.oid).map(({ path }) => path);
-  const conflicts = [...new Set([...point.conflicts, ...skipped, ...wrong])].sort();
-  await saveUndoPoint(home, root, { ...point, isFinished: true, changes: done, conflicts });
-  return conflicts;
 }
 
 export interface Kept {

@@ -1,9 +1,11 @@
+import { createHash } from 'node:crypto';
 import { hasCode, LidhopError } from '../../../shared/errors';
 import { runCodeOnLaptop } from '../../../shared/file-kinds';
 import { listSome, plural } from '../../../shared/quantities';
-import { foldName, isWithin } from '../../../shared/repo-path';
+import { foldName } from '../../../shared/repo-path';
 import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '../../../shared/return-plan';
-import { MODE, type Tree } from '../../../shared/tree';
+import { type Change, MODE, type Tree } from '../../../shared/tree';
+import type { ReturnedWorktree } from '../../agents/adapter';
 import { type Capture, checkBytes } from '../../git/capture';
 import { readTree } from '../../git/checkpoint';
 import { repoIn } from '../../git/move-head';
@@ -11,19 +13,24 @@ import type { SideFile } from '../../git/side-files';
 import { objectSizes } from '../../git/store';
 import { uncommittedChanges } from '../../git/survey';
 import { fileInspector } from '../../git/work-files';
-import { mapLimited } from '../../system/async';
+import { ignore, mapLimited } from '../../system/async';
 import { planMoves } from './commits';
-import { captureLocal, gitStateChanged, type Sides } from './sides';
+import { findNewRepos, returnedWorktrees, withoutCheckouts } from './new-repos';
+import { unfinishedOperations } from './operations';
+import { captureLocal, gitStateChanged, type Sides, type Warning } from './sides';
 
 export interface Assessment {
   local: Capture;
   plan: ReturnPlan;
+  /** What the agent changed, as the user is shown it. */
+  changes: Change[];
   stayedBehind: Set<string>;
   /** The repos whose HEAD and index follow the sandbox's, and those that the agent created. */
   movedRepos: string[];
   newRepos: string[];
+  worktrees: ReturnedWorktree[];
   notices: string[];
-  warnings: string[];
+  warnings: Warning[];
 }
 
 /** A second computer starts from the commit, so that the first one's uncommitted work arrives as work too. */
@@ -51,16 +58,34 @@ async function checkSize({ store, settings, remote }: Sides, { work }: ReturnPla
   checkBytes(total(pieces), settings.limits, 'The sandbox’s session');
 }
 
-function warningsFor(base: Tree, remote: Tree, { repos }: Capture, plan: ReturnPlan): string[] {
-  const written = [...plan.writes.filter(({ to }) => to), ...plan.merges].map(({ path }) => path);
+function warningsFor(base: Tree, remote: Tree, { repos }: Capture, plan: ReturnPlan, changes: Change[]): Warning[] {
+  const changed = new Set(changes.map(({ path }) => path));
+  const written = [...plan.writes.filter(({ to }) => to), ...plan.merges]
+    .map(({ path }) => path)
+    .filter((path) => changed.has(path));
   const runnable = runCodeOnLaptop(written, (path) => remote.has(path), repos[0]?.config.get('core.hookspath'));
   const deleted = plan.work.filter(({ to }) => !to).length;
   return [
-    runnable.length > 0 && `The sandbox changed files that can run code on this computer: ${listSome(runnable, 20)}.`,
+    runnable.length > 0 && {
+      key: `runs code ${createHash('sha256').update(runnable.join('\0')).digest('hex')}`,
+      text: `The sandbox changed files that can run code on this computer: ${listSome(runnable, 20)}.`,
+    },
     plan.apply &&
-      deletesMostFiles(base, plan.work) &&
-      `The sandbox deleted ${deleted} of the repo’s ${plural(base.size, 'file')}.`,
+      deletesMostFiles(base, changes) && {
+        key: `deleted ${deleted}`,
+        text: `The sandbox deleted ${deleted} of the repo’s ${plural(base.size, 'file')}.`,
+      },
   ].filter((warning) => warning !== false);
+}
+
+function worktreeNotices(
+  { remote }: Sides,
+  worktrees: readonly ReturnedWorktree[],
+  created: readonly string[],
+): string[] {
+  return worktrees
+    .filter(({ path, branch }) => created.includes(path) && branch === null && repoIn(remote, path)?.branch)
+    .map(({ path }) => `The worktree ${path} is on no branch here, because the name of its branch is in use.`);
 }
 
 /** Works out what a return would do. It changes nothing. */
@@ -70,24 +95,28 @@ export async function assess(
   strategy: Strategy,
   commits: boolean,
 ): Promise<Assessment> {
-  const { root, base, remote, isForeign } = sides;
+  const { root, base, remote, isForeign, earlier, applied } = sides;
   // On a second computer nothing was ever handed off, so whatever it has at a private path stayed behind.
   const known = isForeign ? { ...base, work: new Map() } : base;
-  const local = await captureLocal({ ...sides, base: known }, sessionFiles).catch((error: unknown) => {
+  const local = await captureLocal({ ...sides, base: known }, sessionFiles, earlier).catch((error: unknown) => {
     throw hasCode(error, 'too_large')
       ? new LidhopError('too_large', `The repo here can’t be saved for undo. ${(error as Error).message}`)
       : error;
   });
   const { work: localWork, manifest } = local.checkpoint;
-  const baseWork = isForeign ? await foreignBase(sides, local) : base.work;
+  const handedOff = isForeign ? await foreignBase(sides, local) : base.work;
+  // A second return of one handoff brings only what the first did not.
+  const baseWork = applied?.work ?? handedOff;
+  const found = await findNewRepos(sides, local);
 
   // An ignored local file where the sandbox made one of its own never travelled either.
   const taken = new Set(Array.from(localWork.keys(), foldName));
-  const arriving = [...remote.work.keys()].filter((path) => !baseWork.has(path) && !taken.has(foldName(path)));
-  const occupants = await mapLimited(arriving, fileInspector(root));
+  const arriving = [...remote.work.keys()].filter((path) => !handedOff.has(path) && !taken.has(foldName(path)));
+  const inspect = fileInspector(root);
+  const occupants = await mapLimited(arriving, (path) => inspect(path).catch(ignore));
   const occupied = arriving.filter((_, position) => occupants[position]?.isDirectory() === false);
   const stayedBehind = new Set(
-    [...base.manifest.leftBehind, ...manifest.leftBehind].map(({ path }) => path).concat(occupied),
+    [...base.manifest.leftBehind, ...manifest.leftBehind].map(({ path }) => path).concat(occupied, found.taken),
   );
 
   const hasMoved = isForeign
@@ -103,20 +132,19 @@ export async function assess(
   });
   await checkSize(sides, plan);
 
-  const isUntouchedFolder = (folder: string): boolean =>
-    ![...localWork.keys(), ...stayedBehind].some((path) => isWithin(folder, path));
-  const created = remote.manifest.repos
-    .map(({ path }) => path)
-    .filter((path) => !repoIn(local.checkpoint, path) && (isForeign || !repoIn(base, path)));
-  const gitFolders = await mapLimited(created, (path) => fileInspector(root)(`${path}/.git`));
-  const newRepos = plan.apply
-    ? created.filter((path, position) => !gitFolders[position] && isUntouchedFolder(path))
-    : [];
-  const moves = commits && plan.apply ? await planMoves(sides, local) : { movedRepos: [], notices: [] as string[] };
-  const stuck = remote.manifest.leftBehind.map(({ path }) => path).filter((path) => !stayedBehind.has(path));
-  if (stuck.length > 0)
-    moves.notices.push(
-      `These are not regular files, or have names that git can’t store, and stay in the sandbox: ${listSome(stuck)}.`,
-    );
-  return { local, plan, stayedBehind, newRepos, ...moves, warnings: warningsFor(baseWork, remote.work, local, plan) };
+  const newRepos = plan.apply ? found.free : [];
+  const changes = await withoutCheckouts(sides, plan.work, found.free);
+  const worktrees = await returnedWorktrees(sides, local, found);
+  const { movedRepos, notices } =
+    commits && plan.apply ? await planMoves(sides, local) : { movedRepos: [], notices: [] as string[] };
+  const operations = unfinishedOperations(sides);
+  if (plan.apply) plan.conflicts.push(...operations.unmerged);
+  const special = remote.manifest.leftBehind.filter(
+    ({ path, reason }) => reason === 'special-file' && !stayedBehind.has(path),
+  );
+  if (special.length > 0)
+    notices.push(`These are not regular files, and stay in the sandbox: ${listSome(special.map(({ path }) => path))}.`);
+  notices.push(...operations.notices, ...worktreeNotices(sides, worktrees, newRepos));
+  const warnings = warningsFor(baseWork, remote.work, local, plan, changes);
+  return { local, plan, changes, stayedBehind, movedRepos, newRepos, worktrees, notices, warnings };
 }

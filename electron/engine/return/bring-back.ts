@@ -1,25 +1,28 @@
 import { LidhopError } from '../../../shared/errors';
+import { describeLeftovers } from '../../../shared/leftovers';
 import type { Strategy } from '../../../shared/return-plan';
-import { AGENT_TITLES, type Spec } from '../../../shared/spec';
 import { describeChange } from '../../../shared/tree';
 import type { ReturnResult } from '../../../shared/views';
-import { LOCAL_AGENTS } from '../../agents/local';
-import { readCheckpoint } from '../../git/checkpoint';
-import { ownCheckpoint } from '../../git/pack';
+import { leftInSandbox } from '../../../shared/warden-state';
+import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
+import { hasFilesOf, ownCheckpoint } from '../../git/pack';
 import { isCleanCheckout } from '../../git/queries';
-import { tidyStore } from '../../git/store';
 import { ignore } from '../../system/async';
 import type { Engine, Progress } from '../engine';
 import { settle } from '../handoff/settle';
 import { findRecord, reach, type Which } from '../sandboxes/find';
-import { homePlace, liveSessions, resumeCommand } from '../sessions';
+import { pullAfresh } from '../sandboxes/pull';
+import { homePlace } from '../sessions';
 import { reached } from '../steps';
+import { repairingStore, shrinkStore } from '../store-upkeep';
 import { thisComputer } from '../store/computer';
+import { readHistory } from '../store/history';
+import type { HistoryEntry } from '../store/history-format';
 import { findHost } from '../store/hosts';
 import {
   isAway,
+  readPulled,
   readRecord,
-  readSeen,
   type RepoPlace,
   type SandboxRecord,
   saveRecord,
@@ -28,13 +31,23 @@ import {
   withRepoLock,
 } from '../store/records';
 import { readSettings } from '../store/settings';
-import { readUndoPoint, saveUndoPoint } from '../store/undo-point';
-import { applyPoint, keepOnBranch, keepTheRest, undoPointFor, workCommit } from './apply-work';
+import { applyEntry, beginEntry } from './apply-entry';
+import { entryFor, keepOnBranch, keepTheRest, workCommit } from './apply-work';
 import { assess, type Assessment } from './assess';
-import type { Sides } from './sides';
+import {
+  bringConversationsHome,
+  type Conversation,
+  endOpenSessions,
+  hasNewTurns,
+  localSessionFiles,
+  openSessionWarnings,
+  planConversations,
+  waysToResume,
+} from './conversations';
 import { destinationOf, requireClone } from './destination';
-import { type Fetched, fetchWork } from './fetch';
-import { bringSessionHome, planSession, type SessionMove, type SessionSides } from './session';
+import { type Fetched, fetchOrRecall } from './fetch';
+import type { Sides, Warning } from './sides';
+import { returnsInEffect } from './undo-plan';
 
 export interface ReturnRequest extends Which {
   strategy: Strategy;
@@ -47,7 +60,7 @@ export interface ReturnRequest extends Which {
   offline?: boolean;
   progress: Progress;
   /** Called only when there is something to warn about, before anything is changed. Throws to decline. */
-  confirm(warnings: string[]): Promise<void>;
+  confirm(warnings: Warning[]): Promise<void>;
 }
 
 type PlacedRecord = SandboxRecord & { repo: RepoPlace };
@@ -58,92 +71,105 @@ interface Trip {
   fetched: Fetched;
   sides: Sides;
   assessment: Assessment;
-  /** Undefined once the session is home, and for one that never started. */
-  session?: SessionSides & { move: SessionMove; isOpenHere: boolean };
-}
-
-async function fetchOrRecall(
-  engine: Engine,
-  record: PlacedRecord,
-  request: ReturnRequest,
-): Promise<{ record: PlacedRecord; fetched: Fetched }> {
-  const state = (await readSeen(engine.home, record.id))?.state;
-  // After a return made offline, the sandbox still owns the session and may have more.
-  const hasMore = state?.ownership.owner === 'sandbox' && state.state !== 'lost' && request.strategy === 'plain';
-  if (!isAway(record) && record.result && state && !hasMore) {
-    return { record, fetched: { ...record.result, state, needsRelease: false, notices: [], warnings: [] } };
-  }
-  const { dryRun = false, offline = false, progress } = request;
-  const fetched = await fetchWork(engine, await reach(engine, record), { dryRun, offline, progress });
-  return { record: { ...record, phase: 'away', base: record.base ?? fetched.state.base }, fetched };
+  /** None once they are home, and for a session that never started. */
+  conversations: Conversation[];
+  /** This return's own entry, if an earlier attempt was cut short. */
+  unfinished?: HistoryEntry;
 }
 
 async function workOut(engine: Engine, record: PlacedRecord, fetched: Fetched, request: ReturnRequest): Promise<Trip> {
+  const { home } = engine;
   const { root } = record.repo;
-  const { spec } = fetched.state;
-  const [store, settings] = await Promise.all([storeOf(engine.home, record.repo), readSettings(engine.home)]);
+  const { spec, createdAt, hasForeignItems = false } = fetched.state;
+  const [store, settings, history] = await Promise.all([
+    storeOf(home, record.repo),
+    readSettings(home),
+    readHistory(home, root),
+  ]);
   const [base, remote] = await Promise.all([
     readCheckpoint(store, record.base ?? fetched.checkpoint),
     readCheckpoint(store, fetched.checkpoint, settings.limits.files),
   ]);
-  const isForeign = record.isClone ?? false;
-  const sides: Sides = { root, store, settings, base, remote, isForeign };
-
-  const place = isAway(record) && spec.sessionId ? homePlace(spec, root, spec.sessionId) : undefined;
-  const assessment = await assess(
-    sides,
-    place ? await LOCAL_AGENTS[spec.agent].files(place) : [],
-    request.strategy,
-    request.commits ?? false,
+  // An earlier return's checkpoint is no longer on the host. If damage has taken it, what was handed off does instead.
+  const read = async (id: string | undefined): Promise<Checkpoint | undefined> =>
+    id === remote.id ? remote : id && (await hasFilesOf(store, id)) ? readCheckpoint(store, id) : undefined;
+  // An earlier release's entry doesn't say which handoff it was of.
+  const earlier = returnsInEffect(history).filter(
+    ({ sandbox, handoffAt, source }) =>
+      sandbox === record.id &&
+      (handoffAt === undefined ? source === record.result?.checkpoint : handoffAt === createdAt),
   );
-  if (!place) return { record, fetched, sides, assessment };
-  const { store: localStore, checkpoint: local } = assessment.local;
-  const hasForeignItems = fetched.state.hasForeignItems ?? false;
-  const sessionSides = { store: localStore, spec, place, base, local, remote, hasForeignItems };
-  const isOpenHere = (await liveSessions([spec.agent])).some((live) => live.id === place.id);
-  const planned = await planSession(sessionSides);
-  const move = planned === 'replace' && request.keepsLocalSession && isOpenHere ? 'fork' : planned;
-  return { record, fetched, sides, assessment, session: { ...sessionSides, move, isOpenHere } };
+  const applied = await read(earlier.findLast(({ isFinished }) => isFinished)?.source);
+  const unfinished = earlier.find(
+    (entry) => entry === history.at(-1) && !entry.isFinished && entry.source === remote.id,
+  );
+  const sides: Sides = { root, store, settings, base, remote, earlier, applied, isForeign: record.isClone ?? false };
+
+  const returned = isAway(record) ? undefined : await read(record.result?.checkpoint);
+  const place = spec.sessionId && (!returned || hasNewTurns(returned, remote)) && homePlace(spec, root, spec.sessionId);
+  const sessionFiles = place ? await localSessionFiles(spec, root, remote) : [];
+  const assessment = await assess(sides, sessionFiles, request.strategy, request.commits ?? false);
+  const { local, worktrees } = assessment;
+  const conversations = place
+    ? await planConversations(
+        {
+          store: local.store,
+          spec,
+          place,
+          base,
+          returned,
+          local: local.checkpoint,
+          remote,
+          hasForeignItems,
+          worktrees,
+        },
+        request.keepsLocalSession ?? false,
+      )
+    : [];
+  return { record, fetched, sides, assessment, conversations, unfinished };
 }
 
-/** An agent that has the session open would neither see the new turns nor keep them. */
-const mustEndLocalAgent = ({ session }: Trip): boolean => session?.move === 'replace' && session.isOpenHere;
-
-function warningsOf(trip: Trip): string[] {
-  const open = `${AGENT_TITLES[trip.fetched.state.spec.agent]} has this session open here, and is ended so that the sandbox’s turns can be added.`;
-  return [...trip.fetched.warnings, ...trip.assessment.warnings, ...(mustEndLocalAgent(trip) ? [open] : [])];
-}
-
-function resumeCommands(
-  spec: Spec,
-  root: string,
-  sessionId: string | null,
-): Pick<ReturnResult, 'resumeCommand' | 'localResumeCommand'> {
-  const commandFor = (id: string | null): string | null => id && resumeCommand(spec, homePlace(spec, root, id));
-  return {
-    resumeCommand: commandFor(sessionId),
-    localResumeCommand: sessionId === spec.sessionId ? null : commandFor(spec.sessionId),
-  };
-}
+const warningsOf = ({ fetched, assessment, conversations }: Trip): Warning[] => [
+  ...fetched.warnings,
+  ...assessment.warnings,
+  ...openSessionWarnings(conversations),
+];
 
 function resultOf(trip: Trip): ReturnResult {
   const { record, fetched, assessment } = trip;
   const { plan } = assessment;
+  const { state } = fetched;
+  const left = leftInSandbox(state, fetched.checkpoint).filter(({ reason }) => reason !== 'changed');
+  const warnings = warningsOf(trip);
+  const goesOnThere = !fetched.needsRelease && state.ownership.owner === 'sandbox' && state.state !== 'lost';
   return {
     id: record.id,
     applied: plan.apply,
     branch: null,
     mergeCommand: plan.apply ? null : `lidhop back ${record.id} --merge`,
-    ...resumeCommands(fetched.state.spec, record.repo.root, record.result?.sessionId ?? fetched.state.spec.sessionId),
-    files: plan.work.map(describeChange),
+    ...waysToResume(state.spec, record.repo.root, record.result),
+    files: assessment.changes.map(describeChange),
     conflicts: plan.conflicts,
     refs: [],
-    warnings: [...fetched.notices, ...warningsOf(trip), ...assessment.notices],
-    summary: fetched.state.summary,
+    warnings: [
+      ...fetched.notices,
+      ...warnings.map(({ text }) => text),
+      ...assessment.notices,
+      ...describeLeftovers(
+        record.id,
+        left.filter(({ reason }) => reason !== 'not-saved'),
+      ),
+    ],
+    summary: state.summary,
+    worktrees: assessment.worktrees.map(({ path }) => path),
+    home: plan.apply && left.length === 0 && !goesOnThere,
+    leftInSandbox: left,
+    ignoredInSandbox: state.state === 'lost' ? [] : (state.leftovers?.ignored ?? []),
+    warningKeys: warnings.map(({ key }) => key),
   };
 }
 
-/** Takes the session back from the sandbox and puts the conversation in place. The files come after. */
+/** Takes the session back from the sandbox and puts the conversations in place. The files come after. */
 async function takeOwnership(engine: Engine, planned: Trip, request: ReturnRequest): Promise<Trip> {
   const { record, fetched } = planned;
   reached('return', 'fetched');
@@ -157,93 +183,122 @@ async function takeOwnership(engine: Engine, planned: Trip, request: ReturnReque
     await saveSeen(engine.home, await (await reach(engine, record)).call('release', params));
   }
   reached('return', 'released');
-  if (planned.session && mustEndLocalAgent(planned))
-    await LOCAL_AGENTS[planned.session.spec.agent].end(planned.session.place);
+  await endOpenSessions(planned.conversations);
   // The user may have gone on editing while they were being asked.
   const trip = warningsOf(planned).length > 0 ? await workOut(engine, record, fetched, request) : planned;
 
   const { local } = trip.assessment;
   await ownCheckpoint(local.store, local.checkpoint);
-  if (!isAway(record)) return trip;
-  const sessionId = trip.session ? await bringSessionHome(trip.session, trip.session.move) : null;
+  if (!isAway(record) && record.result?.checkpoint === fetched.checkpoint) return trip;
+  const isOnlyFiles = trip.conversations.length === 0 && record.result;
+  const ids = isOnlyFiles || (await bringConversationsHome(trip.conversations, trip.sides.remote));
   reached('return', 'session home');
-  const result = { checkpoint: fetched.checkpoint, at: Date.now(), sessionId };
+  const result = { ...ids, checkpoint: fetched.checkpoint, at: Date.now() };
   return { ...trip, record: await saveRecord(engine.home, { ...record, phase: 'fetched', result }) };
 }
 
-async function deliver(engine: Engine, trip: Trip, progress: Progress): Promise<ReturnResult> {
-  const { record, sides, assessment } = trip;
-  const work = workCommit(record.id, record.result?.at ?? 0, sides, assessment.local);
-  const kept = await keepTheRest(work, sides, assessment);
-  const result = { ...resultOf(trip), refs: kept.refs };
-  result.warnings.push(...kept.notices);
+const newEntry = ({ record, fetched, sides, assessment }: Trip): Promise<HistoryEntry> =>
+  entryFor({ id: record.id, handoffAt: fetched.state.createdAt }, record.repo, sides, assessment);
 
-  const earlier = await readUndoPoint(engine.home, sides.root);
-  const unfinished =
-    earlier?.sandbox === record.id && !earlier.isFinished && !earlier.isPartlyUndone ? earlier : undefined;
-  if (!unfinished && !assessment.plan.apply) return { ...result, branch: await keepOnBranch(assessment.local, work) };
+async function deliver({ home }: Engine, trip: Trip, progress: Progress): Promise<ReturnResult> {
+  const { record, sides, assessment, unfinished } = trip;
+  const { local, stayedBehind } = assessment;
+  const work = workCommit(record.id, record.result?.at ?? 0, sides, local);
+  const kept = await keepTheRest(work, sides, assessment);
+  if (!unfinished && !assessment.plan.apply) {
+    const result = resultOf(trip);
+    return {
+      ...result,
+      refs: kept.refs,
+      warnings: [...result.warnings, ...kept.notices],
+      branch: await keepOnBranch(local, work),
+    };
+  }
 
   progress('Applying the work');
-  const point = unfinished ?? (await undoPointFor(record.id, record.repo, sides, assessment));
-  await saveUndoPoint(engine.home, sides.root, point);
-  reached('return', 'undo point saved');
-  const conflicts = await applyPoint(engine.home, sides, point, assessment);
+  const entry = unfinished ?? (await newEntry(trip));
+  const destination = { home, repo: record.repo, store: local.store, stayedBehind };
+  await beginEntry(destination, entry);
+  reached('return', 'entry saved');
+  const { conflicts } = await applyEntry(destination, entry);
   reached('return', 'verified');
-  const branch = conflicts.length > 0 ? await keepOnBranch(assessment.local, work) : null;
-  await saveRecord(engine.home, { ...record, phase: 'home' });
-  await tidyStore(sides.store, [], '1.day.ago');
-  return { ...result, applied: true, mergeCommand: null, branch, conflicts };
+  const branch = conflicts.length > 0 ? await keepOnBranch(local, work) : null;
+  await saveRecord(home, { ...record, phase: 'home' });
+  await shrinkStore(home, record.repo);
+  const result = resultOf(asApplied(trip));
+  return { ...result, refs: kept.refs, warnings: [...result.warnings, ...kept.notices], branch, conflicts };
+}
+
+const asApplied = (trip: Trip): Trip => ({
+  ...trip,
+  assessment: { ...trip.assessment, plan: { ...trip.assessment.plan, apply: true } },
+});
+
+/** Everything that could be fetched is in the working tree. The sandbox may still have to hear of that. */
+async function nothingNew(engine: Engine, planned: Trip, request: ReturnRequest): Promise<ReturnResult> {
+  const assessment = { ...planned.assessment, changes: [], notices: [], warnings: [] };
+  let trip = asApplied({ ...planned, assessment, conversations: [] });
+  if (!request.dryRun) {
+    if (trip.fetched.needsRelease) trip = { ...trip, record: (await takeOwnership(engine, trip, request)).record };
+    await saveRecord(engine.home, { ...trip.record, phase: 'home' });
+  }
+  const result = { ...resultOf(trip), conflicts: [] };
+  return result.home ? { ...result, warnings: [`The work from ${result.id} is home already.`] } : result;
+}
+
+async function returnTo(
+  engine: Engine,
+  repo: RepoPlace,
+  settled: SandboxRecord,
+  request: ReturnRequest,
+): Promise<ReturnResult> {
+  const { dryRun = false, offline = false, progress, strategy } = request;
+  const needsNoHost = settled.phase === 'fetched' && strategy !== 'plain';
+  const fetched = await fetchOrRecall(engine, { ...settled, repo }, { dryRun, offline, progress, needsNoHost });
+  const record = { ...settled, repo, base: settled.base ?? fetched.state.base };
+  if (repo.root !== settled.repo?.root && record.base) {
+    const store = await storeOf(engine.home, repo);
+    await requireClone(store, await readCheckpoint(store, record.base), repo.root);
+    // A folder that was moved to another disk still has its uncommitted work; a clone has none of it.
+    record.isClone = settled.repo === null || settled.isClone || (await isCleanCheckout(repo.root));
+  }
+
+  const planned = await workOut(engine, record, fetched, request);
+  const isFetchedAlready = !isAway(record) && record.result?.checkpoint === fetched.checkpoint;
+  if (isFetchedAlready && (record.phase === 'home' || planned.sides.applied?.id === fetched.checkpoint))
+    return nothingNew(engine, planned, request);
+  if (dryRun) return { ...resultOf(planned), conflicts: (await newEntry(planned)).conflicts };
+  if (warningsOf(planned).length > 0) await request.confirm(warningsOf(planned));
+  return deliver(engine, await takeOwnership(engine, planned, request), progress);
 }
 
 /** The return. Every step can be run again, so one that is cut short is finished by the same command. */
 export async function bringBack(engine: Engine, request: ReturnRequest): Promise<ReturnResult> {
+  const { home } = engine;
   const found = await findRecord(engine, request);
   if (isAway(found) && !request.offline)
-    void findHost(engine.home, found.host).then((host) => engine.links.warmUp(host), ignore);
+    void findHost(home, found.host).then((host) => engine.links.warmUp(host), ignore);
   const repo = await destinationOf(engine, found, request.cwd);
-  return withRepoLock(engine.home, repo.root, async () => {
-    const settled = await settle(engine, (await readRecord(engine.home, found.id)) ?? found);
+  return withRepoLock(home, repo.root, async () => {
+    const settled = await settle(engine, (await readRecord(home, found.id)) ?? found);
     if (!settled)
       throw new LidhopError(
         'no_sandbox',
         `${found.id} never took the session over. The session and the work are here.`,
         found.phase === 'standby' ? 'Carry on here.' : 'Run `lidhop handoff` again.',
       );
-    const isNewPlace = repo.root !== settled.repo?.root;
-    const { record, fetched } = await fetchOrRecall(engine, { ...settled, repo }, request);
-    if (isNewPlace && record.base) {
-      const store = await storeOf(engine.home, repo);
-      await requireClone(store, await readCheckpoint(store, record.base), repo.root);
-      // A folder that was moved to another disk still has its uncommitted work; a clone has none of it.
-      record.isClone = settled.repo === null || settled.isClone || (await isCleanCheckout(repo.root));
-    }
-
-    const planned = await workOut(engine, record, fetched, request);
-    const point = await readUndoPoint(engine.home, repo.root);
-    if (
-      record.phase === 'home' ||
-      (point?.sandbox === record.id &&
-        point.isFinished &&
-        !point.isPartlyUndone &&
-        point.after === fetched.checkpoint &&
-        record.phase === 'fetched')
-    ) {
-      if (!request.dryRun) await saveRecord(engine.home, { ...record, phase: 'home' });
-      return {
-        ...resultOf(planned),
-        applied: true,
-        mergeCommand: null,
-        files: [],
-        conflicts: [],
-        warnings: [`The work from ${record.id} is home already.`],
-      };
-    }
-    if (request.dryRun)
-      return {
-        ...resultOf(planned),
-        conflicts: (await undoPointFor(record.id, repo, planned.sides, planned.assessment)).conflicts,
-      };
-    if (warningsOf(planned).length > 0) await request.confirm(warningsOf(planned));
-    return deliver(engine, await takeOwnership(engine, planned, request), request.progress);
+    const refetch = async (): Promise<void> => {
+      request.progress('This computer’s copy is damaged. Fetching it again');
+      await pullAfresh(engine, await reach(engine, { ...settled, repo }), repo);
+    };
+    return repairingStore(
+      home,
+      repo,
+      async () => returnTo(engine, repo, (await readRecord(home, settled.id)) ?? settled, request),
+      {
+        needed: async () => [settled.base, (await readPulled(home, settled.id))?.checkpoint],
+        refetch: request.offline ? undefined : refetch,
+      },
+    );
   });
 }

@@ -1,14 +1,15 @@
 import { hasCode, isOutOfReach, LidhopError, messageOf, reportOf } from '../../../shared/errors';
 import { formatDuration } from '../../../shared/quantities';
-import { asLost, type WardenState } from '../../../shared/warden-state';
+import { asLost, leftInSandbox, type WardenState } from '../../../shared/warden-state';
 
 import type { Engine, Progress } from '../engine';
-import type { Found } from '../sandboxes/find';
+import { type Found, reach } from '../sandboxes/find';
 import { refreshHost } from '../sandboxes/list';
 import { pull } from '../sandboxes/pull';
 import { reached } from '../steps';
 import { thisComputer } from '../store/computer';
-import { type Pulled, readPulled, readSeen, savePulled, saveSeen } from '../store/records';
+import { isAway, type Pulled, readPulled, readSeen, type SandboxRecord, savePulled, saveSeen } from '../store/records';
+import type { Warning } from './sides';
 
 export interface Fetched extends Pulled {
   state: WardenState;
@@ -16,7 +17,7 @@ export interface Fetched extends Pulled {
   needsRelease: boolean;
   /** Things to know, and things to be asked about. */
   notices: string[];
-  warnings: string[];
+  warnings: Warning[];
 }
 
 const ageOf = ({ at }: Pulled): string => `${formatDuration(Date.now() - at)} old (${new Date(at).toISOString()})`;
@@ -74,8 +75,8 @@ export async function fetchWork(
   if (offline) {
     const state = await lastSeen(engine, id);
     const last = await lastCheckpoint(engine, found, state, false);
-    const warning = `This is the last checkpoint that reached this computer, ${ageOf(last)}. The sandbox may have done more, and its agent is not ended.`;
-    return { ...last, state, needsRelease: false, notices: [], warnings: [warning] };
+    const text = `This is the last checkpoint that reached this computer, ${ageOf(last)}. The sandbox may have done more, and its agent is not ended.`;
+    return { ...last, state, needsRelease: false, notices: [], warnings: [{ key: 'offline', text }] };
   }
 
   let state: WardenState;
@@ -108,11 +109,39 @@ export async function fetchWork(
   const last = await lastCheckpoint(engine, found, state, false);
   const { returnedTo, checkpointError } = state;
   const warnings = [
-    checkpointError !== null &&
-      `The sandbox’s last state could not be saved (${checkpointError}). This checkpoint is ${ageOf(last)}; newer files stay in the sandbox.`,
+    checkpointError !== null && {
+      key: 'not saved',
+      text: `The sandbox’s last state could not be saved (${checkpointError}). This checkpoint is ${ageOf(last)}; newer files stay in the sandbox.`,
+    },
     returnedTo !== null &&
-      returnedTo.id !== (await thisComputer(engine.home)).id &&
-      `${returnedTo.name} has brought this work back already. Taking it here too makes two copies of the session.`,
+      returnedTo.id !== (await thisComputer(engine.home)).id && {
+        key: `returned to ${returnedTo.id}`,
+        text: `${returnedTo.name} has brought this work back already. Taking it here too makes two copies of the session.`,
+      },
   ];
   return { ...last, state, needsRelease: true, notices: [], warnings: warnings.filter((warning) => warning !== false) };
+}
+
+/** Whether a sandbox whose work was fetched once may have more. */
+function mayHaveMore(state: WardenState, taken: string): boolean {
+  const isStillOwned = state.ownership.owner === 'sandbox' && state.state !== 'lost';
+  return isStillOwned || leftInSandbox(state, taken).length > 0;
+}
+
+/** `fetchWork`, unless all there is was fetched before. With `needsNoHost`, that also does when the host is out of reach. */
+export async function fetchOrRecall(
+  engine: Engine,
+  record: SandboxRecord,
+  { needsNoHost, ...options }: FetchOptions & { needsNoHost: boolean },
+): Promise<Fetched> {
+  const state = (await readSeen(engine.home, record.id))?.state;
+  const fetch = async (): Promise<Fetched> => fetchWork(engine, await reach(engine, record), options);
+  if (isAway(record) || !record.result || !state) return fetch();
+  const { checkpoint, at } = record.result;
+  const recalled = { checkpoint, at, state, needsRelease: false, notices: [], warnings: [] };
+  if (!mayHaveMore(state, checkpoint)) return recalled;
+  return fetch().catch((error: unknown) => {
+    if (!needsNoHost || !(isOutOfReach(error) || hasCode(error, 'unknown_host'))) throw error;
+    return recalled;
+  });
 }

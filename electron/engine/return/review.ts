@@ -29,6 +29,9 @@ export async function wayToResume(engine: Engine, id: string): Promise<{ cwd: st
   const { spec } = seen.state;
   return {
     cwd: record.repo.root,
-    command: resumeCommand(spec, homePlace(spec, record.repo.root, record.result.sessionId)),
+    command: resumeCommand(
+      spec,
+      homePlace(spec, record.repo.root, record.result.currentSessionId ?? record.result.sessionId),
+    ),
   };
 }

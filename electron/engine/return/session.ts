@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { MEGABYTE } from '../../../shared/quantities';
 import type { Spec } from '../../../shared/spec';
-import { SESSION_PREFIX, type SessionPlace } from '../../agents/adapter';
+import { type ReturnedWorktree, SESSION_PREFIX, type SessionPlace } from '../../agents/adapter';
 import { LOCAL_AGENTS } from '../../agents/local';
 import { firstOf, type Row, rowsIn } from '../../agents/rows';
 import type { Checkpoint } from '../../git/checkpoint';
+import { asLines } from '../../git/command';
 import { onlyGrew, readSideFile, replaceFile, sameSideFile } from '../../git/side-files';
 import type { Store } from '../../git/store';
 import { NEWLINE } from '../../system/byte-reader';
@@ -18,10 +19,13 @@ export interface SessionSides {
   spec: Spec;
   place: SessionPlace;
   base: Checkpoint;
+  /** What an earlier return of this handoff brought, which the laptop's conversation then goes on from. */
+  returned?: Checkpoint;
   local: Checkpoint;
   remote: Checkpoint;
   /** The sandbox's key could not read what the laptop's account had encrypted. */
   hasForeignItems: boolean;
+  worktrees: ReturnedWorktree[];
 }
 
 /** `keep`: the laptop has all there is. `replace`: the sandbox's goes on from it. `fork`: both went on. */
@@ -34,7 +38,7 @@ const transcriptIn = ({ spec, place }: SessionSides, checkpoint: Checkpoint): st
   LOCAL_AGENTS[spec.agent].transcriptName(namesIn(checkpoint), place.id);
 
 export async function planSession(sides: SessionSides): Promise<SessionMove> {
-  const { store, spec, base, local, remote } = sides;
+  const { store, spec, local, remote, returned: base = sides.base } = sides;
   const [name, localName] = [transcriptIn(sides, remote), transcriptIn(sides, local)];
   if (!name) return 'keep';
   if (!localName) return 'replace';
@@ -86,7 +90,7 @@ async function* withHomecoming(
   name: string,
   bytes: Bytes,
 ): AsyncGenerator<Buffer> {
-  const { store, remote, spec } = sides;
+  const { store, base, remote, spec, worktrees } = sides;
   let lastByte: number | undefined;
   for await (const chunk of bytes) {
     lastByte = chunk.at(-1) ?? lastByte;
@@ -97,13 +101,18 @@ async function* withHomecoming(
     readSideFile(store, remote, name, Math.max(0, (remote.manifest.files[name] ?? 0) - 8 * MEGABYTE)),
   ))
     lastRow = row;
-  const row = LOCAL_AGENTS[spec.agent].homecomingRow(place, spec.permissions, lastRow);
-  yield Buffer.from(`${lastByte === NEWLINE ? '' : '\n'}${JSON.stringify(row)}\n`);
+  const agent = LOCAL_AGENTS[spec.agent];
+  const transcripts = { handedOff: readSideFile(store, base, name), returned: readSideFile(store, remote, name) };
+  const rows = [
+    ...((await agent.worktreeRows?.(place, { ...transcripts, worktrees })) ?? []),
+    agent.homecomingRow(place, spec.permissions, lastRow),
+  ];
+  yield Buffer.from(`${lastByte === NEWLINE ? '' : '\n'}${asLines(rows.map((row) => JSON.stringify(row)))}`);
 }
 
 /** Writes the session's own files and no others. Returns the id that the sandbox's conversation has here. */
 export async function bringSessionHome(sides: SessionSides, move: SessionMove): Promise<string> {
-  const { store, spec, base, local, remote } = sides;
+  const { store, spec, local, remote, returned: base = sides.base } = sides;
   const agent = LOCAL_AGENTS[spec.agent];
   const { id } = sides.place;
   const place = { ...sides.place, id: move === 'fork' ? forkId(id, remote.id) : id };

@@ -1,10 +1,12 @@
 import { isEnvFile } from '../../../shared/file-kinds';
 import { diffTrees } from '../../../shared/tree';
-import { type Capture, capture } from '../../git/capture';
+import { type Capture, capture, type CaptureOptions } from '../../git/capture';
 import { type Checkpoint } from '../../git/checkpoint';
 import { indexAt, repoIn } from '../../git/move-head';
 import type { SideFile } from '../../git/side-files';
 import { type Store } from '../../git/store';
+import { whilePinned } from '../../git/store-size';
+import type { HistoryEntry } from '../store/history-format';
 import type { Settings } from '../store/settings';
 
 export interface Sides {
@@ -15,31 +17,46 @@ export interface Sides {
   remote: Checkpoint;
   /** Another computer handed it off, so this clone never had the base's uncommitted work. */
   isForeign: boolean;
+  /** The earlier returns of this handoff that are in effect, and the checkpoint of the last one that was finished. */
+  earlier: readonly HistoryEntry[];
+  applied?: Checkpoint;
 }
 
-/** The laptop as it is now, leaving out what a handoff would and what this one did. */
+/** Something that the user is asked about. Its words may hold an age, so `key` is what tells two of them apart. */
+export interface Warning {
+  key: string;
+  text: string;
+}
+
+/** The laptop as it is now, leaving out what a handoff would and what this one did. What `entries` wrote is always taken. */
 export function captureLocal(
-  { root, store, settings, base }: Omit<Sides, 'remote' | 'isForeign'>,
-  sideFiles: SideFile[] = [],
-  also: Iterable<string> = [],
+  { root, store, settings, base }: Pick<Sides, 'root' | 'store' | 'settings' | 'base'>,
+  sideFiles: SideFile[],
+  entries: readonly HistoryEntry[],
 ): Promise<Capture> {
   const left = new Map(
     base.manifest.leftBehind.map(({ path, reason }) => [path, reason === 'committed-env' ? 'env' : reason]),
   );
-  const named = new Set(also);
-  return capture({
+  const named = new Set(entries.flatMap(({ changes }) => changes.map(({ path }) => path)));
+  const options: CaptureOptions = {
     root,
     store,
     limits: settings.limits,
     sideFiles,
     earlier: base,
     alsoTake: [...base.work.keys(), ...named],
+    alsoRepos: [...base.manifest.repos, ...entries.flatMap(({ repos }) => repos)].map(({ path }) => path),
     leave({ path, tracked, size }) {
       if (named.has(path)) return null;
       if (left.has(path) || base.work.has(path)) return left.get(path) ?? null;
       return isEnvFile(path) ? 'env' : !tracked && size > settings.untrackedFileBytes ? 'large' : null;
     },
-  });
+  };
+  return whilePinned(
+    store,
+    () => capture(options),
+    ({ checkpoint }) => checkpoint.id,
+  );
 }
 
 export function gitStateChanged(base: Checkpoint, local: Checkpoint, path: string): boolean {

@@ -1,137 +1,144 @@
+import { join } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
 import { listSome } from '../../../shared/quantities';
-import { type Change, describeChange, type FileChange, sameEntry } from '../../../shared/tree';
-import { applyChanges } from '../../git/apply';
-import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { moveHead, removeNestedRepo, repoIn, resetBranch } from '../../git/move-head';
+import { describeChange } from '../../../shared/tree';
+import type { UndoResult } from '../../../shared/views';
+import { readCheckpoint } from '../../git/checkpoint';
+import { resetBranch } from '../../git/move-head';
 import { ownCheckpoint } from '../../git/pack';
-import { findRepo } from '../../git/queries';
-import type { Store } from '../../git/store';
+import { borrowing } from '../../git/store';
 import type { Engine } from '../engine';
-import { followMove } from '../moved-repo';
-import { readRecord, saveRecord, storeOf, withRepoLock } from '../store/records';
+import { repairingStore } from '../store-upkeep';
+import { readHistory } from '../store/history';
+import { entryId, type HistoryEntry } from '../store/history-format';
+import {
+  readRecord,
+  type RepoPlace,
+  type SandboxRecord,
+  saveRecord,
+  storeOf,
+  storesFolder,
+  withRepoLock,
+} from '../store/records';
 import { readSettings } from '../store/settings';
-import { forgetUndoPoint, readUndoPoint, saveUndoPoint, type UndoPoint } from '../store/undo-point';
+import { applyEntry, beginEntry } from './apply-entry';
+import { repoWithHistory } from './history';
 import { captureLocal } from './sides';
+import { returnsInEffect, reverseFiles, usualTarget } from './undo-plan';
+import { reverseRepos } from './undo-repos';
 
-export interface UndoResult {
-  /** The sandbox whose return was undone. */
-  id: string | null;
-  files: FileChange[];
-  warnings: string[];
+export interface UndoRequest {
+  cwd: string;
+  /** An entry's id, or its start. Without one, the last return. */
+  to?: string;
+  /** Called only if files were edited since. Throws to decline. */
+  confirm(warnings: string[]): Promise<void>;
 }
 
-/** Reverses --commits, and removes repos that the return created, wherever they are still as it left them. */
-async function restoreGitState(
-  store: Store,
-  root: string,
-  point: UndoPoint,
-  before: Checkpoint,
-  now: Checkpoint,
-): Promise<string[]> {
-  const after = await readCheckpoint(store, point.after);
-  const isAsLeft = (path: string): boolean =>
-    repoIn(now, path)?.head === repoIn(after, path)?.head && repoIn(now, path)?.branch === repoIn(after, path)?.branch;
-  const stayed = new Set(now.manifest.leftBehind.map(({ path }) => path));
-  const warnings: string[] = [];
-  for (const path of point.movedRepos) {
-    const [was, left] = [repoIn(before, path), repoIn(after, path)];
-    if (!isAsLeft(path) && repoIn(now, path)?.head !== was?.head) {
-      warnings.push(`HEAD${path && ` in ${path}`} has moved since the return, and was left where it is.`);
-      continue;
-    }
-    await moveHead(store, root, path, before, (file) => stayed.has(file));
-    if (left?.branch && left.head && left.branch !== was?.branch)
-      await resetBranch(root, path, left.branch, left.head, was?.refs[left.branch]);
+function findTarget(entries: readonly HistoryEntry[], to: string | undefined): HistoryEntry {
+  if (to === undefined) {
+    const target = usualTarget(entries);
+    if (target) return target;
+    throw entries.length === 0
+      ? new LidhopError('nothing_to_undo', 'No return has been applied to this repo in the last 30 days.')
+      : new LidhopError('nothing_to_undo', 'The last return was undone already.');
   }
-  const isUnchanged = (path: string): boolean =>
-    isAsLeft(path) && JSON.stringify(repoIn(now, path)?.refs) === JSON.stringify(repoIn(after, path)?.refs);
-  for (const path of point.newRepos.filter(isUnchanged)) await removeNestedRepo(root, path);
-  return warnings;
+  const wanted = to.trim().toLowerCase();
+  const [target, another] = entries.filter(({ id }) => wanted !== '' && id.startsWith(wanted));
+  if (target && !another) return target;
+  const problem = another ? 'several entries that start with' : 'no entry';
+  throw new LidhopError('nothing_to_undo', `This repo’s history has ${problem} "${to}".`);
 }
 
-/** Puts back the files that the last return changed. Later edits to them are saved first, for another undo to find. */
-export async function undoReturn(
-  engine: Engine,
-  cwd: string,
-  confirm: (warnings: string[]) => Promise<void>,
-): Promise<UndoResult> {
-  const { root } = await findRepo(cwd);
-  await followMove(engine, root);
-  return withRepoLock(engine.home, root, async () => {
-    const point = await readUndoPoint(engine.home, root);
-    if (!point)
-      throw new LidhopError('nothing_to_undo', 'No return has been applied to this repo, or it was undone already.');
-    const [store, settings] = await Promise.all([storeOf(engine.home, point), readSettings(engine.home)]);
-    const before = await readCheckpoint(store, point.before);
-    const now = await captureLocal(
-      { root, store, settings, base: before },
-      [],
-      point.changes.map(({ path }) => path),
-    );
+/** The record of the sandbox that a return came from, while `lidhop back` can still bring that same work. */
+async function recordOf(home: string, { sandbox, source }: HistoryEntry): Promise<SandboxRecord | undefined> {
+  const record = sandbox === null ? undefined : await readRecord(home, sandbox);
+  const hasReturned = record?.phase === 'home' || record?.phase === 'fetched';
+  return hasReturned && source !== undefined && record.result?.checkpoint === source ? record : undefined;
+}
 
-    const current = now.checkpoint.work;
-    const reverse: Change[] = point.changes
-      .map(({ path, from }) => ({ path, from: current.get(path), to: from }))
-      .filter(({ from, to }) => !sameEntry(from, to));
-    const isEdited = ({ path, from, to }: Change): boolean =>
-      !sameEntry(current.get(path), to) && !sameEntry(current.get(path), from);
-    const edited = point.changes.filter(isEdited).map(({ path }) => path);
-    const warnings =
-      edited.length > 0
-        ? [
-            `You have edited these since: ${listSome(edited)}. Those edits are saved, and another \`lidhop undo\` brings them back.`,
-          ]
-        : [];
-    if (warnings.length > 0) await confirm(warnings);
+/** A sandbox's work is home exactly while its return is in effect. */
+async function updateRecords(
+  home: string,
+  entries: readonly HistoryEntry[],
+  from: readonly HistoryEntry[],
+): Promise<void> {
+  const [before, after] = [returnsInEffect(from), returnsInEffect(entries)];
+  const undone = before.filter((entry) => !after.includes(entry));
+  const redone = after.filter((entry) => !before.includes(entry) && entry.isFinished);
+  for (const entry of [...undone, ...redone]) {
+    const record = await recordOf(home, entry);
+    if (record) await saveRecord(home, { ...record, phase: undone.includes(entry) ? 'fetched' : 'home' });
+  }
+}
 
-    await ownCheckpoint(now.store, now.checkpoint);
-    const record = point.sandbox === null ? undefined : await readRecord(engine.home, point.sandbox);
-    const canReturnAgain = record?.result?.checkpoint === point.after;
-    warnings.push(...(await restoreGitState(now.store, root, point, before, now.checkpoint)));
-    // Where nothing else could bring back what this undo overwrites, it leaves an undo point of its own.
-    const redo = {
-      ...point,
-      redo: undefined,
-      isPartlyUndone: false,
-      sandbox: null,
-      at: Date.now(),
-      isFinished: true,
-      before: now.checkpoint.id,
-      changes: reverse,
-      conflicts: [],
-      movedRepos: [],
-      newRepos: [],
-    };
-    const leavesPoint = edited.length > 0 || !canReturnAgain;
-    const earlier = point.redo?.changes.filter(({ path }) => !edited.includes(path));
-    const next =
-      point.redo && earlier
-        ? { ...point.redo, changes: [...earlier, ...reverse.filter(({ path }) => edited.includes(path))] }
-        : leavesPoint
-          ? redo
-          : undefined;
-    await saveUndoPoint(engine.home, root, { ...point, isFinished: false, isPartlyUndone: true, redo: next });
-    if (record && canReturnAgain) await saveRecord(engine.home, { ...record, phase: 'fetched' });
-    const skipped = await applyChanges(now.store, root, reverse);
-    // The point is the only way back to what could not be put back, so it stays until that has been done.
-    const rest = {
-      ...point,
-      isFinished: true,
-      isPartlyUndone: true,
-      changes: point.changes.filter(({ path }) => skipped.includes(path)),
-      movedRepos: [],
-      newRepos: [],
-      redo: next,
-    };
-    const left = skipped.length > 0 ? rest : next;
-    await (left ? saveUndoPoint(engine.home, root, left) : forgetUndoPoint(engine.home, root));
-    if (skipped.length > 0)
-      warnings.push(`Something is in the way of ${listSome(skipped)}. Move it, and run \`lidhop undo\` again.`);
-    return {
-      id: point.sandbox,
-      files: reverse.filter(({ path }) => !skipped.includes(path)).map(describeChange),
-      warnings,
-    };
+async function undoTo(home: string, repo: RepoPlace, id: string, request: UndoRequest): Promise<UndoResult> {
+  const { root } = repo;
+  const entries = await readHistory(home, root);
+  const target = findTarget(entries, id);
+  const reversed = entries.slice(entries.indexOf(target));
+  const [store, settings] = await Promise.all([storeOf(home, target), readSettings(home)]);
+  const captured = await captureLocal(
+    { root, store, settings, base: await readCheckpoint(store, target.before) },
+    [],
+    reversed,
+  );
+  // A repo whose folder was moved has its later entries in another store.
+  const stores = new Set(reversed.map((entry) => join(storesFolder(home), entry.store, 'objects')));
+  const now = {
+    ...captured,
+    store: borrowing(store, [...captured.repos.map(({ objectFolder }) => objectFolder), ...stores]),
+  };
+
+  const { changes, edited } = reverseFiles(reversed, now.checkpoint.work);
+  const saved = `You have edited these since: ${listSome(edited)}. Those edits are saved in the history for 30 days, and undoing this undo brings them back.`;
+  const warnings = edited.length > 0 ? [saved] : [];
+  if (warnings.length > 0) await request.confirm(warnings);
+
+  await ownCheckpoint(now.store, now.checkpoint);
+  const repos = await reverseRepos(now.store, reversed, now.checkpoint);
+  const returns = reversed.filter((entry) => entry === target || entry.kind === 'return');
+  const canReturnAgain = (await Promise.all(returns.map((entry) => recordOf(home, entry)))).every(Boolean);
+  const at = Date.now();
+  const entry: HistoryEntry = {
+    id: entryId(at, entries.at(-1)?.id),
+    kind: 'undo',
+    at,
+    sandbox: target.sandbox,
+    store: target.store,
+    format: target.format,
+    isFinished: false,
+    before: now.checkpoint.id,
+    changes,
+    repos: repos.steps,
+    conflicts: [],
+    undid: target.id,
+    holdsOnlyCopy: edited.length > 0 || !canReturnAgain,
+  };
+  const stayedBehind = new Set(now.checkpoint.manifest.leftBehind.map(({ path }) => path));
+  const destination = { home, repo, store: now.store, stayedBehind };
+  await updateRecords(home, [...entries, entry], entries);
+  await beginEntry(destination, entry);
+  const done = await applyEntry(destination, entry);
+  for (const { path, branch, from, to } of repos.branches) await resetBranch(root, path, branch, from, to);
+
+  const blocked = `Something is in the way of ${listSome(done.conflicts)}. Move it, and run \`lidhop undo\` again.`;
+  return {
+    id: target.kind === 'return' ? target.sandbox : null,
+    entry: entry.id,
+    files: done.changes.map(describeChange),
+    warnings: [...warnings, ...repos.warnings, ...(done.conflicts.length > 0 ? [blocked] : [])],
+    canReturnAgain,
+  };
+}
+
+/** Reverses an entry of the repo's history and all later ones. That is an entry too, so it overwrites nothing for good. */
+export async function undoReturn(engine: Engine, request: UndoRequest): Promise<UndoResult> {
+  const repo = await repoWithHistory(engine, request.cwd, request.to);
+  const { home } = engine;
+  return withRepoLock(home, repo.root, async () => {
+    const target = findTarget(await readHistory(home, repo.root), request.to);
+    const needed = (): Promise<string[]> => Promise.resolve([target.before]);
+    return repairingStore(home, target, () => undoTo(home, repo, target.id, request), { needed });
   });
 }

@@ -1,8 +1,9 @@
 import { hasCode, LidhopError } from '../../../shared/errors';
+import { describeLeftovers } from '../../../shared/leftovers';
 import { type NetworkPolicy, normalPolicy } from '../../../shared/network-policy';
 import { TERM_PARSERS } from '../../../shared/terms';
 import type { SandboxView } from '../../../shared/views';
-import type { WardenState } from '../../../shared/warden-state';
+import { leftInSandbox, type WardenState } from '../../../shared/warden-state';
 import type { Engine } from '../engine';
 import { reopenSession } from '../handoff/settle';
 import { requireKey } from '../keys';
@@ -89,12 +90,10 @@ export async function requireWorkHome(found: Found): Promise<void> {
   if (isStillOwned || isAwayFromHere) {
     throw new LidhopError('work_not_home', `The work in ${record.id} has not come home.`);
   }
-  if (state?.checkpointError && state.state !== 'lost') {
-    throw new LidhopError(
-      'work_not_home',
-      `${record.id} has files that are newer than its last checkpoint.`,
-      'Fetch them with `lidhop cp`, or add --force.',
-    );
+  const left = state ? leftInSandbox(state, record.result?.checkpoint) : [];
+  if (left.length > 0) {
+    const message = `Some of the work in ${record.id} has not come home. ${describeLeftovers(record.id, left).join(' ')}`;
+    throw new LidhopError('work_not_home', message, 'Once you have what you need, add --force.');
   }
   if (record.phase === 'fetched') {
     throw new LidhopError(

@@ -2,6 +2,7 @@ import { LidhopError } from '../../../shared/errors';
 import type { Host } from '../../../shared/host';
 import { sandboxIdSchema } from '../../../shared/spec';
 import { repoRootOf } from '../../git/queries';
+import { worktreesInside } from '../../git/worktrees';
 import type { Engine } from '../engine';
 import { recordsOf } from '../handoff/settle';
 import type { HostCaller } from '../links';
@@ -35,6 +36,8 @@ async function lookUp(
 ): Promise<SandboxRecord | undefined> {
   const records = root ? await recordsOf(engine, root) : [];
   if (id !== undefined) return sandboxIdSchema.safeParse(id).success ? readRecord(engine.home, id) : undefined;
+  // `claude -w` is typed in the main checkout, and its session moves with a worktree inside that.
+  for (const worktree of root ? await worktreesInside(root) : []) records.push(...(await recordsOf(engine, worktree)));
   return (
     records.find(isAway) ??
     (await firstFenced(engine, records)) ??

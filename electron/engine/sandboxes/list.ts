@@ -1,5 +1,3 @@
-import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { hasCode, reportOf } from '../../../shared/errors';
 import type { Host } from '../../../shared/host';
 import { DAY, MINUTE, SECOND } from '../../../shared/quantities';
@@ -7,11 +5,12 @@ import type { SandboxView } from '../../../shared/views';
 import { asLost, isSpent, isUp, type WardenState } from '../../../shared/warden-state';
 import { localHostFolder } from '../../backends/local';
 import { ignore } from '../../system/async';
-import { exists, listFolder, lstatIfExists } from '../../system/files';
+import { exists } from '../../system/files';
 import type { Engine } from '../engine';
 import { inodeOf } from '../handoff/cargo';
 import { isUnsettled, settleIfAbandoned, settleNow } from '../handoff/settle';
 import type { HostCaller } from '../links';
+import { sweepStores } from '../store-upkeep';
 import { thisComputer } from '../store/computer';
 import { localHost, readHosts } from '../store/hosts';
 import {
@@ -23,10 +22,8 @@ import {
   saveRecord,
   saveSeen,
   storeName,
-  storesFolder,
   withRepoLock,
 } from '../store/records';
-import { expireUndoPoints } from '../store/undo-point';
 import { viewFor } from './view';
 
 /** Leaves time to start and to print within the three seconds that `ls` promises. */
@@ -36,7 +33,6 @@ const CLOUD_LIST_MS = 6 * SECOND;
 const SLOW_HOST_MS = 20 * SECOND;
 const REHEARSAL_START_MS = 5 * MINUTE;
 const RETURNED_KEPT_MS = 7 * DAY;
-const UNDO_KEPT_MS = 30 * DAY;
 
 /** The host is the authority, so a sandbox with no record here gets one: another computer's, or ours after damage. */
 async function adopt(engine: Engine, host: Host, state: WardenState): Promise<void> {
@@ -105,7 +101,7 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     const isSpare = record.phase === 'standby' && state.state === 'stopped';
     const unusedSince = isSpare
       ? (state.checkpointAt ?? state.createdAt)
-      : record.phase === 'home' && isSpent(state)
+      : record.phase === 'home' && isSpent(state, record.result?.checkpoint)
         ? record.result?.at
         : undefined;
     const isExpired = (unusedSince ?? Infinity) < Date.now() - RETURNED_KEPT_MS;
@@ -128,19 +124,6 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     const seen = await readSeen(engine.home, id);
     const detail = `${host.name} can’t read its record of this sandbox, so this is its last known state.`;
     if (seen) await saveSeen(engine.home, { ...seen.state, detail });
-  }
-}
-
-/** Removes the stores that no sandbox or undo point needs. A recent one may belong to a handoff that is just starting. */
-async function sweepStores({ home }: Engine): Promise<void> {
-  const needed = [
-    ...(await allRecords(home)).map((record) => record.repo?.store),
-    ...(await expireUndoPoints(home, Date.now() - UNDO_KEPT_MS)),
-  ];
-  for (const name of (await listFolder(storesFolder(home))).filter((store) => !needed.includes(store))) {
-    const used = await lstatIfExists(join(storesFolder(home), name, 'scratch'));
-    if (used && used.mtimeMs < Date.now() - UNDO_KEPT_MS)
-      await rm(join(storesFolder(home), name), { recursive: true, force: true });
   }
 }
 
@@ -182,6 +165,6 @@ export async function listSandboxes(
   engine: Engine,
 ): Promise<{ sandboxes: SandboxView[]; failures: Map<string, string> }> {
   const failures = await refreshAll(engine, LIST_MS);
-  await sweepStores(engine).catch(ignore);
+  await sweepStores(engine.home).catch(ignore);
   return { sandboxes: await knownSandboxes(engine, failures), failures };
 }

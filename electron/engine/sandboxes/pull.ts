@@ -1,19 +1,23 @@
 import { join } from 'node:path';
 import { hasCode } from '../../../shared/errors';
 import { type Cut, historyTips } from '../../../shared/manifest';
+import { DAY } from '../../../shared/quantities';
 import type { Limits } from '../../../shared/spec';
 import { latestCheckpoint, type WardenState } from '../../../shared/warden-state';
-import { readRepos } from '../../git/capture';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
 import { withCut } from '../../git/history-cut';
 import { type Arrival, ownCheckpoint, receiveCheckpoint } from '../../git/pack';
-import { borrowing, removePacks, type Store, tidyStore } from '../../git/store';
+import { readRepos } from '../../git/read-repos';
+import { borrowing, removePacks, type Store } from '../../git/store';
+import { forgetOwned, repairStore } from '../../git/store-repair';
+import { compactChain, tidyStore } from '../../git/store-size';
 import { ignore } from '../../system/async';
 import { withLock } from '../../system/lock';
 import type { Bytes } from '../../system/run';
 import type { CallOptions } from '../../wire/peer';
 import type { Engine } from '../engine';
-import { readPulled, type RepoPlace, savePulled, storeOf } from '../store/records';
+import { log } from '../store/log';
+import { readPulled, type RepoPlace, savePulled, saveSeen, storeOf } from '../store/records';
 import { readSettings } from '../store/settings';
 import type { Found } from './find';
 
@@ -39,6 +43,9 @@ export async function fetchBase(
   { base, cut }: { base: string; cut: Cut },
   limits: Limits,
 ): Promise<Checkpoint> {
+  // The store lacks the base, so it may not hold what it is marked as owning either.
+  await repairStore(store);
+  await forgetOwned(store);
   const repos = (await readRepos(repo.root).catch(() => [])).filter(
     ({ state }) => state.shallow.length === 0 && !state.partial,
   );
@@ -87,32 +94,43 @@ async function pullChain(
     if (checkpoint !== latest)
       await savePulled(engine.home, id, { checkpoint, at: pulled?.at ?? state.createdAt, base: state.base, packs });
   }
-  await savePulled(engine.home, id, {
-    checkpoint: latest,
-    at: state.checkpointAt ?? Date.now(),
-    base: state.base,
-    packs,
-  });
+  const now = { checkpoint: latest, at: state.checkpointAt ?? Date.now(), base: state.base };
+  await savePulled(engine.home, id, { ...now, packs });
   await removePacks(
     store,
     outdated.filter((name) => !packs.includes(name)),
   );
+  const compacted = last ? await compactChain(store, packs, [last], base) : packs;
+  if (compacted.length !== packs.length) await savePulled(engine.home, id, { ...now, packs: compacted });
+}
+
+/** `pull`, relying on nothing that the store has. */
+export function pullAfresh(engine: Engine, found: Found, repo: RepoPlace): Promise<void> {
+  return withPullLock(engine, found, true, async (waking) => {
+    const state = await saveSeen(engine.home, await waking.call('status', { id: found.record.id }));
+    await pullChain(engine, waking, repo, state, false);
+  });
+}
+
+/** One at a time, since a pull drops the packs that it has outdated. */
+function withPullLock<T>(
+  engine: Engine,
+  found: Found,
+  mustSucceed: boolean,
+  work: (found: Found) => Promise<T>,
+): Promise<T> {
+  const call: Found['call'] = (method, params, options) =>
+    found.call(method, params, { ...options, mayWake: mustSucceed });
+  const lock = join(engine.home, 'locks', `pull-${found.record.id}`);
+  const waitMs = mustSucceed ? OTHER_PULL_MS : undefined;
+  return withLock(lock, 'The work is being fetched already.', () => work({ ...found, call }), waitMs);
 }
 
 /** Copies the sandbox's latest checkpoint into the laptop's store, where it survives the loss of the whole host. */
 export function pull(engine: Engine, found: Found, state: WardenState, mustSucceed = false): Promise<WardenState> {
-  const { repo, id } = found.record;
+  const { repo } = found.record;
   if (!repo) return Promise.resolve(state);
-  const waking: Found['call'] = (method, params, options) =>
-    found.call(method, params, { ...options, mayWake: mustSucceed });
-  // One at a time, since a pull drops the packs that it has outdated.
-  const lock = join(engine.home, 'locks', `pull-${id}`);
-  return withLock(
-    lock,
-    'The work is being fetched already.',
-    () => pullAlone(engine, { ...found, call: waking }, repo, state, mustSucceed),
-    mustSucceed ? OTHER_PULL_MS : undefined,
-  );
+  return withPullLock(engine, found, mustSucceed, (waking) => pullAlone(engine, waking, repo, state, mustSucceed));
 }
 
 async function pullAlone(
@@ -129,7 +147,7 @@ async function pullAlone(
     if (pulled && (pulled.checkpoint === latestCheckpoint(state) || pulled.at > (state.checkpointAt ?? 0)))
       return state;
     await pullChain(engine, found, repo, state, true);
-    await tidyStore(await storeOf(engine.home, repo), [], '1.day.ago');
+    await tidyStore(await storeOf(engine.home, repo), [], DAY);
     return state;
   }
   try {
@@ -138,6 +156,8 @@ async function pullAlone(
   } catch (error) {
     if (!hasCode(error, 'bad_checkpoint') || state.state === 'lost') throw error;
     // Something that a thin pack counted on is missing here or damaged there, so everything is sent again.
+    if ((await repairStore(await storeOf(engine.home, repo))).length > 0)
+      log(engine.home, `The store of ${repo.root} was damaged.`);
     const fresh = await found.call('checkpoint', { id, afresh: true });
     await pullChain(engine, found, repo, fresh, false);
     return fresh;

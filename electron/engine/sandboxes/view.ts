@@ -1,9 +1,25 @@
 import { type SandboxView, viewOf } from '../../../shared/views';
+import { leftInSandbox, type WardenState } from '../../../shared/warden-state';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { thisComputer } from '../store/computer';
 import { findHost } from '../store/hosts';
 import { isAway, type SandboxRecord, type Seen } from '../store/records';
+
+/** The one rule for where a sandbox's work is. */
+export function whereWorkIs(
+  record: SandboxRecord,
+  state: WardenState,
+): Pick<SandboxView, 'work' | 'partlyHome' | 'leftInSandbox'> {
+  const hasReturned = record.repo === null ? state.returnedTo !== null : record.result !== null && !isAway(record);
+  // After `back --offline` the sandbox has not heard of the return, and its agent works on.
+  const isStillOwned = state.ownership.owner === 'sandbox' && state.state !== 'lost';
+  if (hasReturned ? isStillOwned : isAway(record))
+    return { work: 'away', partlyHome: false, leftInSandbox: state.leftovers?.work ?? [] };
+  const left = hasReturned ? leftInSandbox(state, record.result?.checkpoint) : [];
+  if (record.phase === 'fetched') return { work: 'fetched', partlyHome: false, leftInSandbox: left };
+  return { work: left.length > 0 ? 'fetched' : 'home', partlyHome: left.length > 0, leftInSandbox: left };
+}
 
 export async function viewFor(
   engine: Engine,
@@ -11,14 +27,12 @@ export async function viewFor(
   { state, seenAt }: Seen,
   unreachableBecause: string | null = null,
 ): Promise<SandboxView> {
-  const isElsewhere = record.repo === null && state.returnedTo !== null;
-  const work = isElsewhere ? 'home' : isAway(record) ? 'away' : record.phase === 'fetched' ? 'fetched' : 'home';
   const { id: computerId } = await thisComputer(engine.home);
   return viewOf(state, {
     host: record.host,
     hostKind: (await findHost(engine.home, record.host).catch(ignore))?.kind ?? null,
     repo: record.repo?.root ?? null,
-    work,
+    ...whereWorkIs(record, state),
     unreachableBecause,
     computerId,
     seenAt,

@@ -19,7 +19,8 @@ const RECONNECT_MS = 2 * SECOND;
 
 /** A failure here loses nothing, and the next look tries again. */
 export async function pullQuietly(engine: Engine, found: Found, state: WardenState): Promise<void> {
-  if (isAway(found.record)) await pull(engine, found, state).catch(ignore);
+  const wasReturnedOffline = found.record.result !== null && state.ownership.owner === 'sandbox';
+  if (isAway(found.record) || wasReturnedOffline) await pull(engine, found, state).catch(ignore);
 }
 
 /** For a front that stays open: also sends any history that the sandbox lacks, without waiting for that. */

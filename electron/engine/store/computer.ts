@@ -4,18 +4,19 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import type { Spec } from '../../../shared/spec';
 import { withLock } from '../../system/lock';
-import { readStored, writeStored } from './stored-file';
+import { StoredFormat } from './stored-file';
 
 const schema = z.object({ id: z.string() });
+const format = new StoredFormat(schema);
 
 /** Tells this computer's sandboxes from those of others that use the same host. */
 export async function thisComputer(home: string): Promise<Spec['computer']> {
   const file = join(home, 'computer.json');
   const create = async (): Promise<{ id: string }> => {
-    const computer = (await readStored(file, schema)) ?? { id: randomUUID() };
-    await writeStored(file, computer);
+    const computer = (await format.read(file)) ?? { id: randomUUID() };
+    await format.write(file, computer);
     return computer;
   };
-  const { id } = (await readStored(file, schema)) ?? (await withLock(file, 'Lidhop is setting itself up.', create));
+  const { id } = (await format.read(file)) ?? (await withLock(file, 'Lidhop is setting itself up.', create));
   return { id, name: hostname() };
 }

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { TAKEOVERS, type Terms, termsSchema } from '../../../shared/terms';
 import { exists, expandHome } from '../../system/files';
 import { withLock } from '../../system/lock';
-import { readStored, writeStored } from './stored-file';
+import { StoredFormat } from './stored-file';
 
 /** What the user agreed to for one repo and its worktrees. */
 const consentSchema = z.object({
@@ -25,10 +25,10 @@ const consentSchema = z.object({
 export type Consent = z.infer<typeof consentSchema>;
 
 const fileSchema = z.object({ repos: z.array(consentSchema) });
+const format = new StoredFormat(fileSchema);
 const fileOf = (home: string): string => join(home, 'auto.json');
 
-export const readConsents = async (home: string): Promise<Consent[]> =>
-  (await readStored(fileOf(home), fileSchema))?.repos ?? [];
+export const readConsents = async (home: string): Promise<Consent[]> => (await format.read(fileOf(home)))?.repos ?? [];
 
 /** Undefined takes the consent away. Returns those that remain. */
 export function saveConsent(home: string, family: string, consent: Consent | undefined): Promise<Consent[]> {
@@ -37,7 +37,7 @@ export function saveConsent(home: string, family: string, consent: Consent | und
       ...(await readConsents(home)).filter((other) => other.family !== family),
       ...(consent ? [consent] : []),
     ];
-    await writeStored(fileOf(home), { repos });
+    await format.write(fileOf(home), { repos });
     return repos;
   });
 }

@@ -6,21 +6,22 @@ import { familyOf } from '../../git/queries';
 import { readConsents } from './consents';
 import { repoKey } from './records';
 import { readSettings } from './settings';
-import { readStored, writeStored } from './stored-file';
+import { StoredFormat } from './stored-file';
 
 const grantSchema = z.object({ host: z.string(), terms: termsSchema });
+const format = new StoredFormat(grantSchema);
 
 export const grantsFolder = (home: string): string => join(home, 'grants');
 const fileOf = (home: string, family: string): string => join(grantsFolder(home), `${repoKey(family)}.json`);
 
 export const saveGrant = async (home: string, root: string, grant: Grant): Promise<void> =>
-  writeStored(fileOf(home, await familyOf(root)), grant);
+  format.write(fileOf(home, await familyOf(root)), grant);
 
 /** What an agent in this repo may hand itself off on: automatic handoff's terms, else those that the user last agreed to. */
 export async function readGrant(home: string, root: string): Promise<Grant | undefined> {
   const family = await familyOf(root);
   const standing = (await readConsents(home)).find((consent) => consent.family === family);
   if (standing) return { host: standing.host, terms: standing.terms };
-  const last = await readStored(fileOf(home, family), grantSchema);
+  const last = await format.read(fileOf(home, family));
   return last && { host: last.host, terms: narrowerOf(last.terms, (await readSettings(home)).terms) };
 }

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { LidhopError } from '../../../shared/errors';
 import { type Host, hostSchema, LOCAL } from '../../../shared/host';
 import { withLock } from '../../system/lock';
-import { writeStored } from './stored-file';
+import { StoredFormat } from './stored-file';
 import { readUserFile } from './user-file';
 
 const hostsSchema = z.object({
@@ -12,6 +12,7 @@ const hostsSchema = z.object({
   /** Where a handoff goes, in this order, when the default host is out of reach or full. */
   fallback: z.array(z.string()).default([]),
 });
+const format = new StoredFormat(hostsSchema);
 export type HostList = z.infer<typeof hostsSchema>;
 
 const hostsFile = (home: string): string => join(home, 'hosts.json');
@@ -25,11 +26,12 @@ export const localHost: Host = {
 };
 
 /** Nothing could rebuild this list, so a damaged one is reported with its place instead of set aside. */
-export const readHosts = (home: string): Promise<HostList> => readUserFile(hostsFile(home), hostsSchema);
+export const readHosts = (home: string): Promise<HostList> =>
+  readUserFile(hostsFile(home), hostsSchema, format.version);
 
 export function changeHosts(home: string, change: (list: HostList) => HostList): Promise<void> {
   return withLock(hostsFile(home), 'The hosts are being changed.', async () =>
-    writeStored(hostsFile(home), change(await readHosts(home))),
+    format.write(hostsFile(home), change(await readHosts(home))),
   );
 }
 

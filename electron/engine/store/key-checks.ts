@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { type AgentName, agentSchema } from '../../../shared/spec';
 import { withLock } from '../../system/lock';
-import { readStored, writeStored } from './stored-file';
+import { StoredFormat } from './stored-file';
 
 // Apart from keys.json, since a change to that file makes the guard read the keychain again.
 
@@ -14,15 +14,16 @@ const checkSchema = z.object({
 });
 export type KeyCheck = z.infer<typeof checkSchema>;
 const fileSchema = z.object({ checks: z.partialRecord(agentSchema, checkSchema) });
+const format = new StoredFormat(fileSchema);
 
 const fileOf = (home: string): string => join(home, 'key-checks.json');
 
 export const readKeyChecks = async (home: string): Promise<Partial<Record<AgentName, KeyCheck>>> =>
-  (await readStored(fileOf(home), fileSchema))?.checks ?? {};
+  (await format.read(fileOf(home)))?.checks ?? {};
 
 export async function saveKeyCheck(home: string, agent: AgentName, check: KeyCheck | undefined): Promise<void> {
   if (JSON.stringify((await readKeyChecks(home))[agent]) === JSON.stringify(check)) return;
   await withLock(fileOf(home), 'A key’s check is being saved.', async () =>
-    writeStored(fileOf(home), { checks: { ...(await readKeyChecks(home)), [agent]: check } }),
+    format.write(fileOf(home), { checks: { ...(await readKeyChecks(home)), [agent]: check } }),
   );
 }

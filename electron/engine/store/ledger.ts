@@ -4,18 +4,19 @@ import { costOf } from '../../../shared/cost';
 import { dayOf, type Spending, spendingSchema } from '../../../shared/spending';
 import { isUp, type WardenState } from '../../../shared/warden-state';
 import { withLock } from '../../system/lock';
-import { readStored, writeStored } from './stored-file';
+import { StoredFormat } from './stored-file';
 
 const ledgerSchema = z.object({
   rows: z.array(spendingSchema),
   /** How much of each sandbox's present meter is in the rows. */
   counted: z.record(z.string(), z.object({ startedAt: z.number(), computeUsd: z.number(), tokensUsd: z.number() })),
 });
+const format = new StoredFormat(ledgerSchema);
 type Ledger = z.infer<typeof ledgerSchema>;
 
 const fileOf = (home: string): string => join(home, 'costs.json');
 const readLedger = async (home: string): Promise<Ledger> =>
-  (await readStored(fileOf(home), ledgerSchema)) ?? { rows: [], counted: {} };
+  (await format.read(fileOf(home))) ?? { rows: [], counted: {} };
 
 /** What was spent, by day, repo and host. It outlives the sandboxes. */
 export const readSpending = async (home: string): Promise<Spending[]> => (await readLedger(home)).rows;
@@ -59,6 +60,6 @@ export async function noteSpending(home: string, host: string, state: WardenStat
   if (!withSpending(await readLedger(home), host, state)) return;
   await withLock(fileOf(home), 'The costs are being written.', async () => {
     const ledger = withSpending(await readLedger(home), host, state);
-    if (ledger) await writeStored(fileOf(home), ledger);
+    if (ledger) await format.write(fileOf(home), ledger);
   });
 }

@@ -11,7 +11,7 @@ import { listFolder } from '../../system/files';
 import { withLock } from '../../system/lock';
 import { liftFence } from './fence';
 import { noteSpending } from './ledger';
-import { readStored, writeStored } from './stored-file';
+import { StoredFormat } from './stored-file';
 
 /** The repo as this computer has it. */
 const placeSchema = z.object({
@@ -43,11 +43,22 @@ const recordSchema = z.object({
   consentAt: z.number().optional(),
   variables: z.array(z.string()),
   /** The checkpoint that came back, and the id that its conversation has here. */
-  result: z.object({ checkpoint: oidSchema, at: z.number(), sessionId: z.string().nullable() }).nullable(),
+  result: z
+    .object({
+      checkpoint: oidSchema,
+      at: z.number(),
+      sessionId: z.string().nullable(),
+      /** The conversations that were begun in the sandbox, as by /clear, and which of them was open last. */
+      laterSessionIds: z.array(z.string()).optional(),
+      currentSessionId: z.string().optional(),
+    })
+    .nullable(),
 });
+const recordFormat = new StoredFormat(recordSchema);
 export type SandboxRecord = z.infer<typeof recordSchema>;
 
 const seenSchema = z.object({ state: wardenStateSchema, seenAt: z.number() });
+const seenFormat = new StoredFormat(seenSchema);
 export type Seen = z.infer<typeof seenSchema>;
 
 const pulledSchema = z.object({
@@ -57,16 +68,17 @@ const pulledSchema = z.object({
   base: oidSchema.optional(),
   packs: z.array(z.string()).optional(),
 });
+const pulledFormat = new StoredFormat(pulledSchema);
 export type Pulled = z.infer<typeof pulledSchema>;
 
 // A record changes only under its repo's lock. The other two files are caches that anyone may refresh.
 const fileOf = (home: string, id: string, name: string): string => join(home, 'sandboxes', id, name);
 
 export const readRecord = (home: string, id: string): Promise<SandboxRecord | undefined> =>
-  readStored(fileOf(home, id, 'record.json'), recordSchema);
+  recordFormat.read(fileOf(home, id, 'record.json'));
 
 export async function saveRecord<T extends SandboxRecord>(home: string, record: T): Promise<T> {
-  await writeStored(fileOf(home, record.id, 'record.json'), record);
+  await recordFormat.write(fileOf(home, record.id, 'record.json'), record);
   if (record.phase === 'fetched' || record.phase === 'home') await liftFence(home, record.id);
   return record;
 }
@@ -80,10 +92,10 @@ export const forgetRecord = (home: string, id: string): Promise<void> =>
   rm(join(home, 'sandboxes', id), { recursive: true, force: true });
 
 export const readSeen = (home: string, id: string): Promise<Seen | undefined> =>
-  readStored(fileOf(home, id, 'seen.json'), seenSchema);
+  seenFormat.read(fileOf(home, id, 'seen.json'));
 
 export async function saveSeen(home: string, state: WardenState): Promise<WardenState> {
-  await writeStored(fileOf(home, state.spec.id, 'seen.json'), { state, seenAt: Date.now() });
+  await seenFormat.write(fileOf(home, state.spec.id, 'seen.json'), { state, seenAt: Date.now() });
   const record = await readRecord(home, state.spec.id);
   // The next look adds whatever this one could not.
   if (record) await noteSpending(home, record.host, state).catch(ignore);
@@ -91,10 +103,10 @@ export async function saveSeen(home: string, state: WardenState): Promise<Warden
 }
 
 export const readPulled = (home: string, id: string): Promise<Pulled | undefined> =>
-  readStored(fileOf(home, id, 'pulled.json'), pulledSchema);
+  pulledFormat.read(fileOf(home, id, 'pulled.json'));
 
 export const savePulled = (home: string, id: string, pulled: Pulled): Promise<void> =>
-  writeStored(fileOf(home, id, 'pulled.json'), pulled);
+  pulledFormat.write(fileOf(home, id, 'pulled.json'), pulled);
 
 export const forgetPulled = (home: string, id: string): Promise<void> =>
   rm(fileOf(home, id, 'pulled.json'), { force: true });

@@ -13,10 +13,12 @@ import {
   type TypedTerms,
 } from '../../../shared/terms';
 import { JsonFile } from '../../system/json-edit';
-import { STORE_VERSION } from './stored-file';
 import { readUserFile } from './user-file';
 
-const common = { $schema: z.string().optional(), version: z.literal(STORE_VERSION).optional() };
+const SETTINGS_VERSION = 1;
+const REPO_FILE_VERSION = 1;
+
+const header = (version: number) => ({ $schema: z.string().optional(), version: z.literal(version).optional() });
 
 const amount = z.preprocess(
   (value) => (typeof value === 'string' && /^ *\d+ *$/.test(value) ? Number(value) : value),
@@ -24,7 +26,7 @@ const amount = z.preprocess(
 );
 
 const settingsSchema = z.strictObject({
-  ...common,
+  ...header(SETTINGS_VERSION),
   defaults: z.strictObject(termsFileShape).default({}),
   limits: z
     .strictObject({
@@ -39,7 +41,7 @@ const settingsSchema = z.strictObject({
 });
 
 const repoFileSchema = z.strictObject({
-  ...common,
+  ...header(REPO_FILE_VERSION),
   ...termsFileShape,
   setup: z.union([z.string(), z.literal(false)], 'expected a command, or false.').optional(),
 });
@@ -57,7 +59,11 @@ export interface Settings {
 export const settingsFile = (home: string): string => join(home, 'settings.json');
 
 export async function readSettings(home: string): Promise<Settings> {
-  const { defaults, limits, prices, dailyBudget, lease } = await readUserFile(settingsFile(home), settingsSchema);
+  const { defaults, limits, prices, dailyBudget, lease } = await readUserFile(
+    settingsFile(home),
+    settingsSchema,
+    SETTINGS_VERSION,
+  );
   return {
     terms: layerTerms(DEFAULT_TERMS, defaults),
     limits: { bytes: limits.megabytes * MEGABYTE, files: limits.files },
@@ -74,7 +80,7 @@ export async function changeSettings(
   { defaults, ...others }: { defaults: TypedTerms; dailyBudget?: string; lease?: string },
 ): Promise<void> {
   const file = await JsonFile.open(settingsFile(home));
-  file.set(['version'], STORE_VERSION);
+  file.set(['version'], SETTINGS_VERSION);
   for (const [name, value] of Object.entries(defaults)) file.set(['defaults', name], value);
   for (const [name, value] of Object.entries(others)) if (value !== undefined) file.set([name], value);
   await file.save();
@@ -83,5 +89,5 @@ export async function changeSettings(
 export const REPO_FILE = '.lidhop.json';
 
 export function readRepoFile(root: string): Promise<z.infer<typeof repoFileSchema>> {
-  return readUserFile(join(root, REPO_FILE), repoFileSchema);
+  return readUserFile(join(root, REPO_FILE), repoFileSchema, REPO_FILE_VERSION);
 }

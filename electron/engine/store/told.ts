@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import * as z from 'zod';
-import { readStored, writeStored } from './stored-file';
+import { StoredFormat } from './stored-file';
 
 const toldSchema = z.object({ told: z.record(z.string(), z.number()) });
+const format = new StoredFormat(toldSchema);
 
 /** Whether the user has yet to hear of what happened to a sandbox at this time. It counts as told from now on. */
 export async function isNews(
@@ -12,8 +13,8 @@ export async function isNews(
   at: number,
 ): Promise<boolean> {
   const file = join(home, 'sandboxes', id, 'told.json');
-  const { told = {} } = (await readStored(file, toldSchema)) ?? {};
+  const { told = {} } = (await format.read(file)) ?? {};
   if (told[what] === at) return false;
-  await writeStored(file, { told: { ...told, [what]: at } });
+  await format.write(file, { told: { ...told, [what]: at } });
   return true;
 }

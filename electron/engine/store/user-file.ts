@@ -13,7 +13,6 @@ import { isNewerThan } from '../../../shared/versions';
 import { MEGABYTE } from '../../../shared/quantities';
 import { unlessMissing } from '../../system/files';
 import { readJsonText } from '../../system/json-text';
-import { STORE_VERSION } from './stored-file';
 
 function fault(path: string, text: string, offset: number, problem: string): LidhopError {
   const before = text.slice(0, offset).split(/\r\n?|\n/);
@@ -28,7 +27,7 @@ function repeatedKey(node: Node): Node | undefined {
 }
 
 /** Reads JSON as people write it, with comments and trailing commas. A missing or empty file has no settings. */
-export async function readUserFile<T>(path: string, schema: z.ZodType<T>): Promise<T> {
+export async function readUserFile<T>(path: string, schema: z.ZodType<T>, version: number): Promise<T> {
   const info = await unlessMissing(stat(path));
   if (info && !info.isFile()) throw new LidhopError('bad_settings', `${path} is not a file.`);
   if (info && info.size > MEGABYTE) throw new LidhopError('bad_settings', `${path} is over the limit of 1 MB.`);
@@ -50,7 +49,7 @@ export async function readUserFile<T>(path: string, schema: z.ZodType<T>): Promi
   if (repeated) throw fault(path, text, repeated.offset, `"${String(repeated.value)}" is given twice.`);
 
   const value: unknown = tree ? JSON.parse(JSON.stringify(getNodeValue(tree))) : {};
-  if (isNewerThan(STORE_VERSION, value)) {
+  if (isNewerThan(version, value)) {
     throw new LidhopError('newer_format', `${path} is for a newer Lidhop.`);
   }
   const parsed = schema.safeParse(value);

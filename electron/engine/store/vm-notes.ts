@@ -8,7 +8,7 @@ import { wardenStateSchema } from '../../../shared/warden-state';
 import { listFolder, makePrivateFolder } from '../../system/files';
 import { withLock } from '../../system/lock';
 import { processInfo } from '../../system/processes';
-import { readStored, writeStored } from './stored-file';
+import { StoredFormat } from './stored-file';
 
 const reachSchema = z.array(z.object({ host: z.string(), port: z.number().nullable() })).nullable();
 
@@ -43,6 +43,7 @@ const noteSchema = z.object({
   /** It is to be removed, and that has yet to succeed. */
   isDiscarded: z.boolean(),
 });
+const format = new StoredFormat(noteSchema);
 export type VmNote = z.infer<typeof noteSchema>;
 
 const notesFolder = (home: string, provider: ProviderName): string => join(home, 'vms', provider);
@@ -58,7 +59,7 @@ export class VmFiles {
   }
 
   read(): Promise<VmNote | undefined> {
-    return readStored(join(this.folder, 'note.json'), noteSchema);
+    return format.read(join(this.folder, 'note.json'));
   }
 
   /** `change` returns the note that it was given to leave it as it is. */
@@ -66,7 +67,7 @@ export class VmFiles {
     return withLock(`${this.folder}.note`, 'A VM’s record is being written.', async () => {
       const old = await this.read();
       const note = change(old);
-      if (note && note !== old) await writeStored(join(this.folder, 'note.json'), note);
+      if (note && note !== old) await format.write(join(this.folder, 'note.json'), note);
       return note;
     });
   }

@@ -20,7 +20,7 @@ import { startKeepingKeys, stopKeepingKeys } from './boot-entry';
 import { checkHost, freeRoom, requireNeeds, requireWorkingAgent } from './checks';
 import { removeOldBundles } from './old-bundles';
 import { provision } from './provision';
-import { hasWarden, reachWarden, retireIfOtherRelease } from './wardens';
+import { hasWarden, reachWarden, retireIfOtherRelease, stopIfCheckpointsAreOutdated } from './wardens';
 
 /** A laptop that fell asleep never closes its connection. */
 const SILENCE_MS = 5 * 60_000;
@@ -104,6 +104,7 @@ export async function runGate(hostFolder: string, isText: boolean): Promise<void
     const { id } = z.object({ id: sandboxIdSchema }).parse(params);
     // A new handoff or standby needs this release's calls and checkpoints.
     if (method === 'prepare' || method === 'standBy') await retireIfOtherRelease(hostFolder, id);
+    if (method === 'endAgent') await stopIfCheckpointsAreOutdated(hostFolder, id);
     const warden = await reachWarden(hostFolder, id);
     try {
       return await warden.call(method, params, relay(exchange));

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { open } from 'node:fs/promises';
 import { hasCode, LidhopError } from '../../../shared/errors';
+import type { WardenState } from '../../../shared/warden-state';
 import { ignore, pollUntil, withTimeout } from '../../system/async';
 import { readText } from '../../system/files';
 import { withHeartbeatLock } from '../../system/heartbeat-lock';
@@ -66,12 +67,30 @@ export async function reachWarden(hostFolder: string, id: string): Promise<Peer>
   );
 }
 
+/** The saved state of a sandbox whose warden is running, and was started by another release. */
+async function stateUnderOtherRelease(hostFolder: string, id: string): Promise<WardenState | undefined> {
+  const paths = sandboxPaths(hostFolder, id);
+  const state = (await hasWarden(paths)) ? await readSavedState(paths) : undefined;
+  return state?.program === ownProgram() ? undefined : state;
+}
+
+async function callInTurn(hostFolder: string, id: string, methods: readonly string[]): Promise<void> {
+  const warden = await reachWarden(hostFolder, id);
+  try {
+    for (const method of methods) await warden.call(method, { id });
+  } finally {
+    warden.close();
+  }
+}
+
 /** Ends a warden that another release started, unless it has a session or may take one over. */
 export async function retireIfOtherRelease(hostFolder: string, id: string): Promise<void> {
-  const paths = sandboxPaths(hostFolder, id);
-  if (!(await hasWarden(paths))) return;
-  const { program, ownership } = await readSavedState(paths);
-  if (program === ownProgram() || ownership.owner === 'sandbox' || ownership.armed) return;
-  const warden = await reachWarden(hostFolder, id);
-  await warden.call('retire', { id }).finally(() => warden.close());
+  const ownership = (await stateUnderOtherRelease(hostFolder, id))?.ownership;
+  if (ownership?.owner === 'laptop' && !ownership.armed) await callInTurn(hostFolder, id, ['retire']);
+}
+
+/** Before a return: stops a sandbox whose warden's checkpoints miss worktrees, so that this release takes the last one. */
+export async function stopIfCheckpointsAreOutdated(hostFolder: string, id: string): Promise<void> {
+  const state = await stateUnderOtherRelease(hostFolder, id);
+  if (state?.ownership.owner === 'sandbox' && !state.leftovers) await callInTurn(hostFolder, id, ['stop', 'retire']);
 }

@@ -7,8 +7,9 @@ import { findTranscript } from '../../agents/adapter';
 import { HEADLESS_AGENTS } from '../../agents/headless';
 import { deferred, ignore, withTimeout } from '../../system/async';
 import { endProcess } from '../../system/processes';
-import { type Keeper, sessionPlace } from './keeper';
-import { prepareLaunch, START_MS } from './launch';
+import { type Keeper, sessionPlace, withCurrentSession } from './keeper';
+import { prepareLaunch, programHelp, START_MS } from './launch';
+import { noteWorkBegins } from './leftovers';
 import { Observer } from './observe';
 import { noteReading, outcomeOf, type Progress } from './outcome';
 import { type JobOptions, pasteInto, runInTmux, type TmuxJob } from './tmux';
@@ -42,7 +43,11 @@ export class AgentRunner {
   private async plan(run: number, terminal?: { prompt: string | null }): Promise<JobOptions> {
     const { keeper } = this;
     if (this.current) throw new LidhopError('wrong_state', 'The agent is running already.');
-    return (await prepareLaunch(keeper, join(keeper.layout.keeper, `run-${run % 2}`), terminal)).job;
+    await noteWorkBegins(keeper);
+    // On the keeper itself, which remembers the answer, and not on the copy below.
+    await programHelp(keeper);
+    return (await prepareLaunch(withCurrentSession(keeper), join(keeper.layout.keeper, `run-${run % 2}`), terminal))
+      .job;
   }
 
   /** Resumes the session in the agent's own terminal UI. */
@@ -84,7 +89,7 @@ export class AgentRunner {
     if (briefing === null) return prompt;
     const { agent, sessionId } = this.keeper.spec;
     const format = HEADLESS_AGENTS[agent];
-    const transcript = sessionId && (await findTranscript(format, sessionPlace(this.keeper)));
+    const transcript = sessionId && (await findTranscript(format, sessionPlace(withCurrentSession(this.keeper))));
     const command = transcript && (await format.cutOffCommand(transcript));
     const cutOff = command
       ? `\nThis was cut off and may not have finished, so check before relying on it: ${clip(command, 1000)}`
@@ -121,9 +126,10 @@ export class AgentRunner {
     try {
       const sessionId = await withTimeout(named.promise, START_MS, () => failure('it said nothing.'));
       // Codex silently starts a new thread for some ids that it doesn't know.
-      if (!sessionIdSchema.safeParse(sessionId).success || sessionId !== (spec.sessionId ?? sessionId))
+      const wanted = keeper.currentSession ?? spec.sessionId ?? sessionId;
+      if (!sessionIdSchema.safeParse(sessionId).success || sessionId !== wanted)
         throw failure('it opened another session.');
-      keeper.spec = { ...spec, sessionId };
+      keeper.spec = { ...spec, sessionId: spec.sessionId ?? sessionId };
       void ended.then((exit) => report('exited', exit)).catch(ignore);
       return sessionId;
     } catch (error) {

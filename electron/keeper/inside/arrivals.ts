@@ -2,8 +2,9 @@ import type { Cut } from '../../../shared/manifest';
 import type { Limits } from '../../../shared/spec';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
 import { withCut } from '../../git/history-cut';
-import { receiveCheckpoint, repackSince } from '../../git/pack';
-import { removePacks, type Store } from '../../git/store';
+import { receiveCheckpoint } from '../../git/pack';
+import { type Store } from '../../git/store';
+import { compactChain } from '../../git/store-size';
 import { Serial } from '../../system/async';
 import type { Bytes } from '../../system/run';
 
@@ -13,7 +14,6 @@ export interface Arrived {
   cut: Cut;
 }
 
-const PACKS_PER_COMPACTION = 25;
 const REMEMBERED = 3;
 
 /** The laptop's checkpoints in the sandbox's store. A standby gets thousands, and keeps the first and the last two. */
@@ -54,13 +54,8 @@ export class Arrivals {
       // The same checkpoint again is its history, which is too large ever to pack again.
       if (!previous || previous.checkpoint === next.checkpoint) return void ([this.floor, this.packs] = [whole, []]);
       this.floor ??= since[0];
-      if (this.packs.push(name) < PACKS_PER_COMPACTION || !this.floor) return;
-      const kept = await repackSince(store, [...since, whole], this.floor);
-      await removePacks(
-        store,
-        this.packs.filter((old) => !kept.includes(old)),
-      );
-      this.packs = kept;
+      this.packs.push(name);
+      if (this.floor) this.packs = await compactChain(store, this.packs, [...since, whole], this.floor);
     });
   }
 }

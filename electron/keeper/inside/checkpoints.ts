@@ -1,23 +1,38 @@
 import { join } from 'node:path';
+import { hasCode } from '../../../shared/errors';
+import type { Leftovers } from '../../../shared/leftovers';
 import type { Cut } from '../../../shared/manifest';
-import { SESSION_PREFIX } from '../../agents/adapter';
-import { HEADLESS_AGENTS } from '../../agents/headless';
+import { isSessionFile } from '../../agents/adapter';
 import { type Capture, capture } from '../../git/capture';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
 import { withCut } from '../../git/history-cut';
 import { packCheckpoint } from '../../git/pack';
+import { readRepo } from '../../git/read-repo';
 import { restoreRepos } from '../../git/restore';
-import { tidyStore } from '../../git/store';
+import { Salvager } from '../../git/salvage';
+import { withScratch } from '../../git/store';
+import { TidySchedule, tidyStore } from '../../git/store-size';
 import { exists } from '../../system/files';
-import { type Keeper, sessionPlace } from './keeper';
+import { innerWorktrees, lastFillFile } from './fill';
+import { type Keeper, mainGitFolder } from './keeper';
+import { findLeftovers, isWorthTaking, newIgnoredPaths, workBeganAt } from './leftovers';
+import { sessionFiles } from './sessions';
 
 const CAPTURES_PER_TIDY = 20;
+
+export interface CaptureRequest {
+  base: string;
+  cut: Cut;
+  /** Earlier checkpoints that the next pack builds on. */
+  keep: readonly string[];
+  salvage: boolean;
+}
 
 /** The sandbox's own checkpoints. */
 export class Checkpointer {
   private base?: Checkpoint;
   private latest?: Capture;
-  private captures = 0;
+  private readonly tidying = new TidySchedule(CAPTURES_PER_TIDY);
 
   constructor(private readonly keeper: Keeper) {}
 
@@ -26,26 +41,52 @@ export class Checkpointer {
     return held ?? readCheckpoint(this.latest?.store ?? this.keeper.store, id);
   }
 
-  async capture(baseId: string, keep: readonly string[], cut: Cut = {}): Promise<string> {
-    const { spec, layout, store } = this.keeper;
-    const base = (this.base = await this.read(baseId));
-    // An agent that deleted .git has still left files worth having.
-    if (!(await exists(join(layout.repo, '.git', 'HEAD'))))
-      await restoreRepos(store, layout.repo, withCut(base, cut), undefined, ['']);
-    this.latest = await capture({
-      root: layout.repo,
+  private async captureWith(base: Checkpoint, salvager?: Salvager): Promise<{ latest: Capture; leftovers: Leftovers }> {
+    const { keeper } = this;
+    const { spec, layout, store, currentSession } = keeper;
+    const root = layout.repo;
+    const since = await workBeganAt(keeper, lastFillFile(keeper));
+    let ignored: string[] = [];
+    const latest = await capture({
+      root,
       store,
       limits: spec.limits,
+      read: (path) => salvager?.read(path) ?? readRepo(root, path, { withStash: true, mostFiles: spec.limits.files }),
+      alsoRepos: [...base.manifest.repos.map(({ path }) => path), ...(await innerWorktrees(keeper))],
       alsoTake: base.work.keys(),
-      sideFiles: spec.sessionId ? await HEADLESS_AGENTS[spec.agent].files(sessionPlace(this.keeper)) : [],
+      findMore: async (repos) => (ignored = await newIgnoredPaths(root, repos, since)).filter(isWorthTaking),
+      lastReadable: base.work,
+      sideFiles: await sessionFiles(keeper),
+      currentSession,
       earlier: base,
       // The user's own files ride along unchanged, so that a checkpoint is enough to fill a fresh sandbox.
-      carried: Object.keys(base.manifest.files).filter((name) => !name.startsWith(SESSION_PREFIX)),
-      withStash: true,
+      carried: Object.keys(base.manifest.files).filter((name) => !isSessionFile(name)),
     });
-    const { id } = this.latest.checkpoint;
-    if (++this.captures % CAPTURES_PER_TIDY === 0) await tidyStore(this.latest.store, [...keep, id]);
-    return id;
+    const damaged = salvager?.damaged ?? [];
+    return { latest, leftovers: await findLeftovers(keeper, { capture: latest, damaged, ignored, since }) };
+  }
+
+  async capture({ base: baseId, cut, keep, salvage }: CaptureRequest): Promise<{ id: string; leftovers: Leftovers }> {
+    const { keeper } = this;
+    const { spec, layout, store } = keeper;
+    const base = (this.base = await this.read(baseId));
+    // An agent that deleted .git has still left files worth having.
+    if (!(await exists(join(layout.repo, '.git'))))
+      await restoreRepos(store, layout.repo, withCut(base, cut), { only: [''], mainGitFolder: mainGitFolder(keeper) });
+    const salvaging = (): ReturnType<typeof this.captureWith> =>
+      withScratch(store, (scratch) =>
+        this.captureWith(base, new Salvager(store, layout.repo, withCut(base, cut), scratch, spec.limits.files)),
+      );
+    const { latest, leftovers } = await (salvage
+      ? salvaging()
+      : this.captureWith(base).catch((error: unknown) => {
+          if (!hasCode(error, 'git_failed', 'EACCES')) throw error;
+          return salvaging();
+        }));
+    this.latest = latest;
+    const { id } = latest.checkpoint;
+    if (this.tidying.isDueAfter(latest)) await tidyStore(latest.store, [...keep, id]);
+    return { id, leftovers };
   }
 
   async *pack(id: string, since: readonly string[], have: readonly string[], cut: Cut = {}): AsyncGenerator<Buffer> {

@@ -3,26 +3,51 @@ import { join } from 'node:path';
 import { LidhopError } from '../../../shared/errors';
 import { listSome } from '../../../shared/quantities';
 import { diffTrees, sameEntry, type Tree } from '../../../shared/tree';
-import { AGENT_HOME_PREFIX, HOME_PREFIX } from '../../agents/adapter';
+import { AGENT_HOME_PREFIX, HOME_PREFIX, splitLaterSessionName } from '../../agents/adapter';
 import { HEADLESS_AGENTS } from '../../agents/headless';
 import { applyChanges } from '../../git/apply';
 import { capture } from '../../git/capture';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
 import { restoreRepos } from '../../git/restore';
 import { sameSideFile, writeSideFile } from '../../git/side-files';
+import { collectGarbage } from '../../git/store-size';
 import { entriesOnDisk } from '../../git/work-files';
+import { linkedWorktrees } from '../../git/worktrees';
 import { ignore } from '../../system/async';
-import { exists, listFolder, readText } from '../../system/files';
+import { exists, listFolder, readText, relativeInside } from '../../system/files';
 import { removeFolder } from '../remove-folder';
 import type { Arrived } from './arrivals';
-import { agentFolder, type Keeper, sessionPlace } from './keeper';
+import { agentFolder, type Keeper, mainGitFolder, sessionPlace } from './keeper';
+import { forgetWorkBegan } from './leftovers';
+import { setCurrentSession } from './sessions';
 
-const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 'last-fill');
+const USUAL_WORKTREES = '.claude/worktrees';
+
+export const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 'last-fill');
 
 export async function locate(keeper: Keeper, name: string): Promise<string | null> {
   if (name.startsWith(HOME_PREFIX)) return join(keeper.layout.home, name.slice(HOME_PREFIX.length));
   if (name.startsWith(AGENT_HOME_PREFIX)) return join(keeper.layout.agentHome, name.slice(AGENT_HOME_PREFIX.length));
-  return HEADLESS_AGENTS[keeper.spec.agent].locate(sessionPlace(keeper), name);
+  const [agent, place, later] = [HEADLESS_AGENTS[keeper.spec.agent], sessionPlace(keeper), splitLaterSessionName(name)];
+  return later ? agent.locate({ ...place, id: later.id }, later.name) : agent.locate(place, name);
+}
+
+/** The worktrees inside the repo. Their folders are usually ignored, and their files are work all the same. */
+export async function innerWorktrees(keeper: Keeper): Promise<string[]> {
+  const { repo } = keeper.layout;
+  const folders = await Promise.all([join(repo, '.git'), mainGitFolder(keeper)].map(linkedWorktrees));
+  const listed = folders.flat().flatMap((folder) => relativeInside(repo, folder) || []);
+  // git's list is gone if the agent has damaged or deleted .git.
+  const usual = await listFolder(join(repo, USUAL_WORKTREES)).catch(() => []);
+  const areLinked = await Promise.all(
+    usual.map((name) => exists(join(repo, USUAL_WORKTREES, name, '.git')).catch(ignore)),
+  );
+  return [
+    ...new Set([
+      ...listed,
+      ...usual.filter((_, position) => areLinked[position]).map((name) => `${USUAL_WORKTREES}/${name}`),
+    ]),
+  ];
 }
 
 export async function onDiskNow(
@@ -44,6 +69,9 @@ async function emptyFolder(folder: string): Promise<void> {
 async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
   const { layout, store } = keeper;
   await emptyFolder(layout.agentHome);
+  await forgetWorkBegan(keeper);
+  // They have gone home, and what git ignores in them would be in the way of the next worktree of that name.
+  for (const path of await innerWorktrees(keeper)) await removeFolder(join(layout.repo, path));
   const earlierId = await readText(lastFillFile(keeper));
   const earlier = earlierId ? await readCheckpoint(store, earlierId).catch(ignore) : undefined;
   if (!earlier) await emptyFolder(layout.home);
@@ -56,6 +84,7 @@ async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
       : undefined;
   if (!found) await emptyFolder(layout.repo);
   for (const { path } of found?.manifest.repos ?? []) await removeFolder(join(layout.repo, path, '.git'));
+  await removeFolder(mainGitFolder(keeper));
   return found?.work ?? new Map();
 }
 
@@ -105,11 +134,14 @@ export async function fill(keeper: Keeper, next: Arrived, last: Arrived | null):
     const paths = previous ? written : [...checkpoint.work.keys()];
     const [work] = await Promise.all([
       entriesOnDisk(store, layout.repo, paths),
-      restoreRepos(store, layout.repo, checkpoint, previous),
+      restoreRepos(store, layout.repo, checkpoint, { previous, mainGitFolder: mainGitFolder(keeper) }),
     ]);
     requireAll(paths.filter((path) => !sameEntry(work.get(path), checkpoint.work.get(path))));
     await mkdir(agentFolder(keeper), { recursive: true });
   };
   await Promise.all([fillRepo(), writeSideFiles(keeper, checkpoint, previous)]);
+  await setCurrentSession(keeper, checkpoint.manifest.currentSession);
   await writeFile(lastFillFile(keeper), next.checkpoint);
+  // What earlier handoffs left in the store is no longer built on.
+  if (!previous) await collectGarbage(store, () => Promise.resolve({ checkpoints: [checkpoint], blobs: [] }));
 }

@@ -20,11 +20,21 @@ export interface Keeper {
   variables: Record<string, string>;
   registryVariables: Record<string, string>;
   arrivals: Arrivals;
+  /** The conversation that the user began in the agent's own UI, as by /clear, and that now goes on in place of the first. */
+  currentSession?: string;
   /** What the agent's program prints for `--help`, once it has been asked. */
   help?: string;
 }
 
 export const agentFolder = ({ spec, layout }: Keeper): string => join(layout.repo, spec.folder);
+
+/** Claude Code resumes a worktree's session only in a linked worktree. Its main checkout stays on the laptop. */
+export const mainGitFolder = ({ layout }: Pick<Keeper, 'layout'>): string => join(layout.keeper, 'main', '.git');
+
+/** The keeper as the agent's next run sees it. */
+export function withCurrentSession(keeper: Keeper): Keeper {
+  return { ...keeper, spec: { ...keeper.spec, sessionId: keeper.currentSession ?? keeper.spec.sessionId } };
+}
 
 export function sessionPlace(keeper: Keeper): SessionPlace {
   return {

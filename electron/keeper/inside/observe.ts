@@ -2,13 +2,14 @@ import { createReadStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../../shared/quantities';
 import type { AgentEvent } from '../../../shared/warden-state';
-import { type Activity, findTranscript } from '../../agents/adapter';
+import { type Activity, findTranscript, type SessionPlace } from '../../agents/adapter';
 import { HEADLESS_AGENTS } from '../../agents/headless';
 import { LONGEST_ROW, parseRow, type Row } from '../../agents/rows';
 import { ignore } from '../../system/async';
 import { NEWLINE, split } from '../../system/byte-reader';
-import { lstatIfExists } from '../../system/files';
-import { type Keeper, sessionPlace } from './keeper';
+import { exists, lstatIfExists } from '../../system/files';
+import { type Keeper, sessionPlace, withCurrentSession } from './keeper';
+import { setCurrentSession } from './sessions';
 
 const LOOK_MS = 300;
 /** An agent that was given a prompt reads as idle until it has taken it up. */
@@ -20,6 +21,9 @@ export class Observer {
   private offset = 0;
   private expectedUntil = 0;
   private transcript?: string;
+  /** How far the conversations that are no longer open were read. */
+  private readonly offsets = new Map<string, number>();
+  private readonly startedAt = Date.now();
 
   constructor(
     private readonly keeper: Keeper,
@@ -27,10 +31,29 @@ export class Observer {
     private readonly onActivity: (activity: Activity) => Promise<unknown>,
   ) {}
 
+  private get place(): SessionPlace {
+    return sessionPlace(withCurrentSession(this.keeper));
+  }
+
   /** Before the agent starts, so that nothing old is reported again. */
   async skipToEnd(): Promise<void> {
-    this.transcript = await findTranscript(HEADLESS_AGENTS[this.keeper.spec.agent], sessionPlace(this.keeper));
+    this.transcript = await findTranscript(HEADLESS_AGENTS[this.keeper.spec.agent], this.place);
     this.offset = (await lstatIfExists(this.transcript ?? ''))?.size ?? 0;
+  }
+
+  /** The user may open another conversation, as by /clear, and a transcript moves when its session enters a worktree. */
+  private async followSession(): Promise<void> {
+    const agent = HEADLESS_AGENTS[this.keeper.spec.agent];
+    const id = (await agent.openSession(this.place, this.startedAt)) ?? this.place.id;
+    if (id === this.place.id && (await exists(this.transcript ?? ''))) return;
+    // One that has had no prompt yet can't be resumed.
+    const transcript = await findTranscript(agent, { ...this.place, id });
+    if (!transcript) return;
+    this.transcript = transcript;
+    if (id === this.place.id) return;
+    this.offsets.set(this.place.id, this.offset);
+    this.offset = this.offsets.get(id) ?? 0;
+    await setCurrentSession(this.keeper, id);
   }
 
   expectWork(): void {
@@ -51,8 +74,9 @@ export class Observer {
   }
 
   private async look(): Promise<void> {
+    await this.followSession();
     const { events, activity } = await HEADLESS_AGENTS[this.keeper.spec.agent].observe(
-      sessionPlace(this.keeper),
+      this.place,
       await this.newRows(),
     );
     await this.onEvents(events);

@@ -22,6 +22,7 @@ import { programHelp } from './launch';
 import { fingerprint, rehearse } from './rehearsal';
 import { Forwarders, relayToWarden } from './relays';
 import { showScreen } from './screen';
+import { readCurrentSession } from './sessions';
 import { Shell } from './shell';
 
 interface Parts {
@@ -52,6 +53,7 @@ export async function runKeeper(): Promise<void> {
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
         proxyUrl: isWardenOutside(spec.isolation) ? await relayToWarden(join(layout.link, EGRESS_SOCKET)) : null,
         registryVariables: {},
+        currentSession: await readCurrentSession(settings),
         arrivals: new Arrivals(store, spec.limits),
       };
       opened = {
@@ -84,7 +86,7 @@ export async function runKeeper(): Promise<void> {
       await deepen(store, layout.repo, await arrivals.read({ checkpoint, cut: {} }), cut);
     },
     setUp: ({ script }, exchange) => runSetup(parts().keeper, script, exchange),
-    capture: ({ base, keep, cut }) => parts().checkpoints.capture(base, keep, cut),
+    capture: (request) => parts().checkpoints.capture(request),
     pack: ({ checkpoint, since, have, cut }, exchange) =>
       sendAll(parts().checkpoints.pack(checkpoint, since, have, cut), exchange),
     startAgent: async ({ prompt, briefing, run }) => ({ sessionId: await parts().agent.start(prompt, briefing, run) }),

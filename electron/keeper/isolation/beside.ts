@@ -24,6 +24,7 @@ export const launchBeside: Launcher = async (paths, spec, agentProgram) => {
       keeper: inBox('keeper'),
       link: paths.link,
       agentProgram,
+      around: { folder: paths.box, skipped: [inBox('tmp')] },
     },
     sizeEnforced: enforcer !== null,
     command: [

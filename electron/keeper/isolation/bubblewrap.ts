@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { listFolder, lstatIfExists } from '../../system/files';
 import { findProgram } from '../../system/run';
 import { keeperArguments, type Launcher, withOnly, writeEtc } from './launch';
-import { ISOLATED_PROGRAM, isolatedLayout, mountsOf, OWN, SYSTEM_FOLDERS } from './layout';
+import { ISOLATED_PROGRAM, isolatedLayout, OWN, prepareMounts, SYSTEM_FOLDERS } from './layout';
 import { sizeEnforcer } from './sizes';
 
 const SANDBOX_USER = 1000;
@@ -74,11 +74,9 @@ export async function emptySandboxArguments(): Promise<string[]> {
 export const launchBubblewrap: Launcher = async (paths, spec, agentProgram) => {
   const layout = isolatedLayout(spec, agentProgram);
   const tmp = { source: join(paths.box, 'tmp'), target: '/tmp', isWritable: true };
-  const mounts = [tmp, ...mountsOf(paths, layout, agentProgram)].flatMap(({ source, target, isWritable }) => [
-    isWritable ? '--bind' : '--ro-bind',
-    source,
-    target,
-  ]);
+  const mounts = [tmp, ...(await prepareMounts(paths, layout, agentProgram))].flatMap(
+    ({ source, target, isWritable }) => [isWritable ? '--bind' : '--ro-bind', source, target],
+  );
   const [enforcer, program, empty] = await Promise.all([
     sizeEnforcer(spec.size),
     findProgram('bwrap'),

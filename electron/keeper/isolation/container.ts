@@ -8,7 +8,7 @@ import { run } from '../../system/run';
 import type { SandboxPaths } from '../paths';
 import { type ContainerEngine, DEFAULT_IMAGE, findEngine, installedEngines, lastWords } from './container-engine';
 import { keeperArguments, type Launcher, writeEtc } from './launch';
-import { ISOLATED_PROGRAM, isolatedLayout, mountsOf } from './layout';
+import { ISOLATED_PROGRAM, isolatedLayout, prepareMounts } from './layout';
 import { showsLimits } from './sizes';
 
 const MOST_PROCESSES = 4096;
@@ -104,7 +104,7 @@ export const launchContainer: Launcher = async (paths, spec, agentProgram) => {
     writeEtc(paths, ...userOf(engine)),
   ]);
   const layout = isolatedLayout(spec, agentProgram);
-  const volumes = mountsOf(paths, layout, agentProgram).map(
+  const volumes = (await prepareMounts(paths, layout, agentProgram)).map(
     ({ source, target, isWritable }) => `--volume=${source}:${target}:${isWritable ? 'rw' : 'ro'}`,
   );
   const order = async (verb: 'pause' | 'unpause'): Promise<void> => {

@@ -1,7 +1,9 @@
+import { chmod, mkdir, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import type { Layout } from '../../../shared/protocol';
-import { isWithin } from '../../../shared/repo-path';
+import { isWithin, parentsOf } from '../../../shared/repo-path';
 import type { Spec } from '../../../shared/spec';
+import { lstatIfExists, relativeInside } from '../../system/files';
 import { ownProgram, type SandboxPaths } from '../paths';
 
 // What an isolated sandbox has of its host's files, and where: the same under bubblewrap and in a container.
@@ -27,6 +29,17 @@ function agentMount(program: string): { source: string; target: string; program:
   return { source, target, program: `${target}/${inner}` };
 }
 
+/** An image has files of its own in these, which a mount would hide. */
+const TOP_FOLDERS_IN_USE = ['/tmp', '/var', '/var/tmp', '/var/lib', '/opt', '/run'];
+
+/** The user's own folder that holds the repo, such as /Users/me, or else the folder just above the repo. */
+function folderAround(repo: string): string | undefined {
+  const above = parentsOf(repo.slice(1)).map((path) => `/${path}`);
+  return above
+    .slice(above.length > 1 ? 1 : 0)
+    .find((folder) => !TOP_FOLDERS_IN_USE.includes(folder) && !RESERVED.some((other) => overlaps(other, folder)));
+}
+
 /** The laptop's own paths where that is possible, so that paths in the conversation stay true in both directions. */
 export function isolatedLayout(spec: Pick<Spec, 'repo' | 'agentHome' | 'isolation'>, agentProgram: string): Layout {
   const mountPoint = (path: string, taken: readonly string[], fallback: string): string => {
@@ -36,10 +49,13 @@ export function isolatedLayout(spec: Pick<Spec, 'repo' | 'agentHome' | 'isolatio
     return isPlain && isNameable && !taken.some((folder) => overlaps(folder, path)) ? path : fallback;
   };
   const repo = mountPoint(spec.repo, RESERVED, `${OWN}/repo`);
+  const agentHome = mountPoint(spec.agentHome, [...RESERVED, repo], `${OWN}/agent-home`);
+  const around = folderAround(repo);
   return {
     repo,
     home: SANDBOX_HOME,
-    agentHome: mountPoint(spec.agentHome, [...RESERVED, repo], `${OWN}/agent-home`),
+    agentHome,
+    around: around === undefined ? undefined : { folder: around, skipped: [] },
     keeper: `${OWN}/keeper`,
     link: `${OWN}/link`,
     agentProgram: agentMount(agentProgram).program,
@@ -52,9 +68,24 @@ export interface Mount {
   isWritable?: boolean;
 }
 
-export function mountsOf(paths: SandboxPaths, layout: Layout, agentProgram: string): Mount[] {
+/** The sandbox can change the folders above its mounts, so each is made a real one again: a mount would follow a symlink. */
+async function mountAround(paths: SandboxPaths, { around, repo, agentHome }: Layout): Promise<Mount[]> {
+  if (!around) return [];
+  const source = join(paths.box, 'around');
+  const inner = [repo, agentHome].flatMap((target) => relativeInside(around.folder, target) ?? []);
+  for (const folder of ['', ...inner.flatMap((path) => [...parentsOf(path), path])].map((path) => join(source, path))) {
+    if ((await lstatIfExists(folder))?.isDirectory() === false) await rm(folder);
+    await mkdir(folder, { recursive: true });
+    await chmod(folder, 0o755);
+  }
+  return [{ source, target: around.folder, isWritable: true }];
+}
+
+/** In the order in which they are mounted. The sandbox must not be running. */
+export async function prepareMounts(paths: SandboxPaths, layout: Layout, agentProgram: string): Promise<Mount[]> {
   const writable = { home: layout.home, repo: layout.repo, agent: layout.agentHome, keeper: layout.keeper };
   return [
+    ...(await mountAround(paths, layout)),
     ...GENERATED_ETC.map((name) => ({ source: join(paths.etc, name), target: `/etc/${name}` })),
     { source: ownProgram(), target: ISOLATED_PROGRAM },
     agentMount(agentProgram),

@@ -3,6 +3,7 @@ import { mkdir, open, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode, LidhopError, messageOf } from '../../../shared/errors';
 import { formatBytes, MEGABYTE } from '../../../shared/quantities';
+import type { WardenState } from '../../../shared/warden-state';
 import { limitBytes } from '../../system/byte-reader';
 import { exists, listFolder, lstatIfExists } from '../../system/files';
 import { isWiped } from '../saved-state';
@@ -12,7 +13,8 @@ import type { Warden } from './warden';
 
 // Past either bound, the next checkpoint is packed against the base, and the ones before it are dropped.
 const LONGEST_CHAIN = 25;
-const MOST_LATER_BYTES = 128 * MEGABYTE;
+/** The later packs may also be as large as the first, so that a large first one is not written again and again. */
+const MOST_LATER_BYTES = 16 * MEGABYTE;
 
 const packFile = (warden: Warden, id: string): string => join(warden.paths.checkpoints, `${id}.pack`);
 
@@ -42,8 +44,11 @@ async function storePack(warden: Warden, keeper: Box['keeper'], id: string, sinc
 }
 
 async function isChainFull(warden: Warden, chain: readonly string[]): Promise<boolean> {
-  const later = await Promise.all(chain.slice(1).map((id) => lstatIfExists(packFile(warden, id))));
-  return chain.length >= LONGEST_CHAIN || later.reduce((sum, info) => sum + (info?.size ?? 0), 0) > MOST_LATER_BYTES;
+  const sizes = await Promise.all(chain.map(async (id) => (await lstatIfExists(packFile(warden, id)))?.size ?? 0));
+  const [first = 0, ...later] = sizes;
+  return (
+    chain.length >= LONGEST_CHAIN || later.reduce((sum, size) => sum + size, 0) > Math.max(MOST_LATER_BYTES, first)
+  );
 }
 
 async function extendChain(
@@ -69,24 +74,41 @@ async function extendChain(
   return [id];
 }
 
+/** After a return too, so that what was left there, or is changed there later, can still come home. */
+export const takesCheckpoints = ({ ownership, returnedCheckpoint }: WardenState): boolean =>
+  ownership.owner === 'sandbox' || returnedCheckpoint !== undefined;
+
 /** Stores the sandbox's present state outside it. A failure, or getting stuck, is recorded in the state, not thrown. */
 export function takeCheckpoint(warden: Warden, afresh = false): Promise<void> {
   return warden.checkpointing.run(async () => {
     const { box, record } = warden;
-    const { base, ownership, state } = record.state;
-    if (!box || !base || ownership.owner !== 'sandbox' || state === 'paused') return;
+    const { base, cut, state } = record.state;
+    if (!box || !base || !takesCheckpoints(record.state) || state === 'paused') return;
     const checkpointAt = Date.now();
     warden.changedSinceCheckpoint = false;
     const { keeper, stopWatching } = untilStuck(box);
-    try {
-      const id = await keeper('capture', { base, cut: record.state.cut, keep: record.state.checkpoints.slice(-1) });
+    const save = async (salvage: boolean): Promise<Partial<WardenState> | undefined> => {
+      const { id, leftovers } = await keeper('capture', {
+        base,
+        cut,
+        keep: record.state.checkpoints.slice(-1),
+        salvage,
+      });
       // A sandbox that is being wiped would otherwise be recorded as one whose agent deleted everything.
-      if (await isWiped(warden.paths, record.state)) return;
-      const checkpoints = await extendChain(warden, keeper, base, id, afresh);
-      record.update({ checkpoints, checkpointAt, checkpointError: null });
+      if (await isWiped(warden.paths, record.state)) return undefined;
+      return { checkpoints: await extendChain(warden, keeper, base, id, afresh), leftovers };
+    };
+    try {
+      // That a repo's history is damaged may show only when it is packed.
+      const saved = await save(false).catch((error: unknown) => {
+        if (!hasCode(error, 'git_failed')) throw error;
+        return save(true);
+      });
+      if (!saved) return;
+      record.update({ ...saved, checkpointAt, checkpointError: null });
       await record.save();
       const stale = (await listFolder(warden.paths.checkpoints)).filter(
-        (name) => !checkpoints.includes(name.replace('.pack', '')),
+        (name) => !record.state.checkpoints.includes(name.replace('.pack', '')),
       );
       await Promise.all(stale.map((name) => rm(join(warden.paths.checkpoints, name), { force: true })));
     } catch (error) {

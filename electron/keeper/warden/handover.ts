@@ -12,6 +12,7 @@ import type { Arrived } from '../inside/arrivals';
 import { failureOf, startAgent } from './agent';
 import type { Box } from './box';
 import { briefing, type Occasion } from './briefing';
+import { takesCheckpoints } from './checkpoints';
 import { callOffResume, finishWork, stop } from './lifecycle';
 import { powerOff, powerOn, requireNotLost, withKeeper } from './power';
 import type { Warden } from './warden';
@@ -48,6 +49,7 @@ export async function prepare(warden: Warden, { spec, key, variables, meter }: P
     // The last rehearsal may still hold, and the laptop may not have heard of a failed takeover yet.
     failedTakeover: spec.automatic ? warden.state.failedTakeover : undefined,
     ...{ instruction: undefined, cutOff: undefined, restartedAt: undefined, hasForeignItems: undefined },
+    ...{ leftovers: undefined, returnedCheckpoint: undefined },
   });
   warden.mark('Created.');
   const { keeper } = await powerOn(warden);
@@ -163,11 +165,13 @@ export function goByCommand(warden: Warden, epoch: number, prompt: string, occas
 /** Ends the agent and takes the last checkpoint, for a return. */
 export async function prepareReturn(warden: Warden): Promise<void> {
   await requireNotLost(warden);
-  if (warden.state.ownership.owner !== 'sandbox') return;
+  if (!takesCheckpoints(warden.state)) return;
   callOffResume(warden);
   const wasOff = !warden.box && !isUp(warden.state);
   // A clean stop took one already. After a crash or a reboot, the files may be newer than the last checkpoint.
-  if (wasOff && warden.state.stopReason !== null && warden.state.checkpointError === null) return;
+  // An earlier release's checkpoints, which name no leftovers, also missed worktrees.
+  const { stopReason, checkpointError, leftovers } = warden.state;
+  if (wasOff && stopReason !== null && checkpointError === null && leftovers?.work.length === 0) return;
   await powerOn(warden);
   await finishWork(warden);
   if (wasOff) await powerOff(warden);
@@ -194,7 +198,8 @@ export async function giveBack(
   }
   warden.key = undefined;
   [warden.activeAt, warden.isUserThere] = [Date.now(), keep];
-  if (keep) return;
-  await stop(warden, 'returned');
-  if (record.state.state === 'stopped') record.update({ stopReason: 'returned' });
+  if (!keep) await stop(warden, 'returned');
+  if (!keep && record.state.state === 'stopped') record.update({ stopReason: 'returned' });
+  // Only now, or the stop would take one more checkpoint of the same files.
+  if (record.state.returnedTo) record.update({ returnedCheckpoint: checkpoint });
 }

@@ -1,0 +1,59 @@
+import { applyChanges } from '../../git/apply';
+import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
+import { moveHead } from '../../git/move-head';
+import { createNestedRepo, removeNestedRepo } from '../../git/nested-repo';
+import { packBlobs } from '../../git/pack';
+import type { Store } from '../../git/store';
+import { entriesOnDisk } from '../../git/work-files';
+import { reached } from '../steps';
+import { saveEntry } from '../store/history';
+import type { HistoryEntry, RepoStep } from '../store/history-format';
+import type { RepoPlace } from '../store/records';
+
+export interface Destination {
+  home: string;
+  repo: RepoPlace;
+  /** The laptop's store, borrowing from the repo. */
+  store: Store;
+  stayedBehind: ReadonlySet<string>;
+}
+
+/** Records an entry before it is carried out. What it will overwrite is packed again, so that no older pack is relied on. */
+export async function beginEntry({ home, repo, store }: Destination, entry: HistoryEntry): Promise<void> {
+  await packBlobs(
+    store,
+    entry.changes.flatMap(({ from }) => from?.oid ?? []),
+  );
+  await saveEntry(home, repo, entry);
+}
+
+/** Carries out a return or an undo, reads the result back, and records that. It can be run again after a crash. */
+export async function applyEntry(destination: Destination, entry: HistoryEntry): Promise<HistoryEntry> {
+  const { home, repo, store, stayedBehind } = destination;
+  const { root } = repo;
+  const eachRepo = async (
+    action: RepoStep['action'],
+    work: (path: string, target: Checkpoint) => Promise<void>,
+  ): Promise<void> => {
+    for (const { path, to } of entry.repos.filter((step) => step.action === action))
+      await work(path, await readCheckpoint(store, to));
+  };
+
+  await eachRepo('remove', (path, target) => removeNestedRepo(root, path, target));
+  const skipped = new Set(await applyChanges(store, root, entry.changes));
+  reached('return', 'files written');
+  await eachRepo('create', (path, target) => createNestedRepo(store, root, target, path));
+  await eachRepo('move', (path, target) => moveHead(store, root, path, target, (file) => stayedBehind.has(file)));
+
+  const changes = entry.changes.filter(({ path }) => !skipped.has(path));
+  const work = await entriesOnDisk(
+    store,
+    root,
+    changes.map(({ path }) => path),
+  );
+  const wrong = changes.filter(({ path, to }) => work.get(path)?.oid !== to?.oid).map(({ path }) => path);
+  const conflicts = [...new Set([...entry.conflicts, ...skipped, ...wrong])].sort();
+  const finished = { ...entry, isFinished: true, changes, conflicts };
+  await saveEntry(home, repo, finished);
+  return finished;
+}

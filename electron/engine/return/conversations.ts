@@ -1,0 +1,120 @@
+import { LidhopError } from '../../../shared/errors';
+import { AGENT_TITLES, type Spec } from '../../../shared/spec';
+import { diffTrees, subtree } from '../../../shared/tree';
+import type { ReturnResult } from '../../../shared/views';
+import { isSessionFile, laterSessionFolder, splitLaterSessionName } from '../../agents/adapter';
+import { LOCAL_AGENTS } from '../../agents/local';
+import type { Checkpoint } from '../../git/checkpoint';
+import type { SideFile } from '../../git/side-files';
+import { homePlace, liveSessions, resumeCommand } from '../sessions';
+import type { SandboxRecord } from '../store/records';
+import { bringSessionHome, planSession, type SessionMove, type SessionSides } from './session';
+import type { Warning } from './sides';
+
+// Every conversation of one return: the one that was handed off, and those that were begun in the sandbox, as by /clear.
+
+const MOST_LATER_SESSIONS = 500;
+
+export interface Conversation extends SessionSides {
+  move: SessionMove;
+  isOpenHere: boolean;
+}
+
+/** The ids that the conversations have on this computer. */
+export type HomeIds = Omit<NonNullable<SandboxRecord['result']>, 'checkpoint' | 'at'>;
+
+function laterSessionIds({ manifest }: Checkpoint): string[] {
+  const ids = [...new Set(Object.keys(manifest.files).flatMap((name) => splitLaterSessionName(name)?.id ?? []))];
+  if (ids.length <= MOST_LATER_SESSIONS) return ids;
+  const hint = 'Delete some with `lidhop exec`, and bring it back again.';
+  throw new LidhopError('too_large', `The sandbox has over ${MOST_LATER_SESSIONS} sessions.`, hint);
+}
+
+/** The checkpoint as if a later session were the one that was handed off. */
+function asOnlySession(checkpoint: Checkpoint, id: string): Checkpoint {
+  const sizes = Object.entries(checkpoint.manifest.files).flatMap(([fullName, size]): [string, number][] => {
+    const later = splitLaterSessionName(fullName);
+    return later?.id === id ? [[later.name, size]] : [];
+  });
+  const manifest = { ...checkpoint.manifest, files: Object.fromEntries(sizes) };
+  return { ...checkpoint, manifest, files: subtree(checkpoint.files, laterSessionFolder(id)) };
+}
+
+export const hasNewTurns = (earlier: Checkpoint, later: Checkpoint): boolean =>
+  diffTrees(earlier.files, later.files).some(({ path }) => isSessionFile(path));
+
+/** What this computer has of the sandbox's conversations, under the names that they have in a checkpoint. */
+export async function localSessionFiles(spec: Spec, root: string, remote: Checkpoint): Promise<SideFile[]> {
+  const filesOf = (id: string): Promise<SideFile[]> => LOCAL_AGENTS[spec.agent].files(homePlace(spec, root, id));
+  const files = spec.sessionId ? await filesOf(spec.sessionId) : [];
+  for (const id of laterSessionIds(remote))
+    for (const { name, path } of await filesOf(id)) files.push({ name: `${laterSessionFolder(id)}/${name}`, path });
+  return files;
+}
+
+/** The one that was handed off comes first. With `keepsOpenOnes`, none that is open here is replaced. */
+export async function planConversations(first: SessionSides, keepsOpenOnes: boolean): Promise<Conversation[]> {
+  const { spec, place, base, returned, local, remote } = first;
+  const later = laterSessionIds(remote)
+    .filter((id) => id !== place.id)
+    .map((id): SessionSides => ({
+      ...first,
+      place: { ...place, id },
+      base: asOnlySession(base, id),
+      returned: returned && asOnlySession(returned, id),
+      local: asOnlySession(local, id),
+      remote: asOnlySession(remote, id),
+    }));
+  const open = (await liveSessions([spec.agent])).map(({ id }) => id);
+  const conversations: Conversation[] = [];
+  for (const sides of [first, ...later]) {
+    const [planned, isOpenHere] = [await planSession(sides), open.includes(sides.place.id)];
+    conversations.push({
+      ...sides,
+      isOpenHere,
+      move: planned === 'replace' && keepsOpenOnes && isOpenHere ? 'fork' : planned,
+    });
+  }
+  return conversations;
+}
+
+/** An agent that has the session open would neither see the new turns nor keep them. */
+const mustBeEnded = ({ move, isOpenHere }: Conversation): boolean => move === 'replace' && isOpenHere;
+
+export function openSessionWarnings(conversations: readonly Conversation[]): Warning[] {
+  return conversations.filter(mustBeEnded).map(({ spec, place }) => ({
+    key: `open here ${place.id}`,
+    text: `${AGENT_TITLES[spec.agent]} has this session open here, and is ended so that the sandbox’s turns can be added.`,
+  }));
+}
+
+export async function endOpenSessions(conversations: readonly Conversation[]): Promise<void> {
+  for (const { spec, place } of conversations.filter(mustBeEnded)) await LOCAL_AGENTS[spec.agent].end(place);
+}
+
+export async function bringConversationsHome(
+  conversations: readonly Conversation[],
+  remote: Checkpoint,
+): Promise<HomeIds> {
+  const ids = new Map<string | undefined, string>();
+  for (const conversation of conversations)
+    ids.set(conversation.place.id, await bringSessionHome(conversation, conversation.move));
+  const [sessionId = null, ...later] = ids.values();
+  return { sessionId, laterSessionIds: later, currentSessionId: ids.get(remote.manifest.currentSession) };
+}
+
+export function waysToResume(
+  spec: Spec,
+  root: string,
+  ids: HomeIds | null,
+): Pick<ReturnResult, 'resumeCommand' | 'localResumeCommand' | 'otherResumeCommands'> {
+  const commandFor = (id: string): string => resumeCommand(spec, homePlace(spec, root, id));
+  const first = ids?.sessionId ?? spec.sessionId;
+  const current = ids?.currentSessionId ?? first;
+  const others = [first ?? [], ids?.laterSessionIds ?? []].flat().filter((id) => id !== current);
+  return {
+    resumeCommand: current && commandFor(current),
+    localResumeCommand: spec.sessionId && first !== spec.sessionId ? commandFor(spec.sessionId) : null,
+    otherResumeCommands: others.map(commandFor),
+  };
+}

@@ -1,0 +1,71 @@
+import { describeChange } from '../../../shared/tree';
+import type { HistoryView, RepoHistory } from '../../../shared/views';
+import { findRepo } from '../../git/queries';
+import { worktreesInside } from '../../git/worktrees';
+import type { Engine } from '../engine';
+import { inodeOf, repoPlace } from '../handoff/cargo';
+import { followMove } from '../moved-repo';
+import { allHistories, moveHistory, readHistory } from '../store/history';
+import type { HistoryEntry } from '../store/history-format';
+import { allRecords, repoKey, type RepoPlace } from '../store/records';
+import { returnsInEffect } from './undo-plan';
+
+/** A history outlives the records of its sandboxes, through which a moved folder is otherwise found. */
+async function adoptMovedHistory(home: string, root: string): Promise<void> {
+  const inode = await inodeOf(root);
+  for (const { repo } of (await allHistories(home)).values())
+    if (inode !== null && repo?.inode === inode && (await inodeOf(repo.root)) !== inode)
+      await moveHistory(home, repo.root, root);
+}
+
+/**
+ * The repo that holds `cwd`, or one of the worktrees inside it, since `claude -w` is typed in the main checkout: the one
+ * that has the entry `id`, or else the latest entry.
+ */
+export async function repoWithHistory(engine: Engine, cwd: string, id?: string): Promise<RepoPlace> {
+  const here = await findRepo(cwd);
+  await followMove(engine, here.root);
+  if ((await readHistory(engine.home, here.root)).length === 0) await adoptMovedHistory(engine.home, here.root);
+  let latest = { root: here.root, at: 0 };
+  for (const root of [here.root, ...(await worktreesInside(here.root))]) {
+    const entries = await readHistory(engine.home, root);
+    const at = entries.findLast((entry) => entry.id.startsWith(id?.trim().toLowerCase() ?? ''))?.at ?? 0;
+    if (at > latest.at) latest = { root, at };
+  }
+  return repoPlace({ ...here, root: latest.root });
+}
+
+function viewsOf(repo: string, entries: readonly HistoryEntry[]): HistoryView[] {
+  const inEffect = returnsInEffect(entries);
+  return [...entries].reverse().map((entry) => ({
+    id: entry.id,
+    kind: entry.kind,
+    at: new Date(entry.at).toISOString(),
+    sandbox: entry.sandbox,
+    files: entry.changes.map(describeChange),
+    repo,
+    finished: entry.isFinished,
+    undone: entry.kind === 'return' && !inEffect.includes(entry),
+    undid: entry.undid ?? null,
+  }));
+}
+
+/** Newest first, with those of the worktrees inside the repo. */
+export async function historyOf(engine: Engine, cwd: string): Promise<HistoryView[]> {
+  const { root } = await findRepo(cwd);
+  await repoWithHistory(engine, cwd);
+  const roots = [root, ...(await worktreesInside(root))];
+  const views = await Promise.all(roots.map(async (repo) => viewsOf(repo, await readHistory(engine.home, repo))));
+  // Within one repo the order is the file's, whatever the clock did.
+  return roots.length === 1 ? views.flat() : views.flat().sort((a, b) => b.at.localeCompare(a.at));
+}
+
+/** Every repo's history, the latest first. `knownRepos` help to name one that an earlier release wrote. */
+export async function everyHistory({ home }: Engine, knownRepos: readonly string[]): Promise<RepoHistory[]> {
+  const roots = [...knownRepos, ...(await allRecords(home)).flatMap(({ repo }) => repo?.root ?? [])];
+  const found = [...(await allHistories(home))].flatMap(([key, { repo, entries }]) => {
+    const root = [repo?.root ?? [], roots].flat().find((candidate) => repoKey(candidate) === key);
+    return root ? [{ repo: root, entries: viewsOf(root, entries) }] : [];
+  });
+  return found.sort((a, b) => (b.entries[0]?.at ?? '').localeCompare(a.entries[0]?.at ?? ''));
+}

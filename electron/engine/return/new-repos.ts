@@ -1,0 +1,87 @@
+import { join } from 'node:path';
+import { branchName, isInnerWorktree } from '../../../shared/manifest';
+import { isWithin, joinPath } from '../../../shared/repo-path';
+import { type Change, MODE, sameEntry } from '../../../shared/tree';
+import type { ReturnedWorktree } from '../../agents/adapter';
+import type { Capture } from '../../git/capture';
+import { readTree } from '../../git/checkpoint';
+import { repoIn } from '../../git/move-head';
+import { canTakeBranch } from '../../git/nested-repo';
+import { fileInspector } from '../../git/work-files';
+import { mapLimited } from '../../system/async';
+import type { Sides } from './sides';
+
+// The repos and worktrees that the agent made, as a return sees them.
+
+export interface NewRepos {
+  /** Those whose folder is free here. */
+  free: string[];
+  /** Those whose folder is a repo or a worktree of the user's, which never moved. */
+  taken: string[];
+}
+
+export async function findNewRepos(
+  { root, base, remote, applied, isForeign }: Sides,
+  local: Capture,
+): Promise<NewRepos> {
+  const paths = remote.manifest.repos
+    .map(({ path }) => path)
+    .filter((path) => !repoIn(local.checkpoint, path) && (isForeign || !repoIn(base, path)))
+    .filter((path) => !applied || !repoIn(applied, path));
+  const gitFolders = await mapLimited(paths, (path) => fileInspector(root)(`${path}/.git`));
+  const { work, manifest } = local.checkpoint;
+  const inUse = [...work.keys(), ...[...base.manifest.leftBehind, ...manifest.leftBehind].map(({ path }) => path)];
+  const free = paths.filter((path, position) => !gitFolders[position] && !inUse.some((file) => isWithin(path, file)));
+  const hasMainRepo = (path: string): boolean => {
+    const main = repoIn(remote, path)?.worktreeOf;
+    return (
+      typeof main !== 'string' ||
+      repoIn(local.checkpoint, main) !== undefined ||
+      free.slice(0, free.indexOf(path)).includes(main)
+    );
+  };
+  return { free: free.filter(hasMainRepo), taken: paths.filter((_, position) => gitFolders[position]) };
+}
+
+/** A new worktree is a whole checkout. What the agent changed in it is what differs from the repo that was handed off. */
+export async function withoutCheckouts(
+  { store, base, remote }: Sides,
+  work: readonly Change[],
+  created: readonly string[],
+): Promise<Change[]> {
+  let changes = [...work];
+  for (const { path, worktreeOf } of remote.manifest.repos.filter(isInnerWorktree)) {
+    const main = repoIn(base, worktreeOf);
+    if (!main || !created.includes(path)) continue;
+    const committed = await readTree(store, main.head);
+    const inside = changes
+      .filter((change) => isWithin(path, change.path))
+      .flatMap(({ path: full, to }) => {
+        const inner = full.slice(path.length + 1);
+        const [from, onDisk] = [committed.get(inner), base.work.get(joinPath(worktreeOf, inner))];
+        return sameEntry(to, from) || (from && sameEntry(to, onDisk)) ? [] : { path: full, from, to };
+      });
+    const deleted = Array.from(committed, ([inner, from]) => ({ path: `${path}/${inner}`, from })).filter(
+      (change) =>
+        !remote.work.has(change.path) && change.from.mode !== MODE.submodule && main.skipWorktree.length === 0,
+    );
+    changes = [...changes.filter((change) => !isWithin(path, change.path)), ...inside, ...deleted];
+  }
+  return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+/** The sandbox's worktrees, with the branch that each has or gets here. */
+export async function returnedWorktrees(
+  { root, remote }: Sides,
+  local: Capture,
+  { free }: NewRepos,
+): Promise<ReturnedWorktree[]> {
+  const worktrees: ReturnedWorktree[] = [];
+  for (const state of remote.manifest.repos.filter(isInnerWorktree)) {
+    const [here, main] = [repoIn(local.checkpoint, state.path), repoIn(local.checkpoint, state.worktreeOf)];
+    if (!here && !free.includes(state.path)) continue;
+    const getsBranch = !here && (!main || (await canTakeBranch({ cwd: join(root, main.path) }, state)));
+    worktrees.push({ path: state.path, branch: branchName(getsBranch ? state.branch : (here?.branch ?? null)) });
+  }
+  return worktrees;
+}
