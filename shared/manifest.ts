@@ -4,6 +4,9 @@ import { isSafePath } from './repo-path';
 /** Version 2 added worktrees, later sessions and unreadable files. Version 1 reads as it is. */
 export const MANIFEST_VERSION = 2;
 
+/** In a sandbox, the work of each worktree that is outside the repo. */
+export const OUTSIDE_WORKTREE_REFS = 'refs/outside-worktrees/';
+
 export const oidSchema = z.string().regex(/^(?:[0-9a-f]{40}|[0-9a-f]{64})$/);
 export const safePathSchema = z.string().refine(isSafePath, 'not a safe path');
 export const objectFormatSchema = z.enum(['sha1', 'sha256']);

@@ -54,7 +54,12 @@ export function moveHandlers(app: App): AppHandlers<Method> {
   const { engine, questions } = app;
   const folders = new Map<string, string>();
   const offer = (choices: AppParams<'previewAuto'>, wider?: string[]): Promise<AutoOffer> =>
-    offerAuto(engine, { ...requestOf(choices, wider), takeover: choices.takeover, autoReturn: choices.autoReturn });
+    offerAuto(engine, {
+      ...requestOf(choices, wider),
+      takeover: choices.takeover,
+      autoReturn: choices.autoReturn,
+      keepsAll: true,
+    });
   return {
     async previewAuto(choices) {
       const wider: string[] = [];

@@ -1,6 +1,6 @@
 import { reportOf } from '../../shared/errors';
 import { createEngine, type Engine } from '../engine/engine';
-import { type Found, findSandbox } from '../engine/sandboxes/find';
+import { type Found, findSandbox, type Which } from '../engine/sandboxes/find';
 import { log } from '../engine/store/log';
 import { takeMessages } from '../engine/store/messages';
 import { ignore } from '../system/async';
@@ -52,7 +52,7 @@ export class Context {
     else show(value);
   }
 
-  sandbox(id: string | undefined): Promise<Found> {
-    return findSandbox(this.engine, { id, cwd: this.cwd });
+  sandbox(id: string | undefined, how: Pick<Which, 'prefersOwn'> = {}): Promise<Found> {
+    return findSandbox(this.engine, { id, cwd: this.cwd, ...how });
   }
 }

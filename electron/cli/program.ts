@@ -130,11 +130,7 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
   const auto = define.bind(null, program.command('auto').description('hand off by itself when the lid closes'));
   const autos = (): Promise<typeof import('./commands/auto')> => import('./commands/auto');
   withHandoffFlags(
-    auto(
-      'on',
-      'turn it on for this repo and its worktrees, or change the terms that are given',
-      async () => (await autos()).on,
-    ),
+    auto('on', 'turn it on for this repo and its worktrees, or change its terms', async () => (await autos()).on),
     '10h',
   )
     .option('--agent <name>', 'preview this agent’s session; every agent’s is guarded')
@@ -144,9 +140,7 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
       '--takeover <when>',
       'silence (default): also when the laptop is not heard from; sleep: only when it says so',
     )
-    .option('--auto-return', 'bring finished work home by itself, if the repo is unchanged')
-    .option('--no-auto-return', 'stop that')
-    .option('--no-include-env', 'stop sending .env files');
+    .option('--auto-return', 'bring finished work home by itself, if the repo is unchanged');
   auto('off', 'turn it off, and remove the standby', async () => (await autos()).off).option('-y, --yes', 'don’t ask');
   auto('status', 'say whether the lid can be closed', async () => (await autos()).status);
   const guard = (): Promise<typeof import('./commands/guard')> => import('./commands/guard');

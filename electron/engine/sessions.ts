@@ -7,7 +7,7 @@ import type { SessionView } from '../../shared/views';
 import { findTranscript, type FoundSession, type SessionPlace } from '../agents/adapter';
 import { LOCAL_AGENTS } from '../agents/local';
 import { isRepoFolder } from '../git/read-repo';
-import { worktreesInside } from '../git/worktrees';
+import { agentWorktrees } from '../git/worktrees';
 import { realPathOrSame, relativeInside } from '../system/files';
 
 /** Picks one of several live sessions. Absent where there is nobody to ask. */
@@ -82,7 +82,7 @@ export async function findSession(
 ): Promise<SessionView> {
   const agents = wanted.agent ? [wanted.agent] : AGENTS;
   const idStart = wanted.session?.trim().toLowerCase();
-  const worktrees = await worktreesInside(root);
+  const worktrees = await agentWorktrees(root);
   const live: SessionView[] = [];
   for (const session of await liveSessionsIn(root, agents, worktrees)) {
     // One that was only just opened has no conversation to move.

@@ -28,7 +28,7 @@ export const MANIFEST_FILE = 'manifest.json';
 const LONGEST_MANIFEST = 128 * 1024 * 1024;
 const MODES: string[] = Object.values(MODE);
 
-const identity = (date: string): Record<string, string> =>
+export const identity = (date: string): Record<string, string> =>
   Object.fromEntries(
     ['AUTHOR', 'COMMITTER'].flatMap((role) => [
       [`GIT_${role}_NAME`, 'Lidhop'],

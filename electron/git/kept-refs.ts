@@ -1,5 +1,5 @@
 import { isEnvFile } from '../../shared/file-kinds';
-import { historyTips, type RepoState } from '../../shared/manifest';
+import { historyTips, OUTSIDE_WORKTREE_REFS, type RepoState } from '../../shared/manifest';
 import { parentsOf } from '../../shared/repo-path';
 import { MODE, subtree, type Tree } from '../../shared/tree';
 import { type Checkpoint, indexOf, writeCommit, writeTree } from './checkpoint';
@@ -63,7 +63,9 @@ export async function keepAgentRefs(
   after: RepoState,
 ): Promise<string[]> {
   const isNews = ([name, oid]: [string, string]): boolean =>
-    /^refs\/(?:heads\/|tags\/|stash$)/.test(name) && before?.refs[name] !== oid && name !== after.branch;
+    (/^refs\/(?:heads\/|tags\/|stash$)/.test(name) || name.startsWith(OUTSIDE_WORKTREE_REFS)) &&
+    before?.refs[name] !== oid &&
+    name !== after.branch;
   const named = Object.entries(after.refs)
     .filter(isNews)
     .slice(0, MOST_REFS)

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { type ObjectFormat, objectFormatSchema, type RepoState } from '../../shared/manifest';
+import { type ObjectFormat, objectFormatSchema, OUTSIDE_WORKTREE_REFS, type RepoState } from '../../shared/manifest';
 import type { Entry } from '../../shared/tree';
 import { exists, expandHome, lstatIfExists, readText, realPathOrSame, unlessMissing } from '../system/files';
 import { git, gitLines, gitOrNull, type GitPlace, gitRecords } from './command';
@@ -63,13 +63,15 @@ async function intentToAdd(place: GitPlace, format: ObjectFormat, index: IndexEn
   return empty.map((entry) => entry.path).filter((path) => !staged.has(path));
 }
 
-/** Local branches and tags, what they track, and in a sandbox the agent's stash. The user's stash stays home. */
-async function readRefs(place: GitPlace, withStash: boolean): Promise<Record<string, string>> {
+/** Local branches and tags, what they track, and in a sandbox the agent's stash and other worktrees. The user's stash stays home. */
+async function readRefs(place: GitPlace, isSandbox: boolean): Promise<Record<string, string>> {
   const format = '--format=%(refname) %(objectname) %(upstream) %(symref)';
   const rows = (await gitLines(place, ['for-each-ref', format])).map((line) => line.split(' '));
   const tracked = new Set(rows.flatMap(([, , upstream, target]) => [upstream, target]));
   const travels = (name: string): boolean =>
-    /^refs\/(?:heads\/(?!lidhop\/)|tags\/)/.test(name) || tracked.has(name) || (withStash && name === 'refs/stash');
+    /^refs\/(?:heads\/(?!lidhop\/)|tags\/)/.test(name) ||
+    tracked.has(name) ||
+    (isSandbox && (name === 'refs/stash' || name.startsWith(OUTSIDE_WORKTREE_REFS)));
   return Object.fromEntries(
     rows.filter(([name = '', , , target]) => travels(name) && !target).map(([name = '', oid = '']) => [name, oid]),
   );
@@ -102,7 +104,7 @@ export async function listUntracked(
 export async function readRepo(
   root: string,
   path: string,
-  { withStash = false, mostFiles = Infinity, env = {} } = {},
+  { isSandbox = false, mostFiles = Infinity, env = {} } = {},
 ): Promise<RepoReading> {
   const cwd = join(root, path);
   // Without the ceiling, a nested repo with a damaged .git would be answered for by the one around it.
@@ -112,7 +114,7 @@ export async function readRepo(
     git(place, ['rev-parse', '--git-common-dir']),
     gitOrNull(place, ['symbolic-ref', '-q', 'HEAD']),
     gitOrNull(place, ['rev-parse', '-q', '--verify', 'HEAD']),
-    readRefs(place, withStash),
+    readRefs(place, isSandbox),
     readConfig(place),
     readIndex(place),
     listUntracked(place, mostFiles),

@@ -54,7 +54,7 @@ export class Salvager {
 
   private readIfWhole(path: string, env: Record<string, string>): Promise<RepoReading | undefined> {
     const read = async (): Promise<RepoReading | undefined> => {
-      const repo = await readRepo(this.root, path, { withStash: true, mostFiles: this.mostFiles, env });
+      const repo = await readRepo(this.root, path, { isSandbox: true, mostFiles: this.mostFiles, env });
       const { state, index, commonFolder, objectFolder } = repo;
       if (state.partial) return repo;
       const lent = withEnv(borrowing(this.store, [objectFolder]), { GIT_SHALLOW_FILE: join(commonFolder, 'shallow') });

@@ -5,21 +5,35 @@ import { exists, listFolder, lstatIfExists, readText, realPathOrSame, relativeIn
 import { git, type GitPlace } from './command';
 import { type Store, withScratch } from './store';
 
-/** The folders of a repo's linked worktrees, from git's own list, wherever they are. */
-export async function linkedWorktrees(commonFolder: string): Promise<string[]> {
-  const folders: string[] = [];
-  for (const name of await listFolder(join(commonFolder, 'worktrees')).catch(() => [])) {
-    const ownFolder = join(commonFolder, 'worktrees', name);
-    const link = (await readText(join(ownFolder, 'gitdir')).catch(ignore))?.replace(/\n$/, '');
-    if (link && (await exists(resolve(ownFolder, link)).catch(ignore)))
-      folders.push(await realPathOrSame(dirname(resolve(ownFolder, link))));
-  }
-  return folders;
+export interface ListedWorktree {
+  name: string;
+  /** Undefined if it was deleted without git being told. */
+  folder?: string;
 }
 
-/** The linked worktrees under a main checkout's own folder, where Claude Code puts them. */
-export async function worktreesInside(root: string): Promise<string[]> {
-  return (await linkedWorktrees(join(root, '.git'))).filter((folder) => relativeInside(root, folder));
+/** A repo's linked worktrees, from git's own list, wherever they are. */
+export async function listWorktrees(commonFolder: string): Promise<ListedWorktree[]> {
+  const worktrees: ListedWorktree[] = [];
+  for (const name of await listFolder(join(commonFolder, 'worktrees')).catch(() => [])) {
+    const ownFolder = join(commonFolder, 'worktrees', name);
+    const text = (await readText(join(ownFolder, 'gitdir')).catch(ignore))?.replace(/\n$/, '');
+    const link = text && resolve(ownFolder, text);
+    const isThere = link && (await exists(link).catch(ignore));
+    worktrees.push({ name, folder: isThere ? await realPathOrSame(dirname(link)) : undefined });
+  }
+  return worktrees;
+}
+
+export const linkedWorktrees = async (commonFolder: string): Promise<string[]> =>
+  (await listWorktrees(commonFolder)).flatMap(({ folder }) => folder ?? []);
+
+/** Where `claude -w` and EnterWorktree put a worktree. */
+export const AGENT_WORKTREES = '.claude/worktrees';
+
+/** The worktrees that sessions which were started in this checkout have gone into. */
+export async function agentWorktrees(root: string): Promise<string[]> {
+  const folders = await linkedWorktrees(join(root, '.git'));
+  return folders.filter((folder) => relativeInside(join(root, AGENT_WORKTREES), folder));
 }
 
 /** Makes `folder`, which may have its files already, a linked worktree of `owner`, at `head` and with no index yet. */

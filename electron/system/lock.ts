@@ -1,3 +1,4 @@
+import { spawn } from 'node:child_process';
 import { constants } from 'node:fs';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
@@ -5,34 +6,37 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, LidhopError } from '../../shared/errors';
 import { makePrivateFolder } from './files';
 import { heartbeatLockFolder, withHeartbeatLock } from './heartbeat-lock';
+import { exitCodeOf } from './run';
 
 const USUAL_WAIT_MS = 7000;
-const RETRY_MS = 25;
-const LOCK_EXCLUSIVE_NOW = 2 | 4;
-/** libuv's flag for opening a file that no other process may open. */
-const WINDOWS_EXCLUSIVE = 0x1000_0000;
+const RETRY_MS = 50;
+/** Open flags that take the lock along with the file: O_EXLOCK on macOS, and libuv's UV_FS_O_EXLOCK on Windows. */
+const LOCKING_FLAGS: Partial<Record<string, number>> = { darwin: 0x20 | constants.O_NONBLOCK, win32: 0x1000_0000 };
 
-type Flock = (descriptor: number, operation: number) => number;
-let flock: Flock | undefined;
+/** Linux has no such flag. The lock that `flock` takes belongs to the open file, and so outlasts that program. */
+async function lockOnLinux({ fd }: FileHandle): Promise<boolean> {
+  const code = await exitCodeOf(spawn('flock', ['-n', '3'], { stdio: ['ignore', 'ignore', 'ignore', fd] }));
+  if (code > 1) throw new Error(`flock failed with the exit code ${code}.`);
+  return code === 0;
+}
 
 /** Opens the file with the system's own lock on it. Undefined while another holder has that. */
 async function openLocked(path: string): Promise<FileHandle | undefined> {
-  const flags = constants.O_RDWR | constants.O_CREAT;
-  if (process.platform === 'win32') {
-    return open(path, flags | WINDOWS_EXCLUSIVE).catch((error: unknown) => {
-      if (!hasCode(error, 'EBUSY')) throw error;
+  const lockingFlags = LOCKING_FLAGS[process.platform];
+  const file = await open(path, constants.O_RDWR | constants.O_CREAT | (lockingFlags ?? 0), 0o600).catch(
+    (error: unknown) => {
+      if (!hasCode(error, 'EAGAIN', 'EBUSY')) throw error;
       return undefined;
-    });
+    },
+  );
+  if (!file || lockingFlags) return file;
+  let isLocked = false;
+  try {
+    isLocked = await lockOnLinux(file);
+    return isLocked ? file : undefined;
+  } finally {
+    if (!isLocked) await file.close();
   }
-  const koffi = await import('koffi');
-  const library = process.platform === 'darwin' ? '/usr/lib/libSystem.B.dylib' : null;
-  flock ??= koffi.load(library).func('int flock(int, int)') as Flock;
-  const file = await open(path, flags, 0o600);
-  if (flock(file.fd, LOCK_EXCLUSIVE_NOW) === 0) return file;
-  const errno = koffi.errno();
-  await file.close();
-  if (errno !== koffi.os.errno.EWOULDBLOCK) throw new Error(`${path} could not be locked (error ${errno}).`);
-  return undefined;
 }
 
 /** Runs `work` alone across processes. The system frees the lock when its holder dies, and not while it is suspended. */

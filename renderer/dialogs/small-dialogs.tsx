@@ -120,10 +120,11 @@ export function UndoDialog({ repo, entry, sandbox }: Extract<Modal, { name: 'und
       title={target?.kind === 'undo' ? 'Reverse this undo?' : 'Undo the return?'}
       about={`The files that it changed are put back${later}. What they hold now stays in History for 30 days.`}
       action={accepted ? 'Undo anyway' : 'Undo'}
-      isReady={!history.isLoading}
+      isReady={target !== undefined}
       task={task}
       work={work}
     >
+      {history.value && !target && <p className="empty">This repo’s history has no such return.</p>}
       {error && (accepted ? <Warnings texts={[error.message]} /> : <ErrorNote error={error} />)}
     </ActionDialog>
   );

@@ -14,7 +14,7 @@ function expectStopAfter(vm, time) {
   expect(vm.expiresAt - time).toBeLessThan(155 * SECOND);
 }
 
-test.each(PROVIDERS)(
+test.each(usually('docker-cloud', PROVIDERS))(
   '%s: with the laptop off, its deadline stops the bill, and no look starts it again',
   async (provider) => {
     const s = await cloudScene(provider);

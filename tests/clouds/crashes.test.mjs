@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { cloudScene, PROVIDERS, saveCloudHost } from '../helpers/clouds.mjs';
-import { read } from '../helpers/index.mjs';
+import { read, usually } from '../helpers/index.mjs';
 
 const RUN = ['run', 'claude', '--prompt', 'Go.', '--yes'];
 
@@ -10,7 +10,7 @@ function othersIn(cloud) {
   return Promise.all(['my-project', 'lidhop-experiment'].map((name) => cloud.create(3600_000, { ...facts, name })));
 }
 
-test.each(PROVIDERS)(
+test.each(usually('docker-cloud', PROVIDERS))(
   '%s: whatever a crash leaves of a new VM is found and removed, and nothing else is',
   async (provider) => {
     const s = await cloudScene(provider);

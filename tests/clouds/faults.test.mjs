@@ -1,44 +1,47 @@
 import { expect, test } from 'vitest';
 import { E2B_KEY } from '../doubles/cloud/e2b.mjs';
 import { cloudScene, PROVIDERS, startDouble } from '../helpers/clouds.mjs';
-import { has, read, scene } from '../helpers/index.mjs';
+import { has, read, scene, usually } from '../helpers/index.mjs';
 
 const RUN = ['run', 'claude', '--prompt', 'Go.', '--yes'];
 const OUTAGES = { auth: 'not_signed_in', rate: 'rate_limited', down: 'host_unreachable' };
 
-test.each(PROVIDERS)('%s: each fault has its own error, and none is taken for a lost sandbox', async (provider) => {
-  const s = await cloudScene(provider);
-  s.cloud.quota = 0;
-  expect(await s.error(RUN)).toMatchObject({ code: 'quota_reached', hint: expect.stringContaining('quota') });
-  s.cloud.quota = 1;
-  for (const kind of ['list', 'create', 'ttl']) s.cloud.fail(kind, 'rate');
-  s.cloud.fail('ttl', 'down', { afterwards: true });
-  const { id } = await s.run([{ shell: 'sleep 300' }]);
-  const vm = s.cloud.vmOf(id);
-  expect(s.cloud.live).toEqual([vm]);
+test.each(usually('e2b', PROVIDERS))(
+  '%s: each fault has its own error, and none is taken for a lost sandbox',
+  async (provider) => {
+    const s = await cloudScene(provider);
+    s.cloud.quota = 0;
+    expect(await s.error(RUN)).toMatchObject({ code: 'quota_reached', hint: expect.stringContaining('quota') });
+    s.cloud.quota = 1;
+    for (const kind of ['list', 'create', 'ttl']) s.cloud.fail(kind, 'rate');
+    s.cloud.fail('ttl', 'down', { afterwards: true });
+    const { id } = await s.run([{ shell: 'sleep 300' }]);
+    const vm = s.cloud.vmOf(id);
+    expect(s.cloud.live).toEqual([vm]);
 
-  for (const [outage, code] of Object.entries(OUTAGES)) {
-    s.cloud.outage = outage;
-    const [listed, refused] = await Promise.all([s.json(['ls']), s.error(['back'])]);
-    expect([listed, refused]).toMatchObject([[{ state: 'unreachable', lastKnownState: 'running' }], { code }]);
-    if (outage === 'auth') expect(listed[0].unreachableBecause).toMatch(/sbx login|lidhop host login cloud/);
-  }
-  s.cloud.outage = undefined;
-  if (provider === 'e2b') s.cloud.unlisted.add(vm);
-  else s.cloud.listing = '{"items": []}';
-  expect((await s.json(['status'])).state).toBe(provider === 'e2b' ? 'running' : 'unreachable');
-  s.cloud.listing = undefined;
+    for (const [outage, code] of Object.entries(OUTAGES)) {
+      s.cloud.outage = outage;
+      const [listed, refused] = await Promise.all([s.json(['ls']), s.error(['back'])]);
+      expect([listed, refused]).toMatchObject([[{ state: 'unreachable', lastKnownState: 'running' }], { code }]);
+      if (outage === 'auth') expect(listed[0].unreachableBecause).toMatch(/sbx login|lidhop host login cloud/);
+    }
+    s.cloud.outage = undefined;
+    if (provider === 'e2b') s.cloud.unlisted.add(vm);
+    else s.cloud.listing = '{"items": []}';
+    expect((await s.json(['status'])).state).toBe(provider === 'e2b' ? 'running' : 'unreachable');
+    s.cloud.listing = undefined;
 
-  s.cloud.fail('stop', 'down', { times: 3 });
-  const { stdout, stderr } = await s.lidhop(['stop', '--json']);
-  expect([JSON.parse(stdout).error.code, vm.status]).toEqual(['host_unreachable', 'running']);
-  expect(stderr).toMatch(/could not be stopped, and may be billed until/);
-  await s.json(['ls']);
-  expect(vm.status).toBe('stopped');
-  if (provider === 'e2b') return;
-  vm.status = 'failed';
-  expect(await s.json(['status'])).toMatchObject({ state: 'lost' });
-});
+    s.cloud.fail('stop', 'down', { times: 3 });
+    const { stdout, stderr } = await s.lidhop(['stop', '--json']);
+    expect([JSON.parse(stdout).error.code, vm.status]).toEqual(['host_unreachable', 'running']);
+    expect(stderr).toMatch(/could not be stopped, and may be billed until/);
+    await s.json(['ls']);
+    expect(vm.status).toBe('stopped');
+    if (provider === 'e2b') return;
+    vm.status = 'failed';
+    expect(await s.json(['status'])).toMatchObject({ state: 'lost' });
+  },
+);
 
 test('`host add --provider docker-cloud` needs a recent sbx that is signed in, starts no VM, and says what is untried', async () => {
   const s = await scene({ isBare: true });

@@ -17,6 +17,7 @@ describe.skipIf(process.getuid() !== 0 || ACCOUNT)('on Podman', () => {
 
   conformance({
     isolation: 'container',
+    usualPart: 'limits',
     async add(s) {
       const server = await addServer(s, await s.newHost({ env: engine.env }), ...CONTAINER, '--image', BASE_IMAGE);
       return { ...server, holds: async (id) => server.holds(id) || (await engine.containers(id)).length > 0 };

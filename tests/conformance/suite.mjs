@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { CLI, has, read, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
-import { ACCOUNT } from '../lab/places.mjs';
+import { ACCOUNT, IS_THOROUGH } from '../lab/places.mjs';
 import { killGuard } from '../lab/host.mjs';
 
 /** A real VM takes minutes where a double takes a moment. */
@@ -18,6 +18,7 @@ const WAIT_FOR_GO = { shell: 'touch waiting; until [ -e go ]; do sleep 0.1; done
  *   lose(id)     destroys it behind Lidhop's back
  *   site         a web site outside: the rule that allows it, and its URL
  *   isBilled(id) for a cloud, whether its VM runs
+ * The usual run makes the journey on every back end, and `backEnd.usualPart` ('limits' or 'standby') as well.
  * With `backEnd.isApart`, a sandbox can't reach the lab, so the repo carries the scripted model and its set-up starts it.
  */
 export function conformance(backEnd) {
@@ -41,9 +42,11 @@ export function conformance(backEnd) {
       untilFile: (path) => eventually(`it has ${path}`, () => hasFile(path)),
     };
   }
-  const it = (name, work) => test.skipIf(ACCOUNT && ACCOUNT.provider !== backEnd.provider)(name, work, 4 * PATIENCE_MS);
+  const runs = (part) =>
+    ACCOUNT ? ACCOUNT.provider === backEnd.provider : IS_THOROUGH || part === 'journey' || part === backEnd.usualPart;
+  const it = (part, name, work) => test.runIf(runs(part))(name, work, 4 * PATIENCE_MS);
 
-  it('a live session goes, is reached, paused and resumed, finishes, and comes home whole', async () => {
+  it('journey', 'a live session goes, is reached, paused and resumed, finishes, and comes home whole', async () => {
     const steps = [WAIT_FOR_GO, { shell: 'cp blob.bin copy.bin; rm README.md' }, { say: 'All done.' }];
     const s = await open({ default: [{ shell: 'touch started; sleep 300' }, ...steps] });
     const blob = randomBytes(300_000);
@@ -81,55 +84,66 @@ export function conformance(backEnd) {
     expect(await s.holds(id)).toBe(false);
   });
 
-  it('the network policy holds and can be changed, a lost sandbox is recovered, and the deadline stops it', async () => {
-    const s = await open({
-      default: [{ shell: 'echo one > one.txt' }, { shell: 'sleep 300' }],
-      second: [{ shell: 'echo two > two.txt' }, { say: 'Two.' }],
-      third: [{ shell: 'cat one.txt two.txt > three.txt' }, { say: 'Three.' }],
-      endless: [{ shell: 'sleep 590' }],
-    });
-    const { id, deadline } = await s.json([
-      'run',
-      'codex',
-      '--prompt',
-      'Do the task.',
-      '--yes',
-      '--network',
-      'allowlist',
-      '--deadline',
-      '20m',
-    ]);
-    const reaches = async () => (await s.inSandbox(`curl -fsS -m 10 ${s.site.url}`)).code === 0;
-    expect(await reaches()).toBe(false);
-    await s.json(['network', '--allow', s.site.rule]);
-    expect(await reaches()).toBe(true);
+  it(
+    'limits',
+    'the network policy holds and can be changed, a lost sandbox is recovered, and the deadline stops it',
+    async () => {
+      const s = await open({
+        default: [{ shell: 'echo one > one.txt' }, { shell: 'sleep 300' }],
+        second: [{ shell: 'echo two > two.txt' }, { say: 'Two.' }],
+        third: [{ shell: 'cat one.txt two.txt > three.txt' }, { say: 'Three.' }],
+        endless: [{ shell: 'sleep 590' }],
+      });
+      const { id, deadline } = await s.json([
+        'run',
+        'codex',
+        '--prompt',
+        'Do the task.',
+        '--yes',
+        '--network',
+        'allowlist',
+        '--deadline',
+        '20m',
+      ]);
+      const reaches = async () => (await s.inSandbox(`curl -fsS -m 10 ${s.site.url}`)).code === 0;
+      expect(await reaches()).toBe(false);
+      await s.json(['network', '--allow', s.site.rule]);
+      expect(await reaches()).toBe(true);
 
-    expect(Date.parse((await s.json(['extend', '--by', '10m'])).deadline)).toBeGreaterThan(
-      Date.parse(deadline) + 599_000,
-    );
-    await s.untilFile('one.txt');
-    expect(await s.json(['stop'])).toMatchObject({ state: 'stopped', stopReason: 'user', billedUntil: null });
-    await s.expectNoBill(id);
-    await s.json(['send', '--prompt', 'script:second']);
-    expect(await s.json(['wait'])).toMatchObject({ agentState: 'done', summary: 'Two.' });
+      expect(Date.parse((await s.json(['extend', '--by', '10m'])).deadline)).toBeGreaterThan(
+        Date.parse(deadline) + 599_000,
+      );
+      await s.untilFile('one.txt');
+      expect(await s.json(['stop'])).toMatchObject({ state: 'stopped', stopReason: 'user', billedUntil: null });
+      await s.expectNoBill(id);
+      await s.json(['send', '--prompt', 'script:second']);
+      expect(await s.json(['wait'])).toMatchObject({ agentState: 'done', summary: 'Two.' });
 
-    await s.lose(id);
-    await s.eventually('it is seen to be lost', async () => (await s.json(['status'])).state === 'lost');
-    await s.json(['recover', '--prompt', 'script:third']);
-    expect(await s.json(['wait'])).toMatchObject({ id, summary: 'Three.', network: { allow: [s.site.rule] } });
-    await s.json(['back']);
-    expect(read(s.repo, 'three.txt')).toBe('one\ntwo\n');
+      await s.lose(id);
+      await s.eventually('it is seen to be lost', async () => (await s.json(['status'])).state === 'lost');
+      await s.json(['recover', '--prompt', 'script:third']);
+      expect(await s.json(['wait'])).toMatchObject({ id, summary: 'Three.', network: { allow: [s.site.rule] } });
+      await s.json(['back']);
+      expect(read(s.repo, 'three.txt')).toBe('one\ntwo\n');
 
-    const next = await s.json(['handoff', '--yes', '--prompt', 'script:endless', '--deadline', ACCOUNT ? '1m' : '12s']);
-    expect(await s.json(['wait'])).toMatchObject({ state: 'stopped', stopReason: 'deadline' });
-    // The returned one was reused, or else removed.
-    expect([(await s.json(['ls'])).length, await s.holds(id)]).toEqual([1, next.id === id]);
-    await s.expectNoBill(next.id);
-    expect((await s.inSandbox('cat three.txt')).stdout).toBe('one\ntwo\n');
-    await s.expectNoBill(next.id);
-  });
+      const next = await s.json([
+        'handoff',
+        '--yes',
+        '--prompt',
+        'script:endless',
+        '--deadline',
+        ACCOUNT ? '1m' : '12s',
+      ]);
+      expect(await s.json(['wait'])).toMatchObject({ state: 'stopped', stopReason: 'deadline' });
+      // The returned one was reused, or else removed.
+      expect([(await s.json(['ls'])).length, await s.holds(id)]).toEqual([1, next.id === id]);
+      await s.expectNoBill(next.id);
+      expect((await s.inSandbox('cat three.txt')).stdout).toBe('one\ntwo\n');
+      await s.expectNoBill(next.id);
+    },
+  );
 
-  it('a standby takes over when the lease runs out, and its work comes home', async () => {
+  it('standby', 'a standby takes over when the lease runs out, and its work comes home', async () => {
     const stall = { shell: 'echo first > first.txt; sleep 590', input: LONG };
     const s = await open({ default: [stall, { shell: 'cp first.txt second.txt' }, { say: 'Took over.' }] });
     await s.json(['auto', 'on', '--yes', '--deadline', '10m']);

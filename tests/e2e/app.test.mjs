@@ -69,14 +69,22 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
       'a.test',
       '--allow',
       'b.test',
+      '--include-env',
     ]);
+    await s.json(['auto', 'on', '--yes']);
     await page.getByLabel('Another repo').fill('~/shop/');
     await button(page, 'Add…').click();
     expect(await page.getByRole('dialog').getByLabel('Allowed hosts').inputValue()).toBe('a.test, b.test');
     await page.getByRole('dialog').getByLabel('Allowed hosts').fill('b.test');
     await button(page.getByRole('dialog'), 'Save').click();
     await page.getByRole('dialog').waitFor({ state: 'detached' });
-    expect(terms()).toMatchObject({ deadline: 9 * 3_600_000, budget: 2, network: 'allowlist', allow: ['b.test'] });
+    expect(terms()).toMatchObject({
+      deadline: 9 * 3_600_000,
+      budget: 2,
+      network: 'allowlist',
+      allow: ['b.test'],
+      includeEnv: false,
+    });
 
     const defaults = page.getByRole('form', { name: 'Defaults' });
     writeFiles(laptop.dataFolder, { 'settings.json': '{ "dailyBudget": 3 }' });

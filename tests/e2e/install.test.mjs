@@ -56,7 +56,7 @@ test('bash completes commands, flags and values', async () => {
     try() { COMP_WORDS=(lidhop "$@"); COMP_CWORD=$#; _lidhop; echo "\${COMPREPLY[*]}"; }
     try h; try auto on --ta; try handoff --host ''; try key set c`;
   expect((await s.sh(script)).trim().split('\n')).toEqual([
-    'handoff host help',
+    'handoff history host help',
     '--takeover',
     'box local',
     'claude codex',

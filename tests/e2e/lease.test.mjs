@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
-import { AGENTS, has, read, until, usually, writeFiles } from '../helpers/index.mjs';
+import { has, read, until, usually, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf, treeOf } from '../lab/host.mjs';
 
 const isDone = ({ agentState }) => agentState === 'done';
 const signalAll = (pids, name) => pids.filter((pid) => has(`/proc/${pid}`)).forEach((pid) => process.kill(pid, name));
 const isHeld = ({ child }) => treeOf(child.pid).some((pid) => /^sh\0.*lidhop-fence\.sh.*tool/.test(commandLineOf(pid)));
 
-test.each(AGENTS)(
+test.each(usually('codex'))(
   '%s: with the link cut and the laptop frozen unannounced, the sandbox takes over and the thawed agent takes no step',
   async (agent) => {
     const s = await guardedScene({ lease: '8s' });

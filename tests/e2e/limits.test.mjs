@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { AGENTS, CLI, gate, has, read, scene, testUsually, until } from '../helpers/index.mjs';
+import { AGENTS, CLI, gate, has, read, scene, testUsually, until, usually } from '../helpers/index.mjs';
 
 const looping = (step) => Array.from({ length: 500 }, () => step);
 const stopped = (s, id) => until('the warden has stopped the sandbox', () => s.host.stateOf(id).state === 'stopped');
@@ -85,7 +85,7 @@ test('the idle stop waits for the agent’s background task', async () => {
   expect(read(s.repo, 'late.txt')).toBe('late\n');
 });
 
-test.each(['bubblewrap', 'none'])(
+test.each(usually('none', ['bubblewrap', 'none']))(
   'pause freezes the processes, the meter and the deadline (isolation: %s)',
   async (isolation) => {
     const s = await scene({ hostSettings: { usdPerHour: 36, isolation } });

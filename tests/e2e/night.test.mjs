@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { guardedScene, SIGNED_STEP } from '../helpers/guarded.mjs';
-import { AGENTS, has, read, SAVED_KEYS, scene, until } from '../helpers/index.mjs';
+import { has, read, SAVED_KEYS, scene, until, usually } from '../helpers/index.mjs';
 import { treeOf } from '../lab/host.mjs';
 
 /** Only root can give the host's user a crontab of the lab's own. */
@@ -15,7 +15,7 @@ function freeze(...running) {
   return () => signalAll('SIGCONT');
 }
 
-test.each(AGENTS)(
+test.each(usually('codex'))(
   '%s lives through a takeover, an API outage, a crash and a host restart, with no command from the user',
   async (agent) => {
     const keepsKeys = agent === 'codex' && HAS_CRONTAB;

@@ -118,7 +118,10 @@ test('after `back --offline` the work is still away, and the next return brings 
     { say: 'Done.' },
   ]);
   await until('the first step has come here', async () => (await s.json(['back', '--dry-run'])).files.length > 0);
+  s.host.mode = 'down';
   expect(await s.json(['back', '--offline', '--yes'])).toMatchObject({ applied: true, home: false });
+  s.host.mode = 'up';
+  expect((await s.error(['rm'])).code).toBe('work_not_home');
   expect(await s.json(['ls'])).toMatchObject([{ id, work: 'away', agentState: 'working' }]);
   later.open();
   await s.json(['wait']);

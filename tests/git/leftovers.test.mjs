@@ -41,14 +41,11 @@ test('damage in a nested repo costs the one around it nothing', async () => {
 test('an ignored .env comes home, other ignored files are named, and so is whatever is outside the repo', async () => {
   const t = workshop(`${START} printf '.env*\\ndist/\\n' > .gitignore; echo mine > .env.local`);
   await t.handOff();
-  t.there(
-    `echo A=1 | tee .env .env.local; mkdir dist ../lib; touch dist/x ../lib/new.txt
-    git worktree add -q ../clean -b clean; git worktree add -q ../dirty -b dirty; echo x > ../dirty/a.txt`,
-  );
+  t.there(`echo A=1 | tee .env .env.local; mkdir dist ../lib; touch dist/x ../lib/new.txt`);
   expect((await t.back()).notices.join()).toMatch(/stayed behind.*: \.env\.local/);
   expect([read(t.repo, '.env'), read(t.repo, '.env.local')]).toEqual(['A=1\n', 'mine\n']);
   expect(t.leftovers).toEqual({
-    work: ['../dirty', '../lib/new.txt'].map((path) => ({ path, reason: 'outside' })),
+    work: [{ path: '../lib/new.txt', reason: 'outside' }],
     ignored: ['dist/'],
   });
   await t.undo();

@@ -73,9 +73,9 @@ test('a rebase with `git gc --prune=now` never fails a checkpoint', async () => 
 });
 
 test('a large file that keeps growing fills neither store', async () => {
-  const t = await standbyOf(`${START} head -c 8000000 /dev/urandom > big.bin`);
+  const t = await standbyOf(`${START} head -c 3000000 /dev/urandom > big.bin`);
   const megabytes = (path) => Number(t.here(`du -sm ${path} | cut -f1`));
-  for (let round = 0; round < 10; round++) {
+  for (let round = 0; round < 14; round++) {
     // The laptop spares what was written in the last second.
     t.here(
       `find ${t.lidhopHome}/stores/*/objects/?? -type f -exec touch -d '1 minute ago' {} +; echo ${round} >> big.bin`,
@@ -84,7 +84,7 @@ test('a large file that keeps growing fills neither store', async () => {
     await t.feed.send();
   }
   expectLevel(t);
-  expect([megabytes(`${t.lidhopHome}/stores`), megabytes(t.keeper.store.cwd)].map((size) => size < 40)).toEqual([
+  expect([megabytes(`${t.lidhopHome}/stores`), megabytes(t.keeper.store.cwd)].map((size) => size < 25)).toEqual([
     true,
     true,
   ]);

@@ -120,6 +120,24 @@ test('a worktree’s files come home even if the agent deleted the .git that it 
   ]);
 });
 
+test('the work in worktrees outside the repo comes home as commits, even once their folders are gone', async () => {
+  const t = workshop(START);
+  await t.handOff();
+  t.there(
+    `for name in clean dirty detached removed; do git worktree add -q --detach ../$name; done
+    echo x | tee ../dirty/{a,new}.txt ../removed/a.txt; git -C ../detached commit -q --allow-empty -m Detached`,
+  );
+  await t.fetch();
+  expect(t.leftovers.work).toEqual([]);
+  t.there('git worktree remove -f ../removed; rm -r ../dirty');
+  const { refs, notices } = await t.back();
+  const [detached, dirty] = ['detached', 'dirty'].map((name) => `refs/lidhop/calm-otter/outside-worktrees/${name}`);
+  expect([refs, notices]).toEqual([[detached, dirty], [expect.stringContaining(dirty)]]);
+  expect(t.here(`git log -1 --format=%s ${detached}; git show ${dirty}:a.txt ${dirty}:new.txt`)).toBe(
+    'Detached\nx\nx\n',
+  );
+});
+
 test('a reused sandbox has no trace of a worktree that went home', async () => {
   const t = workshop(IGNORED);
   await t.handOff();

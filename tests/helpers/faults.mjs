@@ -82,12 +82,12 @@ export function sweep(...faults) {
     STEPS.return[n % STEPS.return.length],
   ]);
   const cases = Object.keys(FAULTS).flatMap((fault, row) =>
-    pairs.map(([out, home], n) => ({ fault, out, home, turn: n + row })),
+    pairs.map(([out, home], n) => ({ fault, out, home, step: n, turn: n + row })),
   );
-  // The usual run strikes each step with two of the six faults, in turn.
+  // The usual run strikes each step with one of the six faults, in turn.
   return cases
-    .filter(({ fault, turn }) => faults.some((word) => fault.includes(word)) && (IS_THOROUGH || turn % 3 === 0))
-    .map(({ fault, out, home, turn }) => [fault, out, home, turn % 2 === 0 ? 'claude' : 'codex']);
+    .filter(({ fault, turn }) => faults.some((word) => fault.includes(word)) && (IS_THOROUGH || turn % 6 === 0))
+    .map(({ fault, out, home, step }) => [fault, out, home, step % 2 === 0 ? 'claude' : 'codex']);
 }
 
 export async function surviveFault(fault, handoffStep, returnStep, agent) {

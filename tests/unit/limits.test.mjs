@@ -115,14 +115,11 @@ test('a lock is held while its holder is suspended, is free once that is killed,
     stdin: { contents, resolveDir: root },
     bundle: true,
     platform: 'node',
-    external: ['koffi'],
-    supported: { 'dynamic-import': false },
-    minify: true,
     write: false,
   });
   writeFiles(`${path}-holder`, { 'holder.cjs': outputFiles[0].text });
   const holder = start('node', [`${path}-holder/holder.cjs`, path], {
-    env: { PATH: process.env.PATH, NODE_PATH: join(root, 'node_modules') },
+    env: { PATH: process.env.PATH },
   });
   onTestFinished(() => holder.child.kill('SIGKILL'));
   await until('it holds the lock', () => holder.output().stdout);

@@ -85,7 +85,7 @@ export async function rm(
   id: string | undefined,
   { force = false }: { force?: boolean },
 ): Promise<void> {
-  const found = await context.sandbox(id);
+  const found = await context.sandbox(id, { prefersOwn: true });
   await removeSandbox(context.engine, found, force);
   context.output({ id: found.record.id, removed: true }, () => print(`Removed ${found.record.id}.`));
 }

@@ -20,7 +20,7 @@ import { listKeys } from '../keys';
 import { knownSandboxes } from '../sandboxes/list';
 import { type Consent, readConsents, saveConsent, termsIn } from '../store/consents';
 import { markKept } from '../store/fence';
-import { findHost, readHosts } from '../store/hosts';
+import { readHosts } from '../store/hosts';
 import { allRecords } from '../store/records';
 import { readSettings } from '../store/settings';
 import { fenceCommands, writeFenceScript } from './fence-script';
@@ -30,7 +30,10 @@ import { type RepoSession, SessionWatch } from './session-watch';
 /** Long enough for a night. The idle stop ends a sandbox whose agent has finished. */
 export const NIGHT_MS = 10 * HOUR;
 
-export interface AutoRequest extends HandoffRequest, Partial<Pick<Consent, 'takeover' | 'autoReturn'>> {}
+export interface AutoRequest extends HandoffRequest, Partial<Pick<Consent, 'takeover' | 'autoReturn'>> {
+  /** It is from a form, which sends only what the user changed. */
+  keepsAll?: boolean;
+}
 
 export interface AutoOffer extends Pick<DryRun, 'preview' | 'obstacles'> {
   /** What the user is agreeing to, beyond a handoff's preview. */
@@ -40,27 +43,44 @@ export interface AutoOffer extends Pick<DryRun, 'preview' | 'obstacles'> {
   isOn: boolean;
 }
 
-/** A list that is given again takes the place of the one that was agreed to. */
-function termsToKeep(agreed: Terms, given: Partial<Terms>, usual: Terms): Terms {
-  const list = (name: 'allow' | 'include' | 'env'): string[] => (given[name] ? usual : agreed)[name];
-  return { ...agreed, allow: list('allow'), include: list('include'), env: list('env') };
+/** On the command line, a flag that is left out takes back what it let in. Only the limits stay as they were agreed. */
+function keptLimits(
+  { size, deadline, idle, budget, network, allow }: Terms,
+  given: Partial<Terms>,
+  usual: Terms,
+): Terms {
+  return { ...usual, size, deadline, idle, budget, network, allow: given.allow || given.network ? usual.allow : allow };
 }
 
-/** What turning automatic handoff on would mean. It changes nothing. Where it is on, what is not given stays as it is. */
+/** Where automatic handoff is on already, fills in what a request leaves out from what was agreed. */
+async function withEarlier(
+  { home }: Engine,
+  root: string,
+  given: AutoRequest,
+  earlier: Consent,
+  usual: Terms,
+): Promise<AutoRequest> {
+  if (!given.keepsAll) return { ...given, defaults: keptLimits(earlier.terms, given.terms, usual) };
+  const hosts = await readHosts(home);
+  // Naming a host turns the fallback off, so the default one stays unnamed.
+  const isOther = earlier.host !== hosts.default && hosts.hosts.some(({ name }) => name === earlier.host);
+  return {
+    ...given,
+    host: given.host ?? (isOther ? earlier.host : undefined),
+    prompt: given.prompt ?? earlier.prompt ?? undefined,
+    takeover: given.takeover ?? earlier.takeover,
+    autoReturn: given.autoReturn ?? earlier.autoReturn,
+    defaults: await termsIn(root, earlier),
+  };
+}
+
+/** What turning automatic handoff on would mean. It changes nothing. */
 export async function offerAuto(engine: Engine, given: AutoRequest): Promise<AutoOffer> {
   const { root } = await findRepo(given.cwd);
   const [family, settings] = await Promise.all([familyOf(root), readSettings(engine.home)]);
   const earlier = (await readConsents(engine.home)).find((consent) => consent.family === family);
-  const earlierHost = earlier && (await findHost(engine.home, earlier.host).catch(ignore))?.name;
-  const isDefaultHost = earlierHost === (await readHosts(engine.home)).default;
-  const request = {
-    ...given,
-    // Naming a host turns the fallback off, so the default one stays unnamed.
-    host: given.host ?? (isDefaultHost ? undefined : earlierHost),
-    takeover: given.takeover ?? earlier?.takeover ?? 'silence',
-    autoReturn: given.autoReturn ?? earlier?.autoReturn ?? false,
-    defaults: earlier && termsToKeep(await termsIn(root, earlier), given.terms, settings.terms),
-  };
+  const filled = earlier ? await withEarlier(engine, root, given, earlier, settings.terms) : given;
+  const request = { ...filled, takeover: filled.takeover ?? 'silence', autoReturn: filled.autoReturn ?? false };
   const [host, ...spares] = await hostsToTry(engine.home, request);
   const fallback = spares.filter(({ kind }) => kind !== 'local').map(({ name }) => name);
   if (host.kind === 'local')
@@ -81,7 +101,7 @@ export async function offerAuto(engine: Engine, given: AutoRequest): Promise<Aut
       ...terms,
       include: terms.include.map((path) => (isAbsolute(path) ? (relativeInside(root, path) ?? path) : path)),
     },
-    prompt: request.prompt ?? earlier?.prompt ?? null,
+    prompt: request.prompt ?? null,
     takeover: request.takeover,
     autoReturn: request.autoReturn,
     seenSecrets: suspects,

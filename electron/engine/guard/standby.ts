@@ -111,6 +111,7 @@ export class Standby {
   async stop(): Promise<void> {
     const { lease, record, plan } = this.parts;
     this.isReady = false;
+    await this.feed.setWorking(false, false);
     if (!this.isUp) return;
     lease.learn(await saveSeen(this.engine.home, await this.call('dismiss', { id: record.id })));
     // At once: the lid often closes when a turn ends, and its VM would then be billed for a whole deadline.

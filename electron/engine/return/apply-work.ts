@@ -1,3 +1,4 @@
+import { OUTSIDE_WORKTREE_REFS } from '../../../shared/manifest';
 import { listSome } from '../../../shared/quantities';
 import { messageOf } from '../../../shared/errors';
 import type { Change } from '../../../shared/tree';
@@ -97,6 +98,11 @@ export async function keepTheRest(
       );
     }
   }
+  const outside = kept.refs.filter((ref) => ref.includes(OUTSIDE_WORKTREE_REFS.slice('refs'.length)));
+  if (outside.length > 0)
+    kept.notices.push(
+      `The agent also worked in a worktree outside the repo. That is kept as a commit: git show ${listSome(outside)}`,
+    );
   if (plan.withheld.length > 0) {
     const ref = await keepWithheld(local.store, local.repos[0] as RepoReading, work, plan.withheld);
     kept.notices.push(

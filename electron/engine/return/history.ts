@@ -1,7 +1,7 @@
 import { describeChange } from '../../../shared/tree';
 import type { HistoryView, RepoHistory } from '../../../shared/views';
 import { findRepo } from '../../git/queries';
-import { worktreesInside } from '../../git/worktrees';
+import { agentWorktrees } from '../../git/worktrees';
 import type { Engine } from '../engine';
 import { inodeOf, repoPlace } from '../handoff/cargo';
 import { followMove } from '../moved-repo';
@@ -19,7 +19,7 @@ async function adoptMovedHistory(home: string, root: string): Promise<void> {
 }
 
 /**
- * The repo that holds `cwd`, or one of the worktrees inside it, since `claude -w` is typed in the main checkout: the one
+ * The repo that holds `cwd`, or one of the agent's worktrees inside it, since `claude -w` is typed in the main checkout: the one
  * that has the entry `id`, or else the latest entry.
  */
 export async function repoWithHistory(engine: Engine, cwd: string, id?: string): Promise<RepoPlace> {
@@ -27,7 +27,7 @@ export async function repoWithHistory(engine: Engine, cwd: string, id?: string):
   await followMove(engine, here.root);
   if ((await readHistory(engine.home, here.root)).length === 0) await adoptMovedHistory(engine.home, here.root);
   let latest = { root: here.root, at: 0 };
-  for (const root of [here.root, ...(await worktreesInside(here.root))]) {
+  for (const root of [here.root, ...(await agentWorktrees(here.root))]) {
     const entries = await readHistory(engine.home, root);
     const at = entries.findLast((entry) => entry.id.startsWith(id?.trim().toLowerCase() ?? ''))?.at ?? 0;
     if (at > latest.at) latest = { root, at };
@@ -50,11 +50,11 @@ function viewsOf(repo: string, entries: readonly HistoryEntry[]): HistoryView[] 
   }));
 }
 
-/** Newest first, with those of the worktrees inside the repo. */
+/** Newest first, with those of the agent's worktrees inside the repo. */
 export async function historyOf(engine: Engine, cwd: string): Promise<HistoryView[]> {
   const { root } = await findRepo(cwd);
   await repoWithHistory(engine, cwd);
-  const roots = [root, ...(await worktreesInside(root))];
+  const roots = [root, ...(await agentWorktrees(root))];
   const views = await Promise.all(roots.map(async (repo) => viewsOf(repo, await readHistory(engine.home, repo))));
   // Within one repo the order is the file's, whatever the clock did.
   return roots.length === 1 ? views.flat() : views.flat().sort((a, b) => b.at.localeCompare(a.at));

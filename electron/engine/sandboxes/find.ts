@@ -2,7 +2,7 @@ import { LidhopError } from '../../../shared/errors';
 import type { Host } from '../../../shared/host';
 import { sandboxIdSchema } from '../../../shared/spec';
 import { repoRootOf } from '../../git/queries';
-import { worktreesInside } from '../../git/worktrees';
+import { agentWorktrees } from '../../git/worktrees';
 import type { Engine } from '../engine';
 import { recordsOf } from '../handoff/settle';
 import type { HostCaller } from '../links';
@@ -15,6 +15,8 @@ import { refreshAll } from './list';
 export interface Which {
   id?: string;
   cwd: string;
+  /** For a command that destroys: a worktree's sandbox is never taken in place of the repo's own. */
+  prefersOwn?: boolean;
 }
 
 export interface Found {
@@ -29,15 +31,24 @@ async function firstFenced({ home }: Engine, records: SandboxRecord[]): Promise<
   return records.find((_, position) => (claims[position]?.fence ?? 'free') !== 'free');
 }
 
+/** `claude -w` is typed in the main checkout, and its session moves with a worktree inside that. */
+async function recordsInWorktrees(engine: Engine, root: string): Promise<SandboxRecord[]> {
+  const records: SandboxRecord[] = [];
+  for (const worktree of await agentWorktrees(root)) records.push(...(await recordsOf(engine, worktree)));
+  const away = records.filter(isAway).map(({ id }) => id);
+  if (away.length <= 1) return records;
+  throw new LidhopError('no_sandbox', `Several of this repo’s worktrees are away: ${away.join(', ')}.`, 'Name one.');
+}
+
 async function lookUp(
   engine: Engine,
-  id: string | undefined,
+  { id, prefersOwn }: Which,
   root: string | undefined,
 ): Promise<SandboxRecord | undefined> {
   const records = root ? await recordsOf(engine, root) : [];
   if (id !== undefined) return sandboxIdSchema.safeParse(id).success ? readRecord(engine.home, id) : undefined;
-  // `claude -w` is typed in the main checkout, and its session moves with a worktree inside that.
-  for (const worktree of root ? await worktreesInside(root) : []) records.push(...(await recordsOf(engine, worktree)));
+  const isSettled = records.some(isAway) || (prefersOwn && records.length > 0);
+  if (root && !isSettled) records.push(...(await recordsInWorktrees(engine, root)));
   return (
     records.find(isAway) ??
     (await firstFenced(engine, records)) ??
@@ -45,7 +56,8 @@ async function lookUp(
   );
 }
 
-export async function findRecord(engine: Engine, { id, cwd }: Which): Promise<SandboxRecord> {
+export async function findRecord(engine: Engine, which: Which): Promise<SandboxRecord> {
+  const { id, cwd } = which;
   const root = await repoRootOf(cwd);
   if (id === undefined && !root)
     throw new LidhopError(
@@ -54,7 +66,7 @@ export async function findRecord(engine: Engine, { id, cwd }: Which): Promise<Sa
       'Run this in a repo, or name a sandbox from `lidhop ls`.',
     );
   const record =
-    (await lookUp(engine, id, root)) ?? (await refreshAll(engine, Infinity).then(() => lookUp(engine, id, root)));
+    (await lookUp(engine, which, root)) ?? (await refreshAll(engine, Infinity).then(() => lookUp(engine, which, root)));
   if (record) return record;
   throw id === undefined
     ? new LidhopError(

@@ -6,6 +6,7 @@ import { isSessionFile } from '../../agents/adapter';
 import { type Capture, capture } from '../../git/capture';
 import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
 import { withCut } from '../../git/history-cut';
+import { keepOutsideWorktrees } from '../../git/outside-worktrees';
 import { packCheckpoint } from '../../git/pack';
 import { readRepo } from '../../git/read-repo';
 import { restoreRepos } from '../../git/restore';
@@ -14,7 +15,7 @@ import { withScratch } from '../../git/store';
 import { TidySchedule, tidyStore } from '../../git/store-size';
 import { exists } from '../../system/files';
 import { innerWorktrees, lastFillFile } from './fill';
-import { type Keeper, mainGitFolder } from './keeper';
+import { commonGitFolder, type Keeper, mainGitFolder } from './keeper';
 import { findLeftovers, isWorthTaking, newIgnoredPaths, workBeganAt } from './leftovers';
 import { sessionFiles } from './sessions';
 
@@ -46,12 +47,13 @@ export class Checkpointer {
     const { spec, layout, store, currentSession } = keeper;
     const root = layout.repo;
     const since = await workBeganAt(keeper, lastFillFile(keeper));
+    const worktrees = await keepOutsideWorktrees(store, root, await commonGitFolder(keeper));
     let ignored: string[] = [];
     const latest = await capture({
       root,
       store,
       limits: spec.limits,
-      read: (path) => salvager?.read(path) ?? readRepo(root, path, { withStash: true, mostFiles: spec.limits.files }),
+      read: (path) => salvager?.read(path) ?? readRepo(root, path, { isSandbox: true, mostFiles: spec.limits.files }),
       alsoRepos: [...base.manifest.repos.map(({ path }) => path), ...(await innerWorktrees(keeper))],
       alsoTake: base.work.keys(),
       findMore: async (repos) => (ignored = await newIgnoredPaths(root, repos, since)).filter(isWorthTaking),
@@ -63,7 +65,7 @@ export class Checkpointer {
       carried: Object.keys(base.manifest.files).filter((name) => !isSessionFile(name)),
     });
     const damaged = salvager?.damaged ?? [];
-    return { latest, leftovers: await findLeftovers(keeper, { capture: latest, damaged, ignored, since }) };
+    return { latest, leftovers: await findLeftovers(keeper, { capture: latest, damaged, ignored, worktrees, since }) };
   }
 
   async capture({ base: baseId, cut, keep, salvage }: CaptureRequest): Promise<{ id: string; leftovers: Leftovers }> {

@@ -12,16 +12,14 @@ import { restoreRepos } from '../../git/restore';
 import { sameSideFile, writeSideFile } from '../../git/side-files';
 import { collectGarbage } from '../../git/store-size';
 import { entriesOnDisk } from '../../git/work-files';
-import { linkedWorktrees } from '../../git/worktrees';
+import { AGENT_WORKTREES, linkedWorktrees } from '../../git/worktrees';
 import { ignore } from '../../system/async';
 import { exists, listFolder, readText, relativeInside } from '../../system/files';
 import { removeFolder } from '../remove-folder';
 import type { Arrived } from './arrivals';
-import { agentFolder, type Keeper, mainGitFolder, sessionPlace } from './keeper';
+import { agentFolder, commonGitFolder, type Keeper, mainGitFolder, sessionPlace } from './keeper';
 import { forgetWorkBegan } from './leftovers';
 import { setCurrentSession } from './sessions';
-
-const USUAL_WORKTREES = '.claude/worktrees';
 
 export const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 'last-fill');
 
@@ -35,17 +33,18 @@ export async function locate(keeper: Keeper, name: string): Promise<string | nul
 /** The worktrees inside the repo. Their folders are usually ignored, and their files are work all the same. */
 export async function innerWorktrees(keeper: Keeper): Promise<string[]> {
   const { repo } = keeper.layout;
-  const folders = await Promise.all([join(repo, '.git'), mainGitFolder(keeper)].map(linkedWorktrees));
-  const listed = folders.flat().flatMap((folder) => relativeInside(repo, folder) || []);
+  const listed = (await linkedWorktrees(await commonGitFolder(keeper))).flatMap(
+    (folder) => relativeInside(repo, folder) || [],
+  );
   // git's list is gone if the agent has damaged or deleted .git.
-  const usual = await listFolder(join(repo, USUAL_WORKTREES)).catch(() => []);
+  const usual = await listFolder(join(repo, AGENT_WORKTREES)).catch(() => []);
   const areLinked = await Promise.all(
-    usual.map((name) => exists(join(repo, USUAL_WORKTREES, name, '.git')).catch(ignore)),
+    usual.map((name) => exists(join(repo, AGENT_WORKTREES, name, '.git')).catch(ignore)),
   );
   return [
     ...new Set([
       ...listed,
-      ...usual.filter((_, position) => areLinked[position]).map((name) => `${USUAL_WORKTREES}/${name}`),
+      ...usual.filter((_, position) => areLinked[position]).map((name) => `${AGENT_WORKTREES}/${name}`),
     ]),
   ];
 }
@@ -69,9 +68,10 @@ async function emptyFolder(folder: string): Promise<void> {
 async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
   const { layout, store } = keeper;
   await emptyFolder(layout.agentHome);
-  await forgetWorkBegan(keeper);
-  // They have gone home, and what git ignores in them would be in the way of the next worktree of that name.
-  for (const path of await innerWorktrees(keeper)) await removeFolder(join(layout.repo, path));
+  // They have gone home, and what git ignores in them would be in the way of the next worktree of that name. An earlier
+  // release never took them home, so then they stay, and come with the next return.
+  if (await forgetWorkBegan(keeper))
+    for (const path of await innerWorktrees(keeper)) await removeFolder(join(layout.repo, path));
   const earlierId = await readText(lastFillFile(keeper));
   const earlier = earlierId ? await readCheckpoint(store, earlierId).catch(ignore) : undefined;
   if (!earlier) await emptyFolder(layout.home);

@@ -3,6 +3,7 @@ import type { KEEPER_REPORTS, Layout } from '../../../shared/protocol';
 import type { Spec } from '../../../shared/spec';
 import type { SessionPlace } from '../../agents/adapter';
 import type { Store } from '../../git/store';
+import { exists } from '../../system/files';
 import type { Caller } from '../../wire/calls';
 import type { Arrivals } from './arrivals';
 
@@ -30,6 +31,10 @@ export const agentFolder = ({ spec, layout }: Keeper): string => join(layout.rep
 
 /** Claude Code resumes a worktree's session only in a linked worktree. Its main checkout stays on the laptop. */
 export const mainGitFolder = ({ layout }: Pick<Keeper, 'layout'>): string => join(layout.keeper, 'main', '.git');
+
+export async function commonGitFolder(keeper: Keeper): Promise<string> {
+  return (await exists(mainGitFolder(keeper))) ? mainGitFolder(keeper) : join(keeper.layout.repo, '.git');
+}
 
 /** The keeper as the agent's next run sees it. */
 export function withCurrentSession(keeper: Keeper): Keeper {

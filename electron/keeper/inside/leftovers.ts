@@ -1,17 +1,16 @@
-import { readdir, rm, writeFile } from 'node:fs/promises';
+import { readdir, rm, utimes, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { isEnvFile } from '../../../shared/file-kinds';
 import { type Leftovers, LONGEST_LEFTOVER_PATH, MOST_LEFTOVERS } from '../../../shared/leftovers';
 import { clip } from '../../../shared/plain-text';
 import { isWithin } from '../../../shared/repo-path';
 import type { Capture } from '../../git/capture';
-import { tryGit } from '../../git/command';
+import type { OutsideWorktree } from '../../git/outside-worktrees';
 import { onDisk } from '../../git/path-bytes';
 import type { RepoReading } from '../../git/read-repo';
 import { ignoredPaths } from '../../git/survey';
-import { linkedWorktrees } from '../../git/worktrees';
 import { ignore, mapLimited } from '../../system/async';
-import { lstatIfExists, relativeInside } from '../../system/files';
+import { lstatIfExists, unlessMissing } from '../../system/files';
 import type { Keeper } from './keeper';
 
 // What the agent has made that an ordinary checkpoint would miss.
@@ -26,11 +25,19 @@ export async function noteWorkBegins(keeper: Keeper): Promise<void> {
   if (!(await lstatIfExists(workBeganFile(keeper)))) await writeFile(workBeganFile(keeper), '');
 }
 
-export const forgetWorkBegan = (keeper: Keeper): Promise<void> => rm(workBeganFile(keeper), { force: true });
+/** Returns whether it had been noted, which it never is by an earlier release. */
+export async function forgetWorkBegan(keeper: Keeper): Promise<boolean> {
+  return (await unlessMissing(rm(workBeganFile(keeper)).then(() => true))) ?? false;
+}
 
 /** `fallback` is a file from the time of the handoff, for a sandbox that an earlier release started. */
 export async function workBeganAt(keeper: Keeper, fallback: string): Promise<number> {
-  return ((await lstatIfExists(workBeganFile(keeper))) ?? (await lstatIfExists(fallback)))?.mtimeMs ?? 0;
+  const noted = await lstatIfExists(workBeganFile(keeper));
+  if (noted) return noted.mtimeMs;
+  const at = (await lstatIfExists(fallback))?.mtime ?? new Date(0);
+  await noteWorkBegins(keeper);
+  await utimes(workBeganFile(keeper), at, at);
+  return at.getTime();
 }
 
 /** Ignored files and folders that have changed since `since`, other than those that hold a captured worktree. */
@@ -43,17 +50,6 @@ export async function newIgnoredPaths(root: string, repos: readonly RepoReading[
 
 /** An ignored `.env` that the agent wrote is work, unlike a build, so it is taken. */
 export const isWorthTaking = (path: string): boolean => !path.endsWith('/') && isEnvFile(path);
-
-async function worktreesOutside(root: string, repos: readonly RepoReading[]): Promise<string[]> {
-  const folders = await Promise.all([...new Set(repos.map((repo) => repo.commonFolder))].map(linkedWorktrees));
-  return folders.flat().filter((folder) => relativeInside(root, folder) === null);
-}
-
-/** A branch's commits come home with the repo's refs. Uncommitted changes and a detached HEAD do not. */
-async function holdsOwnWork(cwd: string): Promise<boolean> {
-  const { code, stdout } = await tryGit({ cwd }, ['status', '--porcelain', '--branch']);
-  return code !== 0 || !/^## (?!HEAD \(no branch\)).*\n$/.test(stdout.toString());
-}
 
 async function newFilesAround({ layout }: Keeper, skipped: readonly string[], since: number): Promise<string[]> {
   const folders = layout.around ? [layout.around.folder] : [];
@@ -83,20 +79,20 @@ export interface LeftoverFacts {
   capture: Capture;
   damaged: Iterable<string>;
   ignored: string[];
+  worktrees: OutsideWorktree[];
   since: number;
 }
 
 export async function findLeftovers(
   keeper: Keeper,
-  { capture, damaged, ignored, since }: LeftoverFacts,
+  { capture, damaged, ignored, worktrees, since }: LeftoverFacts,
 ): Promise<Leftovers> {
   const { repo } = keeper.layout;
   const { work: files, manifest } = capture.checkpoint;
-  const worktrees = await worktreesOutside(repo, capture.repos);
-  const areAtWork = await mapLimited(worktrees, holdsOwnWork, 4);
+  const folders = worktrees.map(({ folder }) => folder);
   const outside = [
-    ...worktrees.filter((_, position) => areAtWork[position]),
-    ...(await newFilesAround(keeper, worktrees, since)),
+    ...worktrees.flatMap(({ folder, isKept }) => (isKept ? [] : folder)),
+    ...(await newFilesAround(keeper, folders, since)),
   ];
   const work: Leftovers['work'] = [
     ...Array.from(damaged, (path) => ({ path, reason: 'damaged' as const })),
