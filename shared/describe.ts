@@ -15,7 +15,9 @@ const STOP_REASONS = {
   returned: 'returned',
 };
 
-export function describeState({ state, stopReason, lastKnownState, seenAt, armed }: SandboxView, now: number): string {
+export function describeState(view: SandboxView, now: number): string {
+  const { state, stopReason, lastKnownState, seenAt, armed, partlyHome } = view;
+  if (state === 'stopped' && partlyHome) return 'stopped (partly home)';
   if (state === 'standby' && armed) return 'standby (armed)';
   if (state === 'unreachable') return `unreachable (${lastKnownState} ${describeAge(seenAt, now)})`;
   return state === 'stopped' && stopReason ? `stopped (${STOP_REASONS[stopReason]})` : state;

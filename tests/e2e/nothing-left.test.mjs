@@ -94,6 +94,7 @@ test('what can’t be fetched is named, and the work is not home until that has 
     expect.stringMatching(/can’t be read there: locked, b\.txt.*outside the repo: \.\.\/lib\/new\.txt/s),
   ]);
   expect(await s.json(['status'])).toMatchObject({ work: 'fetched', partlyHome: true, state: 'stopped' });
+  expect((await s.lidhop(['ls'])).stdout).toContain('stopped (partly home)');
   expect([(await s.error(['rm'])).code, read(s.repo, 'b.txt')]).toEqual(['work_not_home', 'uncommitted\n']);
 
   await s.json(['cp', `${id}:../lib/new.txt`, '../copied.txt']);
