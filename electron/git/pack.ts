@@ -121,7 +121,10 @@ export async function repackSince(
 /** How many neighbours git compares an object with by default. */
 const USUAL_WINDOW = 10;
 
-/** Packs everything that the checkpoints need, with versions of one file as deltas, and returns the packs' names. */
+/**
+ * Packs everything that the checkpoints need, and returns the packs' names. Their versions of one file become deltas.
+ * The history keeps the deltas that it has, since searching it for more takes many seconds.
+ */
 export async function repackAll(
   store: Store,
   checkpoints: readonly Pick<Checkpoint, 'id' | 'manifest'>[],
@@ -133,8 +136,10 @@ export async function repackAll(
   for (const [position, boundary] of [...new Set(boundaries)].entries()) {
     const group = checkpoints.filter((_, index) => boundaries[index] === boundary);
     const repos = group.flatMap(({ manifest }) => manifest.repos);
-    const input = asLines([...group.map(({ id }) => id), ...historyTips(repos), ...(position === 0 ? blobs : [])]);
-    names.push(await writePack(store, repos, input, join(store.cwd, 'objects'), USUAL_WINDOW));
+    const [tips, folder] = [historyTips(repos), join(store.cwd, 'objects')];
+    const files = [...group.map(({ id }) => id), ...(position === 0 ? blobs : []), ...tips.map((oid) => `^${oid}`)];
+    names.push(await writePack(store, repos, asLines(tips), folder));
+    names.push(await writePack(store, repos, asLines(files), folder, USUAL_WINDOW));
   }
   return names;
 }

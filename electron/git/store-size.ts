@@ -139,3 +139,6 @@ export async function collectGarbage(store: Store, findRoots: () => Promise<Root
   );
   await writeFile(file, String(await bytesOf(store, fresh)));
 }
+
+/** For growth that is all needed, such as a repo's history. The next collection only notes the new size. */
+export const acceptGrowth = (store: Store): Promise<void> => rm(join(store.cwd, COLLECTED_FILE), { force: true });

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { capture } from '../../electron/git/capture';
@@ -35,6 +35,27 @@ test('history that arrives late leaves what the agent has done alone', async () 
   expect(t.there('git log --format=%s side; git tag; git status -s; git fsck --no-dangling')).toBe(
     'Far\nMore\nStart\nv1\n?? far.txt\n',
   );
+});
+
+test('a reused sandbox drops what earlier handoffs left, and doesn’t take late history for that', async () => {
+  const large = 'head -c 9000000 /dev/urandom > large.bin;';
+  const t = workshop(`${START} ${large} git add .; git commit -qm Large; git rm -q large.bin; git commit -qm Gone;`);
+  const { store, base, settings } = await t.handOff({}, cutAtHeads);
+  const folder = join(t.folder, 'box/keeper/store.git/objects/pack');
+  const packs = () => readdirSync(folder).filter((name) => name.endsWith('.pack'));
+  const arrival = { checkpoint: base.id, cut: {} };
+  await t.keeper.arrivals.receive(arrival, { ...arrival, cut: t.cut }, packCheckpoint(store, base, []));
+  const before = packs();
+  await fill(t.keeper, arrival, null);
+  expect(packs()).toEqual(before);
+
+  t.here('head -c 19000000 /dev/urandom > passing.bin');
+  const passing = await capture({ root: t.repo, store, limits: settings.limits });
+  const pack = packCheckpoint(passing.store, passing.checkpoint, [base]);
+  await t.keeper.arrivals.receive({ checkpoint: passing.checkpoint.id, cut: {} }, null, pack);
+  for (let reuse = 0; reuse < 2; reuse++) await fill(t.keeper, arrival, null);
+  expect(packs().reduce((sum, name) => sum + statSync(join(folder, name)).size, 0)).toBeLessThan(10_000_000);
+  expect(t.there('git log --format=%s; git status -s; git fsck --no-dangling')).toBe('Gone\nLarge\nStart\n');
 });
 
 test('a standby’s store does not grow with the number of checkpoints', async () => {

@@ -4,7 +4,7 @@ import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
 import { withCut } from '../../git/history-cut';
 import { receiveCheckpoint } from '../../git/pack';
 import { type Store } from '../../git/store';
-import { compactChain } from '../../git/store-size';
+import { acceptGrowth, compactChain } from '../../git/store-size';
 import { Serial } from '../../system/async';
 import type { Bytes } from '../../system/run';
 
@@ -52,6 +52,7 @@ export class Arrivals {
     await this.compacting.run(async () => {
       const whole = withCut(checkpoint, next.cut);
       // The same checkpoint again is its history, which is too large ever to pack again.
+      if (previous?.checkpoint === next.checkpoint) await acceptGrowth(store);
       if (!previous || previous.checkpoint === next.checkpoint) return void ([this.floor, this.packs] = [whole, []]);
       this.floor ??= since[0];
       this.packs.push(name);
