@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { root } from '../build/setup.mjs';
 import { launchApp } from './lab/app.mjs';
 import { writeFiles } from './lab/laptop.mjs';
+import { startLogind } from './lab/logind.mjs';
 import { until } from './lab/processes.mjs';
 import { makeWorld } from './lab/world.mjs';
 
@@ -33,6 +34,7 @@ await laptop.json(api, ['run', 'codex', '--yes', '--prompt', 'Document the order
 await laptop.json(shop, ['run', 'claude', '--yes', '--prompt', 'The cart ignores quantities. Fix it.']);
 laptop.startAgent('claude', site, 'script:local');
 
+const logind = await startLogind(laptop);
 const app = await launchApp(laptop);
 const { page } = app;
 const shoot = async (name, colorScheme) => {
@@ -47,5 +49,6 @@ await page.getByRole('button', { name: 'shop', exact: true }).click();
 await page.locator('.xterm-rows').getByText('counts each item').waitFor();
 await shoot('terminal', 'dark');
 await app.close();
+await logind.close();
 close();
 process.exit();
