@@ -3,8 +3,9 @@ import { E2B_KEY } from '../doubles/cloud/e2b.mjs';
 import { startDouble } from '../helpers/clouds.mjs';
 import { gate, read, scene, until } from '../helpers/index.mjs';
 import { audit, button, openApp } from '../helpers/window.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
-test.skipIf(!process.env.LAB_ELECTRON)(
+test.skipIf(!IS_THOROUGH || !process.env.LAB_ELECTRON)(
   'in the app, a cloud is added, states its most cost, and has its VM stopped as soon as the agent finishes',
   async () => {
     const s = await scene();

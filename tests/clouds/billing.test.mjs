@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { cloudScene, PROVIDERS } from '../helpers/clouds.mjs';
 import { CLI, gate, has, read, until, usually, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf, treeOf, killGuard } from '../lab/host.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3600_000];
 const RATES = { 'docker-cloud': 0.28, e2b: 0.3312 };
@@ -61,7 +62,7 @@ test.each(usually('docker-cloud', PROVIDERS))(
   },
 );
 
-test.each(usually('e2b', PROVIDERS))(
+test.runIf(IS_THOROUGH).each(usually('e2b', PROVIDERS))(
   '%s: at the plan’s ceiling the agent is ended cleanly, before the VM is',
   async (provider) => {
     const s = await cloudScene(provider);
@@ -133,7 +134,7 @@ test('a standby’s VM is kept a lease and a deadline ahead, and a takeover that
   expect([read(s.repo, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
 });
 
-test.each(usually('docker-cloud', PROVIDERS))(
+test.runIf(IS_THOROUGH).each(usually('docker-cloud', PROVIDERS))(
   '%s: a handoff by command is not left with the far deadline of the standby before it',
   async (provider) => {
     const s = await cloudScene(provider);

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { cloudScene, PROVIDERS, saveCloudHost } from '../helpers/clouds.mjs';
 import { read, usually } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const RUN = ['run', 'claude', '--prompt', 'Go.', '--yes'];
 
@@ -55,19 +56,22 @@ test.each(usually('docker-cloud', PROVIDERS))(
   },
 );
 
-test('another computer sees a VM that it did not make, leaves it alone, and can bring its work home', async () => {
-  const s = await cloudScene('docker-cloud');
-  const desk = await s.newLaptop();
-  Object.assign(desk.env, s.cloud.env(desk.env));
-  saveCloudHost(desk, 'docker-cloud');
-  await desk.sh(desk.home, `git clone -q ${s.repo} shop`);
-  const clone = `${desk.home}/shop`;
+test.runIf(IS_THOROUGH)(
+  'another computer sees a VM that it did not make, leaves it alone, and can bring its work home',
+  async () => {
+    const s = await cloudScene('docker-cloud');
+    const desk = await s.newLaptop();
+    Object.assign(desk.env, s.cloud.env(desk.env));
+    saveCloudHost(desk, 'docker-cloud');
+    await desk.sh(desk.home, `git clone -q ${s.repo} shop`);
+    const clone = `${desk.home}/shop`;
 
-  const { id } = await s.run([{ shell: 'echo work > work.txt' }, { say: 'Done.' }]);
-  const vm = await s.untilWarden('has seen the agent finish', ({ agentState }) => agentState === 'done');
-  vm.expire();
-  expect(await desk.json(clone, ['ls'])).toMatchObject([{ id, agent: 'claude', state: 'stopped', outdated: true }]);
-  expect([(await desk.error(clone, ['rm', id])).code, vm.starts]).toEqual(['work_not_home', 1]);
-  await desk.json(clone, ['back', id]);
-  expect([read(clone, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
-});
+    const { id } = await s.run([{ shell: 'echo work > work.txt' }, { say: 'Done.' }]);
+    const vm = await s.untilWarden('has seen the agent finish', ({ agentState }) => agentState === 'done');
+    vm.expire();
+    expect(await desk.json(clone, ['ls'])).toMatchObject([{ id, agent: 'claude', state: 'stopped', outdated: true }]);
+    expect([(await desk.error(clone, ['rm', id])).code, vm.starts]).toEqual(['work_not_home', 1]);
+    await desk.json(clone, ['back', id]);
+    expect([read(clone, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
+  },
+);

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { cloudScene } from '../helpers/clouds.mjs';
 import { read } from '../helpers/index.mjs';
 import { CLAUDE_PACKAGES, startRegistry } from '../helpers/registry.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 test('Docker’s proxy holds the API key, which never enters the VM and is removed with it', async () => {
   const s = await cloudScene('docker-cloud');
@@ -27,20 +28,23 @@ test('Docker’s proxy holds the API key, which never enters the VM and is remov
   expect([s.cloud.live, s.cloud.secrets.size]).toEqual([[], 0]);
 });
 
-test('a bare VM is given Node, tmux and the laptop’s agent, before its network is closed', async () => {
-  const s = await cloudScene('e2b');
-  const registry = await startRegistry(s, CLAUDE_PACKAGES);
-  s.cloud.image.ports.push(Number(registry.split(':')[1]));
-  Object.assign(s.cloud.image, {
-    without: ['node', 'tmux', 'claude'],
-    files: { '.npmrc': `registry=http://${registry}/\n` },
-  });
-  const { id } = await s.run([{ say: 'Installed.' }], ['--network', 'allowlist', '--allow', '@registries']);
-  expect((await s.json(['wait'])).summary).toBe('Installed.');
-  const vm = s.cloud.vmOf(id);
-  expect(read(vm.home, 'installed')).toBe('nodejs\ntmux\n');
-  expect(['registry.npmjs.org', 'deb.debian.org'].map((host) => vm.allows(host))).toEqual([true, false]);
-  expect([...s.cloud.templates.values()]).toMatchObject([
-    { cpuCount: 2, memoryMB: 4096, recipe: { fromImage: 'node:22-bookworm' } },
-  ]);
-});
+test.runIf(IS_THOROUGH)(
+  'a bare VM is given Node, tmux and the laptop’s agent, before its network is closed',
+  async () => {
+    const s = await cloudScene('e2b');
+    const registry = await startRegistry(s, CLAUDE_PACKAGES);
+    s.cloud.image.ports.push(Number(registry.split(':')[1]));
+    Object.assign(s.cloud.image, {
+      without: ['node', 'tmux', 'claude'],
+      files: { '.npmrc': `registry=http://${registry}/\n` },
+    });
+    const { id } = await s.run([{ say: 'Installed.' }], ['--network', 'allowlist', '--allow', '@registries']);
+    expect((await s.json(['wait'])).summary).toBe('Installed.');
+    const vm = s.cloud.vmOf(id);
+    expect(read(vm.home, 'installed')).toBe('nodejs\ntmux\n');
+    expect(['registry.npmjs.org', 'deb.debian.org'].map((host) => vm.allows(host))).toEqual([true, false]);
+    expect([...s.cloud.templates.values()]).toMatchObject([
+      { cpuCount: 2, memoryMB: 4096, recipe: { fromImage: 'node:22-bookworm' } },
+    ]);
+  },
+);

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
-import { ACCOUNT } from '../lab/places.mjs';
+import { ACCOUNT, IS_THOROUGH } from '../lab/places.mjs';
 import { BASE_IMAGE, prepareRootless, startPodman } from '../lab/podman.mjs';
 import { addServer } from './server.mjs';
 import { conformance } from './suite.mjs';
@@ -17,7 +17,6 @@ describe.skipIf(process.getuid() !== 0 || ACCOUNT)('on Podman', () => {
 
   conformance({
     isolation: 'container',
-    usualPart: 'limits',
     async add(s) {
       const server = await addServer(s, await s.newHost({ env: engine.env }), ...CONTAINER, '--image', BASE_IMAGE);
       return { ...server, holds: async (id) => server.holds(id) || (await engine.containers(id)).length > 0 };
@@ -53,20 +52,23 @@ describe.skipIf(process.getuid() !== 0 || ACCOUNT)('on Podman', () => {
     expect([await engine.containers(id), has(folder)]).toEqual([[], false]);
   });
 
-  test('a paused container whose warden was killed is cleared away, and the session goes on', async () => {
-    const s = await scene({ isBare: true });
-    const host = await s.newHost({ env: engine.env });
-    s.laptop.setUp(host, { isolation: 'container', image: BASE_IMAGE });
-    const { id } = await s.run([{ shell: 'touch started; sleep 300' }, { say: 'Went on.' }]);
-    await until('the agent is at work', () => has(host.sandboxFolder(id), 'box/repo/started'));
-    await s.json(['status']);
-    await s.json(['pause']);
-    process.kill(host.wardenOf(id), 'SIGKILL');
-    await s.json(['resume']);
-    expect(await s.json(['wait'])).toMatchObject({ summary: 'Went on.' });
-    process.kill(host.wardenOf(id), 'SIGKILL');
-    await until('the container has ended with its warden', async () => (await engine.containers(id)).length === 0);
-  });
+  test.runIf(IS_THOROUGH)(
+    'a paused container whose warden was killed is cleared away, and the session goes on',
+    async () => {
+      const s = await scene({ isBare: true });
+      const host = await s.newHost({ env: engine.env });
+      s.laptop.setUp(host, { isolation: 'container', image: BASE_IMAGE });
+      const { id } = await s.run([{ shell: 'touch started; sleep 300' }, { say: 'Went on.' }]);
+      await until('the agent is at work', () => has(host.sandboxFolder(id), 'box/repo/started'));
+      await s.json(['status']);
+      await s.json(['pause']);
+      process.kill(host.wardenOf(id), 'SIGKILL');
+      await s.json(['resume']);
+      expect(await s.json(['wait'])).toMatchObject({ summary: 'Went on.' });
+      process.kill(host.wardenOf(id), 'SIGKILL');
+      await until('the container has ended with its warden', async () => (await engine.containers(id)).length === 0);
+    },
+  );
 
   test('a missing engine, a missing image and an image without tmux are each refused with the fix', async () => {
     const s = await scene({ isBare: true });
@@ -93,7 +95,7 @@ describe.skipIf(process.getuid() !== 0 || ACCOUNT)('on Podman', () => {
   });
 
   // With cgroups 2 and systemd, rootless Podman can have limits after all.
-  test.skipIf(!has('/sys/fs/cgroup/memory'))(
+  test.skipIf(!IS_THOROUGH || !has('/sys/fs/cgroup/memory'))(
     'rootless Podman, which ignores limits, is found out and says so',
     async () => {
       const s = await scene({ isBare: true });

@@ -22,4 +22,4 @@ async function clientOf({ laptop: { env } }, secret) {
   };
 }
 
-conformance({ ...cloudBackEnd('docker-cloud', clientOf), usualPart: 'standby' });
+conformance(cloudBackEnd('docker-cloud', clientOf));

@@ -14,4 +14,4 @@ function clientOf({ laptop: { env } }, apiKey) {
   };
 }
 
-conformance({ ...cloudBackEnd('e2b', clientOf), usualPart: 'limits' });
+conformance(cloudBackEnd('e2b', clientOf));

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { has, read, until, usually, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf, treeOf } from '../lab/host.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const isDone = ({ agentState }) => agentState === 'done';
 const signalAll = (pids, name) => pids.filter((pid) => has(`/proc/${pid}`)).forEach((pid) => process.kill(pid, name));
@@ -49,7 +50,7 @@ test.each(usually('codex'))(
   },
 );
 
-test('outages shorter than the lease move nothing, however many there are', async () => {
+test.runIf(IS_THOROUGH)('outages shorter than the lease move nothing, however many there are', async () => {
   const s = await guardedScene({ lease: '14s' });
   s.startGuard();
   const local = await s.startProtected('claude');

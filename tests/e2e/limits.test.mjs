@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { AGENTS, CLI, gate, has, read, scene, testUsually, until, usually } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const looping = (step) => Array.from({ length: 500 }, () => step);
 const stopped = (s, id) => until('the warden has stopped the sandbox', () => s.host.stateOf(id).state === 'stopped');
@@ -67,7 +68,7 @@ test('a finished agent stops its meter though it is being polled, and `send` wak
   expect(Date.parse(woken.deadline)).toBeGreaterThan(Date.parse(idle.deadline));
 });
 
-test('compute alone spends the budget', async () => {
+test.runIf(IS_THOROUGH)('compute alone spends the budget', async () => {
   const s = await scene({ hostSettings: { usdPerHour: 3600 } });
   const { id } = await s.run([{ shell: 'sleep 300' }], ['--budget', '20']);
   await stopped(s, id);

@@ -4,6 +4,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import { expect, onTestFinished, test } from 'vitest';
 import { CLI, gate, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const input = { prompt: 'Finish there.', deadline: '20m' };
 const HAND_OFF = {
@@ -52,29 +53,32 @@ test('Claude Code hands itself off after /clear, and another session in the repo
   expect(other.child.exitCode).toBe(null);
 });
 
-test('Codex hands itself off, to the first free fallback when the host is down, and its other settings stay', async () => {
-  const s = await selfMovingScene('codex');
-  const spare = await s.newHost();
-  await s.laptop.addHost('spare', spare);
-  const list = JSON.parse(read(s.laptop.dataFolder, 'hosts.json'));
-  list.hosts.push({ ...list.hosts[1], name: 'dear', usdPerHour: 2 });
-  writeFiles(s.laptop.dataFolder, { 'hosts.json': JSON.stringify({ ...list, fallback: ['dear', 'spare'] }) });
-  s.host.mode = 'down';
-  expect(read(s.laptop.home, '.codex/config.toml')).toMatch(
-    /check_for_update_on_startup = false.*mcp_servers\.lidhop/s,
-  );
-  const approved = ['-c', 'mcp_servers.lidhop.default_tools_approval_mode="approve"', '-s', 'workspace-write'];
-  // Codex starts its first turn without a server that is slow to come up, unless that is required.
-  const local = s.laptop.startAgent('codex', s.repo, 'script:move', [
-    ...approved,
-    '-c',
-    'mcp_servers.lidhop.required=true',
-  ]);
-  const { deadline, host } = await s.expectMoved();
-  expect(host).toBe('spare');
-  await local.done;
-  expect(Date.parse(deadline) - Date.now()).toBeLessThan(20 * 60_000);
-});
+test.runIf(IS_THOROUGH)(
+  'Codex hands itself off, to the first free fallback when the host is down, and its other settings stay',
+  async () => {
+    const s = await selfMovingScene('codex');
+    const spare = await s.newHost();
+    await s.laptop.addHost('spare', spare);
+    const list = JSON.parse(read(s.laptop.dataFolder, 'hosts.json'));
+    list.hosts.push({ ...list.hosts[1], name: 'dear', usdPerHour: 2 });
+    writeFiles(s.laptop.dataFolder, { 'hosts.json': JSON.stringify({ ...list, fallback: ['dear', 'spare'] }) });
+    s.host.mode = 'down';
+    expect(read(s.laptop.home, '.codex/config.toml')).toMatch(
+      /check_for_update_on_startup = false.*mcp_servers\.lidhop/s,
+    );
+    const approved = ['-c', 'mcp_servers.lidhop.default_tools_approval_mode="approve"', '-s', 'workspace-write'];
+    // Codex starts its first turn without a server that is slow to come up, unless that is required.
+    const local = s.laptop.startAgent('codex', s.repo, 'script:move', [
+      ...approved,
+      '-c',
+      'mcp_servers.lidhop.required=true',
+    ]);
+    const { deadline, host } = await s.expectMoved();
+    expect(host).toBe('spare');
+    await local.done;
+    expect(Date.parse(deadline) - Date.now()).toBeLessThan(20 * 60_000);
+  },
+);
 
 test('through the SDK’s client, an agent gets no more than the user gave, and failures are told', async () => {
   const s = await scene();

@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { gate, has, read, scene, until, usually, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf, treeOf } from '../lab/host.mjs';
 import { NO_CREDIT } from '../lab/model-server.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const WORK = [{ shell: 'echo far > far.txt' }, { say: 'Finished.' }];
 
@@ -71,27 +72,30 @@ test('`stop` does not wait for ever on a stuck checkpoint, and `back` then has t
   expect(read(s.repo, 'far.txt')).toBe('far\n');
 });
 
-test('Codex’s reasoning, encrypted for one account, is no obstacle going or coming home', async () => {
-  const s = await scene();
-  s.model.scripts.default = [{ say: 'Ready.', thinks: true }, ...WORK.map((step) => ({ ...step, thinks: true }))];
-  await s.laptop.startAgent('codex', s.repo, 'Get ready.').done;
-  const { sessionId, summary } = await s.handOffAndWait();
-  expect([summary, (await s.lidhop(['logs'])).stdout]).toEqual([
-    'Finished.',
-    expect.stringContaining('another account'),
-  ]);
-  await s.json(['back']);
-  const { text, body } = await s.resumeHere('codex', sessionId);
-  expect([text, body.input.filter(({ type }) => type === 'reasoning').length]).toEqual([
-    expect.stringContaining('Finished.'),
-    1,
-  ]);
+test.runIf(IS_THOROUGH)(
+  'Codex’s reasoning, encrypted for one account, is no obstacle going or coming home',
+  async () => {
+    const s = await scene();
+    s.model.scripts.default = [{ say: 'Ready.', thinks: true }, ...WORK.map((step) => ({ ...step, thinks: true }))];
+    await s.laptop.startAgent('codex', s.repo, 'Get ready.').done;
+    const { sessionId, summary } = await s.handOffAndWait();
+    expect([summary, (await s.lidhop(['logs'])).stdout]).toEqual([
+      'Finished.',
+      expect.stringContaining('another account'),
+    ]);
+    await s.json(['back']);
+    const { text, body } = await s.resumeHere('codex', sessionId);
+    expect([text, body.input.filter(({ type }) => type === 'reasoning').length]).toEqual([
+      expect.stringContaining('Finished.'),
+      1,
+    ]);
 
-  s.model.scripts.default.push({ say: 'Back here.' }, { say: 'Finished again.', thinks: true });
-  await s.handOffAndWait();
-  await s.json(['back']);
-  expect((await s.resumeHere('codex', sessionId)).text).toContain('Finished.');
-});
+    s.model.scripts.default.push({ say: 'Back here.' }, { say: 'Finished again.', thinks: true });
+    await s.handOffAndWait();
+    await s.json(['back']);
+    expect((await s.resumeHere('codex', sessionId)).text).toContain('Finished.');
+  },
+);
 
 test('Claude Code goes on under another account, fetches under an allowlist, and waits for its subagent', async () => {
   const s = await scene();

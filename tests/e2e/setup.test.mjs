@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { has, read, scene, writeFiles } from '../helpers/index.mjs';
 import { CLAUDE_PACKAGES, MODULES, startRegistry } from '../helpers/registry.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 test('a pnpm workspace is set up in the sandbox from a token-protected registry, with the pnpm that it names', async () => {
   const { version } = JSON.parse(read(MODULES, 'pnpm/package.json'));
@@ -126,7 +127,7 @@ test('a repo’s file can narrow, and widens only with the user’s own yes', as
   });
 });
 
-test('`host setup` installs the laptop’s version of an agent without root', async () => {
+test.runIf(IS_THOROUGH)('`host setup` installs the laptop’s version of an agent without root', async () => {
   const s = await scene({ isBare: true });
   const host = await s.newHost({ without: ['claude', 'codex'] });
   expect((await s.laptop.addHost('box', host)).checks).toContainEqual(

@@ -105,53 +105,56 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app’s terminal', () => {
     await screenShows(again.page, /Heard the keyboard.*bypass permissions/s);
   });
 
-  test('reattaches again and again over a slow link with no stray input, and stays responsive through a flood', async () => {
-    const s = await scene();
-    const { id } = await s.run([{ say: 'Done.' }]);
-    s.host.link = new SlowLink(40);
-    const app = await openApp(s.laptop);
-    const { page } = app;
-    await app.clickInTray('^shop: ', 'Open terminal');
-    await page.getByRole('tab', { name: 'Shell' }).click();
-    await screenShows(page, /shop \$/);
-    await app.electron.evaluate(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].setSize(1000, 700));
-    await until('the sandbox has the new size', async () => {
-      await typeLine(page, 'clear; echo "rows=$LINES"');
-      const [, rows] = await screenShows(page, /rows=(\d+)/);
-      return Number(rows) === (await page.locator('.xterm-rows > div').count());
-    });
+  test.runIf(IS_THOROUGH)(
+    'reattaches again and again over a slow link with no stray input, and stays responsive through a flood',
+    async () => {
+      const s = await scene();
+      const { id } = await s.run([{ say: 'Done.' }]);
+      s.host.link = new SlowLink(40);
+      const app = await openApp(s.laptop);
+      const { page } = app;
+      await app.clickInTray('^shop: ', 'Open terminal');
+      await page.getByRole('tab', { name: 'Shell' }).click();
+      await screenShows(page, /shop \$/);
+      await app.electron.evaluate(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].setSize(1000, 700));
+      await until('the sandbox has the new size', async () => {
+        await typeLine(page, 'clear; echo "rows=$LINES"');
+        const [, rows] = await screenShows(page, /rows=(\d+)/);
+        return Number(rows) === (await page.locator('.xterm-rows > div').count());
+      });
 
-    // It keeps asking what only a viewer's terminal would answer, and records every byte that it is sent.
-    const questions = String.raw`while sleep 0.1; do printf '\033[?2026$p\033P$qm\033\\\033[?1004h'; done`;
-    await typeLine(
-      page,
-      `clear; stty raw -echo; (${questions}) & printf 'record%s\\r\\n' ing; head -c 21 > typed.bin; kill $!; stty sane; printf '\\033[?1004l'; echo "end"ed`,
-    );
-    await screenShows(page, 'recording');
-    const status = page.getByRole('region', { name: 'Shell terminal' }).getByRole('status');
-    for (let round = 0; round < (IS_THOROUGH ? 20 : 5); round++) {
-      s.host.mode = 'down';
-      s.host.cutLinks();
-      await status.getByText('reconnecting').waitFor();
-      await page.keyboard.type('!');
-      await page.evaluate(() => globalThis.lidhop.call('sshAliases', {}));
-      s.host.mode = 'up';
-      await status.getByText('live').waitFor();
-      await page.keyboard.type('x');
-      await page.waitForTimeout(150);
-    }
-    expect((await screenText(page)).match(/recording/g)).toHaveLength(1);
-    await page.keyboard.type('.'.repeat(21));
-    await screenShows(page, 'ended');
-    // A key that was on its way at a cut may be lost with the link, but nothing is ever added.
-    expect(read(inRepo(s, id, 'typed.bin'))).toMatch(/^x{1,20}\.+$/);
+      // It keeps asking what only a viewer's terminal would answer, and records every byte that it is sent.
+      const questions = String.raw`while sleep 0.1; do printf '\033[?2026$p\033P$qm\033\\\033[?1004h'; done`;
+      await typeLine(
+        page,
+        `clear; stty raw -echo; (${questions}) & printf 'record%s\\r\\n' ing; head -c 21 > typed.bin; kill $!; stty sane; printf '\\033[?1004l'; echo "end"ed`,
+      );
+      await screenShows(page, 'recording');
+      const status = page.getByRole('region', { name: 'Shell terminal' }).getByRole('status');
+      for (let round = 0; round < 20; round++) {
+        s.host.mode = 'down';
+        s.host.cutLinks();
+        await status.getByText('reconnecting').waitFor();
+        await page.keyboard.type('!');
+        await page.evaluate(() => globalThis.lidhop.call('sshAliases', {}));
+        s.host.mode = 'up';
+        await status.getByText('live').waitFor();
+        await page.keyboard.type('x');
+        await page.waitForTimeout(150);
+      }
+      expect((await screenText(page)).match(/recording/g)).toHaveLength(1);
+      await page.keyboard.type('.'.repeat(21));
+      await screenShows(page, 'ended');
+      // A key that was on its way at a cut may be lost with the link, but nothing is ever added.
+      expect(read(inRepo(s, id, 'typed.bin'))).toMatch(/^x{1,20}\.+$/);
 
-    await page.keyboard.press('Control+c');
-    await typeLine(page, 'yes $(seq -s "" 60) | head -c 20000000; echo "flood"ed');
-    await page.keyboard.press('Control+]');
-    expect(await page.evaluate(() => globalThis.document.activeElement.ariaLabel)).toBe('Find');
-    await screenShows(page, 'flooded');
-    // A viewer that falls behind skips ahead, so the link carries only part of it.
-    expect(s.host.link.bytes.down).toBeLessThan(20_000_000);
-  });
+      await page.keyboard.press('Control+c');
+      await typeLine(page, 'yes $(seq -s "" 60) | head -c 20000000; echo "flood"ed');
+      await page.keyboard.press('Control+]');
+      expect(await page.evaluate(() => globalThis.document.activeElement.ariaLabel)).toBe('Find');
+      await screenShows(page, 'flooded');
+      // A viewer that falls behind skips ahead, so the link carries only part of it.
+      expect(s.host.link.bytes.down).toBeLessThan(20_000_000);
+    },
+  );
 });
