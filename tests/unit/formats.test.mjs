@@ -85,6 +85,7 @@ test.each([
   ['{ "version": 3, "size": 2 }', undefined, 'set aside'],
   ['{ "version": 1 }', undefined, 'set aside'],
   ['{ "version": 3, "col', undefined, 'set aside'],
+  ['', undefined, 'kept'],
 ])('%s reads as %o, and is %s', async (text, expected, fate) => {
   const home = homeWith({ 'f.json': text });
   expect(await format.read(join(home, 'f.json')).catch(({ code }) => code)).toEqual(expected);

@@ -42,7 +42,8 @@ export class StoredFormat<T extends object> {
    */
   async read(path: string): Promise<T | undefined> {
     const text = await readText(path);
-    if (text === undefined) return undefined;
+    // An empty one may be in the middle of being copied back, and setting it aside would take its contents along.
+    if (!text) return undefined;
     const value = parseRow(text);
     const newer = (why: string): Error => new LidhopError('newer_format', `${path} ${why}.`);
     if (isNewerThan(this.version, value)) throw newer('was written by a newer Lidhop');
