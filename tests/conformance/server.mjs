@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { onTestFinished } from 'vitest';
 
@@ -13,10 +13,6 @@ export async function addServer(s, host, ...flags) {
   return {
     site: { rule, url: `http://${rule}/` },
     holds: (id) => existsSync(host.sandboxFolder(id)),
-    lose(id) {
-      const warden = host.wardenOf(id);
-      if (warden) process.kill(warden, 'SIGKILL');
-      rmSync(host.sandboxFolder(id), { recursive: true, force: true, maxRetries: 10 });
-    },
+    lose: host.destroySandbox,
   };
 }

@@ -4,9 +4,9 @@ import { guardedScene } from '../helpers/guarded.mjs';
 import { has, read, until, usually, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf, treeOf } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
+import { signalAll } from '../lab/processes.mjs';
 
 const isDone = ({ agentState }) => agentState === 'done';
-const signalAll = (pids, name) => pids.filter((pid) => has(`/proc/${pid}`)).forEach((pid) => process.kill(pid, name));
 const isHeld = ({ child }) => treeOf(child.pid).some((pid) => /^sh\0.*lidhop-fence\.sh.*tool/.test(commandLineOf(pid)));
 
 test.each(usually('codex'))(

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
@@ -123,7 +124,8 @@ test('through the SDK’s client, an agent gets no more than the user gave, and 
   // This one fails after its answer, when there is no agent left to tell.
   const { id } = await asking('handoff_session');
   await until('the agent has been ended', () => has(held.HOLD_FILE));
-  await laptop.sh(s.folder, `rm -rf '${host.sandboxFolder(id)}'; kill -9 ${host.wardenOf(id)}; rm held`);
+  await host.destroySandbox(id);
+  rmSync(held.HOLD_FILE);
   await until('a message is left', () => has(laptop.dataFolder, 'messages'));
   await until('the user is told', async () =>
     /the agent’s handoff failed.*codex resume/.test((await s.lidhop(['ls'])).stderr),

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { guardedScene, SIGNED_STEP } from '../helpers/guarded.mjs';
 import { has, read, SAVED_KEYS, scene, until, usually } from '../helpers/index.mjs';
 import { treeOf } from '../lab/host.mjs';
+import { signalAll } from '../lab/processes.mjs';
 
 /** Only root can give the host's user a crontab of the lab's own. */
 const HAS_CRONTAB = process.getuid() === 0;
@@ -9,10 +10,10 @@ const KEY_FILE = 'key.v1.json';
 
 function freeze(...running) {
   const pids = running.flatMap(({ child }) => treeOf(child.pid));
-  const signalAll = (name) => pids.filter((pid) => has(`/proc/${pid}`)).forEach((pid) => process.kill(pid, name));
-  signalAll('SIGSTOP');
-  onTestFinished(() => signalAll('SIGCONT'));
-  return () => signalAll('SIGCONT');
+  const thaw = () => signalAll(pids, 'SIGCONT');
+  signalAll(pids, 'SIGSTOP');
+  onTestFinished(thaw);
+  return thaw;
 }
 
 test.each(usually('codex'))(

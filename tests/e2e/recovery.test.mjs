@@ -6,6 +6,7 @@ import { connectToSocket } from '../../electron/system/sockets';
 import { Peer, socketPipe } from '../../electron/wire/peer';
 import { AGENTS, CLI, has, read, scene, testUsually, until, usually, writeFiles } from '../helpers/index.mjs';
 import { audit, button, openApp } from '../helpers/window.mjs';
+import { removeBusyFolder } from '../lab/files.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const STEPS = [
@@ -32,7 +33,7 @@ describe.each(AGENTS)('%s', (agent) => {
     'is recovered with its conversation, from the warden’s checkpoint, after its sandbox is wiped',
     async () => {
       const s = await midTask(agent);
-      rmSync(join(s.host.sandboxFolder(s.id), 'box'), { recursive: true, maxRetries: 10 });
+      removeBusyFolder(join(s.host.sandboxFolder(s.id), 'box'));
       const lost = await s.json(['status']);
       expect(lost.state).toBe('lost');
       expect(await s.error(['send', '--prompt', 'Hello?'])).toMatchObject({
@@ -58,7 +59,7 @@ describe.each(AGENTS)('%s', (agent) => {
 
 test('`recover` keeps the host’s checkpoint when it can’t fetch it', async () => {
   const s = await midTask();
-  rmSync(join(s.host.sandboxFolder(s.id), 'box'), { recursive: true, maxRetries: 10 });
+  removeBusyFolder(join(s.host.sandboxFolder(s.id), 'box'));
   const packs = join(s.host.sandboxFolder(s.id), 'checkpoints');
   writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "limits": { "megabytes": 0.001 } }' });
   expect((await s.error(['recover'])).code).toBe('too_large');

@@ -2,8 +2,10 @@ import { mkdirSync, readdirSync, rmdirSync, rmSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { STEPS } from '../../electron/engine/steps';
+import { removeBusyFolder } from '../lab/files.mjs';
 import { childrenOf } from '../lab/host.mjs';
 import { IS_THOROUGH, LAB } from '../lab/places.mjs';
+import { signalAll } from '../lab/processes.mjs';
 import { CLI, has, scene, snapshot, until } from './index.mjs';
 
 /** One of the lab's small disks, for this test alone. */
@@ -19,7 +21,7 @@ export async function smallDisk() {
   const name = await until('a disk is free', () => readdirSync(join(LAB, 'disks')).find(claim));
   const disk = join(LAB, 'disks', name);
   onTestFinished(() => {
-    for (const entry of readdirSync(disk)) rmSync(join(disk, entry), { recursive: true, force: true, maxRetries: 10 });
+    for (const entry of readdirSync(disk)) removeBusyFolder(join(disk, entry));
     rmdirSync(join(LAB, `claim-${name}`));
   });
   return disk;
@@ -39,7 +41,7 @@ async function fill(s, disk) {
       .forEach((name) => rmSync(join(disk, name)));
 }
 
-const kill = (pids) => pids.filter(Boolean).forEach((pid) => process.kill(pid, 'SIGKILL'));
+const kill = (pids) => signalAll(pids, 'SIGKILL');
 const wardens = ({ host }) => host.sandboxIds().map(host.wardenOf).filter(Boolean);
 
 /** Each strikes, and may return how to repair what it broke. */

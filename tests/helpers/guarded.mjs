@@ -35,8 +35,13 @@ export async function guardedScene({ flags = [], lease, ...options } = {}) {
     standbyFile: (path) => read(join(s.host.sandboxFolder(standbyOf().spec.id), 'box/repo', path)),
     untilStandby: (what, test, repo) =>
       until(`the standby ${what}`, () => standbyOf(repo) && test(standbyOf(repo)) && standbyOf(repo)),
-    untilSession: (what, test) =>
-      until(`the session ${what}`, async () => (await s.json(['auto', 'status'])).sessions.find(test)),
+    async untilSession(what, test) {
+      let status;
+      const look = async () => (status = await s.json(['auto', 'status'])).sessions.find(test);
+      return until(`the session ${what}`, look).catch((error) => {
+        throw new Error(`${error.message}\n${JSON.stringify(status, null, 2)}`);
+      });
+    },
 
     startGuard() {
       const guard = s.laptop.start('node', [CLI, 'guard']);

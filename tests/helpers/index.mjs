@@ -66,9 +66,9 @@ export async function scene({ files, name, ...options } = {}) {
       const running = start ? await start() : laptop.startAgent(agent, cwd, 'Do the task.', flags);
       if (running.child) onTestFinished(() => running.child.kill());
       await until('the agent is in mid-task', () => has(cwd, 'started'));
-      // An agent writes its transcript a moment after it acts.
+      // An agent writes its messages a moment after it acts. Claude Code notes the command in another row before them.
       await until('its transcript says so', () =>
-        transcriptsOf(laptop).some((path) => read(path).includes('touch started')),
+        transcriptsOf(laptop).some((path) => /"type":"(?:tool_use|function_call)".*touch started/.test(read(path))),
       );
       return running;
     },

@@ -1,6 +1,6 @@
 // A handoff and a return through the real git code of both ends, with no host or agent in between.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { selectFiles } from '../../electron/engine/handoff/selection';
@@ -22,6 +22,7 @@ import { Checkpointer } from '../../electron/keeper/inside/checkpoints';
 import { fill } from '../../electron/keeper/inside/fill';
 import { noteWorkBegins } from '../../electron/keeper/inside/leftovers';
 import { describeChange } from '../../shared/tree';
+import { removeBusyFolder } from '../lab/files.mjs';
 import { LAB } from '../lab/places.mjs';
 import { writeFiles } from '../lab/laptop.mjs';
 
@@ -31,7 +32,7 @@ const GITCONFIG =
 /** A scratch laptop home in which `setup` has made the repo `repo/`. */
 export function workshop(setup) {
   const folder = mkdtempSync(join(LAB, 'g-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  onTestFinished(() => removeBusyFolder(folder));
   const [home, repo, box] = ['home', 'home/repo', 'box/repo'].map((name) => join(folder, name));
   writeFiles(home, { '.gitconfig': GITCONFIG });
   for (const path of [repo, box]) mkdirSync(path, { recursive: true });

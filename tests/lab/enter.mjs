@@ -9,13 +9,13 @@ import {
   readdirSync,
   readFileSync,
   realpathSync,
-  rmSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { homedir, tmpdir, userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import { agentsFolder, fail, root } from '../../build/setup.mjs';
+import { removeBusyFolder } from './files.mjs';
 import { ACCOUNT, HOST_UID, IS_THOROUGH, LAB } from './places.mjs';
 
 const SYSTEM_FOLDERS = ['/usr/bin', '/usr/sbin', '/bin', '/sbin'];
@@ -143,6 +143,6 @@ export async function enterLab(args, electron, guest) {
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => lab.kill('SIGKILL'));
   const code = await new Promise((resolve) => lab.on('exit', resolve));
   spawnSync('chmod', ['-R', 'u+rwX', scratch]);
-  rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+  removeBusyFolder(scratch);
   return code ?? 1;
 }

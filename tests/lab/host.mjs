@@ -12,8 +12,9 @@ import {
 } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { removeBusyFolder } from './files.mjs';
 import { AGENTS_BIN, HOST_UID, LAB } from './places.mjs';
-import { runOk, until } from './processes.mjs';
+import { runOk, signalAll, until } from './processes.mjs';
 
 const HEADLESS_AGENT = /^[^\0]*(?:claude[^\0/]*\0-p|codex[^\0/]*\0(?:.*\0)?exec)\0/s;
 const asHostUser = process.getuid() === 0 ? { uid: HOST_UID, gid: HOST_UID } : {};
@@ -101,6 +102,12 @@ export async function startHost(folder, { without = [], env = {} } = {}) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address();
   const sandboxFolder = (id) => join(home, '.lidhop', 'sandboxes', id);
+  const killWardens = (ids) => {
+    const wardens = ids.map(host.wardenOf).filter(Boolean);
+    const inside = wardens.flatMap(treeOf);
+    signalAll(wardens, 'SIGKILL');
+    return until('the sandboxes have gone with their wardens', () => inside.every((pid) => !commandLineOf(pid)));
+  };
 
   return Object.assign(host, {
     port,
@@ -116,11 +123,14 @@ export async function startHost(folder, { without = [], env = {} } = {}) {
     agentOf: (id) => treeOf(host.wardenOf(id)).findLast((pid) => HEADLESS_AGENT.test(commandLineOf(pid))),
     /** As a restart does: every sandbox's programs are killed, and their files stay. */
     async restart() {
-      const wardens = host.sandboxIds().map(host.wardenOf).filter(Boolean);
-      const inside = wardens.flatMap(treeOf);
-      for (const pid of wardens) process.kill(pid, 'SIGKILL');
+      const gone = killWardens(host.sandboxIds());
       host.cutLinks();
-      await until('the sandboxes have gone with their wardens', () => inside.every((pid) => !commandLineOf(pid)));
+      await gone;
+    },
+    /** Destroys one sandbox behind Lidhop's back: first its programs, which would write more files, and then its folder. */
+    async destroySandbox(id) {
+      await killWardens([id]);
+      removeBusyFolder(sandboxFolder(id));
     },
     sh: (script, env = { HOME: home, PATH: path }) => runOk('/bin/sh', ['-ec', script], asHost({ cwd: home, env })),
     /** Runs the crontab's lines for this home that cron runs at boot, with as little environment. */
@@ -145,7 +155,7 @@ export async function startHost(folder, { without = [], env = {} } = {}) {
 export function killGuard({ pid, exitCode, signalCode }) {
   if (exitCode !== null || signalCode !== null) return;
   const watchdogs = childrenOf(pid).filter((child) => commandLineOf(child).includes('--stand-in'));
-  for (const each of [...watchdogs, pid]) if (existsSync(`/proc/${each}`)) process.kill(each, 'SIGKILL');
+  signalAll([...watchdogs, pid], 'SIGKILL');
 }
 
 export function commandLineOf(pid) {

@@ -41,3 +41,14 @@ export async function until(what, look, limitMs = 60_000) {
   }
   throw new Error(`Gave up waiting until ${what}.`);
 }
+
+/** Signals processes that the lab started. Any of them may have ended since it was looked up. */
+export function signalAll(pids, name) {
+  for (const pid of pids.filter(Boolean)) {
+    try {
+      process.kill(pid, name);
+    } catch (error) {
+      if (error.code !== 'ESRCH') throw error;
+    }
+  }
+}

@@ -4,6 +4,7 @@ import { startHost } from './host.mjs';
 import { makeLaptop } from './laptop.mjs';
 import { startModelServer } from './model-server.mjs';
 import { LAB, requireLab } from './places.mjs';
+import { signalAll } from './processes.mjs';
 
 /** A scripted model, a laptop, and a server that the laptop has added as "box", with both keys saved. */
 export async function makeWorld({ hostSettings = {}, isBare = false, disks = {} } = {}) {
@@ -22,7 +23,7 @@ export async function makeWorld({ hostSettings = {}, isBare = false, disks = {} 
     /** The wardens that this world's hosts started take their sandboxes with them. */
     close() {
       for (const host of hosts) {
-        for (const pid of host.sandboxIds().map(host.wardenOf).filter(Boolean)) process.kill(pid, 'SIGKILL');
+        signalAll(host.sandboxIds().map(host.wardenOf), 'SIGKILL');
         host.close();
       }
       model.close();

@@ -1,11 +1,12 @@
 import { spawn } from 'node:child_process';
-import { existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
+import { removeBusyFolder } from '../../lab/files.mjs';
 import { pathWithout, treeOf } from '../../lab/host.mjs';
 import { writeFiles } from '../../lab/laptop.mjs';
 import { AGENTS_BIN, LAB } from '../../lab/places.mjs';
-import { until } from '../../lab/processes.mjs';
+import { signalAll, until } from '../../lab/processes.mjs';
 import { talk, unpack } from './messages.mjs';
 
 const PROXY_PORT = 3128;
@@ -21,15 +22,7 @@ for name; do case $name in install|-*) ;; *) echo $name >>~/installed; ln -s ${L
 `,
 };
 
-function signalTree(pid, signal) {
-  for (const member of treeOf(pid)) {
-    try {
-      process.kill(member, signal);
-    } catch {
-      // It has just ended.
-    }
-  }
-}
+const signalTree = (pid, signal) => signalAll(treeOf(pid), signal);
 
 /** What stands in for a microVM: bubblewrap, with its own files, processes and network. A stop keeps its memory. */
 export class Vm {
@@ -119,7 +112,7 @@ export class Vm {
     if (this.process?.exitCode === null && this.process.signalCode === null) signalTree(this.process.pid, 'SIGKILL');
     for (const socket of this.#commands) socket.destroy();
     for (const server of this.#servers.splice(0)) server.close();
-    rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
+    removeBusyFolder(this.folder);
   }
 
   /** `onMessage` gets its output and exit code, or `isCut`. */
