@@ -52,6 +52,21 @@ test('an ignored .env comes home, other ignored files are named, and so is whate
   expect(has(t.repo, '.env')).toBe(false);
 });
 
+test('a file that stayed behind is not called changed when the sandbox’s is the same', async () => {
+  const t = workshop(`${START} echo '.env*' > .gitignore`);
+  await t.handOff();
+  t.there('echo A=1 > .env');
+  await t.back();
+  t.reuse();
+  await t.handOff();
+  // The first handoff's copy is still there, and chmod makes it look new.
+  t.there('chmod -R u+rX .');
+  expect(await t.back()).toMatchObject({ files: [], notices: [] });
+  t.there('echo A=2 > .env');
+  expect((await t.back()).notices).toEqual([expect.stringMatching(/stayed behind.*: \.env\./)]);
+  expect(read(t.repo, '.env')).toBe('A=1\n');
+});
+
 test.each([
   ['merge', 'git merge side'],
   ['rebase', 'git rebase side'],

@@ -4,7 +4,7 @@ import { runCodeOnLaptop } from '../../../shared/file-kinds';
 import { listSome, plural } from '../../../shared/quantities';
 import { foldName } from '../../../shared/repo-path';
 import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '../../../shared/return-plan';
-import { type Change, MODE, type Tree } from '../../../shared/tree';
+import { type Change, MODE, sameEntry, type Tree } from '../../../shared/tree';
 import type { ReturnedWorktree } from '../../agents/adapter';
 import { type Capture, checkBytes } from '../../git/capture';
 import { readTree } from '../../git/checkpoint';
@@ -12,7 +12,7 @@ import { repoIn } from '../../git/move-head';
 import type { SideFile } from '../../git/side-files';
 import { objectSizes } from '../../git/store';
 import { uncommittedChanges } from '../../git/survey';
-import { fileInspector } from '../../git/work-files';
+import { entriesOnDisk, fileInspector } from '../../git/work-files';
 import { ignore, mapLimited } from '../../system/async';
 import { planMoves } from './commits';
 import { findNewRepos, returnedWorktrees, withoutCheckouts } from './new-repos';
@@ -56,6 +56,12 @@ async function checkSize({ store, settings, remote }: Sides, { work }: ReturnPla
   const total = (oids: string[]): number => oids.reduce((sum, oid) => sum + (sizes.get(oid) ?? 0), 0);
   checkBytes(total(files), settings.limits, 'The sandbox’s work');
   checkBytes(total(pieces), settings.limits, 'The sandbox’s session');
+}
+
+/** No checkpoint here holds the files that stayed behind, so they are compared on the disk. */
+async function withoutIdentical({ store, root, remote }: Sides, withheld: readonly string[]): Promise<string[]> {
+  const here = await entriesOnDisk(store, root, withheld);
+  return withheld.filter((path) => !here.has(path) || !sameEntry(here.get(path), remote.work.get(path)));
 }
 
 function warningsFor(base: Tree, remote: Tree, { repos }: Capture, plan: ReturnPlan, changes: Change[]): Warning[] {
@@ -130,6 +136,7 @@ export async function assess(
     gitStateChanged: hasMoved,
     strategy,
   });
+  plan.withheld = await withoutIdentical(sides, plan.withheld);
   await checkSize(sides, plan);
 
   const newRepos = plan.apply ? found.free : [];
