@@ -13,6 +13,7 @@ class FaultsFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     include: ['tests/**/*.test.mjs'],
+    exclude: ['tests/fast/**', '**/node_modules/**'],
     setupFiles: ['tests/lab/guard.mjs'],
     sequence: { sequencer: FaultsFirst },
     maxWorkers: 4,

@@ -89,7 +89,7 @@ const unlessDirective = (warning, report) => warning.code === 'MODULE_LEVEL_DIRE
 
 await rm(dist, { recursive: true, force: true });
 const [keeper] = await Promise.all([
-  bundle('electron/keeper/main.ts', 'keeper.cjs', {
+  bundle('electron/remote/main.ts', 'keeper.cjs', {
     minify: true,
     write: false,
     plugins: [pricesOnDemand, containerfileAsText],

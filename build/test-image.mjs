@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { root, runOrExit } from './setup.mjs';
 
-/** Node, and all that sandbox/Containerfile installs, so that the real recipe builds on it with no network. */
+/** Node, and all that build/Containerfile installs, so that the real recipe builds on it with no network. */
 const PACKAGES = ['curl', 'git', 'less', 'nodejs', 'procps', 'ripgrep', 'tmux'];
 
 export const IMAGE_FILES = join(root, '.cache', 'image', `${PACKAGES.join('-')}.tar`);

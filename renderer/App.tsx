@@ -8,9 +8,9 @@ import {
   Sparkles,
 } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { canBringBack, describeProgress } from '../shared/describe';
-import { plainLine } from '../shared/plain-text';
-import { baseName } from '../shared/repo-path';
+import { baseName } from '../shared/model/repo-path';
+import { plainLine } from '../shared/text/plain-text';
+import { canBringBack, describeProgress } from '../shared/view/describe';
 import { post } from './bridge';
 import { ErrorNote } from './components/ErrorNote';
 import { Shape, toneOf } from './components/Status';

@@ -1,5 +1,5 @@
-import type { AppEvent, AppMethod, AppParams, AppResult, Bridge, Reply } from '../shared/api';
-import { errorFrom } from '../shared/errors';
+import { errorFrom } from '../shared/model/errors';
+import type { AppEvent, AppMethod, AppParams, AppResult, Bridge, Reply } from '../shared/protocol/app-api';
 
 declare global {
   interface Window {

@@ -1,5 +1,5 @@
 import { useCallback, useEffect, useEffectEvent, useState } from 'react';
-import { type ErrorReport, reportOf } from '../shared/errors';
+import { type ErrorReport, reportOf } from '../shared/model/errors';
 
 export interface Task {
   isRunning: boolean;

@@ -1,5 +1,5 @@
 import { JsonFile } from '../system/json-edit';
-import { at, keysAt, listAt, textAt } from './rows';
+import { at, keysAt, listAt, textAt } from '../system/json-rows';
 
 // Both agents list their hooks in the same shape.
 

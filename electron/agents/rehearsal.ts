@@ -1,6 +1,6 @@
-import { LidhopError } from '../../shared/errors';
-import { clip } from '../../shared/plain-text';
-import type { Row } from './rows';
+import { LidhopError } from '../../shared/model/errors';
+import { clip } from '../../shared/text/plain-text';
+import type { Row } from '../system/json-rows';
 
 export const REHEARSAL_PROMPT = '[Lidhop] This is a rehearsal, on a copy of the session that is thrown away.';
 

@@ -1,8 +1,8 @@
 import { realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isEnvFile } from '../../shared/file-kinds';
-import { baseName, isSafePath } from '../../shared/repo-path';
-import type { SideFile } from '../git/side-files';
+import { baseName, isSafePath } from '../../shared/model/repo-path';
+import type { SideFile } from '../../shared/model/side-file';
+import { isEnvFile } from '../../shared/rules/file-kinds';
 import { ignore } from '../system/async';
 import { listFolder } from '../system/files';
 

@@ -1,4 +1,4 @@
-import type { AgentName } from '../../shared/spec';
+import type { AgentName } from '../../shared/model/agents';
 import { outputOf } from '../system/run';
 
 /** What a host should have too, so that both ends read a transcript alike. */

@@ -1,5 +1,5 @@
-import { LidhopError } from '../../shared/errors';
-import { Serial } from '../system/async';
+import { LidhopError } from '../../shared/model/errors';
+import { SerialQueue } from '../system/async';
 
 export interface Action {
   /** The host, key, repo, session or sandbox that it changes. */
@@ -13,7 +13,7 @@ export interface Action {
  * offer actions, so none of them can prevent a click while an earlier action is still running.
  */
 export class ActionQueue {
-  private readonly queues = new Map<string, Serial>();
+  private readonly queues = new Map<string, SerialQueue>();
   private readonly moves = new Map<string, Action>();
 
   /** Nothing waits behind a handoff or a return, because afterwards the session is no longer where the user saw it. */
@@ -21,7 +21,7 @@ export class ActionQueue {
     const { id, isMove } = action;
     const move = this.moves.get(id);
     if (move) throw new LidhopError('busy', `${move.doing} is still under way.`, 'Wait for it to finish.');
-    const queue = this.queues.get(id) ?? new Serial();
+    const queue = this.queues.get(id) ?? new SerialQueue();
     this.queues.set(id, queue);
     if (isMove) this.moves.set(id, action);
     try {

@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type AppEvent, type AppState, type Destination, INITIAL_STATE } from '../../shared/api';
-import { hasCode, LidhopError, reportOf } from '../../shared/errors';
-import { standingNotices } from '../../shared/news';
-import type { Notice } from '../../shared/notice';
-import { SECOND } from '../../shared/quantities';
+import { hasCode, LidhopError, reportOf } from '../../shared/model/errors';
+import { type AppEvent, type AppState, type Destination, INITIAL_STATE } from '../../shared/protocol/app-api';
+import { SECOND } from '../../shared/text/quantities';
+import { standingNotices } from '../../shared/view/app-status';
+import type { Notice } from '../../shared/view/notice';
 import { createEngine, type Engine } from '../engine/engine';
-import { type AppPowers, askGuard, type GuardStatus, type RunningGuard, startGuard } from '../engine/guard/service';
 import type { Watcher } from '../engine/handoff/standby';
 import { Overview } from '../engine/overview';
-import { log } from '../engine/store/log';
-import { takeMessages } from '../engine/store/messages';
-import { Bell, finishesWithin, Serial } from '../system/async';
+import { type AppPowers, askGuard, type GuardStatus, type RunningGuard, startGuard } from '../guard/service';
+import { log } from '../store/log';
+import { takeMessages } from '../store/messages';
+import { finishesWithin, SerialQueue, Wakeup } from '../system/async';
 import { type Action, ActionQueue } from './action-queue';
 import { Questions } from './questions';
 
@@ -40,9 +40,9 @@ export class App {
   private readonly listeners = new Set<(event: AppEvent) => void>();
   private readonly actions = new ActionQueue();
   private readonly cancels = new Map<string, AbortController>();
-  private readonly bells = { local: new Bell(), hosts: new Bell() };
-  private readonly overview = new Overview(this.engine, () => this.bells.local.ring());
-  private readonly looks = new Serial();
+  private readonly bells = { local: new Wakeup(), hosts: new Wakeup() };
+  private readonly overview = new Overview(this.engine, () => this.bells.local.wake());
+  private readonly looks = new SerialQueue();
   private told?: Map<string, Notice>;
   private away = new Set<string>();
   private isClosed = false;
@@ -51,17 +51,17 @@ export class App {
 
   /** Two loops, so that a slow host doesn't hold up what is known here. */
   start(): void {
-    const repeat = async (bell: Bell, work: () => Promise<number>): Promise<void> => {
+    const repeat = async (bell: Wakeup, work: () => Promise<number>): Promise<void> => {
       while (!this.isClosed) {
         const restMs = await work().catch(() => ASK_HOSTS_MS.whileWorking);
         await sleep(PACE_MS);
-        await bell.rest(restMs);
+        await bell.wait(restMs);
       }
     };
-    void repeat(this.bells.local, () => this.look().then(() => this.overview.restMs));
+    void repeat(this.bells.local, () => this.refresh().then(() => this.overview.restMs));
     void repeat(this.bells.hosts, async () => {
       const isAnyUp = await this.overview.hosts.ask();
-      this.bells.local.ring();
+      this.bells.local.wake();
       return isAnyUp ? ASK_HOSTS_MS.whileWorking : ASK_HOSTS_MS.atRest;
     });
   }
@@ -71,8 +71,8 @@ export class App {
     this.isClosed = true;
     this.overview.close();
     const armed = (await this.looks.run(async () => this.running?.close())) ?? [];
-    await finishesWithin(this.engine.links.finish(), STOP_VMS_MS);
-    this.engine.links.close();
+    await finishesWithin(this.engine.hosts.finish(), STOP_VMS_MS);
+    this.engine.hosts.close();
     return armed;
   }
 
@@ -87,7 +87,7 @@ export class App {
 
   wake(): void {
     this.running?.guard.wake();
-    this.bells.hosts.ring();
+    this.bells.hosts.wake();
   }
 
   /** Runs one of the user's actions, showing its progress under `id`. */
@@ -117,10 +117,10 @@ export class App {
       log(this.engine.home, `app: ${doing}: [${code}] ${message}`);
       throw error;
     } finally {
-      await this.look();
+      await this.refresh();
       this.cancels.delete(id);
       this.update({ busy: Object.fromEntries(Object.entries(this.state.busy).filter(([other]) => other !== id)) });
-      this.bells.hosts.ring();
+      this.bells.hosts.wake();
     }
   }
 
@@ -129,15 +129,15 @@ export class App {
   }
 
   /** Reads this computer's own files. A failure shows as the state's problem. */
-  look(): Promise<void> {
+  refresh(): Promise<void> {
     return this.looks.run(async () => {
       if (this.isClosed) return;
       try {
         const guarded = await this.askOrBecomeGuard();
-        const facts = await this.overview.look(guarded);
+        const facts = await this.overview.read(guarded);
         const awayIds = ({ sandboxes }: Pick<AppState, 'sandboxes'>): string =>
           sandboxes.map(({ id, work, state }) => id + work + state).join();
-        if (awayIds(facts) !== awayIds(this.state)) this.bells.hosts.ring();
+        if (awayIds(facts) !== awayIds(this.state)) this.bells.hosts.wake();
         this.update({ ...facts, desktop: (await this.desktop?.facts()) ?? null, isLoaded: true, problem: null });
         this.tellNews();
         for (const message of await takeMessages(this.engine.home))
@@ -157,7 +157,7 @@ export class App {
     let [said, logged] = ['', ''];
     const onChange = (): void => {
       const now = JSON.stringify(this.running?.status());
-      if (now !== said) this.bells.local.ring();
+      if (now !== said) this.bells.local.wake();
       const states = this.running?.guard.protections().map(({ repo, state, reason }) => `${repo}: ${reason ?? state}`);
       if (states?.length && states.join() !== logged) log(this.engine.home, `guard: ${(logged = states.join())}`);
       said = now;

@@ -1,5 +1,5 @@
-import { APP_CALLS, type AppEvent, type AppMethod, type Reply } from '../../shared/api';
-import { LidhopError, reportOf } from '../../shared/errors';
+import { LidhopError, reportOf } from '../../shared/model/errors';
+import { APP_CALLS, type AppEvent, type AppMethod, type Reply } from '../../shared/protocol/app-api';
 import type { App, Desktop } from './app';
 import type { AppHandlers } from './handlers';
 import { moveHandlers } from './moves';

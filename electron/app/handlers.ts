@@ -1,4 +1,4 @@
-import type { AppMethod, AppParams, AppResult } from '../../shared/api';
+import type { AppMethod, AppParams, AppResult } from '../../shared/protocol/app-api';
 
 /** The part of the app's API that one file carries out. */
 export type AppHandlers<M extends AppMethod> = {

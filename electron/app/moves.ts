@@ -1,7 +1,6 @@
-import type { AppParams, Offer } from '../../shared/api';
-import { LidhopError } from '../../shared/errors';
-import { parseTerms } from '../../shared/terms';
-import { type AutoOffer, offerAuto, turnAutoOff, turnAutoOn } from '../engine/guard/auto';
+import { LidhopError } from '../../shared/model/errors';
+import { parseTerms } from '../../shared/model/terms';
+import type { AppParams, Offer } from '../../shared/protocol/app-api';
 import { passingOn } from '../engine/handoff/fallback';
 import { handOff } from '../engine/handoff/hand-off';
 import { type HandoffRequest, planHandoff, previewHandoff } from '../engine/handoff/plan';
@@ -13,6 +12,7 @@ import { changeInSandbox, wayToResume } from '../engine/return/review';
 import type { Warning } from '../engine/return/sides';
 import { undoReturn } from '../engine/return/undo';
 import { findRecord } from '../engine/sandboxes/find';
+import { type AutoOffer, offerAuto, turnAutoOff, turnAutoOn } from '../guard/auto';
 import { runInTerminal } from '../system/desktop';
 import { expandHome } from '../system/files';
 import type { App } from './app';

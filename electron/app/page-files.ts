@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
-import { isSafePath } from '../../shared/repo-path';
+import { isSafePath } from '../../shared/model/repo-path';
 import { ignore } from '../system/async';
 
 const TYPES: Partial<Record<string, string>> = {

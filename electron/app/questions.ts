@@ -1,5 +1,5 @@
-import type { Question } from '../../shared/api';
-import type { HostKey, SshQuestions } from '../ssh/types';
+import type { Question } from '../../shared/protocol/app-api';
+import type { HostKey, SshQuestions } from '../hosts/ssh/types';
 import { type Deferred, deferred } from '../system/async';
 
 /** SSH's questions, put in the window. The app also reconnects by itself, and then asks nothing: it would be unprovoked. */

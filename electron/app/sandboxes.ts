@@ -1,6 +1,6 @@
-import { TERM_PARSERS } from '../../shared/terms';
-import { keepHere } from '../engine/guard/keep';
+import { TERM_PARSERS } from '../../shared/model/terms';
 import type { Watcher } from '../engine/handoff/standby';
+import { keepHere } from '../engine/ownership/keep';
 import {
   changeNetwork,
   extendSandbox,
@@ -10,9 +10,9 @@ import {
   sendPrompt,
   stopSandbox,
 } from '../engine/sandboxes/control';
-import { findSandbox, type Found } from '../engine/sandboxes/find';
+import { findSandbox, type SandboxHandle } from '../engine/sandboxes/find';
 import { recoverSandbox } from '../engine/sandboxes/recover';
-import { readSpending } from '../engine/store/ledger';
+import { readSpending } from '../store/ledger';
 import type { App } from './app';
 import type { AppHandlers } from './handlers';
 
@@ -28,7 +28,7 @@ export function sandboxHandlers(
   app: App,
 ): AppHandlers<'control' | 'remove' | 'extend' | 'allow' | 'send' | 'spending'> {
   const { engine } = app;
-  const on = <T>(id: string, doing: string, work: (found: Found, watcher: Watcher) => Promise<T>): Promise<T> =>
+  const on = <T>(id: string, doing: string, work: (found: SandboxHandle, watcher: Watcher) => Promise<T>): Promise<T> =>
     app.perform(id, doing, async (watcher) => work(await findSandbox(engine, { id, cwd: '/' }), watcher));
   return {
     control: ({ id, action }) =>

@@ -1,8 +1,8 @@
-import type { AppEvent } from '../../shared/api';
-import { COLOURS, logPieces } from '../../shared/log-text';
-import { colouredText } from '../../shared/plain-text';
-import type { TerminalSize } from '../../shared/protocol';
-import type { LogEntry } from '../../shared/warden-state';
+import type { LogEntry } from '../../shared/model/warden-state';
+import type { AppEvent } from '../../shared/protocol/app-api';
+import type { TerminalSize } from '../../shared/protocol/calls';
+import { colouredText } from '../../shared/text/plain-text';
+import { COLOURS, logPieces } from '../../shared/view/log-text';
 import { findSandbox } from '../engine/sandboxes/find';
 import { followLog, openTerminal, Screen } from '../engine/sandboxes/terminal';
 import { type Deferred, deferred } from '../system/async';

@@ -2,7 +2,7 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { type WebSocket, WebSocketServer } from 'ws';
 import * as z from 'zod';
-import { hasCode, LidhopError } from '../../shared/errors';
+import { hasCode, LidhopError } from '../../shared/model/errors';
 import type { App } from '../app/app';
 import { connectClient } from '../app/client';
 import { pageFile } from '../app/page-files';

@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
-import { LidhopError } from '../../shared/errors';
-import { machineIsolationSchema } from '../../shared/host';
-import { NETWORK_MODES } from '../../shared/network-policy';
-import { providerSchema } from '../../shared/providers';
-import { AGENTS, SIZE_NAMES } from '../../shared/spec';
-import { parseChoice, TAKEOVERS } from '../../shared/terms';
-import { listHosts } from '../engine/hosts';
-import { allRecords } from '../engine/store/records';
+import { AGENTS } from '../../shared/model/agents';
+import { providerSchema } from '../../shared/model/cloud-providers';
+import { LidhopError } from '../../shared/model/errors';
+import { machineIsolationSchema } from '../../shared/model/host';
+import { NETWORK_MODES } from '../../shared/model/network-policy';
+import { SIZE_NAMES } from '../../shared/model/spec';
+import { parseChoice, TAKEOVERS } from '../../shared/model/terms';
+import { listHosts } from '../engine/setup/hosts';
+import { allRecords } from '../store/records';
 import type { Context } from './context';
 import { print } from './terminal';
 

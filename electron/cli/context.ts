@@ -1,8 +1,8 @@
-import { reportOf } from '../../shared/errors';
+import { reportOf } from '../../shared/model/errors';
 import { createEngine, type Engine } from '../engine/engine';
-import { type Found, findSandbox, type Which } from '../engine/sandboxes/find';
-import { log } from '../engine/store/log';
-import { takeMessages } from '../engine/store/messages';
+import { findSandbox, type SandboxHandle, type SandboxSelector } from '../engine/sandboxes/find';
+import { log } from '../store/log';
+import { takeMessages } from '../store/messages';
 import { ignore } from '../system/async';
 import { refreshLauncher } from '../system/launcher';
 import { sshQuestions } from './questions';
@@ -41,7 +41,7 @@ export class Context {
 
   /** Stops the VMs that would be left idle, and closes every connection. */
   async letGo(): Promise<void> {
-    const { links } = this.engine;
+    const { hosts: links } = this.engine;
     await links.finish();
     for (const notice of await links.takeNotices()) warn(notice);
     links.close();
@@ -52,7 +52,7 @@ export class Context {
     else show(value);
   }
 
-  sandbox(id: string | undefined, how: Pick<Which, 'prefersOwn'> = {}): Promise<Found> {
+  sandbox(id: string | undefined, how: Pick<SandboxSelector, 'prefersOwn'> = {}): Promise<SandboxHandle> {
     return findSandbox(this.engine, { id, cwd: this.cwd, ...how });
   }
 }

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { LidhopError } from '../../shared/errors';
+import { LidhopError } from '../../shared/model/errors';
 
 // Values stay text here, and are checked by the command. That keeps the parsers' libraries out of `--help` and `--version`.
 

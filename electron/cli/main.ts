@@ -1,6 +1,6 @@
 import { Command, CommanderError } from 'commander';
-import { LidhopError } from '../../shared/errors';
 import { version } from '../../package.json';
+import { LidhopError } from '../../shared/model/errors';
 import { defineCommands } from './program';
 import { flushOutput, printError, printJson } from './terminal';
 

@@ -75,7 +75,7 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
       .addOption(new Option('--prompt <text>').hideHelp()),
   );
 
-  const look = (): Promise<typeof import('./commands/look')> => import('./commands/look');
+  const look = (): Promise<typeof import('./commands/status')> => import('./commands/status');
   command('ls', 'list sandboxes', async () => (await look()).ls);
   command('status [id]', 'show a sandbox’s state, cost and deadline', async () => (await look()).status);
   command('logs [id]', 'read what the agent has done', async () => (await look()).logs).option(
@@ -195,7 +195,7 @@ export function defineCommands(program: Command, wantsJson: boolean): void {
     command(
       'mcp',
       'the MCP server, through which an agent hands itself off',
-      async () => (await import('./mcp/server')).serve,
+      async () => (await import('../mcp/server')).serve,
     ).enablePositionalOptions(),
   );
   const mcps = (): Promise<typeof import('./commands/mcp')> => import('./commands/mcp');

@@ -1,6 +1,6 @@
-import { LidhopError } from '../../shared/errors';
-import { plainLine } from '../../shared/plain-text';
-import type { SshQuestions } from '../ssh/types';
+import { LidhopError } from '../../shared/model/errors';
+import { plainLine } from '../../shared/text/plain-text';
+import type { SshQuestions } from '../hosts/ssh/types';
 import { clearStatus, tell } from './terminal';
 
 export const canAsk = (): boolean => process.stdin.isTTY && process.stderr.isTTY;

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { formatDuration } from '../../shared/quantities';
-import { AGENT_TITLES, AGENTS } from '../../shared/spec';
-import { parseChoice, parseTerms } from '../../shared/terms';
-import type { SessionView } from '../../shared/views';
+import { AGENT_TITLES, AGENTS } from '../../shared/model/agents';
+import { parseChoice, parseTerms } from '../../shared/model/terms';
+import { formatDuration } from '../../shared/text/quantities';
+import type { SessionView } from '../../shared/view/views';
 import type { HandoffRequest } from '../engine/handoff/plan';
 import type { Context } from './context';
 import type { HandoffFlags } from './flags';

@@ -1,4 +1,4 @@
-import { plainText } from '../../shared/plain-text';
+import { plainText } from '../../shared/text/plain-text';
 
 /** The words after `--`, and how many of `words` came before them. */
 export function commandAfterDashes(words: string[]): { command: string[]; before: string[] } {

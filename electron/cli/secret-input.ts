@@ -1,4 +1,4 @@
-import { LidhopError } from '../../shared/errors';
+import { LidhopError } from '../../shared/model/errors';
 import { collect, limitBytes } from '../system/byte-reader';
 import { decodeText } from '../system/files';
 import { askSecret } from './questions';

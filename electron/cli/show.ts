@@ -1,3 +1,10 @@
+import { AGENT_TITLES } from '../../shared/model/agents';
+import { describeLeftovers } from '../../shared/model/leftovers';
+import { formatAllowRule } from '../../shared/model/network-policy';
+import type { FileChange } from '../../shared/model/tree';
+import type { Check } from '../../shared/protocol/calls';
+import { plainLine } from '../../shared/text/plain-text';
+import { formatBytes, formatDuration, formatUsd, listSome, plural } from '../../shared/text/quantities';
 import {
   describeAge,
   describeCost,
@@ -9,16 +16,9 @@ import {
   describeTimeLeft,
   describeVm,
   isUnfinished,
-} from '../../shared/describe';
-import { describeLeftovers } from '../../shared/leftovers';
-import type { Colour } from '../../shared/log-text';
-import { formatAllowRule } from '../../shared/network-policy';
-import { plainLine } from '../../shared/plain-text';
-import type { Check } from '../../shared/protocol';
-import { formatBytes, formatDuration, formatUsd, listSome, plural } from '../../shared/quantities';
-import { AGENT_TITLES } from '../../shared/spec';
-import type { FileChange } from '../../shared/tree';
-import type { Preview, SandboxView } from '../../shared/views';
+} from '../../shared/view/describe';
+import type { Colour } from '../../shared/view/log-text';
+import type { Preview, SandboxView } from '../../shared/view/views';
 import { print, type Printer, printTable, warn } from './terminal';
 
 const CHANGE_MARKS: Record<FileChange['change'], [Colour, string]> = {

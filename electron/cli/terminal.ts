@@ -1,6 +1,6 @@
-import { type ErrorReport, reportOf } from '../../shared/errors';
-import { type Colour, COLOURS, type Piece } from '../../shared/log-text';
-import { clip, plainLine, plainText } from '../../shared/plain-text';
+import { type ErrorReport, reportOf } from '../../shared/model/errors';
+import { clip, plainLine, plainText } from '../../shared/text/plain-text';
+import { type Colour, COLOURS, type Piece } from '../../shared/view/log-text';
 
 // Everything that the CLI prints passes through here, where text from a sandbox or a file name loses its powers.
 

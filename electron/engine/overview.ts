@@ -1,21 +1,21 @@
 import { join } from 'node:path';
-import type { AppState } from '../../shared/api';
+import type { AppState } from '../../shared/protocol/app-api';
 import { LOCAL_AGENTS } from '../agents/local';
-import { repoRootOf } from '../git/queries';
+import { repoRootOf } from '../checkpoint/git/queries';
+import { guardFacts } from '../guard/auto';
+import type { GuardStatus } from '../guard/service';
+import { SessionWatch } from '../guard/session-watch';
+import { readConsents } from '../store/consents';
+import { historyChangedAt, historyFolder } from '../store/history';
+import { listKeys } from '../store/keys';
+import { allRecords } from '../store/records';
+import { readSettings } from '../store/settings';
 import { ignore, mapLimited } from '../system/async';
 import { PathWatch } from '../system/folder-watch';
 import type { Engine } from './engine';
-import { guardFacts } from './guard/auto';
-import type { GuardStatus } from './guard/service';
-import { SessionWatch } from './guard/session-watch';
-import { HostPoll } from './host-poll';
-import { listHosts } from './hosts';
-import { listKeys } from './keys';
+import { HostPoll } from './sandboxes/host-poll';
 import { knownSandboxes } from './sandboxes/list';
-import { readConsents } from './store/consents';
-import { historyChangedAt, historyFolder } from './store/history';
-import { allRecords } from './store/records';
-import { readSettings } from './store/settings';
+import { listHosts } from './setup/hosts';
 
 type Facts = Pick<
   AppState,
@@ -42,7 +42,7 @@ export class Overview {
   }
 
   /** Reads only this computer's own files. `guarded` is what the guard says, if one runs. */
-  async look(guarded: GuardStatus | undefined): Promise<Facts> {
+  async read(guarded: GuardStatus | undefined): Promise<Facts> {
     const { engine } = this;
     const [sessions, sandboxes, hosts, keys, consents, settings] = await Promise.all([
       this.sessions.look(),

@@ -1,13 +1,14 @@
 import { join } from 'node:path';
-import { LidhopError } from '../../shared/errors';
-import { parentsOf } from '../../shared/repo-path';
-import { shellQuote } from '../../shared/shell-quote';
-import { AGENT_TITLES, type AgentName, AGENTS, type Spec } from '../../shared/spec';
-import type { SessionView } from '../../shared/views';
-import { findTranscript, type FoundSession, type SessionPlace } from '../agents/adapter';
+import { AGENT_TITLES, type AgentName, AGENTS } from '../../shared/model/agents';
+import { LidhopError } from '../../shared/model/errors';
+import { parentsOf } from '../../shared/model/repo-path';
+import type { Spec } from '../../shared/model/spec';
+import { shellQuote } from '../../shared/text/shell-quote';
+import type { SessionView } from '../../shared/view/views';
+import { findTranscript, type FoundSession, type SessionPlace } from '../agents/definition';
 import { LOCAL_AGENTS } from '../agents/local';
-import { isRepoFolder } from '../git/read-repo';
-import { agentWorktrees } from '../git/worktrees';
+import { isRepoFolder } from '../checkpoint/read-repo';
+import { agentWorktrees } from '../checkpoint/worktrees';
 import { realPathOrSame, relativeInside } from '../system/files';
 
 /** Picks one of several live sessions. Absent where there is nobody to ask. */

@@ -1,19 +1,27 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { hasCode, LidhopError, messageOf } from '../../shared/errors';
-import type { Check } from '../../shared/protocol';
-import { DAY, listSome, plural } from '../../shared/quantities';
-import { readCheckpoint } from '../git/checkpoint';
-import { hasFilesOf, ownedCheckpoint } from '../git/pack';
-import { objectSizes, type Store } from '../git/store';
-import { forgetOwned, repairStore } from '../git/store-repair';
-import { collectGarbage, type Roots, tidyStore } from '../git/store-size';
+import { hasCode, LidhopError, messageOf } from '../../shared/model/errors';
+import type { Check } from '../../shared/protocol/calls';
+import { DAY, listSome, plural } from '../../shared/text/quantities';
+import { readCheckpoint } from '../checkpoint/checkpoint';
+import { hasFilesOf, ownedCheckpoint } from '../checkpoint/pack';
+import { objectSizes, type Store } from '../checkpoint/store';
+import { forgetOwned, repairStore } from '../checkpoint/store-repair';
+import { collectGarbage, type Roots, tidyStore } from '../checkpoint/store-size';
+import { allHistories, expireHistories, HISTORY_KEPT_MS } from '../store/history';
+import type { HistoryEntry } from '../store/history-format';
+import { log } from '../store/log';
+import {
+  allRecords,
+  isAway,
+  readCachedState,
+  readPulled,
+  type RepoPlace,
+  storeOf,
+  storesFolder,
+} from '../store/records';
 import { mapLimited } from '../system/async';
 import { listFolder, lstatIfExists } from '../system/files';
-import { allHistories, expireHistories, HISTORY_KEPT_MS } from './store/history';
-import type { HistoryEntry } from './store/history-format';
-import { log } from './store/log';
-import { allRecords, isAway, readPulled, readSeen, type RepoPlace, storeOf, storesFolder } from './store/records';
 
 // Looks after the laptop's checkpoint stores: their size, their removal, and damage.
 
@@ -64,7 +72,7 @@ export async function shrinkStore(home: string, repo: RepoPlace): Promise<void> 
     const store = await storeOf(home, repo);
     await tidyStore(store, [], DAY);
     for (const record of (await allRecords(home)).filter((found) => found.repo?.store === repo.store))
-      if (isAway(record) || (await readSeen(home, record.id))?.state.ownership.owner === 'sandbox') return;
+      if (isAway(record) || (await readCachedState(home, record.id))?.state.ownership.owner === 'sandbox') return;
     await collectGarbage(store, () => rootsOf(home, repo.store, store));
   } catch (error) {
     log(home, `The store of ${repo.root} was not made smaller: ${messageOf(error)}`);

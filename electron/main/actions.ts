@@ -1,4 +1,4 @@
-import type { AppMethod, AppParams, Destination } from '../../shared/api';
+import type { AppMethod, AppParams, Destination } from '../../shared/protocol/app-api';
 import type { App } from '../app/app';
 import type { Client } from '../app/client';
 import type { MainWindow } from './window';

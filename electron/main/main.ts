@@ -4,11 +4,10 @@ import { shellEnv } from 'shell-env';
 import { App } from '../app/app';
 import { connectClient } from '../app/client';
 import { defaultHome } from '../engine/engine';
-import { stillArmed } from '../engine/guard/service';
+import { stillArmed } from '../guard/service';
 import { ignore, withTimeout } from '../system/async';
 import { hasCommand, installCommand, writeLauncher } from '../system/launcher';
 import { type Actions, actionsFor } from './actions';
-
 import { HIDDEN_FLAG, launchesAtLogin, setLaunchAtLogin } from './login-item';
 import { notify } from './notifications';
 import { APP_POWERS, forwardPowerEvents } from './power';

@@ -1,6 +1,6 @@
 import { Notification } from 'electron';
-import { EXTEND_BY, type Notice, OFFER_LABELS } from '../../shared/notice';
-import { plainLine, plainText } from '../../shared/plain-text';
+import { plainLine, plainText } from '../../shared/text/plain-text';
+import { EXTEND_BY, type Notice, OFFER_LABELS } from '../../shared/view/notice';
 import type { Actions } from './actions';
 
 /** One that is collected as garbage no longer hears its click. */

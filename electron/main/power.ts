@@ -1,6 +1,6 @@
 import { app as electron, BrowserWindow, powerMonitor, screen } from 'electron';
 import type { App } from '../app/app';
-import type { AppPowers } from '../engine/guard/service';
+import type { AppPowers } from '../guard/service';
 
 /** Electron's own power events. They double the system adapter's where that works, and stand in where it doesn't. */
 export function forwardPowerEvents(app: App): void {

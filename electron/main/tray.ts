@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import { Menu, type MenuItemConstructorOptions as Item, Tray } from 'electron';
-import type { AppState } from '../../shared/api';
-import { formatCost } from '../../shared/cost';
-import { canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/describe';
-import { lidAnswerOf, type Mood, moodOf } from '../../shared/news';
-import { EXTEND_BY } from '../../shared/notice';
-import { clip, plainLine } from '../../shared/plain-text';
-import { baseName } from '../../shared/repo-path';
-import { AGENT_TITLES } from '../../shared/spec';
-import type { SandboxView, SessionView } from '../../shared/views';
+import { AGENT_TITLES } from '../../shared/model/agents';
+import { formatCost } from '../../shared/model/cost';
+import { baseName } from '../../shared/model/repo-path';
+import type { AppState } from '../../shared/protocol/app-api';
+import { clip, plainLine } from '../../shared/text/plain-text';
+import { lidAnswerOf, type TrayStatus, trayStatusOf } from '../../shared/view/app-status';
+import { canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
+import { EXTEND_BY } from '../../shared/view/notice';
+import type { SandboxView, SessionView } from '../../shared/view/views';
 import type { Actions } from './actions';
 
 // A menu reads & as the mark of a shortcut.
@@ -88,7 +88,7 @@ function menuFor(state: AppState, actions: Actions): Item[] {
     .flatMap((group, position) => (position > 0 ? [{ type: 'separator' }, ...group] : group));
 }
 
-const iconFor = (mood: Mood): string =>
+const iconFor = (mood: TrayStatus): string =>
   join(__dirname, 'renderer', 'tray', `${mood}${process.platform === 'darwin' ? 'Template' : ''}.png`);
 
 /** Returns the function that keeps it up to date. */
@@ -97,7 +97,7 @@ export function createTray(actions: Actions): (state: AppState) => void {
   if (process.platform === 'win32') tray.on('click', () => actions.goTo({ to: 'overview' }));
   let shown = '';
   return (state) => {
-    const [template, mood] = [menuFor(state, actions), moodOf(state)];
+    const [template, mood] = [menuFor(state, actions), trayStatusOf(state)];
     // Setting the menu closes it on some desktops, so only when it, or what an item acts on, has changed.
     const text = JSON.stringify([template, mood, state.sessions.map(({ id }) => id)]);
     if (text === shown) return;

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { BrowserWindow, ipcMain, nativeTheme, protocol, session } from 'electron';
-import type { Destination } from '../../shared/api';
-import { CHANNELS } from '../../shared/channels';
+import type { Destination } from '../../shared/protocol/app-api';
+import { CHANNELS } from '../../shared/protocol/ipc-channels';
 import type { App } from '../app/app';
 import { type Client, connectClient } from '../app/client';
 import { pageFile } from '../app/page-files';

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { systemBus } from '@homebridge/dbus-native';
-import { ignore, Serial, withTimeout } from '../system/async';
+import { ignore, SerialQueue, withTimeout } from '../system/async';
 import { LidWatch, type PowerAdapter, type PowerListener } from './listener';
 
 const LOGIND = {
@@ -125,7 +125,7 @@ export async function watchLinux(listener: PowerListener): Promise<PowerAdapter>
     );
     return isDocked !== true && !['ignore', 'lock'].includes(String((isPlugged && plugged) || usual));
   });
-  const looks = new Serial();
+  const looks = new SerialQueue();
   let isArmed = false;
   const look = (): void =>
     void looks.run(async () => {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../shared/errors';
-import type { SleepTrouble } from '../../shared/protection';
+import { messageOf } from '../../shared/model/errors';
+import type { SleepTrouble } from '../../shared/rules/protection';
 import { ignore } from '../system/async';
 import type { PowerAdapter, PowerListener } from './listener';
 import type { MessageWindow } from './windows';

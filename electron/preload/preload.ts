@@ -1,6 +1,6 @@
 import { contextBridge, ipcRenderer } from 'electron';
-import type { AppEvent, Bridge, Reply } from '../../shared/api';
-import { CHANNELS } from '../../shared/channels';
+import type { AppEvent, Bridge, Reply } from '../../shared/protocol/app-api';
+import { CHANNELS } from '../../shared/protocol/ipc-channels';
 
 const bridge: Bridge = {
   call: (method, params) => ipcRenderer.invoke(CHANNELS.call, method, params) as Promise<Reply>,

@@ -1,5 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { type Clock, sleep, systemClock, type Timer } from './clock';
 
+/** A callback that does nothing. For a failure that is ignored on purpose, use `logIgnored`, which leaves a trace. */
+export const noop = (): undefined => undefined;
 export const ignore = (): undefined => undefined;
 
 /** Like `Promise.all(items.map(work))`, without opening half a million files at once. */
@@ -14,19 +16,28 @@ export async function mapLimited<T, R>(items: readonly T[], work: (item: T) => P
 }
 
 /** Rejects with `onTimeout()` if `work` hasn't settled in time. The work itself is not cancelled. */
-export async function withTimeout<T>(work: Promise<T>, milliseconds: number, onTimeout: () => Error): Promise<T> {
-  let timer: NodeJS.Timeout | undefined;
-  const expiry = new Promise<never>((_, reject) => (timer = setTimeout(() => reject(onTimeout()), milliseconds)));
+export async function withTimeout<T>(
+  work: Promise<T>,
+  milliseconds: number,
+  onTimeout: () => Error,
+  clock: Clock = systemClock,
+): Promise<T> {
+  let timer: Timer | undefined;
+  const expiry = new Promise<never>((_, reject) => (timer = clock.after(milliseconds, () => reject(onTimeout()))));
   try {
     return await Promise.race([work, expiry]);
   } finally {
-    clearTimeout(timer);
+    timer?.cancel();
   }
 }
 
 /** Whether `work` succeeded in time. */
-export function finishesWithin(work: Promise<unknown>, milliseconds: number): Promise<boolean> {
-  return withTimeout(work, milliseconds, () => new Error('too slow')).then(
+export function finishesWithin(
+  work: Promise<unknown>,
+  milliseconds: number,
+  clock: Clock = systemClock,
+): Promise<boolean> {
+  return withTimeout(work, milliseconds, () => new Error('too slow'), clock).then(
     () => true,
     () => false,
   );
@@ -37,11 +48,12 @@ export async function pollUntil(
   test: () => Promise<boolean> | boolean,
   milliseconds: number,
   everyMs = 25,
+  clock: Clock = systemClock,
 ): Promise<boolean> {
-  const end = performance.now() + milliseconds;
+  const end = clock.monotonic() + milliseconds;
   while (!(await test())) {
-    if (performance.now() > end) return false;
-    await sleep(everyMs);
+    if (clock.monotonic() > end) return false;
+    await sleep(clock, everyMs);
   }
   return true;
 }
@@ -56,33 +68,35 @@ export function deferred<T = void>(): Deferred<T> {
   const parts: Partial<Deferred<T>> = {};
   parts.promise = new Promise<T>((resolve, reject) => Object.assign(parts, { resolve, reject }));
   // It may be rejected before anyone waits for it.
-  parts.promise.catch(ignore);
+  parts.promise.catch(noop);
   return parts as Deferred<T>;
 }
 
 /** Runs jobs one at a time, in the order given. */
-export class Serial {
+export class SerialQueue {
   private last: Promise<unknown> = Promise.resolve();
 
   run<T>(job: () => Promise<T>): Promise<T> {
     const result = this.last.then(job);
-    this.last = result.catch(ignore);
+    this.last = result.catch(noop);
     return result;
   }
 }
 
-/** Lets a loop rest until there is something to do. A ring while it is busy ends its next rest at once. */
-export class Bell {
-  private rung: Deferred<void> = deferred();
+/** Lets a loop wait until there is something to do. If `wake` is called while the loop is busy, its next wait ends at once. */
+export class Wakeup {
+  private woken: Deferred<void> = deferred();
 
-  ring(): void {
-    this.rung.resolve();
+  constructor(private readonly clock: Clock = systemClock) {}
+
+  wake(): void {
+    this.woken.resolve();
   }
 
-  async rest(milliseconds: number): Promise<void> {
-    const timer = setTimeout(() => this.ring(), milliseconds);
-    await this.rung.promise;
-    clearTimeout(timer);
-    this.rung = deferred();
+  async wait(milliseconds: number): Promise<void> {
+    const timer = this.clock.after(milliseconds, () => this.wake());
+    await this.woken.promise;
+    timer.cancel();
+    this.woken = deferred();
   }
 }

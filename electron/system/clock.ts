@@ -1,7 +1,25 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { uptime } from 'node:os';
-import type { Moment } from '../../shared/claim';
+import type { Moment } from '../../shared/rules/claim';
+
+export interface Timer {
+  cancel(): void;
+  /** Lets the process exit while the timer is pending. */
+  unref(): Timer;
+}
+
+/** Time and timers, passed in so that a test can replace them. */
+export interface Clock {
+  /** Milliseconds since 1970. It jumps when the system's clock is set. */
+  now(): number;
+  /** Never goes back. On Linux it stands still while the machine sleeps. */
+  monotonic(): number;
+  /** The time since boot, which counts sleep and which the fence's shell script can read too. */
+  sinceBoot(): Moment;
+  after(milliseconds: number, action: () => void): Timer;
+  every(milliseconds: number, action: () => void): Timer;
+}
 
 let bootId: string | undefined;
 
@@ -12,7 +30,33 @@ function readBootId(): string {
   return 'unknown';
 }
 
-/** The time since boot, which counts sleep and which the fence's shell script can read too. */
-export function moment(): Moment {
-  return { boot: (bootId ??= readBootId()), ms: Math.round(uptime() * 1000) };
+function timerOf(timeout: NodeJS.Timeout): Timer {
+  return {
+    cancel: () => clearTimeout(timeout),
+    unref: () => timerOf(timeout.unref()),
+  };
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  monotonic: () => performance.now(),
+  sinceBoot: () => ({ boot: (bootId ??= readBootId()), ms: Math.round(uptime() * 1000) }),
+  after: (milliseconds, action) => timerOf(setTimeout(action, milliseconds)),
+  every: (milliseconds, action) => timerOf(setInterval(action, milliseconds)),
+};
+
+/** Rejects with the signal's reason if that aborts first. */
+export function sleep(clock: Clock, milliseconds: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const onAbort = (): void => {
+      timer.cancel();
+      reject(signal?.reason as Error);
+    };
+    const timer = clock.after(milliseconds, () => {
+      signal?.removeEventListener('abort', onAbort);
+      resolve();
+    });
+    signal?.addEventListener('abort', onAbort, { once: true });
+  });
 }

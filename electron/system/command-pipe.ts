@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
-import { messageOf } from '../../shared/errors';
+import { messageOf } from '../../shared/model/errors';
 import { finishesWithin, ignore } from './async';
-import { exitCodeOf, type Exit } from './run';
+import { type Exit, exitCodeOf } from './run';
 
 /** A binary-safe connection, whatever carries it. */
 export interface Pipe {

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { chmod } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { LidhopError } from '../../shared/errors';
-import { shellQuote } from '../../shared/shell-quote';
+import { LidhopError } from '../../shared/model/errors';
+import { shellQuote } from '../../shared/text/shell-quote';
 import { writePrivateFile } from './files';
 import { findProgram } from './run';
 

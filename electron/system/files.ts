@@ -3,7 +3,7 @@ import { lstat, mkdir, readdir, readFile, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, relative, sep } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { hasCode } from '../../shared/errors';
+import { hasCode } from '../../shared/model/errors';
 
 /** Undefined where the path doesn't exist. Any other failure is thrown: unreadable is not absent. */
 export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import lockfile from 'proper-lockfile';
-import { hasCode, LidhopError } from '../../shared/errors';
+import { hasCode, LidhopError } from '../../shared/model/errors';
 import { ignore } from './async';
 import { makePrivateFolder } from './files';
 

@@ -2,7 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { applyEdits, type JSONPath, modify, parse, type ParseError } from 'jsonc-parser';
 import writeFileAtomic from 'write-file-atomic';
-import { LidhopError } from '../../shared/errors';
+import { LidhopError } from '../../shared/model/errors';
 import { readJsonText } from './json-text';
 
 /** A user's JSON file, changed in place: their other settings, comments, layout, mode and symlink all stay. */

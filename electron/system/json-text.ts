@@ -1,5 +1,5 @@
 import { createScanner } from 'jsonc-parser';
-import { LidhopError } from '../../shared/errors';
+import { LidhopError } from '../../shared/model/errors';
 import { readText } from './files';
 
 /** The parser recurses, so without a limit a file of brackets would overflow the stack. */

@@ -1,8 +1,8 @@
 import { chmod, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { LidhopError } from '../../shared/errors';
-import { shellQuote } from '../../shared/shell-quote';
+import { LidhopError } from '../../shared/model/errors';
+import { shellQuote } from '../../shared/text/shell-quote';
 import { exists, readText, writePrivateFile } from './files';
 import { findProgram, searchPath } from './run';
 

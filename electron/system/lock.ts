@@ -3,7 +3,7 @@ import { constants } from 'node:fs';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, LidhopError } from '../../shared/errors';
+import { hasCode, LidhopError } from '../../shared/model/errors';
 import { makePrivateFolder } from './files';
 import { heartbeatLockFolder, withHeartbeatLock } from './heartbeat-lock';
 import { exitCodeOf } from './run';

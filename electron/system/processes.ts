@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { uptime } from 'node:os';
-import { hasCode } from '../../shared/errors';
+import { hasCode } from '../../shared/model/errors';
 import { ignore, mapLimited, pollUntil } from './async';
 import { listFolder } from './files';
 import { outputOf } from './run';

@@ -1,4 +1,4 @@
-import type { Check } from '../../shared/protocol';
+import type { Check } from '../../shared/protocol/calls';
 import { findProgram, outputOf } from './run';
 
 const INSTALLERS = {

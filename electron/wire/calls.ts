@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { LidhopError } from '../../shared/errors';
-import type { Contract } from '../../shared/protocol';
+import { LidhopError } from '../../shared/model/errors';
+import type { Contract } from '../../shared/protocol/calls';
 import type { CallOptions, Dispatch, Exchange, Peer } from './peer';
 
 export type Caller<C extends Contract> = <M extends keyof C & string>(

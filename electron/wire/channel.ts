@@ -1,4 +1,4 @@
-import { LidhopError } from '../../shared/errors';
+import { LidhopError } from '../../shared/model/errors';
 import { type Deferred, deferred } from '../system/async';
 import { FRAME } from './frames';
 

@@ -1,4 +1,4 @@
-import { LidhopError } from '../../shared/errors';
+import { LidhopError } from '../../shared/model/errors';
 
 /** On the wire: a kind byte, a 4-byte call number, a 4-byte length, and that many bytes. */
 export const FRAME = {

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import * as z from 'zod';
-import { errorFrom, LidhopError, reportOf } from '../../shared/errors';
-import { PROTOCOL_VERSION } from '../../shared/protocol';
+import { errorFrom, LidhopError, reportOf } from '../../shared/model/errors';
+import { PROTOCOL_VERSION } from '../../shared/protocol/calls';
 import { type Deferred, deferred, ignore } from '../system/async';
 import type { Pipe } from '../system/command-pipe';
 import type { Bytes } from '../system/run';

@@ -1,6 +1,6 @@
 import type { ReactElement } from 'react';
-import { plainLine, plainText } from '../../shared/plain-text';
-import type { Check } from '../../shared/protocol';
+import type { Check } from '../../shared/protocol/calls';
+import { plainLine, plainText } from '../../shared/text/plain-text';
 import { Status } from './Status';
 
 const TONES = { ok: 'good', warn: 'attention', fail: 'bad' } as const;

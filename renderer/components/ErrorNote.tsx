@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import type { ErrorReport } from '../../shared/errors';
+import type { ErrorReport } from '../../shared/model/errors';
 import { call } from '../bridge';
 import { goTo, openModal } from '../stores/navigation';
 import { attempt } from '../stores/toasts';

@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import { plainText } from '../../shared/plain-text';
+import { plainText } from '../../shared/text/plain-text';
 
 /** A message, with what it has between backticks set as code. It stays text, whoever wrote it. */
 export function Prose({ text }: { text: string }): ReactElement {

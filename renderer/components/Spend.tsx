@@ -1,9 +1,9 @@
 import type { ReactElement } from 'react';
-import { formatEstimate } from '../../shared/cost';
-import { describeCost } from '../../shared/describe';
-import type { Total } from '../../shared/spending';
-import { formatUsd } from '../../shared/quantities';
-import type { SandboxView } from '../../shared/views';
+import { formatEstimate } from '../../shared/model/cost';
+import type { Total } from '../../shared/model/spending';
+import { formatUsd } from '../../shared/text/quantities';
+import { describeCost } from '../../shared/view/describe';
+import type { SandboxView } from '../../shared/view/views';
 
 export const describeSplit = ({ computeUsd, tokensUsd, estimated }: Total): string =>
   `${formatUsd(computeUsd)} compute, ${formatEstimate(tokensUsd, estimated)} tokens`;

@@ -9,8 +9,8 @@ import {
   type LucideIcon,
 } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { needsAttention } from '../../shared/news';
-import type { SandboxView } from '../../shared/views';
+import { needsAttention } from '../../shared/view/app-status';
+import type { SandboxView } from '../../shared/view/views';
 
 export type Tone = 'active' | 'good' | 'attention' | 'bad' | 'quiet' | 'unknown' | 'busy';
 

@@ -1,7 +1,7 @@
 import { type ReactElement, useState } from 'react';
-import { formatDuration } from '../../shared/quantities';
-import { SIZE_NAMES, SIZES } from '../../shared/spec';
-import type { Terms, TypedTerms } from '../../shared/terms';
+import { SIZE_NAMES, SIZES } from '../../shared/model/spec';
+import type { Terms, TypedTerms } from '../../shared/model/terms';
+import { formatDuration } from '../../shared/text/quantities';
 import { SelectField, TextField } from './fields';
 
 interface Props {

@@ -1,6 +1,6 @@
 import { X } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { EXTEND_BY, OFFER_LABELS } from '../../shared/notice';
+import { EXTEND_BY, OFFER_LABELS } from '../../shared/view/notice';
 import { call } from '../bridge';
 import { openModal } from '../stores/navigation';
 import { attempt, dismiss, type Toast, useToasts } from '../stores/toasts';

@@ -1,11 +1,11 @@
 import { type ReactElement, useState } from 'react';
-import { autoNotes } from '../../shared/auto-notes';
-import { messageOf } from '../../shared/errors';
-import { plainLine } from '../../shared/plain-text';
-import { baseName } from '../../shared/repo-path';
-import { parseTerms } from '../../shared/terms';
-import type { Preview } from '../../shared/views';
-import type { AutoRepo } from '../../shared/api';
+import { messageOf } from '../../shared/model/errors';
+import { baseName } from '../../shared/model/repo-path';
+import { parseTerms } from '../../shared/model/terms';
+import type { AutoRepo } from '../../shared/protocol/app-api';
+import { plainLine } from '../../shared/text/plain-text';
+import { autoNotes } from '../../shared/view/auto-notes';
+import type { Preview } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Checkbox } from '../components/fields';

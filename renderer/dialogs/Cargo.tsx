@@ -1,8 +1,8 @@
 import type { ReactElement, ReactNode } from 'react';
-import { plainLine } from '../../shared/plain-text';
-import { formatBytes, listSome, plural } from '../../shared/quantities';
-import type { FileChange } from '../../shared/tree';
-import type { Preview } from '../../shared/views';
+import type { FileChange } from '../../shared/model/tree';
+import { plainLine } from '../../shared/text/plain-text';
+import { formatBytes, listSome, plural } from '../../shared/text/quantities';
+import type { Preview } from '../../shared/view/views';
 
 const MOST_LISTED = 200;
 

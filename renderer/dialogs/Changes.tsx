@@ -1,7 +1,7 @@
 import { type ReactElement, useMemo, useState } from 'react';
 import { Decoration, Diff, Hunk, parseDiff } from 'react-diff-view';
-import { plainLine, plainText } from '../../shared/plain-text';
-import type { FileChange } from '../../shared/tree';
+import type { FileChange } from '../../shared/model/tree';
+import { plainLine, plainText } from '../../shared/text/plain-text';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { useLoaded } from '../use-task';

@@ -1,12 +1,12 @@
 import type { ReactElement, ReactNode } from 'react';
-import type { Offer } from '../../shared/api';
-import { isEnvFile } from '../../shared/file-kinds';
-import { plainLine } from '../../shared/plain-text';
-import type { TypedTerms } from '../../shared/terms';
+import type { TypedTerms } from '../../shared/model/terms';
+import type { Offer } from '../../shared/protocol/app-api';
+import { isEnvFile } from '../../shared/rules/file-kinds';
+import { plainLine } from '../../shared/text/plain-text';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
-import { Checkbox, SelectField } from '../components/fields';
 import { Status } from '../components/Status';
 import { TermsFields } from '../components/TermsFields';
+import { Checkbox, SelectField } from '../components/fields';
 import { useApp } from '../stores/app';
 import type { Loaded } from '../use-task';
 import { Cargo } from './Cargo';

@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from 'react';
-import type { Question } from '../../shared/api';
-import { plainLine } from '../../shared/plain-text';
+import type { Question } from '../../shared/protocol/app-api';
+import { plainLine } from '../../shared/text/plain-text';
 import { post } from '../bridge';
 import { TextField } from '../components/fields';
 import { CancelButton, Dialog } from './Dialog';

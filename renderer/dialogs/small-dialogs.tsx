@@ -1,11 +1,11 @@
 import { type ReactElement, type ReactNode, useState } from 'react';
-import { EXTEND_BY } from '../../shared/notice';
-import { plural } from '../../shared/quantities';
-import type { SandboxView } from '../../shared/views';
+import { plural } from '../../shared/text/quantities';
+import { EXTEND_BY } from '../../shared/view/notice';
+import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
-import { TextField } from '../components/fields';
 import { amountText } from '../components/TermsFields';
+import { TextField } from '../components/fields';
 import { closeModal, goTo, type Modal } from '../stores/navigation';
 import { showToast } from '../stores/toasts';
 import { type Task, useLoaded, useTask } from '../use-task';

@@ -1,14 +1,14 @@
 import { type ReactElement, useState } from 'react';
-import { formatCost, formatEstimate, totalUsd } from '../../shared/cost';
-import { plainLine } from '../../shared/plain-text';
-import { formatUsd } from '../../shared/quantities';
-import { baseName } from '../../shared/repo-path';
-import { lastDays, type Spending, totalOf } from '../../shared/spending';
+import { formatCost, formatEstimate, totalUsd } from '../../shared/model/cost';
+import { baseName } from '../../shared/model/repo-path';
+import { lastDays, type Spending, totalOf } from '../../shared/model/spending';
+import { plainLine } from '../../shared/text/plain-text';
+import { formatUsd } from '../../shared/text/quantities';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
-import { SelectField } from '../components/fields';
 import { Section } from '../components/Section';
 import { Bar, describeSplit } from '../components/Spend';
+import { SelectField } from '../components/fields';
 import { useApp, useNow } from '../stores/app';
 import { useLoaded } from '../use-task';
 

@@ -1,9 +1,9 @@
 import type { ReactElement } from 'react';
-import { describeAge, describeNetwork, describeSize, describeVm } from '../../shared/describe';
-import { formatAllowRule } from '../../shared/network-policy';
-import { plainLine, plainText } from '../../shared/plain-text';
-import { plural } from '../../shared/quantities';
-import type { SandboxView } from '../../shared/views';
+import { formatAllowRule } from '../../shared/model/network-policy';
+import { plainLine, plainText } from '../../shared/text/plain-text';
+import { plural } from '../../shared/text/quantities';
+import { describeAge, describeNetwork, describeSize, describeVm } from '../../shared/view/describe';
+import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { Facts, Section } from '../components/Section';
 import { Status } from '../components/Status';

@@ -1,9 +1,9 @@
 import { CornerDownLeft, Undo2 } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { describeEntry, describeFiles } from '../../shared/describe-history';
-import { plainLine } from '../../shared/plain-text';
-import { baseName } from '../../shared/repo-path';
-import type { HistoryView } from '../../shared/views';
+import { baseName } from '../../shared/model/repo-path';
+import { plainLine } from '../../shared/text/plain-text';
+import { describeEntry, describeFiles } from '../../shared/view/describe-history';
+import type { HistoryView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Section } from '../components/Section';

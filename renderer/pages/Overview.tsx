@@ -1,6 +1,6 @@
 import type { ReactElement } from 'react';
-import { lidAnswerOf } from '../../shared/news';
-import { plainLine } from '../../shared/plain-text';
+import { plainLine } from '../../shared/text/plain-text';
+import { lidAnswerOf } from '../../shared/view/app-status';
 import { Warnings } from '../components/ErrorNote';
 import { Prose } from '../components/Prose';
 import { Section } from '../components/Section';

@@ -1,10 +1,10 @@
 import { Clock, Pause, Play, Square } from 'lucide-react';
 import { type KeyboardEvent, type ReactElement, useState } from 'react';
-import { canBringBack, controlsOf, countdown, describeProgress, describeRetry } from '../../shared/describe';
-import { describeLeftovers } from '../../shared/leftovers';
-import { plainLine } from '../../shared/plain-text';
-import { baseName } from '../../shared/repo-path';
-import type { SandboxView } from '../../shared/views';
+import { describeLeftovers } from '../../shared/model/leftovers';
+import { baseName } from '../../shared/model/repo-path';
+import { plainLine } from '../../shared/text/plain-text';
+import { canBringBack, controlsOf, countdown, describeProgress, describeRetry } from '../../shared/view/describe';
+import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
 import { Spend } from '../components/Spend';

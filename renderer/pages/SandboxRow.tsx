@@ -1,9 +1,9 @@
 import type { ReactElement } from 'react';
-import { canBringBack, countdown, describeAge, describeProgress, describeRetry } from '../../shared/describe';
-import { plainLine } from '../../shared/plain-text';
-import { baseName } from '../../shared/repo-path';
-import { AGENT_TITLES } from '../../shared/spec';
-import type { SandboxView } from '../../shared/views';
+import { AGENT_TITLES } from '../../shared/model/agents';
+import { baseName } from '../../shared/model/repo-path';
+import { plainLine } from '../../shared/text/plain-text';
+import { canBringBack, countdown, describeAge, describeProgress, describeRetry } from '../../shared/view/describe';
+import type { SandboxView } from '../../shared/view/views';
 import { Spend } from '../components/Spend';
 import { Status, toneOf } from '../components/Status';
 import { useApp, useNow } from '../stores/app';

@@ -1,10 +1,10 @@
 import type { ReactElement } from 'react';
-import { plainLine } from '../../shared/plain-text';
-import type { Protection } from '../../shared/protection';
-import { formatUsd, listSome } from '../../shared/quantities';
-import { baseName } from '../../shared/repo-path';
-import { AGENT_TITLES } from '../../shared/spec';
-import type { SessionView } from '../../shared/views';
+import { AGENT_TITLES } from '../../shared/model/agents';
+import { baseName } from '../../shared/model/repo-path';
+import type { Protection } from '../../shared/rules/protection';
+import { plainLine } from '../../shared/text/plain-text';
+import { formatUsd, listSome } from '../../shared/text/quantities';
+import type { SessionView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { type Remedy, remedyFor } from '../components/ErrorNote';
 import { Prose } from '../components/Prose';

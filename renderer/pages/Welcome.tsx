@@ -1,6 +1,6 @@
 import { Check } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
-import { LOCAL } from '../../shared/host';
+import { LOCAL } from '../../shared/model/host';
 import { call } from '../bridge';
 import { Section } from '../components/Section';
 import { DesktopSettings } from '../settings/DesktopSettings';

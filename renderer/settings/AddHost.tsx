@@ -1,12 +1,12 @@
 import { type ReactElement, useState } from 'react';
-import type { AppParams } from '../../shared/api';
-import type { Check } from '../../shared/protocol';
-import { type ProviderName, PROVIDERS, providerSchema } from '../../shared/providers';
+import { type ProviderName, PROVIDERS, providerSchema } from '../../shared/model/cloud-providers';
+import type { AppParams } from '../../shared/protocol/app-api';
+import type { Check } from '../../shared/protocol/calls';
 import { call } from '../bridge';
 import { Checks } from '../components/Checks';
 import { ErrorNote } from '../components/ErrorNote';
-import { Form, SelectField } from '../components/fields';
 import { Status } from '../components/Status';
+import { Form, SelectField } from '../components/fields';
 import { useTask } from '../use-task';
 import { CloudFields, ServerFields, type Typed } from './HostFields';
 

@@ -1,11 +1,11 @@
 import { type ReactElement, useState } from 'react';
-import type { AppParams, AppState } from '../../shared/api';
-import { formatDuration } from '../../shared/quantities';
+import type { AppParams, AppState } from '../../shared/protocol/app-api';
+import { formatDuration } from '../../shared/text/quantities';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
-import { Form, TextField } from '../components/fields';
 import { Status } from '../components/Status';
 import { amountText, TermsFields } from '../components/TermsFields';
+import { Form, TextField } from '../components/fields';
 import { useTask } from '../use-task';
 
 export function Defaults({ saved }: { saved: NonNullable<AppState['defaults']> }): ReactElement {

@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import type { AppState } from '../../shared/api';
+import type { AppState } from '../../shared/protocol/app-api';
 import { call } from '../bridge';
 import { Status } from '../components/Status';
 import { attempt } from '../stores/toasts';

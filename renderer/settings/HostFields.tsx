@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
-import { machineIsolationSchema } from '../../shared/host';
-import { type ProviderName, PROVIDERS, untriedCaveat } from '../../shared/providers';
-import { formatUsd } from '../../shared/quantities';
+import { type ProviderName, PROVIDERS, untriedCaveat } from '../../shared/model/cloud-providers';
+import { machineIsolationSchema } from '../../shared/model/host';
+import { formatUsd } from '../../shared/text/quantities';
 import { call } from '../bridge';
 import { Warnings } from '../components/ErrorNote';
 import { SelectField, TextField } from '../components/fields';

@@ -1,9 +1,9 @@
 import { type ReactElement, useState } from 'react';
-import { describePlace, LOCAL, needsAccountKey } from '../../shared/host';
-import { plainLine } from '../../shared/plain-text';
-import type { Check } from '../../shared/protocol';
-import { formatUsd } from '../../shared/quantities';
-import type { HostView } from '../../shared/views';
+import { describePlace, LOCAL, needsAccountKey } from '../../shared/model/host';
+import type { Check } from '../../shared/protocol/calls';
+import { plainLine } from '../../shared/text/plain-text';
+import { formatUsd } from '../../shared/text/quantities';
+import type { HostView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { Checks } from '../components/Checks';
 import { ErrorNote } from '../components/ErrorNote';

@@ -1,11 +1,11 @@
 import { type ReactElement, useState } from 'react';
-import type { ErrorCode } from '../../shared/errors';
-import { plainLine } from '../../shared/plain-text';
-import { AGENT_TITLES, type AgentName, AGENTS } from '../../shared/spec';
+import { AGENT_TITLES, type AgentName, AGENTS } from '../../shared/model/agents';
+import type { ErrorCode } from '../../shared/model/errors';
+import { plainLine } from '../../shared/text/plain-text';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
-import { Form, TextField } from '../components/fields';
 import { Status } from '../components/Status';
+import { Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
 

@@ -1,11 +1,11 @@
 import { type ReactElement, useState } from 'react';
-import type { AutoRepo } from '../../shared/api';
-import { plainLine } from '../../shared/plain-text';
-import { formatDuration, formatUsd } from '../../shared/quantities';
-import { baseName } from '../../shared/repo-path';
+import { baseName } from '../../shared/model/repo-path';
+import type { AutoRepo } from '../../shared/protocol/app-api';
+import { plainLine } from '../../shared/text/plain-text';
+import { formatDuration, formatUsd } from '../../shared/text/quantities';
 import { call } from '../bridge';
-import { Form, TextField } from '../components/fields';
 import { Status } from '../components/Status';
+import { Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { openModal } from '../stores/navigation';
 import { attempt } from '../stores/toasts';

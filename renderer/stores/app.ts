@@ -1,6 +1,6 @@
 import { create } from 'zustand';
-import { type AppState, INITIAL_STATE } from '../../shared/api';
-import type { SandboxView } from '../../shared/views';
+import { type AppState, INITIAL_STATE } from '../../shared/protocol/app-api';
+import type { SandboxView } from '../../shared/view/views';
 
 /** A copy of the app's state. Only events change it. */
 export const useApp = create<AppState>(() => INITIAL_STATE);

@@ -1,6 +1,6 @@
-import type { AppState, Destination } from '../../shared/api';
-import type { Notice } from '../../shared/notice';
-import { unguarded } from '../../shared/protection';
+import type { AppState, Destination } from '../../shared/protocol/app-api';
+import { unguarded } from '../../shared/rules/protection';
+import type { Notice } from '../../shared/view/notice';
 import { call, listen } from '../bridge';
 import { useApp, useNow } from './app';
 import { goTo, openModal, useNavigation } from './navigation';

@@ -1,6 +1,6 @@
 import { create } from 'zustand';
-import { type ErrorReport, reportOf } from '../../shared/errors';
-import type { Notice } from '../../shared/notice';
+import { type ErrorReport, reportOf } from '../../shared/model/errors';
+import type { Notice } from '../../shared/view/notice';
 
 export interface Toast extends Notice {
   number: number;

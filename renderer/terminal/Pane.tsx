@@ -8,8 +8,8 @@ import {
   useRef,
   useState,
 } from 'react';
-import type { AppParams } from '../../shared/api';
-import { type ErrorReport, reportOf } from '../../shared/errors';
+import { type ErrorReport, reportOf } from '../../shared/model/errors';
+import type { AppParams } from '../../shared/protocol/app-api';
 import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';
 import { attempt } from '../stores/toasts';

@@ -2,7 +2,7 @@ import { FitAddon } from '@xterm/addon-fit';
 import { SearchAddon } from '@xterm/addon-search';
 import { WebLinksAddon } from '@xterm/addon-web-links';
 import { type ITheme, Terminal } from '@xterm/xterm';
-import type { AppParams } from '../../shared/api';
+import type { AppParams } from '../../shared/protocol/app-api';
 import { call, listen, openLink, post } from '../bridge';
 
 /** Dark in both schemes: the agents' own colours are chosen for a dark terminal. */

@@ -1,11 +1,11 @@
 import { SendHorizontal, SquareTerminal } from 'lucide-react';
 import { type KeyboardEvent, type ReactElement, useState } from 'react';
-import { plural } from '../../shared/quantities';
-import type { SandboxView } from '../../shared/views';
+import { plural } from '../../shared/text/quantities';
+import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
-import { Form } from '../components/fields';
 import { Status } from '../components/Status';
+import { Form } from '../components/fields';
 import { useApp } from '../stores/app';
 import { attempt } from '../stores/toasts';
 import { useLoaded, useTask } from '../use-task';

@@ -2,7 +2,7 @@ import { appendFileSync, lstatSync, mkdirSync, renameSync, symlinkSync } from 'n
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { expect, onTestFinished, test } from 'vitest';
-import { dayOf } from '../../shared/spending';
+import { dayOf } from '../../shared/model/spending';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { CLI, has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
 import { killGuard } from '../lab/host.mjs';

@@ -1,11 +1,11 @@
 // The guard's real watcher and feed, joined to the keeper's real store and files, with no host or agent in between.
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
-import { Feed } from '../../electron/engine/guard/feed';
-import { RepoWatch } from '../../electron/engine/guard/repo-watch';
+import { StandbySync } from '../../electron/guard/standby-sync';
+import { RepoWatch } from '../../electron/guard/repo-watch';
 import { selectFiles } from '../../electron/engine/handoff/selection';
-import { fill } from '../../electron/keeper/inside/fill';
-import { Bell } from '../../electron/system/async';
+import { fill } from '../../electron/remote/keeper/fill';
+import { Wakeup } from '../../electron/system/async';
 import { workshop } from './trip.mjs';
 
 /** `failures` gets each error that would have disarmed the standby. */
@@ -28,16 +28,16 @@ export async function standbyOf(setup) {
     await fill(t.keeper, { checkpoint, cut }, previous);
     previous = { checkpoint, cut };
   };
-  const [bell, failures] = [new Bell(), []];
-  const watch = await RepoWatch.start(cargo, [], () => bell.ring());
-  const feed = new Feed(watch, { call, id: 'calm-otter', holds: base, cut: {} }, () => bell.ring());
+  const [bell, failures] = [new Wakeup(), []];
+  const watch = await RepoWatch.start(cargo, [], () => bell.wake());
+  const feed = new StandbySync(watch, { call, id: 'calm-otter', holds: base, cut: {} }, () => bell.wake());
   await feed.send();
   let loop;
   let isOver = false;
   onTestFinished(async () => {
     isOver = true;
     feed.close();
-    bell.ring();
+    bell.wake();
     await loop;
     vi.unstubAllEnvs();
   });
@@ -45,7 +45,7 @@ export async function standbyOf(setup) {
     await feed.setWorking(true, false);
     while (!isOver) {
       if (feed.isBehind) await feed.send().catch((error) => failures.push(error.message));
-      await bell.rest(1000);
+      await bell.wait(1000);
     }
   };
   return Object.assign(t, { watch, feed, failures, follow: () => void (loop = follow()) });

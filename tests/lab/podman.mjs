@@ -9,7 +9,7 @@ import { LAB } from './places.mjs';
 import { runOk, until } from './processes.mjs';
 
 /** The lab's image stands under the name of the one that the default image is built from. */
-export const BASE_IMAGE = /^FROM (\S+)/m.exec(readFileSync(join(root, 'sandbox/Containerfile'), 'utf8'))[1];
+export const BASE_IMAGE = /^FROM (\S+)/m.exec(readFileSync(join(root, 'build/Containerfile'), 'utf8'))[1];
 
 // runc, since crun refuses a machine with both kinds of cgroups. A build shares the lab's loopback, having no other network.
 const SETTINGS = `[containers]

@@ -3,16 +3,16 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ActionQueue } from '../../electron/app/action-queue';
-import { noteSpending, readSpending } from '../../electron/engine/store/ledger';
-import { sshAliases } from '../../electron/ssh/aliases';
-import { INITIAL_STATE } from '../../shared/api';
-import { NEW_METER } from '../../shared/cost';
-import { lidAnswerOf, moodOf, standingNotices } from '../../shared/news';
-import { colouredText } from '../../shared/plain-text';
-import { dayOf, lastDays } from '../../shared/spending';
-import { TerminalFilter } from '../../shared/terminal-filter';
-import { viewOf } from '../../shared/views';
-import { newWardenState } from '../../shared/warden-state';
+import { sshAliases } from '../../electron/hosts/ssh/aliases';
+import { noteSpending, readSpending } from '../../electron/store/ledger';
+import { NEW_METER } from '../../shared/model/cost';
+import { dayOf, lastDays } from '../../shared/model/spending';
+import { newWardenState } from '../../shared/model/warden-state';
+import { INITIAL_STATE } from '../../shared/protocol/app-api';
+import { colouredText } from '../../shared/text/plain-text';
+import { TerminalFilter } from '../../shared/text/terminal-filter';
+import { lidAnswerOf, standingNotices, trayStatusOf } from '../../shared/view/app-status';
+import { viewOf } from '../../shared/view/views';
 import { gate, writeFiles } from '../helpers/index.mjs';
 
 const filtered = (chunks, keepsScrollback) => {
@@ -134,7 +134,7 @@ test.each([
   ],
 ])('%j is told as "%s"', (changes, title, offers, mood) => {
   const state = stateWith(changes);
-  expect([[...standingNotices(state, NOW).values()].at(-1), moodOf(state)]).toEqual([
+  expect([[...standingNotices(state, NOW).values()].at(-1), trayStatusOf(state)]).toEqual([
     expect.objectContaining({ title: `shop: ${title}`, offers }),
     mood,
   ]);
@@ -164,7 +164,7 @@ test('the lid is safe only when every working session is ready, and an exposed o
     'Closing the lid would stop 1 agent',
     'Not ready in shop: No key.',
   ]);
-  expect([[...standingNotices(exposed, NOW).values()][0].title, moodOf(exposed)]).toEqual([
+  expect([[...standingNotices(exposed, NOW).values()][0].title, trayStatusOf(exposed)]).toEqual([
     'shop: not protected',
     'unprotected',
   ]);

@@ -5,11 +5,11 @@ import { format, resolveConfig } from 'prettier';
 import { expect, test } from 'vitest';
 import { EXAMPLES } from '../../electron/cli/examples';
 import { defineCommands } from '../../electron/cli/program';
-import { lastLogLines, log } from '../../electron/engine/store/log';
+import { lastLogLines, log } from '../../electron/store/log';
 import { parsePs, psCommand, startTimeOf } from '../../electron/system/processes';
-import { narrowerOf, requireWithinGrant } from '../../shared/agent-grant';
-import { withoutSecrets } from '../../shared/secrets';
-import { DEFAULT_TERMS } from '../../shared/terms';
+import { DEFAULT_TERMS } from '../../shared/model/terms';
+import { narrowerOf, requireWithinGrant } from '../../shared/rules/agent-grant';
+import { withoutSecrets } from '../../shared/text/secrets';
 import { LAB } from '../lab/places.mjs';
 
 function commands() {

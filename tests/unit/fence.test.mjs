@@ -2,9 +2,9 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { FENCE_SCRIPT, writeFence } from '../../electron/agents/hook-file';
-import { fenceCommands, fenceScript } from '../../electron/engine/guard/fence-script';
-import { liftFence, markKept, markMoved, readClaim, saveClaim } from '../../electron/engine/store/fence';
-import { moment } from '../../electron/system/clock';
+import { fenceCommands, fenceScript } from '../../electron/guard/fence-script';
+import { liftFence, markKept, markMoved, readClaim, saveClaim } from '../../electron/store/fence';
+import { systemClock } from '../../electron/system/clock';
 import { read, writeFiles } from '../helpers/index.mjs';
 import { start } from '../lab/processes.mjs';
 
@@ -25,7 +25,7 @@ function fenced(waits = { tool: 2, prompt: 1 }) {
   };
 }
 
-const from = (ms, boot = moment().boot) => ({ boot, ms: moment().ms + ms });
+const from = (ms, boot = systemClock.sinceBoot().boot) => ({ boot, ms: systemClock.sinceBoot().ms + ms });
 
 test.each([
   ['free', () => 'free', 0],

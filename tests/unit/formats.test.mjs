@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { returnsInEffect, usualTarget } from '../../electron/engine/return/undo-plan';
-import { readConsents } from '../../electron/engine/store/consents';
-import { readHistory, saveEntry } from '../../electron/engine/store/history';
-import { readSpending } from '../../electron/engine/store/ledger';
-import { readPulled, readRecord, readSeen, repoKey } from '../../electron/engine/store/records';
-import { StoredFormat } from '../../electron/engine/store/stored-file';
+import { readConsents } from '../../electron/store/consents';
+import { readHistory, saveEntry } from '../../electron/store/history';
+import { readSpending } from '../../electron/store/ledger';
+import { readCachedState, readPulled, readRecord, repoKey } from '../../electron/store/records';
+import { StoredFormat } from '../../electron/store/stored-file';
 import { read, writeFiles } from '../helpers/index.mjs';
 
 const ROOT = '/home/me/shop';
@@ -31,7 +31,7 @@ test('the first release’s records, consents and costs read whole', async () =>
   });
   expect([
     await readRecord(home, id),
-    await readSeen(home, id),
+    await readCachedState(home, id),
     await readPulled(home, id),
     await readConsents(home),
     await readSpending(home),

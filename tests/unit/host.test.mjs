@@ -2,16 +2,16 @@ import { mkdtempSync, readdirSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { cronLine, unitText } from '../../electron/keeper/host/boot-entry';
 import { headlessClaude } from '../../electron/agents/claude/headless';
-import { noteReading, outcomeOf } from '../../electron/keeper/inside/outcome';
-import { checkRoom } from '../../shared/room';
-import { isolatedLayout } from '../../electron/keeper/isolation/layout';
-import { bubblewrapFix } from '../../electron/keeper/isolation/diagnose';
-import { scopeCommand, showsLimits } from '../../electron/keeper/isolation/sizes';
-import { EventLog } from '../../electron/keeper/warden/log';
-import { hostRegistries } from '../../electron/keeper/warden/registries';
-import { GIGABYTE, MEGABYTE } from '../../shared/quantities';
+import { cronLine, unitText } from '../../electron/remote/gate/boot-entry';
+import { bubblewrapFix } from '../../electron/remote/isolation/diagnose';
+import { isolatedLayout } from '../../electron/remote/isolation/layout';
+import { scopeCommand, showsLimits } from '../../electron/remote/isolation/sizes';
+import { noteReading, outcomeOf } from '../../electron/remote/keeper/outcome';
+import { EventLog } from '../../electron/remote/warden/log';
+import { hostRegistries } from '../../electron/remote/warden/registries';
+import { requireCapacity } from '../../shared/rules/host-capacity';
+import { GIGABYTE, MEGABYTE } from '../../shared/text/quantities';
 import { writeFiles } from '../lab/laptop.mjs';
 
 const scratch = () => mkdtempSync(join(tmpdir(), 'unit-'));
@@ -61,9 +61,9 @@ test('a size counts as enforced only when the kernel reports it', () => {
 });
 
 test('a host short of memory or disk is refused', () => {
-  expect(() => checkRoom(100 * MEGABYTE, GIGABYTE, 0)).toThrow('100.0 MB of memory free');
-  expect(() => checkRoom(GIGABYTE, GIGABYTE, 400 * MEGABYTE)).toThrow('1.0 GB of disk free');
-  expect(() => checkRoom(GIGABYTE, GIGABYTE, MEGABYTE)).not.toThrow();
+  expect(() => requireCapacity(100 * MEGABYTE, GIGABYTE, 0)).toThrow('100.0 MB of memory free');
+  expect(() => requireCapacity(GIGABYTE, GIGABYTE, 400 * MEGABYTE)).toThrow('1.0 GB of disk free');
+  expect(() => requireCapacity(GIGABYTE, GIGABYTE, MEGABYTE)).not.toThrow();
 });
 
 test.each([

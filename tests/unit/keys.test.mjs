@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { proveKey } from '../../electron/agents/key-probe';
-import { cleanBaseUrl, cleanHeaders, cleanKey, cleanModelKey } from '../../electron/engine/key-input';
+import { cleanBaseUrl, cleanHeaders, cleanKey, cleanModelKey } from '../../electron/engine/setup/key-input';
+import { proveKey } from '../../electron/models/key-probe';
 import { NO_CREDIT, startModelServer } from '../lab/model-server.mjs';
 
 test('keys read as they are pasted', () => {

@@ -5,9 +5,9 @@ import { expect, test } from 'vitest';
 import { isSameProcess } from '../../electron/agents/claude/live';
 import { LOCAL_AGENTS } from '../../electron/agents/local';
 import { defaultHome } from '../../electron/engine/engine';
-import { readRecord } from '../../electron/engine/store/records';
-import { readSettings } from '../../electron/engine/store/settings';
-import { checkDestination } from '../../electron/ssh/settings';
+import { checkDestination } from '../../electron/hosts/ssh/settings';
+import { readRecord } from '../../electron/store/records';
+import { readSettings } from '../../electron/store/settings';
 import { parsePs } from '../../electron/system/processes';
 import { snapshot, writeFiles } from '../helpers/index.mjs';
 

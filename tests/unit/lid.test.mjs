@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { hooklessCause } from '../../electron/agents/claude/launch-flags';
-import { lidAnswer, unguarded } from '../../shared/protection';
+import { lidAnswer, unguarded } from '../../shared/rules/protection';
 
 const session = (activity) => ({ id: 'a', agent: 'claude', repo: '/shop', activity });
 const protection = (state) => ({ sessionId: 'a', repo: '/shop', state, detail: 'why', checkpointAt: null });

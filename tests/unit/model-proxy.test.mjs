@@ -4,12 +4,13 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { readableRollout } from '../../electron/agents/codex/encrypted-items';
-import { faultOf } from '../../electron/agents/model-faults';
-import { createModelProxy } from '../../electron/keeper/warden/model-proxy';
+import { faultOf } from '../../electron/models/faults';
+import { readableRollout } from '../../electron/models/openai/encrypted-items';
+import { createModelProxy } from '../../electron/remote/warden/model-proxy';
+import { systemClock } from '../../electron/system/clock';
 import { listenOnLoopback } from '../../electron/system/sockets';
-import { backoffMs } from '../../shared/backoff';
-import { MEGABYTE } from '../../shared/quantities';
+import { backoffMs } from '../../shared/rules/backoff';
+import { MEGABYTE } from '../../shared/text/quantities';
 import { NO_CREDIT, startModelServer } from '../lab/model-server.mjs';
 import { until } from '../lab/processes.mjs';
 
@@ -28,6 +29,7 @@ async function proxyFor(agent, { budgetUsd = Infinity, headers, upstream } = {})
     createModelProxy({
       spec: { agent, prices: {} },
       placeholderKey: 'placeholder',
+      clock: systemClock,
       intercept: () => false,
       admit: () => (seen.usd < budgetUsd ? { key: 'real-key', baseUrl, headers } : 'the budget is spent.'),
       budgetLeftUsd: () => budgetUsd - seen.usd,

@@ -6,13 +6,13 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { HEADLESS_AGENTS } from '../../electron/agents/headless';
 import { LOCAL_AGENTS } from '../../electron/agents/local';
+import { decodePath, encodePath } from '../../electron/checkpoint/git/path-bytes';
 import { replacing } from '../../electron/engine/return/session';
-import { decodePath, encodePath } from '../../electron/git/path-bytes';
-import { UsageReader } from '../../electron/keeper/warden/usage-reader';
+import { UsageReader } from '../../electron/remote/warden/usage-reader';
 import { collect } from '../../electron/system/byte-reader';
 import { encodeFrame, FRAME, FrameDecoder } from '../../electron/wire/frames';
 import { Peer, sendAll } from '../../electron/wire/peer';
-import { LidhopError } from '../../shared/errors';
+import { LidhopError } from '../../shared/model/errors';
 
 const SEEDED = { seed: 7, numRuns: 200 };
 const bytes = fc.uint8Array({ maxLength: 60 }).map((array) => Buffer.from(array));

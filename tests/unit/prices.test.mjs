@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { billedCallOf, costOfCall } from '../../electron/agents/call-cost';
-import { MODEL_APIS } from '../../electron/agents/model-apis';
-import { pricedModel } from '../../electron/agents/prices';
-import { formatCost } from '../../shared/cost';
+import { billedCallOf, costOfCall } from '../../electron/models/call-cost';
+import { MODEL_APIS } from '../../electron/models/model-apis';
+import { pricedModel } from '../../electron/models/prices';
+import { formatCost } from '../../shared/model/cost';
 
 function cost(agent, request, report, { own = {}, kind = 'conversation' } = {}) {
   return costOfCall(MODEL_APIS[agent], billedCallOf(kind, Buffer.from(JSON.stringify(request))), report, own);

@@ -1,11 +1,11 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { parse, type ParseError } from 'jsonc-parser';
-import type { Permissions } from '../../../shared/spec';
+import type { Permissions } from '../../../shared/model/agents';
+import { asRow, keysAt, pick, type Row, rowsOf, textAt, textsAt } from '../../system/json-rows';
 import { readJsonText } from '../../system/json-text';
-import type { SessionFacts, SessionPlace } from '../adapter';
+import type { SessionFacts, SessionPlace } from '../definition';
 import { hasOwnHooks } from '../hook-file';
-import { asRow, keysAt, pick, type Row, rowsOf, textAt, textsAt } from '../rows';
 import { commandLineOf } from './launch-flags';
 import { launchLimitsOf, readLaunchLimits } from './launch-limits';
 import { liveClaudes } from './live';

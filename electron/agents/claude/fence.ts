@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { LidhopError } from '../../../shared/errors';
+import { LidhopError } from '../../../shared/model/errors';
 import { JsonFile } from '../../system/json-edit';
-import type { SessionPlace } from '../adapter';
+import { at } from '../../system/json-rows';
+import type { SessionPlace } from '../definition';
 import { type FenceCommands, hasFence, writeFence } from '../hook-file';
-import { at } from '../rows';
 import { hooklessCauseOf } from './launch-flags';
 import { liveClaudes } from './live';
 

@@ -1,9 +1,9 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { sessionIdSchema } from '../../../shared/spec';
+import { sessionIdSchema } from '../../../shared/model/agents';
 import { exists, listFolder, unlessMissing } from '../../system/files';
-import { SESSION_PREFIX, type SessionFormat, type SessionPlace } from '../adapter';
-import { at, lastRowsOf, listAt, textAt } from '../rows';
+import { at, lastRowsOf, listAt, textAt } from '../../system/json-rows';
+import { SESSION_PREFIX, type SessionFormat, type SessionPlace } from '../definition';
 import { locateUnder, type Roots, sideFilesUnder } from '../side-folders';
 
 const TRANSCRIPT = `${SESSION_PREFIX}transcript.jsonl`;

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import type { AgentEvent } from '../../../shared/warden-state';
+import type { AgentEvent } from '../../../shared/model/warden-state';
 import { lstatIfExists, writeJson } from '../../system/files';
+import { asRow, at, listAt, numberAt, parseRow, pick, type Row, textAt, textsAt } from '../../system/json-rows';
 import { startTimeOf } from '../../system/processes';
-import type { HeadlessAgent, Launch, Reading } from '../adapter';
-import { at, listAt, numberAt, textsAt, parseRow, pick, asRow, type Row, textAt } from '../rows';
+import type { HeadlessAgent, Launch, Reading } from '../definition';
 import { modeOf } from './facts';
 import { claudeFormat, describeCall, transcripts } from './format';
 import { tryClaudeHooks } from './hook-check';

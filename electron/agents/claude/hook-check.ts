@@ -1,12 +1,12 @@
 import { resolve } from 'node:path';
-import { clip } from '../../../shared/plain-text';
-import { SECOND } from '../../../shared/quantities';
+import { clip } from '../../../shared/text/plain-text';
+import { SECOND } from '../../../shared/text/quantities';
 import { ignore } from '../../system/async';
 import { exists } from '../../system/files';
+import { keysAt, listAt, type Row, textAt, textsAt } from '../../system/json-rows';
 import { run } from '../../system/run';
-import type { HeadlessAgent, Launch } from '../adapter';
+import type { HeadlessAgent, Launch } from '../definition';
 import { hookFault } from '../rehearsal';
-import { keysAt, listAt, type Row, textAt, textsAt } from '../rows';
 import { readRepoSettings } from './repo-settings';
 
 interface Hook {

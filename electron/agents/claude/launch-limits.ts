@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import { parse } from 'jsonc-parser';
 import * as z from 'zod';
-import type { Permissions } from '../../../shared/spec';
+import type { Permissions } from '../../../shared/model/agents';
+import { textsAt } from '../../system/json-rows';
 import { readJsonText } from '../../system/json-text';
-import { textsAt } from '../rows';
 import { flagValue, hasFlag, toolsAfter } from './launch-flags';
 
 /** How a session was restricted on its command line, which no settings file or transcript records. */

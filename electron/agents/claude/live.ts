@@ -1,11 +1,11 @@
 import { readlink } from 'node:fs/promises';
 import { join } from 'node:path';
-import { sessionIdSchema } from '../../../shared/spec';
+import { sessionIdSchema } from '../../../shared/model/agents';
 import { ignore } from '../../system/async';
 import { listFolder, readText } from '../../system/files';
+import { numberAt, parseRow, type Row, textAt } from '../../system/json-rows';
 import { type ProcessInfo, processInfo } from '../../system/processes';
-import type { Activity, FoundSession } from '../adapter';
-import { numberAt, parseRow, type Row, textAt } from '../rows';
+import type { Activity, FoundSession } from '../definition';
 
 export interface LiveClaude extends FoundSession {
   process: ProcessInfo;

@@ -1,11 +1,11 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { LidhopError } from '../../../shared/errors';
+import { LidhopError } from '../../../shared/model/errors';
 import { relativeInside } from '../../system/files';
+import { rowsOf, textAt } from '../../system/json-rows';
 import { endProcess } from '../../system/processes';
 import { outputOf } from '../../system/run';
-import { AGENT_HOME_PREFIX, type FoundSession, type LocalAgent, RECENT_SESSIONS } from '../adapter';
-import { rowsOf, textAt } from '../rows';
+import { AGENT_HOME_PREFIX, type FoundSession, type LocalAgent, RECENT_SESSIONS } from '../definition';
 import { sideFilesUnder } from '../side-folders';
 import { claudeFacts, modeOf } from './facts';
 import { claudeFenceGap, setClaudeFence } from './fence';
@@ -98,7 +98,7 @@ export const localClaude: LocalAgent = {
 
   acceptsNewFile: () => Promise.resolve(true),
 
-  homecomingRow: ({ id }, permissions) => ({
+  restoreSettingsRow: ({ id }, permissions) => ({
     type: 'permission-mode',
     permissionMode: modeOf(permissions),
     sessionId: id,

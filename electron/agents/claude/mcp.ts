@@ -1,11 +1,11 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { LidhopError } from '../../../shared/errors';
+import { LidhopError } from '../../../shared/model/errors';
 import { JsonFile } from '../../system/json-edit';
+import { at } from '../../system/json-rows';
 import { processInfo } from '../../system/processes';
 import { findProgram, outputOf } from '../../system/run';
-import { MCP_NAME, type McpServer } from '../adapter';
-import { at } from '../rows';
+import { MCP_NAME, type McpServer } from '../definition';
 import { liveClaudes } from './live';
 
 /** A shell or `npx` may stand between Claude Code and its server. */

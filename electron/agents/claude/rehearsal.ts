@@ -1,5 +1,5 @@
-import { type CommandResult, type Dialect, type Reply } from '../rehearsal';
-import { at, listAt, type Row, textAt } from '../rows';
+import { at, listAt, type Row, textAt } from '../../system/json-rows';
+import type { CommandResult, Dialect, Reply } from '../rehearsal';
 
 export const resultText = (block: unknown): string =>
   textAt(block, 'content') ??

@@ -2,9 +2,9 @@ import { delimiter, join } from 'node:path';
 import { parse } from 'jsonc-parser';
 import { ignore } from '../../system/async';
 import { exists } from '../../system/files';
+import { asRow, at, type Row } from '../../system/json-rows';
 import { readJsonText } from '../../system/json-text';
-import type { Launch } from '../adapter';
-import { asRow, at, type Row } from '../rows';
+import type { Launch } from '../definition';
 
 // A repo's settings outrank the agent's own environment. Some of them make sense only on the laptop.
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { exists } from '../../system/files';
-import type { SessionPlace, WorktreeSides } from '../adapter';
-import { asRow, pick, type Row, rowsIn, rowsOf, textAt } from '../rows';
+import { asRow, pick, type Row, rowsIn, rowsOf, textAt } from '../../system/json-rows';
+import type { SessionPlace, WorktreeSides } from '../definition';
 
 // After `claude -w` or EnterWorktree, rows of this type tie a session to a worktree. The last one counts.
 

@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import WebSocket from 'ws';
-import { commandPipe } from '../../system/command-pipe';
 import { type Deferred, deferred, ignore, withTimeout } from '../../system/async';
 import { NEWLINE, split } from '../../system/byte-reader';
+import { commandPipe } from '../../system/command-pipe';
 import { realPathOrSame } from '../../system/files';
+import { at, listAt, parseRow, textAt, textsAt } from '../../system/json-rows';
 import { findProgram } from '../../system/run';
 import { connectToSocket } from '../../system/sockets';
-import type { Activity } from '../adapter';
-import { at, listAt, parseRow, textAt, textsAt } from '../rows';
+import type { Activity } from '../definition';
 
 export type DaemonCall = (method: string, params: object) => Promise<unknown>;
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { exists, readText, relativeInside } from '../../system/files';
-import type { SessionFacts, SessionPlace } from '../adapter';
-import { asRow, at, keysAt, listAt, parseRow, pick, type Row, rowsOf, textAt, textsAt } from '../rows';
+import { asRow, at, keysAt, listAt, parseRow, pick, type Row, rowsOf, textAt, textsAt } from '../../system/json-rows';
+import type { SessionFacts, SessionPlace } from '../definition';
 import { isPlanning } from './permissions';
 
 // The rest of config.toml stays behind: it can hold keys, and names programs that are only on the laptop.

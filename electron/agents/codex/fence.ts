@@ -1,13 +1,13 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
-import { LidhopError } from '../../../shared/errors';
+import { LidhopError } from '../../../shared/model/errors';
 import { makePrivateFolder, readText, realPathOrSame } from '../../system/files';
 import { JsonFile } from '../../system/json-edit';
+import { at, listAt, textAt } from '../../system/json-rows';
 import { startTimeOf } from '../../system/processes';
-import type { SessionPlace } from '../adapter';
+import type { SessionPlace } from '../definition';
 import { FENCE_EVENTS, type FenceCommands, hasFence, isFence, writeFence } from '../hook-file';
-import { at, listAt, textAt } from '../rows';
 import { type DaemonCall, loadedThreads, withServer } from './daemon';
 import { lockHolder } from './live';
 

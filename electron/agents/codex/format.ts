@@ -1,9 +1,9 @@
 import { basename, join } from 'node:path';
-import type { SideFile } from '../../git/side-files';
+import type { SideFile } from '../../../shared/model/side-file';
 import { mapLimited } from '../../system/async';
 import { listFolder } from '../../system/files';
-import { type Activity, SESSION_PREFIX, type SessionFormat } from '../adapter';
-import { asRow, at, firstOf, lastRowsOf, parseRow, type Row, rowsOf, textAt } from '../rows';
+import { asRow, at, firstOf, lastRowsOf, parseRow, type Row, rowsOf, textAt } from '../../system/json-rows';
+import { type Activity, SESSION_PREFIX, type SessionFormat } from '../definition';
 
 /** The threads that a fork was made from. It can't be resumed without them. */
 export const ANCESTOR_PREFIX = 'ancestors/';

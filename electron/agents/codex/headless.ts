@@ -1,11 +1,11 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { stringify } from 'smol-toml';
-import type { AgentEvent } from '../../../shared/warden-state';
+import type { AgentEvent } from '../../../shared/model/warden-state';
 import { mapLimited } from '../../system/async';
 import { lstatIfExists, relativeInside, writeJson, writePrivateFile } from '../../system/files';
-import type { HeadlessAgent, Launch, Reading } from '../adapter';
-import { listAt, parseRow, type Row, textAt } from '../rows';
+import { listAt, parseRow, type Row, textAt } from '../../system/json-rows';
+import type { HeadlessAgent, Launch, Reading } from '../definition';
 import { activityAfter, allRollouts, codexFormat, describeCall, isSubagent, metaOf, type Rollout } from './format';
 import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';
 import { overridesFor } from './repo-settings';

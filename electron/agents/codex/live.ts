@@ -1,12 +1,12 @@
 import { readFile, readlink, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { hasCode, LidhopError } from '../../../shared/errors';
+import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { ignore, pollUntil } from '../../system/async';
 import { listFolder, realPathOrSame, unlessMissing } from '../../system/files';
+import { lastRowsOf, listAt, textAt } from '../../system/json-rows';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
 import { outputOf } from '../../system/run';
-import type { Activity, FoundSession, SessionPlace } from '../adapter';
-import { lastRowsOf, listAt, textAt } from '../rows';
+import type { Activity, FoundSession, SessionPlace } from '../definition';
 import { loadedThreads, withDaemon } from './daemon';
 import { activityAfter, findRollout, isSubagent, metaOf, type Rollout, TURN_MARKS } from './format';
 

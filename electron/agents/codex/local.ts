@@ -1,9 +1,11 @@
 import { mkdir, rename, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import type { SideFile } from '../../git/side-files';
+import type { SideFile } from '../../../shared/model/side-file';
+import { ENCRYPTED_FIELD, readableRollout } from '../../models/openai/encrypted-items';
 import { ignore, mapLimited } from '../../system/async';
 import { realPathOrSame, relativeInside, unlessMissing } from '../../system/files';
+import { at, textAt } from '../../system/json-rows';
 import { outputOf } from '../../system/run';
 import {
   AGENT_HOME_PREFIX,
@@ -12,11 +14,9 @@ import {
   type LocalAgent,
   RECENT_SESSIONS,
   type SessionPlace,
-} from '../adapter';
-import { at, textAt } from '../rows';
+} from '../definition';
 import { sideFilesUnder } from '../side-folders';
 import { withDaemon } from './daemon';
-import { ENCRYPTED_FIELD, readableRollout } from './encrypted-items';
 import { codexFacts } from './facts';
 import { codexFenceGap, setCodexFence } from './fence';
 import {
@@ -108,7 +108,7 @@ export const localCodex: LocalAgent = {
     return thread === id || (isSubagent(meta) && at(meta, 'session_id') === id);
   },
 
-  homecomingRow: ({ id, cwd }, permissions, lastRow) => ({
+  restoreSettingsRow: ({ id, cwd }, permissions, lastRow) => ({
     timestamp: new Date().toISOString(),
     ...(typeof lastRow?.ordinal === 'number' ? { ordinal: lastRow.ordinal + 1 } : {}),
     type: 'event_msg',

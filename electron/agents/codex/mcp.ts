@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
-import { LidhopError } from '../../../shared/errors';
+import { LidhopError } from '../../../shared/model/errors';
 import { makePrivateFolder, readText } from '../../system/files';
-import { MCP_NAME, type McpServer } from '../adapter';
-import { at } from '../rows';
+import { at } from '../../system/json-rows';
+import { MCP_NAME, type McpServer } from '../definition';
 import { withServer } from './daemon';
 
 /** Codex starts a server with almost no environment. These reach the SSH agent, the keychain and the agents' folders. */

@@ -1,5 +1,5 @@
-import type { Permissions } from '../../../shared/spec';
-import { asRow, at, type Row, textAt } from '../rows';
+import type { Permissions } from '../../../shared/model/agents';
+import { asRow, at, type Row, textAt } from '../../system/json-rows';
 
 const SANDBOX_MODES = ['read-only', 'workspace-write', 'danger-full-access'];
 const APPROVAL_POLICIES = ['untrusted', 'on-request', 'never'];

@@ -1,5 +1,5 @@
+import { at, listAt, type Row, textAt } from '../../system/json-rows';
 import type { CommandResult, Dialect, Reply } from '../rehearsal';
-import { at, listAt, type Row, textAt } from '../rows';
 
 function reply(model: string, item: Row): Reply {
   const usage = { input_tokens: 1, output_tokens: 1, total_tokens: 2 };

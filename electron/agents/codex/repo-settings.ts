@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
-import { parentsOf } from '../../../shared/repo-path';
+import { parentsOf } from '../../../shared/model/repo-path';
 import { ignore } from '../../system/async';
 import { readText } from '../../system/files';
-import type { Launch } from '../adapter';
-import { at, keysAt, type Row } from '../rows';
+import { at, keysAt, type Row } from '../../system/json-rows';
+import type { Launch } from '../definition';
 
 /** A sandbox signs in with a key, and has no keyring. */
 const SIGN_IN = { forced_login_method: 'api', cli_auth_credentials_store: 'file' };

@@ -1,6 +1,6 @@
-import { LidhopError } from '../../../shared/errors';
-import type { TerminalSize } from '../../../shared/protocol';
-import { RESET_MODES } from '../../../shared/terminal-filter';
+import { LidhopError } from '../../../shared/model/errors';
+import type { TerminalSize } from '../../../shared/protocol/calls';
+import { RESET_MODES } from '../../../shared/text/terminal-filter';
 import { openTerminal, Screen } from '../../engine/sandboxes/terminal';
 import type { Context } from '../context';
 import { interrupted } from '../foreground';

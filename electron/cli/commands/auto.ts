@@ -1,9 +1,8 @@
-import { describeAge } from '../../../shared/describe';
-import { formatDuration, formatUsd } from '../../../shared/quantities';
-import { parseChoice, TAKEOVERS } from '../../../shared/terms';
-import { autoStatus, type AutoStatus, NIGHT_MS, offerAuto, turnAutoOff, turnAutoOn } from '../../engine/guard/auto';
-
+import { parseChoice, TAKEOVERS } from '../../../shared/model/terms';
+import { formatDuration, formatUsd } from '../../../shared/text/quantities';
+import { describeAge } from '../../../shared/view/describe';
 import { withObstacles } from '../../engine/handoff/plan';
+import { type AutoStatus, autoStatus, NIGHT_MS, offerAuto, turnAutoOff, turnAutoOn } from '../../guard/auto';
 import type { Context } from '../context';
 import type { HandoffFlags } from '../flags';
 import { askText, canAsk, requireYes } from '../questions';

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
-import { plainLine } from '../../../shared/plain-text';
-import { listSome, plural } from '../../../shared/quantities';
-import type { ReturnResult } from '../../../shared/views';
+import { plainLine } from '../../../shared/text/plain-text';
+import { listSome, plural } from '../../../shared/text/quantities';
+import type { ReturnResult } from '../../../shared/view/views';
 import { bringBack } from '../../engine/return/bring-back';
 import { findRecord } from '../../engine/sandboxes/find';
 import { ignore } from '../../system/async';

@@ -1,7 +1,7 @@
-import { hasCode, LidhopError } from '../../../shared/errors';
-import { plural } from '../../../shared/quantities';
-import { parseTerms, TERM_PARSERS } from '../../../shared/terms';
-import type { SandboxView } from '../../../shared/views';
+import { hasCode, LidhopError } from '../../../shared/model/errors';
+import { parseTerms, TERM_PARSERS } from '../../../shared/model/terms';
+import { plural } from '../../../shared/text/quantities';
+import type { SandboxView } from '../../../shared/view/views';
 import type { Engine } from '../../engine/engine';
 import {
   changeNetwork,
@@ -12,7 +12,7 @@ import {
   sendPrompt,
   stopSandbox,
 } from '../../engine/sandboxes/control';
-import type { Found } from '../../engine/sandboxes/find';
+import type { SandboxHandle } from '../../engine/sandboxes/find';
 import { recoverSandbox, type Recovery } from '../../engine/sandboxes/recover';
 import type { Context } from '../context';
 import { askYesNo, canAsk } from '../questions';
@@ -20,7 +20,7 @@ import { showSandbox } from '../show';
 import { print, progress, showStatus, tell, warn } from '../terminal';
 
 const changing =
-  (change: (engine: Engine, found: Found) => Promise<SandboxView>) =>
+  (change: (engine: Engine, found: SandboxHandle) => Promise<SandboxView>) =>
   async (context: Context, id?: string): Promise<void> =>
     context.output(await change(context.engine, await context.sandbox(id)), showSandbox);
 

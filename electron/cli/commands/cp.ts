@@ -1,5 +1,5 @@
-import { LidhopError } from '../../../shared/errors';
-import { formatBytes } from '../../../shared/quantities';
+import { LidhopError } from '../../../shared/model/errors';
+import { formatBytes } from '../../../shared/text/quantities';
 import { copyFromSandbox, copyToSandbox } from '../../engine/sandboxes/access';
 import type { Context } from '../context';
 import { print, showStatus, warn } from '../terminal';

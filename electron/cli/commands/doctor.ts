@@ -1,8 +1,8 @@
-import { ERROR_HINTS } from '../../../shared/errors';
-import { diagnose } from '../../engine/doctor';
-import { testLid } from '../../engine/guard/lid-test';
-import { makeReport } from '../../engine/report';
-import { findHost } from '../../engine/store/hosts';
+import { ERROR_HINTS } from '../../../shared/model/errors';
+import { diagnose } from '../../engine/setup/doctor';
+import { makeReport } from '../../engine/setup/report';
+import { testLid } from '../../guard/lid-test';
+import { findHost } from '../../store/hosts';
 import type { Context } from '../context';
 import { showChecks } from '../show';
 import { print, printJson, tell } from '../terminal';

@@ -1,4 +1,4 @@
-import { LidhopError } from '../../../shared/errors';
+import { LidhopError } from '../../../shared/model/errors';
 import { execIn } from '../../engine/sandboxes/access';
 import type { Context } from '../context';
 import { commandAfterDashes, CommandOutput } from '../sandbox-command';

@@ -1,4 +1,4 @@
-import { hasCode, LidhopError } from '../../../shared/errors';
+import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { passingOn } from '../../engine/handoff/fallback';
 import { handOff } from '../../engine/handoff/hand-off';
 import { finishHistory } from '../../engine/handoff/history';

@@ -1,10 +1,10 @@
-import { LidhopError } from '../../../shared/errors';
-import { describePlace, keepsKeys, LOCAL_CAVEAT, needsAccountKey } from '../../../shared/host';
-import { parseHost, type TypedHost } from '../../../shared/host-form';
-import { formatUsd } from '../../../shared/quantities';
-import { AGENTS } from '../../../shared/spec';
-import { parseChoice } from '../../../shared/terms';
-import type { HostView } from '../../../shared/views';
+import { AGENTS } from '../../../shared/model/agents';
+import { LidhopError } from '../../../shared/model/errors';
+import { describePlace, keepsKeys, LOCAL_CAVEAT, needsAccountKey } from '../../../shared/model/host';
+import { parseChoice } from '../../../shared/model/terms';
+import { parseHost, type TypedHost } from '../../../shared/rules/host-form';
+import { formatUsd } from '../../../shared/text/quantities';
+import type { HostView } from '../../../shared/view/views';
 import {
   addHost,
   editHost,
@@ -14,8 +14,8 @@ import {
   setDefaultHost,
   setFallback,
   setUpHost,
-} from '../../engine/hosts';
-import { findHost } from '../../engine/store/hosts';
+} from '../../engine/setup/hosts';
+import { findHost } from '../../store/hosts';
 import type { Context } from '../context';
 import { readKey } from '../secret-input';
 import { showChecks } from '../show';

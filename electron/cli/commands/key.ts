@@ -1,9 +1,9 @@
-import { LidhopError } from '../../../shared/errors';
-import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/spec';
-import type { KeyView } from '../../../shared/views';
-import { cleanEndpoint, cleanModelKey } from '../../engine/key-input';
-import { saveKey } from '../../engine/key-proof';
-import { listKeys, removeKey } from '../../engine/keys';
+import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/model/agents';
+import { LidhopError } from '../../../shared/model/errors';
+import type { KeyView } from '../../../shared/view/views';
+import { cleanEndpoint, cleanModelKey } from '../../engine/setup/key-input';
+import { saveKey } from '../../engine/setup/key-proof';
+import { listKeys, removeKey } from '../../store/keys';
 import type { Context } from '../context';
 import { readKey } from '../secret-input';
 import { print, printTable, progress, warn } from '../terminal';

@@ -1,10 +1,10 @@
-import { LidhopError } from '../../../shared/errors';
-import { AGENT_TITLES } from '../../../shared/spec';
+import { AGENT_TITLES } from '../../../shared/model/agents';
+import { LidhopError } from '../../../shared/model/errors';
 import { offerGrant } from '../../engine/self-handoff/grant';
-import { listKeys } from '../../engine/keys';
-import { registerMcp } from '../../engine/mcp-entries';
 import { runMover } from '../../engine/self-handoff/mover';
-import { saveGrant } from '../../engine/store/grants';
+import { registerMcp } from '../../engine/setup/mcp-entries';
+import { saveGrant } from '../../store/grants';
+import { listKeys } from '../../store/keys';
 import type { Context } from '../context';
 import { requireYes } from '../questions';
 import { print, tell, warn } from '../terminal';

@@ -1,6 +1,6 @@
-import { LidhopError } from '../../../shared/errors';
-import { plainLine } from '../../../shared/plain-text';
-import { listSome } from '../../../shared/quantities';
+import { LidhopError } from '../../../shared/model/errors';
+import { plainLine } from '../../../shared/text/plain-text';
+import { listSome } from '../../../shared/text/quantities';
 import { passingOn } from '../../engine/handoff/fallback';
 import { planHandoff, previewHandoff, withObstacles } from '../../engine/handoff/plan';
 import { type RehearsalReport, rehearseHandoff, standingRequest } from '../../engine/handoff/rehearse';

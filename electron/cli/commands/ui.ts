@@ -1,6 +1,6 @@
-import { LidhopError } from '../../../shared/errors';
+import { LidhopError } from '../../../shared/model/errors';
 import { App } from '../../app/app';
-import { stillArmed } from '../../engine/guard/service';
+import { stillArmed } from '../../guard/service';
 import { openInBrowser } from '../../system/desktop';
 import { serveBrowser } from '../browser-server';
 import type { Context } from '../context';

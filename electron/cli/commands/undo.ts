@@ -1,7 +1,7 @@
-import { describeEntry, describeFiles } from '../../../shared/describe-history';
-import { plainLine } from '../../../shared/plain-text';
-import { plural } from '../../../shared/quantities';
-import type { HistoryView } from '../../../shared/views';
+import { plainLine } from '../../../shared/text/plain-text';
+import { plural } from '../../../shared/text/quantities';
+import { describeEntry, describeFiles } from '../../../shared/view/describe-history';
+import type { HistoryView } from '../../../shared/view/views';
 import { historyOf } from '../../engine/return/history';
 import { undoReturn } from '../../engine/return/undo';
 import type { Context } from '../context';

@@ -1,4 +1,4 @@
-import { requireCanUninstall, uninstall as removeAll } from '../../engine/uninstall';
+import { requireCanUninstall, uninstall as removeAll } from '../../engine/setup/uninstall';
 import type { Context } from '../context';
 import { requireYes } from '../questions';
 import { print } from '../terminal';

@@ -1,31 +1,31 @@
-import { LidhopError } from '../../../shared/errors';
-import type { Host } from '../../../shared/host';
-import type { Cut } from '../../../shared/manifest';
-import type { Spec } from '../../../shared/spec';
-import { isSpent } from '../../../shared/warden-state';
-import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { withCut } from '../../git/history-cut';
-import { lidhopRefNames } from '../../git/kept-refs';
+import { LidhopError } from '../../../shared/model/errors';
+import type { Host } from '../../../shared/model/host';
+import type { ShallowBoundary } from '../../../shared/model/manifest';
+import type { Spec } from '../../../shared/model/spec';
+import { isSpent } from '../../../shared/model/warden-state';
+import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { withCut } from '../../checkpoint/history-cut';
+import { lidhopRefNames } from '../../checkpoint/kept-refs';
+import { readHistory } from '../../store/history';
+import { allRecords, forgetPulled, forgetRecord, isAway, type SandboxRecord, saveRecord } from '../../store/records';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
-import { newSandboxId } from '../sandbox-names';
-import { readHistory } from '../store/history';
-import { allRecords, forgetPulled, forgetRecord, isAway, type SandboxRecord, saveRecord } from '../store/records';
+import { alreadyHandedOff, recordsOf, settle } from '../ownership/settle';
 import { cutFor, isCut } from './history';
 import type { HandoffPlan } from './plan';
-import { alreadyHandedOff, recordsOf, settle } from './settle';
+import { newSandboxId } from './sandbox-names';
 
 export async function canReuse(engine: Engine, host: Host, id: string, spec: HandoffPlan['spec']): Promise<boolean> {
-  return host.kind !== 'cloud' || (await engine.links.cloud(host)).canReuse(id, spec);
+  return host.kind !== 'cloud' || (await engine.hosts.cloud(host)).canReuse(id, spec);
 }
 
 /** A returned sandbox or a dismissed standby of this repo, with its history and installed packages, or else a new name. */
 async function chooseSandbox(
   engine: Engine,
   { cargo, capture, host, historyBytes, spec: next }: HandoffPlan,
-): Promise<{ id: string; holds?: Checkpoint[]; cut: Cut }> {
+): Promise<{ id: string; holds?: Checkpoint[]; cut: ShallowBoundary }> {
   const [{ sandboxes, unreadable }, refs] = await Promise.all([
-    engine.links.to(host)('list', {}),
+    engine.hosts.to(host)('list', {}),
     lidhopRefNames({ cwd: cargo.repo.root }),
   ]);
   const branches = refs.flatMap((name) => /^refs\/heads\/lidhop\/(.*)/.exec(name)?.[1] ?? []);
@@ -37,7 +37,7 @@ async function chooseSandbox(
     if (state.isOutdated) continue;
     if (host.kind === 'cloud' && !(await canReuse(engine, host, id, next))) {
       // It holds no work, and an account may store only so many.
-      await (await engine.links.cloud(host)).discardSoon(id);
+      await (await engine.hosts.cloud(host)).discardSoon(id);
       await forgetRecord(engine.home, id);
       continue;
     }
@@ -73,7 +73,7 @@ export async function recordSandbox(
   engine: Engine,
   plan: HandoffPlan,
   start: Pick<SandboxRecord, 'phase' | 'consentAt'>,
-): Promise<{ record: SandboxRecord; spec: Spec; holds?: Checkpoint[]; cut: Cut }> {
+): Promise<{ record: SandboxRecord; spec: Spec; holds?: Checkpoint[]; cut: ShallowBoundary }> {
   const { cargo, host, variables } = plan;
   await requireFreeRepo(engine, cargo.repo.root);
   const { id, holds, cut } = await chooseSandbox(engine, plan);

@@ -1,12 +1,12 @@
-import { hasCode, LidhopError, messageOf } from '../../../shared/errors';
-import { type Host, LOCAL } from '../../../shared/host';
-import { findHost, readHosts } from '../store/hosts';
+import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
+import { type Host, LOCAL } from '../../../shared/model/host';
+import { findHost, readHosts } from '../../store/hosts';
 
 /** A host that is out of reach or full. Any other failure would meet the user on the next host too, or is theirs to mend. */
 export const isWorthPassingOn = (error: unknown): boolean =>
   hasCode(error, 'host_unreachable', 'host_full', 'quota_reached', 'rate_limited');
 
-export interface HostWish {
+export interface HostChoice {
   host?: string;
   /** The hosts to try after it. By default those that the user has listed, and none after a host that they named. */
   fallback?: string[];
@@ -14,7 +14,7 @@ export interface HostWish {
   passedOver?: ReadonlyMap<string, string>;
 }
 
-async function fallbackFor(home: string, { host, fallback }: HostWish): Promise<string[]> {
+async function fallbackFor(home: string, { host, fallback }: HostChoice): Promise<string[]> {
   const list = await readHosts(home);
   const names = fallback ?? (host === undefined ? list.fallback : []);
   const isThere = (name: string): boolean => name === LOCAL || list.hosts.some((known) => known.name === name);
@@ -22,7 +22,7 @@ async function fallbackFor(home: string, { host, fallback }: HostWish): Promise<
 }
 
 /** The hosts that this handoff may still go to, in order. */
-export async function hostsToTry(home: string, wish: HostWish): Promise<[Host, ...Host[]]> {
+export async function hostsToTry(home: string, wish: HostChoice): Promise<[Host, ...Host[]]> {
   const hosts = await Promise.all([wish.host, ...(await fallbackFor(home, wish))].map((name) => findHost(home, name)));
   const [first, ...rest] = hosts.filter(({ name }) => !wish.passedOver?.has(name));
   if (!first) throw new LidhopError('no_host', 'Every host has been passed over.', 'Run `lidhop doctor`.');
@@ -30,7 +30,7 @@ export async function hostsToTry(home: string, wish: HostWish): Promise<[Host, .
 }
 
 /** Tries each host in turn. `attempt` gets the wish with those that were passed over so far. */
-export async function passingOn<Wish extends HostWish, T>(
+export async function passingOn<Wish extends HostChoice, T>(
   home: string,
   wish: Wish,
   attempt: (wish: Wish) => Promise<T>,
@@ -56,5 +56,5 @@ export async function passingOn<Wish extends HostWish, T>(
   }
 }
 
-export const passedOverWarnings = ({ passedOver }: HostWish): string[] =>
+export const passedOverWarnings = ({ passedOver }: HostChoice): string[] =>
   Array.from(passedOver ?? [], ([name, why]) => `${name} was passed over. ${why}`);

@@ -1,24 +1,32 @@
-import { NEW_METER } from '../../../shared/cost';
-import { LidhopError, reportOf } from '../../../shared/errors';
-import { AGENT_TITLES, CARRY_ON, type Spec } from '../../../shared/spec';
-import type { SandboxView } from '../../../shared/views';
-import { type WardenState } from '../../../shared/warden-state';
+import { AGENT_TITLES } from '../../../shared/model/agents';
+import { NEW_METER } from '../../../shared/model/cost';
+import { LidhopError, reportOf } from '../../../shared/model/errors';
+import { CARRY_ON, type Spec } from '../../../shared/model/spec';
+import type { WardenState } from '../../../shared/model/warden-state';
+import type { SandboxView } from '../../../shared/view/views';
 import { LOCAL_AGENTS } from '../../agents/local';
-import { withCut } from '../../git/history-cut';
-import { ownCheckpoint } from '../../git/pack';
+import { withCut } from '../../checkpoint/history-cut';
+import { ownCheckpoint } from '../../checkpoint/pack';
+import { markMoved } from '../../store/fence';
+import { saveGrant } from '../../store/grants';
+import {
+  cacheState,
+  readCachedState,
+  readRecord,
+  type SandboxRecord,
+  saveRecord,
+  withRepoLock,
+} from '../../store/records';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
+import { settle } from '../ownership/settle';
 import { viewFor } from '../sandboxes/view';
 import { resumeCommand } from '../sessions';
 import { reached } from '../steps';
 import { repairingStore } from '../store-upkeep';
-import { markMoved } from '../store/fence';
-import { saveGrant } from '../store/grants';
-import { readRecord, readSeen, type SandboxRecord, saveRecord, saveSeen, withRepoLock } from '../store/records';
-import { captureCargo, sideFilesOf } from './cargo';
 import { recordSandbox } from './choose';
+import { captureContents, sideFilesOf } from './contents';
 import type { HandoffPlan } from './plan';
-import { settle } from './settle';
 import { fillStandby, sendPack, type Watcher } from './standby';
 
 /** With the standby ready and the local agent ended: sends what that did meanwhile together with "go". */
@@ -30,7 +38,7 @@ async function go(
   watcher: Watcher,
 ): Promise<void> {
   const { cargo, capture: first } = plan;
-  const { checkpoint, store } = await captureCargo(cargo, await sideFilesOf(cargo), first.checkpoint);
+  const { checkpoint, store } = await captureContents(cargo, await sideFilesOf(cargo), first.checkpoint);
   await ownCheckpoint(store, checkpoint);
   const going = await saveRecord(engine.home, { ...record, phase: 'going', base: checkpoint.id });
 
@@ -38,7 +46,7 @@ async function go(
   reached('handoff', 'going');
 
   watcher.progress(`Starting ${AGENT_TITLES[cargo.agent]} in ${record.id}`);
-  const call = engine.links.to(plan.host);
+  const call = engine.hosts.to(plan.host);
   const params = { id: record.id, epoch: standby.ownership.epoch, prompt: plan.prompt ?? CARRY_ON, recovered: false };
   const state = await (checkpoint.id === first.checkpoint.id
     ? call('go', { ...params, checkpoint: null })
@@ -46,7 +54,7 @@ async function go(
         call('go', { ...params, checkpoint: checkpoint.id }, { input }),
       ));
   reached('handoff', 'gone');
-  await saveSeen(engine.home, state);
+  await cacheState(engine.home, state);
   await saveRecord(engine.home, { ...going, phase: 'away' });
 }
 
@@ -77,7 +85,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: HandoffWatch
   return withRepoLock(engine.home, cargo.repo.root, async () => {
     const { record, spec, holds, cut } = await recordSandbox(engine, plan, { phase: 'preparing' });
     const { id } = spec;
-    const call = engine.links.to(host);
+    const call = engine.hosts.to(host);
 
     let wasEnded = false;
     let owning: Promise<void> | undefined;
@@ -112,7 +120,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: HandoffWatch
       await owning?.catch(ignore);
       await afterFailure(engine, plan, spec, error, wasEnded);
     }
-    const seen = await readSeen(engine.home, id);
+    const seen = await readCachedState(engine.home, id);
     if (!seen) throw new LidhopError('internal', `The handoff to ${id} was not recorded.`, 'Run `lidhop ls`.');
     return viewFor(engine, { ...record, phase: 'away' }, seen);
   });

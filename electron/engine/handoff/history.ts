@@ -1,28 +1,28 @@
-import type { Cut } from '../../../shared/manifest';
-import { formatBytes, MEGABYTE } from '../../../shared/quantities';
-import type { WardenState } from '../../../shared/warden-state';
-import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { cutAtHeads, withCut } from '../../git/history-cut';
-import { packCheckpoint } from '../../git/pack';
-import type { Store } from '../../git/store';
+import { join } from 'node:path';
+import type { ShallowBoundary } from '../../../shared/model/manifest';
+import type { WardenState } from '../../../shared/model/warden-state';
+import { formatBytes, MEGABYTE } from '../../../shared/text/quantities';
+import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { cutAtHeads, withCut } from '../../checkpoint/history-cut';
+import { packCheckpoint } from '../../checkpoint/pack';
+import type { Store } from '../../checkpoint/store';
+import type { HostCaller } from '../../hosts/connections';
+import { cacheState, storeOf } from '../../store/records';
 import { countBytes } from '../../system/byte-reader';
 import { withLock } from '../../system/lock';
 import type { Engine } from '../engine';
-import type { HostCaller } from '../links';
-import { findSandbox, type Found } from '../sandboxes/find';
-import { saveSeen, storeOf } from '../store/records';
+import { findSandbox, type SandboxHandle } from '../sandboxes/find';
 import type { Watcher } from './standby';
-import { join } from 'node:path';
 
 /** Less than this goes with the tree: it takes under a second, and saves the agent a shallow repo. */
 const SMALL_HISTORY = 2 * MEGABYTE;
 /** About what a home link holds in flight, so that leases and key presses don't queue behind the history. */
 const IN_FLIGHT = 160 * 1024;
 
-export const isCut = (cut: Cut): boolean => Object.keys(cut).length > 0;
+export const isCut = (cut: ShallowBoundary): boolean => Object.keys(cut).length > 0;
 
 /** `hasHistory`: the sandbox is reused, and has nearly all of it already. */
-export const cutFor = (checkpoint: Checkpoint, historyBytes: number, hasHistory: boolean): Cut =>
+export const cutFor = (checkpoint: Checkpoint, historyBytes: number, hasHistory: boolean): ShallowBoundary =>
   hasHistory || historyBytes < SMALL_HISTORY ? {} : cutAtHeads(checkpoint);
 
 export function sendHistoryOf(
@@ -30,7 +30,7 @@ export function sendHistoryOf(
   id: string,
   store: Store,
   checkpoint: Checkpoint,
-  cut: Cut,
+  cut: ShallowBoundary,
   { detail, signal }: Omit<Watcher, 'progress'>,
 ): Promise<WardenState> {
   const input = countBytes(packCheckpoint(store, checkpoint, [withCut(checkpoint, cut)]), (sent) =>
@@ -42,7 +42,7 @@ export function sendHistoryOf(
 /** Sends the history that a sandbox still lacks, if it lacks any and no other process is sending it. */
 export async function sendHistory(
   engine: Engine,
-  { call, record }: Found,
+  { call, record }: SandboxHandle,
   state: WardenState,
   watcher: Omit<Watcher, 'progress'> = {},
 ): Promise<WardenState> {
@@ -51,7 +51,10 @@ export async function sendHistory(
   if (!repo || !base || !isCut(cut) || record.phase !== 'away' || state.state !== 'running') return state;
   const send = async (): Promise<WardenState> => {
     const store = await storeOf(engine.home, repo);
-    return saveSeen(engine.home, await sendHistoryOf(call, id, store, await readCheckpoint(store, base), cut, watcher));
+    return cacheState(
+      engine.home,
+      await sendHistoryOf(call, id, store, await readCheckpoint(store, base), cut, watcher),
+    );
   };
   return withLock(join(engine.home, 'locks', `history-${id}`), 'The history is being sent already.', send, 0);
 }

@@ -1,14 +1,16 @@
-import { LidhopError } from '../../../shared/errors';
-import { type Host, keepsKeys, rateOf } from '../../../shared/host';
-import type { Preflight } from '../../../shared/protocol';
-import { lifeFor, mostVmUsd, PROVIDERS, untriedCaveat } from '../../../shared/providers';
-import { isOlderVersion } from '../../../shared/provisioning';
-import { formatBytes, formatUsd, GIGABYTE } from '../../../shared/quantities';
-import { checkRoom } from '../../../shared/room';
-import { type AgentName, type ModelKey, SIZES, type Spec } from '../../../shared/spec';
-import type { Terms } from '../../../shared/terms';
-import type { Preview } from '../../../shared/views';
-import type { SessionFacts } from '../../agents/adapter';
+import type { AgentName } from '../../../shared/model/agents';
+import { lifeFor, mostVmUsd, PROVIDERS, untriedCaveat } from '../../../shared/model/cloud-providers';
+import type { ModelKey } from '../../../shared/model/credential';
+import { LidhopError } from '../../../shared/model/errors';
+import { type Host, keepsKeys, rateOf } from '../../../shared/model/host';
+import { SIZES, type Spec } from '../../../shared/model/spec';
+import type { Terms } from '../../../shared/model/terms';
+import type { Preflight } from '../../../shared/protocol/calls';
+import { requireCapacity } from '../../../shared/rules/host-capacity';
+import { isOlderVersion } from '../../../shared/rules/provisioning';
+import { formatBytes, formatUsd, GIGABYTE } from '../../../shared/text/quantities';
+import type { Preview } from '../../../shared/view/views';
+import type { SessionFacts } from '../../agents/definition';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 
@@ -32,7 +34,7 @@ export function requireEnforceable(host: Host, { mode }: Spec['network']): void 
 }
 
 export function preflight(engine: Engine, host: Host, agent: AgentName, key: ModelKey): Promise<Preflight> {
-  return engine.links.to(host)('preflight', { agent, isolation: host.isolation, image: host.image, key });
+  return engine.hosts.to(host)('preflight', { agent, isolation: host.isolation, image: host.image, key });
 }
 
 /** Asks the host while the repo is being read. The function that it returns waits for the answer, and weighs it. */
@@ -53,7 +55,7 @@ export function askHost(
 function weighHost(host: Host, answer: Preflight, preview: Preview, version: string | null): void {
   const { agent, bytes, size } = preview;
   const { freeMemory, freeDisk, sizeEnforceable, agentVersion } = answer;
-  checkRoom(freeMemory, freeDisk, bytes);
+  requireCapacity(freeMemory, freeDisk, bytes);
   preview.sizeEnforced = sizeEnforceable;
   if (version && isOlderVersion(agentVersion, version)) {
     preview.warnings.push(

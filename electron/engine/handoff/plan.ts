@@ -1,36 +1,38 @@
 import { realpath } from 'node:fs/promises';
-import { mostCost } from '../../../shared/describe';
-import { errorFrom, type ErrorReport, LidhopError, reportOf } from '../../../shared/errors';
-import { type Host, keepsKeys, rateOf } from '../../../shared/host';
-import { branchName } from '../../../shared/manifest';
-import { type AgentName, type ModelKey, type Permissions, type Spec } from '../../../shared/spec';
-import type { Terms } from '../../../shared/terms';
-import type { Preview } from '../../../shared/views';
-import { findTranscript, type SessionFacts } from '../../agents/adapter';
+import type { AgentName, Permissions } from '../../../shared/model/agents';
+import type { ModelKey } from '../../../shared/model/credential';
+import { errorFrom, type ErrorReport, LidhopError, reportOf } from '../../../shared/model/errors';
+import { type Host, keepsKeys, rateOf } from '../../../shared/model/host';
+import { branchName } from '../../../shared/model/manifest';
+import type { Spec } from '../../../shared/model/spec';
+import type { Terms } from '../../../shared/model/terms';
+import { mostCost } from '../../../shared/view/describe';
+import type { Preview } from '../../../shared/view/views';
+import { findTranscript, type SessionFacts } from '../../agents/definition';
 import { LOCAL_AGENTS } from '../../agents/local';
-import type { Capture } from '../../git/capture';
-import { findRepo } from '../../git/queries';
-import { whilePinned } from '../../git/store-size';
+import type { Capture } from '../../checkpoint/capture';
+import { findRepo } from '../../checkpoint/git/queries';
+import { whilePinned } from '../../checkpoint/store-size';
+import { thisComputer } from '../../store/computer';
+import { requireKey } from '../../store/keys';
+import { allRecords, readCachedState, storeOf } from '../../store/records';
+import { readSettings } from '../../store/settings';
 import { ignore } from '../../system/async';
 import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
-import { likelyModel } from '../key-proof';
-import { requireKey } from '../keys';
+import { requireNoHandoff } from '../ownership/settle';
 import { refreshHost } from '../sandboxes/list';
 import { type ChooseSession, findSession, liveSessionsIn, placeOf } from '../sessions';
+import { likelyModel } from '../setup/key-proof';
 import { repairingStore } from '../store-upkeep';
-import { thisComputer } from '../store/computer';
-import { allRecords, readSeen, storeOf } from '../store/records';
-import { readSettings } from '../store/settings';
-import { captureCargo, type Cargo, mainRepoOf, repoPlace, sideFilesOf } from './cargo';
-import { hostsToTry, type HostWish, isWorthPassingOn, passedOverWarnings, passingOn } from './fallback';
+import { captureContents, type HandoffContents, mainRepoOf, repoPlace, sideFilesOf } from './contents';
+import { type HostChoice, hostsToTry, isWorthPassingOn, passedOverWarnings, passingOn } from './fallback';
 import { askHost, cloudWarnings, describeSpare, hostTerms } from './host-fit';
 import { sessionWarnings, takeInventory } from './preview';
 import { resolveTerms, type TrustRepo, variablesNamed } from './repo-terms';
 import { selectFiles } from './selection';
-import { requireNoHandoff } from './settle';
 
-export interface HandoffRequest extends HostWish {
+export interface HandoffRequest extends HostChoice {
   cwd: string;
   agent?: AgentName;
   session?: string;
@@ -50,7 +52,7 @@ export interface HandoffRequest extends HostWish {
 
 /** A handoff for which everything that can be checked has been. Nothing has been touched. */
 export interface HandoffPlan {
-  cargo: Cargo;
+  cargo: HandoffContents;
   capture: Capture;
   host: Host;
   key: ModelKey;
@@ -102,7 +104,7 @@ async function lastPermissions({ home }: Engine, sessionId: string): Promise<Per
   const last = (await allRecords(home)).find(({ result }) =>
     [result?.sessionId, result?.currentSessionId].includes(sessionId),
   );
-  return last && (await readSeen(home, last.id))?.state.spec.permissions;
+  return last && (await readCachedState(home, last.id))?.state.spec.permissions;
 }
 
 async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather>>, [host, ...spares]: Host[]) {
@@ -113,7 +115,7 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
     storeOf(engine.home, repo),
     mainRepoOf(repo.root),
   ]);
-  const cargo: Cargo = { repo, store, agent, place, selection, settings, mainRepo };
+  const cargo: HandoffContents = { repo, store, agent, place, selection, settings, mainRepo };
   const sideFiles = await sideFilesOf(cargo);
   const transcript = session && (await findTranscript(LOCAL_AGENTS[agent], place));
   const [capture, facts] = await Promise.all([
@@ -121,7 +123,7 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
     repairingStore(engine.home, repo, () =>
       whilePinned(
         store,
-        () => captureCargo(cargo, sideFiles),
+        () => captureContents(cargo, sideFiles),
         ({ checkpoint }) => checkpoint.id,
       ),
     ),
@@ -203,7 +205,7 @@ export function previewHandoff(engine: Engine, request: HandoffRequest): Promise
 
 /** For the first host that has not been passed over. */
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
-  await hostsToTry(engine.home, request).then(([first]) => engine.links.warmUp(first), ignore);
+  await hostsToTry(engine.home, request).then(([first]) => engine.hosts.warmUp(first), ignore);
   const gathered = await gather(engine, request);
   const { agent, terms, settings, place, variables } = gathered;
   const key = await requireKey(engine.home, agent);

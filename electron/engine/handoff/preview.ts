@@ -1,18 +1,18 @@
-import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/file-kinds';
-import { type Host, keepsKeys, LOCAL_CAVEAT } from '../../../shared/host';
-import { listSome } from '../../../shared/quantities';
-import { AGENT_TITLES } from '../../../shared/spec';
-import { type FileChange, MODE } from '../../../shared/tree';
-import type { Preview } from '../../../shared/views';
-import { MCP_NAME, SESSION_PREFIX, type SessionFacts } from '../../agents/adapter';
-import { MODEL_APIS } from '../../agents/model-apis';
-import { pricedModel } from '../../agents/prices';
-import { type Capture, checkBytes } from '../../git/capture';
-import { onDisk } from '../../git/path-bytes';
-import type { SideFile } from '../../git/side-files';
-import { committedEnvFiles, historyBytes, uncommittedChanges } from '../../git/survey';
+import { AGENT_TITLES } from '../../../shared/model/agents';
+import { type Host, keepsKeys, LOCAL_CAVEAT } from '../../../shared/model/host';
+import type { SideFile } from '../../../shared/model/side-file';
+import { type FileChange, MODE } from '../../../shared/model/tree';
+import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/rules/file-kinds';
+import { listSome } from '../../../shared/text/quantities';
+import type { Preview } from '../../../shared/view/views';
+import { MCP_NAME, SESSION_PREFIX, type SessionFacts } from '../../agents/definition';
+import { type Capture, checkBytes } from '../../checkpoint/capture';
+import { onDisk } from '../../checkpoint/git/path-bytes';
+import { committedEnvFiles, historyBytes, uncommittedChanges } from '../../checkpoint/survey';
+import { MODEL_APIS } from '../../models/model-apis';
+import { pricedModel } from '../../models/prices';
 import { mapLimited } from '../../system/async';
-import type { Cargo } from './cargo';
+import type { HandoffContents } from './contents';
 import { secretIn } from './secret-scan';
 
 /** What there is to say about the files of a handoff. */
@@ -22,7 +22,7 @@ export type Inventory = Pick<Preview, 'moves' | 'staysBehind' | 'bytes' | 'sessi
   historyBytes: number;
 };
 
-function staysBehind({ selection }: Cargo, { checkpoint }: Capture): Preview['staysBehind'] {
+function staysBehind({ selection }: HandoffContents, { checkpoint }: Capture): Preview['staysBehind'] {
   const left = new Map(checkpoint.manifest.leftBehind.map(({ path, reason }) => [path, STAYS_BEHIND_REASONS[reason]]));
   const isIncluded = (path: string): boolean =>
     path.endsWith('/') ? selection.alsoTake.some((taken) => taken.startsWith(path)) : checkpoint.work.has(path);
@@ -71,7 +71,11 @@ async function repoWarnings({ repos }: Capture): Promise<string[]> {
   ];
 }
 
-export async function takeInventory(cargo: Cargo, capture: Capture, sideFiles: SideFile[]): Promise<Inventory> {
+export async function takeInventory(
+  cargo: HandoffContents,
+  capture: Capture,
+  sideFiles: SideFile[],
+): Promise<Inventory> {
   const { limits } = cargo.settings;
   const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + size, 0);
   const [moves, histories, aboutRepo] = await Promise.all([
@@ -99,7 +103,7 @@ export async function takeInventory(cargo: Cargo, capture: Capture, sideFiles: S
 }
 
 export function sessionWarnings(
-  { agent, settings, place }: Cargo,
+  { agent, settings, place }: HandoffContents,
   facts: SessionFacts,
   host: Host | undefined,
 ): string[] {

@@ -1,20 +1,20 @@
-import { NEW_METER } from '../../../shared/cost';
-import { hasCode, messageOf } from '../../../shared/errors';
-import type { Check } from '../../../shared/protocol';
-import { AGENT_TITLES, type AgentName } from '../../../shared/spec';
-import type { Preview, SessionView } from '../../../shared/views';
-import type { WardenState } from '../../../shared/warden-state';
-import { findRepo } from '../../git/queries';
+import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
+import { NEW_METER } from '../../../shared/model/cost';
+import { hasCode, messageOf } from '../../../shared/model/errors';
+import type { WardenState } from '../../../shared/model/warden-state';
+import type { Check } from '../../../shared/protocol/calls';
+import type { Preview, SessionView } from '../../../shared/view/views';
+import { findRepo } from '../../checkpoint/git/queries';
+import { listKeys } from '../../store/keys';
+import { noteSpending } from '../../store/ledger';
+import { allRecords, forgetRecord } from '../../store/records';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
-import { listKeys } from '../keys';
-import { newSandboxId } from '../sandbox-names';
 import { execIn } from '../sandboxes/access';
 import { findSession } from '../sessions';
-import { noteSpending } from '../store/ledger';
-import { allRecords, forgetRecord } from '../store/records';
 import { cutFor } from './history';
 import type { HandoffPlan, HandoffRequest } from './plan';
+import { newSandboxId } from './sandbox-names';
 import { fillStandby, type Watcher } from './standby';
 
 export interface RehearsalReport {
@@ -74,7 +74,7 @@ export async function rehearseHandoff(
   watcher: Watcher,
 ): Promise<RehearsalReport> {
   const { host, key, model, variables, capture, preview } = plan;
-  const call = engine.links.to(host);
+  const call = engine.hosts.to(host);
   const [{ sandboxes, unreadable }, records] = await Promise.all([call('list', {}), allRecords(engine.home)]);
   const id = newSandboxId(
     new Set([...sandboxes.map(({ spec }) => spec.id), ...unreadable, ...records.map((record) => record.id)]),

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import { LidhopError } from '../../../shared/errors';
-import { detectSetup, type Setup } from '../../../shared/setup-command';
-import { layerTerms, splitRepoTerms, type Terms } from '../../../shared/terms';
-import { parseRow, textAt } from '../../agents/rows';
+import { LidhopError } from '../../../shared/model/errors';
+import { layerTerms, splitRepoTerms, type Terms } from '../../../shared/model/terms';
+import { detectSetup, type Setup } from '../../../shared/rules/setup-command';
+import { readRepoFile, REPO_FILE } from '../../store/settings';
 import { ignore } from '../../system/async';
 import { listFolder, readText } from '../../system/files';
-import { readRepoFile, REPO_FILE } from '../store/settings';
+import { parseRow, textAt } from '../../system/json-rows';
 
 /** Asks whether the repo's own file may have what it lists. */
 export type TrustRepo = (wider: string[]) => Promise<boolean>;

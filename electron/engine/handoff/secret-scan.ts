@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
-import { MEGABYTE } from '../../../shared/quantities';
-import { SECRET_SPAN, secretByName, secretInText } from '../../../shared/secrets';
+import { MEGABYTE } from '../../../shared/text/quantities';
+import { SECRET_SPAN, secretByName, secretInText } from '../../../shared/text/secrets';
 
 /** Files that hold secrets are small, or have them near the top. A transcript can have them anywhere. */
 const TOP_BYTES = MEGABYTE;

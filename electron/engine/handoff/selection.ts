@@ -1,16 +1,16 @@
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { LidhopError } from '../../../shared/errors';
-import { isEnvFile } from '../../../shared/file-kinds';
-import { isGitFolderName, isSafePath, isWithin, joinPath } from '../../../shared/repo-path';
-import type { Terms } from '../../../shared/terms';
-import { HOME_PREFIX } from '../../agents/adapter';
+import { LidhopError } from '../../../shared/model/errors';
+import { isGitFolderName, isSafePath, isWithin, joinPath } from '../../../shared/model/repo-path';
+import type { SideFile } from '../../../shared/model/side-file';
+import type { Terms } from '../../../shared/model/terms';
+import { isEnvFile } from '../../../shared/rules/file-kinds';
+import { HOME_PREFIX } from '../../agents/definition';
 import { LOCAL_AGENTS } from '../../agents/local';
 import { sideFilesAt } from '../../agents/side-folders';
-import type { CaptureOptions } from '../../git/capture';
-import { readRepos } from '../../git/read-repos';
-import type { SideFile } from '../../git/side-files';
-import { ignoredPaths } from '../../git/survey';
+import type { CaptureOptions } from '../../checkpoint/capture';
+import { readRepos } from '../../checkpoint/read-repos';
+import { ignoredPaths } from '../../checkpoint/survey';
 import { expandHome, listFolder, lstatIfExists, realPathOrSame, relativeInside } from '../../system/files';
 
 /** What travels beyond, and short of, what git would add. */

@@ -1,22 +1,23 @@
-import type { Meter } from '../../../shared/cost';
-import { hasCode } from '../../../shared/errors';
-import { type Cut, historyTips } from '../../../shared/manifest';
-import type { KeyProof } from '../../../shared/protocol';
-import type { ModelKey, Spec } from '../../../shared/spec';
-import type { WardenState } from '../../../shared/warden-state';
-import type { Checkpoint } from '../../git/checkpoint';
-import { withCut } from '../../git/history-cut';
-import { packCheckpoint } from '../../git/pack';
-import type { Store } from '../../git/store';
+import type { Meter } from '../../../shared/model/cost';
+import type { ModelKey } from '../../../shared/model/credential';
+import { hasCode } from '../../../shared/model/errors';
+import { historyTips, type ShallowBoundary } from '../../../shared/model/manifest';
+import type { Spec } from '../../../shared/model/spec';
+import type { WardenState } from '../../../shared/model/warden-state';
+import type { KeyProof } from '../../../shared/protocol/calls';
+import { formatBytes } from '../../../shared/text/quantities';
+import type { Checkpoint } from '../../checkpoint/checkpoint';
+import { withCut } from '../../checkpoint/history-cut';
+import { packCheckpoint } from '../../checkpoint/pack';
+import type { Store } from '../../checkpoint/store';
+import type { HostCaller } from '../../hosts/connections';
+import { cacheState } from '../../store/records';
+import { ignore } from '../../system/async';
 import { countBytes, NEWLINE, split } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
-import { ignore } from '../../system/async';
 import type { Engine, Progress } from '../engine';
-import { proveSavedKey, requireReachable } from '../key-proof';
-import type { HostCaller } from '../links';
+import { proveSavedKey, requireReachable } from '../setup/key-proof';
 import { reached } from '../steps';
-import { saveSeen } from '../store/records';
-import { formatBytes } from '../../../shared/quantities';
 
 export interface Standby {
   call: HostCaller;
@@ -26,7 +27,7 @@ export interface Standby {
   model: string;
   variables: Record<string, string>;
   meter: Meter;
-  cut: Cut;
+  cut: ShallowBoundary;
 }
 
 export interface Watcher {
@@ -89,7 +90,7 @@ export async function fillStandby(
   const arriving = { checkpoint: checkpoint.id, cut };
   const prepare = async (input?: Bytes): Promise<WardenState> => {
     const params = { id, ...preparation, first: input && arriving };
-    const state = await saveSeen(engine.home, await call('prepare', params, { input, signal }));
+    const state = await cacheState(engine.home, await call('prepare', params, { input, signal }));
     reached('handoff', 'prepared');
     return state;
   };

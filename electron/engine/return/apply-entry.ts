@@ -1,14 +1,14 @@
-import { applyChanges } from '../../git/apply';
-import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { moveHead } from '../../git/move-head';
-import { createNestedRepo, removeNestedRepo } from '../../git/nested-repo';
-import { packBlobs } from '../../git/pack';
-import type { Store } from '../../git/store';
-import { entriesOnDisk } from '../../git/work-files';
+import { applyChanges } from '../../checkpoint/apply';
+import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { moveHead } from '../../checkpoint/move-head';
+import { createNestedRepo, removeNestedRepo } from '../../checkpoint/nested-repo';
+import { packBlobs } from '../../checkpoint/pack';
+import type { Store } from '../../checkpoint/store';
+import { entriesOnDisk } from '../../checkpoint/work-files';
+import { saveEntry } from '../../store/history';
+import type { HistoryEntry, RepoStep } from '../../store/history-format';
+import type { RepoPlace } from '../../store/records';
 import { reached } from '../steps';
-import { saveEntry } from '../store/history';
-import type { HistoryEntry, RepoStep } from '../store/history-format';
-import type { RepoPlace } from '../store/records';
 
 export interface Destination {
   home: string;

@@ -1,18 +1,18 @@
-import { OUTSIDE_WORKTREE_REFS } from '../../../shared/manifest';
-import { listSome } from '../../../shared/quantities';
-import { messageOf } from '../../../shared/errors';
-import type { Change } from '../../../shared/tree';
-import type { Capture } from '../../git/capture';
-import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '../../git/kept-refs';
-import { mergeText } from '../../git/merge-text';
-import { repoIn } from '../../git/move-head';
-import { packBlobs } from '../../git/pack';
-import type { RepoReading } from '../../git/read-repo';
-import { whilePinned } from '../../git/store-size';
-import { entryId, type HistoryEntry, type RepoStep } from '../store/history-format';
-import type { RepoPlace } from '../store/records';
+import { messageOf } from '../../../shared/model/errors';
+import { OUTSIDE_WORKTREE_REFS } from '../../../shared/model/manifest';
+import type { Change } from '../../../shared/model/tree';
+import { listSome } from '../../../shared/text/quantities';
+import type { Capture } from '../../checkpoint/capture';
+import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '../../checkpoint/kept-refs';
+import { mergeText } from '../../checkpoint/merge-text';
+import { repoIn } from '../../checkpoint/move-head';
+import { packBlobs } from '../../checkpoint/pack';
+import type { RepoReading } from '../../checkpoint/read-repo';
+import { whilePinned } from '../../checkpoint/store-size';
+import { entryId, type HistoryEntry, type RepoStep } from '../../store/history-format';
+import type { RepoPlace } from '../../store/records';
 import type { Assessment } from './assess';
-import { type Sides } from './sides';
+import type { Sides } from './sides';
 
 /** Turns a plan into the exact list of writes, with merged files as they will be. */
 export async function entryFor(
@@ -54,7 +54,7 @@ export async function entryFor(
   };
 }
 
-export interface Kept {
+export interface SavedOnBranch {
   refs: string[];
   notices: string[];
 }
@@ -82,8 +82,8 @@ export async function keepTheRest(
   work: WorkCommit,
   { base, remote }: Sides,
   { local, plan }: Assessment,
-): Promise<Kept> {
-  const kept: Kept = { refs: [], notices: [] };
+): Promise<SavedOnBranch> {
+  const kept: SavedOnBranch = { refs: [], notices: [] };
   for (const repo of local.repos) {
     const { path } = repo.state;
     const after = repoIn(remote, path);

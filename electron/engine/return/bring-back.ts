@@ -1,36 +1,36 @@
-import { LidhopError } from '../../../shared/errors';
-import { describeLeftovers } from '../../../shared/leftovers';
-import type { Strategy } from '../../../shared/return-plan';
-import { describeChange } from '../../../shared/tree';
-import type { ReturnResult } from '../../../shared/views';
-import { leftInSandbox } from '../../../shared/warden-state';
-import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { hasFilesOf, ownCheckpoint } from '../../git/pack';
-import { isCleanCheckout } from '../../git/queries';
-import { ignore } from '../../system/async';
-import type { Engine, Progress } from '../engine';
-import { settle } from '../handoff/settle';
-import { findRecord, reach, type Which } from '../sandboxes/find';
-import { pullAfresh } from '../sandboxes/pull';
-import { homePlace } from '../sessions';
-import { reached } from '../steps';
-import { repairingStore, shrinkStore } from '../store-upkeep';
-import { thisComputer } from '../store/computer';
-import { readHistory } from '../store/history';
-import type { HistoryEntry } from '../store/history-format';
-import { findHost } from '../store/hosts';
+import { LidhopError } from '../../../shared/model/errors';
+import { describeLeftovers } from '../../../shared/model/leftovers';
+import { describeChange } from '../../../shared/model/tree';
+import { leftInSandbox } from '../../../shared/model/warden-state';
+import type { Strategy } from '../../../shared/rules/return-plan';
+import type { ReturnResult } from '../../../shared/view/views';
+import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { isCleanCheckout } from '../../checkpoint/git/queries';
+import { hasFilesOf, ownCheckpoint } from '../../checkpoint/pack';
+import { thisComputer } from '../../store/computer';
+import { readHistory } from '../../store/history';
+import type { HistoryEntry } from '../../store/history-format';
+import { findHost } from '../../store/hosts';
 import {
+  cacheState,
   isAway,
   readPulled,
   readRecord,
   type RepoPlace,
   type SandboxRecord,
   saveRecord,
-  saveSeen,
   storeOf,
   withRepoLock,
-} from '../store/records';
-import { readSettings } from '../store/settings';
+} from '../../store/records';
+import { readSettings } from '../../store/settings';
+import { ignore } from '../../system/async';
+import type { Engine, Progress } from '../engine';
+import { settle } from '../ownership/settle';
+import { findRecord, handleOf, type SandboxSelector } from '../sandboxes/find';
+import { pullAfresh } from '../sandboxes/pull';
+import { homePlace } from '../sessions';
+import { reached } from '../steps';
+import { repairingStore, shrinkStore } from '../store-upkeep';
 import { applyEntry, beginEntry } from './apply-entry';
 import { entryFor, keepOnBranch, keepTheRest, workCommit } from './apply-work';
 import { assess, type Assessment } from './assess';
@@ -49,7 +49,7 @@ import { type Fetched, fetchOrRecall } from './fetch';
 import type { Sides, Warning } from './sides';
 import { returnsInEffect } from './undo-plan';
 
-export interface ReturnRequest extends Which {
+export interface ReturnRequest extends SandboxSelector {
   strategy: Strategy;
   commits?: boolean;
   /** Leaves the sandbox up, with its agent ended. */
@@ -180,7 +180,7 @@ async function takeOwnership(engine: Engine, planned: Trip, request: ReturnReque
       checkpoint: fetched.checkpoint,
       keep: request.keep ?? false,
     };
-    await saveSeen(engine.home, await (await reach(engine, record)).call('release', params));
+    await cacheState(engine.home, await (await handleOf(engine, record)).call('release', params));
   }
   reached('return', 'released');
   await endOpenSessions(planned.conversations);
@@ -277,7 +277,7 @@ export async function bringBack(engine: Engine, request: ReturnRequest): Promise
   const { home } = engine;
   const found = await findRecord(engine, request);
   if (isAway(found) && !request.offline)
-    void findHost(home, found.host).then((host) => engine.links.warmUp(host), ignore);
+    void findHost(home, found.host).then((host) => engine.hosts.warmUp(host), ignore);
   const repo = await destinationOf(engine, found, request.cwd);
   return withRepoLock(home, repo.root, async () => {
     const settled = await settle(engine, (await readRecord(home, found.id)) ?? found);
@@ -289,7 +289,7 @@ export async function bringBack(engine: Engine, request: ReturnRequest): Promise
       );
     const refetch = async (): Promise<void> => {
       request.progress('This computer’s copy is damaged. Fetching it again');
-      await pullAfresh(engine, await reach(engine, { ...settled, repo }), repo);
+      await pullAfresh(engine, await handleOf(engine, { ...settled, repo }), repo);
     };
     return repairingStore(
       home,

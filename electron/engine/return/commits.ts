@@ -1,10 +1,10 @@
-import { listSome } from '../../../shared/quantities';
-import { diffTrees } from '../../../shared/tree';
-import type { Capture } from '../../git/capture';
-import { readTree } from '../../git/checkpoint';
-import { filtersOf } from '../../git/filters';
-import { branchesInOtherWorktrees, indexAt, repoIn } from '../../git/move-head';
-import { uncommittedChanges } from '../../git/survey';
+import { diffTrees } from '../../../shared/model/tree';
+import { listSome } from '../../../shared/text/quantities';
+import type { Capture } from '../../checkpoint/capture';
+import { readTree } from '../../checkpoint/checkpoint';
+import { filtersOf } from '../../checkpoint/filters';
+import { branchesInOtherWorktrees, indexAt, repoIn } from '../../checkpoint/move-head';
+import { uncommittedChanges } from '../../checkpoint/survey';
 import { gitStateChanged, type Sides } from './sides';
 
 /** With --commits: which repos can take the agent's HEAD, and why the others can't. */

@@ -1,13 +1,14 @@
-import { LidhopError } from '../../../shared/errors';
-import { AGENT_TITLES, type Spec } from '../../../shared/spec';
-import { diffTrees, subtree } from '../../../shared/tree';
-import type { ReturnResult } from '../../../shared/views';
-import { isSessionFile, laterSessionFolder, splitLaterSessionName } from '../../agents/adapter';
+import { AGENT_TITLES } from '../../../shared/model/agents';
+import { LidhopError } from '../../../shared/model/errors';
+import type { SideFile } from '../../../shared/model/side-file';
+import type { Spec } from '../../../shared/model/spec';
+import { diffTrees, subtree } from '../../../shared/model/tree';
+import type { ReturnResult } from '../../../shared/view/views';
+import { isSessionFile, laterSessionFolder, splitLaterSessionName } from '../../agents/definition';
 import { LOCAL_AGENTS } from '../../agents/local';
-import type { Checkpoint } from '../../git/checkpoint';
-import type { SideFile } from '../../git/side-files';
+import type { Checkpoint } from '../../checkpoint/checkpoint';
+import type { SandboxRecord } from '../../store/records';
 import { homePlace, liveSessions, resumeCommand } from '../sessions';
-import type { SandboxRecord } from '../store/records';
 import { bringSessionHome, planSession, type SessionMove, type SessionSides } from './session';
 import type { Warning } from './sides';
 

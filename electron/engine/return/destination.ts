@@ -1,15 +1,15 @@
-import { LidhopError } from '../../../shared/errors';
-import { findRepo, repoRootOf } from '../../git/queries';
+import { join } from 'node:path';
+import { LidhopError } from '../../../shared/model/errors';
+import { historyTips } from '../../../shared/model/manifest';
+import type { Checkpoint } from '../../checkpoint/checkpoint';
+import { asLines, gitLines } from '../../checkpoint/git/command';
+import { findRepo, repoRootOf } from '../../checkpoint/git/queries';
+import { objectSizes, type Store } from '../../checkpoint/store';
+import { isAway, readCachedState, type RepoPlace, type SandboxRecord } from '../../store/records';
 import { exists } from '../../system/files';
 import type { Engine } from '../engine';
-import { repoPlace } from '../handoff/cargo';
-import { alreadyHandedOff, recordsOf } from '../handoff/settle';
-import { isAway, readSeen, type RepoPlace, type SandboxRecord } from '../store/records';
-import { historyTips } from '../../../shared/manifest';
-import type { Checkpoint } from '../../git/checkpoint';
-import { asLines, gitLines } from '../../git/command';
-import { objectSizes, type Store } from '../../git/store';
-import { join } from 'node:path';
+import { repoPlace } from '../handoff/contents';
+import { alreadyHandedOff, recordsOf } from '../ownership/settle';
 
 /** The repo that a sandbox's work goes to: its own, or the one that the user is in if that is gone or never was here. */
 export async function destinationOf(engine: Engine, record: SandboxRecord, cwd: string): Promise<RepoPlace> {
@@ -25,7 +25,7 @@ export async function destinationOf(engine: Engine, record: SandboxRecord, cwd: 
     (candidate) => candidate.id !== record.id && isAway(candidate),
   );
   if (other) throw alreadyHandedOff(other);
-  const seen = (await readSeen(engine.home, record.id))?.state;
+  const seen = (await readCachedState(engine.home, record.id))?.state;
   if (!seen?.isOutdated && here.format !== seen?.spec.objectFormat) throw notAClone(here.root);
   return record.repo ? { ...here, store: record.repo.store } : here;
 }

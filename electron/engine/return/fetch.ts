@@ -1,14 +1,22 @@
-import { hasCode, isOutOfReach, LidhopError, messageOf, reportOf } from '../../../shared/errors';
-import { formatDuration } from '../../../shared/quantities';
-import { asLost, leftInSandbox, type WardenState } from '../../../shared/warden-state';
+import { hasCode, isOutOfReach, LidhopError, messageOf, reportOf } from '../../../shared/model/errors';
+import { asLost, leftInSandbox, type WardenState } from '../../../shared/model/warden-state';
+import { formatDuration } from '../../../shared/text/quantities';
 
+import { thisComputer } from '../../store/computer';
+import {
+  cacheState,
+  isAway,
+  type Pulled,
+  readCachedState,
+  readPulled,
+  type SandboxRecord,
+  savePulled,
+} from '../../store/records';
 import type { Engine, Progress } from '../engine';
-import { type Found, reach } from '../sandboxes/find';
+import { handleOf, type SandboxHandle } from '../sandboxes/find';
 import { refreshHost } from '../sandboxes/list';
 import { pull } from '../sandboxes/pull';
 import { reached } from '../steps';
-import { thisComputer } from '../store/computer';
-import { isAway, type Pulled, readPulled, readSeen, type SandboxRecord, savePulled, saveSeen } from '../store/records';
 import type { Warning } from './sides';
 
 export interface Fetched extends Pulled {
@@ -29,7 +37,7 @@ export function lossWarning(last: Pulled): string {
 /** The newest checkpoint that the laptop has or can still get: the warden's copy, one pulled earlier, or what was handed off. */
 export async function lastCheckpoint(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   state: WardenState,
   isReachable = true,
 ): Promise<Pulled> {
@@ -53,7 +61,7 @@ export async function lastCheckpoint(
 }
 
 async function lastSeen(engine: Engine, id: string): Promise<WardenState> {
-  const seen = await readSeen(engine.home, id);
+  const seen = await readCachedState(engine.home, id);
   if (!seen) throw new LidhopError('no_sandbox', `Nothing is known of ${id}.`);
   return seen.state;
 }
@@ -68,7 +76,7 @@ export interface FetchOptions {
 /** Ends the sandbox's agent and fetches its last checkpoint. */
 export async function fetchWork(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   { dryRun, offline, progress }: FetchOptions,
 ): Promise<Fetched> {
   const { id } = found.record;
@@ -98,7 +106,7 @@ export async function fetchWork(
     state = asLost(await lastSeen(engine, id));
   }
   reached('return', 'agent ended');
-  await saveSeen(engine.home, state);
+  await cacheState(engine.home, state);
   progress('Fetching the work');
   if (state.state === 'lost' || state.base === null) {
     const last = await lastCheckpoint(engine, found, state);
@@ -134,8 +142,8 @@ export async function fetchOrRecall(
   record: SandboxRecord,
   { needsNoHost, ...options }: FetchOptions & { needsNoHost: boolean },
 ): Promise<Fetched> {
-  const state = (await readSeen(engine.home, record.id))?.state;
-  const fetch = async (): Promise<Fetched> => fetchWork(engine, await reach(engine, record), options);
+  const state = (await readCachedState(engine.home, record.id))?.state;
+  const fetch = async (): Promise<Fetched> => fetchWork(engine, await handleOf(engine, record), options);
   if (isAway(record) || !record.result || !state) return fetch();
   const { checkpoint, at } = record.result;
   const recalled = { checkpoint, at, state, needsRelease: false, notices: [], warnings: [] };

@@ -1,13 +1,13 @@
-import { describeChange } from '../../../shared/tree';
-import type { HistoryView, RepoHistory } from '../../../shared/views';
-import { findRepo } from '../../git/queries';
-import { agentWorktrees } from '../../git/worktrees';
+import { describeChange } from '../../../shared/model/tree';
+import type { HistoryView, RepoHistory } from '../../../shared/view/views';
+import { findRepo } from '../../checkpoint/git/queries';
+import { agentWorktrees } from '../../checkpoint/worktrees';
+import { allHistories, moveHistory, readHistory } from '../../store/history';
+import type { HistoryEntry } from '../../store/history-format';
+import { allRecords, repoKey, type RepoPlace } from '../../store/records';
 import type { Engine } from '../engine';
-import { inodeOf, repoPlace } from '../handoff/cargo';
-import { followMove } from '../moved-repo';
-import { allHistories, moveHistory, readHistory } from '../store/history';
-import type { HistoryEntry } from '../store/history-format';
-import { allRecords, repoKey, type RepoPlace } from '../store/records';
+import { inodeOf, repoPlace } from '../handoff/contents';
+import { followMove } from '../sandboxes/moved-repo';
 import { returnsInEffect } from './undo-plan';
 
 /** A history outlives the records of its sandboxes, through which a moved folder is otherwise found. */

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { LOCAL_AGENTS } from '../../agents/local';
-import { firstOf, rowsIn } from '../../agents/rows';
-import { readSideFile } from '../../git/side-files';
+import { readSideFile } from '../../checkpoint/side-files';
 import { ByteReader } from '../../system/byte-reader';
+import { firstOf, rowsIn } from '../../system/json-rows';
 import type { Bytes } from '../../system/run';
 import type { SessionSides } from './session';
 

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
-import { branchName, isInnerWorktree } from '../../../shared/manifest';
-import { isWithin, joinPath } from '../../../shared/repo-path';
-import { type Change, MODE, sameEntry } from '../../../shared/tree';
-import type { ReturnedWorktree } from '../../agents/adapter';
-import type { Capture } from '../../git/capture';
-import { readTree } from '../../git/checkpoint';
-import { repoIn } from '../../git/move-head';
-import { canTakeBranch } from '../../git/nested-repo';
-import { fileInspector } from '../../git/work-files';
+import { branchName, isInnerWorktree } from '../../../shared/model/manifest';
+import { isWithin, joinPath } from '../../../shared/model/repo-path';
+import { type Change, MODE, sameEntry } from '../../../shared/model/tree';
+import type { ReturnedWorktree } from '../../agents/definition';
+import type { Capture } from '../../checkpoint/capture';
+import { readTree } from '../../checkpoint/checkpoint';
+import { repoIn } from '../../checkpoint/move-head';
+import { canTakeBranch } from '../../checkpoint/nested-repo';
+import { fileInspector } from '../../checkpoint/work-files';
 import { mapLimited } from '../../system/async';
 import type { Sides } from './sides';
 

@@ -1,7 +1,7 @@
-import { listSome } from '../../../shared/quantities';
-import { joinPath } from '../../../shared/repo-path';
-import { diffTrees } from '../../../shared/tree';
-import { indexAt, repoIn } from '../../git/move-head';
+import { joinPath } from '../../../shared/model/repo-path';
+import { diffTrees } from '../../../shared/model/tree';
+import { listSome } from '../../../shared/text/quantities';
+import { indexAt, repoIn } from '../../checkpoint/move-head';
 import type { Sides } from './sides';
 
 /** A merge or a rebase comes home as files only, so the user is told where one stands differently at the two ends. */

@@ -1,8 +1,8 @@
-import { LidhopError } from '../../../shared/errors';
-import { fileDiff } from '../../git/file-diff';
+import { LidhopError } from '../../../shared/model/errors';
+import { fileDiff } from '../../checkpoint/file-diff';
+import { readCachedState, readPulled, readRecord, type RepoPlace, storeOf } from '../../store/records';
 import type { Engine } from '../engine';
 import { homePlace, resumeCommand } from '../sessions';
-import { readPulled, readRecord, readSeen, type RepoPlace, storeOf } from '../store/records';
 
 /** What the sandbox did to one file, as of the last dry run. `place` is where that ran, for another computer's sandbox. */
 export async function changeInSandbox(
@@ -13,7 +13,7 @@ export async function changeInSandbox(
 ): Promise<string | null> {
   const [record, seen, pulled] = await Promise.all([
     readRecord(engine.home, id),
-    readSeen(engine.home, id),
+    readCachedState(engine.home, id),
     readPulled(engine.home, id),
   ]);
   const [base, last] = [record?.base ?? seen?.state.base, pulled?.checkpoint ?? record?.result?.checkpoint];
@@ -23,7 +23,7 @@ export async function changeInSandbox(
 
 /** How to carry on with a session that has come home. */
 export async function wayToResume(engine: Engine, id: string): Promise<{ cwd: string; command: string }> {
-  const [record, seen] = await Promise.all([readRecord(engine.home, id), readSeen(engine.home, id)]);
+  const [record, seen] = await Promise.all([readRecord(engine.home, id), readCachedState(engine.home, id)]);
   if (!record?.repo || !record.result?.sessionId || !seen)
     throw new LidhopError('wrong_state', `The session of ${id} is not home.`, 'Bring it back first.');
   const { spec } = seen.state;

@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
-import { MEGABYTE } from '../../../shared/quantities';
-import type { Spec } from '../../../shared/spec';
-import { type ReturnedWorktree, SESSION_PREFIX, type SessionPlace } from '../../agents/adapter';
+import type { Spec } from '../../../shared/model/spec';
+import { MEGABYTE } from '../../../shared/text/quantities';
+import { type ReturnedWorktree, SESSION_PREFIX, type SessionPlace } from '../../agents/definition';
 import { LOCAL_AGENTS } from '../../agents/local';
-import { firstOf, type Row, rowsIn } from '../../agents/rows';
-import type { Checkpoint } from '../../git/checkpoint';
-import { asLines } from '../../git/command';
-import { onlyGrew, readSideFile, replaceFile, sameSideFile } from '../../git/side-files';
-import type { Store } from '../../git/store';
+import type { Checkpoint } from '../../checkpoint/checkpoint';
+import { asLines } from '../../checkpoint/git/command';
+import { onlyGrew, readSideFile, replaceFile, sameSideFile } from '../../checkpoint/side-files';
+import type { Store } from '../../checkpoint/store';
 import { NEWLINE } from '../../system/byte-reader';
 import { exists } from '../../system/files';
+import { firstOf, type Row, rowsIn } from '../../system/json-rows';
 import type { Bytes } from '../../system/run';
 import { hasReadableCopy, mayBeOtherAccount, readableHere } from './home-bytes';
 
@@ -105,7 +105,7 @@ async function* withHomecoming(
   const transcripts = { handedOff: readSideFile(store, base, name), returned: readSideFile(store, remote, name) };
   const rows = [
     ...((await agent.worktreeRows?.(place, { ...transcripts, worktrees })) ?? []),
-    agent.homecomingRow(place, spec.permissions, lastRow),
+    agent.restoreSettingsRow(place, spec.permissions, lastRow),
   ];
   yield Buffer.from(`${lastByte === NEWLINE ? '' : '\n'}${asLines(rows.map((row) => JSON.stringify(row)))}`);
 }

@@ -1,13 +1,13 @@
-import { isEnvFile } from '../../../shared/file-kinds';
-import { diffTrees } from '../../../shared/tree';
-import { type Capture, capture, type CaptureOptions } from '../../git/capture';
-import { type Checkpoint } from '../../git/checkpoint';
-import { indexAt, repoIn } from '../../git/move-head';
-import type { SideFile } from '../../git/side-files';
-import { type Store } from '../../git/store';
-import { whilePinned } from '../../git/store-size';
-import type { HistoryEntry } from '../store/history-format';
-import type { Settings } from '../store/settings';
+import type { SideFile } from '../../../shared/model/side-file';
+import { diffTrees } from '../../../shared/model/tree';
+import { isEnvFile } from '../../../shared/rules/file-kinds';
+import { type Capture, capture, type CaptureOptions } from '../../checkpoint/capture';
+import type { Checkpoint } from '../../checkpoint/checkpoint';
+import { indexAt, repoIn } from '../../checkpoint/move-head';
+import type { Store } from '../../checkpoint/store';
+import { whilePinned } from '../../checkpoint/store-size';
+import type { HistoryEntry } from '../../store/history-format';
+import type { Settings } from '../../store/settings';
 
 export interface Sides {
   root: string;

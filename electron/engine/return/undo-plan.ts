@@ -1,5 +1,5 @@
-import { type Change, sameEntry, type Tree } from '../../../shared/tree';
-import type { HistoryEntry } from '../store/history-format';
+import { type Change, sameEntry, type Tree } from '../../../shared/model/tree';
+import type { HistoryEntry } from '../../store/history-format';
 
 // What a repo's history means. Entries are oldest first.
 

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { RepoState } from '../../../shared/manifest';
-import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { repoIn } from '../../git/move-head';
-import type { Store } from '../../git/store';
-import type { HistoryEntry, RepoStep } from '../store/history-format';
+import type { RepoState } from '../../../shared/model/manifest';
+import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { repoIn } from '../../checkpoint/move-head';
+import type { Store } from '../../checkpoint/store';
+import type { HistoryEntry, RepoStep } from '../../store/history-format';
 
 export interface RepoReversal {
   steps: RepoStep[];

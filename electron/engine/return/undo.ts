@@ -1,16 +1,14 @@
 import { join } from 'node:path';
-import { LidhopError } from '../../../shared/errors';
-import { listSome } from '../../../shared/quantities';
-import { describeChange } from '../../../shared/tree';
-import type { UndoResult } from '../../../shared/views';
-import { readCheckpoint } from '../../git/checkpoint';
-import { resetBranch } from '../../git/move-head';
-import { ownCheckpoint } from '../../git/pack';
-import { borrowing } from '../../git/store';
-import type { Engine } from '../engine';
-import { repairingStore } from '../store-upkeep';
-import { readHistory } from '../store/history';
-import { entryId, type HistoryEntry } from '../store/history-format';
+import { LidhopError } from '../../../shared/model/errors';
+import { describeChange } from '../../../shared/model/tree';
+import { listSome } from '../../../shared/text/quantities';
+import type { UndoResult } from '../../../shared/view/views';
+import { readCheckpoint } from '../../checkpoint/checkpoint';
+import { resetBranch } from '../../checkpoint/move-head';
+import { ownCheckpoint } from '../../checkpoint/pack';
+import { borrowing } from '../../checkpoint/store';
+import { readHistory } from '../../store/history';
+import { entryId, type HistoryEntry } from '../../store/history-format';
 import {
   readRecord,
   type RepoPlace,
@@ -19,8 +17,10 @@ import {
   storeOf,
   storesFolder,
   withRepoLock,
-} from '../store/records';
-import { readSettings } from '../store/settings';
+} from '../../store/records';
+import { readSettings } from '../../store/settings';
+import type { Engine } from '../engine';
+import { repairingStore } from '../store-upkeep';
 import { applyEntry, beginEntry } from './apply-entry';
 import { repoWithHistory } from './history';
 import { captureLocal } from './sides';

@@ -1,16 +1,16 @@
 import { cp, mkdir, rm } from 'node:fs/promises';
 import { basename, dirname, join, posix, resolve } from 'node:path';
-import { LidhopError } from '../../../shared/errors';
-import { formatBytes } from '../../../shared/quantities';
+import { LidhopError } from '../../../shared/model/errors';
+import { formatBytes } from '../../../shared/text/quantities';
+import { readSettings } from '../../store/settings';
 import { archiveOf, copyTarget, extract } from '../../system/archive';
 import { countBytes } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
 import type { Engine, Progress } from '../engine';
-import { readSettings } from '../store/settings';
-import type { Found } from './find';
+import type { SandboxHandle } from './find';
 
 export async function execIn(
-  { call, record }: Pick<Found, 'call'> & { record: { id: string } },
+  { call, record }: Pick<SandboxHandle, 'call'> & { record: { id: string } },
   command: string[],
   input: Bytes,
   write: (stream: number, bytes: Buffer) => Promise<void>,
@@ -33,7 +33,7 @@ function counted(bytes: Bytes, result: CopyResult, progress: Progress): Bytes {
 }
 
 export async function copyToSandbox(
-  { call, record }: Found,
+  { call, record }: SandboxHandle,
   source: string,
   path: string,
   progress: Progress,
@@ -48,7 +48,7 @@ export async function copyToSandbox(
 /** The name is never the sandbox's to choose, and a file that gets replaced is saved first. */
 export async function copyFromSandbox(
   engine: Engine,
-  { call, record }: Found,
+  { call, record }: SandboxHandle,
   path: string,
   destination: string,
   progress: Progress,

@@ -1,39 +1,40 @@
-import { hasCode, LidhopError } from '../../../shared/errors';
-import { describeLeftovers } from '../../../shared/leftovers';
-import { type NetworkPolicy, normalPolicy } from '../../../shared/network-policy';
-import { TERM_PARSERS } from '../../../shared/terms';
-import type { SandboxView } from '../../../shared/views';
-import { leftInSandbox, type WardenState } from '../../../shared/warden-state';
+import { hasCode, LidhopError } from '../../../shared/model/errors';
+import { describeLeftovers } from '../../../shared/model/leftovers';
+import { type NetworkPolicy, normalPolicy } from '../../../shared/model/network-policy';
+import { TERM_PARSERS } from '../../../shared/model/terms';
+import { leftInSandbox, type WardenState } from '../../../shared/model/warden-state';
+import type { SandboxView } from '../../../shared/view/views';
+import { requireKey } from '../../store/keys';
+import { cacheState, forgetRecord, isAway, withRepoLock } from '../../store/records';
 import type { Engine } from '../engine';
-import { reopenSession } from '../handoff/settle';
-import { requireKey } from '../keys';
-import { forgetRecord, isAway, saveSeen, withRepoLock } from '../store/records';
-import type { Found } from './find';
+import { reopenSession } from '../ownership/settle';
+import type { SandboxHandle } from './find';
 import { viewFor } from './view';
 import { pullQuietly } from './watch';
 
-async function report(engine: Engine, found: Found, change: Promise<WardenState>): Promise<SandboxView> {
-  const state = await saveSeen(engine.home, await change);
+async function report(engine: Engine, found: SandboxHandle, change: Promise<WardenState>): Promise<SandboxView> {
+  const state = await cacheState(engine.home, await change);
   await pullQuietly(engine, found, state);
   return viewFor(engine, found.record, { state, seenAt: Date.now() });
 }
 
 /** For a command that is about to change the sandbox, and must not act on a stopped VM's last known state. */
-const stateOf = ({ call, record }: Found): Promise<WardenState> => call('status', { id: record.id }, { mayWake: true });
+const stateOf = ({ call, record }: SandboxHandle): Promise<WardenState> =>
+  call('status', { id: record.id }, { mayWake: true });
 
-export const stopSandbox = (engine: Engine, found: Found): Promise<SandboxView> =>
+export const stopSandbox = (engine: Engine, found: SandboxHandle): Promise<SandboxView> =>
   report(engine, found, found.call('stop', { id: found.record.id }));
 
-export const pauseSandbox = (engine: Engine, found: Found): Promise<SandboxView> =>
+export const pauseSandbox = (engine: Engine, found: SandboxHandle): Promise<SandboxView> =>
   report(engine, found, found.call('pause', { id: found.record.id }));
 
-export async function resumeSandbox(engine: Engine, found: Found): Promise<SandboxView> {
+export async function resumeSandbox(engine: Engine, found: SandboxHandle): Promise<SandboxView> {
   const { state, spec } = await stateOf(found);
   const key = state === 'paused' ? null : await requireKey(engine.home, spec.agent);
   return report(engine, found, found.call('resume', { id: spec.id, key }));
 }
 
-export async function sendPrompt(engine: Engine, found: Found, prompt: string): Promise<SandboxView> {
+export async function sendPrompt(engine: Engine, found: SandboxHandle, prompt: string): Promise<SandboxView> {
   const { spec } = await stateOf(found);
   return report(
     engine,
@@ -44,7 +45,7 @@ export async function sendPrompt(engine: Engine, found: Found, prompt: string): 
 
 export function extendSandbox(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   { by, budget }: { by?: string; budget?: string },
 ): Promise<SandboxView> {
   const change = {
@@ -62,7 +63,7 @@ export interface NetworkChange {
 
 export async function changeNetwork(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   { mode, allow, remove }: NetworkChange,
 ): Promise<SandboxView> {
   const { id, network: current } = (await stateOf(found)).spec;
@@ -76,7 +77,7 @@ export async function changeNetwork(
   return report(engine, found, found.call('setNetwork', { id, network }));
 }
 
-export async function requireWorkHome(found: Found): Promise<void> {
+export async function requireWorkHome(found: SandboxHandle): Promise<void> {
   const { record, call } = found;
   const state = await call('status', { id: record.id })
     // A standby may have taken over before its VM stopped.
@@ -105,7 +106,7 @@ export async function requireWorkHome(found: Found): Promise<void> {
 }
 
 /** Removes the sandbox from its host. With `force`, its work is given up, and the session here is free again. */
-export async function removeSandbox(engine: Engine, found: Found, force: boolean): Promise<void> {
+export async function removeSandbox(engine: Engine, found: SandboxHandle, force: boolean): Promise<void> {
   const { id, repo } = found.record;
   const remove = async (): Promise<void> => {
     if (!force) await requireWorkHome(found);

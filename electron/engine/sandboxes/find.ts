@@ -1,25 +1,25 @@
-import { LidhopError } from '../../../shared/errors';
-import type { Host } from '../../../shared/host';
-import { sandboxIdSchema } from '../../../shared/spec';
-import { repoRootOf } from '../../git/queries';
-import { agentWorktrees } from '../../git/worktrees';
+import { LidhopError } from '../../../shared/model/errors';
+import type { Host } from '../../../shared/model/host';
+import { sandboxIdSchema } from '../../../shared/model/spec';
+import { repoRootOf } from '../../checkpoint/git/queries';
+import { agentWorktrees } from '../../checkpoint/worktrees';
+import type { HostCaller } from '../../hosts/connections';
+import { readClaim } from '../../store/fence';
+import { findHost } from '../../store/hosts';
+import { isAway, readRecord, type SandboxRecord } from '../../store/records';
 import type { Engine } from '../engine';
-import { recordsOf } from '../handoff/settle';
-import type { HostCaller } from '../links';
-import { readClaim } from '../store/fence';
-import { findHost } from '../store/hosts';
-import { isAway, readRecord, type SandboxRecord } from '../store/records';
+import { recordsOf } from '../ownership/settle';
 import { refreshAll } from './list';
 
 /** Names a sandbox: by id, or as the one of the repo that holds `cwd`. */
-export interface Which {
+export interface SandboxSelector {
   id?: string;
   cwd: string;
   /** For a command that destroys: a worktree's sandbox is never taken in place of the repo's own. */
   prefersOwn?: boolean;
 }
 
-export interface Found {
+export interface SandboxHandle {
   record: SandboxRecord;
   host: Host;
   call: HostCaller;
@@ -42,7 +42,7 @@ async function recordsInWorktrees(engine: Engine, root: string): Promise<Sandbox
 
 async function lookUp(
   engine: Engine,
-  { id, prefersOwn }: Which,
+  { id, prefersOwn }: SandboxSelector,
   root: string | undefined,
 ): Promise<SandboxRecord | undefined> {
   const records = root ? await recordsOf(engine, root) : [];
@@ -56,7 +56,7 @@ async function lookUp(
   );
 }
 
-export async function findRecord(engine: Engine, which: Which): Promise<SandboxRecord> {
+export async function findRecord(engine: Engine, which: SandboxSelector): Promise<SandboxRecord> {
   const { id, cwd } = which;
   const root = await repoRootOf(cwd);
   if (id === undefined && !root)
@@ -77,10 +77,10 @@ export async function findRecord(engine: Engine, which: Which): Promise<SandboxR
     : new LidhopError('no_sandbox', `There is no sandbox called "${id}".`);
 }
 
-export async function reach(engine: Engine, record: SandboxRecord): Promise<Found> {
+export async function handleOf(engine: Engine, record: SandboxRecord): Promise<SandboxHandle> {
   const host = await findHost(engine.home, record.host);
-  return { record, host, call: engine.links.to(host) };
+  return { record, host, call: engine.hosts.to(host) };
 }
 
-export const findSandbox = async (engine: Engine, which: Which): Promise<Found> =>
-  reach(engine, await findRecord(engine, which));
+export const findSandbox = async (engine: Engine, which: SandboxSelector): Promise<SandboxHandle> =>
+  handleOf(engine, await findRecord(engine, which));

@@ -1,29 +1,29 @@
-import { hasCode, reportOf } from '../../../shared/errors';
-import type { Host } from '../../../shared/host';
-import { DAY, MINUTE, SECOND } from '../../../shared/quantities';
-import type { SandboxView } from '../../../shared/views';
-import { asLost, isSpent, isUp, type WardenState } from '../../../shared/warden-state';
-import { localHostFolder } from '../../backends/local';
+import { hasCode, reportOf } from '../../../shared/model/errors';
+import type { Host } from '../../../shared/model/host';
+import { asLost, isSpent, isUp, type WardenState } from '../../../shared/model/warden-state';
+import { DAY, MINUTE, SECOND } from '../../../shared/text/quantities';
+import type { SandboxView } from '../../../shared/view/views';
+import type { HostCaller } from '../../hosts/connections';
+import { localHostFolder } from '../../hosts/local/driver';
+import { thisComputer } from '../../store/computer';
+import { localHost, readHosts } from '../../store/hosts';
+import {
+  allRecords,
+  cacheState,
+  forgetRecord,
+  readCachedState,
+  readRecord,
+  type SandboxRecord,
+  saveRecord,
+  storeName,
+  withRepoLock,
+} from '../../store/records';
 import { ignore } from '../../system/async';
 import { exists } from '../../system/files';
 import type { Engine } from '../engine';
-import { inodeOf } from '../handoff/cargo';
-import { isUnsettled, settleIfAbandoned, settleNow } from '../handoff/settle';
-import type { HostCaller } from '../links';
+import { inodeOf } from '../handoff/contents';
+import { isUnsettled, settleIfAbandoned, settleNow } from '../ownership/settle';
 import { sweepStores } from '../store-upkeep';
-import { thisComputer } from '../store/computer';
-import { localHost, readHosts } from '../store/hosts';
-import {
-  allRecords,
-  forgetRecord,
-  readRecord,
-  readSeen,
-  type SandboxRecord,
-  saveRecord,
-  saveSeen,
-  storeName,
-  withRepoLock,
-} from '../store/records';
 import { viewFor } from './view';
 
 /** Leaves time to start and to print within the three seconds that `ls` promises. */
@@ -66,8 +66,8 @@ async function adopt(engine: Engine, host: Host, state: WardenState): Promise<vo
 
 async function noteMissing(engine: Engine, record: SandboxRecord): Promise<void> {
   if (record.repo === null || record.phase === 'home') return forgetRecord(engine.home, record.id);
-  const seen = await readSeen(engine.home, record.id);
-  if (seen && record.phase === 'away' && seen.state.state !== 'lost') await saveSeen(engine.home, asLost(seen.state));
+  const seen = await readCachedState(engine.home, record.id);
+  if (seen && record.phase === 'away' && seen.state.state !== 'lost') await cacheState(engine.home, asLost(seen.state));
 }
 
 /** The sandbox of a `lidhop rehearse` that was killed. One that was only just created reads as stopped too. */
@@ -79,13 +79,13 @@ async function removeIfAbandoned(engine: Engine, call: HostCaller, state: Warden
 
 /** Brings this computer's records of one host up to date. Looking starts nothing there. */
 export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity): Promise<void> {
-  const call = engine.links.to(host);
+  const call = engine.hosts.to(host);
   // A host that has begun to answer is slow, not unreachable.
   const patience = (): number =>
-    Math.max(limitMs, engine.links.isAnswering(host) ? SLOW_HOST_MS : host.kind === 'cloud' ? CLOUD_LIST_MS : 0);
+    Math.max(limitMs, engine.hosts.isAnswering(host) ? SLOW_HOST_MS : host.kind === 'cloud' ? CLOUD_LIST_MS : 0);
   // Read first: one that another command creates meanwhile must not be taken for missing.
   const earlier = (await allRecords(engine.home)).filter((record) => record.host === host.name);
-  const { sandboxes, unreadable } = await engine.links.patiently(call('list', {}), patience, host);
+  const { sandboxes, unreadable } = await engine.hosts.withHostTimeout(call('list', {}), patience, host);
   for (const state of sandboxes) {
     if (state.spec.isRehearsal) {
       await removeIfAbandoned(engine, call, state);
@@ -94,7 +94,7 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     if (!(await readRecord(engine.home, state.spec.id))) await adopt(engine, host, state);
     const record = await readRecord(engine.home, state.spec.id);
     if (record?.host !== host.name) continue;
-    await saveSeen(engine.home, state);
+    await cacheState(engine.home, state);
     if (state.isOutdated) continue;
     if (record.phase === 'standby' && state.ownership.owner === 'sandbox')
       await settleNow(engine, record, 0).catch(ignore);
@@ -121,9 +121,9 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     await settleIfAbandoned(engine, record, 0).catch(ignore);
   }
   for (const id of unreadable) {
-    const seen = await readSeen(engine.home, id);
+    const seen = await readCachedState(engine.home, id);
     const detail = `${host.name} can’t read its record of this sandbox, so this is its last known state.`;
-    if (seen) await saveSeen(engine.home, { ...seen.state, detail });
+    if (seen) await cacheState(engine.home, { ...seen.state, detail });
   }
 }
 
@@ -153,7 +153,10 @@ export async function refreshAll(
 /** Every sandbox as it was last seen, newest first. */
 export async function knownSandboxes(engine: Engine, failures: ReadonlyMap<string, string>): Promise<SandboxView[]> {
   const found = await Promise.all(
-    (await allRecords(engine.home)).map(async (record) => ({ record, seen: await readSeen(engine.home, record.id) })),
+    (await allRecords(engine.home)).map(async (record) => ({
+      record,
+      seen: await readCachedState(engine.home, record.id),
+    })),
   );
   found.sort((a, b) => (b.seen?.state.createdAt ?? 0) - (a.seen?.state.createdAt ?? 0));
   return Promise.all(

@@ -1,12 +1,12 @@
-import { type LogEntry, logEntrySchema } from '../../../shared/warden-state';
-import { rowsIn } from '../../agents/rows';
+import { type LogEntry, logEntrySchema } from '../../../shared/model/warden-state';
+import { rowsIn } from '../../system/json-rows';
 import type { Bytes } from '../../system/run';
-import type { Found } from './find';
+import type { SandboxHandle } from './find';
 
 type ReadOn = (how: { follow: boolean; forever?: boolean }, signal?: AbortSignal) => Promise<unknown>;
 
 /** Each call of the function that it returns goes on where the last one ended, so a lost link leaves no gap or repeat. */
-export function logReader({ call, record }: Found, onEntry: (entry: LogEntry) => unknown): ReadOn {
+export function logReader({ call, record }: SandboxHandle, onEntry: (entry: LogEntry) => unknown): ReadOn {
   let after = 0;
   const output = async (bytes: Bytes): Promise<void> => {
     for await (const row of rowsIn(bytes)) {

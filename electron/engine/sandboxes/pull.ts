@@ -1,25 +1,25 @@
 import { join } from 'node:path';
-import { hasCode } from '../../../shared/errors';
-import { type Cut, historyTips } from '../../../shared/manifest';
-import { DAY } from '../../../shared/quantities';
-import type { Limits } from '../../../shared/spec';
-import { latestCheckpoint, type WardenState } from '../../../shared/warden-state';
-import { type Checkpoint, readCheckpoint } from '../../git/checkpoint';
-import { withCut } from '../../git/history-cut';
-import { type Arrival, ownCheckpoint, receiveCheckpoint } from '../../git/pack';
-import { readRepos } from '../../git/read-repos';
-import { borrowing, removePacks, type Store } from '../../git/store';
-import { forgetOwned, repairStore } from '../../git/store-repair';
-import { compactChain, tidyStore } from '../../git/store-size';
+import { hasCode } from '../../../shared/model/errors';
+import { historyTips, type ShallowBoundary } from '../../../shared/model/manifest';
+import type { Limits } from '../../../shared/model/spec';
+import { latestCheckpoint, type WardenState } from '../../../shared/model/warden-state';
+import { DAY } from '../../../shared/text/quantities';
+import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { withCut } from '../../checkpoint/history-cut';
+import { type Arrival, ownCheckpoint, receiveCheckpoint } from '../../checkpoint/pack';
+import { readRepos } from '../../checkpoint/read-repos';
+import { borrowing, removePacks, type Store } from '../../checkpoint/store';
+import { forgetOwned, repairStore } from '../../checkpoint/store-repair';
+import { compactChain, tidyStore } from '../../checkpoint/store-size';
+import { log } from '../../store/log';
+import { cacheState, readPulled, type RepoPlace, savePulled, storeOf } from '../../store/records';
+import { readSettings } from '../../store/settings';
 import { ignore } from '../../system/async';
 import { withLock } from '../../system/lock';
 import type { Bytes } from '../../system/run';
 import type { CallOptions } from '../../wire/peer';
 import type { Engine } from '../engine';
-import { log } from '../store/log';
-import { readPulled, type RepoPlace, savePulled, saveSeen, storeOf } from '../store/records';
-import { readSettings } from '../store/settings';
-import type { Found } from './find';
+import type { SandboxHandle } from './find';
 
 const OTHER_PULL_MS = 120_000;
 
@@ -37,10 +37,10 @@ async function receive(
 
 /** For a second computer, or a store that was damaged. History that the repo has already is not sent. */
 export async function fetchBase(
-  { record, call }: Found,
+  { record, call }: SandboxHandle,
   repo: RepoPlace,
   store: Store,
-  { base, cut }: { base: string; cut: Cut },
+  { base, cut }: { base: string; cut: ShallowBoundary },
   limits: Limits,
 ): Promise<Checkpoint> {
   // The store lacks the base, so it may not hold what it is marked as owning either.
@@ -63,7 +63,7 @@ export async function fetchBase(
 
 async function pullChain(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   repo: RepoPlace,
   state: WardenState,
   trustStore: boolean,
@@ -105,9 +105,9 @@ async function pullChain(
 }
 
 /** `pull`, relying on nothing that the store has. */
-export function pullAfresh(engine: Engine, found: Found, repo: RepoPlace): Promise<void> {
+export function pullAfresh(engine: Engine, found: SandboxHandle, repo: RepoPlace): Promise<void> {
   return withPullLock(engine, found, true, async (waking) => {
-    const state = await saveSeen(engine.home, await waking.call('status', { id: found.record.id }));
+    const state = await cacheState(engine.home, await waking.call('status', { id: found.record.id }));
     await pullChain(engine, waking, repo, state, false);
   });
 }
@@ -115,11 +115,11 @@ export function pullAfresh(engine: Engine, found: Found, repo: RepoPlace): Promi
 /** One at a time, since a pull drops the packs that it has outdated. */
 function withPullLock<T>(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   mustSucceed: boolean,
-  work: (found: Found) => Promise<T>,
+  work: (found: SandboxHandle) => Promise<T>,
 ): Promise<T> {
-  const call: Found['call'] = (method, params, options) =>
+  const call: SandboxHandle['call'] = (method, params, options) =>
     found.call(method, params, { ...options, mayWake: mustSucceed });
   const lock = join(engine.home, 'locks', `pull-${found.record.id}`);
   const waitMs = mustSucceed ? OTHER_PULL_MS : undefined;
@@ -127,7 +127,12 @@ function withPullLock<T>(
 }
 
 /** Copies the sandbox's latest checkpoint into the laptop's store, where it survives the loss of the whole host. */
-export function pull(engine: Engine, found: Found, state: WardenState, mustSucceed = false): Promise<WardenState> {
+export function pull(
+  engine: Engine,
+  found: SandboxHandle,
+  state: WardenState,
+  mustSucceed = false,
+): Promise<WardenState> {
   const { repo } = found.record;
   if (!repo) return Promise.resolve(state);
   return withPullLock(engine, found, mustSucceed, (waking) => pullAlone(engine, waking, repo, state, mustSucceed));
@@ -135,7 +140,7 @@ export function pull(engine: Engine, found: Found, state: WardenState, mustSucce
 
 async function pullAlone(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   repo: RepoPlace,
   state: WardenState,
   mustSucceed: boolean,

@@ -1,21 +1,21 @@
-import { costOf, isOverBudget, meterAfter } from '../../../shared/cost';
-import { LidhopError } from '../../../shared/errors';
-import { checkRoom } from '../../../shared/room';
-import { CARRY_ON } from '../../../shared/spec';
-import type { SandboxView } from '../../../shared/views';
-import { asLost } from '../../../shared/warden-state';
-import { SESSION_PREFIX } from '../../agents/adapter';
-import { readCheckpoint } from '../../git/checkpoint';
+import { costOf, isOverBudget, meterAfter } from '../../../shared/model/cost';
+import { LidhopError } from '../../../shared/model/errors';
+import { CARRY_ON } from '../../../shared/model/spec';
+import { asLost } from '../../../shared/model/warden-state';
+import { requireCapacity } from '../../../shared/rules/host-capacity';
+import type { SandboxView } from '../../../shared/view/views';
+import { SESSION_PREFIX } from '../../agents/definition';
+import { readCheckpoint } from '../../checkpoint/checkpoint';
+import { findHost } from '../../store/hosts';
+import { requireKey } from '../../store/keys';
+import { cacheState, readCachedState, saveRecord, storeOf, withRepoLock } from '../../store/records';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { hostTerms, preflight, requireEnforceable } from '../handoff/host-fit';
 import { fillStandby, type Watcher } from '../handoff/standby';
-import { likelyModel } from '../key-proof';
-import { requireKey } from '../keys';
 import { lastCheckpoint, lossWarning } from '../return/fetch';
-import { findHost } from '../store/hosts';
-import { readSeen, saveRecord, saveSeen, storeOf, withRepoLock } from '../store/records';
-import type { Found } from './find';
+import { likelyModel } from '../setup/key-proof';
+import type { SandboxHandle } from './find';
 import { refreshHost } from './list';
 import { viewFor } from './view';
 
@@ -27,7 +27,7 @@ export interface Recovery {
 /** Continues a lost sandbox's session in a fresh one with the same name, from the last checkpoint that survived. */
 export async function recoverSandbox(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   recovery: Recovery,
   watcher: Watcher,
 ): Promise<SandboxView & { warnings: string[] }> {
@@ -37,7 +37,7 @@ export async function recoverSandbox(
     throw new LidhopError('wrong_state', `${id} was handed off by another computer.`, 'Recover it from there.');
   return withRepoLock(engine.home, repo.root, async () => {
     await refreshHost(engine, found.host);
-    const old = (await readSeen(engine.home, id))?.state;
+    const old = (await readCachedState(engine.home, id))?.state;
     // A recovery that was itself cut short leaves a sandbox that never got the session.
     const neverStarted = old?.ownership.owner === 'laptop' && !old.returnedTo && !old.isOutdated;
     if (!old || record.phase !== 'away' || (old.state !== 'lost' && !neverStarted)) {
@@ -56,12 +56,12 @@ export async function recoverSandbox(
       );
 
     const host = await findHost(engine.home, recovery.host ?? record.host);
-    const call = engine.links.to(host);
+    const call = engine.hosts.to(host);
     const spec = { ...old.spec, ...hostTerms(host, old.spec.size) };
     const key = await requireKey(engine.home, spec.agent);
     requireEnforceable(host, spec.network);
     const { freeMemory, freeDisk } = await preflight(engine, host, spec.agent, key);
-    checkRoom(freeMemory, freeDisk, 0);
+    requireCapacity(freeMemory, freeDisk, 0);
     const last = await lastCheckpoint(engine, found, old);
     const store = await storeOf(engine.home, repo);
     const checkpoint = await readCheckpoint(store, last.checkpoint);
@@ -73,7 +73,7 @@ export async function recoverSandbox(
     if (!Object.keys(checkpoint.manifest.files).some((name) => name.startsWith(SESSION_PREFIX))) spec.sessionId = null;
 
     watcher.progress(`Creating a fresh sandbox on ${host.name}`);
-    await saveSeen(engine.home, asLost(old));
+    await cacheState(engine.home, asLost(old));
     await found.call('remove', { id }).catch(host.name === record.host ? undefined : ignore);
     await call('create', { spec });
     const moved = await saveRecord(engine.home, { ...record, host: host.name });
@@ -101,7 +101,7 @@ export async function recoverSandbox(
       prompt: recovery.prompt ?? CARRY_ON,
       recovered: true,
     });
-    await saveSeen(engine.home, state);
+    await cacheState(engine.home, state);
     const warnings = [
       lossWarning(last),
       ...(unset.length > 0

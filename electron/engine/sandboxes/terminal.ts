@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isOutOfReach } from '../../../shared/errors';
-import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol';
-import { SECOND } from '../../../shared/quantities';
-import { TerminalFilter } from '../../../shared/terminal-filter';
-import { type LogEntry } from '../../../shared/warden-state';
-import { Bell } from '../../system/async';
+import { isOutOfReach } from '../../../shared/model/errors';
+import type { LogEntry } from '../../../shared/model/warden-state';
+import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol/calls';
+import { SECOND } from '../../../shared/text/quantities';
+import { TerminalFilter } from '../../../shared/text/terminal-filter';
+import { requireKey } from '../../store/keys';
+import { cacheState } from '../../store/records';
+import { Wakeup } from '../../system/async';
 import type { Bytes } from '../../system/run';
 import type { Engine } from '../engine';
-import { requireKey } from '../keys';
-import { saveSeen } from '../store/records';
-import type { Found } from './find';
+import type { SandboxHandle } from './find';
 import { logReader } from './log-reader';
 
 /** With its leading byte, a piece still travels as one chunk. */
@@ -28,11 +28,11 @@ export interface Viewer {
 
 async function reattaching(
   engine: Engine,
-  { host }: Found,
+  { host }: SandboxHandle,
   viewer: Viewer,
   attach: (onAttached: () => void) => Promise<unknown>,
 ): Promise<void> {
-  const check = setInterval(() => engine.links.dropDead(LINK_PATIENCE_MS, host), CHECK_LINK_MS);
+  const check = setInterval(() => engine.hosts.dropDead(LINK_PATIENCE_MS, host), CHECK_LINK_MS);
   try {
     for (let failures = 0; ;) {
       try {
@@ -53,7 +53,7 @@ async function reattaching(
 /** The agent's log, for as long as the viewer stays, with no gap or repeat across a lost link. */
 export function followLog(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   viewer: Viewer,
   onEntry: (entry: LogEntry) => Promise<void>,
 ): Promise<void> {
@@ -67,10 +67,10 @@ export function followLog(
 }
 
 /** Starts the shell, or switches the session to the agent's own UI. A stopped sandbox starts again for it. */
-export async function openTerminal(engine: Engine, { call, record }: Found, kind: TerminalKind): Promise<void> {
+export async function openTerminal(engine: Engine, { call, record }: SandboxHandle, kind: TerminalKind): Promise<void> {
   const { spec, interactive } = await call('status', { id: record.id }, { mayWake: true });
   const key = kind === 'agent' && !interactive ? await requireKey(engine.home, spec.agent) : null;
-  await saveSeen(engine.home, await call('openTerminal', { id: record.id, kind, key }));
+  await cacheState(engine.home, await call('openTerminal', { id: record.id, kind, key }));
 }
 
 export interface ScreenViewer extends Viewer {
@@ -85,11 +85,11 @@ export interface ScreenViewer extends Viewer {
 /** One view of an open terminal. It reattaches by itself, and keys typed while it can't are dropped, never replayed. */
 export class Screen {
   readonly ended: Promise<void>;
-  private unsent?: { pieces: Buffer[]; bell: Bell };
+  private unsent?: { pieces: Buffer[]; bell: Wakeup };
 
   constructor(
     engine: Engine,
-    private readonly found: Found,
+    private readonly found: SandboxHandle,
     private readonly viewer: ScreenViewer,
   ) {
     this.ended = reattaching(engine, found, viewer, (onAttached) => this.attach(onAttached));
@@ -107,17 +107,17 @@ export class Screen {
 
   private send(kind: number, bytes: Buffer): void {
     this.unsent?.pieces.push(Buffer.concat([Buffer.of(kind), bytes]));
-    this.unsent?.bell.ring();
+    this.unsent?.bell.wake();
   }
 
   private async attach(onAttached: () => void): Promise<void> {
     const { kind, size, history, signal } = this.viewer;
-    const unsent = { pieces: [] as Buffer[], bell: new Bell() };
+    const unsent = { pieces: [] as Buffer[], bell: new Wakeup() };
     let isOver = false;
     async function* input(): AsyncGenerator<Buffer> {
       while (!isOver) {
         yield* unsent.pieces.splice(0);
-        await unsent.bell.rest(CHECK_LINK_MS);
+        await unsent.bell.wait(CHECK_LINK_MS);
       }
     }
     const [decoder, filter] = [new TextDecoder(), new TerminalFilter(history === 0)];
@@ -139,7 +139,7 @@ export class Screen {
       );
     } finally {
       [isOver, this.unsent] = [true, undefined];
-      unsent.bell.ring();
+      unsent.bell.wake();
     }
   }
 }

@@ -1,10 +1,10 @@
-import { type SandboxView, viewOf } from '../../../shared/views';
-import { leftInSandbox, type WardenState } from '../../../shared/warden-state';
+import { leftInSandbox, type WardenState } from '../../../shared/model/warden-state';
+import { type SandboxView, viewOf } from '../../../shared/view/views';
+import { thisComputer } from '../../store/computer';
+import { findHost } from '../../store/hosts';
+import { type CachedState, isAway, type SandboxRecord } from '../../store/records';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
-import { thisComputer } from '../store/computer';
-import { findHost } from '../store/hosts';
-import { isAway, type SandboxRecord, type Seen } from '../store/records';
 
 /** The one rule for where a sandbox's work is. */
 export function whereWorkIs(
@@ -24,7 +24,7 @@ export function whereWorkIs(
 export async function viewFor(
   engine: Engine,
   record: SandboxRecord,
-  { state, seenAt }: Seen,
+  { state, seenAt }: CachedState,
   unreachableBecause: string | null = null,
 ): Promise<SandboxView> {
   const { id: computerId } = await thisComputer(engine.home);

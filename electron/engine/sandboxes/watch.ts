@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, isOutOfReach, LidhopError } from '../../../shared/errors';
-import { SECOND } from '../../../shared/quantities';
-import type { SandboxView } from '../../../shared/views';
-import { type LogEntry, type WardenState } from '../../../shared/warden-state';
+import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors';
+import type { LogEntry, WardenState } from '../../../shared/model/warden-state';
+import { SECOND } from '../../../shared/text/quantities';
+import type { SandboxView } from '../../../shared/view/views';
+import { cacheState, isAway, readCachedState, readRecord } from '../../store/records';
 import { finishesWithin, ignore } from '../../system/async';
 import type { Engine, Progress } from '../engine';
 import { sendHistory } from '../handoff/history';
-import { isAway, readRecord, readSeen, saveSeen } from '../store/records';
-import type { Found } from './find';
+import type { SandboxHandle } from './find';
 import { refreshHost, whyUnreachable } from './list';
 import { logReader } from './log-reader';
 import { pull } from './pull';
@@ -18,22 +18,22 @@ const PULL_EVERY_MS = 3 * SECOND;
 const RECONNECT_MS = 2 * SECOND;
 
 /** A failure here loses nothing, and the next look tries again. */
-export async function pullQuietly(engine: Engine, found: Found, state: WardenState): Promise<void> {
+export async function pullQuietly(engine: Engine, found: SandboxHandle, state: WardenState): Promise<void> {
   const wasReturnedOffline = found.record.result !== null && state.ownership.owner === 'sandbox';
   if (isAway(found.record) || wasReturnedOffline) await pull(engine, found, state).catch(ignore);
 }
 
 /** For a front that stays open: also sends any history that the sandbox lacks, without waiting for that. */
-export function keepUp(engine: Engine, found: Found, state: WardenState): Promise<void> {
+export function keepUp(engine: Engine, found: SandboxHandle, state: WardenState): Promise<void> {
   sendHistory(engine, found, state).catch(ignore);
   return pullQuietly(engine, found, state);
 }
 
 /** The sandbox's state, with its latest checkpoint pulled. An unreachable host gives the last known state. */
-export async function sandboxStatus(engine: Engine, found: Found): Promise<SandboxView> {
+export async function sandboxStatus(engine: Engine, found: SandboxHandle): Promise<SandboxView> {
   const { id } = found.record;
   const failure = await refreshHost(engine, found.host).then(() => null, whyUnreachable);
-  const [record, seen] = await Promise.all([readRecord(engine.home, id), readSeen(engine.home, id)]);
+  const [record, seen] = await Promise.all([readRecord(engine.home, id), readCachedState(engine.home, id)]);
   if (!record || !seen)
     throw failure
       ? new LidhopError('host_unreachable', failure)
@@ -43,7 +43,7 @@ export async function sandboxStatus(engine: Engine, found: Found): Promise<Sandb
   const isAtWork = seen.state.state === 'running' && seen.state.agentState === 'working';
   const state = isAtWork
     ? await found.call('checkpoint', { id, afresh: false }).then(
-        (fresh) => saveSeen(engine.home, fresh),
+        (fresh) => cacheState(engine.home, fresh),
         () => seen.state,
       )
     : seen.state;
@@ -52,7 +52,7 @@ export async function sandboxStatus(engine: Engine, found: Found): Promise<Sandb
 }
 
 /** Once it has reached the host, it goes on through a lost link: the laptop may sleep while the agent works. */
-async function throughOutages<T>(found: Found, progress: Progress, attempt: () => Promise<T>): Promise<T> {
+async function throughOutages<T>(found: SandboxHandle, progress: Progress, attempt: () => Promise<T>): Promise<T> {
   await found.call('status', { id: found.record.id });
   for (let failedAt = 0; ; failedAt = Date.now()) {
     try {
@@ -66,12 +66,12 @@ async function throughOutages<T>(found: Found, progress: Progress, attempt: () =
 }
 
 /** Blocks until the agent is no longer working, pulling its checkpoints meanwhile. */
-export async function waitForAgent(engine: Engine, found: Found, progress: Progress): Promise<SandboxView> {
+export async function waitForAgent(engine: Engine, found: SandboxHandle, progress: Progress): Promise<SandboxView> {
   const { id } = found.record;
   const wait = async (): Promise<void> => {
     for (let isOver = false; !isOver;) {
       const { state, isAtRest } = await found.call('wait', { id, timeoutMs: PULL_EVERY_MS });
-      await (isAtRest ? pullQuietly : keepUp)(engine, found, await saveSeen(engine.home, state));
+      await (isAtRest ? pullQuietly : keepUp)(engine, found, await cacheState(engine.home, state));
       const wasResumed = isAtRest && (await resumeIfCutOff(engine, found, state)).state !== state.state;
       if (wasResumed) progress(`${found.host.name} restarted, and the agent was resumed`);
       isOver = isAtRest && !wasResumed;
@@ -86,7 +86,7 @@ export async function waitForAgent(engine: Engine, found: Found, progress: Progr
 /** With `follow`, until the agent is no longer working, with no gap or repeat across a lost link. */
 export async function readLog(
   engine: Engine,
-  found: Found,
+  found: SandboxHandle,
   follow: boolean,
   onEntry: (entry: LogEntry) => void,
   progress: Progress,

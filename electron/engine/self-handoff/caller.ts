@@ -1,9 +1,9 @@
-import { LidhopError } from '../../../shared/errors';
-import type { SessionView } from '../../../shared/views';
+import { LidhopError } from '../../../shared/model/errors';
+import type { SessionView } from '../../../shared/view/views';
 import { claudeMcpCaller } from '../../agents/claude/mcp';
 import { LOCAL_AGENTS } from '../../agents/local';
-import { textAt } from '../../agents/rows';
-import { findRepo } from '../../git/queries';
+import { findRepo } from '../../checkpoint/git/queries';
+import { textAt } from '../../system/json-rows';
 import { liveSessions } from '../sessions';
 
 /** The session behind an MCP call. Never a guess: the repo's latest session may be another one. */

@@ -1,9 +1,9 @@
-import type { Grant } from '../../../shared/agent-grant';
-import { LidhopError } from '../../../shared/errors';
-import { formatBytes, formatDuration, formatUsd, listSome } from '../../../shared/quantities';
-import type { Preview } from '../../../shared/views';
+import { LidhopError } from '../../../shared/model/errors';
+import type { Grant } from '../../../shared/rules/agent-grant';
+import { formatBytes, formatDuration, formatUsd, listSome } from '../../../shared/text/quantities';
+import type { Preview } from '../../../shared/view/views';
+import { findHost } from '../../store/hosts';
 import type { Engine } from '../engine';
-import { findHost } from '../store/hosts';
 import { type HandoffRequest, previewHandoff } from '../handoff/plan';
 
 function questionFor({ repo, bytes, approvals, network, warnings }: Preview, { host, terms }: Grant): string {

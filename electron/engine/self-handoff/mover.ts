@@ -1,28 +1,29 @@
 import { spawn } from 'node:child_process';
 import { Socket } from 'node:net';
 import * as z from 'zod';
-import { LidhopError, reportOf } from '../../../shared/errors';
-import { method } from '../../../shared/protocol';
-import { SECOND } from '../../../shared/quantities';
-import { baseName } from '../../../shared/repo-path';
-import { agentSchema, CARRY_ON } from '../../../shared/spec';
-import { termsSchema } from '../../../shared/terms';
-import type { SandboxView } from '../../../shared/views';
-import { findTranscript, type SessionPlace } from '../../agents/adapter';
+import { agentSchema } from '../../../shared/model/agents';
+import { LidhopError, reportOf } from '../../../shared/model/errors';
+import { baseName } from '../../../shared/model/repo-path';
+import { CARRY_ON } from '../../../shared/model/spec';
+import { termsSchema } from '../../../shared/model/terms';
+import { method } from '../../../shared/protocol/calls';
+import { SECOND } from '../../../shared/text/quantities';
+import type { SandboxView } from '../../../shared/view/views';
+import { findTranscript, type SessionPlace } from '../../agents/definition';
 import { LOCAL_AGENTS } from '../../agents/local';
-import { firstOf, lastRowsOf } from '../../agents/rows';
+import { log } from '../../store/log';
+import { leaveMessage } from '../../store/messages';
+import { deferred, ignore, pollUntil } from '../../system/async';
+import { notifyDesktop } from '../../system/desktop';
+import { firstOf, lastRowsOf } from '../../system/json-rows';
+import { ownLaunch } from '../../system/launcher';
+import { callerFor, dispatchTo } from '../../wire/calls';
+import { Peer, socketPipe } from '../../wire/peer';
 import type { Engine } from '../engine';
 import { passingOn } from '../handoff/fallback';
 import { handOff } from '../handoff/hand-off';
 import { finishHistory } from '../handoff/history';
 import { type HandoffRequest, planHandoff } from '../handoff/plan';
-import { log } from '../store/log';
-import { leaveMessage } from '../store/messages';
-import { deferred, ignore, pollUntil } from '../../system/async';
-import { notifyDesktop } from '../../system/desktop';
-import { ownLaunch } from '../../system/launcher';
-import { callerFor, dispatchTo } from '../../wire/calls';
-import { Peer, socketPipe } from '../../wire/peer';
 
 // Ending the caller ends its MCP server too, so the move is made by a process that belongs to neither.
 

@@ -1,0 +1,72 @@
+// Which folder may import which, for dependency-cruiser. Imports of types count too.
+
+const TRUSTED_ON_HOST = ['system', 'wire', 'models', 'agents', 'remote/[^/]+\\.ts$'];
+const FRONT = ['system', 'engine/index\\.ts$', 'guard/index\\.ts$'];
+
+/** What each folder of electron/ may import, besides itself and shared/. */
+const LAYERS = {
+  system: [],
+  wire: ['system'],
+  power: ['system'],
+  checkpoint: ['system'],
+  models: ['system'],
+  agents: ['system', 'models'],
+  store: ['system', 'checkpoint', 'models'],
+  hosts: ['system', 'wire', 'models', 'agents', 'store'],
+  engine: ['system', 'wire', 'power', 'checkpoint', 'models', 'agents', 'store', 'hosts/index\\.ts$'],
+  guard: ['system', 'wire', 'power', 'checkpoint', 'agents', 'store', 'hosts/index\\.ts$', 'engine'],
+  'remote/isolation': TRUSTED_ON_HOST,
+  'remote/warden': [...TRUSTED_ON_HOST, 'remote/isolation'],
+  'remote/gate': [...TRUSTED_ON_HOST, 'remote/isolation'],
+  'remote/keeper': ['system', 'wire', 'checkpoint', 'agents'],
+  app: FRONT,
+  mcp: FRONT,
+  cli: [...FRONT, 'app', 'mcp'],
+  main: [...FRONT, 'app'],
+  preload: [],
+};
+
+const inElectron = (name) => `^electron/${name}${name.endsWith('$') ? '' : '/'}`;
+const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
+
+export default {
+  forbidden: [
+    forbid('no cycles', {}, { circular: true }),
+    ...Object.entries(LAYERS).map(([layer, allowed]) =>
+      forbid(
+        `${layer}/ may not import this`,
+        { path: inElectron(layer) },
+        { path: '^(electron|renderer|build|tests)/', pathNot: [layer, ...allowed].map(inElectron) },
+      ),
+    ),
+    forbid(
+      'a new folder of electron/ needs a layer',
+      { path: '^electron/', pathNot: [...Object.keys(LAYERS), 'remote/[^/]+\\.ts$'].map(inElectron) },
+      {},
+    ),
+    // A sandbox's .git/config can make git run commands, so nothing that runs outside the sandbox may reach git.
+    forbid(
+      'trusted code on a host may not reach git or the keeper',
+      { path: '^electron/remote/', pathNot: '^electron/remote/(keeper/|main\\.ts$)' },
+      { path: ['^electron/(checkpoint|remote/keeper)/', '^node_modules/simple-git/'], reachable: true },
+    ),
+    forbid(
+      'a host driver is reached through hosts/index.ts, or by its own folder',
+      { path: '^electron/hosts/(ssh|local|cloud)/' },
+      { path: '^electron/hosts/(ssh|local|cloud)/', pathNot: '^electron/hosts/$1/' },
+    ),
+    forbid('shared/ imports only itself and zod', { path: '^shared/' }, { pathNot: '^(shared|node_modules/zod)/' }),
+    forbid('the renderer imports only shared/', { path: '^renderer/' }, { path: '^(electron|build|tests)/' }),
+    forbid('the renderer has no Node', { path: '^renderer/' }, { dependencyTypes: ['core'] }),
+    forbid(
+      'only main/ and preload/ import electron',
+      { pathNot: '^electron/(main|preload)/' },
+      { path: '^(node_modules/electron/|electron$)' },
+    ),
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    enhancedResolveOptions: { exportsFields: ['exports'], conditionNames: ['import', 'require', 'node', 'default'] },
+  },
+};

@@ -1,0 +1,200 @@
+import { createWriteStream, type Stats } from 'node:fs';
+import { chmod, mkdir, open, readdir, rename, rm, rmdir, symlink, unlink, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { hasCode, LidhopError } from '../../shared/model/errors';
+import { foldName, isSafePath, isWithin, parentsOf } from '../../shared/model/repo-path';
+import { type Change, type Entry, MODE } from '../../shared/model/tree';
+import { ignore, mapLimited, SerialQueue } from '../system/async';
+import { collect, limitBytes } from '../system/byte-reader';
+import { lstatIfExists, unlessMissing } from '../system/files';
+import { decodePath, onDisk } from './git/path-bytes';
+import { readBlobs, type Store } from './store';
+import { fileInspector, idOnDisk } from './work-files';
+
+/** In the working tree, because only there is a rename sure to stay on one disk. Never part of a checkpoint. */
+export const STAGING_FOLDER = '.lidhop-staging';
+const LONGEST_LINK = 4096;
+const SMALL_FILE = 256 * 1024;
+const WRITES_AT_ONCE = 32;
+
+/** Whether the file holds this entry's contents. Modes are not compared: some disks don't keep them. */
+async function holds(store: Store, file: Buffer, info: Stats | undefined, entry: Entry | undefined): Promise<boolean> {
+  if (!entry) return !info || info.isDirectory();
+  return info?.isSymbolicLink() === (entry.mode === MODE.symlink) && (await idOnDisk(store, file, info)) === entry.oid;
+}
+
+async function stage(store: Store, folder: string, entries: readonly Entry[]): Promise<void> {
+  // Small files are written several at a time, while the next are being read.
+  let writing: Promise<void>[] = [];
+  let position = 0;
+  try {
+    for await (const blob of readBlobs(
+      store,
+      entries.map((entry) => entry.oid),
+    )) {
+      const { mode } = entries[position] as Entry;
+      const file = join(folder, String(position++));
+      const permissions = mode === MODE.executable ? 0o777 : 0o666;
+      if (mode === MODE.symlink) {
+        const tooLong = (): Error =>
+          new LidhopError('bad_checkpoint', 'The checkpoint holds a symlink that no disk can.');
+        await symlink(await collect(limitBytes(blob, LONGEST_LINK, tooLong)), file).catch(orSkipped);
+      } else if (blob.size > SMALL_FILE)
+        await pipeline(blob, createWriteStream(file, { flags: 'wx', mode: permissions }));
+      else {
+        const write = writeFile(file, await collect(blob), { flag: 'wx', mode: permissions });
+        write.catch(ignore);
+        if (writing.push(write) >= WRITES_AT_ONCE) writing = await Promise.all(writing).then(() => []);
+      }
+    }
+    await Promise.all(writing);
+  } finally {
+    await Promise.allSettled(writing);
+  }
+}
+
+/** Makes the folders above `path`. False if a file or a symlink is in the way: nothing is written through those. */
+export async function makeParents(root: string, path: string): Promise<boolean> {
+  for (const parent of parentsOf(path)) {
+    const info = await lstatIfExists(onDisk(root, parent));
+    if (!info) await mkdir(onDisk(root, parent));
+    else if (!info.isDirectory()) return false;
+  }
+  return true;
+}
+
+async function removeIfNoFiles(root: string, folder: string): Promise<boolean> {
+  for (const name of await readdir(onDisk(root, folder), 'buffer')) {
+    const child = `${folder}/${decodePath(name)}`;
+    if (!(await lstatIfExists(onDisk(root, child)))?.isDirectory() || !(await removeIfNoFiles(root, child)))
+      return false;
+  }
+  await rmdir(onDisk(root, folder));
+  return true;
+}
+
+async function remove(store: Store, root: string, { path, from }: Change): Promise<boolean> {
+  const info = await fileInspector(root)(path);
+  if (!info || info.isDirectory()) return true;
+  if (!(await holds(store, onDisk(root, path), info, from))) return false;
+  await unlink(onDisk(root, path));
+  return true;
+}
+
+async function removeEmptyParents(root: string, removed: readonly Change[], kept: readonly Change[]): Promise<void> {
+  const needed = new Set(kept.flatMap(({ path }) => parentsOf(path)));
+  const folders = [...new Set(removed.flatMap(({ path }) => parentsOf(path)))].sort().reverse();
+  for (const folder of folders.filter((name) => !needed.has(name))) {
+    if (!(await fileInspector(root)(folder))?.isDirectory()) continue;
+    await rmdir(onDisk(root, folder)).catch((error: unknown) => {
+      if (!hasCode(error, 'ENOTEMPTY', 'EEXIST', 'EBUSY', 'EACCES')) throw error;
+    });
+  }
+}
+
+/** A file that only its owner could read stays that way. */
+function keptPermissions(info: Stats, mode: string): number {
+  const readWrite = info.mode & 0o666;
+  return mode === MODE.executable ? readWrite | 0o100 | ((readWrite & 0o444) >> 2) : readWrite;
+}
+
+async function place(store: Store, root: string, { path, from }: Change, to: Entry, staged: string): Promise<boolean> {
+  const file = onDisk(root, path);
+  const listed = await lstatIfExists(file);
+  // Network and FUSE disks go on listing a file for a moment after it was removed under another spelling.
+  const isGone =
+    listed?.isFile() && !(await unlessMissing(open(file).then((handle) => handle.close().then(() => true))));
+  const info = isGone ? undefined : listed;
+  if (!(await holds(store, file, info, from)) && !(await holds(store, file, info, to))) return false;
+  if (info?.isDirectory() && !(await removeIfNoFiles(root, path))) return false;
+  if (info?.isFile() && to.mode !== MODE.symlink) await chmod(staged, keptPermissions(info, to.mode));
+  await rename(staged, file);
+  return true;
+}
+
+function orSkipped(error: unknown): false {
+  // A name or a symlink that this disk refuses, or a path that changed under us.
+  const refusals = [
+    'ENAMETOOLONG',
+    'EILSEQ',
+    'EINVAL',
+    'EACCES',
+    'EPERM',
+    'ENOSYS',
+    'ENOTSUP',
+    'ERR_INVALID_ARG_VALUE',
+  ];
+  if (hasCode(error, ...refusals, 'ENOENT', 'ENOTDIR', 'EISDIR', 'ENOTEMPTY', 'EEXIST')) return false;
+  throw error;
+}
+
+type Write = Change & { to: Entry };
+
+/** Returns the paths that it left alone. */
+async function placeAll(store: Store, root: string, writes: readonly Write[], staging: string): Promise<string[]> {
+  const spellings = new Map<string, Set<string>>();
+  for (const name of writes.flatMap(({ path }) => [...parentsOf(path), path]))
+    spellings.set(foldName(name), (spellings.get(foldName(name)) ?? new Set<string>()).add(name));
+  // A symlink can redirect what is written after it, and names that some disks take for one can overwrite each other.
+  const isDelicate = ({ path, to }: Write): boolean =>
+    to.mode === MODE.symlink ||
+    [...parentsOf(path), path].some((name) => (spellings.get(foldName(name))?.size ?? 0) > 1);
+  const folders = new Map<string | undefined, Promise<boolean>>();
+  const making = new SerialQueue();
+  const skipped = new Set<Write>();
+  const put = async ([position, write]: [number, Write]): Promise<void> => {
+    const { path, to } = write;
+    const folder = parentsOf(path).at(-1);
+    if (isDelicate(write) || !folders.has(folder))
+      folders.set(
+        folder,
+        making.run(() => makeParents(root, path)),
+      );
+    const done = folders
+      .get(folder)
+      ?.then((isThere) => isThere && place(store, root, write, to, join(staging, String(position))));
+    if (!(await done?.catch(orSkipped))) skipped.add(write);
+  };
+  const numbered = [...writes.entries()];
+  const failures: unknown[] = [];
+  await mapLimited(
+    numbered.filter(([, write]) => !isDelicate(write)),
+    (next) => put(next).catch((error: unknown) => failures.push(error)),
+    WRITES_AT_ONCE,
+  );
+  if (failures.length > 0) throw failures[0];
+  for (const next of numbered.filter(([, write]) => isDelicate(write))) await put(next);
+  return writes.filter((write) => skipped.has(write)).map(({ path }) => path);
+}
+
+/**
+ * Changes files in a working tree, and returns the paths that it left alone: those that hold neither what was
+ * expected nor what is wanted, and those that this disk can't take. New contents are written aside first, so a full
+ * disk changes nothing, and running it again after a crash finishes the job.
+ */
+export async function applyChanges(store: Store, root: string, changes: readonly Change[]): Promise<string[]> {
+  const unsafe = changes.find(({ path }) => !isSafePath(path) || isWithin(STAGING_FOLDER, path.toLowerCase()));
+  if (unsafe) throw new LidhopError('bad_checkpoint', `The checkpoint would write to ${JSON.stringify(unsafe.path)}.`);
+  const removals = changes.filter((change) => !change.to);
+  const writes = changes.filter((change): change is Write => change.to !== undefined);
+  const staging = join(root, STAGING_FOLDER);
+  const skipped: string[] = [];
+
+  await rm(staging, { recursive: true, force: true });
+  if (changes.length === 0) return skipped;
+  await mkdir(staging);
+  try {
+    await stage(
+      store,
+      staging,
+      writes.map((change) => change.to),
+    );
+    for (const change of removals) if (!(await remove(store, root, change).catch(orSkipped))) skipped.push(change.path);
+    await removeEmptyParents(root, removals, writes);
+    for (const path of await placeAll(store, root, writes, staging)) skipped.push(path);
+  } finally {
+    await rm(staging, { recursive: true, force: true });
+  }
+  return skipped;
+}

@@ -1,0 +1,233 @@
+import { constants, type Stats } from 'node:fs';
+import { access } from 'node:fs/promises';
+import { hasCode, LidhopError } from '../../shared/model/errors';
+import { type LeftBehind, type Manifest, manifestOf } from '../../shared/model/manifest';
+import { baseName, isSafePath, isWithin, joinPath } from '../../shared/model/repo-path';
+import type { SideFile } from '../../shared/model/side-file';
+import type { Limits } from '../../shared/model/spec';
+import { type Entry, MODE, subtree, type Tree } from '../../shared/model/tree';
+import { formatBytes, plural } from '../../shared/text/quantities';
+import { mapLimited } from '../system/async';
+import { STAGING_FOLDER } from './apply';
+import { type Checkpoint, readTree, writeCheckpoint } from './checkpoint';
+import { filteredFiles } from './filters';
+import { onDisk } from './git/path-bytes';
+import { readRepo, type RepoReading } from './read-repo';
+import { readRepos, type RepoSearch } from './read-repos';
+import { type SideReadings, storeSideFiles } from './side-files';
+import { borrowing, type Store, writeBlob } from './store';
+import { aliasesAmong, fileInspector, storeFiles } from './work-files';
+
+export interface Candidate {
+  path: string;
+  tracked: boolean;
+  size: number;
+}
+
+export interface CaptureOptions extends RepoSearch {
+  root: string;
+  store: Store;
+  limits: Limits;
+  /** Why a path stays behind, or null if it travels. */
+  leave?: (candidate: Candidate) => LeftBehind['reason'] | null;
+  /** Taken if they exist, even when ignored. A file that .gitignore has come to cover was not deleted. */
+  alsoTake?: Iterable<string>;
+  sideFiles?: readonly SideFile[];
+  /** An earlier checkpoint that the store holds, to save writing its pieces again. */
+  earlier?: Checkpoint;
+  /** Side files that are taken over from `earlier` as they were. */
+  carried?: readonly string[];
+  /** Finds more for `alsoTake`, once the repos have been read. */
+  findMore?: (repos: readonly RepoReading[]) => Promise<string[]>;
+  /** What a file that can't be read is recorded as holding, so that it doesn't look deleted or reverted. */
+  lastReadable?: Tree;
+  currentSession?: string;
+}
+
+export interface Capture {
+  checkpoint: Checkpoint;
+  /** The store, borrowing from the repos. The checkpoint is whole only there until it is owned. */
+  store: Store;
+  repos: RepoReading[];
+  sizes: Map<string, number>;
+  sideReadings: SideReadings;
+}
+
+const ATTEMPTS = 4;
+
+function checkOneFormat(repos: RepoReading[], store: Store): void {
+  const odd = repos.find((repo) => repo.format !== store.format);
+  if (!odd) return;
+  const message = `The repo at ${odd.state.path || '.'} uses ${odd.format} object names, and the rest ${store.format}.`;
+  throw new LidhopError('unsupported_repo', message, 'Add that folder to .git/info/exclude so that it stays behind.');
+}
+
+function checkLimit(amount: number, most: number, found: string, setting: keyof Limits): void {
+  if (amount <= most) return;
+  const limit = setting === 'bytes' ? `${formatBytes(most)} ("megabytes")` : `${plural(most, 'file')} ("files")`;
+  throw new LidhopError('too_large', `${found} is over the limit of ${limit}.`);
+}
+
+export function checkBytes(bytes: number, limits: Limits, what: string): void {
+  checkLimit(bytes, limits.bytes, `${what}, at ${formatBytes(bytes)},`, 'bytes');
+}
+
+export function checkWorkSize(sizes: ReadonlyMap<string, number>, limits: Limits): void {
+  checkLimit(sizes.size, limits.files, 'The number of files', 'files');
+  checkBytes(
+    [...sizes.values()].reduce((sum, size) => sum + size, 0),
+    limits,
+    'The working tree',
+  );
+}
+
+/** Every path that git knows or would add, with its mode in the index if it has one. */
+function listCandidates(repos: RepoReading[], alsoTake: Iterable<string>): Map<string, string | undefined> {
+  const paths = new Map<string, string | undefined>(Array.from(alsoTake, (path) => [path, undefined]));
+  for (const { state, index, untracked } of repos) {
+    for (const path of untracked) if (!path.endsWith('/')) paths.set(joinPath(state.path, path), undefined);
+    for (const { path, mode } of index) paths.set(joinPath(state.path, path), mode);
+  }
+  for (const path of paths.keys()) if (isWithin(STAGING_FOLDER, path)) paths.delete(path);
+  return paths;
+}
+
+/** Looks at a path, and at whether it can be read. Unless `isThorough`, a file that everybody may read is taken to be. */
+function readableInspector(
+  root: string,
+  isThorough: boolean,
+): (path: string) => Promise<Stats | 'unreadable' | undefined> {
+  const inspect = fileInspector(root);
+  return async (path) => {
+    try {
+      const info = await inspect(path);
+      if (info?.isFile() && (isThorough || (info.mode & 0o444) !== 0o444))
+        await access(onDisk(root, path), constants.R_OK);
+      return info;
+    } catch (error) {
+      if (hasCode(error, 'EACCES', 'EPERM')) return 'unreadable';
+      throw error;
+    }
+  };
+}
+
+function ownReason(path: string, info: Stats | undefined): LeftBehind['reason'] | null {
+  if (!info) return null;
+  if (!info.isFile() && !info.isSymbolicLink()) return 'special-file';
+  const isLinkedModules = info.isSymbolicLink() && baseName(path).toLowerCase() === '.gitmodules';
+  return isSafePath(path) && !isLinkedModules ? null : 'unsafe-name';
+}
+
+/** What stays behind is kept out of the index too. If it is committed, the other end gets it as HEAD has it. */
+async function collectIndexes(repos: RepoReading[], left: Map<string, LeftBehind>, work: Tree): Promise<Tree> {
+  const index: Tree = new Map();
+  for (const [number, { place, state, index: entries }] of repos.entries()) {
+    const stays = (path: string): boolean => left.has(joinPath(state.path, path));
+    const hidden = new Set(entries.map((entry) => entry.path).filter(stays));
+    for (const { stage, path, mode, oid } of entries)
+      if (!hidden.has(path)) index.set(`${number}/${stage}/${path}`, { mode, oid });
+    if (hidden.size === 0) continue;
+
+    for (const flag of ['intentToAdd', 'skipWorktree', 'assumeUnchanged'] as const)
+      state[flag] = state[flag].filter((path) => !hidden.has(path));
+    const committed = state.head ? await readTree(place, state.head) : undefined;
+    for (const path of hidden) {
+      const [entry, note] = [committed?.get(path), left.get(joinPath(state.path, path))];
+      if (!entry || !note || entry.mode === MODE.submodule) continue;
+      index.set(`${number}/0/${path}`, entry);
+      work.set(note.path, entry);
+      if (note.reason === 'env') note.reason = 'committed-env';
+    }
+  }
+  return index;
+}
+
+async function captureOnce(options: CaptureOptions, trustCache: boolean): Promise<Capture> {
+  const { root, limits, leave, alsoTake = [], alsoRepos, currentSession } = options;
+  const { read = (path) => readRepo(root, path, { mostFiles: limits.files }) } = options;
+  const repos = await readRepos(root, { read, alsoRepos });
+  checkOneFormat(repos, options.store);
+  const store = borrowing(
+    options.store,
+    repos.map((repo) => repo.objectFolder),
+  );
+  const candidates = listCandidates(repos, [...alsoTake, ...((await options.findMore?.(repos)) ?? [])]);
+  checkLimit(candidates.size, limits.files, 'The number of files', 'files');
+
+  const inspectedAt = Date.now();
+  const paths = [...candidates.keys()].sort();
+  const found = await mapLimited(paths, readableInspector(root, !trustCache));
+  const taken = new Map<string, Stats>();
+  const left = new Map<string, LeftBehind>();
+  for (const path of repos.flatMap(({ state, unreadable }) => unreadable.map((name) => joinPath(state.path, name))))
+    left.set(path, { path, reason: 'unreadable' });
+  for (const [position, path] of paths.entries()) {
+    const info = found[position];
+    const tracked = candidates.get(path) !== undefined;
+    if (info === 'unreadable') {
+      left.set(path, { path, reason: info });
+      continue;
+    }
+    if (info?.isDirectory() || (!info && !tracked)) continue;
+    const reason = ownReason(path, info) ?? leave?.({ path, tracked, size: info?.size ?? 0 });
+    if (reason) left.set(path, { path, reason });
+    else if (info) taken.set(path, info);
+  }
+  for (const alias of await aliasesAmong(root, taken.keys())) taken.delete(alias);
+  const sizes = new Map(Array.from(taken, ([path, info]) => [path, info.size]));
+  checkWorkSize(sizes, limits);
+
+  // In a partial clone a missing object is no error, so nothing would notice a cached id that gc has removed.
+  const isPartial = repos.some((repo) => repo.state.partial);
+  const [oids, side] = await Promise.all([
+    storeFiles(store, root, taken, { trustCache: trustCache && !isPartial, inspectedAt }),
+    storeSideFiles(store, options.sideFiles ?? [], trustCache ? options.earlier?.files : undefined),
+  ]);
+  const hasExecutableBit = repos[0]?.config.get('core.filemode') !== 'false';
+  const modeOf = (path: string, info: Stats): string => {
+    if (info.isSymbolicLink()) return MODE.symlink;
+    const isExecutable = hasExecutableBit ? info.mode & 0o100 : candidates.get(path) === MODE.executable;
+    return isExecutable ? MODE.executable : MODE.file;
+  };
+  const work: Tree = new Map(
+    Array.from(taken, ([path, info]) => [path, { mode: modeOf(path, info), oid: oids.get(path) ?? '' }]),
+  );
+  const index = await collectIndexes(repos, left, work);
+  for (const { path, reason } of left.values()) {
+    const entry = reason === 'unreadable' && options.lastReadable?.get(path);
+    if (entry) work.set(path, entry);
+  }
+
+  const state: Tree = new Map();
+  for (const [number, repo] of repos.entries()) {
+    repo.state.filtered = await filteredFiles(store, repo, work);
+    for (const [name, bytes] of repo.stateFiles)
+      state.set(`${number}/${name}`, { mode: MODE.file, oid: await writeBlob(store, bytes) });
+  }
+
+  for (const name of options.carried ?? []) {
+    side.sizes[name] = options.earlier?.manifest.files[name] ?? 0;
+    for (const [piece, entry] of subtree(options.earlier?.files ?? new Map<string, Entry>(), name))
+      side.files.set(`${name}/${piece}`, entry);
+  }
+  const manifest = manifestOf({
+    repos: repos.map((repo) => repo.state) as Manifest['repos'],
+    leftBehind: [...left.values()],
+    files: side.sizes,
+    currentSession,
+  });
+  const checkpoint = await writeCheckpoint(store, { manifest, work, index, state, files: side.files });
+  return { checkpoint, store, repos, sizes, sideReadings: side.readings };
+}
+
+/** Takes a checkpoint without writing to the repo. An agent may be at work in it, so a vanished file is retried. */
+export async function capture(options: CaptureOptions): Promise<Capture> {
+  const alsoTake = [...(options.alsoTake ?? [])];
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await captureOnce({ ...options, alsoTake }, attempt === 1);
+    } catch (error) {
+      if (attempt === ATTEMPTS || !hasCode(error, 'git_failed', 'ENOENT', 'EINVAL')) throw error;
+    }
+  }
+}

@@ -1,0 +1,91 @@
+import { LidhopError } from '../../../shared/model/errors';
+import { collect, split } from '../../system/byte-reader';
+import { type Exit, run, type RunOptions, stream } from '../../system/run';
+import { decodePath } from './path-bytes';
+
+/** Where git runs: a working tree, or with `env` one of Lidhop's stores. */
+export interface GitPlace {
+  cwd: string;
+  env?: Record<string, string>;
+}
+
+export const SAFE_CONFIG = ['core.hooksPath=/dev/null', 'core.fsmonitor=false', 'gc.auto=0', 'maintenance.auto=false'];
+const HONOURED = /^GIT_(?:CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH)$/;
+
+/** Run from a git hook or alias, Lidhop would otherwise inherit another repo's GIT_DIR or index. */
+function environment(place: GitPlace): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_') || HONOURED.test(name));
+  return {
+    ...Object.fromEntries(inherited),
+    LC_ALL: 'C',
+    GIT_OPTIONAL_LOCKS: '0',
+    GIT_NO_LAZY_FETCH: '1',
+    GIT_ALLOW_PROTOCOL: 'none',
+    GIT_NO_REPLACE_OBJECTS: '1',
+    GIT_LITERAL_PATHSPECS: '1',
+    ...place.env,
+  };
+}
+
+function invocation(place: GitPlace, args: string[], options: RunOptions): Parameters<typeof run> {
+  const config = SAFE_CONFIG.flatMap((setting) => ['-c', setting]);
+  return ['git', [...config, ...args], { ...options, cwd: place.cwd, env: environment(place) }];
+}
+
+function failure(args: string[], { code, stderr }: Exit): LidhopError {
+  const reason = stderr.trim().split('\n').slice(-3).join(' ') || `exit code ${code}`;
+  const command = args.find((arg) => /^[a-z-]+$/.test(arg) && !arg.startsWith('-')) ?? '';
+  const isFull = /No space left|Out of diskspace|quota exceeded/i.test(stderr);
+  return new LidhopError(isFull ? 'disk_full' : 'git_failed', `git ${command} failed: ${reason}`);
+}
+
+/** For commands whose exit code is an answer. */
+export function tryGit(place: GitPlace, args: string[], options: RunOptions = {}): ReturnType<typeof run> {
+  return run(...invocation(place, args, options));
+}
+
+export async function* gitStream(
+  place: GitPlace,
+  args: string[],
+  input?: RunOptions['input'],
+  onWarnings?: (text: string) => void,
+): AsyncGenerator<Buffer> {
+  const exit = yield* stream(...invocation(place, args, { input }));
+  if (exit.code !== 0) throw failure(args, exit);
+  onWarnings?.(exit.stderr);
+}
+
+/** The output without its last line break. */
+export async function git(place: GitPlace, args: string[], input?: RunOptions['input']): Promise<string> {
+  return (await collect(gitStream(place, args, input))).toString().replace(/\n$/, '');
+}
+
+/** For lookups that exit with 1 when there is no such thing. */
+export async function gitOrNull(place: GitPlace, args: string[]): Promise<string | null> {
+  const result = await tryGit(place, args);
+  if (result.code > 1) throw failure(args, result);
+  return result.code === 0 ? result.stdout.toString().replace(/\n$/, '') : null;
+}
+
+export async function gitLines(place: GitPlace, args: string[], input?: RunOptions['input']): Promise<string[]> {
+  return (await git(place, args, input)).split('\n').filter(Boolean);
+}
+
+/** The NUL-separated records of a `-z` command. Reading stops once there are more than `most`. */
+export async function gitRecords(
+  place: GitPlace,
+  args: string[],
+  {
+    input,
+    most = Infinity,
+    onWarnings,
+  }: { input?: RunOptions['input']; most?: number; onWarnings?: (text: string) => void } = {},
+): Promise<string[]> {
+  const records: string[] = [];
+  for await (const record of split(gitStream(place, args, input, onWarnings), 0)) {
+    if (records.push(decodePath(record)) > most) break;
+  }
+  return records;
+}
+
+export const asLines = (lines: Iterable<string>): string => Array.from(lines, (line) => `${line}\n`).join('');

@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import { historyTips, isInnerWorktree, type RepoState } from '../../shared/model/manifest';
+import { exists } from '../system/files';
+import { makeParents } from './apply';
+import type { Checkpoint } from './checkpoint';
+import { gitLines, gitOrNull, type GitPlace } from './git/command';
+import { moveHead, repoIn, resetBranch } from './move-head';
+import { copyObjects } from './pack';
+import { readRepo } from './read-repo';
+import { restoreRepos } from './restore';
+import type { Store } from './store';
+import { linkWorktree, removeGitFolder } from './worktrees';
+
+// The repos and worktrees that an agent made inside the user's repo, on the laptop.
+
+const withState = (checkpoint: Checkpoint, state: RepoState): Checkpoint => {
+  const repos = checkpoint.manifest.repos.map((repo) => (repo.path === state.path ? state : repo));
+  const manifest = { ...checkpoint.manifest, repos: repos as Checkpoint['manifest']['repos'] };
+  return { ...checkpoint, manifest, state: new Map() };
+};
+
+/** A worktree gets its branch only if that moves none of the user's, and is not checked out elsewhere. */
+export async function canTakeBranch(owner: GitPlace, { branch, head }: RepoState): Promise<boolean> {
+  if (!branch || !/^refs\/heads\/(?!lidhop\/)/.test(branch)) return false;
+  const [names, worktrees, existing] = await Promise.all([
+    gitLines(owner, ['for-each-ref', '--format=%(refname)', 'refs/heads']),
+    gitLines(owner, ['worktree', 'list', '--porcelain']),
+    gitOrNull(owner, ['rev-parse', '-q', '--verify', branch]),
+  ]);
+  const isInTheWay = (name: string): boolean => name.startsWith(`${branch}/`) || branch.startsWith(`${name}/`);
+  return (existing ?? head) === head && !worktrees.includes(`branch ${branch}`) && !names.some(isInTheWay);
+}
+
+async function createWorktree(
+  store: Store,
+  root: string,
+  source: Checkpoint,
+  state: RepoState & { worktreeOf: string },
+): Promise<void> {
+  const { path, head } = state;
+  if (!head) return;
+  const owner = await readRepo(root, state.worktreeOf);
+  await copyObjects(store, state, owner.objectFolder, [head], historyTips([owner.state]));
+  if (!(await exists(join(root, path, '.git')))) await linkWorktree(store, owner.place, join(root, path), head);
+  const hasBranch = (await readRepo(root, path)).state.branch === state.branch;
+  const branch = hasBranch || (await canTakeBranch(owner.place, state)) ? state.branch : null;
+  await moveHead(store, root, path, withState(source, { ...state, branch }), () => false);
+}
+
+/** It gets history, refs and an index, but no setting or file that could run anything. */
+export async function createNestedRepo(store: Store, root: string, source: Checkpoint, path: string): Promise<void> {
+  const state = repoIn(source, path);
+  if (!state || !(await makeParents(root, `${path}/.git`))) return;
+  if (isInnerWorktree(state)) return createWorktree(store, root, source, state);
+  const safe: RepoState = {
+    ...state,
+    worktreeOf: undefined,
+    config: [],
+    filtered: [],
+    operation: null,
+    operationObjects: [],
+    skipWorktree: [],
+    assumeUnchanged: [],
+  };
+  await restoreRepos(store, root, withState(source, safe), { only: [path] });
+}
+
+/** Leaves its files. A worktree's branch goes too, unless `earlier` shows that it was there before the worktree. */
+export async function removeNestedRepo(root: string, path: string, earlier: Checkpoint): Promise<void> {
+  if (!(await exists(join(root, path, '.git')))) return;
+  const { state, commonFolder, gitFolder } = await readRepo(root, path);
+  await removeGitFolder(join(root, path));
+  const { branch, head } = state;
+  if (gitFolder !== commonFolder && branch && head && !earlier.manifest.repos.some(({ refs }) => branch in refs))
+    await resetBranch(commonFolder, '', branch, head, undefined);
+}

@@ -1,0 +1,160 @@
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { historyTips, isInnerWorktree, type RepoState } from '../../shared/model/manifest';
+import { diffTrees, MODE, subtree } from '../../shared/model/tree';
+import { makeParents } from './apply';
+import { type Checkpoint, indexOf } from './checkpoint';
+import { standInSettings, writeStandIn } from './filters';
+import { asLines, git, gitLines, type GitPlace, tryGit } from './git/command';
+import { configFile } from './git/config';
+import { OPERATION_FILES } from './operation';
+import { copyObjects } from './pack';
+import { gitPath, isRepoFolder } from './read-repo';
+import { replaceFile } from './side-files';
+import { initRepo, readBlob, type Store } from './store';
+import { linkWorktree, removeGitFolder } from './worktrees';
+import { writeIndex } from './write-index';
+
+export async function setHead(place: GitPlace, { branch, head }: Pick<RepoState, 'branch' | 'head'>): Promise<void> {
+  if (branch) await git(place, ['symbolic-ref', 'HEAD', branch]);
+  else if (head) await git(place, ['update-ref', '--no-deref', 'HEAD', head]);
+}
+
+/** The files of a git folder that its worktrees have in common. */
+const SHARED_FILES = ['info/exclude', 'info/attributes'];
+
+async function setRefs(place: GitPlace, refs: RepoState['refs']): Promise<void> {
+  const updates = Object.entries(refs).map(([name, oid]) => `update ${name} ${oid}`);
+  await git(place, ['update-ref', '--stdin'], asLines(updates));
+}
+
+async function replaceRefs(place: GitPlace, refs: RepoState['refs']): Promise<void> {
+  const stale = (await gitLines(place, ['for-each-ref', '--format=%(refname)'])).filter((name) => !(name in refs));
+  // Apart, since one transaction can't both delete `a` and create `a/b`.
+  if (stale.length > 0) await git(place, ['update-ref', '--stdin'], asLines(stale.map((name) => `delete ${name}`)));
+  await setRefs(place, refs);
+}
+
+function describe(checkpoint: Checkpoint | undefined, path: string) {
+  const number = checkpoint?.manifest.repos.findIndex((repo) => repo.path === path) ?? -1;
+  const state = checkpoint?.manifest.repos[number];
+  if (!checkpoint || !state) return undefined;
+  return { number, state, index: indexOf(checkpoint, number), files: subtree(checkpoint.state, String(number)) };
+}
+
+export interface RestoreOptions {
+  /** The checkpoint that the repos hold now. */
+  previous?: Checkpoint;
+  only?: string[];
+  /** Where the main repo's git folder is made, if the top repo is a linked worktree. */
+  mainGitFolder?: string;
+}
+
+interface GitFolders {
+  own: string;
+  /** What it shares with the other worktrees. */
+  common: string;
+}
+
+async function gitFoldersOf(place: GitPlace, { worktreeOf }: RepoState): Promise<GitFolders> {
+  const usual = join(place.cwd, '.git');
+  if (worktreeOf === undefined) return { own: usual, common: usual };
+  const [index, objects] = await Promise.all([gitPath(place, 'index'), gitPath(place, 'objects')]);
+  return { own: dirname(index), common: dirname(objects) };
+}
+
+async function writeShallow(commonFolder: string, { shallow }: RepoState): Promise<void> {
+  const file = join(commonFolder, 'shallow');
+  await (shallow.length > 0 ? writeFile(file, asLines(shallow)) : rm(file, { force: true }));
+}
+
+/** Makes the folder an empty repo, or a linked worktree with its history. */
+async function createRepo(store: Store, root: string, state: RepoState, mainGitFolder?: string): Promise<void> {
+  const { path, worktreeOf, head } = state;
+  const folder = join(root, path);
+  await removeGitFolder(folder);
+  await mkdir(folder, { recursive: true });
+  const owner = isInnerWorktree(state) ? join(root, state.worktreeOf) : worktreeOf === null && mainGitFolder;
+  if (!owner || !head) return initRepo(folder, store.format);
+  if (worktreeOf === null) {
+    await rm(owner, { recursive: true, force: true });
+    await mkdir(owner, { recursive: true });
+    await initRepo(owner, store.format, '--bare');
+    await writeShallow(owner, state);
+  }
+  await copyObjects(store, state, await gitPath({ cwd: owner }, 'objects'), historyTips([state]), []);
+  await linkWorktree(store, { cwd: owner }, folder, head);
+}
+
+async function restoreRepo(
+  store: Store,
+  root: string,
+  path: string,
+  checkpoint: Checkpoint,
+  { previous, mainGitFolder }: RestoreOptions,
+): Promise<void> {
+  const place = { cwd: join(root, path) };
+  const now = describe(checkpoint, path);
+  if (!now) return;
+  const { state, index, files } = now;
+  const earlier = (await isRepoFolder(place.cwd)) ? describe(previous, path) : undefined;
+  const before = earlier?.state.worktreeOf === state.worktreeOf ? earlier : undefined;
+  const same = (pick: (repo: RepoState) => unknown): boolean =>
+    JSON.stringify(before && pick(before.state)) === JSON.stringify(pick(state));
+  if (
+    before &&
+    same((repo) => repo) &&
+    diffTrees(before.index, index).length + diffTrees(before.files, files).length === 0
+  )
+    return;
+
+  if (!before) await createRepo(store, root, state, mainGitFolder);
+  const { own, common } = await gitFoldersOf(place, state);
+  const ownsCommon = !isInnerWorktree(state);
+  // The set-up command may have added settings of its own.
+  const settings = (repo: RepoState): RepoState['config'] => [...repo.config, ...standInSettings(repo)];
+  if (ownsCommon && !same(settings))
+    await writeFile(join(common, 'config'), configFile(settings(state), store.format, own !== common));
+  if (ownsCommon) await writeStandIn(common, state);
+  const staged = [...index.values()].filter((entry) => entry.mode !== MODE.submodule);
+  const wanted = [
+    ...historyTips([state]),
+    ...state.filtered.map(({ raw }) => raw),
+    ...(staged.length > 0 ? [await git(store, ['rev-parse', `${checkpoint.id}:index/${now.number}`])] : []),
+  ];
+  const held = before ? same((repo) => repo.shallow) && before.state : own !== common && state;
+  await copyObjects(store, state, join(common, 'objects'), wanted, held ? historyTips([held]) : []);
+
+  await Promise.all(OPERATION_FILES.map((name) => rm(join(own, name), { recursive: true, force: true })));
+  if (ownsCommon) await writeShallow(common, state);
+  for (const [name, { oid }] of files)
+    await replaceFile(join(SHARED_FILES.includes(name) ? common : own, name), [await readBlob(store, oid)], 0o644);
+  await (ownsCommon ? replaceRefs : setRefs)(place, state.refs);
+  await setHead(place, state);
+  for (const [key, { mode }] of index)
+    if (mode === MODE.submodule) await makeParents(place.cwd, `${key.slice(2)}/.git`);
+  await writeIndex(place, state, index);
+  await tryGit(place, ['update-index', '-q', '--unmerged', '--refresh']);
+}
+
+/**
+ * Gives a sandbox's repos the checkpoint's history, refs, index and operation under way. The working tree's files
+ * must be in place. Settings and an operation's files can name commands to run, so a sandbox's never come through here.
+ */
+export async function restoreRepos(
+  store: Store,
+  root: string,
+  checkpoint: Checkpoint,
+  options: RestoreOptions = {},
+): Promise<void> {
+  const { previous, only } = options;
+  const { repos } = checkpoint.manifest;
+  const isSame = previous?.index === checkpoint.index && previous.state === checkpoint.state;
+  if (isSame && JSON.stringify(previous.manifest.repos) === JSON.stringify(repos)) return;
+  for (const { path } of previous?.manifest.repos ?? [])
+    if (!describe(checkpoint, path)) await removeGitFolder(join(root, path));
+  // Inner ones first, so that the index of the one around them finds them whole. A worktree needs its main repo.
+  const inOrder = [...repos.filter((repo) => !isInnerWorktree(repo)).reverse(), ...repos.filter(isInnerWorktree)];
+  for (const path of only ?? inOrder.map((repo) => repo.path))
+    await restoreRepo(store, root, path, checkpoint, options);
+}

@@ -1,0 +1,142 @@
+import { createWriteStream, type Stats } from 'node:fs';
+import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import type { SideFile } from '../../shared/model/side-file';
+import { type Entry, MODE, subtree, type Tree } from '../../shared/model/tree';
+import { mapLimited } from '../system/async';
+import { lstatIfExists, unlessMissing } from '../system/files';
+import type { Bytes } from '../system/run';
+import type { Checkpoint } from './checkpoint';
+import { readBlobs, type Store, writeBlob } from './store';
+
+/**
+ * Side files are stored in pieces. A transcript only grows, so each checkpoint changes its last piece alone, and
+ * nobody ever holds more of it in memory than that.
+ */
+const PIECE = 256 * 1024;
+
+/** How a side file stood when it was read. */
+export type SideReadings = ReadonlyMap<string, Pick<Stats, 'ino' | 'size' | 'ctimeMs'>>;
+
+const pieceName = (name: string, piece: number): string => `${name}/${String(piece).padStart(6, '0')}`;
+
+/** With `earlier`, the readings that `known` was made from, a transcript that has grown is read only near its end. */
+export async function storeSideFiles(
+  store: Store,
+  sideFiles: readonly SideFile[],
+  known: Tree = new Map(),
+  earlier?: SideReadings,
+): Promise<{ files: Tree; sizes: Record<string, number>; readings: SideReadings }> {
+  const knownOids = new Set(Array.from(known.values(), (entry) => entry.oid));
+  const [files, sizes, readings] = [new Map() as Tree, {} as Record<string, number>, new Map<string, Stats>()];
+  const buffer = Buffer.allocUnsafe(PIECE);
+  const infos = await mapLimited(sideFiles, ({ path }) => unlessMissing(stat(path)));
+  for (const [position, { name, path }] of sideFiles.entries()) {
+    const [info, was] = [infos[position], earlier?.get(name)];
+    if (!info) continue;
+    const isSameFile = was?.ino === info.ino;
+    const isUnchanged = isSameFile && was.size === info.size && was.ctimeMs === info.ctimeMs;
+    const hasGrown = isSameFile && was.size < info.size && name.endsWith('.jsonl');
+    const kept = isUnchanged ? Math.max(1, Math.ceil(was.size / PIECE)) : hasGrown ? Math.floor(was.size / PIECE) : 0;
+    const handle = isUnchanged ? undefined : await unlessMissing(open(path));
+    if (!isUnchanged && !handle) continue;
+    for (let piece = 0; piece < kept; piece++)
+      files.set(pieceName(name, piece), known.get(pieceName(name, piece)) as Entry);
+    let read = Math.min(info.size, kept * PIECE);
+    try {
+      const mode = info.mode & 0o100 ? MODE.executable : MODE.file;
+      for (let piece = kept; handle && (piece === 0 || (read < info.size && read === piece * PIECE)); piece++) {
+        const { bytesRead } = await handle.read(buffer, 0, Math.min(PIECE, info.size - read), read);
+        files.set(pieceName(name, piece), {
+          mode,
+          oid: await writeBlob(store, buffer.subarray(0, bytesRead), knownOids),
+        });
+        read += bytesRead;
+      }
+    } finally {
+      await handle?.close();
+    }
+    sizes[name] = read;
+    if (read === info.size) readings.set(name, info);
+  }
+  return { files, sizes, readings };
+}
+
+export function piecesOf(checkpoint: Checkpoint | undefined, name: string): string[] {
+  return checkpoint ? Array.from(subtree(checkpoint.files, name).values(), (entry) => entry.oid) : [];
+}
+
+export function sameSideFile(a: Checkpoint | undefined, b: Checkpoint | undefined, name: string): boolean {
+  return piecesOf(a, name).join() === piecesOf(b, name).join();
+}
+
+export async function* readSideFile(
+  store: Store,
+  checkpoint: Checkpoint,
+  name: string,
+  from = 0,
+): AsyncGenerator<Buffer> {
+  let skip = from % PIECE;
+  for await (const piece of readBlobs(store, piecesOf(checkpoint, name).slice(Math.floor(from / PIECE)))) {
+    for await (const chunk of piece) {
+      if (skip < chunk.length) yield chunk.subarray(skip);
+      skip = Math.max(0, skip - chunk.length);
+    }
+  }
+}
+
+/** Whether `later` has everything that `earlier` had of the file, and at most more after it. */
+export async function onlyGrew(store: Store, earlier: Checkpoint, later: Checkpoint, name: string): Promise<boolean> {
+  const [before, after] = [piecesOf(earlier, name), piecesOf(later, name)];
+  const last = before.length - 1;
+  if (after.length < before.length || before.some((oid, piece) => piece < last && oid !== after[piece])) return false;
+  if (before[last] === after[last]) return true;
+  const tails: Buffer[] = [];
+  for await (const blob of readBlobs(store, [before[last] ?? '', after[last] ?? ''])) {
+    let tail = Buffer.alloc(0);
+    for await (const chunk of blob) if (tail.length < PIECE) tail = Buffer.concat([tail, chunk]);
+    tails.push(tail);
+  }
+  const [was = Buffer.alloc(0), is] = tails;
+  return is?.subarray(0, was.length).equals(was) ?? false;
+}
+
+export async function replaceFile(path: string, bytes: Bytes, mode = 0o600): Promise<void> {
+  const temporary = `${path}.lidhop-new`;
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await rm(temporary, { force: true });
+  try {
+    await pipeline(bytes, createWriteStream(temporary, { flags: 'wx', mode }));
+    await rename(temporary, path);
+  } finally {
+    await rm(temporary, { force: true });
+  }
+}
+
+/** Where the file is as `previous` has it, and has only grown since, just its end is written. */
+export async function writeSideFile(
+  store: Store,
+  checkpoint: Checkpoint,
+  { name, path }: SideFile,
+  previous?: Checkpoint,
+): Promise<void> {
+  const size = previous?.manifest.files[name] ?? 0;
+  const start = size - (size % PIECE);
+  const sharesStart =
+    piecesOf(previous, name)
+      .slice(0, start / PIECE)
+      .join() ===
+    piecesOf(checkpoint, name)
+      .slice(0, start / PIECE)
+      .join();
+  if (
+    start > 0 &&
+    sharesStart &&
+    size <= (checkpoint.manifest.files[name] ?? 0) &&
+    (await lstatIfExists(path))?.size === size
+  )
+    return pipeline(readSideFile(store, checkpoint, name, start), createWriteStream(path, { flags: 'r+', start }));
+  const isExecutable = checkpoint.files.get(`${name}/000000`)?.mode === MODE.executable;
+  return replaceFile(path, readSideFile(store, checkpoint, name), isExecutable ? 0o700 : 0o600);
+}

@@ -1,0 +1,144 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { diffTrees, type Tree } from '../../shared/model/tree';
+import { HOUR, MEGABYTE, MINUTE } from '../../shared/text/quantities';
+import { listFolder, lstatIfExists, readText } from '../system/files';
+import type { Capture } from './capture';
+import type { Checkpoint } from './checkpoint';
+import { tryGit } from './git/command';
+import { repackAll, repackSince } from './pack';
+import { borrowing, packNames, packPath, removePacks, type Store } from './store';
+
+// What keeps a store's size in step with what it has to hold.
+
+/** Outdated contents that may pile up before they are dropped. */
+const SLACK_BYTES = 8 * MEGABYTE;
+const MOST_PACKS = 40;
+const MOST_CHAINED_PACKS = 25;
+/** A preview may wait this long for the user's answer, and a capture that was killed stops counting after this. */
+const PIN_MS = HOUR;
+const UNFINISHED_PIN_MS = 10 * MINUTE;
+const MOST_PINS = 4;
+const COLLECTED_FILE = 'collected-bytes';
+
+const pinsFolder = (store: Store): string => join(store.cwd, 'pins');
+
+/** Keeps another process's tidying from the loose objects that `work` writes, and afterwards from its checkpoint. */
+export async function whilePinned<T>(
+  store: Store,
+  work: () => Promise<T>,
+  checkpointOf?: (result: T) => string,
+): Promise<T> {
+  const pin = join(pinsFolder(store), randomUUID());
+  await mkdir(pinsFolder(store), { recursive: true });
+  await writeFile(pin, '');
+  let kept: string | undefined;
+  try {
+    const result = await work();
+    kept = checkpointOf?.(result);
+    return result;
+  } finally {
+    await (kept ? writeFile(pin, kept) : rm(pin, { force: true }));
+  }
+}
+
+/** The pinned checkpoints, or undefined while one is being taken. */
+async function pinnedCheckpoints(store: Store): Promise<string[] | undefined> {
+  const paths = (await listFolder(pinsFolder(store))).map((name) => join(pinsFolder(store), name));
+  const pins = await Promise.all(
+    paths.map(async (path) => ({ path, id: await readText(path), at: (await lstatIfExists(path))?.mtimeMs ?? 0 })),
+  );
+  if (pins.some(({ id, at }) => id === '' && Date.now() - at < UNFINISHED_PIN_MS)) return undefined;
+  const live = pins.filter(({ id, at }) => id && Date.now() - at < PIN_MS).sort((a, b) => b.at - a.at);
+  const kept = live.slice(0, MOST_PINS);
+  await Promise.all(pins.filter((pin) => !kept.includes(pin)).map(({ path }) => rm(path, { force: true })));
+  return kept.flatMap(({ id }) => id ?? []);
+}
+
+/** Drops the loose objects that are older than `ageMs` and that `keep` doesn't need, and joins small packs. */
+export async function tidyStore(store: Store, keep: readonly string[], ageMs = 0): Promise<void> {
+  const expiry = ageMs === 0 ? 'now' : new Date(Date.now() - ageMs).toISOString();
+  const pinned = await pinnedCheckpoints(store);
+  if (!pinned) return;
+  const prune = async (heads: readonly string[]): Promise<boolean> =>
+    (await tryGit(store, ['prune', `--expire=${expiry}`, ...heads])).code === 0;
+  // A pinned checkpoint that the user's `git gc` has taken objects from is of no use any more.
+  if (!(await prune([...keep, ...pinned])) && pinned.length > 0 && keep.length > 0) await prune(keep);
+  if ((await packNames(store)).length > MOST_PACKS)
+    await tryGit(borrowing(store, []), ['repack', '-d', '-q', '-n', '--geometric=2', '--no-write-bitmap-index']);
+}
+
+/** Says when a run of captures has left enough behind, by number or by size, to tidy the store. */
+export class TidySchedule {
+  private captures = 0;
+  private bytes = 0;
+  private last?: Tree;
+
+  constructor(private readonly mostCaptures: number) {}
+
+  isDueAfter({ checkpoint: { work }, sizes }: Capture): boolean {
+    for (const { path } of diffTrees(this.last ?? work, work)) this.bytes += sizes.get(path) ?? 0;
+    this.last = work;
+    if (++this.captures < this.mostCaptures && this.bytes < SLACK_BYTES) return false;
+    this.captures = 0;
+    this.bytes = 0;
+    return true;
+  }
+}
+
+async function bytesOf(store: Store, packs: readonly string[]): Promise<number> {
+  const infos = await Promise.all(packs.map((name) => lstatIfExists(packPath(store, name, 'pack'))));
+  return infos.reduce((sum, info) => sum + (info?.size ?? 0), 0);
+}
+
+/**
+ * `packs` hold a chain of checkpoints that begins at `floor`. A thin pack is stored with everything that it builds on,
+ * so each holds a changed file whole. Once they have piled up, they are replaced by packs of `kept` alone.
+ */
+export async function compactChain(
+  store: Store,
+  packs: readonly string[],
+  kept: readonly Checkpoint[],
+  floor: Checkpoint,
+): Promise<string[]> {
+  const [first, later] = await Promise.all([
+    bytesOf(store, packs.slice(0, kept.length)),
+    bytesOf(store, packs.slice(kept.length)),
+  ]);
+  if (packs.length < MOST_CHAINED_PACKS && later < Math.max(SLACK_BYTES, first / 2)) return [...packs];
+  const fresh = await repackSince(store, kept, floor);
+  await removePacks(
+    store,
+    packs.filter((name) => !fresh.includes(name)),
+  );
+  return fresh;
+}
+
+export interface Roots {
+  checkpoints: Pick<Checkpoint, 'id' | 'manifest'>[];
+  blobs: string[];
+}
+
+/**
+ * Once the packs have doubled since the last time, drops everything that the roots don't need. Nothing is dropped unless
+ * all of that could be packed anew. The caller makes sure that no pack arrives meanwhile.
+ */
+export async function collectGarbage(store: Store, findRoots: () => Promise<Roots>): Promise<void> {
+  const [old, file] = [await packNames(store), join(store.cwd, COLLECTED_FILE)];
+  const [bytes, collected] = [await bytesOf(store, old), Number(await readText(file))];
+  if (bytes <= 2 * collected + SLACK_BYTES) return;
+  // First, so that a store that can't be collected is not tried each time.
+  await writeFile(file, String(bytes));
+  if (Number.isNaN(collected)) return;
+  const { checkpoints, blobs } = await findRoots();
+  const fresh = await repackAll(borrowing(store, []), checkpoints, blobs);
+  await removePacks(
+    store,
+    old.filter((name) => !fresh.includes(name)),
+  );
+  await writeFile(file, String(await bytesOf(store, fresh)));
+}
+
+/** For growth that is all needed, such as a repo's history. The next collection only notes the new size. */
+export const acceptGrowth = (store: Store): Promise<void> => rm(join(store.cwd, COLLECTED_FILE), { force: true });

@@ -1,0 +1,98 @@
+import { historyTips } from '../../shared/model/manifest';
+import { joinPath } from '../../shared/model/repo-path';
+import { diffTrees, type FileChange, MODE, sameEntry, subtree } from '../../shared/model/tree';
+import { isEnvFile } from '../../shared/rules/file-kinds';
+import type { Capture } from './capture';
+import { indexOf, readTree } from './checkpoint';
+import { touchedFiles } from './filters';
+import { asLines, git, gitRecords, tryGit } from './git/command';
+import { asRecords, decodePath } from './git/path-bytes';
+import type { RepoReading } from './read-repo';
+
+/** Searching a long history for a warning isn't worth more of the user's time. */
+const HISTORY_SEARCH_MS = 1500;
+
+/** What a capture holds beyond HEAD, as `git status` would list it. */
+export async function uncommittedChanges({ checkpoint, repos }: Capture): Promise<FileChange[]> {
+  const changes = new Map<string, FileChange['change']>();
+  const known = new Set(checkpoint.manifest.leftBehind.map((left) => left.path));
+  for (const [number, repo] of repos.entries()) {
+    const { state, place } = repo;
+    const committed = await readTree(place, state.head);
+    const index = subtree(indexOf(checkpoint, number), '0');
+    const cleaned = new Map(state.filtered.map(({ raw, clean }) => [raw, clean]));
+    const differs = (path: string): boolean => {
+      const entry = checkpoint.work.get(joinPath(state.path, path));
+      return !sameEntry(index.get(path), entry && { ...entry, oid: cleaned.get(entry.oid) ?? entry.oid });
+    };
+    const edited = [...(await touchedFiles(repo)), ...state.assumeUnchanged].filter(differs);
+    for (const path of [...diffTrees(committed, index).map((change) => change.path), ...edited]) {
+      const full = joinPath(state.path, path);
+      const isThere = checkpoint.work.has(full) || index.get(path)?.mode === MODE.submodule;
+      if (!known.has(full)) changes.set(full, !isThere ? 'deleted' : committed.has(path) ? 'modified' : 'added');
+    }
+    for (const path of index.keys()) known.add(joinPath(state.path, path));
+  }
+  for (const path of checkpoint.work.keys()) if (!known.has(path) && !changes.has(path)) changes.set(path, 'added');
+  return Array.from(changes, ([path, change]) => ({ path, change })).sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+/** Ignored files, with a folder that is itself ignored listed once, as `folder/`. */
+export async function ignoredPaths({ place, state }: RepoReading): Promise<string[]> {
+  const list = ['ls-files', '--others', '--ignored', '--exclude-standard', '-z'];
+  const listed = await gitRecords(place, [...list, '--directory']);
+  const folders = listed.filter((path) => path.endsWith('/'));
+  // git also folds up a folder that merely holds nothing but ignored files, which would hide `config/.env`.
+  const asking = { ...place, env: { ...place.env, GIT_LITERAL_PATHSPECS: '0' } };
+  const answer = await tryGit(asking, ['check-ignore', '-z', '--stdin'], {
+    input: asRecords(folders.map((path) => `./${path.slice(0, -1)}`)),
+  });
+  const ignored = new Set(
+    answer.stdout
+      .toString('latin1')
+      .split('\0')
+      .map((path) => `${decodePath(Buffer.from(path, 'latin1')).slice(2)}/`),
+  );
+  const unfold = folders.filter((path) => !ignored.has(path));
+  const inside = unfold.length > 0 ? await gitRecords(place, [...list, '--', ...unfold]) : [];
+  const isUnderIgnored = (path: string): boolean =>
+    [...ignored].some((folder) => path !== folder && path.startsWith(folder));
+  const paths = new Set([
+    ...listed.filter((path) => !unfold.includes(path)),
+    ...inside.filter((path) => !isUnderIgnored(path)),
+  ]);
+  return Array.from(paths, (path) => joinPath(state.path, path));
+}
+
+/** `.env` files that some commit has, and which therefore travel with the history. */
+export async function committedEnvFiles({ place, state }: RepoReading): Promise<string[]> {
+  if (!state.head) return [];
+  const globbing = { ...place, env: { ...place.env, GIT_LITERAL_PATHSPECS: '0' } };
+  const args = [
+    'log',
+    '--stdin',
+    '--format=',
+    '--name-only',
+    '-z',
+    '--no-renames',
+    '--no-show-signature',
+    '--diff-filter=A',
+    '--',
+    ':(glob)**/.env*',
+  ];
+  const [log, head] = await Promise.all([
+    tryGit(globbing, args, { input: asLines(historyTips([state])), timeoutMs: HISTORY_SEARCH_MS }),
+    readTree(place, state.head),
+  ]);
+  const paths = new Set([...head.keys(), ...log.stdout.toString().split('\0')].filter(isEnvFile));
+  return Array.from(paths, (path) => joinPath(state.path, path));
+}
+
+/** The size of the history on disk: at a glance, and exactly if the glance finds more than `limit`. */
+export async function historyBytes({ place, state }: RepoReading, limit: number): Promise<number> {
+  const counts = [...(await git(place, ['count-objects', '-v'])).matchAll(/^size(?:-pack)?: (\d+)/gm)];
+  const atAGlance = counts.reduce((sum, [, kibibytes]) => sum + Number(kibibytes) * 1024, 0);
+  if (atAGlance <= limit) return atAGlance;
+  const args = ['rev-list', '--objects', '--disk-usage', '--missing=allow-any', '--stdin'];
+  return Number(await git(place, args, asLines(historyTips([state]))));
+}

@@ -1,0 +1,78 @@
+import { stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import type { AgentName } from '../../../shared/model/agents';
+import type { SideFile } from '../../../shared/model/side-file';
+import type { SessionPlace } from '../../agents/definition';
+import { LOCAL_AGENTS } from '../../agents/local';
+import { type Capture, capture, type CaptureOptions, checkBytes } from '../../checkpoint/capture';
+import type { Checkpoint } from '../../checkpoint/checkpoint';
+import type { RepoInfo } from '../../checkpoint/git/queries';
+import { gitPath } from '../../checkpoint/read-repo';
+import type { Store } from '../../checkpoint/store';
+import { type RepoPlace, storeName } from '../../store/records';
+import type { Settings } from '../../store/settings';
+import { mapLimited } from '../../system/async';
+import { unlessMissing } from '../../system/files';
+import type { Selection } from './selection';
+
+/** Everything that decides what a handoff's checkpoints hold. */
+export interface HandoffContents {
+  repo: RepoPlace;
+  store: Store;
+  agent: AgentName;
+  /** Its id is empty for a session that is yet to start. */
+  place: SessionPlace;
+  selection: Selection;
+  settings: Settings;
+  /** A linked worktree shares the memory of the repo that it was made from. */
+  mainRepo: string;
+}
+
+export async function inodeOf(folder: string): Promise<string | null> {
+  const info = await unlessMissing(stat(folder, { bigint: true }));
+  return info ? `${info.ino}@${info.birthtimeNs}` : null;
+}
+
+export async function repoPlace({ root, format }: RepoInfo): Promise<RepoPlace> {
+  return { root, format, inode: await inodeOf(root), store: storeName(root, format) };
+}
+
+export async function mainRepoOf(root: string): Promise<string> {
+  const objects = await gitPath({ cwd: root }, 'objects');
+  return /[/\\]\.git[/\\]objects$/.test(objects) ? dirname(dirname(objects)) : root;
+}
+
+export async function sideFilesOf({
+  agent,
+  place,
+  mainRepo,
+  selection,
+  settings,
+}: HandoffContents): Promise<SideFile[]> {
+  const adapter = LOCAL_AGENTS[agent];
+  const files = [
+    ...(place.id ? await adapter.files(place) : []),
+    ...(await adapter.userFiles(place, mainRepo)),
+    ...selection.homeFiles,
+  ];
+  const sizes = await mapLimited(files, async ({ path }) => (await unlessMissing(stat(path)))?.size ?? 0);
+  checkBytes(
+    sizes.reduce((sum, size) => sum + size, 0),
+    settings.limits,
+    'The session with your own files',
+  );
+  return files;
+}
+
+export function captureOptionsOf(
+  { repo, store, selection: { leave, alsoTake }, settings }: HandoffContents,
+  sideFiles: SideFile[],
+): CaptureOptions {
+  return { root: repo.root, store, limits: settings.limits, leave, alsoTake, sideFiles };
+}
+
+export const captureContents = (
+  cargo: HandoffContents,
+  sideFiles: SideFile[],
+  earlier?: Checkpoint,
+): Promise<Capture> => capture({ ...captureOptionsOf(cargo, sideFiles), earlier });

@@ -1,0 +1,75 @@
+import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors';
+import { isKept, liftFence, markKept } from '../../store/fence';
+import { allRecords, isAway, type SandboxRecord } from '../../store/records';
+import { ignore } from '../../system/async';
+import type { Engine } from '../engine';
+import { bringBack } from '../return/bring-back';
+import { reopenSession, settleNow } from './settle';
+
+export interface KeepResult {
+  id: string;
+  /** Whether the sandbox has heard, and stopped. */
+  revoked: boolean;
+  /** Where its work is, if it had done any. */
+  branch: string | null;
+  resumeCommand: string | null;
+  note: string;
+}
+
+/** Stops a sandbox whose session the user has kept. What it did is fetched, and nothing of it is applied. */
+export async function revoke(engine: Engine, record: SandboxRecord): Promise<KeepResult> {
+  const { id } = record;
+  const kept = { id, revoked: true, branch: null, resumeCommand: null };
+  const settled = await settleNow(engine, record);
+  if (!settled || !isAway(settled)) {
+    await liftFence(engine.home, id);
+    return { ...kept, note: `The session stays here. ${id} never took it over.` };
+  }
+  const confirm = (): Promise<void> => Promise.resolve();
+  const { branch, mergeCommand, resumeCommand, localResumeCommand } = await bringBack(engine, {
+    id,
+    cwd: '/',
+    strategy: 'branch',
+    keepsLocalSession: true,
+    progress: ignore,
+    confirm,
+  });
+  const note = [
+    `The session stays here, and ${id} is stopped.`,
+    branch
+      ? `What it had done is on the branch ${branch}; to merge it: ${mergeCommand ?? ''}`
+      : 'It had changed no files.',
+    localResumeCommand && `Its side of the conversation is kept too: ${resumeCommand ?? ''}`,
+  ];
+  return { ...kept, branch, resumeCommand: localResumeCommand && resumeCommand, note: note.filter(Boolean).join('\n') };
+}
+
+/** Lifts the fence at once, with or without the host. */
+export async function keepHere(engine: Engine, record: SandboxRecord): Promise<KeepResult> {
+  const { id, host, repo } = record;
+  if (!repo)
+    throw new LidhopError(
+      'wrong_state',
+      `${id} holds no session of this computer’s.`,
+      'Nothing is fenced, so carry on.',
+    );
+  if (!isAway(record) && record.phase !== 'standby') {
+    await liftFence(engine.home, id);
+    return { id, revoked: true, branch: null, resumeCommand: null, note: 'The session is here already.' };
+  }
+  await markKept(engine.home, id);
+  await reopenSession(engine, record);
+  return revoke(engine, record).catch((error: unknown) => {
+    if (!isOutOfReach(error) && !hasCode(error, 'not_signed_in', 'outcome_unknown', 'busy')) throw error;
+    const note = `The session stays here. ${id} is stopped as soon as ${host} answers; whatever it does until then is kept on a branch.`;
+    return { id, revoked: false, branch: null, resumeCommand: null, note };
+  });
+}
+
+/** For a computer with no guard running, any look at the sandboxes passes the word on. */
+export async function revokeKept(engine: Engine): Promise<KeepResult[]> {
+  const results: (KeepResult | undefined)[] = [];
+  for (const record of await allRecords(engine.home))
+    if (await isKept(engine.home, record.id)) results.push(await revoke(engine, record).catch(ignore));
+  return results.filter((kept) => kept !== undefined);
+}

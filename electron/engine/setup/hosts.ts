@@ -1,0 +1,215 @@
+import { resolve } from 'node:path';
+import { type AgentName, AGENTS } from '../../../shared/model/agents';
+import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
+import { type CloudHost, describePlace, type Host, keepsKeys, LOCAL } from '../../../shared/model/host';
+import type { Check } from '../../../shared/protocol/calls';
+import { editedHost, type TypedHost } from '../../../shared/rules/host-form';
+import { listSome } from '../../../shared/text/quantities';
+import type { HostView } from '../../../shared/view/views';
+import { agentVersionHere } from '../../agents/version';
+import { checkDestination } from '../../hosts/ssh/settings';
+import { removeAccountKey, saveAccountKey } from '../../store/account-keys';
+import { changeHosts, findHost, type HostList, localHost, readHosts } from '../../store/hosts';
+import { log } from '../../store/log';
+import { allRecords, forgetRecord, isAway, type SandboxRecord } from '../../store/records';
+import { ignore } from '../../system/async';
+import { exists, expandHome } from '../../system/files';
+import type { Engine, Progress } from '../engine';
+import { removeStandby, reopenSession } from '../ownership/settle';
+import { cleanKey } from './key-input';
+
+export async function listHosts({ home }: Engine): Promise<HostView[]> {
+  const list = await readHosts(home);
+  return [...list.hosts, localHost].map((host) => ({
+    ...host,
+    default: host.name === list.default,
+    fallback: list.fallback.indexOf(host.name) + 1 || null,
+  }));
+}
+
+export function checkHost(engine: Engine, host: Host, fetchesImage = false): Promise<Check[]> {
+  return engine.hosts.to(host)('check', { isolation: host.isolation, image: host.image, fetchesImage });
+}
+
+/** With a key that is not saved yet. */
+async function checkWithAccountKey({ home }: Engine, host: CloudHost, key: string): Promise<Check[]> {
+  const [{ openProvider }, { checkAccount }] = await Promise.all([
+    import('../../hosts/cloud/account'),
+    import('../../hosts/cloud/checks'),
+  ]);
+  return checkAccount(host, await openProvider(home, host, key)).catch((error: unknown) => {
+    if (!hasCode(error, 'not_signed_in')) throw error;
+    throw new LidhopError(
+      'not_signed_in',
+      messageOf(error),
+      'Nothing was saved. Take a key from the provider’s dashboard.',
+    );
+  });
+}
+
+/** Saves a cloud account's key once the provider has accepted it. Returns why it went into a file, if it did. */
+export async function logIn(engine: Engine, host: CloudHost, pasted: string): Promise<string | null> {
+  const key = cleanKey(pasted);
+  await checkWithAccountKey(engine, host, key);
+  return saveAccountKey(engine.home, host.name, key);
+}
+
+function requireFreeName({ hosts }: HostList, name: string): void {
+  if (name === LOCAL || hosts.some((host) => host.name === name))
+    throw new LidhopError('host_exists', `There is a host called "${name}" already.`);
+}
+
+/** Also renews the host's boot entry, which names the release that wrote it. */
+export async function checkBoot(engine: Engine, host: Host): Promise<Check[]> {
+  return keepsKeys(host) ? engine.hosts.to(host)('keepKeys', { isOn: true }) : [];
+}
+
+async function withCheckedLogin(typed: Host): Promise<Host> {
+  if (typed.kind !== 'ssh') return typed;
+  checkDestination(typed.destination);
+  const identity = typed.identity && resolve(expandHome(typed.identity));
+  if (identity && !(await exists(identity))) throw new LidhopError('no_such_file', `There is no key file ${identity}.`);
+  return { ...typed, identity };
+}
+
+function requirePassed(host: Host, checks: Check[]): void {
+  const failed = checks.filter((check) => check.status === 'fail');
+  if (failed.length === 0) return;
+  const code = failed.every((check) => check.name === 'sandbox') ? 'isolation_unavailable' : 'host_missing_tool';
+  const fixes = failed.map((check) => check.fix).join('\n');
+  throw new LidhopError(
+    code,
+    `${host.kind === 'cloud' ? 'On this computer' : `On ${host.name}`}, ${failed.map((check) => check.detail).join('; ')}.`,
+    `Once, ${host.kind === 'cloud' ? 'here' : 'on the host'}, and then try again:\n${fixes}`,
+  );
+}
+
+/** A machine is saved only once a sandbox has really started on it. A cloud would bill for that, so its sign-in is enough. */
+export async function addHost(
+  engine: Engine,
+  typed: Host,
+  onChecks: (checks: Check[]) => void,
+  pastedKey?: string,
+): Promise<HostView & { checks: Check[]; warning: string | null }> {
+  const host = await withCheckedLogin(typed);
+  requireFreeName(await readHosts(engine.home), host.name);
+
+  const key = pastedKey === undefined ? undefined : cleanKey(pastedKey);
+  const checks = await (host.kind === 'cloud' && key
+    ? checkWithAccountKey(engine, host, key)
+    : checkHost(engine, host, true));
+  if (checks.every(({ status }) => status !== 'fail')) checks.push(...(await checkBoot(engine, host)));
+  onChecks(checks);
+  requirePassed(host, checks);
+  await changeHosts(engine.home, (list) => {
+    requireFreeName(list, host.name);
+    return { ...list, default: list.default ?? host.name, hosts: [...list.hosts, host] };
+  });
+  const warning = key ? await saveAccountKey(engine.home, host.name, key) : null;
+  return { ...host, default: (await readHosts(engine.home)).default === host.name, fallback: null, checks, warning };
+}
+
+/** Checks what the change affects before it is saved. Sandboxes that are running keep their terms. */
+export async function editHost(
+  engine: Engine,
+  name: string,
+  typed: Omit<TypedHost, 'name'>,
+  onChecks: (checks: Check[]) => void = ignore,
+): Promise<HostView & { checks: Check[] }> {
+  if (name === LOCAL) throw new LidhopError('usage', 'The host "local" has no settings.', 'See `lidhop host ls`.');
+  const old = await findHost(engine.home, name);
+  const host = await withCheckedLogin(editedHost(old, typed));
+  const isMoved = describePlace(host) !== describePlace(old);
+  const inUse = (await allRecords(engine.home)).filter((record) => record.host === name && record.repo);
+  const ids = inUse.filter(({ phase }) => phase !== 'home' && phase !== 'fetched').map(({ id }) => id);
+  if (isMoved && ids.length > 0) {
+    // At another machine's address they would look lost.
+    const { sandboxes } = await engine.hosts.to(host)('list', {});
+    const absent = ids.filter((id) => !sandboxes.some(({ spec }) => spec.id === id));
+    const hint = 'Add that machine as another host, or first bring the work home and `lidhop rm` these.';
+    if (absent.length > 0) throw new LidhopError('host_in_use', `${listSome(absent)} is not at that address.`, hint);
+  }
+  const needsCheck = isMoved || [typed.identity, typed.isolation, typed.image].some((value) => value !== undefined);
+  const checks = needsCheck ? await checkHost(engine, host, true) : [];
+  const isBootChanged = typed.keepKeys !== undefined || (isMoved && keepsKeys(host));
+  if (isBootChanged && host.kind !== 'cloud' && checks.every(({ status }) => status !== 'fail'))
+    checks.push(...(await engine.hosts.to(host)('keepKeys', { isOn: keepsKeys(host) })));
+  onChecks(checks);
+  requirePassed(host, checks);
+  await changeHosts(engine.home, (list) => ({
+    ...list,
+    hosts: list.hosts.map((each) => (each.name === name ? host : each)),
+  }));
+  const { default: chosen, fallback } = await readHosts(engine.home);
+  return { ...host, default: chosen === name, fallback: fallback.indexOf(name) + 1 || null, checks };
+}
+
+/** Forgets a host. Its sandboxes stay on it, and are found again if it is added again. */
+export async function removeHost(engine: Engine, name: string, force: boolean): Promise<void> {
+  const { home } = engine;
+  const host = await findHost(home, name);
+  if (name === LOCAL)
+    throw new LidhopError('usage', 'The host "local" always exists.', 'Remove its sandboxes with `lidhop rm`.');
+  const onHost = async (): Promise<SandboxRecord[]> =>
+    (await allRecords(home)).filter((record) => record.host === name);
+  for (const standby of (await onHost()).filter(({ phase }) => phase === 'standby'))
+    await removeStandby(engine, standby).catch(force ? ignore : undefined);
+  const records = await onHost();
+  const away = records.filter((record) => record.repo && isAway(record)).map((record) => record.id);
+  if (away.length > 0 && !force)
+    throw new LidhopError('host_in_use', `Work on ${name} has not come home: ${listSome(away)}.`);
+  // Nothing would remove these later, and the provider holds a key for some of them.
+  for (const { id } of records.filter(({ phase, repo }) => host.kind === 'cloud' && repo && phase === 'home'))
+    await engine.hosts
+      .to(host)('remove', { id, onlyIfUnused: true })
+      .catch(force ? ignore : undefined);
+  if (keepsKeys(host))
+    await engine.hosts
+      .to(host)('keepKeys', { isOn: false })
+      .catch((error: unknown) => log(home, `${name} may still have its boot entry: ${messageOf(error)}`));
+  await removeAccountKey(home, name);
+  await changeHosts(home, (list) => {
+    const hosts = list.hosts.filter((other) => other.name !== name);
+    const fallback = list.fallback.filter((other) => other !== name);
+    // Another host is never made the default unasked: it might be a paid one.
+    return { hosts, fallback, default: list.default === name ? null : list.default };
+  });
+  for (const record of records.filter(isAway)) await reopenSession(engine, record);
+  for (const { id, phase } of records) if (phase !== 'fetched') await forgetRecord(home, id);
+}
+
+export async function setDefaultHost({ home }: Engine, name: string): Promise<void> {
+  await findHost(home, name);
+  await changeHosts(home, (list) => ({ ...list, default: name }));
+}
+
+export async function setFallback({ home }: Engine, names: string[]): Promise<void> {
+  for (const name of names) await findHost(home, name);
+  await changeHosts(home, (list) => ({ ...list, fallback: [...new Set(names)] }));
+}
+
+/** Installs the agents in the versions that the laptop has, and fetches a container host's image. */
+export async function setUpHost(
+  engine: Engine,
+  name: string | undefined,
+  only: AgentName | undefined,
+  progress: Progress,
+): Promise<Check[]> {
+  const host = await findHost(engine.home, name);
+  if (host.kind === 'cloud') {
+    progress(`${host.name} needs no set-up: each VM is given what it lacks as it is made`);
+    return checkHost(engine, host);
+  }
+  const versions: Partial<Record<AgentName, string>> = {};
+  for (const agent of only ? [only] : AGENTS) versions[agent] = await agentVersionHere(agent);
+  progress(
+    `Installing ${Object.entries(versions)
+      .map((pair) => pair.join(' '))
+      .join(' and ')} on ${host.name}`,
+  );
+  await engine.hosts.to(host)('installAgents', { versions });
+  const checks = await checkHost(engine, host, true);
+  const broken = checks.find((check) => check.name in versions && check.status !== 'ok');
+  if (broken) throw new LidhopError('install_failed', `After installing, ${broken.detail}.`);
+  return checks;
+}

@@ -1,0 +1,36 @@
+import { type AgentName, AGENTS } from '../../../shared/model/agents';
+import { reportOf } from '../../../shared/model/errors';
+import { LOCAL_AGENTS } from '../../agents/local';
+import { launcherFile, writeLauncher } from '../../system/launcher';
+import { findProgram } from '../../system/run';
+import type { Engine } from '../engine';
+
+export interface Registration {
+  agent: AgentName;
+  registered: boolean;
+  /** Why not. */
+  reason: string | null;
+}
+
+/** The entries name the launcher, so they outlive an upgrade or a move. */
+export async function registerMcp({ home }: Engine): Promise<Registration[]> {
+  await writeLauncher(home);
+  const command = [...(process.platform === 'win32' ? ['cmd', '/c'] : []), launcherFile(home), 'mcp'];
+  const register = async (agent: AgentName): Promise<string | null> => {
+    if (!(await findProgram(agent))) return 'It is not on the PATH here.';
+    return LOCAL_AGENTS[agent].setMcpServer({ command, env: { LIDHOP_HOME: home } }).then(
+      () => null,
+      (error: unknown) => reportOf(error).message,
+    );
+  };
+  const reasons = await Promise.all(AGENTS.map(register));
+  return AGENTS.map((agent, position) => ({
+    agent,
+    registered: !reasons[position],
+    reason: reasons[position] ?? null,
+  }));
+}
+
+export async function unregisterMcp(): Promise<void> {
+  for (const agent of AGENTS) await LOCAL_AGENTS[agent].setMcpServer(null);
+}

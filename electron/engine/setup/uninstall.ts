@@ -1,0 +1,70 @@
+import { rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
+import { listSome } from '../../../shared/text/quantities';
+import { removeHooks } from '../../guard/auto';
+import { askGuard, endStandIn } from '../../guard/service';
+import { localHostFolder } from '../../hosts/local/driver';
+import { removeAccountKey } from '../../store/account-keys';
+import { readConsents, saveConsent } from '../../store/consents';
+import { grantsFolder } from '../../store/grants';
+import { localHost, readHosts } from '../../store/hosts';
+import { listKeys, removeKey } from '../../store/keys';
+import { allRecords } from '../../store/records';
+import { autostartFile } from '../../system/desktop';
+import { exists } from '../../system/files';
+import { launcherFile, removeCommand } from '../../system/launcher';
+import type { Engine } from '../engine';
+import { removeStandby } from '../ownership/settle';
+import { removeSandbox, requireWorkHome } from '../sandboxes/control';
+import { handleOf, type SandboxHandle } from '../sandboxes/find';
+import { refreshAll } from '../sandboxes/list';
+import { unregisterMcp } from './mcp-entries';
+
+/** This computer's sandboxes. One whose host was forgotten is out of reach for good. */
+async function ownSandboxes(engine: Engine): Promise<SandboxHandle[]> {
+  const names = [...(await readHosts(engine.home)).hosts, localHost].map(({ name }) => name);
+  const records = (await allRecords(engine.home)).filter(({ repo, host }) => repo && names.includes(host));
+  return Promise.all(records.map((record) => handleOf(engine, record)));
+}
+
+/** Fails, having changed nothing, unless every host answers and all work is home. */
+export async function requireCanUninstall(engine: Engine): Promise<void> {
+  if ((await askGuard(engine.home))?.isStandIn === false)
+    throw new LidhopError('guard_running', 'The Lidhop app or its guard is running.');
+  const silent = [...(await refreshAll(engine, Infinity)).keys()];
+  if (silent.length > 0)
+    throw new LidhopError(
+      'host_unreachable',
+      `${listSome(silent)} can’t be reached, so it is not known whether all work is home.`,
+      'Try again later. Forget a host that is gone for good with `lidhop host rm NAME --force`.',
+    );
+  for (const found of await ownSandboxes(engine))
+    await requireWorkHome(found).catch((error: unknown) => {
+      if (!hasCode(error, 'work_not_home')) throw error;
+      const { id } = found.record;
+      const hint = `Bring it home with \`lidhop back ${id}\`, or discard it with \`lidhop rm ${id} --force\`.`;
+      throw new LidhopError('work_not_home', messageOf(error), hint);
+    });
+}
+
+/** Lidhop's own folder stays: it has the undo points, and the files that `cp` replaced. */
+export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; kept: string }> {
+  const { home } = engine;
+  await endStandIn(home);
+  const own = await ownSandboxes(engine);
+  for (const { record } of own.filter((found) => found.record.phase === 'standby')) await removeStandby(engine, record);
+  for (const found of await ownSandboxes(engine)) await removeSandbox(engine, found, false);
+  const hosts = [...(await readHosts(home)).hosts, ...((await exists(localHostFolder(home))) ? [localHost] : [])];
+  for (const host of hosts) await engine.hosts.to(host)('leave', {});
+
+  for (const { family } of await readConsents(home)) await saveConsent(home, family, undefined);
+  await removeHooks();
+  await unregisterMcp();
+  for (const { agent } of await listKeys(home)) await removeKey(home, agent);
+  for (const { name } of hosts) await removeAccountKey(home, name);
+  await removeCommand();
+  for (const path of [grantsFolder(home), dirname(launcherFile(home)), autostartFile()])
+    await rm(path, { recursive: true, force: true });
+  return { sandboxes: own.map(({ record }) => record.id), kept: home };
+}

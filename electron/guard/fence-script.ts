@@ -1,0 +1,74 @@
+import { join } from 'node:path';
+import type { AgentName } from '../../shared/model/agents';
+import { shellQuote } from '../../shared/text/shell-quote';
+import { FENCE_SCRIPT, type FenceCommands } from '../agents/hook-file';
+import type { Engine } from '../engine/engine';
+import { FENCE_FILES } from '../store/fence';
+import { readText, writePrivateFile } from '../system/files';
+
+/** Git Bash, which runs hooks on Windows, takes forward slashes. */
+const forShell = (path: string): string => shellQuote(process.platform === 'win32' ? path.replaceAll('\\', '/') : path);
+
+const READ_CLOCK: Partial<Record<string, string>> = {
+  linux: 'read -r booted </proc/sys/kernel/random/boot_id; read -r now _ </proc/uptime; now=${now%.*}${now#*.}',
+  darwin: [
+    'booted=$(/usr/sbin/sysctl -n kern.bootsessionuuid); now=$(/usr/sbin/sysctl -n kern.boottime); now=${now#*sec = }',
+    'now=$(( ($(date +%s) - ${now%%,*} + 1) * 100 ))',
+  ].join('; '),
+  win32: 'booted=unknown; read -r now _ </proc/uptime; now=${now%.*}${now#*.}',
+};
+
+/** In fifths of a second. A tool call waits out a tunnel; someone at the keyboard is told sooner. */
+const WAITS = { tool: 1500, prompt: 75 };
+
+/** The agents' hook. It reads the lease itself, so it holds at wake before the guard has run at all. */
+export function fenceScript(program: string, platform: string = process.platform, waits = WAITS): string {
+  return `# Written by Lidhop: holds an agent back while a sandbox may own its session. Arguments: AGENT tool|prompt
+input=$(head -c 1000; cat >/dev/null)
+session=\${input#*'"session_id":'}; session=\${session#*'"'}; session=\${session%%'"'*}
+
+look() {
+  for folder in "\${0%/*}"/sandboxes/*; do
+    [ ! -e "$folder/${FENCE_FILES.kept}" ] || continue
+    id=; { read -r id <"$folder/${FENCE_FILES.moved}"; } 2>/dev/null
+    [ "$id" != "$session" ] || { state=moved; return; }
+    id=; { read -r id _ boot until <"$folder/${FENCE_FILES.claim}"; } 2>/dev/null
+    [ "$id" = "$session" ] && [ "$boot" != free ] || continue
+    ${READ_CLOCK[platform] ?? READ_CLOCK.linux}
+    [ "$boot" = "$booted" ] && [ "$now" -lt "$until" ] || { state=held; return; }
+  done
+  exit 0
+}
+
+[ -n "$session" ] || exit 0
+look
+# With Lidhop gone, nothing could ever lift the fence.
+[ -e ${forShell(program)} ] || exit 0
+[ "$2" = tool ] && left=${waits.tool} || left=${waits.prompt}
+while [ $state = held ] && [ $left -gt 0 ]; do sleep 0.2; left=$((left - 1)); look; done
+
+name=\${folder##*/}
+[ $state = moved ] && what="has moved to the sandbox $name" || what="may have moved to the sandbox $name, which has not been heard from"
+message="Lidhop: this session $what. Take no further step here. To bring its work home: lidhop back $name. To go on here instead: lidhop keep $name"
+if [ "$1 $2" = "claude tool" ]; then
+  printf '{"continue":false,"stopReason":"%s","hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"%s"}}' "$message" "$message"
+  exit 0
+fi
+echo "$message" >&2
+exit 2
+`;
+}
+
+/** The script is in Lidhop's own folder, so the hooks outlive an upgrade or a move of the app. */
+export function fenceCommands(home: string, agent: AgentName): FenceCommands {
+  const script = forShell(join(home, FENCE_SCRIPT));
+  // A shell that can't open its script exits with 2, which an agent reads as "deny".
+  const command = (kind: string): string =>
+    `if [ -f ${script} ]; then exec sh ${script} ${agent} ${kind}; else cat >/dev/null; fi`;
+  return { PreToolUse: command('tool'), UserPromptSubmit: command('prompt') };
+}
+
+export async function writeFenceScript({ home, program }: Engine): Promise<void> {
+  const [path, script] = [join(home, FENCE_SCRIPT), fenceScript(program)];
+  if ((await readText(path)) !== script) await writePrivateFile(path, script);
+}

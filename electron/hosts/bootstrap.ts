@@ -1,0 +1,96 @@
+import { createHash } from 'node:crypto';
+import { LidhopError } from '../../shared/model/errors';
+import type { Pipe } from '../system/command-pipe';
+import { base64Lines, textPipe } from '../wire/text-pipe';
+import type { Backend, ConnectionContext } from './machine';
+import type { RunningCommand } from './ssh/types';
+
+/** An SSH command gets no login profile, so version managers' folders are searched too. */
+const NODE_PLACES = [
+  '"$(command -v node)"',
+  ...[
+    '.local/bin',
+    '.volta/bin',
+    '.nvm/versions/node/*/bin',
+    '.local/share/fnm/node-versions/*/installation/bin',
+    '.local/share/mise/installs/node/*/bin',
+    '.asdf/installs/nodejs/*/bin',
+  ].map((folder) => `"$HOME"/${folder}/node`),
+];
+
+/** How a back end begins a script, to keep Lidhop in the user's home and have Node searched for. */
+export const IN_HOME = 'd="$HOME/.lidhop"; n=; ';
+
+/**
+ * Installs the keeper under its content's name if it isn't there, and starts the gate. The back end sets `d`, the
+ * host's folder, and `n`, its Node if it knows one. One line with no backslash, single quote or `!`, so that every
+ * login shell passes it to `sh` unharmed.
+ */
+export function bootstrapScript(hash: string, bytes: number, isText = false): string {
+  return [
+    `[ -n "$n" ] || for c in ${NODE_PLACES.join(' ')}; do case "$([ -x "$c" ] && "$c" -v)" in v18.1[5-9].*|v18.2[0-9].*|v19.*|v[2-9][0-9].*) n="$c"; break;; esac; done`,
+    '[ -n "$n" ] || { echo; echo lidhop:no-node; exit; }',
+    `f="$d/bin/keeper-${hash}.cjs"`,
+    `[ -f "$f" ] || { echo; echo lidhop:upload; mkdir -p -m 700 "$d" "$d/bin" && head -c ${bytes} | ${isText ? 'base64 -d | ' : ''}gzip -dc >"$f.$$" && mv "$f.$$" "$f" || { rm -f "$f.$$"; exit 1; }; }`,
+    `cd /; echo; echo lidhop:ready; exec "$n" "$f" gate "$d"${isText ? ' text' : ''}`,
+  ].join('; ');
+}
+
+/** Skips whatever the user's shell start-up files print, and leaves the pipe at the first byte after "ready". */
+function awaitGate(command: RunningCommand, upload: () => void): Promise<void> {
+  return new Promise((resolve, reject) => {
+    let held = Buffer.alloc(0);
+    const onData = (chunk: Buffer): void => {
+      held = Buffer.concat([held.subarray(-4096), chunk]);
+      for (let end; (end = held.indexOf('\n')) >= 0;) {
+        const line = held.toString('latin1', 0, end).trimEnd();
+        held = held.subarray(end + 1);
+        if (line === 'lidhop:upload') upload();
+        if (line === 'lidhop:no-node') {
+          reject(
+            new LidhopError(
+              'host_missing_tool',
+              'The host has no Node 18.15 or later.',
+              'Install it on the host (Debian: sudo apt-get install nodejs npm).',
+            ),
+          );
+        }
+        if (line !== 'lidhop:ready') continue;
+        command.readable.off('data', onData).pause();
+        if (held.length > 0) command.readable.unshift(held);
+        return resolve();
+      }
+    };
+    command.readable.on('data', onData).resume();
+    void command.ended.then((why) => {
+      const hint = 'Check that its login runs `sh` commands, and that its home folder has space.';
+      reject(
+        why instanceof LidhopError
+          ? why
+          : new LidhopError('host_unreachable', `Lidhop could not start on the host. ${why.trim()}`, hint),
+      );
+    });
+  });
+}
+
+/** A pipe to the gate on a host. `keeper` is the gzipped bundle. */
+export async function openGate(
+  backend: Backend,
+  keeper: Buffer,
+  surroundings: ConnectionContext,
+  onUpload: () => void,
+): Promise<Pipe> {
+  const hash = createHash('sha256').update(keeper).digest('hex').slice(0, 16);
+  const upload = backend.isText ? Buffer.from(base64Lines(keeper)) : keeper;
+  const command = await backend.runScript(bootstrapScript(hash, upload.length, backend.isText), surroundings);
+  try {
+    await awaitGate(command, () => {
+      onUpload();
+      command.writable.write(upload);
+    });
+    return backend.isText ? textPipe(command) : command;
+  } catch (error) {
+    command.close();
+    throw error;
+  }
+}

@@ -1,0 +1,35 @@
+import type { AgentName } from '../../../shared/model/agents';
+import { LidhopError } from '../../../shared/model/errors';
+import { installScript, isOlderVersion } from '../../../shared/rules/provisioning';
+import { MINUTE } from '../../../shared/text/quantities';
+import { ignore } from '../../system/async';
+import { findProgram, run } from '../../system/run';
+import type { Exchange } from '../../wire/peer';
+import { installAgents } from '../agent-programs';
+import { requireNeeds, requireWorkingAgent } from './checks';
+
+const INSTALL_MS = 10 * MINUTE;
+
+async function installMissing(names: string[]): Promise<void> {
+  const found = await Promise.all(names.map((name) => findProgram(name)));
+  const missing = names.filter((_, position) => !found[position]);
+  if (missing.length === 0) return;
+  const { code, stderr } = await run('sh', ['-c', installScript(missing)], { timeoutMs: INSTALL_MS });
+  if (code === 0) return;
+  const message = `The VM lacks ${missing.join(' and ')}, and installing that failed: ${stderr.trim().slice(-600)}`;
+  throw new LidhopError('install_failed', message, 'Try again, or add the host with an --image that has it.');
+}
+
+/** Gives a fresh VM what it lacks. An agent older than the laptop's might not read the session's transcript. */
+export async function provision(
+  hostFolder: string,
+  agent: AgentName,
+  version: string,
+  exchange: Exchange,
+): Promise<void> {
+  const present = await requireWorkingAgent(hostFolder, agent).catch(ignore);
+  const needsAgent = present === undefined || isOlderVersion(present, version);
+  await installMissing(['git', 'tmux', 'curl', ...(needsAgent ? ['npm'] : [])]);
+  if (needsAgent) await installAgents(hostFolder, { [agent]: version }, exchange);
+  await Promise.all([requireNeeds({ isolation: 'vm' }), needsAgent && requireWorkingAgent(hostFolder, agent)]);
+}

@@ -1,0 +1,79 @@
+import { createHash } from 'node:crypto';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import containerfile from '../../../build/Containerfile';
+import { LidhopError } from '../../../shared/model/errors';
+import { MINUTE } from '../../../shared/text/quantities';
+import { ignore } from '../../system/async';
+import { findProgram, outputOf, run } from '../../system/run';
+import { installCommand } from '../../system/tools';
+
+const ENGINES = ['podman', 'docker'] as const;
+const FETCH_MS = 30 * MINUTE;
+const ROOTLESS_QUERY = { podman: '{{.Host.Security.Rootless}}', docker: '{{.SecurityOptions}}' };
+
+/** Named after its recipe, so that a release with another one builds anew. */
+export const DEFAULT_IMAGE = `localhost/lidhop-sandbox:${createHash('sha256').update(containerfile).digest('hex').slice(0, 12)}`;
+
+export interface ContainerEngine {
+  name: (typeof ENGINES)[number];
+  isRootless: boolean;
+  hasImage: boolean;
+}
+
+export const lastWords = (stderr: string): string => stderr.trim().split('\n').slice(-3).join(' ').slice(-600);
+
+export async function installedEngines(): Promise<ContainerEngine['name'][]> {
+  const programs = await Promise.all(ENGINES.map((name) => findProgram(name)));
+  return ENGINES.filter((_, position) => programs[position]);
+}
+
+async function ask(name: ContainerEngine['name'], image: string): Promise<ContainerEngine | string> {
+  const [info, found] = await Promise.all([
+    run(name, ['info', '--format', ROOTLESS_QUERY[name]], { timeoutMs: MINUTE }),
+    outputOf(name, ['image', 'inspect', '--format', '{{.Id}}', image]),
+  ]);
+  if (info.code !== 0) return `${name} does not answer (${lastWords(info.stderr)})`;
+  return { name, isRootless: /^true|rootless/.test(info.stdout.toString()), hasImage: found !== undefined };
+}
+
+/** The engine that has the image, or else the first that answers. */
+export async function findEngine(image: string): Promise<ContainerEngine> {
+  const unusable = (why: string, fix: string): Error => new LidhopError('isolation_unavailable', why, fix);
+  // Elsewhere an engine runs in a VM of its own, which neither the warden's sockets nor the host's agents work in.
+  if (process.platform !== 'linux') throw unusable('containers need a Linux host', 'Use a Linux host, or a cloud.');
+  const answers = await Promise.all((await installedEngines()).map((name) => ask(name, image)));
+  const engines = answers.filter((answer) => typeof answer !== 'string');
+  const engine = engines.find(({ hasImage }) => hasImage) ?? engines[0];
+  if (engine) return engine;
+  throw answers.length === 0
+    ? unusable('neither Podman nor Docker is installed', await installCommand('podman'))
+    : unusable(
+        answers.filter((answer) => typeof answer === 'string').join('; '),
+        'Start it, and let this user use it.',
+      );
+}
+
+async function buildDefault({ name }: ContainerEngine, hostFolder: string): Promise<{ code: number; stderr: string }> {
+  const context = await mkdtemp(join(hostFolder, 'image-'));
+  try {
+    await writeFile(join(context, 'Dockerfile'), containerfile);
+    return await run(name, ['build', '--tag', DEFAULT_IMAGE, context], { timeoutMs: FETCH_MS });
+  } finally {
+    await rm(context, { recursive: true, force: true }).catch(ignore);
+  }
+}
+
+/** Builds the default image, and pulls any other. */
+export async function fetchImage(engine: ContainerEngine, image: string, hostFolder: string): Promise<void> {
+  const isDefault = image === DEFAULT_IMAGE;
+  const { code, stderr } = await (isDefault
+    ? buildDefault(engine, hostFolder)
+    : run(engine.name, ['pull', image], { timeoutMs: FETCH_MS }));
+  if (code === 0) return;
+  throw new LidhopError(
+    'isolation_unavailable',
+    `${engine.name} could not ${isDefault ? 'build' : 'pull'} ${image} (${lastWords(stderr)})`,
+    'Let the host reach the registry, or name an image that it has with --image.',
+  );
+}

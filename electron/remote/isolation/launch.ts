@@ -1,0 +1,32 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Spec } from '../../../shared/model/spec';
+import type { Layout } from '../../../shared/protocol/calls';
+import type { SandboxPaths } from '../paths';
+import { SANDBOX_HOME } from './layout';
+
+/** How one kind of isolation starts a keeper. */
+export interface Launch {
+  /** Its standard input and output lead to the keeper. */
+  command: string[];
+  layout: Layout;
+  sizeEnforced: boolean;
+  /** Where the sandbox's processes are not the command's own descendants, and so can't be signalled. */
+  controls?: { freeze(): Promise<void>; thaw(): Promise<void>; kill(): Promise<void> };
+}
+
+export type Launcher = (paths: SandboxPaths, spec: Spec, agentProgram: string) => Promise<Launch>;
+
+export const keeperArguments = (program: string): string[] => ['--max-semi-space-size=2', program, 'keeper'];
+
+export function withOnly(env: NodeJS.ProcessEnv, ...command: string[]): string[] {
+  const pairs = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
+  return ['/usr/bin/env', '-i', ...pairs, ...command];
+}
+
+export async function writeEtc(paths: SandboxPaths, uid: number, gid: number): Promise<void> {
+  await mkdir(paths.etc, { recursive: true });
+  await writeFile(join(paths.etc, 'passwd'), `agent:x:${uid}:${gid}:Agent:${SANDBOX_HOME}:/bin/bash\n`);
+  await writeFile(join(paths.etc, 'group'), `agent:x:${gid}:\n`);
+  await writeFile(join(paths.etc, 'hosts'), '');
+}

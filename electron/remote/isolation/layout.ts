@@ -1,0 +1,95 @@
+import { chmod, mkdir, rm } from 'node:fs/promises';
+import { join, posix } from 'node:path';
+import { isWithin, parentsOf } from '../../../shared/model/repo-path';
+import type { Spec } from '../../../shared/model/spec';
+import type { Layout } from '../../../shared/protocol/calls';
+import { lstatIfExists, relativeInside } from '../../system/files';
+import { ownProgram, type SandboxPaths } from '../paths';
+
+// What an isolated sandbox has of its host's files, and where: the same under bubblewrap and in a container.
+
+export const SANDBOX_HOME = '/home/agent';
+export const OWN = '/lidhop';
+export const ISOLATED_PROGRAM = `${OWN}/keeper.cjs`;
+export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
+const RESERVED = [...SYSTEM_FOLDERS, '/etc', '/proc', '/dev', '/sys', OWN, SANDBOX_HOME];
+const GENERATED_ETC = ['passwd', 'group', 'hosts'];
+
+const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
+
+/** As little as the agent needs of where it is installed, which is often the host user's home. */
+function agentMount(program: string): { source: string; target: string; program: string } {
+  const scope = /^(.*?\/node_modules\/@(?:anthropic-ai|openai))\/(.*)$/s.exec(program);
+  if (!scope) {
+    const target = `${OWN}/agent/${posix.basename(program)}`;
+    return { source: program, target, program: target };
+  }
+  const [, source = '', inner = ''] = scope;
+  const target = `${OWN}/agent/node_modules/${posix.basename(source)}`;
+  return { source, target, program: `${target}/${inner}` };
+}
+
+/** An image has files of its own in these, which a mount would hide. */
+const TOP_FOLDERS_IN_USE = ['/tmp', '/var', '/var/tmp', '/var/lib', '/opt', '/run'];
+
+/** The user's own folder that holds the repo, such as /Users/me, or else the folder just above the repo. */
+function folderAround(repo: string): string | undefined {
+  const above = parentsOf(repo.slice(1)).map((path) => `/${path}`);
+  return above
+    .slice(above.length > 1 ? 1 : 0)
+    .find((folder) => !TOP_FOLDERS_IN_USE.includes(folder) && !RESERVED.some((other) => overlaps(other, folder)));
+}
+
+/** The laptop's own paths where that is possible, so that paths in the conversation stay true in both directions. */
+export function isolatedLayout(spec: Pick<Spec, 'repo' | 'agentHome' | 'isolation'>, agentProgram: string): Layout {
+  const mountPoint = (path: string, taken: readonly string[], fallback: string): string => {
+    const isPlain = path.startsWith('/') && posix.normalize(path) === path && !['/', '/tmp'].includes(path);
+    // A colon ends a path in an engine's --volume.
+    const isNameable = spec.isolation !== 'container' || !path.includes(':');
+    return isPlain && isNameable && !taken.some((folder) => overlaps(folder, path)) ? path : fallback;
+  };
+  const repo = mountPoint(spec.repo, RESERVED, `${OWN}/repo`);
+  const agentHome = mountPoint(spec.agentHome, [...RESERVED, repo], `${OWN}/agent-home`);
+  const around = folderAround(repo);
+  return {
+    repo,
+    home: SANDBOX_HOME,
+    agentHome,
+    around: around === undefined ? undefined : { folder: around, skipped: [] },
+    keeper: `${OWN}/keeper`,
+    link: `${OWN}/link`,
+    agentProgram: agentMount(agentProgram).program,
+  };
+}
+
+export interface Mount {
+  source: string;
+  target: string;
+  isWritable?: boolean;
+}
+
+/** The sandbox can change the folders above its mounts, so each is made a real one again: a mount would follow a symlink. */
+async function mountAround(paths: SandboxPaths, { around, repo, agentHome }: Layout): Promise<Mount[]> {
+  if (!around) return [];
+  const source = join(paths.box, 'around');
+  const inner = [repo, agentHome].flatMap((target) => relativeInside(around.folder, target) ?? []);
+  for (const folder of ['', ...inner.flatMap((path) => [...parentsOf(path), path])].map((path) => join(source, path))) {
+    if ((await lstatIfExists(folder))?.isDirectory() === false) await rm(folder);
+    await mkdir(folder, { recursive: true });
+    await chmod(folder, 0o755);
+  }
+  return [{ source, target: around.folder, isWritable: true }];
+}
+
+/** In the order in which they are mounted. The sandbox must not be running. */
+export async function prepareMounts(paths: SandboxPaths, layout: Layout, agentProgram: string): Promise<Mount[]> {
+  const writable = { home: layout.home, repo: layout.repo, agent: layout.agentHome, keeper: layout.keeper };
+  return [
+    ...(await mountAround(paths, layout)),
+    ...GENERATED_ETC.map((name) => ({ source: join(paths.etc, name), target: `/etc/${name}` })),
+    { source: ownProgram(), target: ISOLATED_PROGRAM },
+    agentMount(agentProgram),
+    { source: paths.link, target: layout.link },
+    ...Object.entries(writable).map(([name, target]) => ({ source: join(paths.box, name), target, isWritable: true })),
+  ];
+}

@@ -1,0 +1,103 @@
+import { join } from 'node:path';
+import { hasCode } from '../../../shared/model/errors';
+import type { Leftovers } from '../../../shared/model/leftovers';
+import type { ShallowBoundary } from '../../../shared/model/manifest';
+import { isSessionFile } from '../../agents/definition';
+import { type Capture, capture } from '../../checkpoint/capture';
+import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { withCut } from '../../checkpoint/history-cut';
+import { keepOutsideWorktrees } from '../../checkpoint/outside-worktrees';
+import { packCheckpoint } from '../../checkpoint/pack';
+import { readRepo } from '../../checkpoint/read-repo';
+import { restoreRepos } from '../../checkpoint/restore';
+import { Salvager } from '../../checkpoint/salvage';
+import { withScratch } from '../../checkpoint/store';
+import { TidySchedule, tidyStore } from '../../checkpoint/store-size';
+import { exists } from '../../system/files';
+import { innerWorktrees, lastFillFile } from './fill';
+import { commonGitFolder, type Keeper, mainGitFolder } from './keeper';
+import { findLeftovers, isWorthTaking, newIgnoredPaths, workBeganAt } from './leftovers';
+import { sessionFiles } from './sessions';
+
+const CAPTURES_PER_TIDY = 20;
+
+export interface CaptureRequest {
+  base: string;
+  cut: ShallowBoundary;
+  /** Earlier checkpoints that the next pack builds on. */
+  keep: readonly string[];
+  salvage: boolean;
+}
+
+/** The sandbox's own checkpoints. */
+export class Checkpointer {
+  private base?: Checkpoint;
+  private latest?: Capture;
+  private readonly tidying = new TidySchedule(CAPTURES_PER_TIDY);
+
+  constructor(private readonly keeper: Keeper) {}
+
+  private async read(id: string): Promise<Checkpoint> {
+    const held = [this.base, this.latest?.checkpoint].find((checkpoint) => checkpoint?.id === id);
+    return held ?? readCheckpoint(this.latest?.store ?? this.keeper.store, id);
+  }
+
+  private async captureWith(base: Checkpoint, salvager?: Salvager): Promise<{ latest: Capture; leftovers: Leftovers }> {
+    const { keeper } = this;
+    const { spec, layout, store, currentSession } = keeper;
+    const root = layout.repo;
+    const since = await workBeganAt(keeper, lastFillFile(keeper));
+    const worktrees = await keepOutsideWorktrees(store, root, await commonGitFolder(keeper));
+    let ignored: string[] = [];
+    const latest = await capture({
+      root,
+      store,
+      limits: spec.limits,
+      read: (path) => salvager?.read(path) ?? readRepo(root, path, { isSandbox: true, mostFiles: spec.limits.files }),
+      alsoRepos: [...base.manifest.repos.map(({ path }) => path), ...(await innerWorktrees(keeper))],
+      alsoTake: base.work.keys(),
+      findMore: async (repos) => (ignored = await newIgnoredPaths(root, repos, since)).filter(isWorthTaking),
+      lastReadable: base.work,
+      sideFiles: await sessionFiles(keeper),
+      currentSession,
+      earlier: base,
+      // The user's own files ride along unchanged, so that a checkpoint is enough to fill a fresh sandbox.
+      carried: Object.keys(base.manifest.files).filter((name) => !isSessionFile(name)),
+    });
+    const damaged = salvager?.damaged ?? [];
+    return { latest, leftovers: await findLeftovers(keeper, { capture: latest, damaged, ignored, worktrees, since }) };
+  }
+
+  async capture({ base: baseId, cut, keep, salvage }: CaptureRequest): Promise<{ id: string; leftovers: Leftovers }> {
+    const { keeper } = this;
+    const { spec, layout, store } = keeper;
+    const base = (this.base = await this.read(baseId));
+    // An agent that deleted .git has still left files worth having.
+    if (!(await exists(join(layout.repo, '.git'))))
+      await restoreRepos(store, layout.repo, withCut(base, cut), { only: [''], mainGitFolder: mainGitFolder(keeper) });
+    const salvaging = (): ReturnType<typeof this.captureWith> =>
+      withScratch(store, (scratch) =>
+        this.captureWith(base, new Salvager(store, layout.repo, withCut(base, cut), scratch, spec.limits.files)),
+      );
+    const { latest, leftovers } = await (salvage
+      ? salvaging()
+      : this.captureWith(base).catch((error: unknown) => {
+          if (!hasCode(error, 'git_failed', 'EACCES')) throw error;
+          return salvaging();
+        }));
+    this.latest = latest;
+    const { id } = latest.checkpoint;
+    if (this.tidying.isDueAfter(latest)) await tidyStore(latest.store, [...keep, id]);
+    return { id, leftovers };
+  }
+
+  async *pack(
+    id: string,
+    since: readonly string[],
+    have: readonly string[],
+    cut: ShallowBoundary = {},
+  ): AsyncGenerator<Buffer> {
+    const earlier = await Promise.all(since.map((other) => this.read(other)));
+    yield* packCheckpoint(this.latest?.store ?? this.keeper.store, withCut(await this.read(id), cut), earlier, have);
+  }
+}

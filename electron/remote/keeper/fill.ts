@@ -1,0 +1,147 @@
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LidhopError } from '../../../shared/model/errors';
+import { diffTrees, sameEntry, type Tree } from '../../../shared/model/tree';
+import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
+import { listSome } from '../../../shared/text/quantities';
+import { AGENT_HOME_PREFIX, HOME_PREFIX, splitLaterSessionName } from '../../agents/definition';
+import { HEADLESS_AGENTS } from '../../agents/headless';
+import { applyChanges } from '../../checkpoint/apply';
+import { capture } from '../../checkpoint/capture';
+import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { restoreRepos } from '../../checkpoint/restore';
+import { sameSideFile, writeSideFile } from '../../checkpoint/side-files';
+import { collectGarbage } from '../../checkpoint/store-size';
+import { entriesOnDisk } from '../../checkpoint/work-files';
+import { AGENT_WORKTREES, linkedWorktrees } from '../../checkpoint/worktrees';
+import { ignore } from '../../system/async';
+import { exists, listFolder, readText, relativeInside } from '../../system/files';
+import { removeFolder } from '../../system/remove-folder';
+import { agentFolder, commonGitFolder, type Keeper, mainGitFolder, sessionPlace } from './keeper';
+import { forgetWorkBegan } from './leftovers';
+import { setCurrentSession } from './sessions';
+
+export const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 'last-fill');
+
+export async function locate(keeper: Keeper, name: string): Promise<string | null> {
+  if (name.startsWith(HOME_PREFIX)) return join(keeper.layout.home, name.slice(HOME_PREFIX.length));
+  if (name.startsWith(AGENT_HOME_PREFIX)) return join(keeper.layout.agentHome, name.slice(AGENT_HOME_PREFIX.length));
+  const [agent, place, later] = [HEADLESS_AGENTS[keeper.spec.agent], sessionPlace(keeper), splitLaterSessionName(name)];
+  return later ? agent.locate({ ...place, id: later.id }, later.name) : agent.locate(place, name);
+}
+
+/** The worktrees inside the repo. Their folders are usually ignored, and their files are work all the same. */
+export async function innerWorktrees(keeper: Keeper): Promise<string[]> {
+  const { repo } = keeper.layout;
+  const listed = (await linkedWorktrees(await commonGitFolder(keeper))).flatMap(
+    (folder) => relativeInside(repo, folder) || [],
+  );
+  // git's list is gone if the agent has damaged or deleted .git.
+  const usual = await listFolder(join(repo, AGENT_WORKTREES)).catch(() => []);
+  const areLinked = await Promise.all(
+    usual.map((name) => exists(join(repo, AGENT_WORKTREES, name, '.git')).catch(ignore)),
+  );
+  return [
+    ...new Set([
+      ...listed,
+      ...usual.filter((_, position) => areLinked[position]).map((name) => `${AGENT_WORKTREES}/${name}`),
+    ]),
+  ];
+}
+
+export async function onDiskNow(
+  { layout, store, spec }: Keeper,
+  ...known: (Checkpoint | undefined)[]
+): Promise<Checkpoint> {
+  const alsoTake = known.flatMap((checkpoint) => [...(checkpoint?.work.keys() ?? [])]);
+  return (await capture({ root: layout.repo, store, limits: spec.limits, alsoTake })).checkpoint;
+}
+
+async function emptyFolder(folder: string): Promise<void> {
+  for (const name of await listFolder(folder)) await removeFolder(join(folder, name));
+}
+
+/**
+ * Clears what an earlier handoff left, and returns the files that remain. Ignored ones, such as installed packages,
+ * stay: they are why a sandbox is worth reusing.
+ */
+async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
+  const { layout, store } = keeper;
+  await emptyFolder(layout.agentHome);
+  // They have gone home, and what git ignores in them would be in the way of the next worktree of that name. An earlier
+  // release never took them home, so then they stay, and come with the next return.
+  if (await forgetWorkBegan(keeper))
+    for (const path of await innerWorktrees(keeper)) await removeFolder(join(layout.repo, path));
+  const earlierId = await readText(lastFillFile(keeper));
+  const earlier = earlierId ? await readCheckpoint(store, earlierId).catch(ignore) : undefined;
+  if (!earlier) await emptyFolder(layout.home);
+  for (const name of Object.keys(earlier?.manifest.files ?? {}).filter((name) => name.startsWith(HOME_PREFIX))) {
+    await rm(join(layout.home, name.slice(HOME_PREFIX.length)), { force: true });
+  }
+  const found =
+    earlier && (await exists(join(layout.repo, '.git')))
+      ? await onDiskNow(keeper, earlier, next).catch(ignore)
+      : undefined;
+  if (!found) await emptyFolder(layout.repo);
+  for (const { path } of found?.manifest.repos ?? []) await removeFolder(join(layout.repo, path, '.git'));
+  await removeFolder(mainGitFolder(keeper));
+  return found?.work ?? new Map();
+}
+
+function requireAll(missed: readonly string[]): void {
+  if (missed.length === 0) return;
+  const hint =
+    'Names that differ only in case or accents can’t both exist on some disks. Rename one, or use another host.';
+  throw new LidhopError(
+    'bad_checkpoint',
+    `These did not arrive exactly as they are on the laptop: ${listSome(missed)}.`,
+    hint,
+  );
+}
+
+async function writeSideFiles(keeper: Keeper, checkpoint: Checkpoint, previous: Checkpoint | undefined): Promise<void> {
+  for (const name of Object.keys(checkpoint.manifest.files)) {
+    const path = await locate(keeper, name);
+    // The same name leads to another file once the standby is for another session.
+    if (path && !(sameSideFile(previous, checkpoint, name) && (await exists(path))))
+      await writeSideFile(keeper.store, checkpoint, { name, path }, previous);
+  }
+}
+
+async function writeWork({ store, layout }: Keeper, before: Tree, checkpoint: Checkpoint): Promise<string[]> {
+  const wanted = diffTrees(before, checkpoint.work);
+  const paths = wanted.map(({ path }) => path);
+  // The set-up command may have changed them since.
+  const actual = before.size > 0 ? await entriesOnDisk(store, layout.repo, paths) : before;
+  requireAll(
+    await applyChanges(
+      store,
+      layout.repo,
+      wanted.map((change) => ({ ...change, from: actual.get(change.path) })),
+    ),
+  );
+  return paths;
+}
+
+/** Makes the sandbox hold a checkpoint that it has received, and reads it back to be sure. */
+export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: ReceivedCheckpoint | null): Promise<void> {
+  const { store, layout, arrivals } = keeper;
+  const [checkpoint, previous] = await Promise.all([arrivals.read(next), last ? arrivals.read(last) : undefined]);
+  // After the first, only what the laptop changed is touched: the set-up command has made files of its own by then.
+  const before = previous?.work ?? (await clearForReuse(keeper, checkpoint));
+  const fillRepo = async (): Promise<void> => {
+    const written = await writeWork(keeper, before, checkpoint);
+    const paths = previous ? written : [...checkpoint.work.keys()];
+    const [work] = await Promise.all([
+      entriesOnDisk(store, layout.repo, paths),
+      restoreRepos(store, layout.repo, checkpoint, { previous, mainGitFolder: mainGitFolder(keeper) }),
+    ]);
+    requireAll(paths.filter((path) => !sameEntry(work.get(path), checkpoint.work.get(path))));
+    await mkdir(agentFolder(keeper), { recursive: true });
+  };
+  await Promise.all([fillRepo(), writeSideFiles(keeper, checkpoint, previous)]);
+  await setCurrentSession(keeper, checkpoint.manifest.currentSession);
+  await writeFile(lastFillFile(keeper), next.checkpoint);
+  // What earlier handoffs left in the store is no longer built on.
+  if (!previous) await collectGarbage(store, () => Promise.resolve({ checkpoints: [checkpoint], blobs: [] }));
+}

@@ -1,0 +1,112 @@
+import { readdir, rm, utimes, writeFile } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { type Leftovers, LONGEST_LEFTOVER_PATH, MOST_LEFTOVERS } from '../../../shared/model/leftovers';
+import { isWithin } from '../../../shared/model/repo-path';
+import { isEnvFile } from '../../../shared/rules/file-kinds';
+import { clip } from '../../../shared/text/plain-text';
+import type { Capture } from '../../checkpoint/capture';
+import { onDisk } from '../../checkpoint/git/path-bytes';
+import type { OutsideWorktree } from '../../checkpoint/outside-worktrees';
+import type { RepoReading } from '../../checkpoint/read-repo';
+import { ignoredPaths } from '../../checkpoint/survey';
+import { ignore, mapLimited } from '../../system/async';
+import { lstatIfExists, unlessMissing } from '../../system/files';
+import type { Keeper } from './keeper';
+
+// What the agent has made that an ordinary checkpoint would miss.
+
+/** A huge folder outside the repo is named by its first files, and not searched to its end. */
+const MOST_SEARCHED = 20_000;
+
+const workBeganFile = ({ layout }: Keeper): string => join(layout.keeper, 'work-began');
+
+/** Files from before this are the set-up command's, or an earlier handoff's. */
+export async function noteWorkBegins(keeper: Keeper): Promise<void> {
+  if (!(await lstatIfExists(workBeganFile(keeper)))) await writeFile(workBeganFile(keeper), '');
+}
+
+/** Returns whether it had been noted, which it never is by an earlier release. */
+export async function forgetWorkBegan(keeper: Keeper): Promise<boolean> {
+  return (await unlessMissing(rm(workBeganFile(keeper)).then(() => true))) ?? false;
+}
+
+/** `fallback` is a file from the time of the handoff, for a sandbox that an earlier release started. */
+export async function workBeganAt(keeper: Keeper, fallback: string): Promise<number> {
+  const noted = await lstatIfExists(workBeganFile(keeper));
+  if (noted) return noted.mtimeMs;
+  const at = (await lstatIfExists(fallback))?.mtime ?? new Date(0);
+  await noteWorkBegins(keeper);
+  await utimes(workBeganFile(keeper), at, at);
+  return at.getTime();
+}
+
+/** Ignored files and folders that have changed since `since`, other than those that hold a captured worktree. */
+export async function newIgnoredPaths(root: string, repos: readonly RepoReading[], since: number): Promise<string[]> {
+  const paths = (await Promise.all(repos.map(ignoredPaths))).flat();
+  const infos = await mapLimited(paths, (path) => lstatIfExists(onDisk(root, path)).catch(ignore));
+  const holdsRepo = (path: string): boolean => repos.some(({ state }) => isWithin(path.replace(/\/$/, ''), state.path));
+  return paths.filter((path, position) => (infos[position]?.ctimeMs ?? 0) >= since && !holdsRepo(path));
+}
+
+/** An ignored `.env` that the agent wrote is work, unlike a build, so it is taken. */
+export const isWorthTaking = (path: string): boolean => !path.endsWith('/') && isEnvFile(path);
+
+async function newFilesAround({ layout }: Keeper, skipped: readonly string[], since: number): Promise<string[]> {
+  const folders = layout.around ? [layout.around.folder] : [];
+  const own = [
+    layout.repo,
+    layout.home,
+    layout.agentHome,
+    layout.keeper,
+    ...(layout.around?.skipped ?? []),
+    ...skipped,
+  ];
+  const found: string[] = [];
+  let searched = 0;
+  for (const folder of folders) {
+    for (const entry of (await readdir(folder, { withFileTypes: true }).catch(() => void found.push(folder))) ?? []) {
+      const path = join(folder, entry.name);
+      if (own.includes(path)) continue;
+      if (++searched > MOST_SEARCHED || found.length >= MOST_LEFTOVERS) return found.length > 0 ? found : [folder];
+      if (entry.isDirectory()) folders.push(path);
+      else if (((await lstatIfExists(path).catch(ignore))?.ctimeMs ?? since) >= since) found.push(path);
+    }
+  }
+  return found;
+}
+
+export interface LeftoverFacts {
+  capture: Capture;
+  damaged: Iterable<string>;
+  ignored: string[];
+  worktrees: OutsideWorktree[];
+  since: number;
+}
+
+export async function findLeftovers(
+  keeper: Keeper,
+  { capture, damaged, ignored, worktrees, since }: LeftoverFacts,
+): Promise<Leftovers> {
+  const { repo } = keeper.layout;
+  const { work: files, manifest } = capture.checkpoint;
+  const folders = worktrees.map(({ folder }) => folder);
+  const outside = [
+    ...worktrees.flatMap(({ folder, isKept }) => (isKept ? [] : folder)),
+    ...(await newFilesAround(keeper, folders, since)),
+  ];
+  const work: Leftovers['work'] = [
+    ...Array.from(damaged, (path) => ({ path, reason: 'damaged' as const })),
+    ...manifest.leftBehind.flatMap(({ path, reason }) =>
+      reason === 'unreadable' || reason === 'unsafe-name' ? { path, reason } : [],
+    ),
+    ...outside.map((path) => ({ path: relative(repo, path), reason: 'outside' as const })),
+  ];
+  const short = (path: string): string => clip(path, LONGEST_LEFTOVER_PATH);
+  return {
+    work: work.slice(0, MOST_LEFTOVERS).map(({ path, reason }) => ({ path: short(path), reason })),
+    ignored: ignored
+      .filter((path) => !files.has(path))
+      .slice(0, MOST_LEFTOVERS)
+      .map(short),
+  };
+}

@@ -1,0 +1,129 @@
+import { rm, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { LidhopError } from '../../../shared/model/errors';
+import { isWardenOutside } from '../../../shared/model/spec';
+import { EGRESS_SOCKET, KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../../../shared/protocol/calls';
+import { deepen } from '../../checkpoint/history-cut';
+import { openStore } from '../../checkpoint/store';
+import { archiveOf, copyTarget, extract } from '../../system/archive';
+import { ignore } from '../../system/async';
+import { callerFor, dispatchTo, type Handlers } from '../../wire/calls';
+import { Peer, sendAll } from '../../wire/peer';
+import { stdioPipe } from '../../wire/stdio';
+import { AgentRunner } from './agent';
+import { Arrivals } from './arrivals';
+import { BusyCheck } from './busy';
+import { Checkpointer } from './checkpoints';
+import { exec, runSetup } from './commands';
+import { fill } from './fill';
+import type { Keeper } from './keeper';
+import { programHelp } from './launch';
+import { fingerprint, rehearse } from './rehearsal';
+import { Forwarders, relayToWarden } from './relays';
+import { showScreen } from './screen';
+import { readCurrentSession } from './sessions';
+import { Shell } from './shell';
+
+interface Parts {
+  keeper: Keeper;
+  agent: AgentRunner;
+  checkpoints: Checkpointer;
+  shell: Shell;
+}
+
+/** Answers the warden until it goes away. */
+export async function runKeeper(): Promise<void> {
+  let opened: Parts | undefined;
+  const parts = (): Parts => {
+    if (!opened) throw new LidhopError('protocol', 'The keeper has not been opened.');
+    return opened;
+  };
+  const forwarders = new Forwarders();
+  const busy = new BusyCheck();
+
+  const handlers: Handlers<typeof KEEPER_CALLS> = {
+    async open(settings) {
+      const { spec, layout } = settings;
+      const store = await openStore(join(layout.keeper, `store.${spec.objectFormat}.git`), spec.objectFormat);
+      const keeper: Keeper = {
+        ...settings,
+        store,
+        report: callerFor(KEEPER_REPORTS, peer),
+        modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
+        proxyUrl: isWardenOutside(spec.isolation) ? await relayToWarden(join(layout.link, EGRESS_SOCKET)) : null,
+        registryVariables: {},
+        currentSession: await readCurrentSession(settings),
+        arrivals: new Arrivals(store, spec.limits),
+      };
+      opened = {
+        keeper,
+        agent: new AgentRunner(keeper),
+        checkpoints: new Checkpointer(keeper),
+        shell: new Shell(keeper),
+      };
+    },
+
+    async forward({ forwards, npmrc, variables }) {
+      const { keeper } = parts();
+      // As the global settings, so that the user's and the repo's own .npmrc still outrank it.
+      const globalNpmrc = join(keeper.layout.keeper, 'npmrc');
+      await writeFile(globalNpmrc, npmrc);
+      keeper.registryVariables = npmrc ? { ...variables, npm_config_globalconfig: globalNpmrc } : variables;
+      return forwarders.replace(join(keeper.layout.link, EGRESS_SOCKET), forwards);
+    },
+
+    tryAgent: () => programHelp(parts().keeper),
+    isBusy: () => busy.isBusy(),
+    fingerprint: (base) => fingerprint(parts().keeper, base),
+    rehearse: (base, { input }) => rehearse(parts().keeper, base, input),
+    describe: ({ spec }) => void (parts().keeper.spec = spec),
+    receive: ({ next, previous }, { input, write }) =>
+      parts().keeper.arrivals.receive(next, previous, input, () => void write('\n').catch(ignore)),
+    fill: ({ next, previous }) => fill(parts().keeper, next, previous),
+    async deepen({ checkpoint, cut }) {
+      const { store, layout, arrivals } = parts().keeper;
+      await deepen(store, layout.repo, await arrivals.read({ checkpoint, cut: {} }), cut);
+    },
+    setUp: ({ script }, exchange) => runSetup(parts().keeper, script, exchange),
+    capture: (request) => parts().checkpoints.capture(request),
+    pack: ({ checkpoint, since, have, cut }, exchange) =>
+      sendAll(parts().checkpoints.pack(checkpoint, since, have, cut), exchange),
+    startAgent: async ({ prompt, briefing, run }) => ({ sessionId: await parts().agent.start(prompt, briefing, run) }),
+    endAgent: () => parts().agent.end(),
+    startInteractive: ({ prompt, run }) => parts().agent.startInteractive(prompt, run),
+    typePrompt: ({ prompt }) => parts().agent.typePrompt(prompt),
+    openShell: () => parts().shell.open(),
+    async terminal({ kind, history, cols, rows }, exchange) {
+      const job = kind === 'shell' ? parts().shell.job : parts().agent.terminal;
+      if (job) await showScreen(job.folder, { cols, rows }, history, exchange);
+    },
+    detachedProcesses: () => [
+      ...(opened?.agent.detachedProcesses ?? []),
+      ...(opened?.shell.job ? [opened.shell.job.server] : []),
+    ],
+    exec: async ({ command }, exchange) => ({ exitCode: await exec(parts().keeper, command, exchange) }),
+
+    async copyIn({ path, name }, { input }) {
+      const { layout, spec } = parts().keeper;
+      const target = await copyTarget(resolve(layout.repo, path) + (path.endsWith('/') ? '/' : ''), name);
+      return {
+        notices: await extract({
+          archive: input,
+          target,
+          limits: spec.limits,
+          allowsGit: true,
+          replace: (file) => rm(file),
+        }),
+      };
+    },
+
+    copyOut: async ({ path }, exchange) =>
+      sendAll(await archiveOf(resolve(parts().keeper.layout.repo, path)), exchange),
+  };
+
+  const lost = (): LidhopError => new LidhopError('cancelled', 'The warden went away.');
+  const peer: Peer = new Peer(stdioPipe(), { dispatch: dispatchTo(KEEPER_CALLS, handlers), lost });
+  await peer.closed;
+  // Without a warden nothing enforces the deadline or the budget.
+  await opened?.agent.end();
+}

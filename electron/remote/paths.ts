@@ -1,0 +1,49 @@
+import { join } from 'node:path';
+
+export interface SandboxPaths {
+  hostFolder: string;
+  folder: string;
+  state: string;
+  variables: string;
+  keptKey: string;
+  log: string;
+  socket: string;
+  crashLog: string;
+  checkpoints: string;
+  /** The sandbox may read these two, and change only what is under `box`. */
+  link: string;
+  etc: string;
+  box: string;
+  /** Exists as long as the sandbox's files do. */
+  marker: string;
+}
+
+export const sandboxesFolder = (hostFolder: string): string => join(hostFolder, 'sandboxes');
+export const agentsFolder = (hostFolder: string): string => join(hostFolder, 'agents');
+
+/** Exists on a host that keeps keys. */
+export const bootScript = (hostFolder: string): string => join(hostFolder, 'bin', 'resume-at-boot');
+
+export function sandboxPaths(hostFolder: string, id: string): SandboxPaths {
+  const folder = join(sandboxesFolder(hostFolder), id);
+  return {
+    hostFolder,
+    folder,
+    state: join(folder, 'state.json'),
+    variables: join(folder, 'variables.v1.json'),
+    keptKey: join(folder, 'key.v1.json'),
+    log: join(folder, 'log.v1.jsonl'),
+    socket: join(folder, 'warden.sock'),
+    crashLog: join(folder, 'warden.log'),
+    checkpoints: join(folder, 'checkpoints'),
+    link: join(folder, 'link'),
+    etc: join(folder, 'etc'),
+    box: join(folder, 'box'),
+    marker: join(folder, 'box', 'repo'),
+  };
+}
+
+/** The bundle that is running now. */
+export const ownProgram = (): string => process.argv[1] ?? '';
+
+export const debugLogFile = (hostFolder: string): string => join(hostFolder, 'debug.log');

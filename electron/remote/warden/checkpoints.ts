@@ -1,0 +1,126 @@
+import { createReadStream } from 'node:fs';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
+import type { WardenState } from '../../../shared/model/warden-state';
+import { formatBytes, MEGABYTE } from '../../../shared/text/quantities';
+import { limitBytes } from '../../system/byte-reader';
+import { exists, listFolder, lstatIfExists } from '../../system/files';
+import { isWiped } from '../saved-state';
+import type { SandboxProcess } from './sandbox-process';
+import { untilStuck } from './stuck-keeper';
+import type { Warden } from './warden';
+
+// Past either bound, the next checkpoint is packed against the base, and the ones before it are dropped.
+const LONGEST_CHAIN = 25;
+/** The later packs may also be as large as the first, so that a large first one is not written again and again. */
+const MOST_LATER_BYTES = 16 * MEGABYTE;
+
+const packFile = (warden: Warden, id: string): string => join(warden.paths.checkpoints, `${id}.pack`);
+
+/** The pack is stored as it comes. Only the laptop opens it. */
+async function storePack(warden: Warden, keeper: SandboxProcess['keeper'], id: string, since: string[]): Promise<void> {
+  const { bytes } = warden.state.spec.limits;
+  const tooLarge = (): Error =>
+    new LidhopError(
+      'too_large',
+      `The sandbox’s work is over the limit of ${formatBytes(bytes)}.`,
+      'Delete or ignore the large files with `lidhop exec`.',
+    );
+  const partial = join(warden.paths.checkpoints, 'partial');
+  await mkdir(warden.paths.checkpoints, { recursive: true });
+  const file = await open(partial, 'w', 0o600);
+  try {
+    const output = async (pack: AsyncIterable<Buffer>): Promise<void> => {
+      for await (const chunk of limitBytes(pack, bytes, tooLarge)) await file.writeFile(chunk);
+    };
+    await keeper('pack', { checkpoint: id, cut: {}, since, have: [] }, { output });
+    await file.sync();
+    await rename(partial, packFile(warden, id));
+  } finally {
+    await file.close();
+    await rm(partial, { force: true });
+  }
+}
+
+async function isChainFull(warden: Warden, chain: readonly string[]): Promise<boolean> {
+  const sizes = await Promise.all(chain.map(async (id) => (await lstatIfExists(packFile(warden, id)))?.size ?? 0));
+  const [first = 0, ...later] = sizes;
+  return (
+    chain.length >= LONGEST_CHAIN || later.reduce((sum, size) => sum + size, 0) > Math.max(MOST_LATER_BYTES, first)
+  );
+}
+
+async function extendChain(
+  warden: Warden,
+  keeper: SandboxProcess['keeper'],
+  base: string,
+  id: string,
+  afresh: boolean,
+): Promise<string[]> {
+  const chain = warden.state.checkpoints;
+  if (id === base) return [];
+  if (!afresh && chain.includes(id)) return chain.slice(0, chain.indexOf(id) + 1);
+  if (!afresh && chain.length > 0 && !(await isChainFull(warden, chain))) {
+    try {
+      await storePack(warden, keeper, id, [base, ...chain.slice(-1)]);
+      return [...chain, id];
+    } catch (error) {
+      // The agent's `git gc` may have taken objects that the last checkpoint borrowed.
+      if (!hasCode(error, 'git_failed', 'bad_checkpoint')) throw error;
+    }
+  }
+  await storePack(warden, keeper, id, [base]);
+  return [id];
+}
+
+/** After a return too, so that what was left there, or is changed there later, can still come home. */
+export const takesCheckpoints = ({ ownership, returnedCheckpoint }: WardenState): boolean =>
+  ownership.owner === 'sandbox' || returnedCheckpoint !== undefined;
+
+/** Stores the sandbox's present state outside it. A failure, or getting stuck, is recorded in the state, not thrown. */
+export function takeCheckpoint(warden: Warden, afresh = false): Promise<void> {
+  return warden.checkpointing.run(async () => {
+    const { box, record } = warden;
+    const { base, cut, state } = record.state;
+    if (!box || !base || !takesCheckpoints(record.state) || state === 'paused') return;
+    const checkpointAt = Date.now();
+    warden.changedSinceCheckpoint = false;
+    const { keeper, stopWatching } = untilStuck(box);
+    const save = async (salvage: boolean): Promise<Partial<WardenState> | undefined> => {
+      const { id, leftovers } = await keeper('capture', {
+        base,
+        cut,
+        keep: record.state.checkpoints.slice(-1),
+        salvage,
+      });
+      // A sandbox that is being wiped would otherwise be recorded as one whose agent deleted everything.
+      if (await isWiped(warden.paths, record.state)) return undefined;
+      return { checkpoints: await extendChain(warden, keeper, base, id, afresh), leftovers };
+    };
+    try {
+      // That a repo's history is damaged may show only when it is packed.
+      const saved = await save(false).catch((error: unknown) => {
+        if (!hasCode(error, 'git_failed')) throw error;
+        return save(true);
+      });
+      if (!saved) return;
+      record.update({ ...saved, checkpointAt, checkpointError: null });
+      await record.save();
+      const stale = (await listFolder(warden.paths.checkpoints)).filter(
+        (name) => !record.state.checkpoints.includes(name.replace('.pack', '')),
+      );
+      await Promise.all(stale.map((name) => rm(join(warden.paths.checkpoints, name), { force: true })));
+    } catch (error) {
+      record.update({ checkpointError: messageOf(error).slice(0, 1000) });
+    } finally {
+      stopWatching();
+    }
+  });
+}
+
+export async function readStoredPack(warden: Warden, id: string): Promise<AsyncIterable<Buffer>> {
+  if (!(await exists(packFile(warden, id))))
+    throw new LidhopError('bad_checkpoint', 'The host no longer has that checkpoint.');
+  return createReadStream(packFile(warden, id));
+}

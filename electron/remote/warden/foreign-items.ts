@@ -1,0 +1,27 @@
+import { createHash } from 'node:crypto';
+import { encryptedContentOf, withoutEncrypted } from '../../models/openai/encrypted-items';
+import { listAt, parseRow } from '../../system/json-rows';
+
+const digestOf = (content: string): string => createHash('sha256').update(content).digest('base64');
+
+/** The encrypted items of a Codex conversation that the key's account can't read. Those that it makes itself stay. */
+export class ForeignItems {
+  private readonly digests = new Set<string>();
+
+  /** The API names no item, so every one in a refused request counts. Returns whether any was new. */
+  learnFrom(body: Buffer): boolean {
+    const known = this.digests.size;
+    for (const item of listAt(parseRow(body), 'input')) {
+      const content = encryptedContentOf(item);
+      if (content !== undefined) this.digests.add(digestOf(content));
+    }
+    return this.digests.size > known;
+  }
+
+  removeFrom(body: Buffer): Buffer {
+    const request = this.digests.size > 0 ? parseRow(body) : undefined;
+    if (!Array.isArray(request?.input)) return body;
+    const input = withoutEncrypted(request.input, (content) => this.digests.has(digestOf(content)));
+    return Buffer.from(JSON.stringify({ ...request, input }));
+  }
+}

@@ -1,0 +1,31 @@
+import { type AllowRule, isAddress } from '../../../shared/model/network-policy';
+import type { Forward } from '../../../shared/model/warden-state';
+
+const isLoopback = (host: string): boolean => host === '::1' || (isAddress(host) && host.startsWith('127.'));
+
+/**
+ * Database clients know nothing of proxies. So each allowed `HOST:PORT` also gets a listener on the sandbox's own
+ * loopback, and a name is pointed at it in /etc/hosts.
+ */
+export function planForwards(rules: readonly AllowRule[]): Forward[] {
+  const hosts = [...new Set(rules.map((rule) => rule.host))];
+  const addressOf = (host: string): string => {
+    const number = hosts.indexOf(host);
+    return host === 'localhost'
+      ? '127.0.0.1'
+      : isLoopback(host)
+        ? host
+        : `127.77.${Math.floor(number / 250)}.${(number % 250) + 1}`;
+  };
+  // Only root may listen on the ports below 1024. Their clients, mostly HTTP ones, use the proxy.
+  return rules.flatMap(({ host, port }) =>
+    port === null || port < 1024 || host.startsWith('*') ? [] : [{ host, port, address: addressOf(host) }],
+  );
+}
+
+export function hostsFile(forwards: readonly Forward[]): string {
+  const named = forwards
+    .filter(({ host }) => !isAddress(host) && host !== 'localhost')
+    .map(({ address, host }) => `${address} ${host}\n`);
+  return ['127.0.0.1 localhost sandbox\n', ...new Set(named)].join('');
+}

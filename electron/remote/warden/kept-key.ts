@@ -1,0 +1,50 @@
+import { rm } from 'node:fs/promises';
+import { type ModelKey, modelKeySchema } from '../../../shared/model/credential';
+import { messageOf } from '../../../shared/model/errors';
+import { isUp } from '../../../shared/model/warden-state';
+import { SerialQueue } from '../../system/async';
+import { exists, readText, writeJson } from '../../system/files';
+import { parseRow } from '../../system/json-rows';
+import { bootScript, type SandboxPaths } from '../paths';
+import type { Warden } from './warden';
+
+export async function readKeptKey(paths: SandboxPaths): Promise<ModelKey | undefined> {
+  return modelKeySchema.safeParse(parseRow((await readText(paths.keptKey)) ?? '')).data;
+}
+
+/** On a host that keeps keys, has the key on disk for just as long as a restart would cut work off. */
+export class KeptKey {
+  private readonly writes = new SerialQueue();
+  /** What the file holds. Undefined until this warden has settled that. */
+  private kept?: ModelKey | null;
+
+  constructor(private readonly warden: Warden) {}
+
+  sync(): Promise<void> {
+    return this.writes.run(async () => {
+      const { paths, state, key } = this.warden;
+      // The file is what the agent will be resumed with.
+      if (state.cutOff) return;
+      const isAtWork = isUp(state) && state.ownership.owner === 'sandbox' && state.agentState === 'working';
+      const wanted = (state.spec.keepsKey && isAtWork && key) || null;
+      if (wanted === this.kept) return;
+      this.kept = wanted;
+      try {
+        if (wanted && (await exists(bootScript(paths.hostFolder))))
+          await writeJson(paths.keptKey, { version: 1, ...wanted });
+        else await rm(paths.keptKey, { force: true });
+      } catch (error) {
+        this.warden.note(`The key on the host could not be ${wanted ? 'saved' : 'deleted'}: ${messageOf(error)}`);
+      }
+    });
+  }
+
+  /** Never resolves. */
+  async follow(): Promise<void> {
+    for (;;) {
+      const { changed } = this.warden.record;
+      await this.sync();
+      await changed;
+    }
+  }
+}

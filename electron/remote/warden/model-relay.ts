@@ -1,0 +1,47 @@
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { UsageReport } from '../../models/call-cost';
+import { connectionFault, faultOf, type ModelFault } from '../../models/faults';
+import { ignore } from '../../system/async';
+import type { Row } from '../../system/json-rows';
+import { endToEnd } from './http';
+import { UsageReader } from './usage-reader';
+
+const PASSING_ERROR = /overloaded|rate_limit|api_error|server_error|timeout|unavailable/;
+
+/** An error in a stream has a type or a code in place of a status. */
+function streamFault(error: Row): ModelFault {
+  const status = PASSING_ERROR.test(JSON.stringify([error.type, error.code])) ? 500 : 400;
+  return { ...faultOf(status, {}, JSON.stringify({ error })), status: null };
+}
+
+/**
+ * Passes a successful answer on, no faster than the agent reads it. It is read to its end even if the agent hangs up,
+ * since that is where the usage is. Returns the fault that it ended in, if it did.
+ */
+export async function relayAnswer(
+  answer: IncomingMessage,
+  response: ServerResponse,
+  hungUp: AbortSignal,
+  onUsage: (report: UsageReport, isOver: boolean) => void = ignore,
+): Promise<ModelFault | null> {
+  const isStream = answer.headers['content-type']?.includes('event-stream') ?? false;
+  const reader = new UsageReader(isStream);
+  response.writeHead(answer.statusCode ?? 200, endToEnd(answer.headers, 'content-length'));
+  try {
+    for await (const chunk of answer as AsyncIterable<Buffer>) {
+      reader.push(chunk);
+      // Before the agent sees it, so that its next call meets a budget that is up to date.
+      if (isStream) onUsage(reader.read(), false);
+      if (!hungUp.aborted && !response.write(chunk)) await once(response, 'drain', { signal: hungUp }).catch(ignore);
+    }
+  } catch (error) {
+    response.destroy();
+    return connectionFault(error);
+  } finally {
+    onUsage(reader.read(), true);
+  }
+  response.end();
+  if (reader.error) return streamFault(reader.error);
+  return isStream && !reader.hasLastEvent ? connectionFault('the answer was cut short') : null;
+}

@@ -1,0 +1,107 @@
+import { spawn } from 'node:child_process';
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LidhopError } from '../../../shared/model/errors';
+import { type Isolation, isWardenOutside, type Spec } from '../../../shared/model/spec';
+import { KEEPER_CALLS, type Layout } from '../../../shared/protocol/calls';
+import { finishesWithin, ignore } from '../../system/async';
+import { processTree, signal } from '../../system/processes';
+import { removeFolder } from '../../system/remove-folder';
+import { exitCodeOf } from '../../system/run';
+import { type Caller, callerFor } from '../../wire/calls';
+import { type Dispatch, Peer } from '../../wire/peer';
+import { requireAgent } from '../agent-programs';
+import { launchBubblewrap } from '../isolation/bubblewrap';
+import { launchContainer } from '../isolation/container';
+import type { Launcher } from '../isolation/launch';
+import { launchUnisolated } from '../isolation/none';
+import type { SandboxPaths } from '../paths';
+
+/** A sandbox's running processes. They end with the warden, so none ever runs unwatched. */
+export interface SandboxProcess {
+  keeper: Caller<typeof KEEPER_CALLS>;
+  layout: Layout;
+  sizeEnforced: boolean;
+  ended: Promise<unknown>;
+  freeze(): Promise<void>;
+  thaw(): Promise<void>;
+  kill(): Promise<void>;
+}
+
+const LAUNCHERS: Record<Isolation, Launcher> = {
+  bubblewrap: launchBubblewrap,
+  container: launchContainer,
+  vm: launchUnisolated,
+  none: launchUnisolated,
+};
+const ASK_MS = 2000;
+
+async function makeFolders(paths: SandboxPaths): Promise<void> {
+  // Emptied each time: bubblewrap may make mount points in it, and must not meet a symlink that the sandbox left.
+  await removeFolder(join(paths.box, 'tmp'));
+  for (const name of ['repo', 'home', 'agent', 'keeper', 'tmp'])
+    await mkdir(join(paths.box, name), { recursive: true });
+}
+
+export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dispatch): Promise<SandboxProcess> {
+  await makeFolders(paths);
+  const agentProgram = await requireAgent(paths.hostFolder, spec.agent);
+  const { command, layout, sizeEnforced, controls } = await LAUNCHERS[spec.isolation](paths, spec, agentProgram);
+  const [program = '', ...args] = command;
+  const child = spawn(program, args, { cwd: '/' });
+  const exited = exitCodeOf(child, 'exit').catch(ignore);
+  let stderr = '';
+  child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-1000)));
+  const lost = (): LidhopError => new LidhopError('sandbox_failed', `The sandbox ended unexpectedly. ${stderr}`.trim());
+  const peer = new Peer(
+    { readable: child.stdout, writable: child.stdin, close: () => child.stdin.destroy() },
+    { dispatch: reports, lost },
+  );
+  const keeper = callerFor(KEEPER_CALLS, peer);
+
+  let frozen: number[] = [];
+  const roots = async (): Promise<number[]> => {
+    if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return [];
+    // Inside bubblewrap every process descends from the first. Outside it, tmux detaches itself.
+    const isAskable = !isWardenOutside(spec.isolation) && frozen.length === 0;
+    const detached = isAskable
+      ? await keeper('detachedProcesses', {}, { signal: AbortSignal.timeout(ASK_MS) }).catch(ignore)
+      : [];
+    return [child.pid, ...(detached ?? [])];
+  };
+
+  return {
+    keeper,
+    layout,
+    sizeEnforced,
+    ended: Promise.race([exited, peer.closed]),
+
+    // Parents first, or tmux would wake its pane again. A process may fork before it stops, so look until none is new.
+    async freeze() {
+      if (controls) return controls.freeze();
+      const tops = await roots();
+      for (
+        let fresh = await processTree(tops);
+        fresh.length > 0;
+        fresh = (await processTree(tops)).filter((pid) => !frozen.includes(pid))
+      ) {
+        for (const pid of fresh) signal(pid, 'SIGSTOP');
+        frozen.push(...fresh);
+      }
+    },
+
+    async thaw() {
+      await controls?.thaw();
+      for (const pid of frozen.reverse()) signal(pid, 'SIGCONT');
+      frozen = [];
+    },
+
+    async kill() {
+      await controls?.kill();
+      for (const pid of await processTree([...(await roots()), ...frozen])) signal(pid, 'SIGKILL');
+      frozen = [];
+      peer.close();
+      await finishesWithin(exited, ASK_MS);
+    },
+  };
+}

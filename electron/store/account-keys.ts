@@ -1,0 +1,50 @@
+import { join } from 'node:path';
+import * as z from 'zod';
+import { withLock } from '../system/lock';
+import { dropSecret, keepSecret, recallSecret, type StoredSecret } from './keychain';
+import { StoredFormat } from './stored-file';
+
+// The keys of cloud accounts, by host. Unlike a model key, none ever leaves this computer but for its provider.
+
+const accountSchema = z.object({ host: z.string(), key: z.string().nullable(), savedAt: z.number() });
+type Account = z.infer<typeof accountSchema>;
+const fileSchema = z.object({ accounts: z.array(accountSchema) });
+const format = new StoredFormat(fileSchema);
+
+const fileOf = (home: string): string => join(home, 'accounts.json');
+const entryOf = (host: string): string => `host-${host}`;
+const readAccounts = async (home: string): Promise<Account[]> => (await format.read(fileOf(home)))?.accounts ?? [];
+
+function change(home: string, host: string, key: StoredSecret | undefined): Promise<void> {
+  return withLock(fileOf(home), 'The keys are being changed.', async () => {
+    const others = (await readAccounts(home)).filter((account) => account.host !== host);
+    await format.write(fileOf(home), {
+      accounts: key === undefined ? others : [...others, { host, key, savedAt: Date.now() }],
+    });
+  });
+}
+
+/** Returns why it went into a file, if it did. */
+export async function saveAccountKey(home: string, host: string, key: string): Promise<string | null> {
+  const { kept, warning } = await keepSecret(home, entryOf(host), key, fileOf(home));
+  await change(home, host, kept);
+  return warning;
+}
+
+export async function removeAccountKey(home: string, host: string): Promise<void> {
+  const saved = (await readAccounts(home)).find((account) => account.host === host);
+  if (!saved) return;
+  await dropSecret(home, entryOf(host), saved.key);
+  await change(home, host, undefined);
+}
+
+/** The keychain can prompt, so the function that this returns reads it again only when the key was saved anew. */
+export function accountKeyReader(home: string, host: string): () => Promise<string | undefined> {
+  let known: { savedAt: number; key: string | undefined } | undefined;
+  return async () => {
+    const saved = (await readAccounts(home)).find((account) => account.host === host);
+    if (saved && saved.savedAt !== known?.savedAt)
+      known = { savedAt: saved.savedAt, key: await recallSecret(home, entryOf(host), saved.key) };
+    return saved && known?.key;
+  };
+}

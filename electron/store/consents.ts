@@ -1,0 +1,49 @@
+import { join, resolve } from 'node:path';
+import * as z from 'zod';
+import { TAKEOVERS, type Terms, termsSchema } from '../../shared/model/terms';
+import { exists, expandHome } from '../system/files';
+import { withLock } from '../system/lock';
+import { StoredFormat } from './stored-file';
+
+/** What the user agreed to for one repo and its worktrees. */
+const consentSchema = z.object({
+  /** The git folder that the worktrees share. */
+  family: z.string(),
+  /** The worktree in which it was given. */
+  repo: z.string(),
+  host: z.string(),
+  /** The other hosts that the preview named. */
+  fallback: z.array(z.string()).optional(),
+  terms: termsSchema,
+  prompt: z.string().nullable(),
+  takeover: z.enum(TAKEOVERS),
+  autoReturn: z.boolean(),
+  /** Files that looked like secrets in the preview, which the user has therefore seen move. */
+  seenSecrets: z.array(z.string()),
+  at: z.number(),
+});
+export type Consent = z.infer<typeof consentSchema>;
+
+const fileSchema = z.object({ repos: z.array(consentSchema) });
+const format = new StoredFormat(fileSchema);
+const fileOf = (home: string): string => join(home, 'auto.json');
+
+export const readConsents = async (home: string): Promise<Consent[]> => (await format.read(fileOf(home)))?.repos ?? [];
+
+/** Undefined takes the consent away. Returns those that remain. */
+export function saveConsent(home: string, family: string, consent: Consent | undefined): Promise<Consent[]> {
+  return withLock(fileOf(home), 'Automatic handoff is being changed.', async () => {
+    const repos = [
+      ...(await readConsents(home)).filter((other) => other.family !== family),
+      ...(consent ? [consent] : []),
+    ];
+    await format.write(fileOf(home), { repos });
+    return repos;
+  });
+}
+
+/** The terms for one worktree, which need not have every file that was named. */
+export async function termsIn(root: string, { terms }: Consent): Promise<Terms> {
+  const areThere = await Promise.all(terms.include.map((path) => exists(resolve(root, expandHome(path)))));
+  return { ...terms, include: terms.include.filter((_, position) => areThere[position]) };
+}

@@ -1,0 +1,27 @@
+import { join } from 'node:path';
+import * as z from 'zod';
+import { termsSchema } from '../../shared/model/terms';
+import { type Grant, narrowerOf } from '../../shared/rules/agent-grant';
+import { commonGitDir } from '../checkpoint/git/queries';
+import { readConsents } from './consents';
+import { repoKey } from './records';
+import { readSettings } from './settings';
+import { StoredFormat } from './stored-file';
+
+const grantSchema = z.object({ host: z.string(), terms: termsSchema });
+const format = new StoredFormat(grantSchema);
+
+export const grantsFolder = (home: string): string => join(home, 'grants');
+const fileOf = (home: string, family: string): string => join(grantsFolder(home), `${repoKey(family)}.json`);
+
+export const saveGrant = async (home: string, root: string, grant: Grant): Promise<void> =>
+  format.write(fileOf(home, await commonGitDir(root)), grant);
+
+/** What an agent in this repo may hand itself off on: automatic handoff's terms, else those that the user last agreed to. */
+export async function readGrant(home: string, root: string): Promise<Grant | undefined> {
+  const family = await commonGitDir(root);
+  const standing = (await readConsents(home)).find((consent) => consent.family === family);
+  if (standing) return { host: standing.host, terms: standing.terms };
+  const last = await format.read(fileOf(home, family));
+  return last && { host: last.host, terms: narrowerOf(last.terms, (await readSettings(home)).terms) };
+}

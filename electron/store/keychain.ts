@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto';
+import type { AsyncEntry } from '@napi-rs/keyring';
+import { LidhopError, messageOf } from '../../shared/model/errors';
+import { ignore, withTimeout } from '../system/async';
+
+/** Long enough to type a password into an unlock dialog. */
+const KEYCHAIN_MS = 60_000;
+
+async function useKeychain<T>(home: string, name: string, use: (entry: AsyncEntry) => Promise<T>): Promise<T> {
+  if (process.env.LIDHOP_KEYCHAIN === 'off') throw new Error('LIDHOP_KEYCHAIN is off');
+  if (process.platform === 'linux' && !process.env.DBUS_SESSION_BUS_ADDRESS)
+    throw new Error('there is no desktop session');
+  const { AsyncEntry } = await import('@napi-rs/keyring');
+  const account = `${name}-${createHash('sha256').update(home).digest('hex').slice(0, 8)}`;
+  // The library's other store on Linux, the kernel's, forgets everything at reboot.
+  const entry = new AsyncEntry('Lidhop', account, { linux: { store: 'secret-service' } });
+  return withTimeout(use(entry), KEYCHAIN_MS, () => new Error('it did not answer'));
+}
+
+function keychainFailed(error: unknown): never {
+  throw new LidhopError('keychain_failed', `The key is in the keychain, which can’t be used now: ${messageOf(error)}.`);
+}
+
+/** What a private file holds of a secret: null when the keychain has it. */
+export type StoredSecret = string | null;
+
+/** `warning` says why it must go into `file` instead, if it must. */
+export async function keepSecret(
+  home: string,
+  name: string,
+  secret: string,
+  file: string,
+): Promise<{ kept: StoredSecret; warning: string | null }> {
+  const failure = await useKeychain(home, name, (entry) => entry.setPassword(secret)).then(() => null, messageOf);
+  if (failure === null) return { kept: null, warning: null };
+  return {
+    kept: secret,
+    warning: `No keychain is available (${failure}), so the key is in ${file}, which only you can read.`,
+  };
+}
+
+export async function recallSecret(home: string, name: string, kept: StoredSecret): Promise<string | undefined> {
+  return kept ?? (await useKeychain(home, name, (entry) => entry.getPassword()).catch(keychainFailed)) ?? undefined;
+}
+
+export async function dropSecret(home: string, name: string, kept: StoredSecret): Promise<void> {
+  await useKeychain(home, name, (entry) => entry.deletePassword()).catch(kept === null ? keychainFailed : ignore);
+}

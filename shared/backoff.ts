@@ -1,6 +1,0 @@
-import { MINUTE, SECOND } from './quantities';
-
-/** How long to wait after this many failures in a row. It doubles, and is spread so that callers don't retry in step. */
-export function backoffMs(failures: number, firstMs = SECOND, longestMs = MINUTE, random = Math.random()): number {
-  return Math.round(Math.min(firstMs * 2 ** (failures - 1), longestMs) * (1 - random / 4));
-}

@@ -1,0 +1,69 @@
+import * as z from 'zod';
+import { HOUR, MINUTE, SECOND } from '../text/quantities';
+import { type SizeName, SIZES } from './spec';
+
+export const providerSchema = z.enum(['docker-cloud', 'e2b']);
+export type ProviderName = z.infer<typeof providerSchema>;
+
+interface ProviderFacts {
+  title: string;
+  /** US dollars an hour, as published in December 2026. */
+  rate(size: SizeName): number;
+  /** The lowest time ceiling of any plan, and the words for all of them. */
+  ceilingMs: number;
+  ceiling: string;
+  /** Whether stopping a VM and starting it again gives it its whole ceiling anew. */
+  isCeilingPerRun: boolean;
+  /** Null if its deadline can be brought forward. Otherwise the time that a VM may be given as it starts again. */
+  lifeAtRestartMs: number | null;
+  /** Where its firewall does less than Lidhop's own proxy would. */
+  networkCaveat: string;
+}
+
+export const PROVIDERS: Record<ProviderName, ProviderFacts> = {
+  'docker-cloud': {
+    title: 'Docker Cloud Sandboxes',
+    rate: (size) => (SIZES[size].cpus * 7) / 100,
+    ceilingMs: 24 * HOUR,
+    ceiling: '24h after it was created',
+    isCeilingPerRun: false,
+    lifeAtRestartMs: HOUR,
+    networkCaveat: 'Docker adds your account’s allow rules, and its agent kit’s, to the sandbox’s own.',
+  },
+  e2b: {
+    title: 'E2B',
+    rate: (size) => (SIZES[size].cpus * 504 + SIZES[size].gibibytes * 162) / 10_000,
+    ceilingMs: HOUR,
+    ceiling: 'after 1h on the Hobby plan and 24h on Pro',
+    isCeilingPerRun: true,
+    lifeAtRestartMs: null,
+    networkCaveat: 'E2B ignores a rule’s port, and matches names only on ports 80 and 443.',
+  },
+};
+
+export const untriedCaveat = (provider: ProviderName): string =>
+  `Lidhop has not been run against the live ${PROVIDERS[provider].title} service, only against a double of it.`;
+
+/** The warden ends the agent and takes the last checkpoint this long before the provider stops its VM. */
+export const SHUTDOWN_MARGIN_MS = 90 * SECOND;
+/** A VM that no agent needs is only ever this far from its provider's deadline, so a crash costs little. */
+export const SHORT_TASK_LIFE_MS = 5 * MINUTE;
+/** Added whenever the provider's deadline is moved, so that it need not be moved at every renewal. */
+export const SLACK_MS = MINUTE;
+
+interface Bounds {
+  budgetUsd: number | null;
+  usdPerHour: number;
+}
+
+/** How long a VM must live for an agent to have `workMs`. No agent outlasts the time that its whole budget buys. */
+export function lifeFor(workMs: number, { budgetUsd, usdPerHour }: Bounds): number {
+  return Math.min(workMs, ((budgetUsd ?? Infinity) / usdPerHour) * HOUR) + SHUTDOWN_MARGIN_MS;
+}
+
+/** How long a VM runs from the agent's start, if nobody stops it before its provider does. */
+export const longestLife = (deadlineMs: number, bounds: Bounds): number =>
+  Math.max(lifeFor(deadlineMs, bounds), SHORT_TASK_LIFE_MS) + SLACK_MS;
+
+export const mostVmUsd = (deadlineMs: number, bounds: Bounds): number =>
+  Math.ceil((longestLife(deadlineMs, bounds) / HOUR) * bounds.usdPerHour * 100) / 100;

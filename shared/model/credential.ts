@@ -1,0 +1,12 @@
+import { z } from 'zod';
+
+export const modelKeySchema = z.object({
+  key: z.string(),
+  baseUrl: z.string().nullable(),
+  /** What a gateway or a workspace needs beside the key, by lower-case name. As secret as the key. */
+  headers: z.record(z.string(), z.string()).optional(),
+});
+export type ModelKey = z.infer<typeof modelKeySchema>;
+
+/** Stands for a key that a cloud's own proxy holds, and puts on the VM's requests. */
+export const PROVIDER_HELD_KEY = 'proxy-managed';

@@ -1,0 +1,90 @@
+import * as z from 'zod';
+import { agentSchema, permissionsSchema, sessionIdSchema } from './agents';
+import { priceSchema } from './cost';
+import { objectFormatSchema, safePathSchema } from './manifest';
+import { networkPolicySchema } from './network-policy';
+
+export const isolationSchema = z.enum(['bubblewrap', 'container', 'vm', 'none']);
+export type Isolation = z.infer<typeof isolationSchema>;
+
+/** Whether the warden is out of the agent's reach, with the sandbox's only way to the network. */
+export const isWardenOutside = (isolation: Isolation): boolean =>
+  isolation === 'bubblewrap' || isolation === 'container';
+
+/** It becomes an argument of a container engine or a provider, so it can't look like a flag. */
+export const imageSchema = z.string().regex(/^[a-z0-9][\w./:@-]{0,299}$/i);
+
+export const SIZE_NAMES = ['micro', 'small', 'medium', 'large', 'xl'] as const;
+export const sizeSchema = z.enum(SIZE_NAMES);
+export type SizeName = z.infer<typeof sizeSchema>;
+export const SIZES: Record<SizeName, { cpus: number; gibibytes: number }> = {
+  micro: { cpus: 1, gibibytes: 2 },
+  small: { cpus: 2, gibibytes: 4 },
+  medium: { cpus: 4, gibibytes: 8 },
+  large: { cpus: 8, gibibytes: 16 },
+  xl: { cpus: 16, gibibytes: 32 },
+};
+
+/** It becomes a file name, on the laptop and on the host. */
+export const sandboxIdSchema = z.string().regex(/^[a-z][a-z0-9-]{1,62}$/);
+
+export const limitsSchema = z.object({ bytes: z.number(), files: z.number() });
+export type Limits = z.infer<typeof limitsSchema>;
+
+/** Everything that the laptop decides about a sandbox. It holds no secret. */
+export const specSchema = z.object({
+  id: sandboxIdSchema,
+  computer: z.object({ id: z.string(), name: z.string() }),
+  /** The repo's and the agent's folders on the laptop. An isolated sandbox has them at the same paths. */
+  repo: z.string(),
+  agentHome: z.string(),
+  /** Where in the repo the agent was started. */
+  folder: z.union([z.literal(''), safePathSchema]),
+  branch: z.string().nullable(),
+  objectFormat: objectFormatSchema,
+  agent: agentSchema,
+  /** Null until a new session has started and named itself. */
+  sessionId: sessionIdSchema.nullable(),
+  permissions: permissionsSchema,
+  /** The part of the user's agent settings that is safe and useful to carry. */
+  agentSettings: z.record(z.string(), z.unknown()),
+  isolation: isolationSchema,
+  /** Of a container or a VM, in place of the default one. */
+  image: imageSchema.optional(),
+  size: sizeSchema,
+  network: networkPolicySchema,
+  deadlineMs: z.number().positive(),
+  idleMs: z.number().positive(),
+  budgetUsd: z.number().positive().nullable(),
+  usdPerHour: z.number().nonnegative(),
+  prices: z.record(z.string(), priceSchema),
+  limits: limitsSchema,
+  setup: z.string().nullable(),
+  /** What the agent is told did not come along. */
+  missing: z.array(z.string()),
+  /** The guard made it, to take over when the laptop sleeps. */
+  automatic: z.boolean(),
+  /** The instruction that a standby gives its agent when it takes over, in place of the usual one. */
+  firstPrompt: z.string().nullable(),
+  /** While the agent works, the host has its key on disk, so that it can resume after a restart. */
+  keepsKey: z.boolean().optional(),
+  /** `lidhop rehearse` made it, and it never gets a session. */
+  isRehearsal: z.boolean().optional(),
+});
+export type Spec = z.infer<typeof specSchema>;
+
+/** The part that may change while a standby waits, as the user switches sessions, modes and branches. */
+export const sessionSpecSchema = specSchema.pick({
+  sessionId: true,
+  folder: true,
+  branch: true,
+  permissions: true,
+  agentSettings: true,
+  missing: true,
+  setup: true,
+  keepsKey: true,
+});
+export type SessionSpec = z.infer<typeof sessionSpecSchema>;
+
+/** The instruction that a resumed agent gets when the user gives none. */
+export const CARRY_ON = 'Carry on with the task from where it stopped. If nothing is left to do, say so and stop.';

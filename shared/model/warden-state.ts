@@ -1,0 +1,203 @@
+import * as z from 'zod';
+import { afterRestart, INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from '../rules/ownership';
+import { SHUTDOWN_MARGIN_MS } from './cloud-providers';
+import { meterSchema, NEW_METER, setRunning } from './cost';
+import { type Leftover, leftoversSchema } from './leftovers';
+import { oidSchema, shallowBoundarySchema } from './manifest';
+import { type Spec, specSchema } from './spec';
+
+export const WARDEN_STATE_VERSION = 1;
+
+export const agentStateSchema = z.enum(['none', 'working', 'waiting', 'done', 'failed', 'interrupted']);
+export type AgentState = z.infer<typeof agentStateSchema>;
+
+export const stopReasonSchema = z.enum(['deadline', 'budget', 'idle', 'user', 'returned']);
+export type StopReason = z.infer<typeof stopReasonSchema>;
+
+export const LONGEST_EVENT = 16_000;
+
+export const agentEventSchema = z.object({
+  kind: z.enum(['prompt', 'text', 'tool', 'output', 'notice', 'error']),
+  text: z.string().max(LONGEST_EVENT),
+});
+export type AgentEvent = z.infer<typeof agentEventSchema>;
+
+export const logEntrySchema = agentEventSchema.extend({ seq: z.number(), at: z.number() });
+export type LogEntry = z.infer<typeof logEntrySchema>;
+
+export const forwardSchema = z.object({
+  host: z.string(),
+  port: z.number(),
+  /** Where the sandbox reaches it. */
+  address: z.string(),
+});
+export type Forward = z.infer<typeof forwardSchema>;
+
+/** A rehearsal that passed. It holds for as long as the sandbox's fingerprint stays the same. */
+export const rehearsalSchema = z.object({
+  fingerprint: z.string(),
+  at: z.number(),
+  /** The model that the agent asked for. */
+  model: z.string().optional(),
+  warnings: z.array(z.string()),
+});
+export type Rehearsal = z.infer<typeof rehearsalSchema>;
+
+/** A sandbox as its warden records it. Times are the host's, in milliseconds since 1970. */
+export const wardenStateSchema = z.object({
+  version: z.literal(WARDEN_STATE_VERSION),
+  spec: specSchema,
+  createdAt: z.number(),
+  updatedAt: z.number(),
+  state: z.enum(['standby', 'running', 'paused', 'stopped', 'lost']),
+  agentState: agentStateSchema,
+  stopReason: stopReasonSchema.nullable(),
+  /** Why the agent failed, waits or was interrupted. */
+  detail: z.string().nullable(),
+  lastStep: z.string().nullable(),
+  summary: z.string().nullable(),
+  ownership: ownershipSchema,
+  returnedTo: z.object({ id: z.string(), name: z.string() }).nullable(),
+  deadline: z.number().nullable(),
+  pausedAt: z.number().nullable(),
+  meter: meterSchema,
+  sizeEnforced: z.boolean(),
+  /** The last checkpoint from the laptop, and the sandbox's own since, each a pack against the one before. */
+  base: oidSchema.nullable(),
+  cut: shallowBoundarySchema,
+  checkpoints: z.array(oidSchema),
+  checkpointAt: z.number().nullable(),
+  checkpointError: z.string().nullable(),
+  /** As of the last checkpoint. Absent before the first, and from an earlier release's. */
+  leftovers: leftoversSchema.optional(),
+  /** The checkpoint that went home. From then on, checkpoints show whether the files have changed since. */
+  returnedCheckpoint: oidSchema.optional(),
+  /** `key` stands for what the guard ran it on. */
+  setup: z.object({ ok: z.boolean(), output: z.string(), key: z.string().optional() }).nullable(),
+  queue: z.array(z.string()),
+  denied: z.array(z.object({ host: z.string(), port: z.number(), count: z.number(), at: z.number() })),
+  forwards: z.array(forwardSchema),
+  /** The latest things that happened to the sandbox itself. */
+  timeline: z.array(z.object({ at: z.number(), text: z.string() })),
+  /** The agent is in its own terminal UI, which the user can attach to. */
+  interactive: z.boolean(),
+  /** When the provider stops its VM, for as long as that runs and is billed. */
+  expiresAt: z.number().optional(),
+  /** Set by a laptop that found the VM stopped, and has not seen what happened before that. */
+  isOutdated: z.boolean().optional(),
+  rehearsal: rehearsalSchema.optional(),
+  /** The fault that the agent is waiting out. It still counts as working. */
+  retry: z.object({ reason: z.string(), since: z.number(), next: z.number() }).optional(),
+  /** The agent's instruction, until the model has answered it. Its transcript may not have it before that. */
+  instruction: z.string().optional(),
+  /** A restart of the host ended a working agent, with this much time left. It is resumed as soon as there is a key. */
+  cutOff: z.object({ leftMs: z.number() }).optional(),
+  /** When it was last resumed after that. */
+  restartedAt: z.number().optional(),
+  /** The last takeover, if its agent did not start and the session went back to the laptop. */
+  failedTakeover: z.object({ at: z.number(), detail: z.string() }).optional(),
+  /** The conversation held items that were encrypted for another account than the key's. */
+  hasForeignItems: z.boolean().optional(),
+  /** The file that its warden runs from, which is named by its contents. */
+  program: z.string().optional(),
+});
+export type WardenState = z.infer<typeof wardenStateSchema>;
+
+export function newWardenState(spec: Spec, now: number, ownership: Ownership = INITIAL_OWNERSHIP): WardenState {
+  return {
+    version: WARDEN_STATE_VERSION,
+    spec,
+    createdAt: now,
+    updatedAt: now,
+    state: 'stopped',
+    agentState: 'none',
+    stopReason: null,
+    detail: null,
+    lastStep: null,
+    summary: null,
+    ownership,
+    returnedTo: null,
+    deadline: null,
+    pausedAt: null,
+    meter: NEW_METER,
+    sizeEnforced: false,
+    base: null,
+    cut: {},
+    checkpoints: [],
+    checkpointAt: null,
+    checkpointError: null,
+    setup: null,
+    queue: [],
+    denied: [],
+    forwards: [],
+    timeline: [],
+    interactive: false,
+  };
+}
+
+export function isUp({ state }: { state: string }): boolean {
+  return state === 'standby' || state === 'running' || state === 'paused';
+}
+
+/** When the agent is ended: at its deadline, or sooner if its VM's provider would not wait that long. */
+export function endOfWork({ deadline, expiresAt = Infinity }: WardenState): number {
+  return Math.min(deadline ?? Infinity, expiresAt - SHUTDOWN_MARGIN_MS);
+}
+
+/** Time that the host is down for doesn't count. A VM that its provider stopped has had the time that was paid for. */
+export function cutOffAt({ state, agentState, deadline, spec }: WardenState, now: number): WardenState['cutOff'] {
+  const isAtWork = state === 'running' && agentState === 'working' && spec.isolation !== 'vm';
+  return isAtWork && deadline !== null && deadline > now ? { leftMs: deadline - now } : undefined;
+}
+
+/** What a saved state means once its warden is gone, as after a reboot: a sandbox never outlives its warden. */
+export function withoutWarden(saved: WardenState): WardenState {
+  const meter = setRunning(saved.meter, false, saved.updatedAt);
+  if (!isUp(saved)) return { ...saved, meter };
+  const agentState = saved.agentState === 'working' ? 'interrupted' : saved.agentState;
+  const detail = 'The host restarted, or the sandbox was killed. Its files are kept.';
+  return {
+    ...saved,
+    meter,
+    ownership: afterRestart(saved.ownership),
+    state: 'stopped',
+    pausedAt: null,
+    interactive: false,
+    agentState,
+    detail,
+    retry: undefined,
+    cutOff: saved.cutOff ?? cutOffAt(saved, saved.updatedAt),
+  };
+}
+
+export function asLost(state: WardenState): WardenState {
+  const agentState = state.agentState === 'working' ? 'interrupted' : state.agentState;
+  const meter = setRunning(state.meter, false, state.updatedAt);
+  return {
+    ...state,
+    state: 'lost',
+    agentState,
+    meter,
+    pausedAt: null,
+    cutOff: undefined,
+    detail: 'The sandbox’s files are gone from its host.',
+  };
+}
+
+/** What the sandbox has beyond the checkpoint `taken`. "Home" means that this is nothing. */
+export function leftInSandbox(state: WardenState, taken = state.returnedCheckpoint): Leftover[] {
+  if (state.state === 'lost') return [];
+  const left: Leftover[] = [...(state.leftovers?.work ?? [])];
+  if (state.checkpointError !== null) left.push({ path: '.', reason: 'not-saved' });
+  if (taken !== undefined && taken !== latestCheckpoint(state)) left.push({ path: '.', reason: 'changed' });
+  return left;
+}
+
+/** Whether all its work went home, so that its files may be replaced or removed. */
+export function isSpent(state: WardenState, taken?: string): boolean {
+  return state.state === 'stopped' && state.returnedTo !== null && leftInSandbox(state, taken).length === 0;
+}
+
+export function latestCheckpoint(state: WardenState): string | null {
+  return state.checkpoints.at(-1) ?? state.base;
+}

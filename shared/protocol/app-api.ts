@@ -1,0 +1,202 @@
+import * as z from 'zod';
+import { agentSchema, sessionIdSchema } from '../model/agents';
+import type { ErrorReport } from '../model/errors';
+import { hostNameSchema } from '../model/host';
+import { sandboxIdSchema as id } from '../model/spec';
+import type { Spending } from '../model/spending';
+import { TAKEOVERS, type Terms, typedTermsSchema as terms } from '../model/terms';
+import type { LidFacts, Protection } from '../rules/protection';
+import { STRATEGIES } from '../rules/return-plan';
+import type { Notice } from '../view/notice';
+import type {
+  HostView,
+  KeyView,
+  Preview,
+  RepoHistory,
+  ReturnResult,
+  SandboxView,
+  SessionView,
+  UndoResult,
+} from '../view/views';
+import { type Check, TERMINAL_KINDS, terminalSizeSchema } from './calls';
+
+// The one API between the renderer and the rest. Electron carries it over IPC, and `lidhop ui` over a WebSocket.
+
+export type Question =
+  { kind: 'hostKey'; host: string; type: string; fingerprint: string } | { kind: 'secret'; prompt: string };
+
+export interface AutoRepo {
+  repo: string;
+  host: string;
+  terms: Terms;
+  takeover: (typeof TAKEOVERS)[number];
+  autoReturn: boolean;
+}
+
+/** All that the window and the tray show. It never holds a key. */
+export interface AppState {
+  isLoaded: boolean;
+  sessions: SessionView[];
+  protections: Protection[];
+  guard: LidFacts['guard'];
+  sandboxes: SandboxView[];
+  /** What is being done to a session, sandbox or host right now, by its id. */
+  busy: Record<string, { doing: string; detail: string; isMove: boolean }>;
+  hosts: HostView[];
+  keys: KeyView[];
+  autoRepos: AutoRepo[];
+  /** Tells a page that shows a history to load it again. */
+  historyChangedAt: number;
+  defaults: (Terms & { dailyBudget: number | null; leaseMs: number }) | null;
+  /** Null in a browser. */
+  desktop: { launchesAtLogin: boolean; hasCommand: boolean } | null;
+  question: Question | null;
+  problem: ErrorReport | null;
+}
+
+export const INITIAL_STATE: AppState = {
+  isLoaded: false,
+  sessions: [],
+  protections: [],
+  guard: null,
+  sandboxes: [],
+  busy: {},
+  hosts: [],
+  keys: [],
+  autoRepos: [],
+  historyChangedAt: 0,
+  defaults: null,
+  desktop: null,
+  question: null,
+  problem: null,
+};
+
+/** Where the tray or a notification sends the window. */
+export type Destination =
+  { to: 'sandbox' | 'bringBack'; id: string } | { to: 'handOff'; session: SessionView } | { to: 'overview' };
+
+const params = z.strictObject;
+const text = z.string().max(100_000);
+const name = hostNameSchema;
+const pane = z.uuid();
+const choices = { host: name.optional(), terms, trustsRepo: z.boolean() };
+const handoff = { ...choices, repo: text, agent: agentSchema, session: sessionIdSchema };
+const auto = { ...choices, repo: text, takeover: z.enum(TAKEOVERS).optional(), autoReturn: z.boolean().optional() };
+
+/** Every request is validated against this before it is carried out. */
+export const APP_CALLS = {
+  hello: params({}),
+  answer: params({ value: z.union([z.boolean(), text]) }),
+  openLink: params({ url: z.url({ protocol: /^https?$/ }) }),
+  setLaunchAtLogin: params({ isOn: z.boolean() }),
+  installCommand: params({}),
+  quit: params({}),
+
+  sshAliases: params({}),
+  addHost: params({
+    destination: text,
+    provider: text,
+    identity: text,
+    rate: text,
+    isolation: text,
+    image: text,
+    key: text,
+  })
+    .partial()
+    .extend({ name: text }),
+  logIn: params({ name, key: text }),
+  setFallback: params({ name, isOn: z.boolean() }),
+  setKeepKeys: params({ name, isOn: z.boolean() }),
+  checkHost: params({ name }),
+  setUpHost: params({ name }),
+  removeHost: params({ name }),
+  setDefaultHost: params({ name }),
+  setKey: params({ agent: agentSchema, key: text, baseUrl: text, headers: text.optional() }),
+  removeKey: params({ agent: agentSchema }),
+  saveDefaults: params({ terms, dailyBudget: text.optional(), lease: text.optional() }),
+  recentRepos: params({}),
+  previewAuto: params(auto),
+  turnAutoOn: params(auto),
+  turnAutoOff: params({ repo: text }),
+
+  previewHandoff: params(handoff),
+  handOff: params({ ...handoff, prompt: text }),
+  cancel: params({ id: text }),
+  previewReturn: params({ id, folder: text.optional() }),
+  fileDiff: params({ id, path: text }),
+  /** `accepted` are the keys of the warnings that the user has seen. Any other stops it. */
+  bringBack: params({ id, folder: text.optional(), strategy: z.enum(STRATEGIES), accepted: z.array(text) }),
+  history: params({}),
+  /** Reverses the entry, and every later one of its repo. */
+  undo: params({ repo: text, entry: text, accepted: z.boolean() }),
+  reopen: params({ id }),
+
+  control: params({ id, action: z.enum(['pause', 'resume', 'stop', 'recover', 'keep']) }),
+  remove: params({ id, force: z.boolean() }),
+  extend: params({ id, by: text.optional(), budget: text.optional() }),
+  allow: params({ id, rule: text }),
+  send: params({ id, prompt: text }),
+  spending: params({}),
+
+  openTerminal: params({ id, kind: z.enum(TERMINAL_KINDS) }),
+  /** Answers when the view ends. */
+  view: params({ id, pane, kind: z.enum(['log', ...TERMINAL_KINDS]), size: terminalSizeSchema }),
+  type: params({ pane, keys: z.string().max(10_000_000), isBinary: z.boolean() }),
+  resize: params({ pane, size: terminalSizeSchema }),
+  acknowledge: params({ pane, length: z.number().nonnegative() }),
+  closeView: params({ pane }),
+};
+
+export type AppMethod = keyof typeof APP_CALLS;
+export type AppParams<M extends AppMethod> = z.infer<(typeof APP_CALLS)[M]>;
+
+export interface Offer {
+  preview: Preview;
+  /** What the repo's own file asks for beyond the user's defaults. */
+  wider: string[];
+  /** What would stop a handoff. */
+  obstacles: ErrorReport[];
+}
+
+interface Results {
+  hello: { state: AppState; destination: Destination | null };
+  installCommand: string;
+  sshAliases: string[];
+  logIn: Check[];
+  addHost: { isAdded: boolean; checks: Check[] };
+  setKeepKeys: Check[];
+  checkHost: Check[];
+  setUpHost: Check[];
+  setKey: { warning: string | null };
+  recentRepos: string[];
+  previewAuto: Offer & Pick<AutoRepo, 'takeover' | 'autoReturn'> & { isOn: boolean };
+  turnAutoOn: string[];
+  turnAutoOff: string[];
+  previewHandoff: Offer;
+  handOff: SandboxView;
+  previewReturn: ReturnResult;
+  /** Null for one that is too large to show. */
+  fileDiff: string | null;
+  bringBack: ReturnResult;
+  history: RepoHistory[];
+  undo: UndoResult;
+  control: string[];
+  spending: Spending[];
+}
+export type AppResult<M extends AppMethod> = M extends keyof Results ? Results[M] : unknown;
+
+export type Reply = { result: unknown } | { error: ErrorReport };
+
+export type AppEvent =
+  | { kind: 'state'; state: AppState }
+  | { kind: 'gone'; problem: ErrorReport }
+  | { kind: 'notice'; notice: Notice }
+  | { kind: 'navigate'; destination: Destination }
+  | { kind: 'text'; pane: string; text: string }
+  | { kind: 'link'; pane: string; isUp: boolean };
+
+/** The renderer's one door to the rest of the app. */
+export interface Bridge {
+  call(method: AppMethod, params: unknown): Promise<Reply>;
+  onEvent(listener: (event: AppEvent) => void): void;
+}

@@ -1,0 +1,257 @@
+import * as z from 'zod';
+import { agentSchema } from '../model/agents';
+import { meterSchema } from '../model/cost';
+import { modelKeySchema } from '../model/credential';
+import { leftoversSchema } from '../model/leftovers';
+import { oidSchema, shallowBoundarySchema } from '../model/manifest';
+import { networkPolicySchema } from '../model/network-policy';
+import { sandboxIdSchema, sessionSpecSchema, specSchema } from '../model/spec';
+import { agentEventSchema, forwardSchema, wardenStateSchema } from '../model/warden-state';
+import { renewalSchema } from '../rules/ownership';
+
+/** Raised only for a change that an older warden can't ignore. New calls and optional fields keep the number. */
+export const PROTOCOL_VERSION = 1;
+
+export interface Method {
+  params: z.ZodType;
+  result: z.ZodType;
+}
+export type Contract = Record<string, Method>;
+
+export function method<P extends z.ZodRawShape, R extends z.ZodType>(
+  params: P,
+  result: R,
+): { params: z.ZodObject<P>; result: R } {
+  return { params: z.object(params), result };
+}
+
+const nothing = z.null();
+const id = sandboxIdSchema;
+const variables = z.record(z.string(), z.string());
+const computer = specSchema.shape.computer;
+const isolationChoice = specSchema.pick({ isolation: true, image: true }).shape;
+
+/** A checkpoint from the laptop, and where its history is cut off. */
+const receivedCheckpoint = z.object({ checkpoint: oidSchema, cut: shallowBoundarySchema });
+export type ReceivedCheckpoint = z.infer<typeof receivedCheckpoint>;
+
+export const checkSchema = z.object({
+  name: z.string(),
+  status: z.enum(['ok', 'warn', 'fail']),
+  detail: z.string(),
+  fix: z.string().optional(),
+});
+export type Check = z.infer<typeof checkSchema>;
+
+/** A key that would fail every call is an error. This is for one that works, or that could not be tried just now. */
+const keyProofSchema = z.object({ unprovenBecause: z.string().nullable(), isUnreachable: z.boolean() });
+export type KeyProof = z.infer<typeof keyProofSchema>;
+
+const copyResult = z.object({ notices: z.array(z.string()) });
+
+export const TERMINAL_KINDS = ['agent', 'shell'] as const;
+export type TerminalKind = (typeof TERMINAL_KINDS)[number];
+const side = z.number().int().min(1).max(2000);
+export const terminalSizeSchema = z.object({ cols: side, rows: side });
+export type TerminalSize = z.infer<typeof terminalSizeSchema>;
+/** The first byte of each chunk that a viewer sends. A size follows as JSON. */
+export const TERMINAL_INPUT = { keys: 0, size: 1 };
+const terminalView = {
+  kind: z.enum(TERMINAL_KINDS),
+  history: z.number().int().nonnegative(),
+  ...terminalSizeSchema.shape,
+};
+
+/** The laptop's calls that the host answers for itself. */
+export const HOST_CALLS = {
+  /** Starts a real sandbox, and looks at the tools and agents. */
+  check: method({ ...isolationChoice, fetchesImage: z.boolean().optional() }, z.array(checkSchema)),
+  /** Fails with whatever would stop any handoff of this agent. */
+  preflight: method(
+    { agent: agentSchema, ...isolationChoice, key: modelKeySchema },
+    z.object({ sizeEnforceable: z.boolean(), freeMemory: z.number(), freeDisk: z.number(), agentVersion: z.string() }),
+  ),
+  /** Makes one real call. A cloud makes it from the VM of the sandbox `id`. */
+  proveKey: method(
+    { agent: agentSchema, key: modelKeySchema, model: z.string(), isGuess: z.boolean(), id: id.optional() },
+    keyProofSchema,
+  ),
+  /** Has the host resume its sandboxes at boot, or stop that and delete the keys that it kept. */
+  keepKeys: method({ isOn: z.boolean() }, z.array(checkSchema)),
+  /** Installs what a fresh VM lacks. */
+  provision: method({ agent: agentSchema, version: z.string() }, nothing),
+  /** Sends npm's output. */
+  installAgents: method({ versions: z.partialRecord(agentSchema, z.string()) }, nothing),
+  list: method({}, z.object({ sandboxes: z.array(wardenStateSchema), unreadable: z.array(z.string()) })),
+  create: method({ spec: specSchema }, nothing),
+  /** With `onlyIfUnused`, it refuses one that holds a session. */
+  remove: method({ id, onlyIfUnused: z.boolean().optional() }, nothing),
+  /** The last lines that the host's gates, wardens and keepers have logged. */
+  debugLog: method({ lines: z.number().int().positive() }, z.array(z.string())),
+  /** Removes Lidhop from the host, unless a sandbox is left there. */
+  leave: method({}, nothing),
+} satisfies Contract;
+
+export type Preflight = z.infer<typeof HOST_CALLS.preflight.result>;
+
+/** The laptop's calls that the host passes on to a sandbox's warden. */
+export const WARDEN_CALLS = {
+  status: method({ id }, wardenStateSchema),
+  /** Makes a new or returned sandbox a standby. With `first`, it takes a pack and goes on as `fill`. */
+  prepare: method(
+    { id, spec: specSchema, key: modelKeySchema, variables, meter: meterSchema, first: receivedCheckpoint.optional() },
+    wardenStateSchema,
+  ),
+  /** Takes a pack. */
+  fill: method({ id, epoch: z.number(), ...receivedCheckpoint.shape }, nothing),
+  /** Takes the pack of what a cut left out. */
+  history: method({ id, checkpoint: oidSchema }, wardenStateSchema),
+  /** Sends the set-up command's output. */
+  setUp: method({ id, script: z.string(), key: z.string().optional() }, wardenStateSchema),
+  /** Fails with what would keep the agent from working. Sends a line as it begins, unless an earlier result holds. */
+  rehearse: method({ id }, wardenStateSchema),
+  /** Takes the last pack when `checkpoint` is given, and answers once the agent was seen to start. */
+  go: method(
+    { id, epoch: z.number(), checkpoint: oidSchema.nullable(), prompt: z.string(), recovered: z.boolean() },
+    wardenStateSchema,
+  ),
+  settle: method({ id }, wardenStateSchema),
+  /** The guard's calls. This one starts its standby if that has stopped. */
+  standBy: method({ id, session: sessionSpecSchema, key: modelKeySchema }, wardenStateSchema),
+  /** Takes a pack. */
+  refresh: method({ id, ...receivedCheckpoint.shape }, nothing),
+  /** In one step, renews the lease or says that the sandbox took over. */
+  renew: method({ id, ...renewalSchema.shape }, z.object({ isAccepted: z.boolean(), state: wardenStateSchema })),
+  /** Takes nothing, or a checkpoint's id on a line and then its pack. Sends a line as soon as it has both and the session. */
+  goOnSleep: method({ id, epoch: z.number() }, wardenStateSchema),
+  dismiss: method({ id }, wardenStateSchema),
+  /** With `afresh`, as one pack against the base. */
+  checkpoint: method({ id, afresh: z.boolean() }, wardenStateSchema),
+  /** Sends a stored pack. */
+  readCheckpoint: method({ id, checkpoint: oidSchema }, nothing),
+  /** Sends a pack that needs only the commits in `have`, for a laptop without the base. */
+  exportCheckpoint: method({ id, checkpoint: oidSchema, have: z.array(oidSchema) }, nothing),
+  /** Ends the agent and takes the last checkpoint. The sandbox still owns the session. */
+  endAgent: method({ id }, wardenStateSchema),
+  /** The laptop holds `checkpoint` safely, and takes the session back. */
+  release: method({ id, computer, checkpoint: oidSchema, keep: z.boolean() }, wardenStateSchema),
+  /** Sends log entries, one JSON value a line. */
+  logs: method({ id, after: z.number(), follow: z.boolean(), forever: z.boolean().optional() }, nothing),
+  openTerminal: method({ id, kind: terminalView.kind, key: modelKeySchema.nullable() }, wardenStateSchema),
+  /** Takes keys and sizes. Sends the screen as it is, and then what the program writes, until that ends. */
+  terminal: method({ id, ...terminalView }, nothing),
+  /** Answers when the agent is no longer working, or after `timeoutMs`. */
+  wait: method({ id, timeoutMs: z.number() }, z.object({ state: wardenStateSchema, isAtRest: z.boolean() })),
+  /** Takes standard input. Each chunk sent begins with a byte, 1 or 2, that names its stream. */
+  exec: method({ id, command: z.array(z.string()).min(1) }, z.object({ exitCode: z.number() })),
+  /** These two carry a tar archive. `name` is what it is called if `path` is a folder. */
+  copyIn: method({ id, path: z.string(), name: z.string() }, copyResult),
+  copyOut: method({ id, path: z.string() }, nothing),
+  send: method({ id, prompt: z.string(), key: modelKeySchema }, wardenStateSchema),
+  resume: method({ id, key: modelKeySchema.nullable() }, wardenStateSchema),
+  /** Does nothing unless a restart cut the agent off. With no key, it uses the one that the host has kept. */
+  resumeCutOff: method({ id, key: modelKeySchema.nullable() }, wardenStateSchema),
+  pause: method({ id }, wardenStateSchema),
+  stop: method({ id }, wardenStateSchema),
+  extend: method(
+    { id, byMs: z.number().optional(), budgetUsd: z.number().positive().nullable().optional() },
+    wardenStateSchema,
+  ),
+  setNetwork: method({ id, network: networkPolicySchema }, wardenStateSchema),
+  /** When the provider will stop the sandbox's VM. It is relative, since the two clocks may differ. */
+  setExpiry: method({ id, inMs: z.number() }, wardenStateSchema),
+  /** The idle stop without its wait, unless the user has begun to use the sandbox themselves. */
+  stopIfFinished: method({ id }, wardenStateSchema),
+  /** Ends everything and exits, so that the folder can be removed. */
+  retire: method({ id }, nothing),
+} satisfies Contract;
+
+export const LAPTOP_CALLS = { ...HOST_CALLS, ...WARDEN_CALLS };
+
+/** The warden's two sockets, in `Layout.link`. */
+export const MODEL_SOCKET = 'model.sock';
+export const EGRESS_SOCKET = 'egress.sock';
+
+/** Where things are, as the keeper sees them. */
+export const layoutSchema = z.object({
+  repo: z.string(),
+  home: z.string(),
+  agentHome: z.string(),
+  keeper: z.string(),
+  /** The warden's model and network sockets. */
+  link: z.string(),
+  agentProgram: z.string(),
+  /** The lasting folder above the repo, where a write to `../` lands, and what in it is not the agent's work. */
+  around: z.object({ folder: z.string(), skipped: z.array(z.string()) }).optional(),
+});
+export type Layout = z.infer<typeof layoutSchema>;
+
+const rehearsedSchema = z.object({
+  /** What it said last, if it ended by itself. */
+  lastWords: z.string().max(2000).nullable(),
+  skipsApprovals: z.boolean(),
+  warnings: z.array(z.string().max(2000)).max(50),
+});
+export type Rehearsed = z.infer<typeof rehearsedSchema>;
+
+/** The warden's calls to the keeper. It trusts none of the answers. */
+export const KEEPER_CALLS = {
+  open: method({ spec: specSchema, layout: layoutSchema, variables, placeholderKey: z.string() }, nothing),
+  /** Answers which of the forwards are listening. */
+  forward: method({ forwards: z.array(forwardSchema), npmrc: z.string(), variables }, z.array(z.boolean())),
+  /** Fails if the agent's program does not run in here. */
+  tryAgent: method({}, nothing),
+  describe: method({ spec: specSchema }, nothing),
+  /** Takes a pack, sends a line when it has arrived, and verifies it. The files change only with `fill`. */
+  receive: method({ next: receivedCheckpoint, previous: receivedCheckpoint.nullable() }, nothing),
+  fill: method({ next: receivedCheckpoint, previous: receivedCheckpoint.nullable() }, nothing),
+  deepen: method(receivedCheckpoint.shape, nothing),
+  setUp: method({ script: z.string() }, z.object({ ok: z.boolean(), output: z.string().max(8000) })),
+  /** With `salvage`, it checks each repo's git files first, and goes without those that are damaged. */
+  capture: method(
+    { base: oidSchema, cut: shallowBoundarySchema, keep: z.array(oidSchema), salvage: z.boolean() },
+    z.object({ id: oidSchema, leftovers: leftoversSchema }),
+  ),
+  pack: method({ ...receivedCheckpoint.shape, since: z.array(oidSchema), have: z.array(oidSchema) }, nothing),
+  /** Whether the keeper, or a program that it runs, has used the processor since this was last asked. */
+  isBusy: method({}, z.boolean()),
+  /** Changes when a rehearsal's result may. */
+  fingerprint: method(receivedCheckpoint.shape, z.string().max(100)),
+  /** Runs the agent on a copy of the session, until it ends or this call's input does. */
+  rehearse: method(receivedCheckpoint.shape, rehearsedSchema),
+  startAgent: method(
+    { prompt: z.string(), briefing: z.string().nullable(), run: z.number() },
+    z.object({ sessionId: specSchema.shape.sessionId.unwrap() }),
+  ),
+  startInteractive: method({ prompt: z.string().nullable(), run: z.number() }, nothing),
+  /** Gives an agent in its own terminal UI an instruction, as if it were pasted there. */
+  typePrompt: method({ prompt: z.string() }, nothing),
+  openShell: method({}, nothing),
+  terminal: method(terminalView, nothing),
+  endAgent: method({}, nothing),
+  /** The processes that have left the keeper's own tree. Believed only where nothing is isolated anyway. */
+  detachedProcesses: method({}, z.array(z.number().int().min(2)).max(10)),
+  exec: method({ command: z.array(z.string()).min(1) }, WARDEN_CALLS.exec.result),
+  copyIn: method({ path: z.string(), name: z.string() }, copyResult),
+  copyOut: method({ path: z.string() }, nothing),
+} satisfies Contract;
+
+export const agentExitSchema = z.object({
+  run: z.number(),
+  state: z.enum(['done', 'waiting', 'failed', 'interrupted']),
+  detail: z.string().max(2000).nullable(),
+  exitCode: z.number().nullable(),
+  /** It ended without being asked to, and with no result of its own. */
+  hasCrashed: z.boolean(),
+});
+export type AgentExit = z.infer<typeof agentExitSchema>;
+
+/** What the keeper tells the warden. */
+export const KEEPER_REPORTS = {
+  event: method(agentEventSchema.shape, nothing),
+  /** Only of an agent in its own terminal UI, which doesn't exit when it has finished. */
+  activity: method({ run: z.number(), activity: z.enum(['working', 'idle', 'waiting']) }, nothing),
+  exited: method(agentExitSchema.shape, nothing),
+  /** A line for the host's debug log. */
+  debug: method({ line: z.string().max(2000) }, nothing),
+} satisfies Contract;

@@ -1,0 +1,86 @@
+import { providerSchema } from '../model/cloud-providers';
+import { LidhopError } from '../model/errors';
+import { type Host, hostNameSchema, hostSchema, LOCAL, machineIsolationSchema } from '../model/host';
+import { imageSchema } from '../model/spec';
+import { parseChoice } from '../model/terms';
+import { parseUsd } from '../text/quantities';
+
+/** A host as the user typed it, in flags or in a form. */
+export interface TypedHost {
+  name: string;
+  destination?: string;
+  provider?: string;
+  identity?: string;
+  rate?: string;
+  isolation?: string;
+  image?: string;
+  keepKeys?: boolean;
+}
+
+const usage = (message: string, hint: string): Error => new LidhopError('usage', message, hint);
+
+function parseImage(text: string | undefined): string | undefined {
+  if (text === undefined || imageSchema.safeParse(text).success) return text;
+  throw usage(`"${text}" is not an image.`, 'Write it like node:22 or registry.example.com/team/dev:1.');
+}
+
+/** A field that is left blank is one that was not given. `identity` is as it was typed. */
+export function parseHost(typed: TypedHost): Host {
+  const given = (field: Exclude<keyof TypedHost, 'keepKeys'>): string | undefined => typed[field]?.trim() || undefined;
+  const [name = '', destination, provider] = [given('name'), given('destination'), given('provider')];
+  if (!hostNameSchema.safeParse(name).success)
+    throw usage(`"${name}" can’t be a host’s name.`, 'Use letters, digits, dots and hyphens.');
+  const image = parseImage(given('image'));
+
+  if (provider !== undefined) {
+    const misplaced = (['destination', 'identity', 'rate', 'isolation'] as const).find(given);
+    if (misplaced)
+      throw usage(`A cloud account has no ${misplaced}.`, 'Give only its name, --provider, and any --image.');
+    if (typed.keepKeys) throw usage('A cloud account has no boot to resume at.', 'Leave --keep-keys out.');
+    return hostSchema.parse({
+      kind: 'cloud',
+      name,
+      image,
+      provider: parseChoice(providerSchema.options, 'provider', provider),
+    });
+  }
+  const isolation = parseChoice(
+    machineIsolationSchema.options,
+    'kind of isolation',
+    given('isolation') ?? 'bubblewrap',
+  );
+  if (destination === undefined) {
+    const hint = `Give a server, \`NAME ${LOCAL} --isolation container\` for this machine, or --provider for a cloud.`;
+    throw usage('Say where the host is.', hint);
+  }
+  if (image && isolation !== 'container')
+    throw usage('Only a container or a VM has an image.', 'Add --isolation container.');
+  const usdPerHour = parseUsd(given('rate') ?? '0');
+  const machine = { name, isolation, image, usdPerHour, ...(typed.keepKeys && { keepKeys: true }) };
+  // With any other isolation, "local" is an SSH alias like the rest.
+  if (destination === LOCAL && isolation === 'container') return { kind: 'local', ...machine };
+  return { kind: 'ssh', ...machine, destination, identity: given('identity') ?? null };
+}
+
+/** A saved host with what the user typed in place of its own values. */
+export function editedHost(host: Host, typed: Omit<TypedHost, 'name'>): Host {
+  const { name, image } = host;
+  const changes = Object.fromEntries(Object.entries<unknown>(typed).filter(([, value]) => value !== undefined));
+  if (
+    (typed.provider ?? (host.kind === 'cloud' ? host.provider : undefined)) !==
+    (host.kind === 'cloud' ? host.provider : undefined)
+  )
+    throw usage('A host can’t change its provider.', 'Add another host instead.');
+  if (host.kind === 'cloud') return parseHost({ name, image, provider: host.provider, ...changes });
+  return parseHost({
+    name,
+    // An image goes with the isolation that it was for.
+    image: (typed.isolation ?? host.isolation) === host.isolation ? image : undefined,
+    destination: host.kind === 'ssh' ? host.destination : LOCAL,
+    identity: (host.kind === 'ssh' && host.identity) || undefined,
+    rate: host.usdPerHour.toFixed(6),
+    isolation: host.isolation,
+    keepKeys: host.keepKeys,
+    ...changes,
+  });
+}

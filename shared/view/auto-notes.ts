@@ -1,0 +1,33 @@
+import type { TAKEOVERS } from '../model/terms';
+import { formatDuration, formatUsd } from '../text/quantities';
+import type { Preview } from './views';
+
+export interface AutoTerms {
+  takeover: (typeof TAKEOVERS)[number];
+  autoReturn: boolean;
+  dailyBudget: number | null;
+}
+
+/** What the user agrees to by turning automatic handoff on, beyond a handoff's preview. */
+export function autoNotes(
+  { host, approvals, budgetUsd, deadlineSeconds, usdPerHour, provider, keepsKey }: Preview,
+  { takeover, autoReturn, dailyBudget }: AutoTerms,
+): string[] {
+  const most =
+    budgetUsd === null ? 'Nothing caps what one handoff spends' : `One handoff can spend up to ${formatUsd(budgetUsd)}`;
+  const when = takeover === 'sleep' ? 'sleeps' : 'sleeps or stays offline';
+  return [
+    `When this computer ${when}, a working agent in this repo or its worktrees moves to ${host ?? ''}, without asking.`,
+    `It may work for up to ${formatDuration(deadlineSeconds * 1000)}. Approvals: ${approvals}.`,
+    `${most} on your API key${dailyBudget === null ? '' : `, and none is armed after ${formatUsd(dailyBudget)} in a day`}.`,
+    usdPerHour > 0 && `A standby costs ${formatUsd(usdPerHour)} an hour, and runs only while an agent works.`,
+    provider !== null &&
+      'After a takeover its VM is billed until the deadline, unless this computer sees the agent finish.',
+    provider === null &&
+      !keepsKey &&
+      `If that host restarts, the work waits for this computer. To have it resume by itself: lidhop host edit ${host ?? ''} --keep-keys`,
+    'Changes are copied there as they are made. New files that look like secrets, or are very large, stay behind.',
+    autoReturn && 'Finished work comes home by itself if the repo has not changed here.',
+    'Two hooks are added to each agent’s settings. They hold it back while a sandbox may own its session.',
+  ].filter((note) => note !== false);
+}

@@ -1,0 +1,133 @@
+import { mostVmUsd, type ProviderName } from '../model/cloud-providers';
+import { formatCost } from '../model/cost';
+import type { NetworkPolicy } from '../model/network-policy';
+import { type SizeName, SIZES } from '../model/spec';
+import { formatDuration, formatUsd, HOUR, MINUTE, SECOND } from '../text/quantities';
+import type { SandboxView } from './views';
+
+// The words for a sandbox, the same in the terminal, the tray and the window.
+
+const STOP_REASONS = {
+  deadline: 'at its deadline',
+  budget: 'budget spent',
+  idle: 'idle',
+  user: 'by you',
+  returned: 'returned',
+};
+
+export function describeState(view: SandboxView, now: number): string {
+  const { state, stopReason, lastKnownState, seenAt, armed, partlyHome } = view;
+  if (state === 'stopped' && partlyHome) return 'stopped (partly home)';
+  if (state === 'standby' && armed) return 'standby (armed)';
+  if (state === 'unreachable') return `unreachable (${lastKnownState} ${describeAge(seenAt, now)})`;
+  return state === 'stopped' && stopReason ? `stopped (${STOP_REASONS[stopReason]})` : state;
+}
+
+export const describeAge = (time: string, now: number): string => `${formatDuration(now - Date.parse(time))} ago`;
+
+function millisecondsLeft({ deadline, lastKnownState, seenAt }: SandboxView, now: number): number | null {
+  if (deadline === null || (lastKnownState !== 'running' && lastKnownState !== 'paused')) return null;
+  return Math.max(0, Date.parse(deadline) - (lastKnownState === 'paused' ? Date.parse(seenAt) : now));
+}
+
+export function describeTimeLeft(view: SandboxView, now: number): string | null {
+  const left = millisecondsLeft(view, now);
+  return left === null ? null : formatDuration(left);
+}
+
+/** As a clock: 1:04:09. */
+export function countdown(view: SandboxView, now: number): string | null {
+  const left = millisecondsLeft(view, now);
+  if (left === null) return null;
+  return `${left >= HOUR ? `${Math.floor(left / HOUR)}:` : ''}${new Date(left).toISOString().slice(14, 19)}`;
+}
+
+export interface CostBounds {
+  budgetUsd: number | null;
+  deadlineMs: number;
+  usdPerHour: number;
+  provider: ProviderName | null;
+}
+
+/** A VM is billed on after its agent has spent the budget, so there the two add up. The total is null with no budget. */
+export function mostCost(bounds: CostBounds): { computeUsd: number; totalUsd: number | null } {
+  const { budgetUsd, deadlineMs, usdPerHour, provider } = bounds;
+  const computeUsd = provider
+    ? mostVmUsd(deadlineMs, bounds)
+    : Math.min((deadlineMs / HOUR) * usdPerHour, budgetUsd ?? Infinity);
+
+  return { computeUsd, totalUsd: budgetUsd === null ? null : budgetUsd + (provider ? computeUsd : 0) };
+}
+
+export function describeMostCost(bounds: CostBounds): string {
+  const { computeUsd, totalUsd: total } = mostCost(bounds);
+  if (total === null) return `It can cost ${formatUsd(computeUsd)} for compute, and tokens without limit.`;
+  return `It can cost ${formatUsd(total)} at most${computeUsd > 0 ? `, up to ${formatUsd(computeUsd)} of it for compute` : ''}.`;
+}
+
+/** Null for a sandbox that is not in a cloud. */
+export function describeVm({ isolation, billedUntil, deadlineCutShort }: SandboxView): string | null {
+  if (isolation !== 'vm') return null;
+  if (billedUntil === null) return 'stopped, and not billed';
+  const why = deadlineCutShort ? ', which cuts the deadline short' : '';
+  return `billed until ${new Date(billedUntil).toLocaleString()} at the latest${why}`;
+}
+
+export function describeCost({ cost, budgetUsd }: SandboxView): string {
+  return `${formatCost(cost)}${budgetUsd === null ? '' : ` of ${formatUsd(budgetUsd)}`}`;
+}
+
+export function describeSize(size: SizeName, isEnforced: boolean): string {
+  return `${size} (${SIZES[size].cpus} vCPU, ${SIZES[size].gibibytes} GiB${isEnforced ? '' : '; advisory'})`;
+}
+
+export const canBringBack = ({ work, state }: SandboxView): boolean => work !== 'home' && state !== 'standby';
+
+/** In a word or two, where a sandbox's work has got to. */
+export function describeProgress(view: SandboxView): string {
+  const { state, agentState, work, stopReason } = view;
+  if (view.automatic && !view.handedOff) return view.armed ? 'armed' : 'standby';
+  if (work !== 'away') return work === 'home' ? 'home' : view.partlyHome ? 'partly home' : 'not merged';
+  if (state === 'running') return agentState === 'none' ? 'starting' : view.retry ? 'retrying' : agentState;
+  if (state !== 'stopped') return state;
+  if (agentState === 'done' || agentState === 'failed') return agentState;
+  if (view.cutOff) return 'host restarted';
+  return stopReason === 'budget' ? 'budget spent' : stopReason === 'deadline' ? 'out of time' : 'stopped';
+}
+
+export function describeRetry({ retry }: SandboxView, now: number): string | null {
+  if (!retry) return null;
+  const [lasted, left] = [now - Date.parse(retry.since), Date.parse(retry.next) - now];
+  const when = left >= SECOND ? `in ${formatDuration(left)}` : 'now';
+  return `${retry.reason} Trying again ${when}${lasted >= MINUTE ? `, after ${formatDuration(lasted)} of this` : ''}.`;
+}
+
+/** Its agent ended before its task did. */
+export const isUnfinished = ({ work, handedOff, state, agentState, returnedTo }: SandboxView): boolean =>
+  work === 'away' &&
+  handedOff &&
+  returnedTo === null &&
+  (state === 'running' || state === 'stopped') &&
+  (agentState === 'failed' || agentState === 'interrupted');
+
+/** For a menu, which can't count seconds. */
+export function minutesLeft(view: SandboxView, now: number): string | null {
+  const left = describeTimeLeft(view, now);
+  return left && `${left.replace(/^\d+s$/, 'under 1m').replace(/\d+s$/, '')} left`;
+}
+
+export function controlsOf(view: SandboxView): Record<'extend' | 'pause' | 'resume' | 'stop', boolean> {
+  const { state, work, agentState, handedOff } = view;
+  const isUp = state === 'running' || state === 'paused';
+  const isStoppedEarly = state === 'stopped' && work === 'away' && handedOff && agentState !== 'done';
+  return {
+    extend: isUp,
+    pause: state === 'running' && !isUnfinished(view),
+    resume: state === 'paused' || isStoppedEarly || isUnfinished(view),
+    stop: isUp,
+  };
+}
+
+export function describeNetwork({ mode, allow }: NetworkPolicy): string {
+  return allow.length > 0 ? `${mode}: ${allow.join(', ')}` : mode;
+}

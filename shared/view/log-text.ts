@@ -1,0 +1,24 @@
+import type { LogEntry } from '../model/warden-state';
+
+export const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
+export type Colour = keyof typeof COLOURS;
+/** A line is made of plain pieces and coloured ones. */
+export type Piece = string | [Colour, string];
+
+const STYLES: Record<LogEntry['kind'], [mark: string, colour?: Colour]> = {
+  prompt: ['> ', 'bold'],
+  text: [''],
+  tool: ['$ ', 'cyan'],
+  output: ['  ', 'dim'],
+  notice: ['· ', 'yellow'],
+  error: ['✗ ', 'red'],
+};
+
+/** An entry as `lidhop logs` and the app both show it. Its text is not yet made safe. */
+export function logPieces({ at, kind, text }: LogEntry, mostOutputLines = Infinity): Piece[] {
+  const [mark, colour] = STYLES[kind];
+  const lines = text.split('\n');
+  const cut = kind === 'output' && lines.length > mostOutputLines ? [...lines.slice(0, mostOutputLines), '…'] : lines;
+  const body = mark + cut.join(`\n${' '.repeat(9 + mark.length)}`);
+  return [['dim', `${new Date(at).toTimeString().slice(0, 8)} `], colour ? [colour, body] : body];
+}

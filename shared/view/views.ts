@@ -1,0 +1,260 @@
+import type { AgentName } from '../model/agents';
+import type { ProviderName } from '../model/cloud-providers';
+import { type Cost, costOf } from '../model/cost';
+import type { ErrorReport } from '../model/errors';
+import type { Host } from '../model/host';
+import type { Leftover } from '../model/leftovers';
+import type { NetworkPolicy } from '../model/network-policy';
+import type { Isolation, SizeName } from '../model/spec';
+import type { FileChange } from '../model/tree';
+import { type AgentState, endOfWork, type Forward, type StopReason, type WardenState } from '../model/warden-state';
+import { MINUTE } from '../text/quantities';
+
+// What the CLI prints with --json and what the window shows. Scripts depend on these names: add, never rename.
+
+export interface SandboxView {
+  id: string;
+  repo: string;
+  branch: string | null;
+  host: string;
+  /** Null once the host has been removed. */
+  hostKind: Host['kind'] | null;
+  agent: AgentName;
+  sessionId: string | null;
+  state: WardenState['state'] | 'unreachable';
+  /** The same as `state` unless the host is unreachable. */
+  lastKnownState: WardenState['state'];
+  seenAt: string;
+  unreachableBecause: string | null;
+  agentState: AgentState;
+  stopReason: StopReason | null;
+  detail: string | null;
+  lastStep: string | null;
+  summary: string | null;
+  deadline: string | null;
+  /** When the provider stops its VM, unless Lidhop does so first. Null with no VM running. */
+  billedUntil: string | null;
+  /** `deadline` is earlier than was asked for, since the VM won't run that long. */
+  deadlineCutShort: boolean;
+  /** Its VM stopped unseen, so the rest may be behind. */
+  outdated: boolean;
+  checkpointAt: string | null;
+  checkpointError: string | null;
+  cost: Cost;
+  budgetUsd: number | null;
+  size: SizeName;
+  sizeEnforced: boolean;
+  isolation: Isolation;
+  network: NetworkPolicy;
+  denied: { host: string; port: number; count: number; at: string }[];
+  forwards: Forward[];
+  setup: WardenState['setup'];
+  queued: number;
+  /** The fault that a working agent is waiting out, and when it is next tried. */
+  retry: { reason: string; since: string; next: string } | null;
+  /** A restart of its host cut the agent off, and it is yet to be resumed. */
+  cutOff: boolean;
+  /** What the rehearsal found, short of a reason to refuse. */
+  rehearsalWarnings: string[];
+  /** Where the work is: still in the sandbox, fetched but not all in the working tree, or home. */
+  work: 'away' | 'fetched' | 'home';
+  /** The work was applied, except for `leftInSandbox`. */
+  partlyHome: boolean;
+  /** What no checkpoint holds, and a return therefore can't bring. */
+  leftInSandbox: Leftover[];
+  /** The guard made it. Until `handedOff` it is only a standby, which takes over if it is `armed`. */
+  automatic: boolean;
+  armed: boolean;
+  handedOff: boolean;
+  interactive: boolean;
+  /** Its repo is shallow, until this computer has sent the rest of the history. */
+  historyPending: boolean;
+  timeline: { at: string; text: string }[];
+  /** The other computer that handed it off, or that brought it back. */
+  startedBy: string | null;
+  returnedTo: string | null;
+}
+
+export type ViewFacts = Pick<
+  SandboxView,
+  'host' | 'hostKind' | 'work' | 'partlyHome' | 'leftInSandbox' | 'unreachableBecause'
+> & {
+  repo: string | null;
+  computerId: string;
+  seenAt: number;
+};
+
+const iso = (time: number): string => new Date(time).toISOString();
+
+export function viewOf(
+  state: WardenState,
+  { host, hostKind, repo, work, partlyHome, leftInSandbox, unreachableBecause, computerId, seenAt }: ViewFacts,
+): SandboxView {
+  const { spec, pausedAt, updatedAt, checkpointAt, returnedTo, expiresAt } = state;
+  const deadline = state.state === 'running' && state.deadline !== null ? endOfWork(state) : state.deadline;
+  const retry = state.state === 'running' && state.agentState === 'working' ? state.retry : undefined;
+  return {
+    id: spec.id,
+    repo: repo ?? spec.repo,
+    branch: spec.branch,
+    host,
+    hostKind,
+    agent: spec.agent,
+    sessionId: spec.sessionId,
+    state: unreachableBecause === null ? state.state : 'unreachable',
+    lastKnownState: state.state,
+    seenAt: iso(seenAt),
+    unreachableBecause,
+    agentState: state.agentState,
+    stopReason: state.stopReason,
+    detail: state.detail,
+    lastStep: state.lastStep,
+    summary: state.summary,
+    // Paused time doesn't count, so a paused sandbox's deadline recedes.
+    deadline: deadline === null ? null : iso(deadline + (pausedAt === null ? 0 : updatedAt - pausedAt)),
+    billedUntil: expiresAt === undefined ? null : iso(expiresAt),
+    deadlineCutShort: (deadline ?? 0) < (state.deadline ?? 0) - MINUTE,
+    outdated: state.isOutdated ?? false,
+    checkpointAt: checkpointAt === null ? null : iso(checkpointAt),
+    checkpointError: state.checkpointError,
+    cost: costOf(state.meter, spec.usdPerHour, updatedAt),
+    budgetUsd: spec.budgetUsd,
+    size: spec.size,
+    sizeEnforced: state.sizeEnforced,
+    isolation: spec.isolation,
+    network: spec.network,
+    denied: state.denied.map((denial) => ({ ...denial, at: iso(denial.at) })),
+    forwards: state.forwards,
+    setup: state.setup && { ok: state.setup.ok, output: state.setup.output },
+    queued: state.queue.length,
+    retry: retry ? { reason: retry.reason, since: iso(retry.since), next: iso(retry.next) } : null,
+    cutOff: state.cutOff !== undefined && state.state === 'stopped',
+    rehearsalWarnings: state.rehearsal?.warnings ?? [],
+    work,
+    partlyHome,
+    leftInSandbox,
+    automatic: spec.automatic,
+    armed: state.ownership.armed !== undefined,
+    handedOff: state.ownership.owner === 'sandbox' || returnedTo !== null,
+    interactive: state.interactive,
+    historyPending: Object.keys(state.cut).length > 0,
+    timeline: state.timeline.map(({ at, text }) => ({ at: iso(at), text })),
+    startedBy: spec.computer.id === computerId ? null : spec.computer.name,
+    returnedTo: returnedTo && returnedTo.id !== computerId ? returnedTo.name : null,
+  };
+}
+
+/** `fallback` is its place, from 1, among the hosts that a handoff may fall back on. */
+export type HostView = Host & { default: boolean; fallback: number | null };
+
+export interface KeyView {
+  agent: AgentName;
+  storage: 'keychain' | 'file';
+  baseUrl: string | null;
+  /** Their names only. */
+  headers: string[];
+  /** What the last real call with it showed, and why it is unchecked or refused. */
+  status: 'working' | 'unchecked' | 'refused';
+  problem: ErrorReport | null;
+}
+
+export interface SessionView {
+  agent: AgentName;
+  id: string;
+  repo: string;
+  cwd: string;
+  /** Null when no agent has it open. */
+  activity: 'working' | 'idle' | 'waiting' | null;
+  updatedAt: number;
+}
+
+export interface Preview {
+  moves: FileChange[];
+  staysBehind: { path: string; reason: string }[];
+  warnings: string[];
+  bytes: number;
+  repo: string;
+  branch: string | null;
+  agent: AgentName;
+  sessionId: string | null;
+  isLive: boolean;
+  host: string | null;
+  provider: ProviderName | null;
+  /** The hosts that it may be passed on to. */
+  fallback: string[];
+  /** The host keeps the key while the agent works, and so can resume it at boot. */
+  keepsKey: boolean;
+  /** The session's own files, and the user's instructions, skills and memory. */
+  sessionFiles: string[];
+  userFiles: string[];
+  variables: string[];
+  approvals: string;
+  setup: string | null;
+  size: SizeName;
+  sizeEnforced: boolean;
+  deadlineSeconds: number;
+  usdPerHour: number;
+  /** Null with no budget. */
+  mostUsd: number | null;
+  budgetUsd: number | null;
+  network: NetworkPolicy;
+}
+
+export interface ReturnResult {
+  id: string;
+  applied: boolean;
+  branch: string | null;
+  mergeCommand: string | null;
+  resumeCommand: string | null;
+  files: FileChange[];
+  conflicts: string[];
+  /** Where the agent's own commits are kept. */
+  refs: string[];
+  warnings: string[];
+  summary: string | null;
+  /** Set when the local conversation also went on. It keeps the old id; `resumeCommand` opens the sandbox's. */
+  localResumeCommand: string | null;
+  /** The sandbox's other conversations, such as the one from before a /clear. */
+  otherResumeCommands: string[];
+  /** The worktrees that came with it. */
+  worktrees: string[];
+  /** Nothing is left in the sandbox, and its agent has ended. */
+  home: boolean;
+  leftInSandbox: Leftover[];
+  /** What the agent made there that git ignores, which never comes home. */
+  ignoredInSandbox: string[];
+  /** One for each warning that the user is asked about. Unlike its words, it stays the same while the warning does. */
+  warningKeys: string[];
+}
+
+export interface UndoResult {
+  /** The sandbox whose return was undone. */
+  id: string | null;
+  /** The undo's own entry in the history. */
+  entry: string;
+  files: FileChange[];
+  warnings: string[];
+  /** `lidhop back` can apply the work again. */
+  canReturnAgain: boolean;
+}
+
+export interface HistoryView {
+  id: string;
+  kind: 'return' | 'undo';
+  at: string;
+  sandbox: string | null;
+  files: FileChange[];
+  repo: string;
+  /** False if it was cut short. */
+  finished: boolean;
+  /** A return that is not in effect now. */
+  undone: boolean;
+  /** For an undo, the earliest entry that it reversed. */
+  undid: string | null;
+}
+
+export interface RepoHistory {
+  repo: string;
+  /** Newest first. */
+  entries: HistoryView[];
+}

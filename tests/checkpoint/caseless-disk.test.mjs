@@ -1,0 +1,37 @@
+import { expect, test, vi } from 'vitest';
+import { snapshot } from '../helpers/index.mjs';
+import { START, workshop } from '../helpers/trip.mjs';
+
+// A double of a disk that ignores case: in the laptop's repo, a name finds any entry that differs only in case.
+vi.mock('../../electron/checkpoint/git/path-bytes', async (original) => {
+  const [real, { readdirSync, statSync }] = [await original(), await import('node:fs')];
+  const entry = (folder, name) =>
+    (statSync(folder, { throwIfNoEntry: false })?.isDirectory() &&
+      readdirSync(folder).find((other) => other.toLowerCase() === name.toLowerCase())) ||
+    name;
+  const find = (root, path) => path.split('/').reduce((folder, name) => `${folder}/${entry(folder, name)}`, root);
+  return {
+    ...real,
+    onDisk: (root, path) => (root.endsWith('home/repo') ? Buffer.from(find(root, path)) : real.onDisk(root, path)),
+  };
+});
+
+test('names that collide are reported and overwrite nothing', async () => {
+  const t = workshop(`${START} echo mine > .env`);
+  await t.handOff();
+  t.there('echo upper | tee A.TXT NEW .ENV; echo lower > new');
+  const { conflicts, notices } = await t.back();
+  expect([conflicts, notices.join()]).toEqual([['A.TXT', 'new'], expect.stringContaining('.ENV')]);
+  expect(t.here('cat a.txt NEW .env')).toBe('one\nupper\nmine\n');
+});
+
+test('a file and a folder that only changed case come home, and go back', async () => {
+  const t = workshop(`${START} mkdir src; echo x > src/x`);
+  const before = snapshot(t.repo);
+  await t.handOff();
+  t.there('mv a.txt A.txt; mv src Src');
+  expect((await t.back()).conflicts).toEqual([]);
+  expect(snapshot(t.repo)).toEqual(snapshot(t.box));
+  await t.undo();
+  expect(snapshot(t.repo)).toEqual(before);
+});
