@@ -32,11 +32,22 @@ function invocation(place: GitPlace, args: string[], options: RunOptions): Param
   return ['git', [...config, ...args], { ...options, cwd: place.cwd, env: environment(place) }];
 }
 
-function failure(args: string[], { code, stderr }: Exit): LidhopError {
-  const reason = stderr.trim().split('\n').slice(-3).join(' ') || `exit code ${code}`;
-  const command = args.find((arg) => /^[a-z-]+$/.test(arg) && !arg.startsWith('-')) ?? '';
-  const isFull = /No space left|Out of diskspace|quota exceeded/i.test(stderr);
-  return new LidhopError(isFull ? 'disk_full' : 'git_failed', `git ${command} failed: ${reason}`);
+/** git ran and ended with an exit code that the caller did not expect. */
+export class GitError extends LidhopError {
+  /** The subcommand, such as `update-ref`. */
+  readonly command: string;
+  readonly exitCode: number;
+  readonly stderr: string;
+
+  constructor(args: string[], { code, stderr }: Exit) {
+    const reason = stderr.trim().split('\n').slice(-3).join(' ') || `exit code ${code}`;
+    const command = args.find((arg) => /^[a-z][a-z-]*$/.test(arg)) ?? '';
+    const isFull = /No space left|Out of diskspace|quota exceeded/i.test(stderr);
+    super(isFull ? 'disk_full' : 'git_failed', `git ${command} failed: ${reason}`);
+    this.command = command;
+    this.exitCode = code;
+    this.stderr = stderr;
+  }
 }
 
 /** For commands whose exit code is an answer. */
@@ -51,7 +62,7 @@ export async function* gitStream(
   onWarnings?: (text: string) => void,
 ): AsyncGenerator<Buffer> {
   const exit = yield* stream(...invocation(place, args, { input }));
-  if (exit.code !== 0) throw failure(args, exit);
+  if (exit.code !== 0) throw new GitError(args, exit);
   onWarnings?.(exit.stderr);
 }
 
@@ -63,7 +74,7 @@ export async function git(place: GitPlace, args: string[], input?: RunOptions['i
 /** For lookups that exit with 1 when there is no such thing. */
 export async function gitOrNull(place: GitPlace, args: string[]): Promise<string | null> {
   const result = await tryGit(place, args);
-  if (result.code > 1) throw failure(args, result);
+  if (result.code > 1) throw new GitError(args, result);
   return result.code === 0 ? result.stdout.toString().replace(/\n$/, '') : null;
 }
 
