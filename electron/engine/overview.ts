@@ -2,50 +2,52 @@ import { join } from 'node:path';
 import type { AppState } from '../../shared/protocol/app-api';
 import { LOCAL_AGENTS } from '../agents/local';
 import { repoRootOf } from '../checkpoint/git/queries';
-import { guardFacts } from '../guard/auto';
-import type { GuardStatus } from '../guard/service';
-import { SessionWatch } from '../guard/session-watch';
 import { readConsents } from '../store/consents';
 import { historyChangedAt, historyFolder } from '../store/history';
 import { listKeys } from '../store/keys';
 import { allRecords } from '../store/records';
 import { readSettings } from '../store/settings';
-import { ignore, mapLimited } from '../system/async';
+import { mapLimited } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import { PathWatch } from '../system/folder-watch';
+import type { GuardStatus } from './auto/guard-client';
+import { guardFacts } from './auto/status';
 import type { Engine } from './engine';
 import { HostPoll } from './sandboxes/host-poll';
 import { knownSandboxes } from './sandboxes/list';
+import { SessionWatch } from './session-watch';
 import { listHosts } from './setup/hosts';
 
-type Facts = Pick<
+type OverviewFacts = Pick<
   AppState,
   'sessions' | 'protections' | 'guard' | 'sandboxes' | 'hosts' | 'keys' | 'autoRepos' | 'historyChangedAt' | 'defaults'
 >;
 
-/** What a front that stays open shows, looked up again and again. `onChange` says when a look is worth taking. */
+/** The facts that a long-running front shows. It calls `onChange` when they may have changed, and the front then calls `read`. */
 export class Overview {
   readonly hosts: HostPoll;
   private readonly sessions: SessionWatch;
-  private readonly store: PathWatch;
+  private readonly storeWatch: PathWatch;
 
   constructor(
     private readonly engine: Engine,
     onChange: () => void,
   ) {
     this.hosts = new HostPoll(engine);
-    this.sessions = new SessionWatch(onChange);
-    this.store = new PathWatch(onChange);
+    this.sessions = new SessionWatch(engine.clock, onChange);
+    this.storeWatch = new PathWatch(onChange);
   }
 
+  /** How long the front can wait before it reads again, if `onChange` isn't called. */
   get restMs(): number {
-    return this.sessions.restMs;
+    return this.sessions.pollMs;
   }
 
-  /** Reads only this computer's own files. `guarded` is what the guard says, if one runs. */
-  async read(guarded: GuardStatus | undefined): Promise<Facts> {
+  /** Reads only this computer's own files. `guardStatus` is undefined if no guard runs. */
+  async read(guardStatus: GuardStatus | undefined): Promise<OverviewFacts> {
     const { engine } = this;
     const [sessions, sandboxes, hosts, keys, consents, settings] = await Promise.all([
-      this.sessions.look(),
+      this.sessions.list(),
       knownSandboxes(engine, this.hosts.failures),
       listHosts(engine),
       listKeys(engine.home),
@@ -53,7 +55,7 @@ export class Overview {
       readSettings(engine.home),
     ]);
     const folder = join(engine.home, 'sandboxes');
-    this.store.keep([
+    this.storeWatch.keep([
       engine.home,
       historyFolder(engine.home),
       folder,
@@ -61,7 +63,7 @@ export class Overview {
     ]);
     return {
       sessions,
-      ...guardFacts(guarded, sessions, consents),
+      ...guardFacts(guardStatus, sessions, consents),
       sandboxes,
       hosts,
       keys,
@@ -79,13 +81,17 @@ export class Overview {
 
   close(): void {
     this.sessions.close();
-    this.store.keep([]);
+    this.storeWatch.keep([]);
   }
 }
 
-/** The repos that either agent was last used in. */
+/** The repos that the agents were last used in. */
 export async function recentRepos(): Promise<string[]> {
   const folders = (await Promise.all(Object.values(LOCAL_AGENTS).map((agent) => agent.recentFolders()))).flat();
-  const roots = await mapLimited([...new Set(folders)], (folder) => repoRootOf(folder).catch(ignore), 4);
+  const roots = await mapLimited(
+    [...new Set(folders)],
+    (folder) => repoRootOf(folder).catch(logIgnored(`find the repo of ${folder}`)),
+    4,
+  );
   return [...new Set(roots)].filter((root) => root !== undefined);
 }

@@ -5,6 +5,7 @@ import { type Notice, tookOverNotice } from '../../shared/view/notice';
 import type { Engine } from '../engine/engine';
 import { findSandbox } from '../engine/sandboxes/find';
 import { sandboxStatus } from '../engine/sandboxes/watch';
+import { SessionWatch } from '../engine/session-watch';
 import { reached } from '../engine/steps';
 import { readConsents } from '../store/consents';
 import { allRecords, type SandboxRecord } from '../store/records';
@@ -12,7 +13,6 @@ import { finishesWithin, ignore, pollUntil, SerialQueue, Wakeup } from '../syste
 import { systemClock } from '../system/clock';
 import { BackgroundTasks } from './background-tasks';
 import { RepoGuard } from './repo-guard';
-import { SessionWatch } from './session-watch';
 
 export interface GuardOptions {
   /** In place of the user's setting. */
@@ -37,7 +37,7 @@ export class Guard {
   private readonly repos = new Map<string, { guard: RepoGuard; given: string }>();
   private readonly bell = new Wakeup();
   private readonly looks = new SerialQueue();
-  private readonly sessions = new SessionWatch(() => this.bell.wake());
+  private readonly sessions = new SessionWatch(systemClock, () => this.bell.wake());
   private readonly errands: BackgroundTasks;
   private readonly flagged = new Set<string>();
   private readonly heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS);
@@ -109,14 +109,14 @@ export class Guard {
     return this.looks.run(async () => {
       const { home } = this.engine;
       const [consents, records] = await Promise.all([readConsents(home), allRecords(home)]);
-      const sessions = consents.length > 0 ? await this.sessions.look() : [];
-      const agreed = sessions.filter(({ family }) => consents.some((consent) => consent.family === family));
+      const sessions = consents.length > 0 ? await this.sessions.list() : [];
+      const agreed = sessions.filter(({ commonDir }) => consents.some((consent) => consent.family === commonDir));
       const standbys = records.flatMap(({ phase, repo }) => (phase === 'standby' && repo ? repo.root : []));
       const stamp = await this.errands.stamp(records);
       if (this.isClosed) return;
       for (const root of new Set([...agreed.map(({ repo }) => repo), ...standbys, ...this.repos.keys()])) {
         const here = agreed.filter(({ repo }) => repo === root);
-        const consent = consents.find(({ family }) => family === here[0]?.family);
+        const consent = consents.find(({ family }) => family === here[0]?.commonDir);
         const phases = records.filter(({ repo }) => repo?.root === root).map(({ id, phase }) => id + phase);
         const given = JSON.stringify([
           here.map(({ id, activity }) => id + activity).sort(),
@@ -183,7 +183,7 @@ export class Guard {
   private async run(): Promise<void> {
     while (!this.isClosed) {
       await this.refresh().catch(ignore);
-      await this.bell.wait(this.sessions.restMs);
+      await this.bell.wait(this.sessions.pollMs);
     }
   }
 }

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { FENCE_SCRIPT, writeFence } from '../../electron/agents/hook-file';
-import { fenceCommands, fenceScript } from '../../electron/guard/fence-script';
+import { fenceCommands, fenceScript } from '../../electron/engine/auto/fence-script';
 import { liftFence, markKept, markMoved, readClaim, saveClaim } from '../../electron/store/fence';
 import { systemClock } from '../../electron/system/clock';
 import { read, writeFiles } from '../helpers/index.mjs';

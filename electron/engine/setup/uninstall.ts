@@ -2,8 +2,6 @@ import { rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { listSome } from '../../../shared/text/quantities';
-import { removeHooks } from '../../guard/auto';
-import { askGuard, endStandIn } from '../../guard/service';
 import { localHostFolder } from '../../hosts/local/driver';
 import { removeAccountKey } from '../../store/account-keys';
 import { readConsents, saveConsent } from '../../store/consents';
@@ -14,6 +12,8 @@ import { allRecords } from '../../store/records';
 import { autostartFile } from '../../system/desktop';
 import { exists } from '../../system/files';
 import { launcherFile, removeCommand } from '../../system/launcher';
+import { askGuard, endStandIn } from '../auto/guard-client';
+import { removeHooks } from '../auto/on-off';
 import type { Engine } from '../engine';
 import { removeStandby } from '../ownership/settle';
 import { removeSandbox, requireWorkHome } from '../sandboxes/control';
@@ -21,7 +21,7 @@ import { handleOf, type SandboxHandle } from '../sandboxes/find';
 import { refreshAll } from '../sandboxes/list';
 import { unregisterMcp } from './mcp-entries';
 
-/** This computer's sandboxes. One whose host was forgotten is out of reach for good. */
+/** This computer's sandboxes. Those on a host that the user has removed can never be reached, and are left out. */
 async function ownSandboxes(engine: Engine): Promise<SandboxHandle[]> {
   const names = [...(await readHosts(engine.home)).hosts, localHost].map(({ name }) => name);
   const records = (await allRecords(engine.home)).filter(({ repo, host }) => repo && names.includes(host));
@@ -31,34 +31,35 @@ async function ownSandboxes(engine: Engine): Promise<SandboxHandle[]> {
 /** Fails, having changed nothing, unless every host answers and all work is home. */
 export async function requireCanUninstall(engine: Engine): Promise<void> {
   if ((await askGuard(engine.home))?.isStandIn === false)
-    throw new LidhopError('guard_running', 'The Lidhop app or its guard is running.');
-  const silent = [...(await refreshAll(engine, Infinity)).keys()];
-  if (silent.length > 0)
+    throw new LidhopError('guard_running', 'The Lidhop app or `lidhop guard` is running.');
+  const unreachable = [...(await refreshAll(engine, Infinity)).keys()];
+  if (unreachable.length > 0)
     throw new LidhopError(
       'host_unreachable',
-      `${listSome(silent)} can’t be reached, so it is not known whether all work is home.`,
+      `${listSome(unreachable)} can’t be reached, so it is not known whether all work is home.`,
       'Try again later. Forget a host that is gone for good with `lidhop host rm NAME --force`.',
     );
-  for (const found of await ownSandboxes(engine))
-    await requireWorkHome(found).catch((error: unknown) => {
+  for (const sandbox of await ownSandboxes(engine))
+    await requireWorkHome(sandbox).catch((error: unknown) => {
       if (!hasCode(error, 'work_not_home')) throw error;
-      const { id } = found.record;
+      const { id } = sandbox.record;
       const hint = `Bring it home with \`lidhop back ${id}\`, or discard it with \`lidhop rm ${id} --force\`.`;
       throw new LidhopError('work_not_home', messageOf(error), hint);
     });
 }
 
-/** Lidhop's own folder stays: it has the undo points, and the files that `cp` replaced. */
+/** Removes this computer's sandboxes and all that Lidhop installed. Its data folder stays, since that has the undo points, and the files that `cp` replaced. */
 export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; kept: string }> {
   const { home } = engine;
   await endStandIn(home);
   const own = await ownSandboxes(engine);
-  for (const { record } of own.filter((found) => found.record.phase === 'standby')) await removeStandby(engine, record);
-  for (const found of await ownSandboxes(engine)) await removeSandbox(engine, found, false);
+  for (const { record } of own.filter((sandbox) => sandbox.record.phase === 'standby'))
+    await removeStandby(engine, record);
+  for (const sandbox of await ownSandboxes(engine)) await removeSandbox(engine, sandbox, false);
   const hosts = [...(await readHosts(home)).hosts, ...((await exists(localHostFolder(home))) ? [localHost] : [])];
   for (const host of hosts) await engine.hosts.to(host)('leave', {});
 
-  for (const { family } of await readConsents(home)) await saveConsent(home, family, undefined);
+  for (const consent of await readConsents(home)) await saveConsent(home, consent.family, undefined);
   await removeHooks();
   await unregisterMcp();
   for (const { agent } of await listKeys(home)) await removeKey(home, agent);

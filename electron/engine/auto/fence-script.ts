@@ -1,14 +1,15 @@
 import { join } from 'node:path';
-import type { AgentName } from '../../shared/model/agents';
-import { shellQuote } from '../../shared/text/shell-quote';
-import { FENCE_SCRIPT, type FenceCommands } from '../agents/hook-file';
-import type { Engine } from '../engine/engine';
-import { FENCE_FILES } from '../store/fence';
-import { readText, writePrivateFile } from '../system/files';
+import type { AgentName } from '../../../shared/model/agents';
+import { shellQuote } from '../../../shared/text/shell-quote';
+import { FENCE_SCRIPT, type FenceCommands } from '../../agents/hook-file';
+import { FENCE_FILES } from '../../store/fence';
+import { readText, writePrivateFile } from '../../system/files';
+import type { Engine } from '../engine';
 
 /** Git Bash, which runs hooks on Windows, takes forward slashes. */
 const forShell = (path: string): string => shellQuote(process.platform === 'win32' ? path.replaceAll('\\', '/') : path);
 
+/** Shell code that sets `booted` and `now` (in 1/100 s) to what `Clock.sinceBoot` gives the guard. */
 const READ_CLOCK: Partial<Record<string, string>> = {
   linux: 'read -r booted </proc/sys/kernel/random/boot_id; read -r now _ </proc/uptime; now=${now%.*}${now#*.}',
   darwin: [
@@ -18,16 +19,19 @@ const READ_CLOCK: Partial<Record<string, string>> = {
   win32: 'booted=unknown; read -r now _ </proc/uptime; now=${now%.*}${now#*.}',
 };
 
-/** In fifths of a second. A tool call waits out a tunnel; someone at the keyboard is told sooner. */
+/**
+ * How long the hook waits for ownership to be settled before it denies, in fifths of a second. A tool call waits out a
+ * short loss of the network. Someone who has typed a prompt is told sooner.
+ */
 const WAITS = { tool: 1500, prompt: 75 };
 
-/** The agents' hook. It reads the lease itself, so it holds at wake before the guard has run at all. */
+/** The fence, as the shell script that the agents' hooks run. It reads the claim itself, so it holds at wake before the guard has run. */
 export function fenceScript(program: string, platform: string = process.platform, waits = WAITS): string {
   return `# Written by Lidhop: holds an agent back while a sandbox may own its session. Arguments: AGENT tool|prompt
 input=$(head -c 1000; cat >/dev/null)
 session=\${input#*'"session_id":'}; session=\${session#*'"'}; session=\${session%%'"'*}
 
-look() {
+read_state() {
   for folder in "\${0%/*}"/sandboxes/*; do
     [ ! -e "$folder/${FENCE_FILES.kept}" ] || continue
     id=; { read -r id <"$folder/${FENCE_FILES.moved}"; } 2>/dev/null
@@ -41,11 +45,11 @@ look() {
 }
 
 [ -n "$session" ] || exit 0
-look
+read_state
 # With Lidhop gone, nothing could ever lift the fence.
 [ -e ${forShell(program)} ] || exit 0
 [ "$2" = tool ] && left=${waits.tool} || left=${waits.prompt}
-while [ $state = held ] && [ $left -gt 0 ]; do sleep 0.2; left=$((left - 1)); look; done
+while [ $state = held ] && [ $left -gt 0 ]; do sleep 0.2; left=$((left - 1)); read_state; done
 
 name=\${folder##*/}
 [ $state = moved ] && what="has moved to the sandbox $name" || what="may have moved to the sandbox $name, which has not been heard from"

@@ -1,0 +1,66 @@
+import { AGENT_TITLES, AGENTS } from '../../../shared/model/agents';
+import { reportOf } from '../../../shared/model/errors';
+import { LOCAL_AGENTS } from '../../agents/local';
+import { commonGitDir, findRepo } from '../../checkpoint/git/queries';
+import { type Consent, readConsents, saveConsent } from '../../store/consents';
+import { markKept } from '../../store/fence';
+import { allRecords, type SandboxRecord } from '../../store/records';
+import { logIgnored } from '../../system/debug-log';
+import { exists } from '../../system/files';
+import { findProgram } from '../../system/run';
+import type { Engine } from '../engine';
+import { removeStandby } from '../ownership/settle';
+import { fenceCommands, writeFenceScript } from './fence-script';
+import { askGuard } from './guard-client';
+
+/** Returns a warning for each agent that is installed here and could not be given the fence's hooks. */
+export async function turnAutoOn(engine: Engine, consent: Consent): Promise<string[]> {
+  await writeFenceScript(engine);
+  const warnings: string[] = [];
+  for (const agent of AGENTS) {
+    const adapter = LOCAL_AGENTS[agent];
+    if (!(await exists(adapter.home())) && !(await findProgram(agent))) continue;
+    await adapter.setFence(fenceCommands(engine.home, agent)).catch((error: unknown) => {
+      const { message, hint } = reportOf(error);
+      warnings.push(`${AGENT_TITLES[agent]} is not protected: ${message} ${hint}`);
+    });
+  }
+  await saveConsent(engine.home, consent.family, consent);
+  // Being asked makes a running guard read the consents again.
+  await askGuard(engine.home);
+  return warnings;
+}
+
+export async function removeHooks(): Promise<void> {
+  for (const agent of AGENTS) await LOCAL_AGENTS[agent].setFence(null);
+}
+
+/** A standby whose worktree has been deleted is of use to no repo, so it counts for every one. */
+async function isStandbyOf(commonDir: string, { phase, repo }: SandboxRecord): Promise<boolean> {
+  if (phase !== 'standby' || !repo) return false;
+  const ownDir = await commonGitDir(repo.root).catch(logIgnored(`find the git folder of ${repo.root}`));
+  return ownDir === undefined || ownDir === commonDir;
+}
+
+/** Also removes the standbys of the repo and its worktrees. Returns a warning for each one whose host didn't answer. */
+export async function turnAutoOff(engine: Engine, cwd: string): Promise<string[]> {
+  // The repo may be gone, and still be listed in the app.
+  const commonDir =
+    (await readConsents(engine.home)).find(({ repo }) => repo === cwd)?.family ??
+    (await commonGitDir((await findRepo(cwd)).root));
+  const remaining = await saveConsent(engine.home, commonDir, undefined);
+  await askGuard(engine.home);
+  const warnings: string[] = [];
+  for (const record of await allRecords(engine.home)) {
+    if (!(await isStandbyOf(commonDir, record))) continue;
+    await removeStandby(engine, record).catch(async (error: unknown) => {
+      logIgnored(`remove the standby ${record.id}`)(error);
+      await markKept(engine.home, record.id);
+      warnings.push(
+        `${record.host} can’t be reached, so ${record.id} may yet take over. It is stopped as soon as the host answers.`,
+      );
+    });
+  }
+  if (remaining.length === 0) await removeHooks();
+  return warnings;
+}
