@@ -1,5 +1,5 @@
 import { type ErrorReport, LidhopError, reportOf } from '../../shared/model/errors';
-import { type Protection, verdictOf } from '../../shared/rules/protection';
+import { type Protection, unprotectedBy } from '../../shared/rules/protection';
 import type { SessionView } from '../../shared/view/views';
 import type { Lease } from './lease';
 
@@ -30,11 +30,13 @@ export function verdictFor({ session, isChosen, lease, problem, isReady, doing }
       fix,
     };
   }
-  if (problem) return verdictOf(problem);
+  if (problem) return unprotectedBy(problem);
   if (session.activity === 'waiting')
     return plain('idle', 'the agent is waiting for your answer, and will still be waiting when the lid opens');
   if (session.activity !== 'working') return plain('idle', 'there is no work to move');
   if (!isChosen)
-    return verdictOf(reportOf(new LidhopError('other_session', 'Another session in this repo is the protected one.')));
+    return unprotectedBy(
+      reportOf(new LidhopError('other_session', 'Another session in this repo is the protected one.')),
+    );
   return isReady ? plain('ready', `${lease?.terms.host.name ?? ''} is standing by`) : plain('preparing', doing);
 }

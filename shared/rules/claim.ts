@@ -19,10 +19,11 @@ export interface Moment {
   ms: number;
 }
 
+/** What the laptop knows of its right to act on a session. */
 export interface Claim {
-  /** For the next message. */
+  /** The epoch that the next message to the warden will carry. */
   epoch: number;
-  /** `free`: no sandbox can take the session. `held`: one may have. A moment: none can before then. */
+  /** `free`: no sandbox can take the session. `held`: a sandbox may have taken it. A moment: none can before then. */
   fence: 'free' | 'held' | Moment;
 }
 
@@ -34,8 +35,10 @@ const safeUntil = (sentAt: Moment, leaseMs: number): Moment => ({
   ms: sentAt.ms + leaseMs - marginOf(leaseMs),
 });
 
+/** The lease that a renewal starts at the warden. Null if it disarms, or if only "go" is to move the session. */
 const leaseOf = ({ arms, leaseMs }: Omit<Renewal, 'epoch'>): number | null => (arms ? leaseMs : null);
 
+/** Whether the local agent may start a tool call. The fence's shell script applies the same rule. */
 export function mayAct({ fence }: Claim, now: Moment): boolean {
   return typeof fence === 'string' ? fence === 'free' : fence.boot === now.boot && now.ms < fence.ms;
 }

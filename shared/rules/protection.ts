@@ -10,40 +10,35 @@ import { keyProblem } from './key-problem';
 export const protectionSchema = z.object({
   sessionId: z.string(),
   repo: z.string(),
-  /** `idle`: there is no work to move. `held`: the fence is up until the host answers. */
+  /** `idle`: there is no work to move. `held`: the fence stops the agent until the host answers. */
   state: z.enum(['ready', 'idle', 'preparing', 'unprotected', 'held']),
-  /** An error code, when it is unprotected or held. */
+  /** An error code, when the session is unprotected or held. */
   reason: z.string().nullable(),
   detail: z.string(),
   fix: z.string().nullable(),
   sandbox: z.string().nullable(),
   checkpointAt: z.string().nullable(),
-  /** What running its standby has cost. */
+  /** What running the session's standby has cost. */
   standbyUsd: z.number(),
   /** New files that look like secrets or are very large. */
   staysBehind: z.array(z.object({ path: z.string(), reason: z.string() })),
-  /** What a takeover would go ahead in spite of. */
+  /** Problems that would not stop a takeover. */
   warnings: z.array(z.string()).default([]),
 });
 export type Protection = z.infer<typeof protectionSchema>;
 
-export const verdictOf = ({
-  code,
-  message,
-  hint,
-}: ErrorReport): Pick<Protection, 'state' | 'reason' | 'detail' | 'fix'> => ({
-  state: 'unprotected',
-  reason: code,
-  detail: message,
-  fix: hint,
-});
+export type ProtectionVerdict = Pick<Protection, 'state' | 'reason' | 'detail' | 'fix'>;
 
-export const NO_GUARD = reportOf(new LidhopError('no_guard', 'The guard is not running.'));
+export function unprotectedBy({ code, message, hint }: ErrorReport): ProtectionVerdict {
+  return { state: 'unprotected', reason: code, detail: message, fix: hint };
+}
+
+const NO_GUARD = reportOf(new LidhopError('no_guard', 'Lidhop is not running in the background.'));
 
 /** With no guard running, a session that counts on one is unprotected. */
 export function unguarded({ sessionId, repo }: Pick<Protection, 'sessionId' | 'repo'>): Protection {
-  const nothing = { sandbox: null, checkpointAt: null, standbyUsd: 0, staysBehind: [], warnings: [] };
-  return { sessionId, repo, ...verdictOf(NO_GUARD), ...nothing };
+  const noStandby = { sandbox: null, checkpointAt: null, standbyUsd: 0, staysBehind: [], warnings: [] };
+  return { sessionId, repo, ...unprotectedBy(NO_GUARD), ...noStandby };
 }
 
 /** What keeps "go" from being sent as this computer falls asleep. */
@@ -61,7 +56,7 @@ function describeSleepTrouble({ kind, why }: NonNullable<SleepTrouble>): string 
     : `The system refused to delay sleep (${why})`;
 }
 
-/** With `--takeover sleep`, nothing else moves a session. */
+/** Trouble with sleep events is a fault only under `--takeover sleep`, where no lease can move the session instead. */
 export function sleepFault(takeover: Takeover, trouble: SleepTrouble): ErrorReport | null {
   if (takeover !== 'sleep' || !trouble) return null;
   return reportOf(
@@ -69,6 +64,7 @@ export function sleepFault(takeover: Takeover, trouble: SleepTrouble): ErrorRepo
   );
 }
 
+/** With a lease, trouble with sleep events only delays a takeover. */
 export function sleepWarning(trouble: SleepTrouble): string | null {
   if (!trouble || trouble.kind === 'unknown') return null;
   return `${describeSleepTrouble(trouble)}, so a session ${trouble.kind === 'no delay' ? 'may move' : 'moves'} only when its lease runs out.`;
@@ -80,9 +76,9 @@ export interface LidFacts {
   protections: Protection[];
   autoRepos: { repo: string; takeover: Takeover }[];
   keys: KeyView[];
-  /** Null when none is running. */
+  /** Null when no guard is running. */
   guard: { sleepTrouble: SleepTrouble } | null;
-  /** Why the rest may be out of date. */
+  /** Why the other facts may be out of date. */
   problem: ErrorReport | null;
   /** A handoff or a return is under way. */
   isMoving: boolean;
@@ -90,15 +86,28 @@ export interface LidFacts {
 
 export interface LidAnswer {
   isSafe: boolean;
+  /** The whole answer, as one line. The four fields after it are its parts, for a front that lays them out. */
   text: string;
+  headline?: string;
+  /** Why it is not safe, unless the headline says that. */
+  cause?: string | null;
+  /** The name of a repo whose agent will still be waiting for the user. */
+  waitingIn?: string | null;
+  /** The age of the oldest checkpoint that a takeover would start from, such as "2s". */
+  checkpointAge?: string | null;
   fix: string | null;
   warnings: string[];
 }
 
-type Obstacle = Pick<LidAnswer, 'text' | 'fix'>;
+interface Obstacle {
+  headline: string;
+  cause: string | null;
+  fix: string | null;
+}
 
-const notReady = (repo: string, detail: string, fix: string | null): Obstacle => ({
-  text: `Not ready in ${baseName(repo)}: ${detail}`,
+const notReady = (repo: string, cause: string, fix: string | null): Obstacle => ({
+  headline: `Not ready in ${baseName(repo)}`,
+  cause,
   fix,
 });
 
@@ -112,28 +121,32 @@ function obstacleIn({
   problem,
   isMoving,
 }: LidFacts): Obstacle | undefined {
-  if (problem) return { text: `Not known to be safe: ${problem.message}`, fix: problem.hint };
+  if (problem) return { headline: 'Not known to be safe', cause: problem.message, fix: problem.hint };
   // Between the end of the local agent and the start of the remote one, nothing is seen working.
   if (isMoving || sandboxes.some(({ state, automatic }) => state === 'standby' && !automatic))
-    return { text: 'Keep the lid open: a session is moving', fix: null };
+    return { headline: 'Keep the lid open: a session is moving', cause: null, fix: null };
   const working = sessions.filter(({ activity }) => activity === 'working').map(({ id }) => id);
-  const isExposed = ({ sessionId, state, reason }: Protection): boolean =>
+  const isAtRisk = ({ sessionId, state, reason }: Protection): boolean =>
     working.includes(sessionId)
       ? state !== 'ready'
       : state === 'held' || (state === 'unprotected' && reason !== 'already_handed_off');
-  const exposed = protections.filter(isExposed);
-  const first = exposed.find(({ sessionId }) => working.includes(sessionId)) ?? exposed[0];
+  const atRisk = protections.filter(isAtRisk);
+  const first = atRisk.find(({ sessionId }) => working.includes(sessionId)) ?? atRisk[0];
   if (first) return notReady(first.repo, first.detail, first.fix);
 
-  const onLocal = sandboxes.filter(
+  const onLocalHost = sandboxes.filter(
     ({ hostKind, state, agentState }) => hostKind === 'local' && state === 'running' && agentState === 'working',
   );
-  const manual = working.filter((id) => !protections.some(({ sessionId }) => sessionId === id));
-  if (manual.length + onLocal.length > 0) {
-    const fix = manual.length > 0 ? 'Hand it off, or turn on automatic handoff for its repo.' : null;
-    return { text: `Closing the lid would stop ${plural(manual.length + onLocal.length, 'agent')}`, fix };
+  const withoutAuto = working.filter((id) => !protections.some(({ sessionId }) => sessionId === id));
+  if (withoutAuto.length + onLocalHost.length > 0) {
+    const fix = withoutAuto.length > 0 ? 'Hand it off, or turn on automatic handoff for its repo.' : null;
+    return {
+      headline: `Closing the lid would stop ${plural(withoutAuto.length + onLocalHost.length, 'agent')}`,
+      cause: null,
+      fix,
+    };
   }
-  // The next task may start a moment before the lid closes.
+  // Even with no agent at work, each repo must be able to protect one: a task may start just before the lid closes.
   for (const { repo, takeover } of autoRepos) {
     const fault = keyProblem(keys) ?? (guard ? sleepFault(takeover, guard.sleepTrouble) : NO_GUARD);
     if (fault) return notReady(repo, fault.message, fault.hint);
@@ -141,19 +154,28 @@ function obstacleIn({
   return undefined;
 }
 
-/** "Can I close the lid?" The one rule for every front. `now` is null for a place that can't keep an age up to date. */
+/** "Can I close the lid?" The one rule for every front. `now` is null for a front that can't keep an age up to date. */
 export function lidAnswer(facts: LidFacts, now: number | null): LidAnswer {
   const { sessions, protections, autoRepos, guard } = facts;
   const aboutSleep =
     autoRepos.some(({ takeover }) => takeover === 'silence') && sleepWarning(guard?.sleepTrouble ?? null);
   const warnings = aboutSleep ? [aboutSleep] : [];
   const obstacle = obstacleIn(facts);
-  if (obstacle) return { isSafe: false, ...obstacle, warnings };
+  if (obstacle) {
+    const text = obstacle.cause === null ? obstacle.headline : `${obstacle.headline}: ${obstacle.cause}`;
+    return { isSafe: false, text, ...obstacle, waitingIn: null, checkpointAge: null, warnings };
+  }
   const waiting = sessions.find(({ activity }) => activity === 'waiting');
-  const but = waiting ? `, but the agent in ${baseName(waiting.repo)} will still be waiting for you` : '';
+  const waitingIn = waiting ? baseName(waiting.repo) : null;
   const times = protections.flatMap(({ state, checkpointAt }) =>
     state === 'ready' && checkpointAt ? Date.parse(checkpointAt) : [],
   );
-  const age = now === null || times.length === 0 ? '' : ` (checkpoint ${formatDuration(now - Math.min(...times))} old)`;
-  return { isSafe: true, text: `Safe to close the lid${but}${age}`, fix: null, warnings };
+  const checkpointAge = now === null || times.length === 0 ? null : formatDuration(now - Math.min(...times));
+  const headline = 'Safe to close the lid';
+  const text = [
+    headline,
+    waitingIn === null ? '' : `, but the agent in ${waitingIn} will still be waiting for you`,
+    checkpointAge === null ? '' : ` (checkpoint ${checkpointAge} old)`,
+  ].join('');
+  return { isSafe: true, text, headline, cause: null, waitingIn, checkpointAge, fix: null, warnings };
 }
