@@ -15,7 +15,7 @@ export type Handlers<C extends Contract> = {
   [M in keyof C]: (params: z.output<C[M]['params']>, exchange: Exchange) => Answer<z.input<C[M]['result']>>;
 };
 
-function checked(schema: z.ZodType | undefined, value: unknown, method: string): unknown {
+function validated(schema: z.ZodType | undefined, value: unknown, method: string): unknown {
   if (!schema) throw new LidhopError('protocol', `This end does not know the call "${method}".`);
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
@@ -28,14 +28,14 @@ function checked(schema: z.ZodType | undefined, value: unknown, method: string):
 /** Typed calls whose answers are validated. */
 export function callerFor<C extends Contract>(contract: C, peer: Peer): Caller<C> {
   return async (method, params, options) =>
-    checked(contract[method]?.result, await peer.call(method, params, options), method) as never;
+    validated(contract[method]?.result, await peer.call(method, params, options), method) as never;
 }
 
 /** Typed handlers whose parameters are validated. */
 export function dispatchTo<C extends Contract>(contract: C, handlers: Handlers<C>): Dispatch {
   return async (method, params, exchange) => {
     const schemas = Object.hasOwn(contract, method) ? contract[method] : undefined;
-    const valid = checked(schemas?.params, params, method);
+    const valid = validated(schemas?.params, params, method);
     const result: unknown = await Promise.resolve(handlers[method as keyof C](valid as never, exchange));
     return schemas?.result instanceof z.ZodNull ? null : result;
   };

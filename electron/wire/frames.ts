@@ -33,30 +33,32 @@ export function encodeFrame({ kind, call, payload }: Frame): Buffer {
 
 export class FrameDecoder {
   private chunks: Buffer[] = [];
-  private held = 0;
-  private needed = HEADER;
+  private bufferedBytes = 0;
+  private neededBytes = HEADER;
 
   push(chunk: Buffer): Frame[] {
     this.chunks.push(chunk);
-    this.held += chunk.length;
-    if (this.held < this.needed) return [];
+    this.bufferedBytes += chunk.length;
+    if (this.bufferedBytes < this.neededBytes) return [];
 
     const frames: Frame[] = [];
     let bytes = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
-    for (this.needed = HEADER; bytes.length >= HEADER; this.needed = HEADER) {
+    this.neededBytes = HEADER;
+    while (bytes.length >= HEADER) {
       const length = bytes.readUInt32BE(5);
       if (length > LONGEST_PAYLOAD) throw new LidhopError('protocol', 'The other end sent an oversized message.');
-      this.needed = HEADER + length;
-      if (bytes.length < this.needed) break;
+      this.neededBytes = HEADER + length;
+      if (bytes.length < this.neededBytes) break;
       frames.push({
         kind: bytes.readUInt8(0),
         call: bytes.readUInt32BE(1),
-        payload: bytes.subarray(HEADER, this.needed),
+        payload: bytes.subarray(HEADER, this.neededBytes),
       });
-      bytes = bytes.subarray(this.needed);
+      bytes = bytes.subarray(this.neededBytes);
+      this.neededBytes = HEADER;
     }
     this.chunks = bytes.length > 0 ? [bytes] : [];
-    this.held = bytes.length;
+    this.bufferedBytes = bytes.length;
     return frames;
   }
 }

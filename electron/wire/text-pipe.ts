@@ -1,6 +1,6 @@
 import { Transform } from 'node:stream';
-import { ignore } from '../system/async';
 import type { Pipe } from '../system/command-pipe';
+import { logIgnored } from '../system/debug-log';
 
 const BYTES_PER_LINE = 48 * 1024;
 const LONGEST_LINE = 2 * BYTES_PER_LINE;
@@ -25,7 +25,7 @@ export function textPipe(pipe: Pipe): Pipe {
     },
   });
   const writable = new Transform({ transform: (chunk: Buffer, _encoding, done) => done(null, base64Lines(chunk)) });
-  pipe.readable.on('error', ignore).on('close', () => readable.end());
+  pipe.readable.on('error', logIgnored('read from a text pipe')).on('close', () => readable.end());
   pipe.readable.pipe(readable);
   writable.pipe(pipe.writable.on('error', (error) => writable.destroy(error)));
   return { readable, writable, close: () => pipe.close() };

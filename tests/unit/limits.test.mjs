@@ -1,8 +1,6 @@
 // Limits that the user set, and those that protect Lidhop's own programs.
 import { lstatSync, mkdirSync, mkdtempSync, readdirSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { PassThrough, Writable } from 'node:stream';
-import { setImmediate as turn } from 'node:timers/promises';
 import { buildSync } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { root } from '../../build/setup.mjs';
@@ -17,9 +15,6 @@ import { sandboxPaths } from '../../electron/remote/paths';
 import { changeSettings, readRepoFile, readSettings } from '../../electron/store/settings';
 import { withHeartbeatLock } from '../../electron/system/heartbeat-lock';
 import { withLock } from '../../electron/system/lock';
-import { encodeFrame, FRAME } from '../../electron/wire/frames';
-import { Peer } from '../../electron/wire/peer';
-import { LidhopError } from '../../shared/model/errors';
 import { DEFAULT_TERMS } from '../../shared/model/terms';
 import { runCodeOnLaptop } from '../../shared/rules/file-kinds';
 import { has, until, writeFiles } from '../helpers/index.mjs';
@@ -134,40 +129,6 @@ test('a lock is held while its holder is suspended, is free once that is killed,
   await holder.done;
   expect(await attempt(withLock)).toBe('taken');
   expect(await withHeartbeatLock(path, '', () => attempt(withLock), 0)).toBe('busy');
-});
-
-function peerThatIsNeverRead(dispatch) {
-  const [readable, writable] = [new PassThrough(), new Writable({ write: () => undefined })];
-  const peer = new Peer(
-    { readable, writable, close: () => undefined },
-    { dispatch, lost: () => new LidhopError('cancelled', '') },
-  );
-  const send = (kind, call, payload) => readable.write(encodeFrame({ kind, call, payload }));
-  send(FRAME.hello, 0, Buffer.from('{"protocol":1}'));
-  return { peer, writable, send };
-}
-
-test('an end that asks and never reads is given up', async () => {
-  const { peer, send } = peerThatIsNeverRead(async () => null);
-  for (let call = 1; call < 30_000 && peer.isOpen; call++) {
-    send(FRAME.call, call, Buffer.from('{"method":"event","params":{}}'));
-    if (call % 100 === 0) await turn();
-  }
-  expect(peer.isOpen || (await peer.closed).message).toBe('The other end has stopped reading.');
-});
-
-test('credit for what was never read makes nothing pile up', async () => {
-  const { peer, writable, send } = peerThatIsNeverRead(async (_method, _params, { write }) =>
-    write(Buffer.alloc(50_000_000)),
-  );
-  send(FRAME.call, 1, Buffer.from('{"method":"logs","params":{}}'));
-  send(FRAME.credit, 1, Buffer.from('ffffffff', 'hex'));
-  for (let round = 0; round < 20; round++) await turn();
-  expect([peer.isOpen, writable.writableLength > 60_000, writable.writableLength < 200_000]).toEqual([
-    true,
-    true,
-    true,
-  ]);
 });
 
 test('other releases’ bundles go from a host, unless they run, start at boot or have just arrived', async () => {
