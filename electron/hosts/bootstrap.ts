@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
 import { LidhopError } from '../../shared/model/errors';
-import type { Pipe } from '../system/command-pipe';
 import { base64Lines, textPipe } from '../wire/text-pipe';
-import type { Backend, ConnectionContext } from './machine';
-import type { RunningCommand } from './ssh/types';
+import type { OpenGate } from './connector';
+import type { RunningCommand } from './shell';
 
 /** An SSH command gets no login profile, so version managers' folders are searched too. */
 const NODE_PLACES = [
@@ -73,24 +73,22 @@ function awaitGate(command: RunningCommand, upload: () => void): Promise<void> {
   });
 }
 
-/** A pipe to the gate on a host. `keeper` is the gzipped bundle. */
-export async function openGate(
-  backend: Backend,
-  keeper: Buffer,
-  surroundings: ConnectionContext,
-  onUpload: () => void,
-): Promise<Pipe> {
-  const hash = createHash('sha256').update(keeper).digest('hex').slice(0, 16);
-  const upload = backend.isText ? Buffer.from(base64Lines(keeper)) : keeper;
-  const command = await backend.runScript(bootstrapScript(hash, upload.length, backend.isText), surroundings);
-  try {
-    await awaitGate(command, () => {
-      onUpload();
-      command.writable.write(upload);
-    });
-    return backend.isText ? textPipe(command) : command;
-  } catch (error) {
-    command.close();
-    throw error;
-  }
+/** Starts the gate through a machine's shell, after uploading the gzipped `bundleFile` if the machine lacks it. */
+export function bootstrapGate(bundleFile: string): OpenGate {
+  return async ({ shell, connection, onUpload }) => {
+    const bundle = await readFile(bundleFile);
+    const hash = createHash('sha256').update(bundle).digest('hex').slice(0, 16);
+    const upload = shell.isText ? Buffer.from(base64Lines(bundle)) : bundle;
+    const command = await shell.runScript(bootstrapScript(hash, upload.length, shell.isText), connection);
+    try {
+      await awaitGate(command, () => {
+        onUpload();
+        command.writable.write(upload);
+      });
+      return shell.isText ? textPipe(command) : command;
+    } catch (error) {
+      command.close();
+      throw error;
+    }
+  };
 }

@@ -18,6 +18,12 @@ interface ProviderFacts {
   lifeAtRestartMs: number | null;
   /** Where its firewall does less than Lidhop's own proxy would. */
   networkCaveat: string;
+  /** What else the preview of a handoff warns of. */
+  caveats: string[];
+  /** The variable that may hold the account's key. Null where the provider's own tool holds the sign-in. */
+  accountKeyVariable: string | null;
+  /** The provider's own program, where that holds the sign-in. `TOOL login` signs in. */
+  signInTool: string | null;
 }
 
 export const PROVIDERS: Record<ProviderName, ProviderFacts> = {
@@ -29,6 +35,9 @@ export const PROVIDERS: Record<ProviderName, ProviderFacts> = {
     isCeilingPerRun: false,
     lifeAtRestartMs: HOUR,
     networkCaveat: 'Docker adds your account’s allow rules, and its agent kit’s, to the sandbox’s own.',
+    caveats: ['The agent can use the cloud secrets that your Docker account shares with every sandbox.'],
+    accountKeyVariable: null,
+    signInTool: 'sbx',
   },
   e2b: {
     title: 'E2B',
@@ -38,6 +47,9 @@ export const PROVIDERS: Record<ProviderName, ProviderFacts> = {
     isCeilingPerRun: true,
     lifeAtRestartMs: null,
     networkCaveat: 'E2B ignores a rule’s port, and matches names only on ports 80 and 443.',
+    caveats: [],
+    accountKeyVariable: 'E2B_API_KEY',
+    signInTool: null,
   },
 };
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { PROVIDERS, providerSchema } from './cloud-providers';
+import { SECOND } from '../text/quantities';
+import { type ProviderName, PROVIDERS, providerSchema } from './cloud-providers';
 import { imageSchema, type SizeName } from './spec';
 
 export const LOCAL = 'local';
@@ -14,7 +15,7 @@ const machine = {
   ...named,
   isolation: machineIsolationSchema,
   usdPerHour: z.number().nonnegative(),
-  /** It has a working agent's key on disk, and resumes that agent at boot. */
+  /** The host keeps a working agent's key on disk, and resumes that agent at boot. */
   keepKeys: z.boolean().optional(),
 };
 
@@ -27,21 +28,108 @@ export const hostSchema = z.discriminatedUnion('kind', [
     .transform((host) => ({ ...host, isolation: 'vm' as const, usdPerHour: PROVIDERS[host.provider].rate('small') })),
 ]);
 export type Host = z.infer<typeof hostSchema>;
-export type SshHost = Extract<Host, { kind: 'ssh' }>;
-export type CloudHost = Extract<Host, { kind: 'cloud' }>;
+export type HostKind = Host['kind'];
+export type HostOfKind<Kind extends HostKind> = Extract<Host, { kind: Kind }>;
+export type SshHost = HostOfKind<'ssh'>;
+export type CloudHost = HostOfKind<'cloud'>;
 
-export const rateOf = (host: Host, size: SizeName): number =>
-  host.kind === 'cloud' ? PROVIDERS[host.provider].rate(size) : host.usdPerHour;
+/** What a kind of host can do. */
+export interface HostCapabilities {
+  /** Its sandboxes go on running while this computer sleeps. */
+  outlivesSleep: boolean;
+  /**
+   * The host has a machine even when it has no sandbox. Agents are installed there once, a key can be tried from there
+   * for free, and sandboxes can be resumed at its boot.
+   */
+  hasStandingMachine: boolean;
+  /** A sandbox whose agent has finished is billed until this computer stops it, which listing the host does. */
+  billsUntilStopped: boolean;
+  /** A listing is given at least this long, however short the caller's own time limit. */
+  minListTimeoutMs: number;
+  /** A front that stays open lists the host no more often than this. */
+  minListIntervalMs: number;
+}
 
-export const keepsKeys = (host: Host): boolean => host.kind !== 'cloud' && host.keepKeys === true;
+/** What follows from one host's settings. */
+interface HostDetails {
+  /** Where the host is, in words for the user. */
+  place: string;
+  /** The address of the user's own machine, which a bug report must not show. */
+  address: string | null;
+  /** The cloud provider that gives each sandbox a VM, and bills for it. */
+  provider: ProviderName | null;
+  /** US dollars an hour. */
+  rate: (size: SizeName) => number;
+  /** The host keeps a working agent's key on disk, and resumes that agent at boot. */
+  keepsKeys: boolean;
+}
 
-/** Docker's sign-in is `sbx`'s own. */
-export const needsAccountKey = (host: Host): host is CloudHost & { provider: 'e2b' } =>
-  host.kind === 'cloud' && host.provider === 'e2b';
+const STANDING_MACHINE = {
+  hasStandingMachine: true,
+  billsUntilStopped: false,
+  minListTimeoutMs: 0,
+  minListIntervalMs: 0,
+};
 
-export function describePlace(host: Host): string {
-  if (host.kind === 'cloud') return PROVIDERS[host.provider].title;
-  return host.kind === 'ssh' ? host.destination : 'this machine; does not outlive sleep';
+function machineDetails({ usdPerHour, keepKeys }: HostOfKind<'ssh' | 'local'>): Omit<HostDetails, 'place' | 'address'> {
+  return { provider: null, rate: () => usdPerHour, keepsKeys: keepKeys === true };
+}
+
+/** Code outside electron/hosts asks for one of these facts, and never for a host's kind. */
+const HOST_KINDS: {
+  [Kind in HostKind]: { capabilities: HostCapabilities; details: (host: HostOfKind<Kind>) => HostDetails };
+} = {
+  ssh: {
+    capabilities: { ...STANDING_MACHINE, outlivesSleep: true },
+    details: (host) => ({ ...machineDetails(host), place: host.destination, address: host.destination }),
+  },
+  local: {
+    capabilities: { ...STANDING_MACHINE, outlivesSleep: false },
+    details: (host) => ({ ...machineDetails(host), place: 'this machine; does not outlive sleep', address: null }),
+  },
+  cloud: {
+    capabilities: {
+      outlivesSleep: true,
+      hasStandingMachine: false,
+      billsUntilStopped: true,
+      // A listing takes a program's start and a round of sign-in, and it is what finds a VM that is billed unnoticed.
+      minListTimeoutMs: 6 * SECOND,
+      // Providers limit requests.
+      minListIntervalMs: 20 * SECOND,
+    },
+    details: ({ provider }) => ({
+      place: PROVIDERS[provider].title,
+      address: null,
+      provider,
+      rate: (size) => PROVIDERS[provider].rate(size),
+      keepsKeys: false,
+    }),
+  },
+};
+
+export const capabilitiesOf = (kind: HostKind): HostCapabilities => HOST_KINDS[kind].capabilities;
+
+const detailsOf = <Kind extends HostKind>(kind: Kind, host: HostOfKind<Kind>): HostDetails =>
+  HOST_KINDS[kind].details(host);
+
+export function hostFacts(host: Host): HostCapabilities & HostDetails {
+  return { ...capabilitiesOf(host.kind), ...detailsOf(host.kind, host) };
+}
+
+export const rateOf = (host: Host, size: SizeName): number => hostFacts(host).rate(size);
+export const keepsKeys = (host: Host): boolean => hostFacts(host).keepsKeys;
+export const describePlace = (host: Host): string => hostFacts(host).place;
+
+/** A machine of the user's own, other than this computer. */
+export function isServer(host: Host): boolean {
+  const { hasStandingMachine, outlivesSleep } = hostFacts(host);
+  return hasStandingMachine && outlivesSleep;
+}
+
+/** Whether Lidhop holds the key of the host's cloud account. Otherwise there is none, or the provider's own tool has it. */
+export function needsAccountKey(host: Host): boolean {
+  const { provider } = hostFacts(host);
+  return provider !== null && PROVIDERS[provider].accountKeyVariable !== null;
 }
 
 export const LOCAL_CAVEAT =

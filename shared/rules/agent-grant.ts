@@ -1,5 +1,5 @@
 import { LidhopError } from '../model/errors';
-import type { Host } from '../model/host';
+import { type Host, isServer } from '../model/host';
 import { layerTerms, splitRepoTerms, type Terms } from '../model/terms';
 import { formatDuration } from '../text/quantities';
 
@@ -18,8 +18,8 @@ export const narrowerOf = (given: Terms, defaults: Terms): Terms => {
 };
 
 /** A host that an agent's own handoff may be passed on to, though the user didn't choose it for this repo. */
-export const isOpenToAgents = ({ kind, usdPerHour, isolation }: Host): boolean =>
-  kind === 'ssh' && usdPerHour === 0 && isolation !== 'none';
+export const isOpenToAgents = (host: Host): boolean =>
+  isServer(host) && host.usdPerHour === 0 && host.isolation !== 'none';
 
 /** An agent chooses its size and deadline, since the budget caps what they cost, and nothing else. */
 export function requireWithinGrant(grant: Grant, host: Host, deadline: number | undefined): void {

@@ -1,6 +1,14 @@
 import { providerSchema } from '../model/cloud-providers';
 import { LidhopError } from '../model/errors';
-import { type Host, hostNameSchema, hostSchema, LOCAL, machineIsolationSchema } from '../model/host';
+import {
+  type Host,
+  hostFacts,
+  hostNameSchema,
+  hostSchema,
+  keepsKeys,
+  LOCAL,
+  machineIsolationSchema,
+} from '../model/host';
 import { imageSchema } from '../model/spec';
 import { parseChoice } from '../model/terms';
 import { parseUsd } from '../text/quantities';
@@ -66,21 +74,19 @@ export function parseHost(typed: TypedHost): Host {
 export function editedHost(host: Host, typed: Omit<TypedHost, 'name'>): Host {
   const { name, image } = host;
   const changes = Object.fromEntries(Object.entries<unknown>(typed).filter(([, value]) => value !== undefined));
-  if (
-    (typed.provider ?? (host.kind === 'cloud' ? host.provider : undefined)) !==
-    (host.kind === 'cloud' ? host.provider : undefined)
-  )
+  const { provider, address } = hostFacts(host);
+  if ((typed.provider ?? provider) !== provider)
     throw usage('A host can’t change its provider.', 'Add another host instead.');
-  if (host.kind === 'cloud') return parseHost({ name, image, provider: host.provider, ...changes });
+  if (provider !== null) return parseHost({ name, image, provider, ...changes });
   return parseHost({
     name,
     // An image goes with the isolation that it was for.
     image: (typed.isolation ?? host.isolation) === host.isolation ? image : undefined,
-    destination: host.kind === 'ssh' ? host.destination : LOCAL,
-    identity: (host.kind === 'ssh' && host.identity) || undefined,
+    destination: address ?? LOCAL,
+    identity: ('identity' in host && host.identity) || undefined,
     rate: host.usdPerHour.toFixed(6),
     isolation: host.isolation,
-    keepKeys: host.keepKeys,
+    keepKeys: keepsKeys(host),
     ...changes,
   });
 }

@@ -16,7 +16,7 @@ import type { HandoffPlan } from './plan';
 import { newSandboxId } from './sandbox-names';
 
 export async function canReuse(engine: Engine, host: Host, id: string, spec: HandoffPlan['spec']): Promise<boolean> {
-  return host.kind !== 'cloud' || (await engine.hosts.cloud(host)).canReuse(id, spec);
+  return (await engine.hosts.driver(host)).canReuse(id, spec);
 }
 
 /** A returned sandbox or a dismissed standby of this repo, with its history and installed packages, or else a new name. */
@@ -35,9 +35,9 @@ async function chooseSandbox(
     if (phase === 'standby' ? state.state !== 'stopped' : phase !== 'home' || !isSpent(state, result?.checkpoint))
       continue;
     if (state.isOutdated) continue;
-    if (host.kind === 'cloud' && !(await canReuse(engine, host, id, next))) {
+    if (!(await canReuse(engine, host, id, next))) {
       // It holds no work, and an account may store only so many.
-      await (await engine.hosts.cloud(host)).discardSoon(id);
+      await (await engine.hosts.driver(host)).discard(id);
       await forgetRecord(engine.home, id);
       continue;
     }

@@ -6,12 +6,12 @@ import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
 import { cutAtHeads, withCut } from '../../checkpoint/history-cut';
 import { packCheckpoint } from '../../checkpoint/pack';
 import type { Store } from '../../checkpoint/store';
-import type { HostCaller } from '../../hosts/connections';
+import type { HostCaller, SandboxHandle } from '../../hosts';
 import { cacheState, storeOf } from '../../store/records';
 import { countBytes } from '../../system/byte-reader';
 import { withLock } from '../../system/lock';
 import type { Engine } from '../engine';
-import { findSandbox, type SandboxHandle } from '../sandboxes/find';
+import { findSandbox } from '../sandboxes/find';
 import type { Watcher } from './standby';
 
 /** Less than this goes with the tree: it takes under a second, and saves the agent a shallow repo. */

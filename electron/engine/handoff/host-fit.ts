@@ -2,7 +2,7 @@ import type { AgentName } from '../../../shared/model/agents';
 import { lifeFor, mostVmUsd, PROVIDERS, untriedCaveat } from '../../../shared/model/cloud-providers';
 import type { ModelKey } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
-import { type Host, keepsKeys, rateOf } from '../../../shared/model/host';
+import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
 import { SIZES, type Spec } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
 import type { Preflight } from '../../../shared/protocol/calls';
@@ -69,27 +69,28 @@ function weighHost(host: Host, answer: Preflight, preview: Preview, version: str
 }
 
 export function cloudWarnings(host: Host | undefined, { size, deadline, budget, network }: Terms): string[] {
-  if (host?.kind !== 'cloud') return [];
-  const { title, ceiling, ceilingMs, networkCaveat } = PROVIDERS[host.provider];
+  const provider = host && hostFacts(host).provider;
+  if (!host || !provider) return [];
+  const { title, ceiling, ceilingMs, networkCaveat, caveats } = PROVIDERS[provider];
   const usdPerHour = rateOf(host, size);
   return [
     `The VM costs ${formatUsd(usdPerHour)} an hour until Lidhop sees the agent finish, or else until the deadline.`,
     'In a VM the agent could get around its budget and read any key that is there. The provider’s deadline still holds.',
     lifeFor(deadline, { budgetUsd: budget, usdPerHour }) > ceilingMs &&
       `${title} stops a VM ${ceiling}. The agent is ended just before that, even ahead of its deadline.`,
-    host.provider === 'docker-cloud' &&
-      'The agent can use the cloud secrets that your Docker account shares with every sandbox.',
+    ...caveats,
     network !== 'open' && networkCaveat,
-    untriedCaveat(host.provider),
+    untriedCaveat(provider),
   ].filter((warning) => warning !== false);
 }
 
 /** Names a host that may be fallen back on, with what that would add to the bill. */
 export function describeSpare(host: Host, { size, deadline, budget }: Terms): string {
   const usdPerHour = rateOf(host, size);
-  if (host.kind === 'cloud')
+  const { provider, outlivesSleep } = hostFacts(host);
+  if (provider)
     return `${host.name} (up to ${formatUsd(mostVmUsd(deadline, { budgetUsd: budget, usdPerHour }))} for its VM)`;
-  if (host.isolation === 'none' || host.kind === 'local')
-    return `${host.name} (${host.kind === 'local' ? 'this machine' : 'not isolated'})`;
+  if (!outlivesSleep) return `${host.name} (this machine)`;
+  if (host.isolation === 'none') return `${host.name} (not isolated)`;
   return usdPerHour > 0 ? `${host.name} (${formatUsd(usdPerHour)} an hour)` : host.name;
 }

@@ -2,7 +2,7 @@ import { realpath } from 'node:fs/promises';
 import type { AgentName, Permissions } from '../../../shared/model/agents';
 import type { ModelKey } from '../../../shared/model/credential';
 import { errorFrom, type ErrorReport, LidhopError, reportOf } from '../../../shared/model/errors';
-import { type Host, keepsKeys, rateOf } from '../../../shared/model/host';
+import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
 import { branchName } from '../../../shared/model/manifest';
 import type { Spec } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
@@ -29,25 +29,22 @@ import { captureContents, type HandoffContents, mainRepoOf, repoPlace, sideFiles
 import { type HostChoice, hostsToTry, isWorthPassingOn, passedOverWarnings, passingOn } from './fallback';
 import { askHost, cloudWarnings, describeSpare, hostTerms } from './host-fit';
 import { sessionWarnings, takeInventory } from './preview';
-import { resolveTerms, type TrustRepo, variablesNamed } from './repo-terms';
+import { resolveTerms, type TermsRequest, variablesNamed } from './repo-terms';
 import { selectFiles } from './selection';
 
-export interface HandoffRequest extends HostChoice {
+export interface HandoffRequest extends HostChoice, TermsRequest {
   cwd: string;
   agent?: AgentName;
   session?: string;
   /** Starts a new session of `agent` instead of moving one. */
   isNew?: boolean;
   prompt?: string;
-  terms: Partial<Terms>;
-  /** `terms.allow` is the whole list, as a form showed it, and not an addition to the defaults. */
-  replacesAllow?: boolean;
+
   /** In place of the user's settings. */
   defaults?: Terms;
   /** It is for automatic handoff, so nothing is ended or moved now. */
   isStanding?: boolean;
   chooseSession?: ChooseSession;
-  trustRepo?: TrustRepo;
 }
 
 /** A handoff for which everything that can be checked has been. Nothing has been touched. */
@@ -132,7 +129,7 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
   const { suspects, historyBytes, ...inventory } = await takeInventory(cargo, capture, sideFiles);
   const bill = {
     usdPerHour: host ? rateOf(host, terms.size) : 0,
-    provider: host?.kind === 'cloud' ? host.provider : null,
+    provider: host ? hostFacts(host).provider : null,
     budgetUsd: terms.budget,
   };
   const next = spares.map((spare) => describeSpare(spare, terms)).join(', then ');

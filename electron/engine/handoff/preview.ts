@@ -1,5 +1,5 @@
 import { AGENT_TITLES } from '../../../shared/model/agents';
-import { type Host, keepsKeys, LOCAL_CAVEAT } from '../../../shared/model/host';
+import { type Host, hostFacts, keepsKeys, LOCAL_CAVEAT } from '../../../shared/model/host';
 import type { SideFile } from '../../../shared/model/side-file';
 import { type FileChange, MODE } from '../../../shared/model/tree';
 import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/rules/file-kinds';
@@ -118,7 +118,7 @@ export function sessionWarnings(
     host !== undefined &&
       keepsKeys(host) &&
       `${host.name} keeps the key on its disk while the agent works, to resume after a restart.`,
-    host?.kind === 'local' && LOCAL_CAVEAT,
+    host !== undefined && !hostFacts(host).outlivesSleep && LOCAL_CAVEAT,
     host?.isolation === 'none' &&
       `${host.name} does not isolate: the agent can reach that account’s files and network, and its limits are advisory.`,
     mcpServers.length > 0 && `These MCP servers won’t be there: ${listSome(mcpServers, 20)}.`,

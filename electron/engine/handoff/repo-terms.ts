@@ -10,6 +10,15 @@ import { parseRow, textAt } from '../../system/json-rows';
 /** Asks whether the repo's own file may have what it lists. */
 export type TrustRepo = (wider: string[]) => Promise<boolean>;
 
+export interface TermsRequest {
+  terms: Partial<Terms>;
+  /** `terms.allow` is the whole list, as a form showed it, and not an addition to the defaults. */
+  replacesAllow?: boolean;
+  trustRepo?: TrustRepo;
+  /** The front has its own way to grant what the repo's file asks for, so the preview doesn't point to --trust-repo. */
+  offersRepoTrust?: boolean;
+}
+
 async function detectedSetup(root: string): Promise<Setup | null> {
   const names = await listFolder(root);
   const read = (name: string): Promise<string | undefined> => readText(join(root, name)).catch(ignore);
@@ -29,7 +38,7 @@ export async function setupFor(root: string): Promise<Setup | null> {
 export async function resolveTerms(
   root: string,
   defaults: Terms,
-  { terms: flags, replacesAllow, trustRepo }: { terms: Partial<Terms>; replacesAllow?: boolean; trustRepo?: TrustRepo },
+  { terms: flags, replacesAllow, trustRepo, offersRepoTrust }: TermsRequest,
 ): Promise<{ terms: Terms; setup: Setup | null; warnings: string[] }> {
   const file = await readRepoFile(root);
   // A flag settles its own setting, so the file has no say in that one.
@@ -46,9 +55,10 @@ export async function resolveTerms(
   return {
     terms,
     setup: await setupFor(root),
-    warnings: isTrusted
-      ? []
-      : [`${REPO_FILE} asks for ${wider.join('; ')}. That was not granted; --trust-repo grants it.`],
+    warnings:
+      isTrusted || offersRepoTrust
+        ? []
+        : [`${REPO_FILE} asks for ${wider.join('; ')}. That was not granted; --trust-repo grants it.`],
   };
 }
 

@@ -10,7 +10,7 @@ import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { withCut } from '../../checkpoint/history-cut';
 import { packCheckpoint } from '../../checkpoint/pack';
 import type { Store } from '../../checkpoint/store';
-import type { HostCaller } from '../../hosts/connections';
+import type { HostCaller } from '../../hosts';
 import { cacheState } from '../../store/records';
 import { ignore } from '../../system/async';
 import { countBytes, NEWLINE, split } from '../../system/byte-reader';

@@ -3,6 +3,7 @@ import { OUTSIDE_WORKTREE_REFS } from '../../../shared/model/manifest';
 import type { Change } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
 import type { Capture } from '../../checkpoint/capture';
+import { GitError } from '../../checkpoint/git/command';
 import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '../../checkpoint/kept-refs';
 import { mergeText } from '../../checkpoint/merge-text';
 import { repoIn } from '../../checkpoint/move-head';
@@ -92,7 +93,7 @@ export async function keepTheRest(
       kept.refs.push(...refs.map((ref) => (path ? `${ref} in ${path}` : ref)));
     } catch (error) {
       // One unusable ref name from the sandbox must not hold up its files.
-      if (!/git update-ref failed/.test(messageOf(error))) throw error;
+      if (!(error instanceof GitError && error.command === 'update-ref')) throw error;
       kept.notices.push(
         `The agent’s commits${path && ` in ${path}`} could not be kept under a ref: ${messageOf(error)}`,
       );

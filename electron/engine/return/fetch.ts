@@ -1,7 +1,7 @@
 import { hasCode, isOutOfReach, LidhopError, messageOf, reportOf } from '../../../shared/model/errors';
 import { asLost, leftInSandbox, type WardenState } from '../../../shared/model/warden-state';
 import { formatDuration } from '../../../shared/text/quantities';
-
+import type { SandboxHandle } from '../../hosts';
 import { thisComputer } from '../../store/computer';
 import {
   cacheState,
@@ -13,7 +13,7 @@ import {
   savePulled,
 } from '../../store/records';
 import type { Engine, Progress } from '../engine';
-import { handleOf, type SandboxHandle } from '../sandboxes/find';
+import { handleOf } from '../sandboxes/find';
 import { refreshHost } from '../sandboxes/list';
 import { pull } from '../sandboxes/pull';
 import { reached } from '../steps';

@@ -2,12 +2,12 @@ import { cp, mkdir, rm } from 'node:fs/promises';
 import { basename, dirname, join, posix, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { formatBytes } from '../../../shared/text/quantities';
+import type { SandboxHandle } from '../../hosts';
 import { readSettings } from '../../store/settings';
 import { archiveOf, copyTarget, extract } from '../../system/archive';
 import { countBytes } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
 import type { Engine, Progress } from '../engine';
-import type { SandboxHandle } from './find';
 
 export async function execIn(
   { call, record }: Pick<SandboxHandle, 'call'> & { record: { id: string } },

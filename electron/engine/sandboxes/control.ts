@@ -4,11 +4,11 @@ import { type NetworkPolicy, normalPolicy } from '../../../shared/model/network-
 import { TERM_PARSERS } from '../../../shared/model/terms';
 import { leftInSandbox, type WardenState } from '../../../shared/model/warden-state';
 import type { SandboxView } from '../../../shared/view/views';
+import type { SandboxHandle } from '../../hosts';
 import { requireKey } from '../../store/keys';
 import { cacheState, forgetRecord, isAway, withRepoLock } from '../../store/records';
 import type { Engine } from '../engine';
 import { reopenSession } from '../ownership/settle';
-import type { SandboxHandle } from './find';
 import { viewFor } from './view';
 import { pullQuietly } from './watch';
 

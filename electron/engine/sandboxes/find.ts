@@ -1,9 +1,8 @@
 import { LidhopError } from '../../../shared/model/errors';
-import type { Host } from '../../../shared/model/host';
 import { sandboxIdSchema } from '../../../shared/model/spec';
 import { repoRootOf } from '../../checkpoint/git/queries';
 import { agentWorktrees } from '../../checkpoint/worktrees';
-import type { HostCaller } from '../../hosts/connections';
+import type { SandboxHandle } from '../../hosts';
 import { readClaim } from '../../store/fence';
 import { findHost } from '../../store/hosts';
 import { isAway, readRecord, type SandboxRecord } from '../../store/records';
@@ -19,11 +18,7 @@ export interface SandboxSelector {
   prefersOwn?: boolean;
 }
 
-export interface SandboxHandle {
-  record: SandboxRecord;
-  host: Host;
-  call: HostCaller;
-}
+export type { SandboxHandle };
 
 /** A standby that is armed, or may have taken over, matters more than an earlier handoff that is home. */
 async function firstFenced({ home }: Engine, records: SandboxRecord[]): Promise<SandboxRecord | undefined> {

@@ -1,4 +1,4 @@
-import type { Host } from '../../../shared/model/host';
+import { type Host, hostFacts } from '../../../shared/model/host';
 import { isUp } from '../../../shared/model/warden-state';
 import { SECOND } from '../../../shared/text/quantities';
 import { leaveMessage } from '../../store/messages';
@@ -10,8 +10,6 @@ import { refreshAll } from './list';
 import { keepUp } from './watch';
 
 const HOST_PATIENCE_MS = 10 * SECOND;
-/** Providers limit requests. Between listings, a running VM is asked over the link that is open to it. */
-const LIST_CLOUD_EVERY_MS = 20 * SECOND;
 
 /** Asks the hosts again and again, for a front that stays open. */
 export class HostPoll {
@@ -57,9 +55,11 @@ export class HostPoll {
 
   private async list(): Promise<void> {
     const skipped: string[] = [];
-    const isDue = ({ kind, name }: Host): boolean => {
-      if (kind !== 'cloud') return true;
-      const isFresh = Date.now() - (this.cloudsListedAt.get(name) ?? 0) < LIST_CLOUD_EVERY_MS;
+    const isDue = (host: Host): boolean => {
+      const { name } = host;
+      const { minListIntervalMs } = hostFacts(host);
+      if (minListIntervalMs === 0) return true;
+      const isFresh = Date.now() - (this.cloudsListedAt.get(name) ?? 0) < minListIntervalMs;
       if (isFresh) skipped.push(name);
       else this.cloudsListedAt.set(name, Date.now());
       return !isFresh;

@@ -1,10 +1,9 @@
 import { hasCode, reportOf } from '../../../shared/model/errors';
-import type { Host } from '../../../shared/model/host';
+import { type Host, hostFacts } from '../../../shared/model/host';
 import { asLost, isSpent, isUp, type WardenState } from '../../../shared/model/warden-state';
 import { DAY, MINUTE, SECOND } from '../../../shared/text/quantities';
 import type { SandboxView } from '../../../shared/view/views';
-import type { HostCaller } from '../../hosts/connections';
-import { localHostFolder } from '../../hosts/local/driver';
+import { type HostCaller, localHostFolder } from '../../hosts';
 import { thisComputer } from '../../store/computer';
 import { localHost, readHosts } from '../../store/hosts';
 import {
@@ -28,8 +27,7 @@ import { viewFor } from './view';
 
 /** Leaves time to start and to print within the three seconds that `ls` promises. */
 export const LIST_MS = 2.2 * SECOND;
-/** A cloud's listing takes a program's start and a round of sign-in, and it is what finds a VM that bills unseen. */
-const CLOUD_LIST_MS = 6 * SECOND;
+
 const SLOW_HOST_MS = 20 * SECOND;
 const REHEARSAL_START_MS = 5 * MINUTE;
 const RETURNED_KEPT_MS = 7 * DAY;
@@ -82,7 +80,7 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
   const call = engine.hosts.to(host);
   // A host that has begun to answer is slow, not unreachable.
   const patience = (): number =>
-    Math.max(limitMs, engine.hosts.isAnswering(host) ? SLOW_HOST_MS : host.kind === 'cloud' ? CLOUD_LIST_MS : 0);
+    Math.max(limitMs, engine.hosts.isAnswering(host) ? SLOW_HOST_MS : hostFacts(host).minListTimeoutMs);
   // Read first: one that another command creates meanwhile must not be taken for missing.
   const earlier = (await allRecords(engine.home)).filter((record) => record.host === host.name);
   const { sandboxes, unreadable } = await engine.hosts.withHostTimeout(call('list', {}), patience, host);

@@ -1,7 +1,7 @@
 import { type LogEntry, logEntrySchema } from '../../../shared/model/warden-state';
+import type { SandboxHandle } from '../../hosts';
 import { rowsIn } from '../../system/json-rows';
 import type { Bytes } from '../../system/run';
-import type { SandboxHandle } from './find';
 
 type ReadOn = (how: { follow: boolean; forever?: boolean }, signal?: AbortSignal) => Promise<unknown>;
 

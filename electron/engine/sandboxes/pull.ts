@@ -11,6 +11,7 @@ import { readRepos } from '../../checkpoint/read-repos';
 import { borrowing, removePacks, type Store } from '../../checkpoint/store';
 import { forgetOwned, repairStore } from '../../checkpoint/store-repair';
 import { compactChain, tidyStore } from '../../checkpoint/store-size';
+import type { SandboxHandle } from '../../hosts';
 import { log } from '../../store/log';
 import { cacheState, readPulled, type RepoPlace, savePulled, storeOf } from '../../store/records';
 import { readSettings } from '../../store/settings';
@@ -19,7 +20,6 @@ import { withLock } from '../../system/lock';
 import type { Bytes } from '../../system/run';
 import type { CallOptions } from '../../wire/peer';
 import type { Engine } from '../engine';
-import type { SandboxHandle } from './find';
 
 const OTHER_PULL_MS = 120_000;
 

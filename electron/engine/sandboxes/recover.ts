@@ -6,6 +6,7 @@ import { requireCapacity } from '../../../shared/rules/host-capacity';
 import type { SandboxView } from '../../../shared/view/views';
 import { SESSION_PREFIX } from '../../agents/definition';
 import { readCheckpoint } from '../../checkpoint/checkpoint';
+import type { SandboxHandle } from '../../hosts';
 import { findHost } from '../../store/hosts';
 import { requireKey } from '../../store/keys';
 import { cacheState, readCachedState, saveRecord, storeOf, withRepoLock } from '../../store/records';
@@ -15,7 +16,6 @@ import { hostTerms, preflight, requireEnforceable } from '../handoff/host-fit';
 import { fillStandby, type Watcher } from '../handoff/standby';
 import { lastCheckpoint, lossWarning } from '../return/fetch';
 import { likelyModel } from '../setup/key-proof';
-import type { SandboxHandle } from './find';
 import { refreshHost } from './list';
 import { viewFor } from './view';
 

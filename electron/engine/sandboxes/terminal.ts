@@ -4,12 +4,12 @@ import type { LogEntry } from '../../../shared/model/warden-state';
 import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol/calls';
 import { SECOND } from '../../../shared/text/quantities';
 import { TerminalFilter } from '../../../shared/text/terminal-filter';
+import type { SandboxHandle } from '../../hosts';
 import { requireKey } from '../../store/keys';
 import { cacheState } from '../../store/records';
 import { Wakeup } from '../../system/async';
 import type { Bytes } from '../../system/run';
 import type { Engine } from '../engine';
-import type { SandboxHandle } from './find';
 import { logReader } from './log-reader';
 
 /** With its leading byte, a piece still travels as one chunk. */

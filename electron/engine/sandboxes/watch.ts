@@ -3,11 +3,11 @@ import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors
 import type { LogEntry, WardenState } from '../../../shared/model/warden-state';
 import { SECOND } from '../../../shared/text/quantities';
 import type { SandboxView } from '../../../shared/view/views';
+import type { SandboxHandle } from '../../hosts';
 import { cacheState, isAway, readCachedState, readRecord } from '../../store/records';
 import { finishesWithin, ignore } from '../../system/async';
 import type { Engine, Progress } from '../engine';
 import { sendHistory } from '../handoff/history';
-import type { SandboxHandle } from './find';
 import { refreshHost, whyUnreachable } from './list';
 import { logReader } from './log-reader';
 import { pull } from './pull';

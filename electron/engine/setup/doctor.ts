@@ -1,6 +1,6 @@
 import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/model/agents';
 import { reportOf } from '../../../shared/model/errors';
-import { type Host, LOCAL } from '../../../shared/model/host';
+import { type Host, hostFacts, LOCAL } from '../../../shared/model/host';
 import type { Check } from '../../../shared/protocol/calls';
 import { sleepFault, sleepWarning } from '../../../shared/rules/protection';
 import type { HostView } from '../../../shared/view/views';
@@ -108,7 +108,7 @@ async function checkKey(engine: Engine, host: Host, agent: AgentName): Promise<C
 }
 
 export async function checkWithKeys(engine: Engine, host: Host): Promise<Check[]> {
-  if (host.kind === 'cloud') return checkCloud(engine, host);
+  if (hostFacts(host).billsUntilStopped) return checkCloud(engine, host);
   const checks = [...(await checkHost(engine, host)), ...(await checkBoot(engine, host))];
   for (const { agent } of await listKeys(engine.home)) {
     checks.push(await checkKey(engine, host, agent).catch((error: unknown) => failure(`${agent} API`, error)));

@@ -1,19 +1,16 @@
-import { resolve } from 'node:path';
 import { type AgentName, AGENTS } from '../../../shared/model/agents';
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
-import { type CloudHost, describePlace, type Host, keepsKeys, LOCAL } from '../../../shared/model/host';
+import { describePlace, type Host, hostFacts, keepsKeys, LOCAL } from '../../../shared/model/host';
 import type { Check } from '../../../shared/protocol/calls';
 import { editedHost, type TypedHost } from '../../../shared/rules/host-form';
 import { listSome } from '../../../shared/text/quantities';
 import type { HostView } from '../../../shared/view/views';
 import { agentVersionHere } from '../../agents/version';
-import { checkDestination } from '../../hosts/ssh/settings';
 import { removeAccountKey, saveAccountKey } from '../../store/account-keys';
 import { changeHosts, findHost, type HostList, localHost, readHosts } from '../../store/hosts';
 import { log } from '../../store/log';
 import { allRecords, forgetRecord, isAway, type SandboxRecord } from '../../store/records';
 import { ignore } from '../../system/async';
-import { exists, expandHome } from '../../system/files';
 import type { Engine, Progress } from '../engine';
 import { removeStandby, reopenSession } from '../ownership/settle';
 import { cleanKey } from './key-input';
@@ -31,13 +28,11 @@ export function checkHost(engine: Engine, host: Host, fetchesImage = false): Pro
   return engine.hosts.to(host)('check', { isolation: host.isolation, image: host.image, fetchesImage });
 }
 
-/** With a key that is not saved yet. */
-async function checkWithAccountKey({ home }: Engine, host: CloudHost, key: string): Promise<Check[]> {
-  const [{ openProvider }, { checkAccount }] = await Promise.all([
-    import('../../hosts/cloud/account'),
-    import('../../hosts/cloud/checks'),
-  ]);
-  return checkAccount(host, await openProvider(home, host, key)).catch((error: unknown) => {
+/** Checks a host with an account key that is not saved yet. A host with no account gets the usual check. */
+async function checkWithAccountKey(engine: Engine, host: Host, key: string): Promise<Check[]> {
+  const driver = await engine.hosts.driver(host);
+  if (!driver.checkAccountKey) return checkHost(engine, host, true);
+  return driver.checkAccountKey(key).catch((error: unknown) => {
     if (!hasCode(error, 'not_signed_in')) throw error;
     throw new LidhopError(
       'not_signed_in',
@@ -48,7 +43,7 @@ async function checkWithAccountKey({ home }: Engine, host: CloudHost, key: strin
 }
 
 /** Saves a cloud account's key once the provider has accepted it. Returns why it went into a file, if it did. */
-export async function logIn(engine: Engine, host: CloudHost, pasted: string): Promise<string | null> {
+export async function logIn(engine: Engine, host: Host, pasted: string): Promise<string | null> {
   const key = cleanKey(pasted);
   await checkWithAccountKey(engine, host, key);
   return saveAccountKey(engine.home, host.name, key);
@@ -64,23 +59,19 @@ export async function checkBoot(engine: Engine, host: Host): Promise<Check[]> {
   return keepsKeys(host) ? engine.hosts.to(host)('keepKeys', { isOn: true }) : [];
 }
 
-async function withCheckedLogin(typed: Host): Promise<Host> {
-  if (typed.kind !== 'ssh') return typed;
-  checkDestination(typed.destination);
-  const identity = typed.identity && resolve(expandHome(typed.identity));
-  if (identity && !(await exists(identity))) throw new LidhopError('no_such_file', `There is no key file ${identity}.`);
-  return { ...typed, identity };
-}
+const validated = async (engine: Engine, typed: Host): Promise<Host> => (await engine.hosts.driver(typed)).validate();
 
 function requirePassed(host: Host, checks: Check[]): void {
   const failed = checks.filter((check) => check.status === 'fail');
   if (failed.length === 0) return;
   const code = failed.every((check) => check.name === 'sandbox') ? 'isolation_unavailable' : 'host_missing_tool';
   const fixes = failed.map((check) => check.fix).join('\n');
+  // With no machine to check, the checks were of the provider's tools on this computer.
+  const { hasStandingMachine } = hostFacts(host);
   throw new LidhopError(
     code,
-    `${host.kind === 'cloud' ? 'On this computer' : `On ${host.name}`}, ${failed.map((check) => check.detail).join('; ')}.`,
-    `Once, ${host.kind === 'cloud' ? 'here' : 'on the host'}, and then try again:\n${fixes}`,
+    `${hasStandingMachine ? `On ${host.name}` : 'On this computer'}, ${failed.map((check) => check.detail).join('; ')}.`,
+    `Once, ${hasStandingMachine ? 'on the host' : 'here'}, and then try again:\n${fixes}`,
   );
 }
 
@@ -91,13 +82,11 @@ export async function addHost(
   onChecks: (checks: Check[]) => void,
   pastedKey?: string,
 ): Promise<HostView & { checks: Check[]; warning: string | null }> {
-  const host = await withCheckedLogin(typed);
+  const host = await validated(engine, typed);
   requireFreeName(await readHosts(engine.home), host.name);
 
   const key = pastedKey === undefined ? undefined : cleanKey(pastedKey);
-  const checks = await (host.kind === 'cloud' && key
-    ? checkWithAccountKey(engine, host, key)
-    : checkHost(engine, host, true));
+  const checks = await (key ? checkWithAccountKey(engine, host, key) : checkHost(engine, host, true));
   if (checks.every(({ status }) => status !== 'fail')) checks.push(...(await checkBoot(engine, host)));
   onChecks(checks);
   requirePassed(host, checks);
@@ -118,7 +107,7 @@ export async function editHost(
 ): Promise<HostView & { checks: Check[] }> {
   if (name === LOCAL) throw new LidhopError('usage', 'The host "local" has no settings.', 'See `lidhop host ls`.');
   const old = await findHost(engine.home, name);
-  const host = await withCheckedLogin(editedHost(old, typed));
+  const host = await validated(engine, editedHost(old, typed));
   const isMoved = describePlace(host) !== describePlace(old);
   const inUse = (await allRecords(engine.home)).filter((record) => record.host === name && record.repo);
   const ids = inUse.filter(({ phase }) => phase !== 'home' && phase !== 'fetched').map(({ id }) => id);
@@ -132,7 +121,7 @@ export async function editHost(
   const needsCheck = isMoved || [typed.identity, typed.isolation, typed.image].some((value) => value !== undefined);
   const checks = needsCheck ? await checkHost(engine, host, true) : [];
   const isBootChanged = typed.keepKeys !== undefined || (isMoved && keepsKeys(host));
-  if (isBootChanged && host.kind !== 'cloud' && checks.every(({ status }) => status !== 'fail'))
+  if (isBootChanged && hostFacts(host).hasStandingMachine && checks.every(({ status }) => status !== 'fail'))
     checks.push(...(await engine.hosts.to(host)('keepKeys', { isOn: keepsKeys(host) })));
   onChecks(checks);
   requirePassed(host, checks);
@@ -159,7 +148,9 @@ export async function removeHost(engine: Engine, name: string, force: boolean): 
   if (away.length > 0 && !force)
     throw new LidhopError('host_in_use', `Work on ${name} has not come home: ${listSome(away)}.`);
   // Nothing would remove these later, and the provider holds a key for some of them.
-  for (const { id } of records.filter(({ phase, repo }) => host.kind === 'cloud' && repo && phase === 'home'))
+  for (const { id } of records.filter(
+    ({ phase, repo }) => !hostFacts(host).hasStandingMachine && repo && phase === 'home',
+  ))
     await engine.hosts
       .to(host)('remove', { id, onlyIfUnused: true })
       .catch(force ? ignore : undefined);
@@ -196,7 +187,7 @@ export async function setUpHost(
   progress: Progress,
 ): Promise<Check[]> {
   const host = await findHost(engine.home, name);
-  if (host.kind === 'cloud') {
+  if (!hostFacts(host).hasStandingMachine) {
     progress(`${host.name} needs no set-up: each VM is given what it lacks as it is made`);
     return checkHost(engine, host);
   }

@@ -1,9 +1,10 @@
 import type { AgentName } from '../../../shared/model/agents';
 import type { ModelKey } from '../../../shared/model/credential';
 import { hasCode, LidhopError, messageOf, reportOf } from '../../../shared/model/errors';
+import { hostFacts } from '../../../shared/model/host';
 import type { KeyProof } from '../../../shared/protocol/calls';
 import type { KeyView } from '../../../shared/view/views';
-import type { HostCaller } from '../../hosts/connections';
+import type { HostCaller } from '../../hosts';
 import { proveKey } from '../../models/key-probe';
 import { MODEL_APIS } from '../../models/model-apis';
 import { findHost } from '../../store/hosts';
@@ -56,7 +57,7 @@ export function requireReachable({ unprovenBecause, isUnreachable }: KeyProof): 
 async function tryNewKey(engine: Engine, agent: AgentName, key: ModelKey): Promise<string | null> {
   const host = await findHost(engine.home, undefined).catch(ignore);
   const model = likelyModel(agent);
-  if (host && host.kind !== 'cloud') {
+  if (host && hostFacts(host).hasStandingMachine) {
     try {
       return (await engine.hosts.to(host)('proveKey', { agent, key, model, isGuess: true })).unprovenBecause;
     } catch (error) {

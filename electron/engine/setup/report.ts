@@ -1,6 +1,7 @@
 import { homedir, release } from 'node:os';
 import { version } from '../../../package.json';
 import { AGENTS } from '../../../shared/model/agents';
+import { hostFacts } from '../../../shared/model/host';
 import { withoutSecrets } from '../../../shared/text/secrets';
 import { readHosts } from '../../store/hosts';
 import { requireKey } from '../../store/keys';
@@ -23,7 +24,10 @@ async function privateTexts(home: string): Promise<[string, string][]> {
     ...keys.map(({ key }): [string, string] => [key, '[key]']),
     ...keys.flatMap(({ headers = {} }) => Object.values(headers).map((value): [string, string] => [value, '[header]'])),
     ...keys.flatMap(({ baseUrl }): [string, string][] => (baseUrl ? [[baseUrl, '[base URL]']] : [])),
-    ...hosts.flatMap((host): [string, string][] => (host.kind === 'ssh' ? [[host.destination, host.name]] : [])),
+    ...hosts.flatMap((host): [string, string][] => {
+      const { address } = hostFacts(host);
+      return address === null ? [] : [[address, host.name]];
+    }),
     [homedir(), '~'],
   ];
 }

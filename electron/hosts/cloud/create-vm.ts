@@ -25,10 +25,10 @@ const digestOf = (key: string): string => createHash('sha256').update(key).diges
 
 /** The note comes first, so that whatever a crash leaves at the provider is known to hold nothing, and is removed. */
 function build(machine: SandboxVm, spec: Spec): Promise<void> {
-  const { engine, provider, files, host } = machine;
+  const { context, provider, files, host } = machine;
   const { id, agent, size, image } = spec;
   return machine.whileHeld(async () => {
-    const [key, label] = [await requireKey(engine.home, agent), { id, agent, maker: await makerOf(engine.home) }];
+    const [key, label] = [await requireKey(context.home, agent), { id, agent, maker: await makerOf(context.home) }];
     // The provider's proxy knows only the vendors' own APIs.
     const secrets = key.baseUrl === null ? provider.secrets : undefined;
     const note = { ...newNote({ ...label, size }, host.name, Date.now()), spec, mayHoldWork: false, reaches: [null] };

@@ -4,8 +4,8 @@ import { SECOND } from '../../../shared/text/quantities';
 import { readRecord } from '../../store/records';
 import { allVmRecords, type VmRecord } from '../../store/vm-records';
 import { ignore, withTimeout } from '../../system/async';
-import type { Cloud } from './cloud';
 import { discardVm, makerOf } from './create-vm';
+import type { Cloud } from './driver';
 import type { Vm } from './provider';
 import type { SandboxVm } from './sandbox-vm';
 import { mayRest, stateOrLost } from './stop-idle-vm';
@@ -67,19 +67,19 @@ async function stateOf(cloud: Cloud, vm: Vm, maker: string): Promise<WardenState
 
 /** Every sandbox in the account, with no VM started for it. What a crash left of this computer's is cleared away. */
 export async function listVms(cloud: Cloud): Promise<WardenState[]> {
-  const { engine, host, provider } = cloud;
+  const { context, host, provider } = cloud;
   // Read first: one that another command makes meanwhile must not be taken for gone.
-  const notes = (await allVmRecords(engine.home, host.provider)).filter((note) => note.host === host.name);
+  const notes = (await allVmRecords(context.home, host.provider)).filter((note) => note.host === host.name);
   const [vms, maker] = await Promise.all([
     provider.list(notes.flatMap(({ handle }) => handle ?? [])),
-    makerOf(engine.home),
+    makerOf(context.home),
   ]);
-  engine.hosts.noteAnswer(host);
+  context.connector.setAnswering(host, true);
 
   for (const note of notes.filter(({ id }) => !vms.some((vm) => vm.id === id))) {
     const machine = cloud.machine(note.id);
     // A lost sandbox keeps its note for as long as it has a record: the sign-in may only have been another account's.
-    const isUnwanted = note.isDiscarded || !(await readRecord(engine.home, note.id));
+    const isUnwanted = note.isDiscarded || !(await readRecord(context.home, note.id));
     if ((isUnwanted && !(await machine.files.isHeld())) || (await isUnfinished(machine, note)))
       await discardVm(machine, false).catch(ignore);
   }

@@ -32,14 +32,14 @@ export function reachOf({ mode, allow }: NetworkPolicy, agent: AgentName, baseUr
 
 /** An account's own rules can let everything out, whatever the VM's say. So a host that isn't allowed is tried. */
 async function requireClosed(machine: SandboxVm, rules: AllowRule[]): Promise<void> {
-  const { engine, provider, host } = machine;
+  const { context, provider, host } = machine;
   const canary = CANARIES.find((name) => !mayResolve({ mode: 'allowlist', rules, ownAddresses: [] }, name, 80));
   if (!canary) return;
-  const backend = provider.backendOf({ ...(await machine.known()), status: 'running' });
+  const shell = provider.shellOf({ ...(await machine.known()), status: 'running' });
   for (let tries = 0; tries < CANARY_TRIES; tries++) {
     // A new rule takes a moment to hold.
     await sleep(tries * SECOND);
-    if ((await runInVm(engine.hosts, backend, `curl -fsS -m 4 -o /dev/null http://${canary}`)) !== null) return;
+    if ((await runInVm(context, shell, `curl -fsS -m 4 -o /dev/null http://${canary}`)) !== null) return;
   }
   throw new LidhopError(
     'isolation_unavailable',

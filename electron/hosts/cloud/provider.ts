@@ -6,7 +6,8 @@ import type { AllowRule } from '../../../shared/model/network-policy';
 import { SIZE_NAMES, type SizeName, SIZES } from '../../../shared/model/spec';
 import type { Check } from '../../../shared/protocol/calls';
 import { SECOND } from '../../../shared/text/quantities';
-import type { Backend } from '../machine';
+import type { Clock } from '../../system/clock';
+import type { MachineShell } from '../shell';
 
 /** All that a stopped VM says of itself. */
 export interface VmLabel {
@@ -33,6 +34,13 @@ export interface VmOrder extends VmLabel {
 /** Null is the whole internet. */
 export type AllowedHosts = AllowRule[] | null;
 
+export interface ProviderContext {
+  hostName: string;
+  clock: Clock;
+  /** Reads the account's key, for a provider that has `accountKeyVariable`. The key never enters a VM. */
+  accountKey: () => Promise<string>;
+}
+
 /** A cloud account: the lifecycle of one VM per sandbox, and a back end for each. */
 export interface Provider {
   /** What it needs on this computer. */
@@ -42,7 +50,7 @@ export interface Provider {
   /** With an open network. Its expiry stops it, and never deletes it. */
   create(order: VmOrder): Promise<Vm>;
   /** Running a script starts a stopped VM, and its bill. */
-  backendOf(vm: Vm): Backend;
+  shellOf(vm: Vm): MachineShell;
   /** Moves its expiry to `lifeMs` from now, or as far as the plan lets it. Returns how far off that really is. */
   lengthen(vm: Vm, lifeMs: number): Promise<number>;
   /** Where the expiry can be brought forward. */

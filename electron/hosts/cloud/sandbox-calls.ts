@@ -11,7 +11,7 @@ import { listKeys } from '../../store/keys';
 import { ignore } from '../../system/async';
 import { rowsOf } from '../../system/json-rows';
 import type { CallOptions } from '../../wire/peer';
-import type { HostCaller } from '../connections';
+import type { HostCaller } from '../driver';
 import { keyFor } from './create-vm';
 import { ceilingError, cutLifeBack, requireLife, standbyLife, workLeft } from './lifetime';
 import { applyReach, reachOf } from './network';
@@ -214,7 +214,7 @@ export const SANDBOX_ROUTES: Routes = {
   setNetwork: ({ machine, params: { network }, send }) =>
     machine.use(async (call) => {
       const { spec } = await machine.learn(await call('status', { id: machine.id }));
-      const baseUrl = (await listKeys(machine.engine.home)).find(({ agent }) => agent === spec.agent)?.baseUrl ?? null;
+      const baseUrl = (await listKeys(machine.context.home)).find(({ agent }) => agent === spec.agent)?.baseUrl ?? null;
       await applyReach(machine, reachOf(network, spec.agent, baseUrl), reachOf(spec.network, spec.agent, baseUrl));
       await changeTerms(machine, { network });
       return machine.learn(await send(call));

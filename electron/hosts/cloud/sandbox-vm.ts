@@ -4,10 +4,9 @@ import { hasCode, LidhopError } from '../../../shared/model/errors';
 import type { CloudHost } from '../../../shared/model/host';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { MINUTE, SECOND } from '../../../shared/text/quantities';
-import type { Engine } from '../../engine/engine';
 import { VmFiles, type VmRecord } from '../../store/vm-records';
 import { ignore, pollUntil, SerialQueue } from '../../system/async';
-import type { HostCaller } from '../connections';
+import type { DriverContext, HostCaller } from '../driver';
 import type { Provider, Vm } from './provider';
 import { openVmLink, type VmLink } from './vm-link';
 import { asStarted, asStopped, isBilled, newNote, pictureOf, stoppedPicture, withState } from './vm-state';
@@ -41,14 +40,14 @@ export class SandboxVm {
   private readonly holding = new SerialQueue();
 
   constructor(
-    readonly engine: Engine,
+    readonly context: DriverContext,
     readonly host: CloudHost,
     readonly provider: Provider,
     readonly id: string,
     /** Called when the last use has ended. */
     private readonly onUnused: () => void,
   ) {
-    this.files = new VmFiles(engine.home, host.provider, id);
+    this.files = new VmFiles(context.home, host.provider, id);
   }
 
   private get lost(): LidhopError {
@@ -100,7 +99,7 @@ export class SandboxVm {
       return started && { ...started, expiresAt: vm.status === 'running' ? (vm.expiresAt ?? started.expiresAt) : null };
     });
     this.cappedAt = 0;
-    return (this.link = await openVmLink(this.engine.hosts, this.provider.backendOf(vm), this.id, isFresh));
+    return (this.link = await openVmLink(this.context, this.host, this.provider.shellOf(vm), this.id, isFresh));
   }
 
   disconnect(): void {

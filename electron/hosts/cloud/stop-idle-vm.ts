@@ -1,13 +1,12 @@
 import { hasCode, LidhopError, reportOf } from '../../../shared/model/errors';
 import { asLost, type WardenState } from '../../../shared/model/warden-state';
 import { MEGABYTE, MINUTE } from '../../../shared/text/quantities';
-import { pull } from '../../engine/sandboxes/pull';
 import { cacheState, isAway, readRecord } from '../../store/records';
 import { ignore } from '../../system/async';
 import { collect, limitBytes } from '../../system/byte-reader';
 import { writePrivateFile } from '../../system/files';
 import type { Bytes } from '../../system/run';
-import type { HostCaller } from '../connections';
+import type { HostCaller } from '../driver';
 import { discardVm } from './create-vm';
 import type { SandboxVm } from './sandbox-vm';
 import { isBilled, lastPicture } from './vm-state';
@@ -50,9 +49,9 @@ async function stopVm(machine: SandboxVm, last: WardenState | undefined): Promis
 
 /** So that neither the work nor the log needs the VM started again to be seen. Both stay in it, whatever fails here. */
 async function keepCopies(machine: SandboxVm, call: HostCaller, state: WardenState): Promise<void> {
-  const { engine, host, id, files } = machine;
-  const record = await readRecord(engine.home, id);
-  if (record && isAway(record)) await pull(engine, { record, host, call }, state).catch(ignore);
+  const { context, host, id, files } = machine;
+  const record = await readRecord(context.home, id);
+  if (record && isAway(record)) await context.pullWork({ record, host, call }, state).catch(ignore);
   const output = async (bytes: Bytes): Promise<void> =>
     writePrivateFile(files.log, await collect(limitBytes(bytes, LONGEST_LOG, () => new Error('too long'))));
   await call('logs', { id, after: 0, follow: false }, { output }).catch(ignore);
@@ -60,7 +59,7 @@ async function keepCopies(machine: SandboxVm, call: HostCaller, state: WardenSta
 
 /** Stops the VM if its sandbox has finished, stopped or paused, and no process on this computer is using it. */
 export async function restIfUnused(machine: SandboxVm): Promise<void> {
-  const { engine, id, files } = machine;
+  const { context, id, files } = machine;
   await machine.letGo();
   const note = await files.read();
   if (note?.isDiscarded) {
@@ -78,7 +77,7 @@ export async function restIfUnused(machine: SandboxVm): Promise<void> {
     const last = await stateOrLost(machine, call('status', { id }));
     if (!isAtRest(last)) return;
     await stopVm(machine, last);
-    if (await readRecord(engine.home, id)) await cacheState(engine.home, await machine.whileStopped());
+    if (await readRecord(context.home, id)) await cacheState(context.home, await machine.whileStopped());
   }, 5 * MINUTE);
 }
 

@@ -1,15 +1,18 @@
-import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
+import type { Host } from '../../../shared/model/host';
 import { commandPipe } from '../../system/command-pipe';
-import type { Backend } from '../machine';
+import type { DriverContext, HostDriver } from '../driver';
+import { machineDriver } from '../machine-driver';
+import type { MachineShell } from '../shell';
+import { localHostFolder } from './folder';
 
-export const localHostFolder = (home: string): string => join(home, 'local-host');
+export { localHostFolder };
 
 /** What the host's programs need. The user's keys and tokens are no business of a warden's. */
 const PASSED =
   /^(?:PATH|HOME|USER|LOGNAME|LANG|TMPDIR|XDG_(?:RUNTIME_DIR|CONFIG_HOME|DATA_HOME)|DOCKER_(?:HOST|CONTEXT|CONFIG)|CONTAINER_HOST|CONTAINERS_\w*CONF|NODE_EXTRA_CA_CERTS|GOPROXY|PIP_(?:EXTRA_)?INDEX_URL|npm_config_registry)$/i;
 
-export const localBackend: Backend = {
+const localShell: MachineShell = {
   runScript(script, { home, signal }) {
     if (process.platform === 'win32') {
       throw new LidhopError(
@@ -30,3 +33,5 @@ export const localBackend: Backend = {
     return Promise.resolve({ ...pipe, ended: pipe.exit.then(({ stderr }) => stderr) });
   },
 };
+
+export const openDriver = (host: Host, context: DriverContext): HostDriver => machineDriver(host, localShell, context);

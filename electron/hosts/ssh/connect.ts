@@ -1,20 +1,22 @@
+import { join } from 'node:path';
 import { makePrivateFolder } from '../../system/files';
+import type { ConnectionContext, RunningCommand } from '../shell';
 import { knownKeys } from './known-hosts';
-import { libraryCanConnect, runOverLibrary } from './library-client';
-import { SshSettings } from './settings';
+import { SshSettings, type SshTarget } from './settings';
 import { runOverSystem } from './system-client';
-import type { RunningCommand, SshQuestions, SshTarget } from './types';
 
-/** Runs a command on a host as the user's own `ssh` would reach it. Aborting `signal` closes the connection. */
+/** Runs a command on a host, connecting as the user's own `ssh` would. */
 export async function runOverSsh(
   target: SshTarget,
   command: string,
-  questions: SshQuestions,
-  scratchFolder: string,
-  signal: AbortSignal,
+  { home, questions, signal }: ConnectionContext,
 ): Promise<RunningCommand> {
+  const scratchFolder = join(home, 'ssh');
   await makePrivateFolder(scratchFolder);
-  const settings = await SshSettings.resolve(target, scratchFolder);
+  const [settings, { libraryCanConnect, runOverLibrary }] = await Promise.all([
+    SshSettings.resolve(target, scratchFolder),
+    import('./library-client'),
+  ]);
   const known = await knownKeys(settings);
   const direct = libraryCanConnect(settings, known)
     ? await runOverLibrary(settings, known, command, questions, signal)

@@ -1,6 +1,6 @@
 import { LidhopError } from '../../../shared/model/errors';
 import { shellQuote } from '../../../shared/text/shell-quote';
-import type { HostKey } from './types';
+import type { HostKey } from '../questions';
 
 export const unreachable = (destination: string, reason: string): LidhopError =>
   new LidhopError('host_unreachable', `Can’t reach ${destination}: ${reason}`);

@@ -3,8 +3,8 @@ import { appendFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { exists, makePrivateFolder, readText } from '../../system/files';
 import { outputOf } from '../../system/run';
+import type { HostKey } from '../questions';
 import type { SshSettings } from './settings';
-import type { HostKey } from './types';
 
 export interface KnownKey {
   /** `@revoked` or `@cert-authority`. */

@@ -1,10 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { type AnyAuthMethod, Client, type ClientChannel, type ServerHostKeyAlgorithm, utils } from 'ssh2';
 import { ignore } from '../../system/async';
+import type { SshQuestions } from '../questions';
+import type { RunningCommand } from '../shell';
 import { changedKey, unknownKey, unreachable } from './errors';
 import { describeKey, type KnownKey, rememberKey } from './known-hosts';
 import type { SshSettings } from './settings';
-import type { RunningCommand, SshQuestions } from './types';
 
 const HOST_KEY_ALGORITHMS: ServerHostKeyAlgorithm[] = [
   'ssh-ed25519',

@@ -4,10 +4,15 @@ import { join } from 'node:path';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { expandHome, lstatIfExists, readText, writePrivateFile } from '../../system/files';
 import { run } from '../../system/run';
-import type { SshTarget } from './types';
 
 const SYSTEM_CONFIG = '/etc/ssh/ssh_config';
 const DEFAULT_KEYS = ['id_ed25519', 'id_ecdsa', 'id_rsa'];
+
+export interface SshTarget {
+  /** An ssh_config alias, `user@host` or `ssh://user@host:port`. */
+  destination: string;
+  identity: string | null;
+}
 
 export function checkDestination(destination: string): void {
   const [isUrl, hostAndPort] = [

@@ -1,9 +1,10 @@
 import { LidhopError } from '../../../shared/model/errors';
 import { commandPipe } from '../../system/command-pipe';
+import type { HostKey, SshQuestions } from '../questions';
+import type { RunningCommand } from '../shell';
 import { startAskpass } from './askpass';
 import { changedKey, unknownKey, unreachable } from './errors';
 import type { SshSettings } from './settings';
-import type { HostKey, RunningCommand, SshQuestions } from './types';
 
 // Whatever the user's config says for their own logins, this connection carries one pipe and lends the host nothing.
 const OPTIONS = [

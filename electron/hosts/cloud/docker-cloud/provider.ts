@@ -12,6 +12,7 @@ import {
   atMostOnce,
   parseVmName,
   type Provider,
+  type ProviderContext,
   repeatable,
   sizeWith,
   type Vm,
@@ -74,7 +75,7 @@ const patternsOf = (reach: AllowedHosts): string[] => reach?.map(formatAllowRule
 const seconds = (milliseconds: number): string => `${Math.ceil(milliseconds / SECOND)}s`;
 
 /** Docker Cloud Sandboxes, through Docker's `sbx`, which holds the sign-in. */
-export const dockerCloud: Provider = {
+export const openProvider = ({ clock }: ProviderContext): Provider => ({
   check: async () => [await checkSbx()],
   list,
 
@@ -91,7 +92,7 @@ export const dockerCloud: Provider = {
     throw sbxError(`${vmName(order)} ${made ? 'failed to start' : 'is not listed after it was created'}.`);
   },
 
-  backendOf: ({ handle }) => ({
+  shellOf: ({ handle }) => ({
     isText: true,
     runScript(script, { signal }) {
       const pipe = commandPipe(
@@ -131,7 +132,7 @@ export const dockerCloud: Provider = {
       );
       return !(await list()).some((vm) => vm.handle === handle);
     };
-    if (!(await pollUntil(isGone, MINUTE, SECOND)))
+    if (!(await pollUntil(isGone, MINUTE, SECOND, clock)))
       throw sbxError(failure ? messageOf(failure) : 'it is still listed.');
   },
 
@@ -161,4 +162,4 @@ export const dockerCloud: Provider = {
       await repeatable(() => sbx(args)).catch(unlessAbsent);
     },
   },
-};
+});

@@ -4,7 +4,7 @@ import { CommandExitError, type CommandHandle, type Sandbox } from 'e2b';
 import type { LidhopError } from '../../../../shared/model/errors';
 import { SECOND } from '../../../../shared/text/quantities';
 import { ignore } from '../../../system/async';
-import type { RunningCommand } from '../../ssh/types';
+import type { RunningCommand } from '../../shell';
 
 const KILL_MS = 2 * SECOND;
 

@@ -4,7 +4,16 @@ import { type LidhopError, messageOf } from '../../../../shared/model/errors';
 import { SECOND } from '../../../../shared/text/quantities';
 import { shellQuote } from '../../../../shared/text/shell-quote';
 import { IN_HOME } from '../../bootstrap';
-import { atMostOnce, parseVmName, type Provider, repeatable, sizeWith, type Vm, vmName } from '../provider';
+import {
+  atMostOnce,
+  parseVmName,
+  type Provider,
+  type ProviderContext,
+  repeatable,
+  sizeWith,
+  type Vm,
+  vmName,
+} from '../provider';
 import { startCommand } from './command';
 import { ceilingIn, e2bError } from './errors';
 import { buildTemplate, templateName } from './template';
@@ -17,12 +26,12 @@ function vmOf({ metadata, sandboxId, state, cpuCount, endAt }: SandboxInfo): Vm[
   return label ? [{ ...label, handle: sandboxId, status, size: sizeWith(cpuCount), expiresAt: endAt.getTime() }] : [];
 }
 
-/** E2B, through its SDK. `apiKey` is asked for at each request, and never enters a VM. */
-export function e2bProvider(host: string, apiKey: () => Promise<string>): Provider {
-  const explain = (error: unknown): LidhopError => e2bError(error, host);
+/** E2B, through its SDK. The account's key is read again for each request. */
+export function openProvider({ hostName, clock, accountKey }: ProviderContext): Provider {
+  const explain = (error: unknown): LidhopError => e2bError(error, hostName);
   // The SDK's own retries would send a creation again after a 502.
   const attempt = <T>(request: (options: ConnectionOpts) => Promise<T>): Promise<T> =>
-    apiKey()
+    accountKey()
       .then((key) => request({ apiKey: key, retries: 0, debug: false }))
       .catch((error: unknown) => Promise.reject(explain(error)));
   const ask = <T>(request: (options: ConnectionOpts) => Promise<T>): Promise<T> => repeatable(() => attempt(request));
@@ -65,10 +74,10 @@ export function e2bProvider(host: string, apiKey: () => Promise<string>): Provid
         await attempt((options) => buildTemplate(options, size, image));
         return start();
       });
-      return { maker, agent, id, size, handle, status: 'running', expiresAt: Date.now() + lifeMs };
+      return { maker, agent, id, size, handle, status: 'running', expiresAt: clock.now() + lifeMs };
     },
 
-    backendOf: ({ handle, status }) => ({
+    shellOf: ({ handle, status }) => ({
       isText: true,
       async runScript(script, { signal }) {
         // Connecting also lengthens a VM's life to this, and a look must not.
@@ -81,7 +90,8 @@ export function e2bProvider(host: string, apiKey: () => Promise<string>): Provid
 
     lengthen: ({ handle }, lifeMs) =>
       ask(async (options) => {
-        const left = async (): Promise<number> => (await Sandbox.getInfo(handle, options)).endAt.getTime() - Date.now();
+        const left = async (): Promise<number> =>
+          (await Sandbox.getInfo(handle, options)).endAt.getTime() - clock.now();
         // A timeout counts from now, so a shorter one would take time away.
         const before = await left();
         if (before >= lifeMs) return before;

@@ -1,21 +1,21 @@
 import type { ModelKey } from '../../../shared/model/credential';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
-import type { CloudHost } from '../../../shared/model/host';
+import type { CloudHost, Host } from '../../../shared/model/host';
 import { sandboxIdSchema, type Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
-import { HOST_CALLS, WARDEN_CALLS } from '../../../shared/protocol/calls';
+import { type Check, HOST_CALLS, WARDEN_CALLS } from '../../../shared/protocol/calls';
 import { SECOND } from '../../../shared/text/quantities';
 import { agentVersionHere } from '../../agents/version';
-import type { Engine } from '../../engine/engine';
 import { ignore, SerialQueue } from '../../system/async';
 import type { Handlers } from '../../wire/calls';
 import type { CallOptions } from '../../wire/peer';
-import type { HostCaller } from '../connections';
+import type { DriverContext, HostCaller, HostDriver } from '../driver';
 import { checkAccount } from './checks';
 import { discardVm, holdsSession, keyFor, makeVm } from './create-vm';
 import { canServe, requireLife, standbyLife } from './lifetime';
 import { listVms } from './listing';
 import type { Provider } from './provider';
+import { loadProvider } from './providers';
 import { SANDBOX_ROUTES, type WardenCall } from './sandbox-calls';
 import { SandboxVm } from './sandbox-vm';
 import { restIfUnused, StillBilled } from './stop-idle-vm';
@@ -30,7 +30,7 @@ type HostRoutes = {
 };
 
 /** A cloud account as one host. It answers the host's own calls here, and passes each sandbox's to that one's VM. */
-export class Cloud {
+export class Cloud implements HostDriver {
   /** What the user should hear, of things done or failed beside what they asked for. */
   readonly notices: string[] = [];
   private readonly machines = new Map<string, SandboxVm>();
@@ -39,7 +39,7 @@ export class Cloud {
   private readonly rests = new SerialQueue();
 
   constructor(
-    readonly engine: Engine,
+    readonly context: DriverContext,
     readonly host: CloudHost,
     readonly provider: Provider,
   ) {}
@@ -47,7 +47,7 @@ export class Cloud {
   machine(id: string): SandboxVm {
     const known = this.machines.get(sandboxIdSchema.parse(id));
     if (known) return known;
-    const machine: SandboxVm = new SandboxVm(this.engine, this.host, this.provider, id, () => {
+    const machine: SandboxVm = new SandboxVm(this.context, this.host, this.provider, id, () => {
       this.used.add(machine);
       this.restIn(machine, LINGER_MS);
     });
@@ -114,7 +114,7 @@ export class Cloud {
   }
 
   /** Removes a VM that holds no work, without holding up the caller. */
-  async discardSoon(id: string): Promise<void> {
+  async discard(id: string): Promise<void> {
     await this.machine(id).files.patch({ isDiscarded: true });
     void this.rest(this.machine(id));
   }
@@ -154,7 +154,32 @@ export class Cloud {
     await this.rests.run(() => Promise.resolve());
   }
 
-  expectLife(withinMs: number): void {
+  dropDead(withinMs: number): void {
     for (const machine of this.machines.values()) machine.expectLife(withinMs);
   }
+
+  stopIfIdle(id: string): Promise<void> {
+    return this.rest(this.machine(id));
+  }
+
+  takeNotices(): string[] {
+    return this.notices.splice(0);
+  }
+
+  /** Connecting to a VM would start it, and its bill. */
+  warmUp(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  validate(): Promise<Host> {
+    return Promise.resolve(this.host);
+  }
+
+  async checkAccountKey(key: string): Promise<Check[]> {
+    return checkAccount(this.host, await loadProvider(this.host, this.context, key));
+  }
+}
+
+export async function openDriver(host: CloudHost, context: DriverContext): Promise<HostDriver> {
+  return new Cloud(context, host, await loadProvider(host, context));
 }

@@ -1,0 +1,52 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import {
+  bootstrapGate,
+  Connector,
+  type DriverContext,
+  HostConnections,
+  type OpenGate,
+  type SshQuestions,
+} from '../hosts';
+import { startDebugLog } from '../store/log';
+import { type Clock, systemClock } from '../system/clock';
+import type { Engine } from './engine';
+import { pull } from './sandboxes/pull';
+
+export function defaultHome(
+  env: NodeJS.ProcessEnv = process.env,
+  platform: string = process.platform,
+  home = homedir(),
+): string {
+  if (env.LIDHOP_HOME) return resolve(env.LIDHOP_HOME);
+  if (platform === 'darwin') return join(home, 'Library', 'Application Support', 'Lidhop');
+  if (platform === 'win32') return join(env.LOCALAPPDATA || join(home, 'AppData', 'Local'), 'Lidhop');
+  return join(env.XDG_DATA_HOME || join(home, '.local', 'share'), 'lidhop');
+}
+
+/** What a test replaces, to run the real engine against hosts that are in memory. */
+export interface EngineOptions extends Pick<DriverContext, 'providerOf'> {
+  home?: string;
+  clock?: Clock;
+  openGate?: OpenGate;
+}
+
+export function createEngine(questions: SshQuestions, options: EngineOptions = {}): Engine {
+  const { home = defaultHome(), clock = systemClock, providerOf } = options;
+  startDebugLog(home);
+  // Every bundle that holds the engine is in the same folder as the program that is uploaded to hosts.
+  const openGate = options.openGate ?? bootstrapGate(join(__dirname, 'keeper.cjs.gz'));
+  const engine: Engine = {
+    home,
+    clock,
+    program: process.env.APPIMAGE ?? (__dirname.includes('.asar') ? process.execPath : __filename),
+    hosts: new HostConnections({
+      home,
+      clock,
+      connector: new Connector(home, clock, questions, openGate),
+      pullWork: (sandbox, state) => pull(engine, sandbox, state),
+      providerOf,
+    }),
+  };
+  return engine;
+}

@@ -1,0 +1,8 @@
+// All that the rest of Lidhop may import from hosts/.
+export { bootstrapGate } from './bootstrap';
+export { HostConnections } from './connections';
+export { Connector, type OpenGate } from './connector';
+export type { DriverContext, HostCaller, HostDriver, SandboxHandle } from './driver';
+export { localHostFolder } from './local/folder';
+export type { HostKey, SshQuestions } from './questions';
+export { sshAliases } from './ssh/aliases';

@@ -1,0 +1,73 @@
+import { LidhopError } from '../../shared/model/errors';
+import type { Host } from '../../shared/model/host';
+import { LAPTOP_CALLS } from '../../shared/protocol/calls';
+import { SECOND } from '../../shared/text/quantities';
+import { finishesWithin, noop } from '../system/async';
+import { callerFor } from '../wire/calls';
+import { Peer } from '../wire/peer';
+import type { DriverContext, HostDriver } from './driver';
+import type { MachineShell } from './shell';
+
+const CONNECT_MS = 8 * SECOND;
+const UPLOAD_MS = 90 * SECOND;
+const SILENCE_MS = 20 * SECOND;
+/** Reading a repo keeps this process too busy to open a socket, so a warm-up waits this long for the connection. */
+const HEAD_START_MS = 40;
+
+async function connect(host: Host, shell: MachineShell, { connector, clock }: DriverContext): Promise<Peer> {
+  const { connection, close } = connector.newConnection();
+  const onAnswer = (): void => connector.setAnswering(host, true);
+  const release = (): void => {
+    connector.setAnswering(host, false);
+    close();
+  };
+  try {
+    const opening = connector.openGate({ host, shell, connection, onUpload: onAnswer });
+    const limitMs = (): number => (connector.isAnswering(host) ? UPLOAD_MS : CONNECT_MS);
+    const lost = (): LidhopError => new LidhopError('host_unreachable', `The connection to ${host.name} was lost.`);
+    const peer = new Peer(await connector.withHostTimeout(opening, limitMs, host), {
+      lost,
+      silenceMs: SILENCE_MS,
+      clock,
+    });
+    onAnswer();
+    void peer.closed.then(release);
+    return peer;
+  } catch (error) {
+    release();
+    throw error;
+  }
+}
+
+/** The driver of one machine that stays on: one connection carries every call, and there is nothing to start or stop. */
+export function machineDriver(host: Host, shell: MachineShell, context: DriverContext): HostDriver {
+  let current: Promise<Peer> | undefined;
+  const forget = (): void => {
+    current = undefined;
+  };
+  const peer = (): Promise<Peer> => {
+    if (!current) {
+      current = connect(host, shell, context);
+      current.then(({ closed }) => closed).then(forget, forget);
+    }
+    return current;
+  };
+  const nothingToDo = (): Promise<void> => Promise.resolve();
+
+  return {
+    call: async (method, params, options) => callerFor(LAPTOP_CALLS, await peer())(method, params, options),
+    async warmUp() {
+      await finishesWithin(peer(), HEAD_START_MS, context.clock);
+    },
+    dropDead(withinMs) {
+      current?.then((open) => open.expectLife(withinMs), noop);
+    },
+    validate: () => Promise.resolve(host),
+    canReuse: () => Promise.resolve(true),
+    discard: nothingToDo,
+    readyToArm: nothingToDo,
+    stopIfIdle: nothingToDo,
+    finish: nothingToDo,
+    takeNotices: () => [],
+  };
+}
