@@ -3,7 +3,8 @@ import { parentsOf } from '../../shared/model/repo-path';
 import { MODE, subtree, type Tree } from '../../shared/model/tree';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { type Checkpoint, indexOf, writeCommit, writeTree } from './checkpoint';
-import { asLines, git, gitLines, type GitPlace } from './git/command';
+import { asLines, git, type GitPlace } from './git/command';
+import { listRefs } from './git/queries';
 import { copyObjects } from './pack';
 import type { RepoReading } from './read-repo';
 import type { Store } from './store';
@@ -12,15 +13,8 @@ import type { Store } from './store';
 
 const MOST_REFS = 200;
 
-async function lidhopRefs(place: GitPlace): Promise<Map<string, string>> {
-  const lines = await gitLines(place, [
-    'for-each-ref',
-    '--format=%(refname) %(objectname)',
-    'refs/heads/lidhop',
-    'refs/lidhop',
-  ]);
-  return new Map(lines.map((line) => line.split(' ') as [string, string]));
-}
+const lidhopRefs = (place: GitPlace): Promise<Map<string, string>> =>
+  listRefs(place, 'refs/heads/lidhop', 'refs/lidhop');
 
 export const lidhopRefNames = async (place: GitPlace): Promise<string[]> => [...(await lidhopRefs(place)).keys()];
 

@@ -3,7 +3,8 @@ import type { RepoState } from '../../shared/model/manifest';
 import { joinPath } from '../../shared/model/repo-path';
 import { MODE, type Tree } from '../../shared/model/tree';
 import { type Checkpoint, indexOf } from './checkpoint';
-import { git, gitLines, tryGit } from './git/command';
+import { git, tryGit } from './git/command';
+import { checkedOutBranches } from './git/queries';
 import { copyObjects } from './pack';
 import { readRepo, type RepoReading } from './read-repo';
 import { setHead } from './restore';
@@ -20,11 +21,7 @@ const numberOf = ({ manifest }: Checkpoint, path: string): number =>
 export const indexAt = (checkpoint: Checkpoint, path: string): Tree => indexOf(checkpoint, numberOf(checkpoint, path));
 
 export async function branchesInOtherWorktrees({ place, state }: RepoReading): Promise<string[]> {
-  const lines = await gitLines(place, ['worktree', 'list', '--porcelain']);
-  return lines
-    .filter((line) => line.startsWith('branch '))
-    .map((line) => line.slice('branch '.length))
-    .filter((name) => name !== state.branch);
+  return (await checkedOutBranches(place)).filter((name) => name !== state.branch);
 }
 
 /**

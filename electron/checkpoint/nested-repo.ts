@@ -3,7 +3,8 @@ import { historyTips, isInnerWorktree, type RepoState } from '../../shared/model
 import { exists } from '../system/files';
 import { makeParents } from './apply';
 import type { Checkpoint } from './checkpoint';
-import { gitLines, gitOrNull, type GitPlace } from './git/command';
+import type { GitPlace } from './git/command';
+import { checkedOutBranches, listRefs, resolveRef } from './git/queries';
 import { moveHead, repoIn, resetBranch } from './move-head';
 import { copyObjects } from './pack';
 import { readRepo } from './read-repo';
@@ -22,13 +23,13 @@ const withState = (checkpoint: Checkpoint, state: RepoState): Checkpoint => {
 /** A worktree gets its branch only if that moves none of the user's, and is not checked out elsewhere. */
 export async function canTakeBranch(owner: GitPlace, { branch, head }: RepoState): Promise<boolean> {
   if (!branch || !/^refs\/heads\/(?!lidhop\/)/.test(branch)) return false;
-  const [names, worktrees, existing] = await Promise.all([
-    gitLines(owner, ['for-each-ref', '--format=%(refname)', 'refs/heads']),
-    gitLines(owner, ['worktree', 'list', '--porcelain']),
-    gitOrNull(owner, ['rev-parse', '-q', '--verify', branch]),
+  const [branches, checkedOut, existing] = await Promise.all([
+    listRefs(owner, 'refs/heads'),
+    checkedOutBranches(owner),
+    resolveRef(owner, branch),
   ]);
   const isInTheWay = (name: string): boolean => name.startsWith(`${branch}/`) || branch.startsWith(`${name}/`);
-  return (existing ?? head) === head && !worktrees.includes(`branch ${branch}`) && !names.some(isInTheWay);
+  return (existing ?? head) === head && !checkedOut.includes(branch) && ![...branches.keys()].some(isInTheWay);
 }
 
 async function createWorktree(

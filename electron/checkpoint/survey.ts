@@ -7,6 +7,7 @@ import { indexOf, readTree } from './checkpoint';
 import { touchedFiles } from './filters';
 import { asLines, git, gitRecords, tryGit } from './git/command';
 import { asRecords, decodePath } from './git/path-bytes';
+import { objectBytes } from './git/queries';
 import type { RepoReading } from './read-repo';
 
 /** Searching a long history for a warning isn't worth more of the user's time. */
@@ -88,11 +89,10 @@ export async function committedEnvFiles({ place, state }: RepoReading): Promise<
   return Array.from(paths, (path) => joinPath(state.path, path));
 }
 
-/** The size of the history on disk: at a glance, and exactly if the glance finds more than `limit`. */
+/** The size of the history on disk: a quick upper estimate, or the exact figure if the estimate is over `limit`. */
 export async function historyBytes({ place, state }: RepoReading, limit: number): Promise<number> {
-  const counts = [...(await git(place, ['count-objects', '-v'])).matchAll(/^size(?:-pack)?: (\d+)/gm)];
-  const atAGlance = counts.reduce((sum, [, kibibytes]) => sum + Number(kibibytes) * 1024, 0);
-  if (atAGlance <= limit) return atAGlance;
+  const estimate = await objectBytes(place);
+  if (estimate <= limit) return estimate;
   const args = ['rev-list', '--objects', '--disk-usage', '--missing=allow-any', '--stdin'];
   return Number(await git(place, args, asLines(historyTips([state]))));
 }

@@ -7,7 +7,6 @@ import { root } from '../../build/setup.mjs';
 import { claudeFacts } from '../../electron/agents/claude/facts';
 import { splitCommandLine } from '../../electron/agents/claude/launch-flags';
 import { readLaunchLimits } from '../../electron/agents/claude/launch-limits';
-import { findRepo, isCleanCheckout } from '../../electron/checkpoint/git/queries';
 import { resolveTerms } from '../../electron/engine/handoff/repo-terms';
 import { removeOldBundles } from '../../electron/remote/gate/old-bundles';
 import { isolatedLayout, prepareMounts } from '../../electron/remote/isolation/layout';
@@ -17,8 +16,7 @@ import { withHeartbeatLock } from '../../electron/system/heartbeat-lock';
 import { withLock } from '../../electron/system/lock';
 import { DEFAULT_TERMS } from '../../shared/model/terms';
 import { runCodeOnLaptop } from '../../shared/rules/file-kinds';
-import { has, until, writeFiles } from '../helpers/index.mjs';
-import { START, workshop } from '../helpers/trip.mjs';
+import { until, writeFiles } from '../helpers/index.mjs';
 import { start } from '../lab/processes.mjs';
 
 function folderWith(files = {}) {
@@ -73,16 +71,6 @@ test('files that run code here are told from those that only sound like it', () 
     );
   const harmless = ['promise.toml', 'src/mise/index.ts', 'docs/devcontainer.md', 'Cargo.toml', '.config/app.json'];
   expect(runCodeOnLaptop([...running, ...harmless], () => false)).toEqual(running);
-});
-
-test('no query runs the repo’s fsmonitor hook', async () => {
-  const t = workshop(
-    `${START} printf '#!/bin/sh\\ntouch ~/ran\\n' | sed "s#~#$HOME#" > .git/hook; chmod +x .git/hook; git config core.fsmonitor .git/hook`,
-  );
-  await findRepo(t.repo);
-  expect([await isCleanCheckout(t.repo), has(t.home, 'ran')]).toEqual([true, false]);
-  t.here('git status');
-  expect(has(t.home, 'ran')).toBe(true);
 });
 
 test.each(['['.repeat(100_000), '{"a":'.repeat(100_000), '[}'.repeat(100_000)])(

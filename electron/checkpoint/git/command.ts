@@ -1,5 +1,6 @@
 import { LidhopError } from '../../../shared/model/errors';
 import { collect, split } from '../../system/byte-reader';
+import { logIgnored } from '../../system/debug-log';
 import { type Exit, run, type RunOptions, stream } from '../../system/run';
 import { decodePath } from './path-bytes';
 
@@ -9,12 +10,16 @@ export interface GitPlace {
   env?: Record<string, string>;
 }
 
+/** With these, git runs none of a repo's hooks and starts no background work. */
 export const SAFE_CONFIG = ['core.hooksPath=/dev/null', 'core.fsmonitor=false', 'gc.auto=0', 'maintenance.auto=false'];
-const HONOURED = /^GIT_(?:CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH)$/;
+/** The only GIT_ variables that are passed on. They say where git and its settings are, not which repo to use. */
+const INHERITED_GIT_VARIABLE = /^GIT_(?:CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH)$/;
 
 /** Run from a git hook or alias, Lidhop would otherwise inherit another repo's GIT_DIR or index. */
-function environment(place: GitPlace): NodeJS.ProcessEnv {
-  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_') || HONOURED.test(name));
+export function gitEnvironment(place: GitPlace): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !name.startsWith('GIT_') || INHERITED_GIT_VARIABLE.test(name),
+  );
   return {
     ...Object.fromEntries(inherited),
     LC_ALL: 'C',
@@ -29,7 +34,7 @@ function environment(place: GitPlace): NodeJS.ProcessEnv {
 
 function invocation(place: GitPlace, args: string[], options: RunOptions): Parameters<typeof run> {
   const config = SAFE_CONFIG.flatMap((setting) => ['-c', setting]);
-  return ['git', [...config, ...args], { ...options, cwd: place.cwd, env: environment(place) }];
+  return ['git', [...config, ...args], { ...options, cwd: place.cwd, env: gitEnvironment(place) }];
 }
 
 /** git ran and ended with an exit code that the caller did not expect. */
@@ -53,6 +58,18 @@ export class GitError extends LidhopError {
 /** For commands whose exit code is an answer. */
 export function tryGit(place: GitPlace, args: string[], options: RunOptions = {}): ReturnType<typeof run> {
   return run(...invocation(place, args, options));
+}
+
+/** For a command that Lidhop carries on without. A failure goes to the debug log, as "Could not `action`". */
+export async function gitSucceeds(
+  action: string,
+  place: GitPlace,
+  args: string[],
+  options?: RunOptions,
+): Promise<boolean> {
+  const exit = await tryGit(place, args, options);
+  if (exit.code !== 0) logIgnored(action)(new GitError(args, exit));
+  return exit.code === 0;
 }
 
 export async function* gitStream(
@@ -94,7 +111,8 @@ export async function gitRecords(
 ): Promise<string[]> {
   const records: string[] = [];
   for await (const record of split(gitStream(place, args, input, onWarnings), 0)) {
-    if (records.push(decodePath(record)) > most) break;
+    records.push(decodePath(record));
+    if (records.length > most) break;
   }
   return records;
 }
