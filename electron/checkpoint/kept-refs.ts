@@ -5,7 +5,7 @@ import { isEnvFile } from '../../shared/rules/file-kinds';
 import { type Checkpoint, indexOf, writeCommit, writeTree } from './checkpoint';
 import { asLines, git, type GitPlace } from './git/command';
 import { listRefs } from './git/queries';
-import { copyObjects } from './pack';
+import { copyObjects } from './pack-objects';
 import type { RepoReading } from './read-repo';
 import type { Store } from './store';
 

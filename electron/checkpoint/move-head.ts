@@ -5,7 +5,7 @@ import { MODE, type Tree } from '../../shared/model/tree';
 import { type Checkpoint, indexOf } from './checkpoint';
 import { git, tryGit } from './git/command';
 import { checkedOutBranches } from './git/queries';
-import { copyObjects } from './pack';
+import { copyObjects } from './pack-objects';
 import { readRepo, type RepoReading } from './read-repo';
 import { setHead } from './restore';
 import type { Store } from './store';

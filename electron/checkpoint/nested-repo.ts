@@ -6,7 +6,7 @@ import type { Checkpoint } from './checkpoint';
 import type { GitPlace } from './git/command';
 import { checkedOutBranches, listRefs, resolveRef } from './git/queries';
 import { moveHead, repoIn, resetBranch } from './move-head';
-import { copyObjects } from './pack';
+import { copyObjects } from './pack-objects';
 import { readRepo } from './read-repo';
 import { restoreRepos } from './restore';
 import type { Store } from './store';

@@ -1,39 +1,25 @@
-import { createHash } from 'node:crypto';
-import { delimiter, join } from 'node:path';
+// Checkpoints as packs: sending one, receiving and verifying one, and keeping one in the store's own packs.
+import { join } from 'node:path';
 import { hasCode, LidhopError, messageOf } from '../../shared/model/errors';
-import { historyTips, oidSchema, type RepoState, type ShallowBoundary } from '../../shared/model/manifest';
+import { historyTips, oidSchema, type ShallowBoundary } from '../../shared/model/manifest';
 import type { Limits } from '../../shared/model/spec';
 import { formatBytes } from '../../shared/text/quantities';
-import { ignore } from '../system/async';
 import { limitBytes } from '../system/byte-reader';
-import { exists, readText, writePrivateFile } from '../system/files';
+import { logIgnored } from '../system/debug-log';
+import { readText, writePrivateFile } from '../system/files';
 import type { Bytes } from '../system/run';
 import { type Checkpoint, readCheckpoint, readCheckpointAfter } from './checkpoint';
-import { asLines, git, gitStream, tryGit } from './git/command';
+import { asLines, git, gitStream, gitSucceeds } from './git/command';
 import { withCut } from './history-cut';
-import { borrowing, loosePath, objectSizes, OWNED_REF, type Store, withEnv } from './store';
-
-const boundaryOf = (repos: readonly RepoState[]): string[] =>
-  [...new Set(repos.flatMap((repo) => repo.shallow))].sort();
-
-/** The store, with history ending where these repos' does. */
-async function cutOffLike(store: Store, repos: readonly RepoState[]): Promise<Store> {
-  const boundary = asLines(boundaryOf(repos));
-  if (!boundary) return store;
-  const file = join(store.cwd, `shallow-${createHash('sha256').update(boundary).digest('hex').slice(0, 16)}`);
-  if (!(await exists(file))) await writePrivateFile(file, boundary);
-  return withEnv(store, { GIT_SHALLOW_FILE: file });
-}
-
-const missingFlags = (repos: readonly RepoState[]): string[] =>
-  repos.some((repo) => repo.partial) ? ['--missing=allow-any'] : [];
-
-async function revisions(store: Store, wanted: readonly string[], had: readonly string[]): Promise<string> {
-  // Between two checkpoints of a standby, this saves a process.
-  const isPlainlyHere = had.length === 0 || (had.length === 1 && (await exists(loosePath(store, had[0] ?? ''))));
-  const known = isPlainlyHere ? had : [...(await objectSizes(store, had)).keys()];
-  return asLines([...wanted, ...known.map((oid) => `^${oid}`)]);
-}
+import {
+  missingObjectFlags,
+  PACK_OBJECTS,
+  revisionList,
+  shallowCommitsOf,
+  withShallowFile,
+  writePack,
+} from './pack-objects';
+import { borrowing, OWNED_REF, type Store } from './store';
 
 /** Everything in `checkpoint` that someone who holds `since` and the commits in `have` lacks. */
 function revisionsSince(
@@ -44,27 +30,25 @@ function revisionsSince(
 ): Promise<string> {
   const { repos } = checkpoint.manifest;
   // Having a commit means having its history, but only as far as the shallow boundary of that time.
-  const stillHolds = (earlier: Checkpoint): boolean =>
-    boundaryOf(earlier.manifest.repos).every((oid) => boundaryOf(repos).includes(oid));
+  const hasEnoughHistory = (earlier: Checkpoint): boolean =>
+    shallowCommitsOf(earlier.manifest.repos).every((oid) => shallowCommitsOf(repos).includes(oid));
   const had = since.flatMap((earlier) => [
     earlier.id,
-    ...(stillHolds(earlier) ? historyTips(earlier.manifest.repos) : []),
+    ...(hasEnoughHistory(earlier) ? historyTips(earlier.manifest.repos) : []),
   ]);
-  const [tips, held] = [historyTips(repos), new Set(had)];
-  // With no new history, naming its tips would only make git read every one's tree.
+  const tips = historyTips(repos);
+  const held = new Set(had);
+  // With no new history, naming its tips would only make git read the tree of each tip.
   if (have.length === 0 && tips.every((oid) => held.has(oid)))
-    return revisions(
+    return revisionList(
       store,
       [checkpoint.id],
       since.map(({ id }) => id),
     );
-  return revisions(store, [checkpoint.id, ...tips], [...had, ...have]);
+  return revisionList(store, [checkpoint.id, ...tips], [...had, ...have]);
 }
 
-// --shallow makes git leave out, and delta against, what the other end's checkpoints hold, though they are not ancestors.
-const PACK = ['pack-objects', '--revs', '--shallow', '--delta-base-offset', '-q'];
-
-/** A thin pack. */
+/** A thin pack of what the other end lacks, given that it holds `since` and the commits in `have`. */
 export async function* packCheckpoint(
   store: Store,
   checkpoint: Checkpoint,
@@ -73,35 +57,12 @@ export async function* packCheckpoint(
 ): AsyncGenerator<Buffer> {
   const { repos } = checkpoint.manifest;
   // With nothing to delta against, the search only costs time. Deltas that already exist are still reused.
-  const flags = ['--stdout', '--thin', ...missingFlags(repos), ...(since.length === 0 ? ['--window=0'] : [])];
+  const flags = ['--stdout', '--thin', ...missingObjectFlags(repos), ...(since.length === 0 ? ['--window=0'] : [])];
   yield* gitStream(
-    await cutOffLike(store, repos),
-    [...PACK, ...flags],
+    await withShallowFile(store, repos),
+    [...PACK_OBJECTS, ...flags],
     await revisionsSince(store, checkpoint, since, have),
   );
-}
-
-async function writePack(
-  store: Store,
-  repos: readonly RepoState[],
-  input: string,
-  objectFolder: string,
-  window = 0,
-): Promise<string> {
-  const flags = ['--non-empty', `--window=${window}`, ...missingFlags(repos)];
-  const place = await cutOffLike(store, repos);
-  if (objectFolder === join(store.cwd, 'objects'))
-    return git(place, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
-  // git writes a pack in its own object folder and then renames it, which fails across disks. So write from there.
-  const lent = [
-    place.env.GIT_ALTERNATE_OBJECT_DIRECTORIES,
-    borrowing(store, [join(store.cwd, 'objects')]).env.GIT_ALTERNATE_OBJECT_DIRECTORIES,
-  ];
-  const there = withEnv(place, {
-    GIT_OBJECT_DIRECTORY: objectFolder,
-    GIT_ALTERNATE_OBJECT_DIRECTORIES: lent.filter(Boolean).join(delimiter),
-  });
-  return git(there, [...PACK, ...flags, join(objectFolder, 'pack', 'pack')], input);
 }
 
 /** Packs what each checkpoint needs beyond `floor`, and returns the packs' names. */
@@ -131,12 +92,13 @@ export async function repackAll(
   blobs: readonly string[],
 ): Promise<string[]> {
   // A shallow checkpoint's boundary must not cut off the history that another one needs.
-  const boundaries = checkpoints.map(({ manifest }) => boundaryOf(manifest.repos).join());
+  const boundaries = checkpoints.map(({ manifest }) => shallowCommitsOf(manifest.repos).join());
   const names: string[] = [];
   for (const [position, boundary] of [...new Set(boundaries)].entries()) {
     const group = checkpoints.filter((_, index) => boundaries[index] === boundary);
     const repos = group.flatMap(({ manifest }) => manifest.repos);
-    const [tips, folder] = [historyTips(repos), join(store.cwd, 'objects')];
+    const tips = historyTips(repos);
+    const folder = join(store.cwd, 'objects');
     const files = [...group.map(({ id }) => id), ...(position === 0 ? blobs : []), ...tips.map((oid) => `^${oid}`)];
     names.push(await writePack(store, repos, asLines(tips), folder));
     names.push(await writePack(store, repos, asLines(files), folder, USUAL_WINDOW));
@@ -151,7 +113,9 @@ export async function packBlobs(store: Store, oids: readonly string[]): Promise<
 /** The last checkpoint that was copied into the store's own packs, if it can still be read. */
 export async function ownedCheckpoint(store: Store): Promise<Checkpoint | undefined> {
   const id = await ownedId(store);
-  return id ? readCheckpoint(borrowing(store, []), id).catch(ignore) : undefined;
+  return id
+    ? readCheckpoint(borrowing(store, []), id).catch(logIgnored('read the store’s last owned checkpoint'))
+    : undefined;
 }
 
 const ownedId = async (store: Store): Promise<string | undefined> =>
@@ -169,24 +133,13 @@ export async function ownCheckpoint(store: Store, checkpoint: Checkpoint): Promi
 
 async function requireObjects(store: Store, checkpoint: Checkpoint, since: readonly Checkpoint[]): Promise<void> {
   const { repos } = checkpoint.manifest;
-  const walk = ['rev-list', '--objects', '--quiet', ...missingFlags(repos), '--stdin'];
-  await git(await cutOffLike(store, repos), walk, await revisionsSince(store, checkpoint, since));
+  const walk = ['rev-list', '--objects', '--quiet', ...missingObjectFlags(repos), '--stdin'];
+  await git(await withShallowFile(store, repos), walk, await revisionsSince(store, checkpoint, since));
 }
 
-/** Whether the store has every file of a checkpoint. Its history is not looked at: some of that may never have moved. */
+/** Whether the store has every file of a checkpoint. The history is not checked, since part of it may never have been sent. */
 export async function hasFilesOf(store: Store, id: string): Promise<boolean> {
-  return (await tryGit(store, ['rev-list', '--objects', '--quiet', id])).code === 0;
-}
-
-/** Gives a working repo the objects that `wanted` needs, short of those that `had` reaches. */
-export async function copyObjects(
-  store: Store,
-  repo: RepoState,
-  objectFolder: string,
-  wanted: readonly string[],
-  had: readonly string[],
-): Promise<void> {
-  if (wanted.length > 0) await writePack(store, [repo], await revisions(store, wanted, had), objectFolder);
+  return gitSucceeds('find every file of a checkpoint', store, ['rev-list', '--objects', '--quiet', id]);
 }
 
 export interface Arrival {
@@ -197,16 +150,16 @@ export interface Arrival {
   limits: Limits;
   /** A sandbox's objects are checked for malice. The user's own history may have old, harmless flaws. */
   hostile: boolean;
-  /** Where the pack's history is cut off. */
+  /** The shallow boundary: where the pack's history ends. */
   cut?: ShallowBoundary;
-  /** Told the pack's name as soon as it is stored. */
+  /** Called with the pack's name as soon as it is stored. */
   onPack?: (name: string) => void;
 }
 
 /** A checkpoint counts only once every object that it needs is here, each verified by its hash. */
 export async function receiveCheckpoint(
   store: Store,
-  { id, pack, since, limits, hostile, cut = {}, onPack }: Arrival,
+  { id, pack, since, limits, hostile, cut: boundary = {}, onPack }: Arrival,
 ): Promise<Checkpoint> {
   const tooLarge = (): Error =>
     new LidhopError('too_large', `The checkpoint is over the limit of ${formatBytes(limits.bytes)} ("megabytes").`);
@@ -218,7 +171,7 @@ export async function receiveCheckpoint(
     const checkpoint = await (earlier
       ? readCheckpointAfter(store, id, earlier)
       : readCheckpoint(store, id, limits.files));
-    await requireObjects(store, withCut(checkpoint, cut), since);
+    await requireObjects(store, withCut(checkpoint, boundary), since);
     return checkpoint;
   } catch (error) {
     if (!hasCode(error, 'git_failed')) throw error;

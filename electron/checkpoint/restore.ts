@@ -8,7 +8,7 @@ import { standInSettings, writeStandIn } from './filters';
 import { asLines, git, gitLines, type GitPlace, tryGit } from './git/command';
 import { configFile } from './git/config';
 import { OPERATION_FILES } from './operation';
-import { copyObjects } from './pack';
+import { copyObjects } from './pack-objects';
 import { gitPath, isRepoFolder } from './read-repo';
 import { replaceFile } from './side-files';
 import { initRepo, readBlob, type Store } from './store';

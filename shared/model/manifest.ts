@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { isSafePath } from './repo-path';
 
-/** Version 2 added worktrees, later sessions and unreadable files. Version 1 reads as it is. */
+/** Version 2 can hold worktrees, `currentSession` and unreadable files. A version 1 manifest needs no conversion. */
 export const MANIFEST_VERSION = 2;
 
-/** In a sandbox, the work of each worktree that is outside the repo. */
+/** In a sandbox, the refs under this prefix hold the work of each worktree that is outside the repo. */
 export const OUTSIDE_WORKTREE_REFS = 'refs/outside-worktrees/';
 
 export const oidSchema = z.string().regex(/^(?:[0-9a-f]{40}|[0-9a-f]{64})$/);
@@ -37,7 +37,7 @@ const repoStateSchema = z.object({
   skipWorktree: z.array(z.string()),
   assumeUnchanged: z.array(z.string()),
   config: z.array(z.tuple([z.string(), z.string()])),
-  /** What the contents of unchanged, filtered files clean to. */
+  /** For each unchanged file that has a filter: its bytes on disk, and what the clean filter makes of them. */
   filtered: z.array(z.object({ filter: z.string(), raw: oidSchema, clean: oidSchema })),
 });
 export type RepoState = z.infer<typeof repoStateSchema>;
@@ -61,20 +61,24 @@ export type Manifest = z.infer<typeof manifestSchema>;
 
 /** Gives the contents the lowest version that can hold them, so that an older release reads whatever it could. */
 export function manifestOf(contents: Omit<Manifest, 'version'>): Manifest {
-  const isNewer =
+  const needsVersion2 =
     contents.currentSession !== undefined ||
     contents.repos.some(({ worktreeOf }) => worktreeOf !== undefined) ||
     contents.leftBehind.some(({ reason }) => reason === 'unreadable');
-  return { version: isNewer ? MANIFEST_VERSION : 1, ...contents };
+  return { version: needsVersion2 ? MANIFEST_VERSION : 1, ...contents };
 }
 
-/** Whether it shares its refs and objects with another repo of the same checkpoint. */
+/** Whether a repo shares its refs and objects with another repo of the same checkpoint. */
 export const isInnerWorktree = (repo: RepoState): repo is RepoState & { worktreeOf: string } =>
   typeof repo.worktreeOf === 'string';
 
 /** For each repo, by its path, the commit that a sandbox's history begins at until the rest has arrived. */
 export const shallowBoundarySchema = z.record(z.string(), oidSchema);
 export type ShallowBoundary = z.infer<typeof shallowBoundarySchema>;
+
+/** The commit at which the history of the repo at `path` ends, or undefined if it has all of it. */
+export const oldestCommit = (boundary: ShallowBoundary, path: string): string | undefined =>
+  Object.hasOwn(boundary, path) ? boundary[path] : undefined;
 
 /** The objects whose history a checkpoint needs. */
 export function historyTips(repos: readonly RepoState[]): string[] {

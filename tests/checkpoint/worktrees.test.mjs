@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { cutAtHeads, deepen, withCut } from '../../electron/checkpoint/history-cut';
+import { deepen } from '../../electron/checkpoint/deepen';
+import { cutAtHeads, withCut } from '../../electron/checkpoint/history-cut';
 import { packCheckpoint } from '../../electron/checkpoint/pack';
 import { has, read, snapshot } from '../helpers/index.mjs';
 import { GIT_VIEW, START, workshop } from '../helpers/trip.mjs';
