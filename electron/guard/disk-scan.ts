@@ -2,13 +2,16 @@ import { lstatSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { hasCode } from '../../shared/model/errors';
 import { joinPath } from '../../shared/model/repo-path';
 import { onDisk } from '../checkpoint/git/path-bytes';
 import { OPERATION_FILES } from '../checkpoint/operation';
 import { listUntracked, type RepoReading } from '../checkpoint/read-repo';
 import { SETTLED_MS, signatureOf } from '../checkpoint/work-files';
+import type { Clock } from '../system/clock';
+import { logIgnored } from '../system/debug-log';
 
-/** Looking at files one by one is several times cheaper than through the thread pool. This many take a few milliseconds. */
+/** `lstatSync` is several times cheaper than the thread pool, but blocks. This many calls take a few milliseconds. */
 const FILES_PER_TURN = 1000;
 
 /** A path that is gone has no signature. */
@@ -22,34 +25,40 @@ export interface ScanResult {
   hasSessionChanged: boolean;
 }
 
-async function sign(
+/** A file that changed after `settledBefore` gets another signature once it is older, and so is read once more. */
+async function signaturesOf(
   paths: Iterable<string>,
   locate: (path: string) => Buffer | string,
-  settledBefore = Date.now() - SETTLED_MS,
+  settledBefore: number,
 ): Promise<Signatures> {
   const signatures: Signatures = new Map();
   let count = 0;
   for (const path of paths) {
-    if (++count % FILES_PER_TURN === 0) await yieldToOthers();
+    count++;
+    if (count % FILES_PER_TURN === 0) await yieldToOthers();
     try {
       const info = lstatSync(locate(path), { throwIfNoEntry: false });
       // A folder's time changes with files that git ignores. A fresh file may change again within one tick of the clock.
       if (info)
         signatures.set(path, info.isDirectory() ? 'folder' : `${signatureOf(info)} ${info.ctimeMs < settledBefore}`);
     } catch (error) {
+      // The path counts as changed, and the capture that follows reports it.
       signatures.set(path, String(error));
     }
   }
   return signatures;
 }
 
-const differing = (before: Signatures, after: Signatures): string[] => [
+const changedBetween = (before: Signatures, after: Signatures): string[] => [
   ...[...after.keys()].filter((path) => before.get(path) !== after.get(path)),
   ...[...before.keys()].filter((path) => !after.has(path)),
 ];
 
 async function filesUnder(folder: string): Promise<string[]> {
-  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+  const entries = await readdir(folder, { withFileTypes: true }).catch((error: unknown) => {
+    if (!hasCode(error, 'ENOENT', 'ENOTDIR')) logIgnored(`list ${folder}`)(error);
+    return [];
+  });
   const files: string[] = [];
   for (const entry of entries)
     files.push(...(entry.isDirectory() ? await filesUnder(join(folder, entry.name)) : [join(folder, entry.name)]));
@@ -67,22 +76,29 @@ async function gitStateFiles({ gitFolder, commonFolder }: RepoReading): Promise<
   ];
 }
 
-const signGitState = async (repos: readonly RepoReading[]): Promise<Signatures> =>
+const gitStateSignatures = async (repos: readonly RepoReading[]): Promise<Signatures> =>
   // git replaces these files whole, so a change always shows.
-  sign((await Promise.all(repos.map(gitStateFiles))).flat(), String, Infinity);
+  signaturesOf((await Promise.all(repos.map(gitStateFiles))).flat(), String, Infinity);
 
 /**
- * Finds what has changed since its last scan by looking at the disk, for whatever a file watcher misses: new and moved
+ * Finds what has changed since its last scan by reading the disk, which covers whatever a file watcher misses: new and moved
  * folders, ones that are no longer ignored, and events that the system dropped.
  */
 export class DiskScan {
   private last?: { files: Signatures; git: Signatures; session: Signatures; untracked: Set<string> };
 
-  constructor(private readonly root: string) {}
+  constructor(
+    private readonly root: string,
+    private readonly clock: Clock,
+  ) {}
 
-  /** Just before a whole capture, so that the next scan doesn't ask for another one because of the same change. */
+  private fileSignatures(paths: Iterable<string>, locate: (path: string) => Buffer | string): Promise<Signatures> {
+    return signaturesOf(paths, locate, this.clock.now() - SETTLED_MS);
+  }
+
+  /** Call this just before a whole capture, so that the next scan doesn't ask for another one because of the same change. */
   async acceptGitState(repos: readonly RepoReading[]): Promise<void> {
-    const git = await signGitState(repos);
+    const git = await gitStateSignatures(repos);
     if (this.last) this.last.git = git;
   }
 
@@ -103,20 +119,20 @@ export class DiskScan {
     const tracked = repos.flatMap(({ state, index }) => index.map(({ path }) => joinPath(state.path, path)));
     const now = {
       untracked,
-      files: await sign([...tracked, ...untracked, ...alsoTake], inRepo),
-      git: await signGitState(repos),
-      session: await sign(sessionPaths, String),
+      files: await this.fileSignatures([...tracked, ...untracked, ...alsoTake], inRepo),
+      git: await gitStateSignatures(repos),
+      session: await this.fileSignatures(sessionPaths, String),
     };
     const before = this.last;
     this.last = now;
     if (!before) return { paths: [], needsWholeCapture: true, hasSessionChanged: false };
-    const paths = differing(before.files, now.files);
+    const paths = changedBetween(before.files, now.files);
     const unlisted = paths.filter((path) => before.untracked.has(path) && !now.files.has(path));
-    const isAnyNowIgnored = (await sign(unlisted, inRepo)).size > 0;
+    const isAnyNowIgnored = (await this.fileSignatures(unlisted, inRepo)).size > 0;
     return {
       paths,
-      needsWholeCapture: isAnyNowIgnored || differing(before.git, now.git).length > 0,
-      hasSessionChanged: differing(before.session, now.session).length > 0,
+      needsWholeCapture: isAnyNowIgnored || changedBetween(before.git, now.git).length > 0,
+      hasSessionChanged: changedBetween(before.session, now.session).length > 0,
     };
   }
 }

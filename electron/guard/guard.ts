@@ -1,7 +1,7 @@
 import { baseName } from '../../shared/model/repo-path';
-import type { Protection, SleepTrouble } from '../../shared/rules/protection';
+import type { Protection } from '../../shared/rules/protection';
 import { listSome, SECOND } from '../../shared/text/quantities';
-import { type Notice, tookOverNotice } from '../../shared/view/notice';
+import { tookOverNotice } from '../../shared/view/notice';
 import type { Engine } from '../engine/engine';
 import { findSandbox } from '../engine/sandboxes/find';
 import { sandboxStatus } from '../engine/sandboxes/watch';
@@ -9,181 +9,189 @@ import { SessionWatch } from '../engine/session-watch';
 import { reached } from '../engine/steps';
 import { readConsents } from '../store/consents';
 import { allRecords, type SandboxRecord } from '../store/records';
-import { finishesWithin, ignore, pollUntil, SerialQueue, Wakeup } from '../system/async';
-import { systemClock } from '../system/clock';
+import { finishesWithin, pollUntil, SerialQueue, Wakeup } from '../system/async';
+import type { Clock, Timer } from '../system/clock';
+import { logIgnored } from '../system/debug-log';
 import { BackgroundTasks } from './background-tasks';
+import type { GuardOptions } from './options';
 import { RepoGuard } from './repo-guard';
-
-export interface GuardOptions {
-  /** In place of the user's setting. */
-  leaseMs?: number;
-  sleepTrouble(): SleepTrouble;
-  onChange(): void;
-  onNotice(notice: Notice): void;
-}
+import { userChangesStamp } from './user-changes';
 
 /** Under logind's five seconds, and short enough that nobody finds a laptop awake in their bag. */
 const HOLD_SLEEP_MS = 4 * SECOND;
-const DISARM_MS = 4 * SECOND;
+const DISARM_TIMEOUT_MS = 4 * SECOND;
+const DISARM_POLL_MS = 25;
 const HEARTBEAT_MS = 2 * SECOND;
 /** A heartbeat that is this late means that the laptop slept, whether or not the system says so. */
 const SLEPT_MS = 8 * SECOND;
-/** A sleep event can be delivered only after the wake. */
+/** The system may deliver a sleep event only after the wake. One that comes this soon after a wake is ignored. */
 const LATE_EVENT_MS = 2 * SECOND;
-const AFTER_WAKE_PATIENCE_MS = 2 * SECOND;
+/** After a wake, a connection that shows no sign of life for this long is replaced. */
+const RECONNECT_AFTER_WAKE_MS = 2 * SECOND;
 
 /** The laptop's loop: it keeps standbys fresh, renews leases, and reacts to sleep and wake. */
 export class Guard {
-  private readonly repos = new Map<string, { guard: RepoGuard; given: string }>();
-  private readonly bell = new Wakeup();
-  private readonly looks = new SerialQueue();
-  private readonly sessions = new SessionWatch(systemClock, () => this.bell.wake());
-  private readonly errands: BackgroundTasks;
-  private readonly flagged = new Set<string>();
-  private readonly heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS);
-  private beatAt = systemClock.sinceBoot().ms;
+  /** By each repo's root. `inputs` sums up what its guard was last told, so that it is woken only for a change. */
+  private readonly repos = new Map<string, { guard: RepoGuard; inputs: string }>();
+  private readonly clock: Clock;
+  private readonly wakeup: Wakeup;
+  private readonly refreshing = new SerialQueue();
+  private readonly sessions: SessionWatch;
+  private readonly backgroundTasks: BackgroundTasks;
+  /** The files that the user has been told stay on the laptop. */
+  private readonly announcedFiles = new Set<string>();
+  private readonly heartbeat: Timer;
+  private heartbeatAt: number;
   private wokeAt = -Infinity;
-  private falling?: Promise<unknown>;
+  private sendingGo?: Promise<unknown>;
   private isClosed = false;
 
   constructor(
     private readonly engine: Engine,
     private readonly options: GuardOptions,
   ) {
-    this.errands = new BackgroundTasks(engine, (notice) => options.onNotice(notice));
+    this.clock = engine.clock;
+    this.wakeup = new Wakeup(this.clock);
+    this.sessions = new SessionWatch(this.clock, () => this.wakeup.wake(), options.fileWatchers);
+    this.backgroundTasks = new BackgroundTasks(engine, (notice) => options.onNotice(notice));
+    this.heartbeat = this.clock.every(HEARTBEAT_MS, () => this.onHeartbeat());
+    this.heartbeatAt = this.clock.sinceBoot().ms;
     void this.run();
   }
 
-  private get guards(): RepoGuard[] {
+  private get repoGuards(): RepoGuard[] {
     return Array.from(this.repos.values(), ({ guard }) => guard);
   }
 
   get isArmed(): boolean {
-    return this.guards.some((guard) => guard.isArmed);
+    return this.repoGuards.some((guard) => guard.isArmed);
   }
 
-  get isAtRest(): boolean {
-    return this.guards.every((guard) => guard.isAtRest);
+  get hasActiveLease(): boolean {
+    return this.repoGuards.some((guard) => guard.hasActiveLease);
   }
 
   protections(): Protection[] {
-    return this.guards.flatMap((guard) => guard.protections());
+    return this.repoGuards.flatMap((guard) => guard.protections());
   }
 
-  /** Every "go" that can be sent at once has been by the time this returns its promise. Doubled calls share one outcome. */
+  /**
+   * Sends "go" to every standby that is ready, before it first awaits anything. Resolves once the wardens have
+   * acknowledged that, or the time is up. Calls that overlap share one outcome.
+   */
   async sleep(): Promise<void> {
-    this.beat();
-    if (systemClock.sinceBoot().ms - this.wokeAt < LATE_EVENT_MS) return;
+    this.onHeartbeat();
+    if (this.clock.sinceBoot().ms - this.wokeAt < LATE_EVENT_MS) return;
     reached('guard', 'sleep announced');
-    const goEverywhere = (): Promise<unknown> => Promise.allSettled(this.guards.map(async (guard) => guard.sleep()));
-    // A prompt that was typed a moment before the lid shut is not known yet, so the idle ones get one more look.
-    const isAnyIdle = this.protections().some(({ state }) => state !== 'ready');
-    const going = [goEverywhere(), ...(isAnyIdle ? [this.refresh().then(goEverywhere, ignore)] : [])];
-    this.falling ??= finishesWithin(Promise.all(going), HOLD_SLEEP_MS).finally(() => (this.falling = undefined));
-    await this.falling;
+    const isAnyNotReady = this.protections().some(({ state }) => state !== 'ready');
+    const attempts = [this.sendGo()];
+    // A prompt that was typed a moment before the lid shut is not known yet, so the sessions are read once more.
+    if (isAnyNotReady)
+      attempts.push(this.refresh().then(() => this.sendGo(), logIgnored('read the sessions before sleep')));
+    this.sendingGo ??= finishesWithin(Promise.all(attempts), HOLD_SLEEP_MS, this.clock).finally(() => {
+      this.sendingGo = undefined;
+    });
+    await this.sendingGo;
     reached('guard', 'sleep acknowledged');
   }
 
+  private async sendGo(): Promise<void> {
+    await Promise.all(this.repoGuards.map((guard) => guard.sleep().catch(logIgnored(`send "go" for ${guard.root}`))));
+  }
+
   wake(): void {
-    this.engine.hosts.dropDead(AFTER_WAKE_PATIENCE_MS);
-    for (const guard of this.guards) guard.wake();
-    this.bell.wake();
+    this.engine.hosts.dropDead(RECONNECT_AFTER_WAKE_MS);
+    for (const guard of this.repoGuards) guard.wake();
+    this.wakeup.wake();
   }
 
   /** Disarms every standby. Returns the repos where that was not acknowledged, whose sandboxes may still take over. */
   async close(): Promise<string[]> {
     this.isClosed = true;
-    clearInterval(this.heartbeat);
-    this.bell.wake();
-    const { guards } = this;
-    for (const guard of guards) guard.standDown();
-    await pollUntil(() => guards.every((guard) => guard.isAtRest), DISARM_MS);
-    const armed = guards.filter((guard) => !guard.isAtRest).map(({ root }) => root);
-    await finishesWithin(Promise.allSettled(guards.map((guard) => guard.close())), DISARM_MS);
+    this.heartbeat.cancel();
+    this.wakeup.wake();
+    const guards = this.repoGuards;
+    for (const guard of guards) guard.beginDisarming();
+    await pollUntil(() => !guards.some((guard) => guard.hasActiveLease), DISARM_TIMEOUT_MS, DISARM_POLL_MS, this.clock);
+    const stillArmed = guards.filter((guard) => guard.hasActiveLease).map(({ root }) => root);
+    const closing = guards.map((guard) => guard.close().catch(logIgnored(`stop the standby of ${guard.root}`)));
+    await finishesWithin(Promise.all(closing), DISARM_TIMEOUT_MS, this.clock);
     this.sessions.close();
-    return armed;
+    return stillArmed;
   }
 
-  /** Finds the live sessions and what the user has agreed to, and tells each repo's guard what is new. */
+  /** Reads the live sessions and what the user has agreed to, and tells each repo's guard what has changed. */
   refresh(): Promise<void> {
-    return this.looks.run(async () => {
+    return this.refreshing.run(async () => {
       const { home } = this.engine;
       const [consents, records] = await Promise.all([readConsents(home), allRecords(home)]);
-      const sessions = consents.length > 0 ? await this.sessions.list() : [];
-      const agreed = sessions.filter(({ commonDir }) => consents.some((consent) => consent.family === commonDir));
-      const standbys = records.flatMap(({ phase, repo }) => (phase === 'standby' && repo ? repo.root : []));
-      const stamp = await this.errands.stamp(records);
+      const allSessions = consents.length > 0 ? await this.sessions.list() : [];
+      const covered = allSessions.filter(({ commonDir }) => consents.some((consent) => consent.family === commonDir));
+      const standbyRoots = records.flatMap(({ phase, repo }) => (phase === 'standby' && repo ? repo.root : []));
+      const userChanges = await userChangesStamp(home, records);
       if (this.isClosed) return;
-      for (const root of new Set([...agreed.map(({ repo }) => repo), ...standbys, ...this.repos.keys()])) {
-        const here = agreed.filter(({ repo }) => repo === root);
-        const consent = consents.find(({ family }) => family === here[0]?.commonDir);
+      for (const root of new Set([...covered.map(({ repo }) => repo), ...standbyRoots, ...this.repos.keys()])) {
+        const sessions = covered.filter(({ repo }) => repo === root);
+        const consent = consents.find((candidate) => candidate.family === sessions[0]?.commonDir);
         const phases = records.filter(({ repo }) => repo?.root === root).map(({ id, phase }) => id + phase);
-        const given = JSON.stringify([
-          here.map(({ id, activity }) => id + activity).sort(),
-          consent?.at,
-          phases,
-          stamp,
-        ]);
+        const activities = sessions.map(({ id, activity }) => id + activity).sort();
+        const inputs = JSON.stringify([activities, consent?.at, phases, userChanges]);
         const known = this.repos.get(root);
-        if (known?.given === given) continue;
-        const guard = known?.guard ?? this.guardOf(root);
-        this.repos.set(root, { guard, given });
-        guard.update(here, consent);
+        if (known?.inputs === inputs) continue;
+        const guard = known?.guard ?? this.newRepoGuard(root);
+        this.repos.set(root, { guard, inputs });
+        guard.update(sessions, consent);
         if (!known) void guard.run();
-        this.changed();
+        this.onChange();
       }
-      this.errands.run(records, consents);
+      this.backgroundTasks.startDue(records, consents);
     });
   }
 
-  private guardOf(root: string): RepoGuard {
+  private newRepoGuard(root: string): RepoGuard {
     return new RepoGuard(this.engine, root, {
-      leaseMs: this.options.leaseMs,
-      sleepTrouble: () => this.options.sleepTrouble(),
-      onChange: () => this.changed(),
-      onNotice: (notice) => this.options.onNotice(notice),
-      onTakeover: (record) => this.announce(record),
+      ...this.options,
+      onChange: () => this.onChange(),
+      onTakeover: (record) => this.announceTakeover(record),
     });
   }
 
-  private async announce({ id }: SandboxRecord): Promise<void> {
+  private async announceTakeover({ id }: SandboxRecord): Promise<void> {
     const view = await sandboxStatus(this.engine, await findSandbox(this.engine, { id, cwd: '/' }));
     this.options.onNotice(tookOverNotice(view));
-    this.bell.wake();
+    this.wakeup.wake();
   }
 
-  private changed(): void {
-    for (const { repo, staysBehind } of this.protections()) {
-      const news = staysBehind.filter(({ path }) => this.flagged.size < this.flagged.add(`${repo}/${path}`).size);
-      const body = listSome(
-        news.map(({ path, reason }) => `${path} (${reason})`),
-        3,
-      );
-      if (news.length > 0)
-        this.options.onNotice({
-          title: `${baseName(repo)}: this stays on the laptop`,
-          body,
-          sandbox: null,
-          offers: null,
-        });
-    }
+  private announceFilesLeftBehind({ repo, staysBehind }: Protection): void {
+    const files = staysBehind.filter(({ path }) => !this.announcedFiles.has(`${repo}/${path}`));
+    if (files.length === 0) return;
+    for (const { path } of files) this.announcedFiles.add(`${repo}/${path}`);
+    const descriptions = files.map(({ path, reason }) => `${path} (${reason})`);
+    const title = `${baseName(repo)}: this stays on the laptop`;
+    this.options.onNotice({ title, body: listSome(descriptions, 3), sandbox: null, offers: null });
+  }
+
+  private onChange(): void {
+    for (const protection of this.protections()) this.announceFilesLeftBehind(protection);
     this.options.onChange();
   }
 
-  private beat(): void {
-    const now = systemClock.sinceBoot().ms;
-    const hasSlept = now - this.beatAt > SLEPT_MS;
-    this.beatAt = now;
-    if (hasSlept) this.wokeAt = now;
-    if (hasSlept) this.wake();
-    // A lease runs out without any event.
-    if (!this.isAtRest) this.options.onChange();
+  private onHeartbeat(): void {
+    const now = this.clock.sinceBoot().ms;
+    const hasSlept = now - this.heartbeatAt > SLEPT_MS;
+    this.heartbeatAt = now;
+    if (hasSlept) {
+      this.wokeAt = now;
+      this.wake();
+    }
+    // No event says that a lease has run out, so the fronts are told to check.
+    if (this.hasActiveLease) this.options.onChange();
   }
 
   private async run(): Promise<void> {
     while (!this.isClosed) {
-      await this.refresh().catch(ignore);
-      await this.bell.wait(this.sessions.pollMs);
+      await this.refresh().catch(logIgnored('read the sessions to guard'));
+      await this.wakeup.wait(this.sessions.pollMs);
     }
   }
 }

@@ -1,46 +1,56 @@
 import { type ErrorReport, reportOf } from '../../shared/model/errors';
 import type { Host } from '../../shared/model/host';
 import type { WardenState } from '../../shared/model/warden-state';
-import { afterRenewal, beforeGo, beforeRenewal, mayAct } from '../../shared/rules/claim';
+import { afterRenewal, beforeGo, beforeRenewal, type Claim, mayAct } from '../../shared/rules/claim';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
 import type { Engine } from '../engine/engine';
 import { saveClaim, type SessionClaim } from '../store/fence';
 import { cacheState } from '../store/records';
-import { deferred, ignore, Wakeup } from '../system/async';
-import { systemClock } from '../system/clock';
+import { deferred, Wakeup } from '../system/async';
+import type { Clock } from '../system/clock';
+import { logIgnored } from '../system/debug-log';
 import type { Bytes } from '../system/run';
 
+const RENEWALS_PER_LEASE = 8;
+const SLOWEST_RENEWAL_MS = 10 * SECOND;
 const RETRY_MS = 500;
 const SLOWEST_RETRY_MS = 5 * SECOND;
-/** After "go" nothing is renewed until the laptop wakes, or until this much has passed with no word of that. */
+/** A connection that is silent for half a lease, or for this long, is replaced while there is still time to renew. */
+const LONGEST_SILENCE_MS = 10 * SECOND;
+/** After "go" nothing is renewed until the laptop wakes, or until this much has passed with no wake event. */
 const ASLEEP_MS = 30 * SECOND;
-const SEEN_EVERY_MS = MINUTE;
+const CACHE_EVERY_MS = MINUTE;
 
 export interface LeaseTerms {
+  /** The sandbox's id. */
   id: string;
   host: Host;
-  /** How long a lease lasts, and whether the sandbox takes over when it has run out. */
   leaseMs: number;
-  onSilence: boolean;
-  onChange(): void;
+  /** Whether the sandbox takes over when the lease runs out. If not, only "go" moves the session. */
+  takesOverOnSilence: boolean;
 }
 
-/** The laptop's claim on one session: it arms and disarms the standby, renews the lease and keeps the fence true. */
+/** The laptop's claim on one session. It arms and disarms the standby, renews the lease, and writes what the fence reads. */
 export class Lease {
-  /** The warden's last word, and why there has been none since. */
+  /** The state that the warden last reported. */
   state?: WardenState;
+  /** Why the last renewal got no answer. */
   failure: ErrorReport | null = null;
-  private wantsArmed = false;
+  private shouldBeArmed = false;
   private asleepUntil = 0;
   private isClosed = false;
-  private savedAt = 0;
-  private readonly bell = new Wakeup();
+  private cachedAt = 0;
+  private readonly clock: Clock;
+  private readonly wakeup: Wakeup;
 
   constructor(
     private readonly engine: Engine,
     readonly terms: LeaseTerms,
     private claim: SessionClaim,
+    private readonly onChange: () => void,
   ) {
+    this.clock = engine.clock;
+    this.wakeup = new Wakeup(this.clock);
     void this.run();
   }
 
@@ -53,110 +63,122 @@ export class Lease {
   }
 
   /** Nothing is armed or fenced, and no message under way could change that. */
-  get isAtRest(): boolean {
-    return this.claim.fence === 'free' && !this.isArmed && !this.wantsArmed;
+  get isReleased(): boolean {
+    return this.claim.fence === 'free' && !this.isArmed && !this.shouldBeArmed;
+  }
+
+  /** The lease is being renewed, or its disarming is. */
+  get isActive(): boolean {
+    return !this.isReleased && !this.isAsleep && !this.hasMoved;
   }
 
   get holdsAgent(): boolean {
-    return !mayAct(this.claim, systemClock.sinceBoot());
+    return !mayAct(this.claim, this.clock.sinceBoot());
   }
 
   get isAsleep(): boolean {
-    return systemClock.sinceBoot().ms < this.asleepUntil;
+    return this.clock.sinceBoot().ms < this.asleepUntil;
   }
 
   get hasMoved(): boolean {
     return this.state !== undefined && (this.state.ownership.owner === 'sandbox' || this.state.returnedTo !== null);
   }
 
-  /** Only while it is at rest. */
-  standFor(sessionId: string): void {
+  /** Call this only while the lease is released, or the fence would stop holding the earlier session. */
+  setSession(sessionId: string): void {
     this.claim = { ...this.claim, sessionId };
   }
 
-  learn(state: WardenState): void {
+  /** Takes in a state that the warden gave in answer to some other call. */
+  noteState(state: WardenState): void {
     this.state = state;
     this.claim = { ...this.claim, epoch: Math.max(this.claim.epoch, state.ownership.epoch) };
   }
 
-  want(armed: boolean): void {
-    if (armed === this.wantsArmed) return;
-    this.wantsArmed = armed;
-    this.bell.wake();
+  /** Takes effect with the next renewal, which is sent at once. */
+  setArmed(shouldBeArmed: boolean): void {
+    if (shouldBeArmed === this.shouldBeArmed) return;
+    this.shouldBeArmed = shouldBeArmed;
+    this.wakeup.wake();
   }
 
   wake(): void {
     this.asleepUntil = 0;
-    this.bell.wake();
+    this.wakeup.wake();
   }
 
   close(): void {
     this.isClosed = true;
-    this.bell.wake();
+    this.wakeup.wake();
   }
 
-  /** Records the fence, then sends "go". Resolves when the warden has acknowledged it, or can't. */
+  /** Records the fence, then sends "go". Resolves when the warden has acknowledged it, or the call has failed. */
   go(lastDelta: Bytes): Promise<void> {
     const { id, host } = this.terms;
     const { epoch } = this.claim;
     this.save(beforeGo(this.claim), false);
-    this.asleepUntil = systemClock.sinceBoot().ms + ASLEEP_MS;
+    this.asleepUntil = this.clock.sinceBoot().ms + ASLEEP_MS;
     const acknowledged = deferred();
     const output = async (bytes: Bytes): Promise<void> => {
       for await (const chunk of bytes) if (chunk.length > 0) acknowledged.resolve();
     };
     void this.engine.hosts
       .to(host)('goOnSleep', { id, epoch }, { input: lastDelta, output })
-      .then((state) => this.learn(state), ignore)
+      .then((state) => this.noteState(state), logIgnored(`get an answer to "go" from ${id}`))
       .then(() => {
         acknowledged.resolve();
-        this.terms.onChange();
+        this.onChange();
       });
     return acknowledged.promise;
   }
 
-  private save(next: Omit<SessionClaim, 'sessionId'>, isDurable: boolean): void {
+  private save(next: Claim, isDurable: boolean): void {
     const claim = { ...this.claim, ...next };
     saveClaim(this.engine.home, this.terms.id, claim, isDurable);
     this.claim = claim;
   }
 
+  /** Returns whether the warden accepted the renewal. */
   private async renew(): Promise<boolean> {
-    const { id, host, leaseMs, onSilence } = this.terms;
-    const renewal = { epoch: this.claim.epoch, arms: this.wantsArmed, leaseMs: onSilence ? leaseMs : null };
-    const sentAt = systemClock.sinceBoot();
-    this.save(beforeRenewal(this.claim, renewal, sentAt), this.claim.fence === 'free');
-    this.engine.hosts.dropDead(Math.min(leaseMs / 2, 10 * SECOND), host);
+    const { id, host, leaseMs, takesOverOnSilence } = this.terms;
+    const renewal = { epoch: this.claim.epoch, arms: this.shouldBeArmed, leaseMs: takesOverOnSilence ? leaseMs : null };
+    const sentAt = this.clock.sinceBoot();
+    // Only leaving `free` must survive a power cut: any other fence holds the agent after a reboot.
+    const isDurable = this.claim.fence === 'free';
+    this.save(beforeRenewal(this.claim, renewal, sentAt), isDurable);
+    this.engine.hosts.dropDead(Math.min(leaseMs / 2, LONGEST_SILENCE_MS), host);
     const { isAccepted, state } = await this.engine.hosts.to(host)('renew', { id, ...renewal });
     if (this.isClosed) return true;
-    const isNews = state.state !== this.state?.state || this.isArmed !== (state.ownership.armed !== undefined);
-    const wasHeld = this.holdsAgent || this.failure !== null;
+    const hasChanged = state.state !== this.state?.state || this.isArmed !== (state.ownership.armed !== undefined);
+    const wasInDoubt = this.holdsAgent || this.failure !== null;
     this.save(afterRenewal(this.claim, renewal, sentAt, { isAccepted, ownership: state.ownership }), false);
-    [this.state, this.failure] = [state, null];
-    if (isNews || wasHeld || this.hasMoved) this.terms.onChange();
-    if (isNews || Date.now() - this.savedAt > SEEN_EVERY_MS) {
-      this.savedAt = Date.now();
-      await cacheState(this.engine.home, state).catch(ignore);
+    this.state = state;
+    this.failure = null;
+    if (hasChanged || wasInDoubt || this.hasMoved) this.onChange();
+    if (hasChanged || this.clock.now() - this.cachedAt > CACHE_EVERY_MS) {
+      this.cachedAt = this.clock.now();
+      await cacheState(this.engine.home, state).catch(logIgnored(`cache the state of ${id}`));
     }
     return isAccepted;
   }
 
   private async run(): Promise<void> {
-    const { leaseMs } = this.terms;
-    const everyMs = Math.min(leaseMs / 8, 10 * SECOND);
-    for (let failures = 0; !this.isClosed;) {
-      let restMs = everyMs;
-      if (!this.isAtRest && !this.isAsleep && !this.hasMoved) {
+    const everyMs = Math.min(this.terms.leaseMs / RENEWALS_PER_LEASE, SLOWEST_RENEWAL_MS);
+    let failures = 0;
+    while (!this.isClosed) {
+      let waitMs = everyMs;
+      if (this.isActive) {
         try {
-          if (!(await this.renew())) restMs = RETRY_MS;
+          if (!(await this.renew())) waitMs = RETRY_MS;
           failures = 0;
         } catch (error) {
           this.failure = reportOf(error);
-          restMs = Math.min(RETRY_MS * ++failures, SLOWEST_RETRY_MS, everyMs);
-          this.terms.onChange();
+          failures++;
+          waitMs = Math.min(RETRY_MS * failures, SLOWEST_RETRY_MS, everyMs);
+          this.onChange();
         }
       }
-      await this.bell.wait(restMs);
+      await this.wakeup.wait(waitMs);
     }
   }
 }

@@ -4,49 +4,81 @@ import { formatDuration, MINUTE, SECOND } from '../../shared/text/quantities';
 import type { Engine } from '../engine/engine';
 import { watchPower } from '../power/watch';
 import { finishesWithin, pollUntil } from '../system/async';
-import { systemClock } from '../system/clock';
 
-const PATIENCE_MS = 3 * MINUTE;
+const TIMEOUT_MS = 3 * MINUTE;
+const POLL_MS = 25;
+/** How long the guard holds sleep back for "go". */
 const GO_MS = 4 * SECOND;
+/** A gap this long between two polls means that the laptop slept. */
 const SLEPT_MS = 4 * SECOND;
+/** How long after a wake the system has to announce it. */
+const WAKE_EVENT_MS = 3 * SECOND;
 
-/** Watches one real close and opening of the lid, and says what a handoff would have had. It moves nothing. */
-export async function testLid(engine: Engine, host: Host, onReady: () => void): Promise<Check[]> {
-  const ask = (): Promise<unknown> => engine.hosts.to(host)('list', {});
-  await ask();
-  const seen: { warning?: Promise<number | null>; hasWoken?: boolean; sleptMs: number } = { sleptMs: 0 };
+interface LidObservations {
+  /** Why the system's power events are unavailable, if they are. */
+  eventsFailure: string | null;
+  /** How soon after the warning of sleep the host answered. Null if it didn't in time, undefined if no warning came. */
+  answeredMs: number | null | undefined;
+  sleptMs: number;
+  wasWakeAnnounced: boolean;
+}
+
+async function observeLid({ hosts, clock }: Engine, host: Host, onReady: () => void): Promise<LidObservations> {
+  const now = (): number => clock.sinceBoot().ms;
+  const callHost = (): Promise<unknown> => hosts.to(host)('list', {});
+  const timeCall = async (): Promise<number | null> => {
+    const began = now();
+    const isAnswered = await finishesWithin(callHost(), GO_MS, clock);
+    const tookMs = now() - began;
+    return isAnswered && tookMs <= GO_MS ? tookMs : null;
+  };
+  await callHost();
+
+  let answering: Promise<number | null> | undefined;
+  let wasWakeAnnounced = false;
   const power = watchPower({
     async sleep() {
-      const began = systemClock.sinceBoot().ms;
-      await (seen.warning ??= finishesWithin(ask(), GO_MS).then((inTime) =>
-        inTime && systemClock.sinceBoot().ms - began <= GO_MS ? systemClock.sinceBoot().ms - began : null,
-      ));
+      answering ??= timeCall();
+      await answering;
     },
-    wake: () => (seen.hasWoken = true),
+    wake() {
+      wasWakeAnnounced = true;
+    },
   });
-  const failure = await power.failure;
+  const eventsFailure = await power.failure;
   power.setArmed(true);
   onReady();
-  let [lookedAt, wokeAt] = [systemClock.sinceBoot().ms, Infinity];
-  await pollUntil(() => {
-    const now = systemClock.sinceBoot().ms;
-    if (now - lookedAt > SLEPT_MS) [seen.sleptMs, wokeAt] = [now - lookedAt, now];
-    lookedAt = now;
-    return seen.hasWoken === true || now - wokeAt > 3 * SECOND;
-  }, PATIENCE_MS);
-  power.close();
 
-  const answeredMs = await seen.warning;
-  const lease =
+  let polledAt = now();
+  let wokeAt = Infinity;
+  let sleptMs = 0;
+  const isOver = (): boolean => {
+    const time = now();
+    if (time - polledAt > SLEPT_MS) {
+      sleptMs = time - polledAt;
+      wokeAt = time;
+    }
+    polledAt = time;
+    return wasWakeAnnounced || time - wokeAt > WAKE_EVENT_MS;
+  };
+  await pollUntil(isOver, TIMEOUT_MS, POLL_MS, clock);
+  power.close();
+  return { eventsFailure, answeredMs: await answering, sleptMs, wasWakeAnnounced };
+}
+
+/** Watches one real closing and opening of the lid, and says what a handoff would have had. It moves nothing. */
+export async function testLid(engine: Engine, host: Host, onReady: () => void): Promise<Check[]> {
+  const { eventsFailure, answeredMs, sleptMs, wasWakeAnnounced } = await observeLid(engine, host, onReady);
+  const relyOnLease =
     'A session then moves when its lease runs out, from a checkpoint at most seconds old. Keep --takeover silence.';
-  const check = (name: string, isOk: boolean, good: string, bad: string, fix = lease): Check =>
+  const check = (name: string, isOk: boolean, good: string, bad: string, fix = relyOnLease): Check =>
     isOk ? { name, status: 'ok', detail: good } : { name, status: 'warn', detail: bad, fix };
   return [
     check(
       'warning',
-      seen.warning !== undefined,
+      answeredMs !== undefined,
       'the system announced the lid or sleep',
-      `none came${failure ? ` (${failure})` : ''}`,
+      `none came${eventsFailure ? ` (${eventsFailure})` : ''}`,
     ),
     check(
       'network',
@@ -56,17 +88,17 @@ export async function testLid(engine: Engine, host: Host, onReady: () => void): 
     ),
     check(
       'sleep',
-      seen.sleptMs > 0,
-      `it slept for ${formatDuration(seen.sleptMs)}`,
+      sleptMs > 0,
+      `it slept for ${formatDuration(sleptMs)}`,
       'it did not sleep',
       'Unplug any external display, and keep the lid shut for longer.',
     ),
     check(
       'wake',
-      seen.hasWoken === true,
+      wasWakeAnnounced,
       'the system announced it',
       'it was not announced',
-      'Nothing to do: the guard also notices by its clock.',
+      'Nothing to do: Lidhop also notices a wake by its clock.',
     ),
   ];
 }

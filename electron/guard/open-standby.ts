@@ -14,7 +14,7 @@ import { type HandoffPlan, planHandoff } from '../engine/handoff/plan';
 import { recordsOf } from '../engine/ownership/settle';
 import { type Consent, termsIn } from '../store/consents';
 import { cacheState, type SandboxRecord, withRepoLock } from '../store/records';
-import { ignore } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 
 /** A handoff's plan under the terms that the user agreed to. The repo's own file can no longer change them. */
 export async function planStandby(
@@ -38,28 +38,31 @@ export async function planStandby(
 }
 
 /** Whether a standby that was made for `old` can serve `next` as it is, with its set-up done. */
-function isSameKind(old: Spec, next: HandoffPlan['spec']): boolean {
-  const session = Object.fromEntries(
+function canServe(old: Spec, next: HandoffPlan['spec']): boolean {
+  // These fields are sent again for each session, so a difference in them doesn't count.
+  const sessionFields = Object.fromEntries(
     Object.keys(sessionSpecSchema.shape).map((name) => [name, old[name as keyof Spec]]),
   );
-  return isDeepStrictEqual(old, JSON.parse(JSON.stringify({ ...next, ...session, id: old.id })));
+  return isDeepStrictEqual(old, JSON.parse(JSON.stringify({ ...next, ...sessionFields, id: old.id })));
 }
 
-export interface OpenStandby {
+export interface StandbySandbox {
   record: SandboxRecord;
   state: WardenState;
-  /** A checkpoint that its store has, which need not be sent again, and where the history is cut off for now. */
-  holds: Checkpoint | undefined;
-  cut: ShallowBoundary;
+  /** A checkpoint that the sandbox's store has, which need not be sent again. */
+  base: Checkpoint | undefined;
+  /** Where the sandbox's history ends until the rest of it has been sent. */
+  boundary: ShallowBoundary;
 }
 
-/** The repo's standby as it is, or made anew if the user has agreed to other terms since. */
-export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent): Promise<OpenStandby> {
-  const { cargo, host, key, variables } = plan;
+/** Finds the repo's standby on the planned host, or prepares one if there is none under the terms now agreed. */
+export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent): Promise<StandbySandbox> {
+  const { host, key, variables } = plan;
+  const { root } = plan.cargo.repo;
   const call = engine.hosts.to(host);
-  return withRepoLock(engine.home, cargo.repo.root, async () => {
-    const existing = (await recordsOf(engine, cargo.repo.root)).find(
-      (found) => found.phase === 'standby' && found.host === host.name,
+  return withRepoLock(engine.home, root, async () => {
+    const existing = (await recordsOf(engine, root)).find(
+      (record) => record.phase === 'standby' && record.host === host.name,
     );
     const state =
       existing &&
@@ -68,19 +71,22 @@ export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent)
       }));
     const isUsable =
       state && state.base && state.state !== 'lost' && state.ownership.owner === 'laptop' && !state.returnedTo;
-    const isAsAgreed = existing?.consentAt === consent.at && isUsable && isSameKind(state.spec, plan.spec);
+    const isAsAgreed = existing?.consentAt === consent.at && isUsable && canServe(state.spec, plan.spec);
     if (isAsAgreed && !state.isOutdated && (await canReuse(engine, host, existing.id, plan.spec))) {
-      const base = await readCheckpoint(plan.capture.store, state.base ?? '').catch(ignore);
-      return { record: existing, state, holds: base && withCut(base, state.cut), cut: state.cut };
+      const base = await readCheckpoint(plan.capture.store, state.base ?? '').catch(
+        logIgnored(`read the last checkpoint sent to ${existing.id}`),
+      );
+      return { record: existing, state, base: base && withCut(base, state.cut), boundary: state.cut };
     }
 
-    const { record, spec, holds, cut } = await recordSandbox(engine, plan, { phase: 'standby', consentAt: consent.at });
+    const recorded = await recordSandbox(engine, plan, { phase: 'standby', consentAt: consent.at });
+    const { record, spec } = recorded;
     const { id } = spec;
-    if (!holds) await call('create', { spec });
+    if (!recorded.holds) await call('create', { spec });
     const prepared = await cacheState(
       engine.home,
       await call('prepare', { id, spec, key, variables, meter: NEW_METER }),
     );
-    return { record, state: prepared, holds: holds?.[0], cut };
+    return { record, state: prepared, base: recorded.holds?.[0], boundary: recorded.cut };
   });
 }

@@ -1,350 +1,260 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { costOf } from '../../shared/model/cost';
-import {
-  errorFrom,
-  type ErrorReport,
-  hasCode,
-  isOutOfReach,
-  LidhopError,
-  messageOf,
-  reportOf,
-} from '../../shared/model/errors';
+import { errorFrom, type ErrorReport, hasCode, isOutOfReach, reportOf } from '../../shared/model/errors';
 import { baseName } from '../../shared/model/repo-path';
 import { keyProblem } from '../../shared/rules/key-problem';
-import { type Protection, sleepFault, type SleepTrouble } from '../../shared/rules/protection';
-import { HOUR, MINUTE, SECOND } from '../../shared/text/quantities';
-import type { Notice } from '../../shared/view/notice';
+import { type Protection, sleepFault } from '../../shared/rules/protection';
+import { MINUTE, SECOND } from '../../shared/text/quantities';
 import type { KeyView, SessionView } from '../../shared/view/views';
 import type { Engine } from '../engine/engine';
-import { isWorthPassingOn, passingOn } from '../engine/handoff/fallback';
-import { alreadyHandedOff, recordsOf, settleNow } from '../engine/ownership/settle';
+import { isWorthPassingOn } from '../engine/handoff/fallback';
 import type { Consent } from '../store/consents';
-import { dropClaim, isKept, readClaim } from '../store/fence';
 import { findHost } from '../store/hosts';
 import { listKeys } from '../store/keys';
-import { log } from '../store/log';
-import { allRecords, isAway, readCachedState, type SandboxRecord } from '../store/records';
-import { readSettings } from '../store/settings';
+import type { SandboxRecord } from '../store/records';
 import { isFirstShowing } from '../store/shown-notices';
 import { pollUntil, Wakeup } from '../system/async';
-import { Lease } from './lease';
-import { openStandby, planStandby } from './open-standby';
-import { requireDayBudget, requireFence, Standby } from './standby';
-import { verdictFor } from './verdict';
+import { sleep } from '../system/clock';
+import { logIgnored } from '../system/debug-log';
+import {
+  FIRST_RETRY_MS,
+  isFoundLocally,
+  isKeyFailure,
+  isMomentary,
+  needsReopening,
+  restartDelayMs,
+  retryDelayMs,
+} from './failures';
+import { chooseGuardedSession } from './guarded-session';
+import type { GuardOptions } from './options';
+import { requireDayBudget, requireFence } from './preconditions';
+import { protectionOf } from './session-protection';
+import { StandbySlot } from './standby-slot';
 
-export interface RepoEvents {
-  leaseMs?: number;
-  sleepTrouble(): SleepTrouble;
-  onChange(): void;
-  onNotice(notice: Notice): void;
+export interface RepoGuardOptions extends GuardOptions {
   onTakeover(record: SandboxRecord): Promise<void>;
 }
 
-/** Lets a burst of edits travel as one checkpoint. */
-const PACE_MS = 200;
-const RETRY_MS = SECOND;
-const SLOWEST_RETRY_MS = MINUTE;
-const PAID_RETRY_MS = 10 * MINUTE;
+/** The pause between two steps, which lets a burst of edits travel as one checkpoint. */
+const STEP_PAUSE_MS = 200;
 const RECHECK_MS = 10 * MINUTE;
-const DISARM_MS = 2 * SECOND;
-const FAILED_TAKEOVER_SHOWN_MS = 24 * HOUR;
+const DISARM_TIMEOUT_MS = 2 * SECOND;
+const DISARM_POLL_MS = 25;
+const NOT_ARMED_YET = 'the standby is not armed yet';
 
-/** Looks after one repo: which of its sessions is guarded, that session's standby, and what follows a takeover. */
+/** One repo's loop. It decides when the repo's standby is opened, armed, disarmed and stopped. */
 export class RepoGuard {
   private sessions: SessionView[] = [];
   private consent?: Consent;
-  private lease?: Lease;
-  private standby?: Standby;
+  private readonly slot: StandbySlot;
+  private readonly wakeup: Wakeup;
   private problem: ErrorReport | null = null;
-  private retryAt = 0;
+  /** A standby that was stopped after a failure is not started again before this time. */
+  private restartAt = 0;
   private keys?: KeyView[];
-  private doing = 'the standby is not armed yet';
+  private waitingFor = NOT_ARMED_YET;
   private isClosed = false;
-  private readonly bell = new Wakeup();
 
   constructor(
     private readonly engine: Engine,
     readonly root: string,
-    private readonly events: RepoEvents,
-  ) {}
-
-  /** The one that is guarded already keeps its place for as long as it works. */
-  private get chosen(): SessionView | undefined {
-    const working = this.sessions.filter(({ activity }) => activity === 'working');
-    const candidates = working.length > 0 ? working : this.sessions;
-    return candidates.find(({ id }) => id === this.standby?.session.id) ?? candidates[0];
+    private readonly options: RepoGuardOptions,
+  ) {
+    this.wakeup = new Wakeup(engine.clock);
+    this.slot = new StandbySlot(engine, root, {
+      ...options,
+      takesOverOnSilence: () => this.consent?.takeover !== 'sleep',
+      onFilesChange: () => this.wakeup.wake(),
+      onLeaseChange: () => {
+        this.wakeup.wake();
+        options.onChange();
+      },
+    });
   }
 
-  private get wantsArmed(): boolean {
-    const { chosen, standby, consent } = this;
+  private get guardedSession(): SessionView | undefined {
+    return chooseGuardedSession(this.sessions, this.slot.standby?.session.id);
+  }
+
+  private get shouldBeArmed(): boolean {
+    const session = this.guardedSession;
     return (
-      chosen?.activity === 'working' &&
-      standby?.session.id === chosen.id &&
-      standby.consent.at === consent?.at &&
-      !this.isClosed
+      !this.isClosed && session?.activity === 'working' && this.slot.standby?.isFor(session, this.consent) === true
     );
   }
 
   get isArmed(): boolean {
-    return this.lease?.isArmed ?? false;
+    return this.slot.lease?.isArmed ?? false;
   }
 
-  get isAtRest(): boolean {
-    const { lease } = this;
-    return !lease || lease.isAtRest || lease.hasMoved || lease.isAsleep;
+  /** The standby is or may be armed, and would have to be disarmed before the guard can quit. */
+  get hasActiveLease(): boolean {
+    return this.slot.lease?.isActive ?? false;
   }
 
   update(sessions: SessionView[], consent: Consent | undefined): void {
-    [this.sessions, this.consent, this.retryAt] = [consent ? sessions : [], consent, 0];
-    // Here and not in the loop, which may be busy with a transfer.
-    if (!this.wantsArmed) this.lease?.want(false);
-    this.bell.wake();
+    this.sessions = consent ? sessions : [];
+    this.consent = consent;
+    this.restartAt = 0;
+    // Disarming doesn't wait for the loop, which may be busy with a transfer.
+    if (!this.shouldBeArmed) this.slot.lease?.setArmed(false);
+    this.wakeup.wake();
   }
 
-  sleep(): Promise<void> {
-    const { lease, standby } = this;
-    if (!lease || !standby?.isReady || !this.wantsArmed || lease.isAsleep || lease.hasMoved) return Promise.resolve();
-    return lease.go(standby.feed.lastDelta());
+  async sleep(): Promise<void> {
+    const { lease, standby } = this.slot;
+    if (!lease || !standby?.isReady || !this.shouldBeArmed || lease.isAsleep || lease.hasMoved) return;
+    await lease.go(standby.sync.lastDelta());
   }
 
   wake(): void {
-    this.lease?.wake();
-    this.bell.wake();
+    this.slot.lease?.wake();
+    this.wakeup.wake();
   }
 
-  /** Begins to disarm. `isAtRest` says when that is done. */
-  standDown(): void {
+  /** Ends the loop. `hasActiveLease` turns false once the warden has acknowledged the disarming. */
+  beginDisarming(): void {
     this.isClosed = true;
-    this.lease?.want(false);
-    this.bell.wake();
+    this.slot.lease?.setArmed(false);
+    this.wakeup.wake();
   }
 
   async close(): Promise<void> {
-    const { lease, standby } = this;
-    this.drop();
-    if (lease?.isAtRest) await standby?.stop();
+    const { lease, standby } = this.slot;
+    this.slot.clear();
+    if (lease?.isReleased) await standby?.stop();
   }
 
   protections(): Protection[] {
-    const { lease, standby, chosen, consent, doing } = this;
-    const state = lease?.state;
-    const failed = state?.failedTakeover;
-    const isRecent = failed && state.updatedAt - failed.at < FAILED_TAKEOVER_SHOWN_MS;
-    const warnings = [
-      ...(isRecent ? [`The last takeover failed: ${failed.detail}`] : []),
-      ...(standby?.warnings ?? []),
-    ];
+    const { guardedSession, waitingFor } = this;
+    const { lease, standby } = this.slot;
+    const isReady = this.isArmed && this.shouldBeArmed && !standby?.isRehearsing;
+    const sleepProblem = sleepFault(this.consent?.takeover ?? 'silence', this.options.sleepTrouble());
+    const leaseProblem = lease?.isReleased ? null : lease?.failure;
     return this.sessions.map((session) => {
-      const isChosen = session === chosen;
-      const ownProblem = isChosen
-        ? ((lease?.isAtRest ? null : lease?.failure) ?? this.problem)
-        : this.keys && keyProblem(this.keys, session.agent);
-      const problem = ownProblem ?? sleepFault(consent?.takeover ?? 'silence', this.events.sleepTrouble());
-      const isReady = this.isArmed && this.wantsArmed && !standby?.isRehearsing;
-      return {
-        sessionId: session.id,
-        repo: this.root,
-        sandbox: lease?.terms.id ?? null,
-        checkpointAt: isChosen && standby?.feed.sent ? new Date(standby.feed.sentAt).toISOString() : null,
-        standbyUsd: state ? costOf(state.meter, state.spec.usdPerHour, state.updatedAt).computeUsd : 0,
-        staysBehind: standby?.feed.flagged ?? [],
-        warnings: isChosen ? warnings : [],
-        ...verdictFor({ session, isChosen, lease, problem, isReady, doing }),
-      };
+      const isGuarded = session === guardedSession;
+      const problem = isGuarded ? (leaseProblem ?? this.problem) : this.keys && keyProblem(this.keys, session.agent);
+      return protectionOf({
+        session,
+        isGuarded,
+        lease,
+        standby,
+        problem: problem ?? sleepProblem,
+        isReady,
+        waitingFor,
+      });
     });
   }
 
   async run(): Promise<void> {
-    for (let failures = 0; !this.isClosed;) {
-      let restMs = RECHECK_MS;
+    let failures = 0;
+    while (!this.isClosed) {
+      let waitMs = RECHECK_MS;
       try {
-        const wasTried = await this.step();
-        // Only a standby that is up can show that a failed rehearsal has been mended.
-        if (wasTried || this.problem?.code !== 'rehearsal_failed') this.problem = null;
+        const wasStandbyChecked = await this.step();
+        // Only a standby that is up can show that a failed rehearsal has been fixed.
+        if (wasStandbyChecked || this.problem?.code !== 'rehearsal_failed') this.problem = null;
         failures = 0;
       } catch (error) {
         await this.onFailure(error);
-        const isPassing = hasCode(error, 'host_unreachable', 'no_session', 'busy', 'warden_outdated');
-        restMs = Math.min(RETRY_MS * 2 ** failures++, isPassing ? 4 * RETRY_MS : SLOWEST_RETRY_MS);
+        waitMs = retryDelayMs(error, failures);
+        failures++;
       }
-      this.events.onChange();
+      this.options.onChange();
 
-      await sleep(this.problem ? RETRY_MS : PACE_MS);
-      await this.bell.wait(restMs);
+      await sleep(this.engine.clock, this.problem ? FIRST_RETRY_MS : STEP_PAUSE_MS);
+      await this.wakeup.wait(waitMs);
     }
   }
 
-  private async onFailure(error: unknown): Promise<void> {
-    const isBrief = hasCode(error, 'no_session', 'busy', 'warden_outdated');
-    this.problem = isBrief ? null : reportOf(error);
-    // Without a link the standby has the last checkpoint that it could have. After any other failure it falls behind.
-    if (isOutOfReach(error) || hasCode(error, 'busy')) return this.passOn(error);
-    this.disarm();
-    if (
-      hasCode(error, 'wrong_state', 'stale_epoch', 'sandbox_lost', 'sandbox_failed', 'bad_checkpoint', 'time_ceiling')
-    )
-      return this.dropStandby();
-    this.passOn(error);
-    // Until the lease is at rest, the next failure comes here again.
-    if (this.lease && !(await pollUntil(() => this.isAtRest, DISARM_MS))) return;
-    const noteFailure = (failure: unknown): void =>
-      log(this.engine.home, `guard: the standby of ${this.root} was not stopped: ${messageOf(failure)}`);
-    if (hasCode(error, 'warden_outdated')) await this.standby?.replaceWarden().catch(noteFailure);
-    else if (!isBrief) await this.stopUseless(error).catch(noteFailure);
-  }
-
-  /** One that may be armed stays where it is, or two could take over. */
-  private passOn(error: unknown): void {
-    if (isWorthPassingOn(error) && this.consent?.fallback?.length && this.lease?.isAtRest) this.drop();
-  }
-
-  /** A standby that protects nothing is not paid for, and holds no key. A free one stays up while an edit could mend it. */
-  private async stopUseless(error: unknown): Promise<void> {
-    const { engine, lease, standby } = this;
-    if (lease && (!lease.isAtRest || lease.hasMoved)) return;
-    const isPaid = (lease?.terms.host.usdPerHour ?? 0) > 0;
-    const isAboutKey = hasCode(error, 'key_rejected', 'no_credit', 'model_refused', 'model_unreachable');
-    const isKnownHere = hasCode(error, 'no_key', 'day_budget_spent', 'fence_missing', 'fence_skipped');
-    if (!isPaid && !isAboutKey && !isKnownHere) return;
-    // Trying again starts the standby, so it waits for news from the user, or else for a while.
-    if (!isKnownHere && this.retryAt <= Date.now())
-      this.retryAt = Date.now() + (isPaid ? PAID_RETRY_MS : SLOWEST_RETRY_MS);
-    if (standby) return standby.stop();
-    // One that an earlier guard left.
-    for (const record of await recordsOf(engine, this.root))
-      if (record.phase === 'standby' && (await readCachedState(engine.home, record.id))?.state.state === 'standby')
-        await settleNow(engine, record);
-  }
-
-  private disarm(): void {
-    if (this.standby) this.standby.isReady = false;
-    this.lease?.want(false);
-  }
-
-  private dropStandby(): void {
-    this.standby?.feed.close();
-    this.standby = undefined;
-  }
-
-  private drop(): void {
-    this.lease?.close();
-    this.lease = undefined;
-    this.dropStandby();
-  }
-
-  private readonly changed = (): void => {
-    this.bell.wake();
-    this.events.onChange();
-  };
-
-  private async holdLease(record: SandboxRecord, sessionId: string): Promise<Lease> {
-    const { id } = record;
-    const claim = (await readClaim(this.engine.home, id)) ?? { sessionId, epoch: 0, fence: 'free' };
-    const host = await findHost(this.engine.home, record.host);
-    const leaseMs = this.events.leaseMs ?? (await readSettings(this.engine.home)).leaseMs;
-    const onSilence = this.consent?.takeover !== 'sleep';
-    this.lease?.close();
-    return (this.lease = new Lease(this.engine, { id, host, leaseMs, onSilence, onChange: this.changed }, claim));
-  }
-
-  /** Follows what commands and the warden have done meanwhile. Returns whether the repo can be guarded now. */
-  private async settleOwnership(): Promise<boolean> {
-    const { engine } = this;
-    const records = (await allRecords(engine.home)).filter(({ repo }) => repo?.root === this.root);
-    const standbys = records.filter(({ phase }) => phase === 'standby');
-    const own = standbys.find(({ id }) => id === this.lease?.terms.id);
-    const released = own ? undefined : this.lease?.terms.id;
-    if (!own) this.drop();
-    // A renewal may have written it again after a command had settled everything.
-    if (released) await dropClaim(engine.home, released);
-    // Any listing may be the first to see a takeover.
-    const taken = records.find((record) => record.id === released && isAway(record));
-    if (taken && (await readCachedState(engine.home, taken.id))?.state.spec.automatic)
-      await this.events.onTakeover(taken);
-    for (const { id } of records) {
-      if (!(await isKept(engine.home, id))) continue;
-      this.drop();
-      throw new LidhopError('host_unreachable', `You kept the session here, and ${id} has yet to hear of it.`);
+  /** Brings the standby in line with the repo's sessions. Returns false if it stopped short of checking the standby. */
+  private async step(): Promise<boolean> {
+    const { engine, slot } = this;
+    if (!(await slot.settleOwnership())) return false;
+    await this.announceFailedTakeover();
+    const { guardedSession: session, consent } = this;
+    if (slot.standby && !slot.standby.isFor(session, consent)) {
+      if (!slot.lease?.isReleased) return false;
+      if (!session) await slot.standby.stop();
+      slot.closeStandby();
     }
-    if (own && (this.lease?.hasMoved || this.lease?.failure?.code === 'sandbox_lost')) {
-      const away = await settleNow(engine, own);
-      this.drop();
-      if (away) await this.events.onTakeover(away);
-      return this.settleOwnership();
+    if (!session || !consent) return true;
+
+    const isWorking = session.activity === 'working';
+    this.keys = await listKeys(engine.home);
+    await requireDayBudget(engine);
+    if (this.problem && engine.clock.now() < this.restartAt) throw errorFrom(this.problem);
+    if (!isWorking) await this.checkIdleSession(session);
+    const host = (slot.standby && slot.lease?.terms.host) ?? (await findHost(engine.home, consent.host));
+    const isFallbackHost = host.name !== consent.host;
+    if (!isWorking && (host.usdPerHour > 0 || isFallbackHost)) {
+      if (!slot.lease?.isReleased) return false;
+      await slot.standby?.stop();
+      // The agent's next turn then tries the user's first choice of host again.
+      if (isFallbackHost) slot.clear();
+      return false;
     }
-    const away = records.find(isAway);
-    if (away) throw alreadyHandedOff(away);
-    // An earlier guard may have left one armed.
-    for (const record of this.lease ? [] : standbys) {
-      const claim = await readClaim(engine.home, record.id);
-      if (claim && claim.fence !== 'free') await this.holdLease(record, claim.sessionId);
-    }
-    return !this.lease?.isAsleep;
+
+    if (slot.lease && !slot.standby && !slot.lease.isReleased) return false;
+    const standby = slot.standby ?? (await slot.open(session, consent));
+    const wasChecked = await standby.bringUpToDate(isWorking, (waitingFor) => {
+      this.waitingFor = waitingFor;
+      this.options.onChange();
+    });
+    await this.announceFailedTakeover();
+    this.waitingFor = NOT_ARMED_YET;
+    slot.lease?.setArmed(this.shouldBeArmed);
+    return wasChecked;
   }
 
-  /** The standby is armed again afterwards, which must not hide that the night's work did not happen. */
-  private async tellFailedTakeover(): Promise<void> {
-    const { failedTakeover: failed, spec } = this.lease?.state ?? {};
-    if (!failed || !spec || !(await isFirstShowing(this.engine.home, spec.id, 'failed takeover', failed.at))) return;
-    this.standby?.doubtKey();
-    const body = `${failed.detail} Nothing was done there, and the session is still on this computer.`;
-    this.events.onNotice({ title: `${baseName(this.root)}: the takeover failed`, body, sandbox: null, offers: null });
-  }
-
-  /** What can be known of an idle session without a standby. */
-  private async checkIdle(session: SessionView): Promise<void> {
+  /** Checks what can be known of an idle session without starting a standby. */
+  private async checkIdleSession(session: SessionView): Promise<void> {
     const problem = keyProblem(this.keys ?? [], session.agent);
     if (problem) throw errorFrom(problem);
     await requireFence(this.engine, session);
   }
 
-  /** Returns whether a standby was tried. */
-  private async step(): Promise<boolean> {
-    if (!(await this.settleOwnership())) return false;
-    await this.tellFailedTakeover();
-    const { chosen: session, consent } = this;
-    const isWorking = session?.activity === 'working';
-    if (this.standby && (this.standby.session.id !== session?.id || this.standby.consent.at !== consent?.at)) {
-      if (!this.lease?.isAtRest) return false;
-      if (!session) await this.standby.stop();
-      this.dropStandby();
-    }
-    if (!session || !consent) return true;
-    this.keys = await listKeys(this.engine.home);
-    await requireDayBudget(this.engine);
-    if (this.problem && Date.now() < this.retryAt) throw errorFrom(this.problem);
-    if (!isWorking) await this.checkIdle(session);
-    const host = (this.standby && this.lease?.terms.host) ?? (await findHost(this.engine.home, consent.host));
-    const isSpare = host.name !== consent.host;
-    if (!isWorking && (host.usdPerHour > 0 || isSpare)) {
-      if (!this.lease?.isAtRest) return false;
-      await this.standby?.stop();
-      // So that the next turn tries the user's first choice again.
-      if (isSpare) this.drop();
-      return false;
-    }
-    if (this.lease && !this.standby && !this.lease.isAtRest) return false;
-    const standby = (this.standby ??= await this.open(session, consent));
-    const wasTried = await standby.bringUpToDate(isWorking, (doing) => {
-      this.doing = doing;
-      this.events.onChange();
-    });
-    await this.tellFailedTakeover();
-    this.doing = 'the standby is not armed yet';
-    this.lease?.want(this.wantsArmed);
-    return wasTried;
+  /** The standby is armed again after a failed takeover, which must not hide that the night's work did not happen. */
+  private async announceFailedTakeover(): Promise<void> {
+    const { failedTakeover: failed, spec } = this.slot.lease?.state ?? {};
+    if (!failed || !spec || !(await isFirstShowing(this.engine.home, spec.id, 'failed takeover', failed.at))) return;
+    this.slot.standby?.forgetKeyProof();
+    const body = `${failed.detail} Nothing was done there, and the session is still on this computer.`;
+    this.options.onNotice({ title: `${baseName(this.root)}: the takeover failed`, body, sandbox: null, offers: null });
   }
 
-  private async open(session: SessionView, consent: Consent): Promise<Standby> {
-    // Another host is used, and perhaps paid for, only while there is work to protect.
-    const hosts = { host: consent.host, fallback: session.activity === 'working' ? consent.fallback : [] };
-    const { plan, ...opened } = await passingOn(this.engine.home, hosts, async (wish) => {
-      const planned = await planStandby(this.engine, session, consent, wish);
-      return { plan: planned, ...(await openStandby(this.engine, planned, consent)) };
-    });
-    const lease = await this.holdLease(opened.record, session.id);
-    lease.standFor(session.id);
-    lease.learn(opened.state);
-    return Standby.open(this.engine, { ...opened, session, consent, plan, lease }, () => this.bell.wake());
+  private async onFailure(error: unknown): Promise<void> {
+    const { slot } = this;
+    this.problem = isMomentary(error) ? null : reportOf(error);
+    // With no link, the standby has the latest checkpoint that it could have, and stays armed. After any other failure
+    // it would fall behind.
+    if (isOutOfReach(error) || hasCode(error, 'busy')) return this.allowFallback(error);
+    slot.disarm();
+    if (needsReopening(error)) return slot.closeStandby();
+    this.allowFallback(error);
+    // If the disarming is not acknowledged in time, the next failure comes here again.
+    const isDisarmed = (): boolean => !this.hasActiveLease;
+    if (slot.lease && !(await pollUntil(isDisarmed, DISARM_TIMEOUT_MS, DISARM_POLL_MS, this.engine.clock))) return;
+    const logFailure = logIgnored(`stop the standby of ${this.root}`);
+    if (hasCode(error, 'warden_outdated')) await slot.standby?.replaceWarden().catch(logFailure);
+    else if (!isMomentary(error)) await this.stopUselessStandby(error).catch(logFailure);
+  }
+
+  /** Lets the next step try a fallback host. A standby that may be armed is not given up, or two could take over. */
+  private allowFallback(error: unknown): void {
+    if (isWorthPassingOn(error) && this.consent?.fallback?.length && this.slot.lease?.isReleased) this.slot.clear();
+  }
+
+  /**
+   * A standby that protects nothing should not be paid for, nor hold a key. One that costs nothing stays up if an edit to
+   * the repo could fix the failure.
+   */
+  private async stopUselessStandby(error: unknown): Promise<void> {
+    const { lease } = this.slot;
+    if (lease && (!lease.isReleased || lease.hasMoved)) return;
+    const isPaid = (lease?.terms.host.usdPerHour ?? 0) > 0;
+    if (!isPaid && !isKeyFailure(error) && !isFoundLocally(error)) return;
+    // Trying again would start the standby, so that waits for a while, or until the user changes something.
+    const now = this.engine.clock.now();
+    if (!isFoundLocally(error) && this.restartAt <= now) this.restartAt = now + restartDelayMs(isPaid);
+    await this.slot.stopSandbox();
   }
 }

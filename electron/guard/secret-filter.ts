@@ -16,7 +16,7 @@ export class SecretFilter {
 
   constructor(
     private readonly root: string,
-    /** The files and folders that the user has seen move, or named. */
+    /** The files and folders that the user saw in the preview, or named. */
     private readonly allowed: readonly string[],
   ) {}
 
@@ -24,8 +24,8 @@ export class SecretFilter {
     return this.withheld.has(path) ? 'secret' : null;
   }
 
-  /** What is committed moves with the history anyway, so such a file's edits would stay behind for nothing. */
-  private async isCommittedSo({ repos }: Capture, path: string): Promise<boolean> {
+  /** A file that looks like a secret in HEAD too moves with the history anyway, so its edits would stay behind for nothing. */
+  private async isSecretInHead({ repos }: Capture, path: string): Promise<boolean> {
     const repo = repos.findLast(({ state }) => isWithin(state.path, path));
     if (!repo) return false;
     const inner = path.slice(repo.state.path ? repo.state.path.length + 1 : 0);
@@ -33,26 +33,29 @@ export class SecretFilter {
     return code === 0 && (secretByName(path) ?? secretInText(stdout.toString('latin1'))) !== undefined;
   }
 
-  /** Looks at what has changed. Returns whether the capture may be sent; if not, another must be taken. */
+  /** Examines the files that have changed. Returns false if that changed what is withheld, so that a new capture is needed. */
   async approves(capture: Capture): Promise<boolean> {
     const { work } = capture.checkpoint;
     const { examined } = this;
     const changed = examined
       ? [...work].flatMap(([path, { oid }]) => (examined.get(path)?.oid === oid ? [] : path))
       : (await uncommittedChanges(capture)).map(({ path }) => path);
-    const isFile = (path: string): boolean => ![undefined, MODE.symlink].includes(work.get(path)?.mode as undefined);
+    const isFile = (path: string): boolean => work.has(path) && work.get(path)?.mode !== MODE.symlink;
     const paths = [...new Set([...changed.filter(isFile), ...this.withheld])].filter(
       (path) => !this.allowed.some((allowed) => isWithin(allowed, path)),
     );
-    const verdicts = await mapLimited(
+    const areSecret = await mapLimited(
       paths,
       async (path) =>
         (await secretIn(path, onDisk(this.root, path), true)) !== undefined &&
-        !(await this.isCommittedSo(capture, path)),
+        !(await this.isSecretInHead(capture, path)),
     );
     this.examined = work;
-    const news = paths.filter((path, position) => verdicts[position] !== this.withheld.has(path));
-    for (const path of news) if (!this.withheld.delete(path)) this.withheld.add(path);
-    return news.length === 0;
+    const reclassified = paths.filter((path, position) => areSecret[position] !== this.withheld.has(path));
+    for (const path of reclassified) {
+      if (this.withheld.has(path)) this.withheld.delete(path);
+      else this.withheld.add(path);
+    }
+    return reclassified.length === 0;
   }
 }

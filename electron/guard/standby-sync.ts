@@ -12,54 +12,62 @@ import { sendPack } from '../engine/handoff/standby';
 import { reached } from '../engine/steps';
 import type { HostCaller } from '../hosts/connections';
 import { finishesWithin } from '../system/async';
+import type { Clock } from '../system/clock';
+import { logIgnored } from '../system/debug-log';
 import type { RepoWatch } from './repo-watch';
 
 export interface SyncTarget {
   call: HostCaller;
   id: string;
-  /** What the standby's store has already, with its history cut off as it is there. */
-  holds: Checkpoint | undefined;
-  /** Where the history is to be cut off until the rest of it has arrived. */
-  cut: ShallowBoundary;
+  /** A checkpoint that the standby's store has already, with the shallow boundary that it has there. */
+  base: Checkpoint | undefined;
+  /** Where the history ends until the rest of it has arrived. */
+  boundary: ShallowBoundary;
 }
 
 const MOST_ATTEMPTS = 3;
 /** The system holds sleep back for only a few seconds. */
 const LAST_SCAN_MS = 500;
 
-/** Keeps a standby's files and conversation level with the laptop's. It does nothing while nothing changes. */
+/** Keeps a standby's files and conversation the same as the laptop's. It does nothing while nothing changes. */
 export class StandbySync {
-  /** The last checkpoint that the standby acknowledged, as it has it, and when that was taken. */
+  /** The last checkpoint that the standby acknowledged, with the shallow boundary that it has there. */
   sent?: Checkpoint;
+  /** When that checkpoint was taken. */
   sentAt = 0;
-  private cut: ShallowBoundary;
-  private history?: Checkpoint | 'under way';
+  private boundary: ShallowBoundary;
+  private isSendingHistory = false;
+  /** The checkpoint whose whole history has reached the standby's store. The next `send` lets its repo use that. */
+  private arrivedHistory?: Checkpoint;
   private readonly closing = new AbortController();
 
   constructor(
     private readonly watch: RepoWatch,
     private readonly target: SyncTarget,
+    private readonly clock: Clock,
     private readonly onChange: () => void,
   ) {
-    this.cut = target.cut;
+    this.boundary = target.boundary;
   }
 
   get isBehind(): boolean {
-    return this.watch.isStale || this.watch.latest?.checkpoint.id !== this.sent?.id || typeof this.history === 'object';
+    return (
+      this.watch.isStale || this.watch.latest?.checkpoint.id !== this.sent?.id || this.arrivedHistory !== undefined
+    );
   }
 
   get branch(): string | null {
     return branchName(this.watch.latest?.checkpoint.manifest.repos[0].branch ?? null);
   }
 
-  /** What has come to stay behind, which the user has seen in no preview. */
-  get flagged(): Protection['staysBehind'] {
+  /** The files that stay behind for looking like secrets or being large. The user may not have seen them in a preview. */
+  get leftBehind(): Protection['staysBehind'] {
     return (this.watch.latest?.checkpoint.manifest.leftBehind ?? [])
       .filter(({ reason }) => reason === 'secret' || reason === 'large')
       .map(({ path, reason }) => ({ path, reason: STAYS_BEHIND_REASONS[reason] }));
   }
 
-  /** Changes when running the set-up command again would give another result. */
+  /** A hash that changes when running the set-up command again would give another result. */
   setupKey(script: string): string {
     const oids = LOCKFILES.map((name) => this.sent?.work.get(name)?.oid);
     return createHash('sha256')
@@ -72,68 +80,80 @@ export class StandbySync {
     this.closing.abort();
   }
 
-  /** The watcher is only a hint, so the disk is looked at before the standby is armed, and again and again after that. */
+  /** The file watcher is only a hint, so the disk is scanned before the standby is armed, and while the agent works. */
   async setWorking(isWorking: boolean, isArming: boolean): Promise<void> {
     this.watch.setScanning(isWorking);
     if (isArming && this.sent) await this.watch.scan();
   }
 
-  /** A checkpoint borrows the repo's objects, which the user's `git gc` may take at any moment. It is then taken anew. */
+  /** A checkpoint borrows the repo's objects, which the user's `git gc` may delete at any moment. It is then retaken. */
   async send(): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.sendLatest();
       } catch (error) {
         if (attempt === MOST_ATTEMPTS || !hasCode(error, 'git_failed', 'bad_checkpoint')) throw error;
+        logIgnored(`send a checkpoint to ${this.target.id}`)(error);
         this.watch.forgetChanges();
       }
     }
   }
 
   private async sendLatest(): Promise<void> {
-    const { call, id, holds } = this.target;
-    const takenAt = Date.now();
+    const { call, id, base } = this.target;
+    const takenAt = this.clock.now();
     reached('guard', 'checkpoint begun');
     const { checkpoint: whole, store } = await this.watch.capture();
-    const arrived = typeof this.history === 'object' ? this.history : undefined;
-    const cut = arrived ? {} : this.cut;
-    const checkpoint = withCut(whole, cut);
-    const since = [this.sent ?? holds, arrived].filter((held) => held !== undefined);
-    if (checkpoint.id !== this.sent?.id || arrived)
+    const { arrivedHistory } = this;
+    const boundary = arrivedHistory ? {} : this.boundary;
+    const checkpoint = withCut(whole, boundary);
+    const since = [this.sent ?? base, arrivedHistory].filter((held) => held !== undefined);
+    if (checkpoint.id !== this.sent?.id || arrivedHistory)
       await sendPack(store, checkpoint, since, {}, (input) =>
-        call('refresh', { id, checkpoint: checkpoint.id, cut }, { input }),
+        call('refresh', { id, checkpoint: checkpoint.id, cut: boundary }, { input }),
       );
-    [this.sent, this.sentAt, this.cut] = [checkpoint, takenAt, cut];
-    if (arrived) this.history = undefined;
+    this.sent = checkpoint;
+    this.sentAt = takenAt;
+    this.boundary = boundary;
+    if (arrivedHistory) this.arrivedHistory = undefined;
     reached('guard', 'checkpoint acknowledged');
     await this.watch.tidy(checkpoint.id);
   }
 
-  /** In the background: the standby can take over without it. One that fails is begun again by the next call. */
-  followWithHistory(): void {
+  /** Runs in the background, since the standby can take over without the history. After a failure, call it again. */
+  startSendingHistory(): void {
     const { latest } = this.watch;
-    if (!isCut(this.cut) || this.history || !latest || latest.checkpoint.id !== this.sent?.id) return;
+    if (!isCut(this.boundary) || this.isSendingHistory || this.arrivedHistory) return;
+    if (!latest || latest.checkpoint.id !== this.sent?.id) return;
     const { checkpoint, store } = latest;
-    this.history = 'under way';
-    sendHistoryOf(this.target.call, this.target.id, store, checkpoint, this.cut, { signal: this.closing.signal }).then(
-      () => ((this.history = checkpoint), this.onChange()),
-      () => (this.history = undefined),
+    const { call, id } = this.target;
+    this.isSendingHistory = true;
+    sendHistoryOf(call, id, store, checkpoint, this.boundary, { signal: this.closing.signal }).then(
+      () => {
+        this.isSendingHistory = false;
+        this.arrivedHistory = checkpoint;
+        this.onChange();
+      },
+      (error: unknown) => {
+        this.isSendingHistory = false;
+        logIgnored(`send the history to ${id}`)(error);
+      },
     );
   }
 
-  /** What goes with "go". If it can't be made, the standby starts from what it has. */
+  /** The changes that travel with "go". If they can't be packed, the standby starts from the checkpoint that it has. */
   async *lastDelta(): AsyncGenerator<Buffer> {
-    const { sent, cut } = this;
+    const { sent, boundary } = this;
     if (!sent) return;
-    await finishesWithin(this.watch.scan(), LAST_SCAN_MS);
+    await finishesWithin(this.watch.scan(), LAST_SCAN_MS, this.clock);
     if (!this.isBehind) return;
     try {
       const { checkpoint, store } = await this.watch.capture(true);
       if (checkpoint.id === sent.id) return;
       yield Buffer.from(`${checkpoint.id}\n`);
-      yield* packCheckpoint(store, withCut(checkpoint, cut), [sent]);
-    } catch {
-      return;
+      yield* packCheckpoint(store, withCut(checkpoint, boundary), [sent]);
+    } catch (error) {
+      logIgnored(`pack the last changes for ${this.target.id}`)(error);
     }
   }
 }

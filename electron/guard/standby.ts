@@ -1,53 +1,35 @@
-import { totalUsd } from '../../shared/model/cost';
 import { hasCode, isOutOfReach, LidhopError } from '../../shared/model/errors';
 import { keepsKeys } from '../../shared/model/host';
-import { dayOf, totalOf } from '../../shared/model/spending';
-import { formatUsd, HOUR, MINUTE, SECOND } from '../../shared/text/quantities';
+import type { WardenState } from '../../shared/model/warden-state';
+import { HOUR, MINUTE, SECOND } from '../../shared/text/quantities';
 import type { SessionView } from '../../shared/view/views';
 import { findTranscript } from '../agents/definition';
 import { LOCAL_AGENTS } from '../agents/local';
-import { fenceCommands } from '../engine/auto/fence-script';
 import type { Engine, Progress } from '../engine/engine';
+import type { FileWatchers } from '../engine/file-watchers';
 import type { HandoffPlan } from '../engine/handoff/plan';
 import { setupFor } from '../engine/handoff/repo-terms';
 import { rehearseIn } from '../engine/handoff/standby';
-import { placeOf } from '../engine/sessions';
 import { proveSavedKey, requireReachable } from '../engine/setup/key-proof';
 import type { HostCaller } from '../hosts/connections';
 import type { Consent } from '../store/consents';
 import { findHost } from '../store/hosts';
 import { keysChangedAt, requireKey } from '../store/keys';
-import { readSpending } from '../store/ledger';
 import { cacheState } from '../store/records';
-import { readSettings } from '../store/settings';
 import type { Lease } from './lease';
-import type { OpenStandby } from './open-standby';
+import type { StandbySandbox } from './open-standby';
+import { requireFence } from './preconditions';
 import { RepoWatch } from './repo-watch';
 import { StandbySync } from './standby-sync';
 
 /** The user can change an agent's mode in mid-turn, and finding that out means reading its whole transcript. */
 const DESCRIBE_EVERY_MS = 15 * SECOND;
-const PROVE_EVERY_MS = HOUR;
-const PROVE_AGAIN_MS = 5 * MINUTE;
-/** What a set-up lacked may have been installed on the host since. */
-const SET_UP_AGAIN_MS = 15 * MINUTE;
+const PROVE_KEY_EVERY_MS = HOUR;
+const RETRY_UNPROVEN_KEY_MS = 5 * MINUTE;
+/** A failed set-up is run again after this long, since what it lacked may have been installed on the host. */
+const RETRY_SETUP_MS = 15 * MINUTE;
 
-export async function requireDayBudget({ home }: Engine): Promise<void> {
-  const { dailyBudget } = await readSettings(home);
-  const today = dayOf(Date.now());
-  const spent = totalUsd(
-    totalOf((await readSpending(home)).filter(({ day, automatic }) => automatic && day === today)),
-  );
-  if (dailyBudget !== null && spent >= dailyBudget)
-    throw new LidhopError('day_budget_spent', `Automatic handoffs have spent today’s ${formatUsd(dailyBudget)}.`);
-}
-
-export async function requireFence({ home }: Engine, session: SessionView): Promise<void> {
-  const gap = await LOCAL_AGENTS[session.agent].fenceGap(placeOf(session), fenceCommands(home, session.agent));
-  if (gap) throw new LidhopError('fence_missing', gap);
-}
-
-interface Parts extends OpenStandby {
+interface StandbyParts extends StandbySandbox {
   session: SessionView;
   consent: Consent;
   plan: HandoffPlan;
@@ -56,120 +38,186 @@ interface Parts extends OpenStandby {
 
 /** One session's standby, and everything that must be true of it before it is armed. */
 export class Standby {
-  /** It could take over now. */
+  /** The standby could take over now. */
   isReady = false;
-  /** A setting has changed. One that is armed stays so, and counts as ready again once the rehearsal has passed. */
+  /** A changed setting is being rehearsed. An armed standby stays armed, but shows as ready only once that has passed. */
   isRehearsing = false;
-  readonly session: SessionView;
-  readonly consent: Consent;
   private readonly call: HostCaller;
-  private describedAt = 0;
-  private proof?: { model: string; dueAt: number; unprovenBecause: string | null };
-  private setUpAt = Date.now();
-  private keyAt = Date.now();
+  /** When the warden was last sent the session's settings. Undefined if they have to be sent before anything else. */
+  private describedAt?: number;
+  private keyProof?: { model: string; expiresAt: number; unprovenBecause: string | null };
+  private setUpAt: number;
+  private keyReadAt: number;
 
   private constructor(
     private readonly engine: Engine,
-    private readonly parts: Parts,
-    readonly feed: StandbySync,
+    private readonly parts: StandbyParts,
+    readonly sync: StandbySync,
   ) {
-    [this.session, this.consent] = [parts.session, parts.consent];
     this.call = engine.hosts.to(parts.plan.host);
+    this.setUpAt = engine.clock.now();
+    this.keyReadAt = engine.clock.now();
   }
 
-  static async open(engine: Engine, parts: Parts, onChange: () => void): Promise<Standby> {
-    const { plan, consent, holds, cut, record } = parts;
-    const watch = await RepoWatch.start(plan.cargo, consent.seenSecrets, onChange);
-    return new Standby(
-      engine,
-      parts,
-      new StandbySync(watch, { call: engine.hosts.to(plan.host), id: record.id, holds, cut }, onChange),
-    );
+  static async open(
+    engine: Engine,
+    parts: StandbyParts,
+    fileWatchers: FileWatchers,
+    onChange: () => void,
+  ): Promise<Standby> {
+    const { plan, consent, base, boundary, record } = parts;
+    const { clock } = engine;
+    const watch = await RepoWatch.start(plan.cargo, {
+      approvedSecrets: consent.seenSecrets,
+      clock,
+      fileWatchers,
+      onChange,
+    });
+    const target = { call: engine.hosts.to(plan.host), id: record.id, base, boundary };
+    return new Standby(engine, parts, new StandbySync(watch, target, clock, onChange));
   }
 
-  get isUp(): boolean {
+  get session(): SessionView {
+    return this.parts.session;
+  }
+
+  private get isUp(): boolean {
     return this.parts.lease.state?.state === 'standby';
   }
 
-  /** What it would take over in spite of. */
+  /** Problems that would not stop a takeover. */
   get warnings(): string[] {
     const { setup, rehearsal } = this.parts.lease.state ?? {};
-    const ending = setup?.output.split('\n').slice(-3).join(' ').slice(-300);
-    return [
-      setup?.ok === false && `The set-up failed, so the agent may have to install what it needs: ${ending ?? ''}`,
-      this.proof?.unprovenBecause && `The key is unchecked. ${this.proof.unprovenBecause}`,
-      ...(rehearsal?.warnings ?? []),
-    ].filter((warning) => typeof warning === 'string');
+    const warnings: string[] = [];
+    if (setup?.ok === false) {
+      const lastLines = setup.output.split('\n').slice(-3).join(' ').slice(-300);
+      warnings.push(`The set-up failed, so the agent may have to install what it needs: ${lastLines}`);
+    }
+    if (this.keyProof?.unprovenBecause) warnings.push(`The key is unchecked. ${this.keyProof.unprovenBecause}`);
+    return [...warnings, ...(rehearsal?.warnings ?? [])];
   }
 
-  /** Has the key tried again before the standby is next armed. */
-  doubtKey(): void {
-    this.proof = undefined;
+  /** Whether the standby was opened for this session, under this very consent. */
+  isFor(session: SessionView | undefined, consent: Consent | undefined): boolean {
+    return this.parts.session.id === session?.id && this.parts.consent.at === consent?.at;
   }
 
-  /** Ends its meter. Only while the lease is at rest. */
+  /** The key is then tried again before the standby is next armed. */
+  forgetKeyProof(): void {
+    this.keyProof = undefined;
+  }
+
+  /** Returns false if the standby has stopped and its agent is idle. It is then left stopped. */
+  async bringUpToDate(isWorking: boolean, progress: Progress): Promise<boolean> {
+    const { lease, plan } = this.parts;
+    const { sync } = this;
+    const isArming = isWorking && !lease.isArmed;
+    await sync.setWorking(isWorking, isArming);
+    if (!isWorking && !this.isUp && this.describedAt !== undefined) {
+      this.isReady = false;
+      return false;
+    }
+    await this.readKeyIfChanged();
+    const script = (await setupFor(plan.cargo.repo.root))?.script ?? null;
+    if (isArming || !this.isUp || this.isDescriptionOld || script !== lease.state?.spec.setup)
+      await this.describeSession(script);
+    if (!sync.sent) progress('the repo is being sent');
+    if (sync.isBehind) await sync.send();
+    sync.startSendingHistory();
+    if (script !== null) await this.setUp(script, isWorking, progress);
+    await this.rehearse(progress);
+    await this.proveKey();
+    if (!lease.isArmed) await this.readyVm();
+    this.isReady = true;
+    return true;
+  }
+
+  /** Stops the sandbox, and with it its cost. Call this only while the lease is released. */
   async stop(): Promise<void> {
-    const { lease, record, plan } = this.parts;
+    const { record, plan } = this.parts;
     this.isReady = false;
-    await this.feed.setWorking(false, false);
+    await this.sync.setWorking(false, false);
     if (!this.isUp) return;
-    lease.learn(await cacheState(this.engine.home, await this.call('dismiss', { id: record.id })));
+    await this.noteState(await this.call('dismiss', { id: record.id }));
     // At once: the lid often closes when a turn ends, and its VM would then be billed for a whole deadline.
     const cloud = plan.host.kind === 'cloud' && (await this.engine.hosts.cloud(plan.host));
     if (cloud) await cloud.rest(cloud.machine(record.id));
   }
 
-  /** The keychain can prompt, so it is read again only when the user has saved a key since. */
-  private async readNewKey(): Promise<void> {
-    const { plan } = this.parts;
-    if ((await keysChangedAt(this.engine.home)) <= this.keyAt) return;
-    plan.key = await requireKey(this.engine.home, plan.cargo.agent);
-    [this.keyAt, this.describedAt, this.proof] = [Date.now(), 0, undefined];
+  /** A warden of an earlier release can't rehearse. The next call starts one of this release, on the same files. */
+  async replaceWarden(): Promise<void> {
+    await this.stop();
+    await this.call('retire', { id: this.parts.record.id });
   }
 
-  /** With the model that the rehearsal asked for. */
+  private get isDescriptionOld(): boolean {
+    if (this.describedAt === undefined) return true;
+    return this.sync.isBehind && this.engine.clock.now() - this.describedAt > DESCRIBE_EVERY_MS;
+  }
+
+  private async noteState(state: WardenState): Promise<void> {
+    this.parts.lease.noteState(await cacheState(this.engine.home, state));
+  }
+
+  /** The keychain can prompt, so it is read again only when the user has saved a key since. */
+  private async readKeyIfChanged(): Promise<void> {
+    const { plan } = this.parts;
+    if ((await keysChangedAt(this.engine.home)) <= this.keyReadAt) return;
+    plan.key = await requireKey(this.engine.home, plan.cargo.agent);
+    this.keyReadAt = this.engine.clock.now();
+    this.describedAt = undefined;
+    this.keyProof = undefined;
+  }
+
+  /** Tries the key from the host, with the model that the agent asked for in the rehearsal. */
   private async proveKey(): Promise<void> {
     const { plan, lease, record } = this.parts;
-    const asked = lease.state?.rehearsal?.model;
-    const [model, earlier] = [asked ?? plan.model, this.proof];
-    if (earlier?.model === model && Date.now() < earlier.dueAt) return;
-    this.proof = undefined;
-    const trial = { id: record.id, agent: plan.cargo.agent, key: plan.key, model, isGuess: !asked };
+    const { clock } = this.engine;
+    const rehearsedModel = lease.state?.rehearsal?.model;
+    const model = rehearsedModel ?? plan.model;
+    const earlier = this.keyProof;
+    if (earlier?.model === model && clock.now() < earlier.expiresAt) return;
+    this.keyProof = undefined;
+    const trial = { id: record.id, agent: plan.cargo.agent, key: plan.key, model, isGuess: !rehearsedModel };
     const proof = await proveSavedKey(this.engine, this.call, trial).catch((error: unknown) => {
-      // Only the API's own refusal takes back what is known.
-      if (isOutOfReach(error)) this.proof = earlier;
+      // A host that can't be reached says nothing about the key. Only the API's own refusal does.
+      if (isOutOfReach(error)) this.keyProof = earlier;
       throw error;
     });
     // An API that was reached before is having an outage, which a takeover would wait out.
     if (!earlier) requireReachable(proof);
     const { unprovenBecause } = proof;
-    this.proof = { model, unprovenBecause, dueAt: Date.now() + (unprovenBecause ? PROVE_AGAIN_MS : PROVE_EVERY_MS) };
+    const expiresAt = clock.now() + (unprovenBecause ? RETRY_UNPROVEN_KEY_MS : PROVE_KEY_EVERY_MS);
+    this.keyProof = { model, unprovenBecause, expiresAt };
   }
 
-  private async describe(setup: string | null): Promise<void> {
-    const { plan, lease, record } = this.parts;
-    const { home } = this.engine;
+  /** Sends the warden the session's present settings and the key. That also starts a stopped standby. */
+  private async describeSession(setup: string | null): Promise<void> {
+    const { plan, record } = this.parts;
     const { agent, place } = plan.cargo;
     const adapter = LOCAL_AGENTS[agent];
     await requireFence(this.engine, this.session);
     const transcript = await findTranscript(adapter, place);
     const { permissions, settings: agentSettings } = await adapter.facts(place, transcript, plan.spec.permissions);
-    const [branch, keepsKey] = [this.feed.branch ?? plan.spec.branch, keepsKeys(await findHost(home, plan.host.name))];
+    const branch = this.sync.branch ?? plan.spec.branch;
+    const keepsKey = keepsKeys(await findHost(this.engine.home, plan.host.name));
     const session = { ...plan.spec, permissions, agentSettings, branch, setup, keepsKey };
-    lease.learn(await cacheState(home, await this.call('standBy', { id: record.id, session, key: plan.key })));
-    this.describedAt = Date.now();
+    await this.noteState(await this.call('standBy', { id: record.id, session, key: plan.key }));
+    this.describedAt = this.engine.clock.now();
   }
 
-  /** A set-up that is running would be in a takeover's way, so an armed standby waits for the agent's next rest. */
+  /** A running set-up would be in a takeover's way, so an armed standby puts it off until the agent is next idle. */
   private async setUp(script: string, isWorking: boolean, progress: Progress): Promise<void> {
     const { lease, record } = this.parts;
-    const [key, last] = [this.feed.setupKey(script), lease.state?.setup];
-    const isWorthRepeating = last?.ok === false && !isWorking && Date.now() - this.setUpAt > SET_UP_AGAIN_MS;
-    if ((last?.key === key && !isWorthRepeating) || !lease.isAtRest) return;
+    const { clock } = this.engine;
+    const key = this.sync.setupKey(script);
+    const last = lease.state?.setup;
+    const isWorthRepeating = last?.ok === false && !isWorking && clock.now() - this.setUpAt > RETRY_SETUP_MS;
+    if ((last?.key === key && !isWorthRepeating) || !lease.isReleased) return;
     this.isReady = false;
     progress('the set-up is running');
-    lease.learn(await cacheState(this.engine.home, await this.call('setUp', { id: record.id, script, key })));
-    this.setUpAt = Date.now();
+    await this.noteState(await this.call('setUp', { id: record.id, script, key }));
+    this.setUpAt = clock.now();
   }
 
   private async rehearse(progress: Progress): Promise<void> {
@@ -179,7 +227,7 @@ export class Standby {
       progress('the takeover is being rehearsed');
     };
     try {
-      lease.learn(await rehearseIn(this.call, record.id, onStart));
+      lease.noteState(await rehearseIn(this.call, record.id, onStart));
     } catch (error) {
       if (hasCode(error, 'protocol'))
         throw new LidhopError('warden_outdated', 'An earlier release started the standby.');
@@ -189,37 +237,10 @@ export class Standby {
     }
   }
 
-  /** A warden of an earlier release can't rehearse. The next call starts one of this release, on the same files. */
-  async replaceWarden(): Promise<void> {
-    await this.stop();
-    await this.call('retire', { id: this.parts.record.id });
-  }
-
   /** Its VM must outlive a takeover. */
   private async readyVm(): Promise<void> {
     const { plan, lease, record } = this.parts;
     if (plan.host.kind === 'cloud')
       await (await this.engine.hosts.cloud(plan.host)).readyToArm(record.id, lease.terms.leaseMs);
-  }
-
-  /** Returns false for one that stopped while its agent was idle, which is left so. */
-  async bringUpToDate(isWorking: boolean, progress: Progress): Promise<boolean> {
-    const { lease, plan } = this.parts;
-    const isArming = isWorking && !lease.isArmed;
-    await this.feed.setWorking(isWorking, isArming);
-    if (!isWorking && !this.isUp && this.describedAt > 0) return (this.isReady = false);
-    await this.readNewKey();
-    const script = (await setupFor(plan.cargo.repo.root))?.script ?? null;
-    const isOld = this.feed.isBehind && Date.now() - this.describedAt > DESCRIBE_EVERY_MS;
-    if (isArming || isOld || !this.isUp || this.describedAt === 0 || script !== lease.state?.spec.setup)
-      await this.describe(script);
-    if (!this.feed.sent) progress('the repo is being sent');
-    if (this.feed.isBehind) await this.feed.send();
-    this.feed.followWithHistory();
-    if (script !== null) await this.setUp(script, isWorking, progress);
-    await this.rehearse(progress);
-    await this.proveKey();
-    if (!lease.isArmed) await this.readyVm();
-    return (this.isReady = true);
   }
 }

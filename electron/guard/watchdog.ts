@@ -3,22 +3,23 @@ import type { Socket } from 'node:net';
 import { ownLaunch } from '../system/launcher';
 
 // If the guard dies while the laptop is awake, an armed standby takes the silence for sleep, and repeats steps that the
-// laptop has run. So a small process waits on a pipe from the guard, and starts a stand-in if that closes without a word.
+// laptop has run. So a small process waits on a pipe from the guard, and starts a stand-in if the pipe closes before
+// the guard has written a line to it.
 
-/** A shell, so that ending every Node or Electron process leaves it standing. */
-const POSIX = ['sh', '-c', 'read -r _ || exec "$@"', 'sh'];
-const WINDOWS = [
+/** The watchdog is a shell, so that it survives somebody killing every Node or Electron process. */
+const POSIX_WATCHDOG = ['sh', '-c', 'read -r _ || exec "$@"', 'sh'];
+const WINDOWS_WATCHDOG = [
   process.execPath,
   '-e',
   `process.stdin.on('data', () => process.exit()).on('end', () => require('child_process').spawn(process.argv[1], process.argv.slice(2), { detached: true, windowsHide: true, stdio: 'ignore' }).unref())`,
   '--',
 ];
 
-/** Returns the function that calls it off. */
+/** Returns the function that ends the watchdog without starting a stand-in. */
 export function startWatchdog(leaseMs: number | undefined, onFailure: (error: Error) => void): () => void {
   const { command, isElectron } = ownLaunch();
   const standIn = [...command, 'guard', '--stand-in', ...(leaseMs ? ['--lease', `${leaseMs / 1000}s`] : [])];
-  const [program = '', ...args] = [...(process.platform === 'win32' ? WINDOWS : POSIX), ...standIn];
+  const [program = '', ...args] = [...(process.platform === 'win32' ? WINDOWS_WATCHDOG : POSIX_WATCHDOG), ...standIn];
   const env = { ...process.env, ...(isElectron && { ELECTRON_RUN_AS_NODE: '1' }) };
   const child = spawn(program, args, {
     env,
@@ -29,5 +30,5 @@ export function startWatchdog(leaseMs: number | undefined, onFailure: (error: Er
   });
   child.on('error', onFailure).unref();
   (child.stdin as Socket).on('error', onFailure).unref();
-  return () => void child.stdin.end('\n');
+  return () => child.stdin.end('\n');
 }

@@ -5,7 +5,7 @@ export interface PowerListener {
   wake(): void;
   /** Why the system won't wait for `sleep`, or null once it will again. */
   onDelayRefused?: (why: string | null) => void;
-  /** Known only to the app. */
+  /** Whether a second display is connected, which only the app can tell. */
   hasOtherDisplay?: () => boolean;
 }
 
@@ -20,7 +20,7 @@ const LID_POLL_MS = 1000;
 /** Turns readings of the lid into events. */
 export class LidWatch {
   isShut = false;
-  private hasSlept = false;
+  private hasReportedSleep = false;
   private timer?: NodeJS.Timeout;
 
   constructor(
@@ -33,15 +33,15 @@ export class LidWatch {
     if (isShut === this.isShut) return;
     this.isShut = isShut;
     if (isShut) {
-      this.hasSlept = !this.listener.hasOtherDisplay?.() && (await this.causesSleep());
-      if (this.hasSlept) await this.listener.sleep();
-    } else if (this.hasSlept) this.listener.wake();
+      this.hasReportedSleep = !this.listener.hasOtherDisplay?.() && (await this.causesSleep());
+      if (this.hasReportedSleep) await this.listener.sleep();
+    } else if (this.hasReportedSleep) this.listener.wake();
   }
 
-  /** Undefined stops it. */
-  poll(look: (() => void) | undefined): void {
+  /** Calls `readLid` now and every second from then on. Undefined stops that. */
+  poll(readLid: (() => void) | undefined): void {
     clearInterval(this.timer);
-    this.timer = look && setInterval(look, LID_POLL_MS);
-    look?.();
+    this.timer = readLid && setInterval(readLid, LID_POLL_MS);
+    readLid?.();
   }
 }

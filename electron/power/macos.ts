@@ -1,4 +1,4 @@
-import { ignore } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import { LidWatch, type PowerAdapter, type PowerListener } from './listener';
 
 const CAN_SLEEP = 0xe0000270;
@@ -34,14 +34,14 @@ export async function watchMacos(listener: PowerListener, libraries = LIBRARIES)
   const release = bind(foundation, 'void CFRelease(void *)');
 
   const rootDomain = findService(0, matching('IOPMrootDomain'));
-  const flag = (name: string): boolean | undefined => {
+  const readFlag = (name: string): boolean | undefined => {
     const key = cfString(null, name, UTF8);
     const value = property(rootDomain, key, null, 0);
     const result = value ? isTrue(value) !== 0 : undefined;
     for (const object of [key, value]) if (object) release(object);
     return result;
   };
-  const lid = new LidWatch(listener, () => flag('AppleClamshellCausesSleep') !== false);
+  const lid = new LidWatch(listener, () => readFlag('AppleClamshellCausesSleep') !== false);
 
   const onMessage = (_context: unknown, _service: number, type: number, token: number | bigint): void => {
     // Unanswered, either question would hold sleep for thirty seconds.
@@ -49,7 +49,7 @@ export async function watchMacos(listener: PowerListener, libraries = LIBRARIES)
     if (type === WILL_SLEEP)
       void listener
         .sleep()
-        .catch(ignore)
+        .catch(logIgnored('hand off before sleep'))
         .then(() => allow(connection, token));
     if (type === HAS_WOKEN) listener.wake();
   };
@@ -57,15 +57,20 @@ export async function watchMacos(listener: PowerListener, libraries = LIBRARIES)
     onMessage,
     koffi.pointer(koffi.proto('void', ['void *', 'uint32_t', 'uint32_t', 'intptr_t'])),
   );
-  const [port, notifier] = [[null], [0]];
+  // koffi writes an `_Out_` parameter into an array's first element.
+  const port = [null];
+  const notifier = [0];
   const connection = register(null, port, callback, notifier);
   if (connection === 0) throw new Error('macOS refused to announce sleep');
   deliverOn(port[0], globalQueue(0, 0));
 
+  const readLid = (): void => {
+    void lid.report(readFlag('AppleClamshellState') ?? false);
+  };
   let isArmed = false;
   return {
     setArmed(armed) {
-      if (armed !== isArmed) lid.poll(armed ? () => void lid.report(flag('AppleClamshellState') ?? false) : undefined);
+      if (armed !== isArmed) lid.poll(armed ? readLid : undefined);
       isArmed = armed;
     },
     close() {

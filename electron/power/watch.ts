@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../shared/model/errors';
 import type { SleepTrouble } from '../../shared/rules/protection';
-import { ignore } from '../system/async';
+import { noop } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import type { PowerAdapter, PowerListener } from './listener';
 import type { MessageWindow } from './windows';
 
 export interface Power extends PowerAdapter {
-  /** Why this system's own events can't be had, in which case only the lease moves a session. */
+  /** Why the system's power events are unavailable, if they are. Only the lease then moves a session. */
   failure: Promise<string | null>;
   trouble(): SleepTrouble;
 }
@@ -19,42 +20,45 @@ async function openAdapter(listener: PowerListener, makeWindow?: () => MessageWi
   if (process.platform === 'darwin') return (await import('./macos')).watchMacos(listener);
   if (process.platform === 'win32' && makeWindow)
     return (await import('./windows')).watchWindows(listener, makeWindow());
-  throw new Error('on this system only the app hears of them');
+  throw new Error('on this system only the app gets them');
 }
 
 /** `onChange` is called when `trouble` has changed. */
 export function watchPower(
   listener: PowerListener,
   makeWindow?: () => MessageWindow,
-  onChange: () => void = ignore,
+  onChange: () => void = noop,
 ): Power {
-  let events: SleepTrouble = { kind: 'unknown', why: '' };
-  let delay: SleepTrouble = null;
+  let eventTrouble: SleepTrouble = { kind: 'unknown', why: '' };
+  let delayTrouble: SleepTrouble = null;
   const onDelayRefused = (why: string | null): void => {
-    if (why === (delay?.why ?? null)) return;
-    delay = why === null ? null : { kind: 'no delay', why };
+    if (why === (delayTrouble?.why ?? null)) return;
+    delayTrouble = why === null ? null : { kind: 'no delay', why };
     onChange();
   };
   const opening = openAdapter({ ...listener, onDelayRefused }, makeWindow);
-  const use = (work: (adapter: PowerAdapter) => void): void => void opening.then(work).catch(() => undefined);
+  const withAdapter = (work: (adapter: PowerAdapter) => void): void => {
+    // A failure to open the adapter is reported as `failure`.
+    void opening.then(work, noop).catch(logIgnored('change what is watched of the lid'));
+  };
   const failure = opening.then(() => null, messageOf);
   void failure.then((why) => {
-    events = why === null ? null : { kind: 'no events', why };
+    eventTrouble = why === null ? null : { kind: 'no events', why };
     onChange();
   });
   return {
     failure,
-    trouble: () => events ?? delay,
-    setArmed: (isArmed) => use((adapter) => adapter.setArmed(isArmed)),
-    close: () => use((adapter) => adapter.close()),
+    trouble: () => eventTrouble ?? delayTrouble,
+    setArmed: (isArmed) => withAdapter((adapter) => adapter.setArmed(isArmed)),
+    close: () => withAdapter((adapter) => adapter.close()),
   };
 }
 
-/** What a guard would meet on this system. */
+/** Finds out what trouble with sleep events a guard would have on this system. */
 export async function trySleepEvents(): Promise<SleepTrouble> {
-  // There only the app hears of sleep, so a command's failure to says nothing.
+  // On Windows only the app gets sleep events, so a command can't test them.
   if (process.platform === 'win32') return null;
-  const power = watchPower({ sleep: () => Promise.resolve(), wake: ignore });
+  const power = watchPower({ sleep: () => Promise.resolve(), wake: noop });
   if ((await power.failure) === null) await sleep(REFUSAL_MS);
   power.close();
   return power.trouble();

@@ -1,3 +1,4 @@
+import { noop } from '../system/async';
 import { LidWatch, type PowerAdapter, type PowerListener } from './listener';
 
 /** The part of a window that power messages need. Only the app has one. */
@@ -25,19 +26,19 @@ export async function watchWindows(
     .load(library)
     .func('void * __stdcall RegisterPowerSettingNotification(uintptr_t, void *, uint32_t)');
   const lid = new LidWatch(listener, () => true);
-  let isFirst = true;
+  let isFirstMessage = true;
   window.hookWindowMessage(WM_POWERBROADCAST, (wParam, lParam) => {
     if (wParam.readUInt32LE() !== SETTING_CHANGED) return;
     const bytes = (length: number): Buffer =>
       Buffer.from(koffi.decode(lParam.readBigUInt64LE(), 'uint8_t', length) as Uint8Array);
     if (!bytes(LID_SWITCH.length).equals(LID_SWITCH)) return;
     const isShut = bytes(VALUE_OFFSET + 4).readUInt32LE(VALUE_OFFSET) === 0;
-    // Registering is answered with how the lid stands, which is no event.
-    if (isFirst) lid.isShut = isShut;
-    isFirst = false;
+    // Windows answers the registration with the lid's present state, which is not a change.
+    if (isFirstMessage) lid.isShut = isShut;
+    isFirstMessage = false;
     void lid.report(isShut);
   });
   if (!register(window.getNativeWindowHandle().readBigUInt64LE(), LID_SWITCH, 0))
     throw new Error('Windows refused to announce the lid');
-  return { setArmed: () => undefined, close: () => window.destroy() };
+  return { setArmed: noop, close: () => window.destroy() };
 }

@@ -1,0 +1,26 @@
+// What must be true on the laptop before a standby is armed.
+import { totalUsd } from '../../shared/model/cost';
+import { LidhopError } from '../../shared/model/errors';
+import { dayOf, totalOf } from '../../shared/model/spending';
+import { formatUsd } from '../../shared/text/quantities';
+import type { SessionView } from '../../shared/view/views';
+import { LOCAL_AGENTS } from '../agents/local';
+import { fenceCommands } from '../engine/auto/fence-script';
+import type { Engine } from '../engine/engine';
+import { placeOf } from '../engine/sessions';
+import { readSpending } from '../store/ledger';
+import { readSettings } from '../store/settings';
+
+export async function requireDayBudget({ home, clock }: Engine): Promise<void> {
+  const { dailyBudget } = await readSettings(home);
+  const today = dayOf(clock.now());
+  const rows = (await readSpending(home)).filter(({ day, automatic }) => automatic && day === today);
+  if (dailyBudget !== null && totalUsd(totalOf(rows)) >= dailyBudget)
+    throw new LidhopError('day_budget_spent', `Automatic handoffs have spent today’s ${formatUsd(dailyBudget)}.`);
+}
+
+/** Fails unless the session's agent runs the hook that would stop it after a takeover. */
+export async function requireFence({ home }: Engine, session: SessionView): Promise<void> {
+  const gap = await LOCAL_AGENTS[session.agent].fenceGap(placeOf(session), fenceCommands(home, session.agent));
+  if (gap) throw new LidhopError('fence_missing', gap);
+}

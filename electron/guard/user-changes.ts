@@ -1,0 +1,12 @@
+import { join } from 'node:path';
+import { isKept } from '../store/fence';
+import type { SandboxRecord } from '../store/records';
+import { lstatIfExists } from '../system/files';
+
+/** A value that changes when the user does something that may fix a repo's problem: saves a key, runs `keep`, and so on. */
+export function userChangesStamp(home: string, records: readonly SandboxRecord[]): Promise<unknown[]> {
+  const fileTimes = ['keys.json', 'settings.json', 'hosts.json'].map(
+    async (name) => (await lstatIfExists(join(home, name)))?.mtimeMs,
+  );
+  return Promise.all([...fileTimes, ...records.map(({ id }) => isKept(home, id))]);
+}
