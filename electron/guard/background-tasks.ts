@@ -1,4 +1,5 @@
 import { hasCode, isOutOfReach, reportOf } from '../../shared/model/errors';
+import { hostFacts } from '../../shared/model/host';
 import { baseName } from '../../shared/model/repo-path';
 import { isUp, latestCheckpoint, type WardenState } from '../../shared/model/warden-state';
 import { backoffMs } from '../../shared/rules/backoff';
@@ -7,10 +8,11 @@ import type { Notice } from '../../shared/view/notice';
 import { commonGitDir } from '../checkpoint/git/queries';
 import type { Engine } from '../engine/engine';
 import { revoke } from '../engine/ownership/keep';
-import { handleOf, type SandboxHandle } from '../engine/sandboxes/find';
+import { handleOf } from '../engine/sandboxes/find';
 import { refreshHost } from '../engine/sandboxes/list';
 import { resumeIfCutOff } from '../engine/sandboxes/restart';
 import { keepUp } from '../engine/sandboxes/watch';
+import type { SandboxHandle } from '../hosts';
 import type { Consent } from '../store/consents';
 import { isKept } from '../store/fence';
 import { log } from '../store/log';
@@ -122,7 +124,7 @@ export class BackgroundTasks {
     await keepUp(engine, sandbox, state);
     const isUnderWay = state.agentState === 'working' || state.agentState === 'none' || state.interactive;
     if (isUnderWay && !state.isOutdated) return;
-    if (sandbox.host.kind === 'cloud') await refreshHost(engine, sandbox.host);
+    if (hostFacts(sandbox.host).billsUntilStopped) await refreshHost(engine, sandbox.host);
     if (state.agentState === 'done' && (await wantsAutoReturn())) await this.bringHome(record);
     this.handled.add(progressKey(state));
   }

@@ -10,7 +10,7 @@ import { packCheckpoint } from '../checkpoint/pack';
 import { isCut, sendHistoryOf } from '../engine/handoff/history';
 import { sendPack } from '../engine/handoff/standby';
 import { reached } from '../engine/steps';
-import type { HostCaller } from '../hosts/connections';
+import type { HostCaller } from '../hosts';
 import { finishesWithin } from '../system/async';
 import type { Clock } from '../system/clock';
 import { logIgnored } from '../system/debug-log';

@@ -11,7 +11,7 @@ import type { HandoffPlan } from '../engine/handoff/plan';
 import { setupFor } from '../engine/handoff/repo-terms';
 import { rehearseIn } from '../engine/handoff/standby';
 import { proveSavedKey, requireReachable } from '../engine/setup/key-proof';
-import type { HostCaller } from '../hosts/connections';
+import type { HostCaller } from '../hosts';
 import type { Consent } from '../store/consents';
 import { findHost } from '../store/hosts';
 import { keysChangedAt, requireKey } from '../store/keys';
@@ -127,7 +127,7 @@ export class Standby {
     if (script !== null) await this.setUp(script, isWorking, progress);
     await this.rehearse(progress);
     await this.proveKey();
-    if (!lease.isArmed) await this.readyVm();
+    if (!lease.isArmed) await this.readyHost();
     this.isReady = true;
     return true;
   }
@@ -139,9 +139,8 @@ export class Standby {
     await this.sync.setWorking(false, false);
     if (!this.isUp) return;
     await this.noteState(await this.call('dismiss', { id: record.id }));
-    // At once: the lid often closes when a turn ends, and its VM would then be billed for a whole deadline.
-    const cloud = plan.host.kind === 'cloud' && (await this.engine.hosts.cloud(plan.host));
-    if (cloud) await cloud.rest(cloud.machine(record.id));
+    // This can't wait: the lid often closes when a turn ends, and a cloud's VM would then be billed for a whole deadline.
+    await (await this.engine.hosts.driver(plan.host)).stopIfIdle(record.id);
   }
 
   /** A warden of an earlier release can't rehearse. The next call starts one of this release, on the same files. */
@@ -237,10 +236,9 @@ export class Standby {
     }
   }
 
-  /** Its VM must outlive a takeover. */
-  private async readyVm(): Promise<void> {
+  /** Where a host limits a sandbox's lifetime, as a cloud does, enough of it must be left for a takeover. */
+  private async readyHost(): Promise<void> {
     const { plan, lease, record } = this.parts;
-    if (plan.host.kind === 'cloud')
-      await (await this.engine.hosts.cloud(plan.host)).readyToArm(record.id, lease.terms.leaseMs);
+    await (await this.engine.hosts.driver(plan.host)).readyToArm(record.id, lease.terms.leaseMs);
   }
 }

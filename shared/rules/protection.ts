@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type ErrorReport, LidhopError, reportOf } from '../model/errors';
+import { capabilitiesOf } from '../model/host';
 import { baseName } from '../model/repo-path';
 import type { TAKEOVERS } from '../model/terms';
 import { formatDuration, plural } from '../text/quantities';
@@ -135,7 +136,8 @@ function obstacleIn({
   if (first) return notReady(first.repo, first.detail, first.fix);
 
   const onLocalHost = sandboxes.filter(
-    ({ hostKind, state, agentState }) => hostKind === 'local' && state === 'running' && agentState === 'working',
+    ({ hostKind, state, agentState }) =>
+      hostKind !== null && !capabilitiesOf(hostKind).outlivesSleep && state === 'running' && agentState === 'working',
   );
   const withoutAuto = working.filter((id) => !protections.some(({ sessionId }) => sessionId === id));
   if (withoutAuto.length + onLocalHost.length > 0) {

@@ -1,6 +1,6 @@
 import { isAbsolute } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
-import { LOCAL_CAVEAT } from '../../../shared/model/host';
+import { hostFacts, LOCAL_CAVEAT } from '../../../shared/model/host';
 import type { Terms } from '../../../shared/model/terms';
 import { HOUR } from '../../../shared/text/quantities';
 import { autoNotes } from '../../../shared/view/auto-notes';
@@ -70,8 +70,8 @@ export async function offerAuto(engine: Engine, given: AutoRequest): Promise<Aut
   const filled = earlier ? await withEarlierConsent(engine, root, given, earlier, settings.terms) : given;
   const request = { ...filled, takeover: filled.takeover ?? 'silence', autoReturn: filled.autoReturn ?? false };
   const [host, ...fallbackHosts] = await hostsToTry(engine.home, request);
-  const fallback = fallbackHosts.filter(({ kind }) => kind !== 'local').map(({ name }) => name);
-  if (host.kind === 'local')
+  const fallback = fallbackHosts.filter((other) => hostFacts(other).outlivesSleep).map(({ name }) => name);
+  if (!hostFacts(host).outlivesSleep)
     throw new LidhopError('no_host', LOCAL_CAVEAT, 'Add a server with `lidhop host add`, and name it with --host.');
   const flags = { ...request.terms, deadline: request.terms.deadline ?? earlier?.terms.deadline ?? NIGHT_MS };
   const { preview, obstacles, terms, suspects } = await previewHandoff(engine, {

@@ -2,7 +2,7 @@ import { rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { listSome } from '../../../shared/text/quantities';
-import { localHostFolder } from '../../hosts/local/driver';
+import { localHostFolder, type SandboxHandle } from '../../hosts';
 import { removeAccountKey } from '../../store/account-keys';
 import { readConsents, saveConsent } from '../../store/consents';
 import { grantsFolder } from '../../store/grants';
@@ -17,7 +17,7 @@ import { removeHooks } from '../auto/on-off';
 import type { Engine } from '../engine';
 import { removeStandby } from '../ownership/settle';
 import { removeSandbox, requireWorkHome } from '../sandboxes/control';
-import { handleOf, type SandboxHandle } from '../sandboxes/find';
+import { handleOf } from '../sandboxes/find';
 import { refreshAll } from '../sandboxes/list';
 import { unregisterMcp } from './mcp-entries';
 
