@@ -1,4 +1,5 @@
-import { type AgentName, type Permissions, sessionIdSchema } from '../../shared/model/agents';
+// What Lidhop needs to know about an agent. Each folder here has one definition, and registry.ts lists them.
+import type { AgentName, Permissions } from '../../shared/model/agents';
 import type { SideFile } from '../../shared/model/side-file';
 import type { Spec } from '../../shared/model/spec';
 import type { AgentEvent } from '../../shared/model/warden-state';
@@ -6,28 +7,50 @@ import type { Layout } from '../../shared/protocol/calls';
 import type { Row } from '../system/json-rows';
 import type { Bytes } from '../system/run';
 import type { FenceCommands } from './hook-file';
-import type { CommandResult } from './rehearsal';
+import type { CommandResult, RehearsalProtocol } from './rehearsal';
+import { isUuid } from './uuid';
 
 /** Side files are named by what they are, since each end keeps them in its own place. Only sessions come back. */
 export const SESSION_PREFIX = 'session/';
 export const AGENT_HOME_PREFIX = 'agent/';
 export const HOME_PREFIX = 'home/';
 
-const LATER_SESSIONS = 'later-sessions';
-
-/** Where a checkpoint has the files of a session that was begun in the sandbox, under their usual names. */
-export const laterSessionFolder = (id: string): string => `${LATER_SESSIONS}/${id}`;
+// BEGIN being replaced
+export const laterSessionFolder = (id: string): string => `later-sessions/${id}`;
 
 export function splitLaterSessionName(fullName: string): { id: string; name: string } | undefined {
   const [folder, id = '', ...rest] = fullName.split('/');
-  return folder === LATER_SESSIONS && sessionIdSchema.safeParse(id).success ? { id, name: rest.join('/') } : undefined;
+  return folder === 'later-sessions' && isUuid(id) ? { id, name: rest.join('/') } : undefined;
 }
 
 export const isSessionFile = (name: string): boolean =>
   name.startsWith(SESSION_PREFIX) || splitLaterSessionName(name) !== undefined;
 
-/** How many sessions are looked at to find the repos that an agent is used in. */
+export const findTranscript = async (agent: SessionFormat, place: SessionPlace): Promise<string | undefined> =>
+  (await agent.conversationFiles(place))[0];
+// END being replaced
+
+/** How many sessions are read to find the repos that an agent is used in. */
 export const RECENT_SESSIONS = 40;
+
+/** What the agents call Lidhop's MCP server. */
+export const MCP_NAME = 'lidhop';
+
+export interface AgentDefinition extends SessionFormat, SessionImport, LaptopAgent, SandboxAgent {
+  /** Lidhop installs packages with their scripts off, and then runs `installScript`, a path inside the package. */
+  npmPackage: { name: string; installScript?: string };
+  /** The variable in which the agent tells its commands the session's id. */
+  sessionVariable: string;
+  /** The files, in the agent's own folder or the user's home, that can hold a login. They never travel. */
+  loginFiles: string[];
+  /** Where in a repo the agent makes worktrees for its sessions, if it does. */
+  worktreeFolder?: string;
+  /** The repo's files that change how the agent runs. The `settings` among them may name other files, such as scripts. */
+  repoFiles: { all: RegExp; settings: RegExp };
+  /** What the user is told before a session goes on under an API key, if the agent would have asked them about that. */
+  accountSwitchNote?: string;
+  rehearsal: RehearsalProtocol;
+}
 
 /** Where a session is, at one end. */
 export interface SessionPlace {
@@ -35,65 +58,34 @@ export interface SessionPlace {
   home: string;
   repo: string;
   cwd: string;
+  /** Empty for a session that has not begun. */
   id: string;
 }
 
 export type Activity = 'working' | 'idle' | 'waiting';
 
-export interface FoundSession {
-  agent: AgentName;
-  id: string;
-  cwd: string;
-  /** Null when no process has it open. */
-  activity: Activity | null;
-  updatedAt: number;
-}
-
 /** How an agent stores a session. Used at both ends. */
 export interface SessionFormat {
+  /** An id becomes part of a path, so one that comes from a sandbox must pass this. The other members check it too. */
+  isSessionId(id: string): boolean;
+  /** Exports a session: all its files, under the names that they have in a checkpoint. */
   files(place: SessionPlace): Promise<SideFile[]>;
   /** Where a named side file belongs, or null if the name is not one of this agent's. */
   locate(place: SessionPlace, name: string): Promise<string | null>;
-  transcriptName(names: readonly string[], id: string): string | undefined;
-  /** The command that was running when the transcript ends, if one was. */
-  cutOffCommand(transcript: string): Promise<string | null>;
+  /** The paths that change as the conversation goes on. A session that has none can't be resumed. */
+  conversationFiles(place: SessionPlace): Promise<string[]>;
+  /** The command that was running where the stored conversation ends, if one was. */
+  cutOffCommand(place: SessionPlace): Promise<string | null>;
+  /** Waits until the conversation's latest turns hold `text`, or the time is up. */
+  waitUntilRecorded(place: SessionPlace, text: string, milliseconds: number): Promise<void>;
 }
 
-export async function findTranscript(format: SessionFormat, place: SessionPlace): Promise<string | undefined> {
-  const files = await format.files(place);
-  const name = format.transcriptName(
-    files.map((file) => file.name),
-    place.id,
-  );
-  return files.find((file) => file.name === name)?.path;
-}
-
-export interface SessionFacts {
-  permissions: Permissions;
-  settings: Spec['agentSettings'];
-  model: string | null;
-  /** Of the CLI that wrote the transcript. */
-  version: string | null;
-  /** Plan or read-only mode, in words, if the session is in one. */
-  restriction: string | null;
-  mcpServers: string[];
-  extraFolders: string[];
-  warnings: string[];
-}
-
-/** What the agents call Lidhop's MCP server. */
-export const MCP_NAME = 'lidhop';
-
-export interface McpServer {
-  command: string[];
-  env: Record<string, string>;
-}
-
-/** A session's transcript as it was handed off and as it came back, and the worktrees that came with it. */
-export interface WorktreeSides {
-  handedOff: Bytes;
-  returned: Bytes;
-  worktrees: ReturnedWorktree[];
+/** A session's files as one checkpoint has them. */
+export interface SessionSnapshot {
+  checkpointId: string;
+  /** Each file's size, by name. */
+  sizes: Record<string, number>;
+  read(name: string, start?: number): Bytes;
 }
 
 export interface ReturnedWorktree {
@@ -102,61 +94,118 @@ export interface ReturnedWorktree {
   branch: string | null;
 }
 
+/** A session on its way back to the laptop. What `remote` holds is not trusted. */
+export interface ReturningSession<Snapshot extends SessionSnapshot = SessionSnapshot> {
+  place: SessionPlace;
+  /** What the session was allowed to do before it left. */
+  permissions: Permissions;
+  handedOff: Snapshot;
+  /** What both ends went on from: `handedOff`, or what an earlier return of the same handoff brought. */
+  common: Snapshot;
+  local: Snapshot;
+  remote: Snapshot;
+  /** The sandbox's key could not read what the laptop's account had encrypted. */
+  hasForeignItems: boolean;
+  worktrees: ReturnedWorktree[];
+  isSame(first: Snapshot, second: Snapshot, name: string): boolean;
+  /** Whether the file in `later` begins with all of the file in `earlier`. */
+  onlyGrew(earlier: Snapshot, later: Snapshot, name: string): Promise<boolean>;
+  /** Replaces a file on the laptop, whole or not at all. */
+  writeFile(path: string, bytes: Bytes): Promise<void>;
+}
+
+/** `keep`: the laptop has all there is. `replace`: the sandbox's conversation goes on from it. `fork`: both went on. */
+export type SessionMove = 'keep' | 'replace' | 'fork';
+
+/** How a session from a sandbox is put back on the laptop. */
+export interface SessionImport {
+  planImport(session: ReturningSession): Promise<SessionMove>;
+  /** Writes the session's own files and no others. Returns the id that the sandbox's conversation has here. */
+  importSession(session: ReturningSession, move: SessionMove): Promise<string>;
+}
+
+/** A session on the laptop, as the agent's own records describe it. */
+export interface FoundSession {
+  agent: AgentName;
+  id: string;
+  cwd: string;
+  /** Null when no process has the session open. */
+  activity: Activity | null;
+  updatedAt: number;
+}
+
+/** How a session is set up on the laptop, so that the sandbox can match it. */
+export interface SessionFacts {
+  permissions: Permissions;
+  settings: Spec['agentSettings'];
+  model: string | null;
+  /** The version of the agent that wrote the session. */
+  version: string | null;
+  /** Plan or read-only mode, in words, if the session is in one. */
+  restriction: string | null;
+  mcpServers: string[];
+  extraFolders: string[];
+  warnings: string[];
+}
+
+export interface McpServer {
+  command: string[];
+  env: Record<string, string>;
+}
+
 /** An agent as the laptop deals with it. */
-export interface LocalAgent extends SessionFormat {
+export interface LaptopAgent {
   home(): string;
   /** The folder whose entries change as sessions open, close or change what they are doing. */
   recordsFolder(): string;
   /** Adds the fence's hooks to the user's own settings. Null removes them. */
   setFence(commands: FenceCommands | null): Promise<void>;
-  /** Adds Lidhop's MCP server to the user's own settings. Null removes it. */
-  setMcpServer(server: McpServer | null): Promise<void>;
   /** Why the fence would not hold this session, if it wouldn't. */
   fenceGap(place: SessionPlace, commands: FenceCommands): Promise<string | null>;
-  /** From the agent's own records, never from process names. */
+  /** The JSON with which the fence denies a tool call and ends the turn. Without this, the fence exits with code 2. */
+  toolDenial?(message: string): Row;
+  /** Adds Lidhop's MCP server to the user's own settings. Null removes it. */
+  setMcpServer(server: McpServer | null): Promise<void>;
+  /** The id of the session behind an MCP call, given the client's name and the call's `_meta`, if it is this agent's. */
+  mcpCaller(client: string | undefined, metadata: unknown): Promise<string | undefined>;
+  /** The open sessions, from the agent's own records and never from process names. */
   liveSessions(): Promise<FoundSession[]>;
   /** Sessions that were started in or under `root`, newest first. */
   storedSessions(root: string): AsyncIterable<FoundSession>;
-  /** The folders that its latest sessions were started in. */
+  /** The folders that the agent's latest sessions were started in. */
   recentFolders(): Promise<string[]>;
   /** The user's instructions, skills and memory, and whatever else the session needs but doesn't own. */
   userFiles(place: SessionPlace, mainRepo: string): Promise<SideFile[]>;
-  /** With no transcript, the user's defaults for a new session. `earlier` is what it had at its last handoff. */
-  facts(place: SessionPlace, transcript: string | undefined, earlier?: Permissions): Promise<SessionFacts>;
+  /** For a new session, these are the user's defaults. `earlier` is what the session had at its last handoff. */
+  readFacts(place: SessionPlace, earlier?: Permissions): Promise<SessionFacts>;
   /** Fails if `end` is known not to work. */
   checkCanEnd(place: SessionPlace): Promise<void>;
   /** Ends the session's agent, if it has one, and waits until it has gone. */
   end(place: SessionPlace): Promise<void>;
   /** Makes a session that `end` closed resumable again. */
   reopen(place: SessionPlace): Promise<void>;
-  /** As opposed to the bookkeeping that an agent writes as it exits. */
-  isConversation(row: Row): boolean;
-  /** Whether a file that is new to the laptop, and starts with `firstRow`, is part of this session. */
-  acceptsNewFile(place: SessionPlace, name: string, firstRow: Row | undefined): Promise<boolean>;
-  /** Where the API encrypts parts of a conversation for one account: the word that marks them, and rows without them. */
-  accountBound?: { mark: string; removeFrom(rows: Bytes): AsyncGenerator<Buffer> };
-  /** The row that, appended to a transcript, gives the session its old permissions and folder back. */
-  restoreSettingsRow(place: SessionPlace, permissions: Permissions, lastRow: Row | undefined): Row;
-  /** For an agent that ties a session to a worktree: the rows that tie it to the right folder here. */
-  worktreeRows?(place: SessionPlace, sides: WorktreeSides): Promise<Row[]>;
   resumeCommand(place: SessionPlace, permissions: Permissions): string[];
 }
 
-export interface Launch {
-  spec: Spec;
+/** What the keeper knows as it starts an agent. */
+export interface LaunchContext {
+  spec: Omit<Spec, 'sessionId'>;
+  /** The session to resume. Null begins a new one. */
+  sessionId: string | null;
   layout: Layout;
   cwd: string;
   modelUrl: string;
   placeholderKey: string;
-  /** The environment that it starts in. */
+  /** The environment that the agent starts in. */
   env: NodeJS.ProcessEnv;
-  /** What its program prints for `--help`, since releases differ in their flags. */
+  /** What the agent's program prints for `--help`, since releases differ in their flags. */
   help: string;
-  /** Starts its own terminal UI instead, with a first prompt or none. */
+  /** Asks for the agent's own terminal UI, with a first prompt or none. Otherwise it reads a prompt from standard input. */
   terminal?: { prompt: string | null };
 }
 
-export interface Start {
+/** How to start an agent's program. */
+export interface AgentCommand {
   args: string[];
   env: Record<string, string>;
   skipsApprovals: boolean;
@@ -164,28 +213,39 @@ export interface Start {
   overridden: string[];
 }
 
-/** What one line of an agent's output said. */
-export interface Reading {
+/** What one line of a headless agent's output said. */
+export interface ParsedLine {
   events?: AgentEvent[];
   sessionId?: string;
-  /** What it needed an approval for. */
+  /** What the agent needed an approval for. Empty if the line doesn't say. */
   denied?: string;
   /** How a tool call ended. */
   result?: CommandResult;
   finished?: { failure: string | null };
 }
 
-/** An agent as the keeper runs it. It reads its prompt from standard input. */
-export interface HeadlessAgent extends SessionFormat {
-  /** Writes its settings, and returns how to start it. */
-  prepare(launch: Launch): Promise<Start>;
+/** What an agent has done in its terminal UI since the last poll. */
+export interface TerminalUpdate {
+  /** The session that is open now. The user can open another, as with /clear. */
+  sessionId: string;
+  events: AgentEvent[];
+  /** Undefined if nothing shows a change. */
+  activity?: Activity;
+}
+
+export interface TerminalObserver {
+  poll(): Promise<TerminalUpdate>;
+}
+
+/** An agent as the keeper runs it. */
+export interface SandboxAgent {
+  /** Writes the agent's settings, and returns how to start it. */
+  prepareLaunch(launch: LaunchContext): Promise<AgentCommand>;
   /** Tries the repo's hooks that a rehearsal's commands would not reach. Fails if one would keep the agent from working. */
-  tryHooks(launch: Launch): Promise<{ hasHooks: boolean; warnings: string[] }>;
-  read(line: string): Reading;
-  /** The other sessions in its folder, apart from those that the one at `place` needs or started. */
+  tryHooks(launch: LaunchContext): Promise<{ hasHooks: boolean; warnings: string[] }>;
+  parseLine(line: string): ParsedLine;
+  /** The other sessions in the agent's folder, apart from those that the one at `place` needs or started. */
   laterSessions(place: SessionPlace): Promise<string[]>;
-  /** The session that its terminal UI, which was started at `since`, has open now. */
-  openSession(place: SessionPlace, since: number): Promise<string | undefined>;
-  /** What it has done in its terminal UI, from the rows that its transcript has gained. No activity means no news. */
-  observe(place: SessionPlace, rows: readonly Row[]): Promise<{ events: AgentEvent[]; activity?: Activity }>;
+  /** Called before the terminal UI starts, so that nothing older is reported. The UI reports nothing by itself. */
+  observeTerminal(place: SessionPlace): Promise<TerminalObserver>;
 }

@@ -15,19 +15,21 @@ export interface CommandResult {
   hook?: string;
 }
 
-export interface Reply {
+export interface ModelReply {
   whole: Row;
   events: (Row & { type: string })[];
 }
 
 /** As much of a vendor's wire format as a rehearsal needs. */
-export interface Dialect {
+export interface RehearsalProtocol {
+  /** Which of the repo's settings can make the agent ask for an approval that was meant to be skipped. */
+  approvalHint?: string;
   /** As opposed to a side request, such as for a title or a summary. */
   isTurn(request: Row): boolean;
   hasShell(request: Row): boolean;
   resultOf(request: Row, callId: string): CommandResult | undefined;
-  say(model: string, text: string): Reply;
-  runCommand(model: string, callId: string, command: string): Reply;
+  say(model: string, text: string): ModelReply;
+  runCommand(model: string, callId: string, command: string): ModelReply;
 }
 
 const quote = (output: string): string => clip(output.trim(), 500);
@@ -41,13 +43,18 @@ export function hookFault(hook: string | undefined, what: string, output: string
 }
 
 /** Why an agent whose commands went like this can't work, if it can't. */
-export function rehearsalFault(results: readonly CommandResult[], skipsApprovals: boolean): LidhopError | undefined {
-  const [first, last] = [results[0], results.at(-1)];
+export function rehearsalFault(
+  results: readonly CommandResult[],
+  skipsApprovals: boolean,
+  approvalHint?: string,
+): LidhopError | undefined {
+  const first = results[0];
+  const last = results.at(-1);
   if (skipsApprovals && first?.kind === 'needs approval') {
     return new LidhopError(
       'rehearsal_failed',
       `The repo’s settings make the agent ask before a command, and in a sandbox nobody answers: ${quote(first.output)}`,
-      'Look for "disableBypassPermissionsMode", an "ask" rule for all commands, or a hook that asks, in .claude/settings.json.',
+      approvalHint,
     );
   }
   if (last?.kind === 'blocked by hook') return hookFault(last.hook, 'blocks every command', last.output);

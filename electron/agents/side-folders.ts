@@ -29,13 +29,13 @@ export async function sideFilesAt(path: string, name: string, above: readonly st
 }
 
 /** Names that begin with a key of `roots` live under that key's path. */
-export type Roots = Record<string, string>;
+export type SideFileRoots = Record<string, string>;
 
-export async function sideFilesUnder(roots: Roots): Promise<SideFile[]> {
+export async function sideFilesUnder(roots: SideFileRoots): Promise<SideFile[]> {
   return (await Promise.all(Object.entries(roots).map(([name, path]) => sideFilesAt(path, name)))).flat();
 }
 
-export function locateUnder(roots: Roots, name: string): string | null {
+export function locateUnder(roots: SideFileRoots, name: string): string | null {
   const root = Object.entries(roots).find(([prefix]) => name === prefix || name.startsWith(`${prefix}/`));
   return root && isSafePath(name) ? join(root[1], name.slice(root[0].length)) : null;
 }

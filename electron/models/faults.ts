@@ -1,9 +1,12 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { AGENT_TITLES, type AgentName } from '../../shared/model/agents';
+import type { ModelKey } from '../../shared/model/credential';
 import { LidhopError, messageOf } from '../../shared/model/errors';
 import { clip, plainLine } from '../../shared/text/plain-text';
 import { SECOND } from '../../shared/text/quantities';
 import { parseRow, textAt } from '../system/json-rows';
+import { apiUrlOf } from './credential';
+import { providerFor } from './registry';
 
 /** Why a call to the model API failed. Only a `passing` fault is worth another try. */
 export interface ModelFault {
@@ -15,12 +18,13 @@ export interface ModelFault {
   retryAfterMs: number | null;
 }
 
-/** Anthropic says this with a 400, and OpenAI with a 429. */
+/** The status doesn't tell: some vendors and gateways say this with a 400, and others with a 429. */
 const NO_CREDIT =
   /credit balance|insufficient[_ ](?:quota|credits?|funds|balance)|billing[_ ](?:error|hard[_ ]limit|not[_ ]active)|spend(?:ing)?[_ ]limit|specified (?:workspace )?API usage limits|budget (?:has been )?exceeded/i;
 /** A 429 for one request that is larger than the account's whole limit for a minute. */
 const NEVER_FITS = /request too large/i;
 const PASSING_STATUSES = [408, 409, 425, 429];
+const PASSING_DESCRIPTIONS: Partial<Record<number, string>> = { 429: 'is limiting requests', 529: 'is overloaded' };
 const LONGEST_QUOTE = 300;
 
 function retryAfterOf(headers: IncomingHttpHeaders, now: number): number | null {
@@ -41,8 +45,8 @@ function kindOf(status: number, body: string): ModelFault['kind'] {
 
 export function faultOf(status: number, headers: IncomingHttpHeaders, body: string, now = Date.now()): ModelFault {
   const row = parseRow(body);
-  const words = textAt(row, 'error', 'message') ?? textAt(row, 'error') ?? textAt(row, 'message');
-  const said = (words ?? body.replace(/<[^<>]*>/g, ' ')).replace(/\s+/g, ' ').trim();
+  const message = textAt(row, 'error', 'message') ?? textAt(row, 'error') ?? textAt(row, 'message');
+  const said = (message ?? body.replace(/<[^<>]*>/g, ' ')).replace(/\s+/g, ' ').trim();
   return {
     kind: kindOf(status, body),
     status,
@@ -62,14 +66,15 @@ const quoted = ({ status, said }: ModelFault): string =>
   `(${[status, said.replace(/\.$/, '')].filter(Boolean).join(': ')})`;
 
 export function describePassingFault(fault: ModelFault): string {
-  const { status } = fault;
-  const what = status === 429 ? 'is limiting requests' : status === 529 ? 'is overloaded' : 'is failing';
-  return `The model API ${what} ${quoted(fault)}.`;
+  return `The model API ${PASSING_DESCRIPTIONS[fault.status ?? 0] ?? 'is failing'} ${quoted(fault)}.`;
 }
 
-/** The fault with its fix. `baseUrl` is where the call went. */
-export function errorOfFault(fault: ModelFault, agent: AgentName, baseUrl: string): LidhopError {
-  const [key, save] = [`the ${AGENT_TITLES[agent]} key`, `lidhop key set ${agent}`];
+/** The fault with its fix, for a call with `credential`, which is the key that the user saved for `agent`. */
+export function errorOfFault(fault: ModelFault, agent: AgentName, credential: ModelKey | string): LidhopError {
+  const provider = providerFor({ agent });
+  const baseUrl = typeof credential === 'string' ? credential : apiUrlOf(provider, credential);
+  const key = `the ${AGENT_TITLES[agent]} key`;
+  const save = `lidhop key set ${agent}`;
   switch (fault.kind) {
     case 'key_rejected':
     case 'forbidden':
@@ -90,7 +95,7 @@ export function errorOfFault(fault: ModelFault, agent: AgentName, baseUrl: strin
       return new LidhopError(
         'model_unreachable',
         `There is no model API at ${baseUrl} ${quoted(fault)}.`,
-        `Save the key again with the right --base-url.${agent === 'codex' ? ' Codex’s usually ends in /v1.' : ''}`,
+        `Save the key again with the right --base-url.${provider.basePath && ` ${AGENT_TITLES[agent]}’s usually ends in ${provider.basePath}.`}`,
       );
     case 'bad_request':
       return new LidhopError(

@@ -3,25 +3,27 @@ import type { ModelKey } from '../../shared/model/credential';
 import type { KeyProof } from '../../shared/protocol/calls';
 import { SECOND } from '../../shared/text/quantities';
 import { connectionFault, describePassingFault, errorOfFault, faultOf, type ModelFault } from './faults';
-import { MODEL_APIS } from './model-apis';
-import { baseUrlOf, readComplaint, requestModel } from './request';
+import type { ModelProvider } from './provider';
+import { providerFor } from './registry';
+import { readErrorBody, requestModel } from './request';
 
 const FREE_CALL_MS = 8 * SECOND;
 const REAL_CALL_MS = 20 * SECOND;
 /** A gateway that objects to these is objecting to the test call's shape, which says nothing of the agent's calls. */
 const ABOUT_THE_TEST_CALL = /max_(?:output_)?tokens|\bstream|instructions|thinking/i;
 
-/** Null if it succeeded. */
+/** Null if the call succeeded. */
 async function tryCall(
-  agent: AgentName,
+  provider: ModelProvider,
   key: ModelKey,
   { path, body }: { path: string; body: object },
   silenceMs: number,
 ): Promise<ModelFault | null> {
   const request = { method: 'POST', path, headers: { 'content-type': 'application/json' }, silenceMs };
   try {
-    const answer = await requestModel(agent, key, { ...request, body: JSON.stringify(body) });
-    const [status, text] = [answer.statusCode ?? 502, await readComplaint(answer, key)];
+    const answer = await requestModel(provider, key, { ...request, body: JSON.stringify(body) });
+    const status = answer.statusCode ?? 502;
+    const text = await readErrorBody(answer, key);
     if (status >= 300) return faultOf(status, answer.headers, text);
     const isPage = answer.headers['content-type']?.includes('html');
     return isPage ? { kind: 'not_found', status, said: 'it answered with a web page', retryAfterMs: null } : null;
@@ -30,11 +32,12 @@ async function tryCall(
   }
 }
 
-/** Fails if the API is out of reach or rejects the key. It costs nothing, and so says nothing of credit. */
+/** Fails if the API can't be reached or rejects the key. The call costs nothing, and so says nothing of credit. */
 export async function requireKeyKnown(agent: AgentName, key: ModelKey): Promise<void> {
-  const fault = await tryCall(agent, key, { path: MODEL_APIS[agent].freePath, body: {} }, FREE_CALL_MS);
+  const provider = providerFor({ agent });
+  const fault = await tryCall(provider, key, { path: provider.routes.freePath, body: {} }, FREE_CALL_MS);
   // Gateways differ in what else they answer on this path.
-  if (fault?.kind === 'key_rejected' || fault?.status === null) throw errorOfFault(fault, agent, baseUrlOf(agent, key));
+  if (fault?.kind === 'key_rejected' || fault?.status === null) throw errorOfFault(fault, agent, key);
 }
 
 /**
@@ -42,9 +45,10 @@ export async function requireKeyKnown(agent: AgentName, key: ModelKey): Promise<
  * this model, so a refusal of the model alone says nothing.
  */
 export async function proveKey(agent: AgentName, key: ModelKey, model: string, isGuess: boolean): Promise<KeyProof> {
-  const fault = await tryCall(agent, key, MODEL_APIS[agent].smallestCall(model), REAL_CALL_MS);
+  const provider = providerFor({ agent });
+  const fault = await tryCall(provider, key, provider.routes.smallestCall(model), REAL_CALL_MS);
   if (!fault) return { unprovenBecause: null, isUnreachable: false };
-  const error = errorOfFault(fault, agent, baseUrlOf(agent, key));
+  const error = errorOfFault(fault, agent, key);
   if (fault.status === null) return { unprovenBecause: error.message, isUnreachable: true };
   if (fault.kind === 'passing') return { unprovenBecause: describePassingFault(fault), isUnreachable: false };
   const isAboutKey = fault.kind === 'key_rejected' || fault.kind === 'no_credit';

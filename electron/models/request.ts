@@ -3,12 +3,12 @@ import { request as httpsRequest } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import type { AgentName } from '../../shared/model/agents';
-import { type ModelKey, PROVIDER_HELD_KEY } from '../../shared/model/credential';
-import { MODEL_APIS } from './model-apis';
+import type { ModelKey } from '../../shared/model/credential';
+import { apiUrlOf, authorizationHeaders, isHeldByCloudProxy, redactSecrets } from './credential';
+import type { ModelProvider } from './provider';
+import { providerFor } from './registry';
 
-const LONGEST_COMPLAINT = 256 * 1024;
-/** A shorter header value is a word such as "true", and hiding it would garble the text. */
-const SHORTEST_SECRET = 8;
+const LONGEST_ERROR_BODY = 256 * 1024;
 
 /** Opens a connection to the model API, in place of the network. */
 export type ModelConnection = () => Duplex;
@@ -23,15 +23,15 @@ export interface ModelRequest {
   connect?: ModelConnection;
 }
 
-export const baseUrlOf = (agent: AgentName, { baseUrl }: ModelKey): string =>
-  (baseUrl ?? MODEL_APIS[agent].defaultBaseUrl).replace(/\/+$/, '');
+/** Being replaced by `apiUrlOf`. */
+export const baseUrlOf = (agent: AgentName, key: ModelKey): string => apiUrlOf(providerFor({ agent }), key);
 
 /** The one place where the real key is put on a request. */
-export function requestModel(agent: AgentName, key: ModelKey, request: ModelRequest): Promise<IncomingMessage> {
+export function requestModel(provider: ModelProvider, key: ModelKey, request: ModelRequest): Promise<IncomingMessage> {
   const { method, path, headers, body, silenceMs, connect } = request;
-  const url = new URL(baseUrlOf(agent, key) + path);
-  // A provider that holds the key puts it on at its proxy, so the request must not go around that.
-  const proxy = key.key === PROVIDER_HELD_KEY && (process.env.HTTPS_PROXY || process.env.https_proxy);
+  const url = new URL(apiUrlOf(provider, key) + path);
+  // A cloud that holds the key puts it on at its proxy, so the request must not go around that.
+  const proxy = isHeldByCloudProxy(key) && (process.env.HTTPS_PROXY || process.env.https_proxy);
   const sending = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
     method,
     timeout: silenceMs,
@@ -41,8 +41,7 @@ export function requestModel(agent: AgentName, key: ModelKey, request: ModelRequ
       ...headers,
       'accept-encoding': 'identity',
       'content-length': Buffer.byteLength(body),
-      ...MODEL_APIS[agent].headers(key),
-      ...key.headers,
+      ...authorizationHeaders(provider, key),
     },
   });
   sending.on('timeout', () => sending.destroy(new Error('no answer')));
@@ -50,10 +49,11 @@ export function requestModel(agent: AgentName, key: ModelKey, request: ModelRequ
 }
 
 /** The body of an error answer, without the secrets that some gateways quote in it. */
-export async function readComplaint(answer: IncomingMessage, { key, headers = {} }: ModelKey): Promise<string> {
+export async function readErrorBody(answer: IncomingMessage, key: ModelKey): Promise<string> {
   let text = '';
-  for await (const chunk of answer.setEncoding('utf8') as AsyncIterable<string>)
-    if ((text += chunk).length > LONGEST_COMPLAINT) break;
-  const secrets = [key, ...Object.values(headers).filter((value) => value.length >= SHORTEST_SECRET)];
-  return secrets.reduce((left, secret) => left.replaceAll(secret, '[the key]'), text);
+  for await (const chunk of answer.setEncoding('utf8') as AsyncIterable<string>) {
+    text += chunk;
+    if (text.length > LONGEST_ERROR_BODY) break;
+  }
+  return redactSecrets(text, key);
 }

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { AGENT_TITLES, type AgentName } from '../../shared/model/agents';
 import { LidhopError } from '../../shared/model/errors';
-import { AGENT_PACKAGES } from '../models/model-apis';
+import { AGENT_DEFINITIONS } from '../agents/registry';
 import { exists, makePrivateFolder, relativeInside } from '../system/files';
 import { findProgram, run, searchPath } from '../system/run';
 import type { Exchange } from '../wire/peer';
@@ -17,14 +17,14 @@ export const pathWithNode = (): string => [...searchPath(), nodeFolder].join(del
 /** An SSH command gets no login profile, so the usual places in the user's home are searched as well. */
 export async function findAgent(hostFolder: string, agent: AgentName): Promise<string | undefined> {
   const inHome = ['.local/bin', '.npm-global/bin', '.bun/bin'].map((folder) => join(homedir(), folder));
-  const besideNode = relativeInside(homedir(), nodeFolder) === null ? [] : [nodeFolder];
-  const found = await findProgram(agent, [
+  const withNode = relativeInside(homedir(), nodeFolder) === null ? [] : [nodeFolder];
+  const program = await findProgram(agent, [
     join(agentsFolder(hostFolder), 'node_modules', '.bin'),
     ...searchPath(),
     ...inHome,
-    ...besideNode,
+    ...withNode,
   ]);
-  return found && realpath(found);
+  return program && realpath(program);
 }
 
 export async function requireAgent(hostFolder: string, agent: AgentName): Promise<string> {
@@ -54,7 +54,7 @@ export async function installAgents(
     await write(stdout);
   };
   const packages = Object.entries(versions).map(
-    ([agent, version]) => `${AGENT_PACKAGES[agent as AgentName]}@${version}`,
+    ([agent, version]) => `${AGENT_DEFINITIONS[agent as AgentName].npmPackage.name}@${version}`,
   );
   await step(npm, [
     'install',
@@ -66,7 +66,10 @@ export async function installAgents(
     '--save-exact',
     ...packages,
   ]);
-  // Newer npm skips install scripts by default, and without its own, Claude Code's launcher is only an error message.
-  const finisher = join(cwd, 'node_modules', AGENT_PACKAGES.claude, 'install.cjs');
-  if (await exists(finisher)) await step(process.execPath, [finisher]);
+  // Only the install scripts that an agent is known to need are run.
+  for (const { npmPackage } of Object.values(AGENT_DEFINITIONS)) {
+    if (npmPackage.installScript === undefined) continue;
+    const script = join(cwd, 'node_modules', npmPackage.name, npmPackage.installScript);
+    if (await exists(script)) await step(process.execPath, [script]);
+  }
 }

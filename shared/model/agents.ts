@@ -1,13 +1,69 @@
-import { z } from 'zod';
+// `lidhop --help` loads this file, so it imports no library. The schemas are in agent-schemas.ts.
+import * as z from 'zod';
+import type { ModelProviderName } from './model-providers';
 
-export const AGENTS = ['claude', 'codex'] as const;
+/** What pure code and the window need to know of an agent. All else is in its definition, in electron/agents/. */
+interface AgentSummary {
+  title: string;
+  defaultProvider: ModelProviderName;
+  /** The variable that moves the agent's own folder. */
+  homeVariable: string;
+  /** Variables that a user may not send along: they would change whose account the agent uses, or Lidhop sets them. */
+  reservedVariables: RegExp;
+  /** Lower-case paths in a repo that make the agent run code. Their folders count too, since one may be a symlink. */
+  pathsThatRunCode: RegExp;
+}
+
+/** By the name of the agent's program. After a row is added, the compiler asks for its line in agents/registry.ts. */
+const AGENT_SUMMARIES = {
+  claude: {
+    title: 'Claude Code',
+    defaultProvider: 'anthropic',
+    homeVariable: 'CLAUDE_CONFIG_DIR',
+    reservedVariables:
+      /^(?:CLAUDE_(?:CODE_OAUTH\w*|CODE_USE_\w+|CONFIG_DIR)|ANTHROPIC_(?:AUTH_TOKEN|API_KEY|BASE_URL))$/i,
+    pathsThatRunCode: /(?:^|\/)\.claude(?:$|\/settings[^/]*\.json$|\/(?:hooks|skills|commands|agents)(?:$|\/))/,
+  },
+  codex: {
+    title: 'Codex',
+    defaultProvider: 'openai',
+    homeVariable: 'CODEX_HOME',
+    reservedVariables: /^CODEX_(?:API_KEY|ACCESS_TOKEN|HOME)$/i,
+    pathsThatRunCode: /(?:^|\/)\.codex(?:$|\/)/,
+  },
+} satisfies Record<string, AgentSummary>;
+
+export type AgentName = keyof typeof AGENT_SUMMARIES;
+export const AGENTS = Object.keys(AGENT_SUMMARIES) as [AgentName, ...AgentName[]];
+/** For a new session whose agent the user didn't name. */
+export const DEFAULT_AGENT = AGENTS[0];
+
+const summaries = Object.values(AGENT_SUMMARIES);
+
+export const AGENT_TITLES = Object.fromEntries(AGENTS.map((name) => [name, AGENT_SUMMARIES[name].title])) as Record<
+  AgentName,
+  string
+>;
+export const AGENT_HOME_VARIABLES = summaries.map(({ homeVariable }) => homeVariable);
+
+export const isAgentVariable = (name: string): boolean =>
+  summaries.some(({ reservedVariables }) => reservedVariables.test(name));
+
+export const makesAgentRunCode = (lowerCasePath: string): boolean =>
+  summaries.some(({ pathsThatRunCode }) => pathsThatRunCode.test(lowerCasePath));
+
+/** The agents as alternatives in a sentence, by default under their programs' names. */
+export const eitherAgent = (describe: (agent: AgentName) => string = (agent) => agent): string =>
+  AGENTS.map((agent) => describe(agent)).join(' or ');
+
+/** The one place that decides which vendor serves a session or a saved key. It is always the agent's default. */
+export const providerNameFor = ({ agent }: { agent: AgentName }): ModelProviderName =>
+  AGENT_SUMMARIES[agent].defaultProvider;
+
+/** What an agent was allowed to do, in its own terms. Only its definition reads inside. */
+export type Permissions = Record<string, unknown>;
+
+// Being replaced by imports of agent-schemas.ts.
 export const agentSchema = z.enum(AGENTS);
-export type AgentName = z.infer<typeof agentSchema>;
-export const AGENT_TITLES: Record<AgentName, string> = { claude: 'Claude Code', codex: 'Codex' };
-
-/** It becomes a file name, on the laptop and on the host. */
-export const sessionIdSchema = z.string().regex(/^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/);
-
-/** What an agent was allowed to do, in its own words. Only its adapter reads inside. */
+export const sessionIdSchema = z.string().regex(/^[0-9A-Za-z][\w-]{0,127}$/);
 export const permissionsSchema = z.record(z.string(), z.unknown());
-export type Permissions = z.infer<typeof permissionsSchema>;

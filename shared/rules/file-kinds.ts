@@ -1,3 +1,4 @@
+import { makesAgentRunCode } from '../model/agents';
 import type { LeftBehind } from '../model/manifest';
 import { baseName, isWithin } from '../model/repo-path';
 
@@ -8,11 +9,11 @@ export function isEnvFile(path: string): boolean {
   return /^\.env(?:$|[._-])/i.test(name) && !TEMPLATE.test(name);
 }
 
+/** The paths of the agents that Lidhop runs are in the table of agents. */
 const RUNS_CODE = [
   // As a symlink, one of these folders could lead to files with harmless names.
-  /(?:^|\/)\.(?:claude(?:\/(?:hooks|skills|commands|agents))?|codex|husky|githooks|devcontainer|direnv|vscode|zed|cursor|idea|config|cargo|yarn|gemini)$/,
-  /(?:^|\/)\.claude\/(?:settings[^/]*\.json$|hooks\/|skills\/|commands\/|agents\/)/,
-  /(?:^|\/)\.(?:codex|husky|githooks|devcontainer|direnv)\//,
+  /(?:^|\/)\.(?:husky|githooks|devcontainer|direnv|vscode|zed|cursor|idea|config|cargo|yarn|gemini)$/,
+  /(?:^|\/)\.(?:husky|githooks|devcontainer|direnv)\//,
   /(?:^|\/)\.(?:vscode|zed|cursor)\/(?:tasks|settings|launch|mcp|hooks)\.json$/,
   /(?:^|\/)\.idea\/(?:runconfigurations\/|workspace\.xml$)/,
   /(?:^|\/)\.?(?:mcp\.json|envrc(?:\.[^/]+)?|devcontainer\.json|pre-commit-config\.ya?ml|lidhop\.json)$/,
@@ -34,13 +35,12 @@ export function runCodeOnLaptop(
   hooksFolder = '',
 ): string[] {
   const hooks = hooksFolder.replace(/^\.\/|\/+$/g, '').toLowerCase();
-  // With a HEAD beside it, git takes any folder for a bare repo, and obeys its config.
+  // git takes any folder that has a HEAD for a bare repo, and obeys its config.
   const isGitConfig = (path: string): boolean => baseName(path) === 'config' && exists(path.replace(/config$/, 'HEAD'));
   return paths.filter((path) => {
     const name = path.toLowerCase();
-    return (
-      RUNS_CODE.some((pattern) => pattern.test(name)) || isGitConfig(path) || (hooks !== '' && isWithin(hooks, name))
-    );
+    const isKnown = makesAgentRunCode(name) || RUNS_CODE.some((pattern) => pattern.test(name));
+    return isKnown || isGitConfig(path) || (hooks !== '' && isWithin(hooks, name));
   });
 }
 

@@ -1,10 +1,11 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { sessionIdSchema } from '../../../shared/model/agents';
 import { exists, listFolder, unlessMissing } from '../../system/files';
 import { at, lastRowsOf, listAt, textAt } from '../../system/json-rows';
-import { SESSION_PREFIX, type SessionFormat, type SessionPlace } from '../definition';
-import { locateUnder, type Roots, sideFilesUnder } from '../side-folders';
+import { SESSION_PREFIX, type SessionPlace } from '../definition';
+import { locateUnder, type SideFileRoots, sideFilesUnder } from '../side-folders';
+import type { TranscriptFormat } from '../transcript';
+import { isUuid, requireUuid } from '../uuid';
 
 const TRANSCRIPT = `${SESSION_PREFIX}transcript.jsonl`;
 export const LONGEST_FOLDER_NAME = 200;
@@ -44,15 +45,17 @@ export async function transcripts(home: string, prefix = ''): Promise<Transcript
   const found: Transcript[] = [];
   for (const project of (await listFolder(projects)).filter((name) => name.startsWith(prefix))) {
     for (const name of await listFolder(join(projects, project))) {
-      const [id, path] = [name.replace(/\.jsonl$/, ''), join(projects, project, name)];
-      const info = id !== name && sessionIdSchema.safeParse(id).success ? await unlessMissing(stat(path)) : undefined;
+      const id = name.replace(/\.jsonl$/, '');
+      const path = join(projects, project, name);
+      const info = id !== name && isUuid(id) ? await unlessMissing(stat(path)) : undefined;
       if (info) found.push({ project, id, path, updatedAt: info.mtimeMs });
     }
   }
   return found.sort((a, b) => b.updatedAt - a.updatedAt);
 }
 
-async function sessionRoots(place: SessionPlace): Promise<Roots> {
+async function sessionRoots(place: SessionPlace): Promise<SideFileRoots> {
+  if (place.id !== '') requireUuid(place.id);
   const transcript = await transcriptPath(place);
   return {
     [TRANSCRIPT]: transcript,
@@ -62,7 +65,7 @@ async function sessionRoots(place: SessionPlace): Promise<Roots> {
   };
 }
 
-export function memoryRoots({ home, cwd }: SessionPlace, repo: string): Roots {
+export function memoryRoots({ home, cwd }: SessionPlace, repo: string): SideFileRoots {
   const roots = { memory: join(projectFolder(home, repo), 'memory') };
   return cwd === repo ? roots : { ...roots, 'folder-memory': join(projectFolder(home, cwd), 'memory') };
 }
@@ -76,7 +79,9 @@ export function describeCall(block: unknown): string {
   return name === 'Bash' ? subject : `${name} ${subject}`;
 }
 
-export const claudeFormat: SessionFormat = {
+export const claudeFormat: TranscriptFormat = {
+  isSessionId: isUuid,
+
   files: async (place) => sideFilesUnder(await sessionRoots(place)),
 
   async locate(place, name) {
@@ -86,7 +91,7 @@ export const claudeFormat: SessionFormat = {
 
   transcriptName: (names) => names.find((name) => name === TRANSCRIPT),
 
-  async cutOffCommand(transcript) {
+  async unfinishedCommand(transcript) {
     const open = new Map<unknown, string>();
     for await (const row of lastRowsOf(transcript)) {
       for (const block of listAt(row, 'message', 'content')) {

@@ -5,7 +5,7 @@ import { ignore } from '../../system/async';
 import { exists } from '../../system/files';
 import { keysAt, listAt, type Row, textAt, textsAt } from '../../system/json-rows';
 import { run } from '../../system/run';
-import type { HeadlessAgent, Launch } from '../definition';
+import type { LaunchContext, SandboxAgent } from '../definition';
 import { hookFault } from '../rehearsal';
 import { readRepoSettings } from './repo-settings';
 
@@ -48,7 +48,7 @@ function hooksIn(files: Row[]): Hook[] {
 }
 
 /** Only a guess, which spares the other hooks a run that they didn't expect. The run decides. */
-async function namesMissingScript({ command, args }: Hook, { cwd, env }: Launch): Promise<boolean> {
+async function namesMissingScript({ command, args }: Hook, { cwd, env }: LaunchContext): Promise<boolean> {
   const words = [command, ...args]
     .join(' ')
     .replace(/["']/g, '')
@@ -61,14 +61,14 @@ async function namesMissingScript({ command, args }: Hook, { cwd, env }: Launch)
   return (await Promise.all(paths.map((path) => exists(resolve(cwd, path))))).includes(false);
 }
 
-export const tryClaudeHooks: HeadlessAgent['tryHooks'] = async (launch) => {
-  const { cwd, spec } = launch;
+export const tryClaudeHooks: SandboxAgent['tryHooks'] = async (launch) => {
+  const { cwd, sessionId } = launch;
   const hooks = hooksIn(await readRepoSettings(cwd));
   const warnings = new Set<string>();
   for (const hook of hooks) {
     if (!(await namesMissingScript(hook, launch))) continue;
     const { event, matcher, command, args } = hook;
-    const input = JSON.stringify({ session_id: spec.sessionId, cwd, hook_event_name: event, tool_input: {} });
+    const input = JSON.stringify({ session_id: sessionId, cwd, hook_event_name: event, tool_input: {} });
     const options = { cwd, input, env: { ...launch.env, CLAUDE_PROJECT_DIR: cwd }, timeoutMs: HOOK_MS };
     const [program = '', ...words] = (args.length > 0 ? [command, ...args] : ['sh', '-c', command]).map((word) =>
       args.length > 0 ? word.replaceAll('${CLAUDE_PROJECT_DIR}', () => cwd) : word,

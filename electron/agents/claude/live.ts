@@ -1,11 +1,11 @@
 import { readlink } from 'node:fs/promises';
 import { join } from 'node:path';
-import { sessionIdSchema } from '../../../shared/model/agents';
 import { ignore } from '../../system/async';
 import { listFolder, readText } from '../../system/files';
 import { numberAt, parseRow, type Row, textAt } from '../../system/json-rows';
 import { type ProcessInfo, processInfo } from '../../system/processes';
 import type { Activity, FoundSession } from '../definition';
+import { isUuid } from '../uuid';
 
 export interface LiveClaude extends FoundSession {
   process: ProcessInfo;
@@ -35,8 +35,9 @@ async function isFromThisNamespace(record: Row): Promise<boolean> {
 
 async function readRecord(file: string): Promise<LiveClaude | undefined> {
   const record = parseRow((await readText(file)) ?? '');
-  const [id, cwd] = [sessionIdSchema.safeParse(record?.sessionId).data, textAt(record, 'cwd')];
-  if (!record || !id || !cwd || !Number.isInteger(record.pid)) return undefined;
+  const id = textAt(record, 'sessionId') ?? '';
+  const cwd = textAt(record, 'cwd');
+  if (!record || !isUuid(id) || !cwd || !Number.isInteger(record.pid)) return undefined;
   const process = await processInfo(Number(record.pid));
   if (!process || !isSameProcess(record, process) || !(await isFromThisNamespace(record))) return undefined;
   return {

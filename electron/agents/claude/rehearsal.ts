@@ -1,5 +1,5 @@
 import { at, listAt, type Row, textAt } from '../../system/json-rows';
-import type { CommandResult, Dialect, Reply } from '../rehearsal';
+import type { CommandResult, ModelReply, RehearsalProtocol } from '../rehearsal';
 
 export const resultText = (block: unknown): string =>
   textAt(block, 'content') ??
@@ -17,7 +17,7 @@ export function commandResultOf(block: unknown): CommandResult {
   return { kind: /approv|permission|granted|can.t be checked/i.test(output) ? 'needs approval' : 'failed', output };
 }
 
-function reply(model: string, block: Row, delta: Row, stop_reason: string): Reply {
+function reply(model: string, block: Row, delta: Row, stop_reason: string): ModelReply {
   const usage = { input_tokens: 1, output_tokens: 1 };
   const whole = { id: 'msg_lidhop', type: 'message', role: 'assistant', model, content: [block], stop_reason, usage };
   const opened = { ...block, ...('text' in block ? { text: '' } : { input: {} }) };
@@ -43,7 +43,9 @@ const asksForSummary = (request: Row): boolean =>
     JSON.stringify(listAt(request, 'messages').slice(-2)),
   );
 
-export const claudeDialect: Dialect = {
+export const claudeRehearsal: RehearsalProtocol = {
+  approvalHint:
+    'Look for "disableBypassPermissionsMode", an "ask" rule for all commands, or a hook that asks, in .claude/settings.json.',
   isTurn: (request) => listAt(request, 'tools').length > 0 && !asksForSummary(request),
   hasShell: (request) => listAt(request, 'tools').some((tool) => at(tool, 'name') === 'Bash'),
 

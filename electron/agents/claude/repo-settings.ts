@@ -4,7 +4,7 @@ import { ignore } from '../../system/async';
 import { exists } from '../../system/files';
 import { asRow, at, type Row } from '../../system/json-rows';
 import { readJsonText } from '../../system/json-text';
-import type { Launch } from '../definition';
+import type { LaunchContext } from '../definition';
 
 // A repo's settings outrank the agent's own environment. Some of them make sense only on the laptop.
 
@@ -43,7 +43,7 @@ export interface Overrides {
 }
 
 /** `own` is what Lidhop sets for the agent, and the repo may not change. */
-export async function overridesFor({ spec, cwd, env }: Launch, own: Record<string, string>): Promise<Overrides> {
+export async function overridesFor({ spec, cwd, env }: LaunchContext, own: Record<string, string>): Promise<Overrides> {
   const files = await readRepoSettings(cwd);
   const given = variablesIn(files);
   const isIsolated = spec.isolation !== 'none';

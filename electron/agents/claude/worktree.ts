@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { exists } from '../../system/files';
 import { asRow, pick, type Row, rowsIn, rowsOf, textAt } from '../../system/json-rows';
-import type { SessionPlace, WorktreeSides } from '../definition';
+import type { ReturningSession } from '../definition';
 
 // After `claude -w` or EnterWorktree, rows of this type tie a session to a worktree. The last one counts.
 
@@ -26,11 +26,12 @@ export async function boundWorktree(
  * The sandbox's paths may not be this computer's, and are not trusted. So the session is tied to a worktree that came
  * home with it, or to the one that it left from, or to none.
  */
-export async function worktreeRows({ id, repo, cwd }: SessionPlace, sides: WorktreeSides): Promise<Row[]> {
-  const before = await lastBinding(rowsIn(sides.handedOff, [BINDING]));
-  const after = await lastBinding(rowsIn(sides.returned, [BINDING]));
+export async function worktreeRows(session: ReturningSession, transcript: string): Promise<Row[]> {
+  const { id, repo, cwd } = session.place;
+  const before = await lastBinding(rowsIn(session.handedOff.read(transcript), [BINDING]));
+  const after = await lastBinding(rowsIn(session.remote.read(transcript), [BINDING]));
   if (!before && !after) return [];
-  const entered = sides.worktrees.find(({ path }) => textAt(after, 'worktreePath')?.endsWith(`/${path}`));
+  const entered = session.worktrees.find(({ path }) => textAt(after, 'worktreePath')?.endsWith(`/${path}`));
   const binding = entered
     ? {
         ...pick(after, ['worktreeName', 'originalBranch', 'originalHeadCommit']),

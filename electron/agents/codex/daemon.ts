@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
-import WebSocket from 'ws';
 import { type Deferred, deferred, ignore, withTimeout } from '../../system/async';
 import { NEWLINE, split } from '../../system/byte-reader';
 import { commandPipe } from '../../system/command-pipe';
@@ -52,6 +51,8 @@ export async function withDaemon<T>(home: string, work: (call: DaemonCall) => Pr
   const path = await realPathOrSame(join(home, 'app-server-control', 'app-server-control.sock'));
   const connection = await connectToSocket(path).catch(ignore);
   if (!connection) return undefined;
+  // Only the laptop gets here, so the program that is uploaded to a host is built without this library.
+  const { default: WebSocket } = await import('ws');
   const socket = new WebSocket('ws://localhost/', {
     createConnection: () => connection,
     perMessageDeflate: false,

@@ -3,7 +3,9 @@ import type { SideFile } from '../../../shared/model/side-file';
 import { mapLimited } from '../../system/async';
 import { listFolder } from '../../system/files';
 import { asRow, at, firstOf, lastRowsOf, parseRow, type Row, rowsOf, textAt } from '../../system/json-rows';
-import { type Activity, SESSION_PREFIX, type SessionFormat } from '../definition';
+import { type Activity, SESSION_PREFIX } from '../definition';
+import type { TranscriptFormat } from '../transcript';
+import { isUuid, requireUuid } from '../uuid';
 
 /** The threads that a fork was made from. It can't be resumed without them. */
 export const ANCESTOR_PREFIX = 'ancestors/';
@@ -63,8 +65,11 @@ export function describeCall(payload: unknown): string {
   return textAt(parseRow(input), 'cmd') ?? `${textAt(payload, 'name') ?? 'tool'} ${input}`;
 }
 
-export const codexFormat: SessionFormat = {
+export const codexFormat: TranscriptFormat = {
+  isSessionId: isUuid,
+
   async files({ home, id }) {
+    requireUuid(id);
     const rollouts = await allRollouts(home);
     const own = rollouts.find((rollout) => rollout.id === id);
     if (!own) return [];
@@ -83,7 +88,7 @@ export const codexFormat: SessionFormat = {
 
   transcriptName: (names, id) => names.find((name) => name.startsWith(SESSION_PREFIX) && threadIdOf(name) === id),
 
-  async cutOffCommand(transcript) {
+  async unfinishedCommand(transcript) {
     let open: string | null = null;
     for await (const { type, payload } of lastRowsOf(transcript)) {
       const kind = textAt(payload, 'type') ?? '';

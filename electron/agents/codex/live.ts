@@ -1,14 +1,15 @@
-import { readFile, readlink, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { mkdir, readFile, readlink, rename, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { ignore, pollUntil } from '../../system/async';
-import { listFolder, realPathOrSame, unlessMissing } from '../../system/files';
+import { listFolder, realPathOrSame, relativeInside, unlessMissing } from '../../system/files';
 import { lastRowsOf, listAt, textAt } from '../../system/json-rows';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
 import { outputOf } from '../../system/run';
 import type { Activity, FoundSession, SessionPlace } from '../definition';
+import { requireUuid } from '../uuid';
 import { loadedThreads, withDaemon } from './daemon';
-import { activityAfter, findRollout, isSubagent, metaOf, type Rollout, TURN_MARKS } from './format';
+import { activityAfter, ARCHIVE, datedPath, findRollout, isSubagent, metaOf, type Rollout, TURN_MARKS } from './format';
 
 export const LOCKS = 'thread-writer-locks';
 const GRACE_MS = 10_000;
@@ -91,7 +92,7 @@ export async function liveCodexes(home: string): Promise<FoundSession[]> {
 }
 
 export async function checkCanEndCodex({ home, id }: SessionPlace): Promise<void> {
-  const holder = await lockHolder(home, id);
+  const holder = await lockHolder(home, requireUuid(id));
   if ((await loadedThreads(home)).has(id)) return;
   if (await isHeldOnWindows(home, id))
     throw new LidhopError('local_agent_running', 'Windows does not say which process runs this Codex session.');
@@ -125,4 +126,19 @@ export async function endCodex(place: SessionPlace): Promise<void> {
   if (!(await pollUntil(async () => !(await lockHolder(home, id)), GRACE_MS))) {
     throw new LidhopError('local_agent_running', 'Codex did not let go of the session.');
   }
+}
+
+/** Undoes the archiving that ended a thread. Codex's index must record that, so Lidhop moves the file only as a last resort. */
+export async function unarchive({ home, id }: SessionPlace): Promise<void> {
+  const archived = async (): ReturnType<typeof findRollout> => {
+    const rollout = await findRollout(home, id);
+    return rollout && relativeInside(join(home, ARCHIVE), rollout.path) !== null ? rollout : undefined;
+  };
+  if (await archived()) await withDaemon(home, (call) => call('thread/unarchive', { threadId: id })).catch(ignore);
+  if (await archived()) await outputOf('codex', ['unarchive', id]);
+  const left = await archived();
+  const target = left && datedPath(home, left.name);
+  if (!left || !target) return;
+  await mkdir(dirname(target), { recursive: true });
+  await rename(left.path, target);
 }

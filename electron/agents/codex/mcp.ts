@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
+import { AGENT_HOME_VARIABLES } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import { makePrivateFolder, readText } from '../../system/files';
 import { at } from '../../system/json-rows';
@@ -12,8 +13,7 @@ const PASSED = [
   'DBUS_SESSION_BUS_ADDRESS',
   'XDG_RUNTIME_DIR',
   'LIDHOP_KEYCHAIN',
-  'CODEX_HOME',
-  'CLAUDE_CONFIG_DIR',
+  ...AGENT_HOME_VARIABLES,
 ];
 /** A handoff answers once the repo's set-up has run, which may take twenty minutes. */
 const TOOL_TIMEOUT_SECONDS = 1800;

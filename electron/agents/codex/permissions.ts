@@ -35,7 +35,7 @@ function profileFor(mode: string, cwd: string): Row {
 }
 
 /** The thread's settings as they were on the laptop, or the nearest standard ones in a folder that it hasn't seen. */
-export function homeSettings(permissions: Permissions, cwd: string): Row {
+export function laptopSettings(permissions: Permissions, cwd: string): Row {
   const saved = asRow(permissions.thread);
   if (saved?.cwd === cwd) return saved;
   const model = textAt(permissions, 'model') ?? '';

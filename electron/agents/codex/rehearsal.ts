@@ -1,7 +1,7 @@
 import { at, listAt, type Row, textAt } from '../../system/json-rows';
-import type { CommandResult, Dialect, Reply } from '../rehearsal';
+import type { CommandResult, ModelReply, RehearsalProtocol } from '../rehearsal';
 
-function reply(model: string, item: Row): Reply {
+function reply(model: string, item: Row): ModelReply {
   const usage = { input_tokens: 1, output_tokens: 1, total_tokens: 2 };
   const whole = { id: 'resp_lidhop', object: 'response', model, status: 'completed', output: [item], usage };
   return {
@@ -21,7 +21,7 @@ function kindOf(output: string): CommandResult['kind'] {
   return /approval/i.test(output) ? 'needs approval' : 'failed';
 }
 
-export const codexDialect: Dialect = {
+export const codexRehearsal: RehearsalProtocol = {
   isTurn: (request) =>
     !/"request_kind":"(?!turn")/.test(textAt(request, 'client_metadata', 'x-codex-turn-metadata') ?? '') &&
     [request, ...listAt(request, 'input')].some((holder) => listAt(holder, 'tools').length > 0),

@@ -4,13 +4,13 @@ import { parentsOf } from '../../../shared/model/repo-path';
 import { ignore } from '../../system/async';
 import { readText } from '../../system/files';
 import { at, keysAt, type Row } from '../../system/json-rows';
-import type { Launch } from '../definition';
+import type { LaunchContext } from '../definition';
 
 /** A sandbox signs in with a key, and has no keyring. */
 const SIGN_IN = { forced_login_method: 'api', cli_auth_credentials_store: 'file' };
 
 /** Codex reads one in each folder from the repo's root down to its own. It names one that it can't parse itself. */
-function readRepoConfigs({ layout, spec }: Launch): Promise<Row[]> {
+function readRepoConfigs({ layout, spec }: LaunchContext): Promise<Row[]> {
   const folders = new Set(['', ...parentsOf(spec.folder), spec.folder]);
   const read = async (folder: string): Promise<Row> =>
     parse((await readText(join(layout.repo, folder, '.codex', 'config.toml'))) ?? '');
@@ -18,7 +18,7 @@ function readRepoConfigs({ layout, spec }: Launch): Promise<Row[]> {
 }
 
 /** Flags that outrank the repo's settings where those make sense only on the laptop. */
-export async function overridesFor(launch: Launch): Promise<{ flags: string[]; overridden: string[] }> {
+export async function overridesFor(launch: LaunchContext): Promise<{ flags: string[]; overridden: string[] }> {
   const configs = await readRepoConfigs(launch);
   const requiredIn = (config: Row): string[] =>
     keysAt(config, 'mcp_servers').filter((name) => at(config, 'mcp_servers', name, 'required') === true);

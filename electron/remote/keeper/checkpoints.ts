@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { hasCode } from '../../../shared/model/errors';
 import type { Leftovers } from '../../../shared/model/leftovers';
 import type { ShallowBoundary } from '../../../shared/model/manifest';
-import { isSessionFile } from '../../agents/definition';
+import { belongsToSession } from '../../agents/later-sessions';
 import { type Capture, capture } from '../../checkpoint/capture';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
 import { withCut } from '../../checkpoint/history-cut';
@@ -44,7 +44,7 @@ export class Checkpointer {
 
   private async captureWith(base: Checkpoint, salvager?: Salvager): Promise<{ latest: Capture; leftovers: Leftovers }> {
     const { keeper } = this;
-    const { spec, layout, store, currentSession } = keeper;
+    const { spec, layout, store, switchedSessionId } = keeper;
     const root = layout.repo;
     const since = await workBeganAt(keeper, lastFillFile(keeper));
     const worktrees = await keepOutsideWorktrees(store, root, await commonGitFolder(keeper));
@@ -59,10 +59,10 @@ export class Checkpointer {
       findMore: async (repos) => (ignored = await newIgnoredPaths(root, repos, since)).filter(isWorthTaking),
       lastReadable: base.work,
       sideFiles: await sessionFiles(keeper),
-      currentSession,
+      currentSession: switchedSessionId,
       earlier: base,
       // The user's own files ride along unchanged, so that a checkpoint is enough to fill a fresh sandbox.
-      carried: Object.keys(base.manifest.files).filter((name) => !isSessionFile(name)),
+      carried: Object.keys(base.manifest.files).filter((name) => !belongsToSession(spec.agent, name)),
     });
     const damaged = salvager?.damaged ?? [];
     return { latest, leftovers: await findLeftovers(keeper, { capture: latest, damaged, ignored, worktrees, since }) };

@@ -4,8 +4,8 @@ import { LidhopError } from '../../../shared/model/errors';
 import { diffTrees, sameEntry, type Tree } from '../../../shared/model/tree';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { listSome } from '../../../shared/text/quantities';
-import { AGENT_HOME_PREFIX, HOME_PREFIX, splitLaterSessionName } from '../../agents/definition';
-import { HEADLESS_AGENTS } from '../../agents/headless';
+import { AGENT_HOME_PREFIX, HOME_PREFIX } from '../../agents/definition';
+import { WORKTREE_FOLDERS } from '../../agents/registry';
 import { applyChanges } from '../../checkpoint/apply';
 import { capture } from '../../checkpoint/capture';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
@@ -13,21 +13,21 @@ import { restoreRepos } from '../../checkpoint/restore';
 import { sameSideFile, writeSideFile } from '../../checkpoint/side-files';
 import { collectGarbage } from '../../checkpoint/store-size';
 import { entriesOnDisk } from '../../checkpoint/work-files';
-import { AGENT_WORKTREES, linkedWorktrees } from '../../checkpoint/worktrees';
+import { linkedWorktrees } from '../../checkpoint/worktrees';
 import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { exists, listFolder, readText, relativeInside } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
-import { agentFolder, commonGitFolder, type Keeper, mainGitFolder, sessionPlace } from './keeper';
+import { agentFolder, commonGitFolder, type Keeper, mainGitFolder } from './keeper';
 import { forgetWorkBegan } from './leftovers';
-import { setCurrentSession } from './sessions';
+import { locateSessionFile, switchSession } from './sessions';
 
 export const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 'last-fill');
 
 export async function locate(keeper: Keeper, name: string): Promise<string | null> {
   if (name.startsWith(HOME_PREFIX)) return join(keeper.layout.home, name.slice(HOME_PREFIX.length));
   if (name.startsWith(AGENT_HOME_PREFIX)) return join(keeper.layout.agentHome, name.slice(AGENT_HOME_PREFIX.length));
-  const [agent, place, later] = [HEADLESS_AGENTS[keeper.spec.agent], sessionPlace(keeper), splitLaterSessionName(name)];
-  return later ? agent.locate({ ...place, id: later.id }, later.name) : agent.locate(place, name);
+  return locateSessionFile(keeper, name);
 }
 
 /** The worktrees inside the repo. Their folders are usually ignored, and their files are work all the same. */
@@ -37,16 +37,14 @@ export async function innerWorktrees(keeper: Keeper): Promise<string[]> {
     (folder) => relativeInside(repo, folder) || [],
   );
   // git's list is gone if the agent has damaged or deleted .git.
-  const usual = await listFolder(join(repo, AGENT_WORKTREES)).catch(() => []);
-  const areLinked = await Promise.all(
-    usual.map((name) => exists(join(repo, AGENT_WORKTREES, name, '.git')).catch(ignore)),
-  );
-  return [
-    ...new Set([
-      ...listed,
-      ...usual.filter((_, position) => areLinked[position]).map((name) => `${AGENT_WORKTREES}/${name}`),
-    ]),
-  ];
+  const unlisted: string[] = [];
+  for (const folder of WORKTREE_FOLDERS) {
+    for (const name of (await listFolder(join(repo, folder)).catch(logIgnored(`list ${folder}`))) ?? []) {
+      const isLinked = await exists(join(repo, folder, name, '.git')).catch(logIgnored(`read a folder in ${folder}`));
+      if (isLinked) unlisted.push(`${folder}/${name}`);
+    }
+  }
+  return [...new Set([...listed, ...unlisted])];
 }
 
 export async function onDiskNow(
@@ -140,7 +138,7 @@ export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: Recei
     await mkdir(agentFolder(keeper), { recursive: true });
   };
   await Promise.all([fillRepo(), writeSideFiles(keeper, checkpoint, previous)]);
-  await setCurrentSession(keeper, checkpoint.manifest.currentSession);
+  await switchSession(keeper, checkpoint.manifest.currentSession);
   await writeFile(lastFillFile(keeper), next.checkpoint);
   // What earlier handoffs left in the store is no longer built on.
   if (!previous) await collectGarbage(store, () => Promise.resolve({ checkpoints: [checkpoint], blobs: [] }));

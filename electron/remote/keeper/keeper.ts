@@ -1,7 +1,8 @@
 import { delimiter, join } from 'node:path';
 import type { Spec } from '../../../shared/model/spec';
 import type { KEEPER_REPORTS, Layout } from '../../../shared/protocol/calls';
-import type { SessionPlace } from '../../agents/definition';
+import type { AgentDefinition } from '../../agents/definition';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { Store } from '../../checkpoint/store';
 import { exists } from '../../system/files';
 import type { Caller } from '../../wire/calls';
@@ -17,37 +18,30 @@ export interface Keeper {
   modelUrl: string;
   /** Null where the network is not the warden's. */
   proxyUrl: string | null;
-  /** Those that the user named, and those that point at the host's registries. */
+  /** The variables that the user named. */
   variables: Record<string, string>;
+  /** The variables that point package managers at the host's registries. */
   registryVariables: Record<string, string>;
   arrivals: Arrivals;
-  /** The conversation that the user began in the agent's own UI, as by /clear, and that now goes on in place of the first. */
-  currentSession?: string;
+  /** The later session that now goes on in place of the first, if any. Only sessions.ts sets it. */
+  switchedSessionId?: string;
   /** What the agent's program prints for `--help`, once it has been asked. */
   help?: string;
 }
 
+export const definitionOf = ({ spec }: Keeper): AgentDefinition => AGENT_DEFINITIONS[spec.agent];
+
+/** The folder that the agent works in. */
 export const agentFolder = ({ spec, layout }: Keeper): string => join(layout.repo, spec.folder);
 
-/** Claude Code resumes a worktree's session only in a linked worktree. Its main checkout stays on the laptop. */
+/**
+ * The git folder for a repo that is a linked worktree. The main checkout stays on the laptop, but an agent may refuse to
+ * resume a worktree's session in anything other than a linked worktree.
+ */
 export const mainGitFolder = ({ layout }: Pick<Keeper, 'layout'>): string => join(layout.keeper, 'main', '.git');
 
 export async function commonGitFolder(keeper: Keeper): Promise<string> {
   return (await exists(mainGitFolder(keeper))) ? mainGitFolder(keeper) : join(keeper.layout.repo, '.git');
-}
-
-/** The keeper as the agent's next run sees it. */
-export function withCurrentSession(keeper: Keeper): Keeper {
-  return { ...keeper, spec: { ...keeper.spec, sessionId: keeper.currentSession ?? keeper.spec.sessionId } };
-}
-
-export function sessionPlace(keeper: Keeper): SessionPlace {
-  return {
-    home: keeper.layout.agentHome,
-    repo: keeper.layout.repo,
-    cwd: agentFolder(keeper),
-    id: keeper.spec.sessionId ?? '',
-  };
 }
 
 /** The environment of the agent, the set-up command and `lidhop exec`. */

@@ -2,15 +2,14 @@ import { mkdir } from 'node:fs/promises';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import { SECOND } from '../../../shared/text/quantities';
-import type { Launch, Start } from '../../agents/definition';
-import { HEADLESS_AGENTS } from '../../agents/headless';
+import type { AgentCommand, LaunchContext } from '../../agents/definition';
 import { outputOf } from '../../system/run';
-import { agentFolder, type Keeper, workEnvironment } from './keeper';
+import { agentFolder, definitionOf, type Keeper, workEnvironment } from './keeper';
 import type { JobOptions } from './tmux';
 
 export const START_MS = 90 * SECOND;
 
-/** A launcher that works on the host may lead to files that a sandbox doesn't have. */
+/** Also checks that the program starts: a launcher that works on the host may lead to files that a sandbox doesn't have. */
 export async function programHelp(keeper: Keeper): Promise<string> {
   const { spec, layout } = keeper;
   keeper.help ??= await outputOf(layout.agentProgram, ['--help'], {
@@ -21,16 +20,23 @@ export async function programHelp(keeper: Keeper): Promise<string> {
   throw new LidhopError('agent_missing', `The host’s ${AGENT_TITLES[spec.agent]} does not start inside a sandbox.`);
 }
 
+export interface LaunchRequest extends Pick<LaunchContext, 'sessionId' | 'terminal'> {
+  /** For the job's own files. */
+  folder: string;
+}
+
 /** Writes the agent's settings, and returns the job that starts it. A rehearsal and a real run share this. */
 export async function prepareLaunch(
   keeper: Keeper,
-  folder: string,
-  terminal?: Launch['terminal'],
-): Promise<{ job: JobOptions; launch: Launch; start: Start }> {
+  { folder, sessionId, terminal }: LaunchRequest,
+): Promise<{ job: JobOptions; context: LaunchContext; command: AgentCommand }> {
+  const { spec, layout, modelUrl, placeholderKey } = keeper;
+  const help = await programHelp(keeper);
   const cwd = agentFolder(keeper);
   await mkdir(cwd, { recursive: true });
-  const launch = { ...keeper, cwd, terminal, env: workEnvironment(keeper), help: await programHelp(keeper) };
-  const start = await HEADLESS_AGENTS[keeper.spec.agent].prepare(launch);
-  const command = [keeper.layout.agentProgram, ...start.args];
-  return { job: { folder, cwd, command, env: { ...launch.env, ...start.env } }, launch, start };
+  const env = workEnvironment(keeper);
+  const context = { spec, sessionId, layout, cwd, modelUrl, placeholderKey, env, help, terminal };
+  const command = await definitionOf(keeper).prepareLaunch(context);
+  const job = { folder, cwd, command: [layout.agentProgram, ...command.args], env: { ...env, ...command.env } };
+  return { job, context, command };
 }

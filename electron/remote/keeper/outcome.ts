@@ -1,27 +1,27 @@
 import type { AgentExit } from '../../../shared/protocol/calls';
 import { clip } from '../../../shared/text/plain-text';
-import type { Reading } from '../../agents/definition';
+import type { ParsedLine } from '../../agents/definition';
 import type { CommandResult } from '../../agents/rehearsal';
 
 /** What one run of the agent has said so far. */
-export interface Progress {
-  finished?: Reading['finished'];
+export interface RunProgress {
+  finished?: ParsedLine['finished'];
   denied?: string;
-  /** Its last tool call that was not allowed to run, and whether none has run since. */
+  /** The agent's last tool call that was not allowed to run, and whether none has run since. */
   refusal?: CommandResult & { isLast: boolean };
   lastTool?: string;
   lastNotice?: string;
+  /** The keeper ended the run. */
   wasEnded?: boolean;
-  /** It was in its own UI, with nothing to do, when it was ended. */
-  wasIdle?: boolean;
 }
 
-export type Outcome = Pick<AgentExit, 'state' | 'detail' | 'hasCrashed'>;
+export type RunOutcome = Pick<AgentExit, 'state' | 'detail' | 'hasCrashed'>;
 
-export function noteReading(progress: Progress, { events = [], denied, result, finished }: Reading): void {
+export function noteLine(progress: RunProgress, { events = [], denied, result, finished }: ParsedLine): void {
   for (const { kind, text } of events.filter((event) => event.text.trim())) {
     // A background task's end starts another turn.
-    if (kind === 'tool') [progress.lastTool, progress.finished] = [text, undefined];
+    if (kind === 'tool') progress.finished = undefined;
+    if (kind === 'tool') progress.lastTool = text;
     if (kind === 'notice') progress.lastNotice = text;
   }
   if (result && result.kind !== 'ran' && result.kind !== 'failed') progress.refusal = { ...result, isLast: true };
@@ -30,13 +30,13 @@ export function noteReading(progress: Progress, { events = [], denied, result, f
   if (denied !== undefined) progress.denied = denied || (progress.lastTool ?? 'a command');
 }
 
-const ended = (state: Outcome['state'], detail: string | null, hasCrashed = false): Outcome => ({
+const ended = (state: RunOutcome['state'], detail: string | null, hasCrashed = false): RunOutcome => ({
   state,
   detail: detail && clip(detail.trim(), 2000),
   hasCrashed,
 });
 
-function finishedOutcome({ denied, refusal }: Progress): Outcome {
+function finishedOutcome({ denied, refusal }: RunProgress): RunOutcome {
   if (denied === undefined) return ended('done', null);
   if (refusal?.kind !== 'blocked by hook') return ended('waiting', `The agent needs your approval for: ${denied}`);
   // No approval gets past a hook. An agent that went on has found another way.
@@ -45,7 +45,7 @@ function finishedOutcome({ denied, refusal }: Progress): Outcome {
   return ended('failed', `${hook} blocked the agent’s last step (${clip(denied, 200)}): ${refusal.output}`);
 }
 
-export function outcomeOf(progress: Progress, exitCode: number | null): Outcome {
+export function outcomeOf(progress: RunProgress, exitCode: number | null): RunOutcome {
   const { finished, lastNotice, wasEnded } = progress;
   if (finished?.failure === null && (wasEnded || exitCode === 0)) return finishedOutcome(progress);
   if (wasEnded) return ended('interrupted', null);

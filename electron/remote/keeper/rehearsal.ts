@@ -10,29 +10,34 @@ import type { ReceivedCheckpoint, Rehearsed } from '../../../shared/protocol/cal
 import { clip } from '../../../shared/text/plain-text';
 import { listSome } from '../../../shared/text/quantities';
 import { AGENT_HOME_PREFIX, HOME_PREFIX } from '../../agents/definition';
-import { HEADLESS_AGENTS } from '../../agents/headless';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { REHEARSAL_PROMPT } from '../../agents/rehearsal';
 import { applyChanges } from '../../checkpoint/apply';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
-import { ignore, mapLimited } from '../../system/async';
+import { mapLimited } from '../../system/async';
 import { collect } from '../../system/byte-reader';
+import { logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
 import { processTree, signal } from '../../system/processes';
 import { removeFolder } from '../../system/remove-folder';
 import type { Bytes } from '../../system/run';
 import { locate, onDiskNow } from './fill';
-import type { Keeper } from './keeper';
+import { definitionOf, type Keeper } from './keeper';
 import { prepareLaunch } from './launch';
-import { noteReading, outcomeOf, type Progress } from './outcome';
+import { noteLine, outcomeOf, type RunProgress } from './outcome';
+import { firstSessionId } from './sessions';
 import { type JobOptions, runInTmux } from './tmux';
 
-const AGENT_FILE = /(?:^|\/)\.(?:claude|codex)\/(?!worktrees\/)|(?:^|\/)\.mcp\.json$/;
-const SETTINGS_FILE = /\.(?:claude|codex)\/[^/]+\.(?:json|toml)$/;
 const KEPT_NOTICES = 8;
+
+const isAgentFile = (kind: 'all' | 'settings', path: string): boolean =>
+  Object.values(AGENT_DEFINITIONS).some(({ repoFiles }) => repoFiles[kind].test(path));
 
 /** The repo's files that its settings mention, such as a hook's script. */
 async function filesNamedIn({ layout, spec }: Keeper, { work }: Checkpoint, settings: string[]): Promise<string[]> {
-  const texts = await mapLimited(settings, (path) => readText(join(layout.repo, path)).catch(ignore));
+  const texts = await mapLimited(settings, (path) =>
+    readText(join(layout.repo, path)).catch(logIgnored(`read ${path}`)),
+  );
   const words = texts.join(' ').match(/[\w@./-]+/g) ?? [];
   // A path may begin with a variable, or with the repo's own folder.
   const endings = words.flatMap((word) => word.split('/').map((_, start, parts) => parts.slice(start).join('/')));
@@ -42,11 +47,11 @@ async function filesNamedIn({ layout, spec }: Keeper, { work }: Checkpoint, sett
 /** Stands for what a rehearsal depends on in here: the agent's program, the repo's settings, and the user's own files. */
 export async function fingerprint(keeper: Keeper, base: ReceivedCheckpoint): Promise<string> {
   const checkpoint = await keeper.arrivals.read(base);
-  const own = [...checkpoint.work.keys()].filter((path) => AGENT_FILE.test(path));
+  const own = [...checkpoint.work.keys()].filter((path) => isAgentFile('all', path));
   const named = await filesNamedIn(
     keeper,
     checkpoint,
-    own.filter((path) => SETTINGS_FILE.test(path)),
+    own.filter((path) => isAgentFile('settings', path)),
   );
   const userFiles = [...checkpoint.files].filter(
     ([name]) => name.startsWith(HOME_PREFIX) || (name.startsWith(AGENT_HOME_PREFIX) && !name.includes('/memories/')),
@@ -56,7 +61,7 @@ export async function fingerprint(keeper: Keeper, base: ReceivedCheckpoint): Pro
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
 }
 
-/** The same sandbox, but for the agent's own folder. Only what came from the laptop is copied: Codex's index names paths. */
+/** The same sandbox, but for the agent's own folder. Only what came from the laptop is copied: an agent's own indexes may name paths. */
 async function withCopiedSession(keeper: Keeper, checkpoint: Checkpoint, agentHome: string): Promise<Keeper> {
   const { spec, layout } = keeper;
   const copy = {
@@ -75,16 +80,19 @@ async function withCopiedSession(keeper: Keeper, checkpoint: Checkpoint, agentHo
   return copy;
 }
 
-/** Returns its last words, if it ended before `over`. */
-async function runAgent({ spec }: Keeper, options: JobOptions, over: Promise<unknown>): Promise<string | null> {
-  const [progress, notices]: [Progress, string[]] = [{}, []];
+/** Returns the agent's reason for ending, if it ended by itself before `over`. */
+async function runAgent(keeper: Keeper, options: JobOptions, over: Promise<unknown>): Promise<string | null> {
+  const progress: RunProgress = {};
+  const notices: string[] = [];
   let opened: string | undefined;
   const onLine = (line: string): Promise<void> => {
-    const reading = HEADLESS_AGENTS[spec.agent].read(line);
-    noteReading(progress, reading);
-    opened ??= reading.sessionId;
-    for (const { kind, text } of reading.events ?? [])
-      if (kind === 'notice' && notices.push(text) > KEPT_NOTICES) notices.shift();
+    const parsed = definitionOf(keeper).parseLine(line);
+    noteLine(progress, parsed);
+    opened ??= parsed.sessionId;
+    for (const { kind, text } of parsed.events ?? []) {
+      if (kind === 'notice') notices.push(text);
+      if (notices.length > KEPT_NOTICES) notices.shift();
+    }
     return Promise.resolve();
   };
   const job = await runInTmux({ ...options, input: REHEARSAL_PROMPT, onLine });
@@ -93,30 +101,37 @@ async function runAgent({ spec }: Keeper, options: JobOptions, over: Promise<unk
   // Killed, not asked to end, so that the repo's hooks don't announce the end of a session.
   for (const pid of running ? await processTree([running.pid]) : []) signal(pid, 'SIGKILL');
   const exitCode = await job.exitCode;
-  if (opened !== undefined && opened !== (spec.sessionId ?? opened))
-    throw new LidhopError('rehearsal_failed', `In a rehearsal, ${AGENT_TITLES[spec.agent]} opened another session.`);
+  if (opened !== undefined && opened !== (firstSessionId(keeper) ?? opened))
+    throw new LidhopError(
+      'rehearsal_failed',
+      `In a rehearsal, ${AGENT_TITLES[keeper.spec.agent]} opened another session.`,
+    );
   if (!hasEnded) return null;
-  const words = progress.finished?.failure ?? notices.join('\n').replace(/\s*Original prompt:.*/s, '');
-  return clip(words || (outcomeOf(progress, exitCode).detail ?? 'it gave no reason.'), 2000);
+  const reason = progress.finished?.failure ?? notices.join('\n').replace(/\s*Original prompt:.*/s, '');
+  return clip(reason || (outcomeOf(progress, exitCode).detail ?? 'it gave no reason.'), 2000);
 }
 
 /** Starts the real agent on a copy of the session, until it ends or `input` does. The repo's files are left as they were. */
 export async function rehearse(keeper: Keeper, base: ReceivedCheckpoint, input: Bytes): Promise<Rehearsed> {
-  const { layout, store, spec } = keeper;
-  const [folder, over] = [join(layout.keeper, 'rehearsal'), collect(input).catch(ignore)];
+  const { layout, store } = keeper;
+  const folder = join(layout.keeper, 'rehearsal');
+  const over = collect(input).catch(logIgnored('wait for the end of the rehearsal'));
   const checkpoint = await keeper.arrivals.read(base);
   await removeFolder(folder);
   let before: Checkpoint | undefined;
   try {
     const copy = await withCopiedSession(keeper, checkpoint, join(folder, 'agent'));
-    const { job, launch, start } = await prepareLaunch(copy, join(folder, 'run'));
-    const { hasHooks, warnings } = await HEADLESS_AGENTS[spec.agent].tryHooks(launch);
+    const { job, context, command } = await prepareLaunch(copy, {
+      folder: join(folder, 'run'),
+      sessionId: firstSessionId(keeper),
+    });
+    const { hasHooks, warnings } = await definitionOf(keeper).tryHooks(context);
     if (hasHooks) before = await onDiskNow(keeper, checkpoint);
-    const overridden = `These settings of the repo’s are overridden in the sandbox: ${listSome(start.overridden, 20)}.`;
+    const overridden = `These settings of the repo’s are overridden in the sandbox: ${listSome(command.overridden, 20)}.`;
     return {
       lastWords: await runAgent(keeper, job, over),
-      skipsApprovals: start.skipsApprovals,
-      warnings: [...(start.overridden.length > 0 ? [clip(overridden, 2000)] : []), ...warnings.slice(0, 20)],
+      skipsApprovals: command.skipsApprovals,
+      warnings: [...(command.overridden.length > 0 ? [clip(overridden, 2000)] : []), ...warnings.slice(0, 20)],
     };
   } finally {
     if (before) await applyChanges(store, layout.repo, diffTrees((await onDiskNow(keeper, before)).work, before.work));

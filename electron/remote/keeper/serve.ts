@@ -6,25 +6,26 @@ import { EGRESS_SOCKET, KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../..
 import { deepen } from '../../checkpoint/history-cut';
 import { openStore } from '../../checkpoint/store';
 import { archiveOf, copyTarget, extract } from '../../system/archive';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { callerFor, dispatchTo, type Handlers } from '../../wire/calls';
 import { Peer, sendAll } from '../../wire/peer';
 import { stdioPipe } from '../../wire/stdio';
-import { AgentRunner } from './agent';
+import { AgentRunner } from './agent-runner';
 import { Arrivals } from './arrivals';
 import { BusyCheck } from './busy';
 import { Checkpointer } from './checkpoints';
 import { exec, runSetup } from './commands';
+import { sendDebugLinesTo } from './debug-reports';
 import { fill } from './fill';
 import type { Keeper } from './keeper';
 import { programHelp } from './launch';
 import { fingerprint, rehearse } from './rehearsal';
 import { Forwarders, relayToWarden } from './relays';
 import { showScreen } from './screen';
-import { readCurrentSession } from './sessions';
+import { loadCurrentSession } from './sessions';
 import { Shell } from './shell';
 
-interface Parts {
+interface KeeperParts {
   keeper: Keeper;
   agent: AgentRunner;
   checkpoints: Checkpointer;
@@ -33,9 +34,9 @@ interface Parts {
 
 /** Answers the warden until it goes away. */
 export async function runKeeper(): Promise<void> {
-  let opened: Parts | undefined;
-  const parts = (): Parts => {
-    if (!opened) throw new LidhopError('protocol', 'The keeper has not been opened.');
+  let opened: KeeperParts | undefined;
+  const parts = (): KeeperParts => {
+    if (!opened) throw new LidhopError('protocol', 'The sandbox has not been set up yet.');
     return opened;
   };
   const forwarders = new Forwarders();
@@ -48,13 +49,13 @@ export async function runKeeper(): Promise<void> {
       const keeper: Keeper = {
         ...settings,
         store,
-        report: callerFor(KEEPER_REPORTS, peer),
+        report,
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
         proxyUrl: isWardenOutside(spec.isolation) ? await relayToWarden(join(layout.link, EGRESS_SOCKET)) : null,
         registryVariables: {},
-        currentSession: await readCurrentSession(settings),
         arrivals: new Arrivals(store, spec.limits),
       };
+      await loadCurrentSession(keeper);
       opened = {
         keeper,
         agent: new AgentRunner(keeper),
@@ -76,9 +77,16 @@ export async function runKeeper(): Promise<void> {
     isBusy: () => busy.isBusy(),
     fingerprint: (base) => fingerprint(parts().keeper, base),
     rehearse: (base, { input }) => rehearse(parts().keeper, base, input),
-    describe: ({ spec }) => void (parts().keeper.spec = spec),
+    describe({ spec }) {
+      parts().keeper.spec = spec;
+    },
     receive: ({ next, previous }, { input, write }) =>
-      parts().keeper.arrivals.receive(next, previous, input, () => void write('\n').catch(ignore)),
+      parts().keeper.arrivals.receive(
+        next,
+        previous,
+        input,
+        () => void write('\n').catch(logIgnored('acknowledge a checkpoint')),
+      ),
     fill: ({ next, previous }) => fill(parts().keeper, next, previous),
     async deepen({ checkpoint, cut }) {
       const { store, layout, arrivals } = parts().keeper;
@@ -88,13 +96,15 @@ export async function runKeeper(): Promise<void> {
     capture: (request) => parts().checkpoints.capture(request),
     pack: ({ checkpoint, since, have, cut }, exchange) =>
       sendAll(parts().checkpoints.pack(checkpoint, since, have, cut), exchange),
-    startAgent: async ({ prompt, briefing, run }) => ({ sessionId: await parts().agent.start(prompt, briefing, run) }),
+    startAgent: async ({ prompt, briefing, run }) => ({
+      sessionId: await parts().agent.startHeadless(prompt, briefing, run),
+    }),
     endAgent: () => parts().agent.end(),
-    startInteractive: ({ prompt, run }) => parts().agent.startInteractive(prompt, run),
-    typePrompt: ({ prompt }) => parts().agent.typePrompt(prompt),
+    startInteractive: ({ prompt, run }) => parts().agent.startInTerminal(prompt, run),
+    typePrompt: ({ prompt }) => parts().agent.send(prompt),
     openShell: () => parts().shell.open(),
     async terminal({ kind, history, cols, rows }, exchange) {
-      const job = kind === 'shell' ? parts().shell.job : parts().agent.terminal;
+      const job = kind === 'shell' ? parts().shell.job : parts().agent.screen;
       if (job) await showScreen(job.folder, { cols, rows }, history, exchange);
     },
     detachedProcesses: () => [
@@ -121,8 +131,11 @@ export async function runKeeper(): Promise<void> {
       sendAll(await archiveOf(resolve(parts().keeper.layout.repo, path)), exchange),
   };
 
-  const lost = (): LidhopError => new LidhopError('cancelled', 'The warden went away.');
+  const lost = (): LidhopError =>
+    new LidhopError('cancelled', 'The sandbox lost its connection to Lidhop on the server.');
   const peer: Peer = new Peer(stdioPipe(), { dispatch: dispatchTo(KEEPER_CALLS, handlers), lost });
+  const report = callerFor(KEEPER_REPORTS, peer);
+  sendDebugLinesTo(report);
   await peer.closed;
   // Without a warden nothing enforces the deadline or the budget.
   await opened?.agent.end();

@@ -4,21 +4,27 @@ import { messageOf } from '../../../shared/model/errors';
 import type { Spec } from '../../../shared/model/spec';
 import { backoffMs } from '../../../shared/rules/backoff';
 import { DAY, MEGABYTE, MINUTE } from '../../../shared/text/quantities';
-import { type BilledCall, billedCallOf, costOfCall, highCostOfCall, type UsageReport } from '../../models/call-cost';
+import { billedCallOf, costOfCall, highCostOfCall } from '../../models/call-cost';
+import { carriesPlaceholderKey, KEY_HEADERS } from '../../models/credential';
 import { connectionFault, faultOf, type ModelFault } from '../../models/faults';
-import { kindOfCall, MODEL_APIS, type ModelApi } from '../../models/model-apis';
-import { isUnreadableError } from '../../models/openai/encrypted-items';
 import type { Charge } from '../../models/prices';
-import { type ModelConnection, readComplaint, requestModel } from '../../models/request';
-import { ignore } from '../../system/async';
+import {
+  type BilledCall,
+  type ForeignItemFilter,
+  kindOfCall,
+  type ModelProvider,
+  type UsageReport,
+} from '../../models/provider';
+import { providerFor } from '../../models/registry';
+import { type ModelConnection, readErrorBody, requestModel } from '../../models/request';
 import { collect, limitBytes } from '../../system/byte-reader';
 import { type Clock, sleep } from '../../system/clock';
+import { logIgnored } from '../../system/debug-log';
 import { Admission } from './admission';
-import { ForeignItems } from './foreign-items';
 import { endToEnd, rawResponse } from './http';
 import { relayAnswer } from './model-relay';
 
-/** What the proxy needs of the warden. Only calls of the conversation itself are reported, charges aside. */
+/** What the proxy needs of the warden. Every call is charged, but only the conversation's own calls cause the other events. */
 export interface ModelAccess {
   spec: Pick<Spec, 'agent' | 'prices'>;
   placeholderKey: string;
@@ -42,7 +48,7 @@ export interface ModelAccess {
   onCharge(charge: Charge): void;
 }
 
-interface Call {
+interface ProxiedCall {
   request: IncomingMessage;
   response: ServerResponse;
   path: string;
@@ -51,10 +57,10 @@ interface Call {
 }
 
 /** A call that failed before any of its answer was passed on, and so can be made again. */
-interface Failure {
+interface FailedAttempt {
   fault: ModelFault;
   answer?: IncomingMessage;
-  complaint?: string;
+  errorBody?: string;
 }
 
 const LONGEST_REQUEST = 64 * MEGABYTE;
@@ -62,67 +68,72 @@ const MOST_CONNECTIONS = 64;
 const UPSTREAM_SILENCE_MS = 15 * MINUTE;
 
 function refuse(response: ServerResponse, status: number, message: string): void {
-  if (response.headersSent) return void response.destroy();
+  if (response.headersSent) {
+    response.destroy();
+    return;
+  }
   const body = JSON.stringify({ type: 'error', error: { type: 'lidhop_error', message: `Lidhop: ${message}` } });
   response.writeHead(status, { 'content-type': 'application/json', 'x-should-retry': String(status >= 500) }).end(body);
 }
 
-function passFailureOn(response: ServerResponse, { fault, answer, complaint }: Failure): void {
+function passFailureOn(response: ServerResponse, { fault, answer, errorBody }: FailedAttempt): void {
   if (!answer) return refuse(response, 502, fault.said);
   const headers = { ...endToEnd(answer.headers, 'content-length') };
   if (fault.kind !== 'passing') headers['x-should-retry'] = 'false';
-  response.writeHead(fault.status ?? 502, headers).end(complaint);
+  response.writeHead(fault.status ?? 502, headers).end(errorBody);
 }
 
 class ModelProxy {
-  private readonly api: ModelApi;
+  private readonly provider: ModelProvider;
   private readonly admission: Admission;
-  private readonly foreignItems = new ForeignItems();
-  /** By model, as rate limits are. An agent that hangs up and asks again still waits its turn. */
+  private readonly foreignItems?: ForeignItemFilter;
+  /** Outages are kept by model, as rate limits are. An agent that hangs up and asks again still waits its turn. */
   private readonly outages = new Map<string, { failures: number; retryAt: number }>();
 
   constructor(private readonly access: ModelAccess) {
-    this.api = MODEL_APIS[access.spec.agent];
+    this.provider = providerFor(access.spec);
+    this.foreignItems = this.provider.createForeignItemFilter?.();
     this.admission = new Admission(() => access.budgetLeftUsd());
   }
 
   async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = '', headers } = request;
     const { pathname, search } = new URL(request.url ?? '', 'http://sandbox');
-    const kind = kindOfCall(this.api, `${method} ${pathname}`);
+    const kind = kindOfCall(this.provider, `${method} ${pathname}`);
     // Without isolation, other users of the host can reach the port that leads here.
-    if (![headers['x-api-key'], headers.authorization?.replace(/^Bearer /, '')].includes(this.access.placeholderKey))
+    if (!carriesPlaceholderKey(headers, this.access.placeholderKey))
       return refuse(response, 403, 'this is not the sandbox’s placeholder key.');
-    if (!kind && !this.api.free.test(`${method} ${pathname}`))
+    if (!kind && !this.provider.routes.free.test(`${method} ${pathname}`))
       return refuse(response, 404, 'only model requests are passed on.');
 
     const hangUp = new AbortController();
     response.once('close', () => hangUp.abort());
     const body = await collect(limitBytes(request, LONGEST_REQUEST, () => new Error('the request is too large')));
     const call = { request, response, path: pathname + search, body, hungUp: hangUp.signal };
-    if (kind === 'conversation') return this.converse(call, billedCallOf(kind, body));
-    // The agent goes on without a search, a picture or a count, so these are never held.
-    const failure = await (kind ? this.attemptInTurn(call, billedCallOf(kind, body)) : this.attempt(call));
+    const billed = kind && billedCallOf(this.provider, kind, body);
+    if (billed?.kind === 'conversation') return this.converse(call, billed);
+    // The agent goes on without a search, an image or a token count, so these are never held.
+    const failure = await (billed ? this.attemptInTurn(call, billed) : this.attempt(call));
     if (failure) passFailureOn(response, failure);
   }
 
   /** Holds the call through a fault that passes, so that the agent, its subagents and its commands live on. */
-  private async converse(call: Call, billed: BilledCall): Promise<void> {
+  private async converse(call: ProxiedCall, billed: BilledCall): Promise<void> {
     const { access, outages } = this;
     if (access.intercept(call.body, call.response)) return;
     access.onRequest();
     for (;;) {
       const waitMs = (outages.get(billed.model)?.retryAt ?? 0) - this.access.clock.now();
       if (waitMs > 0) await sleep(access.clock, waitMs, call.hungUp);
-      const failure = await this.attemptInTurn({ ...call, body: this.foreignItems.removeFrom(call.body) }, billed);
+      const body = this.foreignItems?.removeFrom(call.body) ?? call.body;
+      const failure = await this.attemptInTurn({ ...call, body }, billed);
       if (!failure) return;
-      const { fault, complaint = '' } = failure;
-      if (isUnreadableError(complaint) && this.foreignItems.learnFrom(call.body)) {
+      const { fault, errorBody = '' } = failure;
+      if (this.foreignItems?.learnFrom(call.body, errorBody)) {
         access.onForeignItems();
         continue;
       }
-      // Fast mode has a limit of its own, which Claude Code answers by going on at the usual speed.
-      const isHeld = fault.kind === 'passing' && !(billed.isFast && [429, 529].includes(fault.status ?? 0));
+      const isHeld = fault.kind === 'passing' && !this.provider.isLeftToAgent?.(billed, fault.status);
       access.onFault(fault, isHeld ? this.postpone(billed.model, fault) : null);
       if (!isHeld) return passFailureOn(call.response, failure);
     }
@@ -139,25 +150,29 @@ class ModelProxy {
     return retryAt;
   }
 
-  private attemptInTurn(call: Call, billed: BilledCall): Promise<Failure | undefined> {
-    const estimateUsd = highCostOfCall(this.api, billed, this.access.spec.prices);
+  private attemptInTurn(call: ProxiedCall, billed: BilledCall): Promise<FailedAttempt | undefined> {
+    const estimateUsd = highCostOfCall(this.provider, billed, this.access.spec.prices);
     return this.admission.run(estimateUsd, call.hungUp, () => this.attempt(call, billed));
   }
 
-  /** Undefined once the agent has had an answer. */
-  private async attempt(call: Call, billed?: BilledCall): Promise<Failure | undefined> {
+  /** Makes the call once. Returns undefined if the agent has had an answer. */
+  private async attempt(call: ProxiedCall, billed?: BilledCall): Promise<FailedAttempt | undefined> {
     const { request, response, path, body, hungUp } = call;
     const key = this.access.admit();
-    if (typeof key === 'string') return void refuse(response, 402, key);
+    if (typeof key === 'string') {
+      refuse(response, 402, key);
+      return undefined;
+    }
     let answer: IncomingMessage;
     try {
-      const [method, headers] = [request.method ?? '', endToEnd(request.headers, 'authorization', 'x-api-key')];
+      const method = request.method ?? '';
+      const headers = endToEnd(request.headers, ...KEY_HEADERS);
       const upstream = { method, path, headers, body, silenceMs: UPSTREAM_SILENCE_MS, connect: this.access.connect };
-      answer = await requestModel(this.access.spec.agent, key, upstream);
+      answer = await requestModel(this.provider, key, upstream);
       const status = answer.statusCode ?? 502;
       if (status >= 300) {
-        const complaint = await readComplaint(answer, key);
-        return { fault: faultOf(status, answer.headers, complaint), answer, complaint };
+        const errorBody = await readErrorBody(answer, key);
+        return { fault: faultOf(status, answer.headers, errorBody), answer, errorBody };
       }
     } catch (error) {
       return { fault: connectionFault(error) };
@@ -167,7 +182,7 @@ class ModelProxy {
       this.outages.delete(billed.model);
       this.access.onAnswer();
     }
-    const fault = await relayAnswer(answer, response, hungUp, billed && this.meterFor(billed));
+    const fault = await relayAnswer(this.provider.answers, answer, response, hungUp, billed && this.meterFor(billed));
     if (isConversation && fault) this.access.onFault(fault, null);
     else if (isConversation) this.access.onWholeAnswer();
     return undefined;
@@ -175,11 +190,12 @@ class ModelProxy {
 
   /** Charges a call as its usage comes in. */
   private meterFor(billed: BilledCall): (report: UsageReport, isOver: boolean) => void {
-    let [chargedUsd, priced]: [number, unknown] = [0, undefined];
+    let chargedUsd = 0;
+    let pricedUsage: unknown;
     return (report, isOver) => {
-      if (report.usage === priced && !isOver) return;
-      priced = report.usage;
-      const { usd, estimated } = costOfCall(this.api, billed, report, this.access.spec.prices);
+      if (report.usage === pricedUsage && !isOver) return;
+      pricedUsage = report.usage;
+      const { usd, estimated } = costOfCall(this.provider, billed, report, this.access.spec.prices);
       if (usd > chargedUsd) this.access.onCharge({ usd: usd - chargedUsd, estimated });
       chargedUsd = Math.max(chargedUsd, usd);
       this.admission.noteCost(chargedUsd);
@@ -194,8 +210,8 @@ export function createModelProxy(access: ModelAccess): Server {
     proxy.handle(request, response).catch((error: unknown) => refuse(response, 502, messageOf(error)));
   });
   server.maxConnections = MOST_CONNECTIONS;
-  // Codex tries a WebSocket first, and takes this answer as the sign to use HTTP, which can be metered.
+  // An agent that tries a WebSocket first takes this answer as the sign to use HTTP, which can be metered.
   return server.on('upgrade', (_request, socket) =>
-    socket.on('error', ignore).end(rawResponse('426 Upgrade Required')),
+    socket.on('error', logIgnored('refuse a WebSocket to the model API')).end(rawResponse('426 Upgrade Required')),
   );
 }

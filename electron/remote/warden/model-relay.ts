@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { UsageReport } from '../../models/call-cost';
 import { connectionFault, faultOf, type ModelFault } from '../../models/faults';
-import { ignore } from '../../system/async';
+import type { AnswerFormat, UsageReport } from '../../models/provider';
+import { UsageReader } from '../../models/usage-reader';
+import { noop } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Row } from '../../system/json-rows';
 import { endToEnd } from './http';
-import { UsageReader } from './usage-reader';
 
 const PASSING_ERROR = /overloaded|rate_limit|api_error|server_error|timeout|unavailable/;
 
@@ -16,24 +17,26 @@ function streamFault(error: Row): ModelFault {
 }
 
 /**
- * Passes a successful answer on, no faster than the agent reads it. It is read to its end even if the agent hangs up,
+ * Passes a successful answer on, no faster than the agent reads it. The answer is read to its end even if the agent hangs up,
  * since that is where the usage is. Returns the fault that it ended in, if it did.
  */
 export async function relayAnswer(
+  format: AnswerFormat,
   answer: IncomingMessage,
   response: ServerResponse,
   hungUp: AbortSignal,
-  onUsage: (report: UsageReport, isOver: boolean) => void = ignore,
+  onUsage: (report: UsageReport, isOver: boolean) => void = noop,
 ): Promise<ModelFault | null> {
   const isStream = answer.headers['content-type']?.includes('event-stream') ?? false;
-  const reader = new UsageReader(isStream);
+  const reader = new UsageReader(format, isStream);
   response.writeHead(answer.statusCode ?? 200, endToEnd(answer.headers, 'content-length'));
   try {
     for await (const chunk of answer as AsyncIterable<Buffer>) {
       reader.push(chunk);
-      // Before the agent sees it, so that its next call meets a budget that is up to date.
+      // The usage is charged before the agent sees the chunk, so that its next call meets a budget that is up to date.
       if (isStream) onUsage(reader.read(), false);
-      if (!hungUp.aborted && !response.write(chunk)) await once(response, 'drain', { signal: hungUp }).catch(ignore);
+      if (hungUp.aborted || response.write(chunk)) continue;
+      await once(response, 'drain', { signal: hungUp }).catch(logIgnored('pass the whole answer on to the agent'));
     }
   } catch (error) {
     response.destroy();

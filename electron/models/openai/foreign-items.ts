@@ -1,15 +1,17 @@
 import { createHash } from 'node:crypto';
-import { encryptedContentOf, withoutEncrypted } from '../../models/openai/encrypted-items';
 import { listAt, parseRow } from '../../system/json-rows';
+import type { ForeignItemFilter } from '../provider';
+import { encryptedContentOf, withoutEncrypted } from './encrypted-items';
 
 const digestOf = (content: string): string => createHash('sha256').update(content).digest('base64');
 
-/** The encrypted items of a Codex conversation that the key's account can't read. Those that it makes itself stay. */
-export class ForeignItems {
+/** The encrypted items of a conversation that the key's account can't read. The account's own items stay. */
+export class ForeignItems implements ForeignItemFilter {
   private readonly digests = new Set<string>();
 
-  /** The API names no item, so every one in a refused request counts. Returns whether any was new. */
-  learnFrom(body: Buffer): boolean {
+  /** The API names no item, so every one in a refused request counts. */
+  learnFrom(body: Buffer, errorBody: string): boolean {
+    if (!errorBody.includes('invalid_encrypted_content')) return false;
     const known = this.digests.size;
     for (const item of listAt(parseRow(body), 'input')) {
       const content = encryptedContentOf(item);

@@ -1,38 +1,27 @@
-import { mkdir, rename, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { SideFile } from '../../../shared/model/side-file';
-import { ENCRYPTED_FIELD, readableRollout } from '../../models/openai/encrypted-items';
-import { ignore, mapLimited } from '../../system/async';
+import { mapLimited } from '../../system/async';
 import { realPathOrSame, relativeInside, unlessMissing } from '../../system/files';
-import { at, textAt } from '../../system/json-rows';
-import { outputOf } from '../../system/run';
+import { textAt } from '../../system/json-rows';
 import {
   AGENT_HOME_PREFIX,
   type FoundSession,
   HOME_PREFIX,
-  type LocalAgent,
+  type LaptopAgent,
   RECENT_SESSIONS,
   type SessionPlace,
 } from '../definition';
 import { sideFilesUnder } from '../side-folders';
-import { withDaemon } from './daemon';
+import { transcriptOf } from '../transcript';
+import { requireUuid } from '../uuid';
 import { codexFacts } from './facts';
 import { codexFenceGap, setCodexFence } from './fence';
-import {
-  allRollouts,
-  ANCESTOR_PREFIX,
-  ARCHIVE,
-  codexFormat,
-  datedPath,
-  findRollout,
-  isSubagent,
-  metaOf,
-  threadIdOf,
-} from './format';
-import { checkCanEndCodex, describeRollout, endCodex, liveCodexes, LOCKS } from './live';
+import { allRollouts, ANCESTOR_PREFIX, codexFormat, metaOf } from './format';
+import { checkCanEndCodex, describeRollout, endCodex, liveCodexes, LOCKS, unarchive } from './live';
 import { setCodexMcpServer } from './mcp';
-import { approvalPolicyOf, homeSettings, sandboxModeOf } from './permissions';
+import { approvalPolicyOf, sandboxModeOf } from './permissions';
 
 const USER_FILES = ['AGENTS.md', 'AGENTS.override.md', 'skills', 'prompts', 'rules', 'memories'];
 
@@ -60,60 +49,29 @@ async function ancestors({ home, id }: SessionPlace): Promise<SideFile[]> {
   return [...line].slice(1).map(({ name, path }) => ({ name: ANCESTOR_PREFIX + name, path }));
 }
 
-/** Codex's index has to hear of it, so the file is moved by hand only when Codex can't be asked. */
-async function unarchive({ home, id }: SessionPlace): Promise<void> {
-  const archived = async (): ReturnType<typeof findRollout> => {
-    const rollout = await findRollout(home, id);
-    return rollout && relativeInside(join(home, ARCHIVE), rollout.path) !== null ? rollout : undefined;
-  };
-  if (await archived()) await withDaemon(home, (call) => call('thread/unarchive', { threadId: id })).catch(ignore);
-  if (await archived()) await outputOf('codex', ['unarchive', id]);
-  const left = await archived();
-  const target = left && datedPath(home, left.name);
-  if (!left || !target) return;
-  await mkdir(dirname(target), { recursive: true });
-  await rename(left.path, target);
-}
-
-export const localCodex: LocalAgent = {
-  ...codexFormat,
+export const codexOnLaptop: LaptopAgent = {
   home,
   storedSessions,
   async recentFolders() {
     const latest = (await allRollouts(home())).sort((a, b) => (a.id < b.id ? 1 : -1)).slice(0, RECENT_SESSIONS);
     return (await mapLimited(latest, metaOf)).flatMap((meta) => textAt(meta, 'cwd') ?? []);
   },
-  facts: codexFacts,
+  readFacts: async (place) => codexFacts(place, await transcriptOf(codexFormat, place)),
   recordsFolder: () => join(home(), LOCKS),
   setFence: (commands) => setCodexFence(home(), commands),
   fenceGap: codexFenceGap,
   setMcpServer: (server) => setCodexMcpServer(home(), server),
+  mcpCaller: (_client, metadata) => Promise.resolve(textAt(metadata, 'threadId')),
   liveSessions: () => liveCodexes(home()),
   checkCanEnd: checkCanEndCodex,
   end: endCodex,
   reopen: unarchive,
-  accountBound: { mark: `"${ENCRYPTED_FIELD}":"`, removeFrom: readableRollout },
 
   async userFiles(place) {
     const roots = Object.fromEntries(USER_FILES.map((name) => [AGENT_HOME_PREFIX + name, join(place.home, name)]));
     const skills = { [`${HOME_PREFIX}.agents/skills`]: join(homedir(), '.agents', 'skills') };
     return [...(await sideFilesUnder({ ...roots, ...skills })), ...(await ancestors(place))];
   },
-
-  isConversation: (row) => row.type === 'response_item' || textAt(row, 'payload', 'type') === 'task_started',
-
-  async acceptsNewFile({ home, id }, name, firstRow) {
-    const [thread, meta] = [threadIdOf(name), firstRow?.payload];
-    if (!thread || at(meta, 'id') !== thread || (await findRollout(home, thread))) return false;
-    return thread === id || (isSubagent(meta) && at(meta, 'session_id') === id);
-  },
-
-  restoreSettingsRow: ({ id, cwd }, permissions, lastRow) => ({
-    timestamp: new Date().toISOString(),
-    ...(typeof lastRow?.ordinal === 'number' ? { ordinal: lastRow.ordinal + 1 } : {}),
-    type: 'event_msg',
-    payload: { type: 'thread_settings_applied', thread_id: id, thread_settings: homeSettings(permissions, cwd) },
-  }),
 
   resumeCommand: ({ id, cwd }, permissions) => [
     'codex',
@@ -124,6 +82,6 @@ export const localCodex: LocalAgent = {
     sandboxModeOf(permissions),
     '-a',
     approvalPolicyOf(permissions),
-    id,
+    requireUuid(id),
   ],
 };

@@ -5,13 +5,14 @@ import type { AgentEvent } from '../../../shared/model/warden-state';
 import { mapLimited } from '../../system/async';
 import { lstatIfExists, relativeInside, writeJson, writePrivateFile } from '../../system/files';
 import { listAt, parseRow, type Row, textAt } from '../../system/json-rows';
-import type { HeadlessAgent, Launch, Reading } from '../definition';
+import type { LaunchContext, ParsedLine, SandboxAgent } from '../definition';
+import { type TerminalRecords, TranscriptObserver } from '../transcript-observer';
 import { activityAfter, allRollouts, codexFormat, describeCall, isSubagent, metaOf, type Rollout } from './format';
 import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';
 import { overridesFor } from './repo-settings';
 
 /** Codex refuses to resume a thread under any provider id but the one that it began with. */
-function providerSettings({ spec, modelUrl }: Launch): Row {
+function providerSettings({ spec, modelUrl }: LaunchContext): Row {
   const id = textAt(spec.permissions, 'provider') ?? 'openai';
   if (id === 'openai') return { openai_base_url: modelUrl };
   const provider = { name: id, base_url: modelUrl, wire_api: 'responses', env_key: 'CODEX_API_KEY' };
@@ -20,7 +21,7 @@ function providerSettings({ spec, modelUrl }: Launch): Row {
 
 const BYPASS = '--dangerously-bypass-approvals-and-sandbox';
 
-function permissionFlags({ spec }: Launch): string[] {
+function permissionFlags({ spec }: LaunchContext): string[] {
   const mode = isPlanning(spec.permissions) ? 'read-only' : sandboxModeOf(spec.permissions);
   if (spec.isolation !== 'none' && mode !== 'read-only') return [BYPASS];
   const network = `sandbox_workspace_write.network_access=${String(spec.permissions.network === true)}`;
@@ -72,7 +73,7 @@ function rolloutEvents({ type, payload }: Row): AgentEvent[] {
 }
 
 /** The event stream shows a refused approval as an ordinary failure. Only standard error tells them apart. */
-function readDiagnostic(line: string): Reading {
+function readDiagnostic(line: string): ParsedLine {
   if (/approval request failed|rejected by user approval settings|approval is not supported/i.test(line))
     return { denied: '' };
   const isChatter = /^(?:Reading .*stdin|WARNING: (?:This thread is configured|proceeding)|- To )/.test(line);
@@ -86,13 +87,25 @@ async function ownThreads(home: string, first: string): Promise<Rollout[]> {
   return rollouts.filter((_, position) => metas[position] && !isSubagent(metas[position]));
 }
 
-export const headlessCodex: HeadlessAgent = {
-  ...codexFormat,
+const terminalRecords: TerminalRecords = {
+  async openSession({ home }, since) {
+    const written = await mapLimited(await ownThreads(home, ''), async ({ id, path }) => ({
+      id,
+      at: (await lstatIfExists(path))?.mtimeMs ?? 0,
+    }));
+    return written.filter(({ at }) => at >= since).sort((a, b) => b.at - a.at)[0]?.id;
+  },
+
+  interpret: (_place, rows) =>
+    Promise.resolve({ events: rows.flatMap(rolloutEvents), activity: rows.map(activityAfter).findLast(Boolean) }),
+};
+
+export const codexInSandbox: SandboxAgent = {
   // Codex runs no hook that it has not been told to trust.
   tryHooks: () => Promise.resolve({ hasHooks: false, warnings: [] }),
 
-  async prepare(launch) {
-    const { spec, layout, cwd, placeholderKey, terminal } = launch;
+  async prepareLaunch(launch) {
+    const { spec, sessionId, layout, cwd, placeholderKey, terminal } = launch;
     const config = {
       ...spec.agentSettings,
       ...providerSettings(launch),
@@ -106,8 +119,8 @@ export const headlessCodex: HeadlessAgent = {
     // Without -C it runs in the folder that the thread recorded.
     const where = ['-C', cwd, ...permissionFlags(launch), ...flags];
     const args = terminal
-      ? ['resume', '--no-daemon', ...where, '--', spec.sessionId ?? '', ...(terminal.prompt ? [terminal.prompt] : [])]
-      : ['exec', ...where, ...(spec.sessionId ? ['resume', '--json', spec.sessionId] : ['--json']), '-'];
+      ? ['resume', '--no-daemon', ...where, '--', sessionId ?? '', ...(terminal.prompt ? [terminal.prompt] : [])]
+      : ['exec', ...where, ...(sessionId ? ['resume', '--json', sessionId] : ['--json']), '-'];
     // Codex sets up none of its helper programs when its own folder lies under the temp folder.
     const temp = relativeInside(tmpdir(), layout.agentHome) === null ? tmpdir() : '/var/tmp';
     const env = { CODEX_HOME: layout.agentHome, CODEX_API_KEY: placeholderKey, TMPDIR: temp };
@@ -117,18 +130,9 @@ export const headlessCodex: HeadlessAgent = {
   laterSessions: async ({ home, id }) =>
     (await ownThreads(home, id)).map((thread) => thread.id).filter((other) => other !== id),
 
-  async openSession({ home }, since) {
-    const written = await mapLimited(await ownThreads(home, ''), async ({ id, path }) => ({
-      id,
-      at: (await lstatIfExists(path))?.mtimeMs ?? 0,
-    }));
-    return written.filter(({ at }) => at >= since).sort((a, b) => b.at - a.at)[0]?.id;
-  },
+  observeTerminal: (place) => TranscriptObserver.start(codexFormat, terminalRecords, place),
 
-  observe: (_place, rows) =>
-    Promise.resolve({ events: rows.flatMap(rolloutEvents), activity: rows.map(activityAfter).findLast(Boolean) }),
-
-  read(line) {
+  parseLine(line) {
     const row = parseRow(line);
     if (!row) return readDiagnostic(line);
     if (row.type === 'thread.started') return { sessionId: textAt(row, 'thread_id') };

@@ -1,19 +1,24 @@
-import { mkdtempSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { HEADLESS_AGENTS } from '../../electron/agents/headless';
-import { LOCAL_AGENTS } from '../../electron/agents/local';
+import { AGENT_DEFINITIONS } from '../../electron/agents/registry';
+import { withIdReplaced } from '../../electron/agents/transcript-import';
 import { decodePath, encodePath } from '../../electron/checkpoint/git/path-bytes';
-import { replacing } from '../../electron/engine/return/session';
-import { UsageReader } from '../../electron/remote/warden/usage-reader';
+import { MODEL_PROVIDERS } from '../../electron/models/registry';
+import { UsageReader } from '../../electron/models/usage-reader';
 import { collect } from '../../electron/system/byte-reader';
 import { encodeFrame, FRAME, FrameDecoder } from '../../electron/wire/frames';
 import { Peer, sendAll } from '../../electron/wire/peer';
 import { LidhopError } from '../../shared/model/errors';
 
+const SESSION_ID = '0190a1b2-0000-7000-8000-000000000001';
+const TRANSCRIPT_NAMES = {
+  claude: 'session/transcript.jsonl',
+  codex: `session/rollout-2026-01-02T03-04-05-${SESSION_ID}.jsonl`,
+};
 const SEEDED = { seed: 7, numRuns: 200 };
 const bytes = fc.uint8Array({ maxLength: 60 }).map((array) => Buffer.from(array));
 const cutUp = (whole, size) =>
@@ -123,14 +128,19 @@ test.each(['claude', 'codex'])('%s’s transcript and event parsers take anythin
   );
   const row = fc.dictionary(key, fc.oneof(word, fc.anything({ key, values: [word], maxDepth: 3 })));
   const folder = mkdtempSync(join(tmpdir(), 'rows-'));
-  const [file, place] = [join(folder, 'transcript'), { home: folder, repo: folder, cwd: folder, id: 'x' }];
+  const definition = AGENT_DEFINITIONS[agent];
+  const place = { home: folder, repo: folder, cwd: folder, id: SESSION_ID };
+  const file = await definition.locate(place, TRANSCRIPT_NAMES[agent]);
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, '');
+  expect(await definition.conversationFiles(place)).toEqual([file]);
   const survives = async (lines) => {
     writeFileSync(file, lines.join('\n'));
     for (const line of lines)
-      for (const event of HEADLESS_AGENTS[agent].read(line).events ?? []) expect(event.text).toBeTypeOf('string');
-    const { permissions } = await LOCAL_AGENTS[agent].facts(place, file);
-    expect(LOCAL_AGENTS[agent].resumeCommand(place, permissions).every((part) => typeof part === 'string')).toBe(true);
-    expect((await LOCAL_AGENTS[agent].cutOffCommand(file)) ?? '').toBeTypeOf('string');
+      for (const event of definition.parseLine(line).events ?? []) expect(event.text).toBeTypeOf('string');
+    const { permissions } = await definition.readFacts(place);
+    expect(definition.resumeCommand(place, permissions).every((part) => typeof part === 'string')).toBe(true);
+    expect((await definition.cutOffCommand(place)) ?? '').toBeTypeOf('string');
   };
   await fc.assert(
     fc.asyncProperty(
@@ -157,7 +167,7 @@ test('any file name’s bytes survive being held as text', () => {
 test('an id is replaced wherever the chunks are cut', async () => {
   const text = Buffer.from('abcd-é-abcdabcd-abc');
   for (let size = 1; size <= text.length; size++)
-    expect(String(await collect(replacing(cutUp(text, size), 'abcd', 'WXYZ')))).toBe('WXYZ-é-WXYZWXYZ-abc');
+    expect(String(await collect(withIdReplaced(cutUp(text, size), 'abcd', 'WXYZ')))).toBe('WXYZ-é-WXYZWXYZ-abc');
 });
 
 test('a stream’s repeated usage rows count once', () => {
@@ -166,7 +176,7 @@ test('a stream’s repeated usage rows count once', () => {
     { usage: { input_tokens: null, output_tokens: 20 } },
     { usage: { output_tokens: 50 } },
   ];
-  const reader = new UsageReader(true);
+  const reader = new UsageReader(MODEL_PROVIDERS.anthropic.answers, true);
   for (const chunk of cutUp(Buffer.from(events.map((event) => `data: ${JSON.stringify(event)}\r\n\r\n`).join('')), 7))
     reader.push(chunk);
   expect(reader.read()).toEqual({ model: 'm', usage: { input_tokens: 10, output_tokens: 50 } });

@@ -5,15 +5,17 @@ import { relativeInside } from '../../system/files';
 import { rowsOf, textAt } from '../../system/json-rows';
 import { endProcess } from '../../system/processes';
 import { outputOf } from '../../system/run';
-import { AGENT_HOME_PREFIX, type FoundSession, type LocalAgent, RECENT_SESSIONS } from '../definition';
+import { AGENT_HOME_PREFIX, type FoundSession, type LaptopAgent, RECENT_SESSIONS } from '../definition';
 import { sideFilesUnder } from '../side-folders';
-import { claudeFacts, modeOf } from './facts';
+import { transcriptOf } from '../transcript';
+import { requireUuid } from '../uuid';
+import { claudeFacts } from './facts';
 import { claudeFenceGap, setClaudeFence } from './fence';
 import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName, transcripts } from './format';
 import { launchLimitsOf, limitFlags } from './launch-limits';
 import { liveClaudes } from './live';
-import { setClaudeMcpServer } from './mcp';
-import { boundWorktree, worktreeRows } from './worktree';
+import { claudeMcpCaller, setClaudeMcpServer } from './mcp';
+import { boundWorktree } from './worktree';
 
 const USER_FILES = ['CLAUDE.md', 'rules', 'skills', 'agents', 'commands', 'output-styles'];
 const GRACE_MS = 10_000;
@@ -49,16 +51,21 @@ async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
   }
 }
 
-export const localClaude: LocalAgent = {
-  ...claudeFormat,
+export const claudeOnLaptop: LaptopAgent = {
   home,
   storedSessions,
   recentFolders,
-  facts: claudeFacts,
+  readFacts: async (place, earlier) => claudeFacts(place, await transcriptOf(claudeFormat, place), earlier),
   recordsFolder: () => join(home(), 'sessions'),
   setFence: (commands) => setClaudeFence(home(), commands),
   fenceGap: claudeFenceGap,
+  toolDenial: (message) => ({
+    continue: false,
+    stopReason: message,
+    hookSpecificOutput: { hookEventName: 'PreToolUse', permissionDecision: 'deny', permissionDecisionReason: message },
+  }),
   setMcpServer: setClaudeMcpServer,
+  mcpCaller: async (client) => (client === 'claude-code' ? claudeMcpCaller(home()) : undefined),
   liveSessions: async () =>
     (await liveClaudes(home())).map(({ agent, id, cwd, activity, updatedAt }) => ({
       agent,
@@ -88,23 +95,10 @@ export const localClaude: LocalAgent = {
 
   reopen: () => Promise.resolve(),
 
-  // Opening a session and typing /exit writes rows that look like the user's.
-  isConversation: (row) =>
-    row.type === 'assistant'
-      ? textAt(row, 'message', 'model') !== '<synthetic>'
-      : row.type === 'user' &&
-        row.isMeta !== true &&
-        !/^<(?:local-command-|command-name>\/(?:exit|quit))/.test(textAt(row, 'message', 'content') ?? ''),
-
-  acceptsNewFile: () => Promise.resolve(true),
-
-  restoreSettingsRow: ({ id }, permissions) => ({
-    type: 'permission-mode',
-    permissionMode: modeOf(permissions),
-    sessionId: id,
-  }),
-
-  worktreeRows,
-
-  resumeCommand: ({ id }, permissions) => ['claude', '--resume', id, ...limitFlags(launchLimitsOf(permissions))],
+  resumeCommand: ({ id }, permissions) => [
+    'claude',
+    '--resume',
+    requireUuid(id),
+    ...limitFlags(launchLimitsOf(permissions)),
+  ],
 };

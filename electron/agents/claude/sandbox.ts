@@ -3,7 +3,8 @@ import type { AgentEvent } from '../../../shared/model/warden-state';
 import { lstatIfExists, writeJson } from '../../system/files';
 import { asRow, at, listAt, numberAt, parseRow, pick, type Row, textAt, textsAt } from '../../system/json-rows';
 import { startTimeOf } from '../../system/processes';
-import type { HeadlessAgent, Launch, Reading } from '../definition';
+import type { LaunchContext, ParsedLine, SandboxAgent } from '../definition';
+import { type TerminalRecords, TranscriptObserver } from '../transcript-observer';
 import { modeOf } from './facts';
 import { claudeFormat, describeCall, transcripts } from './format';
 import { tryClaudeHooks } from './hook-check';
@@ -16,13 +17,13 @@ import { overridesFor } from './repo-settings';
 const RESTRICTIVE_MODES = ['plan', 'dontAsk'];
 
 /** The flags that only some releases have. */
-function optionalFlags({ spec, layout, help, terminal }: Launch): string[] {
+function optionalFlags({ spec, sessionId, layout, help, terminal }: LaunchContext): string[] {
   const hasMoved = layout.agentHome !== spec.agentHome || layout.repo !== spec.repo;
   const wanted = [
     // A resumed session replays its old system prompt, which names the laptop's memory folder.
     hasMoved && ['--system-prompt-snapshot', 'off'],
     // It would stop before going on, under an API key, with a session that began on a subscription.
-    !terminal && spec.sessionId !== null && ['--allow-account-switch'],
+    !terminal && sessionId !== null && ['--allow-account-switch'],
   ];
   return wanted.flatMap((flag) => (flag && help.includes(flag[0] ?? '') ? flag : []));
 }
@@ -36,7 +37,7 @@ function blockEvents(row: Row): AgentEvent[] {
   });
 }
 
-function readResult(row: Row): Reading {
+function readResult(row: Row): ParsedLine {
   const denial = listAt(row, 'permission_denials').at(-1);
   const failure = textAt(row, 'result') ?? (textsAt(row, 'errors').join(' ') || 'The run failed.');
   return {
@@ -45,12 +46,27 @@ function readResult(row: Row): Reading {
   };
 }
 
-export const headlessClaude: HeadlessAgent = {
-  ...claudeFormat,
+const terminalRecords: TerminalRecords = {
+  // The process that started first is the UI. Any other was started by one of the UI's commands.
+  openSession: async ({ home }) =>
+    (await liveClaudes(home)).sort((a, b) => startTimeOf(a.process) - startTimeOf(b.process))[0]?.id,
+
+  async interpret({ home }, rows) {
+    const events = rows.flatMap((row): AgentEvent[] => {
+      // What Claude Code itself puts in to close a turn that was cut short.
+      if (textAt(row, 'message', 'model') === '<synthetic>' && row.isApiErrorMessage !== true) return [];
+      const typed = row.type === 'user' && row.isMeta !== true ? textAt(row, 'message', 'content') : undefined;
+      return typed && !typed.startsWith('<') ? [{ kind: 'prompt', text: typed }] : blockEvents(row);
+    });
+    return { events, activity: (await liveClaudes(home))[0]?.activity ?? undefined };
+  },
+};
+
+export const claudeInSandbox: SandboxAgent = {
   tryHooks: tryClaudeHooks,
 
-  async prepare(launch) {
-    const { spec, layout, cwd, modelUrl, placeholderKey, terminal } = launch;
+  async prepareLaunch(launch) {
+    const { spec, sessionId, layout, cwd, modelUrl, placeholderKey, terminal } = launch;
     const mode = modeOf(spec.permissions);
     const skipsApprovals = spec.isolation !== 'none' && !RESTRICTIVE_MODES.includes(mode);
     await writeJson(join(layout.agentHome, 'settings.json'), {
@@ -86,7 +102,7 @@ export const headlessClaude: HeadlessAgent = {
     const args = [
       ...(terminal ? [] : ['-p', '--output-format', 'stream-json', '--verbose']),
       ...['--strict-mcp-config', '--settings', overridesFile],
-      ...(spec.sessionId ? ['--resume', spec.sessionId] : []),
+      ...(sessionId ? ['--resume', sessionId] : []),
       ...(skipsApprovals ? ['--dangerously-skip-permissions'] : ['--permission-mode', mode]),
       // A worktree's main checkout is not here to go back to.
       ...limitFlags(isWorktree ? { ...limits, deny: [...limits.deny, 'ExitWorktree'] } : limits),
@@ -99,21 +115,9 @@ export const headlessClaude: HeadlessAgent = {
   laterSessions: async ({ home, id }) =>
     [...new Set((await transcripts(home)).map((found) => found.id))].filter((other) => other !== id).sort(),
 
-  // The first to start is the UI. Any other was started by one of its commands.
-  openSession: async ({ home }) =>
-    (await liveClaudes(home)).sort((a, b) => startTimeOf(a.process) - startTimeOf(b.process))[0]?.id,
+  observeTerminal: (place) => TranscriptObserver.start(claudeFormat, terminalRecords, place),
 
-  async observe({ home }, rows) {
-    const events = rows.flatMap((row): AgentEvent[] => {
-      // What Claude Code itself puts in to close a turn that was cut short.
-      if (textAt(row, 'message', 'model') === '<synthetic>' && row.isApiErrorMessage !== true) return [];
-      const typed = row.type === 'user' && row.isMeta !== true ? textAt(row, 'message', 'content') : undefined;
-      return typed && !typed.startsWith('<') ? [{ kind: 'prompt', text: typed }] : blockEvents(row);
-    });
-    return { events, activity: (await liveClaudes(home))[0]?.activity ?? undefined };
-  },
-
-  read(line) {
+  parseLine(line) {
     const row = parseRow(line);
     if (!row) return { events: [{ kind: 'notice', text: line }] };
     if (row.type === 'result') return readResult(row);

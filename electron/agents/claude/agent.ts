@@ -1,0 +1,27 @@
+import type { AgentDefinition } from '../definition';
+import { sessionFormatOf } from '../transcript';
+import { transcriptImport } from '../transcript-import';
+import { claudeFormat } from './format';
+import { claudeImportRules } from './import';
+import { claudeOnLaptop } from './laptop';
+import { claudeRehearsal } from './rehearsal';
+import { claudeInSandbox } from './sandbox';
+
+export const claude: AgentDefinition = {
+  // Without its install script, Claude Code's launcher is only an error message.
+  npmPackage: { name: '@anthropic-ai/claude-code', installScript: 'install.cjs' },
+  sessionVariable: 'CLAUDE_CODE_SESSION_ID',
+  loginFiles: ['.credentials.json', '.claude.json'],
+  // For `claude -w` and the EnterWorktree tool.
+  worktreeFolder: '.claude/worktrees',
+  repoFiles: {
+    all: /(?:^|\/)(?:\.claude\/(?!worktrees\/)|\.mcp\.json$)/,
+    settings: /\.claude\/[^/]+\.(?:json|toml)$/,
+  },
+  accountSwitchNote: 'If the session began on another account, it goes on under this key (--allow-account-switch).',
+  rehearsal: claudeRehearsal,
+  ...sessionFormatOf(claudeFormat),
+  ...transcriptImport(claudeImportRules),
+  ...claudeOnLaptop,
+  ...claudeInSandbox,
+};

@@ -1,0 +1,20 @@
+import type { AgentDefinition } from '../definition';
+import { sessionFormatOf } from '../transcript';
+import { transcriptImport } from '../transcript-import';
+import { codexFormat } from './format';
+import { codexImportRules } from './import';
+import { codexOnLaptop } from './laptop';
+import { codexRehearsal } from './rehearsal';
+import { codexInSandbox } from './sandbox';
+
+export const codex: AgentDefinition = {
+  npmPackage: { name: '@openai/codex' },
+  sessionVariable: 'CODEX_THREAD_ID',
+  loginFiles: ['auth.json'],
+  repoFiles: { all: /(?:^|\/)\.codex\/(?!worktrees\/)/, settings: /\.codex\/[^/]+\.(?:json|toml)$/ },
+  rehearsal: codexRehearsal,
+  ...sessionFormatOf(codexFormat),
+  ...transcriptImport(codexImportRules),
+  ...codexOnLaptop,
+  ...codexInSandbox,
+};

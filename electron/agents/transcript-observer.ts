@@ -1,0 +1,77 @@
+import { createReadStream } from 'node:fs';
+import { NEWLINE, split } from '../system/byte-reader';
+import { exists, lstatIfExists } from '../system/files';
+import { LONGEST_ROW, parseRow, type Row } from '../system/json-rows';
+import type { SessionPlace, TerminalObserver, TerminalUpdate } from './definition';
+import { type TranscriptFormat, transcriptOf } from './transcript';
+
+export interface TerminalRecords {
+  /** The session that the terminal UI, which was started at `since`, has open now. */
+  openSession(place: SessionPlace, since: number): Promise<string | undefined>;
+  /** What the agent has done, from the rows that its transcript has gained. */
+  interpret(place: SessionPlace, rows: readonly Row[]): Promise<Omit<TerminalUpdate, 'sessionId'>>;
+}
+
+/** Follows an agent in its own terminal UI through its transcript and its records. */
+export class TranscriptObserver implements TerminalObserver {
+  private transcript?: string;
+  private offset = 0;
+  /** How far the sessions that are no longer open were read, by id. */
+  private readonly earlierOffsets = new Map<string, number>();
+  private readonly startedAt = Date.now();
+
+  private constructor(
+    private readonly format: TranscriptFormat,
+    private readonly records: TerminalRecords,
+    private place: SessionPlace,
+  ) {}
+
+  /** Begins at the end of the transcript as it is now. */
+  static async start(
+    format: TranscriptFormat,
+    records: TerminalRecords,
+    place: SessionPlace,
+  ): Promise<TerminalObserver> {
+    const observer = new TranscriptObserver(format, records, place);
+    observer.transcript = await transcriptOf(format, place);
+    observer.offset = await observer.transcriptSize();
+    return observer;
+  }
+
+  async poll(): Promise<TerminalUpdate> {
+    await this.followSession();
+    const update = await this.records.interpret(this.place, await this.newRows());
+    return { ...update, sessionId: this.place.id };
+  }
+
+  private async transcriptSize(): Promise<number> {
+    return (await lstatIfExists(this.transcript ?? ''))?.size ?? 0;
+  }
+
+  /** The user may open another session, and a transcript moves when its session enters a worktree. */
+  private async followSession(): Promise<void> {
+    const id = (await this.records.openSession(this.place, this.startedAt)) ?? this.place.id;
+    if (id === this.place.id && (await exists(this.transcript ?? ''))) return;
+    // A session that has had no prompt yet has no transcript, and can't be resumed.
+    const transcript = await transcriptOf(this.format, { ...this.place, id });
+    if (!transcript) return;
+    this.transcript = transcript;
+    if (id === this.place.id) return;
+    this.earlierOffsets.set(this.place.id, this.offset);
+    this.offset = this.earlierOffsets.get(id) ?? 0;
+    this.place = { ...this.place, id };
+  }
+
+  private async newRows(): Promise<Row[]> {
+    const size = await this.transcriptSize();
+    if (!this.transcript || size <= this.offset) return [];
+    const rows: Row[] = [];
+    for await (const line of split(createReadStream(this.transcript, { start: this.offset, end: size - 1 }), NEWLINE)) {
+      // Half a last line is read again once it is whole.
+      if (this.offset + line.length >= size) break;
+      this.offset += line.length + 1;
+      if (line.length < LONGEST_ROW) rows.push(parseRow(line) ?? {});
+    }
+    return rows;
+  }
+}

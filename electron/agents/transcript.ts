@@ -1,0 +1,46 @@
+// The transcript*.ts files are for agents that keep a session as one growing file of JSON rows, with side files.
+import { pollUntil } from '../system/async';
+import { logIgnored } from '../system/debug-log';
+import { firstOf, lastRowsOf } from '../system/json-rows';
+import type { SessionFormat, SessionPlace } from './definition';
+
+export interface TranscriptFormat extends Pick<SessionFormat, 'isSessionId' | 'files' | 'locate'> {
+  /** Which of a session's files is its transcript. */
+  transcriptName(names: readonly string[], id: string): string | undefined;
+  /** The command that was running when the transcript ends, if one was. */
+  unfinishedCommand(transcript: string): Promise<string | null>;
+}
+
+export async function transcriptOf(format: TranscriptFormat, place: SessionPlace): Promise<string | undefined> {
+  if (place.id === '') return undefined;
+  const files = await format.files(place);
+  const names = files.map((file) => file.name);
+  const name = format.transcriptName(names, place.id);
+  return files.find((file) => file.name === name)?.path;
+}
+
+export function sessionFormatOf(format: TranscriptFormat): SessionFormat {
+  return {
+    isSessionId: (id) => format.isSessionId(id),
+    files: (place) => format.files(place),
+    locate: (place, name) => format.locate(place, name),
+
+    async conversationFiles(place) {
+      const transcript = await transcriptOf(format, place);
+      return transcript ? [transcript] : [];
+    },
+
+    async cutOffCommand(place) {
+      const transcript = await transcriptOf(format, place);
+      return transcript ? format.unfinishedCommand(transcript) : null;
+    },
+
+    async waitUntilRecorded(place, text, milliseconds) {
+      const transcript = await transcriptOf(format, place);
+      if (!transcript) return;
+      const isRecorded = async (): Promise<boolean> =>
+        (await firstOf(lastRowsOf(transcript, [text])).catch(logIgnored('read the transcript’s end'))) !== undefined;
+      await pollUntil(isRecorded, milliseconds);
+    },
+  };
+}

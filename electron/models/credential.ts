@@ -1,0 +1,49 @@
+// All that can be done with a credential. Outside models/ and the key store, a `ModelKey` is only passed around.
+import { randomBytes } from 'node:crypto';
+import type { IncomingHttpHeaders } from 'node:http';
+import type { ModelKey } from '../../shared/model/credential';
+import type { ModelProvider } from './provider';
+import { MODEL_PROVIDERS } from './registry';
+
+/** Stands for a key that a cloud's own proxy holds, and puts on the VM's requests. */
+const HELD_BY_CLOUD_PROXY = 'proxy-managed';
+/** A shorter header value is a word such as "true", and hiding it would garble the text. */
+const SHORTEST_SECRET = 8;
+
+/** The headers in which an agent may send a key. They are never passed on from a sandbox. */
+export const KEY_HEADERS = Object.values(MODEL_PROVIDERS).map(({ keys }) => keys.header);
+
+/** Whether the user gave the key an address of its own. */
+export const hasOwnBaseUrl = ({ baseUrl }: ModelKey): boolean => baseUrl !== null;
+
+/** Where calls with this key go. */
+export const apiUrlOf = (provider: ModelProvider, { baseUrl }: ModelKey): string =>
+  (baseUrl ?? provider.defaultBaseUrl).replace(/\/+$/, '');
+
+export function authorizationHeaders(
+  provider: ModelProvider,
+  { key, baseUrl, headers }: ModelKey,
+): Record<string, string> {
+  const isGateway = baseUrl !== null && baseUrl !== provider.defaultBaseUrl;
+  return { ...provider.keys.authorize(key, isGateway), ...headers };
+}
+
+export function redactSecrets(text: string, { key, headers = {} }: ModelKey): string {
+  const secrets = [key, ...Object.values(headers).filter((value) => value.length >= SHORTEST_SECRET)];
+  return secrets.reduce((redacted, secret) => redacted.replaceAll(secret, '[the key]'), text);
+}
+
+/** What a cloud's proxy is given to hold. Undefined for a gateway's key: that proxy knows only the vendors' own APIs. */
+export const secretForCloudProxy = (key: ModelKey): string | undefined => (hasOwnBaseUrl(key) ? undefined : key.key);
+
+/** The credential without the secret that a cloud's proxy holds. */
+export const asHeldByCloudProxy = (key: ModelKey): ModelKey => ({ ...key, key: HELD_BY_CLOUD_PROXY });
+
+export const isHeldByCloudProxy = ({ key }: ModelKey): boolean => key === HELD_BY_CLOUD_PROXY;
+
+/** What the agent in a sandbox gets in place of the key. It begins as every vendor's keys do, so any agent accepts it. */
+export const newPlaceholderKey = (): string => `sk-ant-lidhop-placeholder-${randomBytes(16).toString('hex')}`;
+
+export function carriesPlaceholderKey(headers: IncomingHttpHeaders, placeholderKey: string): boolean {
+  return KEY_HEADERS.some((name) => headers[name] === placeholderKey || headers[name] === `Bearer ${placeholderKey}`);
+}
