@@ -10,7 +10,7 @@ export interface SandboxPaths {
   socket: string;
   crashLog: string;
   checkpoints: string;
-  /** The sandbox may read these two, and change only what is under `box`. */
+  /** The sandbox may read `link` and `etc`, and change only what is under `writable`. */
   link: string;
   etc: string;
   box: string;
@@ -43,7 +43,7 @@ export function sandboxPaths(hostFolder: string, id: string): SandboxPaths {
   };
 }
 
-/** The bundle that is running now. */
+/** The file of the program that is running now. */
 export const ownProgram = (): string => process.argv[1] ?? '';
 
 export const debugLogFile = (hostFolder: string): string => join(hostFolder, 'debug.log');

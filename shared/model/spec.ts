@@ -73,6 +73,16 @@ export const specSchema = z.object({
 });
 export type Spec = z.infer<typeof specSchema>;
 
+/** The sessions that were handed to a sandbox. There is one, or none until a new session has named itself. */
+export function sessionsOf({ sessionId }: Pick<Spec, 'sessionId'>): string[] {
+  return sessionId === null ? [] : [sessionId];
+}
+
+/** The first session that starts in a sandbox which was handed none becomes its own. */
+export function withStartedSession(spec: Spec, startedId: string | null): Spec {
+  return { ...spec, sessionId: spec.sessionId ?? startedId };
+}
+
 /** The part that may change while a standby waits, as the user switches sessions, modes and branches. */
 export const sessionSpecSchema = specSchema.pick({
   sessionId: true,

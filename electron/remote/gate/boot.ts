@@ -3,7 +3,7 @@ import { hasCode, messageOf } from '../../../shared/model/errors';
 import { backoffMs } from '../../../shared/rules/backoff';
 import { exists, listFolder } from '../../system/files';
 import { sandboxesFolder, sandboxPaths } from '../paths';
-import { reachWarden } from './wardens';
+import { wardenProcesses } from './wardens';
 
 /** About ten minutes, for a container engine or a disk that comes up later than cron. */
 const MOST_TRIES = 15;
@@ -11,7 +11,7 @@ const MOST_TRIES = 15;
 async function resume(hostFolder: string, id: string): Promise<void> {
   for (let tries = 1; tries <= MOST_TRIES && (await exists(sandboxPaths(hostFolder, id).keptKey)); tries++) {
     try {
-      const warden = await reachWarden(hostFolder, id);
+      const warden = await wardenProcesses(hostFolder).connect(id);
       await warden.call('resumeCutOff', { id, key: null }).finally(() => warden.close());
       return;
     } catch (error) {

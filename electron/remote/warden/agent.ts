@@ -1,184 +1,96 @@
-import { LidhopError, messageOf, reportOf } from '../../../shared/model/errors';
+// Starting and ending the agent, and giving it instructions.
+import { LidhopError, reportOf } from '../../../shared/model/errors';
 import { CARRY_ON } from '../../../shared/model/spec';
-import { type AgentEvent, type AgentState, LONGEST_EVENT } from '../../../shared/model/warden-state';
-import type { AgentExit } from '../../../shared/protocol/calls';
-import { clip } from '../../../shared/text/plain-text';
-import { formatUsd } from '../../../shared/text/quantities';
-import type { Activity } from '../../agents/definition';
-import { finishesWithin, ignore } from '../../system/async';
-import { outOfMemoryKills } from '../isolation/sizes';
-import { takeCheckpoint } from './checkpoints';
-import { cancelRetry, crashedTooOften, resumeAfterCrash, resumeAfterOutage } from './retry';
-import { AgentRun, type Warden } from './warden';
+import type { AgentOutcome, AgentRun } from '../../../shared/rules/warden/status';
+import { SECOND } from '../../../shared/text/quantities';
+import { finishesWithin } from '../../system/async';
+import type { SandboxProcess } from './sandbox-process';
+import { type LockedWarden, Warden } from './warden';
 
-type Outcome = NonNullable<AgentRun['verdict']>;
-
-const FIRST_REQUEST_MS = 20_000;
+const FIRST_REQUEST_MS = 20 * SECOND;
 /** A refused key is answered at once; a real answer may take a while to begin. */
-const REFUSAL_MS = 2500;
+const REFUSAL_MS = 2.5 * SECOND;
 /** Codex tries a refused request five more times before it gives up. */
-const GIVE_UP_MS = 20_000;
-const END_MS = 15_000;
-const KILLED = 137;
-const ENDINGS: Partial<Record<AgentState, string>> = { done: 'The agent finished.', waiting: 'The agent is waiting.' };
-export const OUT_OF_MEMORY = 'The agent was killed because the host, or the sandbox’s size, ran out of memory.';
-
-export function requireBudget(warden: Warden): void {
-  if (warden.limitReached() !== 'budget') return;
-  throw new LidhopError('budget_spent', `The budget of ${formatUsd(warden.state.spec.budgetUsd ?? 0)} is spent.`);
-}
-
-export async function wasOutOfMemory(run: AgentRun): Promise<boolean> {
-  return (await outOfMemoryKills()) > run.outOfMemoryKillsBefore;
-}
-
-export function failureOf(error: unknown): Outcome {
-  const { code, message, hint } = reportOf(error);
-  const isAboutAccount = ['key_rejected', 'no_credit', 'model_refused', 'model_unreachable'].includes(code);
-  return { agentState: 'failed', detail: clip(isAboutAccount ? `${message} ${hint}` : message, 2000) };
-}
+const GIVE_UP_MS = 20 * SECOND;
+const END_MS = 15 * SECOND;
 
 /** Ends the agent cleanly, or calls off its next start. */
-export async function endAgent(warden: Warden, verdict: Outcome): Promise<void> {
-  const { run, box } = warden;
-  if (warden.nextResume) warden.record.update(verdict);
-  cancelRetry(warden);
-  if (!run || !box) return;
-  run.verdict ??= verdict;
+export async function endAgent(warden: Warden, outcome: AgentOutcome): Promise<void> {
+  const { run, sandbox } = warden;
+  warden.apply({ type: 'agentEnding', outcome });
+  if (!run || !sandbox) return;
   // A keeper that doesn't answer must not keep its agent alive.
-  if (!(await finishesWithin(box.keeper('endAgent', {}), END_MS))) await box.kill();
-  await Promise.race([run.over.promise, box.ended]);
+  if (!(await finishesWithin(sandbox.keeper('endAgent', {}), END_MS, warden.clock))) await sandbox.kill();
+  await Promise.race([warden.store.untilRun(run.number), sandbox.ended]);
+}
+
+function requireSandbox({ sandbox }: Warden): SandboxProcess {
+  if (!sandbox) throw new LidhopError('sandbox_failed', 'The sandbox is not running.');
+  return sandbox;
+}
+
+/** Only the holder of the lock starts a run, so the latest is the one that the caller has just begun. */
+function ownRun({ memory }: LockedWarden): AgentRun {
+  if (!memory.latestRun) throw new LidhopError('internal', 'No agent has been started.');
+  return memory.latestRun;
+}
+
+async function confirmStart(warden: LockedWarden, sandbox: SandboxProcess): Promise<void> {
+  const { number } = ownRun(warden);
+  const waitFor = (isMet: (run: AgentRun) => boolean, limitMs: number): Promise<boolean> =>
+    finishesWithin(Promise.race([warden.store.untilRun(number, isMet), sandbox.ended]), limitMs, warden.clock);
+  await waitFor((run) => run.hasAskedModel, FIRST_REQUEST_MS);
+  await waitFor((run) => run.hasModelAnswered || run.fault !== undefined, REFUSAL_MS);
+  if (ownRun(warden).fault?.isPassing === false) await waitFor((run) => run.hasModelAnswered, GIVE_UP_MS);
+
+  const { isOver, hasModelAnswered, fault } = ownRun(warden);
+  if (!isOver || hasModelAnswered || warden.memory.nextResume) return;
+  const why = warden.state.detail ?? 'it gave no reason';
+  throw fault?.error ?? new LidhopError('agent_did_not_start', `The agent stopped before its first step: ${why}`);
 }
 
 /** Starts the agent, and returns once it was seen on the right session and the model API has not refused it. */
-export async function startAgent(warden: Warden, prompt: string, briefing: string | null): Promise<void> {
-  const { box, record } = warden;
-  if (!box) throw new LidhopError('sandbox_failed', 'The sandbox is not running.');
-  const run = new AgentRun(++warden.runsStarted, await outOfMemoryKills());
-  [warden.run, warden.isUserThere, warden.nextResume] = [run, false, undefined];
-  record.update({ instruction: prompt });
+export async function startAgent(warden: LockedWarden, prompt: string, briefing: string | null): Promise<void> {
+  const sandbox = requireSandbox(warden);
+  warden.apply({ type: 'agentStarting', prompt, outOfMemoryKills: await warden.environment.outOfMemoryKills() });
   await warden.log.add({ kind: 'prompt', text: prompt });
   try {
-    const { sessionId } = await box.keeper('startAgent', { prompt, briefing, run: run.number });
-    const spec = { ...record.state.spec, sessionId: record.state.spec.sessionId ?? sessionId };
-    record.update({ spec, ...(warden.run === run ? { agentState: 'working', detail: null } : {}) });
+    const { sessionId } = await sandbox.keeper('startAgent', { prompt, briefing, run: ownRun(warden).number });
+    warden.apply({ type: 'agentStarted', sessionId });
   } catch (error) {
-    if (warden.run === run) warden.run = undefined;
+    warden.apply({ type: 'agentDidNotStart' });
     throw error;
   }
-  const ended = Promise.race([run.over.promise, box.ended]);
-  await finishesWithin(Promise.race([run.askedModel.promise, ended]), FIRST_REQUEST_MS);
-  await finishesWithin(Promise.race([run.answered.promise, ended]), REFUSAL_MS);
-  if (run.fault && run.fault.kind !== 'passing')
-    await finishesWithin(Promise.race([run.beganWork.promise, ended]), GIVE_UP_MS);
-  if (warden.run === run || run.hasWorked || warden.nextResume !== undefined) return;
-  const why = record.state.detail ?? 'it gave no reason';
-  throw run.fault?.error ?? new LidhopError('agent_did_not_start', `The agent stopped before its first step: ${why}`);
+  await confirmStart(warden, sandbox);
 }
 
-export async function startInteractive(warden: Warden, prompt: string | null): Promise<void> {
-  const run = new AgentRun(++warden.runsStarted, await outOfMemoryKills(), true);
-  warden.run = run;
+export async function startTerminalUi(warden: LockedWarden, prompt: string | null): Promise<void> {
+  warden.apply({ type: 'terminalUiStarting', outOfMemoryKills: await warden.environment.outOfMemoryKills() });
   try {
-    await warden.box?.keeper('startInteractive', { prompt, run: run.number });
+    await requireSandbox(warden).keeper('startInteractive', { prompt, run: ownRun(warden).number });
   } catch (error) {
-    warden.run = undefined;
+    warden.apply({ type: 'agentDidNotStart' });
     throw error;
   }
-  if (warden.run === run)
-    warden.record.update({ interactive: true, ...(prompt ? { agentState: 'working', detail: null } : {}) });
+  warden.apply({ type: 'terminalUiStarted', hasPrompt: Boolean(prompt) });
 }
 
-export async function onAgentActivity(warden: Warden, number: number, activity: Activity): Promise<void> {
-  // First, so that whoever sees it done can count on its work being safe.
-  if (activity !== 'working') await takeCheckpoint(warden);
-  if (warden.run?.number !== number || warden.run.verdict) return;
-  warden.activeAt = Date.now();
-  const { fault } = warden.run;
-  if (activity !== 'working') cancelRetry(warden);
-  // Its own UI shows the error and waits for the next prompt, which is not having finished.
-  if (activity === 'idle' && fault) warden.record.update(failureOf(fault.error));
-  else warden.record.update({ agentState: activity === 'idle' ? 'done' : activity, detail: null });
-}
-
-/**
- * Starts the next queued instruction, if the agent is free for one. One that doesn't reach the agent stays in the queue.
- * Runs as one of the warden's steps.
- */
-export async function startQueued(warden: Warden, briefing: string | null = null): Promise<void> {
-  const { record } = warden;
-  const [prompt, ...queue] = record.state.queue;
-  const isBusy = (warden.run && !warden.run.isInteractive) || warden.nextResume;
-  if (prompt === undefined || isBusy || record.state.state !== 'running' || warden.limitReached()) return;
-  record.update({ queue });
-  warden.crashes = 0;
+/** Gives the agent its queued instructions, if it is free for them. One that doesn't reach it stays in the queue. */
+export async function startQueued(warden: LockedWarden, briefing: string | null = null): Promise<void> {
+  const { run, state, memory } = warden;
+  const [prompt] = state.queue;
+  const isBusy = run?.isInteractive === false || memory.nextResume !== undefined;
+  if (prompt === undefined || isBusy || state.state !== 'running' || warden.limitReached) return;
+  warden.apply({ type: 'instructionTaken' });
   try {
-    if (!warden.run) return await startAgent(warden, prompt, briefing);
-    // Its own UI queues what is typed while it works.
-    record.update({ agentState: 'working', detail: null });
-    await warden.box?.keeper('typePrompt', { prompt });
+    if (!run) return await startAgent(warden, prompt, briefing);
+    await requireSandbox(warden).keeper('typePrompt', { prompt });
   } catch (error) {
-    const kept = prompt === CARRY_ON ? [] : [prompt];
-    record.update({ ...failureOf(error), queue: [...kept, ...record.state.queue], instruction: undefined });
-    await warden.log.add({ kind: 'error', text: `The agent did not get its instruction: ${messageOf(error)}` });
+    warden.apply({ type: 'instructionFailed', prompt, error });
+    await warden.log.flushed();
     const { code, message, hint } = reportOf(error);
-    const isKept = kept.length > 0 ? ' The instruction is kept, and `lidhop resume` tries it again.' : '';
-    throw new LidhopError(code, message, hint + isKept);
+    const aboutInstruction = prompt === CARRY_ON ? '' : ' The instruction is kept, and `lidhop resume` tries it again.';
+    throw new LidhopError(code, message, hint + aboutInstruction);
   }
   await startQueued(warden);
-}
-
-export async function onAgentEvent(warden: Warden, event: AgentEvent): Promise<void> {
-  warden.changedSinceCheckpoint = true;
-  if (event.kind === 'tool' || event.kind === 'text') {
-    const lastStep = clip(event.text.trim().split('\n')[0] ?? '', 200);
-    warden.record.update({ lastStep, ...(event.kind === 'text' ? { summary: clip(event.text, LONGEST_EVENT) } : {}) });
-  }
-  await warden.log.add(event);
-}
-
-async function outcomeOf(run: AgentRun, exit: AgentExit): Promise<Outcome> {
-  if (exit.state !== 'done' && run.verdict) return run.verdict;
-  if (exit.hasCrashed && exit.exitCode === KILLED && (await wasOutOfMemory(run)))
-    return { agentState: 'failed', detail: OUT_OF_MEMORY };
-  if (exit.state === 'failed' && !exit.hasCrashed && run.fault) return failureOf(run.fault.error);
-  return { agentState: exit.state, detail: exit.detail };
-}
-
-export async function onAgentExit(warden: Warden, exit: AgentExit): Promise<void> {
-  const { run, record } = warden;
-  if (run?.number !== exit.run) return;
-  // First, so that whoever sees it done can count on its work being safe. Whoever interrupts it takes their own.
-  if (exit.state === 'done' || run.verdict?.agentState !== 'interrupted') await takeCheckpoint(warden);
-  else warden.changedSinceCheckpoint = true;
-  const outcome = await outcomeOf(run, exit);
-  if (warden.run !== run) return;
-  warden.run = undefined;
-  warden.activeAt = Date.now();
-  record.update({ interactive: false });
-  run.over.resolve();
-
-  // One that never reached the model did not start, which its starter hears of.
-  const wasAtWork = run.isInteractive ? record.state.agentState === 'working' : run.hasAsked;
-  if (outcome.agentState === 'failed' && !run.verdict && wasAtWork) {
-    if (!exit.hasCrashed && run.fault?.kind === 'passing') return resumeAfterOutage(warden, run.fault.reason);
-    if (exit.hasCrashed && resumeAfterCrash(warden, outcome.detail ?? '')) return;
-    if (exit.hasCrashed) outcome.detail = crashedTooOften(outcome.detail ?? '');
-  }
-  cancelRetry(warden);
-  if (outcome.detail)
-    void warden.log.add({ kind: outcome.agentState === 'failed' ? 'error' : 'notice', text: outcome.detail });
-
-  if (run.verdict || outcome.agentState === 'failed' || record.state.queue.length === 0) {
-    record.update(outcome);
-    if (outcome.agentState !== 'interrupted') warden.mark(ENDINGS[outcome.agentState] ?? 'The agent failed.');
-    return;
-  }
-  // It stays "working" between queued instructions, so that `wait` sees them through.
-  const next = async (): Promise<void> => {
-    // It has put a failure in the state and the log.
-    await startQueued(warden).catch(ignore);
-    if (!warden.run && !warden.nextResume && record.state.agentState === 'working') record.update(outcome);
-  };
-  void warden.steps.run(next);
 }

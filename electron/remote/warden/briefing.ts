@@ -1,6 +1,7 @@
 import { formatAllowRule, isAddress } from '../../../shared/model/network-policy';
 import { isWardenOutside } from '../../../shared/model/spec';
 import { endOfWork, type StopReason, type WardenState } from '../../../shared/model/warden-state';
+import { isWatched } from '../../../shared/rules/presence';
 import { formatDuration, listSome } from '../../../shared/text/quantities';
 
 export type Occasion = 'moved' | 'slept' | 'recovered' | 'resumed';
@@ -14,7 +15,9 @@ function whatHappened({ spec, stopReason, cutOff }: WardenState, occasion: Occas
   if (occasion === 'resumed' && cutOff)
     return 'The sandbox’s host restarted. Your files are as they were; background processes are gone.';
   if (occasion === 'resumed') {
-    return `The sandbox stopped${stopReason && STOP_REASONS[stopReason] ? ` ${STOP_REASONS[stopReason]}` : ''} and has started again. Its files are as they were; background processes are gone.`;
+    const why = stopReason === null ? undefined : STOP_REASONS[stopReason];
+    const stopped = why ? `stopped ${why}` : 'stopped';
+    return `The sandbox ${stopped} and has started again. Its files are as they were; background processes are gone.`;
   }
   if (occasion === 'recovered') {
     return `The sandbox was lost. This is a fresh one, restored at ${repo} from the last checkpoint. Later steps, installed packages, running processes, and ignored and temporary files are gone.`;
@@ -27,14 +30,14 @@ function networkNotes({ spec: { network, isolation }, forwards }: WardenState): 
   if (isolation === 'none') return [];
   const allowed = listSome(network.allow, 30);
   const how = isWardenOutside(isolation) ? ', through the proxy in HTTP_PROXY' : '';
-  const reach = {
+  const summary = {
     open: `The public internet${allowed && ` and ${allowed}`} can be reached${how}.`,
     allowlist: allowed ? `Only these hosts can be reached${how}: ${allowed}.` : 'There is no network.',
     none: 'There is no network.',
   }[network.mode];
   const moved = forwards.filter(({ host, address }) => isAddress(host) && host !== address);
   return [
-    reach,
+    summary,
     ...moved.map(
       (forward) => `For plain TCP to ${formatAllowRule(forward)}, connect to ${forward.address}:${forward.port}.`,
     ),
@@ -45,7 +48,8 @@ function networkNotes({ spec: { network, isolation }, forwards }: WardenState): 
 export function briefing(state: WardenState, occasion: Occasion, repo: string, now: number): string {
   const { spec, setup } = state;
   const deadline = endOfWork(state);
-  const lines = [whatHappened(state, occasion, repo), 'Nobody is watching, so don’t wait for answers.'];
+  const lines = [whatHappened(state, occasion, repo)];
+  if (!isWatched(state)) lines.push('Nobody is watching, so don’t wait for answers.');
   if (occasion !== 'resumed') {
     if (spec.missing.length > 0) lines.push(`These did not come along: ${listSome(spec.missing, 30)}.`);
     if (occasion === 'slept')

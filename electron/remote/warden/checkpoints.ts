@@ -1,10 +1,12 @@
 import { createReadStream } from 'node:fs';
 import { mkdir, open, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
-import type { WardenState } from '../../../shared/model/warden-state';
+import { hasCode, LidhopError } from '../../../shared/model/errors';
+import type { Leftovers } from '../../../shared/model/leftovers';
+import { takesCheckpoints } from '../../../shared/rules/warden/status';
 import { formatBytes, MEGABYTE } from '../../../shared/text/quantities';
 import { limitBytes } from '../../system/byte-reader';
+import { logIgnored } from '../../system/debug-log';
 import { exists, listFolder, lstatIfExists } from '../../system/files';
 import { isWiped } from '../saved-state';
 import type { SandboxProcess } from './sandbox-process';
@@ -68,51 +70,47 @@ async function extendChain(
     } catch (error) {
       // The agent's `git gc` may have taken objects that the last checkpoint borrowed.
       if (!hasCode(error, 'git_failed', 'bad_checkpoint')) throw error;
+      logIgnored('pack a checkpoint against the one before')(error);
     }
   }
   await storePack(warden, keeper, id, [base]);
   return [id];
 }
 
-/** After a return too, so that what was left there, or is changed there later, can still come home. */
-export const takesCheckpoints = ({ ownership, returnedCheckpoint }: WardenState): boolean =>
-  ownership.owner === 'sandbox' || returnedCheckpoint !== undefined;
+async function removeOutdatedPacks(warden: Warden): Promise<void> {
+  const names = await listFolder(warden.paths.checkpoints);
+  const outdated = names.filter((name) => !warden.state.checkpoints.includes(name.replace('.pack', '')));
+  await Promise.all(outdated.map((name) => rm(join(warden.paths.checkpoints, name), { force: true })));
+}
 
 /** Stores the sandbox's present state outside it. A failure, or getting stuck, is recorded in the state, not thrown. */
 export function takeCheckpoint(warden: Warden, afresh = false): Promise<void> {
-  return warden.checkpointing.run(async () => {
-    const { box, record } = warden;
-    const { base, cut, state } = record.state;
-    if (!box || !base || !takesCheckpoints(record.state) || state === 'paused') return;
-    const checkpointAt = Date.now();
-    warden.changedSinceCheckpoint = false;
-    const { keeper, stopWatching } = untilStuck(box);
-    const save = async (salvage: boolean): Promise<Partial<WardenState> | undefined> => {
-      const { id, leftovers } = await keeper('capture', {
-        base,
-        cut,
-        keep: record.state.checkpoints.slice(-1),
-        salvage,
-      });
+  return warden.checkpointQueue.run(async () => {
+    const { sandbox } = warden;
+    const { base, cut, state } = warden.state;
+    if (!sandbox || !base || !takesCheckpoints(warden.state) || state === 'paused') return;
+    const startedAt = warden.clock.now();
+    warden.apply({ type: 'checkpointStarted' });
+    const { keeper, stopWatching } = untilStuck(sandbox, warden.clock);
+    const save = async (salvage: boolean): Promise<{ chain: string[]; leftovers: Leftovers } | undefined> => {
+      const keep = warden.state.checkpoints.slice(-1);
+      const { id, leftovers } = await keeper('capture', { base, cut, keep, salvage });
       // A sandbox that is being wiped would otherwise be recorded as one whose agent deleted everything.
-      if (await isWiped(warden.paths, record.state)) return undefined;
-      return { checkpoints: await extendChain(warden, keeper, base, id, afresh), leftovers };
+      if (await isWiped(warden.paths, warden.state)) return undefined;
+      return { chain: await extendChain(warden, keeper, base, id, afresh), leftovers };
     };
     try {
-      // That a repo's history is damaged may show only when it is packed.
+      // Damage to a repo's history may show only when it is packed.
       const saved = await save(false).catch((error: unknown) => {
         if (!hasCode(error, 'git_failed')) throw error;
         return save(true);
       });
       if (!saved) return;
-      record.update({ ...saved, checkpointAt, checkpointError: null });
-      await record.save();
-      const stale = (await listFolder(warden.paths.checkpoints)).filter(
-        (name) => !record.state.checkpoints.includes(name.replace('.pack', '')),
-      );
-      await Promise.all(stale.map((name) => rm(join(warden.paths.checkpoints, name), { force: true })));
+      warden.apply({ type: 'checkpointSaved', ...saved, startedAt });
+      await warden.store.save();
+      await removeOutdatedPacks(warden);
     } catch (error) {
-      record.update({ checkpointError: messageOf(error).slice(0, 1000) });
+      warden.apply({ type: 'checkpointFailed', error });
     } finally {
       stopWatching();
     }

@@ -16,33 +16,34 @@ export async function readKeptKey(paths: SandboxPaths): Promise<ModelKey | undef
 export class KeptKey {
   private readonly writes = new SerialQueue();
   /** What the file holds. Undefined until this warden has settled that. */
-  private kept?: ModelKey | null;
+  private onDisk?: ModelKey | null;
 
   constructor(private readonly warden: Warden) {}
 
   sync(): Promise<void> {
     return this.writes.run(async () => {
-      const { paths, state, key } = this.warden;
+      const { paths, state, memory } = this.warden;
       // The file is what the agent will be resumed with.
       if (state.cutOff) return;
       const isAtWork = isUp(state) && state.ownership.owner === 'sandbox' && state.agentState === 'working';
-      const wanted = (state.spec.keepsKey && isAtWork && key) || null;
-      if (wanted === this.kept) return;
-      this.kept = wanted;
+      const wanted = state.spec.keepsKey && isAtWork ? (memory.key ?? null) : null;
+      if (wanted === this.onDisk) return;
+      this.onDisk = wanted;
       try {
         if (wanted && (await exists(bootScript(paths.hostFolder))))
           await writeJson(paths.keptKey, { version: 1, ...wanted });
         else await rm(paths.keptKey, { force: true });
       } catch (error) {
-        this.warden.note(`The key on the host could not be ${wanted ? 'saved' : 'deleted'}: ${messageOf(error)}`);
+        const text = `The key on the host could not be ${wanted ? 'saved' : 'deleted'}: ${messageOf(error)}`;
+        this.warden.apply({ type: 'announced', text });
       }
     });
   }
 
-  /** Never resolves. */
+  /** Keeps the file in step with the state from now on. It never resolves. */
   async follow(): Promise<void> {
     for (;;) {
-      const { changed } = this.warden.record;
+      const { changed } = this.warden.store;
       await this.sync();
       await changed;
     }

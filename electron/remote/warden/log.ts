@@ -2,7 +2,9 @@ import { appendFile, rename, rm } from 'node:fs/promises';
 import { type AgentEvent, type LogEntry, logEntrySchema, LONGEST_EVENT } from '../../../shared/model/warden-state';
 import { clip } from '../../../shared/text/plain-text';
 import { MEGABYTE } from '../../../shared/text/quantities';
-import { type Deferred, deferred, ignore, SerialQueue } from '../../system/async';
+import { type Deferred, deferred, SerialQueue } from '../../system/async';
+import { type Clock, systemClock } from '../../system/clock';
+import { logIgnored } from '../../system/debug-log';
 import { lstatIfExists } from '../../system/files';
 import { lastRowsOf, rowsOf } from '../../system/json-rows';
 
@@ -20,13 +22,14 @@ export class EventLog {
     private readonly file: string,
     private lastSeq: number,
     private bytes: number,
+    private readonly clock: Clock,
   ) {}
 
-  static async open(file: string): Promise<EventLog> {
+  static async open(file: string, clock: Clock = systemClock): Promise<EventLog> {
     let lastSeq = 0;
     for (const path of [`${file}.old`, file])
       for await (const row of lastRowsOf(path)) lastSeq = Number(row.seq) || lastSeq;
-    return new EventLog(file, lastSeq, (await lstatIfExists(file))?.size ?? 0);
+    return new EventLog(file, lastSeq, (await lstatIfExists(file))?.size ?? 0, clock);
   }
 
   get grew(): Promise<void> {
@@ -35,11 +38,13 @@ export class EventLog {
 
   /** Resolves once written, so that a flood of events waits for the disk instead of filling memory. */
   add({ kind, text }: AgentEvent): Promise<void> {
-    const entry = { seq: ++this.lastSeq, at: Date.now(), kind, text: clip(text, LONGEST_EVENT) };
+    const entry = { seq: ++this.lastSeq, at: this.clock.now(), kind, text: clip(text, LONGEST_EVENT) };
     if (this.recent.push(entry) > RECENT_ENTRIES) this.recent.shift();
     this.growth.resolve();
     this.growth = deferred();
-    return this.writes.run(() => this.append(`${JSON.stringify(entry)}\n`)).catch(ignore);
+    return this.writes
+      .run(() => this.append(`${JSON.stringify(entry)}\n`))
+      .catch(logIgnored('write the sandbox’s log'));
   }
 
   private async append(line: string): Promise<void> {

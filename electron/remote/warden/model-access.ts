@@ -1,69 +1,54 @@
 import { totalUsd } from '../../../shared/model/cost';
 import { isUp } from '../../../shared/model/warden-state';
+import { costSoFar, failureOf } from '../../../shared/rules/warden/status';
 import { describePassingFault, errorOfFault, type ModelFault } from '../../models/faults';
 import { baseUrlOf } from '../../models/request';
-import { systemClock } from '../../system/clock';
-import { endAgent, failureOf } from './agent';
+import { logIgnored } from '../../system/debug-log';
+import { endAgent } from './agent';
 import type { ModelAccess } from './model-proxy';
-import { clearRetry, endOutage, noteOutage } from './retry';
-import type { Warden } from './warden';
+import { Warden } from './warden';
 
 const REFUSALS = { budget: 'the budget is spent.', deadline: 'the deadline has passed.' };
 
 function onFault(warden: Warden, fault: ModelFault, retryAt: number | null): void {
-  const { run, key } = warden;
-  if (!run || !key || run.verdict) return;
+  const { run, memory } = warden;
+  if (!run || !memory.key || run.forcedOutcome) return;
   const { agent } = warden.state.spec;
-  const [reason, error] = [describePassingFault(fault), errorOfFault(fault, agent, baseUrlOf(agent, key))];
-  run.fault = { kind: fault.kind, reason, error };
-  if (fault.kind === 'passing') noteOutage(warden, reason, retryAt ?? Date.now());
-  else clearRetry(warden);
-  // Left alone, the agents retry these for minutes. Any other may be about one request, which the agent can change.
-  if (fault.kind === 'key_rejected' || fault.kind === 'no_credit') void endAgent(warden, failureOf(error));
-  run.answered.resolve();
+  const error = errorOfFault(fault, agent, baseUrlOf(agent, memory.key));
+  warden.apply({
+    type: 'modelCallFailed',
+    fault: { isPassing: fault.kind === 'passing', reason: describePassingFault(fault), error },
+    retryAt,
+  });
+  // Left alone, the agents retry these two for minutes. Any other may be about one request, which the agent can change.
+  if (fault.kind === 'key_rejected' || fault.kind === 'no_credit')
+    endAgent(warden, failureOf(error)).catch(logIgnored('end the agent after its key was refused'));
 }
 
 /** Joins the model proxy to the warden's state. */
 export function modelAccessOf(warden: Warden): ModelAccess {
-  const { record } = warden;
+  const { clock } = warden;
   return {
     spec: warden.state.spec,
     placeholderKey: warden.placeholderKey,
-    clock: systemClock,
-    intercept(body, response) {
-      warden.rehearsalModel?.answer(body, response);
-      return warden.rehearsalModel !== undefined;
-    },
+    clock,
+    connect: warden.environment.connectToModel,
+    intercept: (body, response) => warden.rehearsals.answer(body, response),
     admit() {
-      const limit = warden.limitReached();
-      if (limit && warden.run) warden.run.verdict ??= { agentState: 'interrupted', detail: null };
-      if (limit) return REFUSALS[limit];
-      const { ownership, state } = warden.state;
-      return (ownership.owner === 'sandbox' && isUp({ state }) && warden.key) || 'the session is not running here.';
+      const { limitReached, state, memory } = warden;
+      if (limitReached) {
+        warden.apply({ type: 'modelCallRefusedAtLimit' });
+        return REFUSALS[limitReached];
+      }
+      const hasSession = state.ownership.owner === 'sandbox' && isUp(state);
+      return hasSession && memory.key ? memory.key : 'the session is not running here.';
     },
-    budgetLeftUsd: () => (record.state.spec.budgetUsd ?? Infinity) - totalUsd(record.cost),
-    onRequest() {
-      if (warden.run) warden.run.hasAsked = true;
-      warden.run?.askedModel.resolve();
-    },
-    onAnswer() {
-      const { run } = warden;
-      if (!run) return;
-      [run.hasWorked, run.fault] = [true, undefined];
-      if (record.state.instruction !== undefined) record.update({ instruction: undefined });
-      clearRetry(warden);
-      run.beganWork.resolve();
-      run.answered.resolve();
-    },
-    onWholeAnswer: () => endOutage(warden),
+    budgetLeftUsd: () => (warden.state.spec.budgetUsd ?? Infinity) - totalUsd(costSoFar(warden.state, clock.now())),
+    onRequest: () => warden.apply({ type: 'modelAsked' }),
+    onAnswer: () => warden.apply({ type: 'modelAnswerBegan' }),
+    onWholeAnswer: () => warden.apply({ type: 'modelAnswerEnded' }),
     onFault: (fault, retryAt) => onFault(warden, fault, retryAt),
-    onForeignItems() {
-      record.update({ hasForeignItems: true });
-      warden.note('The session’s earlier reasoning is encrypted for another account, so the agent goes on without it.');
-    },
-    onCharge({ usd, estimated }) {
-      const { meter } = record.state;
-      record.update({ meter: { ...meter, tokensUsd: meter.tokensUsd + usd, estimated: meter.estimated || estimated } });
-    },
+    onForeignItems: () => warden.apply({ type: 'foreignItemsRemoved' }),
+    onCharge: (charge) => warden.apply({ type: 'tokensCharged', ...charge }),
   };
 }

@@ -1,20 +1,11 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parseAllowRule, REGISTRIES } from '../../../shared/model/network-policy';
+import { LidhopError } from '../../../shared/model/errors';
+import { type NetworkPolicy, parseAllowRule, REGISTRIES } from '../../../shared/model/network-policy';
 import { isWardenOutside } from '../../../shared/model/spec';
 import { hostsFile, planForwards } from './forwards';
 import { hostRegistries } from './registries';
-import type { Warden } from './warden';
-
-const MOST_DENIALS = 50;
-
-export function noteDenied(warden: Warden, host: string, port: number): void {
-  const earlier = warden.state.denied.find((denial) => denial.host === host && denial.port === port);
-  const others = warden.state.denied.filter((denial) => denial !== earlier);
-  warden.record.update({
-    denied: [...others, { host, port, count: (earlier?.count ?? 0) + 1, at: Date.now() }].slice(-MOST_DENIALS),
-  });
-}
+import type { LockedWarden, Warden } from './warden';
 
 /** Puts the sandbox's network policy into force, at the proxy first. */
 export async function applyNetwork(warden: Warden): Promise<void> {
@@ -25,14 +16,26 @@ export async function applyNetwork(warden: Warden): Promise<void> {
     ...network.allow.filter((rule) => rule !== REGISTRIES).map(parseAllowRule),
     ...(registries?.rules ?? []),
   ];
-  warden.egress?.setPolicy({ mode: network.mode, rules });
-  if (!warden.box || warden.state.state === 'paused') return;
+  warden.processes.egress?.setPolicy({ mode: network.mode, rules });
+  if (!warden.sandbox || warden.state.state === 'paused') return;
 
   const planned = planForwards(rules);
   const { npmrc = '', variables = {} } = registries ?? {};
-  const listening = await warden.box.keeper('forward', { forwards: planned, npmrc, variables });
+  const listening = await warden.sandbox.keeper('forward', { forwards: planned, npmrc, variables });
   const forwards = planned.filter((_, position) => listening[position]);
-  // In place: the sandbox has this very file mounted.
+  // The file is written in place, not replaced, because the sandbox has it mounted.
   await writeFile(join(warden.paths.etc, 'hosts'), hostsFile(forwards));
-  warden.record.update({ forwards });
+  warden.apply({ type: 'forwardsOpened', forwards });
+}
+
+export async function changeNetwork(warden: LockedWarden, network: NetworkPolicy): Promise<void> {
+  if (warden.state.spec.isolation === 'none') {
+    throw new LidhopError(
+      'isolation_unavailable',
+      'A sandbox without isolation has no network policy.',
+      'Use a host with bubblewrap.',
+    );
+  }
+  warden.apply({ type: 'networkChanged', network });
+  await applyNetwork(warden);
 }

@@ -1,13 +1,16 @@
 import { spawn } from 'node:child_process';
 import { mkdir } from 'node:fs/promises';
+import type { Server } from 'node:net';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { type Isolation, isWardenOutside, type Spec } from '../../../shared/model/spec';
 import { KEEPER_CALLS, type Layout } from '../../../shared/protocol/calls';
-import { finishesWithin, ignore } from '../../system/async';
+import { finishesWithin } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { processTree, signal } from '../../system/processes';
 import { removeFolder } from '../../system/remove-folder';
 import { exitCodeOf } from '../../system/run';
+import { listenOnSocket } from '../../system/sockets';
 import { type Caller, callerFor } from '../../wire/calls';
 import { type Dispatch, Peer } from '../../wire/peer';
 import { requireAgent } from '../agent-programs';
@@ -23,6 +26,8 @@ export interface SandboxProcess {
   layout: Layout;
   sizeEnforced: boolean;
   ended: Promise<unknown>;
+  /** Lets the sandbox reach `server`, under the name of one of the warden's sockets. */
+  serve(socketName: string, server: Server): Promise<void>;
   freeze(): Promise<void>;
   thaw(): Promise<void>;
   kill(): Promise<void>;
@@ -34,7 +39,8 @@ const LAUNCHERS: Record<Isolation, Launcher> = {
   vm: launchUnisolated,
   none: launchUnisolated,
 };
-const ASK_MS = 2000;
+/** How long a sandbox that is being frozen or killed is waited for. */
+const ANSWER_MS = 2000;
 
 async function makeFolders(paths: SandboxPaths): Promise<void> {
   // Emptied each time: bubblewrap may make mount points in it, and must not meet a symlink that the sandbox left.
@@ -49,9 +55,11 @@ export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dis
   const { command, layout, sizeEnforced, controls } = await LAUNCHERS[spec.isolation](paths, spec, agentProgram);
   const [program = '', ...args] = command;
   const child = spawn(program, args, { cwd: '/' });
-  const exited = exitCodeOf(child, 'exit').catch(ignore);
+  const exited = exitCodeOf(child, 'exit').catch(logIgnored('start the sandbox'));
   let stderr = '';
-  child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-1000)));
+  child.stderr.setEncoding('utf8').on('data', (text: string) => {
+    stderr = (stderr + text).slice(-1000);
+  });
   const lost = (): LidhopError => new LidhopError('sandbox_failed', `The sandbox ended unexpectedly. ${stderr}`.trim());
   const peer = new Peer(
     { readable: child.stdout, writable: child.stdin, close: () => child.stdin.destroy() },
@@ -65,7 +73,9 @@ export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dis
     // Inside bubblewrap every process descends from the first. Outside it, tmux detaches itself.
     const isAskable = !isWardenOutside(spec.isolation) && frozen.length === 0;
     const detached = isAskable
-      ? await keeper('detachedProcesses', {}, { signal: AbortSignal.timeout(ASK_MS) }).catch(ignore)
+      ? await keeper('detachedProcesses', {}, { signal: AbortSignal.timeout(ANSWER_MS) }).catch(
+          logIgnored('ask the sandbox for its detached processes'),
+        )
       : [];
     return [child.pid, ...(detached ?? [])];
   };
@@ -76,17 +86,17 @@ export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dis
     sizeEnforced,
     ended: Promise.race([exited, peer.closed]),
 
-    // Parents first, or tmux would wake its pane again. A process may fork before it stops, so look until none is new.
+    serve: (socketName, server) => listenOnSocket(server, join(paths.link, socketName)),
+
+    // Parents first, or tmux would wake its pane again. A process may fork before it stops, so repeat until none is new.
     async freeze() {
       if (controls) return controls.freeze();
-      const tops = await roots();
-      for (
-        let fresh = await processTree(tops);
-        fresh.length > 0;
-        fresh = (await processTree(tops)).filter((pid) => !frozen.includes(pid))
-      ) {
-        for (const pid of fresh) signal(pid, 'SIGSTOP');
-        frozen.push(...fresh);
+      const rootPids = await roots();
+      for (;;) {
+        const running = (await processTree(rootPids)).filter((pid) => !frozen.includes(pid));
+        if (running.length === 0) return;
+        for (const pid of running) signal(pid, 'SIGSTOP');
+        frozen.push(...running);
       }
     },
 
@@ -101,7 +111,7 @@ export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dis
       for (const pid of await processTree([...(await roots()), ...frozen])) signal(pid, 'SIGKILL');
       frozen = [];
       peer.close();
-      await finishesWithin(exited, ASK_MS);
+      await finishesWithin(exited, ANSWER_MS);
     },
   };
 }

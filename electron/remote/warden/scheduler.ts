@@ -1,79 +1,82 @@
-import { asLost, isUp, type StopReason } from '../../../shared/model/warden-state';
+import { isUp } from '../../../shared/model/warden-state';
 import { hasLeaseRunOut } from '../../../shared/rules/ownership';
-import { MINUTE, SECOND } from '../../../shared/text/quantities';
-import { ignore } from '../../system/async';
+import { isResumeDue, reasonToStop } from '../../../shared/rules/warden/status';
+import { SECOND } from '../../../shared/text/quantities';
+import type { Timer } from '../../system/clock';
+import { logIgnored } from '../../system/debug-log';
 import { isWiped } from '../saved-state';
+import { resumeIfDue } from './auto-resume';
 import { takeCheckpoint } from './checkpoints';
 import { stop } from './lifecycle';
-import { powerOff } from './power';
-import { isResumeDue, resumeIfDue } from './resume';
-import { noteAlive, takeOverIfSilent } from './standby';
-import type { Warden } from './warden';
+import { takeOverIfSilent } from './standby';
+import { stopProcesses } from './start-stop';
+import { type LockedWarden, Warden } from './warden';
 
 const TICK_MS = 250;
-/** After a crash, running time is known up to the last of these. */
 const HEARTBEAT_MS = 5 * SECOND;
 /** A step is checkpointed soon after it ends, and a long command every so often. */
 const CHECKPOINT_AFTER_STEP_MS = SECOND;
 const CHECKPOINT_ANYWAY_MS = 30 * SECOND;
-/** In a large repo, checkpoints wait this many times their own duration. */
-const CHECKPOINT_REST_FACTOR = 5;
-/** Longer than a set-up command may take. A standby this old was left by a handoff that died, or by an idle agent. */
-const ABANDONED_STANDBY_MS = 30 * MINUTE;
+/** In a large repo, the gap after a checkpoint is this many times as long as the checkpoint took. */
+const CHECKPOINT_GAP_FACTOR = 5;
 /** Past a limit by this much, the sandbox is killed whatever is under way. */
 const OVERDUE_MS = 90 * SECOND;
 
-function reasonToStop(warden: Warden): StopReason | null {
-  const { state, spec } = warden.state;
-  if (state !== 'running' && state !== 'standby') return null;
-  const isBusy = warden.isAgentBusy || warden.users > 0;
-  const isIdle = !isBusy && Date.now() - warden.activeAt >= (state === 'standby' ? ABANDONED_STANDBY_MS : spec.idleMs);
-  return warden.limitReached() ?? (isIdle ? 'idle' : null);
+async function stopIfDue(warden: LockedWarden): Promise<void> {
+  const reason = reasonToStop(warden, warden.clock.now());
+  if (await isWiped(warden.paths, warden.state)) {
+    await stopProcesses(warden);
+    warden.apply({ type: 'filesLost' });
+  } else if (reason) await stop(warden, reason);
 }
 
 /** Enforces the lease, deadline, budget and idle stop, resumes the agent and takes checkpoints, with or without a laptop. */
-export function startClock(warden: Warden): void {
+export function startScheduler(warden: Warden): Timer {
+  const { clock } = warden;
   let stoppingSince: number | undefined;
-  let checkpointEnded = Date.now();
-  let checkpointRest = CHECKPOINT_AFTER_STEP_MS;
+  let isCheckpointing = false;
+  let checkpointEndedAt = clock.now();
+  let checkpointGapMs = CHECKPOINT_AFTER_STEP_MS;
 
-  const stopIfDue = async (): Promise<void> => {
-    const reason = reasonToStop(warden);
-    if (await isWiped(warden.paths, warden.state)) {
-      await powerOff(warden);
-      warden.record.update(asLost(warden.state));
-    } else if (reason) await stop(warden, reason);
-  };
-
-  const checkpointIfDue = async (): Promise<void> => {
-    const waited = Date.now() - checkpointEnded;
-    const isDue = warden.changedSinceCheckpoint || (warden.run !== undefined && waited >= CHECKPOINT_ANYWAY_MS);
-    if (!isDue || waited < checkpointRest) return;
-    const began = Date.now();
-    checkpointEnded = Infinity;
+  async function checkpointIfDue(): Promise<void> {
+    const startedAt = clock.now();
+    const waitedMs = startedAt - checkpointEndedAt;
+    const isLongCommand = warden.run !== undefined && waitedMs >= CHECKPOINT_ANYWAY_MS;
+    const isDue = warden.memory.hasChangedSinceCheckpoint || isLongCommand;
+    if (!isDue || isCheckpointing || waitedMs < checkpointGapMs) return;
+    isCheckpointing = true;
     await takeCheckpoint(warden);
-    checkpointEnded = Date.now();
-    checkpointRest = Math.max(CHECKPOINT_AFTER_STEP_MS, (checkpointEnded - began) * CHECKPOINT_REST_FACTOR);
-  };
+    isCheckpointing = false;
+    checkpointEndedAt = clock.now();
+    checkpointGapMs = Math.max(CHECKPOINT_AFTER_STEP_MS, (checkpointEndedAt - startedAt) * CHECKPOINT_GAP_FACTOR);
+  }
 
-  const tick = async (): Promise<void> => {
-    noteAlive(warden);
+  /** Ticks overlap: one may wait for the lock while the later ones go on. */
+  async function tick(): Promise<void> {
+    warden.apply({ type: 'stillAlive' });
     if (!isUp(warden.state)) return;
-    if (hasLeaseRunOut(warden.state.ownership, performance.now())) {
-      warden.rehearsalModel?.cancel();
-      await warden.steps.run(() => takeOverIfSilent(warden));
+    if (hasLeaseRunOut(warden.state.ownership, clock.monotonic())) {
+      warden.rehearsals.cancel();
+      await warden.withLock(takeOverIfSilent);
     }
-    if (isResumeDue(warden)) await warden.steps.run(() => resumeIfDue(warden));
-    const wiped = await isWiped(warden.paths, warden.state);
+    if (isResumeDue(warden, clock.now())) await warden.withLock(resumeIfDue);
+    const areFilesGone = await isWiped(warden.paths, warden.state);
     if (stoppingSince !== undefined) {
-      if (Date.now() - stoppingSince > OVERDUE_MS) await warden.box?.kill();
-    } else if (wiped || reasonToStop(warden)) {
-      stoppingSince = Date.now();
-      await warden.steps.run(stopIfDue).finally(() => (stoppingSince = undefined));
+      if (clock.now() - stoppingSince > OVERDUE_MS) await warden.sandbox?.kill();
+    } else if (areFilesGone || reasonToStop(warden, clock.now())) {
+      stoppingSince = clock.now();
+      try {
+        await warden.withLock(stopIfDue);
+      } finally {
+        stoppingSince = undefined;
+      }
     } else if (warden.state.state !== 'paused') {
-      if (Date.now() - warden.state.updatedAt > HEARTBEAT_MS) warden.record.update({});
+      if (clock.now() - warden.state.updatedAt > HEARTBEAT_MS) warden.apply({ type: 'heartbeat' });
       await checkpointIfDue();
     }
-  };
-  setInterval(() => void tick().catch(ignore), TICK_MS);
+  }
+
+  return clock.every(TICK_MS, () => {
+    tick().catch(logIgnored('check the sandbox’s lease and limits'));
+  });
 }

@@ -1,29 +1,40 @@
 import { LidhopError } from '../../../shared/model/errors';
 import { formatDuration, MINUTE, SECOND } from '../../../shared/text/quantities';
-import { ignore } from '../../system/async';
+import type { Clock } from '../../system/clock';
+import { logIgnored } from '../../system/debug-log';
 import type { SandboxProcess } from './sandbox-process';
 
-const LOOK_MS = 3 * SECOND;
-/** Counted in looks, so that a host that was frozen doesn't take that for the keeper's silence. */
-const MOST_IDLE_LOOKS = 6;
+const POLL_MS = 3 * SECOND;
+/** Idleness is counted in polls, not time, so that a host that was frozen doesn't blame the keeper for that time. */
+const MOST_IDLE_POLLS = 6;
 /** The keeper is not trusted, and another of its programs may be what is busy. */
 const LONGEST_MS = 15 * MINUTE;
 
+interface WatchedKeeper {
+  keeper: SandboxProcess['keeper'];
+  stopWatching: () => void;
+}
+
 /** The keeper's calls, which fail once it has stopped making progress. A large repo may take its time. */
-export function untilStuck(box: SandboxProcess): { keeper: SandboxProcess['keeper']; stopWatching: () => void } {
+export function untilStuck(sandbox: SandboxProcess, clock: Clock): WatchedKeeper {
   const stuck = new AbortController();
-  let [looks, idleLooks] = [0, 0];
-  const timer = setInterval(() => {
-    const isIdle = ++idleLooks > MOST_IDLE_LOOKS;
-    if (isIdle || ++looks * LOOK_MS > LONGEST_MS) {
-      const how = isIdle ? 'made no progress for' : 'was not finished after';
-      const ms = isIdle ? MOST_IDLE_LOOKS * LOOK_MS : LONGEST_MS;
-      stuck.abort(new LidhopError('sandbox_failed', `The checkpoint ${how} ${formatDuration(ms)}.`));
-    }
-    box.keeper('isBusy', {}, { signal: stuck.signal }).then((isBusy) => isBusy && (idleLooks = 0), ignore);
-  }, LOOK_MS);
+  const giveUp = (why: string): void => stuck.abort(new LidhopError('sandbox_failed', `The checkpoint ${why}.`));
+  let polls = 0;
+  let idlePolls = 0;
+
+  async function poll(): Promise<void> {
+    polls++;
+    idlePolls++;
+    if (idlePolls > MOST_IDLE_POLLS) giveUp(`made no progress for ${formatDuration(MOST_IDLE_POLLS * POLL_MS)}`);
+    else if (polls * POLL_MS > LONGEST_MS) giveUp(`was not finished after ${formatDuration(LONGEST_MS)}`);
+    else if (await sandbox.keeper('isBusy', {}, { signal: stuck.signal })) idlePolls = 0;
+  }
+
+  const timer = clock.every(POLL_MS, () => {
+    poll().catch(logIgnored('ask whether the checkpoint is making progress'));
+  });
   return {
-    keeper: (method, params, options) => box.keeper(method, params, { ...options, signal: stuck.signal }),
-    stopWatching: () => clearInterval(timer),
+    keeper: (method, params, options) => sandbox.keeper(method, params, { ...options, signal: stuck.signal }),
+    stopWatching: () => timer.cancel(),
   };
 }

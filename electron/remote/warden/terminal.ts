@@ -1,18 +1,20 @@
 import type { ModelKey } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
 import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol/calls';
+import { INTERRUPTED } from '../../../shared/rules/warden/status';
 import type { Bytes } from '../../system/run';
 import { type Exchange, relay } from '../../wire/peer';
-import { endAgent, requireBudget, startInteractive } from './agent';
-import { requireSession, restart } from './lifecycle';
-import { powerOn, requireNotLost } from './power';
+import { endAgent, startTerminalUi } from './agent';
+import { restart } from './lifecycle';
+import { requireBudget, requireKey, requireNotLost, requireSession } from './preconditions';
 import type { SandboxProcess } from './sandbox-process';
-import type { Warden } from './warden';
+import { startProcesses } from './start-stop';
+import type { LockedWarden, Warden } from './warden';
 
 const GO_ON = '[Lidhop] The user has opened this session in a terminal, which cut your last step short. Carry on.';
 
-function requireRunning({ box, state }: Warden): SandboxProcess {
-  if (box && state.state === 'running') return box;
+function requireRunning({ sandbox, state }: Warden): SandboxProcess {
+  if (sandbox && state.state === 'running') return sandbox;
   throw new LidhopError(
     'wrong_state',
     `The sandbox is ${state.state}.`,
@@ -20,30 +22,31 @@ function requireRunning({ box, state }: Warden): SandboxProcess {
   );
 }
 
-/** Opens the shell, or switches the session to the agent's own UI. Runs as one of the warden's steps. */
-export async function openTerminal(warden: Warden, kind: TerminalKind, key: ModelKey | null): Promise<void> {
+async function switchToTerminalUi(warden: LockedWarden, givenKey: ModelKey | null): Promise<void> {
+  warden.apply({ type: 'keyReceived', key: requireKey(givenKey ?? warden.memory.key) });
+  const wasWorking = warden.run !== undefined || warden.memory.nextResume !== undefined;
+  await endAgent(warden, INTERRUPTED);
+  const wasCutShort = wasWorking && warden.state.agentState === 'interrupted';
+  const prompts = wasCutShort ? [GO_ON, ...warden.state.queue] : warden.state.queue;
+  await startTerminalUi(warden, prompts.length > 0 ? prompts.join('\n\n') : null);
+}
+
+/** Opens the shell, or switches the session to the agent's own UI. */
+export async function openTerminal(warden: LockedWarden, kind: TerminalKind, key: ModelKey | null): Promise<void> {
   await requireNotLost(warden);
   if (kind === 'agent' || warden.state.state === 'stopped') {
     requireSession(warden);
     requireBudget(warden);
   }
   if (warden.state.state === 'stopped') await restart(warden);
-  if (warden.state.state === 'running') await powerOn(warden);
-  const box = requireRunning(warden);
-  [warden.activeAt, warden.isUserThere] = [Date.now(), true];
-  if (kind === 'shell') return void (await box.keeper('openShell', {}));
-  if (warden.run?.isInteractive) return;
-  warden.key = key ?? warden.key;
-  if (!warden.key) throw new LidhopError('no_key', 'Starting the agent again needs its API key.');
-  const wasWorking = warden.run !== undefined || warden.nextResume !== undefined;
-  await endAgent(warden, { agentState: 'interrupted', detail: null });
-  const prompts = [...(wasWorking && warden.state.agentState === 'interrupted' ? [GO_ON] : []), ...warden.state.queue];
-  await startInteractive(warden, prompts.length > 0 ? prompts.join('\n\n') : null);
-  warden.record.update({ queue: [] });
-  warden.note('Switched to the agent’s own terminal UI.');
+  if (warden.state.state === 'running') await startProcesses(warden);
+  const sandbox = requireRunning(warden);
+  warden.apply({ type: 'terminalOpened' });
+  if (kind === 'shell') await sandbox.keeper('openShell', {});
+  else if (!warden.run?.isInteractive) await switchToTerminalUi(warden, key);
 }
 
-/** Looking never wakes a sandbox or keeps it up. Typing counts as activity. */
+/** Viewing a terminal never starts a sandbox or keeps it up. Typing counts as activity. */
 export async function viewTerminal(
   warden: Warden,
   view: TerminalSize & { kind: TerminalKind; history: number },
@@ -51,13 +54,13 @@ export async function viewTerminal(
 ): Promise<void> {
   async function* typed(): AsyncGenerator<Buffer> {
     for await (const chunk of exchange.input as Bytes) {
-      if (chunk[0] === TERMINAL_INPUT.keys) [warden.activeAt, warden.changedSinceCheckpoint] = [Date.now(), true];
+      if (chunk[0] === TERMINAL_INPUT.keys) warden.apply({ type: 'userTyped' });
       yield chunk;
     }
   }
-  const box = requireRunning(warden);
-  await box.keeper('terminal', view, { ...relay(exchange), input: typed() }).catch((error: unknown) => {
+  const sandbox = requireRunning(warden);
+  await sandbox.keeper('terminal', view, { ...relay(exchange), input: typed() }).catch((error: unknown) => {
     // A sandbox that is stopped takes its terminals with it, which is no failure.
-    if (warden.box === box) throw error;
+    if (warden.sandbox === sandbox) throw error;
   });
 }

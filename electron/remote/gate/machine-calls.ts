@@ -1,0 +1,50 @@
+import { HOST_CALLS } from '../../../shared/protocol/calls';
+import { proveKey, requireKeyKnown } from '../../models/key-probe';
+import { logIgnored } from '../../system/debug-log';
+import { listFolder } from '../../system/files';
+import { removeFolder } from '../../system/remove-folder';
+import type { Handlers } from '../../wire/calls';
+import { installAgents } from '../agent-programs';
+import { ownProgram, sandboxesFolder } from '../paths';
+import { startKeepingKeys, stopKeepingKeys } from './boot-entry';
+import { checkHost, freeCapacity, requireNeeds, requireWorkingAgent } from './checks';
+import { removeOldBundles } from './old-bundles';
+import { provision } from './provision';
+
+/** The host's calls that look at the machine or change it, as opposed to those about its sandboxes. */
+export type MachineHandlers = Pick<
+  Handlers<typeof HOST_CALLS>,
+  'check' | 'provision' | 'installAgents' | 'proveKey' | 'keepKeys' | 'preflight' | 'leave'
+>;
+
+export function machineHandlers(hostFolder: string): MachineHandlers {
+  return {
+    check: ({ fetchesImage, ...isolation }) => checkHost(hostFolder, isolation, fetchesImage),
+    provision: ({ agent, version }, exchange) => provision(hostFolder, agent, version, exchange),
+    installAgents: ({ versions }, exchange) => installAgents(hostFolder, versions, exchange),
+    proveKey: ({ agent, key, model, isGuess }) => proveKey(agent, key, model, isGuess),
+    keepKeys: ({ isOn }) => (isOn ? startKeepingKeys(hostFolder) : stopKeepingKeys(hostFolder)),
+
+    async preflight({ agent, key, ...isolation }) {
+      const isolationCheck = requireNeeds(isolation);
+      const agentCheck = requireWorkingAgent(hostFolder, agent);
+      const keyCheck = requireKeyKnown(agent, key);
+      const tidying = removeOldBundles(hostFolder, ownProgram()).catch(logIgnored('remove Lidhop’s old programs'));
+      const [capacity] = await Promise.all([
+        freeCapacity(hostFolder),
+        Promise.allSettled([isolationCheck, agentCheck, keyCheck, tidying]),
+      ]);
+      // The checks run at once. Of several faults, the most basic one is reported.
+      const sizeEnforceable = await isolationCheck;
+      const agentVersion = await agentCheck;
+      await keyCheck;
+      return { ...capacity, agentVersion, sizeEnforceable };
+    },
+
+    async leave() {
+      if ((await listFolder(sandboxesFolder(hostFolder))).length > 0) return;
+      await stopKeepingKeys(hostFolder);
+      await removeFolder(hostFolder);
+    },
+  };
+}

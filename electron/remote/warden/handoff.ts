@@ -1,0 +1,124 @@
+// How a repo and its session arrive in a sandbox.
+import { rm } from 'node:fs/promises';
+import type { Meter } from '../../../shared/model/cost';
+import type { ModelKey } from '../../../shared/model/credential';
+import { LidhopError } from '../../../shared/model/errors';
+import type { Spec } from '../../../shared/model/spec';
+import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
+import type { TakeoverCause } from '../../../shared/rules/warden/handoff-rules';
+import { writeJson } from '../../system/files';
+import type { Bytes } from '../../system/run';
+import { type Exchange, relay } from '../../wire/peer';
+import { startAgent } from './agent';
+import { briefing, type Occasion } from './briefing';
+import { requireStandby } from './preconditions';
+import type { SandboxProcess } from './sandbox-process';
+import { startProcesses, stopProcesses, withKeeper } from './start-stop';
+import { type LockedWarden, Warden } from './warden';
+
+interface Preparation {
+  spec: Spec;
+  key: ModelKey;
+  variables: Record<string, string>;
+  meter: Meter;
+}
+
+const OCCASIONS: Record<TakeoverCause, Occasion> = {
+  command: 'moved',
+  recovery: 'recovered',
+  sleep: 'slept',
+  silence: 'slept',
+};
+
+export async function prepare(warden: LockedWarden, { spec, key, variables, meter }: Preparation): Promise<void> {
+  if (warden.state.ownership.owner === 'sandbox')
+    throw new LidhopError('already_handed_off', `${spec.id} still holds a session.`);
+  await stopProcesses(warden);
+  await rm(warden.paths.checkpoints, { recursive: true, force: true });
+  await warden.log.clear();
+  await writeJson(warden.paths.variables, variables);
+  warden.apply({ type: 'prepared', spec, meter });
+  await startProcesses(warden);
+  warden.apply({ type: 'standbyReady', key });
+  // This runs while the repo is on its way.
+  warden.processes.startAgentCheck();
+}
+
+export function baseOf({ state: { base, cut } }: Warden): ReceivedCheckpoint | null {
+  return base === null ? null : { checkpoint: base, cut };
+}
+
+export async function fill(warden: LockedWarden, epoch: number, next: ReceivedCheckpoint, input: Bytes): Promise<void> {
+  const sandbox = requireStandby(warden, epoch);
+  await sandbox.keeper('receive', { next, previous: baseOf(warden) }, { input, signal: warden.upload.begin() });
+  await applyCheckpoint(warden, sandbox, next);
+}
+
+/** A standby's repo gets the history with its next checkpoint. A repo that an agent is working in gets it now. */
+export function receiveHistory(warden: Warden, checkpoint: string, input: Bytes): Promise<void> {
+  const { cut } = warden.state;
+  return withKeeper(warden, async ({ keeper }) => {
+    await keeper('receive', { next: { checkpoint, cut: {} }, previous: { checkpoint, cut } }, { input });
+    await warden.withLock(async () => {
+      if (warden.state.ownership.owner !== 'sandbox' || warden.state.base !== checkpoint) return;
+      await keeper('deepen', { checkpoint, cut });
+      warden.apply({ type: 'historyArrived' });
+    });
+  });
+}
+
+/** Writes a checkpoint that has arrived to the sandbox's files. */
+export async function applyCheckpoint(
+  warden: LockedWarden,
+  sandbox: SandboxProcess,
+  next: ReceivedCheckpoint,
+): Promise<void> {
+  await Promise.all([sandbox.keeper('fill', { next, previous: baseOf(warden) }), warden.processes.requireAgentRuns()]);
+  warden.apply({ type: 'checkpointApplied', ...next });
+  await warden.store.save();
+}
+
+/** Runs without the lock, so that a slow set-up command can't hold up a takeover. */
+export async function setUp(
+  warden: Warden,
+  script: string,
+  key: string | undefined,
+  exchange: Exchange,
+): Promise<void> {
+  const sandbox = requireStandby(warden);
+  warden.apply({ type: 'setupStarted' });
+  const result = await sandbox.keeper('setUp', { script }, relay(exchange));
+  // A command that was cut off with its link says nothing about the repo.
+  exchange.signal.throwIfAborted();
+  warden.apply({ type: 'setupEnded', setup: { ...result, key } });
+  await warden.log.flushed();
+}
+
+interface Takeover {
+  epoch: number;
+  cause: TakeoverCause;
+  prompt: string;
+  /** Runs once the session is the sandbox's, before its agent starts. */
+  beforeAgent?: () => Promise<void>;
+}
+
+/** The sandbox takes the session. If its agent then doesn't start, the session is the laptop's again. */
+export async function takeOver(warden: LockedWarden, { epoch, cause, prompt, beforeAgent }: Takeover): Promise<void> {
+  const { layout } = requireStandby(warden, epoch);
+  warden.apply({ type: 'tookOver', epoch, cause });
+  try {
+    await Promise.all([warden.store.save(), beforeAgent?.()]);
+    await startAgent(warden, prompt, briefing(warden.state, OCCASIONS[cause], layout.repo, warden.clock.now()));
+  } catch (error) {
+    await stopProcesses(warden);
+    warden.apply({ type: 'takeoverFailed', cause, error });
+    await warden.store.report();
+    throw error;
+  }
+}
+
+export function goByCommand(warden: LockedWarden, takeover: Takeover): Promise<void> {
+  requireStandby(warden, takeover.epoch);
+  if (!warden.state.base) throw new LidhopError('stale_epoch', 'The sandbox has no checkpoint to start from.');
+  return takeOver(warden, takeover);
+}

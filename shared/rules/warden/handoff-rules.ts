@@ -1,0 +1,174 @@
+// A sandbox becoming a standby, taking the session, and giving it back.
+import { type Meter, NEW_METER } from '../../model/cost';
+import type { ModelKey } from '../../model/credential';
+import { LidhopError } from '../../model/errors';
+import type { SessionSpec, Spec } from '../../model/spec';
+import { newWardenState, type Rehearsal, type WardenState } from '../../model/warden-state';
+import type { ReceivedCheckpoint } from '../../protocol/calls';
+import { afterStall, go, release, renew, type Renewal, settle } from '../ownership';
+import { addToTimeline, announce, type Draft } from './draft';
+import { failureOf, isGuarded } from './status';
+
+/** Why a sandbox takes the session. */
+export type TakeoverCause = 'command' | 'recovery' | 'sleep' | 'silence';
+
+export const isAutomatic = (cause: TakeoverCause): boolean => cause === 'sleep' || cause === 'silence';
+
+const TAKEOVER_NOTES: Record<TakeoverCause, string> = {
+  command: 'Handed off.',
+  recovery: 'Recovered from its last checkpoint.',
+  sleep: 'Took over: the laptop went to sleep.',
+  silence: 'Took over: the laptop fell silent.',
+};
+
+export const HANDOFF_RULES = {
+  /** A new or returned sandbox begins afresh. Its last rehearsal may still hold, so that is kept. */
+  prepared(draft: Draft, { spec, meter }: { spec: Spec; meter: Meter }): void {
+    const { state, now } = draft;
+    if (state.ownership.owner === 'sandbox') return;
+    draft.state = {
+      ...state,
+      ...newWardenState(spec, now, release(state.ownership)),
+      meter: { ...meter, startedAt: meter.startedAt || now },
+      // The laptop may not have heard of a failed takeover yet.
+      failedTakeover: spec.automatic ? state.failedTakeover : undefined,
+      instruction: undefined,
+      cutOff: undefined,
+      restartedAt: undefined,
+      hasForeignItems: undefined,
+      leftovers: undefined,
+      returnedCheckpoint: undefined,
+    };
+    addToTimeline(draft, 'Created.');
+  },
+
+  /** The guard names the session that its standby is now for. */
+  standbyUpdated({ state, now }: Draft, { session, isOff }: { session: SessionSpec; isOff: boolean }): void {
+    // Each stretch of standing by is metered by itself, so that last week's don't use up tonight's budget.
+    if (isOff) state.meter = { ...NEW_METER, startedAt: now };
+    state.spec = { ...state.spec, ...session };
+    if (session.setup === null) state.setup = null;
+  },
+
+  standbyReady(draft: Draft, { key }: { key: ModelKey }): void {
+    draft.memory.key = key;
+    draft.memory.activeAt = draft.now;
+    if (draft.state.state !== 'stopped') return;
+    draft.state = { ...draft.state, state: 'standby', stopReason: null, detail: null, agentState: 'none' };
+  },
+
+  checkpointApplied({ state, memory, now }: Draft, { checkpoint, cut }: ReceivedCheckpoint): void {
+    memory.activeAt = now;
+    state.base = checkpoint;
+    state.cut = cut;
+    state.checkpointAt = now;
+  },
+
+  /** The files are now between two checkpoints, and no agent may start on those. */
+  checkpointHalfApplied({ state }: Draft): void {
+    state.base = null;
+  },
+
+  historyArrived(draft: Draft): void {
+    draft.state.cut = {};
+    announce(draft, 'The repo’s whole history has arrived.');
+  },
+
+  setupStarted({ state }: Draft): void {
+    state.setup = null;
+  },
+
+  setupEnded(draft: Draft, { setup }: { setup: NonNullable<WardenState['setup']> }): void {
+    draft.memory.activeAt = draft.now;
+    draft.state.setup = setup;
+    if (setup.ok) return announce(draft, 'Set-up finished.');
+    addToTimeline(draft, 'Set-up failed.');
+    draft.log.push({ kind: 'error', text: `Set-up failed:\n${setup.output}` });
+  },
+
+  rehearsalStarted({ state }: Draft): void {
+    state.rehearsal = undefined;
+  },
+
+  rehearsalPassed(draft: Draft, { result }: { result: Omit<Rehearsal, 'at'> }): void {
+    draft.state.rehearsal = { ...result, at: draft.now };
+    addToTimeline(draft, 'Rehearsed.');
+  },
+
+  rehearsalFailed({ memory, now }: Draft, { fingerprint, error }: { fingerprint: string; error: LidhopError }): void {
+    memory.failedRehearsal = { fingerprint, at: now, error };
+  },
+
+  /** A gap between two of these means that the warden was frozen. Only the wall clock shows a host's suspend. */
+  stillAlive({ state, memory, now }: Draft): void {
+    state.ownership = afterStall(state.ownership, now - memory.aliveAt);
+    memory.aliveAt = now;
+  },
+
+  /** Changes nothing when the renewal is refused. */
+  leaseRenewed(draft: Draft, { renewal, isKeeperRunning }: { renewal: Renewal; isKeeperRunning: boolean }): void {
+    const { state, memory } = draft;
+    if (!isGuarded(state)) return;
+    const arms = renewal.arms && isKeeperRunning && state.state === 'standby' && state.base !== null;
+    const ownership = renew(state.ownership, { ...renewal, arms }, draft.monotonic);
+    if (!ownership) return;
+    state.ownership = ownership;
+    if (arms) memory.activeAt = draft.now;
+  },
+
+  ownershipSettled({ state }: Draft): void {
+    state.ownership = settle(state.ownership);
+  },
+
+  /** Changes nothing unless the sandbox is a standby, and "go" still counts in this epoch. */
+  tookOver(draft: Draft, { epoch, cause }: { epoch: number; cause: TakeoverCause }): void {
+    const { state, now } = draft;
+    const ownership = go(state.ownership, epoch);
+    if (!ownership || state.state !== 'standby') return;
+    const deadline = now + state.spec.deadlineMs;
+    draft.state = { ...state, ownership, state: 'running', deadline, failedTakeover: undefined };
+    draft.memory.crashes = 0;
+    if (isAutomatic(cause)) announce(draft, TAKEOVER_NOTES[cause]);
+    else addToTimeline(draft, TAKEOVER_NOTES[cause]);
+  },
+
+  /** The agent did not start, so the session is the laptop's again. */
+  takeoverFailed(draft: Draft, { cause, error }: { cause: TakeoverCause; error: unknown }): void {
+    const outcome = failureOf(error);
+    const detail = outcome.detail ?? '';
+    if (isAutomatic(cause)) announce(draft, `The takeover failed: ${detail}`);
+    draft.state = {
+      ...draft.state,
+      ...outcome,
+      ownership: release(draft.state.ownership),
+      state: 'stopped',
+      deadline: null,
+      checkpoints: [],
+      lastStep: null,
+      summary: null,
+      instruction: undefined,
+      rehearsal: undefined,
+      failedTakeover: isAutomatic(cause) ? { at: draft.now, detail } : undefined,
+    };
+  },
+
+  sessionReleased(draft: Draft, { computer }: { computer: Spec['computer'] }): void {
+    const { state } = draft;
+    if (state.ownership.owner !== 'sandbox') return;
+    state.ownership = release(state.ownership);
+    state.returnedTo = computer;
+    state.queue = [];
+    addToTimeline(draft, `Brought back to ${computer.name}.`);
+  },
+
+  returnFinished({ state, memory, now }: Draft, { checkpoint, keep }: { checkpoint: string; keep: boolean }): void {
+    memory.activeAt = now;
+    memory.isInUseByUser = keep;
+    if (!keep && state.state === 'stopped') state.stopReason = 'returned';
+    if (state.returnedTo) state.returnedCheckpoint = checkpoint;
+  },
+
+  keyForgotten({ memory }: Draft): void {
+    memory.key = undefined;
+  },
+};

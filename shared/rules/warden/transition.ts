@@ -1,0 +1,31 @@
+import type { AgentEvent, WardenState } from '../../model/warden-state';
+import { AGENT_RULES } from './agent-rules';
+import type { Draft, EventOf, Instant } from './draft';
+import { HANDOFF_RULES } from './handoff-rules';
+import { MODEL_RULES } from './model-rules';
+import { SANDBOX_RULES } from './sandbox-rules';
+import type { WardenStatus } from './status';
+
+const RULES = { ...SANDBOX_RULES, ...HANDOFF_RULES, ...AGENT_RULES, ...MODEL_RULES };
+
+export type WardenEvent = EventOf<typeof RULES>;
+
+export interface Transition {
+  /** Its `state` is the same object as before if nothing in that changed. */
+  status: WardenStatus;
+  log: AgentEvent[];
+}
+
+function differs(before: WardenState, after: WardenState): boolean {
+  const fields = Object.keys({ ...before, ...after }) as (keyof WardenState)[];
+  return fields.some((field) => before[field] !== after[field]);
+}
+
+/** The only way that a warden's status changes. */
+export function transition(status: WardenStatus, event: WardenEvent, instant: Instant): Transition {
+  const draft: Draft = { ...instant, state: { ...status.state }, memory: { ...status.memory }, log: [] };
+  const rule = RULES[event.type] as (draft: Draft, event: WardenEvent) => void;
+  rule(draft, event);
+  const state = differs(status.state, draft.state) ? { ...draft.state, updatedAt: instant.now } : status.state;
+  return { status: { state, memory: draft.memory }, log: draft.log };
+}
