@@ -1,25 +1,22 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode, LidhopError, messageOf } from '../../shared/model/errors';
+import type { RepoPlace } from '../../shared/model/sandbox-record';
 import type { Check } from '../../shared/protocol/calls';
+import { isAway } from '../../shared/rules/sandbox-record';
 import { DAY, listSome, plural } from '../../shared/text/quantities';
 import { readCheckpoint } from '../checkpoint/checkpoint';
 import { hasFilesOf, ownedCheckpoint } from '../checkpoint/pack';
 import { objectSizes, type Store } from '../checkpoint/store';
 import { forgetOwned, repairStore } from '../checkpoint/store-repair';
 import { collectGarbage, type Roots, tidyStore } from '../checkpoint/store-size';
+import { readCachedState } from '../store/cached-state';
 import { allHistories, expireHistories, HISTORY_KEPT_MS } from '../store/history';
 import type { HistoryEntry } from '../store/history-format';
 import { log } from '../store/log';
-import {
-  allRecords,
-  isAway,
-  readCachedState,
-  readPulled,
-  type RepoPlace,
-  storeOf,
-  storesFolder,
-} from '../store/records';
+import { readPulled } from '../store/pulled';
+import { allRecords } from '../store/records';
+import { storeOf, storesFolder } from '../store/repos';
 import { mapLimited } from '../system/async';
 import { listFolder, lstatIfExists } from '../system/files';
 

@@ -1,8 +1,8 @@
 import type { CloudHost, Host } from '../../shared/model/host';
+import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import type { Spec } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
 import type { Check, LAPTOP_CALLS } from '../../shared/protocol/calls';
-import type { SandboxRecord } from '../store/records';
 import type { Clock } from '../system/clock';
 import type { Caller } from '../wire/calls';
 import type { Provider } from './cloud/provider';

@@ -4,7 +4,7 @@ import { termsSchema } from '../../shared/model/terms';
 import { type Grant, narrowerOf } from '../../shared/rules/agent-grant';
 import { commonGitDir } from '../checkpoint/git/queries';
 import { readConsents } from './consents';
-import { repoKey } from './records';
+import { repoKey } from './repos';
 import { readSettings } from './settings';
 import { StoredFormat } from './stored-file';
 

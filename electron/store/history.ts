@@ -1,9 +1,10 @@
 import { rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { RepoPlace } from '../../shared/model/sandbox-record';
 import { DAY } from '../../shared/text/quantities';
 import { exists, listFolder, lstatIfExists, unlessMissing } from '../system/files';
 import { type History, type HistoryEntry, historyFormat } from './history-format';
-import { repoKey, type RepoPlace } from './records';
+import { repoKey } from './repos';
 
 export const HISTORY_KEPT_MS = 30 * DAY;
 

@@ -1,13 +1,16 @@
 import { LidhopError } from '../../../shared/model/errors';
 import type { Host } from '../../../shared/model/host';
 import type { ShallowBoundary } from '../../../shared/model/manifest';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { Spec } from '../../../shared/model/spec';
 import { isSpent } from '../../../shared/model/warden-state';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
 import { withCut } from '../../checkpoint/history-cut';
 import { lidhopRefNames } from '../../checkpoint/kept-refs';
 import { readHistory } from '../../store/history';
-import { allRecords, forgetPulled, forgetRecord, isAway, type SandboxRecord, saveRecord } from '../../store/records';
+import { forgetPulled } from '../../store/pulled';
+import { allRecords, forgetRecord, recordEvent } from '../../store/records';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { alreadyHandedOff, recordsOf, settle } from '../ownership/settle';
@@ -72,12 +75,13 @@ async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
 export async function recordSandbox(
   engine: Engine,
   plan: HandoffPlan,
-  start: Pick<SandboxRecord, 'phase' | 'consentAt'>,
+  start: { phase: 'standby' | 'preparing'; consentAt?: number },
 ): Promise<{ record: SandboxRecord; spec: Spec; holds?: Checkpoint[]; cut: ShallowBoundary }> {
   const { cargo, host, variables } = plan;
   await requireFreeRepo(engine, cargo.repo.root);
   const { id, holds, cut } = await chooseSandbox(engine, plan);
   await forgetPulled(engine.home, id);
-  const fresh = { id, host: host.name, repo: cargo.repo, base: null, variables: Object.keys(variables), result: null };
-  return { record: await saveRecord(engine.home, { ...fresh, ...start }), spec: { ...plan.spec, id }, holds, cut };
+  const sandbox = { id, host: host.name, repo: cargo.repo, variables: Object.keys(variables), ...start };
+  const record = await recordEvent(engine.home, id, { type: 'chosen', sandbox });
+  return { record, spec: { ...plan.spec, id }, holds, cut };
 }

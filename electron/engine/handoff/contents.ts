@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { AgentName } from '../../../shared/model/agents';
+import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { SideFile } from '../../../shared/model/side-file';
 import type { SessionPlace } from '../../agents/definition';
 import { LOCAL_AGENTS } from '../../agents/local';
@@ -9,7 +10,7 @@ import type { Checkpoint } from '../../checkpoint/checkpoint';
 import type { RepoInfo } from '../../checkpoint/git/queries';
 import { gitPath } from '../../checkpoint/read-repo';
 import type { Store } from '../../checkpoint/store';
-import { type RepoPlace, storeName } from '../../store/records';
+import { storeName } from '../../store/repos';
 import type { Settings } from '../../store/settings';
 import { mapLimited } from '../../system/async';
 import { unlessMissing } from '../../system/files';

@@ -1,22 +1,18 @@
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { NEW_METER } from '../../../shared/model/cost';
 import { LidhopError, reportOf } from '../../../shared/model/errors';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { CARRY_ON, type Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { SandboxView } from '../../../shared/view/views';
 import { LOCAL_AGENTS } from '../../agents/local';
 import { withCut } from '../../checkpoint/history-cut';
 import { ownCheckpoint } from '../../checkpoint/pack';
+import { cacheState, readCachedState } from '../../store/cached-state';
 import { markMoved } from '../../store/fence';
 import { saveGrant } from '../../store/grants';
-import {
-  cacheState,
-  readCachedState,
-  readRecord,
-  type SandboxRecord,
-  saveRecord,
-  withRepoLock,
-} from '../../store/records';
+import { readRecord, recordEvent } from '../../store/records';
+import { withRepoLock } from '../../store/repos';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { settle } from '../ownership/settle';
@@ -40,7 +36,7 @@ async function go(
   const { cargo, capture: first } = plan;
   const { checkpoint, store } = await captureContents(cargo, await sideFilesOf(cargo), first.checkpoint);
   await ownCheckpoint(store, checkpoint);
-  const going = await saveRecord(engine.home, { ...record, phase: 'going', base: checkpoint.id });
+  const going = await recordEvent(engine.home, record, { type: 'sending go', base: checkpoint.id });
 
   if (cargo.place.id) await markMoved(engine.home, record.id, cargo.place.id);
   reached('handoff', 'going');
@@ -55,7 +51,7 @@ async function go(
       ));
   reached('handoff', 'gone');
   await cacheState(engine.home, state);
-  await saveRecord(engine.home, { ...going, phase: 'away' });
+  await recordEvent(engine.home, going, { type: 'go confirmed' });
 }
 
 /** Whatever went wrong, the warden has the last word on who owns the session. */

@@ -11,7 +11,7 @@ import { withCut } from '../../checkpoint/history-cut';
 import { packCheckpoint } from '../../checkpoint/pack';
 import type { Store } from '../../checkpoint/store';
 import type { HostCaller } from '../../hosts';
-import { cacheState } from '../../store/records';
+import { cacheState } from '../../store/cached-state';
 import { ignore } from '../../system/async';
 import { countBytes, NEWLINE, split } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';

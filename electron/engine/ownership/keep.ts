@@ -1,6 +1,8 @@
 import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import { isKept, liftFence, markKept } from '../../store/fence';
-import { allRecords, isAway, type SandboxRecord } from '../../store/records';
+import { allRecords } from '../../store/records';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { bringBack } from '../return/bring-back';

@@ -1,26 +1,18 @@
 import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { WardenState } from '../../../shared/model/warden-state';
+import { isAway, isUnsettled } from '../../../shared/rules/sandbox-record';
 import { LOCAL_AGENTS } from '../../agents/local';
+import { cacheState, readCachedState } from '../../store/cached-state';
 import { liftFence, readClaim } from '../../store/fence';
 import { findHost } from '../../store/hosts';
-import {
-  allRecords,
-  cacheState,
-  forgetRecord,
-  isAway,
-  readCachedState,
-  readRecord,
-  type SandboxRecord,
-  saveRecord,
-  withRepoLock,
-} from '../../store/records';
+import { allRecords, forgetRecord, readRecord, recordEvent } from '../../store/records';
+import { withRepoLock } from '../../store/repos';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { followMove } from '../sandboxes/moved-repo';
 import { homePlace } from '../sessions';
 import { acceptTakeover } from './takeover';
-
-export const isUnsettled = ({ phase }: SandboxRecord): boolean => phase === 'preparing' || phase === 'going';
 
 /** Makes the session resumable on the laptop again, as it was before its agent was ended. */
 export async function reopenSession(engine: Engine, { id, repo }: SandboxRecord): Promise<void> {
@@ -83,7 +75,7 @@ export async function settle(engine: Engine, record: SandboxRecord): Promise<San
     }
     if (state && (state.ownership.owner === 'sandbox' || state.returnedTo)) {
       await cacheState(engine.home, state);
-      return saveRecord(engine.home, { ...record, phase: 'away' });
+      return recordEvent(engine.home, record, { type: 'go confirmed' });
     }
   }
   await rollBack(engine, record);

@@ -1,13 +1,16 @@
 import type { ShallowBoundary } from '../../../shared/model/manifest';
+import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { LOCAL_AGENTS } from '../../agents/local';
 import { readCheckpoint } from '../../checkpoint/checkpoint';
 import { ownCheckpoint } from '../../checkpoint/pack';
 import { readRepos } from '../../checkpoint/read-repos';
 import { borrowing } from '../../checkpoint/store';
+import { cacheState } from '../../store/cached-state';
 import { isKept, markMoved } from '../../store/fence';
 import { findHost } from '../../store/hosts';
-import { cacheState, type RepoPlace, type SandboxRecord, saveRecord, storeOf } from '../../store/records';
+import { recordEvent } from '../../store/records';
+import { storeOf } from '../../store/repos';
 import { readSettings } from '../../store/settings';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
@@ -50,5 +53,5 @@ export async function acceptTakeover(
     await LOCAL_AGENTS[spec.agent].end(homePlace(spec, repo.root, spec.sessionId)).catch(ignore);
   // If this fails, the return fetches the base from the sandbox.
   if (repo && base) await ownBase(engine, record, repo, base, state.cut).catch(ignore);
-  return saveRecord(engine.home, { ...record, phase: 'away', base });
+  return recordEvent(engine.home, record, { type: 'took over', base });
 }

@@ -1,3 +1,4 @@
+import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import { applyChanges } from '../../checkpoint/apply';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
 import { moveHead } from '../../checkpoint/move-head';
@@ -7,7 +8,6 @@ import type { Store } from '../../checkpoint/store';
 import { entriesOnDisk } from '../../checkpoint/work-files';
 import { saveEntry } from '../../store/history';
 import type { HistoryEntry, RepoStep } from '../../store/history-format';
-import type { RepoPlace } from '../../store/records';
 import { reached } from '../steps';
 
 export interface Destination {

@@ -1,5 +1,6 @@
 import { messageOf } from '../../../shared/model/errors';
 import { OUTSIDE_WORKTREE_REFS } from '../../../shared/model/manifest';
+import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { Change } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
 import type { Capture } from '../../checkpoint/capture';
@@ -11,7 +12,6 @@ import { packBlobs } from '../../checkpoint/pack';
 import type { RepoReading } from '../../checkpoint/read-repo';
 import { whilePinned } from '../../checkpoint/store-size';
 import { entryId, type HistoryEntry, type RepoStep } from '../../store/history-format';
-import type { RepoPlace } from '../../store/records';
 import type { Assessment } from './assess';
 import type { Sides } from './sides';
 

@@ -1,27 +1,22 @@
 import { LidhopError } from '../../../shared/model/errors';
 import { describeLeftovers } from '../../../shared/model/leftovers';
+import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
 import { describeChange } from '../../../shared/model/tree';
 import { leftInSandbox } from '../../../shared/model/warden-state';
 import type { Strategy } from '../../../shared/rules/return-plan';
+import { isAway, type ReturnTarget } from '../../../shared/rules/sandbox-record';
 import type { ReturnResult } from '../../../shared/view/views';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
 import { isCleanCheckout } from '../../checkpoint/git/queries';
 import { hasFilesOf, ownCheckpoint } from '../../checkpoint/pack';
+import { cacheState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
 import { readHistory } from '../../store/history';
 import type { HistoryEntry } from '../../store/history-format';
 import { findHost } from '../../store/hosts';
-import {
-  cacheState,
-  isAway,
-  readPulled,
-  readRecord,
-  type RepoPlace,
-  type SandboxRecord,
-  saveRecord,
-  storeOf,
-  withRepoLock,
-} from '../../store/records';
+import { readPulled } from '../../store/pulled';
+import { readRecord, recordEvent } from '../../store/records';
+import { storeOf, withRepoLock } from '../../store/repos';
 import { readSettings } from '../../store/settings';
 import { ignore } from '../../system/async';
 import type { Engine, Progress } from '../engine';
@@ -169,6 +164,8 @@ function resultOf(trip: Trip): ReturnResult {
   };
 }
 
+const targetOf = ({ repo, base, isClone }: PlacedRecord): ReturnTarget => ({ repo, base, isClone });
+
 /** Takes the session back from the sandbox and puts the conversations in place. The files come after. */
 async function takeOwnership(engine: Engine, planned: Trip, request: ReturnRequest): Promise<Trip> {
   const { record, fetched } = planned;
@@ -194,7 +191,8 @@ async function takeOwnership(engine: Engine, planned: Trip, request: ReturnReque
   const ids = isOnlyFiles || (await bringConversationsHome(trip.conversations, trip.sides.remote));
   reached('return', 'session home');
   const result = { ...ids, checkpoint: fetched.checkpoint, at: Date.now() };
-  return { ...trip, record: await saveRecord(engine.home, { ...record, phase: 'fetched', result }) };
+  const saved = await recordEvent(engine.home, record, { type: 'fetched', target: targetOf(record), result });
+  return { ...trip, record: { ...saved, repo: record.repo } };
 }
 
 const newEntry = ({ record, fetched, sides, assessment }: Trip): Promise<HistoryEntry> =>
@@ -223,7 +221,7 @@ async function deliver({ home }: Engine, trip: Trip, progress: Progress): Promis
   const { conflicts } = await applyEntry(destination, entry);
   reached('return', 'verified');
   const branch = conflicts.length > 0 ? await keepOnBranch(local, work) : null;
-  await saveRecord(home, { ...record, phase: 'home' });
+  await recordEvent(home, record, { type: 'applied', target: targetOf(record) });
   await shrinkStore(home, record.repo);
   const result = resultOf(asApplied(trip));
   return { ...result, refs: kept.refs, warnings: [...result.warnings, ...kept.notices], branch, conflicts };
@@ -240,7 +238,7 @@ async function nothingNew(engine: Engine, planned: Trip, request: ReturnRequest)
   let trip = asApplied({ ...planned, assessment, conversations: [] });
   if (!request.dryRun) {
     if (trip.fetched.needsRelease) trip = { ...trip, record: (await takeOwnership(engine, trip, request)).record };
-    await saveRecord(engine.home, { ...trip.record, phase: 'home' });
+    await recordEvent(engine.home, trip.record, { type: 'applied', target: targetOf(trip.record) });
   }
   const result = { ...resultOf(trip), conflicts: [] };
   return result.home ? { ...result, warnings: [`The work from ${result.id} is home already.`] } : result;

@@ -1,5 +1,6 @@
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { SideFile } from '../../../shared/model/side-file';
 import type { Spec } from '../../../shared/model/spec';
 import { diffTrees, subtree } from '../../../shared/model/tree';
@@ -7,7 +8,6 @@ import type { ReturnResult } from '../../../shared/view/views';
 import { isSessionFile, laterSessionFolder, splitLaterSessionName } from '../../agents/definition';
 import { LOCAL_AGENTS } from '../../agents/local';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
-import type { SandboxRecord } from '../../store/records';
 import { homePlace, liveSessions, resumeCommand } from '../sessions';
 import { bringSessionHome, planSession, type SessionMove, type SessionSides } from './session';
 import type { Warning } from './sides';

@@ -1,11 +1,13 @@
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { historyTips } from '../../../shared/model/manifest';
+import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { asLines, gitLines } from '../../checkpoint/git/command';
 import { findRepo, repoRootOf } from '../../checkpoint/git/queries';
 import { objectSizes, type Store } from '../../checkpoint/store';
-import { isAway, readCachedState, type RepoPlace, type SandboxRecord } from '../../store/records';
+import { readCachedState } from '../../store/cached-state';
 import { exists } from '../../system/files';
 import type { Engine } from '../engine';
 import { repoPlace } from '../handoff/contents';

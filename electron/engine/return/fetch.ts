@@ -1,17 +1,12 @@
 import { hasCode, isOutOfReach, LidhopError, messageOf, reportOf } from '../../../shared/model/errors';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { asLost, leftInSandbox, type WardenState } from '../../../shared/model/warden-state';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import { formatDuration } from '../../../shared/text/quantities';
 import type { SandboxHandle } from '../../hosts';
+import { cacheState, readCachedState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
-import {
-  cacheState,
-  isAway,
-  type Pulled,
-  readCachedState,
-  readPulled,
-  type SandboxRecord,
-  savePulled,
-} from '../../store/records';
+import { type PulledCheckpoint, readPulled, savePulled } from '../../store/pulled';
 import type { Engine, Progress } from '../engine';
 import { handleOf } from '../sandboxes/find';
 import { refreshHost } from '../sandboxes/list';
@@ -19,7 +14,7 @@ import { pull } from '../sandboxes/pull';
 import { reached } from '../steps';
 import type { Warning } from './sides';
 
-export interface Fetched extends Pulled {
+export interface Fetched extends PulledCheckpoint {
   state: WardenState;
   /** False where there is no warden to tell. */
   needsRelease: boolean;
@@ -28,9 +23,10 @@ export interface Fetched extends Pulled {
   warnings: Warning[];
 }
 
-const ageOf = ({ at }: Pulled): string => `${formatDuration(Date.now() - at)} old (${new Date(at).toISOString()})`;
+const ageOf = ({ at }: PulledCheckpoint): string =>
+  `${formatDuration(Date.now() - at)} old (${new Date(at).toISOString()})`;
 
-export function lossWarning(last: Pulled): string {
+export function lossWarning(last: PulledCheckpoint): string {
   return `The sandbox was lost. Its last checkpoint is ${ageOf(last)}. Later work, installed packages, running processes, and ignored and temporary files did not survive.`;
 }
 
@@ -40,7 +36,7 @@ export async function lastCheckpoint(
   found: SandboxHandle,
   state: WardenState,
   isReachable = true,
-): Promise<Pulled> {
+): Promise<PulledCheckpoint> {
   const { id, base } = found.record;
   // Only a copy that is gone or damaged is given up. After any other failure it is still there to be had.
   const unlessGone = (error: unknown): void => {

@@ -1,10 +1,12 @@
+import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import { describeChange } from '../../../shared/model/tree';
 import type { HistoryView, RepoHistory } from '../../../shared/view/views';
 import { findRepo } from '../../checkpoint/git/queries';
 import { agentWorktrees } from '../../checkpoint/worktrees';
 import { allHistories, moveHistory, readHistory } from '../../store/history';
 import type { HistoryEntry } from '../../store/history-format';
-import { allRecords, repoKey, type RepoPlace } from '../../store/records';
+import { allRecords } from '../../store/records';
+import { repoKey } from '../../store/repos';
 import type { Engine } from '../engine';
 import { inodeOf, repoPlace } from '../handoff/contents';
 import { followMove } from '../sandboxes/moved-repo';

@@ -1,6 +1,10 @@
 import { LidhopError } from '../../../shared/model/errors';
+import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import { fileDiff } from '../../checkpoint/file-diff';
-import { readCachedState, readPulled, readRecord, type RepoPlace, storeOf } from '../../store/records';
+import { readCachedState } from '../../store/cached-state';
+import { readPulled } from '../../store/pulled';
+import { readRecord } from '../../store/records';
+import { storeOf } from '../../store/repos';
 import type { Engine } from '../engine';
 import { homePlace, resumeCommand } from '../sessions';
 

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
+import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
 import { describeChange } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
 import type { UndoResult } from '../../../shared/view/views';
@@ -9,15 +10,8 @@ import { ownCheckpoint } from '../../checkpoint/pack';
 import { borrowing } from '../../checkpoint/store';
 import { readHistory } from '../../store/history';
 import { entryId, type HistoryEntry } from '../../store/history-format';
-import {
-  readRecord,
-  type RepoPlace,
-  type SandboxRecord,
-  saveRecord,
-  storeOf,
-  storesFolder,
-  withRepoLock,
-} from '../../store/records';
+import { readRecord, recordEvent } from '../../store/records';
+import { storeOf, storesFolder, withRepoLock } from '../../store/repos';
 import { readSettings } from '../../store/settings';
 import type { Engine } from '../engine';
 import { repairingStore } from '../store-upkeep';
@@ -68,7 +62,7 @@ async function updateRecords(
   const redone = after.filter((entry) => !before.includes(entry) && entry.isFinished);
   for (const entry of [...undone, ...redone]) {
     const record = await recordOf(home, entry);
-    if (record) await saveRecord(home, { ...record, phase: undone.includes(entry) ? 'fetched' : 'home' });
+    if (record) await recordEvent(home, record, { type: undone.includes(entry) ? 'return undone' : 'return redone' });
   }
 }
 

@@ -1,11 +1,13 @@
 import { LidhopError } from '../../../shared/model/errors';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { sandboxIdSchema } from '../../../shared/model/spec';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import { repoRootOf } from '../../checkpoint/git/queries';
 import { agentWorktrees } from '../../checkpoint/worktrees';
 import type { SandboxHandle } from '../../hosts';
 import { readClaim } from '../../store/fence';
 import { findHost } from '../../store/hosts';
-import { isAway, readRecord, type SandboxRecord } from '../../store/records';
+import { readRecord } from '../../store/records';
 import type { Engine } from '../engine';
 import { recordsOf } from '../ownership/settle';
 import { refreshAll } from './list';

@@ -1,8 +1,10 @@
 import { type Host, hostFacts } from '../../../shared/model/host';
 import { isUp } from '../../../shared/model/warden-state';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import { SECOND } from '../../../shared/text/quantities';
+import { cacheState, readCachedState } from '../../store/cached-state';
 import { leaveMessage } from '../../store/messages';
-import { allRecords, cacheState, isAway, readCachedState } from '../../store/records';
+import { allRecords } from '../../store/records';
 import { ignore, withTimeout } from '../../system/async';
 import type { Engine } from '../engine';
 import { handleOf } from './find';

@@ -1,27 +1,21 @@
 import { hasCode, reportOf } from '../../../shared/model/errors';
 import { type Host, hostFacts } from '../../../shared/model/host';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { asLost, isSpent, isUp, type WardenState } from '../../../shared/model/warden-state';
+import { isUnsettled } from '../../../shared/rules/sandbox-record';
 import { DAY, MINUTE, SECOND } from '../../../shared/text/quantities';
 import type { SandboxView } from '../../../shared/view/views';
 import { type HostCaller, localHostFolder } from '../../hosts';
+import { cacheState, readCachedState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
 import { localHost, readHosts } from '../../store/hosts';
-import {
-  allRecords,
-  cacheState,
-  forgetRecord,
-  readCachedState,
-  readRecord,
-  type SandboxRecord,
-  saveRecord,
-  storeName,
-  withRepoLock,
-} from '../../store/records';
+import { allRecords, forgetRecord, readRecord, recordEvent } from '../../store/records';
+import { storeName, withRepoLock } from '../../store/repos';
 import { ignore } from '../../system/async';
 import { exists } from '../../system/files';
 import type { Engine } from '../engine';
 import { inodeOf } from '../handoff/contents';
-import { isUnsettled, settleIfAbandoned, settleNow } from '../ownership/settle';
+import { settleIfAbandoned, settleNow } from '../ownership/settle';
 import { sweepStores } from '../store-upkeep';
 import { viewFor } from './view';
 
@@ -35,30 +29,11 @@ const RETURNED_KEPT_MS = 7 * DAY;
 /** The host is the authority, so a sandbox with no record here gets one: another computer's, or ours after damage. */
 async function adopt(engine: Engine, host: Host, state: WardenState): Promise<void> {
   const { id, repo: root, objectFormat: format, computer } = state.spec;
-  const us = (await thisComputer(engine.home)).id;
-  const isOurs = computer.id === us;
+  const thisComputerId = (await thisComputer(engine.home)).id;
+  const isOurs = computer.id === thisComputerId;
   const repo = isOurs ? { root, format, inode: await inodeOf(root), store: storeName(root, format) } : null;
-  const hasStarted = state.ownership.owner === 'sandbox' || state.returnedTo !== null;
-  // Whether work that came back here was also applied is no longer known, so it is kept and blocks nothing.
-  const phase = !isOurs
-    ? 'away'
-    : state.returnedTo?.id === us
-      ? 'fetched'
-      : hasStarted
-        ? 'away'
-        : state.spec.automatic
-          ? 'standby'
-          : 'going';
-  const record: SandboxRecord = {
-    id,
-    host: host.name,
-    repo,
-    phase,
-    base: state.base,
-    variables: [],
-    result: null,
-  };
-  const save = async (): Promise<unknown> => (await readRecord(engine.home, id)) ?? saveRecord(engine.home, record);
+  const save = (): Promise<unknown> =>
+    recordEvent(engine.home, id, { type: 'discovered', host: host.name, repo, state, thisComputerId });
   await (isOurs ? withRepoLock(engine.home, root, save, 0).catch(ignore) : save());
 }
 

@@ -1,5 +1,5 @@
 import { moveHistory } from '../../store/history';
-import { allRecords, saveRecord } from '../../store/records';
+import { allRecords, recordEvent } from '../../store/records';
 import type { Engine } from '../engine';
 import { inodeOf } from '../handoff/contents';
 
@@ -11,6 +11,6 @@ export async function followMove({ home }: Engine, root: string): Promise<void> 
     if (!repo || repo.root === root || inode === null || repo.inode !== inode || (await inodeOf(repo.root)) === inode)
       continue;
     await moveHistory(home, repo.root, root);
-    await saveRecord(home, { ...record, repo: { ...repo, root } });
+    await recordEvent(home, record, { type: 'repo moved', root });
   }
 }

@@ -7,9 +7,11 @@ import type { SandboxView } from '../../../shared/view/views';
 import { SESSION_PREFIX } from '../../agents/definition';
 import { readCheckpoint } from '../../checkpoint/checkpoint';
 import type { SandboxHandle } from '../../hosts';
+import { cacheState, readCachedState } from '../../store/cached-state';
 import { findHost } from '../../store/hosts';
 import { requireKey } from '../../store/keys';
-import { cacheState, readCachedState, saveRecord, storeOf, withRepoLock } from '../../store/records';
+import { readRecord, recordEvent } from '../../store/records';
+import { storeOf, withRepoLock } from '../../store/repos';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 import { hostTerms, preflight, requireEnforceable } from '../handoff/host-fit';
@@ -31,12 +33,13 @@ export async function recoverSandbox(
   recovery: Recovery,
   watcher: Watcher,
 ): Promise<SandboxView & { warnings: string[] }> {
-  const { record } = found;
-  const { id, repo } = record;
+  const { id, repo } = found.record;
   if (!repo)
     throw new LidhopError('wrong_state', `${id} was handed off by another computer.`, 'Recover it from there.');
   return withRepoLock(engine.home, repo.root, async () => {
     await refreshHost(engine, found.host);
+    // A return may have held the lock until now.
+    const record = (await readRecord(engine.home, id)) ?? found.record;
     const old = (await readCachedState(engine.home, id))?.state;
     // A recovery that was itself cut short leaves a sandbox that never got the session.
     const neverStarted = old?.ownership.owner === 'laptop' && !old.returnedTo && !old.isOutdated;
@@ -76,7 +79,7 @@ export async function recoverSandbox(
     await cacheState(engine.home, asLost(old));
     await found.call('remove', { id }).catch(host.name === record.host ? undefined : ignore);
     await call('create', { spec });
-    const moved = await saveRecord(engine.home, { ...record, host: host.name });
+    const moved = await recordEvent(engine.home, record, { type: 'recovering', host: host.name });
     const { state: standby } = await fillStandby(
       engine,
       {

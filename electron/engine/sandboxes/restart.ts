@@ -1,8 +1,9 @@
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { SandboxHandle } from '../../hosts';
+import { cacheState } from '../../store/cached-state';
 import { isKept } from '../../store/fence';
 import { requireKey } from '../../store/keys';
-import { cacheState, readRecord } from '../../store/records';
+import { readRecord } from '../../store/records';
 import type { Engine } from '../engine';
 
 /** Resumes an agent that a restart of its host cut off. Only the computer that handed it off gives it a key. */

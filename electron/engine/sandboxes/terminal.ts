@@ -5,8 +5,8 @@ import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../s
 import { SECOND } from '../../../shared/text/quantities';
 import { TerminalFilter } from '../../../shared/text/terminal-filter';
 import type { SandboxHandle } from '../../hosts';
+import { cacheState } from '../../store/cached-state';
 import { requireKey } from '../../store/keys';
-import { cacheState } from '../../store/records';
 import { Wakeup } from '../../system/async';
 import type { Bytes } from '../../system/run';
 import type { Engine } from '../engine';

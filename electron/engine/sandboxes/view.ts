@@ -1,8 +1,10 @@
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { leftInSandbox, type WardenState } from '../../../shared/model/warden-state';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import { type SandboxView, viewOf } from '../../../shared/view/views';
+import type { CachedState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
 import { findHost } from '../../store/hosts';
-import { type CachedState, isAway, type SandboxRecord } from '../../store/records';
 import { ignore } from '../../system/async';
 import type { Engine } from '../engine';
 

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors';
 import type { LogEntry, WardenState } from '../../../shared/model/warden-state';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import { SECOND } from '../../../shared/text/quantities';
 import type { SandboxView } from '../../../shared/view/views';
 import type { SandboxHandle } from '../../hosts';
-import { cacheState, isAway, readCachedState, readRecord } from '../../store/records';
+import { cacheState, readCachedState } from '../../store/cached-state';
+import { readRecord } from '../../store/records';
 import { finishesWithin, ignore } from '../../system/async';
 import type { Engine, Progress } from '../engine';
 import { sendHistory } from '../handoff/history';

@@ -1,15 +1,17 @@
 import { type AgentName, AGENTS } from '../../../shared/model/agents';
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { describePlace, type Host, hostFacts, keepsKeys, LOCAL } from '../../../shared/model/host';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { Check } from '../../../shared/protocol/calls';
 import { editedHost, type TypedHost } from '../../../shared/rules/host-form';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import { listSome } from '../../../shared/text/quantities';
 import type { HostView } from '../../../shared/view/views';
 import { agentVersionHere } from '../../agents/version';
 import { removeAccountKey, saveAccountKey } from '../../store/account-keys';
 import { changeHosts, findHost, type HostList, localHost, readHosts } from '../../store/hosts';
 import { log } from '../../store/log';
-import { allRecords, forgetRecord, isAway, type SandboxRecord } from '../../store/records';
+import { allRecords, forgetRecord } from '../../store/records';
 import { ignore } from '../../system/async';
 import type { Engine, Progress } from '../engine';
 import { removeStandby, reopenSession } from '../ownership/settle';

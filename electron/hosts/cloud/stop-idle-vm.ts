@@ -1,7 +1,9 @@
 import { hasCode, LidhopError, reportOf } from '../../../shared/model/errors';
 import { asLost, type WardenState } from '../../../shared/model/warden-state';
+import { isAway } from '../../../shared/rules/sandbox-record';
 import { MEGABYTE, MINUTE } from '../../../shared/text/quantities';
-import { cacheState, isAway, readRecord } from '../../store/records';
+import { cacheState } from '../../store/cached-state';
+import { readRecord } from '../../store/records';
 import { ignore } from '../../system/async';
 import { collect, limitBytes } from '../../system/byte-reader';
 import { writePrivateFile } from '../../system/files';
