@@ -1,13 +1,13 @@
 import { JsonFile } from '../system/json-edit';
 import { at, keysAt, listAt, textAt } from '../system/json-rows';
 
-// Both agents list their hooks in the same shape.
+// Edits a settings file that lists hooks by event, in the shape that Claude Code and Codex share.
 
 export const FENCE_EVENTS = ['PreToolUse', 'UserPromptSubmit'] as const;
 export type FenceCommands = Record<(typeof FENCE_EVENTS)[number], string>;
 
 export const FENCE_SCRIPT = 'lidhop-fence.sh';
-/** A hook that times out lets the tool run, and a timer may count a weekend's sleep. This is the most that timers hold. */
+/** A hook that times out lets the tool run, and a timer may count a weekend's sleep. A timer holds little more than this. */
 const TIMEOUT_SECONDS = 2_000_000;
 
 export const isFence = (hook: unknown): boolean => textAt(hook, 'command')?.includes(FENCE_SCRIPT) ?? false;

@@ -4,7 +4,7 @@ import type { Row } from '../system/json-rows';
 
 export const REHEARSAL_PROMPT = '[Lidhop] This is a rehearsal, on a copy of the session that is thrown away.';
 
-/** None changes anything. The first needs an approval unless those are skipped; the others get past a strict hook. */
+/** Commands that change nothing. The first needs an approval unless approvals are skipped; the others get past a strict hook. */
 export const REHEARSAL_COMMANDS = ['touch -c lidhop-rehearsal', 'pwd', 'git status --short'];
 
 /** What became of a command. `denied` is by a rule of the user's or the repo's, which held on the laptop too. */
@@ -15,16 +15,17 @@ export interface CommandResult {
   hook?: string;
 }
 
+/** One answer of the model's, in both forms that an agent may ask for: whole, and as a stream of events. */
 export interface ModelReply {
   whole: Row;
   events: (Row & { type: string })[];
 }
 
-/** As much of a vendor's wire format as a rehearsal needs. */
+/** As much of an agent's talk with its model as Lidhop needs to stand in for the model. */
 export interface RehearsalProtocol {
   /** Which of the repo's settings can make the agent ask for an approval that was meant to be skipped. */
   approvalHint?: string;
-  /** As opposed to a side request, such as for a title or a summary. */
+  /** Whether a request is a turn of the conversation, and not a side request, such as for a title or a summary. */
   isTurn(request: Row): boolean;
   hasShell(request: Row): boolean;
   resultOf(request: Row, callId: string): CommandResult | undefined;
@@ -42,7 +43,7 @@ export function hookFault(hook: string | undefined, what: string, output: string
   );
 }
 
-/** Why an agent whose commands went like this can't work, if it can't. */
+/** Why an agent whose commands had these results can't work. Undefined if it can. */
 export function rehearsalFault(
   results: readonly CommandResult[],
   skipsApprovals: boolean,

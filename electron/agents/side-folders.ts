@@ -3,32 +3,30 @@ import { join } from 'node:path';
 import { baseName, isSafePath } from '../../shared/model/repo-path';
 import type { SideFile } from '../../shared/model/side-file';
 import { isEnvFile } from '../../shared/rules/file-kinds';
-import { ignore } from '../system/async';
-import { listFolder } from '../system/files';
+import { logIgnored } from '../system/debug-log';
+import { listFolder, unlessMissing } from '../system/files';
 
 const NEVER_TRAVELS = new Set(['node_modules', '__pycache__', '.venv', '.system', '.DS_Store']);
 
+/** A name that ends in `.lidhop-new` is a file that Lidhop is still writing. */
+const mayTravel = (name: string): boolean =>
+  isSafePath(name) && !isEnvFile(name) && !NEVER_TRAVELS.has(baseName(name)) && !name.endsWith('.lidhop-new');
+
 /** The file at `path`, or all the files under it. Symlinks are followed, since people keep these in dotfile repos. */
-export async function sideFilesAt(path: string, name: string, above: readonly string[] = []): Promise<SideFile[]> {
-  const info = await stat(path).catch(ignore);
-  if (
-    !info ||
-    !isSafePath(name) ||
-    isEnvFile(name) ||
-    NEVER_TRAVELS.has(baseName(name)) ||
-    name.endsWith('.lidhop-new')
-  )
-    return [];
+export async function sideFilesAt(path: string, name: string, ancestors: readonly string[] = []): Promise<SideFile[]> {
+  const info = await unlessMissing(stat(path)).catch(logIgnored(`read ${path}`));
+  if (!info || !mayTravel(name)) return [];
   if (!info.isDirectory()) return info.isFile() ? [{ name, path }] : [];
   const real = await realpath(path);
-  if (above.includes(real)) return [];
+  // A symlink to a folder above it would lead round in a circle.
+  if (ancestors.includes(real)) return [];
   const children = await listFolder(path);
   return (
-    await Promise.all(children.map((child) => sideFilesAt(join(path, child), `${name}/${child}`, [...above, real])))
+    await Promise.all(children.map((child) => sideFilesAt(join(path, child), `${name}/${child}`, [...ancestors, real])))
   ).flat();
 }
 
-/** Names that begin with a key of `roots` live under that key's path. */
+/** Paths by name. A side file whose name begins with one of the names lives under that name's path. */
 export type SideFileRoots = Record<string, string>;
 
 export async function sideFilesUnder(roots: SideFileRoots): Promise<SideFile[]> {

@@ -10,7 +10,7 @@ export interface Charge {
 
 type PricesByModel = Record<string, Price>;
 
-/** A tier that neither the table nor the provider knows is taken for a dear one. */
+/** A tier that neither the table nor the provider knows is taken for an expensive one. */
 const UNKNOWN_TIER_FACTOR = 2;
 const SOME_TOKENS = { input_tokens: 1000, output_tokens: 1000 };
 

@@ -67,7 +67,7 @@ export function totalUsd(cost: Omit<Cost, 'estimated'>): number {
   return cost.computeUsd + cost.tokensUsd;
 }
 
-/** An estimate is marked wherever it is shown. */
+/** An estimate is marked with a tilde wherever it is shown. */
 export const formatEstimate = (usd: number, isEstimate: boolean): string => `${isEstimate ? '~' : ''}${formatUsd(usd)}`;
 
 export const formatCost = (cost: Cost): string => formatEstimate(totalUsd(cost), cost.estimated);

@@ -1,6 +1,6 @@
 /** A file outside the repo that travels with it. */
 export interface SideFile {
-  /** The same at both ends, wherever each keeps it. */
+  /** The file's name in a checkpoint, which is the same at both ends, though its path may not be. */
   name: string;
   path: string;
 }

@@ -11,8 +11,8 @@ import { launchLimitsOf, readLaunchLimits } from './launch-limits';
 import { liveClaudes } from './live';
 import { boundWorktree } from './worktree';
 
-// The rest of settings.json stays behind: it can hold keys, and names programs that are only on the laptop.
-const CARRIED = [
+/** All else in settings.json stays behind: it can hold keys, and names programs that are only on the laptop. */
+const SETTINGS_THAT_TRAVEL = [
   'model',
   'effortLevel',
   'outputStyle',
@@ -30,9 +30,9 @@ async function readSettings(path: string, warnings: string[]): Promise<Row | und
   const settings = asRow(
     parse(await readJsonText(path), errors, { allowTrailingComma: true, allowEmptyContent: true }),
   );
-  if (errors.length > 0)
-    warnings.push(`${path} can’t be read, so the sandbox goes without its settings and permission rules.`);
-  return errors.length > 0 ? undefined : settings;
+  if (errors.length === 0) return settings;
+  warnings.push(`${path} can’t be read, so the sandbox goes without its settings and permission rules.`);
+  return undefined;
 }
 
 export async function claudeFacts(
@@ -49,17 +49,17 @@ export async function claudeFacts(
       join(cwd, '.claude', 'settings.local.json'),
       join(process.env.CLAUDE_CONFIG_DIR ? home : homedir(), '.claude.json'),
       join(repo, '.mcp.json'),
-      // A worktree has no copy of this ignored file, and its rules hold there too.
+      // A worktree has no copy of this ignored file, but the main checkout's rules hold there too.
       join(enteredFrom, '.claude', 'settings.local.json'),
     ].map((path) => readSettings(path, warnings)),
   );
-  const gathered = (key: string, ...files: (Row | undefined)[]): string[] => [
+  const permissionEntries = (key: string, ...files: (Row | undefined)[]): string[] => [
     ...new Set(files.flatMap((file) => textsAt(file, 'permissions', key))),
   ];
 
   let mode = [local, user].map((file) => textAt(file, 'permissions', 'defaultMode')).find(Boolean) ?? 'default';
   let model = textAt(user, 'model') ?? null;
-  let added: string[] = [];
+  let addedFolders: string[] = [];
   let version: string | null = null;
   for await (const row of rowsOf(transcript, ['"permissionMode"', '"additionalWorkingDirectories"', '"modelId"'])) {
     if (row.isSidechain === true) continue;
@@ -67,26 +67,29 @@ export async function claudeFacts(
     version = textAt(row, 'version') ?? version;
     model = textAt(row, 'attachment', 'identity', 'modelId') ?? model;
     if (textAt(row, 'attachment', 'type') === 'environment')
-      added = textsAt(row, 'attachment', 'snapshot', 'additionalWorkingDirectories');
+      addedFolders = textsAt(row, 'attachment', 'snapshot', 'additionalWorkingDirectories');
   }
 
   if (hasOwnHooks(user)) warnings.push('Your own Claude Code hooks stay behind; the repo’s run as usual.');
   const live = (await liveClaudes(home)).find((session) => session.id === id);
   const launch = live ? await readLaunchLimits(await commandLineOf(live.process.pid), cwd) : launchLimitsOf(earlier);
   const rules = Object.fromEntries(
-    ['allow', 'ask', 'deny'].map((kind) => [kind, gathered(kind, user, local, mainLocal, { permissions: launch })]),
+    ['allow', 'ask', 'deny'].map((kind) => [
+      kind,
+      permissionEntries(kind, user, local, mainLocal, { permissions: launch }),
+    ]),
   );
   const servers = [state, mcp].flatMap((file) => keysAt(file, 'mcpServers'));
   return {
     permissions: { mode, rules, launch },
-    settings: pick(user, CARRIED),
+    settings: pick(user, SETTINGS_THAT_TRAVEL),
     model,
     version,
     restriction: mode === 'plan' ? 'plan mode' : null,
     mcpServers: [
       ...new Set([...servers, ...[repo, cwd].flatMap((path) => keysAt(state, 'projects', path, 'mcpServers'))]),
     ],
-    extraFolders: [...new Set([...added, ...gathered('additionalDirectories', user, project, local)])],
+    extraFolders: [...new Set([...addedFolders, ...permissionEntries('additionalDirectories', user, project, local)])],
     warnings,
   };
 }

@@ -13,11 +13,11 @@ export async function setClaudeFence(home: string, commands: FenceCommands | nul
 }
 
 export async function claudeFenceGap({ home, cwd, id }: SessionPlace, commands: FenceCommands): Promise<string | null> {
-  for (const live of (await liveClaudes(home)).filter((found) => found.id === id)) {
+  for (const live of (await liveClaudes(home)).filter((session) => session.id === id)) {
     const cause = await hooklessCauseOf(live.process.pid);
-    const message = `This Claude Code was started with ${cause ?? ''}, so it runs no hook that could hold it while a sandbox has its session.`;
-    if (cause)
-      throw new LidhopError('fence_skipped', message, `Quit it, and run \`claude --resume ${id}\` without that.`);
+    if (!cause) continue;
+    const message = `This Claude Code was started with ${cause}, so it runs no hook that could hold it while a sandbox has its session.`;
+    throw new LidhopError('fence_skipped', message, `Quit it, and run \`claude --resume ${id}\` without that.`);
   }
   const paths = [
     join(cwd, '.claude', 'settings.local.json'),

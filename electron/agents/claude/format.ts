@@ -21,7 +21,7 @@ export function projectFolderName(cwd: string): string {
 
 export const projectFolder = (home: string, cwd: string): string => join(home, 'projects', projectFolderName(cwd));
 
-/** A resumed session is appended to wherever it already is, which need not be its folder's project. */
+/** A resumed session grows in the project folder where its transcript already is, which need not be that of `cwd`. */
 export async function transcriptPath({ home, cwd, id }: Omit<SessionPlace, 'repo'>): Promise<string> {
   const usual = join(projectFolder(home, cwd), `${id}.jsonl`);
   if (await exists(usual)) return usual;
@@ -32,26 +32,26 @@ export async function transcriptPath({ home, cwd, id }: Omit<SessionPlace, 'repo
   return usual;
 }
 
-interface Transcript {
+interface StoredTranscript {
   project: string;
   id: string;
   path: string;
   updatedAt: number;
 }
 
-/** The transcripts in the projects whose names begin so, newest first. */
-export async function transcripts(home: string, prefix = ''): Promise<Transcript[]> {
+/** The transcripts in the projects whose names begin with `prefix`, newest first. */
+export async function transcripts(home: string, prefix = ''): Promise<StoredTranscript[]> {
   const projects = join(home, 'projects');
-  const found: Transcript[] = [];
+  const listed: StoredTranscript[] = [];
   for (const project of (await listFolder(projects)).filter((name) => name.startsWith(prefix))) {
     for (const name of await listFolder(join(projects, project))) {
       const id = name.replace(/\.jsonl$/, '');
       const path = join(projects, project, name);
       const info = id !== name && isUuid(id) ? await unlessMissing(stat(path)) : undefined;
-      if (info) found.push({ project, id, path, updatedAt: info.mtimeMs });
+      if (info) listed.push({ project, id, path, updatedAt: info.mtimeMs });
     }
   }
-  return found.sort((a, b) => b.updatedAt - a.updatedAt);
+  return listed.sort((a, b) => b.updatedAt - a.updatedAt);
 }
 
 async function sessionRoots(place: SessionPlace): Promise<SideFileRoots> {
@@ -98,9 +98,9 @@ export const claudeFormat: TranscriptFormat = {
         if (at(block, 'type') === 'tool_use') open.set(at(block, 'id'), describeCall(block));
         else if (row.type === 'assistant') open.clear();
         else if (at(block, 'type') === 'tool_result') {
-          const wasCut =
+          const wasCutOff =
             at(block, 'is_error') === true && /cut off|interrupt|shut.?down|rejected/i.test(JSON.stringify(block));
-          if (!wasCut) open.delete(at(block, 'tool_use_id'));
+          if (!wasCutOff) open.delete(at(block, 'tool_use_id'));
         }
       }
     }

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { clip } from '../../../shared/text/plain-text';
 import { SECOND } from '../../../shared/text/quantities';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
 import { keysAt, listAt, type Row, textAt, textsAt } from '../../system/json-rows';
 import { run } from '../../system/run';
@@ -13,12 +13,12 @@ interface Hook {
   event: string;
   matcher: string;
   command: string;
-  /** With these it is run without a shell. */
+  /** A hook that has arguments is run without a shell. */
   args: string[];
 }
 
 /** What a hook's exit code 2 does at each event where it keeps the agent from working. */
-const BLOCKS: Partial<Record<string, string>> = {
+const EFFECT_OF_BLOCKING: Partial<Record<string, string>> = {
   PreToolUse: 'blocks the agent’s tools',
   UserPromptSubmit: 'blocks every prompt',
   Stop: 'keeps the agent from ever finishing',
@@ -29,6 +29,7 @@ const BLOCKING_CODE = 2;
 /** A hook that blocks MCP tools blocks nothing, since a sandbox has none. */
 const ONLY_MCP = /^\^?mcp__[^|]*$/;
 const SOMETHING_MISSING = /no such file|not found|cannot find|can.?t open|cannot open|does not exist/i;
+const NOT_FOUND = { code: 127, stderr: 'not found' };
 const HOOK_MS = 10 * SECOND;
 
 function hooksIn(files: Row[]): Hook[] {
@@ -47,7 +48,7 @@ function hooksIn(files: Row[]): Hook[] {
   );
 }
 
-/** Only a guess, which spares the other hooks a run that they didn't expect. The run decides. */
+/** A guess, so that only suspect hooks are run out of turn. Running the hook then shows whether it is broken. */
 async function namesMissingScript({ command, args }: Hook, { cwd, env }: LaunchContext): Promise<boolean> {
   const words = [command, ...args]
     .join(' ')
@@ -73,12 +74,14 @@ export const tryClaudeHooks: SandboxAgent['tryHooks'] = async (launch) => {
     const [program = '', ...words] = (args.length > 0 ? [command, ...args] : ['sh', '-c', command]).map((word) =>
       args.length > 0 ? word.replaceAll('${CLAUDE_PROJECT_DIR}', () => cwd) : word,
     );
-    const { code, stderr } = (await run(program, words, options).catch(ignore)) ?? { code: 127, stderr: 'not found' };
+    const { code, stderr } =
+      (await run(program, words, options).catch(logIgnored('run a hook of the repo’s'))) ?? NOT_FOUND;
     if (code === 0 || !SOMETHING_MISSING.test(stderr)) continue;
-    const [name, blocks] = [[command, ...args].join(' '), BLOCKS[event]];
+    const name = [command, ...args].join(' ');
+    const blocks = EFFECT_OF_BLOCKING[event];
     if (code === BLOCKING_CODE && blocks && !ONLY_MCP.test(matcher)) throw hookFault(name, blocks, stderr);
-    const said = stderr.split('\n').find((line) => SOMETHING_MISSING.test(line)) ?? '';
-    warnings.add(`The repo’s ${event} hook \`${clip(name, 200)}\` does nothing in the sandbox: ${clip(said, 300)}`);
+    const reason = stderr.split('\n').find((line) => SOMETHING_MISSING.test(line)) ?? '';
+    warnings.add(`The repo’s ${event} hook \`${clip(name, 200)}\` does nothing in the sandbox: ${clip(reason, 300)}`);
   }
   return { hasHooks: hooks.length > 0, warnings: [...warnings] };
 };

@@ -30,7 +30,7 @@ async function startedIn(transcript: string, project: string, root: string): Pro
     if (cwd && projectFolderName(cwd) === project) return cwd;
     hasMessages ||= cwd !== undefined;
   }
-  // It was brought here from another path.
+  // No row names this folder if the session was brought here from another path.
   return hasMessages && project === projectFolderName(root) ? root : undefined;
 }
 
@@ -42,7 +42,7 @@ async function recentFolders(): Promise<string[]> {
 }
 
 async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
-  // A session that entered one of these worktrees in a sandbox is still filed under the main checkout.
+  // A session that entered a worktree under .claude/worktrees in a sandbox is still filed under the main checkout.
   const checkout = root.replace(/[/\\]\.claude[/\\]worktrees[/\\].*/, '');
   const prefix = projectFolderName(checkout).slice(0, LONGEST_FOLDER_NAME);
   for (const { project, id, path, updatedAt } of await transcripts(home(), prefix)) {

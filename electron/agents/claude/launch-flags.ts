@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
+import { unlessMissing } from '../../system/files';
 import { outputOf } from '../../system/run';
 
 const HOOKLESS_FLAGS = ['--bare', '--safe-mode', '--restricted'];
@@ -17,13 +18,13 @@ export function flagValue(words: readonly string[], flag: string): string | unde
 
 export const hasFlag = (words: readonly string[], flag: string): boolean => optionsIn(words).includes(flag);
 
-/** The tools that every use of a flag lists, such as `Edit,Write "Bash(git push *)"`. Undefined if it is not given. */
+/** The tools that every use of a flag lists, such as `Edit,Write "Bash(git push *)"`. Undefined if the flag is absent. */
 export function toolsAfter(words: readonly string[], ...flags: string[]): string[] | undefined {
   let values: string[] | undefined;
   let isListing = false;
   for (const word of optionsIn(words)) {
     const flag = flags.find((name) => word === name || word.startsWith(`${name}=`));
-    if (flag) (values ??= []).push(word.slice(flag.length + 1));
+    if (flag) values = [...(values ?? []), word.slice(flag.length + 1)];
     else if (isListing && !word.startsWith('-')) values?.push(word);
     if (word.startsWith('-')) isListing = word === flag;
   }
@@ -41,7 +42,7 @@ export function hooklessCause(words: readonly string[], variables: readonly stri
   );
 }
 
-/** `ps` joins a command's words with spaces. One between brackets or braces, as in a rule or JSON, ends no word. */
+/** `ps` joins a command's words with spaces. A space between brackets or braces, as in a rule or JSON, ends no word. */
 export function splitCommandLine(line: string): string[] {
   const words: string[] = [];
   let depth = 0;
@@ -56,7 +57,9 @@ export function splitCommandLine(line: string): string[] {
 }
 
 const readProc = async (pid: number, name: string): Promise<string[] | undefined> =>
-  (await readFile(`/proc/${pid}/${name}`, 'utf8').catch(ignore))?.split('\0');
+  (await unlessMissing(readFile(`/proc/${pid}/${name}`, 'utf8')).catch(logIgnored(`read an agent’s ${name}`)))?.split(
+    '\0',
+  );
 
 export async function commandLineOf(pid: number): Promise<string[]> {
   const words = await readProc(pid, 'cmdline');

@@ -10,7 +10,7 @@ import { flagValue, hasFlag, toolsAfter } from './launch-flags';
 const limitsSchema = z.object({
   deny: z.array(z.string()),
   ask: z.array(z.string()),
-  /** The only built-in tools that it has. Null for the usual set. */
+  /** The only built-in tools that the session has. Null for the usual set. */
   tools: z.array(z.string()).nullable(),
 });
 export type LaunchLimits = z.infer<typeof limitsSchema>;
@@ -37,7 +37,7 @@ export async function readLaunchLimits(words: readonly string[], cwd: string): P
   };
 }
 
-/** With `=`, so that neither flag takes the words after it for tools. */
+/** The flags are written with `=`, or they would take the arguments after them for more tools. */
 export function limitFlags({ deny, tools }: LaunchLimits): string[] {
   return [
     ...(deny.length > 0 ? [`--disallowedTools=${deny.join(',')}`] : []),

@@ -1,7 +1,7 @@
 import { readlink } from 'node:fs/promises';
 import { join } from 'node:path';
-import { ignore } from '../../system/async';
-import { listFolder, readText } from '../../system/files';
+import { logIgnored } from '../../system/debug-log';
+import { listFolder, readText, unlessMissing } from '../../system/files';
 import { numberAt, parseRow, type Row, textAt } from '../../system/json-rows';
 import { type ProcessInfo, processInfo } from '../../system/processes';
 import type { Activity, FoundSession } from '../definition';
@@ -29,7 +29,7 @@ export function isSameProcess(record: Row, { started }: ProcessInfo): boolean {
 /** A record from a container that shares this folder counts its process ids differently. */
 async function isFromThisNamespace(record: Row): Promise<boolean> {
   const domain = textAt(record, 'pidDomain');
-  const ours = await readlink('/proc/self/ns/pid').catch(ignore);
+  const ours = await unlessMissing(readlink('/proc/self/ns/pid')).catch(logIgnored('read this process’s namespace'));
   return !domain?.includes('pid:[') || (ours !== undefined && domain.endsWith(ours));
 }
 

@@ -11,8 +11,8 @@ export const resultText = (block: unknown): string =>
 export function commandResultOf(block: unknown): CommandResult {
   const output = resultText(block);
   if (at(block, 'is_error') !== true) return { kind: 'ran', output };
-  const [isHook, hook, said = ''] = /^PreToolUse:\S+ hook [^:]*:? (?:\[(.*?)\]: )?(.*)/s.exec(output) ?? [];
-  if (isHook) return { kind: 'blocked by hook', hook, output: said };
+  const [isHook, hook, reason = ''] = /^PreToolUse:\S+ hook [^:]*:? (?:\[(.*?)\]: )?(.*)/s.exec(output) ?? [];
+  if (isHook) return { kind: 'blocked by hook', hook, output: reason };
   if (/^Permission to use .* has been denied/s.test(output)) return { kind: 'denied', output };
   return { kind: /approv|permission|granted|can.t be checked/i.test(output) ? 'needs approval' : 'failed', output };
 }
@@ -50,7 +50,7 @@ export const claudeRehearsal: RehearsalProtocol = {
   hasShell: (request) => listAt(request, 'tools').some((tool) => at(tool, 'name') === 'Bash'),
 
   resultOf(request, callId) {
-    const block = blocksOf(request).findLast((found) => at(found, 'tool_use_id') === callId);
+    const block = blocksOf(request).findLast((candidate) => at(candidate, 'tool_use_id') === callId);
     return block === undefined ? undefined : commandResultOf(block);
   },
 

@@ -1,6 +1,6 @@
 import { delimiter, join } from 'node:path';
 import { parse } from 'jsonc-parser';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
 import { asRow, at, type Row } from '../../system/json-rows';
 import { readJsonText } from '../../system/json-text';
@@ -8,13 +8,13 @@ import type { LaunchContext } from '../definition';
 
 // A repo's settings outrank the agent's own environment. Some of them make sense only on the laptop.
 
-/** They would lead the agent around the warden's model proxy. Claude Code is told to ignore them. */
+/** These variables would lead the agent around the warden's model proxy. Claude Code is told to ignore them. */
 const PROVIDER_VARIABLE =
   /^(?:ANTHROPIC_(?:\w*BASE_URL|API_KEY|AUTH_TOKEN|CUSTOM_HEADERS)|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY))$/;
-/** It then ignores these too, though they only choose a model. */
+/** Claude Code then ignores these too, though they only choose a model, so they are passed in its environment. */
 const MODEL_VARIABLE = /^(?:ANTHROPIC_(?:\w+_)?MODEL|CLAUDE_CODE_SUBAGENT_MODEL)$/;
 const PROXY_VARIABLE = /^(?:https?|all|no)_proxy$/i;
-/** With what each becomes if the sandbox has no such path. */
+/** Variables that name a path, each with its value for when the sandbox lacks the path that the repo gives. */
 const PATH_VARIABLES = {
   HOME: '/tmp',
   TMPDIR: '/tmp',
@@ -26,7 +26,8 @@ const PATH_VARIABLES = {
 /** The repo's shared settings, then its local ones. Claude Code skips a file that it can't read. */
 export function readRepoSettings(cwd: string): Promise<Row[]> {
   const read = async (name: string): Promise<Row> =>
-    asRow(parse((await readJsonText(join(cwd, '.claude', name)).catch(ignore)) ?? '')) ?? {};
+    asRow(parse((await readJsonText(join(cwd, '.claude', name)).catch(logIgnored(`read .claude/${name}`))) ?? '')) ??
+    {};
   return Promise.all(['settings.json', 'settings.local.json'].map(read));
 }
 
@@ -35,7 +36,7 @@ function variablesIn(files: Row[]): Record<string, string> {
   return Object.fromEntries(pairs.map(([name, value]) => [name, String(value)]));
 }
 
-export interface Overrides {
+export interface SettingsOverrides {
   /** For `--settings`, which outranks the repo's. */
   settings: Row;
   env: Record<string, string>;
@@ -43,7 +44,10 @@ export interface Overrides {
 }
 
 /** `own` is what Lidhop sets for the agent, and the repo may not change. */
-export async function overridesFor({ spec, cwd, env }: LaunchContext, own: Record<string, string>): Promise<Overrides> {
+export async function overridesFor(
+  { spec, cwd, env }: LaunchContext,
+  own: Record<string, string>,
+): Promise<SettingsOverrides> {
   const files = await readRepoSettings(cwd);
   const given = variablesIn(files);
   const isIsolated = spec.isolation !== 'none';
@@ -61,7 +65,7 @@ export async function overridesFor({ spec, cwd, env }: LaunchContext, own: Recor
   return {
     settings: {
       env: { ...pinned, ...(given.PATH !== undefined && { PATH: [given.PATH, env.PATH].join(delimiter) }) },
-      // Its check of each address goes to api.anthropic.com, which an allowlist need not name.
+      // WebFetch's check of each address goes to api.anthropic.com, which an allowlist need not name.
       ...(spec.network.mode !== 'open' && { skipWebFetchPreflight: true }),
       ...(hasOwnSandbox && { sandbox: { enabled: false } }),
     },

@@ -19,13 +19,12 @@ const RESTRICTIVE_MODES = ['plan', 'dontAsk'];
 /** The flags that only some releases have. */
 function optionalFlags({ spec, sessionId, layout, help, terminal }: LaunchContext): string[] {
   const hasMoved = layout.agentHome !== spec.agentHome || layout.repo !== spec.repo;
-  const wanted = [
-    // A resumed session replays its old system prompt, which names the laptop's memory folder.
-    hasMoved && ['--system-prompt-snapshot', 'off'],
-    // It would stop before going on, under an API key, with a session that began on a subscription.
-    !terminal && sessionId !== null && ['--allow-account-switch'],
-  ];
-  return wanted.flatMap((flag) => (flag && help.includes(flag[0] ?? '') ? flag : []));
+  const flags: string[] = [];
+  // A resumed session replays its old system prompt, which names the laptop's memory folder.
+  if (hasMoved && help.includes('--system-prompt-snapshot')) flags.push('--system-prompt-snapshot', 'off');
+  // Without this, a session that began on a subscription stops before it goes on under an API key.
+  if (!terminal && sessionId !== null && help.includes('--allow-account-switch')) flags.push('--allow-account-switch');
+  return flags;
 }
 
 function blockEvents(row: Row): AgentEvent[] {
@@ -53,7 +52,7 @@ const terminalRecords: TerminalRecords = {
 
   async interpret({ home }, rows) {
     const events = rows.flatMap((row): AgentEvent[] => {
-      // What Claude Code itself puts in to close a turn that was cut short.
+      // Claude Code itself adds a synthetic message to close a turn that was cut short.
       if (textAt(row, 'message', 'model') === '<synthetic>' && row.isApiErrorMessage !== true) return [];
       const typed = row.type === 'user' && row.isMeta !== true ? textAt(row, 'message', 'content') : undefined;
       return typed && !typed.startsWith('<') ? [{ kind: 'prompt', text: typed }] : blockEvents(row);
@@ -87,7 +86,7 @@ export const claudeInSandbox: SandboxAgent = {
       ANTHROPIC_API_KEY: placeholderKey,
       // Keeps any settings file from choosing another API or key.
       CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: '1',
-      // It would end its background subagents ten minutes after its own last turn.
+      // Otherwise Claude Code ends its background subagents ten minutes after its own last turn.
       CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS: '0',
       CLAUDE_CODE_RETRY_WATCHDOG: '1',
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
@@ -113,7 +112,7 @@ export const claudeInSandbox: SandboxAgent = {
   },
 
   laterSessions: async ({ home, id }) =>
-    [...new Set((await transcripts(home)).map((found) => found.id))].filter((other) => other !== id).sort(),
+    [...new Set((await transcripts(home)).map((transcript) => transcript.id))].filter((other) => other !== id).sort(),
 
   observeTerminal: (place) => TranscriptObserver.start(claudeFormat, terminalRecords, place),
 

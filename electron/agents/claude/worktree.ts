@@ -32,16 +32,19 @@ export async function worktreeRows(session: ReturningSession, transcript: string
   const after = await lastBinding(rowsIn(session.remote.read(transcript), [BINDING]));
   if (!before && !after) return [];
   const entered = session.worktrees.find(({ path }) => textAt(after, 'worktreePath')?.endsWith(`/${path}`));
-  const binding = entered
-    ? {
-        ...pick(after, ['worktreeName', 'originalBranch', 'originalHeadCommit']),
-        originalCwd: cwd,
-        preEnterOriginalCwd: cwd,
-        worktreePath: join(repo, entered.path),
-        // Claude Code deletes this branch along with the worktree.
-        worktreeBranch: entered.branch ?? undefined,
-      }
-    : textAt(before, 'worktreePath') === repo && before;
+  let binding: Row | undefined;
+  if (entered) {
+    binding = {
+      ...pick(after, ['worktreeName', 'originalBranch', 'originalHeadCommit']),
+      originalCwd: cwd,
+      preEnterOriginalCwd: cwd,
+      worktreePath: join(repo, entered.path),
+      // Claude Code deletes this branch along with the worktree.
+      worktreeBranch: entered.branch ?? undefined,
+    };
+  } else if (textAt(before, 'worktreePath') === repo) {
+    binding = before;
+  }
   return [
     { type: 'relocated', sessionId: id, relocatedCwd: textAt(binding, 'worktreePath') ?? cwd },
     { type: BINDING, worktreeSession: binding ? { ...binding, sessionId: id } : null, sessionId: id },

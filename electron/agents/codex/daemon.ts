@@ -1,8 +1,10 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { type Deferred, deferred, ignore, withTimeout } from '../../system/async';
+import { hasCode } from '../../../shared/model/errors';
+import { type Deferred, deferred, withTimeout } from '../../system/async';
 import { NEWLINE, split } from '../../system/byte-reader';
 import { commandPipe } from '../../system/command-pipe';
+import { logIgnored } from '../../system/debug-log';
 import { realPathOrSame } from '../../system/files';
 import { at, listAt, parseRow, textAt, textsAt } from '../../system/json-rows';
 import { findProgram } from '../../system/run';
@@ -14,19 +16,20 @@ export type DaemonCall = (method: string, params: object) => Promise<unknown>;
 const ANSWER_MS = 15_000;
 
 /** JSON-RPC with Codex's app server, whatever carries it. */
-class Conversation {
+class RpcClient {
   private readonly waiting = new Map<unknown, Deferred<unknown>>();
 
   constructor(private readonly send: (message: string) => void) {}
 
   readonly call: DaemonCall = (method, params) => {
-    const [id, answer] = [this.waiting.size + 1, deferred<unknown>()];
+    const id = this.waiting.size + 1;
+    const answer = deferred<unknown>();
     this.waiting.set(id, answer);
     this.send(JSON.stringify({ id, method, params }));
     return withTimeout(answer.promise, ANSWER_MS, () => new Error(`Codex’s daemon did not answer ${method}.`));
   };
 
-  readonly hear = (data: Buffer): void => {
+  readonly receive = (data: Buffer): void => {
     const message = parseRow(data);
     const answer = message?.method === undefined ? this.waiting.get(message?.id) : undefined;
     if (message?.error)
@@ -36,7 +39,7 @@ class Conversation {
 
   readonly end = (): void => this.waiting.forEach((answer) => answer.reject(new Error('Codex’s daemon hung up.')));
 
-  async hold<T>(work: (call: DaemonCall) => Promise<T>): Promise<T> {
+  async initializeThen<T>(work: (call: DaemonCall) => Promise<T>): Promise<T> {
     await this.call('initialize', {
       clientInfo: { name: 'lidhop', version: '1' },
       capabilities: { experimentalApi: true },
@@ -49,7 +52,10 @@ class Conversation {
 /** Talks to the daemon that runs the turns of Codex's terminal UI. Undefined if there is none. */
 export async function withDaemon<T>(home: string, work: (call: DaemonCall) => Promise<T>): Promise<T | undefined> {
   const path = await realPathOrSame(join(home, 'app-server-control', 'app-server-control.sock'));
-  const connection = await connectToSocket(path).catch(ignore);
+  const connection = await connectToSocket(path).catch((error: unknown) => {
+    if (!hasCode(error, 'ENOENT', 'ECONNREFUSED')) logIgnored('connect to Codex’s daemon')(error);
+    return undefined;
+  });
   if (!connection) return undefined;
   // Only the laptop gets here, so the program that is uploaded to a host is built without this library.
   const { default: WebSocket } = await import('ws');
@@ -58,36 +64,43 @@ export async function withDaemon<T>(home: string, work: (call: DaemonCall) => Pr
     perMessageDeflate: false,
     handshakeTimeout: ANSWER_MS,
   });
-  const conversation = new Conversation((message) => socket.send(message));
-  socket.on('error', conversation.end).on('close', conversation.end).on('message', conversation.hear);
+  const client = new RpcClient((message) => socket.send(message));
+  socket.on('error', client.end).on('close', client.end).on('message', client.receive);
   try {
     await once(socket, 'open');
-    return await conversation.hold(work);
+    return await client.initializeThen(work);
   } finally {
     socket.terminate();
   }
 }
 
-/** The daemon, or else a server started for just this. Undefined if Codex is not installed. */
+/** Talks to the daemon, or else to a server that is started for just this work. Undefined if Codex is not installed. */
 export async function withServer<T>(home: string, work: (call: DaemonCall) => Promise<T>): Promise<T | undefined> {
   const result = await withDaemon(home, work);
-  const program = result === undefined && (await findProgram('codex'));
-  if (!program) return result;
+  if (result !== undefined) return result;
+  const program = await findProgram('codex');
+  if (!program) return undefined;
   const pipe = commandPipe(program, ['app-server'], process.env);
-  const conversation = new Conversation((message) => pipe.writable.write(`${message}\n`));
+  const client = new RpcClient((message) => pipe.writable.write(`${message}\n`));
   const listen = async (): Promise<void> => {
-    for await (const line of split(pipe.readable, NEWLINE)) conversation.hear(line);
+    for await (const line of split(pipe.readable, NEWLINE)) client.receive(line);
   };
-  void listen().then(conversation.end, conversation.end);
-  return conversation.hold(work).finally(() => pipe.close());
+  void listen().catch(logIgnored('read from Codex’s app server')).then(client.end);
+  return client.initializeThen(work).finally(() => pipe.close());
 }
 
 async function activityOf(call: DaemonCall, threadId: string): Promise<Activity> {
-  const status = at(await call('thread/read', { threadId }).catch(ignore), 'thread', 'status');
+  const status = at(
+    await call('thread/read', { threadId }).catch(logIgnored('read a Codex thread’s status')),
+    'thread',
+    'status',
+  );
   if (textAt(status, 'type') === 'active')
     return textsAt(status, 'activeFlags').some((flag) => flag.startsWith('waiting')) ? 'waiting' : 'working';
-  const background = listAt(await call('thread/backgroundTerminals/list', { threadId }).catch(ignore), 'data');
-  return background.length > 0 ? 'working' : 'idle';
+  const background = await call('thread/backgroundTerminals/list', { threadId }).catch(
+    logIgnored('list a Codex thread’s background commands'),
+  );
+  return listAt(background, 'data').length > 0 ? 'working' : 'idle';
 }
 
 /** The daemon's loaded threads, each with what it is doing. */
@@ -95,6 +108,6 @@ export async function loadedThreads(home: string): Promise<Map<string, Activity>
   const threads = await withDaemon(home, async (call) => {
     const ids = textsAt(await call('thread/loaded/list', {}), 'data');
     return Promise.all(ids.map(async (id) => [id, await activityOf(call, id)] as const));
-  }).catch(ignore);
+  }).catch(logIgnored('list the threads in Codex’s daemon'));
   return new Map(threads);
 }

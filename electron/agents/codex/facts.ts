@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
+import type { Permissions } from '../../../shared/model/agents';
 import { exists, readText, relativeInside } from '../../system/files';
 import { asRow, at, keysAt, listAt, parseRow, pick, type Row, rowsOf, textAt, textsAt } from '../../system/json-rows';
 import type { SessionFacts, SessionPlace } from '../definition';
 import { isPlanning } from './permissions';
 
-// The rest of config.toml stays behind: it can hold keys, and names programs that are only on the laptop.
-const CARRIED = [
+/** All else in config.toml stays behind: it can hold keys, and names programs that are only on the laptop. */
+const SETTINGS_THAT_TRAVEL = [
   'model',
   'model_reasoning_effort',
   'model_verbosity',
@@ -26,7 +27,7 @@ async function readConfig(path: string, warnings: string[]): Promise<Row> {
   }
 }
 
-/** A settings row has only the profile, and is newer than the last turn if the user changed modes since. */
+/** The sandbox mode of a permission profile. When the user changes modes between turns, Codex records only the profile. */
 function modeOfProfile(profile: unknown): string | undefined {
   if (textAt(profile, 'type') === 'disabled' || textAt(profile, 'file_system', 'type') === 'unrestricted')
     return 'danger-full-access';
@@ -39,6 +40,11 @@ function modeOfProfile(profile: unknown): string | undefined {
 async function usesSubscription(home: string): Promise<boolean> {
   const file = join(home, 'auth.json');
   return (await exists(file)) && asRow(parseRow((await readText(file)) ?? '')?.tokens) !== undefined;
+}
+
+function restrictionOf(permissions: Permissions): string | null {
+  if (isPlanning(permissions)) return 'plan mode';
+  return permissions.sandbox === 'read-only' ? 'read-only mode' : null;
 }
 
 export async function codexFacts({ home, repo }: SessionPlace, transcript: string | undefined): Promise<SessionFacts> {
@@ -82,10 +88,10 @@ export async function codexFacts({ home, repo }: SessionPlace, transcript: strin
   }
   return {
     permissions,
-    settings: { ...pick(config, CARRIED), ...(model ? { model } : {}) },
+    settings: { ...pick(config, SETTINGS_THAT_TRAVEL), ...(model ? { model } : {}) },
     model,
     version,
-    restriction: isPlanning(permissions) ? 'plan mode' : permissions.sandbox === 'read-only' ? 'read-only mode' : null,
+    restriction: restrictionOf(permissions),
     mcpServers: keysAt(config, 'mcp_servers'),
     extraFolders: [...new Set(folders)].filter((folder) => relativeInside(repo, folder) === null),
     warnings,

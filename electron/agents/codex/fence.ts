@@ -20,38 +20,37 @@ async function userHooks(call: DaemonCall, home: string): Promise<unknown[]> {
   return listAt(listing, 'hooks').filter((hook) => at(hook, 'source') === 'user');
 }
 
+const holdsFence = (group: unknown): boolean => listAt(group, 'hooks').some(isFence);
+
 const trustEdit = (hook: unknown, value: object | null): object => ({
   keyPath: `hooks.state.${JSON.stringify(at(hook, 'key'))}`,
   value,
   mergeStrategy: 'replace',
 });
 
-/** Codex skips a hook until it is trusted, by its place in the file. Its own server edits config.toml and reloads it. */
+/** Codex skips a hook until config.toml trusts it, by its place in the file. Codex's own server makes that edit. */
 export async function setCodexFence(home: string, commands: FenceCommands | null): Promise<void> {
   const { value } = await JsonFile.open(hooksFile(home));
-  if (
-    !commands &&
-    !FENCE_EVENTS.some((event) => listAt(value, 'hooks', event).some((group) => listAt(group, 'hooks').some(isFence)))
-  )
-    return;
+  if (!commands && !FENCE_EVENTS.some((event) => listAt(value, 'hooks', event).some(holdsFence))) return;
   await makePrivateFolder(home);
   const isDone = await withServer(home, async (call) => {
     const before = await userHooks(call, home);
     await writeFence(hooksFile(home), commands);
     const after = await userHooks(call, home);
-    const wasTrusted = (hook: unknown): unknown =>
+    const trustedEarlier = (hook: unknown): unknown =>
       before.find((old) => at(old, 'currentHash') === at(hook, 'currentHash') && at(old, 'trustStatus') === 'trusted');
     const edits = [
       ...before.filter(isFence).map((hook) => trustEdit(hook, null)),
-      // One of the user's that came after Lidhop's has moved up, and keeps the trust that it had.
+      // A hook of the user's that came after Lidhop's has moved up, and keeps the trust that it had.
       ...after.flatMap((hook) => {
-        const earlier = wasTrusted(hook);
+        const earlier = trustedEarlier(hook);
         if (!isFence(hook) && (!earlier || at(earlier, 'key') === at(hook, 'key'))) return [];
         const isOff = !isFence(hook) && at(earlier, 'enabled') === false;
         return trustEdit(hook, { trusted_hash: at(hook, 'currentHash'), ...(isOff ? { enabled: false } : {}) });
       }),
     ];
-    return call('config/batchWrite', { edits, reloadUserConfig: true }).then(() => true);
+    await call('config/batchWrite', { edits, reloadUserConfig: true });
+    return true;
   });
   if (isDone) return;
   if (commands)
@@ -65,7 +64,7 @@ export async function setCodexFence(home: string, commands: FenceCommands | null
 
 function isTrusted(config: unknown, settings: unknown, path: string): boolean {
   return FENCE_EVENTS.every((event) => {
-    const group = listAt(settings, 'hooks', event).findIndex((found) => listAt(found, 'hooks').some(isFence));
+    const group = listAt(settings, 'hooks', event).findIndex(holdsFence);
     const state = at(config, 'hooks', 'state', `${path}:${event.replace(/\B[A-Z]/g, '_$&').toLowerCase()}:${group}:0`);
     return textAt(state, 'trusted_hash') !== undefined && at(state, 'enabled') !== false;
   });

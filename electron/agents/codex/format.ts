@@ -7,12 +7,13 @@ import { type Activity, SESSION_PREFIX } from '../definition';
 import type { TranscriptFormat } from '../transcript';
 import { isUuid, requireUuid } from '../uuid';
 
-/** The threads that a fork was made from. It can't be resumed without them. */
+/** The threads that a fork was made from. The fork can't be resumed without them. */
 export const ANCESTOR_PREFIX = 'ancestors/';
 export const ARCHIVE = 'archived_sessions';
 
 const ROLLOUT = /^rollout-(\d{4})-(\d\d)-(\d\d)T[\d-]{8}-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl$/;
 
+/** Codex's name for a thread's transcript. */
 export interface Rollout {
   id: string;
   name: string;
@@ -22,15 +23,16 @@ export interface Rollout {
 export const threadIdOf = (name: string): string | undefined => ROLLOUT.exec(basename(name))?.[4];
 
 async function rolloutsUnder(folder: string, depth: number): Promise<Rollout[]> {
-  const found = (await listFolder(folder)).map(async (name): Promise<Rollout[]> => {
-    const [id, path] = [threadIdOf(name), join(folder, name)];
+  const listings = (await listFolder(folder)).map(async (name): Promise<Rollout[]> => {
+    const id = threadIdOf(name);
+    const path = join(folder, name);
     if (id) return [{ id, name, path }];
     return depth > 0 && /^\d+$/.test(name) ? rolloutsUnder(path, depth - 1) : [];
   });
-  return (await Promise.all(found)).flat();
+  return (await Promise.all(listings)).flat();
 }
 
-/** Archived ones too: that is where a handoff leaves a thread that the daemon was running. */
+/** Includes the archive, which is where a handoff leaves a thread that the daemon was running. */
 export async function allRollouts(home: string): Promise<Rollout[]> {
   return (await Promise.all(['sessions', ARCHIVE].map((folder) => rolloutsUnder(join(home, folder), 3)))).flat();
 }

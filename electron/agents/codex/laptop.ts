@@ -39,14 +39,15 @@ async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
   }
 }
 
+/** The rollouts that a forked thread builds on. The loop also visits those that it adds. */
 async function ancestors({ home, id }: SessionPlace): Promise<SideFile[]> {
   const rollouts = await allRollouts(home);
-  const line = new Set(rollouts.filter((rollout) => rollout.id === id));
-  for (const rollout of line) {
+  const lineage = new Set(rollouts.filter((rollout) => rollout.id === id));
+  for (const rollout of lineage) {
     const base = JSON.stringify((await metaOf(rollout))?.history_base ?? '');
-    for (const parent of rollouts) if (base.includes(parent.id)) line.add(parent);
+    for (const parent of rollouts) if (base.includes(parent.id)) lineage.add(parent);
   }
-  return [...line].slice(1).map(({ name, path }) => ({ name: ANCESTOR_PREFIX + name, path }));
+  return [...lineage].slice(1).map(({ name, path }) => ({ name: ANCESTOR_PREFIX + name, path }));
 }
 
 export const codexOnLaptop: LaptopAgent = {

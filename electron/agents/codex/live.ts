@@ -1,7 +1,8 @@
 import { mkdir, readFile, readlink, rename, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
-import { ignore, pollUntil } from '../../system/async';
+import { pollUntil } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { listFolder, realPathOrSame, relativeInside, unlessMissing } from '../../system/files';
 import { lastRowsOf, listAt, textAt } from '../../system/json-rows';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
@@ -15,8 +16,10 @@ export const LOCKS = 'thread-writer-locks';
 const GRACE_MS = 10_000;
 
 async function hasOpen(pid: number, path: string): Promise<boolean> {
-  const descriptors = await listFolder(`/proc/${pid}/fd`).catch(() => []);
-  return (await Promise.all(descriptors.map((fd) => readlink(`/proc/${pid}/fd/${fd}`).catch(ignore)))).includes(path);
+  const descriptors = (await listFolder(`/proc/${pid}/fd`).catch(logIgnored('list a process’s open files'))) ?? [];
+  const targetOf = (fd: string): Promise<string | undefined> =>
+    unlessMissing(readlink(`/proc/${pid}/fd/${fd}`)).catch(logIgnored('read the name of an open file'));
+  return (await Promise.all(descriptors.map(targetOf))).includes(path);
 }
 
 /** The process that holds a thread's writer lock: Codex's own record of who runs it. */
@@ -60,12 +63,12 @@ export async function describeRollout(rollout: Rollout): Promise<FoundSession | 
   return { agent: 'codex', id: rollout.id, cwd, activity: null, updatedAt: info.mtimeMs };
 }
 
-/** The last reading of each open thread, so that one whose rollout has not grown costs a single `stat`. */
-const readings = new Map<string, { rollout: Rollout; session: FoundSession | undefined; size: number }>();
+/** What was last read of each open thread, so that a thread whose rollout has not grown costs a single `stat`. */
+const lastRead = new Map<string, { rollout: Rollout; session: FoundSession | undefined; size: number }>();
 
 async function readOpenThread(home: string, id: string): Promise<FoundSession | undefined> {
   const key = join(home, id);
-  const last = readings.get(key);
+  const last = lastRead.get(key);
   const size = last && (await unlessMissing(stat(last.rollout.path)))?.size;
   if (last && size === last.size) return last.session;
   const rollout = last && size !== undefined ? last.rollout : await findRollout(home, id);
@@ -73,13 +76,13 @@ async function readOpenThread(home: string, id: string): Promise<FoundSession | 
   const sizeRead = size ?? (await stat(rollout.path)).size;
   const described = await describeRollout(rollout);
   const session = described && { ...described, activity: await activityFromRollout(rollout) };
-  readings.set(key, { rollout, session, size: sizeRead });
+  lastRead.set(key, { rollout, session, size: sizeRead });
   return session;
 }
 
 export async function liveCodexes(home: string): Promise<FoundSession[]> {
   const ids = (await listFolder(join(home, LOCKS))).flatMap((name) => /^([^.].*)\.lock$/.exec(name)?.[1] ?? []);
-  for (const key of readings.keys()) if (!ids.includes(basename(key))) readings.delete(key);
+  for (const key of lastRead.keys()) if (!ids.includes(basename(key))) lastRead.delete(key);
   if (ids.length === 0) return [];
   const loaded = await loadedThreads(home);
   const sessions: FoundSession[] = [];
@@ -107,12 +110,17 @@ export async function checkCanEndCodex({ home, id }: SessionPlace): Promise<void
   }
 }
 
-/** Interrupting a turn leaves its command running. Archiving ends that, frees the lock and locks the UI's input. */
+/** Interrupting a turn leaves its command running. Archiving ends that, frees the writer lock, and disables the UI's input. */
 async function endInDaemon(home: string, threadId: string): Promise<void> {
   await withDaemon(home, async (call) => {
-    const turn = listAt(await call('thread/turns/list', { threadId, limit: 1 }).catch(ignore), 'data')[0];
+    const turns = await call('thread/turns/list', { threadId, limit: 1 }).catch(
+      logIgnored('list a Codex thread’s turns'),
+    );
+    const [turn] = listAt(turns, 'data');
     if (textAt(turn, 'status') === 'inProgress')
-      await call('turn/interrupt', { threadId, turnId: textAt(turn, 'id') }).catch(ignore);
+      await call('turn/interrupt', { threadId, turnId: textAt(turn, 'id') }).catch(
+        logIgnored('interrupt Codex’s turn'),
+      );
     await call('thread/archive', { threadId });
   });
 }
@@ -134,11 +142,14 @@ export async function unarchive({ home, id }: SessionPlace): Promise<void> {
     const rollout = await findRollout(home, id);
     return rollout && relativeInside(join(home, ARCHIVE), rollout.path) !== null ? rollout : undefined;
   };
-  if (await archived()) await withDaemon(home, (call) => call('thread/unarchive', { threadId: id })).catch(ignore);
+  if (await archived())
+    await withDaemon(home, (call) => call('thread/unarchive', { threadId: id })).catch(
+      logIgnored('unarchive a thread through Codex’s daemon'),
+    );
   if (await archived()) await outputOf('codex', ['unarchive', id]);
-  const left = await archived();
-  const target = left && datedPath(home, left.name);
-  if (!left || !target) return;
+  const stillArchived = await archived();
+  const target = stillArchived && datedPath(home, stillArchived.name);
+  if (!stillArchived || !target) return;
   await mkdir(dirname(target), { recursive: true });
-  await rename(left.path, target);
+  await rename(stillArchived.path, target);
 }

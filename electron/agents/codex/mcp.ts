@@ -7,8 +7,8 @@ import { at } from '../../system/json-rows';
 import { MCP_NAME, type McpServer } from '../definition';
 import { withServer } from './daemon';
 
-/** Codex starts a server with almost no environment. These reach the SSH agent, the keychain and the agents' folders. */
-const PASSED = [
+/** Codex starts a server with almost no environment. With these variables, Lidhop finds the SSH agent, the keychain and the agents' folders. */
+const PASSED_VARIABLES = [
   'SSH_AUTH_SOCK',
   'DBUS_SESSION_BUS_ADDRESS',
   'XDG_RUNTIME_DIR',
@@ -19,7 +19,14 @@ const PASSED = [
 const TOOL_TIMEOUT_SECONDS = 1800;
 
 function entryOf({ command: [command, ...args], env }: McpServer): object {
-  return { command, args, env, env_vars: PASSED, startup_timeout_sec: 60, tool_timeout_sec: TOOL_TIMEOUT_SECONDS };
+  return {
+    command,
+    args,
+    env,
+    env_vars: PASSED_VARIABLES,
+    startup_timeout_sec: 60,
+    tool_timeout_sec: TOOL_TIMEOUT_SECONDS,
+  };
 }
 
 /** Codex's own server edits config.toml, and keeps its comments and layout. */
@@ -36,8 +43,11 @@ export async function setCodexMcpServer(home: string, server: McpServer | null):
   if (!server && at(config, 'mcp_servers', MCP_NAME) === undefined) return;
   await makePrivateFolder(home);
   const edits = [{ keyPath: `mcp_servers.${MCP_NAME}`, value: server && entryOf(server), mergeStrategy: 'replace' }];
-  if (await withServer(home, (call) => call('config/batchWrite', { edits, reloadUserConfig: true }).then(() => true)))
-    return;
+  const isDone = await withServer(home, async (call) => {
+    await call('config/batchWrite', { edits, reloadUserConfig: true });
+    return true;
+  });
+  if (isDone) return;
   throw new LidhopError(
     'agent_missing',
     `Codex is not on the PATH here, so it can’t change ${path}.`,

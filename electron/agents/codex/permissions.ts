@@ -19,7 +19,7 @@ export const isPlanning = (permissions: Permissions): boolean =>
 function profileFor(mode: string, cwd: string): Row {
   if (mode === 'danger-full-access') return { type: 'disabled' };
   const special = (kind: string, access: string): Row => ({ path: { type: 'special', value: { kind } }, access });
-  const guarded = ['.git', '.agents', '.codex'].map((name) => ({
+  const readOnly = ['.git', '.agents', '.codex'].map((name) => ({
     path: { type: 'path', path: `${cwd}/${name}` },
     access: 'read',
     missing_path_behavior: 'skip',
@@ -28,13 +28,13 @@ function profileFor(mode: string, cwd: string): Row {
     { path: { type: 'path', path: cwd }, access: 'write' },
     special('slash_tmp', 'write'),
     special('tmpdir', 'write'),
-    ...guarded,
+    ...readOnly,
   ];
   const entries = [special('root', 'read'), ...(mode === 'read-only' ? [] : writable)];
   return { type: 'managed', file_system: { type: 'restricted', entries }, network: 'restricted' };
 }
 
-/** The thread's settings as they were on the laptop, or the nearest standard ones in a folder that it hasn't seen. */
+/** The thread's settings as they were on the laptop, or the nearest standard ones if the thread returns to another folder. */
 export function laptopSettings(permissions: Permissions, cwd: string): Row {
   const saved = asRow(permissions.thread);
   if (saved?.cwd === cwd) return saved;

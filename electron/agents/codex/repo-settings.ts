@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { parentsOf } from '../../../shared/model/repo-path';
-import { ignore } from '../../system/async';
+import { logDebug } from '../../system/debug-log';
 import { readText } from '../../system/files';
 import { at, keysAt, type Row } from '../../system/json-rows';
 import type { LaunchContext } from '../definition';
@@ -9,12 +9,22 @@ import type { LaunchContext } from '../definition';
 /** A sandbox signs in with a key, and has no keyring. */
 const SIGN_IN = { forced_login_method: 'api', cli_auth_credentials_store: 'file' };
 
-/** Codex reads one in each folder from the repo's root down to its own. It names one that it can't parse itself. */
+async function readRepoConfig(path: string): Promise<Row> {
+  try {
+    return parse((await readText(path)) ?? '');
+  } catch {
+    // Codex itself reports such a file. The parser's message is not logged, since it quotes lines that may hold a key.
+    logDebug(`Could not read ${path}.`);
+    return {};
+  }
+}
+
+/** Codex reads a config in each folder from the repo's root down to the one that it works in. */
 function readRepoConfigs({ layout, spec }: LaunchContext): Promise<Row[]> {
   const folders = new Set(['', ...parentsOf(spec.folder), spec.folder]);
-  const read = async (folder: string): Promise<Row> =>
-    parse((await readText(join(layout.repo, folder, '.codex', 'config.toml'))) ?? '');
-  return Promise.all(Array.from(folders, async (folder) => (await read(folder).catch(ignore)) ?? {}));
+  return Promise.all(
+    Array.from(folders, (folder) => readRepoConfig(join(layout.repo, folder, '.codex', 'config.toml'))),
+  );
 }
 
 /** Flags that outrank the repo's settings where those make sense only on the laptop. */
@@ -26,7 +36,7 @@ export async function overridesFor(launch: LaunchContext): Promise<{ flags: stri
   const signIn = Object.entries(SIGN_IN).filter(([name, value]) =>
     configs.some((config) => (config[name] ?? value) !== value),
   );
-  // As one table, since a dotted path can't name a server with a dot in its name.
+  // The servers are given as one table, since a dotted path can't name a server with a dot in its name.
   const servers = required.map((name) => `${JSON.stringify(name)}={required=false}`).join();
   const settings = [
     ...signIn.map(([name, value]) => `${name}="${value}"`),

@@ -81,7 +81,7 @@ function readDiagnostic(line: string): ParsedLine {
 }
 
 /** The threads from `first` on that no other thread started. Ids begin with their time, so a fork's ancestors sort earlier. */
-async function ownThreads(home: string, first: string): Promise<Rollout[]> {
+async function topLevelThreads(home: string, first: string): Promise<Rollout[]> {
   const rollouts = (await allRollouts(home)).filter(({ id }) => id >= first);
   const metas = await mapLimited(rollouts, metaOf);
   return rollouts.filter((_, position) => metas[position] && !isSubagent(metas[position]));
@@ -89,7 +89,7 @@ async function ownThreads(home: string, first: string): Promise<Rollout[]> {
 
 const terminalRecords: TerminalRecords = {
   async openSession({ home }, since) {
-    const written = await mapLimited(await ownThreads(home, ''), async ({ id, path }) => ({
+    const written = await mapLimited(await topLevelThreads(home, ''), async ({ id, path }) => ({
       id,
       at: (await lstatIfExists(path))?.mtimeMs ?? 0,
     }));
@@ -116,19 +116,19 @@ export const codexInSandbox: SandboxAgent = {
     // The terminal UI asks for a sign-in unless it finds a key here.
     await writeJson(join(layout.agentHome, 'auth.json'), { auth_mode: 'apikey', OPENAI_API_KEY: placeholderKey });
     const { flags, overridden } = await overridesFor(launch);
-    // Without -C it runs in the folder that the thread recorded.
-    const where = ['-C', cwd, ...permissionFlags(launch), ...flags];
+    // Without -C, Codex runs in the folder that the thread recorded.
+    const sharedFlags = ['-C', cwd, ...permissionFlags(launch), ...flags];
     const args = terminal
-      ? ['resume', '--no-daemon', ...where, '--', sessionId ?? '', ...(terminal.prompt ? [terminal.prompt] : [])]
-      : ['exec', ...where, ...(sessionId ? ['resume', '--json', sessionId] : ['--json']), '-'];
+      ? ['resume', '--no-daemon', ...sharedFlags, '--', sessionId ?? '', ...(terminal.prompt ? [terminal.prompt] : [])]
+      : ['exec', ...sharedFlags, ...(sessionId ? ['resume', '--json', sessionId] : ['--json']), '-'];
     // Codex sets up none of its helper programs when its own folder lies under the temp folder.
     const temp = relativeInside(tmpdir(), layout.agentHome) === null ? tmpdir() : '/var/tmp';
     const env = { CODEX_HOME: layout.agentHome, CODEX_API_KEY: placeholderKey, TMPDIR: temp };
-    return { args, env, skipsApprovals: where.includes(BYPASS), overridden };
+    return { args, env, skipsApprovals: sharedFlags.includes(BYPASS), overridden };
   },
 
   laterSessions: async ({ home, id }) =>
-    (await ownThreads(home, id)).map((thread) => thread.id).filter((other) => other !== id),
+    (await topLevelThreads(home, id)).map((thread) => thread.id).filter((other) => other !== id),
 
   observeTerminal: (place) => TranscriptObserver.start(codexFormat, terminalRecords, place),
 

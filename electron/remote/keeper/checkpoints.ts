@@ -56,12 +56,15 @@ export class Checkpointer {
       read: (path) => salvager?.read(path) ?? readRepo(root, path, { isSandbox: true, mostFiles: spec.limits.files }),
       alsoRepos: [...base.manifest.repos.map(({ path }) => path), ...(await innerWorktrees(keeper))],
       alsoTake: base.work.keys(),
-      findMore: async (repos) => (ignored = await newIgnoredPaths(root, repos, since)).filter(isWorthTaking),
+      async findMore(repos) {
+        ignored = await newIgnoredPaths(root, repos, since);
+        return ignored.filter(isWorthTaking);
+      },
       lastReadable: base.work,
       sideFiles: await sessionFiles(keeper),
       currentSession: switchedSessionId,
       earlier: base,
-      // The user's own files ride along unchanged, so that a checkpoint is enough to fill a fresh sandbox.
+      // The user's own files stay in the checkpoint unchanged, so that a checkpoint is enough to fill a fresh sandbox.
       carried: Object.keys(base.manifest.files).filter((name) => !belongsToSession(spec.agent, name)),
     });
     const damaged = salvager?.damaged ?? [];
@@ -71,7 +74,8 @@ export class Checkpointer {
   async capture({ base: baseId, cut, keep, salvage }: CaptureRequest): Promise<{ id: string; leftovers: Leftovers }> {
     const { keeper } = this;
     const { spec, layout, store } = keeper;
-    const base = (this.base = await this.read(baseId));
+    const base = await this.read(baseId);
+    this.base = base;
     // An agent that deleted .git has still left files worth having.
     if (!(await exists(join(layout.repo, '.git'))))
       await restoreRepos(store, layout.repo, withCut(base, cut), { only: [''], mainGitFolder: mainGitFolder(keeper) });

@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../../../shared/model/errors';
 import { formatDuration, MINUTE } from '../../../shared/text/quantities';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { processTree, signal as signalProcess } from '../../system/processes';
 import { type Bytes, exitCodeOf } from '../../system/run';
 import type { Exchange } from '../../wire/peer';
@@ -14,26 +14,31 @@ const SETUP_MS = 20 * MINUTE;
 const KEPT_OUTPUT = 4000;
 /** A background job may hold the output open for ever. Once the command has exited, this much silence ends it. */
 const DRAIN_MS = 200;
-/** With its leading byte, a piece still travels as one chunk. */
-const PIECE = 32 * 1024;
+/** Small enough that a piece of output, with the byte that names its stream, travels as one chunk. */
+const PIECE_BYTES = 32 * 1024;
 
-type Output = (stream: 1 | 2, bytes: Buffer) => Promise<void>;
+type OutputSink = (stream: 1 | 2, bytes: Buffer) => Promise<void>;
 
 async function runCommand(
   keeper: Keeper,
   [program = '', ...args]: string[],
   input: Bytes,
-  output: Output,
+  output: OutputSink,
   signal: AbortSignal,
 ): Promise<number> {
   const child = spawn(program, args, { cwd: keeper.layout.repo, env: workEnvironment(keeper), detached: true });
   const exited = exitCodeOf(child, 'exit');
-  const kill = (): void =>
+  const kill = (): void => {
     void processTree(child.pid ? [child.pid] : []).then((tree) => tree.forEach((pid) => signalProcess(pid, 'SIGKILL')));
+  };
   signal.addEventListener('abort', kill);
-  pipeline(input, child.stdin).catch(ignore);
+  pipeline(input, child.stdin).catch((error: unknown) => {
+    // A command may exit without reading its input.
+    if (!hasCode(error, 'EPIPE', 'ERR_STREAM_PREMATURE_CLOSE')) logIgnored('pass a command its input')(error);
+  });
 
-  let [writing, written] = [0, 0];
+  let writing = 0;
+  let written = 0;
   const pump = async (stream: Readable, number: 1 | 2): Promise<void> => {
     for await (const chunk of stream as AsyncIterable<Buffer>) {
       writing++;
@@ -41,15 +46,15 @@ async function runCommand(
       written++;
     }
   };
-  const drained = Promise.all([pump(child.stdout, 1), pump(child.stderr, 2)]).then(
-    () => true,
-    () => true,
-  );
+  const drained = Promise.all([pump(child.stdout, 1), pump(child.stderr, 2)])
+    .catch(logIgnored('pass on a command’s output'))
+    .then(() => true);
   try {
     const code = await exited;
-    for (let seen = -1; seen !== written || writing > 0;) {
-      seen = written;
-      if (await Promise.race([drained, sleep(DRAIN_MS, false)])) break;
+    for (;;) {
+      const writtenBefore = written;
+      const isDrained = await Promise.race([drained, sleep(DRAIN_MS, false)]);
+      if (isDrained || (written === writtenBefore && writing === 0)) break;
     }
     return code;
   } catch (error) {
@@ -62,9 +67,9 @@ async function runCommand(
 }
 
 export function exec(keeper: Keeper, command: string[], { input, write, signal }: Exchange): Promise<number> {
-  const output: Output = async (stream, bytes) => {
-    for (let start = 0; start < bytes.length; start += PIECE)
-      await write(Buffer.concat([Buffer.of(stream), bytes.subarray(start, start + PIECE)]));
+  const output: OutputSink = async (stream, bytes) => {
+    for (let start = 0; start < bytes.length; start += PIECE_BYTES)
+      await write(Buffer.concat([Buffer.of(stream), bytes.subarray(start, start + PIECE_BYTES)]));
   };
   return runCommand(keeper, command, input, output, signal);
 }
@@ -78,7 +83,7 @@ export async function runSetup(
   const timer = setTimeout(() => limit.abort(), SETUP_MS);
   signal.addEventListener('abort', () => limit.abort());
   let output = '';
-  const collect: Output = (_, bytes) => {
+  const collect: OutputSink = (_, bytes) => {
     output = (output + bytes.toString()).slice(-KEPT_OUTPUT);
     return write(bytes);
   };

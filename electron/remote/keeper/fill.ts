@@ -14,7 +14,6 @@ import { sameSideFile, writeSideFile } from '../../checkpoint/side-files';
 import { collectGarbage } from '../../checkpoint/store-size';
 import { entriesOnDisk } from '../../checkpoint/work-files';
 import { linkedWorktrees } from '../../checkpoint/worktrees';
-import { ignore } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { exists, listFolder, readText, relativeInside } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
@@ -22,8 +21,10 @@ import { agentFolder, commonGitFolder, type Keeper, mainGitFolder } from './keep
 import { forgetWorkBegan } from './leftovers';
 import { locateSessionFile, switchSession } from './sessions';
 
+/** Holds the id of the checkpoint that the sandbox was last filled with. */
 export const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 'last-fill');
 
+/** Where a checkpoint's side file belongs in the sandbox, or null if it has no place here. */
 export async function locate(keeper: Keeper, name: string): Promise<string | null> {
   if (name.startsWith(HOME_PREFIX)) return join(keeper.layout.home, name.slice(HOME_PREFIX.length));
   if (name.startsWith(AGENT_HOME_PREFIX)) return join(keeper.layout.agentHome, name.slice(AGENT_HOME_PREFIX.length));
@@ -47,6 +48,7 @@ export async function innerWorktrees(keeper: Keeper): Promise<string[]> {
   return [...new Set([...listed, ...unlisted])];
 }
 
+/** Captures the repo as it is now. The paths of the `known` checkpoints are taken even where git ignores them. */
 export async function onDiskNow(
   { layout, store, spec }: Keeper,
   ...known: (Checkpoint | undefined)[]
@@ -66,24 +68,26 @@ async function emptyFolder(folder: string): Promise<void> {
 async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
   const { layout, store } = keeper;
   await emptyFolder(layout.agentHome);
-  // They have gone home, and what git ignores in them would be in the way of the next worktree of that name. An earlier
-  // release never took them home, so then they stay, and come with the next return.
+  // The worktrees have gone home, and what git ignores in them would be in the way of the next worktree of that name.
+  // If a release that doesn't return worktrees ran the last handoff, they stay, and come with the next return.
   if (await forgetWorkBegan(keeper))
     for (const path of await innerWorktrees(keeper)) await removeFolder(join(layout.repo, path));
   const earlierId = await readText(lastFillFile(keeper));
-  const earlier = earlierId ? await readCheckpoint(store, earlierId).catch(ignore) : undefined;
+  const earlier = earlierId
+    ? await readCheckpoint(store, earlierId).catch(logIgnored('read the last handoff’s checkpoint'))
+    : undefined;
   if (!earlier) await emptyFolder(layout.home);
   for (const name of Object.keys(earlier?.manifest.files ?? {}).filter((name) => name.startsWith(HOME_PREFIX))) {
     await rm(join(layout.home, name.slice(HOME_PREFIX.length)), { force: true });
   }
-  const found =
+  const remaining =
     earlier && (await exists(join(layout.repo, '.git')))
-      ? await onDiskNow(keeper, earlier, next).catch(ignore)
+      ? await onDiskNow(keeper, earlier, next).catch(logIgnored('capture what the last handoff left'))
       : undefined;
-  if (!found) await emptyFolder(layout.repo);
-  for (const { path } of found?.manifest.repos ?? []) await removeFolder(join(layout.repo, path, '.git'));
+  if (!remaining) await emptyFolder(layout.repo);
+  for (const { path } of remaining?.manifest.repos ?? []) await removeFolder(join(layout.repo, path, '.git'));
   await removeFolder(mainGitFolder(keeper));
-  return found?.work ?? new Map();
+  return remaining?.work ?? new Map();
 }
 
 function requireAll(missed: readonly string[]): void {
@@ -123,9 +127,9 @@ async function writeWork({ store, layout }: Keeper, before: Tree, checkpoint: Ch
 
 /** Makes the sandbox hold a checkpoint that it has received, and reads it back to be sure. */
 export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: ReceivedCheckpoint | null): Promise<void> {
-  const { store, layout, arrivals } = keeper;
-  const [checkpoint, previous] = await Promise.all([arrivals.read(next), last ? arrivals.read(last) : undefined]);
-  // After the first, only what the laptop changed is touched: the set-up command has made files of its own by then.
+  const { store, layout, received } = keeper;
+  const [checkpoint, previous] = await Promise.all([received.read(next), last ? received.read(last) : undefined]);
+  // After the first fill, only what the laptop changed is touched: the set-up command has made files of its own by then.
   const before = previous?.work ?? (await clearForReuse(keeper, checkpoint));
   const fillRepo = async (): Promise<void> => {
     const written = await writeWork(keeper, before, checkpoint);

@@ -6,7 +6,7 @@ import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { Store } from '../../checkpoint/store';
 import { exists } from '../../system/files';
 import type { Caller } from '../../wire/calls';
-import type { Arrivals } from './arrivals';
+import type { ReceivedCheckpoints } from './received-checkpoints';
 
 /** What the keeper's parts share. */
 export interface Keeper {
@@ -22,7 +22,7 @@ export interface Keeper {
   variables: Record<string, string>;
   /** The variables that point package managers at the host's registries. */
   registryVariables: Record<string, string>;
-  arrivals: Arrivals;
+  received: ReceivedCheckpoints;
   /** The later session that now goes on in place of the first, if any. Only sessions.ts sets it. */
   switchedSessionId?: string;
   /** What the agent's program prints for `--help`, once it has been asked. */

@@ -9,7 +9,8 @@ import { onDisk } from '../../checkpoint/git/path-bytes';
 import type { OutsideWorktree } from '../../checkpoint/outside-worktrees';
 import type { RepoReading } from '../../checkpoint/read-repo';
 import { ignoredPaths } from '../../checkpoint/survey';
-import { ignore, mapLimited } from '../../system/async';
+import { mapLimited } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { lstatIfExists, unlessMissing } from '../../system/files';
 import type { Keeper } from './keeper';
 
@@ -20,12 +21,12 @@ const MOST_SEARCHED = 20_000;
 
 const workBeganFile = ({ layout }: Keeper): string => join(layout.keeper, 'work-began');
 
-/** Files from before this are the set-up command's, or an earlier handoff's. */
+/** Marks the time at which the agent first starts. Files from before then are the set-up command's, or an earlier handoff's. */
 export async function noteWorkBegins(keeper: Keeper): Promise<void> {
   if (!(await lstatIfExists(workBeganFile(keeper)))) await writeFile(workBeganFile(keeper), '');
 }
 
-/** Returns whether it had been noted, which it never is by an earlier release. */
+/** Returns whether the time had been noted. It hasn't in a sandbox that an earlier release started. */
 export async function forgetWorkBegan(keeper: Keeper): Promise<boolean> {
   return (await unlessMissing(rm(workBeganFile(keeper)).then(() => true))) ?? false;
 }
@@ -43,7 +44,9 @@ export async function workBeganAt(keeper: Keeper, fallback: string): Promise<num
 /** Ignored files and folders that have changed since `since`, other than those that hold a captured worktree. */
 export async function newIgnoredPaths(root: string, repos: readonly RepoReading[], since: number): Promise<string[]> {
   const paths = (await Promise.all(repos.map(ignoredPaths))).flat();
-  const infos = await mapLimited(paths, (path) => lstatIfExists(onDisk(root, path)).catch(ignore));
+  const infos = await mapLimited(paths, (path) =>
+    lstatIfExists(onDisk(root, path)).catch(logIgnored('read an ignored path’s time')),
+  );
   const holdsRepo = (path: string): boolean => repos.some(({ state }) => isWithin(path.replace(/\/$/, ''), state.path));
   return paths.filter((path, position) => (infos[position]?.ctimeMs ?? 0) >= since && !holdsRepo(path));
 }
@@ -51,6 +54,7 @@ export async function newIgnoredPaths(root: string, repos: readonly RepoReading[
 /** An ignored `.env` that the agent wrote is work, unlike a build, so it is taken. */
 export const isWorthTaking = (path: string): boolean => !path.endsWith('/') && isEnvFile(path);
 
+/** New files in the lasting folder above the repo, where a write to `../` lands. */
 async function newFilesAround({ layout }: Keeper, skipped: readonly string[], since: number): Promise<string[]> {
   const folders = layout.around ? [layout.around.folder] : [];
   const own = [
@@ -61,18 +65,27 @@ async function newFilesAround({ layout }: Keeper, skipped: readonly string[], si
     ...(layout.around?.skipped ?? []),
     ...skipped,
   ];
-  const found: string[] = [];
+  const newPaths: string[] = [];
   let searched = 0;
   for (const folder of folders) {
-    for (const entry of (await readdir(folder, { withFileTypes: true }).catch(() => void found.push(folder))) ?? []) {
+    const entries = await readdir(folder, { withFileTypes: true }).catch(logIgnored('list a folder outside the repo'));
+    // What can't be read may hold work, so it counts as new.
+    if (!entries) newPaths.push(folder);
+    for (const entry of entries ?? []) {
       const path = join(folder, entry.name);
       if (own.includes(path)) continue;
-      if (++searched > MOST_SEARCHED || found.length >= MOST_LEFTOVERS) return found.length > 0 ? found : [folder];
-      if (entry.isDirectory()) folders.push(path);
-      else if (((await lstatIfExists(path).catch(ignore))?.ctimeMs ?? since) >= since) found.push(path);
+      searched++;
+      if (searched > MOST_SEARCHED || newPaths.length >= MOST_LEFTOVERS)
+        return newPaths.length > 0 ? newPaths : [folder];
+      if (entry.isDirectory()) {
+        folders.push(path);
+        continue;
+      }
+      const info = await lstatIfExists(path).catch(logIgnored('read the time of a file outside the repo'));
+      if (!info || info.ctimeMs >= since) newPaths.push(path);
     }
   }
-  return found;
+  return newPaths;
 }
 
 export interface LeftoverFacts {

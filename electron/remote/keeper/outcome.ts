@@ -6,6 +6,7 @@ import type { CommandResult } from '../../agents/rehearsal';
 /** What one run of the agent has said so far. */
 export interface RunProgress {
   finished?: ParsedLine['finished'];
+  /** The tool call that needed an approval. */
   denied?: string;
   /** The agent's last tool call that was not allowed to run, and whether none has run since. */
   refusal?: CommandResult & { isLast: boolean };

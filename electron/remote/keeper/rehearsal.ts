@@ -44,9 +44,9 @@ async function filesNamedIn({ layout, spec }: Keeper, { work }: Checkpoint, sett
   return endings.flatMap((path) => [path, joinPath(spec.folder, path)]).filter((path) => work.has(path));
 }
 
-/** Stands for what a rehearsal depends on in here: the agent's program, the repo's settings, and the user's own files. */
+/** A hash of what a rehearsal depends on in the sandbox: the agent's program, the repo's settings, and the user's own files. */
 export async function fingerprint(keeper: Keeper, base: ReceivedCheckpoint): Promise<string> {
-  const checkpoint = await keeper.arrivals.read(base);
+  const checkpoint = await keeper.received.read(base);
   const own = [...checkpoint.work.keys()].filter((path) => isAgentFile('all', path));
   const named = await filesNamedIn(
     keeper,
@@ -61,7 +61,7 @@ export async function fingerprint(keeper: Keeper, base: ReceivedCheckpoint): Pro
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
 }
 
-/** The same sandbox, but for the agent's own folder. Only what came from the laptop is copied: an agent's own indexes may name paths. */
+/** The keeper with a copy of the agent's own folder. Only what came from the laptop is copied: an agent's own indexes may name paths. */
 async function withCopiedSession(keeper: Keeper, checkpoint: Checkpoint, agentHome: string): Promise<Keeper> {
   const { spec, layout } = keeper;
   const copy = {
@@ -116,7 +116,7 @@ export async function rehearse(keeper: Keeper, base: ReceivedCheckpoint, input: 
   const { layout, store } = keeper;
   const folder = join(layout.keeper, 'rehearsal');
   const over = collect(input).catch(logIgnored('wait for the end of the rehearsal'));
-  const checkpoint = await keeper.arrivals.read(base);
+  const checkpoint = await keeper.received.read(base);
   await removeFolder(folder);
   let before: Checkpoint | undefined;
   try {

@@ -2,15 +2,20 @@ import { request } from 'node:http';
 import { createServer, type Server, type Socket } from 'node:net';
 import { formatAllowRule } from '../../../shared/model/network-policy';
 import type { Forward } from '../../../shared/model/warden-state';
-import { ignore } from '../../system/async';
+import { noop } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { connectToSocket, listenOnLoopback, splice } from '../../system/sockets';
 
-function relayServer(reach: () => Promise<Socket>): Server {
+function relayServer(connectOnward: () => Promise<Socket>): Server {
   return createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
-    client.on('error', ignore);
-    reach().then(
+    // The socket closes after an error, and `splice` passes that on to the other side.
+    client.on('error', noop);
+    connectOnward().then(
       (other) => (client.destroyed ? other.destroy() : splice(client, other)),
-      () => client.destroy(),
+      (error: unknown) => {
+        logIgnored('pass a connection on to the host')(error);
+        client.destroy();
+      },
     );
   });
 }
@@ -22,10 +27,13 @@ export async function relayToWarden(socketPath: string): Promise<string> {
 
 function tunnel(socketPath: string, target: string): Promise<Socket> {
   return new Promise((resolve, reject) => {
-    const asking = request({ socketPath, method: 'CONNECT', path: target, agent: false });
-    asking.on('error', reject).end();
-    asking.once('connect', ({ statusCode }, socket: Socket, head: Buffer) => {
-      if (statusCode !== 200) return reject(new Error(`${target} was refused.`, { cause: socket.destroy() }));
+    const connecting = request({ socketPath, method: 'CONNECT', path: target, agent: false });
+    connecting.on('error', reject).end();
+    connecting.once('connect', ({ statusCode }, socket: Socket, head: Buffer) => {
+      if (statusCode !== 200) {
+        socket.destroy();
+        return reject(new Error(`${target} was refused.`));
+      }
       socket.allowHalfOpen = true;
       // Some servers speak first, and their greeting can arrive with the proxy's answer.
       if (head.length > 0) socket.unshift(head);
@@ -38,7 +46,7 @@ function tunnel(socketPath: string, target: string): Promise<Socket> {
 export class Forwarders {
   private servers: Server[] = [];
 
-  /** Returns which of them are listening. One whose port the agent has taken is not. */
+  /** Returns, for each forward, whether it is listening. It isn't if the agent has taken its port. */
   async replace(socketPath: string, forwards: readonly Forward[]): Promise<boolean[]> {
     for (const server of this.servers) server.close();
     this.servers = forwards.map((forward) => relayServer(() => tunnel(socketPath, formatAllowRule(forward))));

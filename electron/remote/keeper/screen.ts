@@ -1,13 +1,13 @@
 import { TERMINAL_INPUT, type TerminalSize, terminalSizeSchema } from '../../../shared/protocol/calls';
 import { RESET_MODES } from '../../../shared/text/terminal-filter';
-import { ignore } from '../../system/async';
 import { NEWLINE, split } from '../../system/byte-reader';
 import { commandPipe } from '../../system/command-pipe';
+import { logIgnored } from '../../system/debug-log';
 import { parseRow } from '../../system/json-rows';
 import type { Exchange } from '../../wire/peer';
 import { tmuxArguments } from './tmux';
 
-// A viewer is a tmux client in control mode, which needs no terminal of its own and asks the viewer's nothing.
+// A viewer is a tmux client in control mode, which needs no terminal of its own and sends the viewer's terminal no queries.
 
 /** A viewer this far behind skips ahead to the screen as it is by then. The program never waits for it. */
 const MOST_UNSENT = 512 * 1024;
@@ -48,7 +48,7 @@ function unescape(escaped: Buffer): Buffer {
   return bytes.subarray(0, length);
 }
 
-/** What draws the pane afresh. A raw tail of its output could begin inside an escape sequence. */
+/** The bytes that draw the pane afresh. A raw tail of its output could begin inside an escape sequence. */
 function redraw([facts = [], lines = [], unfinished = []]: string[][], hasHistory: boolean): Buffer {
   const [x = 0, y = 0, hasCursor, isAlternate, height = 0, top = 0, bottom = 0, ...flags] = (facts[0] ?? '')
     .split(',')
@@ -75,20 +75,25 @@ export async function showScreen(
   { input, write, signal }: Exchange,
 ): Promise<void> {
   const tmux = commandPipe('tmux', tmuxArguments('-C', 'attach'), process.env, signal, folder);
-  /** For each command sent, who wants its answer. */
-  const asked: (((lines: string[]) => void) | undefined)[] = [];
+  /** For each command that tmux has yet to answer, the callback that wants the answer, if any. */
+  const answerHandlers: (((lines: string[]) => void) | undefined)[] = [];
   const command = (...commands: [string, ((lines: string[]) => void)?][]): void => {
-    asked.push(...commands.map(([, onAnswer]) => onAnswer));
+    answerHandlers.push(...commands.map(([, onAnswer]) => onAnswer));
     tmux.writable.write(`${commands.map(([text]) => text).join(' ; ')}\n`);
   };
   const resize = ({ cols, rows }: TerminalSize): void => command([`refresh-client -C ${cols},${rows}`]);
 
-  let [unsent, unsentBytes, isSending, isSkipping]: [Buffer[], number, boolean, boolean] = [[], 0, false, true];
+  let unsent: Buffer[] = [];
+  let unsentBytes = 0;
+  let isSending = false;
+  // While this is set, the pane's output is dropped, because a fresh drawing of the screen is to follow.
+  let isSkipping = true;
   const flush = async (): Promise<void> => {
     isSending = true;
     while (unsent.length > 0) {
       const bytes = Buffer.concat(unsent);
-      [unsent, unsentBytes] = [[], 0];
+      unsent = [];
+      unsentBytes = 0;
       await write(bytes);
     }
     isSending = false;
@@ -96,20 +101,30 @@ export async function showScreen(
   };
   const send = (bytes: Buffer): void => {
     unsent.push(bytes);
-    if (!isSending) flush().catch(ignore);
-    else if ((unsentBytes += bytes.length) > MOST_UNSENT) [unsent, isSkipping] = [[], true];
+    if (!isSending) {
+      flush().catch(logIgnored('send the screen to a viewer'));
+      return;
+    }
+    unsentBytes += bytes.length;
+    if (unsentBytes <= MOST_UNSENT) return;
+    unsent = [];
+    isSkipping = true;
   };
   let isAsking = false;
   function askForScreen(): void {
     if (isAsking) return;
-    [isAsking, isSkipping] = [true, true];
+    isAsking = true;
+    isSkipping = true;
     const answers: string[][] = [];
-    const keep = (lines: string[]): void => void answers.push(lines);
+    const keep = (lines: string[]): void => {
+      answers.push(lines);
+    };
     const draw = (lines: string[]): void => {
-      [isAsking, isSkipping] = [false, false];
+      isAsking = false;
+      isSkipping = false;
       send(redraw([...answers, lines], history > 0));
     };
-    // On one line, so that no output comes between them.
+    // The commands go on one line, so that no output comes between them.
     command(
       [`display -p '${PANE_FACTS.map((name) => `#{${name}}`).join()}'`, keep],
       [`capture-pane -p -e -S -${history}`, keep],
@@ -130,7 +145,7 @@ export async function showScreen(
   const onAttached = (): void => {
     resize(size);
     askForScreen();
-    passKeys().catch(ignore);
+    passKeys().catch(logIgnored('pass on a viewer’s keys'));
   };
 
   let answer: { stamp: string; lines: string[] } | undefined;
@@ -146,8 +161,8 @@ export async function showScreen(
       if (!answer) answer = text.startsWith('%begin ') ? { stamp: text.slice('%begin '.length), lines: [] } : undefined;
       else if (text !== `%end ${answer.stamp}` && text !== `%error ${answer.stamp}`) answer.lines.push(text);
       else {
-        // The answer to attaching itself ends in 0.
-        if (answer.stamp.endsWith(' 1')) asked.shift()?.(answer.lines);
+        // The stamp ends in 1 for a command that was sent, and in 0 for the attaching itself.
+        if (answer.stamp.endsWith(' 1')) answerHandlers.shift()?.(answer.lines);
         else onAttached();
         answer = undefined;
       }

@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { isWardenOutside } from '../../../shared/model/spec';
 import { EGRESS_SOCKET, KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../../../shared/protocol/calls';
-import { deepen } from '../../checkpoint/history-cut';
+import { deepen } from '../../checkpoint/deepen';
 import { openStore } from '../../checkpoint/store';
 import { archiveOf, copyTarget, extract } from '../../system/archive';
 import { logIgnored } from '../../system/debug-log';
@@ -11,7 +11,6 @@ import { callerFor, dispatchTo, type Handlers } from '../../wire/calls';
 import { Peer, sendAll } from '../../wire/peer';
 import { stdioPipe } from '../../wire/stdio';
 import { AgentRunner } from './agent-runner';
-import { Arrivals } from './arrivals';
 import { BusyCheck } from './busy';
 import { Checkpointer } from './checkpoints';
 import { exec, runSetup } from './commands';
@@ -19,6 +18,7 @@ import { sendDebugLinesTo } from './debug-reports';
 import { fill } from './fill';
 import type { Keeper } from './keeper';
 import { programHelp } from './launch';
+import { ReceivedCheckpoints } from './received-checkpoints';
 import { fingerprint, rehearse } from './rehearsal';
 import { Forwarders, relayToWarden } from './relays';
 import { showScreen } from './screen';
@@ -53,7 +53,7 @@ export async function runKeeper(): Promise<void> {
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
         proxyUrl: isWardenOutside(spec.isolation) ? await relayToWarden(join(layout.link, EGRESS_SOCKET)) : null,
         registryVariables: {},
-        arrivals: new Arrivals(store, spec.limits),
+        received: new ReceivedCheckpoints(store, spec.limits),
       };
       await loadCurrentSession(keeper);
       opened = {
@@ -81,7 +81,7 @@ export async function runKeeper(): Promise<void> {
       parts().keeper.spec = spec;
     },
     receive: ({ next, previous }, { input, write }) =>
-      parts().keeper.arrivals.receive(
+      parts().keeper.received.receive(
         next,
         previous,
         input,
@@ -89,8 +89,8 @@ export async function runKeeper(): Promise<void> {
       ),
     fill: ({ next, previous }) => fill(parts().keeper, next, previous),
     async deepen({ checkpoint, cut }) {
-      const { store, layout, arrivals } = parts().keeper;
-      await deepen(store, layout.repo, await arrivals.read({ checkpoint, cut: {} }), cut);
+      const { store, layout, received } = parts().keeper;
+      await deepen(store, layout.repo, await received.read({ checkpoint, cut: {} }), cut);
     },
     setUp: ({ script }, exchange) => runSetup(parts().keeper, script, exchange),
     capture: (request) => parts().checkpoints.capture(request),

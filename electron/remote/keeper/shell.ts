@@ -21,6 +21,8 @@ export class Shell {
       // A shell that runs a script drops PS1, so it is set as the command starts.
       terminalVariables: { PS1: hasBash ? '\\[\\e[36m\\]\\W\\[\\e[0m\\] $ ' : '$ ' },
     });
-    void this.job.exitCode.then(() => (this.job = undefined));
+    void this.job.exitCode.then(() => {
+      this.job = undefined;
+    });
   }
 }

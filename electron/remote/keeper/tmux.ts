@@ -7,8 +7,9 @@ import { promisify } from 'node:util';
 import { LidhopError } from '../../../shared/model/errors';
 import { plainText } from '../../../shared/text/plain-text';
 import { shellQuote } from '../../../shared/text/shell-quote';
-import { deferred, ignore } from '../../system/async';
+import { deferred } from '../../system/async';
 import { NEWLINE, split } from '../../system/byte-reader';
+import { logIgnored } from '../../system/debug-log';
 import { LONGEST_ROW } from '../../system/json-rows';
 import { type ProcessInfo, processInfo } from '../../system/processes';
 import { run } from '../../system/run';
@@ -16,9 +17,9 @@ import { run } from '../../system/run';
 export interface TmuxJob {
   folder: string;
   server: number;
-  /** Undefined if it had ended before it could be looked at. */
+  /** Undefined if the command had ended before its process could be read. */
   process: Promise<ProcessInfo | undefined>;
-  /** Null if tmux itself was killed. All its output has been read by then. */
+  /** Null if tmux itself was killed. All the command's output has been read by the time this resolves. */
   exitCode: Promise<number | null>;
 }
 
@@ -27,7 +28,7 @@ export interface JobOptions {
   cwd: string;
   command: string[];
   env: NodeJS.ProcessEnv;
-  /** With these two it runs on pipes. Without them it has the pane's terminal, and `terminalVariables`. */
+  /** With `input` and `onLine`, the command runs on pipes. Without them it has the pane's terminal, and `terminalVariables`. */
   input?: string;
   onLine?(line: string): Promise<void>;
   terminalVariables?: Record<string, string>;
@@ -38,8 +39,9 @@ const EXIT_MARK = 'lidhop-exit ';
 const WATCH_MS = 1000;
 const PASTE_MS = 600;
 
-// Its own tmux commands must not reach this server, and the kernel should pick it over the keeper when memory runs out.
-const BECOME = `echo "${PID_MARK}$$" >&3; exec 3>&- 4>&-; unset TMUX TMUX_PANE; (echo 500 >/proc/$$/oom_score_adj) 2>/dev/null; exec "$@"`;
+// Reports its process id and then becomes the command. The command's own use of tmux must not reach this server, and
+// when memory runs out, the kernel should kill the command and not the keeper.
+const EXEC_WRAPPER = `echo "${PID_MARK}$$" >&3; exec 3>&- 4>&-; unset TMUX TMUX_PANE; (echo 500 >/proc/$$/oom_score_adj) 2>/dev/null; exec "$@"`;
 
 /** Viewers are xterm-like, and get what the program writes as it is. */
 const SETTINGS = ['set -g default-terminal xterm-256color', 'set -g status off', 'set -g history-limit 2000', ''].join(
@@ -55,12 +57,12 @@ function jobScript({ folder, cwd, command, input, terminalVariables = {} }: JobO
   const words = input === undefined ? ['env', ...variables, ...command] : command;
   return [
     `exec 3>${file('out')} 4>${file('err')}; trap : INT QUIT`,
-    `cd ${shellQuote(cwd)} && ${shellQuote('sh', '-c', BECOME, 'sh', ...words)} ${input === undefined ? '' : `<${file('in')} >&3 2>&4`}`,
+    `cd ${shellQuote(cwd)} && ${shellQuote('sh', '-c', EXEC_WRAPPER, 'sh', ...words)} ${input === undefined ? '' : `<${file('in')} >&3 2>&4`}`,
     `code=$?; printf '\\n${EXIT_MARK}%s\\n' $code >&3; printf '\\n${EXIT_MARK}%s\\n' $code >&4`,
   ].join('\n');
 }
 
-/** As a paste and then Enter. Sent together, the Enter would be taken for part of the paste. */
+/** Pastes the text, and then presses Enter. Sent together, the Enter would be taken for part of the paste. */
 export async function pasteInto({ folder }: TmuxJob, text: string): Promise<void> {
   await run('tmux', tmuxArguments('load-buffer', '-', ';', 'paste-buffer', '-p', '-d'), {
     cwd: folder,
@@ -70,7 +72,7 @@ export async function pasteInto({ folder }: TmuxJob, text: string): Promise<void
   await run('tmux', tmuxArguments('send-keys', 'Enter'), { cwd: folder });
 }
 
-/** Opened for writing too, so that it doesn't read as ended before the job has opened it. */
+/** The pipe is opened for writing too, so that it doesn't read as ended before the job has opened it. */
 async function openPipe(path: string): Promise<Socket> {
   return new Socket({ fd: await promisify(open)(path, constants.O_RDWR | constants.O_NONBLOCK), writable: false });
 }
@@ -96,23 +98,27 @@ export async function runInTmux(options: JobOptions): Promise<TmuxJob> {
 
   const server = Number(stdout);
   const started = deferred<ProcessInfo | undefined>();
-  let unread = 0;
+  let silentChecks = 0;
   const read = async (pipe: Socket): Promise<number | null> => {
     for await (const bytes of split(pipe, NEWLINE, LONGEST_ROW)) {
       const line = bytes.toString();
       if (line.startsWith(EXIT_MARK)) return Number(line.slice(EXIT_MARK.length)) || 0;
-      unread = 0;
+      silentChecks = 0;
       if (line.startsWith(PID_MARK)) started.resolve(await processInfo(Number(line.slice(PID_MARK.length))));
       else if (line.trim()) await options.onLine?.(line);
     }
     return null;
   };
-  // If tmux is killed, no exit mark ever comes.
-  const watch = setInterval(
-    () => void processInfo(server).then((alive) => !alive && ++unread > 1 && closePipes()),
-    WATCH_MS,
-  );
-  const exitCode = Promise.all(pipes.map((pipe) => read(pipe).catch(ignore))).then(([first]) => {
+  // If tmux is killed, no exit mark ever comes. The pipes are closed once what was left in them has been read.
+  const checkServer = async (): Promise<void> => {
+    if (await processInfo(server)) return;
+    silentChecks++;
+    if (silentChecks > 1) closePipes();
+  };
+  const watch = setInterval(() => void checkServer(), WATCH_MS);
+  const exitCode = Promise.all(
+    pipes.map((pipe) => read(pipe).catch(logIgnored('read a job’s output to its end'))),
+  ).then(([first]) => {
     clearInterval(watch);
     closePipes();
     started.resolve(undefined);

@@ -11,10 +11,10 @@ import type { Bytes } from '../../system/run';
 const REMEMBERED = 3;
 
 /** The laptop's checkpoints in the sandbox's store. A standby gets thousands, and keeps the first and the last two. */
-export class Arrivals {
+export class ReceivedCheckpoints {
   private recent: Checkpoint[] = [];
-  /** Everything in `floor` is in packs that stay. `packs` are those that came after it. */
-  private floor?: Checkpoint;
+  /** Everything in `baseline` is in packs that are left alone. `packs` are the packs that came after it, which get compacted. */
+  private baseline?: Checkpoint;
   private packs: string[] = [];
   private readonly compacting = new SerialQueue();
 
@@ -37,7 +37,10 @@ export class Arrivals {
     const { store, limits } = this;
     const since = previous ? [await this.read(previous)] : [];
     let name = '';
-    const onPack = (stored: string): void => ((name = stored), onArrival?.());
+    const onPack = (stored: string): void => {
+      name = stored;
+      onArrival?.();
+    };
     const checkpoint = await receiveCheckpoint(store, {
       id: next.checkpoint,
       cut: next.cut,
@@ -50,12 +53,16 @@ export class Arrivals {
     this.recent = [...this.recent, checkpoint].slice(-REMEMBERED);
     await this.compacting.run(async () => {
       const whole = withCut(checkpoint, next.cut);
-      // The same checkpoint again is its history, which is too large ever to pack again.
+      // A second pack for the same checkpoint holds the repo's history, which is too large ever to repack.
       if (previous?.checkpoint === next.checkpoint) await acceptGrowth(store);
-      if (!previous || previous.checkpoint === next.checkpoint) return void ([this.floor, this.packs] = [whole, []]);
-      this.floor ??= since[0];
+      if (!previous || previous.checkpoint === next.checkpoint) {
+        this.baseline = whole;
+        this.packs = [];
+        return;
+      }
+      this.baseline ??= since[0];
       this.packs.push(name);
-      if (this.floor) this.packs = await compactChain(store, this.packs, [...since, whole], this.floor);
+      if (this.baseline) this.packs = await compactChain(store, this.packs, [...since, whole], this.baseline);
     });
   }
 }
