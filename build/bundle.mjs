@@ -11,12 +11,12 @@ import { root } from './setup.mjs';
 const dist = join(root, 'dist');
 
 /** Large libraries that few commands need. Each is a file of its own, which is read only when it is used. */
-const APART = { e2b: 'e2b.cjs', '@pydantic/genai-prices': 'prices.cjs' };
-const keptApart = {
-  name: 'kept apart',
+const SEPARATE_FILES = { e2b: 'e2b.cjs', '@pydantic/genai-prices': 'prices.cjs' };
+const inSeparateFiles = {
+  name: 'in separate files',
   setup: (plugin) =>
-    plugin.onResolve({ filter: new RegExp(`^(${Object.keys(APART).join('|')})$`) }, ({ path }) => ({
-      path: `./${APART[path]}`,
+    plugin.onResolve({ filter: new RegExp(`^(${Object.keys(SEPARATE_FILES).join('|')})$`) }, ({ path }) => ({
+      path: `./${SEPARATE_FILES[path]}`,
       external: true,
     })),
 };
@@ -30,6 +30,20 @@ const containerfileAsText = {
     })),
 };
 
+// ssh2 and ws work without their optional native parts.
+const EXTERNAL = [
+  'electron',
+  '@napi-rs/keyring',
+  '@parcel/watcher',
+  'koffi',
+  'abstract-socket',
+  'x11',
+  'cpu-features',
+  '*.node',
+  'bufferutil',
+  'utf-8-validate',
+];
+
 const bundle = (entry, name, options = {}) =>
   build({
     absWorkingDir: root,
@@ -41,20 +55,8 @@ const bundle = (entry, name, options = {}) =>
     target: 'node18',
     // jsonc-parser's CommonJS build can't be bundled.
     mainFields: ['module', 'main'],
-    // ssh2 and ws work without their optional native parts.
-    external: [
-      'electron',
-      '@napi-rs/keyring',
-      '@parcel/watcher',
-      'koffi',
-      'abstract-socket',
-      'x11',
-      'cpu-features',
-      '*.node',
-      'bufferutil',
-      'utf-8-validate',
-    ],
-    plugins: [keptApart],
+    external: EXTERNAL,
+    plugins: [inSeparateFiles],
     // A script that is run from its compiled form can't import.
     supported: { 'dynamic-import': false },
     logLevel: 'warning',
@@ -92,9 +94,11 @@ const [keeper] = await Promise.all([
   bundle('electron/remote/main.ts', 'keeper.cjs', {
     minify: true,
     write: false,
+    // Only the laptop talks to an agent over a WebSocket.
+    external: [...EXTERNAL, 'ws'],
     plugins: [pricesOnDemand, containerfileAsText],
   }),
-  ...Object.entries(APART).map(([library, name]) => bundle(library, name, { minify: true, plugins: [] })),
+  ...Object.entries(SEPARATE_FILES).map(([library, name]) => bundle(library, name, { minify: true, plugins: [] })),
   bundle('electron/cli/start.ts', 'lidhop.cjs', { banner: { js: '#!/usr/bin/env node' } }),
   bundle('electron/cli/main.ts', 'cli.cjs', { minifyWhitespace: true, minifySyntax: true }),
   bundle('electron/main/main.ts', 'main.cjs'),

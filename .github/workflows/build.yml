@@ -41,7 +41,7 @@ jobs:
         with:
           node-version: 22
       - run: npm ci
-      - run: npm run test:portable
+      - run: npm run test:fast
       - name: Package, signed and notarised where the secrets are set
         env:
           CSC_LINK: ${{ runner.os == 'macOS' && secrets.MAC_CERTIFICATE || '' }}

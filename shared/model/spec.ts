@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { agentSchema, permissionsSchema, sessionIdSchema } from './agents';
+import { agentSchema, permissionsSchema, sessionIdSchema } from './agent-schemas';
 import { priceSchema } from './cost';
 import { objectFormatSchema, safePathSchema } from './manifest';
 import { networkPolicySchema } from './network-policy';

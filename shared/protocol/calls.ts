@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { agentSchema } from '../model/agents';
+import { agentSchema } from '../model/agent-schemas';
 import { meterSchema } from '../model/cost';
 import { modelKeySchema } from '../model/credential';
 import { leftoversSchema } from '../model/leftovers';

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { hasRelease, RELEASED_CLI } from '../../build/test-release.mjs';
 import { guardedScene } from '../helpers/guarded.mjs';
-import { gate, read, scene } from '../helpers/index.mjs';
+import { gate, read, scene, until } from '../helpers/index.mjs';
 import { killGuard } from '../lab/host.mjs';
 
 const startReleased = (s, ...args) => s.laptop.start('node', [RELEASED_CLI, ...args], { cwd: s.repo });
@@ -26,6 +26,34 @@ describe.runIf(hasRelease())('after an upgrade,', () => {
     await s.json(['back']);
     expect([read(s.repo, 'far.txt'), read(s.repo, '.claude/worktrees/feat/far.txt')]).toEqual(['far\n', 'far\n']);
     expect(await s.handOffAndWait()).toMatchObject({ id, summary: 'Two.' });
+  });
+
+  test('a running sandbox takes this release’s commands, and goes on under this release after a restart', async () => {
+    const s = await scene();
+    s.model.scripts.default = [{ shell: 'touch one; sleep 300' }, { shell: 'echo far > far.txt' }, { say: 'One.' }];
+    await released(s, 'run', 'claude', '--prompt', 'Do the task.', '--yes', '--deadline', '1h');
+    const before = await s.json(['status']);
+    const { id } = before;
+    expect(Date.parse((await s.json(['extend', '--by', '1h'])).deadline) - Date.parse(before.deadline)).toBe(3_600_000);
+    expect(await s.json(['send', '--prompt', 'Then the next.'])).toMatchObject({ agentState: 'working', queued: 1 });
+    const inTranscript = ['-rq', 'touch one', `${s.host.sandboxFolder(id)}/box/agent`];
+    await until(
+      'the agent is at its first step',
+      async () => (await s.laptop.start('grep', inTranscript).done).code === 0,
+    );
+    expect(s.host.stateOf(id).program).toBeUndefined();
+
+    await s.host.restart();
+    await s.json(['resume']);
+    const after = await s.json(['wait']);
+    expect(after).toMatchObject({ sessionId: before.sessionId, agentState: 'done', summary: 'One.', queued: 0 });
+    expect(after.cost.tokensUsd).toBeGreaterThan(before.cost.tokensUsd);
+    expect([s.host.stateOf(id).program, s.remoteRequests().at(-1).text]).toEqual([
+      expect.stringContaining('keeper-'),
+      expect.stringContaining('Then the next.'),
+    ]);
+    await s.json(['back']);
+    expect(read(s.repo, 'far.txt')).toBe('far\n');
   });
 
   test('the last return can still be undone, also after a later one', async () => {

@@ -3,6 +3,7 @@ import { LidhopError, reportOf } from '../../../shared/model/errors';
 import { CARRY_ON } from '../../../shared/model/spec';
 import type { AgentOutcome, AgentRun } from '../../../shared/rules/warden/status';
 import { SECOND } from '../../../shared/text/quantities';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { finishesWithin } from '../../system/async';
 import type { SandboxProcess } from './sandbox-process';
 import { type LockedWarden, Warden } from './warden';
@@ -56,6 +57,8 @@ export async function startAgent(warden: LockedWarden, prompt: string, briefing:
   await warden.log.add({ kind: 'prompt', text: prompt });
   try {
     const { sessionId } = await sandbox.keeper('startAgent', { prompt, briefing, run: ownRun(warden).number });
+    if (!AGENT_DEFINITIONS[warden.state.spec.agent].isSessionId(sessionId))
+      throw new LidhopError('protocol', 'The sandbox named a session that its agent can’t have made.');
     warden.apply({ type: 'agentStarted', sessionId });
   } catch (error) {
     warden.apply({ type: 'agentDidNotStart' });

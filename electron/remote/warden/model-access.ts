@@ -2,7 +2,6 @@ import { totalUsd } from '../../../shared/model/cost';
 import { isUp } from '../../../shared/model/warden-state';
 import { costSoFar, failureOf } from '../../../shared/rules/warden/status';
 import { describePassingFault, errorOfFault, type ModelFault } from '../../models/faults';
-import { baseUrlOf } from '../../models/request';
 import { logIgnored } from '../../system/debug-log';
 import { endAgent } from './agent';
 import type { ModelAccess } from './model-proxy';
@@ -13,8 +12,7 @@ const REFUSALS = { budget: 'the budget is spent.', deadline: 'the deadline has p
 function onFault(warden: Warden, fault: ModelFault, retryAt: number | null): void {
   const { run, memory } = warden;
   if (!run || !memory.key || run.forcedOutcome) return;
-  const { agent } = warden.state.spec;
-  const error = errorOfFault(fault, agent, baseUrlOf(agent, memory.key));
+  const error = errorOfFault(fault, warden.state.spec.agent, memory.key);
   warden.apply({
     type: 'modelCallFailed',
     fault: { isPassing: fault.kind === 'passing', reason: describePassingFault(fault), error },

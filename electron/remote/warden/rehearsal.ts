@@ -3,7 +3,6 @@ import { AGENT_TITLES } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import type { ReceivedCheckpoint, Rehearsed } from '../../../shared/protocol/calls';
 import { formatDuration, MINUTE, SECOND } from '../../../shared/text/quantities';
-import { rehearsalFault } from '../../agents/rehearsal';
 import { withTimeout } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
@@ -55,7 +54,7 @@ async function perform(
     if (model.askedFor === undefined && rehearsed.lastWords === null)
       throw failed(`did not call the model within ${formatDuration(FIRST_CALL_MS)}. A hook or an MCP server may hang.`);
     if (model.askedFor === undefined) throw failed(`ended before it called the model: ${rehearsed.lastWords ?? ''}`);
-    const fault = rehearsalFault(model.results, rehearsed.skipsApprovals);
+    const fault = model.fault(rehearsed.skipsApprovals);
     if (fault) throw fault;
     return rehearsed;
   } finally {

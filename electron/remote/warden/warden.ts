@@ -1,8 +1,8 @@
-import { randomBytes } from 'node:crypto';
 import type { Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { type AgentRun, currentRun, limitReached, type WardenMemory } from '../../../shared/rules/warden/status';
 import type { WardenEvent } from '../../../shared/rules/warden/transition';
+import { newPlaceholderKey } from '../../models/credential';
 import type { ModelConnection } from '../../models/request';
 import { SerialQueue } from '../../system/async';
 import type { Clock } from '../../system/clock';
@@ -34,7 +34,7 @@ export type LockedWarden = Warden & { readonly [holdsLock]: true };
 export class Warden {
   readonly paths: SandboxPaths;
   readonly clock: Clock;
-  readonly placeholderKey = `sk-ant-lidhop-placeholder-${randomBytes(16).toString('hex')}`;
+  readonly placeholderKey = newPlaceholderKey();
   readonly processes = new RunningSandbox();
   readonly upload = new UploadSlot();
   readonly rehearsals = new RehearsalSlot();
