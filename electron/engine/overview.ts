@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { AppState } from '../../shared/protocol/app-api';
-import { LOCAL_AGENTS } from '../agents/local';
+import { AGENT_DEFINITIONS } from '../agents/registry';
 import { repoRootOf } from '../checkpoint/git/queries';
 import { readConsents } from '../store/consents';
 import { historyChangedAt, historyFolder } from '../store/history';
@@ -87,7 +87,7 @@ export class Overview {
 
 /** The repos that the agents were last used in. */
 export async function recentRepos(): Promise<string[]> {
-  const folders = (await Promise.all(Object.values(LOCAL_AGENTS).map((agent) => agent.recentFolders()))).flat();
+  const folders = (await Promise.all(Object.values(AGENT_DEFINITIONS).map((agent) => agent.recentFolders()))).flat();
   const roots = await mapLimited(
     [...new Set(folders)],
     (folder) => repoRootOf(folder).catch(logIgnored(`find the repo of ${folder}`)),

@@ -1,7 +1,6 @@
 import { SECOND } from '../../shared/text/quantities';
 import type { SessionView } from '../../shared/view/views';
-import { findTranscript } from '../agents/definition';
-import { LOCAL_AGENTS } from '../agents/local';
+import { AGENT_DEFINITIONS } from '../agents/registry';
 import { commonGitDir, repoRootOf } from '../checkpoint/git/queries';
 import type { Clock } from '../system/clock';
 import { logIgnored } from '../system/debug-log';
@@ -22,17 +21,17 @@ const FAST_POLL_MS = 400;
 /** Polling never stops, because an agent that is killed changes nothing on disk. */
 const SLOW_POLL_MS = 5 * SECOND;
 
-/** Undefined outside any repo. */
-async function locateRepo(cwd: string): Promise<RepoLocation | undefined> {
+/** Null outside any repo. */
+async function findLocation(cwd: string): Promise<RepoLocation | null> {
   const repo = await repoRootOf(cwd);
-  return repo === undefined ? undefined : { repo, commonDir: await commonGitDir(repo) };
+  return repo === undefined ? null : { repo, commonDir: await commonGitDir(repo) };
 }
 
 /** Lists and watches the live sessions that are in repos. Listing sessions that it already knows starts no process. */
 export class SessionWatch {
   /** Both caches are keyed by a session's id and working folder. */
-  private locations = new Map<string, RepoLocation | undefined>();
-  private readonly transcripts = new Map<string, string>();
+  private locations = new Map<string, RepoLocation | null>();
+  private readonly conversationFiles = new Map<string, string[]>();
   private readonly watcher: PathWatcher;
   private changedAt = 0;
 
@@ -55,27 +54,27 @@ export class SessionWatch {
 
   async list(): Promise<RepoSession[]> {
     const sessions: RepoSession[] = [];
-    const locations = new Map<string, RepoLocation | undefined>();
-    const watched = Object.values(LOCAL_AGENTS).flatMap((agent) => [agent.home(), agent.recordsFolder()]);
+    const locations = new Map<string, RepoLocation | null>();
+    const watched = Object.values(AGENT_DEFINITIONS).flatMap((agent) => [agent.home(), agent.recordsFolder()]);
     for (const live of await liveSessions()) {
       const key = `${live.id} ${live.cwd}`;
       const cwd = await realPathOrSame(live.cwd);
       const location = this.locations.has(key)
         ? this.locations.get(key)
-        : await locateRepo(cwd).catch(logIgnored(`find the repo of ${cwd}`));
-      locations.set(key, location);
+        : await findLocation(cwd).catch(logIgnored(`find the repo of ${cwd}`));
+      // A failure of git is not cached, or it would leave the session unprotected for as long as that is open.
+      if (location !== undefined) locations.set(key, location);
       if (!location) continue;
       const session = { ...live, cwd, ...location };
       sessions.push(session);
-      const transcript =
-        this.transcripts.get(key) ?? (await findTranscript(LOCAL_AGENTS[live.agent], placeOf(session)));
-      if (transcript) {
-        watched.push(transcript);
-        this.transcripts.set(key, transcript);
-      }
+      const files =
+        this.conversationFiles.get(key) ?? (await AGENT_DEFINITIONS[live.agent].conversationFiles(placeOf(session)));
+      watched.push(...files);
+      // A session has no files until its first prompt.
+      if (files.length > 0) this.conversationFiles.set(key, files);
     }
     this.locations = locations;
-    for (const key of this.transcripts.keys()) if (!locations.has(key)) this.transcripts.delete(key);
+    for (const key of this.conversationFiles.keys()) if (!locations.has(key)) this.conversationFiles.delete(key);
     this.watcher.watchOnly(watched);
     return sessions;
   }

@@ -122,7 +122,7 @@ export class BackgroundTasks {
     if (state.isOutdated && (await wantsAutoReturn())) state = await sandbox.call('status', { id }, { mayWake: true });
     state = await this.resume(sandbox, await cacheState(engine.home, state));
     await keepUp(engine, sandbox, state);
-    const isUnderWay = state.agentState === 'working' || state.agentState === 'none' || state.interactive;
+    const isUnderWay = state.agentState === 'working' || state.agentState === 'none' || isWatched(state);
     if (isUnderWay && !state.isOutdated) return;
     if (hostFacts(sandbox.host).billsUntilStopped) await refreshHost(engine, sandbox.host);
     if (state.agentState === 'done' && (await wantsAutoReturn())) await this.bringHome(record);

@@ -4,7 +4,7 @@ import { LidhopError } from '../../shared/model/errors';
 import { dayOf, totalOf } from '../../shared/model/spending';
 import { formatUsd } from '../../shared/text/quantities';
 import type { SessionView } from '../../shared/view/views';
-import { LOCAL_AGENTS } from '../agents/local';
+import { AGENT_DEFINITIONS } from '../agents/registry';
 import { fenceCommands } from '../engine/auto/fence-script';
 import type { Engine } from '../engine/engine';
 import { placeOf } from '../engine/sessions';
@@ -21,6 +21,6 @@ export async function requireDayBudget({ home, clock }: Engine): Promise<void> {
 
 /** Fails unless the session's agent runs the hook that would stop it after a takeover. */
 export async function requireFence({ home }: Engine, session: SessionView): Promise<void> {
-  const gap = await LOCAL_AGENTS[session.agent].fenceGap(placeOf(session), fenceCommands(home, session.agent));
+  const gap = await AGENT_DEFINITIONS[session.agent].fenceGap(placeOf(session), fenceCommands(home, session.agent));
   if (gap) throw new LidhopError('fence_missing', gap);
 }

@@ -3,8 +3,8 @@ import type { SideFile } from '../../shared/model/side-file';
 import { SECOND } from '../../shared/text/quantities';
 import { SESSION_PREFIX } from '../agents/definition';
 import type { Capture } from '../checkpoint/capture';
-import { git } from '../checkpoint/git/command';
 import type { Config } from '../checkpoint/git/config';
+import { ownGitDir } from '../checkpoint/git/queries';
 import { readRepos } from '../checkpoint/read-repos';
 import { Recapturer } from '../checkpoint/recapture';
 import { TidySchedule, tidyStore } from '../checkpoint/store-size';
@@ -73,7 +73,7 @@ export class RepoWatch {
     const { selection } = contents;
     const { root } = contents.repo;
     const watch = new RepoWatch(contents, options);
-    const gitFolder = await git({ cwd: root }, ['rev-parse', '--absolute-git-dir']);
+    const gitFolder = await ownGitDir(root);
     const isTaken = (folder: string): boolean => selection.alsoTake.some((path) => path.startsWith(folder));
     const skipped = selection.ignored.filter((path) => !isTaken(path)).map((path) => path.replace(/\/$/, ''));
     const folders = relativeInside(root, gitFolder) === null ? [root, gitFolder] : [root];

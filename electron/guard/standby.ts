@@ -3,8 +3,7 @@ import { keepsKeys } from '../../shared/model/host';
 import type { WardenState } from '../../shared/model/warden-state';
 import { HOUR, MINUTE, SECOND } from '../../shared/text/quantities';
 import type { SessionView } from '../../shared/view/views';
-import { findTranscript } from '../agents/definition';
-import { LOCAL_AGENTS } from '../agents/local';
+import { AGENT_DEFINITIONS } from '../agents/registry';
 import type { Engine, Progress } from '../engine/engine';
 import type { FileWatchers } from '../engine/file-watchers';
 import type { HandoffPlan } from '../engine/handoff/plan';
@@ -194,10 +193,11 @@ export class Standby {
   private async describeSession(setup: string | null): Promise<void> {
     const { plan, record } = this.parts;
     const { agent, place } = plan.cargo;
-    const adapter = LOCAL_AGENTS[agent];
     await requireFence(this.engine, this.session);
-    const transcript = await findTranscript(adapter, place);
-    const { permissions, settings: agentSettings } = await adapter.facts(place, transcript, plan.spec.permissions);
+    const { permissions, settings: agentSettings } = await AGENT_DEFINITIONS[agent].readFacts(
+      place,
+      plan.spec.permissions,
+    );
     const branch = this.sync.branch ?? plan.spec.branch;
     const keepsKey = keepsKeys(await findHost(this.engine.home, plan.host.name));
     const session = { ...plan.spec, permissions, agentSettings, branch, setup, keepsKey };

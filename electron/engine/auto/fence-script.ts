@@ -1,7 +1,8 @@
 import { join } from 'node:path';
-import type { AgentName } from '../../../shared/model/agents';
+import { type AgentName, AGENTS } from '../../../shared/model/agents';
 import { shellQuote } from '../../../shared/text/shell-quote';
 import { FENCE_SCRIPT, type FenceCommands } from '../../agents/hook-file';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { FENCE_FILES } from '../../store/fence';
 import { readText, writePrivateFile } from '../../system/files';
 import type { Engine } from '../engine';
@@ -24,6 +25,17 @@ const READ_CLOCK: Partial<Record<string, string>> = {
  * short loss of the network. Someone who has typed a prompt is told sooner.
  */
 const WAITS = { tool: 1500, prompt: 75 };
+
+/** For an agent that takes the denial of a tool call as JSON. The message has no character that JSON would escape. */
+function toolDenialLines(agent: AgentName): string {
+  const denial = AGENT_DEFINITIONS[agent].toolDenial?.('MESSAGE');
+  if (!denial) return '';
+  const json = JSON.stringify(denial)
+    .split('MESSAGE')
+    .map((part) => shellQuote(part))
+    .join('"$message"');
+  return `if [ "$1 $2" = "${agent} tool" ]; then\n  printf '%s' ${json}\n  exit 0\nfi\n`;
+}
 
 /** The fence, as the shell script that the agents' hooks run. It reads the claim itself, so it holds at wake before the guard has run. */
 export function fenceScript(program: string, platform: string = process.platform, waits = WAITS): string {
@@ -54,11 +66,7 @@ while [ $state = held ] && [ $left -gt 0 ]; do sleep 0.2; left=$((left - 1)); re
 name=\${folder##*/}
 [ $state = moved ] && what="has moved to the sandbox $name" || what="may have moved to the sandbox $name, which has not been heard from"
 message="Lidhop: this session $what. Take no further step here. To bring its work home: lidhop back $name. To go on here instead: lidhop keep $name"
-if [ "$1 $2" = "claude tool" ]; then
-  printf '{"continue":false,"stopReason":"%s","hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"%s"}}' "$message" "$message"
-  exit 0
-fi
-echo "$message" >&2
+${AGENTS.map(toolDenialLines).join('')}echo "$message" >&2
 exit 2
 `;
 }

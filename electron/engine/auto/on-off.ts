@@ -1,6 +1,6 @@
 import { AGENT_TITLES, AGENTS } from '../../../shared/model/agents';
 import { reportOf } from '../../../shared/model/errors';
-import { LOCAL_AGENTS } from '../../agents/local';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { commonGitDir, findRepo } from '../../checkpoint/git/queries';
 import { type Consent, readConsents, saveConsent } from '../../store/consents';
 import { markKept } from '../../store/fence';
@@ -18,9 +18,9 @@ export async function turnAutoOn(engine: Engine, consent: Consent): Promise<stri
   await writeFenceScript(engine);
   const warnings: string[] = [];
   for (const agent of AGENTS) {
-    const adapter = LOCAL_AGENTS[agent];
-    if (!(await exists(adapter.home())) && !(await findProgram(agent))) continue;
-    await adapter.setFence(fenceCommands(engine.home, agent)).catch((error: unknown) => {
+    const definition = AGENT_DEFINITIONS[agent];
+    if (!(await exists(definition.home())) && !(await findProgram(agent))) continue;
+    await definition.setFence(fenceCommands(engine.home, agent)).catch((error: unknown) => {
       const { message, hint } = reportOf(error);
       warnings.push(`${AGENT_TITLES[agent]} is not protected: ${message} ${hint}`);
     });
@@ -32,7 +32,7 @@ export async function turnAutoOn(engine: Engine, consent: Consent): Promise<stri
 }
 
 export async function removeHooks(): Promise<void> {
-  for (const agent of AGENTS) await LOCAL_AGENTS[agent].setFence(null);
+  for (const agent of AGENTS) await AGENT_DEFINITIONS[agent].setFence(null);
 }
 
 /** A standby whose worktree has been deleted is of use to no repo, so it counts for every one. */
