@@ -3,6 +3,7 @@ import { hostFacts } from '../../shared/model/host';
 import { baseName } from '../../shared/model/repo-path';
 import { isUp, latestCheckpoint, type WardenState } from '../../shared/model/warden-state';
 import { backoffMs } from '../../shared/rules/backoff';
+import { isWatched } from '../../shared/rules/presence';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
 import type { Notice } from '../../shared/view/notice';
 import { commonGitDir } from '../checkpoint/git/queries';
