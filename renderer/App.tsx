@@ -11,9 +11,9 @@ import type { ReactElement } from 'react';
 import { baseName } from '../shared/model/repo-path';
 import { plainLine } from '../shared/text/plain-text';
 import { canBringBack, describeProgress } from '../shared/view/describe';
-import { post } from './bridge';
+import { callWithoutReply } from './bridge';
 import { ErrorNote } from './components/ErrorNote';
-import { Shape, toneOf } from './components/Status';
+import { StatusIcon, toneOf } from './components/Status';
 import { Toasts } from './components/Toasts';
 import { Dialogs } from './dialogs/Dialogs';
 import { Costs } from './pages/Costs';
@@ -25,12 +25,12 @@ import { Welcome } from './pages/Welcome';
 import { useApp } from './stores/app';
 import { goTo, type Page, useNavigation } from './stores/navigation';
 
-const PAGES: Record<Exclude<Page['name'], 'sandbox'>, [title: string, LucideIcon, () => ReactElement]> = {
-  welcome: ['Get started', Sparkles, Welcome],
-  overview: ['Overview', LayoutList, Overview],
-  history: ['History', Clock, History],
-  costs: ['Costs', ChartColumn, Costs],
-  settings: ['Settings', Gear, Settings],
+const PAGES: Record<Exclude<Page['name'], 'sandbox'>, { title: string; Icon: LucideIcon; Body: () => ReactElement }> = {
+  welcome: { title: 'Get started', Icon: Sparkles, Body: Welcome },
+  overview: { title: 'Overview', Icon: LayoutList, Body: Overview },
+  history: { title: 'History', Icon: Clock, Body: History },
+  costs: { title: 'Costs', Icon: ChartColumn, Body: Costs },
+  settings: { title: 'Settings', Icon: Gear, Body: Settings },
 };
 
 function Sidebar({ page }: { page: Page }): ReactElement {
@@ -43,7 +43,7 @@ function Sidebar({ page }: { page: Page }): ReactElement {
         <img src="/icon.svg" alt="" /> Lidhop
       </p>
       {(Object.keys(PAGES) as (keyof typeof PAGES)[]).map((name) => {
-        const [title, Icon] = PAGES[name];
+        const { title, Icon } = PAGES[name];
         return (
           (name !== 'welcome' || !isSetUp) && (
             <button key={name} aria-current={page.name === name && 'page'} onClick={() => goTo({ name })}>
@@ -59,12 +59,12 @@ function Sidebar({ page }: { page: Page }): ReactElement {
           aria-current={page.name === 'sandbox' && page.id === view.id && 'page'}
           onClick={() => goTo({ name: 'sandbox', id: view.id })}
         >
-          <Shape tone={toneOf(view)} /> <span className="clipped">{plainLine(baseName(view.repo))}</span>
+          <StatusIcon tone={toneOf(view)} /> <span className="clipped">{plainLine(baseName(view.repo))}</span>
           <span className="aside">{describeProgress(view)}</span>
         </button>
       ))}
       {desktop && (
-        <button className="last" onClick={() => post('quit', {})}>
+        <button className="last" onClick={() => callWithoutReply('quit', {})}>
           <Power size={15} aria-hidden /> Quit Lidhop
         </button>
       )}
@@ -74,8 +74,8 @@ function Sidebar({ page }: { page: Page }): ReactElement {
 
 function Content({ page }: { page: Page }): ReactElement {
   if (page.name === 'sandbox') return <Sandbox key={page.id} id={page.id} />;
-  const [, , Shown] = PAGES[page.name];
-  return <Shown />;
+  const { Body } = PAGES[page.name];
+  return <Body />;
 }
 
 export function App(): ReactElement {

@@ -1,5 +1,5 @@
-import { errorFrom } from '../shared/model/errors';
-import type { AppEvent, AppMethod, AppParams, AppResult, Bridge, Reply } from '../shared/protocol/app-api';
+import { errorFrom, type ErrorReport } from '../shared/model/errors';
+import type { AppEvent, AppMethod, AppParams, AppReply, AppResult, Bridge } from '../shared/protocol/app-api';
 
 declare global {
   interface Window {
@@ -10,34 +10,34 @@ declare global {
 const listeners = new Set<(event: AppEvent) => void>();
 const announce = (event: AppEvent): void => listeners.forEach((listener) => listener(event));
 
-const GONE: Reply = {
-  error: {
-    code: 'no_guard',
-    message: '`lidhop ui` has stopped.',
-    hint: 'Run it again, and open the address that it prints.',
-  },
+const SERVER_STOPPED: ErrorReport = {
+  code: 'no_guard',
+  message: '`lidhop ui` has stopped.',
+  hint: 'Run it again, and open the address that it prints.',
 };
 
 /** In a browser, the same API goes over a WebSocket to `lidhop ui`. */
 function socketBridge(): Bridge {
   const socket = new WebSocket(`ws://${location.host}/${location.search}`);
   const opened = new Promise((resolve) => ['open', 'close'].forEach((name) => socket.addEventListener(name, resolve)));
-  const waiting = new Map<number, (reply: Reply) => void>();
-  let calls = 0;
+  const waiting = new Map<number, (reply: AppReply) => void>();
+  let callCount = 0;
   socket.addEventListener('close', () => {
-    waiting.forEach((resolve) => resolve(GONE));
-    if ('error' in GONE) announce({ kind: 'gone', problem: GONE.error });
+    waiting.forEach((resolve) => resolve({ error: SERVER_STOPPED }));
+    announce({ kind: 'gone', problem: SERVER_STOPPED });
   });
   return {
     async call(method, params) {
       await opened;
-      if (socket.readyState !== WebSocket.OPEN) return GONE;
-      socket.send(JSON.stringify({ number: ++calls, method, params }));
-      return new Promise((resolve) => waiting.set(calls, resolve));
+      if (socket.readyState !== WebSocket.OPEN) return { error: SERVER_STOPPED };
+      callCount++;
+      const number = callCount;
+      socket.send(JSON.stringify({ number, method, params }));
+      return new Promise((resolve) => waiting.set(number, resolve));
     },
     onEvent: (listener) =>
       socket.addEventListener('message', ({ data }: MessageEvent<string>) => {
-        const message = JSON.parse(data) as { event: AppEvent } | { number: number; reply: Reply };
+        const message = JSON.parse(data) as { event: AppEvent } | { number: number; reply: AppReply };
         if ('event' in message) return listener(message.event);
         waiting.get(message.number)?.(message.reply);
         waiting.delete(message.number);
@@ -59,11 +59,13 @@ export async function call<M extends AppMethod>(method: M, params: AppParams<M>)
   return reply.result as AppResult<M>;
 }
 
-/** For what needs no answer, such as a key press. */
-export const post = <M extends AppMethod>(method: M, params: AppParams<M>): void => void bridge.call(method, params);
+/** For a call whose result doesn't matter, such as a key press. */
+export function callWithoutReply<M extends AppMethod>(method: M, params: AppParams<M>): void {
+  void bridge.call(method, params);
+}
 
 export function openLink(url: string): void {
   if (!/^https?:\/\//i.test(url)) return;
-  if (window.lidhop) post('openLink', { url });
+  if (window.lidhop) callWithoutReply('openLink', { url });
   else window.open(url, '_blank', 'noopener,noreferrer');
 }

@@ -23,7 +23,7 @@ export function useTask(): Task {
 }
 
 export interface Loaded<T> {
-  /** The last one that was loaded, also while the next is on its way. */
+  /** The last value that was loaded. It stays while the next is on its way. */
   value?: T;
   error?: ErrorReport;
   isLoading: boolean;
@@ -32,18 +32,29 @@ export interface Loaded<T> {
 
 /** Loads a value, and again whenever `key` changes. */
 export function useLoaded<T>(load: () => Promise<T>, key = ''): Loaded<T> {
-  const [round, setRound] = useState(0);
-  const [last, setLast] = useState<{ for?: string; value?: T; error?: ErrorReport }>({});
-  const wanted = `${round} ${key}`;
+  const [reloads, setReloads] = useState(0);
+  const [last, setLast] = useState<{ request?: string; value?: T; error?: ErrorReport }>({});
+  const request = `${reloads} ${key}`;
   const start = useEffectEvent(load);
   useEffect(() => {
-    let isWanted = true;
+    let isCurrent = true;
     start().then(
-      (value) => isWanted && setLast({ for: wanted, value }),
-      (error: unknown) => isWanted && setLast({ for: wanted, error: reportOf(error) }),
+      (value) => {
+        if (isCurrent) setLast({ request, value });
+      },
+      (error: unknown) => {
+        if (isCurrent) setLast({ request, error: reportOf(error) });
+      },
     );
-    return () => void (isWanted = false);
-  }, [wanted]);
-  const isLoading = last.for !== wanted;
-  return { value: last.value, error: isLoading ? undefined : last.error, isLoading, reload: () => setRound(round + 1) };
+    return () => {
+      isCurrent = false;
+    };
+  }, [request]);
+  const isLoading = last.request !== request;
+  return {
+    value: last.value,
+    error: isLoading ? undefined : last.error,
+    isLoading,
+    reload: () => setReloads(reloads + 1),
+  };
 }

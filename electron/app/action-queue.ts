@@ -2,9 +2,11 @@ import { LidhopError } from '../../shared/model/errors';
 import { SerialQueue } from '../system/async';
 
 export interface Action {
-  /** The host, key, repo, session or sandbox that it changes. */
+  /** The host, key, repo, session or sandbox that the action changes. */
   id: string;
+  /** What the user is shown while it runs, such as "Checking". */
   doing: string;
+  /** A handoff or a return. */
   isMove: boolean;
 }
 

@@ -4,15 +4,22 @@ import { type AppEvent, type AppState, type Destination, INITIAL_STATE } from '.
 import { SECOND } from '../../shared/text/quantities';
 import { standingNotices } from '../../shared/view/app-status';
 import type { Notice } from '../../shared/view/notice';
-import { createEngine, type Engine } from '../engine/engine';
-import type { Watcher } from '../engine/handoff/standby';
-import { Overview } from '../engine/overview';
-import { type AppPowers, askGuard, type GuardStatus, type RunningGuard, startGuard } from '../guard/service';
-import { log } from '../store/log';
-import { takeMessages } from '../store/messages';
-import { finishesWithin, SerialQueue, Wakeup } from '../system/async';
+import {
+  askGuard,
+  createEngine,
+  type Engine,
+  type GuardStatus,
+  log,
+  Overview,
+  releaseHostsWithin,
+  takeMessages,
+  type Watcher,
+} from '../engine';
+import { type AppPowers, type RunningGuard, startGuard } from '../guard';
+import { SerialQueue, Wakeup } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import { type Action, ActionQueue } from './action-queue';
-import { Questions } from './questions';
+import { SshPrompts } from './ssh-prompts';
 
 /** What only the desktop app can do. */
 export interface Desktop extends AppPowers {
@@ -24,56 +31,67 @@ export interface Desktop extends AppPowers {
   quit(): void;
 }
 
-const ASK_HOSTS_MS = { whileWorking: 2 * SECOND, atRest: 30 * SECOND };
-const STOP_VMS_MS = 20 * SECOND;
-/** Lets a burst of file events be one look. */
-const PACE_MS = 100;
+const HOST_POLL_MS = { whileWorking: 2 * SECOND, whileIdle: 30 * SECOND };
+const STOP_VMS_TIMEOUT_MS = 20 * SECOND;
+/** The least time between two refreshes or two progress updates, so that a burst of events causes only one. */
+const THROTTLE_MS = 100;
+
+/** Changes when a sandbox comes, goes or changes its state, which is when the hosts are worth asking at once. */
+const sandboxSummary = ({ sandboxes }: Pick<AppState, 'sandboxes'>): string =>
+  sandboxes.map(({ id, work, state }) => id + work + state).join();
 
 /** Holds what the tray and every window show, and runs the guard. It knows nothing of Electron. */
 export class App {
   state: AppState = INITIAL_STATE;
-  readonly questions = new Questions((question) => this.update({ question }));
-  readonly engine: Engine = createEngine(this.questions);
-  running?: RunningGuard;
-  /** For a window that was opened in order to go there, and has yet to load. */
+  readonly sshPrompts = new SshPrompts((question) => this.update({ question }));
+  readonly engine: Engine = createEngine(this.sshPrompts);
+  /** Undefined while another process runs the guard. */
+  runningGuard?: RunningGuard;
+  /** Where a window that has been opened, but has not loaded yet, is to go. */
   destination: Destination | null = null;
   private readonly listeners = new Set<(event: AppEvent) => void>();
   private readonly actions = new ActionQueue();
-  private readonly cancels = new Map<string, AbortController>();
-  private readonly bells = { local: new Wakeup(), hosts: new Wakeup() };
-  private readonly overview = new Overview(this.engine, () => this.bells.local.wake());
-  private readonly looks = new SerialQueue();
-  private told?: Map<string, Notice>;
-  private away = new Set<string>();
+  private readonly cancellations = new Map<string, AbortController>();
+  private readonly wakeups = { local: new Wakeup(), hosts: new Wakeup() };
+  private readonly overview = new Overview(this.engine, () => this.wakeups.local.wake());
+  private readonly refreshes = new SerialQueue();
+  /** The notices that held at the last refresh. Undefined before the first, whose notices are not announced. */
+  private previousNotices?: Map<string, Notice>;
+  /** The sandboxes whose work was away at the last refresh. */
+  private previouslyAway = new Set<string>();
   private isClosed = false;
 
   constructor(readonly desktop?: Desktop) {}
 
-  /** Two loops, so that a slow host doesn't hold up what is known here. */
+  /** Runs two loops, so that a slow host doesn't hold up what is known on this computer. */
   start(): void {
-    const repeat = async (bell: Wakeup, work: () => Promise<number>): Promise<void> => {
-      while (!this.isClosed) {
-        const restMs = await work().catch(() => ASK_HOSTS_MS.whileWorking);
-        await sleep(PACE_MS);
-        await bell.wait(restMs);
-      }
-    };
-    void repeat(this.bells.local, () => this.refresh().then(() => this.overview.restMs));
-    void repeat(this.bells.hosts, async () => {
-      const isAnyUp = await this.overview.hosts.ask();
-      this.bells.local.wake();
-      return isAnyUp ? ASK_HOSTS_MS.whileWorking : ASK_HOSTS_MS.atRest;
+    void this.repeat(this.wakeups.local, async () => {
+      await this.refresh();
+      return this.overview.restMs;
     });
+    void this.repeat(this.wakeups.hosts, async () => {
+      const isAnyUp = await this.overview.hosts.ask();
+      this.wakeups.local.wake();
+      return isAnyUp ? HOST_POLL_MS.whileWorking : HOST_POLL_MS.whileIdle;
+    });
+  }
+
+  /** `work` returns how long to wait before its next run, unless `wakeup` ends the wait. */
+  private async repeat(wakeup: Wakeup, work: () => Promise<number>): Promise<void> {
+    while (!this.isClosed) {
+      const waitMs = await work().catch(logIgnored('refresh what the app shows'));
+      await sleep(THROTTLE_MS);
+      await wakeup.wait(waitMs ?? HOST_POLL_MS.whileWorking);
+    }
   }
 
   /** Disarms every standby. Returns the repos where that failed. */
   async close(): Promise<string[]> {
     this.isClosed = true;
     this.overview.close();
-    const armed = (await this.looks.run(async () => this.running?.close())) ?? [];
-    await finishesWithin(this.engine.hosts.finish(), STOP_VMS_MS);
-    this.engine.hosts.close();
-    return armed;
+    const armedRepos = (await this.refreshes.run(async () => this.runningGuard?.close())) ?? [];
+    await releaseHostsWithin(this.engine, STOP_VMS_TIMEOUT_MS);
+    return armedRepos;
   }
 
   listen(listener: (event: AppEvent) => void): () => void {
@@ -85,14 +103,23 @@ export class App {
     for (const listener of this.listeners) listener(event);
   }
 
+  /** The computer has woken from sleep. */
   wake(): void {
-    this.running?.guard.wake();
-    this.bells.hosts.wake();
+    this.runningGuard?.guard.wake();
+    this.wakeups.hosts.wake();
   }
 
   /** Runs one of the user's actions, showing its progress under `id`. */
-  perform<T>(id: string, doing: string, work: (watcher: Watcher) => Promise<T>, isMove = false): Promise<T> {
-    const action = { id, doing, isMove };
+  perform<T>(id: string, doing: string, work: (watcher: Watcher) => Promise<T>): Promise<T> {
+    return this.enqueue({ id, doing, isMove: false }, work);
+  }
+
+  /** As `perform`, for a handoff or a return: the lid must stay open, and other actions on `id` are refused. */
+  performMove<T>(id: string, doing: string, work: (watcher: Watcher) => Promise<T>): Promise<T> {
+    return this.enqueue({ id, doing, isMove: true }, work);
+  }
+
+  private enqueue<T>(action: Action, work: (watcher: Watcher) => Promise<T>): Promise<T> {
     return this.actions.run(action, () => this.performNow(action, work));
   }
 
@@ -100,16 +127,16 @@ export class App {
     const cancel = new AbortController();
     const show = (status: { doing: string; detail: string }): void =>
       this.update({ busy: { ...this.state.busy, [id]: { ...status, isMove } } });
-    let shownAt = 0;
+    let detailShownAt = 0;
     const detail = (text: string): void => {
-      if (Date.now() - shownAt < PACE_MS) return;
-      shownAt = Date.now();
+      if (Date.now() - detailShownAt < THROTTLE_MS) return;
+      detailShownAt = Date.now();
       show({ doing: this.state.busy[id]?.doing ?? doing, detail: text });
     };
-    this.cancels.set(id, cancel);
+    this.cancellations.set(id, cancel);
     show({ doing, detail: '' });
     try {
-      return await this.questions.whileAsking(() =>
+      return await this.sshPrompts.allowDuring(() =>
         work({ progress: (text) => show({ doing: text, detail: '' }), detail, signal: cancel.signal }),
       );
     } catch (error) {
@@ -118,81 +145,89 @@ export class App {
       throw error;
     } finally {
       await this.refresh();
-      this.cancels.delete(id);
+      this.cancellations.delete(id);
       this.update({ busy: Object.fromEntries(Object.entries(this.state.busy).filter(([other]) => other !== id)) });
-      this.bells.hosts.wake();
+      this.wakeups.hosts.wake();
     }
   }
 
   cancel(id: string): void {
-    this.cancels.get(id)?.abort(new LidhopError('cancelled', 'Cancelled. Nothing has moved.'));
+    this.cancellations.get(id)?.abort(new LidhopError('cancelled', 'Cancelled. Nothing has moved.'));
   }
 
-  /** Reads this computer's own files. A failure shows as the state's problem. */
+  /** Reads this computer's own files. A failure shows as the state's `problem`. */
   refresh(): Promise<void> {
-    return this.looks.run(async () => {
+    return this.refreshes.run(async () => {
       if (this.isClosed) return;
       try {
-        const guarded = await this.askOrBecomeGuard();
-        const facts = await this.overview.read(guarded);
-        const awayIds = ({ sandboxes }: Pick<AppState, 'sandboxes'>): string =>
-          sandboxes.map(({ id, work, state }) => id + work + state).join();
-        if (awayIds(facts) !== awayIds(this.state)) this.bells.hosts.wake();
+        const guardStatus = await this.askOrBecomeGuard();
+        const facts = await this.overview.read(guardStatus);
+        if (sandboxSummary(facts) !== sandboxSummary(this.state)) this.wakeups.hosts.wake();
         this.update({ ...facts, desktop: (await this.desktop?.facts()) ?? null, isLoaded: true, problem: null });
-        this.tellNews();
+        this.announceNewNotices();
         for (const message of await takeMessages(this.engine.home))
-          this.tell({ ...message, sandbox: null, offers: null });
+          this.announce({ ...message, sandbox: null, offers: null });
       } catch (error) {
         this.update({ problem: reportOf(error) });
       }
     });
   }
 
-  /** `lidhop guard` may hold the post. The app takes it as soon as that ends. */
+  /** `lidhop guard` may be running. The app starts a guard of its own as soon as that one ends. */
   private async askOrBecomeGuard(): Promise<GuardStatus | undefined> {
-    if (this.running) return this.running.status();
-    const guarded = await askGuard(this.engine.home);
-    if (guarded && !guarded.isStandIn) return guarded;
+    if (this.runningGuard) return this.runningGuard.status();
+    const otherGuard = await askGuard(this.engine.home);
+    if (otherGuard && !otherGuard.isStandIn) return otherGuard;
     const { hasOtherDisplay, makeWindow } = this.desktop ?? {};
-    let [said, logged] = ['', ''];
-    const onChange = (): void => {
-      const now = JSON.stringify(this.running?.status());
-      if (now !== said) this.bells.local.wake();
-      const states = this.running?.guard.protections().map(({ repo, state, reason }) => `${repo}: ${reason ?? state}`);
-      if (states?.length && states.join() !== logged) log(this.engine.home, `guard: ${(logged = states.join())}`);
-      said = now;
-    };
     try {
-      this.running = await startGuard(this.engine, {
+      this.runningGuard = await startGuard(this.engine, {
         hasOtherDisplay,
         makeWindow,
-        onChange,
-        onNotice: (notice) => this.tell(notice),
+        onChange: this.guardChangeListener(),
+        onNotice: (notice) => this.announce(notice),
       });
     } catch (error) {
       if (!hasCode(error, 'guard_running')) throw error;
     }
-    return this.running?.status();
+    return this.runningGuard?.status();
   }
 
-  tell(notice: Notice): void {
+  /** The guard reports often. The listener refreshes and logs only when something is different. */
+  private guardChangeListener(): () => void {
+    let lastStatus = '';
+    let lastLogged = '';
+    return () => {
+      const status = this.runningGuard?.status();
+      const statusText = JSON.stringify(status);
+      if (statusText !== lastStatus) this.wakeups.local.wake();
+      lastStatus = statusText;
+      const states = status?.protections.map(({ repo, state, reason }) => `${repo}: ${reason ?? state}`).join();
+      if (!states || states === lastLogged) return;
+      lastLogged = states;
+      log(this.engine.home, `guard: ${states}`);
+    };
+  }
+
+  announce(notice: Notice): void {
     log(this.engine.home, `app: ${notice.title}`);
     this.emit({ kind: 'notice', notice });
   }
 
-  private tellNews(): void {
-    const standing = standingNotices(this.state, Date.now());
-    // A sandbox that is new to the list and automatic has just been announced by the guard, with all of this.
-    const isAnnounced = ({ sandbox }: Notice): boolean =>
-      this.state.sandboxes.some(({ id, automatic }) => id === sandbox && automatic && !this.away.has(id));
-    for (const [key, notice] of standing)
-      if (this.told && !this.told.has(key) && !isAnnounced(notice)) this.tell(notice);
-    this.told = standing;
-    this.away = new Set(this.state.sandboxes.flatMap(({ id, work }) => (work === 'away' ? id : [])));
+  private announceNewNotices(): void {
+    const notices = standingNotices(this.state, Date.now());
+    // When an automatic sandbox takes over, the guard announces that itself, along with the state that it is in.
+    const isAnnouncedByGuard = ({ sandbox }: Notice): boolean =>
+      this.state.sandboxes.some(({ id, automatic }) => id === sandbox && automatic && !this.previouslyAway.has(id));
+    for (const [key, notice] of notices)
+      if (this.previousNotices && !this.previousNotices.has(key) && !isAnnouncedByGuard(notice)) this.announce(notice);
+    this.previousNotices = notices;
+    this.previouslyAway = new Set(this.state.sandboxes.filter(({ work }) => work === 'away').map(({ id }) => id));
   }
 
   private update(patch: Partial<AppState>): void {
     const state = { ...this.state, ...patch };
-    if (JSON.stringify(state) !== JSON.stringify(this.state)) this.emit({ kind: 'state', state: (this.state = state) });
+    if (JSON.stringify(state) === JSON.stringify(this.state)) return;
+    this.state = state;
+    this.emit({ kind: 'state', state });
   }
 }

@@ -1,18 +1,22 @@
 import { LidhopError } from '../../shared/model/errors';
 import { parseTerms } from '../../shared/model/terms';
-import type { AppParams, Offer } from '../../shared/protocol/app-api';
-import { passingOn } from '../engine/handoff/fallback';
-import { handOff } from '../engine/handoff/hand-off';
-import { type HandoffRequest, planHandoff, previewHandoff } from '../engine/handoff/plan';
-import { recentRepos } from '../engine/overview';
-import { bringBack } from '../engine/return/bring-back';
-import { destinationOf } from '../engine/return/destination';
-import { everyHistory } from '../engine/return/history';
-import { changeInSandbox, wayToResume } from '../engine/return/review';
-import type { Warning } from '../engine/return/sides';
-import { undoReturn } from '../engine/return/undo';
-import { findRecord } from '../engine/sandboxes/find';
-import { type AutoOffer, offerAuto, turnAutoOff, turnAutoOn } from '../guard/auto';
+import type { AppParams } from '../../shared/protocol/app-api';
+import {
+  type AutoOffer,
+  bringBack,
+  diffInSandbox,
+  everyHistory,
+  type HandoffRequest,
+  offerAuto,
+  previewHandoff,
+  previewReturn,
+  recentRepos,
+  runHandoff,
+  turnAutoOff,
+  turnAutoOn,
+  undoReturn,
+  wayToResume,
+} from '../engine';
 import { runInTerminal } from '../system/desktop';
 import { expandHome } from '../system/files';
 import type { App } from './app';
@@ -32,106 +36,93 @@ type Method =
   | 'reopen';
 type Choices = Pick<AppParams<'previewAuto'>, 'repo' | 'host' | 'terms' | 'trustsRepo'>;
 
-/** `wider` is filled in while the request is being worked out. */
-function requestOf({ repo, host, terms, trustsRepo }: Choices, wider: string[] = []): HandoffRequest {
-  const trustRepo = (asked: string[]): Promise<boolean> => (wider.push(...asked), Promise.resolve(trustsRepo));
-  return { cwd: expandHome(repo.trim()), host, terms: parseTerms(terms), replacesAllow: true, trustRepo };
-}
-
-/** The dialog has a box for this, in place of the flag that the warning names. */
-function asOffer({ preview, obstacles }: Omit<Offer, 'wider'>, wider: string[]): Offer {
+/** What the repo's own file asks for beyond the user's defaults is added to `repoExtras`, once the engine has read it. */
+function requestOf({ repo, host, terms, trustsRepo }: Choices, repoExtras: string[] = []): HandoffRequest {
   return {
-    preview: { ...preview, warnings: preview.warnings.filter((text) => !text.includes('--trust-repo')) },
-    wider,
-    obstacles,
+    cwd: expandHome(repo.trim()),
+    host,
+    terms: parseTerms(terms),
+    replacesAllow: true,
+    offersRepoTrust: true,
+    trustRepo(extras) {
+      repoExtras.push(...extras);
+      return Promise.resolve(trustsRepo);
+    },
   };
 }
 
 /** A sandbox whose repo is not on this computer must not land in whichever folder the app was started from. */
-const placeOf = (folder: string | undefined): string => expandHome(folder?.trim() || '/');
+const folderOrRoot = (folder: string | undefined): string => expandHome(folder?.trim() || '/');
+
+/** The window can't ask in the middle of an action. It shows the warnings, and the user starts the action again. */
+const needsConfirmation = (warnings: string[], hint: string): Promise<never> =>
+  Promise.reject(new LidhopError('needs_confirmation', warnings.join(' '), hint));
 
 export function moveHandlers(app: App): AppHandlers<Method> {
-  const { engine, questions } = app;
-  const folders = new Map<string, string>();
-  const offer = (choices: AppParams<'previewAuto'>, wider?: string[]): Promise<AutoOffer> =>
+  const { engine, sshPrompts } = app;
+  /** The folder that each sandbox's return was last previewed in. */
+  const previewFolders = new Map<string, string>();
+  const autoOffer = (choices: AppParams<'previewAuto'>, repoExtras?: string[]): Promise<AutoOffer> =>
     offerAuto(engine, {
-      ...requestOf(choices, wider),
+      ...requestOf(choices, repoExtras),
       takeover: choices.takeover,
       autoReturn: choices.autoReturn,
       keepsAll: true,
     });
   return {
     async previewAuto(choices) {
-      const wider: string[] = [];
-      const { consent, isOn, ...dryRun } = await questions.whileAsking(() => offer(choices, wider));
-      return { ...asOffer(dryRun, wider), isOn, takeover: consent.takeover, autoReturn: consent.autoReturn };
+      const repoExtras: string[] = [];
+      const { consent, isOn, preview, obstacles } = await sshPrompts.allowDuring(() => autoOffer(choices, repoExtras));
+      return { preview, obstacles, repoExtras, isOn, takeover: consent.takeover, autoReturn: consent.autoReturn };
     },
     turnAutoOn: (choices) =>
-      app.perform(choices.repo, 'Turning on', async () => turnAutoOn(engine, (await offer(choices)).consent)),
+      app.perform(choices.repo, 'Turning on', async () => turnAutoOn(engine, (await autoOffer(choices)).consent)),
     turnAutoOff: ({ repo }) => app.perform(repo, 'Turning off', () => turnAutoOff(engine, repo)),
 
     async previewHandoff({ agent, session, ...choices }) {
-      const wider: string[] = [];
-      return asOffer(
-        await questions.whileAsking(() => previewHandoff(engine, { ...requestOf(choices, wider), agent, session })),
-        wider,
-      );
+      const repoExtras: string[] = [];
+      const request = { ...requestOf(choices, repoExtras), agent, session };
+      const { preview, obstacles } = await sshPrompts.allowDuring(() => previewHandoff(engine, request));
+      return { preview, obstacles, repoExtras };
     },
     handOff: ({ agent, session, prompt, ...choices }) =>
-      app.perform(
-        session,
-        'Handing off',
-        (watcher) => {
-          const request = { ...requestOf(choices), agent, session, prompt: prompt.trim() || undefined };
-          return passingOn(engine.home, request, async (wish) => {
-            const plan = await planHandoff(engine, wish);
-            watcher.signal?.throwIfAborted();
-            return handOff(engine, plan, watcher);
-          });
-        },
-        true,
-      ),
+      app.performMove(session, 'Handing off', (watcher) => {
+        const request = { ...requestOf(choices), agent, session, prompt: prompt.trim() || undefined };
+        return runHandoff(engine, request, { watcher, confirm: () => watcher.signal?.throwIfAborted() });
+      }),
 
     previewReturn: ({ id, folder }) =>
-      app.perform(id, 'Fetching the work', async ({ progress }) => {
-        folders.set(id, placeOf(folder));
-        const request = { id, cwd: placeOf(folder), dryRun: true, progress, confirm: () => Promise.resolve() };
-        const plain = await bringBack(engine, { ...request, strategy: 'plain' });
-        if (plain.applied) return plain;
-        const merged = await bringBack(engine, { ...request, strategy: 'merge' });
-        return { ...merged, applied: false };
+      app.perform(id, 'Fetching the work', ({ progress }) => {
+        const cwd = folderOrRoot(folder);
+        previewFolders.set(id, cwd);
+        return previewReturn(engine, { id, cwd }, progress);
       }),
-    async fileDiff({ id, path }) {
-      const cwd = folders.get(id) ?? '/';
-      return changeInSandbox(engine, id, path, await destinationOf(engine, await findRecord(engine, { id, cwd }), cwd));
-    },
+    fileDiff: ({ id, path }) => diffInSandbox(engine, { id, cwd: previewFolders.get(id) ?? '/' }, path),
     bringBack: ({ id, folder, strategy, accepted }) =>
-      app.perform(
-        id,
-        'Bringing it back',
-        ({ progress }) => {
-          const confirm = (warnings: Warning[]): Promise<void> => {
+      app.performMove(id, 'Bringing it back', ({ progress }) =>
+        bringBack(engine, {
+          id,
+          cwd: folderOrRoot(folder),
+          strategy,
+          progress,
+          async confirm(warnings) {
             const unseen = warnings.filter(({ key }) => !accepted.includes(key)).map(({ text }) => text);
-            return unseen.length === 0
-              ? Promise.resolve()
-              : Promise.reject(
-                  new LidhopError('needs_confirmation', unseen.join(' '), 'Nothing was applied. Look at it again.'),
-                );
-          };
-          return bringBack(engine, { id, cwd: placeOf(folder), strategy, progress, confirm });
-        },
-        true,
+            if (unseen.length > 0) await needsConfirmation(unseen, 'Nothing was applied. Look at it again.');
+          },
+        }),
       ),
     history: async () =>
       everyHistory(engine, [...app.state.autoRepos.map(({ repo }) => repo), ...(await recentRepos())]),
     undo: ({ repo, entry, accepted }) =>
-      app.perform(repo, 'Undoing', () => {
-        const confirm = (warnings: string[]): Promise<void> =>
-          accepted
-            ? Promise.resolve()
-            : Promise.reject(new LidhopError('needs_confirmation', warnings.join(' '), 'Nothing was undone.'));
-        return undoReturn(engine, { cwd: repo, to: entry, confirm });
-      }),
+      app.perform(repo, 'Undoing', () =>
+        undoReturn(engine, {
+          cwd: repo,
+          to: entry,
+          async confirm(warnings) {
+            if (!accepted) await needsConfirmation(warnings, 'Nothing was undone.');
+          },
+        }),
+      ),
     async reopen({ id }) {
       const { command, cwd } = await wayToResume(engine, id);
       await runInTerminal(command, cwd, engine.home);

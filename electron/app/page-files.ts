@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import { isSafePath } from '../../shared/model/repo-path';
-import { ignore } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 
-const TYPES: Partial<Record<string, string>> = {
+const CONTENT_TYPES: Partial<Record<string, string>> = {
   '.html': 'text/html; charset=utf-8',
   '.js': 'text/javascript',
   '.css': 'text/css',
@@ -11,8 +11,8 @@ const TYPES: Partial<Record<string, string>> = {
   '.svg': 'image/svg+xml',
 };
 
-/** xterm.js colours its cells with inline styles. With no way out for a request, a style can carry nothing away. */
-const POLICY = [
+/** xterm.js colours its cells with inline styles. They can leak nothing, since the page can request no other site. */
+const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
   "script-src 'self'",
   "style-src 'self' 'unsafe-inline'",
@@ -28,13 +28,15 @@ export async function pageFile(
   pathname: string,
 ): Promise<{ body: Buffer; headers: Record<string, string> } | undefined> {
   const name = pathname === '/' ? 'index.html' : pathname.slice(1);
-  const type = TYPES[extname(name)];
-  const body = type && isSafePath(name) ? await readFile(join(__dirname, 'renderer', name)).catch(ignore) : undefined;
+  const type = CONTENT_TYPES[extname(name)];
+  if (!type || !isSafePath(name)) return undefined;
+  const body = await readFile(join(__dirname, 'renderer', name)).catch(logIgnored('read a file of the window'));
   const headers = {
-    'content-security-policy': POLICY,
+    'content-security-policy': CONTENT_SECURITY_POLICY,
     'x-content-type-options': 'nosniff',
     'referrer-policy': 'no-referrer',
     'cache-control': 'no-store',
+    'content-type': type,
   };
-  return body && { body, headers: { ...headers, 'content-type': type ?? '' } };
+  return body && { body, headers };
 }

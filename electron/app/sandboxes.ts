@@ -1,22 +1,23 @@
 import { TERM_PARSERS } from '../../shared/model/terms';
-import type { Watcher } from '../engine/handoff/standby';
-import { keepHere } from '../engine/ownership/keep';
 import {
   changeNetwork,
   extendSandbox,
+  findSandbox,
+  keepHere,
   pauseSandbox,
+  readSpending,
+  recoverSandbox,
   removeSandbox,
   resumeSandbox,
+  type SandboxHandle,
   sendPrompt,
   stopSandbox,
-} from '../engine/sandboxes/control';
-import { findSandbox, type SandboxHandle } from '../engine/sandboxes/find';
-import { recoverSandbox } from '../engine/sandboxes/recover';
-import { readSpending } from '../store/ledger';
+  type Watcher,
+} from '../engine';
 import type { App } from './app';
 import type { AppHandlers } from './handlers';
 
-const DOING = {
+const PROGRESS_LABELS = {
   pause: 'Pausing',
   resume: 'Resuming',
   stop: 'Stopping',
@@ -28,21 +29,27 @@ export function sandboxHandlers(
   app: App,
 ): AppHandlers<'control' | 'remove' | 'extend' | 'allow' | 'send' | 'spending'> {
   const { engine } = app;
-  const on = <T>(id: string, doing: string, work: (found: SandboxHandle, watcher: Watcher) => Promise<T>): Promise<T> =>
+  const performOn = <T>(
+    id: string,
+    doing: string,
+    work: (sandbox: SandboxHandle, watcher: Watcher) => Promise<T>,
+  ): Promise<T> =>
     app.perform(id, doing, async (watcher) => work(await findSandbox(engine, { id, cwd: '/' }), watcher));
   return {
     control: ({ id, action }) =>
-      on(id, DOING[action], async (found, watcher) => {
-        if (action === 'keep') return [(await keepHere(engine, found.record)).note];
-        if (action === 'recover') return (await recoverSandbox(engine, found, {}, watcher)).warnings;
-        await { pause: pauseSandbox, resume: resumeSandbox, stop: stopSandbox }[action](engine, found);
+      performOn(id, PROGRESS_LABELS[action], async (sandbox, watcher) => {
+        if (action === 'keep') return [(await keepHere(engine, sandbox.record)).note];
+        if (action === 'recover') return (await recoverSandbox(engine, sandbox, {}, watcher)).warnings;
+        await { pause: pauseSandbox, resume: resumeSandbox, stop: stopSandbox }[action](engine, sandbox);
         return [];
       }),
-    remove: ({ id, force }) => on(id, 'Removing', (found) => removeSandbox(engine, found, force)),
-    extend: ({ id, ...typed }) => on(id, 'Extending', (found) => extendSandbox(engine, found, typed)),
+    remove: ({ id, force }) => performOn(id, 'Removing', (sandbox) => removeSandbox(engine, sandbox, force)),
+    extend: ({ id, ...typed }) => performOn(id, 'Extending', (sandbox) => extendSandbox(engine, sandbox, typed)),
     allow: ({ id, rule }) =>
-      on(id, 'Allowing', (found) => changeNetwork(engine, found, { allow: [TERM_PARSERS.allow(rule)], remove: [] })),
-    send: ({ id, prompt }) => on(id, 'Sending', (found) => sendPrompt(engine, found, prompt)),
+      performOn(id, 'Allowing', (sandbox) =>
+        changeNetwork(engine, sandbox, { allow: [TERM_PARSERS.allow(rule)], remove: [] }),
+      ),
+    send: ({ id, prompt }) => performOn(id, 'Sending', (sandbox) => sendPrompt(engine, sandbox, prompt)),
     spending: () => readSpending(engine.home),
   };
 }

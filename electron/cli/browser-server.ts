@@ -6,14 +6,14 @@ import { hasCode, LidhopError } from '../../shared/model/errors';
 import type { App } from '../app/app';
 import { connectClient } from '../app/client';
 import { pageFile } from '../app/page-files';
-import { ignore } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import { listenOnLoopback } from '../system/sockets';
 
 const requestSchema = z.object({ number: z.number(), method: z.unknown(), params: z.unknown() });
 const LONGEST_MESSAGE = 32 * 1024 * 1024;
 
 const newSecret = (): string => randomBytes(24).toString('base64url');
-const isSame = (given: string | null, secret: string): boolean =>
+const matchesSecret = (given: string | null, secret: string): boolean =>
   given !== null &&
   Buffer.byteLength(given) === secret.length &&
   timingSafeEqual(Buffer.from(given), Buffer.from(secret));
@@ -21,12 +21,13 @@ const isSame = (given: string | null, secret: string): boolean =>
 function serveSocket(app: App, socket: WebSocket): void {
   const send = (message: object): void => socket.send(JSON.stringify(message));
   const client = connectClient(app, (event) => send({ event }));
-  socket.on('error', ignore).once('close', () => client.close());
+  socket.on('error', logIgnored('talk to the browser')).once('close', () => client.close());
   socket.on('message', (data: Buffer) => {
     try {
       const { number, method, params } = requestSchema.parse(JSON.parse(data.toString()));
       void client.call(method, params).then((reply) => send({ number, reply }));
-    } catch {
+    } catch (error) {
+      logIgnored('read a request from the browser')(error);
       socket.close();
     }
   });
@@ -36,21 +37,21 @@ function serveSocket(app: App, socket: WebSocket): void {
 export async function serveBrowser(app: App, wantedPort: number): Promise<{ url: string; launchUrl: string }> {
   const token = newSecret();
   let ticket = newSecret();
-  // The Host header is what gives away a page that has pointed its own name at loopback.
-  const addressOf = ({ headers: { host, origin }, url = '' }: IncomingMessage): URL | undefined => {
+  // Undefined for a foreign request. The Host header gives away a site that has pointed its own name at loopback.
+  const ownUrlOf = ({ headers: { host, origin }, url = '' }: IncomingMessage): URL | undefined => {
     const isOwn = [`127.0.0.1:${port}`, `localhost:${port}`].includes(host ?? '') && url.startsWith('/');
     return isOwn && (origin === undefined || origin === `http://${host ?? ''}`)
       ? new URL(`http://${host ?? ''}${url}`)
       : undefined;
   };
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<unknown> => {
-    const address = addressOf(request);
-    if (address && isSame(address.searchParams.get('ticket'), ticket)) {
+    const address = ownUrlOf(request);
+    if (address && matchesSecret(address.searchParams.get('ticket'), ticket)) {
       ticket = newSecret();
       return response.writeHead(303, { location: `/?token=${token}` }).end();
     }
     const isPage = address?.pathname === '/' || address?.pathname.endsWith('.html');
-    if (!address || (isPage && !isSame(address.searchParams.get('token'), token)))
+    if (!address || (isPage && !matchesSecret(address.searchParams.get('token'), token)))
       return response
         .writeHead(403, { 'content-type': 'text/plain' })
         .end('Open the address that `lidhop ui` printed.\n');
@@ -59,12 +60,19 @@ export async function serveBrowser(app: App, wantedPort: number): Promise<{ url:
   };
 
   const sockets = new WebSocketServer({ noServer: true, maxPayload: LONGEST_MESSAGE });
-  const server = createServer((request, response) => void answer(request, response).catch(() => response.destroy()));
+  const server = createServer((request, response) => {
+    answer(request, response).catch((error: unknown) => {
+      logIgnored('answer the browser')(error);
+      response.destroy();
+    });
+  });
   server.on('upgrade', (request, socket, head) => {
     const isAllowed =
-      request.headers.origin !== undefined && isSame(addressOf(request)?.searchParams.get('token') ?? null, token);
+      request.headers.origin !== undefined &&
+      matchesSecret(ownUrlOf(request)?.searchParams.get('token') ?? null, token);
     if (isAllowed) sockets.handleUpgrade(request, socket, head, (opened) => serveSocket(app, opened));
-    else socket.on('error', ignore).end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n');
+    else
+      socket.on('error', logIgnored('refuse a WebSocket')).end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n');
   });
   const port = await listenOnLoopback(server, wantedPort).catch((error: unknown) => {
     throw hasCode(error, 'EADDRINUSE')

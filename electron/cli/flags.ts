@@ -1,15 +1,30 @@
-import { type Command, Option } from 'commander';
+import { Option } from 'commander';
+import { eitherAgent } from '../../shared/model/agents';
 import { LidhopError } from '../../shared/model/errors';
 
-// Values stay text here, and are checked by the command. That keeps the parsers' libraries out of `--help` and `--version`.
+// The flags that several commands share. Values stay text here, and the command checks them, because the parsers need
+// zod, which would slow `--help` down.
 
-export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+export const flag = (syntax: string, description?: string): Option => new Option(syntax, description);
 
-export function promptText(text: string): string {
+export const repeatableFlag = (syntax: string, description: string): Option =>
+  flag(syntax, `${description}; repeats`).argParser((value, earlier: string[] = []) => [...earlier, value]);
+
+function requirePromptText(text: string): string {
   if (text.trim() === '')
     throw new LidhopError('usage', 'The prompt is empty.', 'Give the instruction after --prompt.');
   return text;
 }
+
+export const promptFlag = (description: string): Option =>
+  flag('--prompt <text>', description).argParser(requirePromptText);
+
+export const yesFlag = (description = 'don’t ask'): Option => flag('-y, --yes', description);
+
+export const sessionFlags = (): Option[] => [
+  flag('--agent <name>', eitherAgent()),
+  flag('--session <id>', 'this session, or the one whose id starts like this'),
+];
 
 export interface HandoffFlags {
   agent?: string;
@@ -30,54 +45,18 @@ export interface HandoffFlags {
   yes?: boolean;
 }
 
-export function withHandoffFlags(command: Command, deadline = '1h'): Command {
-  return command
-    .option('--host <name>', 'where to run, instead of the default host')
-    .option('--size <size>', 'micro, small (default), medium, large or xl')
-    .option('--deadline <duration>', `stop after this long (default ${deadline})`)
-    .option('--idle <duration>', 'stop this long after the agent finishes (default 5m)')
-    .option('--budget <usd>', 'cap on compute plus tokens, or "none" (default 10)')
-    .option('--network <policy>', 'open (default), allowlist or none')
-    .option('--allow <host[:port]>', 'let the sandbox reach this, or @registries; repeats', repeatable)
-    .option('--include-env', 'send .env files too')
-    .option('--include <path>', 'send a file or folder that would stay behind; repeats', repeatable)
-    .option('--env <name>', 'pass this variable in; repeats', repeatable)
-    .option('--trust-repo', 'grant what the repo’s .lidhop.json asks for')
-    .option('--dry-run', 'show what would happen, and change nothing')
-    .option('-y, --yes', 'don’t ask');
-}
-
-export function withHostFlags(command: Command): Command {
-  return command
-    .option('--identity <file>', 'the SSH key to log in with')
-    .option('--accept-host-key', 'trust an unknown host key without asking')
-    .option('--rate <usd>', 'what an hour of a running sandbox costs (default 0)')
-    .option('--isolation <kind>', 'bubblewrap (default), container or none; with container, "local" is this machine')
-    .option('--image <ref>', 'what a container or a VM starts from')
-    .option('--provider <name>', 'docker-cloud or e2b, in place of a destination; neither has been run live')
-    .option('--keep-keys', 'keep a working agent’s key on the host, so that it resumes at boot with the laptop off');
-}
-
-export interface ReturnFlags {
-  merge?: boolean;
-  theirs?: boolean;
-  commits?: boolean;
-  keep?: boolean;
-  resume?: boolean;
-  offline?: boolean;
-  dryRun?: boolean;
-  yes?: boolean;
-}
-
-export const RETURN_ONLY = ['merge', 'theirs', 'commits', 'keep', 'resume', 'offline'] as const;
-
-export function returnOptions(): Option[] {
-  return [
-    new Option('--merge', 'merge three ways with local changes').conflicts('theirs'),
-    new Option('--theirs', 'take the sandbox’s side of every file that it changed'),
-    new Option('--commits', 'keep the agent’s commits as commits'),
-    new Option('--keep', 'leave the sandbox up, with its agent ended'),
-    new Option('--resume', 'reopen the agent here afterwards').conflicts(['json', 'dryRun']),
-    new Option('--offline', 'take the last checkpoint that reached this computer'),
-  ];
-}
+export const handoffFlags = (defaultDeadline = '1h'): Option[] => [
+  flag('--host <name>', 'where to run, instead of the default host'),
+  flag('--size <size>', 'micro, small (default), medium, large or xl'),
+  flag('--deadline <duration>', `stop after this long (default ${defaultDeadline})`),
+  flag('--idle <duration>', 'stop this long after the agent finishes (default 5m)'),
+  flag('--budget <usd>', 'cap on compute plus tokens, or "none" (default 10)'),
+  flag('--network <policy>', 'open (default), allowlist or none'),
+  repeatableFlag('--allow <host[:port]>', 'let the sandbox reach this, or @registries'),
+  flag('--include-env', 'send .env files too'),
+  repeatableFlag('--include <path>', 'send a file or folder that would stay behind'),
+  repeatableFlag('--env <name>', 'pass this variable in'),
+  flag('--trust-repo', 'grant what the repo’s .lidhop.json asks for'),
+  flag('--dry-run', 'show what would happen, and change nothing'),
+  yesFlag(),
+];

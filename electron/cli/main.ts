@@ -1,7 +1,6 @@
-import { Command, CommanderError } from 'commander';
-import { version } from '../../package.json';
+import { CommanderError } from 'commander';
 import { LidhopError } from '../../shared/model/errors';
-import { defineCommands } from './program';
+import { createProgram } from './program';
 import { flushOutput, printError, printJson } from './terminal';
 
 const args = process.argv.slice(2);
@@ -9,15 +8,8 @@ const args = process.argv.slice(2);
 const wantsJson = args.slice(0, args.includes('--') ? args.indexOf('--') : undefined).includes('--json');
 
 async function main(): Promise<void> {
-  const program = new Command('lidhop')
-    .description('Close the laptop and your coding agent keeps working.')
-    .version(version)
-    .showSuggestionAfterError()
-    .exitOverride()
-    .configureOutput({ outputError: () => undefined });
-  defineCommands(program, wantsJson);
   try {
-    await program.parseAsync(args, { from: 'user' });
+    await createProgram(wantsJson).parseAsync(args, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode === 0) return;

@@ -1,14 +1,14 @@
 import { LidhopError } from '../../shared/model/errors';
 import { plainLine } from '../../shared/text/plain-text';
-import type { SshQuestions } from '../hosts/ssh/types';
-import { clearStatus, tell } from './terminal';
+import type { SshQuestions } from '../engine';
+import { clearStatusLine, printNote } from './terminal';
 
 export const canAsk = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
 
 const streams = { output: process.stderr };
 
 async function ask<T>(question: (prompts: typeof import('@clack/prompts')) => Promise<T | symbol>): Promise<T> {
-  clearStatus();
+  clearStatusLine();
   const prompts = await import('@clack/prompts');
   const answer = await question(prompts);
   if (typeof answer === 'symbol') throw new LidhopError('cancelled', 'Cancelled.');
@@ -24,7 +24,7 @@ export const askSecret = (message: string): Promise<string> =>
 export const askText = (message: string, initialValue: string): Promise<string> =>
   ask<string>((prompts) => prompts.text({ ...streams, message: plainLine(message), initialValue }));
 
-export async function askWhich<T>(message: string, choices: readonly T[], label: (choice: T) => string): Promise<T> {
+export async function askToChoose<T>(message: string, choices: readonly T[], label: (choice: T) => string): Promise<T> {
   const options = choices.map((choice, value) => ({ value, label: plainLine(label(choice)) }));
   return choices[await ask<number>((prompts) => prompts.select({ ...streams, message, options }))] as T;
 }
@@ -40,7 +40,7 @@ export function sshQuestions(acceptsHostKey: boolean): SshQuestions {
   return {
     async trustHostKey({ host, type, fingerprint }) {
       if (!acceptsHostKey && !canAsk()) return false;
-      tell(`${host} is new to this computer. Its ${type} key’s fingerprint is `, ['bold', fingerprint]);
+      printNote(`${host} is new to this computer. Its ${type} key’s fingerprint is `, ['bold', fingerprint]);
       return acceptsHostKey || askYesNo('Trust this key?', false);
     },
     secret: async (prompt) => (canAsk() ? askSecret(prompt) : null),

@@ -5,7 +5,7 @@ import { askSecret } from './questions';
 
 const LONGEST_INPUT = 64 * 1024;
 
-/** From a prompt or standard input. As an argument it would show in the process list and the shell's history. */
+/** Reads from a prompt or standard input. As an argument, a key would show in the process list and the shell's history. */
 export async function readKey(prompt: string): Promise<string> {
   if (process.stdin.isTTY) return askSecret(prompt);
   const tooLong = (): Error => new LidhopError('bad_key', 'That is far too long to be an API key.');

@@ -4,7 +4,10 @@ import { join } from 'node:path';
 import { Script } from 'node:vm';
 import { version } from '../../package.json';
 
-/** Compiling the rest takes as long as Node takes to start, so the build did that. Another Node ignores its result. */
+/**
+ * Compiling cli.cjs takes as long as Node takes to start, so the build saves V8's code cache for it. Another version of
+ * Node ignores that cache and compiles as usual.
+ */
 function runCli(): void {
   const filename = join(__dirname, 'cli.cjs');
   const script = new Script(wrap(readFileSync(filename, 'utf8')), {

@@ -2,7 +2,7 @@ import { type ErrorReport, reportOf } from '../../shared/model/errors';
 import { clip, plainLine, plainText } from '../../shared/text/plain-text';
 import { type Colour, COLOURS, type Piece } from '../../shared/view/log-text';
 
-// Everything that the CLI prints passes through here, where text from a sandbox or a file name loses its powers.
+// Everything that the CLI prints passes through here, which defuses control sequences in a sandbox's text or a file name.
 
 type Stream = NodeJS.WriteStream;
 let hasStatusLine = false;
@@ -14,30 +14,30 @@ function render(stream: Stream, pieces: Piece[]): string {
   return pieces.map((piece) => (typeof piece === 'string' ? plainText(piece) : paint(piece))).join('');
 }
 
-export function clearStatus(): void {
+export function clearStatusLine(): void {
   if (hasStatusLine) process.stderr.write('\r\x1b[K');
   hasStatusLine = false;
 }
 
 function writeLine(stream: Stream, pieces: Piece[]): void {
-  clearStatus();
+  clearStatusLine();
   stream.write(`${render(stream, pieces)}\n`);
 }
 
 export type Printer = (...pieces: Piece[]) => void;
 
-/** Results. */
+/** For results, which go to standard output. */
 export const print: Printer = (...pieces) => writeLine(process.stdout, pieces);
 
-/** Progress, questions and warnings. */
-export const tell: Printer = (...pieces) => writeLine(process.stderr, pieces);
+/** For progress, questions and warnings, which go to standard error. */
+export const printNote: Printer = (...pieces) => writeLine(process.stderr, pieces);
 
-export const progress = (message: string): void => tell(['dim', `${message}…`]);
+export const progress = (message: string): void => printNote(['dim', `${message}…`]);
 
-export const warn = (message: string, printer: Printer = tell): void => printer(['yellow', '! '], message);
+export const warn = (message: string, printer: Printer = printNote): void => printer(['yellow', '! '], message);
 
-/** One line that the next one replaces. Only on a terminal. */
-export function showStatus(text: string): void {
+/** Shows a line of progress that the next line replaces. It is shown only on a terminal. */
+export function showStatusLine(text: string): void {
   if (!process.stderr.isTTY) return;
   process.stderr.write(`\r\x1b[K  ${clip(plainLine(text), Math.max(20, process.stderr.columns - 4))}`);
   hasStatusLine = true;
@@ -51,8 +51,8 @@ export function printJson(value: unknown): void {
 
 export function printError(error: unknown): ErrorReport {
   const report = reportOf(error);
-  tell(['red', 'error'], ['dim', ` [${report.code}]`], `: ${report.message}`);
-  tell(report.hint);
+  printNote(['red', 'error'], ['dim', ` [${report.code}]`], `: ${report.message}`);
+  printNote(report.hint);
   return report;
 }
 
@@ -70,7 +70,7 @@ export function printTable(rows: string[][], printer: Printer = print): void {
 }
 
 export async function flushOutput(): Promise<void> {
-  clearStatus();
+  clearStatusLine();
   await Promise.all(
     [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
   );

@@ -4,21 +4,23 @@ import type { Client } from '../app/client';
 import type { MainWindow } from './window';
 
 /** What the tray and notifications can do. */
-export interface Actions {
+export interface TrayActions {
   goTo(destination: Destination): void;
   /** A failure becomes a notice, since there may be no window to show it in. */
   call<M extends AppMethod>(method: M, params: AppParams<M> & { id: string }): void;
 }
 
-export function actionsFor(app: App, client: Client, window: MainWindow): Actions {
+export function actionsFor(app: App, client: Client, window: MainWindow): TrayActions {
   return {
     goTo: (destination) => window.open(destination),
-    call: (method, params) =>
+    call(method, params) {
+      const { id } = params;
+      const announce = (title: string, notes: unknown[]): void =>
+        app.announce({ title, body: notes.join(' '), sandbox: id, offers: null });
       void client.call(method, params).then((reply) => {
-        const notes =
-          'error' in reply ? [reply.error.message, reply.error.hint] : Array.isArray(reply.result) ? reply.result : [];
-        const title = 'error' in reply ? `${params.id}: that did not work` : params.id;
-        if (notes.length > 0) app.tell({ title, body: notes.join(' '), sandbox: params.id, offers: null });
-      }),
+        if ('error' in reply) announce(`${id}: that did not work`, [reply.error.message, reply.error.hint]);
+        else if (Array.isArray(reply.result) && reply.result.length > 0) announce(id, reply.result);
+      });
+    },
   };
 }

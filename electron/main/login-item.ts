@@ -7,8 +7,8 @@ export const HIDDEN_FLAG = '--hidden';
 
 const ownArguments = (): string[] => [...(app.isPackaged ? [] : [app.getAppPath()]), HIDDEN_FLAG];
 
-/** A desktop entry has quoting of its own, and reads a backslash twice. */
-const desktopWord = (word: string): string =>
+/** A desktop entry has quoting of its own. It is unescaped twice, so each backslash is doubled again. */
+const quoteForDesktopEntry = (word: string): string =>
   `"${word
     .replace(/["`$\\]/g, '\\$&')
     .replaceAll('\\', '\\\\')
@@ -23,6 +23,6 @@ export async function launchesAtLogin(): Promise<boolean> {
 export async function setLaunchAtLogin(isOn: boolean): Promise<void> {
   if (process.platform !== 'linux') return app.setLoginItemSettings({ openAtLogin: isOn, args: ownArguments() });
   if (!isOn) return rm(autostartFile(), { force: true });
-  const command = [process.env.APPIMAGE ?? process.execPath, ...ownArguments()].map(desktopWord).join(' ');
+  const command = [process.env.APPIMAGE ?? process.execPath, ...ownArguments()].map(quoteForDesktopEntry).join(' ');
   await writePrivateFile(autostartFile(), `[Desktop Entry]\nType=Application\nName=Lidhop\nExec=${command}\n`);
 }

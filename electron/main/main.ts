@@ -1,27 +1,31 @@
 import { join } from 'node:path';
 import { app as electron, dialog, Menu, shell } from 'electron';
 import { shellEnv } from 'shell-env';
+import { AGENT_HOME_VARIABLES } from '../../shared/model/agents';
 import { App } from '../app/app';
 import { connectClient } from '../app/client';
-import { defaultHome } from '../engine/engine';
-import { stillArmed } from '../guard/service';
-import { ignore, withTimeout } from '../system/async';
+import { defaultHome } from '../engine';
+import { stillArmed } from '../guard';
+import { noop, withTimeout } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import { hasCommand, installCommand, writeLauncher } from '../system/launcher';
-import { type Actions, actionsFor } from './actions';
+import { actionsFor, type TrayActions } from './actions';
 import { HIDDEN_FLAG, launchesAtLogin, setLaunchAtLogin } from './login-item';
 import { notify } from './notifications';
 import { APP_POWERS, forwardPowerEvents } from './power';
 import { createTray } from './tray';
 import { MainWindow, registerPageScheme } from './window';
 
-const SHELL_MS = 3000;
-const FROM_SHELL = ['PATH', 'SSH_AUTH_SOCK', 'CLAUDE_CONFIG_DIR', 'CODEX_HOME', 'LIDHOP_HOME'];
+const SHELL_TIMEOUT_MS = 3000;
+const SHELL_VARIABLES = ['PATH', 'SSH_AUTH_SOCK', ...AGENT_HOME_VARIABLES, 'LIDHOP_HOME'];
 
 /** Started from the desktop, the app lacks what the user's shell sets up. */
 async function adoptShellEnvironment(): Promise<void> {
   if (process.env.TERM || process.platform === 'win32') return;
-  const found = await withTimeout(shellEnv(), SHELL_MS, () => new Error('The shell is slow.')).catch(ignore);
-  for (const name of FROM_SHELL) if (found?.[name]) process.env[name] = found[name];
+  const shellVariables = await withTimeout(shellEnv(), SHELL_TIMEOUT_MS, () => new Error('The shell is slow.')).catch(
+    logIgnored('read the shell’s environment'),
+  );
+  for (const name of SHELL_VARIABLES) if (shellVariables?.[name]) process.env[name] = shellVariables[name];
 }
 
 /** Quitting disarms every standby first, or the sandboxes would take the silence for sleep. */
@@ -33,9 +37,10 @@ function disarmBeforeQuit(app: App): void {
     event.preventDefault();
     closing ??= app
       .close()
-      .then(async (armed) => {
-        const { message, hint } = stillArmed(armed);
-        if (armed.length > 0) await dialog.showMessageBox({ type: 'warning', title: 'Lidhop', message, detail: hint });
+      .then(async (armedRepos) => {
+        const { message, hint } = stillArmed(armedRepos);
+        if (armedRepos.length > 0)
+          await dialog.showMessageBox({ type: 'warning', title: 'Lidhop', message, detail: hint });
       })
       .finally(() => {
         isClosed = true;
@@ -46,7 +51,7 @@ function disarmBeforeQuit(app: App): void {
 
 async function start(): Promise<void> {
   await Promise.all([electron.whenReady(), adoptShellEnvironment()]);
-  // macOS finds its editing shortcuts in the menu. Elsewhere the default one would take keys from the terminal.
+  // macOS finds its editing shortcuts in the menu. Elsewhere the default menu would take keys from the terminal.
   Menu.setApplicationMenu(
     process.platform === 'darwin'
       ? Menu.buildFromTemplate([{ role: 'appMenu' }, { role: 'editMenu' }, { role: 'windowMenu' }])
@@ -65,16 +70,17 @@ async function start(): Promise<void> {
     if (event.kind === 'state') showInTray(event.state);
     if (event.kind === 'notice' && !window.isInFront) notify(event.notice, actions);
   });
-  const actions: Actions = actionsFor(app, client, window);
+  const actions: TrayActions = actionsFor(app, client, window);
   const showInTray = createTray(actions);
   showInTray(app.state);
   forwardPowerEvents(app);
   disarmBeforeQuit(app);
   app.start();
-  writeLauncher(app.engine.home).catch(ignore);
+  writeLauncher(app.engine.home).catch(logIgnored('write the launcher'));
   if (!process.argv.includes(HIDDEN_FLAG) && !electron.getLoginItemSettings().wasOpenedAtLogin) window.open();
   electron.on('second-instance', () => window.open()).on('activate', () => window.open());
-  electron.on('window-all-closed', ignore);
+  // Without a listener, Electron would quit when the window closes.
+  electron.on('window-all-closed', noop);
 }
 
 electron.setPath('userData', join(defaultHome(), 'app'));

@@ -1,10 +1,10 @@
 import { app as electron, BrowserWindow, powerMonitor, screen } from 'electron';
 import type { App } from '../app/app';
-import type { AppPowers } from '../guard/service';
+import type { AppPowers } from '../guard';
 
-/** Electron's own power events. They double the system adapter's where that works, and stand in where it doesn't. */
+/** Passes on Electron's power events. They repeat those of power/ where that works, and replace them where it doesn't. */
 export function forwardPowerEvents(app: App): void {
-  const sleep = async (): Promise<void> => app.running?.guard.sleep();
+  const sleep = async (): Promise<void> => app.runningGuard?.guard.sleep();
   powerMonitor.on('suspend', () => void sleep()).on('resume', () => app.wake());
   powerMonitor.on('shutdown', (event?: { preventDefault(): void }) => {
     event?.preventDefault();
@@ -15,7 +15,7 @@ export function forwardPowerEvents(app: App): void {
 }
 
 export const APP_POWERS: AppPowers = {
-  // Not every system says which display is built in. There the adapter's own reading decides.
+  // Not every system says which display is built in. On those that don't, power/ decides by its own reading.
   hasOtherDisplay: () => screen.getAllDisplays().length > 1,
   makeWindow: () => new BrowserWindow({ show: false, skipTaskbar: true }),
 };

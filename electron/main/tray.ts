@@ -9,12 +9,12 @@ import { lidAnswerOf, type TrayStatus, trayStatusOf } from '../../shared/view/ap
 import { canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
 import { EXTEND_BY } from '../../shared/view/notice';
 import type { SandboxView, SessionView } from '../../shared/view/views';
-import type { Actions } from './actions';
+import type { TrayActions } from './actions';
 
 // A menu reads & as the mark of a shortcut.
 const label = (text: string): string => clip(plainLine(text), 90).replaceAll('&', '&&');
 
-function sessionItems(session: SessionView, { protections, busy }: AppState, actions: Actions): Item[] {
+function sessionItems(session: SessionView, { protections, busy }: AppState, actions: TrayActions): Item[] {
   const name = baseName(session.repo);
   const { state, sandbox: id } = protections.find(({ sessionId }) => sessionId === session.id) ?? {};
   if (state === 'held' && id)
@@ -33,7 +33,7 @@ function sessionItems(session: SessionView, { protections, busy }: AppState, act
   ];
 }
 
-function sandboxItem(view: SandboxView, { busy, sessions }: AppState, actions: Actions): Item {
+function sandboxItem(view: SandboxView, { busy, sessions }: AppState, actions: TrayActions): Item {
   const { id } = view;
   const can = controlsOf(view);
   const facts = [busy[id]?.doing ?? describeProgress(view), minutesLeft(view, Date.now()), formatCost(view.cost)];
@@ -58,28 +58,30 @@ function sandboxItem(view: SandboxView, { busy, sessions }: AppState, actions: A
   return { label: label(`${baseName(view.repo)}: ${facts.filter(Boolean).join(' · ')}`), id, submenu };
 }
 
-function menuFor(state: AppState, actions: Actions): Item[] {
+function menuFor(state: AppState, actions: TrayActions): Item[] {
   const { text, fix, warnings } = lidAnswerOf(state, null);
-  const ages = state.protections.flatMap(({ state: kind, checkpointAt }) =>
+  const checkpointTimes = state.protections.flatMap(({ state: kind, checkpointAt }) =>
     kind === 'ready' && checkpointAt ? Date.parse(checkpointAt) : [],
   );
-  const age =
-    ages.length > 0 && !fix ? `Last checkpoint at ${new Date(Math.min(...ages)).toTimeString().slice(0, 5)}` : null;
-  const overview = (): void => actions.goTo({ to: 'overview' });
+  const lastCheckpoint =
+    checkpointTimes.length > 0 && !fix
+      ? `Last checkpoint at ${new Date(Math.min(...checkpointTimes)).toTimeString().slice(0, 5)}`
+      : null;
+  const openOverview = (): void => actions.goTo({ to: 'overview' });
   const groups: Item[][] = [
     [
       { label: label(text), enabled: false },
-      ...(fix ? [{ label: label(fix), click: overview }] : []),
+      ...(fix ? [{ label: label(fix), click: openOverview }] : []),
       ...[...warnings, ...state.protections.flatMap((protection) => protection.warnings)].map((warning) => ({
         label: label(warning),
-        click: overview,
+        click: openOverview,
       })),
-      ...(age ? [{ label: age, enabled: false }] : []),
+      ...(lastCheckpoint ? [{ label: lastCheckpoint, enabled: false }] : []),
     ],
     state.sessions.flatMap((session) => sessionItems(session, state, actions)),
     state.sandboxes.filter(canBringBack).map((view) => sandboxItem(view, state, actions)),
     [
-      { label: 'Open Lidhop', click: overview },
+      { label: 'Open Lidhop', click: openOverview },
       { label: 'Quit', role: 'quit' },
     ],
   ];
@@ -88,21 +90,22 @@ function menuFor(state: AppState, actions: Actions): Item[] {
     .flatMap((group, position) => (position > 0 ? [{ type: 'separator' }, ...group] : group));
 }
 
-const iconFor = (mood: TrayStatus): string =>
-  join(__dirname, 'renderer', 'tray', `${mood}${process.platform === 'darwin' ? 'Template' : ''}.png`);
+const iconFor = (status: TrayStatus): string =>
+  join(__dirname, 'renderer', 'tray', `${status}${process.platform === 'darwin' ? 'Template' : ''}.png`);
 
-/** Returns the function that keeps it up to date. */
-export function createTray(actions: Actions): (state: AppState) => void {
+/** Returns the function that keeps the tray up to date. */
+export function createTray(actions: TrayActions): (state: AppState) => void {
   const tray = new Tray(iconFor('ready'));
   if (process.platform === 'win32') tray.on('click', () => actions.goTo({ to: 'overview' }));
-  let shown = '';
+  let shownMenu = '';
   return (state) => {
-    const [template, mood] = [menuFor(state, actions), trayStatusOf(state)];
-    // Setting the menu closes it on some desktops, so only when it, or what an item acts on, has changed.
-    const text = JSON.stringify([template, mood, state.sessions.map(({ id }) => id)]);
-    if (text === shown) return;
-    shown = text;
-    tray.setImage(iconFor(mood));
+    const template = menuFor(state, actions);
+    const status = trayStatusOf(state);
+    // Setting the menu closes it on some desktops, so it is set only when it, or what an item acts on, has changed.
+    const text = JSON.stringify([template, status, state.sessions.map(({ id }) => id)]);
+    if (text === shownMenu) return;
+    shownMenu = text;
+    tray.setImage(iconFor(status));
     tray.setToolTip(`Lidhop: ${plainLine(lidAnswerOf(state, null).text)}`);
     tray.setContextMenu(Menu.buildFromTemplate(template));
   };

@@ -6,8 +6,8 @@ import type { App } from '../app/app';
 import { type Client, connectClient } from '../app/client';
 import { pageFile } from '../app/page-files';
 
-/** A scheme of its own, since a page from file:// may read other files. */
-const PAGE = 'lidhop://app/';
+/** The page has a scheme of its own, since a page from file:// may read other files. */
+const PAGE_URL = 'lidhop://app/';
 /** The window may copy when the user asks it to, and nothing else. */
 const isGranted = (permission: string): boolean => permission === 'clipboard-sanitized-write';
 
@@ -16,7 +16,7 @@ export function registerPageScheme(): void {
   protocol.registerSchemesAsPrivileged([{ scheme: 'lidhop', privileges: { standard: true, secure: true } }]);
 }
 
-/** The one window. Closing it leaves the tray. */
+/** The one window. When it is closed, the app runs on in the tray. */
 export class MainWindow {
   private window?: BrowserWindow;
   private client?: Client;
@@ -32,15 +32,14 @@ export class MainWindow {
     });
     ipcMain.handle(CHANNELS.call, ({ senderFrame }, method: unknown, params: unknown) => {
       const { window } = this;
-      if (!window || senderFrame !== window.webContents.mainFrame || senderFrame.url !== PAGE)
+      if (!window || senderFrame !== window.webContents.mainFrame || senderFrame.url !== PAGE_URL)
         throw new Error('Not Lidhop’s window.');
       // A page that has loaded afresh has none of the old one's panes.
       if (method === 'hello') {
         this.client?.close();
-        this.client = connectClient(
-          app,
-          (event) => window.isDestroyed() || window.webContents.send(CHANNELS.event, event),
-        );
+        this.client = connectClient(app, (event) => {
+          if (!window.isDestroyed()) window.webContents.send(CHANNELS.event, event);
+        });
       }
       return this.client?.call(method, params);
     });
@@ -73,14 +72,17 @@ export class MainWindow {
     });
     window.webContents.setWindowOpenHandler(() => ({ action: 'deny' }));
     window.webContents.on('will-navigate', (event) => event.preventDefault());
-    window.webContents.on('render-process-gone', (_event, { reason }) => reason === 'crashed' && window.reload());
+    window.webContents.on('render-process-gone', (_event, { reason }) => {
+      if (reason === 'crashed') window.reload();
+    });
     window.once('ready-to-show', () => window.show());
     window.once('closed', () => {
       this.client?.close();
-      this.app.questions.answer(false);
-      [this.window, this.client] = [undefined, undefined];
+      this.app.sshPrompts.answer(false);
+      this.window = undefined;
+      this.client = undefined;
     });
-    void window.loadURL(PAGE);
+    void window.loadURL(PAGE_URL);
     this.window = window;
   }
 }

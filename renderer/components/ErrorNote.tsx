@@ -3,16 +3,19 @@ import type { ErrorReport } from '../../shared/model/errors';
 import { call } from '../bridge';
 import { goTo, openModal } from '../stores/navigation';
 import { attempt } from '../stores/toasts';
-import { Prose } from './Prose';
-import { Shape } from './Status';
+import { MessageText } from './MessageText';
+import { StatusIcon } from './Status';
 
-export type Remedy = [label: string, act: () => void];
+export interface ButtonAction {
+  label: string;
+  onClick: () => void;
+}
 
-const inSettings = (label: string): Remedy => [label, () => goTo({ name: 'settings' })];
+const inSettings = (label: string): ButtonAction => ({ label, onClick: () => goTo({ name: 'settings' }) });
 
 /** The button that does an error's next step, where the window has one. */
-export function remedyFor(code: string | null, id?: string | null): Remedy | undefined {
-  const remedies: Partial<Record<string, Remedy | undefined>> = {
+export function remedyFor(code: string | null, id?: string | null): ButtonAction | undefined {
+  const remedies: Partial<Record<string, ButtonAction | undefined>> = {
     no_key: inSettings('Add a key'),
     key_rejected: inSettings('Replace the key'),
     model_unreachable: inSettings('Check the key’s URL'),
@@ -24,9 +27,11 @@ export function remedyFor(code: string | null, id?: string | null): Remedy | und
     host_key_unknown: inSettings('Check the host'),
     isolation_unavailable: inSettings('Check the host'),
     day_budget_spent: inSettings('Raise the daily budget'),
-    budget_spent: id ? ['Raise the budget', () => openModal({ name: 'extend', id })] : undefined,
-    work_not_home: id ? ['Bring it back', () => openModal({ name: 'bringBack', id })] : undefined,
-    sandbox_lost: id ? ['Recover', () => attempt(() => call('control', { id, action: 'recover' }), id)] : undefined,
+    budget_spent: id ? { label: 'Raise the budget', onClick: () => openModal({ name: 'extend', id }) } : undefined,
+    work_not_home: id ? { label: 'Bring it back', onClick: () => openModal({ name: 'bringBack', id }) } : undefined,
+    sandbox_lost: id
+      ? { label: 'Recover', onClick: () => attempt(() => call('control', { id, action: 'recover' }), id) }
+      : undefined,
   };
   return remedies[code ?? ''];
 }
@@ -41,22 +46,22 @@ export function ErrorNote({
   sandbox?: string | null;
 }): ReactElement {
   const remedy = remedyFor(error.code, sandbox);
-  const [label, act] = remedy ?? ['Try again', retry];
+  const { label, onClick } = remedy ?? { label: 'Try again', onClick: retry };
   return (
     <div className="callout bad" role="alert">
-      <Shape tone="bad" />
+      <StatusIcon tone="bad" />
       <div>
         <p>
-          <Prose text={error.message} />
+          <MessageText text={error.message} />
         </p>
         {!remedy && (
           <p className="muted">
-            <Prose text={error.hint} />
+            <MessageText text={error.hint} />
           </p>
         )}
       </div>
-      {act && (
-        <button type="button" className="button" onClick={act}>
+      {onClick && (
+        <button type="button" className="button" onClick={onClick}>
           {label}
         </button>
       )}
@@ -68,11 +73,11 @@ export function Warnings({ texts }: { texts: readonly string[] }): ReactElement 
   if (texts.length === 0) return null;
   return (
     <div className="callout attention">
-      <Shape tone="attention" />
+      <StatusIcon tone="attention" />
       <ul aria-label="Warnings">
         {texts.map((text) => (
           <li key={text}>
-            <Prose text={text} />
+            <MessageText text={text} />
           </li>
         ))}
       </ul>

@@ -8,9 +8,9 @@ import type { SandboxView } from '../../shared/view/views';
 export const describeSplit = ({ computeUsd, tokensUsd, estimated }: Total): string =>
   `${formatUsd(computeUsd)} compute, ${formatEstimate(tokensUsd, estimated)} tokens`;
 
-/** Compute and tokens, as shares of `most`. */
-export function Bar({ total, most }: { total: Total; most: number }): ReactElement {
-  const share = (usd: number): string => `${most > 0 ? (100 * usd) / most : 0}%`;
+/** Compute and tokens, as shares of `maxUsd`. */
+export function CostBar({ total, maxUsd }: { total: Total; maxUsd: number }): ReactElement {
+  const share = (usd: number): string => `${maxUsd > 0 ? (100 * usd) / maxUsd : 0}%`;
   return (
     <span className="bar" aria-hidden>
       <span className="compute" style={{ flexBasis: share(total.computeUsd) }} />
@@ -24,7 +24,7 @@ export function Spend({ view }: { view: SandboxView }): ReactElement {
     <div className="spend">
       <p>
         {describeCost(view)}
-        {view.budgetUsd !== null && <Bar total={view.cost} most={view.budgetUsd} />}
+        {view.budgetUsd !== null && <CostBar total={view.cost} maxUsd={view.budgetUsd} />}
       </p>
       <p className="small muted">{describeSplit(view.cost)}</p>
     </div>

@@ -14,7 +14,7 @@ import type { SandboxView } from '../../shared/view/views';
 
 export type Tone = 'active' | 'good' | 'attention' | 'bad' | 'quiet' | 'unknown' | 'busy';
 
-const SHAPES: Record<Tone, LucideIcon> = {
+const ICONS: Record<Tone, LucideIcon> = {
   active: CircleDot,
   good: CircleCheck,
   attention: CircleAlert,
@@ -34,16 +34,16 @@ export function toneOf(view: SandboxView): Tone {
   return state === 'running' && agentState !== 'interrupted' ? 'active' : 'quiet';
 }
 
-export function Shape({ tone, size = 15 }: { tone: Tone; size?: number }): ReactElement {
-  const Icon = SHAPES[tone];
-  return <Icon className={`shape ${tone}`} size={size} aria-hidden />;
+export function StatusIcon({ tone, size = 15 }: { tone: Tone; size?: number }): ReactElement {
+  const Icon = ICONS[tone];
+  return <Icon className={`status-icon ${tone}`} size={size} aria-hidden />;
 }
 
 /** A state as a word and a shape as well as a colour. */
 export function Status({ tone, text }: { tone: Tone; text: string }): ReactElement {
   return (
     <span className={`status ${tone}`}>
-      <Shape tone={tone} />
+      <StatusIcon tone={tone} />
       <span>{text}</span>
     </span>
   );

@@ -5,18 +5,18 @@ import { formatDuration } from '../../shared/text/quantities';
 import { SelectField, TextField } from './fields';
 
 interface Props {
-  /** What holds where the user has typed nothing. Only what they do type is sent, so that a repo's own limits still apply. */
-  usual: Pick<Terms, 'size' | 'deadline' | 'budget' | 'network' | 'allow'>;
+  /** Shown where the user has typed nothing. Only what they type is sent, so that a repo's own limits still apply. */
+  defaults: Pick<Terms, 'size' | 'deadline' | 'budget' | 'network' | 'allow'>;
   typed: TypedTerms;
   onChange: (typed: TypedTerms) => void;
 }
 
 export const amountText = (usd: number | null): string => (usd === null ? 'none' : String(usd));
 
-export function TermsFields({ usual, typed, onChange }: Props): ReactElement {
+export function TermsFields({ defaults, typed, onChange }: Props): ReactElement {
   const set = (patch: TypedTerms): void => onChange({ ...typed, ...patch });
-  const network = typed.network ?? usual.network;
-  // As it is being typed, with its commas and spaces.
+  const network = typed.network ?? defaults.network;
+  // The list of allowed hosts as it is being typed, with its commas and spaces.
   const [allowText, setAllowText] = useState('');
   const typeAllowed = (text: string): void => {
     setAllowText(text);
@@ -26,18 +26,18 @@ export function TermsFields({ usual, typed, onChange }: Props): ReactElement {
     <>
       <SelectField
         label="Size"
-        value={typed.size ?? usual.size}
+        value={typed.size ?? defaults.size}
         onChange={(size) => set({ size })}
         options={SIZE_NAMES.map((name) => [name, `${name}, ${SIZES[name].cpus} vCPU, ${SIZES[name].gibibytes} GiB`])}
       />
       <TextField
         label="Deadline"
-        value={typed.deadline ?? formatDuration(usual.deadline)}
+        value={typed.deadline ?? formatDuration(defaults.deadline)}
         onChange={(deadline) => set({ deadline })}
       />
       <TextField
         label="Budget in USD"
-        value={typed.budget ?? amountText(usual.budget)}
+        value={typed.budget ?? amountText(defaults.budget)}
         onChange={(budget) => set({ budget })}
       />
       <SelectField
@@ -57,7 +57,7 @@ export function TermsFields({ usual, typed, onChange }: Props): ReactElement {
         <label className="field wide">
           <span>{network === 'open' ? 'Internal hosts to allow as well' : 'Allowed hosts'}</span>
           <input
-            value={typed.allow ? allowText : usual.allow.join(', ')}
+            value={typed.allow ? allowText : defaults.allow.join(', ')}
             placeholder="@registries, *.github.com, db.internal:5432"
             spellCheck={false}
             onChange={(event) => typeAllowed(event.target.value)}

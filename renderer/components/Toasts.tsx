@@ -4,19 +4,19 @@ import { EXTEND_BY, OFFER_LABELS } from '../../shared/view/notice';
 import { call } from '../bridge';
 import { openModal } from '../stores/navigation';
 import { attempt, dismiss, type Toast, useToasts } from '../stores/toasts';
-import { type Remedy, remedyFor } from './ErrorNote';
-import { Prose } from './Prose';
-import { Shape } from './Status';
+import { type ButtonAction, remedyFor } from './ErrorNote';
+import { MessageText } from './MessageText';
+import { StatusIcon } from './Status';
 
-function actionOf({ error, retry, offers, sandbox: id }: Toast): Remedy | undefined {
-  if (error) return remedyFor(error.code, id) ?? (retry && ['Try again', retry]);
+function actionOf({ error, retry, offers, sandbox: id }: Toast): ButtonAction | undefined {
+  if (error) return remedyFor(error.code, id) ?? (retry && { label: 'Try again', onClick: retry });
   if (!offers || !id) return undefined;
-  const acts = {
+  const handlers = {
     extend: () => attempt(() => call('extend', { id, by: EXTEND_BY }), id),
     resume: () => attempt(() => call('control', { id, action: 'resume' }), id),
     bringBack: () => openModal({ name: 'bringBack', id }),
   };
-  return [OFFER_LABELS[offers], acts[offers]];
+  return { label: OFFER_LABELS[offers], onClick: handlers[offers] };
 }
 
 export function Toasts(): ReactElement {
@@ -24,21 +24,27 @@ export function Toasts(): ReactElement {
   return (
     <section className="toasts" aria-label="Notifications" aria-live="polite">
       {toasts.map((toast) => {
-        const [label, act] = actionOf(toast) ?? [];
+        const action = actionOf(toast);
         const body = toast.error && !remedyFor(toast.error.code, toast.sandbox) ? toast.error.hint : toast.body;
         return (
           <div className="toast" key={toast.number}>
-            {toast.error && <Shape tone="bad" />}
+            {toast.error && <StatusIcon tone="bad" />}
             <div>
               <strong>
-                <Prose text={toast.title} />
+                <MessageText text={toast.title} />
               </strong>
               <p className="muted">
-                <Prose text={body} />
+                <MessageText text={body} />
               </p>
-              {act && (
-                <button className="button" onClick={() => (dismiss(toast.number), act())}>
-                  {label}
+              {action && (
+                <button
+                  className="button"
+                  onClick={() => {
+                    dismiss(toast.number);
+                    action.onClick();
+                  }}
+                >
+                  {action.label}
                 </button>
               )}
             </div>

@@ -72,7 +72,14 @@ export function Form({
   children: ReactNode;
 }): ReactElement {
   return (
-    <form className={className} aria-label={label} onSubmit={(event) => (event.preventDefault(), onSubmit())}>
+    <form
+      className={className}
+      aria-label={label}
+      onSubmit={(event) => {
+        event.preventDefault();
+        onSubmit();
+      }}
+    >
       {children}
     </form>
   );

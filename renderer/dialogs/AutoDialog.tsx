@@ -14,20 +14,20 @@ import { closeModal } from '../stores/navigation';
 import { showToast } from '../stores/toasts';
 import { useLoaded, useTask } from '../use-task';
 import { CancelButton, Dialog } from './Dialog';
-import { type Choices, OfferForm, previewed, usePreviewKey } from './OfferForm';
+import { type HandoffChoices, HandoffForm, previewedChoices, usePreviewKey } from './HandoffForm';
 
 export function AutoDialog({ repo }: { repo: string }): ReactElement {
   const dailyBudget = useApp(({ defaults }) => defaults?.dailyBudget ?? null);
   // Only what the user touches is sent. The rest stays as it was agreed, which is what the preview shows.
-  const [choices, setChoices] = useState<Choices>({ terms: {}, trustsRepo: false });
-  const [chosen, setChosen] = useState<Partial<Pick<AutoRepo, 'takeover' | 'autoReturn'>>>({});
-  const offer = useLoaded(() => call('previewAuto', { repo, ...previewed(choices) }), usePreviewKey(choices));
-  const { takeover = 'silence', autoReturn = false, isOn } = offer.value ?? {};
-  const how = { takeover, autoReturn, ...chosen };
+  const [choices, setChoices] = useState<HandoffChoices>({ terms: {}, trustsRepo: false });
+  const [changedOptions, setChangedOptions] = useState<Partial<Pick<AutoRepo, 'takeover' | 'autoReturn'>>>({});
+  const proposal = useLoaded(() => call('previewAuto', { repo, ...previewedChoices(choices) }), usePreviewKey(choices));
+  const { takeover = 'silence', autoReturn = false, isOn } = proposal.value ?? {};
+  const options = { takeover, autoReturn, ...changedOptions };
   const { isRunning, error, run } = useTask();
   const submit = (): void =>
     run(async () => {
-      const warnings = await call('turnAutoOn', { repo, ...chosen, ...choices });
+      const warnings = await call('turnAutoOn', { repo, ...changedOptions, ...choices });
       if (warnings.length > 0)
         showToast({
           title: 'Automatic handoff is on, in part',
@@ -42,7 +42,7 @@ export function AutoDialog({ repo }: { repo: string }): ReactElement {
       const { budget: budgetUsd = preview.budgetUsd, deadline = preview.deadlineSeconds * 1000 } = parseTerms(
         choices.terms,
       );
-      return autoNotes({ ...preview, budgetUsd, deadlineSeconds: deadline / 1000 }, { ...how, dailyBudget });
+      return autoNotes({ ...preview, budgetUsd, deadlineSeconds: deadline / 1000 }, { ...options, dailyBudget });
     } catch (failure) {
       return [messageOf(failure)];
     }
@@ -50,7 +50,7 @@ export function AutoDialog({ repo }: { repo: string }): ReactElement {
   const footer = (
     <>
       <CancelButton onClick={closeModal} />
-      <button className="button primary" disabled={isRunning || offer.isLoading || !offer.value}>
+      <button className="button primary" disabled={isRunning || proposal.isLoading || !proposal.value}>
         {isOn ? 'Save' : 'Turn on'}
       </button>
     </>
@@ -64,24 +64,27 @@ export function AutoDialog({ repo }: { repo: string }): ReactElement {
       onSubmit={submit}
     >
       {error && <ErrorNote error={error} retry={submit} />}
-      {offer.value && (
+      {proposal.value && (
         <ul className="bullets" aria-label="What you agree to">
-          {notesFor(offer.value.preview).map((note) => (
+          {notesFor(proposal.value.preview).map((note) => (
             <li key={note}>{note}</li>
           ))}
         </ul>
       )}
-      <OfferForm offer={offer} choices={choices} onChange={setChoices} offersLocal={false}>
+      <HandoffForm proposal={proposal} choices={choices} onChange={setChoices} offersLocal={false}>
         <Checkbox
-          value={how.takeover === 'silence'}
-          onChange={(onSilence) => setChosen({ ...chosen, takeover: onSilence ? 'silence' : 'sleep' })}
+          value={options.takeover === 'silence'}
+          onChange={(onSilence) => setChangedOptions({ ...changedOptions, takeover: onSilence ? 'silence' : 'sleep' })}
         >
           Take over when this computer goes silent, too
         </Checkbox>
-        <Checkbox value={how.autoReturn} onChange={(isTicked) => setChosen({ ...chosen, autoReturn: isTicked })}>
+        <Checkbox
+          value={options.autoReturn}
+          onChange={(isTicked) => setChangedOptions({ ...changedOptions, autoReturn: isTicked })}
+        >
           Bring finished work home by itself
         </Checkbox>
-      </OfferForm>
+      </HandoffForm>
     </Dialog>
   );
 }

@@ -5,9 +5,15 @@ import { plainLine, plainText } from '../../shared/text/plain-text';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { useLoaded } from '../use-task';
-import { ChangeMark } from './Cargo';
+import { ChangeMark } from './HandoffContents';
 
 const MOST_LISTED = 1000;
+
+function whyNoHunks(patch: string | null): string {
+  if (patch === null) return 'This change is too large to show.';
+  if (/^Binary files/m.test(patch)) return 'This is a binary file.';
+  return 'No text has changed: the file is empty, or only its mode differs.';
+}
 
 function Patch({ text }: { text: string | null }): ReactElement {
   // Only the hunks are parsed: a file's name, in the lines above them, may hold anything.
@@ -19,15 +25,7 @@ function Patch({ text }: { text: string | null }): ReactElement {
       .join('');
     return body ? (parseDiff(`diff --git a/f b/f\n--- a/f\n+++ b/f\n${body}`)[0]?.hunks ?? []) : [];
   }, [text]);
-  if (hunks.length === 0) {
-    const why =
-      text === null
-        ? 'This change is too large to show.'
-        : /^Binary files/m.test(text)
-          ? 'This is a binary file.'
-          : 'No text has changed: the file is empty, or only its mode differs.';
-    return <p className="waiting muted">{why}</p>;
-  }
+  if (hunks.length === 0) return <p className="waiting muted">{whyNoHunks(text)}</p>;
   return (
     <Diff viewType="unified" diffType="modify" hunks={hunks}>
       {(shown) =>
@@ -71,7 +69,8 @@ export function Changes({
         {files.length > MOST_LISTED && <li className="muted">and {files.length - MOST_LISTED} more</li>}
       </ul>
       <div className="patch" role="region" aria-label="Diff" tabIndex={0}>
-        {error ? <ErrorNote error={error} retry={reload} /> : value !== undefined && <Patch text={value} />}
+        {error && <ErrorNote error={error} retry={reload} />}
+        {!error && value !== undefined && <Patch text={value} />}
       </div>
     </div>
   );

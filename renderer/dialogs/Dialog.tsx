@@ -16,7 +16,8 @@ export function Dialog({ title, about, width = 'small', footer, onSubmit, onClos
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   useEffect(() => {
-    const [element, opener] = [dialog.current, document.activeElement];
+    const element = dialog.current;
+    const opener = document.activeElement;
     element?.showModal();
     return () => {
       element?.close();
@@ -28,7 +29,10 @@ export function Dialog({ title, about, width = 'small', footer, onSubmit, onClos
       ref={dialog}
       className={width}
       aria-labelledby={id}
-      onCancel={(event) => (event.preventDefault(), onClose())}
+      onCancel={(event) => {
+        event.preventDefault();
+        onClose();
+      }}
     >
       <Form onSubmit={onSubmit}>
         <div className="head">

@@ -7,16 +7,16 @@ import { parseTerms } from '../../shared/model/terms';
 import { plainLine } from '../../shared/text/plain-text';
 import { describeMostCost } from '../../shared/view/describe';
 import type { Preview, SessionView } from '../../shared/view/views';
-import { call, post } from '../bridge';
+import { call, callWithoutReply } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';
 import { useApp } from '../stores/app';
 import { closeModal, goTo } from '../stores/navigation';
 import { useLoaded, useTask } from '../use-task';
 import { CancelButton, Dialog } from './Dialog';
-import { type Choices, OfferForm, previewed, usePreviewKey } from './OfferForm';
+import { type HandoffChoices, HandoffForm, previewedChoices, usePreviewKey } from './HandoffForm';
 
-function mostCost(preview: Preview, { terms }: Choices): string {
+function describeCostLimit(preview: Preview, { terms }: HandoffChoices): string {
   try {
     const { provider } = preview;
     const {
@@ -32,27 +32,33 @@ function mostCost(preview: Preview, { terms }: Choices): string {
 }
 
 export function HandoffDialog({ session: { id, repo, agent } }: { session: SessionView }): ReactElement {
-  const [choices, setChoices] = useState<Choices>({ terms: {}, trustsRepo: false });
+  const [choices, setChoices] = useState<HandoffChoices>({ terms: {}, trustsRepo: false });
   const [prompt, setPrompt] = useState('');
-  const which = { repo, agent, session: id };
-  const offer = useLoaded(() => call('previewHandoff', { ...which, ...previewed(choices) }), usePreviewKey(choices));
+  const target = { repo, agent, session: id };
+  const proposal = useLoaded(
+    () => call('previewHandoff', { ...target, ...previewedChoices(choices) }),
+    usePreviewKey(choices),
+  );
   const { isRunning, error, run } = useTask();
   const busy = useApp((state) => state.busy[id]);
-  const preview = offer.value?.preview;
+  const preview = proposal.value?.preview;
   const submit = (): void =>
-    run(async () => goTo({ name: 'sandbox', id: (await call('handOff', { ...which, ...choices, prompt })).id }));
-  const cancel = (): void => (isRunning ? post('cancel', { id }) : closeModal());
+    run(async () => goTo({ name: 'sandbox', id: (await call('handOff', { ...target, ...choices, prompt })).id }));
+  const cancel = (): void => (isRunning ? callWithoutReply('cancel', { id }) : closeModal());
   const footer = (
     <>
       <div className="grow clipped" role="status">
         {isRunning ? (
           <Status tone="busy" text={plainLine(`${busy?.doing ?? 'Checking'}… ${busy?.detail ?? ''}`)} />
         ) : (
-          preview && mostCost(preview, choices)
+          preview && describeCostLimit(preview, choices)
         )}
       </div>
       <CancelButton onClick={cancel} />
-      <button className="button primary" disabled={isRunning || offer.isLoading || offer.value?.obstacles.length !== 0}>
+      <button
+        className="button primary"
+        disabled={isRunning || proposal.isLoading || proposal.value?.obstacles.length !== 0}
+      >
         Hand off
       </button>
     </>
@@ -68,7 +74,7 @@ export function HandoffDialog({ session: { id, repo, agent } }: { session: Sessi
     >
       {error && <ErrorNote error={error} retry={submit} />}
       <fieldset className="stack" disabled={isRunning}>
-        <OfferForm offer={offer} choices={choices} onChange={setChoices} offersLocal>
+        <HandoffForm proposal={proposal} choices={choices} onChange={setChoices} offersLocal>
           <label className="field">
             <span>Next instruction</span>
             <textarea
@@ -78,7 +84,7 @@ export function HandoffDialog({ session: { id, repo, agent } }: { session: Sessi
               onChange={(event) => setPrompt(event.target.value)}
             />
           </label>
-        </OfferForm>
+        </HandoffForm>
       </fieldset>
     </Dialog>
   );

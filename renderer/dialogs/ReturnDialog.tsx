@@ -6,7 +6,7 @@ import { listSome, plural } from '../../shared/text/quantities';
 import type { ReturnResult, SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
-import { Prose } from '../components/Prose';
+import { MessageText } from '../components/MessageText';
 import { Status } from '../components/Status';
 import { TextField } from '../components/fields';
 import { useApp } from '../stores/app';
@@ -16,7 +16,7 @@ import { useLoaded, useTask } from '../use-task';
 import { Changes } from './Changes';
 import { CancelButton, Dialog } from './Dialog';
 
-function Choice({
+function StrategyChoice({
   conflicts,
   strategy,
   onChange,
@@ -51,7 +51,12 @@ function Choice({
   );
 }
 
-function Returned({ result, name, repo }: { result: ReturnResult; name: string; repo: string }): ReactElement {
+function describeOutcome({ home, applied }: ReturnResult): string {
+  if (home) return 'home';
+  return applied ? 'partly home' : 'fetched';
+}
+
+function ResultDialog({ result, name, repo }: { result: ReturnResult; name: string; repo: string }): ReactElement {
   const { id, applied, files, conflicts, branch, resumeCommand, localResumeCommand, refs, worktrees } = result;
   const { error, run } = useTask();
   const notes = [
@@ -75,7 +80,7 @@ function Returned({ result, name, repo }: { result: ReturnResult; name: string; 
     : `Nothing was applied. The work is on the branch ${branch ?? ''}.`;
   return (
     <Dialog
-      title={`${name} is ${result.home ? 'home' : applied ? 'partly home' : 'fetched'}`}
+      title={`${name} is ${describeOutcome(result)}`}
       about={about}
       footer={footer}
       onClose={closeModal}
@@ -98,24 +103,21 @@ export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
   const [folder, setFolder] = useState('');
   const [strategy, setStrategy] = useState<Strategy>('merge');
   const [result, setResult] = useState<ReturnResult>();
-  const review = useLoaded(() => (dismissAbout(id), call('previewReturn', { id, folder })));
+  const review = useLoaded(() => {
+    dismissAbout(id);
+    return call('previewReturn', { id, folder });
+  });
   const { isRunning, error, run } = useTask();
   const busy = useApp((state) => state.busy[id]?.doing);
-  if (result) return <Returned result={result} name={name} repo={view.repo} />;
+  if (result) return <ResultDialog result={result} name={name} repo={view.repo} />;
 
   const plan = review.isLoading ? undefined : review.value;
   const needsFolder = review.error?.code === 'repo_missing';
-  const submit = (): void =>
-    plan
-      ? run(() =>
-          call('bringBack', {
-            id,
-            folder,
-            strategy: plan.applied ? 'plain' : strategy,
-            accepted: plan.warningKeys,
-          }).then(setResult),
-        )
-      : review.reload();
+  const submit = (): void => {
+    if (!plan) return review.reload();
+    const request = { id, folder, strategy: plan.applied ? 'plain' : strategy, accepted: plan.warningKeys };
+    run(() => call('bringBack', request).then(setResult));
+  };
   const isWorking = view.state === 'running' && view.agentState === 'working';
   const footer = (
     <>
@@ -161,7 +163,7 @@ export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
         <>
           {plan.summary && (
             <blockquote aria-label="The agent’s summary" tabIndex={0}>
-              <Prose text={plan.summary} />
+              <MessageText text={plan.summary} />
             </blockquote>
           )}
           <Warnings texts={plan.warnings} />
@@ -170,7 +172,7 @@ export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
           ) : (
             <p className="empty">No file has changed. The conversation still comes home.</p>
           )}
-          {!plan.applied && <Choice conflicts={plan.conflicts} strategy={strategy} onChange={setStrategy} />}
+          {!plan.applied && <StrategyChoice conflicts={plan.conflicts} strategy={strategy} onChange={setStrategy} />}
         </>
       )}
     </Dialog>

@@ -101,10 +101,10 @@ export function RemoveDialog({ view: { id } }: { view: SandboxView }): ReactElem
 export function UndoDialog({ repo, entry, sandbox }: Extract<Modal, { name: 'undo' }>): ReactElement {
   const task = useTask();
   const history = useLoaded(() => call('history', {}));
-  const entries = history.value?.find((found) => found.repo === repo)?.entries ?? [];
-  // Newest first, so its position is also the number of later entries.
-  const position = entries.findIndex((found) =>
-    entry ? found.id === entry : found.kind === 'return' && found.sandbox === sandbox,
+  const entries = history.value?.find((each) => each.repo === repo)?.entries ?? [];
+  // The entries are newest first, so the target's position is also the number of later entries.
+  const position = entries.findIndex((each) =>
+    entry ? each.id === entry : each.kind === 'return' && each.sandbox === sandbox,
   );
   const target = entries[position];
   const accepted = task.error?.code === 'needs_confirmation';

@@ -7,7 +7,7 @@ import { formatUsd } from '../../shared/text/quantities';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Section } from '../components/Section';
-import { Bar, describeSplit } from '../components/Spend';
+import { CostBar, describeSplit } from '../components/Spend';
 import { SelectField } from '../components/fields';
 import { useApp, useNow } from '../stores/app';
 import { useLoaded } from '../use-task';
@@ -24,7 +24,7 @@ function ceilingOf(usd: number): number {
 
 function Chart({ days, rows }: { days: string[]; rows: Spending[] }): ReactElement {
   const totals = days.map((day) => totalOf(rows.filter((row) => row.day === day)));
-  const most = ceilingOf(Math.max(...totals.map(totalUsd)));
+  const maxUsd = ceilingOf(Math.max(...totals.map(totalUsd)));
   const labelEvery = Math.ceil(days.length / MOST_LABELS);
   return (
     <div className="card">
@@ -33,7 +33,7 @@ function Chart({ days, rows }: { days: string[]; rows: Spending[] }): ReactEleme
       </p>
       <div className="chart small muted">
         <div className="scale" aria-hidden>
-          {[most, most / 2, 0].map((usd) => (
+          {[maxUsd, maxUsd / 2, 0].map((usd) => (
             <span key={usd}>{formatUsd(usd)}</span>
           ))}
         </div>
@@ -42,7 +42,7 @@ function Chart({ days, rows }: { days: string[]; rows: Spending[] }): ReactEleme
             const date = dateOf(days[position] ?? '');
             return (
               <li key={date} title={`${date}: ${describeSplit(total)}`} aria-label={`${date}: ${describeSplit(total)}`}>
-                <Bar total={total} most={most} />
+                <CostBar total={total} maxUsd={maxUsd} />
                 {(days.length - 1 - position) % labelEvery === 0 && <time>{date}</time>}
               </li>
             );

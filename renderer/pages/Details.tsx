@@ -2,7 +2,8 @@ import type { ReactElement } from 'react';
 import { formatAllowRule } from '../../shared/model/network-policy';
 import { plainLine, plainText } from '../../shared/text/plain-text';
 import { plural } from '../../shared/text/quantities';
-import { describeAge, describeNetwork, describeSize, describeVm } from '../../shared/view/describe';
+import { describeNetwork, describeSize, describeVm } from '../../shared/view/describe';
+import { describeAge } from '../../shared/view/short-forms';
 import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { Facts, Section } from '../components/Section';
@@ -25,7 +26,7 @@ function Denied({ view: { id, denied, network, isolation } }: { view: SandboxVie
         const rule = formatAllowRule(denial);
         return (
           <li key={rule} className="row">
-            <div className="subject">
+            <div className="row-text">
               <p className="clipped">{plainLine(rule)}</p>
               <p className="small muted">
                 {plural(denial.count, 'time')}, last {describeAge(denial.at, now)}

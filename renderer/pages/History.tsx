@@ -18,7 +18,7 @@ function EntryRow({ entry, isLatest }: { entry: HistoryView; isLatest: boolean }
   return (
     <li className="row entry">
       <Icon className="muted" size={15} aria-hidden />
-      <div className="subject">
+      <div className="row-text">
         <p className="clipped">
           <strong>{describeEntry(entry)}</strong> <span className="muted">{id}</span>
         </p>

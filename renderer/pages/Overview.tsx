@@ -1,35 +1,46 @@
 import type { ReactElement } from 'react';
+import { eitherAgent } from '../../shared/model/agents';
+import type { AppState } from '../../shared/protocol/app-api';
+import type { LidAnswer } from '../../shared/rules/protection';
 import { plainLine } from '../../shared/text/plain-text';
 import { lidAnswerOf } from '../../shared/view/app-status';
 import { Warnings } from '../components/ErrorNote';
-import { Prose } from '../components/Prose';
+import { MessageText } from '../components/MessageText';
 import { Section } from '../components/Section';
-import { Shape } from '../components/Status';
+import { StatusIcon } from '../components/Status';
 import { useApp, useNow } from '../stores/app';
 import { SandboxRow } from './SandboxRow';
 import { SessionRow } from './SessionRow';
 
+const AGENT_COMMANDS = eitherAgent((agent) => `\`${agent}\``);
+
+function explainSafe({ checkpointAge, waitingIn }: LidAnswer): string {
+  const notes = [
+    checkpointAge && `If it closes, the work goes on from a checkpoint that is ${checkpointAge} old.`,
+    waitingIn && `The agent in ${waitingIn} will still be waiting for you.`,
+  ];
+  return notes.filter(Boolean).join(' ') || 'No agent on this computer is in the middle of a task.';
+}
+
+function explainUnsafe({ cause, fix }: LidAnswer, { problem, protections }: AppState): string {
+  // The note above the page, or a session's row, may show the cause already.
+  const isShownElsewhere = problem !== null || protections.some(({ detail }) => detail === cause);
+  if (cause && !isShownElsewhere) return `${cause} ${fix ?? ''}`;
+  return 'Work that is not protected stops when this computer sleeps.';
+}
+
 function LidBanner(): ReactElement {
   const state = useApp();
-  const { isSafe, text, fix, warnings } = lidAnswerOf(state, useNow());
-  const [, answer, but, age] = /^(.*?)(?:, but the (.*?))?(?: \(checkpoint (\S+) old\))?$/s.exec(text) ?? [];
-  const [, heading = text, why] = /^(Not (?:ready in .*?|known to be safe)): (.*)/s.exec(text) ?? [];
-  const calm = [
-    age && `If it closes, the work goes on from a checkpoint that is ${age} old.`,
-    but && `The ${but}.`,
-  ].filter(Boolean);
-  // A session's row, or the note above the page, gives the cause otherwise.
-  const isExplained = state.problem !== null || state.protections.some(({ detail }) => detail === why);
-  const worry =
-    why && !isExplained ? `${why} ${fix ?? ''}` : 'Work that is not protected stops when this computer sleeps.';
+  const answer = lidAnswerOf(state, useNow());
+  const { isSafe, headline, warnings } = answer;
   return (
     <>
-      <header className={`lid ${isSafe ? 'good' : 'attention'}`}>
-        <Shape tone={isSafe ? 'good' : 'attention'} size={22} />
+      <header className={`lid-banner ${isSafe ? 'good' : 'attention'}`}>
+        <StatusIcon tone={isSafe ? 'good' : 'attention'} size={22} />
         <div>
-          <h1>{plainLine((isSafe ? answer : heading) ?? text)}</h1>
+          <h1>{plainLine(headline ?? answer.text)}</h1>
           <p className="muted">
-            <Prose text={isSafe ? calm.join(' ') || 'No agent on this computer is in the middle of a task.' : worry} />
+            <MessageText text={isSafe ? explainSafe(answer) : explainUnsafe(answer, state)} />
           </p>
         </div>
       </header>
@@ -48,7 +59,7 @@ export function Overview(): ReactElement {
       <Section title="On this computer">
         {sessions.length === 0 ? (
           <p className="empty">
-            No agent is open. Start <code>claude</code> or <code>codex</code> in a repo, and it appears here.
+            <MessageText text={`No agent is open. Start ${AGENT_COMMANDS} in a repo, and it appears here.`} />
           </p>
         ) : (
           <ul className="list">

@@ -3,7 +3,7 @@ import { type KeyboardEvent, type ReactElement, useState } from 'react';
 import { describeLeftovers } from '../../shared/model/leftovers';
 import { baseName } from '../../shared/model/repo-path';
 import { plainLine } from '../../shared/text/plain-text';
-import { canBringBack, controlsOf, countdown, describeProgress, describeRetry } from '../../shared/view/describe';
+import { canBringBack, controlsOf, countdown, describeProgress } from '../../shared/view/describe';
 import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
@@ -14,11 +14,12 @@ import { goTo, openModal } from '../stores/navigation';
 import { attempt } from '../stores/toasts';
 import { AgentTab, ShellTab } from '../terminal/tabs';
 import { Details } from './Details';
-import { factsOf, lastKnown } from './SandboxRow';
+import { describeTrouble, summarise } from './SandboxRow';
 
 const TABS = { Agent: AgentTab, Shell: ShellTab, Details };
 type Tab = keyof typeof TABS;
 const TAB_NAMES = Object.keys(TABS) as Tab[];
+const ARROW_STEPS: Partial<Record<string, number>> = { ArrowRight: 1, ArrowLeft: -1 };
 
 function Controls({ view }: { view: SandboxView }): ReactElement {
   const { id } = view;
@@ -35,9 +36,9 @@ function Controls({ view }: { view: SandboxView }): ReactElement {
   return (
     <div className="actions">
       {buttons.map(
-        ([text, Icon, isOffered, act]) =>
+        ([text, Icon, isOffered, onClick]) =>
           isOffered && (
-            <button key={text} className="button" disabled={isBusy} onClick={act}>
+            <button key={text} className="button" disabled={isBusy} onClick={onClick}>
               <Icon size={13} aria-hidden /> {text}
             </button>
           ),
@@ -66,21 +67,17 @@ function Header({ view }: { view: SandboxView }): ReactElement {
   const now = useNow();
   const busy = useApp((state) => state.busy[view.id]?.doing);
   const left = countdown(view, now);
-  const notes =
-    view.work !== 'away' || view.state === 'lost'
-      ? []
-      : [
-          view.state === 'unreachable' ? lastKnown(view, now) : (describeRetry(view, now) ?? view.detail),
-          view.checkpointError,
-        ];
+  const hasNotes = view.work === 'away' && view.state !== 'lost';
+  const notes = hasNotes ? [describeTrouble(view, now), view.checkpointError] : [];
+  const billing = view.billedUntil ? 'Its VM is still billed' : 'The meter is off';
   return (
     <header className="sandbox-header">
       <div className="title">
-        <div className="subject">
+        <div className="row-text">
           <h1 className="clipped">
             {plainLine(baseName(view.repo))} <span className="muted">{view.id}</span>
           </h1>
-          <p className="muted clipped">{factsOf(view)}</p>
+          <p className="muted clipped">{summarise(view)}</p>
         </div>
         <Controls view={view} />
       </div>
@@ -91,9 +88,7 @@ function Header({ view }: { view: SandboxView }): ReactElement {
       <div className="figures">
         <div>
           <Status tone={busy ? 'busy' : toneOf(view)} text={busy ?? describeProgress(view)} />
-          <p className="small muted indented">
-            {left ? `${left} left` : view.billedUntil ? 'Its VM is still billed' : 'The meter is off'}
-          </p>
+          <p className="small muted indented">{left ? `${left} left` : billing}</p>
         </div>
         <Spend view={view} />
       </div>
@@ -116,8 +111,8 @@ export function Sandbox({ id }: { id: string }): ReactElement {
         </p>
       </div>
     );
-  const moveAlong = ({ key }: KeyboardEvent): void => {
-    const step = key === 'ArrowRight' ? 1 : key === 'ArrowLeft' ? -1 : 0;
+  const switchTabByArrow = ({ key }: KeyboardEvent): void => {
+    const step = ARROW_STEPS[key] ?? 0;
     const next = TAB_NAMES.at((TAB_NAMES.indexOf(tab) + step) % TAB_NAMES.length) ?? tab;
     setTab(next);
     if (step !== 0) document.getElementById(`tab-${next}`)?.focus();
@@ -126,7 +121,7 @@ export function Sandbox({ id }: { id: string }): ReactElement {
   return (
     <div className="page filling">
       <Header view={view} />
-      <div className="tabs" role="tablist" aria-label="Views" onKeyDown={moveAlong}>
+      <div className="tabs" role="tablist" aria-label="Views" onKeyDown={switchTabByArrow}>
         {TAB_NAMES.map((name) => (
           <button
             key={name}

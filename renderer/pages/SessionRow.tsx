@@ -1,4 +1,4 @@
-import type { ReactElement } from 'react';
+import type { ReactElement, ReactNode } from 'react';
 import { AGENT_TITLES } from '../../shared/model/agents';
 import { baseName } from '../../shared/model/repo-path';
 import type { Protection } from '../../shared/rules/protection';
@@ -6,8 +6,8 @@ import { plainLine } from '../../shared/text/plain-text';
 import { formatUsd, listSome } from '../../shared/text/quantities';
 import type { SessionView } from '../../shared/view/views';
 import { call } from '../bridge';
-import { type Remedy, remedyFor } from '../components/ErrorNote';
-import { Prose } from '../components/Prose';
+import { type ButtonAction, remedyFor } from '../components/ErrorNote';
+import { MessageText } from '../components/MessageText';
 import { Status, type Tone } from '../components/Status';
 import { useApp } from '../stores/app';
 import { openModal } from '../stores/navigation';
@@ -22,7 +22,7 @@ const PROTECTION: Record<Protection['state'], [Tone, string]> = {
   held: ['attention', 'held'],
 };
 
-function noteOn({ state, detail, fix, reason, standbyUsd, staysBehind, warnings }: Protection): string {
+function describeProtection({ state, detail, fix, reason, standbyUsd, staysBehind, warnings }: Protection): string {
   const hasButton = state === 'held' || remedyFor(reason) !== undefined || reason === 'fence_missing';
   return [
     `${detail.replace(/^the/, 'The').replace(/\.$/, '')}${standbyUsd > 0 ? ` (standby ${formatUsd(standbyUsd)})` : ''}.`,
@@ -41,47 +41,46 @@ function noteOn({ state, detail, fix, reason, standbyUsd, staysBehind, warnings 
 export function SessionRow({ session }: { session: SessionView }): ReactElement {
   const { id, agent, repo, cwd, activity } = session;
   const protection = useApp(({ protections }) => protections.find(({ sessionId }) => sessionId === id));
-  const moved = useApp(
+  const movedTo = useApp(
     ({ sandboxes }) => sandboxes.find((view) => view.sessionId === id && view.work === 'away' && view.handedOff)?.id,
   );
   const busy = useApp((state) => state.busy[id]?.doing);
-  const fenced = moved ?? (protection?.state === 'held' ? protection.sandbox : null);
-  const [usualTone, word] = protection ? PROTECTION[protection.state] : (['unknown', 'manual'] as const);
-  const tone = usualTone === 'good' && protection?.warnings.length ? 'attention' : usualTone;
-  const automate: Remedy = [protection ? 'Repair…' : 'Protect…', () => openModal({ name: 'auto', repo })];
-  const first = !protection || protection.reason === 'fence_missing' ? automate : remedyFor(protection.reason);
-  const actions: (Remedy | undefined)[] = fenced
+  // The sandbox that owns the session, or may own it.
+  const holder = movedTo ?? (protection?.state === 'held' ? protection.sandbox : null);
+  const [stateTone, label] = protection ? PROTECTION[protection.state] : (['unknown', 'manual'] as const);
+  const tone = stateTone === 'good' && protection?.warnings.length ? 'attention' : stateTone;
+  const protect: ButtonAction = {
+    label: protection ? 'Repair…' : 'Protect…',
+    onClick: () => openModal({ name: 'auto', repo }),
+  };
+  const remedy = !protection || protection.reason === 'fence_missing' ? protect : remedyFor(protection.reason);
+  const actions: (ButtonAction | undefined)[] = holder
     ? [
-        ['Keep here', () => attempt(() => call('control', { id: fenced, action: 'keep' }), fenced)],
-        ['Bring back', () => openModal({ name: 'bringBack', id: fenced })],
+        { label: 'Keep here', onClick: () => attempt(() => call('control', { id: holder, action: 'keep' }), holder) },
+        { label: 'Bring back', onClick: () => openModal({ name: 'bringBack', id: holder }) },
       ]
-    : [first, ['Hand off', () => openModal({ name: 'handOff', session })]];
+    : [remedy, { label: 'Hand off', onClick: () => openModal({ name: 'handOff', session }) }];
+  const note = (): ReactNode => {
+    if (busy) return `${busy}…`;
+    if (movedTo) return `This session has moved to ${movedTo}.`;
+    return protection ? <MessageText text={describeProtection(protection)} /> : plainLine(cwd);
+  };
   return (
     <li className="row session">
-      <div className="subject">
+      <div className="row-text">
         <p className="clipped">
           <strong>{plainLine(baseName(repo))}</strong> <span className="muted">{AGENT_TITLES[agent]}</span>
         </p>
-        <p className="small muted">
-          {busy ? (
-            `${busy}…`
-          ) : moved ? (
-            `This session has moved to ${moved}.`
-          ) : protection ? (
-            <Prose text={noteOn(protection)} />
-          ) : (
-            plainLine(cwd)
-          )}
-        </p>
+        <p className="small muted">{note()}</p>
       </div>
       <Status tone={ACTIVITY_TONES[activity ?? 'idle']} text={activity ?? 'closed'} />
-      <Status tone={tone} text={word} />
+      <Status tone={tone} text={label} />
       <div className="actions">
         {actions.map(
           (action) =>
             action && (
-              <button key={action[0]} className="button" disabled={busy !== undefined} onClick={action[1]}>
-                {action[0]}
+              <button key={action.label} className="button" disabled={busy !== undefined} onClick={action.onClick}>
+                {action.label}
               </button>
             ),
         )}

@@ -47,7 +47,7 @@ function Step({
 
 export function Welcome(): ReactElement {
   const { hosts, keys, autoRepos, desktop } = useApp();
-  const chosen = hosts.find((host) => host.default);
+  const defaultHost = hosts.find((host) => host.default);
   return (
     <div className="page narrow">
       <header>
@@ -58,12 +58,12 @@ export function Welcome(): ReactElement {
       </header>
       <Step
         number={1}
-        isDone={chosen !== undefined}
+        isDone={defaultHost !== undefined}
         title="Add a host"
         about="Any Linux server that you can reach with SSH, where Lidhop needs no root. Or a cloud account."
       >
-        <Hosts showsLocal={chosen?.name === LOCAL} />
-        {!chosen && (
+        <Hosts showsLocal={defaultHost?.name === LOCAL} />
+        {!defaultHost && (
           <p className="muted">
             No server yet?{' '}
             <button className="link" onClick={() => attempt(() => call('setDefaultHost', { name: LOCAL }))}>

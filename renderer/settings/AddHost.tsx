@@ -8,7 +8,7 @@ import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';
 import { Form, SelectField } from '../components/fields';
 import { useTask } from '../use-task';
-import { CloudFields, ServerFields, type Typed } from './HostFields';
+import { CloudFields, type HostFormValues, ServerFields } from './HostFields';
 
 type Kind = 'server' | ProviderName;
 
@@ -16,19 +16,27 @@ const KINDS: [Kind, string][] = [
   ['server', 'A server, over SSH'],
   ...providerSchema.options.map((provider): [Kind, string] => [provider, PROVIDERS[provider].title]),
 ];
-const BLANK: Typed = { name: '', destination: '', identity: '', rate: '', isolation: 'bubblewrap', image: '', key: '' };
+const BLANK: HostFormValues = {
+  name: '',
+  destination: '',
+  identity: '',
+  rate: '',
+  isolation: 'bubblewrap',
+  image: '',
+  key: '',
+};
 
-/** `me@build.example.com` is called "build", and an address "server". */
-function usualName(kind: Kind, { destination }: Typed): string {
+/** The name to use if none is typed: "build" for `me@build.example.com`, and "server" for an IP address. */
+function defaultName(kind: Kind, { destination }: HostFormValues): string {
   if (kind !== 'server') return kind;
   if (destination.trim() === 'local') return 'containers';
   return /^(?:ssh:\/\/)?(?:.*@)?([a-z][\w-]*)[^@]*$/i.exec(destination.trim())?.[1] ?? 'server';
 }
 
-/** Only the fields that are shown. */
-function requestOf(kind: Kind, typed: Typed): AppParams<'addHost'> {
+/** Sends only the fields that are shown for this kind of host. */
+function requestOf(kind: Kind, typed: HostFormValues): AppParams<'addHost'> {
   const { key, image, ...server } = typed;
-  const name = typed.name.trim() || usualName(kind, typed);
+  const name = typed.name.trim() || defaultName(kind, typed);
   if (kind !== 'server') return { name, provider: kind, image, key };
   return { ...server, name, image: typed.isolation === 'container' ? image : '' };
 }
@@ -36,23 +44,23 @@ function requestOf(kind: Kind, typed: Typed): AppParams<'addHost'> {
 export function AddHost({ onAdded }: { onAdded: (name: string, checks: Check[]) => void }): ReactElement {
   const [kind, setKind] = useState<Kind>('server');
   const [typed, setTyped] = useState(BLANK);
-  const [failed, setFailed] = useState<Check[]>();
+  const [failedChecks, setFailedChecks] = useState<Check[]>();
   const { isRunning, error, run } = useTask();
   const submit = (): void =>
     run(async () => {
       const request = requestOf(kind, typed);
-      setFailed(undefined);
+      setFailedChecks(undefined);
       const { isAdded, checks } = await call('addHost', request);
       if (isAdded) onAdded(request.name, checks);
-      else setFailed(checks);
+      else setFailedChecks(checks);
     });
   const fields = {
     typed,
-    usualName: usualName(kind, typed),
-    set: (patch: Partial<Typed>): void => setTyped({ ...typed, ...patch }),
+    defaultName: defaultName(kind, typed),
+    set: (patch: Partial<HostFormValues>): void => setTyped({ ...typed, ...patch }),
     button: (
       <button className="button primary" disabled={isRunning}>
-        {failed ? 'Check again' : 'Check and add'}
+        {failedChecks ? 'Check again' : 'Check and add'}
       </button>
     ),
   };
@@ -61,7 +69,10 @@ export function AddHost({ onAdded }: { onAdded: (name: string, checks: Check[]) 
       <SelectField
         label="Where"
         value={kind}
-        onChange={(next) => (setKind(next), setFailed(undefined))}
+        onChange={(next) => {
+          setKind(next);
+          setFailedChecks(undefined);
+        }}
         options={KINDS}
       />
       {kind === 'server' ? <ServerFields {...fields} /> : <CloudFields {...fields} provider={kind} />}
@@ -70,6 +81,7 @@ export function AddHost({ onAdded }: { onAdded: (name: string, checks: Check[]) 
       )}
       {error && (
         <ErrorNote
+          // With its own code, the error would get a button that leads to these settings.
           error={{
             ...error,
             code: 'internal',
@@ -78,10 +90,10 @@ export function AddHost({ onAdded }: { onAdded: (name: string, checks: Check[]) 
           retry={submit}
         />
       )}
-      {failed && (
+      {failedChecks && (
         <>
           <p>The host was not added. Run each fix {kind === 'server' ? 'there' : 'here'} once, then check again.</p>
-          <Checks checks={failed} />
+          <Checks checks={failedChecks} />
         </>
       )}
     </Form>

@@ -25,7 +25,7 @@ export function Defaults({ saved }: { saved: NonNullable<AppState['defaults']> }
   return (
     <Form className="card stack" label="Defaults" onSubmit={() => run(save)}>
       <div className="grid">
-        <TermsFields usual={saved} typed={typed.terms} onChange={(terms) => set({ terms })} />
+        <TermsFields defaults={saved} typed={typed.terms} onChange={(terms) => set({ terms })} />
         <TextField
           label="Stop when idle for"
           value={typed.terms.idle ?? formatDuration(saved.idle)}

@@ -10,7 +10,7 @@ export function DesktopSettings({ desktop }: { desktop: NonNullable<AppState['de
     <ul className="list">
       <li>
         <label className="row">
-          <span className="subject">
+          <span className="row-text">
             <strong>Launch at login</strong>
             <span className="small muted block">Repos are protected only while Lidhop runs.</span>
           </span>
@@ -23,7 +23,7 @@ export function DesktopSettings({ desktop }: { desktop: NonNullable<AppState['de
         </label>
       </li>
       <li className="row">
-        <div className="subject">
+        <div className="row-text">
           <strong>Command line</strong>
           <p className="small muted">
             <code>lidhop</code> does all of this from a terminal.

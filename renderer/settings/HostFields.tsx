@@ -9,17 +9,20 @@ import { useLoaded } from '../use-task';
 
 const MOST_OFFERED = 8;
 
-export type Typed = Record<'name' | 'destination' | 'identity' | 'rate' | 'isolation' | 'image' | 'key', string>;
+export type HostFormValues = Record<
+  'name' | 'destination' | 'identity' | 'rate' | 'isolation' | 'image' | 'key',
+  string
+>;
 
 interface Props {
-  typed: Typed;
-  usualName: string;
-  set: (patch: Partial<Typed>) => void;
+  typed: HostFormValues;
+  defaultName: string;
+  set: (patch: Partial<HostFormValues>) => void;
   button: ReactElement;
 }
 
-const NameField = ({ typed, usualName, set }: Props): ReactElement => (
-  <TextField label="Name" placeholder={usualName} value={typed.name} onChange={(name) => set({ name })} />
+const NameField = ({ typed, defaultName, set }: Props): ReactElement => (
+  <TextField label="Name" placeholder={defaultName} value={typed.name} onChange={(name) => set({ name })} />
 );
 
 const ImageField = ({ typed, set }: Props): ReactElement => (
@@ -82,19 +85,26 @@ export function ServerFields(props: Props): ReactElement {
 }
 
 export function CloudFields({ provider, ...props }: Props & { provider: ProviderName }): ReactElement {
+  const { title, accountKeyVariable, signInTool } = PROVIDERS[provider];
   const { typed, set, button } = props;
   return (
     <>
       <div className="inline">
-        {provider === 'e2b' && (
-          <TextField label="E2B API key" type="password" required value={typed.key} onChange={(key) => set({ key })} />
+        {accountKeyVariable !== null && (
+          <TextField
+            label={`${title} API key`}
+            type="password"
+            required
+            value={typed.key}
+            onChange={(key) => set({ key })}
+          />
         )}
         <NameField {...props} />
         <ImageField {...props} />
         {button}
       </div>
       <p className="muted small">
-        {provider === 'docker-cloud' && 'It uses the account that sbx is signed in to. '}
+        {signInTool && `It uses the account that ${signInTool} is signed in to. `}
         Each agent gets a VM, paid by the second: {formatUsd(PROVIDERS[provider].rate('small'))} an hour for a small
         one.
       </p>

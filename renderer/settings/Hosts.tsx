@@ -1,5 +1,5 @@
 import { type ReactElement, useState } from 'react';
-import { describePlace, LOCAL, needsAccountKey } from '../../shared/model/host';
+import { describePlace, hostFacts, isServer, LOCAL, needsAccountKey } from '../../shared/model/host';
 import type { Check } from '../../shared/protocol/calls';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatUsd } from '../../shared/text/quantities';
@@ -25,14 +25,14 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
   const actions: [text: string, isOffered: boolean, work: () => Promise<unknown>][] = [
     ['Make default', !host.default, () => call('setDefaultHost', { name })],
     ['Check', true, check],
-    ['Install agents', host.kind === 'ssh', () => call('setUpHost', { name }).then(setChecks)],
+    ['Install agents', isServer(host), () => call('setUpHost', { name }).then(setChecks)],
     ['Replace key', needsAccountKey(host), () => Promise.resolve(setKey(key === undefined ? '' : undefined))],
     ['Remove', name !== LOCAL, () => call('removeHost', { name })],
   ];
   return (
     <li aria-label={`Host ${name}`}>
       <div className="row">
-        <div className="subject">
+        <div className="row-text">
           <p>
             <strong>{name}</strong> {host.default && <span className="tag">default</span>}
           </p>
@@ -57,17 +57,17 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
           )}
         </div>
       </div>
-      {hasDefault && !host.default && host.kind !== 'local' && (
+      {hasDefault && !host.default && hostFacts(host).outlivesSleep && (
         <div className="below">
           <Checkbox value={host.fallback !== null} onChange={(isOn) => run(() => call('setFallback', { name, isOn }))}>
             Use it when the default is unreachable or full{host.fallback !== null && ` (fallback ${host.fallback})`}
           </Checkbox>
         </div>
       )}
-      {host.kind === 'ssh' && (
+      {isServer(host) && (
         <div className="below">
           <Checkbox
-            value={host.keepKeys ?? false}
+            value={hostFacts(host).keepsKeys}
             onChange={(isOn) => run(() => call('setKeepKeys', { name, isOn }).then(setChecks))}
           >
             Resume by itself after a restart. It then has the API key on its disk while an agent works.
@@ -78,10 +78,20 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
         <Form
           className="below inline"
           onSubmit={() =>
-            run(() => call('logIn', { name, key }).then((found) => (setChecks(found), setKey(undefined))))
+            run(async () => {
+              setChecks(await call('logIn', { name, key }));
+              setKey(undefined);
+            })
           }
         >
-          <TextField label="E2B API key" type="password" autoFocus required value={key} onChange={setKey} />
+          <TextField
+            label={`${describePlace(host)} API key`}
+            type="password"
+            autoFocus
+            required
+            value={key}
+            onChange={setKey}
+          />
           <button className="button primary">Save</button>
         </Form>
       )}
@@ -112,7 +122,12 @@ export function Hosts({ showsLocal }: { showsLocal: boolean }): ReactElement {
         </ul>
       )}
       {isAdding ? (
-        <AddHost onAdded={(name, checks) => (setAdded({ name, checks }), setAdding(false))} />
+        <AddHost
+          onAdded={(name, checks) => {
+            setAdded({ name, checks });
+            setAdding(false);
+          }}
+        />
       ) : (
         <div className="actions start">
           <button className="button" onClick={() => setAdding(true)}>

@@ -1,6 +1,7 @@
 import { type ReactElement, useState } from 'react';
-import { AGENT_TITLES, type AgentName, AGENTS } from '../../shared/model/agents';
+import { AGENT_TITLES, type AgentName, AGENTS, providerNameFor } from '../../shared/model/agents';
 import type { ErrorCode } from '../../shared/model/errors';
+import { MODEL_PROVIDER_TITLES } from '../../shared/model/model-providers';
 import { plainLine } from '../../shared/text/plain-text';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
@@ -9,9 +10,7 @@ import { Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
 
-const VENDORS: Record<AgentName, string> = { claude: 'Anthropic', codex: 'OpenAI' };
-
-/** The usual hints name commands and flags, and the form is right here. */
+/** These replace the usual hints, which name commands and flags, though the form is right here. */
 const HINTS: Partial<Record<ErrorCode, string>> = {
   bad_key: 'Paste an API key from the vendor’s console. A gateway’s key needs the gateway’s URL.',
   key_rejected: 'Check the key, and any header that a gateway needs.',
@@ -31,15 +30,17 @@ function KeyRow({ agent }: { agent: AgentName }): ReactElement {
       ? 'No keychain was found, so it is in a file that only you can read.'
       : 'In your keychain.';
   const headers = saved?.headers.length ? `Sent with ${saved.headers.join(', ')}.` : '';
+  const vendor = MODEL_PROVIDER_TITLES[providerNameFor({ agent })];
+  const editLabel = saved ? 'Replace' : 'Add a key';
   return (
     <li aria-label={`${AGENT_TITLES[agent]} key`}>
       <div className="row">
-        <div className="subject">
+        <div className="row-text">
           <strong>{AGENT_TITLES[agent]}</strong>
           <p className="small muted">
             {saved
               ? plainLine([place, headers, saved.problem?.message].filter(Boolean).join(' '))
-              : `Needs a key from ${VENDORS[agent]}.`}
+              : `Needs a key from ${vendor}.`}
           </p>
         </div>
         {isRunning ? (
@@ -52,7 +53,7 @@ function KeyRow({ agent }: { agent: AgentName }): ReactElement {
             className="button"
             onClick={() => setTyped(typed ? null : { key: '', baseUrl: saved?.baseUrl ?? '', headers: '' })}
           >
-            {typed ? 'Cancel' : saved ? 'Replace' : 'Add a key'}
+            {typed ? 'Cancel' : editLabel}
           </button>
           {saved && (
             <button className="button" onClick={() => run(() => call('removeKey', { agent }))}>
@@ -76,7 +77,7 @@ function KeyRow({ agent }: { agent: AgentName }): ReactElement {
           />
           <TextField
             label="Gateway URL (optional)"
-            placeholder={`${VENDORS[agent]}’s own`}
+            placeholder={`${vendor}’s own`}
             value={typed.baseUrl}
             onChange={(baseUrl) => setTyped({ ...typed, baseUrl })}
           />

@@ -1,4 +1,5 @@
 import { type ReactElement, useState } from 'react';
+import { AGENT_TITLES, eitherAgent } from '../../shared/model/agents';
 import { baseName } from '../../shared/model/repo-path';
 import type { AutoRepo } from '../../shared/protocol/app-api';
 import { plainLine } from '../../shared/text/plain-text';
@@ -24,13 +25,15 @@ export function Repos(): ReactElement {
   return (
     <ul className="list">
       {repos.length === 0 && (
-        <li className="row muted">No repo with a Claude Code or Codex session was found. Name one below.</li>
+        <li className="row muted">
+          No repo with a {eitherAgent((agent) => AGENT_TITLES[agent])} session was found. Name one below.
+        </li>
       )}
       {repos.map((repo) => {
-        const auto = autoRepos.find((found) => found.repo === repo);
+        const auto = autoRepos.find((each) => each.repo === repo);
         return (
           <li key={repo} className="row" aria-label={`Repo ${plainLine(baseName(repo))}`}>
-            <div className="subject">
+            <div className="row-text">
               <strong>{plainLine(baseName(repo))}</strong>
               <p className="small muted clipped" title={repo}>
                 {auto ? describe(auto) : plainLine(repo)}

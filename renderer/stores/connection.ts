@@ -13,26 +13,26 @@ function navigate(destination: Destination): void {
   else goTo({ name: 'sandbox', id: destination.id });
 }
 
-/** A sandbox's own page shows its state, and has its Bring back button. */
+/** Such a notice needs no toast: the sandbox's own page shows its state, and has a Bring back button. */
 function isInView({ sandbox, offers }: Notice): boolean {
   const { page } = useNavigation.getState();
   return page.name === 'sandbox' && page.id === sandbox && offers === 'bringBack';
 }
 
-function show(state: AppState): void {
+function applyState(state: AppState): void {
   const isFirstRun =
     state.sandboxes.length === 0 && (state.keys.length === 0 || !state.hosts.some((host) => host.default));
   if (state.isLoaded && !useApp.getState().isLoaded && isFirstRun) goTo({ name: 'welcome' });
   useApp.setState(state);
 }
 
-/** Lasts as long as the page. */
+/** Keeps the stores up to date with the app, for as long as the page is open. */
 export function connect(): void {
   listen((event) => {
-    if (event.kind === 'state') show(event.state);
+    if (event.kind === 'state') applyState(event.state);
     if (event.kind === 'notice' && !isInView(event.notice)) showToast(event.notice);
     if (event.kind === 'navigate') navigate(event.destination);
-    // Its guard has gone with it.
+    // `lidhop ui` has stopped, and the guard that it ran has stopped with it.
     if (event.kind === 'gone')
       useApp.setState(({ protections }) => ({
         problem: event.problem,
@@ -42,7 +42,7 @@ export function connect(): void {
   });
   attempt(async () => {
     const { state, destination } = await call('hello', {});
-    show(state);
+    applyState(state);
     if (destination) navigate(destination);
   });
   setInterval(() => useNow.setState(Date.now()), 1000);

@@ -7,7 +7,7 @@ export type Page =
 export type Modal =
   | { name: 'handOff'; session: SessionView }
   | { name: 'auto'; repo: string }
-  /** Of an entry in the repo's history, or of a sandbox's last return. */
+  /** Undoes an entry in the repo's history, or a sandbox's last return. */
   | { name: 'undo'; repo: string; entry?: string; sandbox?: string }
   | { name: 'bringBack' | 'extend' | 'remove'; id: string };
 

@@ -17,9 +17,10 @@ export const useToasts = create<{ toasts: Toast[] }>(() => ({ toasts: [] }));
 export const dismiss = (number: number): void =>
   useToasts.setState(({ toasts }) => ({ toasts: toasts.filter((toast) => toast.number !== number) }));
 
-/** A sandbox's latest news replaces its earlier news. One with something to click stays until it is dismissed. */
+/** A toast replaces any earlier one about the same sandbox. A toast with a button stays until it is dismissed. */
 export function showToast(toast: Omit<Toast, 'number'>): void {
-  const number = ++count;
+  count++;
+  const number = count;
   const others = useToasts.getState().toasts.filter(({ sandbox }) => sandbox === null || sandbox !== toast.sandbox);
   useToasts.setState({ toasts: [...others, { ...toast, number }].slice(-MOST_SHOWN) });
   if (!toast.offers && !toast.error) setTimeout(() => dismiss(number), SHOWN_MS);
@@ -28,13 +29,13 @@ export function showToast(toast: Omit<Toast, 'number'>): void {
 export const dismissAbout = (id: string): void =>
   useToasts.setState(({ toasts }) => ({ toasts: toasts.filter(({ sandbox }) => sandbox !== id) }));
 
-/** Runs an action that has no place of its own to report in. What it returns as a list of notes is shown. */
+/** Runs an action, and shows its failure, or the list of notes that it returns, as a toast. */
 export function attempt(action: () => Promise<unknown>, sandbox: string | null = null): void {
   action().then(
-    (notes) =>
-      Array.isArray(notes) &&
-      notes.length > 0 &&
-      showToast({ title: sandbox ?? 'Note', body: notes.join('\n'), sandbox, offers: null }),
+    (notes) => {
+      if (Array.isArray(notes) && notes.length > 0)
+        showToast({ title: sandbox ?? 'Note', body: notes.join('\n'), sandbox, offers: null });
+    },
     (failure: unknown) => {
       const error = reportOf(failure);
       if (error.code !== 'cancelled')

@@ -18,7 +18,7 @@ import { TerminalSession } from './session';
 interface Props {
   id: string;
   kind: AppParams<'view'>['kind'];
-  /** The program in it has exited. */
+  /** Called when the program in the pane has exited. */
   onEnd?: () => void;
   /** Buttons for the pane's bar. */
   children?: ReactNode;
@@ -27,11 +27,12 @@ interface Props {
 const NAMES = { log: 'Agent log', agent: 'Agent terminal', shell: 'Shell terminal' };
 
 export function Pane({ id, kind, onEnd, children }: Props): ReactElement {
-  const [screen, finder] = [useRef<HTMLDivElement>(null), useRef<HTMLInputElement>(null)];
+  const screen = useRef<HTMLDivElement>(null);
+  const searchBox = useRef<HTMLInputElement>(null);
   const session = useRef<TerminalSession>(null);
   const [link, setLink] = useState<'connecting' | 'live' | 'reconnecting' | ErrorReport>('connecting');
-  const [isMissing, setMissing] = useState(false);
-  const [round, setRound] = useState(0);
+  const [hasNoMatch, setHasNoMatch] = useState(false);
+  const [retries, setRetries] = useState(0);
   const ended = useEffectEvent(() => onEnd?.());
 
   useEffect(() => {
@@ -39,23 +40,27 @@ export function Pane({ id, kind, onEnd, children }: Props): ReactElement {
     let isOpen = true;
     const opened = new TerminalSession(screen.current, id, kind, {
       onLink: (isUp) => setLink(isUp ? 'live' : 'reconnecting'),
-      onFind: () => finder.current?.select(),
-      onLeave: () => finder.current?.focus(),
+      onFind: () => searchBox.current?.select(),
+      onLeave: () => searchBox.current?.focus(),
     });
     opened.ended.then(
-      () => isOpen && ended(),
-      (error: unknown) => isOpen && setLink(reportOf(error)),
+      () => {
+        if (isOpen) ended();
+      },
+      (error: unknown) => {
+        if (isOpen) setLink(reportOf(error));
+      },
     );
     session.current = opened;
     return () => {
       isOpen = false;
       opened.close();
     };
-  }, [id, kind, round, screen, finder]);
+  }, [id, kind, retries]);
 
   const onKey = ({ key, shiftKey, currentTarget: { value } }: KeyboardEvent<HTMLInputElement>): void => {
     if (key === 'Enter')
-      setMissing(!(shiftKey ? session.current?.find(value, true) : session.current?.findNext(value)));
+      setHasNoMatch(!(shiftKey ? session.current?.find(value, true) : session.current?.findNext(value)));
     if (key === 'Escape') session.current?.focus();
   };
   return (
@@ -65,16 +70,16 @@ export function Pane({ id, kind, onEnd, children }: Props): ReactElement {
           {typeof link === 'string' && <Status tone={link === 'live' ? 'good' : 'busy'} text={link} />}
           {kind !== 'log' && <span className="small muted">Ctrl+] frees the keyboard</span>}
         </div>
-        <label className="finder">
+        <label className="search-box">
           <Search size={13} aria-hidden />
           <input
-            ref={finder}
+            ref={searchBox}
             type="search"
             aria-label="Find"
             placeholder="Find"
-            aria-invalid={isMissing}
+            aria-invalid={hasNoMatch}
             onKeyDown={onKey}
-            onChange={({ target: { value } }) => setMissing(!session.current?.find(value, false) && value !== '')}
+            onChange={({ target: { value } }) => setHasNoMatch(!session.current?.find(value, false) && value !== '')}
           />
         </label>
         <button
@@ -88,7 +93,14 @@ export function Pane({ id, kind, onEnd, children }: Props): ReactElement {
         {children}
       </div>
       {typeof link !== 'string' && (
-        <ErrorNote error={link} sandbox={id} retry={() => (setLink('connecting'), setRound(round + 1))} />
+        <ErrorNote
+          error={link}
+          sandbox={id}
+          retry={() => {
+            setLink('connecting');
+            setRetries(retries + 1);
+          }}
+        />
       )}
       <div className="screen">
         <div ref={screen} />

@@ -3,9 +3,9 @@ import { SearchAddon } from '@xterm/addon-search';
 import { WebLinksAddon } from '@xterm/addon-web-links';
 import { type ITheme, Terminal } from '@xterm/xterm';
 import type { AppParams } from '../../shared/protocol/app-api';
-import { call, listen, openLink, post } from '../bridge';
+import { call, callWithoutReply, listen, openLink } from '../bridge';
 
-/** Dark in both schemes: the agents' own colours are chosen for a dark terminal. */
+/** The terminal is dark in both colour schemes, because the agents' own colours are chosen for a dark terminal. */
 const THEME: ITheme = {
   background: '#101114',
   foreground: '#ececf1',
@@ -20,9 +20,10 @@ const THEME: ITheme = {
   brightBlack: '#9a9da8',
 };
 const SCROLLBACK_LINES = 10_000;
+const HIDE_CURSOR = '\x1b[?25l';
 const IS_MAC = navigator.userAgent.includes('Mac');
 
-export interface SessionEvents {
+export interface TerminalEvents {
   onLink: (isUp: boolean) => void;
   onFind: () => void;
   /** The user wants the keyboard back from the terminal. */
@@ -34,9 +35,9 @@ export class TerminalSession {
   readonly ended: Promise<unknown>;
   private readonly terminal: Terminal;
   private readonly search = new SearchAddon();
-  private readonly endings: (() => void)[];
+  private readonly disposers: (() => void)[];
 
-  constructor(element: HTMLElement, id: string, kind: AppParams<'view'>['kind'], events: SessionEvents) {
+  constructor(element: HTMLElement, id: string, kind: AppParams<'view'>['kind'], events: TerminalEvents) {
     const pane = crypto.randomUUID();
     const isLog = kind === 'log';
     const terminal = new Terminal({
@@ -55,23 +56,23 @@ export class TerminalSession {
     terminal.open(element);
     terminal.attachCustomKeyEventHandler((event) => this.isForTerminal(event, isLog, events));
     fit.fit();
-    if (isLog) terminal.write('\x1b[?25l');
+    if (isLog) terminal.write(HIDE_CURSOR);
     this.terminal = terminal;
 
-    terminal.onData((keys) => post('type', { pane, keys, isBinary: false }));
-    terminal.onBinary((keys) => post('type', { pane, keys, isBinary: true }));
-    terminal.onResize((size) => post('resize', { pane, size }));
+    terminal.onData((keys) => callWithoutReply('type', { pane, keys, isBinary: false }));
+    terminal.onBinary((keys) => callWithoutReply('type', { pane, keys, isBinary: true }));
+    terminal.onResize((size) => callWithoutReply('resize', { pane, size }));
     const observer = new ResizeObserver(() => fit.fit());
     observer.observe(element);
     const stopListening = listen((event) => {
       if (event.kind === 'link' && event.pane === pane) events.onLink(event.isUp);
       if (event.kind === 'text' && event.pane === pane)
-        terminal.write(event.text, () => post('acknowledge', { pane, length: event.text.length }));
+        terminal.write(event.text, () => callWithoutReply('acknowledge', { pane, length: event.text.length }));
     });
-    this.endings = [
+    this.disposers = [
       stopListening,
       () => observer.disconnect(),
-      () => post('closeView', { pane }),
+      () => callWithoutReply('closeView', { pane }),
       () => terminal.dispose(),
     ];
     this.ended = call('view', { id, pane, kind, size: { cols: terminal.cols, rows: terminal.rows } });
@@ -79,19 +80,14 @@ export class TerminalSession {
     if (!isLog && !document.activeElement?.matches('[role=tab]:focus-visible, textarea')) terminal.focus();
   }
 
-  private isForTerminal(event: KeyboardEvent, isLog: boolean, { onFind, onLeave }: SessionEvents): boolean {
+  private isForTerminal(event: KeyboardEvent, isLog: boolean, { onFind, onLeave }: TerminalEvents): boolean {
     const isShortcut = IS_MAC ? event.metaKey : event.ctrlKey && (event.shiftKey || isLog);
     const key = event.key.toLowerCase();
-    const action =
-      event.ctrlKey && key === ']'
-        ? onLeave
-        : !isShortcut
-          ? undefined
-          : key === 'f'
-            ? onFind
-            : key === 'c'
-              ? () => void this.copy()
-              : undefined;
+    let action: (() => void) | undefined;
+    if (event.ctrlKey && key === ']') action = onLeave;
+    else if (isShortcut && key === 'f') action = onFind;
+    else if (isShortcut && key === 'c') action = () => void this.copy();
+    // A log takes only the keys that scroll it. Pasting is left to the browser.
     if (!action) return isLog ? event.shiftKey && key.startsWith('page') : !(isShortcut && key === 'v');
     event.preventDefault();
     if (event.type === 'keydown') action();
@@ -107,7 +103,7 @@ export class TerminalSession {
     return this.search.findNext(text);
   }
 
-  /** The selection, or with none, everything. */
+  /** Copies the selection, or everything if nothing is selected. */
   async copy(): Promise<void> {
     const { terminal } = this;
     const takesAll = !terminal.hasSelection();
@@ -122,6 +118,6 @@ export class TerminalSession {
   }
 
   close(): void {
-    for (const end of this.endings) end();
+    for (const dispose of this.disposers) dispose();
   }
 }

@@ -17,8 +17,9 @@ const hasSession = ({ work, handedOff, lastKnownState }: SandboxView): boolean =
 function PromptBox({ view: { id, queued, agentState } }: { view: SandboxView }): ReactElement {
   const [prompt, setPrompt] = useState('');
   const { isRunning, error, run } = useTask();
-  const send = (): void =>
-    prompt.trim() && !isRunning ? run(() => call('send', { id, prompt }).then(() => setPrompt(''))) : undefined;
+  const send = (): void => {
+    if (prompt.trim() && !isRunning) run(() => call('send', { id, prompt }).then(() => setPrompt('')));
+  };
   const onKey = (event: KeyboardEvent): void => {
     if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
@@ -93,14 +94,11 @@ export function ShellTab({ view }: { view: SandboxView }): ReactElement {
   if (state === 'running' && !hasEnded) return <OpenShell id={id} onEnd={() => setEnded(true)} />;
   // A stopped sandbox is started only when asked, since that starts its meter.
   const open = (): void =>
-    attempt(
-      () =>
-        (state === 'paused'
-          ? call('control', { id, action: 'resume' })
-          : call('openTerminal', { id, kind: 'shell' })
-        ).then(() => setEnded(false)),
-      id,
-    );
+    attempt(async () => {
+      if (state === 'paused') await call('control', { id, action: 'resume' });
+      else await call('openTerminal', { id, kind: 'shell' });
+      setEnded(false);
+    }, id);
   const canOpen = state === 'running' || hasSession(view);
   return (
     <div className="waiting stack">

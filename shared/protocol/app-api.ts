@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { agentSchema, sessionIdSchema } from '../model/agents';
+import { agentSchema, sessionIdSchema } from '../model/agent-schemas';
 import type { ErrorReport } from '../model/errors';
 import { hostNameSchema } from '../model/host';
 import { sandboxIdSchema as id } from '../model/spec';
@@ -22,7 +22,7 @@ import { type Check, TERMINAL_KINDS, terminalSizeSchema } from './calls';
 
 // The one API between the renderer and the rest. Electron carries it over IPC, and `lidhop ui` over a WebSocket.
 
-export type Question =
+export type SshQuestion =
   { kind: 'hostKey'; host: string; type: string; fingerprint: string } | { kind: 'secret'; prompt: string };
 
 export interface AutoRepo {
@@ -48,9 +48,9 @@ export interface AppState {
   /** Tells a page that shows a history to load it again. */
   historyChangedAt: number;
   defaults: (Terms & { dailyBudget: number | null; leaseMs: number }) | null;
-  /** Null in a browser. */
+  /** The desktop app's own settings. Null in a browser. */
   desktop: { launchesAtLogin: boolean; hasCommand: boolean } | null;
-  question: Question | null;
+  question: SshQuestion | null;
   problem: ErrorReport | null;
 }
 
@@ -124,7 +124,7 @@ export const APP_CALLS = {
   cancel: params({ id: text }),
   previewReturn: params({ id, folder: text.optional() }),
   fileDiff: params({ id, path: text }),
-  /** `accepted` are the keys of the warnings that the user has seen. Any other stops it. */
+  /** `accepted` are the keys of the warnings that the user has seen. Any other warning stops the return. */
   bringBack: params({ id, folder: text.optional(), strategy: z.enum(STRATEGIES), accepted: z.array(text) }),
   history: params({}),
   /** Reverses the entry, and every later one of its repo. */
@@ -150,10 +150,11 @@ export const APP_CALLS = {
 export type AppMethod = keyof typeof APP_CALLS;
 export type AppParams<M extends AppMethod> = z.infer<(typeof APP_CALLS)[M]>;
 
-export interface Offer {
+/** What a dialog shows before a handoff, or before automatic handoff is turned on. */
+export interface HandoffProposal {
   preview: Preview;
   /** What the repo's own file asks for beyond the user's defaults. */
-  wider: string[];
+  repoExtras: string[];
   /** What would stop a handoff. */
   obstacles: ErrorReport[];
 }
@@ -169,13 +170,13 @@ interface Results {
   setUpHost: Check[];
   setKey: { warning: string | null };
   recentRepos: string[];
-  previewAuto: Offer & Pick<AutoRepo, 'takeover' | 'autoReturn'> & { isOn: boolean };
+  previewAuto: HandoffProposal & Pick<AutoRepo, 'takeover' | 'autoReturn'> & { isOn: boolean };
   turnAutoOn: string[];
   turnAutoOff: string[];
-  previewHandoff: Offer;
+  previewHandoff: HandoffProposal;
   handOff: SandboxView;
   previewReturn: ReturnResult;
-  /** Null for one that is too large to show. */
+  /** Null for a change that is too large to show. */
   fileDiff: string | null;
   bringBack: ReturnResult;
   history: RepoHistory[];
@@ -185,7 +186,7 @@ interface Results {
 }
 export type AppResult<M extends AppMethod> = M extends keyof Results ? Results[M] : unknown;
 
-export type Reply = { result: unknown } | { error: ErrorReport };
+export type AppReply = { result: unknown } | { error: ErrorReport };
 
 export type AppEvent =
   | { kind: 'state'; state: AppState }
@@ -195,8 +196,8 @@ export type AppEvent =
   | { kind: 'text'; pane: string; text: string }
   | { kind: 'link'; pane: string; isUp: boolean };
 
-/** The renderer's one door to the rest of the app. */
+/** The renderer's only connection to the rest of the app. */
 export interface Bridge {
-  call(method: AppMethod, params: unknown): Promise<Reply>;
+  call(method: AppMethod, params: unknown): Promise<AppReply>;
   onEvent(listener: (event: AppEvent) => void): void;
 }

@@ -1,13 +1,14 @@
 import { formatCost } from '../model/cost';
-import { LOCAL_CAVEAT } from '../model/host';
+import { capabilitiesOf, LOCAL_CAVEAT } from '../model/host';
 import { baseName } from '../model/repo-path';
 import type { AppState } from '../protocol/app-api';
+import { isWatched } from '../rules/presence';
 import { type LidAnswer, lidAnswer } from '../rules/protection';
 import { formatDuration, MINUTE } from '../text/quantities';
 import { aboutSandbox, type Notice, offerFor } from './notice';
 import type { SandboxView } from './views';
 
-// What the app makes of its state: the notices, the lid's answer and the tray's mood.
+// What the app makes of its state: the notices, whether the lid can be closed, and the tray's icon.
 
 const DEADLINE_WARNING_MS = 10 * MINUTE;
 const LONG_RETRY_MS = 10 * MINUTE;
@@ -15,71 +16,34 @@ const LONG_RETRY_MS = 10 * MINUTE;
 function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][] {
   const { agentState, stopReason, lastKnownState: state, detail, deadline, retry } = view;
   const cost = formatCost(view.cost);
+  const stopsAtSleep = view.hostKind !== null && !capabilitiesOf(view.hostKind).outlivesSleep;
   const leftMs = Date.parse(deadline ?? '') - now;
-  const notices: [isTrue: boolean, key: string, title: string, body: string, offers: Notice['offers']][] = [
-    [
-      !view.automatic,
-      'moved',
-      `handed off to ${view.host}`,
-      view.hostKind === 'local' ? LOCAL_CAVEAT : `The agent goes on in ${view.id}.`,
-      null,
-    ],
-    [
-      agentState === 'done' && !view.interactive,
-      'done',
-      'the agent has finished',
-      `${view.summary ?? ''} It cost ${cost}.`,
-      'bringBack',
-    ],
-    [
-      agentState === 'failed' || state === 'lost',
-      'failed',
-      'the agent failed',
-      detail ?? '',
-      state === 'lost' ? null : offerFor(view),
-    ],
-    [
-      retry !== null && now - Date.parse(retry.since) >= LONG_RETRY_MS,
-      `retry ${retry?.since ?? ''}`,
-      'the agent is held up',
-      `${retry?.reason ?? ''} It is tried again until the deadline.`,
-      null,
-    ],
-    [
-      agentState === 'waiting',
-      'waiting',
-      'the agent is waiting for you',
-      detail ?? 'Open its terminal to answer.',
-      null,
-    ],
-    [
-      stopReason === 'budget',
-      'budget',
-      'the budget is spent',
-      `${view.id} stopped at ${cost}. Its files are kept.`,
-      'bringBack',
-    ],
-    [
-      stopReason === 'deadline',
-      'deadline',
-      'stopped at the deadline',
-      `The files in ${view.id} are kept.`,
-      offerFor(view),
-    ],
-    [
-      state === 'running' && agentState === 'working' && leftMs > 0 && leftMs <= DEADLINE_WARNING_MS,
-      `soon ${deadline ?? ''}`,
-      `${formatDuration(leftMs)} to the deadline`,
-      `${view.id} is still working, and will be stopped then.`,
-      'extend',
-    ],
-  ];
-  return notices.flatMap(([isTrue, key, ...words]): [string, Notice][] =>
-    isTrue ? [[`${view.id} ${key}`, aboutSandbox(view, ...words)]] : [],
-  );
+  const notices: [key: string, Notice][] = [];
+  const add = (key: string, title: string, body: string, offers: Notice['offers'] = null): void => {
+    notices.push([`${view.id} ${key}`, aboutSandbox(view, title, body, offers)]);
+  };
+  if (!view.automatic)
+    add('moved', `handed off to ${view.host}`, stopsAtSleep ? LOCAL_CAVEAT : `The agent goes on in ${view.id}.`);
+  if (agentState === 'done' && !isWatched(view))
+    add('done', 'the agent has finished', `${view.summary ?? ''} It cost ${cost}.`, 'bringBack');
+  if (agentState === 'failed' || state === 'lost')
+    add('failed', 'the agent failed', detail ?? '', state === 'lost' ? null : offerFor(view));
+  if (retry && now - Date.parse(retry.since) >= LONG_RETRY_MS)
+    add(`retry ${retry.since}`, 'the agent is held up', `${retry.reason} It is tried again until the deadline.`);
+  if (agentState === 'waiting')
+    add('waiting', 'the agent is waiting for you', detail ?? 'Open its terminal to answer.');
+  if (stopReason === 'budget')
+    add('budget', 'the budget is spent', `${view.id} stopped at ${cost}. Its files are kept.`, 'bringBack');
+  if (stopReason === 'deadline')
+    add('deadline', 'stopped at the deadline', `The files in ${view.id} are kept.`, offerFor(view));
+  if (state === 'running' && agentState === 'working' && leftMs > 0 && leftMs <= DEADLINE_WARNING_MS) {
+    const body = `${view.id} is still working, and will be stopped then.`;
+    add(`soon ${deadline ?? ''}`, `${formatDuration(leftMs)} to the deadline`, body, 'extend');
+  }
+  return notices;
 }
 
-/** Every notice that holds now, by a key that stays the same for as long as it does. A new key is news. */
+/** Every notice that holds now, by a key that stays the same for as long as it does. The app announces new keys. */
 export function standingNotices({ sandboxes, protections, sessions }: AppState, now: number): Map<string, Notice> {
   const away = sandboxes.filter(
     ({ work, handedOff, agentState }) => work === 'away' && handedOff && agentState !== 'none',
@@ -104,7 +68,19 @@ export function standingNotices({ sandboxes, protections, sessions }: AppState, 
 }
 
 export function lidAnswerOf(state: AppState, now: number | null): LidAnswer {
-  if (!state.isLoaded) return { isSafe: false, text: 'Looking for agents', fix: null, warnings: [] };
+  if (!state.isLoaded) {
+    const text = 'Looking for agents';
+    return {
+      isSafe: false,
+      text,
+      headline: text,
+      cause: null,
+      waitingIn: null,
+      checkpointAge: null,
+      fix: null,
+      warnings: [],
+    };
+  }
   return lidAnswer({ ...state, isMoving: Object.values(state.busy).some(({ isMove }) => isMove) }, now);
 }
 
@@ -123,9 +99,8 @@ export function trayStatusOf(state: AppState): TrayStatus {
   if (state.problem || state.protections.some((protection) => protection.state === 'held')) return 'attention';
   if (state.isLoaded && !lidAnswerOf(state, null).isSafe) return 'unprotected';
   if (state.sandboxes.some(needsAttention)) return 'attention';
-  return state.sandboxes.some(
+  const isAnyWorking = state.sandboxes.some(
     ({ lastKnownState, agentState }) => lastKnownState === 'running' && agentState === 'working',
-  )
-    ? 'working'
-    : 'ready';
+  );
+  return isAnyWorking ? 'working' : 'ready';
 }

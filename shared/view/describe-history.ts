@@ -6,7 +6,8 @@ import type { HistoryView } from './views';
 
 export function describeEntry({ kind, sandbox, undid, finished, undone }: HistoryView): string {
   const what = kind === 'return' ? `Return from ${sandbox ?? 'a sandbox'}` : `Undo${undid ? ` of ${undid}` : ''}`;
-  return `${what}${undone ? ' (undone)' : finished ? '' : ' (cut short)'}`;
+  if (undone) return `${what} (undone)`;
+  return finished ? what : `${what} (cut short)`;
 }
 
 export const describeFiles = ({ files }: HistoryView): string =>

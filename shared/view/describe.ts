@@ -3,6 +3,7 @@ import { formatCost } from '../model/cost';
 import type { NetworkPolicy } from '../model/network-policy';
 import { type SizeName, SIZES } from '../model/spec';
 import { formatDuration, formatUsd, HOUR, MINUTE, SECOND } from '../text/quantities';
+import { describeAge } from './short-forms';
 import type { SandboxView } from './views';
 
 // The words for a sandbox, the same in the terminal, the tray and the window.
@@ -23,8 +24,6 @@ export function describeState(view: SandboxView, now: number): string {
   return state === 'stopped' && stopReason ? `stopped (${STOP_REASONS[stopReason]})` : state;
 }
 
-export const describeAge = (time: string, now: number): string => `${formatDuration(now - Date.parse(time))} ago`;
-
 function millisecondsLeft({ deadline, lastKnownState, seenAt }: SandboxView, now: number): number | null {
   if (deadline === null || (lastKnownState !== 'running' && lastKnownState !== 'paused')) return null;
   return Math.max(0, Date.parse(deadline) - (lastKnownState === 'paused' ? Date.parse(seenAt) : now));
@@ -35,7 +34,7 @@ export function describeTimeLeft(view: SandboxView, now: number): string | null 
   return left === null ? null : formatDuration(left);
 }
 
-/** As a clock: 1:04:09. */
+/** The time left as a clock shows it: 1:04:09. */
 export function countdown(view: SandboxView, now: number): string | null {
   const left = millisecondsLeft(view, now);
   if (left === null) return null;
@@ -49,7 +48,7 @@ export interface CostBounds {
   provider: ProviderName | null;
 }
 
-/** A VM is billed on after its agent has spent the budget, so there the two add up. The total is null with no budget. */
+/** A VM is still billed after its agent has spent the budget, so its compute is added. With no budget, the total is null. */
 export function mostCost(bounds: CostBounds): { computeUsd: number; totalUsd: number | null } {
   const { budgetUsd, deadlineMs, usdPerHour, provider } = bounds;
   const computeUsd = provider
@@ -87,22 +86,28 @@ export const canBringBack = ({ work, state }: SandboxView): boolean => work !== 
 export function describeProgress(view: SandboxView): string {
   const { state, agentState, work, stopReason } = view;
   if (view.automatic && !view.handedOff) return view.armed ? 'armed' : 'standby';
-  if (work !== 'away') return work === 'home' ? 'home' : view.partlyHome ? 'partly home' : 'not merged';
-  if (state === 'running') return agentState === 'none' ? 'starting' : view.retry ? 'retrying' : agentState;
+  if (work === 'home') return 'home';
+  if (work === 'fetched') return view.partlyHome ? 'partly home' : 'not merged';
+  if (state === 'running') {
+    if (agentState === 'none') return 'starting';
+    return view.retry ? 'retrying' : agentState;
+  }
   if (state !== 'stopped') return state;
   if (agentState === 'done' || agentState === 'failed') return agentState;
   if (view.cutOff) return 'host restarted';
-  return stopReason === 'budget' ? 'budget spent' : stopReason === 'deadline' ? 'out of time' : 'stopped';
+  if (stopReason === 'budget') return 'budget spent';
+  return stopReason === 'deadline' ? 'out of time' : 'stopped';
 }
 
 export function describeRetry({ retry }: SandboxView, now: number): string | null {
   if (!retry) return null;
-  const [lasted, left] = [now - Date.parse(retry.since), Date.parse(retry.next) - now];
+  const lasted = now - Date.parse(retry.since);
+  const left = Date.parse(retry.next) - now;
   const when = left >= SECOND ? `in ${formatDuration(left)}` : 'now';
   return `${retry.reason} Trying again ${when}${lasted >= MINUTE ? `, after ${formatDuration(lasted)} of this` : ''}.`;
 }
 
-/** Its agent ended before its task did. */
+/** The sandbox's agent ended before its task was done, so it can be resumed. */
 export const isUnfinished = ({ work, handedOff, state, agentState, returnedTo }: SandboxView): boolean =>
   work === 'away' &&
   handedOff &&
@@ -110,10 +115,12 @@ export const isUnfinished = ({ work, handedOff, state, agentState, returnedTo }:
   (state === 'running' || state === 'stopped') &&
   (agentState === 'failed' || agentState === 'interrupted');
 
-/** For a menu, which can't count seconds. */
+/** The time left without seconds, for a menu, which can't be redrawn every second. */
 export function minutesLeft(view: SandboxView, now: number): string | null {
-  const left = describeTimeLeft(view, now);
-  return left && `${left.replace(/^\d+s$/, 'under 1m').replace(/\d+s$/, '')} left`;
+  const left = millisecondsLeft(view, now);
+  if (left === null) return null;
+  const minutes = Math.floor(Math.round(left / SECOND) / 60);
+  return `${minutes === 0 ? 'under 1m' : formatDuration(minutes * MINUTE)} left`;
 }
 
 export function controlsOf(view: SandboxView): Record<'extend' | 'pause' | 'resume' | 'stop', boolean> {

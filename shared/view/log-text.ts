@@ -14,11 +14,12 @@ const STYLES: Record<LogEntry['kind'], [mark: string, colour?: Colour]> = {
   error: ['✗ ', 'red'],
 };
 
-/** An entry as `lidhop logs` and the app both show it. Its text is not yet made safe. */
+/** An entry as `lidhop logs` and the app both show it. Whoever prints it must still defuse its control sequences. */
 export function logPieces({ at, kind, text }: LogEntry, mostOutputLines = Infinity): Piece[] {
   const [mark, colour] = STYLES[kind];
   const lines = text.split('\n');
-  const cut = kind === 'output' && lines.length > mostOutputLines ? [...lines.slice(0, mostOutputLines), '…'] : lines;
-  const body = mark + cut.join(`\n${' '.repeat(9 + mark.length)}`);
+  const shownLines =
+    kind === 'output' && lines.length > mostOutputLines ? [...lines.slice(0, mostOutputLines), '…'] : lines;
+  const body = mark + shownLines.join(`\n${' '.repeat(9 + mark.length)}`);
   return [['dim', `${new Date(at).toTimeString().slice(0, 8)} `], colour ? [colour, body] : body];
 }

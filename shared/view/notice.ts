@@ -9,6 +9,7 @@ export interface Notice {
   title: string;
   body: string;
   sandbox: string | null;
+  /** The action that the notice's button takes. */
   offers: 'bringBack' | 'extend' | 'resume' | null;
 }
 
@@ -19,15 +20,19 @@ export function aboutSandbox(view: SandboxView, title: string, body: string, off
   return { title: `${baseName(view.repo)}: ${title}`, body: clip(body, 400), sandbox: view.id, offers };
 }
 
-/** A spent budget has to be raised first, and a restart is resumed from without asking. */
-export const offerFor = (view: SandboxView): Notice['offers'] =>
-  view.cutOff ? null : isUnfinished(view) && view.stopReason !== 'budget' ? 'resume' : 'bringBack';
+/** The action to offer for a sandbox whose agent has ended. */
+export function offerFor(view: SandboxView): Notice['offers'] {
+  // After a restart of the host, Lidhop resumes the agent without asking.
+  if (view.cutOff) return null;
+  // A spent budget has to be raised before the agent can resume.
+  return isUnfinished(view) && view.stopReason !== 'budget' ? 'resume' : 'bringBack';
+}
 
 export function tookOverNotice(view: SandboxView): Notice {
   const { id, host, agentState, summary, lastStep, cost } = view;
-  const news =
+  const latest =
     (agentState === 'done' ? summary : (view.retry?.reason ?? view.detail ?? lastStep)) ?? 'It has only just started.';
   const title = agentState === 'done' ? 'finished while you were away' : `the agent moved to ${host}`;
-  const body = `${id} is ${agentState}, and has cost ${formatCost(cost)}. ${news}`;
+  const body = `${id} is ${agentState}, and has cost ${formatCost(cost)}. ${latest}`;
   return aboutSandbox(view, title, body, offerFor(view));
 }

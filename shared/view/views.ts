@@ -32,11 +32,11 @@ export interface SandboxView {
   lastStep: string | null;
   summary: string | null;
   deadline: string | null;
-  /** When the provider stops its VM, unless Lidhop does so first. Null with no VM running. */
+  /** When the provider stops the sandbox's VM, unless Lidhop does so first. Null with no VM running. */
   billedUntil: string | null;
   /** `deadline` is earlier than was asked for, since the VM won't run that long. */
   deadlineCutShort: boolean;
-  /** Its VM stopped unseen, so the rest may be behind. */
+  /** The VM stopped while this computer was not watching, so the other fields may be out of date. */
   outdated: boolean;
   checkpointAt: string | null;
   checkpointError: string | null;
@@ -52,7 +52,7 @@ export interface SandboxView {
   queued: number;
   /** The fault that a working agent is waiting out, and when it is next tried. */
   retry: { reason: string; since: string; next: string } | null;
-  /** A restart of its host cut the agent off, and it is yet to be resumed. */
+  /** A restart of the host interrupted the agent, which is yet to be resumed. */
   cutOff: boolean;
   /** What the rehearsal found, short of a reason to refuse. */
   rehearsalWarnings: string[];
@@ -62,15 +62,15 @@ export interface SandboxView {
   partlyHome: boolean;
   /** What no checkpoint holds, and a return therefore can't bring. */
   leftInSandbox: Leftover[];
-  /** The guard made it. Until `handedOff` it is only a standby, which takes over if it is `armed`. */
+  /** The guard made the sandbox. Until `handedOff` it is only a standby, which takes over if it is `armed`. */
   automatic: boolean;
   armed: boolean;
   handedOff: boolean;
   interactive: boolean;
-  /** Its repo is shallow, until this computer has sent the rest of the history. */
+  /** The sandbox's repo is shallow, until this computer has sent the rest of the history. */
   historyPending: boolean;
   timeline: { at: string; text: string }[];
-  /** The other computer that handed it off, or that brought it back. */
+  /** The computer that handed the session off, and the one that brought it back. Each is null if it is this one. */
   startedBy: string | null;
   returnedTo: string | null;
 }
@@ -144,16 +144,16 @@ export function viewOf(
   };
 }
 
-/** `fallback` is its place, from 1, among the hosts that a handoff may fall back on. */
+/** `fallback` is the host's place, from 1, among the hosts that a handoff may fall back on. */
 export type HostView = Host & { default: boolean; fallback: number | null };
 
 export interface KeyView {
   agent: AgentName;
   storage: 'keychain' | 'file';
   baseUrl: string | null;
-  /** Their names only. */
+  /** The headers' names, without their values. */
   headers: string[];
-  /** What the last real call with it showed, and why it is unchecked or refused. */
+  /** What the last real call with the key showed, and why the key is unchecked or refused. */
   status: 'working' | 'unchecked' | 'refused';
   problem: ErrorReport | null;
 }
@@ -163,7 +163,7 @@ export interface SessionView {
   id: string;
   repo: string;
   cwd: string;
-  /** Null when no agent has it open. */
+  /** Null when no agent has the session open. */
   activity: 'working' | 'idle' | 'waiting' | null;
   updatedAt: number;
 }
@@ -180,9 +180,9 @@ export interface Preview {
   isLive: boolean;
   host: string | null;
   provider: ProviderName | null;
-  /** The hosts that it may be passed on to. */
+  /** The hosts to try next, if `host` is unreachable or full. */
   fallback: string[];
-  /** The host keeps the key while the agent works, and so can resume it at boot. */
+  /** The host keeps the key while the agent works, and so can resume the agent at boot. */
   keepsKey: boolean;
   /** The session's own files, and the user's instructions, skills and memory. */
   sessionFiles: string[];
@@ -212,18 +212,18 @@ export interface ReturnResult {
   refs: string[];
   warnings: string[];
   summary: string | null;
-  /** Set when the local conversation also went on. It keeps the old id; `resumeCommand` opens the sandbox's. */
+  /** Set when the local conversation also went on. That one keeps the old id; `resumeCommand` opens the sandbox's. */
   localResumeCommand: string | null;
   /** The sandbox's other conversations, such as the one from before a /clear. */
   otherResumeCommands: string[];
-  /** The worktrees that came with it. */
+  /** The agent's worktrees that came back with the repo. */
   worktrees: string[];
   /** Nothing is left in the sandbox, and its agent has ended. */
   home: boolean;
   leftInSandbox: Leftover[];
   /** What the agent made there that git ignores, which never comes home. */
   ignoredInSandbox: string[];
-  /** One for each warning that the user is asked about. Unlike its words, it stays the same while the warning does. */
+  /** A key for each warning that the user is asked about. A warning keeps its key when details in its text change. */
   warningKeys: string[];
 }
 
@@ -245,7 +245,7 @@ export interface HistoryView {
   sandbox: string | null;
   files: FileChange[];
   repo: string;
-  /** False if it was cut short. */
+  /** False if the return or the undo was interrupted. */
   finished: boolean;
   /** A return that is not in effect now. */
   undone: boolean;

@@ -1,55 +1,67 @@
 import { LidhopError } from '../../../shared/model/errors';
 import type { TerminalSize } from '../../../shared/protocol/calls';
 import { RESET_MODES } from '../../../shared/text/terminal-filter';
-import { openTerminal, Screen } from '../../engine/sandboxes/terminal';
-import type { Context } from '../context';
+import type { CommandDefinition } from '../command';
+import { flag } from '../flags';
 import { interrupted } from '../foreground';
-import { progress, tell } from '../terminal';
+import { printNote, progress } from '../terminal';
 
 /** Ctrl-] */
-const DETACH = 0x1d;
+const DETACH_KEY = 0x1d;
+/** Drawn in reverse video at the top left, with the cursor put back afterwards. */
+const RECONNECTING_BANNER = '\x1b7\x1b[H\x1b[7m Reconnecting… Ctrl-] detaches. \x1b[0m\x1b8';
+const LEAVE_ALTERNATE_SCREEN = '\x1b[?1049l';
 
-export async function attach(context: Context, id: string | undefined, { shell }: { shell?: boolean }): Promise<void> {
-  const { stdin, stdout } = process;
-  if (!stdin.isTTY || !stdout.isTTY || context.wantsJson)
-    throw new LidhopError(
-      'usage',
-      'Attaching needs a terminal.',
-      'In a script, use `lidhop logs -f`, `send` or `exec`.',
+export const attach: CommandDefinition = {
+  syntax: 'attach [id]',
+  description: 'take the agent’s own terminal UI; Ctrl-] detaches',
+  flags: [flag('--shell', 'a shell in the sandbox instead')],
+  examples: ['attach', 'attach calm-otter --shell'],
+  async run(context, id: string | undefined, { shell }: { shell?: boolean }) {
+    const { openTerminal, Screen } = await import('../../engine');
+    const { stdin, stdout } = process;
+    if (!stdin.isTTY || !stdout.isTTY || context.wantsJson)
+      throw new LidhopError(
+        'usage',
+        'Attaching needs a terminal.',
+        'In a script, use `lidhop logs -f`, `send` or `exec`.',
+      );
+    const sandbox = await context.findSandbox(id);
+    const kind = shell ? 'shell' : 'agent';
+    progress(`Attaching to ${sandbox.record.id}. Ctrl-] detaches, and leaves it running`);
+    await openTerminal(context.engine, sandbox, kind);
+
+    const size = (): TerminalSize => ({ cols: stdout.columns || 80, rows: stdout.rows || 24 });
+    const detach = new AbortController();
+    void interrupted().then(() => detach.abort());
+    // What is on the screen now scrolls away instead of being drawn over.
+    stdout.write('\n'.repeat(size().rows));
+    const screen = new Screen(context.engine, sandbox, {
+      kind,
+      size: size(),
+      history: 0,
+      signal: detach.signal,
+      onText: (text) => new Promise((resolve) => stdout.write(text, () => resolve())),
+      onLink(isUp) {
+        if (!isUp) stdout.write(RECONNECTING_BANNER);
+      },
+    });
+    stdout.on('resize', () => screen.resize(size()));
+    stdin.setRawMode(true).on('data', (keys: Buffer) => {
+      const end = keys.indexOf(DETACH_KEY);
+      screen.type(end < 0 ? keys : keys.subarray(0, end));
+      if (end >= 0) detach.abort();
+    });
+    try {
+      await screen.ended;
+    } finally {
+      stdin.setRawMode(false).pause();
+      stdout.write(`${LEAVE_ALTERNATE_SCREEN}${RESET_MODES}\x1b[${size().rows};1H\n`);
+    }
+    printNote(
+      detach.signal.aborted
+        ? `Detached. ${sandbox.record.id} goes on; \`lidhop attach\` returns to it.`
+        : `The ${kind} has ended.`,
     );
-  const found = await context.sandbox(id);
-  const kind = shell ? 'shell' : 'agent';
-  progress(`Attaching to ${found.record.id}. Ctrl-] detaches, and leaves it running`);
-  await openTerminal(context.engine, found, kind);
-
-  const size = (): TerminalSize => ({ cols: stdout.columns || 80, rows: stdout.rows || 24 });
-  const leave = new AbortController();
-  void interrupted().then(() => leave.abort());
-  // What is on the screen now scrolls away instead of being drawn over.
-  stdout.write('\n'.repeat(size().rows));
-  const screen = new Screen(context.engine, found, {
-    kind,
-    size: size(),
-    history: 0,
-    signal: leave.signal,
-    onText: (text) => new Promise((resolve) => stdout.write(text, () => resolve())),
-    onLink: (isUp) => isUp || stdout.write('\x1b7\x1b[H\x1b[7m Reconnecting… Ctrl-] detaches. \x1b[0m\x1b8'),
-  });
-  stdout.on('resize', () => screen.resize(size()));
-  stdin.setRawMode(true).on('data', (keys: Buffer) => {
-    const end = keys.indexOf(DETACH);
-    screen.type(end < 0 ? keys : keys.subarray(0, end));
-    if (end >= 0) leave.abort();
-  });
-  try {
-    await screen.ended;
-  } finally {
-    stdin.setRawMode(false).pause();
-    stdout.write(`\x1b[?1049l${RESET_MODES}\x1b[${size().rows};1H\n`);
-  }
-  tell(
-    leave.signal.aborted
-      ? `Detached. ${found.record.id} goes on; \`lidhop attach\` returns to it.`
-      : `The ${kind} has ended.`,
-  );
-}
+  },
+};

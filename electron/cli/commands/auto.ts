@@ -1,16 +1,13 @@
-import { parseChoice, TAKEOVERS } from '../../../shared/model/terms';
 import { formatDuration, formatUsd } from '../../../shared/text/quantities';
-import { describeAge } from '../../../shared/view/describe';
-import { withObstacles } from '../../engine/handoff/plan';
-import { type AutoStatus, autoStatus, NIGHT_MS, offerAuto, turnAutoOff, turnAutoOn } from '../../guard/auto';
+import { describeAge, shortSessionId } from '../../../shared/view/short-forms';
+import type { AutoStatus } from '../../engine';
+import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
-import type { HandoffFlags } from '../flags';
+import { flag, type HandoffFlags, handoffFlags, promptFlag, yesFlag } from '../flags';
 import { askText, canAsk, requireYes } from '../questions';
-import { requestOf } from '../request';
-import { showPreview } from '../show';
-import { print, printTable, tell, warn } from '../terminal';
+import { print, type Printer, printNote, printTable, warn } from '../terminal';
 
-function showStatus(status: AutoStatus): void {
+function showAutoStatus(status: AutoStatus): void {
   const { on, host, takeover, autoReturn, deadlineSeconds, budgetUsd } = status;
   print([status.safeToClose ? 'green' : 'yellow', status.answer]);
   if (status.fix) print(['cyan', status.fix]);
@@ -24,7 +21,7 @@ function showStatus(status: AutoStatus): void {
   print(`Automatic handoff is on in ${status.repo}: ${terms.join(', ')}.`);
   printTable(
     status.sessions.map(({ sessionId, state, detail, checkpointAt, standbyUsd }) => [
-      `  ${sessionId.slice(0, 8)}…${sessionId.slice(-4)}`,
+      `  ${shortSessionId(sessionId)}`,
       state,
       [
         detail,
@@ -41,41 +38,75 @@ function showStatus(status: AutoStatus): void {
   if (!status.guardRunning) warn('Nothing is protected until the Lidhop app or `lidhop guard` runs.', print);
 }
 
-export async function status(context: Context): Promise<void> {
-  context.output(await autoStatus(context.engine, context.cwd), showStatus);
+/** `changeWarnings` are those from turning automatic handoff on or off just now. */
+async function outputStatus(context: Context, changeWarnings: string[] = []): Promise<void> {
+  const { autoStatus } = await import('../../engine');
+  for (const warning of changeWarnings) warn(warning);
+  const status = await autoStatus(context.engine, context.cwd);
+  context.output({ ...status, warnings: [...changeWarnings, ...status.warnings] }, () => showAutoStatus(status));
 }
 
-async function report(context: Context, warnings: string[]): Promise<void> {
-  warnings.forEach((text) => warn(text));
-  const now = await autoStatus(context.engine, context.cwd);
-  context.output({ ...now, warnings: [...warnings, ...now.warnings] }, () => showStatus(now));
+/** Asks only when automatic handoff is being turned on, not when its terms are being changed. */
+async function askForDeadline(context: Context, flags: HandoffFlags): Promise<string | undefined> {
+  const { autoStatus, NIGHT_MS } = await import('../../engine');
+  if (!canAsk() || flags.yes || flags.dryRun || (await autoStatus(context.engine, context.cwd)).on) return undefined;
+  const night = formatDuration(NIGHT_MS);
+  return askText(`How long may the agent work on its own? A night is ${night}.`, night);
 }
 
-export async function on(
-  context: Context,
-  flags: HandoffFlags & { takeover?: string; autoReturn?: boolean },
-): Promise<void> {
-  const takeover =
-    flags.takeover === undefined ? undefined : parseChoice(TAKEOVERS, 'kind of takeover', flags.takeover);
-  const mayAsk = canAsk() && !flags.yes && !flags.dryRun && !(await autoStatus(context.engine, context.cwd)).on;
-  const question = 'How long may the agent work on its own? A night is';
-  const deadline =
-    flags.deadline ??
-    (mayAsk ? await askText(`${question} ${formatDuration(NIGHT_MS)}.`, formatDuration(NIGHT_MS)) : undefined);
-  const request = { ...requestOf(context, { ...flags, deadline }), takeover, autoReturn: flags.autoReturn };
-  const { notes, consent, ...dryRun } = await offerAuto(context.engine, request);
-  const preview = withObstacles(dryRun);
-  const show = (printer: typeof print): void => {
-    showPreview(preview, printer, flags.dryRun ?? false);
-    printer();
-    for (const note of notes) printer(note);
-  };
-  if (flags.dryRun) return context.output({ ...preview, notes }, () => show(print));
-  show(tell);
-  await requireYes('Turn automatic handoff on?', flags.yes);
-  await report(context, await turnAutoOn(context.engine, consent));
-}
+const on: CommandDefinition = {
+  syntax: 'on',
+  description: 'turn it on for this repo and its worktrees, or change its terms',
+  flags: [
+    ...handoffFlags('10h'),
+    flag('--agent <name>', 'preview this agent’s session; every agent’s is protected'),
+    flag('--session <id>', 'preview this session'),
+    promptFlag('the instruction that the agent gets when it has moved'),
+    flag('--takeover <when>', 'silence (default): also when the laptop is not heard from; sleep: only when it says so'),
+    flag('--auto-return', 'bring finished work home by itself, if the repo is unchanged'),
+  ],
+  async run(context, flags: HandoffFlags & { takeover?: string; autoReturn?: boolean }) {
+    const { parseChoice, TAKEOVERS } = await import('../../../shared/model/terms');
+    const { offerAuto, turnAutoOn, withObstacles } = await import('../../engine');
+    const { handoffRequestOf } = await import('../handoff-request');
+    const { showPreview } = await import('../show/preview');
+    const takeover =
+      flags.takeover === undefined ? undefined : parseChoice(TAKEOVERS, 'kind of takeover', flags.takeover);
+    const deadline = flags.deadline ?? (await askForDeadline(context, flags));
+    const request = { ...handoffRequestOf(context, { ...flags, deadline }), takeover, autoReturn: flags.autoReturn };
+    const { notes, consent, ...dryRun } = await offerAuto(context.engine, request);
+    const preview = withObstacles(dryRun);
+    const show = (printer: Printer): void => {
+      showPreview(preview, printer, flags.dryRun ?? false);
+      printer();
+      for (const note of notes) printer(note);
+    };
+    if (flags.dryRun) return context.output({ ...preview, notes }, () => show(print));
+    show(printNote);
+    await requireYes('Turn automatic handoff on?', flags.yes);
+    await outputStatus(context, await turnAutoOn(context.engine, consent));
+  },
+};
 
-export async function off(context: Context): Promise<void> {
-  await report(context, await turnAutoOff(context.engine, context.cwd));
-}
+const off: CommandDefinition = {
+  syntax: 'off',
+  description: 'turn it off, and remove the standby',
+  flags: [yesFlag()],
+  async run(context) {
+    const { turnAutoOff } = await import('../../engine');
+    await outputStatus(context, await turnAutoOff(context.engine, context.cwd));
+  },
+};
+
+const status: CommandDefinition = {
+  syntax: 'status',
+  description: 'say whether the lid can be closed',
+  run: (context) => outputStatus(context),
+};
+
+export const auto: CommandDefinition = {
+  syntax: 'auto',
+  description: 'hand off by itself when the lid closes',
+  subcommands: [on, off, status],
+  examples: ['auto on --deadline 8h --auto-return', 'auto status'],
+};

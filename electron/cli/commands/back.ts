@@ -1,18 +1,38 @@
 import { spawn } from 'node:child_process';
+import type { Option } from 'commander';
+import type { Strategy } from '../../../shared/rules/return-plan';
 import { plainLine } from '../../../shared/text/plain-text';
 import { listSome, plural } from '../../../shared/text/quantities';
 import type { ReturnResult } from '../../../shared/view/views';
-import { bringBack } from '../../engine/return/bring-back';
-import { findRecord } from '../../engine/sandboxes/find';
-import { ignore } from '../../system/async';
-import { exitCodeOf } from '../../system/run';
+import { noop } from '../../system/async';
+import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
-import type { ReturnFlags } from '../flags';
+import { flag, yesFlag } from '../flags';
 import { requireYes } from '../questions';
-import { showChanges } from '../show';
+import { showChanges } from '../show/lists';
 import { print, progress, warn } from '../terminal';
 
-const NOT_FULLY_APPLIED = 3;
+const EXIT_NOT_FULLY_APPLIED = 3;
+
+export interface ReturnFlags {
+  merge?: boolean;
+  theirs?: boolean;
+  commits?: boolean;
+  keep?: boolean;
+  resume?: boolean;
+  offline?: boolean;
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+export const returnOnlyFlags = (): Option[] => [
+  flag('--merge', 'merge three ways with local changes').conflicts('theirs'),
+  flag('--theirs', 'take the sandbox’s side of every file that it changed'),
+  flag('--commits', 'keep the agent’s commits as commits'),
+  flag('--keep', 'leave the sandbox up, with its agent ended'),
+  flag('--resume', 'reopen the agent here afterwards').conflicts(['json', 'dryRun']),
+  flag('--offline', 'take the last checkpoint that reached this computer'),
+];
 
 function showReturn(result: ReturnResult, isDryRun: boolean): void {
   const { id, files, conflicts, branch } = result;
@@ -55,35 +75,54 @@ function showReturn(result: ReturnResult, isDryRun: boolean): void {
     print(result.localResumeCommand ? 'The sandbox’s:  ' : 'To carry on:  ', ['cyan', result.resumeCommand]);
 }
 
-export async function back(context: Context, id: string | undefined, flags: ReturnFlags): Promise<void> {
-  const { engine, cwd } = context;
-  const shown = new Set<string>();
-  const showWarnings = (warnings: string[]): void =>
-    warnings.filter((text) => !shown.has(text) && shown.add(text)).forEach((text) => warn(text));
-  const result = await bringBack(engine, {
+function strategyOf({ merge, theirs }: ReturnFlags): Strategy {
+  if (merge) return 'merge';
+  return theirs ? 'theirs' : 'plain';
+}
+
+async function resumeAgentHere(context: Context, id: string, command: string): Promise<void> {
+  const { findRecord } = await import('../../engine');
+  const { exitCodeOf } = await import('../../system/run');
+  const { repo } = await findRecord(context.engine, { id, cwd: context.cwd });
+  await context.releaseHosts();
+  // From here on, Ctrl-C is meant for the agent.
+  process.on('SIGINT', noop);
+  process.exitCode = await exitCodeOf(spawn(command, { shell: true, cwd: repo?.root, stdio: 'inherit' }));
+}
+
+export async function bringWorkBack(context: Context, id: string | undefined, flags: ReturnFlags): Promise<void> {
+  const { bringBack } = await import('../../engine');
+  const shownWarnings = new Set<string>();
+  const warnOnce = (text: string): void => {
+    if (!shownWarnings.has(text)) warn(text);
+    shownWarnings.add(text);
+  };
+  const result = await bringBack(context.engine, {
     ...flags,
     id,
-    cwd,
-    strategy: flags.merge ? 'merge' : flags.theirs ? 'theirs' : 'plain',
+    cwd: context.cwd,
+    strategy: strategyOf(flags),
     progress,
     async confirm(warnings) {
-      showWarnings(warnings.map(({ text }) => text));
+      for (const { text } of warnings) warnOnce(text);
       await requireYes('Bring it back anyway?', flags.yes, false);
     },
   });
-  showWarnings(result.warnings);
-  context.output(flags.dryRun ? { ...result, applied: false, home: false, wouldApply: result.applied } : result, () =>
-    showReturn(result, flags.dryRun ?? false),
-  );
-  if (flags.dryRun) return;
-  if (!result.applied || result.conflicts.length > 0 || result.leftInSandbox.length > 0)
-    process.exitCode = NOT_FULLY_APPLIED;
-  else if (flags.resume && result.resumeCommand) {
-    const { repo } = await findRecord(engine, { id: result.id, cwd });
-    await context.letGo();
-    process.on('SIGINT', ignore);
-    process.exitCode = await exitCodeOf(
-      spawn(result.resumeCommand, { shell: true, cwd: repo?.root, stdio: 'inherit' }),
-    );
+  for (const text of result.warnings) warnOnce(text);
+  if (flags.dryRun) {
+    const json = { ...result, applied: false, home: false, wouldApply: result.applied };
+    return context.output(json, () => showReturn(result, true));
   }
+  context.output(result, () => showReturn(result, false));
+  if (!result.applied || result.conflicts.length > 0 || result.leftInSandbox.length > 0)
+    process.exitCode = EXIT_NOT_FULLY_APPLIED;
+  else if (flags.resume && result.resumeCommand) await resumeAgentHere(context, result.id, result.resumeCommand);
 }
+
+export const back: CommandDefinition = {
+  syntax: 'back [id]',
+  description: 'bring the work and the conversation home',
+  flags: [...returnOnlyFlags(), flag('--dry-run', 'show what would change, and leave the agent working'), yesFlag()],
+  examples: ['back', 'back calm-otter --merge --resume'],
+  run: bringWorkBack,
+};

@@ -1,64 +1,81 @@
 import { hasCode, LidhopError } from '../../../shared/model/errors';
-import { passingOn } from '../../engine/handoff/fallback';
-import { handOff } from '../../engine/handoff/hand-off';
-import { finishHistory } from '../../engine/handoff/history';
-import { planHandoff, previewHandoff, withObstacles } from '../../engine/handoff/plan';
+import { logIgnored } from '../../system/debug-log';
+import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
-import { type HandoffFlags, RETURN_ONLY, type ReturnFlags } from '../flags';
+import { flag, type HandoffFlags, handoffFlags, promptFlag, sessionFlags } from '../flags';
+import { CancelOnInterrupt } from '../foreground';
 import { requireYes } from '../questions';
-import { requestOf } from '../request';
-import { showPreview, showSandbox } from '../show';
-import { print, progress, showStatus, tell, warn } from '../terminal';
-import { back } from './back';
+import { print, printNote, progress, showStatusLine, warn } from '../terminal';
+import { bringWorkBack, type ReturnFlags, returnOnlyFlags } from './back';
 
-async function followWithHistory(context: Context, id: string, signal: AbortSignal): Promise<void> {
+async function sendRemainingHistory(context: Context, id: string, signal: AbortSignal): Promise<void> {
+  const { finishHistory } = await import('../../engine');
   progress('The agent is at work, and the lid can be closed. Sending the rest of the git history');
   try {
-    await finishHistory(context.engine, id, context.cwd, { detail: showStatus, signal });
+    await finishHistory(context.engine, id, context.cwd, { detail: showStatusLine, signal });
   } catch (error) {
-    if (!hasCode(error, 'busy'))
-      warn('The history was cut short, so the repo there is shallow for now. The app, or `lidhop wait`, sends it.');
+    // Another process is sending it.
+    if (hasCode(error, 'busy')) return;
+    logIgnored('send the rest of the git history')(error);
+    warn('The history was cut short, so the repo there is shallow for now. The app, or `lidhop wait`, sends it.');
   }
 }
 
-async function start(context: Context, flags: HandoffFlags, isNew: boolean): Promise<void> {
-  const { engine } = context;
-  const request = { ...requestOf(context, flags), isNew };
-  if (flags.dryRun)
-    return context.output(withObstacles(await previewHandoff(engine, request)), (preview) =>
-      showPreview(preview, print, true),
-    );
+/** Moves a session into a sandbox, or with `isNew` starts one there. */
+export async function startInSandbox(context: Context, flags: HandoffFlags, isNew: boolean): Promise<void> {
+  const { previewHandoff, runHandoff, withObstacles } = await import('../../engine');
+  const { handoffRequestOf } = await import('../handoff-request');
+  const { showPreview } = await import('../show/preview');
+  const request = { ...handoffRequestOf(context, flags), isNew };
+  if (flags.dryRun) {
+    const preview = withObstacles(await previewHandoff(context.engine, request));
+    return context.output(preview, () => showPreview(preview, print, true));
+  }
 
-  const cancel = new AbortController();
-  const onInterrupt = (): void => cancel.abort(new LidhopError('cancelled', 'Cancelled. Nothing has moved.'));
-  let chosen = {};
-  const view = await passingOn(engine.home, request, async (wish) => {
-    process.off('SIGINT', onInterrupt);
-    const plan = await planHandoff(engine, { ...wish, ...chosen });
-    chosen = { agent: plan.spec.agent, session: plan.spec.sessionId ?? undefined };
-    showPreview(plan.preview, tell, false);
-    await requireYes(isNew ? 'Start it?' : 'Hand it off?', flags.yes);
-    // The first Ctrl-C cancels while that is still clean. A second one leaves, and the next command settles the rest.
-    process.once('SIGINT', onInterrupt);
-    return handOff(engine, plan, { progress, detail: showStatus, signal: cancel.signal });
+  const cancel = new CancelOnInterrupt();
+  const view = await runHandoff(context.engine, request, {
+    watcher: { progress, detail: showStatusLine, signal: cancel.signal },
+    beforePlanning: () => cancel.disable(),
+    async confirm(preview) {
+      showPreview(preview, printNote, false);
+      await requireYes(isNew ? 'Start it?' : 'Hand it off?', flags.yes);
+      cancel.enable();
+    },
   });
   if (context.wantsJson && view.setup?.ok === false) warn(`The set-up failed:\n${view.setup.output}`);
   for (const warning of view.rehearsalWarnings) warn(warning);
-  context.output(view, showSandbox);
-  if (view.historyPending) await followWithHistory(context, view.id, cancel.signal);
+  context.outputSandbox(view);
+  if (view.historyPending) await sendRemainingHistory(context, view.id, cancel.signal);
 }
 
-export function handoff(context: Context, flags: HandoffFlags & ReturnFlags & { back?: boolean }): Promise<void> {
-  const forReturn: string[] = [...RETURN_ONLY, 'back', 'dryRun', 'yes', 'json'];
+type Flags = HandoffFlags & ReturnFlags & { back?: boolean };
+
+/** `handoff` takes the flags of both directions, and a run may use only those of one. */
+function requireOneDirection(flags: Flags): void {
+  const returnOnly = returnOnlyFlags().map((option) => option.attributeName());
+  const forReturn = [...returnOnly, 'back', 'dryRun', 'yes', 'json'];
   const misplaced = flags.back
     ? Object.keys(flags).find((name) => !forReturn.includes(name))
-    : RETURN_ONLY.find((name) => flags[name]);
-  if (misplaced) {
-    const flag = `--${misplaced.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
-    throw new LidhopError('usage', `${flag} ${flags.back ? 'does not go' : 'goes only'} with --back.`);
-  }
-  return flags.back ? back(context, undefined, flags) : start(context, flags, false);
+    : returnOnly.find((name) => name in flags);
+  if (!misplaced) return;
+  const typed = `--${misplaced.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+  throw new LidhopError('usage', `${typed} ${flags.back ? 'does not go' : 'goes only'} with --back.`);
 }
 
-export const run = (context: Context, agent: string, flags: HandoffFlags): Promise<void> =>
-  start(context, { ...flags, agent }, true);
+export const handoff: CommandDefinition = {
+  syntax: 'handoff',
+  description: 'move this repo’s agent session into a sandbox',
+  flags: [
+    ...sessionFlags(),
+    promptFlag('the agent’s next instruction'),
+    ...handoffFlags(),
+    flag('--back', 'the same as `lidhop back`'),
+    ...returnOnlyFlags().map((option) => option.hideHelp()),
+  ],
+  examples: ['handoff --prompt "Finish, then run the tests" --deadline 3h', 'handoff --dry-run'],
+  async run(context, flags: Flags) {
+    requireOneDirection(flags);
+    if (flags.back) await bringWorkBack(context, undefined, flags);
+    else await startInSandbox(context, flags, false);
+  },
+};

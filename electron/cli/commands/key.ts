@@ -1,46 +1,46 @@
-import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/model/agents';
+import { AGENT_TITLES, type AgentName, AGENTS, eitherAgent } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import type { KeyView } from '../../../shared/view/views';
-import { cleanEndpoint, cleanModelKey } from '../../engine/setup/key-input';
-import { saveKey } from '../../engine/setup/key-proof';
-import { listKeys, removeKey } from '../../store/keys';
-import type { Context } from '../context';
-import { readKey } from '../secret-input';
+import type { CommandDefinition } from '../command';
+import { flag, repeatableFlag } from '../flags';
 import { print, printTable, progress, warn } from '../terminal';
 
-/** What was typed is not repeated: it may be the key. */
-function agentNamed(text: string): AgentName {
+/** The error does not repeat what was typed, which may be the key. */
+function parseAgent(text: string): AgentName {
   const agent = AGENTS.find((name) => name === text.toLowerCase());
-  if (!agent)
-    throw new LidhopError(
-      'usage',
-      'Name the agent: claude or codex.',
-      'The key itself is read from a prompt or standard input.',
-    );
-  return agent;
+  if (agent) return agent;
+  const hint = 'The key itself is read from a prompt or standard input.';
+  throw new LidhopError('usage', `Name the agent: ${eitherAgent()}.`, hint);
 }
 
-export async function set(
-  context: Context,
-  name: string,
-  flags: { baseUrl?: string; header?: string[] },
-): Promise<void> {
-  const agent = agentNamed(name);
-  const endpoint = cleanEndpoint(agent, { baseUrl: flags.baseUrl, headers: flags.header });
-  const key = cleanModelKey(agent, await readKey(`API key for ${AGENT_TITLES[agent]}`), endpoint);
-  progress('Checking it with one small call');
-  const saved = await saveKey(context.engine, agent, key);
-  if (saved.warning) warn(saved.warning);
-  if (saved.problem) warn(`The key is unchecked. ${saved.problem.message} ${saved.problem.hint}`);
-  const [place, how] = [
-    saved.storage === 'file' ? 'a file' : 'the keychain',
-    saved.problem ? ', unchecked.' : '. It works.',
-  ];
-  context.output(saved, () => print(`Saved the ${AGENT_TITLES[agent]} key in ${place}${how}`));
-}
+const set: CommandDefinition = {
+  syntax: 'set <agent>',
+  description: 'check and save a key, read from a prompt or standard input',
+  flags: [
+    flag('--base-url <url>', 'the model API, as seen from the host'),
+    repeatableFlag('--header <name:value>', 'one that a gateway or a workspace needs'),
+  ],
+  async run(context, name: string, flags: { baseUrl?: string; header?: string[] }) {
+    const { setKey } = await import('../../engine');
+    const { readKey } = await import('../secret-input');
+    const agent = parseAgent(name);
+    const saved = await setKey(context.engine, agent, {
+      baseUrl: flags.baseUrl,
+      headers: flags.header,
+      readKey: () => readKey(`API key for ${AGENT_TITLES[agent]}`),
+      progress,
+    });
+    if (saved.warning) warn(saved.warning);
+    if (saved.problem) warn(`The key is unchecked. ${saved.problem.message} ${saved.problem.hint}`);
+    const place = saved.storage === 'file' ? 'a file' : 'the keychain';
+    const outcome = saved.problem ? ', unchecked.' : '. It works.';
+    context.output(saved, () => print(`Saved the ${AGENT_TITLES[agent]} key in ${place}${outcome}`));
+  },
+};
 
 function showKeys(keys: KeyView[]): void {
-  if (keys.length === 0) return print('No keys. Save one with `lidhop key set claude` or `lidhop key set codex`.');
+  if (keys.length === 0)
+    return print(`No keys. Save one with ${eitherAgent((agent) => `\`lidhop key set ${agent}\``)}.`);
   const row = ({ agent, storage, baseUrl, status, headers }: KeyView): string[] => [
     agent,
     storage,
@@ -52,12 +52,33 @@ function showKeys(keys: KeyView[]): void {
   for (const { problem } of keys) if (problem) warn(`${problem.message} ${problem.hint}`, print);
 }
 
-export async function ls(context: Context): Promise<void> {
-  context.output(await listKeys(context.engine.home), showKeys);
-}
+const ls: CommandDefinition = {
+  syntax: 'ls',
+  description: 'list which keys are saved',
+  async run(context) {
+    const { listKeys } = await import('../../engine');
+    context.output(await listKeys(context.engine.home), showKeys);
+  },
+};
 
-export async function rm(context: Context, name: string): Promise<void> {
-  const agent = agentNamed(name);
-  await removeKey(context.engine.home, agent);
-  context.output({ agent, removed: true }, () => print(`Removed the ${AGENT_TITLES[agent]} key.`));
-}
+const rm: CommandDefinition = {
+  syntax: 'rm <agent>',
+  description: 'delete a key',
+  async run(context, name: string) {
+    const { removeKey } = await import('../../engine');
+    const agent = parseAgent(name);
+    await removeKey(context.engine.home, agent);
+    context.output({ agent, removed: true }, () => print(`Removed the ${AGENT_TITLES[agent]} key.`));
+  },
+};
+
+export const key: CommandDefinition = {
+  syntax: 'key',
+  description: 'the API keys that sandboxes run on',
+  subcommands: [set, ls, rm],
+  examples: [
+    'key set claude',
+    'key set codex --base-url https://gateway.example.com/v1',
+    'key set claude --header anthropic-workspace-id:wrkspc_01',
+  ],
+};

@@ -1,34 +1,61 @@
-import { AGENT_TITLES } from '../../../shared/model/agents';
+import { AGENT_TITLES, AGENTS } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
-import { offerGrant } from '../../engine/self-handoff/grant';
-import { runMover } from '../../engine/self-handoff/mover';
-import { registerMcp } from '../../engine/setup/mcp-entries';
-import { saveGrant } from '../../store/grants';
-import { listKeys } from '../../store/keys';
-import type { Context } from '../context';
+import type { CommandDefinition } from '../command';
+import { flag, yesFlag } from '../flags';
 import { requireYes } from '../questions';
-import { print, tell, warn } from '../terminal';
+import { print, printNote, warn } from '../terminal';
 
-export async function install(context: Context): Promise<void> {
-  const agents = await registerMcp(context.engine);
-  const troubles = agents.flatMap(({ agent, reason }) => (reason ? `${AGENT_TITLES[agent]}: ${reason}` : []));
-  if (troubles.length === agents.length)
-    throw new LidhopError('install_failed', troubles.join(' '), 'Put that right, and run the command again.');
-  for (const trouble of troubles) warn(trouble);
-  context.output({ agents }, () => {
-    for (const { agent, registered } of agents)
-      if (registered) print(`${AGENT_TITLES[agent]} has Lidhop’s tools from its next start.`);
-  });
-}
+const install: CommandDefinition = {
+  syntax: 'install',
+  description: `register it with ${AGENTS.map((agent) => AGENT_TITLES[agent]).join(' and ')}`,
+  async run(context) {
+    const { registerMcp } = await import('../../engine');
+    const agents = await registerMcp(context.engine);
+    const failures = agents.flatMap(({ agent, reason }) => (reason ? `${AGENT_TITLES[agent]}: ${reason}` : []));
+    if (failures.length === agents.length)
+      throw new LidhopError('install_failed', failures.join(' '), 'Put that right, and run the command again.');
+    for (const failure of failures) warn(failure);
+    context.output({ agents }, () => {
+      for (const { agent, registered } of agents)
+        if (registered) print(`${AGENT_TITLES[agent]} has Lidhop’s tools from its next start.`);
+    });
+  },
+};
 
-export async function allow(context: Context, flags: { host?: string; yes?: boolean }): Promise<void> {
-  const { engine, cwd } = context;
-  const agent = (await listKeys(engine.home))[0]?.agent;
-  const { grant, root, question } = await offerGrant(engine, { cwd, agent, host: flags.host, isNew: true });
-  tell(question);
-  await requireYes('Allow it?', flags.yes);
-  await saveGrant(engine.home, root, grant);
-  context.output({ repo: root, host: grant.host }, () => print(`Agents in ${root} may hand off to ${grant.host}.`));
-}
+const allow: CommandDefinition = {
+  syntax: 'allow',
+  description: 'let agents in this repo hand themselves off',
+  flags: [flag('--host <name>', 'to this host, instead of the default one'), yesFlag()],
+  async run(context, flags: { host?: string; yes?: boolean }) {
+    const { allowSelfHandoff } = await import('../../engine');
+    const allowed = await allowSelfHandoff(context.engine, { cwd: context.cwd, host: flags.host }, (question) => {
+      printNote(question);
+      return requireYes('Allow it?', flags.yes);
+    });
+    context.output(allowed, ({ repo, host }) => print(`Agents in ${repo} may hand off to ${host}.`));
+  },
+};
 
-export const move = ({ engine }: Context): Promise<void> => runMover(engine);
+/** The process that the MCP server starts to carry out a handoff, which ends the server along with its agent. */
+const move: CommandDefinition = {
+  syntax: 'move',
+  description: '',
+  isHidden: true,
+  isRunByProgram: true,
+  async run(context) {
+    const { runMover } = await import('../../engine');
+    await runMover(context.engine);
+  },
+};
+
+export const mcp: CommandDefinition = {
+  syntax: 'mcp',
+  description: 'the MCP server, through which an agent hands itself off',
+  subcommands: [install, allow, move],
+  examples: ['mcp install', 'mcp allow'],
+  isRunByProgram: true,
+  async run(context) {
+    const { serveMcp } = await import('../../mcp/server');
+    await serveMcp(context.engine, context.cwd);
+  },
+};

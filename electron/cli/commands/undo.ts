@@ -1,49 +1,36 @@
-import { plainLine } from '../../../shared/text/plain-text';
 import { plural } from '../../../shared/text/quantities';
-import { describeEntry, describeFiles } from '../../../shared/view/describe-history';
-import type { HistoryView } from '../../../shared/view/views';
-import { historyOf } from '../../engine/return/history';
-import { undoReturn } from '../../engine/return/undo';
-import type { Context } from '../context';
+import type { UndoResult } from '../../../shared/view/views';
+import type { CommandDefinition } from '../command';
+import { flag, yesFlag } from '../flags';
 import { requireYes } from '../questions';
-import { showChanges } from '../show';
-import { print, printTable, warn } from '../terminal';
+import { showChanges } from '../show/lists';
+import { print, warn } from '../terminal';
 
 const MOST_LISTED = 25;
 
-export async function undo(context: Context, { to, yes }: { to?: string; yes?: boolean }): Promise<void> {
-  let shown = 0;
-  const confirm = (warnings: string[]): Promise<void> => {
-    warnings.forEach((text) => warn(text));
-    shown = warnings.length;
-    return requireYes('Undo anyway?', yes, false);
-  };
-  const result = await undoReturn(context.engine, { cwd: context.cwd, to, confirm });
-  result.warnings.slice(shown).forEach((text) => warn(text));
-  context.output(result, ({ id, entry, files, canReturnAgain }) => {
-    print(['bold', `Put back ${plural(files.length, 'file')}`]);
-    showChanges(files.slice(0, MOST_LISTED));
-    if (files.length > MOST_LISTED) print(['dim', `  and ${files.length - MOST_LISTED} more (--json lists all)`]);
-    if (id && canReturnAgain) print(['dim', `\`lidhop back ${id}\` applies the work again.`]);
-    print(['dim', `\`lidhop undo --to ${entry}\` reverses this undo.`]);
-  });
+function showUndo({ id, entry, files, canReturnAgain }: UndoResult): void {
+  print(['bold', `Put back ${plural(files.length, 'file')}`]);
+  showChanges(files.slice(0, MOST_LISTED));
+  if (files.length > MOST_LISTED) print(['dim', `  and ${files.length - MOST_LISTED} more (--json lists all)`]);
+  if (id && canReturnAgain) print(['dim', `\`lidhop back ${id}\` applies the work again.`]);
+  print(['dim', `\`lidhop undo --to ${entry}\` reverses this undo.`]);
 }
 
-function showHistory(entries: HistoryView[]): void {
-  if (entries.length === 0) return print('No work has come back to this repo in the last 30 days.');
-  const hasSeveralRepos = new Set(entries.map(({ repo }) => repo)).size > 1;
-  printTable(
-    entries.map((entry) => [
-      entry.id,
-      new Date(entry.at).toLocaleString(),
-      describeEntry(entry),
-      describeFiles(entry),
-      ...(hasSeveralRepos ? [plainLine(entry.repo)] : []),
-    ]),
-  );
-  print(['dim', '`lidhop undo --to ENTRY` reverses that entry and every later one.']);
-}
-
-export async function history(context: Context): Promise<void> {
-  context.output(await historyOf(context.engine, context.cwd), showHistory);
-}
+export const undo: CommandDefinition = {
+  syntax: 'undo',
+  description: 'put the repo back as it was before the last return',
+  flags: [flag('--to <entry>', 'as it was before this entry of `lidhop history`'), yesFlag()],
+  examples: ['undo', 'undo --to 3f9c01ab'],
+  async run(context, { to, yes }: { to?: string; yes?: boolean }) {
+    const { undoReturn } = await import('../../engine');
+    let warningsShown = 0;
+    const confirm = (warnings: string[]): Promise<void> => {
+      for (const warning of warnings) warn(warning);
+      warningsShown = warnings.length;
+      return requireYes('Undo anyway?', yes, false);
+    };
+    const result = await undoReturn(context.engine, { cwd: context.cwd, to, confirm });
+    for (const warning of result.warnings.slice(warningsShown)) warn(warning);
+    context.output(result, showUndo);
+  },
+};

@@ -3,20 +3,20 @@ import type { AppEvent } from '../../shared/protocol/app-api';
 import type { TerminalSize } from '../../shared/protocol/calls';
 import { colouredText } from '../../shared/text/plain-text';
 import { COLOURS, logPieces } from '../../shared/view/log-text';
-import { findSandbox } from '../engine/sandboxes/find';
-import { followLog, openTerminal, Screen } from '../engine/sandboxes/terminal';
+import { findSandbox, followLog, openTerminal, Screen } from '../engine';
 import { type Deferred, deferred } from '../system/async';
 import type { App } from './app';
 import type { AppHandlers } from './handlers';
 
-/** A pane's source is paused at the first of these many unacknowledged characters, and goes on under the second. */
-const [MOST_UNDRAWN, FEW_UNDRAWN] = [200_000, 50_000];
+// Flow control, in characters that were sent to a pane and that it has not yet drawn.
+const PAUSE_ABOVE = 200_000;
+const RESUME_BELOW = 50_000;
 const SCROLLBACK_LINES = 2000;
 
-/** The theme's grey, which unlike half-bright text has a known contrast. */
+/** Dim text is drawn in the theme's grey, which unlike half-bright text has a known contrast. */
 const PANE_COLOURS = { ...COLOURS, dim: 90 };
 
-function paint(entry: LogEntry): string {
+function toTerminalText(entry: LogEntry): string {
   const pieces = logPieces(entry).map((piece) =>
     typeof piece === 'string' ? colouredText(piece) : `\x1b[${PANE_COLOURS[piece[0]]}m${colouredText(piece[1])}\x1b[0m`,
   );
@@ -34,12 +34,15 @@ class Pane {
 
   async show(text: string): Promise<void> {
     this.send(text);
-    if ((this.undrawn += text.length) > MOST_UNDRAWN && !this.closing.signal.aborted)
-      await (this.caughtUp = deferred()).promise;
+    this.undrawn += text.length;
+    if (this.undrawn <= PAUSE_ABOVE || this.closing.signal.aborted) return;
+    this.caughtUp = deferred();
+    await this.caughtUp.promise;
   }
 
   acknowledge(length: number): void {
-    if ((this.undrawn -= length) < FEW_UNDRAWN) this.caughtUp.resolve();
+    this.undrawn -= length;
+    if (this.undrawn < RESUME_BELOW) this.caughtUp.resolve();
   }
 
   close(): void {
@@ -49,7 +52,7 @@ class Pane {
 }
 
 /** The terminal panes of one window. A slow window holds back only its own stream. */
-export class Views {
+export class Panes {
   private readonly panes = new Map<string, Pane>();
 
   constructor(
@@ -72,9 +75,10 @@ export class Views {
       this.panes.get(name)?.close();
       this.panes.set(name, pane);
       try {
-        const found = await findSandbox(engine, { id, cwd: '/' });
-        if (kind === 'log') return await followLog(engine, found, viewer, (entry) => pane.show(paint(entry)));
-        pane.screen = new Screen(engine, found, {
+        const sandbox = await findSandbox(engine, { id, cwd: '/' });
+        if (kind === 'log')
+          return await followLog(engine, sandbox, viewer, (entry) => pane.show(toTerminalText(entry)));
+        pane.screen = new Screen(engine, sandbox, {
           ...viewer,
           kind,
           size: pane.size ?? size,

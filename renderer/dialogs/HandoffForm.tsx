@@ -1,6 +1,7 @@
 import type { ReactElement, ReactNode } from 'react';
+import { hostFacts } from '../../shared/model/host';
 import type { TypedTerms } from '../../shared/model/terms';
-import type { Offer } from '../../shared/protocol/app-api';
+import type { HandoffProposal } from '../../shared/protocol/app-api';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { plainLine } from '../../shared/text/plain-text';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
@@ -9,56 +10,60 @@ import { TermsFields } from '../components/TermsFields';
 import { Checkbox, SelectField } from '../components/fields';
 import { useApp } from '../stores/app';
 import type { Loaded } from '../use-task';
-import { Cargo } from './Cargo';
+import { HandoffContents } from './HandoffContents';
 
-export interface Choices {
+export interface HandoffChoices {
   host?: string;
   terms: TypedTerms;
   trustsRepo: boolean;
 }
 
 /** The choices that change what the preview lists. The others only go with the request. */
-export const previewed = ({ host, trustsRepo, terms: { includeEnv, size } }: Choices): Choices => ({
+export const previewedChoices = ({
+  host,
+  trustsRepo,
+  terms: { includeEnv, size },
+}: HandoffChoices): HandoffChoices => ({
   host,
   trustsRepo,
   terms: { includeEnv, size },
 });
 
 /** Changes when the preview must be loaded again, which includes a change to the terms that was made elsewhere. */
-export function usePreviewKey(choices: Choices): string {
-  return useApp(({ defaults, autoRepos }) => JSON.stringify([previewed(choices), defaults, autoRepos]));
+export function usePreviewKey(choices: HandoffChoices): string {
+  return useApp(({ defaults, autoRepos }) => JSON.stringify([previewedChoices(choices), defaults, autoRepos]));
 }
 
 interface Props {
-  offer: Loaded<Offer>;
-  choices: Choices;
-  onChange: (choices: Choices) => void;
+  proposal: Loaded<HandoffProposal>;
+  choices: HandoffChoices;
+  onChange: (choices: HandoffChoices) => void;
   offersLocal: boolean;
   children: ReactNode;
 }
 
-/** A preview beside the terms, for a handoff and for turning automatic handoff on. */
-export function OfferForm({ offer, choices, onChange, offersLocal, children }: Props): ReactElement {
-  const hosts = useApp((state) => state.hosts).filter(({ kind }) => offersLocal || kind !== 'local');
-  const set = (patch: Partial<Choices>): void => onChange({ ...choices, ...patch });
-  if (offer.error) return <ErrorNote error={offer.error} retry={offer.reload} />;
-  if (!offer.value)
+/** The preview and, next to it, the terms: for a handoff and for turning automatic handoff on. */
+export function HandoffForm({ proposal, choices, onChange, offersLocal, children }: Props): ReactElement {
+  const hosts = useApp((state) => state.hosts).filter((host) => offersLocal || hostFacts(host).outlivesSleep);
+  const set = (patch: Partial<HandoffChoices>): void => onChange({ ...choices, ...patch });
+  if (proposal.error) return <ErrorNote error={proposal.error} retry={proposal.reload} />;
+  if (!proposal.value)
     return (
       <div className="waiting">
         <Status tone="busy" text="Looking at the repo and the host" />
       </div>
     );
-  const { preview, wider, obstacles } = offer.value;
+  const { preview, repoExtras, obstacles } = proposal.value;
   const { size, budgetUsd: budget, network } = preview;
   const host = choices.host ?? preview.host ?? '';
   const hasEnvFiles = [...preview.staysBehind, ...preview.moves].some(({ path }) => isEnvFile(path));
   return (
     <>
       {obstacles.map((error) => (
-        <ErrorNote key={error.code} error={error} retry={offer.reload} />
+        <ErrorNote key={error.code} error={error} retry={proposal.reload} />
       ))}
       <div className="columns">
-        <Cargo preview={preview} />
+        <HandoffContents preview={preview} />
         <div className="stack">
           <div className="grid">
             <div className="wide">
@@ -73,7 +78,7 @@ export function OfferForm({ offer, choices, onChange, offersLocal, children }: P
               />
             </div>
             <TermsFields
-              usual={{
+              defaults={{
                 size,
                 budget,
                 deadline: preview.deadlineSeconds * 1000,
@@ -93,9 +98,9 @@ export function OfferForm({ offer, choices, onChange, offersLocal, children }: P
               Send .env files too
             </Checkbox>
           )}
-          {wider.length > 0 && (
+          {repoExtras.length > 0 && (
             <Checkbox value={choices.trustsRepo} onChange={(trustsRepo) => set({ trustsRepo })}>
-              Grant what this repo’s .lidhop.json asks for: {plainLine(wider.join('; '))}
+              Grant what this repo’s .lidhop.json asks for: {plainLine(repoExtras.join('; '))}
             </Checkbox>
           )}
         </div>

@@ -1,6 +1,6 @@
 import { plainText } from '../../shared/text/plain-text';
 
-/** The words after `--`, and how many of `words` came before them. */
+/** Splits a command's arguments into those before `--`, and the command to run after it. */
 export function commandAfterDashes(words: string[]): { command: string[]; before: string[] } {
   const dashes = process.argv.indexOf('--', 2);
   const command = dashes < 0 ? [] : process.argv.slice(dashes + 1);
@@ -14,9 +14,12 @@ export class CommandOutput {
 
   constructor(private readonly isCaptured: boolean) {}
 
-  readonly write = async (number: number, bytes: Buffer): Promise<void> => {
-    const position = number === 1 ? 0 : 1;
-    if (this.isCaptured) return void this.captured[position]?.push(bytes);
+  readonly write = async (fileDescriptor: number, bytes: Buffer): Promise<void> => {
+    const position = fileDescriptor === 1 ? 0 : 1;
+    if (this.isCaptured) {
+      this.captured[position]?.push(bytes);
+      return;
+    }
     const stream = position === 0 ? process.stdout : process.stderr;
     // A pipe or a file gets the exact bytes. A terminal gets no control sequences from a sandbox.
     const data = stream.isTTY ? plainText(this.decoders[position]?.decode(bytes, { stream: true }) ?? '') : bytes;

@@ -1,20 +1,18 @@
 import { mkdtempSync, readdirSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Command } from 'commander';
 import { format, resolveConfig } from 'prettier';
 import { expect, test } from 'vitest';
-import { EXAMPLES } from '../../electron/cli/examples';
-import { defineCommands } from '../../electron/cli/program';
+import { COMMANDS } from '../../electron/cli/commands';
+import { createProgram, FIRST_STEPS } from '../../electron/cli/program';
 import { lastLogLines, log } from '../../electron/store/log';
 import { parsePs, psCommand, startTimeOf } from '../../electron/system/processes';
 import { DEFAULT_TERMS } from '../../shared/model/terms';
 import { narrowerOf, requireWithinGrant } from '../../shared/rules/agent-grant';
 import { withoutSecrets } from '../../shared/text/secrets';
-import { LAB } from '../lab/places.mjs';
 
 function commands() {
-  const program = new Command('lidhop').exitOverride();
-  defineCommands(program, false);
+  const program = createProgram(false);
   const under = (parent) =>
     parent.commands.flatMap((child) =>
       parent.createHelp().visibleCommands(parent).includes(child) ? [child, ...under(child)] : [],
@@ -22,11 +20,12 @@ function commands() {
   return { program, all: under(program) };
 }
 
-test('docs/cli.md is what the commands say of themselves (`npm test -- unit/cli -u` rewrites it)', async () => {
+test('docs/cli.md is what the commands say of themselves (`npm run test:fast -- cli -u` rewrites it)', async () => {
+  const { program, all } = commands();
   const section = (command) => {
     const help = command.createHelp();
     const flags = help.visibleOptions(command).filter(({ long }) => !['--json', '--help'].includes(long));
-    const examples = command.parent.parent ? [] : EXAMPLES[command.name()];
+    const examples = command.parent.parent ? [] : COMMANDS[program.commands.indexOf(command)].examples;
     return [
       `${command.parent.parent ? '###' : '##'} \`${help.commandUsage(command).replace(/ \[(options|command)]/g, '')}\``,
       `${command.description().replace(/^./, (first) => first.toUpperCase())}.`,
@@ -37,24 +36,29 @@ test('docs/cli.md is what the commands say of themselves (`npm test -- unit/cli 
   const parts = [
     '# Commands',
     'Generated from `--help`. Every command takes `--json`; see [Settings and scripts](reference.md#scripts).',
-    ...commands().all.flatMap(section),
+    ...all.flatMap(section),
   ];
   const filepath = join(import.meta.dirname, '../../docs/cli.md');
   const page = await format(parts.filter(Boolean).join('\n\n'), { ...(await resolveConfig(filepath)), filepath });
   await expect(page).toMatchFileSnapshot(filepath);
 });
 
-test.each(Object.values(EXAMPLES).flat())('the example `lidhop %s` parses', (example) => {
+const EXAMPLES = [...FIRST_STEPS, ...COMMANDS.flatMap(({ examples = [] }) => examples)];
+
+test.each(EXAMPLES)('the example `lidhop %s` parses', (example) => {
   const { program, all } = commands();
   const ran = [];
-  for (const command of all) command.action(() => void ran.push(command.name()));
+  for (const command of all)
+    command.action(() => {
+      ran.push(command.name());
+    });
   program.parse(example.match(/"[^"]*"|\S+/g), { from: 'user' });
   expect(example.split(' ')).toContain(ran[0]);
 });
 
 test('the log rotates, and holds no secret', async () => {
-  const home = mkdtempSync(join(LAB, 'log-'));
-  for (let line = 0; line < 30; line++) log(home, 'x '.repeat(50_000));
+  const home = mkdtempSync(join(tmpdir(), 'log-'));
+  for (let line = 0; line < 600; line++) log(home, 'x '.repeat(2000));
   log(home, 'first\nsecond sk-proj-abcdefghijkl');
   const sizes = readdirSync(home).map((name) => statSync(join(home, name)).size < 1_200_000);
   expect([sizes, await lastLogLines(home, 1)]).toEqual([
@@ -66,9 +70,9 @@ test('the log rotates, and holds no secret', async () => {
   );
 });
 
-test('an agent inherits what a handoff was denied, and not what it was given', () => {
-  const once = { ...DEFAULT_TERMS, includeEnv: true, budget: null, env: ['TOKEN'], network: 'allowlist' };
-  expect(narrowerOf(once, { ...DEFAULT_TERMS, allow: ['db:5432'] })).toEqual({
+test('an agent that hands itself off gets the narrower of the last handoff’s terms and the defaults', () => {
+  const lastHandoff = { ...DEFAULT_TERMS, includeEnv: true, budget: null, env: ['TOKEN'], network: 'allowlist' };
+  expect(narrowerOf(lastHandoff, { ...DEFAULT_TERMS, allow: ['db:5432'] })).toEqual({
     ...DEFAULT_TERMS,
     network: 'allowlist',
   });

@@ -1,4 +1,5 @@
-import { mkdtempSync } from 'node:fs';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -13,7 +14,8 @@ import { colouredText } from '../../shared/text/plain-text';
 import { TerminalFilter } from '../../shared/text/terminal-filter';
 import { lidAnswerOf, standingNotices, trayStatusOf } from '../../shared/view/app-status';
 import { viewOf } from '../../shared/view/views';
-import { gate, writeFiles } from '../helpers/index.mjs';
+import { deferred } from '../../electron/system/async';
+import { minutesLeft } from '../../shared/view/describe';
 
 const filtered = (chunks, keepsScrollback) => {
   const filter = new TerminalFilter(keepsScrollback);
@@ -109,6 +111,7 @@ const stateWith = (changes, more) => ({
     ? [
         viewOf(wardenState(changes), {
           host: 'box',
+hostKind: 'ssh',
           repo: null,
           work: 'away',
           unreachableBecause: null,
@@ -132,15 +135,26 @@ test.each([
     'bringBack',
     'attention',
   ],
-])('%j is told as "%s"', (changes, title, offers, mood) => {
+])('%j is announced as "%s"', (changes, title, offers, trayStatus) => {
   const state = stateWith(changes);
   expect([[...standingNotices(state, NOW).values()].at(-1), trayStatusOf(state)]).toEqual([
     expect.objectContaining({ title: `shop: ${title}`, offers }),
-    mood,
+    trayStatus,
   ]);
 });
 
-test('the lid is safe only when every working session is ready, and an exposed one is told of', () => {
+test.each([
+  [0, 'under 1m left'],
+  [59_400, 'under 1m left'],
+  [59_600, '1m left'],
+  [150_000, '2m left'],
+  [3_659_000, '1h left'],
+  [5_430_000, '1h30m left'],
+])('with %d ms to the deadline, the tray says "%s"', (leftMs, text) => {
+  expect(minutesLeft(stateWith({ deadline: NOW + leftMs }).sandboxes[0], NOW)).toBe(text);
+});
+
+test('the lid is safe only when every working session is ready, and an unprotected one is announced', () => {
   const sessions = [
     { id: 'a', activity: 'working' },
     { id: 'b', activity: 'idle' },
@@ -171,14 +185,15 @@ test('the lid is safe only when every working session is ready, and an exposed o
 });
 
 test('costs are counted once, on the day that they were seen or last worked on, across a sandbox’s handoffs', async () => {
-  const home = mkdtempSync('/tmp/ledger-');
-  const see = (startedAt, tokensUsd, changes) =>
+  const home = mkdtempSync(join(tmpdir(), 'ledger-'));
+  const note = (startedAt, tokensUsd, changes) =>
     noteSpending(home, 'box', wardenState({ meter: { ...NEW_METER, startedAt, tokensUsd }, ...changes }));
-  const [today, tomorrow] = [NOW, NOW + 86_400_000];
-  await Promise.all([see(1, 1), see(1, 1)]);
-  await see(1, 3, { state: 'stopped', checkpointAt: today, updatedAt: tomorrow });
-  await see(2, 0.5, { updatedAt: tomorrow });
-  await see(1, 3);
+  const today = NOW;
+const tomorrow = NOW + 86_400_000;
+  await Promise.all([note(1, 1), note(1, 1)]);
+  await note(1, 3, { state: 'stopped', checkpointAt: today, updatedAt: tomorrow });
+  await note(2, 0.5, { updatedAt: tomorrow });
+  await note(1, 3);
   expect((await readSpending(home)).map(({ day, tokensUsd }) => [day, tokensUsd])).toEqual([
     [dayOf(today), 3],
     [dayOf(tomorrow), 0.5],
@@ -187,17 +202,18 @@ test('costs are counted once, on the day that they were seen or last worked on, 
 });
 
 test('ssh_config’s aliases are found as people write them', async () => {
-  const folder = mkdtempSync('/tmp/ssh-');
-  writeFiles(folder, {
-    config: `\ufeffHost box "my pi" # home\r\n  HostName x\r\nhost=*.corp !bad gpu?\r\nINCLUDE ${folder}/*.conf ${folder}/config\r\n#Host old\r\n`,
-    'work.conf': '\tHost build box\n',
-  });
+  const folder = mkdtempSync(join(tmpdir(), 'ssh-'));
+  const config = `\ufeffHost box "my pi" # home\r\n  HostName x\r\nhost=*.corp !bad gpu?\r\nINCLUDE ${folder}/*.conf ${folder}/config\r\n#Host old\r\n`;
+  writeFileSync(join(folder, 'config'), config);
+  writeFileSync(join(folder, 'work.conf'), '\tHost build box\n');
   expect(await sshAliases(join(folder, 'config'))).toEqual(['box', 'my pi', 'build']);
 });
 
 test('an action waits for earlier ones on its subject, also for one that fails, and for no other subject', async () => {
-  const [queue, adding, ran] = [new ActionQueue(), gate(), []];
-  const run = (id, doing, work) => queue.run({ id, doing, isMove: false }, async () => (ran.push(doing), work?.()));
+  const queue = new ActionQueue();
+const adding = deferred();
+const ran = [];
+  const run = (id, doing, work) => queue.run({ id, doing, isMove: false }, async () => { ran.push(doing); return work?.(); });
   const results = Promise.allSettled([
     run('host:e2b', 'Checking', () => adding.promise.then(() => Promise.reject(new Error('no answer')))),
     run('host:e2b', 'Saving', () => 'saved'),
@@ -206,20 +222,21 @@ test('an action waits for earlier ones on its subject, also for one that fails, 
   await run('host:box', 'Installing');
   expect(ran).toEqual(['Checking', 'Installing']);
 
-  adding.open();
+  adding.resolve();
   expect(await results).toMatchObject([{ reason: { message: 'no answer' } }, { value: 'saved' }, { value: undefined }]);
   expect(ran).toEqual(['Checking', 'Installing', 'Saving', 'Removing']);
 });
 
 test('a move waits its turn, and refuses every later action on its subject until it has ended', async () => {
-  const [queue, fetching] = [new ActionQueue(), gate()];
+  const queue = new ActionQueue();
+const fetching = deferred();
   const run = (doing, isMove, work) => queue.run({ id: 'calm-otter', doing, isMove }, async () => work());
   const preview = run('Fetching the work', false, () => fetching.promise);
   const move = run('Bringing it back', true, () => Promise.reject(new Error('a conflict')));
   const refusal = { code: 'busy', message: 'Bringing it back is still under way.' };
   for (const isMove of [false, true]) await expect(run('Stopping', isMove, () => 'ran')).rejects.toMatchObject(refusal);
 
-  fetching.open();
+  fetching.resolve();
   await preview;
   await expect(move).rejects.toThrow('a conflict');
   expect(await run('Stopping', false, () => 'ran')).toBe('ran');

@@ -6,9 +6,12 @@ import type { Preview } from '../../shared/view/views';
 
 const MOST_LISTED = 200;
 
+/** A reason may end by naming a flag in brackets, such as "(--include sends it)", which is of no use in a window. */
+const withoutFlagHint = (reason: string): string => reason.replace(/ \(--.*\)/, '');
+
 export function ChangeMark({ change }: Pick<FileChange, 'change'>): ReactElement {
   return (
-    <abbr className={`mark ${change}`} title={change}>
+    <abbr className={`change-mark ${change}`} title={change}>
       {change[0]?.toUpperCase()}
     </abbr>
   );
@@ -35,7 +38,7 @@ function FileList<T extends { path: string }>({
 }
 
 /** What moves, and what stays and why. */
-export function Cargo({ preview }: { preview: Preview }): ReactElement {
+export function HandoffContents({ preview }: { preview: Preview }): ReactElement {
   const { moves, staysBehind, userFiles, variables } = preview;
   return (
     <div className="stack">
@@ -63,7 +66,7 @@ export function Cargo({ preview }: { preview: Preview }): ReactElement {
           {({ path, reason }) => (
             <>
               <span className="path">{plainLine(path)}</span>{' '}
-              <span className="muted reason">{reason.replace(/ \(--.*\)/, '')}</span>
+              <span className="muted reason">{withoutFlagHint(reason)}</span>
             </>
           )}
         </FileList>

@@ -1,0 +1,68 @@
+import type { CommandDefinition } from '../command';
+import { attach } from './attach';
+import { auto } from './auto';
+import { back } from './back';
+import { complete, completion } from './completion';
+import { cp } from './cp';
+import { doctor } from './doctor';
+import { exec } from './exec';
+import { extend } from './extend';
+import { guard } from './guard';
+import { handoff } from './handoff';
+import { history } from './history';
+import { host } from './host';
+import { keep } from './keep';
+import { key } from './key';
+import { logs } from './logs';
+import { ls } from './ls';
+import { mcp } from './mcp';
+import { network } from './network';
+import { pause } from './pause';
+import { recover } from './recover';
+import { rehearse } from './rehearse';
+import { resume } from './resume';
+import { rm } from './rm';
+import { run } from './run';
+import { send } from './send';
+import { status } from './status';
+import { stop } from './stop';
+import { ui } from './ui';
+import { undo } from './undo';
+import { uninstall } from './uninstall';
+import { wait } from './wait';
+
+/** Every command, in the order of `--help` and docs/cli.md. */
+export const COMMANDS: CommandDefinition[] = [
+  handoff,
+  back,
+  undo,
+  history,
+  run,
+  rehearse,
+  ls,
+  status,
+  logs,
+  attach,
+  wait,
+  exec,
+  cp,
+  send,
+  extend,
+  network,
+  pause,
+  resume,
+  stop,
+  recover,
+  rm,
+  auto,
+  guard,
+  keep,
+  host,
+  key,
+  mcp,
+  ui,
+  doctor,
+  completion,
+  complete,
+  uninstall,
+];

@@ -1,0 +1,51 @@
+import { AGENT_TITLES } from '../../../shared/model/agents';
+import { plainLine } from '../../../shared/text/plain-text';
+import { formatBytes, formatDuration, formatUsd, listSome, plural } from '../../../shared/text/quantities';
+import { describeMostCost, describeNetwork, describeSize } from '../../../shared/view/describe';
+import type { Preview } from '../../../shared/view/views';
+import { type Printer, printTable, warn } from '../terminal';
+import { factRows, showChanges, showSome } from './lists';
+
+const MOST_LISTED = 25;
+
+/** Long lists are shortened unless `isComplete`. */
+export function showPreview(preview: Preview, printer: Printer, isComplete: boolean): void {
+  const { moves, staysBehind, sessionId, userFiles } = preview;
+  const most = isComplete ? Infinity : MOST_LISTED;
+  const session = sessionId
+    ? `session ${sessionId}${preview.isLive ? ' (live; it is ended here)' : ''}`
+    : 'in a new session';
+  printer(['bold', `${AGENT_TITLES[preview.agent]} ${session}`]);
+  printer(
+    plainLine(`${preview.repo} on ${preview.branch ?? 'a detached HEAD'} → ${preview.host ?? 'no host yet'}`),
+    '\n',
+  );
+
+  printer(
+    ['bold', 'Moves'],
+    ` (about ${formatBytes(preview.bytes)}): the history of your branches and tags, and ${plural(moves.length, 'uncommitted change')}`,
+  );
+  showChanges(moves, printer, most);
+  if (sessionId) printer(`  The conversation, in ${plural(preview.sessionFiles.length, 'file')}`);
+  if (userFiles.length > 0)
+    printer(`  Your own files: ${listSome(userFiles.map(plainLine), isComplete ? Infinity : 5)}`);
+  if (preview.variables.length > 0) printer(`  Variables: ${preview.variables.join(', ')}`);
+  if (staysBehind.length > 0) printer(['bold', 'Stays behind']);
+  showSome(staysBehind, printer, most, ({ path, reason }) => printer(`  ${plainLine(path)}  `, ['dim', reason]));
+
+  printer(['bold', 'In the sandbox']);
+  const budget = preview.budgetUsd === null ? 'none' : formatUsd(preview.budgetUsd);
+  const limits = `deadline ${formatDuration(preview.deadlineSeconds * 1000)}, budget ${budget}, size ${describeSize(preview.size, preview.sizeEnforced)}`;
+  printTable(
+    factRows([
+      ['approvals', preview.approvals],
+      ['limits', limits],
+      ['cost', describeMostCost({ ...preview, deadlineMs: preview.deadlineSeconds * 1000 })],
+      ['network', describeNetwork(preview.network)],
+      ['set-up', preview.setup],
+    ]),
+    printer,
+  );
+  printer();
+  for (const warning of preview.warnings) warn(warning, printer);
+}

@@ -1,0 +1,98 @@
+import { AGENT_TITLES } from '../../../shared/model/agents';
+import { describeLeftovers } from '../../../shared/model/leftovers';
+import { formatAllowRule } from '../../../shared/model/network-policy';
+import { formatUsd, listSome, plural } from '../../../shared/text/quantities';
+import {
+  describeCost,
+  describeNetwork,
+  describeRetry,
+  describeSize,
+  describeState,
+  describeTimeLeft,
+  describeVm,
+  isUnfinished,
+} from '../../../shared/view/describe';
+import { describeAge } from '../../../shared/view/short-forms';
+import type { SandboxView } from '../../../shared/view/views';
+import { print, printTable, warn } from '../terminal';
+import { factRows } from './lists';
+
+function nextStep(view: SandboxView): string | undefined {
+  const { id, state, agentState } = view;
+  if (view.partlyHome)
+    return `The rest is home. Try again with \`lidhop back ${id}\`, or give these up with \`lidhop rm ${id} --force\`.`;
+  if (view.work === 'fetched') return `The work is fetched but not applied: lidhop back ${id} --merge`;
+  if (view.outdated && !view.handedOff)
+    return `It may have taken the session over. \`lidhop back ${id}\` settles that.`;
+  if (view.automatic && !view.handedOff) return 'This is a standby. The session is still on this computer.';
+  if (view.work === 'home') return undefined;
+  if (view.returnedTo)
+    return `${view.returnedTo} has brought this session back. Don’t resume it here; \`lidhop rm ${id}\` lets it go.`;
+  if (state === 'lost')
+    return `Continue with \`lidhop recover ${id}\`, or take the last checkpoint with \`lidhop back ${id}\`.`;
+  const home = `home with \`lidhop back ${id}\`.`;
+  if (state === 'paused') return `Go on with \`lidhop resume ${id}\`.`;
+  if (view.cutOff) return `Go on with \`lidhop resume ${id}\`. The app or \`lidhop guard\` does that by itself.`;
+  if (isUnfinished(view)) {
+    const raise = view.stopReason === 'budget' ? `\`lidhop extend ${id} --budget USD\` and ` : '';
+    return `Go on with ${raise}\`lidhop resume ${id}\`.`;
+  }
+  if (agentState === 'waiting') return `Answer it with \`lidhop attach ${id}\`, or bring it ${home}`;
+  return agentState === 'working' ? `Watch with \`lidhop logs ${id} -f\`. Bring it ${home}` : `Bring it ${home}`;
+}
+
+export function showSandbox(view: SandboxView): void {
+  const now = Date.now();
+  const timeLeft = describeTimeLeft(view, now);
+  const isIsolated = view.isolation !== 'none';
+  print(['bold', view.id], `  ${describeState(view, now)}, agent ${view.agentState}`);
+  printTable(
+    factRows([
+      [
+        'repo',
+        `${view.repo}${view.branch ? ` (${view.branch})` : ''}${view.startedBy ? `, from ${view.startedBy}` : ''}`,
+      ],
+      ['agent', `${AGENT_TITLES[view.agent]} ${view.sessionId ?? ''}`],
+      ['host', `${view.host}, ${describeSize(view.size, view.sizeEnforced)}`],
+      ['network', isIsolated ? describeNetwork(view.network) : 'the host’s own (not isolated)'],
+      [
+        'denied',
+        listSome(
+          view.denied.map((denial) => `${formatAllowRule(denial)} (${denial.count}×)`),
+          10,
+        ),
+      ],
+      ['deadline', timeLeft && view.deadline && `in ${timeLeft} (${new Date(view.deadline).toLocaleString()})`],
+      [
+        'cost',
+        `${describeCost(view)} (compute ${formatUsd(view.cost.computeUsd)}, tokens ${formatUsd(view.cost.tokensUsd)}${view.cost.estimated ? ', estimated' : ''})`,
+      ],
+      ['VM', describeVm(view)],
+      ['checkpoint', view.checkpointAt && describeAge(view.checkpointAt, now)],
+      ['history', view.historyPending && view.work === 'away' && 'not there yet, so the repo is shallow'],
+      ['last step', view.lastStep],
+      ['queued', view.queued > 0 && plural(view.queued, 'instruction')],
+    ]),
+  );
+  const setupFailure =
+    view.setup?.ok === false &&
+    `The set-up failed, and the agent was told:\n${view.setup.output.split('\n').slice(-12).join('\n')}`;
+  const checkpointFailure = view.checkpointError && `Checkpoints are failing: ${view.checkpointError}`;
+  const leftovers = describeLeftovers(
+    view.id,
+    view.leftInSandbox.filter(({ reason }) => reason !== 'not-saved'),
+  );
+  for (const note of [
+    view.unreachableBecause,
+    view.detail,
+    describeRetry(view, now),
+    setupFailure,
+    checkpointFailure,
+    ...leftovers,
+  ])
+    if (note) warn(note, print);
+  if (view.denied.length > 0 && view.work === 'away')
+    print(['dim', `Allow a host with \`lidhop network ${view.id} --allow HOST\`.`]);
+  const next = nextStep(view);
+  if (next) print(['dim', next]);
+}

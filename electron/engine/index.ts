@@ -1,0 +1,74 @@
+// The use cases. The fronts (app/, cli/, main/, mcp/) reach the engine, the store and the hosts only through this file.
+
+// Starting and ending
+export type { HostKey, SshQuestions } from '../hosts';
+export { releaseHosts, releaseHostsWithin } from './close';
+export { createEngine, defaultHome } from './create-engine';
+export type { Engine } from './engine';
+
+// Handing off
+export { finishHistory } from './handoff/history';
+export { type HandoffRequest, previewHandoff, withObstacles } from './handoff/plan';
+export { type RehearsalReport, standingRequest } from './handoff/rehearse';
+export { runHandoff, runRehearsal } from './handoff/run';
+export type { Watcher } from './handoff/standby';
+
+// Automatic handoff
+export { askGuard, type GuardStatus } from './auto/guard-client';
+export { type AutoOffer, NIGHT_MS, offerAuto } from './auto/offer';
+export { turnAutoOff, turnAutoOn } from './auto/on-off';
+export { type AutoStatus, autoStatus } from './auto/status';
+
+// An agent handing itself off
+export { runMover } from './self-handoff/mover';
+export { allowSelfHandoff, requestSelfHandoff } from './self-handoff/request';
+
+// Bringing work back, keeping it here, and undoing
+export { keepHere, revokeKept } from './ownership/keep';
+export { bringBack } from './return/bring-back';
+export { everyHistory, historyOf } from './return/history';
+export { diffInSandbox, previewReturn } from './return/preview';
+export { wayToResume } from './return/review';
+export { undoReturn } from './return/undo';
+
+// Finding and watching sandboxes
+export type { SandboxHandle } from '../hosts';
+export { readSpending } from '../store/ledger';
+export { Overview, recentRepos } from './overview';
+export { findRecord, findSandbox, type SandboxSelector } from './sandboxes/find';
+export { listSandboxIds } from './sandboxes/ids';
+export { listSandboxes } from './sandboxes/list';
+export { readLog, sandboxStatus, waitForAgent } from './sandboxes/watch';
+
+// Controlling a sandbox, and working inside it
+export { copyFromSandbox, copyToSandbox, execIn } from './sandboxes/access';
+export {
+  changeNetwork,
+  extendSandbox,
+  pauseSandbox,
+  removeSandbox,
+  resumeSandbox,
+  sendPrompt,
+  stopSandbox,
+} from './sandboxes/control';
+export { recoverSandbox, type Recovery } from './sandboxes/recover';
+export { followLog, openTerminal, Screen } from './sandboxes/terminal';
+
+// Hosts
+export { sshAliases } from '../hosts';
+export { findHost } from '../store/hosts';
+export { checkNamedHost, replaceAccountKey, setIsFallback } from './setup/host-by-name';
+export { addHost, editHost, listHosts, removeHost, setDefaultHost, setFallback, setUpHost } from './setup/hosts';
+
+// Keys and settings
+export { listKeys, removeKey } from '../store/keys';
+export { saveDefaults } from './setup/defaults';
+export { registerMcp } from './setup/mcp-entries';
+export { setKey } from './setup/set-key';
+
+// The log, diagnosis and uninstalling
+export { log } from '../store/log';
+export { takeMessages } from '../store/messages';
+export { diagnose } from './setup/doctor';
+export { makeReport } from './setup/report';
+export { requireCanUninstall, uninstall } from './setup/uninstall';

@@ -1,0 +1,85 @@
+import { randomUUID } from 'node:crypto';
+import { LidhopError } from '../../../shared/model/errors';
+import { parseTerms, type TypedTerms } from '../../../shared/model/terms';
+import { type Grant, isOpenToAgents, requireWithinGrant } from '../../../shared/rules/agent-grant';
+import type { SessionView } from '../../../shared/view/views';
+import { readGrant, saveGrant } from '../../store/grants';
+import { findHost, readHosts } from '../../store/hosts';
+import { listKeys } from '../../store/keys';
+import type { Engine } from '../engine';
+import { findCaller } from './caller';
+import { offerGrant } from './grant';
+import { startMove } from './mover';
+
+/** Puts a question to the user, and throws unless they agree. */
+type Approve = (question: string) => Promise<void>;
+
+/** Lets the agents in a repo hand themselves off from now on, if the user agrees. */
+export async function allowSelfHandoff(
+  engine: Engine,
+  { cwd, host }: { cwd: string; host?: string },
+  approve: Approve,
+): Promise<{ repo: string; host: string }> {
+  const agent = (await listKeys(engine.home))[0]?.agent;
+  const { grant, root, question } = await offerGrant(engine, { cwd, agent, host, isNew: true });
+  await approve(question);
+  await saveGrant(engine.home, root, grant);
+  return { repo: root, host: grant.host };
+}
+
+export interface SelfHandoffRequest extends Pick<TypedTerms, 'size' | 'deadline'> {
+  prompt?: string;
+  host?: string;
+  /** The MCP client's name and the call's metadata, from which the calling session is found. */
+  client: string | undefined;
+  metadata: unknown;
+  signal: AbortSignal;
+  /** For a repo whose handoff the user has never approved. Undefined if there is no way to ask. */
+  approve: Approve | undefined;
+  /** The checks have passed, and the slow part begins. */
+  onMoving: () => void;
+}
+
+async function askForGrant(engine: Engine, caller: SessionView, approve: Approve | undefined): Promise<Grant> {
+  if (!approve) throw new LidhopError('not_approved', 'The user has never approved a handoff of this repo.');
+  const { grant, root, question } = await offerGrant(engine, {
+    cwd: caller.cwd,
+    agent: caller.agent,
+    session: caller.id,
+  });
+  await approve(question);
+  await saveGrant(engine.home, root, grant);
+  return grant;
+}
+
+async function fallbackOpenToAgents({ home }: Engine): Promise<string[]> {
+  const { hosts, fallback } = await readHosts(home);
+  return fallback.filter((name) => hosts.some((host) => host.name === name && isOpenToAgents(host)));
+}
+
+/** Hands off the session that made an MCP call. Resolves once the sandbox is ready; a failure leaves the caller running. */
+export async function requestSelfHandoff(
+  engine: Engine,
+  request: SelfHandoffRequest,
+): Promise<{ id: string; host: string; warnings: string[]; ticket: string }> {
+  const { size, deadline } = parseTerms({ size: request.size, deadline: request.deadline });
+  const caller = await findCaller(request.client, request.metadata);
+  const grant = (await readGrant(engine.home, caller.repo)) ?? (await askForGrant(engine, caller, request.approve));
+  const host = await findHost(engine.home, request.host ?? grant.host);
+  requireWithinGrant(grant, host, deadline);
+
+  const order = {
+    cwd: caller.cwd,
+    agent: caller.agent,
+    session: caller.id,
+    ticket: randomUUID(),
+    prompt: request.prompt,
+    host: host.name,
+    fallback: request.host === undefined ? await fallbackOpenToAgents(engine) : [],
+    granted: grant.terms,
+    size,
+    deadline,
+  };
+  request.onMoving();
+  return { ...(await startMove(order, request.signal)), ticket: order.ticket };
+}
