@@ -5,6 +5,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { SideFile } from '../../../shared/model/side-file';
+import { withStartedSession } from '../../../shared/model/spec';
 import type { SessionPlace } from '../../agents/definition';
 import { folderOfLaterSession, parseLaterSessionName } from '../../agents/later-sessions';
 import { readText } from '../../system/files';
@@ -48,7 +49,7 @@ export async function switchSession(keeper: Keeper, id: string | undefined): Pro
  */
 export function acceptOpenedSession(keeper: Keeper, id: string): boolean {
   if (!definitionOf(keeper).isSessionId(id) || id !== (currentSessionId(keeper) ?? id)) return false;
-  keeper.spec = { ...keeper.spec, sessionId: firstSessionId(keeper) ?? id };
+  keeper.spec = withStartedSession(keeper.spec, id);
   return true;
 }
 
