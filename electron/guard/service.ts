@@ -11,8 +11,6 @@ import { Guard } from './guard';
 import { type GuardMachine, thisMachine } from './machine';
 import type { GuardOptions } from './options';
 
-export { askGuard, type GuardStatus } from '../engine/auto/guard-client';
-
 /** A stand-in gets a watchdog only after running this long, so that one that crashes on start is not restarted forever. */
 const STAND_IN_TRIAL_MS = 10 * SECOND;
 

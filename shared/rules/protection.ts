@@ -89,13 +89,13 @@ export interface LidAnswer {
   isSafe: boolean;
   /** The whole answer, as one line. The four fields after it are its parts, for a front that lays them out. */
   text: string;
-  headline?: string;
+  headline: string;
   /** Why it is not safe, unless the headline says that. */
-  cause?: string | null;
+  cause: string | null;
   /** The name of a repo whose agent will still be waiting for the user. */
-  waitingIn?: string | null;
+  waitingIn: string | null;
   /** The age of the oldest checkpoint that a takeover would start from, such as "2s". */
-  checkpointAge?: string | null;
+  checkpointAge: string | null;
   fix: string | null;
   warnings: string[];
 }
