@@ -1,7 +1,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { agentSchema } from '../../shared/model/agents';
+import { agentSchema } from '../../shared/model/agent-schemas';
 import type { ProviderName } from '../../shared/model/cloud-providers';
 import { meterSchema } from '../../shared/model/cost';
 import { sandboxIdSchema, sizeSchema, specSchema } from '../../shared/model/spec';
@@ -11,43 +11,45 @@ import { withLock } from '../system/lock';
 import { processInfo } from '../system/processes';
 import { StoredFormat } from './stored-file';
 
-const reachSchema = z.array(z.object({ host: z.string(), port: z.number().nullable() })).nullable();
+const allowedHostsSchema = z.array(z.object({ host: z.string(), port: z.number().nullable() })).nullable();
 
 /** What this computer knows of a cloud VM, which can't be asked anything while it is stopped. */
-const noteSchema = z.object({
+const vmRecordSchema = z.object({
   id: sandboxIdSchema,
   maker: z.string(),
   agent: agentSchema,
   size: sizeSchema,
   host: z.string(),
-  /** Null until the provider has answered its creation. */
+  /** The provider's own id. Null until the provider has answered the request to create the VM. */
   handle: z.string().nullable(),
+  /** When this record was made. */
   notedAt: z.number(),
-  /** This computer's own terms, which a VM can't talk it out of. Null for one that it didn't make. */
+  /** The terms that this computer set, which count in place of any that the VM reports. Null if another computer made the VM. */
   spec: specSchema.nullable(),
+  /** The time that the user has added to the spec's deadline. */
   extendedMs: z.number(),
-  /** The warden's last word. */
+  /** What the warden last reported. */
   state: wardenStateSchema.nullable(),
-  /** It has been sent "go", or armed, and so may hold a session. */
+  /** The VM has been sent "go", or armed, and so may hold a session. */
   mayHoldWork: z.boolean(),
-  /** When this computer stopped it, with `state` as its last. Null from its next start. */
+  /** When this computer stopped the VM, and so knows that `state` is final. Null again from the VM's next start. */
   restedAt: z.number().nullable(),
-  /** The time that it was billed for. `since` is null while it is stopped. */
+  /** The time that the VM was billed for. `since` is null while it is stopped. */
   meter: meterSchema,
   expiresAt: z.number().nullable(),
-  /** How far off its expiry was when it stopped. */
+  /** How far off the VM's expiry was when it stopped. */
   unusedMs: z.number(),
-  /** One, or several while the network is being changed. */
-  reaches: z.array(reachSchema),
-  /** A digest of the API key that the provider holds for it. */
+  /** What the VM's firewall allows: one list of hosts, or several while the network is being changed. */
+  reaches: z.array(allowedHostsSchema),
+  /** A digest of the API key that the provider holds for the VM. */
   heldKey: z.string().nullable(),
-  /** It is to be removed, and that has yet to succeed. */
+  /** The VM is to be removed, and that has yet to succeed. */
   isDiscarded: z.boolean(),
 });
-const format = new StoredFormat(noteSchema);
-export type VmRecord = z.infer<typeof noteSchema>;
+const format = new StoredFormat(vmRecordSchema);
+export type VmRecord = z.infer<typeof vmRecordSchema>;
 
-const notesFolder = (home: string, provider: ProviderName): string => join(home, 'vms', provider);
+const vmsFolder = (home: string, provider: ProviderName): string => join(home, 'vms', provider);
 
 /** One VM's files on this computer, which the app, the guard and commands share. */
 export class VmFiles {
@@ -55,7 +57,7 @@ export class VmFiles {
   readonly log: string;
 
   constructor(home: string, provider: ProviderName, id: string) {
-    this.folder = join(notesFolder(home, provider), id);
+    this.folder = join(vmsFolder(home, provider), id);
     this.log = join(this.folder, 'log.v1.jsonl');
   }
 
@@ -63,18 +65,18 @@ export class VmFiles {
     return format.read(join(this.folder, 'note.json'));
   }
 
-  /** `change` returns the note that it was given to leave it as it is. */
-  change<T extends VmRecord | undefined>(change: (note: VmRecord | undefined) => T): Promise<T> {
+  /** Nothing is written if `change` returns the same object that it was given. */
+  change<T extends VmRecord | undefined>(change: (record: VmRecord | undefined) => T): Promise<T> {
     return withLock(`${this.folder}.note`, 'A VM’s record is being written.', async () => {
       const old = await this.read();
-      const note = change(old);
-      if (note && note !== old) await format.write(join(this.folder, 'note.json'), note);
-      return note;
+      const record = change(old);
+      if (record && record !== old) await format.write(join(this.folder, 'note.json'), record);
+      return record;
     });
   }
 
   async patch(patch: Partial<VmRecord>): Promise<void> {
-    await this.change((note) => note && { ...note, ...patch });
+    await this.change((record) => record && { ...record, ...patch });
   }
 
   /** Starting, stopping and connecting happen one at a time, since connecting to a stopped VM starts it. */
@@ -93,7 +95,7 @@ export class VmFiles {
     await writeFile(await this.ownHold(), '');
   }
 
-  async letGo(): Promise<void> {
+  async releaseHold(): Promise<void> {
     await rm(await this.ownHold(), { force: true });
   }
 
@@ -111,7 +113,7 @@ export class VmFiles {
 }
 
 export async function allVmRecords(home: string, provider: ProviderName): Promise<VmRecord[]> {
-  const ids = (await listFolder(notesFolder(home, provider))).filter((id) => sandboxIdSchema.safeParse(id).success);
-  const notes = await Promise.all(ids.map((id) => new VmFiles(home, provider, id).read()));
-  return notes.filter((note) => note !== undefined);
+  const ids = (await listFolder(vmsFolder(home, provider))).filter((id) => sandboxIdSchema.safeParse(id).success);
+  const records = await Promise.all(ids.map((id) => new VmFiles(home, provider, id).read()));
+  return records.filter((record) => record !== undefined);
 }

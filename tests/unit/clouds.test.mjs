@@ -9,9 +9,9 @@ import { root } from '../../build/setup.mjs';
 import { sbxError } from '../../electron/hosts/cloud/docker-cloud/sbx';
 import { startCommand } from '../../electron/hosts/cloud/e2b/command';
 import { canServe } from '../../electron/hosts/cloud/lifetime';
-import { reachOf } from '../../electron/hosts/cloud/network';
-import { parseVmName, vmName } from '../../electron/hosts/cloud/provider';
-import { asStarted, newNote, pictureOf, stoppedPicture, withState } from '../../electron/hosts/cloud/vm-state';
+import { allowedHostsOf } from '../../electron/hosts/cloud/network';
+import { parseVmName, vmName } from '../../electron/hosts/cloud/vm-name';
+import { asStarted, newVmRecord, stoppedState, trustedState, withState } from '../../electron/hosts/cloud/vm-state';
 import { base64Lines, textPipe } from '../../electron/wire/text-pipe';
 import { PROVIDERS } from '../../shared/model/cloud-providers';
 import { costOf } from '../../shared/model/cost';
@@ -28,7 +28,7 @@ import { runOk } from '../lab/processes.mjs';
 const HOUR = 3600_000;
 const LABEL = { maker: '0123abcd', agent: 'claude', id: 'calm-otter' };
 const SPEC = { ...LABEL, size: 'small', repo: '/home/me/shop', agentHome: '/home/me/.claude', computer: { id: 'me' } };
-const noteAt = (now) => ({ ...asStarted(newNote(SPEC, 'cloud', now), now), spec: SPEC });
+const recordAt = (now) => ({ ...asStarted(newVmRecord(SPEC, 'cloud', now), now), spec: SPEC });
 
 test('a text pipe carries any bytes, however its lines are cut up or ended', () =>
   fc.assert(
@@ -92,7 +92,7 @@ test('the rates are the published ones, and the most cost counts a VM that nobod
   ]);
 });
 
-test('a VM’s word counts for none of the terms that the laptop set', () => {
+test('a VM’s report changes none of the terms that the laptop set', () => {
   const lies = {
     permissions: { mode: 'bypassPermissions' },
     sessionId: 'another',
@@ -104,21 +104,21 @@ test('a VM’s word counts for none of the terms that the laptop set', () => {
     computer: { id: 'you' },
     usdPerHour: 0,
   };
-  const { spec } = pictureOf('docker-cloud', noteAt(0), newWardenState({ ...SPEC, ...lies }, 0), 0);
+  const { spec } = trustedState('docker-cloud', recordAt(0), newWardenState({ ...SPEC, ...lies }, 0), 0);
   expect(spec).toEqual({ ...SPEC, isolation: 'vm', usdPerHour: 0.14 });
 });
 
 test('a VM that was found stopped is charged until its expiry, though its agent finished long before', () => {
   const state = { ...newWardenState(SPEC, 0), state: 'running', agentState: 'done' };
   state.meter = { ...state.meter, startedAt: 1, runningMs: 60_000 };
-  const note = { ...withState(noteAt(0), state, 0), expiresAt: 2 * HOUR };
-  const { meter, spec, updatedAt } = stoppedPicture('docker-cloud', note, 9 * HOUR);
+  const record = { ...withState(recordAt(0), state, 0), expiresAt: 2 * HOUR };
+  const { meter, spec, updatedAt } = stoppedState('docker-cloud', record, 9 * HOUR);
   expect(costOf(meter, spec.usdPerHour, updatedAt)).toEqual({ computeUsd: 0.28, tokensUsd: 0, estimated: true });
 });
 
 test('a VM is reused only for its own size, agent and image, and on Docker only with enough of its day left', () => {
   const next = { ...SPEC, deadlineMs: 10 * HOUR, budgetUsd: null, usdPerHour: 1 };
-  const serves = (provider, hours, change) => canServe(provider, noteAt(0), { ...next, ...change }, hours * HOUR);
+  const serves = (provider, hours, change) => canServe(provider, recordAt(0), { ...next, ...change }, hours * HOUR);
   expect([serves('docker-cloud', 13), serves('docker-cloud', 15), serves('e2b', 100)]).toEqual([true, false, true]);
   expect(
     [{ size: 'xl' }, { agent: 'codex' }, { image: 'node:24' }].filter((change) => serves('e2b', 0, change)),
@@ -127,7 +127,7 @@ test('a VM is reused only for its own size, agent and image, and on Docker only 
 
 test('a Docker VM, whose deadline only lengthens, is not reused where that could pass the preview’s most cost', () => {
   const serves = (unusedMs, deadlineMs) =>
-    canServe('docker-cloud', { ...noteAt(0), unusedMs }, { ...SPEC, deadlineMs, budgetUsd: null, usdPerHour: 1 }, 0);
+    canServe('docker-cloud', { ...recordAt(0), unusedMs }, { ...SPEC, deadlineMs, budgetUsd: null, usdPerHour: 1 }, 0);
   expect([serves(0, HOUR), serves(0, HOUR / 2), serves(3 * HOUR, HOUR), serves(3 * HOUR, 3 * HOUR)]).toEqual([
     true,
     false,
@@ -137,14 +137,16 @@ test('a Docker VM, whose deadline only lengthens, is not reused where that could
 });
 
 test('a closed network still lets the warden reach the model', () => {
-  expect(reachOf({ mode: 'none', allow: [] }, 'codex', null)).toEqual([{ host: 'api.openai.com', port: 443 }]);
+  expect(allowedHostsOf({ mode: 'none', allow: [] }, 'https://api.openai.com/v1')).toEqual([
+    { host: 'api.openai.com', port: 443 },
+  ]);
   expect(
-    reachOf({ mode: 'allowlist', allow: ['db.example.com:5432'] }, 'claude', 'http://gw.example.com:8080/v1'),
+    allowedHostsOf({ mode: 'allowlist', allow: ['db.example.com:5432'] }, 'http://gw.example.com:8080/v1'),
   ).toEqual([
     { host: 'gw.example.com', port: 8080 },
     { host: 'db.example.com', port: 5432 },
   ]);
-  expect(reachOf({ mode: 'open', allow: [] }, 'claude', null)).toBeNull();
+  expect(allowedHostsOf({ mode: 'open', allow: [] }, 'https://api.anthropic.com')).toBeNull();
 });
 
 test.each([
@@ -157,7 +159,7 @@ test.each([
   [{ destination: 'box', isolation: 'container', image: '--privileged' }, 'is not an image'],
 ])('the host %j is refused', (typed, words) => expect(() => parseHost({ name: 'it', ...typed })).toThrow(words));
 
-test('"local" is this machine only for containers, and an agent is never passed on to a paid or open host', () => {
+test('"local" is this vm only for containers, and an agent is never passed on to a paid or open host', () => {
   const hosts = [
     { destination: 'local' },
     { destination: 'local', isolation: 'container' },

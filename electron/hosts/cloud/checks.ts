@@ -4,7 +4,7 @@ import type { Check } from '../../../shared/protocol/calls';
 import { formatUsd, listSome } from '../../../shared/text/quantities';
 import type { Provider } from './provider';
 
-/** It starts no VM, and so costs nothing. */
+/** Checks the tools and the sign-in. This starts no VM, and so costs nothing. */
 export async function checkAccount(host: CloudHost, provider: Provider): Promise<Check[]> {
   const facts = PROVIDERS[host.provider];
   const tools = await provider.check();
@@ -12,13 +12,8 @@ export async function checkAccount(host: CloudHost, provider: Provider): Promise
   const vms = await provider.list([]);
   const billed = vms.filter(({ status }) => status === 'running' || status === 'changing');
   const rate = formatUsd(billed.reduce((sum, { size }) => sum + facts.rate(size), 0));
-  const running =
-    billed.length > 0
-      ? `${listSome(
-          billed.map(({ id }) => id),
-          10,
-        )} running, at ${rate} an hour`
-      : 'none running';
+  const billedIds = billed.map(({ id }) => id);
+  const running = billed.length > 0 ? `${listSome(billedIds, 10)} running, at ${rate} an hour` : 'none running';
   return [
     ...tools,
     { name: 'account', status: 'ok', detail: 'signed in' },

@@ -1,20 +1,21 @@
 import { createHash } from 'node:crypto';
 import { SHORT_TASK_LIFE_MS, SLACK_MS } from '../../../shared/model/cloud-providers';
-import { type ModelKey, PROVIDER_HELD_KEY } from '../../../shared/model/credential';
-import { LidhopError } from '../../../shared/model/errors';
+import type { ModelKey } from '../../../shared/model/credential';
 import type { Spec } from '../../../shared/model/spec';
 import { HOUR, MINUTE } from '../../../shared/text/quantities';
 import { agentVersionHere } from '../../agents/version';
 import { reached } from '../../engine/steps';
+import { asHeldByCloudProxy, secretForCloudProxy } from '../../models/credential';
 import { thisComputer } from '../../store/computer';
 import { requireKey } from '../../store/keys';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { SandboxVm } from './sandbox-vm';
-import { asStarted, newNote } from './vm-state';
+import { asStarted, newVmRecord } from './vm-state';
 
-/** A creation whose answer was lost can still finish, so its note outlives the first listing that lacks it. */
+/** A creation whose answer was lost can still finish, so the VM's record outlives the first listing that lacks it. */
 const LATE_ARRIVAL_MS = HOUR;
 
+/** What stands for this computer in the names of its VMs. */
 export const makerOf = async (home: string): Promise<string> =>
   createHash('sha256')
     .update((await thisComputer(home)).id)
@@ -23,62 +24,63 @@ export const makerOf = async (home: string): Promise<string> =>
 
 const digestOf = (key: string): string => createHash('sha256').update(key).digest('hex').slice(0, 16);
 
-/** The note comes first, so that whatever a crash leaves at the provider is known to hold nothing, and is removed. */
-function build(machine: SandboxVm, spec: Spec): Promise<void> {
-  const { context, provider, files, host } = machine;
+/** The record is written first, so that whatever a crash leaves at the provider is known to hold nothing, and is removed. */
+function build(vm: SandboxVm, spec: Spec): Promise<void> {
+  const { context, provider, files, host } = vm;
   const { id, agent, size, image } = spec;
-  return machine.whileHeld(async () => {
-    const [key, label] = [await requireKey(context.home, agent), { id, agent, maker: await makerOf(context.home) }];
-    // The provider's proxy knows only the vendors' own APIs.
-    const secrets = key.baseUrl === null ? provider.secrets : undefined;
-    const note = { ...newNote({ ...label, size }, host.name, Date.now()), spec, mayHoldWork: false, reaches: [null] };
-    await files.change(() => ({ ...note, heldKey: secrets ? digestOf(key.key) : null }));
-    await secrets?.hold(label, key.key, false);
+  return vm.whileHeld(async () => {
+    const key = await requireKey(context.home, agent);
+    const label = { id, agent, maker: await makerOf(context.home) };
+    const secret = provider.secrets && secretForCloudProxy(key);
+    const heldKey = secret === undefined ? null : digestOf(secret);
+    const record = newVmRecord({ ...label, size }, host.name, context.clock.now());
+    await files.change(() => ({ ...record, spec, mayHoldWork: false, reaches: [null], heldKey }));
+    if (secret !== undefined) await provider.secrets?.hold(label, secret, false);
     reached('cloud', 'secret set');
-    const vm = await provider.create({ ...label, size, image, lifeMs: SHORT_TASK_LIFE_MS + SLACK_MS });
+    const listed = await provider.create({ ...label, size, image, lifeMs: SHORT_TASK_LIFE_MS + SLACK_MS });
     reached('cloud', 'VM created');
-    await files.change((made) => made && asStarted(made, Date.now()));
-    const { call } = await files.withVmLock(() => machine.connect({ ...vm, status: 'running' }, true), MINUTE);
+    await files.change((current) => current && asStarted(current, context.clock.now()));
+    const { call } = await files.withVmLock(() => vm.connect({ ...listed, status: 'running' }, true), MINUTE);
     await call('provision', { agent, version: await agentVersionHere(agent) });
     await call('create', { spec });
   });
 }
 
-export function makeVm(machine: SandboxVm, spec: Spec): Promise<void> {
-  return build(machine, spec).catch(async (error: unknown) => {
-    await discardVm(machine).catch(ignore);
+export function createVm(vm: SandboxVm, spec: Spec): Promise<void> {
+  return build(vm, spec).catch(async (error: unknown) => {
+    await discardVm(vm).catch(logIgnored(`remove the unfinished VM of ${vm.id}`));
     throw error;
   });
 }
 
-/** What the warden is given for a key: a stand-in, where the provider holds the real one. */
-export async function keyFor(machine: SandboxVm, key: ModelKey): Promise<ModelKey> {
-  const note = await machine.note();
-  if (note.heldKey === null || key.baseUrl !== null) return key;
-  if (note.heldKey !== digestOf(key.key)) {
-    await machine.provider.secrets?.hold(note, key.key, true);
-    await machine.files.patch({ heldKey: digestOf(key.key) });
+/** The key as the warden gets it: without its secret, where the provider's proxy holds that. */
+export async function keyFor(vm: SandboxVm, key: ModelKey): Promise<ModelKey> {
+  const record = await vm.record();
+  const secret = secretForCloudProxy(key);
+  if (record.heldKey === null || secret === undefined) return key;
+  if (record.heldKey !== digestOf(secret)) {
+    await vm.provider.secrets?.hold(record, secret, true);
+    await vm.files.patch({ heldKey: digestOf(secret) });
   }
-  return { ...key, key: PROVIDER_HELD_KEY };
+  return asHeldByCloudProxy(key);
 }
 
-/** Removes the VM and the provider's secret for it. If that is cut short, the next listing finishes it. */
-export async function discardVm(machine: SandboxVm, mayExist = true): Promise<void> {
-  const { provider, files } = machine;
-  const vm = mayExist ? await machine.find() : undefined;
-  const note = vm ? await machine.noteOf(vm) : await files.read();
-  if (!note) return;
-  // One that is only missing from a listing may be back in the next, and must not be removed then.
-  if (!note.isDiscarded && (mayExist || !note.mayHoldWork)) await files.patch({ isDiscarded: true });
-  machine.forget();
-  if (vm) await provider.remove(vm);
-  // One that this computer didn't make may have a secret too.
-  if (note.heldKey !== null || !note.spec) await provider.secrets?.forget(note);
-  await machine.letGo();
-  if (note.handle !== null || note.notedAt < Date.now() - LATE_ARRIVAL_MS) await files.forget();
-  else if (note.heldKey !== null) await files.patch({ heldKey: null });
-}
-
-export function holdsSession(id: string): LidhopError {
-  return new LidhopError('work_not_home', `${id} holds a session.`);
+/**
+ * Removes the VM and the provider's secret for it. If that is cut short, the next listing finishes it. `mayExist` is
+ * false when a listing has just lacked the VM.
+ */
+export async function discardVm(vm: SandboxVm, mayExist = true): Promise<void> {
+  const { provider, files } = vm;
+  const listed = mayExist ? await vm.findListed() : undefined;
+  const record = listed ? await vm.recordListed(listed) : await files.read();
+  if (!record) return;
+  // A VM with work that is merely missing from one listing may be back in the next, and must not be removed then.
+  if (!record.isDiscarded && (mayExist || !record.mayHoldWork)) await files.patch({ isDiscarded: true });
+  vm.reset();
+  if (listed) await provider.remove(listed);
+  // A VM that another computer made has no spec here, and may have a secret too.
+  if (record.heldKey !== null || !record.spec) await provider.secrets?.forget(record);
+  await vm.releaseHold();
+  if (record.handle !== null || record.notedAt < vm.context.clock.now() - LATE_ARRIVAL_MS) await files.forget();
+  else if (record.heldKey !== null) await files.patch({ heldKey: null });
 }

@@ -6,21 +6,23 @@ import type { WardenState } from '../../../shared/model/warden-state';
 import { type Check, HOST_CALLS, WARDEN_CALLS } from '../../../shared/protocol/calls';
 import { SECOND } from '../../../shared/text/quantities';
 import { agentVersionHere } from '../../agents/version';
-import { ignore, SerialQueue } from '../../system/async';
+import { noop, SerialQueue } from '../../system/async';
+import type { Timer } from '../../system/clock';
+import { logIgnored } from '../../system/debug-log';
 import type { Handlers } from '../../wire/calls';
 import type { CallOptions } from '../../wire/peer';
 import type { DriverContext, HostCaller, HostDriver } from '../driver';
 import { checkAccount } from './checks';
-import { discardVm, holdsSession, keyFor, makeVm } from './create-vm';
-import { canServe, requireLife, standbyLife } from './lifetime';
-import { listVms } from './listing';
+import { createVm, discardVm, keyFor } from './create-vm';
+import { canServe, requireLifetime, standbyLifetime } from './lifetime';
+import { type CloudAccount, debugLogOfVms, listVms } from './listing';
 import type { Provider } from './provider';
 import { loadProvider } from './providers';
-import { SANDBOX_ROUTES, type WardenCall } from './sandbox-calls';
+import { SANDBOX_ROUTES, type WardenRequest } from './sandbox-calls';
 import { SandboxVm } from './sandbox-vm';
-import { restIfUnused, StillBilled } from './stop-idle-vm';
+import { StillBilledError, stopVmIfIdle } from './stop-idle-vm';
 
-/** Longer than the guard takes between renewals, and than the gaps in one command. */
+/** How long a VM stays up after a use: longer than the guard takes between renewals, and than the gaps in one command. */
 const LINGER_MS = 15 * SECOND;
 
 type HostRoutes = {
@@ -29,14 +31,13 @@ type HostRoutes = {
   ) => ReturnType<Handlers<typeof HOST_CALLS>[M]>;
 };
 
-/** A cloud account as one host. It answers the host's own calls here, and passes each sandbox's to that one's VM. */
-export class Cloud implements HostDriver {
-  /** What the user should hear, of things done or failed beside what they asked for. */
+/** A cloud account as one host. The host's own calls are answered here, and a sandbox's calls go to that sandbox's VM. */
+class CloudDriver implements HostDriver, CloudAccount {
   readonly notices: string[] = [];
-  private readonly machines = new Map<string, SandboxVm>();
-  private readonly restsDue = new Map<SandboxVm, NodeJS.Timeout>();
-  private readonly used = new Set<SandboxVm>();
-  private readonly rests = new SerialQueue();
+  private readonly vms = new Map<string, SandboxVm>();
+  private readonly scheduledStops = new Map<SandboxVm, Timer>();
+  private readonly usedVms = new Set<SandboxVm>();
+  private readonly stops = new SerialQueue();
 
   constructor(
     readonly context: DriverContext,
@@ -44,42 +45,44 @@ export class Cloud implements HostDriver {
     readonly provider: Provider,
   ) {}
 
-  machine(id: string): SandboxVm {
-    const known = this.machines.get(sandboxIdSchema.parse(id));
+  vm(id: string): SandboxVm {
+    const known = this.vms.get(sandboxIdSchema.parse(id));
     if (known) return known;
-    const machine: SandboxVm = new SandboxVm(this.context, this.host, this.provider, id, () => {
-      this.used.add(machine);
-      this.restIn(machine, LINGER_MS);
+    const vm: SandboxVm = new SandboxVm(this.context, this.host, this.provider, id, () => {
+      this.usedVms.add(vm);
+      this.scheduleStop(vm, LINGER_MS);
     });
-    this.machines.set(id, machine);
-    return machine;
+    this.vms.set(id, vm);
+    return vm;
   }
 
+  // The casts stand for what the two tables of routes guarantee: each route has its method's own types.
   readonly call: HostCaller = async (method, params, options = {}) => {
-    if (!Object.hasOwn(WARDEN_CALLS, method))
-      return ((await (this.routes[method as keyof HostRoutes] as (params: unknown) => unknown)(params)) ??
-        null) as never;
+    if (!Object.hasOwn(WARDEN_CALLS, method)) {
+      const hostRoute = this.hostRoutes[method as keyof HostRoutes] as (params: unknown) => unknown;
+      return ((await hostRoute(params)) ?? null) as never;
+    }
     const route = SANDBOX_ROUTES[method as 'status'];
-    const machine = this.machine((params as { id: string }).id);
+    const vm = this.vm((params as { id: string }).id);
     const send = (call: HostCaller, key?: ModelKey): Promise<unknown> =>
       call(method, { ...(params as object), ...(key && { key }) } as never, options);
-    const result = await route({ machine, params, options, send } as WardenCall<WardenState, { id: string }>);
-    // The lid often closes next, and a rest that waited would then wait for the provider's deadline.
-    if (method === 'release') void this.rest(machine);
+    const result = await route({ vm, params, options, send } as WardenRequest<WardenState, { id: string }>);
+    // The lid often closes right after a return. If the stop were put off, the VM would be billed until its expiry.
+    if (method === 'release') void this.stopIfIdle(vm.id);
     return result as never;
   };
 
-  private readonly routes: HostRoutes = {
+  private readonly hostRoutes: HostRoutes = {
     check: () => checkAccount(this.host, this.provider),
     list: async () => ({ sandboxes: await listVms(this), unreadable: [] }),
-    create: ({ spec }) => makeVm(this.machine(spec.id), spec),
+    create: ({ spec }) => createVm(this.vm(spec.id), spec),
     remove: ({ id, onlyIfUnused }) => this.remove(id, onlyIfUnused),
-    // Each VM is given what it needs as it is made, and nothing of Lidhop's is in the account but those.
-    provision: ignore,
-    installAgents: ignore,
-    leave: ignore,
+    // Each VM is given what it needs as it is made, and the account holds nothing of Lidhop's but VMs.
+    provision: noop,
+    installAgents: noop,
+    leave: noop,
     keepKeys: () => [],
-    debugLog: () => [],
+    debugLog: ({ lines }) => debugLogOfVms(this, lines),
 
     // The sign-in is all that can be tried before there is a VM to pay for.
     preflight: async ({ agent }) => {
@@ -89,77 +92,72 @@ export class Cloud implements HostDriver {
 
     proveKey: ({ id, key, ...trial }) => {
       if (id === undefined) throw new LidhopError('no_sandbox', 'On a cloud, a key is tried from a sandbox’s VM.');
-      const machine = this.machine(id);
-      return machine.use(async (call) => call('proveKey', { ...trial, key: await keyFor(machine, key) }));
+      const vm = this.vm(id);
+      return vm.withGate(async (call) => call('proveKey', { ...trial, key: await keyFor(vm, key) }));
     },
   };
 
   private async remove(id: string, onlyIfUnused = false): Promise<void> {
-    const machine = this.machine(id);
-    if (onlyIfUnused && ((await machine.files.read())?.mayHoldWork ?? true)) {
+    const vm = this.vm(id);
+    if (onlyIfUnused && ((await vm.files.read())?.mayHoldWork ?? true)) {
       const ask = (options: CallOptions): Promise<WardenState | undefined> =>
         this.call('status', { id }, options).catch((error: Error) =>
           hasCode(error, 'sandbox_lost') ? undefined : Promise.reject(error),
         );
-      const seen = await ask({});
-      const state = seen?.isOutdated ? await ask({ mayWake: true }) : seen;
-      if (state?.ownership.owner === 'sandbox') throw holdsSession(id);
+      const lastKnown = await ask({});
+      const state = lastKnown?.isOutdated ? await ask({ mayWake: true }) : lastKnown;
+      if (state?.ownership.owner === 'sandbox') throw new LidhopError('work_not_home', `${id} holds a session.`);
     }
-    await discardVm(machine);
+    await discardVm(vm);
   }
 
-  /** Whether the VM of a returned sandbox, or of an earlier standby, will do for this handoff. */
   async canReuse(id: string, next: Omit<Spec, 'id'>): Promise<boolean> {
-    return canServe(this.host.provider, await this.machine(id).files.read(), next, Date.now());
+    return canServe(this.host.provider, await this.vm(id).files.read(), next, this.context.clock.now());
   }
 
-  /** Removes a VM that holds no work, without holding up the caller. */
   async discard(id: string): Promise<void> {
-    await this.machine(id).files.patch({ isDiscarded: true });
-    void this.rest(this.machine(id));
+    await this.vm(id).files.patch({ isDiscarded: true });
+    void this.stopIfIdle(id);
   }
 
   /** A standby is armed only once its VM will outlive the lease and the deadline, as far as the plan allows. */
   async readyToArm(id: string, leaseMs: number): Promise<void> {
-    const machine = this.machine(id);
-    await machine.use(async () => {
-      const { spec, mayHoldWork } = await machine.note();
-      if (spec) await requireLife(machine, standbyLife(spec, leaseMs));
-      if (!mayHoldWork) await machine.files.patch({ mayHoldWork: true });
+    const vm = this.vm(id);
+    await vm.withGate(async () => {
+      const { spec, mayHoldWork } = await vm.record();
+      if (spec) await requireLifetime(vm, standbyLifetime(spec, leaseMs));
+      if (!mayHoldWork) await vm.files.patch({ mayHoldWork: true });
     });
   }
 
-  /** A look's wish for a rest gives way to the wait that follows a use. */
-  restIn(machine: SandboxVm, delayMs: number): void {
-    if (delayMs === 0 && this.restsDue.has(machine)) return;
-    clearTimeout(this.restsDue.get(machine));
-    this.restsDue.set(machine, setTimeout(() => void this.rest(machine), delayMs).unref());
+  /** The VM is stopped only if it is idle then. A stop with no delay doesn't replace one that is waiting after a use. */
+  scheduleStop(vm: SandboxVm, delayMs: number): void {
+    if (delayMs === 0 && this.scheduledStops.has(vm)) return;
+    this.scheduledStops.get(vm)?.cancel();
+    this.scheduledStops.set(vm, this.context.clock.after(delayMs, () => void this.stopIfIdle(vm.id)).unref());
   }
 
-  /** Stops its VM now, unless that is in use. */
-  rest(machine: SandboxVm): Promise<void> {
-    clearTimeout(this.restsDue.get(machine));
-    this.restsDue.delete(machine);
-    return this.rests.run(() =>
-      // After any other failure the sandbox shows as running or unreachable, and the next look tries again.
-      restIfUnused(machine).catch((error: unknown) => {
-        if (error instanceof StillBilled) this.notices.push(`${error.message} ${error.hint}`);
+  stopIfIdle(id: string): Promise<void> {
+    const vm = this.vm(id);
+    this.scheduledStops.get(vm)?.cancel();
+    this.scheduledStops.delete(vm);
+    return this.stops.run(() =>
+      stopVmIfIdle(vm).catch((error: unknown) => {
+        if (error instanceof StillBilledError) this.notices.push(`${error.message} ${error.hint}`);
+        // After any other failure the sandbox shows as running or unreachable, and the next listing tries again.
+        else logIgnored(`stop the VM of ${id}`)(error);
       }),
     );
   }
 
-  /** Stops, without the usual wait, the VMs that this process leaves with nothing to do. */
   async finish(): Promise<void> {
-    await Promise.all([...new Set([...this.restsDue.keys(), ...this.used])].map((machine) => this.rest(machine)));
-    await this.rests.run(() => Promise.resolve());
+    const vms = new Set([...this.scheduledStops.keys(), ...this.usedVms]);
+    await Promise.all(Array.from(vms, ({ id }) => this.stopIfIdle(id)));
+    await this.stops.run(() => Promise.resolve());
   }
 
   dropDead(withinMs: number): void {
-    for (const machine of this.machines.values()) machine.expectLife(withinMs);
-  }
-
-  stopIfIdle(id: string): Promise<void> {
-    return this.rest(this.machine(id));
+    for (const vm of this.vms.values()) vm.expectLife(withinMs);
   }
 
   takeNotices(): string[] {
@@ -181,5 +179,5 @@ export class Cloud implements HostDriver {
 }
 
 export async function openDriver(host: CloudHost, context: DriverContext): Promise<HostDriver> {
-  return new Cloud(context, host, await loadProvider(host, context));
+  return new CloudDriver(context, host, await loadProvider(host, context));
 }

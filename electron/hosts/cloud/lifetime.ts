@@ -14,9 +14,9 @@ import { formatDuration, SECOND } from '../../../shared/text/quantities';
 import type { VmRecord } from '../../store/vm-records';
 import type { SandboxVm } from './sandbox-vm';
 
-// How long a VM is asked to live. With the laptop off, nothing else ends its bill.
+// How long a provider is asked to keep a VM running. With the laptop off, nothing else ends the VM's bill.
 
-/** With less, the agent would be ended as it starts. */
+/** With less time than this, the agent would be ended as it starts. */
 const LEAST_WORK_MS = 5 * SECOND;
 
 export function ceilingError({ host, id }: SandboxVm, leftMs: number): LidhopError {
@@ -35,13 +35,13 @@ export function ceilingError({ host, id }: SandboxVm, leftMs: number): LidhopErr
 }
 
 /** Keeps the VM for `lifeMs`, or as long as the plan allows. Fails if that leaves no time for work. */
-export async function requireLife(machine: SandboxVm, lifeMs: number): Promise<void> {
-  const leftMs = await machine.keepFor(lifeMs);
-  if (leftMs < SHUTDOWN_MARGIN_MS + LEAST_WORK_MS) throw ceilingError(machine, leftMs);
+export async function requireLifetime(vm: SandboxVm, lifeMs: number): Promise<void> {
+  const leftMs = await vm.ensureLifetime(lifeMs);
+  if (leftMs < SHUTDOWN_MARGIN_MS + LEAST_WORK_MS) throw ceilingError(vm, leftMs);
 }
 
-/** What is left of the deadline, or a whole new one. The warden's figure counts only within what the user gave. */
-export function workLeft({ spec, extendedMs }: VmRecord, state: WardenState): number {
+/** What is left of the deadline, or a whole new one. The warden's figure is capped at what the user gave. */
+export function workLeftMs({ spec, extendedMs }: VmRecord, state: WardenState): number {
   const { deadlineMs } = spec ?? state.spec;
   if (state.deadline === null || (state.state !== 'running' && state.state !== 'paused')) return deadlineMs;
   const leftMs = state.deadline - (state.pausedAt ?? state.updatedAt);
@@ -49,36 +49,41 @@ export function workLeft({ spec, extendedMs }: VmRecord, state: WardenState): nu
 }
 
 /** A standby may take over a whole lease from now, and then has its whole deadline. */
-export const standbyLife = (spec: Spec, leaseMs: number): number => leaseMs + lifeFor(spec.deadlineMs, spec);
+export const standbyLifetime = (spec: Spec, leaseMs: number): number => leaseMs + lifeFor(spec.deadlineMs, spec);
 
-/** For a VM that is reused, and still has the time of its last handoff. */
-export async function cutLifeBack(machine: SandboxVm): Promise<void> {
-  const [{ provider, files }, lifeMs] = [machine, SHORT_TASK_LIFE_MS + SLACK_MS];
-  const expiresAt = Date.now() + lifeMs;
-  if (!provider.shorten || ((await machine.note()).expiresAt ?? 0) <= expiresAt + SLACK_MS) return;
-  // The note first: a warden must never be told of more time than there is.
+/** Takes back the time that a reused VM was given for its last handoff, where the provider allows that. */
+export async function shortenLifetime(vm: SandboxVm): Promise<void> {
+  const { provider, files, context } = vm;
+  const lifeMs = SHORT_TASK_LIFE_MS + SLACK_MS;
+  const expiresAt = context.clock.now() + lifeMs;
+  if (!provider.shorten || ((await vm.record()).expiresAt ?? 0) <= expiresAt + SLACK_MS) return;
+  // The record changes first, since a warden must never be told of more time than there is.
   await files.patch({ expiresAt });
-  await provider.shorten(await machine.known(), lifeMs);
+  await provider.shorten(await vm.lastListed(), lifeMs);
 }
 
 /**
- * A VM's size, image and agent are fixed, and on some providers so is the day that it has. Where its deadline can't be
- * brought forward, that must not be later than the preview's most cost allows.
+ * Whether an existing VM can take the handoff `next`. Its size, image and agent are fixed, and some providers limit its
+ * age. Where its expiry can't be brought forward, the time that it has must not cost more than the preview showed.
  */
 export function canServe(
   provider: ProviderName,
-  note: VmRecord | undefined,
+  record: VmRecord | undefined,
   next: Omit<Spec, 'id'>,
   now: number,
 ): boolean {
   const { ceilingMs, isCeilingPerRun, lifeAtRestartMs } = PROVIDERS[provider];
-  if (!note?.spec || note.isDiscarded) return false;
+  if (!record?.spec || record.isDiscarded) return false;
   const neededMs = Math.min(lifeFor(next.deadlineMs, next), ceilingMs * 0.9);
-  const isYoung = isCeilingPerRun || note.notedAt + ceilingMs - now >= neededMs;
-  const givenMs = note.expiresAt === null ? Math.max(note.unusedMs, lifeAtRestartMs ?? 0) : note.expiresAt - now;
-  const isSameStandby = next.automatic && note.spec.automatic && next.deadlineMs === note.spec.deadlineMs;
+  const isYoung = isCeilingPerRun || record.notedAt + ceilingMs - now >= neededMs;
+  const givenMs = record.expiresAt === null ? Math.max(record.unusedMs, lifeAtRestartMs ?? 0) : record.expiresAt - now;
+  const isSameStandby = next.automatic && record.spec.automatic && next.deadlineMs === record.spec.deadlineMs;
   const isWithinCost = lifeAtRestartMs === null || isSameStandby || givenMs <= longestLife(next.deadlineMs, next);
   return (
-    isYoung && isWithinCost && note.size === next.size && note.agent === next.agent && note.spec.image === next.image
+    isYoung &&
+    isWithinCost &&
+    record.size === next.size &&
+    record.agent === next.agent &&
+    record.spec.image === next.image
   );
 }

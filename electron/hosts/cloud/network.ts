@@ -1,6 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import {
   type AllowRule,
@@ -12,18 +10,19 @@ import {
   ruleForUrl,
 } from '../../../shared/model/network-policy';
 import { SECOND } from '../../../shared/text/quantities';
-import { MODEL_APIS } from '../../models/model-apis';
+import { sleep } from '../../system/clock';
 import type { AllowedHosts } from './provider';
 import type { SandboxVm } from './sandbox-vm';
 import { runInVm } from './vm-link';
 
+/** Hosts that exist and that no policy is likely to allow. */
 const CANARIES = ['example.com', 'example.org', 'example.net'];
 const CANARY_TRIES = 3;
 
 /** The warden is behind the provider's firewall too, so the model API is one of the rules. */
-export function reachOf({ mode, allow }: NetworkPolicy, agent: AgentName, baseUrl: string | null): AllowedHosts {
+export function allowedHostsOf({ mode, allow }: NetworkPolicy, modelUrl: string): AllowedHosts {
   if (mode === 'open') return null;
-  const model = ruleForUrl(baseUrl ?? MODEL_APIS[agent].defaultBaseUrl);
+  const model = ruleForUrl(modelUrl);
   const named = allow.flatMap((rule) =>
     rule === REGISTRIES ? Object.values(PUBLIC_REGISTRIES).flat().map(ruleForUrl) : parseAllowRule(rule),
   );
@@ -31,14 +30,14 @@ export function reachOf({ mode, allow }: NetworkPolicy, agent: AgentName, baseUr
 }
 
 /** An account's own rules can let everything out, whatever the VM's say. So a host that isn't allowed is tried. */
-async function requireClosed(machine: SandboxVm, rules: AllowRule[]): Promise<void> {
-  const { context, provider, host } = machine;
+async function requireClosed(vm: SandboxVm, rules: AllowRule[]): Promise<void> {
+  const { context, provider, host } = vm;
   const canary = CANARIES.find((name) => !mayResolve({ mode: 'allowlist', rules, ownAddresses: [] }, name, 80));
   if (!canary) return;
-  const shell = provider.shellOf({ ...(await machine.known()), status: 'running' });
+  const shell = provider.shellOf({ ...(await vm.lastListed()), status: 'running' });
   for (let tries = 0; tries < CANARY_TRIES; tries++) {
     // A new rule takes a moment to hold.
-    await sleep(tries * SECOND);
+    await sleep(context.clock, tries * SECOND);
     if ((await runInVm(context, shell, `curl -fsS -m 4 -o /dev/null http://${canary}`)) !== null) return;
   }
   throw new LidhopError(
@@ -48,13 +47,20 @@ async function requireClosed(machine: SandboxVm, rules: AllowRule[]): Promise<vo
   );
 }
 
-/** `assumed` is what a VM that this computer didn't make is taken to have now. */
-export async function applyReach(machine: SandboxVm, reach: AllowedHosts, assumed: AllowedHosts = null): Promise<void> {
-  const { reaches } = await machine.note();
+/**
+ * Changes the VM's firewall. Both the old and the new list are on record until the change has been verified. `assumed`
+ * is what a VM that another computer made is taken to allow now.
+ */
+export async function applyAllowedHosts(
+  vm: SandboxVm,
+  allowed: AllowedHosts,
+  assumed: AllowedHosts = null,
+): Promise<void> {
+  const { reaches } = await vm.record();
   const earlier = reaches.length > 0 ? reaches : [assumed];
-  if (isDeepStrictEqual(earlier, [reach])) return;
-  await machine.files.patch({ reaches: [...earlier, reach] });
-  await machine.provider.setNetwork(await machine.known(), reach, earlier);
-  if (reach) await requireClosed(machine, reach);
-  await machine.files.patch({ reaches: [reach] });
+  if (isDeepStrictEqual(earlier, [allowed])) return;
+  await vm.files.patch({ reaches: [...earlier, allowed] });
+  await vm.provider.setNetwork(await vm.lastListed(), allowed, earlier);
+  if (allowed) await requireClosed(vm, allowed);
+  await vm.files.patch({ reaches: [allowed] });
 }

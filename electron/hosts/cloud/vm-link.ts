@@ -19,11 +19,11 @@ const SUCCEEDED = 'lidhop:succeeded';
 export interface VmLink {
   peer: Peer;
   call: HostCaller;
-  /** The expiry that its warden was last told. */
+  /** The expiry that the VM's warden was last told. */
   toldExpiry?: number;
 }
 
-/** Returns why it failed, or null. */
+/** Runs a shell script in a VM. Returns the end of its output if it failed, or else null. */
 export async function runInVm(
   { connector, clock }: DriverContext,
   shell: MachineShell,
@@ -41,9 +41,9 @@ export async function runInVm(
       clock,
     );
     if (printed.includes(SUCCEEDED)) return null;
-    const why = await command.ended;
-    if (why instanceof LidhopError) throw why;
-    return why.trim().slice(-600);
+    const ending = await command.ended;
+    if (ending instanceof LidhopError) throw ending;
+    return ending.trim().slice(-600);
   } finally {
     close();
   }
@@ -69,7 +69,7 @@ async function open({ connector, clock }: DriverContext, host: Host, shell: Mach
   }
 }
 
-/** The keeper installs all else that a fresh VM lacks, but needs Node to do so. */
+/** Lidhop's program installs all else that a fresh VM lacks, but needs Node to run, so Node is installed from here. */
 export function openVmLink(
   context: DriverContext,
   host: Host,

@@ -1,30 +1,23 @@
 import * as z from 'zod';
-import type { AgentName } from '../../../../shared/model/agents';
+import { providerNameFor } from '../../../../shared/model/agents';
 import { hasCode, LidhopError, messageOf } from '../../../../shared/model/errors';
 import { formatAllowRule } from '../../../../shared/model/network-policy';
 import { SIZES } from '../../../../shared/model/spec';
 import { MINUTE, SECOND } from '../../../../shared/text/quantities';
 import { pollUntil } from '../../../system/async';
+import type { Clock } from '../../../system/clock';
 import { commandPipe } from '../../../system/command-pipe';
 import { IN_HOME } from '../../bootstrap';
-import {
-  type AllowedHosts,
-  atMostOnce,
-  parseVmName,
-  type Provider,
-  type ProviderContext,
-  repeatable,
-  sizeWith,
-  type Vm,
-  vmName,
-} from '../provider';
+import { type AllowedHosts, type ListedVm, type Provider, type ProviderContext, sizeWith } from '../provider';
+import { atMostOnce, repeatable } from '../provider-errors';
+import { parseVmName, vmName } from '../vm-name';
 import { checkSbx, sbx, sbxError } from './sbx';
 
 const SBX_FAILED = 125;
 const EVERYWHERE = '**';
 const CREATE_MS = 10 * MINUTE;
-const SERVICES: Record<AgentName, string> = { claude: 'anthropic', codex: 'openai' };
-const STATUSES: Record<string, Vm['status']> = {
+
+const STATUSES: Record<string, ListedVm['status']> = {
   running: 'running',
   degraded: 'running',
   stopped: 'stopped',
@@ -46,7 +39,7 @@ const listingSchema = z.object({
 });
 const ttlSchema = z.object({ expires_in_seconds: z.number(), max_remaining_seconds: z.number().nullish() });
 
-/** An answer that can't be read must never pass for an empty one. */
+/** Reads sbx's JSON. An answer that can't be read is an error, so that it never passes for an empty list. */
 async function ask<T>(schema: z.ZodType<T>, ...args: string[]): Promise<T> {
   const text = await sbx(args);
   try {
@@ -57,8 +50,8 @@ async function ask<T>(schema: z.ZodType<T>, ...args: string[]): Promise<T> {
   }
 }
 
-async function list(): Promise<Vm[]> {
-  const { sandboxes } = await repeatable(() => ask(listingSchema, 'ls', '--json'));
+async function list(clock: Clock): Promise<ListedVm[]> {
+  const { sandboxes } = await repeatable(clock, () => ask(listingSchema, 'ls', '--json'));
   return (sandboxes ?? []).flatMap(({ name, id, status, cpus, expires_at }) => {
     const label = parseVmName(name);
     const expiresAt = Date.parse(expires_at ?? '');
@@ -67,17 +60,19 @@ async function list(): Promise<Vm[]> {
   });
 }
 
+/** sbx has no code for a rule or a secret that is gone already, so its message is read. */
 function unlessAbsent(error: unknown): void {
   if (!hasCode(error, 'provider_refused') || !/not.?found|no such|does not exist/i.test(messageOf(error))) throw error;
 }
 
-const patternsOf = (reach: AllowedHosts): string[] => reach?.map(formatAllowRule) ?? [EVERYWHERE];
+const patternsOf = (allowed: AllowedHosts): string[] => allowed?.map(formatAllowRule) ?? [EVERYWHERE];
 const seconds = (milliseconds: number): string => `${Math.ceil(milliseconds / SECOND)}s`;
 
 /** Docker Cloud Sandboxes, through Docker's `sbx`, which holds the sign-in. */
 export const openProvider = ({ clock }: ProviderContext): Provider => ({
   check: async () => [await checkSbx()],
-  list,
+
+  list: () => list(clock),
 
   async create(order) {
     const { cpus, gibibytes } = SIZES[order.size];
@@ -86,10 +81,10 @@ export const openProvider = ({ clock }: ProviderContext): Provider => ({
       ...['--ttl', seconds(order.lifeMs), '--on-timeout', 'stop', '--allow-network', EVERYWHERE],
       ...(order.image ? ['--image-ref', order.image] : [order.agent]),
     ];
-    await atMostOnce(() => sbx(args, undefined, CREATE_MS));
-    const made = (await list()).find((vm) => vmName(vm) === vmName(order));
-    if (made && made.status !== 'failed') return made;
-    throw sbxError(`${vmName(order)} ${made ? 'failed to start' : 'is not listed after it was created'}.`);
+    await atMostOnce(clock, () => sbx(args, undefined, CREATE_MS));
+    const created = (await list(clock)).find((vm) => vmName(vm) === vmName(order));
+    if (created && created.status !== 'failed') return created;
+    throw sbxError(`${vmName(order)} ${created ? 'failed to start' : 'is not listed after it was created'}.`);
   },
 
   shellOf: ({ handle }) => ({
@@ -108,7 +103,7 @@ export const openProvider = ({ clock }: ProviderContext): Provider => ({
 
   // An extension is relative, so each attempt begins by reading where the expiry is now.
   lengthen: ({ handle }, lifeMs) =>
-    repeatable(async () => {
+    repeatable(clock, async () => {
       const read = (): Promise<z.infer<typeof ttlSchema>> => ask(ttlSchema, 'ttl', '--json', handle);
       const { expires_in_seconds: left, max_remaining_seconds: most } = await read();
       const more = Math.min(Math.ceil(lifeMs / SECOND), most ?? Infinity) - left;
@@ -119,30 +114,33 @@ export const openProvider = ({ clock }: ProviderContext): Provider => ({
     }),
 
   async stop({ handle }) {
-    await repeatable(() => sbx(['stop', handle]));
+    await repeatable(clock, () => sbx(['stop', handle]));
   },
 
   async remove({ handle }) {
     let failure: unknown;
-    // It is refused while the VM is starting or stopping, and its name stays taken until it has gone.
+    // Removal is refused while the VM is starting or stopping, and its name stays taken until it has gone.
     const isGone = async (): Promise<boolean> => {
       failure = await sbx(['rm', '--force', handle]).then(
         () => undefined,
         (error: unknown) => error,
       );
-      return !(await list()).some((vm) => vm.handle === handle);
+      return !(await list(clock)).some((vm) => vm.handle === handle);
     };
     if (!(await pollUntil(isGone, MINUTE, SECOND, clock)))
       throw sbxError(failure ? messageOf(failure) : 'it is still listed.');
   },
 
-  async setNetwork(vm, reach, earlier) {
-    const [wanted, scope] = [patternsOf(reach), ['--sandbox', vmName(vm)]];
+  async setNetwork(vm, allowed, earlier) {
+    const wanted = patternsOf(allowed);
+    const scope = ['--sandbox', vmName(vm)];
     const isInForce = (pattern: string): boolean => earlier.every((old) => patternsOf(old).includes(pattern));
     for (const pattern of wanted.filter((each) => !isInForce(each)))
-      await repeatable(() => sbx(['policy', 'allow', 'network', pattern, ...scope]));
+      await repeatable(clock, () => sbx(['policy', 'allow', 'network', pattern, ...scope]));
     for (const pattern of new Set(earlier.flatMap(patternsOf).filter((each) => !wanted.includes(each))))
-      await repeatable(() => sbx(['policy', 'rm', 'network', ...scope, '--resource', pattern])).catch(unlessAbsent);
+      await repeatable(clock, () => sbx(['policy', 'rm', 'network', ...scope, '--resource', pattern])).catch(
+        unlessAbsent,
+      );
   },
 
   secrets: {
@@ -150,16 +148,16 @@ export const openProvider = ({ clock }: ProviderContext): Provider => ({
       const args = [
         'secret',
         'set',
-        SERVICES[label.agent],
+        providerNameFor(label),
         '--sandbox',
         vmName(label),
         ...(replaces ? ['--force'] : []),
       ];
-      await atMostOnce(() => sbx(args, `${key}\n`));
+      await atMostOnce(clock, () => sbx(args, `${key}\n`));
     },
     async forget(label) {
-      const args = ['secret', 'rm', SERVICES[label.agent], '--sandbox', vmName(label), '--force'];
-      await repeatable(() => sbx(args)).catch(unlessAbsent);
+      const args = ['secret', 'rm', providerNameFor(label), '--sandbox', vmName(label), '--force'];
+      await repeatable(clock, () => sbx(args)).catch(unlessAbsent);
     },
   },
 });

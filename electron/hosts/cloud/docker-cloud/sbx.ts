@@ -3,14 +3,14 @@ import type { Check } from '../../../../shared/protocol/calls';
 import { isOlderVersion } from '../../../../shared/rules/provisioning';
 import { MINUTE } from '../../../../shared/text/quantities';
 import { findProgram, outputOf, run } from '../../../system/run';
-import { type Fault, providerError } from '../provider';
+import { providerError, type ProviderFault } from '../provider-errors';
 
 const OLDEST = '0.42.0';
 const INSTALL = `Install sbx ${OLDEST} or later: https://docs.docker.com/ai/sandboxes/`;
 const KILLED = 137;
 
-/** sbx has only words for its errors. The first match counts, since the API has one code for quotas and rate limits. */
-const SIGNS: [RegExp, Fault][] = [
+/** sbx reports errors only as text. The first match counts, since its API has one code for quotas and rate limits. */
+const FAULT_PATTERNS: [RegExp, ProviderFault][] = [
   [/rate.?limit|too many requests/i, 'rate_limited'],
   [/quota|resource.?exhausted|limit (?:reached|exceeded)|concurren/i, 'quota_reached'],
   [/\b429\b/, 'rate_limited'],
@@ -24,11 +24,11 @@ const SIGNS: [RegExp, Fault][] = [
   ],
 ];
 
-export function sbxError(words: string): LidhopError {
+export function sbxError(message: string): LidhopError {
   // A usage text that follows an error names every flag, --on-timeout among them.
-  const said = words.replace(/\n\s*Usage:.*/s, '');
-  const fault = SIGNS.find(([sign]) => sign.test(said))?.[1] ?? 'provider_refused';
-  return providerError('docker-cloud', fault, said, 'Run `sbx login`, with an account that has a cloud plan.');
+  const output = message.replace(/\n\s*Usage:.*/s, '');
+  const fault = FAULT_PATTERNS.find(([pattern]) => pattern.test(output))?.[1] ?? 'provider_refused';
+  return providerError('docker-cloud', fault, output, 'Run `sbx login`, with an account that has a cloud plan.');
 }
 
 export async function checkSbx(): Promise<Check> {
@@ -40,11 +40,15 @@ export async function checkSbx(): Promise<Check> {
   return { name, status: 'ok', detail: version ?? 'of an unknown version' };
 }
 
+function failureOutput({ code, stdout, stderr }: Awaited<ReturnType<typeof run>>): string {
+  return code === KILLED ? 'sbx timed out' : stderr || stdout.toString();
+}
+
 export async function sbx(args: string[], input?: string, timeoutMs = MINUTE): Promise<string> {
   const result = (await findProgram('sbx')) && (await run('sbx', ['--cloud', ...args], { input, timeoutMs }));
   if (result && result.code === 0) return result.stdout.toString();
-  const said = !result ? '' : result.code === KILLED ? 'sbx timed out' : result.stderr || result.stdout.toString();
-  const error = sbxError(input ? said.replaceAll(input.trim(), '[the key]') : said);
+  const output = result ? failureOutput(result) : '';
+  const error = sbxError(input ? output.replaceAll(input.trim(), '[the key]') : output);
   const tool = error.code === 'provider_refused' && (await checkSbx());
   throw tool && tool.status === 'fail' ? new LidhopError('host_missing_tool', `${tool.detail}.`, tool.fix) : error;
 }

@@ -3,13 +3,13 @@ import { PassThrough, Writable } from 'node:stream';
 import { CommandExitError, type CommandHandle, type Sandbox } from 'e2b';
 import type { LidhopError } from '../../../../shared/model/errors';
 import { SECOND } from '../../../../shared/text/quantities';
-import { ignore } from '../../../system/async';
+import { logIgnored } from '../../../system/debug-log';
 import type { RunningCommand } from '../../shell';
 
 const KILL_MS = 2 * SECOND;
 
 /** The SDK keeps all that a command ever printed, which for a night's checkpoints is too much. */
-function dropKeptOutput(handle: CommandHandle | undefined): void {
+function dropBufferedOutput(handle: CommandHandle | undefined): void {
   if (handle) Object.assign(handle, { _stdout: '', _stderr: handle.stderr.slice(-4000) });
 }
 
@@ -23,16 +23,17 @@ export async function startCommand(
   const readable = new PassThrough();
   const started: { handle?: CommandHandle } = {};
   const onStdout = async (text: string): Promise<void> => {
-    dropKeptOutput(started.handle);
+    dropBufferedOutput(started.handle);
     if (!readable.write(text)) await once(readable, 'drain', { signal });
   };
   const handle = await sandbox.commands.run(command, { background: true, stdin: true, timeoutMs: 0, onStdout });
   started.handle = handle;
 
-  // One request at a time keeps the order, and each takes all that has gathered meanwhile.
+  // Sending one request at a time keeps the order, and each request takes all that has gathered meanwhile.
   const writable = new Writable({
-    writev: (chunks, done) =>
-      void handle.sendStdin(Buffer.concat(chunks.map(({ chunk }) => chunk as Buffer))).then(() => done(), done),
+    writev(chunks, done) {
+      handle.sendStdin(Buffer.concat(chunks.map(({ chunk }) => chunk as Buffer))).then(() => done(), done);
+    },
   });
   let isOver = false;
   const ended = handle
@@ -42,12 +43,15 @@ export async function startCommand(
       ({ stderr }) => stderr,
       (error: LidhopError) => error,
     )
-    .finally(() => ((isOver = true), readable.end()));
+    .finally(() => {
+      isOver = true;
+      readable.end();
+    });
   const close = (): void => {
     if (isOver) return;
     isOver = true;
-    sandbox.commands.kill(handle.pid, { requestTimeoutMs: KILL_MS }).catch(ignore);
-    handle.disconnect().catch(ignore);
+    sandbox.commands.kill(handle.pid, { requestTimeoutMs: KILL_MS }).catch(logIgnored('end a command in an E2B VM'));
+    handle.disconnect().catch(logIgnored('disconnect from a command in an E2B VM'));
   };
   writable.on('error', close);
   if (signal.aborted) close();

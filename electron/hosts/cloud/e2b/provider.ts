@@ -4,23 +4,16 @@ import { type LidhopError, messageOf } from '../../../../shared/model/errors';
 import { SECOND } from '../../../../shared/text/quantities';
 import { shellQuote } from '../../../../shared/text/shell-quote';
 import { IN_HOME } from '../../bootstrap';
-import {
-  atMostOnce,
-  parseVmName,
-  type Provider,
-  type ProviderContext,
-  repeatable,
-  sizeWith,
-  type Vm,
-  vmName,
-} from '../provider';
+import { type ListedVm, type Provider, type ProviderContext, sizeWith } from '../provider';
+import { atMostOnce, repeatable } from '../provider-errors';
+import { parseVmName, vmName } from '../vm-name';
 import { startCommand } from './command';
 import { ceilingIn, e2bError } from './errors';
 import { buildTemplate, templateName } from './template';
 
 const OURS = { madeBy: 'lidhop' };
 
-function vmOf({ metadata, sandboxId, state, cpuCount, endAt }: SandboxInfo): Vm[] {
+function vmOf({ metadata, sandboxId, state, cpuCount, endAt }: SandboxInfo): ListedVm[] {
   const label = parseVmName(metadata.name ?? '');
   const status = ({ running: 'running', paused: 'stopped' } as const)[state] ?? 'changing';
   return label ? [{ ...label, handle: sandboxId, status, size: sizeWith(cpuCount), expiresAt: endAt.getTime() }] : [];
@@ -34,7 +27,8 @@ export function openProvider({ hostName, clock, accountKey }: ProviderContext): 
     accountKey()
       .then((key) => request({ apiKey: key, retries: 0, debug: false }))
       .catch((error: unknown) => Promise.reject(explain(error)));
-  const ask = <T>(request: (options: ConnectionOpts) => Promise<T>): Promise<T> => repeatable(() => attempt(request));
+  const ask = <T>(request: (options: ConnectionOpts) => Promise<T>): Promise<T> =>
+    repeatable(clock, () => attempt(request));
 
   return {
     check: () => Promise.resolve([]),
@@ -42,22 +36,23 @@ export function openProvider({ hostName, clock, accountKey }: ProviderContext): 
     list: (expected) =>
       ask(async (options) => {
         const pages = Sandbox.list({ ...options, query: { metadata: OURS, state: ['running', 'paused'] } });
-        const found: SandboxInfo[] = [];
-        while (pages.hasNext) found.push(...(await pages.nextItems()));
-        // One that changes state between two pages can be on neither.
-        for (const handle of expected.filter((id) => !found.some(({ sandboxId }) => sandboxId === id))) {
-          await Sandbox.getInfo(handle, options).then(
-            (info) => found.push(info),
-            (error: Error) => error instanceof SandboxNotFoundError || Promise.reject(error),
-          );
+        const infos: SandboxInfo[] = [];
+        while (pages.hasNext) infos.push(...(await pages.nextItems()));
+        // A VM that changes state between two pages can be missing from both.
+        for (const handle of expected.filter((id) => !infos.some(({ sandboxId }) => sandboxId === id))) {
+          try {
+            infos.push(await Sandbox.getInfo(handle, options));
+          } catch (error) {
+            if (!(error instanceof SandboxNotFoundError)) throw error;
+          }
         }
-        return found.flatMap(vmOf);
+        return infos.flatMap(vmOf);
       }),
 
     async create(order) {
       const { maker, agent, id, size, image, lifeMs } = order;
       const start = (): Promise<Sandbox> =>
-        atMostOnce(() =>
+        atMostOnce(clock, () =>
           attempt((options) =>
             Sandbox.create(templateName(size, image), {
               ...options,
@@ -69,7 +64,7 @@ export function openProvider({ hostName, clock, accountKey }: ProviderContext): 
           ),
         );
       const { sandboxId: handle } = await start().catch(async (error: unknown) => {
-        // Also after a build that failed, which leaves the name with nothing behind it.
+        // The template is missing: it was never built, or a failed build left its name with nothing behind it.
         if (!/\b404:/.test(messageOf(error))) throw error;
         await attempt((options) => buildTemplate(options, size, image));
         return start();
@@ -80,7 +75,7 @@ export function openProvider({ hostName, clock, accountKey }: ProviderContext): 
     shellOf: ({ handle, status }) => ({
       isText: true,
       async runScript(script, { signal }) {
-        // Connecting also lengthens a VM's life to this, and a look must not.
+        // Connecting also lengthens a VM's life to this timeout, which merely reading a running VM's state must not do.
         const timeoutMs = status === 'running' ? SECOND : SHORT_TASK_LIFE_MS;
         const sandbox = await ask((options) => Sandbox.connect(handle, { ...options, timeoutMs }));
         const command = `exec ${shellQuote('sh', '-c', IN_HOME + script)}`;
@@ -112,10 +107,10 @@ export function openProvider({ hostName, clock, accountKey }: ProviderContext): 
       await ask((options) => Sandbox.kill(handle, options));
     },
 
-    setNetwork: ({ handle }, reach) =>
+    setNetwork: ({ handle }, allowed) =>
       ask((options) => {
-        const allowOut = [...new Set(reach?.map((rule) => rule.host))];
-        return Sandbox.updateNetwork(handle, reach ? { allowOut, denyOut: [ALL_TRAFFIC] } : {}, options);
+        const allowOut = [...new Set(allowed?.map((rule) => rule.host))];
+        return Sandbox.updateNetwork(handle, allowed ? { allowOut, denyOut: [ALL_TRAFFIC] } : {}, options);
       }),
   };
 }
