@@ -185,6 +185,8 @@ export interface LaptopAgent {
   /** Makes a session that `end` closed resumable again. */
   reopen(place: SessionPlace): Promise<void>;
   resumeCommand(place: SessionPlace, permissions: Permissions): string[];
+  /** The resume command names the session's folder itself, so it can be run from anywhere. */
+  resumeCommandNamesFolder: boolean;
 }
 
 /** What the keeper knows as it starts an agent. */

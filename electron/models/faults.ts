@@ -14,7 +14,7 @@ export interface ModelFault {
   /** Null when no answer came. */
   status: number | null;
   /** The API's own words, shortened. */
-  said: string;
+  detail: string;
   retryAfterMs: number | null;
 }
 
@@ -46,11 +46,11 @@ function kindOf(status: number, body: string): ModelFault['kind'] {
 export function faultOf(status: number, headers: IncomingHttpHeaders, body: string, now = Date.now()): ModelFault {
   const row = parseRow(body);
   const message = textAt(row, 'error', 'message') ?? textAt(row, 'error') ?? textAt(row, 'message');
-  const said = (message ?? body.replace(/<[^<>]*>/g, ' ')).replace(/\s+/g, ' ').trim();
+  const detail = (message ?? body.replace(/<[^<>]*>/g, ' ')).replace(/\s+/g, ' ').trim();
   return {
     kind: kindOf(status, body),
     status,
-    said: clip(plainLine(said), LONGEST_QUOTE),
+    detail: clip(plainLine(detail), LONGEST_QUOTE),
     retryAfterMs: retryAfterOf(headers, now),
   };
 }
@@ -58,12 +58,12 @@ export function faultOf(status: number, headers: IncomingHttpHeaders, body: stri
 /** For a call that got no answer, or lost it halfway. */
 export function connectionFault(error: unknown): ModelFault {
   // A name with several addresses fails with a code and no message.
-  const said = messageOf(error) || (textAt(error, 'code') ?? 'no answer');
-  return { kind: 'passing', status: null, said: clip(plainLine(said), LONGEST_QUOTE), retryAfterMs: null };
+  const detail = messageOf(error) || (textAt(error, 'code') ?? 'no answer');
+  return { kind: 'passing', status: null, detail: clip(plainLine(detail), LONGEST_QUOTE), retryAfterMs: null };
 }
 
-const quoted = ({ status, said }: ModelFault): string =>
-  `(${[status, said.replace(/\.$/, '')].filter(Boolean).join(': ')})`;
+const quoted = ({ status, detail }: ModelFault): string =>
+  `(${[status, detail.replace(/\.$/, '')].filter(Boolean).join(': ')})`;
 
 export function describePassingFault(fault: ModelFault): string {
   return `The model API ${PASSING_DESCRIPTIONS[fault.status ?? 0] ?? 'is failing'} ${quoted(fault)}.`;
@@ -90,7 +90,7 @@ export function errorOfFault(fault: ModelFault, agent: AgentName, credential: Mo
         `Add credit in the vendor’s console, or save another key with \`${save}\`.`,
       );
     case 'not_found':
-      if (/\bmodel\b/i.test(fault.said))
+      if (/\bmodel\b/i.test(fault.detail))
         return new LidhopError('model_refused', `The model API has no such model for ${key} ${quoted(fault)}.`);
       return new LidhopError(
         'model_unreachable',
@@ -101,7 +101,9 @@ export function errorOfFault(fault: ModelFault, agent: AgentName, credential: Mo
       return new LidhopError(
         'model_refused',
         `The model API refused the request ${quoted(fault)}.`,
-        /header|workspace/i.test(fault.said) ? `Add what it asks for with \`${save} --header NAME:VALUE\`.` : undefined,
+        /header|workspace/i.test(fault.detail)
+          ? `Add what it asks for with \`${save} --header NAME:VALUE\`.`
+          : undefined,
       );
     case 'passing':
       return new LidhopError('model_unreachable', `The model API at ${baseUrl} can’t be reached ${quoted(fault)}.`);

@@ -26,7 +26,7 @@ async function tryCall(
     const text = await readErrorBody(answer, key);
     if (status >= 300) return faultOf(status, answer.headers, text);
     const isPage = answer.headers['content-type']?.includes('html');
-    return isPage ? { kind: 'not_found', status, said: 'it answered with a web page', retryAfterMs: null } : null;
+    return isPage ? { kind: 'not_found', status, detail: 'it answered with a web page', retryAfterMs: null } : null;
   } catch (error) {
     return connectionFault(error);
   }
@@ -52,7 +52,7 @@ export async function proveKey(agent: AgentName, key: ModelKey, model: string, i
   if (fault.status === null) return { unprovenBecause: error.message, isUnreachable: true };
   if (fault.kind === 'passing') return { unprovenBecause: describePassingFault(fault), isUnreachable: false };
   const isAboutKey = fault.kind === 'key_rejected' || fault.kind === 'no_credit';
-  const isAboutGuess = isGuess && /\bmodels?\b/i.test(fault.said);
-  if (isAboutKey || !(isAboutGuess || ABOUT_THE_TEST_CALL.test(fault.said))) throw error;
+  const isAboutGuess = isGuess && /\bmodels?\b/i.test(fault.detail);
+  if (isAboutKey || !(isAboutGuess || ABOUT_THE_TEST_CALL.test(fault.detail))) throw error;
   return { unprovenBecause: error.message, isUnreachable: false };
 }

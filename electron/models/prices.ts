@@ -27,7 +27,7 @@ function listPrice(provider: ModelProvider, model: string, usage: Usage, tier?: 
     try {
       return calcPrice(counts, model, options)?.total_price;
     } catch (error) {
-      logIgnored(`price the token counts of ${model}`)(error);
+      logIgnored('price a call’s token counts')(error);
     }
   }
   return undefined;

@@ -95,6 +95,7 @@ export const claudeOnLaptop: LaptopAgent = {
 
   reopen: () => Promise.resolve(),
 
+  resumeCommandNamesFolder: false,
   resumeCommand: ({ id }, permissions) => [
     'claude',
     '--resume',

@@ -74,6 +74,7 @@ export const codexOnLaptop: LaptopAgent = {
     return [...(await sideFilesUnder({ ...roots, ...skills })), ...(await ancestors(place))];
   },
 
+  resumeCommandNamesFolder: true,
   resumeCommand: ({ id, cwd }, permissions) => [
     'codex',
     'resume',

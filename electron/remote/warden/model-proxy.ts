@@ -77,7 +77,7 @@ function refuse(response: ServerResponse, status: number, message: string): void
 }
 
 function passFailureOn(response: ServerResponse, { fault, answer, errorBody }: FailedAttempt): void {
-  if (!answer) return refuse(response, 502, fault.said);
+  if (!answer) return refuse(response, 502, fault.detail);
   const headers = { ...endToEnd(answer.headers, 'content-length') };
   if (fault.kind !== 'passing') headers['x-should-retry'] = 'false';
   response.writeHead(fault.status ?? 502, headers).end(errorBody);
