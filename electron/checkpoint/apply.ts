@@ -5,14 +5,15 @@ import { pipeline } from 'node:stream/promises';
 import { hasCode, LidhopError } from '../../shared/model/errors';
 import { foldName, isSafePath, isWithin, parentsOf } from '../../shared/model/repo-path';
 import { type Change, type Entry, MODE } from '../../shared/model/tree';
-import { ignore, mapLimited, SerialQueue } from '../system/async';
+import { mapLimited, noop, SerialQueue } from '../system/async';
 import { collect, limitBytes } from '../system/byte-reader';
+import { logIgnored } from '../system/debug-log';
 import { lstatIfExists, unlessMissing } from '../system/files';
 import { decodePath, onDisk } from './git/path-bytes';
 import { readBlobs, type Store } from './store';
 import { fileInspector, idOnDisk } from './work-files';
 
-/** In the working tree, because only there is a rename sure to stay on one disk. Never part of a checkpoint. */
+/** Where new contents wait. It is in the working tree, so that a rename stays on one disk, and is never in a checkpoint. */
 export const STAGING_FOLDER = '.lidhop-staging';
 const LONGEST_LINK = 4096;
 const SMALL_FILE = 256 * 1024;
@@ -24,6 +25,7 @@ async function holds(store: Store, file: Buffer, info: Stats | undefined, entry:
   return info?.isSymbolicLink() === (entry.mode === MODE.symlink) && (await idOnDisk(store, file, info)) === entry.oid;
 }
 
+/** Writes each entry's contents into `folder`, in a file named after its position. */
 async function stage(store: Store, folder: string, entries: readonly Entry[]): Promise<void> {
   // Small files are written several at a time, while the next are being read.
   let writing: Promise<void>[] = [];
@@ -34,18 +36,24 @@ async function stage(store: Store, folder: string, entries: readonly Entry[]): P
       entries.map((entry) => entry.oid),
     )) {
       const { mode } = entries[position] as Entry;
-      const file = join(folder, String(position++));
+      const file = join(folder, String(position));
+      position++;
       const permissions = mode === MODE.executable ? 0o777 : 0o666;
       if (mode === MODE.symlink) {
         const tooLong = (): Error =>
           new LidhopError('bad_checkpoint', 'The checkpoint holds a symlink that no disk can.');
-        await symlink(await collect(limitBytes(blob, LONGEST_LINK, tooLong)), file).catch(orSkipped);
+        await symlink(await collect(limitBytes(blob, LONGEST_LINK, tooLong)), file).catch(falseIfRefused);
       } else if (blob.size > SMALL_FILE)
         await pipeline(blob, createWriteStream(file, { flags: 'wx', mode: permissions }));
       else {
         const write = writeFile(file, await collect(blob), { flag: 'wx', mode: permissions });
-        write.catch(ignore);
-        if (writing.push(write) >= WRITES_AT_ONCE) writing = await Promise.all(writing).then(() => []);
+        // A failure is thrown below, where the batch is awaited.
+        write.catch(noop);
+        writing.push(write);
+        if (writing.length >= WRITES_AT_ONCE) {
+          await Promise.all(writing);
+          writing = [];
+        }
       }
     }
     await Promise.all(writing);
@@ -74,6 +82,7 @@ async function removeIfNoFiles(root: string, folder: string): Promise<boolean> {
   return true;
 }
 
+/** False if the file was left alone, because it no longer holds what was expected. */
 async function remove(store: Store, root: string, { path, from }: Change): Promise<boolean> {
   const info = await fileInspector(root)(path);
   if (!info || info.isDirectory()) return true;
@@ -82,8 +91,8 @@ async function remove(store: Store, root: string, { path, from }: Change): Promi
   return true;
 }
 
-async function removeEmptyParents(root: string, removed: readonly Change[], kept: readonly Change[]): Promise<void> {
-  const needed = new Set(kept.flatMap(({ path }) => parentsOf(path)));
+async function removeEmptyParents(root: string, removed: readonly Change[], written: readonly Change[]): Promise<void> {
+  const needed = new Set(written.flatMap(({ path }) => parentsOf(path)));
   const folders = [...new Set(removed.flatMap(({ path }) => parentsOf(path)))].sort().reverse();
   for (const folder of folders.filter((name) => !needed.has(name))) {
     if (!(await fileInspector(root)(folder))?.isDirectory()) continue;
@@ -94,12 +103,19 @@ async function removeEmptyParents(root: string, removed: readonly Change[], kept
 }
 
 /** A file that only its owner could read stays that way. */
-function keptPermissions(info: Stats, mode: string): number {
+function permissionsAfter(info: Stats, mode: string): number {
   const readWrite = info.mode & 0o666;
   return mode === MODE.executable ? readWrite | 0o100 | ((readWrite & 0o444) >> 2) : readWrite;
 }
 
-async function place(store: Store, root: string, { path, from }: Change, to: Entry, staged: string): Promise<boolean> {
+/** Renames a staged file into place. False if the path holds neither what was expected nor what is wanted. */
+async function moveIntoPlace(
+  store: Store,
+  root: string,
+  { path, from }: Change,
+  to: Entry,
+  staged: string,
+): Promise<boolean> {
   const file = onDisk(root, path);
   const listed = await lstatIfExists(file);
   // Network and FUSE disks go on listing a file for a moment after it was removed under another spelling.
@@ -108,13 +124,13 @@ async function place(store: Store, root: string, { path, from }: Change, to: Ent
   const info = isGone ? undefined : listed;
   if (!(await holds(store, file, info, from)) && !(await holds(store, file, info, to))) return false;
   if (info?.isDirectory() && !(await removeIfNoFiles(root, path))) return false;
-  if (info?.isFile() && to.mode !== MODE.symlink) await chmod(staged, keptPermissions(info, to.mode));
+  if (info?.isFile() && to.mode !== MODE.symlink) await chmod(staged, permissionsAfter(info, to.mode));
   await rename(staged, file);
   return true;
 }
 
-function orSkipped(error: unknown): false {
-  // A name or a symlink that this disk refuses, or a path that changed under us.
+/** False for a name or a symlink that this disk refuses, and for a path that changed meanwhile. Others are thrown. */
+function falseIfRefused(error: unknown): false {
   const refusals = [
     'ENAMETOOLONG',
     'EILSEQ',
@@ -125,46 +141,50 @@ function orSkipped(error: unknown): false {
     'ENOTSUP',
     'ERR_INVALID_ARG_VALUE',
   ];
-  if (hasCode(error, ...refusals, 'ENOENT', 'ENOTDIR', 'EISDIR', 'ENOTEMPTY', 'EEXIST')) return false;
+  if (hasCode(error, ...refusals, 'ENOENT', 'ENOTDIR', 'EISDIR', 'ENOTEMPTY', 'EEXIST')) {
+    logIgnored('change a file in the working tree')(error);
+    return false;
+  }
   throw error;
 }
 
 type Write = Change & { to: Entry };
 
-/** Returns the paths that it left alone. */
+/** Moves every staged file into place, and returns the paths that were left alone. */
 async function placeAll(store: Store, root: string, writes: readonly Write[], staging: string): Promise<string[]> {
   const spellings = new Map<string, Set<string>>();
   for (const name of writes.flatMap(({ path }) => [...parentsOf(path), path]))
     spellings.set(foldName(name), (spellings.get(foldName(name)) ?? new Set<string>()).add(name));
   // A symlink can redirect what is written after it, and names that some disks take for one can overwrite each other.
-  const isDelicate = ({ path, to }: Write): boolean =>
+  // So those are written one at a time, after the rest.
+  const needsOrder = ({ path, to }: Write): boolean =>
     to.mode === MODE.symlink ||
     [...parentsOf(path), path].some((name) => (spellings.get(foldName(name))?.size ?? 0) > 1);
   const folders = new Map<string | undefined, Promise<boolean>>();
-  const making = new SerialQueue();
+  const mkdirQueue = new SerialQueue();
   const skipped = new Set<Write>();
   const put = async ([position, write]: [number, Write]): Promise<void> => {
     const { path, to } = write;
     const folder = parentsOf(path).at(-1);
-    if (isDelicate(write) || !folders.has(folder))
+    if (needsOrder(write) || !folders.has(folder))
       folders.set(
         folder,
-        making.run(() => makeParents(root, path)),
+        mkdirQueue.run(() => makeParents(root, path)),
       );
     const done = folders
       .get(folder)
-      ?.then((isThere) => isThere && place(store, root, write, to, join(staging, String(position))));
-    if (!(await done?.catch(orSkipped))) skipped.add(write);
+      ?.then((isThere) => isThere && moveIntoPlace(store, root, write, to, join(staging, String(position))));
+    if (!(await done?.catch(falseIfRefused))) skipped.add(write);
   };
   const numbered = [...writes.entries()];
   const failures: unknown[] = [];
   await mapLimited(
-    numbered.filter(([, write]) => !isDelicate(write)),
+    numbered.filter(([, write]) => !needsOrder(write)),
     (next) => put(next).catch((error: unknown) => failures.push(error)),
     WRITES_AT_ONCE,
   );
   if (failures.length > 0) throw failures[0];
-  for (const next of numbered.filter(([, write]) => isDelicate(write))) await put(next);
+  for (const next of numbered.filter(([, write]) => needsOrder(write))) await put(next);
   return writes.filter((write) => skipped.has(write)).map(({ path }) => path);
 }
 
@@ -190,7 +210,8 @@ export async function applyChanges(store: Store, root: string, changes: readonly
       staging,
       writes.map((change) => change.to),
     );
-    for (const change of removals) if (!(await remove(store, root, change).catch(orSkipped))) skipped.push(change.path);
+    for (const change of removals)
+      if (!(await remove(store, root, change).catch(falseIfRefused))) skipped.push(change.path);
     await removeEmptyParents(root, removals, writes);
     for (const path of await placeAll(store, root, writes, staging)) skipped.push(path);
   } finally {

@@ -8,6 +8,7 @@ import type { Limits } from '../../shared/model/spec';
 import { type Entry, MODE, subtree, type Tree } from '../../shared/model/tree';
 import { formatBytes, plural } from '../../shared/text/quantities';
 import { mapLimited } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import { STAGING_FOLDER } from './apply';
 import { type Checkpoint, readTree, writeCheckpoint } from './checkpoint';
 import { filteredFiles } from './filters';
@@ -18,7 +19,7 @@ import { type SideReadings, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
 import { aliasesAmong, fileInspector, storeFiles } from './work-files';
 
-export interface Candidate {
+export interface CandidateFile {
   path: string;
   tracked: boolean;
   size: number;
@@ -29,13 +30,13 @@ export interface CaptureOptions extends RepoSearch {
   store: Store;
   limits: Limits;
   /** Why a path stays behind, or null if it travels. */
-  leave?: (candidate: Candidate) => LeftBehind['reason'] | null;
-  /** Taken if they exist, even when ignored. A file that .gitignore has come to cover was not deleted. */
+  leave?: (candidate: CandidateFile) => LeftBehind['reason'] | null;
+  /** Paths that are captured even when git ignores them, so that a file which became ignored doesn't look deleted. */
   alsoTake?: Iterable<string>;
   sideFiles?: readonly SideFile[];
   /** An earlier checkpoint that the store holds, to save writing its pieces again. */
   earlier?: Checkpoint;
-  /** Side files that are taken over from `earlier` as they were. */
+  /** The names of side files that are copied from `earlier` without being read again. */
   carried?: readonly string[];
   /** Finds more for `alsoTake`, once the repos have been read. */
   findMore?: (repos: readonly RepoReading[]) => Promise<string[]>;
@@ -46,7 +47,7 @@ export interface CaptureOptions extends RepoSearch {
 
 export interface Capture {
   checkpoint: Checkpoint;
-  /** The store, borrowing from the repos. The checkpoint is whole only there until it is owned. */
+  /** The store, also reading the repos' objects. Until `ownCheckpoint` has run, the checkpoint is complete only in this view. */
   store: Store;
   repos: RepoReading[];
   sizes: Map<string, number>;
@@ -56,16 +57,20 @@ export interface Capture {
 const ATTEMPTS = 4;
 
 function checkOneFormat(repos: RepoReading[], store: Store): void {
-  const odd = repos.find((repo) => repo.format !== store.format);
-  if (!odd) return;
-  const message = `The repo at ${odd.state.path || '.'} uses ${odd.format} object names, and the rest ${store.format}.`;
-  throw new LidhopError('unsupported_repo', message, 'Add that folder to .git/info/exclude so that it stays behind.');
+  const mismatch = repos.find((repo) => repo.format !== store.format);
+  if (!mismatch) return;
+  const message = `The repo at ${mismatch.state.path || '.'} uses ${mismatch.format} object names, and the rest ${store.format}.`;
+  throw new LidhopError(
+    'unsupported_repo',
+    message,
+    'Add that folder to .git/info/exclude so that it stays behind.',
+  );
 }
 
-function checkLimit(amount: number, most: number, found: string, setting: keyof Limits): void {
+function checkLimit(amount: number, most: number, subject: string, setting: keyof Limits): void {
   if (amount <= most) return;
   const limit = setting === 'bytes' ? `${formatBytes(most)} ("megabytes")` : `${plural(most, 'file')} ("files")`;
-  throw new LidhopError('too_large', `${found} is over the limit of ${limit}.`);
+  throw new LidhopError('too_large', `${subject} is over the limit of ${limit}.`);
 }
 
 export function checkBytes(bytes: number, limits: Limits, what: string): void {
@@ -92,7 +97,7 @@ function listCandidates(repos: RepoReading[], alsoTake: Iterable<string>): Map<s
   return paths;
 }
 
-/** Looks at a path, and at whether it can be read. Unless `isThorough`, a file that everybody may read is taken to be. */
+/** Like `fileInspector`, but tells unreadable files. Unless `isThorough`, a world-readable file is assumed to be readable. */
 function readableInspector(
   root: string,
   isThorough: boolean,
@@ -111,7 +116,8 @@ function readableInspector(
   };
 }
 
-function ownReason(path: string, info: Stats | undefined): LeftBehind['reason'] | null {
+/** Why a file can't be in any checkpoint, whatever the user chose. */
+function reasonToLeave(path: string, info: Stats | undefined): LeftBehind['reason'] | null {
   if (!info) return null;
   if (!info.isFile() && !info.isSymbolicLink()) return 'special-file';
   const isLinkedModules = info.isSymbolicLink() && baseName(path).toLowerCase() === '.gitmodules';
@@ -122,8 +128,8 @@ function ownReason(path: string, info: Stats | undefined): LeftBehind['reason'] 
 async function collectIndexes(repos: RepoReading[], left: Map<string, LeftBehind>, work: Tree): Promise<Tree> {
   const index: Tree = new Map();
   for (const [number, { place, state, index: entries }] of repos.entries()) {
-    const stays = (path: string): boolean => left.has(joinPath(state.path, path));
-    const hidden = new Set(entries.map((entry) => entry.path).filter(stays));
+    const staysBehind = (path: string): boolean => left.has(joinPath(state.path, path));
+    const hidden = new Set(entries.map((entry) => entry.path).filter(staysBehind));
     for (const { stage, path, mode, oid } of entries)
       if (!hidden.has(path)) index.set(`${number}/${stage}/${path}`, { mode, oid });
     if (hidden.size === 0) continue;
@@ -132,7 +138,8 @@ async function collectIndexes(repos: RepoReading[], left: Map<string, LeftBehind
       state[flag] = state[flag].filter((path) => !hidden.has(path));
     const committed = state.head ? await readTree(place, state.head) : undefined;
     for (const path of hidden) {
-      const [entry, note] = [committed?.get(path), left.get(joinPath(state.path, path))];
+      const entry = committed?.get(path);
+      const note = left.get(joinPath(state.path, path));
       if (!entry || !note || entry.mode === MODE.submodule) continue;
       index.set(`${number}/0/${path}`, entry);
       work.set(note.path, entry);
@@ -156,20 +163,20 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
 
   const inspectedAt = Date.now();
   const paths = [...candidates.keys()].sort();
-  const found = await mapLimited(paths, readableInspector(root, !trustCache));
+  const infos = await mapLimited(paths, readableInspector(root, !trustCache));
   const taken = new Map<string, Stats>();
   const left = new Map<string, LeftBehind>();
   for (const path of repos.flatMap(({ state, unreadable }) => unreadable.map((name) => joinPath(state.path, name))))
     left.set(path, { path, reason: 'unreadable' });
   for (const [position, path] of paths.entries()) {
-    const info = found[position];
+    const info = infos[position];
     const tracked = candidates.get(path) !== undefined;
     if (info === 'unreadable') {
       left.set(path, { path, reason: info });
       continue;
     }
     if (info?.isDirectory() || (!info && !tracked)) continue;
-    const reason = ownReason(path, info) ?? leave?.({ path, tracked, size: info?.size ?? 0 });
+    const reason = reasonToLeave(path, info) ?? leave?.({ path, tracked, size: info?.size ?? 0 });
     if (reason) left.set(path, { path, reason });
     else if (info) taken.set(path, info);
   }
@@ -194,7 +201,7 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
   );
   const index = await collectIndexes(repos, left, work);
   for (const { path, reason } of left.values()) {
-    const entry = reason === 'unreadable' && options.lastReadable?.get(path);
+    const entry = reason === 'unreadable' ? options.lastReadable?.get(path) : undefined;
     if (entry) work.set(path, entry);
   }
 
@@ -228,6 +235,7 @@ export async function capture(options: CaptureOptions): Promise<Capture> {
       return await captureOnce({ ...options, alsoTake }, attempt === 1);
     } catch (error) {
       if (attempt === ATTEMPTS || !hasCode(error, 'git_failed', 'ENOENT', 'EINVAL')) throw error;
+      logIgnored('take a checkpoint, so it is tried again')(error);
     }
   }
 }

@@ -5,6 +5,7 @@ import { isSafePath } from '../../shared/model/repo-path';
 import { type Entry, MODE, subtree, type Tree } from '../../shared/model/tree';
 import { isNewerThan } from '../../shared/rules/versions';
 import { collect, limitBytes } from '../system/byte-reader';
+import { logIgnored } from '../system/debug-log';
 import { git, type GitPlace, gitRecords, gitStream, tryGit } from './git/command';
 import { asRecords } from './git/path-bytes';
 import { type Store, withEnv, withScratch, writeBlob, writeObject } from './store';
@@ -28,6 +29,7 @@ export const MANIFEST_FILE = 'manifest.json';
 const LONGEST_MANIFEST = 128 * 1024 * 1024;
 const MODES: string[] = Object.values(MODE);
 
+/** The variables that make Lidhop a commit's author and committer. */
 export const identity = (date: string): Record<string, string> =>
   Object.fromEntries(
     ['AUTHOR', 'COMMITTER'].flatMap((role) => [
@@ -42,7 +44,7 @@ export function writeTree(store: Store, entries: Iterable<[string, Entry]>, allo
     const place = withEnv(store, { GIT_INDEX_FILE: join(scratch, 'index') });
     const input = asRecords(Array.from(entries, ([path, { mode, oid }]) => `${mode} ${oid}\t${path}`).sort(byPath));
     const { code, stderr } = await tryGit(place, ['update-index', '-z', '--index-info'], { input });
-    // It skips a name that it dislikes and still exits with 0.
+    // update-index skips a name that it considers invalid, and still exits with 0.
     if (code !== 0 || stderr.includes('Ignoring path')) {
       throw new LidhopError(
         /No space|diskspace/.test(stderr) ? 'disk_full' : 'git_failed',
@@ -75,11 +77,11 @@ export async function writeManifest(store: Store, manifest: Manifest): Promise<E
 
 /** The commit has no date or parent, so the same contents always have the same id. */
 export function commitCheckpoint(store: Store, tree: string): Promise<string> {
-  const who = 'Lidhop <lidhop@localhost> 0 +0000';
+  const author = 'Lidhop <lidhop@localhost> 0 +0000';
   return writeObject(
     store,
     'commit',
-    Buffer.from(`tree ${tree}\nauthor ${who}\ncommitter ${who}\n\nLidhop checkpoint\n`),
+    Buffer.from(`tree ${tree}\nauthor ${author}\ncommitter ${author}\n\nLidhop checkpoint\n`),
   );
 }
 
@@ -93,7 +95,7 @@ export async function writeCheckpoint(store: Store, contents: Omit<Checkpoint, '
   return { ...contents, id: await commitCheckpoint(store, tree) };
 }
 
-/** Null, the HEAD of a repo with no commit, has no files. */
+/** The files of a tree or commit. Null stands for the HEAD of a repo with no commit, and has none. */
 export async function readTree(place: GitPlace, treeish: string | null, most?: number): Promise<Tree> {
   if (treeish === null) return new Map();
   const records = await gitRecords(place, ['ls-tree', '-r', '-z', '--full-tree', treeish], { most });
@@ -117,7 +119,8 @@ async function readManifest(store: Store, entry: Entry | undefined): Promise<Man
   if (!entry) throw unusable();
   const bytes = await collect(
     limitBytes(gitStream(store, ['cat-file', 'blob', entry.oid]), LONGEST_MANIFEST, unusable),
-  ).catch(() => {
+  ).catch((error: unknown) => {
+    logIgnored('read a checkpoint’s manifest')(error);
     throw unusable();
   });
   let value: unknown;
@@ -134,7 +137,7 @@ async function readManifest(store: Store, entry: Entry | undefined): Promise<Man
   return parsed.data;
 }
 
-// A file is listed in the working tree and in the index, and a few trees can name billions.
+// A few nested trees can name billions of files, so a listing is limited. Each file counts twice: working tree and index.
 const mostEntries = (mostFiles: number): number => 2 * mostFiles + 50_000;
 
 function checkEntry(path: string, { mode }: Entry): void {
@@ -142,7 +145,7 @@ function checkEntry(path: string, { mode }: Entry): void {
   if (!isSafePath(path) || !MODES.includes(mode) || isMisplaced) throw malformed(`it holds ${JSON.stringify(path)}`);
 }
 
-/** The same as `readCheckpoint`, from what differs from one that has been read. Only for the laptop's own. */
+/** A faster `readCheckpoint`, which reads only what differs from `earlier`. Only for checkpoints that the laptop made. */
 export async function readCheckpointAfter(store: Store, id: string, earlier: Checkpoint): Promise<Checkpoint> {
   const records = await gitRecords(store, ['diff-tree', '-r', '-z', '--no-renames', earlier.id, id]);
   const next = { ...earlier, id };
@@ -156,7 +159,7 @@ export async function readCheckpointAfter(store: Store, id: string, earlier: Che
     if (status === 'D') next[part].delete(path.slice(part.length + 1));
     else next[part].set(path.slice(part.length + 1), { mode, oid });
   }
-  // `earlier` may be a view with its history cut off, so the manifest is always read.
+  // `earlier` may have had a shallow boundary applied to its manifest, so the manifest is always read.
   return { ...next, manifest: await readManifest(store, { mode: MODE.file, oid: `${id}:${MANIFEST_FILE}` }) };
 }
 

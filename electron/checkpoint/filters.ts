@@ -21,16 +21,19 @@ other=$(awk -v id="$(git hash-object --no-filters "$input")" -v c="$1" '$c == id
 if [ -n "$other" ]; then git cat-file blob "$other"; else cat "$input"; fi
 `;
 
-/** The files that git can't tell are unchanged without running a filter, which this never does. */
+/** The files that differ from the index, or that git could only clear by running a filter. No filter is run. */
 export async function touchedFiles({ place, config }: RepoReading, env: GitPlace['env'] = {}): Promise<Set<string>> {
   const keys = [...config.keys()].filter((key) => /^filter\..+\.(?:clean|process|required)$/.test(key));
-  const blanks = Object.fromEntries(
+  const blankedFilters = Object.fromEntries(
     keys.flatMap((key, n) => [
       [`GIT_CONFIG_KEY_${n}`, key],
       [`GIT_CONFIG_VALUE_${n}`, ''],
     ]),
   );
-  const unfiltered = { ...place, env: { ...place.env, ...env, ...blanks, GIT_CONFIG_COUNT: String(keys.length) } };
+  const unfiltered = {
+    ...place,
+    env: { ...place.env, ...env, ...blankedFilters, GIT_CONFIG_COUNT: String(keys.length) },
+  };
   return new Set(await gitRecords(unfiltered, ['diff-files', '--ignore-submodules', '--name-only', '-z']));
 }
 
@@ -60,7 +63,8 @@ export async function filteredFiles(store: Store, repo: RepoReading, work: Tree)
     differing.map(({ path }) => path),
   );
   if (filters.size === 0) return [];
-  // git doubts the size and time of a file that is as new as the index, and would want the filter. A copy is newer.
+  // git distrusts the size and time of a file that is as new as the index, and would run the filter to be sure.
+  // So it is given a copy of the index that is dated later.
   const touched = await withScratch(store, async (folder) => {
     const copy = join(folder, 'index');
     await copyFile(await gitPath(repo.place, 'index'), copy);
@@ -68,7 +72,8 @@ export async function filteredFiles(store: Store, repo: RepoReading, work: Tree)
     return touchedFiles(repo, { GIT_INDEX_FILE: copy });
   });
   return differing.flatMap(({ path, oid }) => {
-    const [filter, raw] = [filters.get(path), rawOf(path)];
+    const filter = filters.get(path);
+    const raw = rawOf(path);
     return filter && raw && !touched.has(path) ? [{ filter, raw, clean: oid }] : [];
   });
 }

@@ -38,5 +38,3 @@ export function withCut(checkpoint: Checkpoint, boundary: ShallowBoundary): Chec
     manifest: { ...checkpoint.manifest, repos: checkpoint.manifest.repos.map(shorten) as Manifest['repos'] },
   };
 }
-
-export { deepen } from './deepen';

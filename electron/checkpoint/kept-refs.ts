@@ -1,6 +1,6 @@
 import { historyTips, OUTSIDE_WORKTREE_REFS, type RepoState } from '../../shared/model/manifest';
 import { parentsOf } from '../../shared/model/repo-path';
-import { MODE, subtree, type Tree } from '../../shared/model/tree';
+import { type Entry, MODE, subtree, type Tree } from '../../shared/model/tree';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { type Checkpoint, indexOf, writeCommit, writeTree } from './checkpoint';
 import { asLines, git, type GitPlace } from './git/command';
@@ -9,7 +9,7 @@ import { copyObjects } from './pack-objects';
 import type { RepoReading } from './read-repo';
 import type { Store } from './store';
 
-// The only refs that a return adds to the user's repo. None that exists is ever moved.
+// The only refs that a return adds to the user's repo. An existing ref is never moved.
 
 const MOST_REFS = 200;
 
@@ -56,12 +56,12 @@ export async function keepAgentRefs(
   before: RepoState | undefined,
   after: RepoState,
 ): Promise<string[]> {
-  const isNews = ([name, oid]: [string, string]): boolean =>
+  const isAgentsWork = ([name, oid]: [string, string]): boolean =>
     (/^refs\/(?:heads\/|tags\/|stash$)/.test(name) || name.startsWith(OUTSIDE_WORKTREE_REFS)) &&
     before?.refs[name] !== oid &&
     name !== after.branch;
   const named = Object.entries(after.refs)
-    .filter(isNews)
+    .filter(isAgentsWork)
     .slice(0, MOST_REFS)
     .map(([name, oid]): [string, string] => [name.slice('refs/'.length), oid]);
   if (after.head && after.head !== before?.head) named.unshift(['head', after.head]);
@@ -70,20 +70,22 @@ export async function keepAgentRefs(
     : addRefs(store, repo, id, (label) => named.map(([name, oid]) => [`refs/lidhop/${label}/${name}`, oid]));
 }
 
-/** The sandbox's working tree as a commit can hold it: submodules as links, and without `leftOut`. */
+/** The sandbox's working tree as a commit can hold it: submodules as gitlinks, and without `leftOut`. */
 function committable(remote: Checkpoint, leftOut: (path: string, isTracked: boolean) => boolean): Tree {
   const index = subtree(indexOf(remote, 0), '0');
-  const links: Tree = new Map([...index].filter(([, entry]) => entry.mode === MODE.submodule));
+  const submodules: Tree = new Map([...index].filter(([, entry]) => entry.mode === MODE.submodule));
   const files = [...remote.work].filter(
-    ([path]) => !leftOut(path, index.has(path)) && !parentsOf(path).some((folder) => links.has(folder)),
+    ([path]) => !leftOut(path, index.has(path)) && !parentsOf(path).some((folder) => submodules.has(folder)),
   );
   // A filtered file goes in as git would store it: a pointer for LFS, and for git-crypt not the plain text.
   const cleaned = new Map(remote.manifest.repos[0].filtered.map(({ raw, clean }) => [raw, clean]));
-  for (const file of files)
-    if (cleaned.get(file[1].oid) === index.get(file[0])?.oid) file[1] = index.get(file[0]) ?? file[1];
-  // What a sparse checkout lacks was not deleted.
+  const stored = files.map(([path, entry]): [string, Entry] => {
+    const staged = index.get(path);
+    return [path, staged && cleaned.get(entry.oid) === staged.oid ? staged : entry];
+  });
+  // A file that a sparse checkout lacks was not deleted, so it is taken from the index.
   const sparse = new Set(remote.manifest.repos[0].skipWorktree);
-  return new Map([...[...index].filter(([path]) => sparse.has(path)), ...files, ...links]);
+  return new Map([...[...index].filter(([path]) => sparse.has(path)), ...stored, ...submodules]);
 }
 
 export interface WorkCommit {

@@ -3,7 +3,7 @@ import type { RepoState } from '../../shared/model/manifest';
 import { joinPath } from '../../shared/model/repo-path';
 import { MODE, type Tree } from '../../shared/model/tree';
 import { type Checkpoint, indexOf } from './checkpoint';
-import { git, tryGit } from './git/command';
+import { git, gitSucceeds } from './git/command';
 import { checkedOutBranches } from './git/queries';
 import { copyObjects } from './pack-objects';
 import { readRepo, type RepoReading } from './read-repo';
@@ -33,12 +33,14 @@ export async function moveHead(
   root: string,
   path: string,
   target: Checkpoint,
-  stayed: (path: string) => boolean,
+  stayedBehind: (path: string) => boolean,
 ): Promise<void> {
   const wanted = repoIn(target, path);
   if (!wanted?.head) return;
   const repo = await readRepo(root, path);
-  const index: Tree = new Map([...indexAt(target, path)].filter(([key]) => !stayed(joinPath(path, key.slice(2)))));
+  const index: Tree = new Map(
+    [...indexAt(target, path)].filter(([key]) => !stayedBehind(joinPath(path, key.slice(2)))),
+  );
   const blobs =
     [...index.values()].filter((entry) => entry.mode !== MODE.submodule).length > 0
       ? [await git(store, ['rev-parse', `${target.id}:index/${numberOf(target, path)}`])]
@@ -51,7 +53,7 @@ export async function moveHead(
     repo.state.head ? [repo.state.head] : [],
   );
   for (const { stage, path: file, mode, oid } of repo.index)
-    if (stayed(joinPath(path, file))) index.set(`${stage}/${file}`, { mode, oid });
+    if (stayedBehind(joinPath(path, file))) index.set(`${stage}/${file}`, { mode, oid });
 
   const inIndex = (paths: string[]): string[] => paths.filter((file) => index.has(`0/${file}`));
   const flags = {
@@ -64,7 +66,7 @@ export async function moveHead(
   if (wanted.branch !== repo.state.branch || !wanted.branch) await setHead(repo.place, wanted);
 }
 
-/** Puts a branch back where it was, or removes one that a return created. */
+/** Puts a branch back where it was, or removes one that a return created. A branch that is no longer at `from` stays. */
 export async function resetBranch(
   root: string,
   path: string,
@@ -72,7 +74,8 @@ export async function resetBranch(
   from: string,
   to: string | undefined,
 ): Promise<void> {
-  await tryGit(
+  await gitSucceeds(
+    'put a branch back',
     { cwd: join(root, path) },
     to ? ['update-ref', '-m', 'lidhop undo', branch, to, from] : ['update-ref', '-d', branch, from],
   );

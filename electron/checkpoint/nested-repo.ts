@@ -12,7 +12,7 @@ import { restoreRepos } from './restore';
 import type { Store } from './store';
 import { linkWorktree, removeGitFolder } from './worktrees';
 
-// The repos and worktrees that an agent made inside the user's repo, on the laptop.
+// Creates on the laptop the repos and worktrees that an agent made inside the user's repo, and removes them for an undo.
 
 const withState = (checkpoint: Checkpoint, state: RepoState): Checkpoint => {
   const repos = checkpoint.manifest.repos.map((repo) => (repo.path === state.path ? state : repo));
@@ -20,7 +20,7 @@ const withState = (checkpoint: Checkpoint, state: RepoState): Checkpoint => {
   return { ...checkpoint, manifest, state: new Map() };
 };
 
-/** A worktree gets its branch only if that moves none of the user's, and is not checked out elsewhere. */
+/** A worktree gets its branch only if that moves none of the user's branches, and the branch is not checked out elsewhere. */
 export async function canTakeBranch(owner: GitPlace, { branch, head }: RepoState): Promise<boolean> {
   if (!branch || !/^refs\/heads\/(?!lidhop\/)/.test(branch)) return false;
   const [branches, checkedOut, existing] = await Promise.all([
@@ -48,7 +48,7 @@ async function createWorktree(
   await moveHead(store, root, path, withState(source, { ...state, branch }), () => false);
 }
 
-/** It gets history, refs and an index, but no setting or file that could run anything. */
+/** The new repo gets history, refs and an index, but no setting or file that could run anything. */
 export async function createNestedRepo(store: Store, root: string, source: Checkpoint, path: string): Promise<void> {
   const state = repoIn(source, path);
   if (!state || !(await makeParents(root, `${path}/.git`))) return;
@@ -66,7 +66,7 @@ export async function createNestedRepo(store: Store, root: string, source: Check
   await restoreRepos(store, root, withState(source, safe), { only: [path] });
 }
 
-/** Leaves its files. A worktree's branch goes too, unless `earlier` shows that it was there before the worktree. */
+/** Makes a nested repo a plain folder, with its files. A worktree's branch goes too, unless `earlier` shows that it was there before the worktree. */
 export async function removeNestedRepo(root: string, path: string, earlier: Checkpoint): Promise<void> {
   if (!(await exists(join(root, path, '.git')))) return;
   const { state, commonFolder, gitFolder } = await readRepo(root, path);

@@ -22,14 +22,15 @@ export const OPERATION_FILES = [
   'ORIG_HEAD',
 ];
 
-export interface Operation {
+/** A merge, rebase, cherry-pick or revert that is under way. `name` is null if there is none. */
+export interface GitOperation {
   name: string | null;
   files: Map<string, Buffer>;
-  /** The commits that its files name. Some, like those still to be picked, no branch may reach. */
+  /** The commits that the files name. Some may be on no branch, such as those still to be picked. */
   objects: string[];
 }
 
-export async function readOperation(place: GitPlace, gitFolder: string): Promise<Operation> {
+export async function readOperation(place: GitPlace, gitFolder: string): Promise<GitOperation> {
   const present = new Set(await listFolder(gitFolder));
   const name = Object.entries(MARKERS).find(([file]) => present.has(file))?.[1] ?? null;
   const files = new Map<string, Buffer>();
@@ -38,7 +39,7 @@ export async function readOperation(place: GitPlace, gitFolder: string): Promise
   const add = async (path: string): Promise<void> => {
     const info = await lstatIfExists(join(gitFolder, path));
     if (info?.isDirectory()) for (const child of await listFolder(join(gitFolder, path))) await add(`${path}/${child}`);
-    const bytes = info?.isFile() && (await unlessMissing(readFile(join(gitFolder, path))));
+    const bytes = info?.isFile() ? await unlessMissing(readFile(join(gitFolder, path))) : undefined;
     if (bytes) files.set(path, bytes);
   };
   for (const file of OPERATION_FILES) await add(file);
@@ -47,10 +48,10 @@ export async function readOperation(place: GitPlace, gitFolder: string): Promise
     ...bytes.toString().matchAll(/^(?:[a-z]+ (?:-[cC] )?)?([0-9a-f]{7,64})\b/gm),
   ]);
   const candidates = new Set(named.map((match) => match[1] ?? ''));
-  const found = await gitLines(place, ['cat-file', '--batch-check=%(objectname) %(objecttype)'], asLines(candidates));
+  const objects = await gitLines(place, ['cat-file', '--batch-check=%(objectname) %(objecttype)'], asLines(candidates));
   return {
     name,
     files,
-    objects: found.filter((line) => line.endsWith(' commit')).map((line) => line.split(' ')[0] ?? ''),
+    objects: objects.filter((line) => line.endsWith(' commit')).map((line) => line.split(' ')[0] ?? ''),
   };
 }

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { hasCode } from '../../shared/model/errors';
 import { OUTSIDE_WORKTREE_REFS } from '../../shared/model/manifest';
+import { logIgnored } from '../system/debug-log';
 import { exists, relativeInside } from '../system/files';
 import { identity } from './checkpoint';
 import { git, gitLines, type GitPlace } from './git/command';
@@ -13,7 +14,7 @@ import { listWorktrees } from './worktrees';
 /** The same files give the same commit, so that an unchanged sandbox gives an unchanged checkpoint. */
 const NO_DATE = '@0 +0000';
 
-/** Undefined if a branch or a tag has all of it. */
+/** A commit with everything in the worktree. Undefined if a branch or a tag already has all of it. */
 async function commitOfWork(worktree: GitPlace, indexFile: string): Promise<string | undefined> {
   if ((await git(worktree, ['status', '--porcelain', '--untracked-files=normal'])) === '') {
     const holders = ['for-each-ref', '--count=1', '--contains=HEAD', 'refs/heads', 'refs/tags', 'refs/remotes'];
@@ -31,7 +32,7 @@ export interface OutsideWorktree {
   isKept: boolean;
 }
 
-/** Only for a sandbox's repo, whose git folder is `commonFolder`. */
+/** Saves the work of each worktree outside `root` under a ref. Only for a sandbox's repo, whose git folder is `commonFolder`. */
 export async function keepOutsideWorktrees(
   store: Store,
   root: string,
@@ -43,27 +44,29 @@ export async function keepOutsideWorktrees(
   );
   if (outside.length === 0 && !(await exists(join(commonFolder, OUTSIDE_WORKTREE_REFS)))) return [];
   const repo = { cwd: commonFolder };
-  const succeeds = (work: Promise<unknown>): Promise<boolean> =>
+  const succeeds = (action: string, work: Promise<unknown>): Promise<boolean> =>
     work.then(
       () => true,
       (error: unknown) => {
         if (!hasCode(error, 'git_failed')) throw error;
+        logIgnored(action)(error);
         return false;
       },
     );
-  // The agent removed these itself. One whose folder has merely vanished is still listed, and keeps its ref.
+  // A worktree that git no longer lists was removed by the agent. One whose folder has only vanished keeps its ref.
   const dropRemoved = async (): Promise<void> => {
     for (const ref of await gitLines(repo, ['for-each-ref', '--format=%(refname)', OUTSIDE_WORKTREE_REFS]))
       if (!listed.some(({ name }) => ref === OUTSIDE_WORKTREE_REFS + name)) await git(repo, ['update-ref', '-d', ref]);
   };
-  await succeeds(dropRemoved());
+  await succeeds('drop the refs of removed worktrees', dropRemoved());
   const results: OutsideWorktree[] = [];
   for (const { name, folder } of outside) {
     const keep = async (scratch: string): Promise<void> => {
-      const [ref, commit] = [OUTSIDE_WORKTREE_REFS + name, await commitOfWork({ cwd: folder }, join(scratch, 'index'))];
+      const ref = OUTSIDE_WORKTREE_REFS + name;
+      const commit = await commitOfWork({ cwd: folder }, join(scratch, 'index'));
       await git(repo, commit ? ['update-ref', ref, commit] : ['update-ref', '-d', ref]);
     };
-    results.push({ folder, isKept: await succeeds(withScratch(store, keep)) });
+    results.push({ folder, isKept: await succeeds(`save the worktree ${name}`, withScratch(store, keep)) });
   }
   return results;
 }

@@ -26,7 +26,7 @@ export interface RepoReading {
   place: GitPlace;
   format: ObjectFormat;
   gitFolder: string;
-  /** Another than `gitFolder` in a linked worktree. */
+  /** The git folder that all worktrees share. It differs from `gitFolder` only in a linked worktree. */
   commonFolder: string;
   objectFolder: string;
   config: Config;
@@ -43,7 +43,7 @@ export async function gitPath(place: GitPlace, name: string): Promise<string> {
   return resolve(place.cwd, await git(place, ['rev-parse', '--git-path', name]));
 }
 
-/** A bare `.git` entry isn't enough: Codex's own sandbox puts an empty one wherever it runs a command. */
+/** Whether the folder is a repo. Having a `.git` isn't enough: Codex's own sandbox puts an empty one wherever it runs a command. */
 export async function isRepoFolder(folder: string): Promise<boolean> {
   const info = await lstatIfExists(join(folder, '.git'));
   return info?.isFile() ? info.size > 0 : exists(join(folder, '.git', 'HEAD'));
@@ -73,12 +73,12 @@ async function readRefs(place: GitPlace, isSandbox: boolean): Promise<Record<str
   const format = '--format=%(refname) %(objectname) %(upstream) %(symref)';
   const rows = (await gitLines(place, ['for-each-ref', format])).map((line) => line.split(' '));
   const tracked = new Set(rows.flatMap(([, , upstream, target]) => [upstream, target]));
-  const travels = (name: string): boolean =>
+  const isSent = (name: string): boolean =>
     /^refs\/(?:heads\/(?!lidhop\/)|tags\/)/.test(name) ||
     tracked.has(name) ||
     (isSandbox && (name === 'refs/stash' || name.startsWith(OUTSIDE_WORKTREE_REFS)));
   return Object.fromEntries(
-    rows.filter(([name = '', , , target]) => travels(name) && !target).map(([name = '', oid = '']) => [name, oid]),
+    rows.filter(([name = '', , , target]) => isSent(name) && !target).map(([name = '', oid = '']) => [name, oid]),
   );
 }
 
@@ -91,7 +91,7 @@ async function readExcludes(place: GitPlace, config: Config, commonFolder: strin
   return Buffer.from(texts.filter(Boolean).join('\n'));
 }
 
-/** git passes over a folder that it can't open with only a warning. */
+/** Also lists the folders that git could not open, which it skips with only a warning. */
 export async function listUntracked(
   place: GitPlace,
   most = Infinity,
@@ -112,7 +112,7 @@ export async function readRepo(
   { isSandbox = false, mostFiles = Infinity, env = {} } = {},
 ): Promise<RepoReading> {
   const cwd = join(root, path);
-  // Without the ceiling, a nested repo with a damaged .git would be answered for by the one around it.
+  // Without the ceiling, git would answer for the outer repo when a nested repo's .git is damaged.
   const place = { cwd, env: { GIT_CEILING_DIRECTORIES: resolve(cwd, '..'), ...env } };
   const [gitFolder, common, branch, head, refs, config, index, others] = await Promise.all([
     git(place, ['rev-parse', '--absolute-git-dir']),

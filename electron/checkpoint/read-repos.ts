@@ -1,18 +1,18 @@
 import { join } from 'node:path';
 import { isSafePath, joinPath } from '../../shared/model/repo-path';
 import { MODE } from '../../shared/model/tree';
-import { ignore } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import { isRepoFolder, readRepo, type RepoReading } from './read-repo';
 import { fileInspector } from './work-files';
 
 export interface RepoSearch {
-  /** In place of the usual way to read each one. */
+  /** Reads one repo, in place of `readRepo`. */
   read?: (path: string) => Promise<RepoReading>;
   /** Nested repos and worktrees that are read even though git ignores their folders. */
   alsoRepos?: readonly string[];
 }
 
-/** A worktree's refs are its main repo's, so it keeps only its own branch. */
+/** Records which repos are linked worktrees. A worktree shares its main repo's refs, so it lists only its own branch. */
 function noteWorktrees(repos: readonly RepoReading[]): void {
   for (const [number, { state, gitFolder, commonFolder }] of repos.entries()) {
     if (gitFolder === commonFolder || !state.head) continue;
@@ -31,7 +31,8 @@ export async function readRepos(root: string, search: RepoSearch = {}): Promise<
   const repos: RepoReading[] = [];
   const addIfRepo = async (folder: string): Promise<void> => {
     if (!isSafePath(folder) || repos.some(({ state }) => state.path === folder)) return;
-    if ((await inspect(`${folder}/.git`).catch(ignore)) && (await isRepoFolder(join(root, folder)))) await add(folder);
+    const gitEntry = await inspect(`${folder}/.git`).catch(logIgnored(`check whether ${folder} is a repo`));
+    if (gitEntry && (await isRepoFolder(join(root, folder)))) await add(folder);
   };
   const add = async (path: string): Promise<void> => {
     const repo = await read(path);

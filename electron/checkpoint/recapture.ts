@@ -7,8 +7,8 @@ import { mapLimited } from '../system/async';
 import { STAGING_FOLDER } from './apply';
 import { type Capture, type CaptureOptions, checkWorkSize } from './capture';
 import { commitCheckpoint, MANIFEST_FILE, writeManifest } from './checkpoint';
-import { tryGit } from './git/command';
-import { asRecords, decodePath, onDisk } from './git/path-bytes';
+import { checkIgnore } from './git/check-ignore';
+import { onDisk } from './git/path-bytes';
 import { storeSideFiles } from './side-files';
 import { writeBlob } from './store';
 import { TreeEditor } from './tree-editor';
@@ -16,7 +16,7 @@ import { fileInspector } from './work-files';
 
 const MOST_PATHS = 500;
 const LARGEST_FILE = 8 * MEGABYTE;
-/** These change what git makes of other files. */
+/** A change to one of these changes how git treats other files. */
 const RULE_FILES = ['.gitignore', '.gitattributes', '.gitmodules'];
 
 type Options = Pick<CaptureOptions, 'root' | 'limits' | 'leave' | 'sideFiles' | 'alsoTake'>;
@@ -38,7 +38,7 @@ export class Recapturer {
     return new Recapturer(capture, editor, new Set(tracked));
   }
 
-  /** Anything but plain edits, new files and deletions is left to git. */
+  /** Whether the change is a plain edit, new file or deletion. Anything else needs a whole capture. */
   private isPlain(path: string, info: Stats | undefined): boolean {
     const { work, manifest } = this.last.checkpoint;
     if (!isSafePath(path) || isWithin(STAGING_FOLDER, path) || RULE_FILES.includes(baseName(path).toLowerCase()))
@@ -53,21 +53,12 @@ export class Recapturer {
     return isKnownPlace && info.isFile() && info.size <= LARGEST_FILE;
   }
 
+  /** Undefined if git could not tell. */
   private async ignoredAmong(paths: string[]): Promise<Set<string> | undefined> {
     const place = this.last.repos[0]?.place;
     if (paths.length === 0 || !place) return new Set();
-    const asking = { ...place, env: { ...place.env, GIT_LITERAL_PATHSPECS: '0' } };
-    const { code, stdout } = await tryGit(asking, ['check-ignore', '-z', '--stdin'], {
-      input: asRecords(paths.map((path) => `./${path}`)),
-    });
-    return code > 1
-      ? undefined
-      : new Set(
-          stdout
-            .toString('latin1')
-            .split('\0')
-            .map((path) => decodePath(Buffer.from(path, 'latin1')).slice(2)),
-        );
+    const { ignored, isComplete } = await checkIgnore(place, paths);
+    return isComplete ? ignored : undefined;
   }
 
   private async entryFor(root: string, path: string, info: Stats): Promise<Entry> {
@@ -84,32 +75,38 @@ export class Recapturer {
     };
   }
 
-  /** Undefined where only a whole capture will do. After that, or a failure, this one is of no more use. */
+  /** Undefined when a whole capture is needed. After that, or after a failure, this Recapturer must not be used again. */
   async capture(options: Options, changed: readonly string[]): Promise<Capture | undefined> {
     const { root, leave, limits, sideFiles = [] } = options;
     const { store, checkpoint: before, repos } = this.last;
     if (changed.length > MOST_PATHS || new Set(changed.map(foldName)).size < changed.length) return undefined;
-    const found = await mapLimited(changed, fileInspector(root));
-    if (!changed.every((path, position) => this.isPlain(path, found[position]))) return undefined;
+    const infos = await mapLimited(changed, fileInspector(root));
+    if (!changed.every((path, position) => this.isPlain(path, infos[position]))) return undefined;
     const named = new Set(options.alsoTake);
     const ignored = await this.ignoredAmong(
       changed.filter(
-        (path, position) => found[position] && !before.work.has(path) && !this.tracked.has(path) && !named.has(path),
+        (path, position) => infos[position] && !before.work.has(path) && !this.tracked.has(path) && !named.has(path),
       ),
     );
     if (!ignored) return undefined;
     const taken = changed
-      .map((path, position) => ({ path, info: found[position] }))
+      .map((path, position) => ({ path, info: infos[position] }))
       .filter(({ path, info }) => (info ? !ignored.has(path) : before.work.has(path)));
     if (taken.some(({ path, info }) => leave?.({ path, tracked: this.tracked.has(path), size: info?.size ?? 0 })))
       return undefined;
 
-    const [work, sizes] = [new Map(before.work), new Map(this.last.sizes)];
+    const work = new Map(before.work);
+    const sizes = new Map(this.last.sizes);
     const storeWork = mapLimited(taken, async ({ path, info }) => {
       const entry = info && (await this.entryFor(root, path, info));
       this.editor.set(`work/${path}`, entry);
-      if (entry && info) return void (work.set(path, entry), sizes.set(path, info.size));
-      return void (work.delete(path), sizes.delete(path));
+      if (entry && info) {
+        work.set(path, entry);
+        sizes.set(path, info.size);
+      } else {
+        work.delete(path);
+        sizes.delete(path);
+      }
     });
     const [side] = await Promise.all([
       storeSideFiles(store, sideFiles, before.files, this.last.sideReadings),
@@ -120,12 +117,8 @@ export class Recapturer {
     const manifest = { ...before.manifest, files: side.sizes };
     this.editor.set(MANIFEST_FILE, await writeManifest(store, manifest));
     const id = await commitCheckpoint(store, await this.editor.write());
-    return (this.last = {
-      store,
-      repos,
-      sizes,
-      sideReadings: side.readings,
-      checkpoint: { ...before, id, manifest, work, files: side.files },
-    });
+    const checkpoint = { ...before, id, manifest, work, files: side.files };
+    this.last = { store, repos, sizes, sideReadings: side.readings, checkpoint };
+    return this.last;
   }
 }

@@ -5,7 +5,7 @@ import { diffTrees, MODE, subtree } from '../../shared/model/tree';
 import { makeParents } from './apply';
 import { type Checkpoint, indexOf } from './checkpoint';
 import { standInSettings, writeStandIn } from './filters';
-import { asLines, git, gitLines, type GitPlace, tryGit } from './git/command';
+import { asLines, git, gitLines, type GitPlace, gitSucceeds } from './git/command';
 import { configFile } from './git/config';
 import { OPERATION_FILES } from './operation';
 import { copyObjects } from './pack-objects';
@@ -30,12 +30,13 @@ async function setRefs(place: GitPlace, refs: RepoState['refs']): Promise<void> 
 
 async function replaceRefs(place: GitPlace, refs: RepoState['refs']): Promise<void> {
   const stale = (await gitLines(place, ['for-each-ref', '--format=%(refname)'])).filter((name) => !(name in refs));
-  // Apart, since one transaction can't both delete `a` and create `a/b`.
+  // Deletions go first and separately, since one transaction can't both delete `a` and create `a/b`.
   if (stale.length > 0) await git(place, ['update-ref', '--stdin'], asLines(stale.map((name) => `delete ${name}`)));
   await setRefs(place, refs);
 }
 
-function describe(checkpoint: Checkpoint | undefined, path: string) {
+/** What a checkpoint holds about the repo at `path`, apart from its working files. */
+function repoPartsOf(checkpoint: Checkpoint | undefined, path: string) {
   const number = checkpoint?.manifest.repos.findIndex((repo) => repo.path === path) ?? -1;
   const state = checkpoint?.manifest.repos[number];
   if (!checkpoint || !state) return undefined;
@@ -45,6 +46,7 @@ function describe(checkpoint: Checkpoint | undefined, path: string) {
 export interface RestoreOptions {
   /** The checkpoint that the repos hold now. */
   previous?: Checkpoint;
+  /** The paths of the repos to restore, if not all. */
   only?: string[];
   /** Where the main repo's git folder is made, if the top repo is a linked worktree. */
   mainGitFolder?: string;
@@ -52,7 +54,7 @@ export interface RestoreOptions {
 
 interface GitFolders {
   own: string;
-  /** What it shares with the other worktrees. */
+  /** The git folder that the repo shares with its other worktrees. */
   common: string;
 }
 
@@ -74,7 +76,8 @@ async function createRepo(store: Store, root: string, state: RepoState, mainGitF
   const folder = join(root, path);
   await removeGitFolder(folder);
   await mkdir(folder, { recursive: true });
-  const owner = isInnerWorktree(state) ? join(root, state.worktreeOf) : worktreeOf === null && mainGitFolder;
+  const outerOwner = worktreeOf === null ? mainGitFolder : undefined;
+  const owner = isInnerWorktree(state) ? join(root, state.worktreeOf) : outerOwner;
   if (!owner || !head) return initRepo(folder, store.format);
   if (worktreeOf === null) {
     await rm(owner, { recursive: true, force: true });
@@ -94,10 +97,10 @@ async function restoreRepo(
   { previous, mainGitFolder }: RestoreOptions,
 ): Promise<void> {
   const place = { cwd: join(root, path) };
-  const now = describe(checkpoint, path);
-  if (!now) return;
-  const { state, index, files } = now;
-  const earlier = (await isRepoFolder(place.cwd)) ? describe(previous, path) : undefined;
+  const target = repoPartsOf(checkpoint, path);
+  if (!target) return;
+  const { state, index, files } = target;
+  const earlier = (await isRepoFolder(place.cwd)) ? repoPartsOf(previous, path) : undefined;
   const before = earlier?.state.worktreeOf === state.worktreeOf ? earlier : undefined;
   const same = (pick: (repo: RepoState) => unknown): boolean =>
     JSON.stringify(before && pick(before.state)) === JSON.stringify(pick(state));
@@ -111,7 +114,7 @@ async function restoreRepo(
   if (!before) await createRepo(store, root, state, mainGitFolder);
   const { own, common } = await gitFoldersOf(place, state);
   const ownsCommon = !isInnerWorktree(state);
-  // The set-up command may have added settings of its own.
+  // The config is rewritten only when it has changed, since the set-up command may have added settings of its own.
   const settings = (repo: RepoState): RepoState['config'] => [...repo.config, ...standInSettings(repo)];
   if (ownsCommon && !same(settings))
     await writeFile(join(common, 'config'), configFile(settings(state), store.format, own !== common));
@@ -120,26 +123,31 @@ async function restoreRepo(
   const wanted = [
     ...historyTips([state]),
     ...state.filtered.map(({ raw }) => raw),
-    ...(staged.length > 0 ? [await git(store, ['rev-parse', `${checkpoint.id}:index/${now.number}`])] : []),
+    ...(staged.length > 0 ? [await git(store, ['rev-parse', `${checkpoint.id}:index/${target.number}`])] : []),
   ];
-  const held = before ? same((repo) => repo.shallow) && before.state : own !== common && state;
-  await copyObjects(store, state, join(common, 'objects'), wanted, held ? historyTips([held]) : []);
+  // The history that is already there: an earlier state's if it ends at the same place, or a new worktree's own.
+  let present: RepoState[] = [];
+  if (before && same((repo) => repo.shallow)) present = [before.state];
+  else if (!before && own !== common) present = [state];
+  await copyObjects(store, state, join(common, 'objects'), wanted, historyTips(present));
 
   await Promise.all(OPERATION_FILES.map((name) => rm(join(own, name), { recursive: true, force: true })));
   if (ownsCommon) await writeShallow(common, state);
   for (const [name, { oid }] of files)
     await replaceFile(join(SHARED_FILES.includes(name) ? common : own, name), [await readBlob(store, oid)], 0o644);
-  await (ownsCommon ? replaceRefs : setRefs)(place, state.refs);
+  if (ownsCommon) await replaceRefs(place, state.refs);
+  else await setRefs(place, state.refs);
   await setHead(place, state);
   for (const [key, { mode }] of index)
     if (mode === MODE.submodule) await makeParents(place.cwd, `${key.slice(2)}/.git`);
   await writeIndex(place, state, index);
-  await tryGit(place, ['update-index', '-q', '--unmerged', '--refresh']);
+  await gitSucceeds('refresh a restored index', place, ['update-index', '-q', '--unmerged', '--refresh']);
 }
 
 /**
  * Gives a sandbox's repos the checkpoint's history, refs, index and operation under way. The working tree's files
- * must be in place. Settings and an operation's files can name commands to run, so a sandbox's never come through here.
+ * must be in place. Settings and an operation's files can name commands to run, so those
+ * of a checkpoint from a sandbox must never be passed in.
  */
 export async function restoreRepos(
   store: Store,
@@ -152,8 +160,8 @@ export async function restoreRepos(
   const isSame = previous?.index === checkpoint.index && previous.state === checkpoint.state;
   if (isSame && JSON.stringify(previous.manifest.repos) === JSON.stringify(repos)) return;
   for (const { path } of previous?.manifest.repos ?? [])
-    if (!describe(checkpoint, path)) await removeGitFolder(join(root, path));
-  // Inner ones first, so that the index of the one around them finds them whole. A worktree needs its main repo.
+    if (!repoPartsOf(checkpoint, path)) await removeGitFolder(join(root, path));
+  // Nested repos come first, so that the outer repo's index finds them complete. Worktrees come after their main repos.
   const inOrder = [...repos.filter((repo) => !isInnerWorktree(repo)).reverse(), ...repos.filter(isInnerWorktree)];
   for (const path of only ?? inOrder.map((repo) => repo.path))
     await restoreRepo(store, root, path, checkpoint, options);

@@ -3,6 +3,7 @@ import { hasCode } from '../../shared/model/errors';
 import { historyTips, type RepoState } from '../../shared/model/manifest';
 import { joinPath } from '../../shared/model/repo-path';
 import { MODE, subtree } from '../../shared/model/tree';
+import { logIgnored } from '../system/debug-log';
 import { type Checkpoint, indexOf } from './checkpoint';
 import { asLines, git, type GitPlace } from './git/command';
 import { listUntracked, readRepo, type RepoReading } from './read-repo';
@@ -27,7 +28,7 @@ const NO_HISTORY: Omit<RepoState, 'path'> = {
 };
 
 export class Salvager {
-  /** The git files and folders that had to be done without. */
+  /** The git files and folders that were found damaged, and were not used. */
   readonly damaged = new Set<string>();
 
   constructor(
@@ -39,7 +40,10 @@ export class Salvager {
     private readonly mostFiles: number,
   ) {}
 
-  /** The repo as it is; else with its index made anew from HEAD; else its files, with the git state that was handed off. */
+  /**
+   * Reads the repo as it is. If that fails, with an index rebuilt from HEAD. If that fails too, only its files, with
+   * the git state that was handed off.
+   */
   async read(path: string): Promise<RepoReading> {
     const whole = await this.readIfWhole(path, {});
     if (whole) return whole;
@@ -57,11 +61,17 @@ export class Salvager {
       const repo = await readRepo(this.root, path, { isSandbox: true, mostFiles: this.mostFiles, env });
       const { state, index, commonFolder, objectFolder } = repo;
       if (state.partial) return repo;
-      const lent = withEnv(borrowing(this.store, [objectFolder]), { GIT_SHALLOW_FILE: join(commonFolder, 'shallow') });
+      const withRepoObjects = withEnv(borrowing(this.store, [objectFolder]), {
+        GIT_SHALLOW_FILE: join(commonFolder, 'shallow'),
+      });
       const had = historyTips(this.base.manifest.repos).map((oid) => `^${oid}`);
-      await git(lent, ['rev-list', '--objects', '--quiet', '--stdin'], asLines([...historyTips([state]), ...had]));
+      await git(
+        withRepoObjects,
+        ['rev-list', '--objects', '--quiet', '--stdin'],
+        asLines([...historyTips([state]), ...had]),
+      );
       const staged = new Set(index.filter(({ mode }) => mode !== MODE.submodule).map(({ oid }) => oid));
-      return (await objectSizes(lent, [...staged])).size === staged.size ? repo : undefined;
+      return (await objectSizes(withRepoObjects, [...staged])).size === staged.size ? repo : undefined;
     };
     return unlessGitFails(read());
   }
@@ -101,6 +111,7 @@ export class Salvager {
 function unlessGitFails<T>(work: Promise<T>): Promise<T | undefined> {
   return work.catch((error: unknown) => {
     if (!hasCode(error, 'git_failed', 'EACCES')) throw error;
+    logIgnored('read a repo’s git files')(error);
     return undefined;
   });
 }

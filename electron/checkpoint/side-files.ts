@@ -11,17 +11,20 @@ import type { Checkpoint } from './checkpoint';
 import { readBlobs, type Store, writeBlob } from './store';
 
 /**
- * Side files are stored in pieces. A transcript only grows, so each checkpoint changes its last piece alone, and
- * nobody ever holds more of it in memory than that.
+ * Side files are stored in pieces. A transcript only grows, so each checkpoint changes only its last piece, and
+ * no more than one piece is ever held in memory.
  */
 const PIECE = 256 * 1024;
 
-/** How a side file stood when it was read. */
+/** Each side file's inode, size and change time when it was read. */
 export type SideReadings = ReadonlyMap<string, Pick<Stats, 'ino' | 'size' | 'ctimeMs'>>;
 
 const pieceName = (name: string, piece: number): string => `${name}/${String(piece).padStart(6, '0')}`;
 
-/** With `earlier`, the readings that `known` was made from, a transcript that has grown is read only near its end. */
+/**
+ * Stores the files' pieces. `known` has the pieces of an earlier checkpoint, and `earlier` the readings that they were
+ * made from. With both, an unchanged file is not read, and a transcript that has grown is read only near its end.
+ */
 export async function storeSideFiles(
   store: Store,
   sideFiles: readonly SideFile[],
@@ -29,24 +32,29 @@ export async function storeSideFiles(
   earlier?: SideReadings,
 ): Promise<{ files: Tree; sizes: Record<string, number>; readings: SideReadings }> {
   const knownOids = new Set(Array.from(known.values(), (entry) => entry.oid));
-  const [files, sizes, readings] = [new Map() as Tree, {} as Record<string, number>, new Map<string, Stats>()];
+  const files: Tree = new Map();
+  const sizes: Record<string, number> = {};
+  const readings = new Map<string, Stats>();
   const buffer = Buffer.allocUnsafe(PIECE);
   const infos = await mapLimited(sideFiles, ({ path }) => unlessMissing(stat(path)));
   for (const [position, { name, path }] of sideFiles.entries()) {
-    const [info, was] = [infos[position], earlier?.get(name)];
+    const info = infos[position];
+    const was = earlier?.get(name);
     if (!info) continue;
     const isSameFile = was?.ino === info.ino;
     const isUnchanged = isSameFile && was.size === info.size && was.ctimeMs === info.ctimeMs;
     const hasGrown = isSameFile && was.size < info.size && name.endsWith('.jsonl');
-    const kept = isUnchanged ? Math.max(1, Math.ceil(was.size / PIECE)) : hasGrown ? Math.floor(was.size / PIECE) : 0;
+    let reusedPieces = 0;
+    if (isUnchanged) reusedPieces = Math.max(1, Math.ceil(was.size / PIECE));
+    else if (hasGrown) reusedPieces = Math.floor(was.size / PIECE);
     const handle = isUnchanged ? undefined : await unlessMissing(open(path));
     if (!isUnchanged && !handle) continue;
-    for (let piece = 0; piece < kept; piece++)
+    for (let piece = 0; piece < reusedPieces; piece++)
       files.set(pieceName(name, piece), known.get(pieceName(name, piece)) as Entry);
-    let read = Math.min(info.size, kept * PIECE);
+    let read = Math.min(info.size, reusedPieces * PIECE);
     try {
       const mode = info.mode & 0o100 ? MODE.executable : MODE.file;
-      for (let piece = kept; handle && (piece === 0 || (read < info.size && read === piece * PIECE)); piece++) {
+      for (let piece = reusedPieces; handle && (piece === 0 || (read < info.size && read === piece * PIECE)); piece++) {
         const { bytesRead } = await handle.read(buffer, 0, Math.min(PIECE, info.size - read), read);
         files.set(pieceName(name, piece), {
           mode,
@@ -88,7 +96,8 @@ export async function* readSideFile(
 
 /** Whether `later` has everything that `earlier` had of the file, and at most more after it. */
 export async function onlyGrew(store: Store, earlier: Checkpoint, later: Checkpoint, name: string): Promise<boolean> {
-  const [before, after] = [piecesOf(earlier, name), piecesOf(later, name)];
+  const before = piecesOf(earlier, name);
+  const after = piecesOf(later, name);
   const last = before.length - 1;
   if (after.length < before.length || before.some((oid, piece) => piece < last && oid !== after[piece])) return false;
   if (before[last] === after[last]) return true;
@@ -98,8 +107,8 @@ export async function onlyGrew(store: Store, earlier: Checkpoint, later: Checkpo
     for await (const chunk of blob) if (tail.length < PIECE) tail = Buffer.concat([tail, chunk]);
     tails.push(tail);
   }
-  const [was = Buffer.alloc(0), is] = tails;
-  return is?.subarray(0, was.length).equals(was) ?? false;
+  const [oldTail = Buffer.alloc(0), newTail] = tails;
+  return newTail?.subarray(0, oldTail.length).equals(oldTail) ?? false;
 }
 
 export async function replaceFile(path: string, bytes: Bytes, mode = 0o600): Promise<void> {
@@ -114,7 +123,7 @@ export async function replaceFile(path: string, bytes: Bytes, mode = 0o600): Pro
   }
 }
 
-/** Where the file is as `previous` has it, and has only grown since, just its end is written. */
+/** Writes a side file to disk. If the file is as `previous` has it, and has only grown since, just its end is written. */
 export async function writeSideFile(
   store: Store,
   checkpoint: Checkpoint,

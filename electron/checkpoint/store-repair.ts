@@ -4,10 +4,11 @@ import { mkdir, rename, rm, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createInflate } from 'node:zlib';
-import { ignore, mapLimited } from '../system/async';
+import { mapLimited } from '../system/async';
 import { collect } from '../system/byte-reader';
+import { logIgnored } from '../system/debug-log';
 import { listFolder, unlessMissing } from '../system/files';
-import { tryGit } from './git/command';
+import { gitSucceeds } from './git/command';
 import { loosePath, OWNED_REF, packNames, packPath, type Store } from './store';
 
 /** A pack and its index each end with the hash of the rest. */
@@ -28,23 +29,30 @@ async function isLooseObjectWhole(store: Store, oid: string): Promise<boolean> {
 async function removeDamagedLooseObjects(store: Store): Promise<string[]> {
   const objects = join(store.cwd, 'objects');
   const oids: string[] = [];
-  for (const start of (await listFolder(objects)).filter((name) => name.length === 2))
-    for (const rest of await listFolder(join(objects, start))) if (/^[0-9a-f]+$/.test(rest)) oids.push(start + rest);
-  const areWhole = await mapLimited(oids, (oid) => isLooseObjectWhole(store, oid).catch(ignore), 8);
+  for (const prefix of (await listFolder(objects)).filter((name) => name.length === 2))
+    for (const name of await listFolder(join(objects, prefix))) if (/^[0-9a-f]+$/.test(name)) oids.push(prefix + name);
+  const areWhole = await mapLimited(
+    oids,
+    (oid) => isLooseObjectWhole(store, oid).catch(logIgnored('read a loose object')),
+    8,
+  );
   const damaged = oids.filter((_, position) => !areWhole[position]);
   await Promise.all(damaged.map((oid) => rm(loosePath(store, oid), { force: true })));
   return damaged;
 }
 
-/** It is kept, since it may be the only copy of something. Whatever can still be read from it goes back into the store. */
+/** Moves a damaged pack aside, since it may be the only copy of something. Whatever can still be read from it goes back into the store. */
 async function salvagePack(store: Store, name: string): Promise<void> {
   const aside = join(store.cwd, 'damaged', basename(packPath(store, name, 'pack')));
   await mkdir(join(store.cwd, 'damaged'), { recursive: true });
-  for (const ending of ['idx', 'rev']) await rm(packPath(store, name, ending), { force: true });
+  for (const extension of ['idx', 'rev']) await rm(packPath(store, name, extension), { force: true });
   if (!(await unlessMissing(rename(packPath(store, name, 'pack'), aside).then(() => true)))) return;
   // If only its index was damaged, this takes it back whole.
-  if ((await tryGit(store, ['index-pack', '--stdin'], { input: createReadStream(aside) })).code === 0) return rm(aside);
-  await tryGit(store, ['unpack-objects', '-r', '-q'], { input: createReadStream(aside) });
+  if (await gitSucceeds('index a damaged pack', store, ['index-pack', '--stdin'], { input: createReadStream(aside) }))
+    return rm(aside);
+  await gitSucceeds('unpack all of a damaged pack', store, ['unpack-objects', '-r', '-q'], {
+    input: createReadStream(aside),
+  });
 }
 
 /** Reads every byte of the store, takes out what is damaged so that it can be fetched again, and returns its names. */
@@ -52,7 +60,7 @@ export async function repairStore(store: Store): Promise<string[]> {
   const damaged = await removeDamagedLooseObjects(store);
   for (const name of await packNames(store)) {
     const [isPackWhole, isIndexWhole] = await Promise.all(
-      ['pack', 'idx'].map((ending) => unlessMissing(hasRightChecksum(store, packPath(store, name, ending)))),
+      ['pack', 'idx'].map((extension) => unlessMissing(hasRightChecksum(store, packPath(store, name, extension)))),
     );
     // Another process may have just dropped it.
     if (isPackWhole === undefined || (isPackWhole && isIndexWhole !== false)) continue;

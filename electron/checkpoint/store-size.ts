@@ -2,29 +2,30 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { diffTrees, type Tree } from '../../shared/model/tree';
-import { HOUR, MEGABYTE, MINUTE } from '../../shared/text/quantities';
+import { HOUR, MINUTE } from '../../shared/text/quantities';
 import { listFolder, lstatIfExists, readText } from '../system/files';
 import type { Capture } from './capture';
 import type { Checkpoint } from './checkpoint';
-import { tryGit } from './git/command';
+import { gitSucceeds } from './git/command';
 import { repackAll, repackSince } from './pack';
 import { borrowing, packNames, packPath, removePacks, type Store } from './store';
+import { SLACK_BYTES } from './store-slack';
 
-// What keeps a store's size in step with what it has to hold.
+// Keeps a store from growing beyond what it has to hold.
 
-/** Outdated contents that may pile up before they are dropped. */
-const SLACK_BYTES = 8 * MEGABYTE;
 const MOST_PACKS = 40;
 const MOST_CHAINED_PACKS = 25;
-/** A preview may wait this long for the user's answer, and a capture that was killed stops counting after this. */
+/** How long a pin protects a checkpoint. A preview may wait this long for the user's answer. */
 const PIN_MS = HOUR;
+/** A pin whose capture has not finished after this long belongs to a process that was killed. */
 const UNFINISHED_PIN_MS = 10 * MINUTE;
 const MOST_PINS = 4;
+/** Holds the size of the store's packs after the last collection. */
 const COLLECTED_FILE = 'collected-bytes';
 
 const pinsFolder = (store: Store): string => join(store.cwd, 'pins');
 
-/** Keeps another process's tidying from the loose objects that `work` writes, and afterwards from its checkpoint. */
+/** Stops another process's `tidyStore` from dropping the loose objects that `work` writes, and afterwards its checkpoint. */
 export async function whilePinned<T>(
   store: Store,
   work: () => Promise<T>,
@@ -33,13 +34,13 @@ export async function whilePinned<T>(
   const pin = join(pinsFolder(store), randomUUID());
   await mkdir(pinsFolder(store), { recursive: true });
   await writeFile(pin, '');
-  let kept: string | undefined;
+  let checkpointId: string | undefined;
   try {
     const result = await work();
-    kept = checkpointOf?.(result);
+    checkpointId = checkpointOf?.(result);
     return result;
   } finally {
-    await (kept ? writeFile(pin, kept) : rm(pin, { force: true }));
+    await (checkpointId ? writeFile(pin, checkpointId) : rm(pin, { force: true }));
   }
 }
 
@@ -51,9 +52,9 @@ async function pinnedCheckpoints(store: Store): Promise<string[] | undefined> {
   );
   if (pins.some(({ id, at }) => id === '' && Date.now() - at < UNFINISHED_PIN_MS)) return undefined;
   const live = pins.filter(({ id, at }) => id && Date.now() - at < PIN_MS).sort((a, b) => b.at - a.at);
-  const kept = live.slice(0, MOST_PINS);
-  await Promise.all(pins.filter((pin) => !kept.includes(pin)).map(({ path }) => rm(path, { force: true })));
-  return kept.flatMap(({ id }) => id ?? []);
+  const newest = live.slice(0, MOST_PINS);
+  await Promise.all(pins.filter((pin) => !newest.includes(pin)).map(({ path }) => rm(path, { force: true })));
+  return newest.flatMap(({ id }) => id ?? []);
 }
 
 /** Drops the loose objects that are older than `ageMs` and that `keep` doesn't need, and joins small packs. */
@@ -61,12 +62,19 @@ export async function tidyStore(store: Store, keep: readonly string[], ageMs = 0
   const expiry = ageMs === 0 ? 'now' : new Date(Date.now() - ageMs).toISOString();
   const pinned = await pinnedCheckpoints(store);
   if (!pinned) return;
-  const prune = async (heads: readonly string[]): Promise<boolean> =>
-    (await tryGit(store, ['prune', `--expire=${expiry}`, ...heads])).code === 0;
-  // A pinned checkpoint that the user's `git gc` has taken objects from is of no use any more.
+  const prune = (heads: readonly string[]): Promise<boolean> =>
+    gitSucceeds('prune a store', store, ['prune', `--expire=${expiry}`, ...heads]);
+  // Pruning fails if the user's `git gc` has removed objects that a pinned checkpoint borrowed. That pin is then useless.
   if (!(await prune([...keep, ...pinned])) && pinned.length > 0 && keep.length > 0) await prune(keep);
   if ((await packNames(store)).length > MOST_PACKS)
-    await tryGit(borrowing(store, []), ['repack', '-d', '-q', '-n', '--geometric=2', '--no-write-bitmap-index']);
+    await gitSucceeds('join a store’s packs', borrowing(store, []), [
+      'repack',
+      '-d',
+      '-q',
+      '-n',
+      '--geometric=2',
+      '--no-write-bitmap-index',
+    ]);
 }
 
 /** Says when a run of captures has left enough behind, by number or by size, to tidy the store. */
@@ -80,7 +88,8 @@ export class TidySchedule {
   isDueAfter({ checkpoint: { work }, sizes }: Capture): boolean {
     for (const { path } of diffTrees(this.last ?? work, work)) this.bytes += sizes.get(path) ?? 0;
     this.last = work;
-    if (++this.captures < this.mostCaptures && this.bytes < SLACK_BYTES) return false;
+    this.captures++;
+    if (this.captures < this.mostCaptures && this.bytes < SLACK_BYTES) return false;
     this.captures = 0;
     this.bytes = 0;
     return true;
@@ -94,20 +103,20 @@ async function bytesOf(store: Store, packs: readonly string[]): Promise<number> 
 
 /**
  * `packs` hold a chain of checkpoints that begins at `floor`. A thin pack is stored with everything that it builds on,
- * so each holds a changed file whole. Once they have piled up, they are replaced by packs of `kept` alone.
+ * so each holds a changed file whole. Once they have piled up, they are replaced by packs of only `needed`.
  */
 export async function compactChain(
   store: Store,
   packs: readonly string[],
-  kept: readonly Checkpoint[],
+  needed: readonly Checkpoint[],
   floor: Checkpoint,
 ): Promise<string[]> {
   const [first, later] = await Promise.all([
-    bytesOf(store, packs.slice(0, kept.length)),
-    bytesOf(store, packs.slice(kept.length)),
+    bytesOf(store, packs.slice(0, needed.length)),
+    bytesOf(store, packs.slice(needed.length)),
   ]);
   if (packs.length < MOST_CHAINED_PACKS && later < Math.max(SLACK_BYTES, first / 2)) return [...packs];
-  const fresh = await repackSince(store, kept, floor);
+  const fresh = await repackSince(store, needed, floor);
   await removePacks(
     store,
     packs.filter((name) => !fresh.includes(name)),
@@ -115,6 +124,7 @@ export async function compactChain(
   return fresh;
 }
 
+/** What a garbage collection must keep. */
 export interface Roots {
   checkpoints: Pick<Checkpoint, 'id' | 'manifest'>[];
   blobs: string[];
@@ -125,10 +135,12 @@ export interface Roots {
  * all of that could be packed anew. The caller makes sure that no pack arrives meanwhile.
  */
 export async function collectGarbage(store: Store, findRoots: () => Promise<Roots>): Promise<void> {
-  const [old, file] = [await packNames(store), join(store.cwd, COLLECTED_FILE)];
-  const [bytes, collected] = [await bytesOf(store, old), Number(await readText(file))];
+  const old = await packNames(store);
+  const file = join(store.cwd, COLLECTED_FILE);
+  const bytes = await bytesOf(store, old);
+  const collected = Number(await readText(file));
   if (bytes <= 2 * collected + SLACK_BYTES) return;
-  // First, so that a store that can't be collected is not tried each time.
+  // The size is noted first, so that a store that can't be collected is not tried again each time.
   await writeFile(file, String(bytes));
   if (Number.isNaN(collected)) return;
   const { checkpoints, blobs } = await findRoots();
@@ -140,5 +152,5 @@ export async function collectGarbage(store: Store, findRoots: () => Promise<Root
   await writeFile(file, String(await bytesOf(store, fresh)));
 }
 
-/** For growth that is all needed, such as a repo's history. The next collection only notes the new size. */
+/** Call this after growth that is all needed, such as a repo's history. The next collection only notes the new size. */
 export const acceptGrowth = (store: Store): Promise<void> => rm(join(store.cwd, COLLECTED_FILE), { force: true });

@@ -5,9 +5,9 @@ import { promisify } from 'node:util';
 import { deflate } from 'node:zlib';
 import { LidhopError } from '../../shared/model/errors';
 import type { ObjectFormat } from '../../shared/model/manifest';
-import { ignore } from '../system/async';
 import { ByteReader, collect, NEWLINE } from '../system/byte-reader';
-import { exists, listFolder, makePrivateFolder, readText } from '../system/files';
+import { logIgnored } from '../system/debug-log';
+import { exists, listFolder, makePrivateFolder, readText, unlessMissing } from '../system/files';
 import { asLines, git, gitLines, type GitPlace, gitStream } from './git/command';
 import { cQuote } from './git/path-bytes';
 
@@ -17,10 +17,10 @@ export interface Store extends GitPlace {
   format: ObjectFormat;
 }
 
-/** The temporary branch that marks what the store already owns. */
+/** Names the last checkpoint whose objects are all in the store's own packs, and not borrowed from a repo. */
 export const OWNED_REF = 'refs/heads/lidhop/owned';
 
-/** Names are bytes here whatever the disk thinks, and memory stays small however large a pack is. */
+/** With these, git compares names byte for byte on any disk, and its memory stays small however large a pack is. */
 const SETTINGS = `[core]
 ignoreCase = false
 precomposeUnicode = false
@@ -106,7 +106,13 @@ export const blobId = (format: ObjectFormat, bytes: Buffer): string =>
 export const loosePath = (store: Store, oid: string): string =>
   join(store.cwd, 'objects', oid.slice(0, 2), oid.slice(2));
 
-/** Writes a loose object itself: a process for each symlink or piece of transcript would cost far more. */
+/** False if the object isn't there. As git does, it is dated now, so that a prune under way doesn't take it for old. */
+async function touch(path: string): Promise<boolean> {
+  const touching = utimes(path, new Date(), new Date()).then(() => true);
+  return (await unlessMissing(touching).catch(logIgnored('touch a loose object'))) ?? false;
+}
+
+/** Writes a loose object without git: a process for each symlink or piece of transcript would cost far more. */
 export async function writeObject(
   store: Store,
   type: 'blob' | 'tree' | 'commit',
@@ -116,8 +122,7 @@ export async function writeObject(
   const header = Buffer.from(`${type} ${bytes.length}\0`);
   const oid = createHash(store.format).update(header).update(bytes).digest('hex');
   const path = loosePath(store, oid);
-  // Touched, as git does, so that a tidy which is under way doesn't take it for old.
-  if (known?.has(oid) || (await utimes(path, new Date(), new Date()).then(() => true, ignore))) return oid;
+  if (known?.has(oid) || (await touch(path))) return oid;
   const temporary = join(dirname(path), `tmp_obj_${randomUUID()}`);
   const [packed] = await Promise.all([
     promisify(deflate)(Buffer.concat([header, bytes]), { level: 1 }),
@@ -131,16 +136,16 @@ export async function writeObject(
 export const writeBlob = (store: Store, bytes: Buffer, known?: ReadonlySet<string>): Promise<string> =>
   writeObject(store, 'blob', bytes, known);
 
-export const packPath = (store: Store, name: string, ending: string): string =>
-  join(store.cwd, 'objects', 'pack', `pack-${name}.${ending}`);
+export const packPath = (store: Store, name: string, extension: string): string =>
+  join(store.cwd, 'objects', 'pack', `pack-${name}.${extension}`);
 
 export const packNames = async (store: Store): Promise<string[]> =>
   (await listFolder(join(store.cwd, 'objects', 'pack'))).flatMap((file) => /^pack-(\w+)\.pack$/.exec(file)?.[1] ?? []);
 
 export async function removePacks(store: Store, names: readonly string[]): Promise<void> {
   // The index first: without it git no longer looks in the pack.
-  for (const ending of ['idx', 'pack', 'rev'])
-    await Promise.all(names.map((name) => rm(packPath(store, name, ending), { force: true })));
+  for (const extension of ['idx', 'pack', 'rev'])
+    await Promise.all(names.map((name) => rm(packPath(store, name, extension), { force: true })));
 }
 
 /** Yields the blobs in order, from one process. Each must be read to its end before the next. */
@@ -170,6 +175,6 @@ export function readBlob(place: GitPlace, oid: string): Promise<Buffer> {
 export async function objectSizes(place: GitPlace, oids: readonly string[]): Promise<Map<string, number>> {
   if (oids.length === 0) return new Map();
   const lines = await gitLines(place, ['cat-file', '--batch-check=%(objectname) %(objectsize)'], asLines(oids));
-  const found = lines.map((line) => line.split(' ')).filter(([, size]) => size !== 'missing');
-  return new Map(found.map(([oid = '', size]) => [oid, Number(size)]));
+  const present = lines.map((line) => line.split(' ')).filter(([, size]) => size !== 'missing');
+  return new Map(present.map(([oid = '', size]) => [oid, Number(size)]));
 }

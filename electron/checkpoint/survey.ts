@@ -1,12 +1,14 @@
+// What the preview of a handoff tells the user about their repo.
 import { historyTips } from '../../shared/model/manifest';
 import { joinPath } from '../../shared/model/repo-path';
 import { diffTrees, type FileChange, MODE, sameEntry, subtree } from '../../shared/model/tree';
 import { isEnvFile } from '../../shared/rules/file-kinds';
+import { logIgnored } from '../system/debug-log';
 import type { Capture } from './capture';
 import { indexOf, readTree } from './checkpoint';
 import { touchedFiles } from './filters';
-import { asLines, git, gitRecords, tryGit } from './git/command';
-import { asRecords, decodePath } from './git/path-bytes';
+import { checkIgnore } from './git/check-ignore';
+import { asLines, git, GitError, gitRecords, tryGit } from './git/command';
 import { objectBytes } from './git/queries';
 import type { RepoReading } from './read-repo';
 
@@ -30,7 +32,9 @@ export async function uncommittedChanges({ checkpoint, repos }: Capture): Promis
     for (const path of [...diffTrees(committed, index).map((change) => change.path), ...edited]) {
       const full = joinPath(state.path, path);
       const isThere = checkpoint.work.has(full) || index.get(path)?.mode === MODE.submodule;
-      if (!known.has(full)) changes.set(full, !isThere ? 'deleted' : committed.has(path) ? 'modified' : 'added');
+      if (known.has(full)) continue;
+      if (isThere) changes.set(full, committed.has(path) ? 'modified' : 'added');
+      else changes.set(full, 'deleted');
     }
     for (const path of index.keys()) known.add(joinPath(state.path, path));
   }
@@ -43,23 +47,18 @@ export async function ignoredPaths({ place, state }: RepoReading): Promise<strin
   const list = ['ls-files', '--others', '--ignored', '--exclude-standard', '-z'];
   const listed = await gitRecords(place, [...list, '--directory']);
   const folders = listed.filter((path) => path.endsWith('/'));
-  // git also folds up a folder that merely holds nothing but ignored files, which would hide `config/.env`.
-  const asking = { ...place, env: { ...place.env, GIT_LITERAL_PATHSPECS: '0' } };
-  const answer = await tryGit(asking, ['check-ignore', '-z', '--stdin'], {
-    input: asRecords(folders.map((path) => `./${path.slice(0, -1)}`)),
-  });
-  const ignored = new Set(
-    answer.stdout
-      .toString('latin1')
-      .split('\0')
-      .map((path) => `${decodePath(Buffer.from(path, 'latin1')).slice(2)}/`),
+  // git also lists a folder as one entry when all of its files are ignored, which would hide `config/.env`.
+  const answer = await checkIgnore(
+    place,
+    folders.map((path) => path.slice(0, -1)),
   );
-  const unfold = folders.filter((path) => !ignored.has(path));
-  const inside = unfold.length > 0 ? await gitRecords(place, [...list, '--', ...unfold]) : [];
+  const ignored = new Set(Array.from(answer.ignored, (path) => `${path}/`));
+  const toExpand = folders.filter((path) => !ignored.has(path));
+  const inside = toExpand.length > 0 ? await gitRecords(place, [...list, '--', ...toExpand]) : [];
   const isUnderIgnored = (path: string): boolean =>
     [...ignored].some((folder) => path !== folder && path.startsWith(folder));
   const paths = new Set([
-    ...listed.filter((path) => !unfold.includes(path)),
+    ...listed.filter((path) => !toExpand.includes(path)),
     ...inside.filter((path) => !isUnderIgnored(path)),
   ]);
   return Array.from(paths, (path) => joinPath(state.path, path));
@@ -85,6 +84,7 @@ export async function committedEnvFiles({ place, state }: RepoReading): Promise<
     tryGit(globbing, args, { input: asLines(historyTips([state])), timeoutMs: HISTORY_SEARCH_MS }),
     readTree(place, state.head),
   ]);
+  if (log.code !== 0) logIgnored('search the whole history for .env files')(new GitError(args, log));
   const paths = new Set([...head.keys(), ...log.stdout.toString().split('\0')].filter(isEnvFile));
   return Array.from(paths, (path) => joinPath(state.path, path));
 }

@@ -27,7 +27,8 @@ export class TreeEditor {
       for (const [path, entry] of tree) editor.set(`${part}/${path}`, entry);
     for (const record of await gitRecords(store, ['ls-tree', '-r', '-d', '-z', id])) {
       const tab = record.indexOf('\t');
-      const [path, oid = ''] = [record.slice(tab + 1), record.slice(0, tab).split(' ')[2]];
+      const path = record.slice(tab + 1);
+      const oid = record.slice(0, tab).split(' ')[2] ?? '';
       const node = editor.find(path);
       if (isFolder(node)) node.oid = oid;
       else if (!path.includes('/')) editor.top.children.set(path, { mode: FOLDER_MODE, oid });
@@ -48,7 +49,7 @@ export class TreeEditor {
     return isFolder(this.find(path));
   }
 
-  /** Undefined removes the file, and any folder that this leaves empty. */
+  /** An undefined `entry` removes the file, and any folder that this leaves empty. */
   set(path: string, entry: Entry | undefined, folder = this.top): void {
     const slash = path.indexOf('/');
     const name = slash < 0 ? path : path.slice(0, slash);
@@ -77,6 +78,7 @@ export class TreeEditor {
       }),
     );
     const sorted = rows.sort((a, b) => Buffer.compare(a.key, b.key));
-    return (folder.oid = await writeObject(this.store, 'tree', Buffer.concat(sorted.flatMap(({ bytes }) => bytes))));
+    folder.oid = await writeObject(this.store, 'tree', Buffer.concat(sorted.flatMap(({ bytes }) => bytes)));
+    return folder.oid;
   }
 }

@@ -4,13 +4,14 @@ import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { foldName, parentsOf } from '../../shared/model/repo-path';
 import { type Entry, MODE } from '../../shared/model/tree';
-import { ignore, mapLimited } from '../system/async';
+import { mapLimited } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import { lstatIfExists, readText } from '../system/files';
 import { asLines, gitLines } from './git/command';
 import { cQuote, decodePath, onDisk } from './git/path-bytes';
 import { blobHash, blobId, type Store, writeBlob } from './store';
 
-/** Looks at paths under `root`. One that lies behind a symlink doesn't exist, as git sees it. */
+/** Gives an `lstat` for paths under `root`. As for git, a path that leads through a symlink doesn't exist. */
 export function fileInspector(root: string): (path: string) => Promise<Stats | undefined> {
   const folders = new Map<string, Promise<Stats | undefined>>();
   return async (path) => {
@@ -34,39 +35,41 @@ export async function idOnDisk({ format }: Store, file: Buffer, info: Stats): Pr
   return hash.digest('hex');
 }
 
+function modeOnDisk(info: Stats): string {
+  if (info.isSymbolicLink()) return MODE.symlink;
+  return info.mode & 0o100 ? MODE.executable : MODE.file;
+}
+
 /** What these paths hold now, read from the disk and from no cache. */
 export async function entriesOnDisk(store: Store, root: string, paths: readonly string[]): Promise<Map<string, Entry>> {
   const inspect = fileInspector(root);
   const entries = new Map<string, Entry>();
   await mapLimited(paths, async (path) => {
     const info = await inspect(path);
-    const oid = info && (await idOnDisk(store, onDisk(root, path), info).catch(ignore));
-    if (oid)
-      entries.set(path, {
-        oid,
-        mode: info.isSymbolicLink() ? MODE.symlink : info.mode & 0o100 ? MODE.executable : MODE.file,
-      });
+    if (!info) return;
+    const oid = await idOnDisk(store, onDisk(root, path), info).catch(logIgnored(`read ${path}`));
+    if (oid) entries.set(path, { oid, mode: modeOnDisk(info) });
   });
   for (const alias of await aliasesAmong(root, entries.keys())) entries.delete(alias);
   return entries;
 }
 
-async function isSpeltSoOnDisk(root: string, path: string): Promise<boolean> {
+async function hasExactSpelling(root: string, path: string): Promise<boolean> {
   for (const part of [...parentsOf(path), path]) {
-    const cut = part.lastIndexOf('/') + 1;
-    const names = await readdir(onDisk(root, part.slice(0, cut)), 'buffer');
-    if (!names.map(decodePath).includes(part.slice(cut))) return false;
+    const nameStart = part.lastIndexOf('/') + 1;
+    const names = await readdir(onDisk(root, part.slice(0, nameStart)), 'buffer');
+    if (!names.map(decodePath).includes(part.slice(nameStart))) return false;
   }
   return true;
 }
 
-/** Where the disk ignores case, a file answers to its old name too. These are the paths that are only such echoes. */
+/** On a disk that ignores case, a renamed file is still found under its old spelling. Returns those old spellings. */
 export async function aliasesAmong(root: string, paths: Iterable<string>): Promise<string[]> {
   const spellings = new Map<string, string[]>();
   for (const path of paths) spellings.set(foldName(path), [...(spellings.get(foldName(path)) ?? []), path]);
   const aliases: string[] = [];
   for (const group of [...spellings.values()].filter((names) => names.length > 1)) {
-    const isReal = await Promise.all(group.map((path) => isSpeltSoOnDisk(root, path)));
+    const isReal = await Promise.all(group.map((path) => hasExactSpelling(root, path)));
     if (isReal.includes(true)) aliases.push(...group.filter((_, position) => !isReal[position]));
   }
   return aliases;
@@ -81,7 +84,8 @@ type Cache = Map<string, [signature: string, oid: string]>;
 async function readCache(store: Store): Promise<Cache> {
   try {
     return new Map(JSON.parse((await readText(join(store.cwd, CACHE_FILE))) ?? '[]') as Cache);
-  } catch {
+  } catch (error) {
+    logIgnored('read the cache of file ids')(error);
     return new Map();
   }
 }
@@ -117,6 +121,8 @@ export async function storeFiles(
 
   const settled = [...files].filter(([, info]) => info.ctimeMs < inspectedAt - SETTLED_MS);
   const rows = settled.map(([path, info]) => [path, [signatureOf(info), oids.get(path)]]);
-  await writeFileAtomic(join(store.cwd, CACHE_FILE), JSON.stringify(rows), { fsync: false }).catch(ignore);
+  await writeFileAtomic(join(store.cwd, CACHE_FILE), JSON.stringify(rows), { fsync: false }).catch(
+    logIgnored('save the cache of file ids'),
+  );
   return oids;
 }

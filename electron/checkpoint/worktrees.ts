@@ -1,24 +1,28 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { ignore } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 import { exists, listFolder, lstatIfExists, readText, realPathOrSame, relativeInside } from '../system/files';
 import { git, type GitPlace } from './git/command';
 import { type Store, withScratch } from './store';
 
 export interface ListedWorktree {
   name: string;
-  /** Undefined if it was deleted without git being told. */
+  /** Undefined if the folder was deleted without git being told. */
   folder?: string;
 }
 
 /** A repo's linked worktrees, from git's own list, wherever they are. */
 export async function listWorktrees(commonFolder: string): Promise<ListedWorktree[]> {
   const worktrees: ListedWorktree[] = [];
-  for (const name of await listFolder(join(commonFolder, 'worktrees')).catch(() => [])) {
+  const names = await listFolder(join(commonFolder, 'worktrees')).catch(logIgnored('list a repo’s worktrees'));
+  for (const name of names ?? []) {
     const ownFolder = join(commonFolder, 'worktrees', name);
-    const text = (await readText(join(ownFolder, 'gitdir')).catch(ignore))?.replace(/\n$/, '');
+    const text = (await readText(join(ownFolder, 'gitdir')).catch(logIgnored(`read the worktree ${name}`)))?.replace(
+      /\n$/,
+      '',
+    );
     const link = text && resolve(ownFolder, text);
-    const isThere = link && (await exists(link).catch(ignore));
+    const isThere = link && (await exists(link).catch(logIgnored(`find the worktree ${name}`)));
     worktrees.push({ name, folder: isThere ? await realPathOrSame(dirname(link)) : undefined });
   }
   return worktrees;
@@ -30,7 +34,7 @@ export const linkedWorktrees = async (commonFolder: string): Promise<string[]> =
 /** Where `claude -w` and EnterWorktree put a worktree. */
 export const AGENT_WORKTREES = '.claude/worktrees';
 
-/** The worktrees that sessions which were started in this checkout have gone into. */
+/** The worktrees that agents have made for their sessions, inside the checkout at `root`. */
 export async function agentWorktrees(root: string): Promise<string[]> {
   const folders = await linkedWorktrees(join(root, '.git'));
   return folders.filter((folder) => relativeInside(join(root, AGENT_WORKTREES), folder));
@@ -40,10 +44,10 @@ export async function agentWorktrees(root: string): Promise<string[]> {
 export function linkWorktree(store: Store, owner: GitPlace, folder: string, head: string): Promise<void> {
   // git adds a worktree only where there are no files, so it is added elsewhere and its link is moved.
   return withScratch(store, async (scratch) => {
-    const first = join(scratch, basename(folder));
-    const add = ['worktree', 'add', '-q', '--no-checkout', '--detach', first, head];
+    const temporary = join(scratch, basename(folder));
+    const add = ['worktree', 'add', '-q', '--no-checkout', '--detach', temporary, head];
     await git(owner, ['-c', 'worktree.useRelativePaths=false', ...add]);
-    const ownFolder = await git({ cwd: first }, ['rev-parse', '--absolute-git-dir']);
+    const ownFolder = await git({ cwd: temporary }, ['rev-parse', '--absolute-git-dir']);
     await writeFile(join(ownFolder, 'gitdir'), `${join(await realPathOrSame(folder), '.git')}\n`);
     await writeFile(join(folder, '.git'), `gitdir: ${ownFolder}\n`, { flag: 'wx' });
   });
@@ -52,8 +56,9 @@ export function linkWorktree(store: Store, owner: GitPlace, folder: string, head
 /** Makes a repo's or a worktree's folder a plain one. Its files stay. */
 export async function removeGitFolder(folder: string): Promise<void> {
   const link = join(folder, '.git');
-  const target = (await lstatIfExists(link))?.isFile() && /^gitdir: (.*)/.exec((await readText(link)) ?? '')?.[1];
-  // Only a worktree's own folder links back. A submodule's holds its history.
+  const linkText = (await lstatIfExists(link))?.isFile() ? await readText(link) : undefined;
+  const target = /^gitdir: (.*)/.exec(linkText ?? '')?.[1];
+  // A worktree's git folder links back to it, and is removed. A submodule's doesn't, and stays: it holds the history.
   const ownFolder = target ? resolve(folder, target) : undefined;
   const backLink = ownFolder && (await readText(join(ownFolder, 'gitdir')))?.replace(/\n$/, '');
   if (ownFolder && backLink && (await realPathOrSame(resolve(ownFolder, backLink))) === (await realPathOrSame(link)))

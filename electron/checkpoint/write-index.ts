@@ -14,7 +14,7 @@ export async function writeIndex(repo: GitPlace, state: RepoState, index: Tree):
   const place = { ...repo, env: { ...repo.env, GIT_INDEX_FILE: fresh } };
   await Promise.all([fresh, `${fresh}.lock`].map((path) => rm(path, { force: true })));
 
-  // Only `git add` can record the intent, and only for a file that is there.
+  // Only `git add -N` can record an intent to add, and only for a file that is there.
   const intended = new Set<string>();
   for (const path of state.intentToAdd) if (await exists(onDisk(repo.cwd, path))) intended.add(path);
   const records = Array.from(index)
@@ -44,6 +44,7 @@ export async function writeIndex(repo: GitPlace, state: RepoState, index: Tree):
     if (paths.length > 0) await git(place, ['update-index', flag, '-z', '--stdin'], asRecords(paths));
   }
 
+  // The new index goes in by way of git's own lock file, so that no other git command writes it meanwhile.
   const lock = await open(`${file}.lock`, 'wx').catch((error: unknown) => {
     if (!hasCode(error, 'EEXIST')) throw error;
     throw new LidhopError(

@@ -1,4 +1,4 @@
-import { createReadStream, createWriteStream } from 'node:fs';
+import { createReadStream, createWriteStream, type Stats } from 'node:fs';
 import { lstat, mkdir, mkdtemp, readdir, readlink, rename, rm, stat, symlink } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
 import { Readable } from 'node:stream';
@@ -8,7 +8,7 @@ import { type Extract, extract as untar, type Pack, pack as tar } from 'tar-stre
 import { LidhopError } from '../../shared/model/errors';
 import { isSafePath, isWithin } from '../../shared/model/repo-path';
 import type { Limits } from '../../shared/model/spec';
-import { ignore } from './async';
+import { noop } from './async';
 import { listFolder, lstatIfExists, unlessMissing } from './files';
 import type { Bytes } from './run';
 
@@ -16,7 +16,14 @@ import type { Bytes } from './run';
 const TOP = 'top';
 const MOST_NOTICES = 20;
 
-type Entry = Extract extends AsyncIterable<infer E> ? E : never;
+type TarEntry = Extract extends AsyncIterable<infer E> ? E : never;
+
+/** Every special file is listed as a fifo, which the receiver leaves out and names. */
+function entryType(info: Stats): 'file' | 'directory' | 'symlink' | 'fifo' {
+  if (info.isFile()) return 'file';
+  if (info.isDirectory()) return 'directory';
+  return info.isSymbolicLink() ? 'symlink' : 'fifo';
+}
 
 async function addEntries(archive: Pack, path: string, name: string): Promise<void> {
   const info = await lstat(path);
@@ -24,7 +31,7 @@ async function addEntries(archive: Pack, path: string, name: string): Promise<vo
   if (info.isFile() && size > 0)
     await pipeline(createReadStream(path, { end: size - 1 }), archive.entry({ name, size, mode }));
   else {
-    const type = info.isFile() ? 'file' : info.isDirectory() ? 'directory' : info.isSymbolicLink() ? 'symlink' : 'fifo';
+    const type = entryType(info);
     const linkname = type === 'symlink' ? await readlink(path) : undefined;
     await new Promise((resolve) => archive.entry({ name, mode, type, linkname }, Buffer.alloc(0), resolve));
   }
@@ -35,8 +42,10 @@ async function addEntries(archive: Pack, path: string, name: string): Promise<vo
 /** A file or folder as a gzipped tar archive. Symlinks are not followed. */
 export async function archiveOf(path: string): Promise<AsyncIterable<Buffer>> {
   if (!(await lstatIfExists(path))) throw new LidhopError('no_such_file', `There is no ${path}.`);
-  const [archive, zipped] = [tar(), createGzip({ level: 1 })];
-  pipeline(archive, zipped).catch(ignore);
+  const archive = tar();
+  const zipped = createGzip({ level: 1 });
+  // A failure reaches whoever reads `zipped`.
+  pipeline(archive, zipped).catch(noop);
   addEntries(archive, path, TOP).then(
     () => archive.finalize(),
     (error: Error) => zipped.destroy(error),
@@ -76,8 +85,8 @@ export interface Extraction {
   replace: Replace;
 }
 
-/** Only into folders that this very archive made, so never through a symlink, and never over anything. */
-async function writeEntry(entry: Entry, staging: string, folders: Set<string>): Promise<boolean> {
+/** Writes only into folders that this archive made, so never through a symlink or over anything. False if left out. */
+async function writeEntry(entry: TarEntry, staging: string, folders: Set<string>): Promise<boolean> {
   const { name, type, mode = 0, linkname } = entry.header;
   const path = join(staging, name);
   if (!folders.has(posix.dirname(name)) || (await lstatIfExists(path))) return false;
@@ -88,18 +97,24 @@ async function writeEntry(entry: Entry, staging: string, folders: Set<string>): 
   return true;
 }
 
-/** Unpacks beside the target, and touches the target only once everything has arrived. Returns what was left out. */
+/** Unpacks in a folder next to the target, and touches the target only once everything has arrived. Returns what was left out. */
 export async function extract({ archive, target, limits, allowsGit, replace }: Extraction): Promise<string[]> {
   await mkdir(dirname(target), { recursive: true });
   const staging = await mkdtemp(join(dirname(target), '.lidhop-copy-'));
-  const [entries, folders, leftOut] = [untar(), new Set(['.']), [] as string[]];
-  const arrival = pipeline(Readable.from(archive), createGunzip(), entries);
-  arrival.catch(ignore);
-  let [bytes, files] = [0, 0];
+  const entries = untar();
+  const folders = new Set(['.']);
+  const leftOut: string[] = [];
+  const unzipping = pipeline(Readable.from(archive), createGunzip(), entries);
+  // A failure is thrown below, by the loop or where this is awaited.
+  unzipping.catch(noop);
+  let bytes = 0;
+  let files = 0;
   try {
     for await (const entry of entries) {
       const { name, size = 0 } = entry.header;
-      if ((bytes += size) > limits.bytes || ++files > limits.files)
+      bytes += size;
+      files++;
+      if (bytes > limits.bytes || files > limits.files)
         throw new LidhopError('too_large', 'The copy is over the limit on size or files.');
       const isWanted = isWithin(TOP, name) && isSafePath(allowsGit ? name.replaceAll('/.git', '/git') : name);
       const isWritten = isWanted && (await writeEntry(entry, staging, folders));
@@ -107,7 +122,7 @@ export async function extract({ archive, target, limits, allowsGit, replace }: E
         leftOut.push(name);
       entry.resume();
     }
-    await arrival;
+    await unzipping;
     if (await lstatIfExists(join(staging, TOP))) await moveOnto(join(staging, TOP), target, replace);
     return leftOut.map((name) => `Left out: ${name.slice(TOP.length + 1) || 'all of it'}`);
   } finally {

@@ -1,4 +1,5 @@
 import { type Clock, sleep, systemClock, type Timer } from './clock';
+import { logIgnored } from './debug-log';
 
 /** A callback that does nothing. For a failure that is ignored on purpose, use `logIgnored`, which leaves a trace. */
 export const noop = (): undefined => undefined;
@@ -23,7 +24,9 @@ export async function withTimeout<T>(
   clock: Clock = systemClock,
 ): Promise<T> {
   let timer: Timer | undefined;
-  const expiry = new Promise<never>((_, reject) => (timer = clock.after(milliseconds, () => reject(onTimeout()))));
+  const expiry = new Promise<never>((_, reject) => {
+    timer = clock.after(milliseconds, () => reject(onTimeout()));
+  });
   try {
     return await Promise.race([work, expiry]);
   } finally {
@@ -37,9 +40,13 @@ export function finishesWithin(
   milliseconds: number,
   clock: Clock = systemClock,
 ): Promise<boolean> {
-  return withTimeout(work, milliseconds, () => new Error('too slow'), clock).then(
+  const tooSlow = new Error('too slow');
+  return withTimeout(work, milliseconds, () => tooSlow, clock).then(
     () => true,
-    () => false,
+    (error: unknown) => {
+      if (error !== tooSlow) logIgnored('finish work that was being waited for')(error);
+      return false;
+    },
   );
 }
 
@@ -67,7 +74,7 @@ export interface Deferred<T> {
 export function deferred<T = void>(): Deferred<T> {
   const parts: Partial<Deferred<T>> = {};
   parts.promise = new Promise<T>((resolve, reject) => Object.assign(parts, { resolve, reject }));
-  // It may be rejected before anyone waits for it.
+  // The promise may be rejected before anyone waits for it.
   parts.promise.catch(noop);
   return parts as Deferred<T>;
 }

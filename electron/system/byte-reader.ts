@@ -3,24 +3,24 @@ import type { Bytes } from './run';
 /** Reads delimited and counted pieces from a stream without holding more than one of them. */
 export class ByteReader {
   private readonly source: AsyncIterator<Buffer> | Iterator<Buffer>;
-  private held: Buffer = Buffer.alloc(0);
+  private buffered: Buffer = Buffer.alloc(0);
 
   constructor(bytes: Bytes) {
     this.source = Symbol.asyncIterator in bytes ? bytes[Symbol.asyncIterator]() : bytes[Symbol.iterator]();
   }
 
   private async fill(): Promise<boolean> {
-    while (this.held.length === 0) {
+    while (this.buffered.length === 0) {
       const next = await this.source.next();
       if (next.done) return false;
-      this.held = next.value;
+      this.buffered = next.value;
     }
     return true;
   }
 
-  private cut(length: number): Buffer {
-    const piece = this.held.subarray(0, length);
-    this.held = this.held.subarray(length);
+  private consume(length: number): Buffer {
+    const piece = this.buffered.subarray(0, length);
+    this.buffered = this.buffered.subarray(length);
     return piece;
   }
 
@@ -29,12 +29,12 @@ export class ByteReader {
     const pieces: Buffer[] = [];
     let length = 0;
     while (await this.fill()) {
-      const end = this.held.indexOf(delimiter);
-      const piece = this.cut(end < 0 ? this.held.length : end);
+      const end = this.buffered.indexOf(delimiter);
+      const piece = this.consume(end < 0 ? this.buffered.length : end);
       if (length < longest) pieces.push(piece.subarray(0, longest - length));
       length += piece.length;
       if (end >= 0) {
-        this.cut(1);
+        this.consume(1);
         return Buffer.concat(pieces);
       }
     }
@@ -44,14 +44,14 @@ export class ByteReader {
   async *take(length: number): AsyncGenerator<Buffer> {
     for (let left = length; left > 0;) {
       if (!(await this.fill())) throw new Error('The data ended early.');
-      const piece = this.cut(Math.min(left, this.held.length));
+      const piece = this.consume(Math.min(left, this.buffered.length));
       left -= piece.length;
       yield piece;
     }
   }
 
   async *rest(): AsyncGenerator<Buffer> {
-    while (await this.fill()) yield this.cut(this.held.length);
+    while (await this.fill()) yield this.consume(this.buffered.length);
   }
 
   async close(): Promise<void> {
@@ -64,7 +64,11 @@ export const NEWLINE = 0x0a;
 export async function* split(bytes: Bytes, delimiter: number, longest?: number): AsyncGenerator<Buffer> {
   const reader = new ByteReader(bytes);
   try {
-    for (let piece; (piece = await reader.until(delimiter, longest));) yield piece;
+    for (;;) {
+      const piece = await reader.until(delimiter, longest);
+      if (!piece) return;
+      yield piece;
+    }
   } finally {
     await reader.close();
   }
@@ -76,11 +80,12 @@ export async function collect(bytes: Bytes): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** Passes bytes on, telling `onTotal` how many there have been before each chunk goes. */
+/** Passes bytes on, and before each chunk calls `onTotal` with the count so far, that chunk included. */
 export async function* countBytes(bytes: Bytes, onTotal: (total: number) => void): AsyncGenerator<Buffer> {
   let total = 0;
   for await (const chunk of bytes) {
-    onTotal((total += chunk.length));
+    total += chunk.length;
+    onTotal(total);
     yield chunk;
   }
 }

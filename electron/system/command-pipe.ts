@@ -2,7 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
 import { messageOf } from '../../shared/model/errors';
-import { finishesWithin, ignore } from './async';
+import { finishesWithin, noop } from './async';
+import { logIgnored } from './debug-log';
 import { type Exit, exitCodeOf } from './run';
 
 /** A binary-safe connection, whatever carries it. */
@@ -12,8 +13,8 @@ export interface Pipe {
   close(): void;
 }
 
-/** A shared SSH connection's master keeps standard error open long after its first client has gone. */
-const LAST_WORDS_MS = 200;
+/** How long to wait for standard error after the exit. A shared SSH connection's master keeps it open much longer. */
+const STDERR_WAIT_MS = 200;
 
 /** A program's standard input and output as a pipe. Closing it ends the program. */
 export function commandPipe(
@@ -25,11 +26,14 @@ export function commandPipe(
 ): Pipe & { exit: Promise<Exit> } {
   const child = spawn(program, args, { env, signal, cwd, windowsHide: true });
   let stderr = '';
-  child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-4000)));
-  child.on('error', ignore).stdin.on('error', ignore);
-  const said = once(child.stderr, 'close').catch(ignore);
+  child.stderr.setEncoding('utf8').on('data', (text: string) => {
+    stderr = (stderr + text).slice(-4000);
+  });
+  // `exit` reports a program that could not start, or that stopped reading.
+  child.on('error', noop).stdin.on('error', noop);
+  const stderrClosed = once(child.stderr, 'close').catch(logIgnored(`read the errors of ${program}`));
   const exit = exitCodeOf(child, 'exit').then(
-    (code) => finishesWithin(said, LAST_WORDS_MS).then(() => ({ code, stderr })),
+    (code) => finishesWithin(stderrClosed, STDERR_WAIT_MS).then(() => ({ code, stderr })),
     (error: unknown) => ({ code: 127, stderr: messageOf(error) }),
   );
   const close = (): void => {

@@ -8,7 +8,7 @@ import { shellQuote } from '../../shared/text/shell-quote';
 import { writePrivateFile } from './files';
 import { findProgram } from './run';
 
-/** Each with what comes before the command that it is to run. */
+/** Terminal programs in order of preference, each with the flags that come before the command to run. */
 const LINUX_TERMINALS = {
   'xdg-terminal-exec': [],
   'x-terminal-emulator': ['-e'],
@@ -37,7 +37,7 @@ export function openInBrowser(url: string): Promise<void> {
   return launch([...(openers[process.platform] ?? ['xdg-open']), url]);
 }
 
-/** For a process that is not the app. Windows has no command for it. */
+/** Shows a notification from a process other than the app. Windows has no command for that. */
 export function notifyDesktop(title: string, body: string): Promise<void> {
   const script = ['on run words', 'display notification (item 2 of words) with title (item 1 of words)', 'end run'];
   const program =
@@ -45,7 +45,7 @@ export function notifyDesktop(title: string, body: string): Promise<void> {
   return launch([...program, '--', title, body]);
 }
 
-/** What starts the app at login, on Linux. */
+/** The file that starts the app at login, on Linux. */
 export const autostartFile = (): string =>
   join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'autostart', 'lidhop.desktop');
 
@@ -61,7 +61,7 @@ export async function runInTerminal(command: string, cwd: string, folder: string
   await writePrivateFile(script, `${lines.join('\n')}\n`);
   await chmod(script, 0o700);
   if (process.platform === 'darwin') return launch(['open', script]);
-  // Git for Windows, which Lidhop needs anyway, keeps its terminal beside the folder that is on the PATH.
+  // Git for Windows, which Lidhop needs anyway, keeps its terminal next to the folder that is on the PATH.
   const git = process.platform === 'win32' ? await findProgram('git') : undefined;
   if (git) return launch([join(git, '..', '..', 'git-bash.exe'), script], cwd);
   for (const [name, flags] of Object.entries(LINUX_TERMINALS)) {

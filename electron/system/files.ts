@@ -30,16 +30,18 @@ export async function readText(path: string): Promise<string | undefined> {
   return bytes && decodeText(bytes);
 }
 
+const ENCODING_BY_MARK: Partial<Record<number, string>> = { 0xfffe: 'utf-16le', 0xfeff: 'utf-16be' };
+
 export function decodeText(bytes: Buffer): string {
   const mark = bytes.length >= 2 ? bytes.readUInt16BE(0) : 0;
-  return new TextDecoder(mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8').decode(bytes);
+  return new TextDecoder(ENCODING_BY_MARK[mark] ?? 'utf-8').decode(bytes);
 }
 
 export async function makePrivateFolder(path: string): Promise<void> {
   await mkdir(path, { recursive: true, mode: 0o700 });
 }
 
-/** Whole or not at all, on disk before it returns, and readable only by the user. */
+/** Writes atomically. The file is on disk before this returns, and only the user can read it. */
 export async function writePrivateFile(path: string, content: string | Buffer): Promise<void> {
   await makePrivateFolder(dirname(path));
   await writeFileAtomic(path, content, { mode: 0o600 });

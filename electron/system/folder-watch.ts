@@ -1,11 +1,15 @@
 import { type FSWatcher, watch } from 'node:fs';
 import type { AsyncSubscription, BackendType } from '@parcel/watcher';
-import { ignore } from './async';
+import { hasCode } from '../../shared/model/errors';
+import { logIgnored } from './debug-log';
 
 const BACKENDS: Partial<Record<string, BackendType>> = { linux: 'inotify', darwin: 'fs-events', win32: 'windows' };
 const POLL_MS = 1500;
 
-/** Tells of changed paths under some folders. Where the system can't, or runs out of watches, it calls on a timer, with none. */
+/**
+ * Calls `onChange` with the paths that change under the folders, and returns a function that stops the watch. If the
+ * system can't watch, or runs out of watches, `onChange` is called on a timer instead, with no paths.
+ */
 export async function watchTrees(
   folders: readonly string[],
   skipped: string[],
@@ -14,31 +18,38 @@ export async function watchTrees(
   const subscriptions: AsyncSubscription[] = [];
   let timer: NodeJS.Timeout | undefined;
   let isStopped = false;
-  const poll = (): void => void (timer ??= isStopped ? undefined : setInterval(onChange, POLL_MS));
+  const pollInstead = (error: unknown): void => {
+    logIgnored('watch a folder, so it is polled')(error);
+    if (!isStopped) timer ??= setInterval(onChange, POLL_MS);
+  };
   try {
     const { subscribe } = await import('@parcel/watcher');
-    // As expressions, since a name may hold the characters of a glob.
+    // The skipped paths are given as regular expressions, since a name may hold the characters of a glob.
     const ignored = skipped.map(
       (path) => new RegExp(`^${path.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replaceAll('/', '[/\\\\]')}([/\\\\].*)?$`),
     );
     for (const folder of folders)
       subscriptions.push(
-        await subscribe(folder, (error, events) => (error ? poll() : onChange(events.map(({ path }) => path))), {
-          backend: BACKENDS[process.platform],
-          ignore: ignored,
-        }),
+        await subscribe(
+          folder,
+          (error, events) => (error ? pollInstead(error) : onChange(events.map(({ path }) => path))),
+          {
+            backend: BACKENDS[process.platform],
+            ignore: ignored,
+          },
+        ),
       );
-  } catch {
-    poll();
+  } catch (error) {
+    pollInstead(error);
   }
   return () => {
     isStopped = true;
     clearInterval(timer);
-    for (const subscription of subscriptions) subscription.unsubscribe().catch(ignore);
+    for (const subscription of subscriptions) subscription.unsubscribe().catch(logIgnored('stop watching a folder'));
   };
 }
 
-/** Watches single files, and the entries of single folders. One that is not there yet is tried again at the next `keep`. */
+/** Watches single files, and the entries of single folders. A path that doesn't exist yet is tried again at the next `setPaths`. */
 export class PathWatch {
   private readonly watchers = new Map<string, FSWatcher>();
 
@@ -49,16 +60,19 @@ export class PathWatch {
     for (const path of paths.filter((wanted) => !this.watchers.has(wanted))) {
       try {
         const watcher = watch(path, (event) => {
-          // It may be another file by now.
+          // After a rename the path may name another file, which needs a new watcher.
           if (event === 'rename') this.drop(path);
           this.onChange();
         });
         this.watchers.set(
           path,
-          watcher.on('error', () => this.drop(path)),
+          watcher.on('error', (error) => {
+            logIgnored(`go on watching ${path}`)(error);
+            this.drop(path);
+          }),
         );
-      } catch {
-        continue;
+      } catch (error) {
+        if (!hasCode(error, 'ENOENT', 'ENOTDIR')) logIgnored(`watch ${path}`)(error);
       }
     }
   }

@@ -14,12 +14,12 @@ export class JsonFile {
   ) {}
 
   static async open(path: string): Promise<JsonFile> {
-    const found = await readJsonText(path);
+    const saved = await readJsonText(path);
     const errors: ParseError[] = [];
-    const value: unknown = parse(found, errors, { allowTrailingComma: true, allowEmptyContent: true }) ?? {};
+    const value: unknown = parse(saved, errors, { allowTrailingComma: true, allowEmptyContent: true }) ?? {};
     if (errors.length > 0 || typeof value !== 'object' || Array.isArray(value))
       throw new LidhopError('bad_settings', `${path} is not valid JSON, so Lidhop left it alone.`);
-    const text = found.trim() === '' ? '{}\n' : found;
+    const text = saved.trim() === '' ? '{}\n' : saved;
     return new JsonFile(path, text, text);
   }
 
@@ -27,14 +27,14 @@ export class JsonFile {
     return parse(this.text, [], { allowTrailingComma: true }) as unknown;
   }
 
-  /** Undefined removes it. The index -1 adds to a list. */
+  /** An undefined `value` removes the entry. The index -1 appends to a list. */
   set(place: JSONPath, value: unknown): void {
     const indent = /^[ \t]+(?=")/m.exec(this.text)?.[0] ?? '  ';
     const formattingOptions = { insertSpaces: indent[0] === ' ', tabSize: indent[0] === ' ' ? indent.length : 4 };
     this.text = applyEdits(this.text, modify(this.text, place, value, { formattingOptions }));
   }
 
-  /** Whether there was anything to write. */
+  /** Writes the file if it has changed, and returns whether it had. */
   async save(): Promise<boolean> {
     if (this.text === this.original) return false;
     await mkdir(dirname(this.path), { recursive: true, mode: 0o700 });

@@ -2,13 +2,14 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { hasCode } from '../../shared/model/errors';
 import { NEWLINE, split } from './byte-reader';
+import { logIgnored } from './debug-log';
 import { unlessMissing } from './files';
 import type { Bytes } from './run';
 
 /** A line of a transcript or event stream. Agents add kinds and fields in every release, so nothing is assumed. */
 export type Row = Record<string, unknown>;
 
-/** Longer rows are pasted files and images. They travel whole; they are only not parsed. */
+/** Longer rows are pasted files and images. They are copied in full, but not parsed. */
 export const LONGEST_ROW = 4 * 1024 * 1024;
 const TAIL = 2 * 1024 * 1024;
 
@@ -19,7 +20,9 @@ export function asRow(value: unknown): Row | undefined {
 export function parseRow(line: string | Buffer): Row | undefined {
   try {
     return asRow(JSON.parse(line.toString()));
-  } catch {
+  } catch (error) {
+    // A line that isn't JSON is expected: the agent may still be writing it, or it is plain output.
+    if (!(error instanceof SyntaxError)) logIgnored('parse a row')(error);
     return undefined;
   }
 }
@@ -29,18 +32,18 @@ export function at(value: unknown, ...path: string[]): unknown {
 }
 
 export function textAt(value: unknown, ...path: string[]): string | undefined {
-  const found = at(value, ...path);
-  return typeof found === 'string' ? found : undefined;
+  const inner = at(value, ...path);
+  return typeof inner === 'string' ? inner : undefined;
 }
 
 export function numberAt(value: unknown, ...path: string[]): number | undefined {
-  const found = at(value, ...path);
-  return typeof found === 'number' ? found : undefined;
+  const inner = at(value, ...path);
+  return typeof inner === 'number' ? inner : undefined;
 }
 
 export function listAt(value: unknown, ...path: string[]): unknown[] {
-  const found = at(value, ...path);
-  return Array.isArray(found) ? found : [];
+  const inner = at(value, ...path);
+  return Array.isArray(inner) ? inner : [];
 }
 
 export const textsAt = (value: unknown, ...path: string[]): string[] =>
@@ -52,7 +55,7 @@ export function pick(row: Row | undefined, keys: readonly string[]): Row {
   return Object.fromEntries(Object.entries(row ?? {}).filter(([key, value]) => keys.includes(key) && value !== null));
 }
 
-/** With `mentioning`, only rows that hold one of those words are parsed. One that is too long is skipped, or `tooLong`. */
+/** With `mentioning`, only rows that hold one of those words are parsed. A row that is too long is skipped, or replaced by `tooLong`. */
 export async function* rowsIn(bytes: Bytes, mentioning?: readonly string[], tooLong?: Row): AsyncGenerator<Row> {
   for await (const line of split(bytes, NEWLINE, LONGEST_ROW)) {
     const row = !mentioning || mentioning.some((word) => line.includes(word)) ? parseRow(line) : undefined;

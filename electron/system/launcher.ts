@@ -9,8 +9,8 @@ import { findProgram, searchPath } from './run';
 // Agents and shells start Lidhop through a small script in its own folder, which each start of the app brings up to
 // date. So what is written in their settings outlives an upgrade or a move.
 
-/** How to start this very Lidhop's command line. */
-export interface Launch {
+/** How to start the command line of the Lidhop that is running now. */
+export interface CliLaunch {
   command: string[];
   /** The program is Electron, which runs as Node when told to. */
   isElectron: boolean;
@@ -18,7 +18,7 @@ export interface Launch {
 
 const MARK = 'Written by Lidhop';
 
-export function ownLaunch(): Launch {
+export function ownLaunch(): CliLaunch {
   const cli = join(__dirname, 'lidhop.cjs');
   const isElectron = process.versions.electron !== undefined;
   const { APPIMAGE: image, APPDIR: mount } = process.env;
@@ -28,7 +28,7 @@ export function ownLaunch(): Launch {
   return { command: [image, '-e', script, '--'], isElectron };
 }
 
-export function launcherScript({ command, isElectron }: Launch, platform: string = process.platform): string {
+export function launcherScript({ command, isElectron }: CliLaunch, platform: string = process.platform): string {
   if (platform !== 'win32')
     return `#!/bin/sh\n# ${MARK}\n${isElectron ? 'ELECTRON_RUN_AS_NODE=1 ' : ''}exec ${shellQuote(...command)} "$@"\n`;
   const words = command.map((word) => `"${word.replaceAll('%', '%%')}"`).join(' ');
@@ -45,7 +45,7 @@ export function launcherScript({ command, isElectron }: Launch, platform: string
 const FILE_NAME = process.platform === 'win32' ? 'lidhop.cmd' : 'lidhop';
 export const launcherFile = (home: string): string => join(home, 'bin', FILE_NAME);
 
-async function writeScript(path: string, launch: Launch): Promise<void> {
+async function writeScript(path: string, launch: CliLaunch): Promise<void> {
   if ((await readText(path)) === launcherScript(launch)) return;
   await writePrivateFile(path, launcherScript(launch));
   await chmod(path, 0o700);
@@ -58,7 +58,7 @@ export async function refreshLauncher(home: string): Promise<void> {
   if (await exists(launcherFile(home))) await writeLauncher(home);
 }
 
-/** Both are on the PATH of most users, and need no administrator. */
+/** Where the `lidhop` command is installed. These folders are on most users' PATH, and need no administrator. */
 const commandFile = (): string =>
   process.platform === 'win32'
     ? join(process.env.LOCALAPPDATA ?? homedir(), 'Microsoft', 'WindowsApps', FILE_NAME)
@@ -69,7 +69,7 @@ const isOurs = async (path: string): Promise<boolean> => (await readText(path))?
 export const hasCommand = async (): Promise<boolean> =>
   (await exists(commandFile())) || (await findProgram('lidhop')) !== undefined;
 
-/** Puts `lidhop` on the PATH. Returns what it did, in words. */
+/** Puts `lidhop` on the PATH. Returns a sentence for the user. */
 export async function installCommand(home: string): Promise<string> {
   const path = commandFile();
   if ((await exists(path)) && !(await isOurs(path)))

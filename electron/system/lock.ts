@@ -13,7 +13,7 @@ const RETRY_MS = 50;
 /** Open flags that take the lock along with the file: O_EXLOCK on macOS, and libuv's UV_FS_O_EXLOCK on Windows. */
 const LOCKING_FLAGS: Partial<Record<string, number>> = { darwin: 0x20 | constants.O_NONBLOCK, win32: 0x1000_0000 };
 
-/** Linux has no such flag. The lock that `flock` takes belongs to the open file, and so outlasts that program. */
+/** Linux has no open flag that locks. The lock that `flock` takes belongs to the open file, and so outlasts that program. */
 async function lockOnLinux({ fd }: FileHandle): Promise<boolean> {
   const code = await exitCodeOf(spawn('flock', ['-n', '3'], { stdio: ['ignore', 'ignore', 'ignore', fd] }));
   if (code > 1) throw new Error(`flock failed with the exit code ${code}.`);
@@ -39,26 +39,27 @@ async function openLocked(path: string): Promise<FileHandle | undefined> {
   }
 }
 
-/** Runs `work` alone across processes. The system frees the lock when its holder dies, and not while it is suspended. */
+/** Runs `work` while no other process holds the lock at `path`. The system frees the lock when its holder dies, and not while it is suspended. */
 export async function withLock<T>(
   path: string,
-  busy: string,
+  busyMessage: string,
   work: () => Promise<T>,
   waitMs = USUAL_WAIT_MS,
 ): Promise<T> {
   await makePrivateFolder(dirname(path));
   const giveUpAt = performance.now() + waitMs;
-  let file: FileHandle | undefined;
-  while (!(file = await openLocked(`${path}.flock`))) {
-    if (performance.now() >= giveUpAt) throw new LidhopError('busy', busy);
+  let file = await openLocked(`${path}.flock`);
+  while (!file) {
+    if (performance.now() >= giveUpAt) throw new LidhopError('busy', busyMessage);
     await sleep(RETRY_MS);
+    file = await openLocked(`${path}.flock`);
   }
   const held = file;
   try {
     // An earlier release may still be running, and knows only the heartbeat lock, so that one is taken too. The file is
     // empty unless a holder of both was killed, whose heartbeat lock then need not be waited for.
     if ((await held.stat()).size > 0) await rm(heartbeatLockFolder(path), { recursive: true, force: true });
-    return await withHeartbeatLock(path, busy, () => held.truncate(1).then(work), waitMs);
+    return await withHeartbeatLock(path, busyMessage, () => held.truncate(1).then(work), waitMs);
   } finally {
     await held.truncate(0).finally(() => held.close());
   }

@@ -1,7 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { uptime } from 'node:os';
 import { hasCode } from '../../shared/model/errors';
-import { ignore, mapLimited, pollUntil } from './async';
+import { mapLimited, pollUntil } from './async';
+import { logIgnored } from './debug-log';
 import { listFolder } from './files';
 import { outputOf } from './run';
 
@@ -14,9 +15,20 @@ export interface ProcessInfo {
 
 const HAS_PROC = process.platform === 'linux';
 
+/** The ids of all processes. Linux only. */
+export const listPids = async (): Promise<number[]> => (await listFolder('/proc')).map(Number).filter(Number.isInteger);
+
+/** One of a process's files in /proc. Undefined if the process has ended, or is hidden from this user. */
+export function readProcFile(pid: number, name: string): Promise<string | undefined> {
+  return readFile(`/proc/${pid}/${name}`, 'utf8').catch((error: unknown) => {
+    if (!hasCode(error, 'ENOENT', 'ESRCH', 'EACCES', 'EPERM')) logIgnored(`read a process’s ${name}`)(error);
+    return undefined;
+  });
+}
+
 async function readProc(pid: number): Promise<ProcessInfo | undefined> {
-  const stat = await readFile(`/proc/${pid}/stat`, 'utf8').catch(ignore);
-  // The name, in brackets, may hold anything.
+  const stat = await readProcFile(pid, 'stat');
+  // The process's name, in brackets, may hold any character, so the fields are counted from the last bracket.
   const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
   return fields && fields[0] !== 'Z' ? { pid, parent: Number(fields[1]), started: fields[19] ?? '' } : undefined;
 }
@@ -53,17 +65,16 @@ export function startTimeOf({ started }: ProcessInfo): number {
 }
 
 /** On Windows an orphan still names its dead parent's id, which may since have gone to a younger process. */
-const isOlder = (child: ProcessInfo, parent: ProcessInfo | undefined): boolean =>
+const hasStaleParentId = (child: ProcessInfo, parent: ProcessInfo | undefined): boolean =>
   process.platform === 'win32' && (!parent || startTimeOf(child) < startTimeOf(parent));
 
 /** The roots and everything under them, parents first. */
 export async function processTree(roots: readonly number[]): Promise<number[]> {
-  const pids = HAS_PROC ? (await listFolder('/proc')).map(Number).filter(Number.isInteger) : [];
-  const all = HAS_PROC ? await mapLimited(pids, readProc) : await ps();
+  const all = HAS_PROC ? await mapLimited(await listPids(), readProc) : await ps();
   const tree = new Set(roots);
   for (const pid of tree) {
     const parent = all.find((info) => info?.pid === pid);
-    for (const info of all) if (info?.parent === pid && !isOlder(info, parent)) tree.add(info.pid);
+    for (const info of all) if (info?.parent === pid && !hasStaleParentId(info, parent)) tree.add(info.pid);
   }
   return [...tree];
 }

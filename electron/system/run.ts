@@ -4,7 +4,9 @@ import { access, stat } from 'node:fs/promises';
 import { constants } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { ignore } from './async';
+import { hasCode } from '../../shared/model/errors';
+import { noop } from './async';
+import { logDebug, logIgnored } from './debug-log';
 
 export type Bytes = AsyncIterable<Buffer> | Iterable<Buffer>;
 
@@ -20,7 +22,7 @@ export interface Exit {
   stderr: string;
 }
 
-const KEPT_STDERR = 8000;
+const LONGEST_STDERR = 8000;
 
 /** The exit status as a shell would give it. Rejects if the program couldn't start. */
 export function exitCodeOf(child: ChildProcess, event: 'close' | 'exit' = 'close'): Promise<number> {
@@ -37,11 +39,15 @@ export async function* stream(program: string, args: string[], options: RunOptio
   const { cwd, env, input = [], timeoutMs } = options;
   const child = spawn(program, args, { cwd, env, timeout: timeoutMs, killSignal: 'SIGKILL', windowsHide: true });
   const exited = exitCodeOf(child);
-  exited.catch(ignore);
+  // A failure to start is thrown below, where this is awaited.
+  exited.catch(noop);
   let stderr = '';
-  child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-KEPT_STDERR)));
+  child.stderr.setEncoding('utf8').on('data', (text: string) => {
+    stderr = (stderr + text).slice(-LONGEST_STDERR);
+  });
 
-  // A program may stop reading; its exit status tells why. A source that fails is our own error.
+  // A failed write is not an error here: the program stopped reading, and its exit status tells why. A failure of the
+  // input itself is thrown once the program has ended.
   let sourceError: Error | undefined;
   async function* source(): AsyncGenerator<Buffer> {
     try {
@@ -50,7 +56,7 @@ export async function* stream(program: string, args: string[], options: RunOptio
       if (!child.stdin.destroyed) sourceError = error as Error;
     }
   }
-  pipeline(source(), child.stdin).catch(ignore);
+  pipeline(source(), child.stdin).catch(noop);
 
   try {
     yield* child.stdout as AsyncIterable<Buffer>;
@@ -74,7 +80,13 @@ export async function run(program: string, args: string[], options?: RunOptions)
 
 /** A program's trimmed output, or undefined if it is missing or fails. */
 export async function outputOf(program: string, args: string[], options?: RunOptions): Promise<string | undefined> {
-  const result = await run(program, args, { timeoutMs: 15_000, ...options }).catch(ignore);
+  const result = await run(program, args, { timeoutMs: 15_000, ...options }).catch((error: unknown) => {
+    if (!hasCode(error, 'ENOENT')) logIgnored(`run ${program}`)(error);
+    return undefined;
+  });
+  // The exit code 1 is how `ps`, `lsof` and the like say that they found nothing.
+  if (result && result.code > 1)
+    logDebug(`${program} ended with the exit code ${result.code}: ${result.stderr.trim().slice(-300)}`);
   return result?.code === 0 ? result.stdout.toString().trim() : undefined;
 }
 
@@ -82,11 +94,20 @@ export function searchPath(): string[] {
   return (process.env.PATH ?? '').split(delimiter).filter(Boolean);
 }
 
+async function isProgram(path: string): Promise<boolean> {
+  try {
+    await access(path, fileAccess.X_OK);
+  } catch (error) {
+    if (!hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES')) logIgnored(`check for the program ${path}`)(error);
+    return false;
+  }
+  return (await stat(path)).isFile();
+}
+
 export async function findProgram(name: string, folders: string[] = searchPath()): Promise<string | undefined> {
   for (const folder of folders) {
     const path = join(folder, process.platform === 'win32' ? `${name}.exe` : name);
-    const info = await access(path, fileAccess.X_OK).then(() => stat(path), ignore);
-    if (info?.isFile()) return path;
+    if (await isProgram(path)) return path;
   }
   return undefined;
 }

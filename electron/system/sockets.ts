@@ -3,6 +3,8 @@ import { rm } from 'node:fs/promises';
 import { type AddressInfo, connect, type Server, type Socket } from 'node:net';
 import { basename, dirname } from 'node:path';
 import type { Duplex } from 'node:stream';
+import { hasCode } from '../../shared/model/errors';
+import { logIgnored } from './debug-log';
 
 /**
  * A socket's path may have only about a hundred bytes, and a home folder can use those up. Binding and connecting
@@ -25,7 +27,7 @@ export async function connectToSocket(path: string): Promise<Socket> {
 }
 
 export async function listenOnSocket(server: Server, path: string): Promise<void> {
-  // On Windows it names a pipe, which is no file.
+  // On Windows the path names a pipe, which leaves no file behind.
   if (process.platform !== 'win32') await rm(path, { force: true });
   await once(
     byShortName(path, (name) => server.listen(name)),
@@ -38,14 +40,19 @@ export async function listenOnLoopback(server: Server, port = 0, address = '127.
   return (server.address() as AddressInfo).port;
 }
 
-/** Carries bytes both ways. An end passes through as an end; a failure closes both sides. */
+/** Carries bytes both ways. When one side ends its output, the other side's input ends; a failure closes both sides. */
 export function splice(a: Duplex, b: Duplex): void {
   for (const [from, to] of [
     [a, b],
     [b, a],
   ] as const) {
     from.pipe(to);
-    from.on('error', () => to.destroy());
-    from.on('close', () => from.readableEnded || to.destroy());
+    from.on('error', (error) => {
+      if (!hasCode(error, 'ECONNRESET', 'EPIPE')) logIgnored('relay a connection')(error);
+      to.destroy();
+    });
+    from.on('close', () => {
+      if (!from.readableEnded) to.destroy();
+    });
   }
 }

@@ -10,9 +10,10 @@ const INSTALLERS = {
   brew: 'brew install',
 };
 
-/** Settings by environment variable and `rev-list --disk-usage` came in 2.31. */
+/** git 2.31, as major × 100 + minor: the first with settings by environment variable and `rev-list --disk-usage`. */
 const OLDEST_GIT = 231;
 
+/** The shell command that installs a package on this machine, or a sentence if its package manager is unknown. */
 export async function installCommand(name: string): Promise<string> {
   for (const [manager, command] of Object.entries(INSTALLERS))
     if (await findProgram(manager)) return `${command} ${name}`;

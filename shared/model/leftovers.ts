@@ -10,9 +10,9 @@ const reasonSchema = z.enum(['unreadable', 'unsafe-name', 'damaged', 'outside'])
 
 /** What a sandbox has that its checkpoint does not. Paths are from the repo's folder. */
 export const leftoversSchema = z.object({
-  /** Work, which keeps the sandbox from counting as home. */
+  /** Work that is only in the sandbox. While there is any, the session does not count as home. */
   work: z.array(z.object({ path, reason: reasonSchema })).max(MOST_LEFTOVERS),
-  /** What the agent made and git ignores, such as a build. It is only named. */
+  /** What the agent made and git ignores, such as a build. The user is told of these, and nothing more is done. */
   ignored: z.array(path).max(MOST_LEFTOVERS),
 });
 export type Leftovers = z.infer<typeof leftoversSchema>;

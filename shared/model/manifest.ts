@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { sessionIdSchema } from './agent-schemas';
 import { isSafePath } from './repo-path';
 
 /** Version 2 can hold worktrees, `currentSession` and unreadable files. A version 1 manifest needs no conversion. */
@@ -55,7 +56,7 @@ export const manifestSchema = z.object({
   /** How far each of the session's and the user's files had got, in bytes. */
   files: z.record(safePathSchema, z.number().int().nonnegative()),
   /** The conversation that was open last, if that is one that was begun in the sandbox, as by /clear. */
-  currentSession: z.guid().optional(),
+  currentSession: sessionIdSchema.optional(),
 });
 export type Manifest = z.infer<typeof manifestSchema>;
 

@@ -50,7 +50,7 @@ export function parseAllowRule(text: string): AllowRule {
   return { host, port };
 }
 
-/** For an http or https URL as `URL` spells it. */
+/** The rule that allows an http or https URL, as `URL` spells it. */
 export function ruleForUrl(url: string): AllowRule {
   const [, scheme, host = '', port] = /^(https?):\/\/(\[.*?\]|[^:/]*)(?::(\d+))?/.exec(url) ?? [];
   return { host: normalHost(host), port: Number(port ?? (scheme === 'https' ? 443 : 80)) };
@@ -61,7 +61,7 @@ export function formatAllowRule({ host, port }: AllowRule): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
-/** Checks a policy as the user typed it and gives it its one spelling. */
+/** Checks a policy as the user typed it and returns it in its canonical spelling. */
 export function normalPolicy({ mode, allow }: NetworkPolicy): NetworkPolicy {
   if (mode === 'none' && allow.length > 0) {
     throw new LidhopError('usage', 'The network "none" allows no hosts.', 'Use --network allowlist with --allow.');
@@ -73,11 +73,11 @@ export function normalPolicy({ mode, allow }: NetworkPolicy): NetworkPolicy {
 export interface Egress {
   mode: NetworkPolicy['mode'];
   rules: readonly AllowRule[];
-  /** The host's own addresses. A public one still leads to services that trust local callers. */
+  /** The host's own addresses. Even a public one leads to services that trust local callers. */
   ownAddresses: readonly string[];
 }
 
-function ruleFor({ rules }: Egress, port: number, test: (host: string) => boolean): boolean {
+function hasRule({ rules }: Egress, port: number, test: (host: string) => boolean): boolean {
   return rules.some((rule) => (rule.port === null || rule.port === port) && test(rule.host));
 }
 
@@ -87,18 +87,19 @@ const matchesWildcard = (name: string) => (host: string) => host.startsWith('*.'
 export function mayResolve(egress: Egress, host: string, port: number): boolean {
   if (egress.mode !== 'allowlist') return egress.mode === 'open';
   const name = normalHost(host);
-  return ruleFor(egress, port, (rule) => rule === name || matchesWildcard(name)(rule));
+  return hasRule(egress, port, (rule) => rule === name || matchesWildcard(name)(rule));
 }
 
 /** Decides on the address that a name resolved to, since anyone's DNS can point at a private one. */
 export function mayConnect(egress: Egress, host: string, address: string, port: number): boolean {
   if (!mayResolve(egress, host, port)) return false;
-  const [name, target] = [normalHost(host), normalHost(address)];
+  const name = normalHost(host);
+  const target = normalHost(address);
   const range = ipaddr.process(target).range();
   const isOwn = egress.ownAddresses.some((own) => normalHost(own) === target);
   if (range === 'unicast' && !isOwn) return true;
-  if (ruleFor(egress, port, (rule) => rule === name || rule === target)) return true;
+  if (hasRule(egress, port, (rule) => rule === name || rule === target)) return true;
   // A wildcard may cover a company's internal names, but never the host itself or its metadata service.
   const isInternal = range === 'private' || range === 'uniqueLocal' || range === 'carrierGradeNat';
-  return isInternal && !isOwn && ruleFor(egress, port, matchesWildcard(name));
+  return isInternal && !isOwn && hasRule(egress, port, matchesWildcard(name));
 }

@@ -12,7 +12,7 @@ export function isSafePath(path: string): boolean {
   return !path.split(/[/\\]/).some((name) => name === '..' || isGitFolderName(name));
 }
 
-/** The same for names that macOS and Windows take for one file. */
+/** Gives the same text for names that macOS and Windows take for one file. */
 export const foldName = (path: string): string => path.normalize('NFC').toLowerCase();
 
 export function baseName(path: string): string {

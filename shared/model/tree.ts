@@ -34,7 +34,8 @@ export function diffTrees(before: Tree, after: Tree): Change[] {
 }
 
 export function describeChange({ path, from, to }: Change): FileChange {
-  return { path, change: !from ? 'added' : to ? 'modified' : 'deleted' };
+  if (!from) return { path, change: 'added' };
+  return { path, change: to ? 'modified' : 'deleted' };
 }
 
 /** The entries under `folder`, with paths relative to it. */

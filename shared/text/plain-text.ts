@@ -2,17 +2,17 @@
 const COLOUR = /\x1b\[[\d;]*m/g;
 const UNSAFE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
-function spell(character: string): string {
+function escapeCharacter(character: string): string {
   const code = character.charCodeAt(0);
   return code > 0xff ? `\\u${code.toString(16)}` : `\\x${code.toString(16).padStart(2, '0')}`;
 }
 
 /** Text that can't move a terminal's cursor, set its clipboard or reorder itself. Lines and tabs stay. */
 export function plainText(text: string): string {
-  return text.replace(COLOUR, '').replaceAll('\r\n', '\n').replace(UNSAFE, spell);
+  return text.replace(COLOUR, '').replaceAll('\r\n', '\n').replace(UNSAFE, escapeCharacter);
 }
 
-/** The same, with its colours kept. */
+/** Like `plainText`, but colours stay. */
 export function colouredText(text: string): string {
   const colours = text.match(COLOUR) ?? [];
   return text
@@ -23,7 +23,7 @@ export function colouredText(text: string): string {
 
 /** For a name in a list, where a line break could pass for another entry. */
 export function plainLine(text: string): string {
-  return text.replace(UNSAFE, spell).replace(/[\n\t]/g, spell);
+  return text.replace(UNSAFE, escapeCharacter).replace(/[\n\t]/g, escapeCharacter);
 }
 
 export function clip(text: string, length: number): string {

@@ -31,19 +31,19 @@ export function parseDuration(text: string): number {
 
 /** The two largest units: `1h30m`, `45s`. */
 export function formatDuration(milliseconds: number): string {
-  let rest = Math.max(0, Math.round(milliseconds / SECOND)) * SECOND;
-  const first = UNITS.findIndex(([, length]) => rest >= length);
+  let remaining = Math.max(0, Math.round(milliseconds / SECOND)) * SECOND;
+  const first = UNITS.findIndex(([, length]) => remaining >= length);
   if (first < 0) return '0s';
   return UNITS.slice(first, first + 2)
     .map(([unit, length]) => {
-      const count = Math.floor(rest / length);
-      rest -= count * length;
+      const count = Math.floor(remaining / length);
+      remaining -= count * length;
       return count > 0 ? `${count}${unit}` : '';
     })
     .join('');
 }
 
-/** A comma is refused, not guessed at: `1,500` is a thousand times `1,500` elsewhere. */
+/** A comma is refused, not guessed at: `1,500` is fifteen hundred in some countries, and one and a half in others. */
 export function parseUsd(text: string): number {
   const digits = /^\$? *(\d{1,6}(?:\.\d+)?|\.\d+)$/.exec(text.trim())?.[1];
   if (digits === undefined) {

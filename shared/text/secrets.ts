@@ -3,7 +3,7 @@ import { baseName } from '../model/repo-path';
 const SECRET_NAME =
   /^(?:id_(?:rsa|ecdsa|ed25519)|.+\.(?:p12|pfx|key|keystore|jks|env)|\.(?:netrc|pgpass|pypirc|git-credentials)|credentials(?:\.json)?)$/i;
 
-// Only shapes that are almost never anything else. A warning that cries wolf gets skipped.
+// Only shapes that are almost never anything else. Users stop reading a warning that is often wrong.
 const SECRET_TEXT: [kind: string, pattern: RegExp][] = [
   ['a private key', /-----BEGIN [A-Z ]{0,20}PRIVATE KEY/],
   ['an AWS key', /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b/],
@@ -41,4 +41,4 @@ const REDACTED = [
 
 /** For logs and reports, where hiding too much does no harm. */
 export const withoutSecrets = (text: string): string =>
-  REDACTED.reduce((left, pattern) => left.replace(pattern, '[removed]'), text);
+  REDACTED.reduce((redacted, pattern) => redacted.replace(pattern, '[removed]'), text);

@@ -30,8 +30,8 @@ export async function impliedIdentity(place: GitPlace, config: Config): Promise<
     : [];
 }
 
-// Only what changes how status, log and commits read. Nothing here names a program or holds a credential.
-const TRAVELS =
+// The settings that a sandbox gets: only what changes how status, log and commits read. Nothing here names a program or holds a credential.
+const PORTABLE_KEYS =
   /^(?:user\.(?:name|email)|core\.(?:autocrlf|eol|safecrlf|symlinks|sparsecheckout(?:cone)?)|branch\..+\.(?:remote|merge)|remote\..+\.(?:url|fetch|promisor)|submodule\..+\.active)$/;
 
 export function withoutCredentials(url: string): string {
@@ -43,7 +43,7 @@ export function withoutCredentials(url: string): string {
 
 export function travellingConfig(config: Config): RepoState['config'] {
   return [...config]
-    .filter(([key]) => TRAVELS.test(key))
+    .filter(([key]) => PORTABLE_KEYS.test(key))
     .map(([key, value]) => [key, /\.(?:url|remote)$/.test(key) ? withoutCredentials(value) : value]);
 }
 
@@ -58,7 +58,8 @@ export function configFile(settings: RepoState['config'], format: ObjectFormat, 
   if (format !== 'sha1') basics.push(['extensions.objectformat', format]);
   return [...basics, ...settings]
     .map(([key, value]) => {
-      const [first, last] = [key.indexOf('.'), key.lastIndexOf('.')];
+      const first = key.indexOf('.');
+      const last = key.lastIndexOf('.');
       const subsection = first === last ? '' : ` ${quoted(key.slice(first + 1, last))}`;
       return `[${key.slice(0, first)}${subsection}]\n\t${key.slice(last + 1)} = ${quoted(value)}\n`;
     })

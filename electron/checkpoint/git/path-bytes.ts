@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 
-// A file name is bytes. In one that isn't UTF-8, each high byte is held as a lone surrogate, which text never has.
+// A file name is bytes. In a name that isn't UTF-8, each high byte is held as a lone surrogate, which text never has.
 const ESCAPE = 0xdc00;
 const ESCAPED = /([\udc80-\udcff])/u;
 
@@ -12,7 +12,7 @@ export function decodePath(bytes: Buffer): string {
       ? raw.toString()
       : String.fromCharCode(...Array.from(raw, (byte) => (byte < 0x80 ? byte : ESCAPE + byte)));
   };
-  // Name by name, so that a folder reads the same whatever is in it.
+  // Each name is decoded by itself, so that a folder's name decodes the same whichever file in it the path leads to.
   return bytes.toString('latin1').split('/').map(escape).join('/');
 }
 

@@ -9,11 +9,11 @@ import { checkGit, checkTool, installCommand } from '../../system/tools';
 import { findAgent, pathWithNode } from '../agent-programs';
 import { checkBubblewrap } from '../isolation/diagnose';
 import { availableMemory, ENABLE_LINGER, sizeEnforcer } from '../isolation/sizes';
-import { checkContainers } from './container-checks';
+import { checkContainers, type HostCheck } from './container-checks';
 
 async function checkAgent(hostFolder: string, agent: AgentName): Promise<Check> {
   const program = await findAgent(hostFolder, agent);
-  // In a home of its own, so that a look at the version leaves nothing in the user's.
+  // The agent gets a temporary home, so that asking for its version writes nothing into the user's.
   const home = await mkdtemp(join(hostFolder, 'probe-'));
   const version = program && (await outputOf(program, ['--version'], { env: { PATH: pathWithNode(), HOME: home } }));
   await rm(home, { recursive: true, force: true });
@@ -22,22 +22,22 @@ async function checkAgent(hostFolder: string, agent: AgentName): Promise<Check> 
   return { name: agent, status: 'warn', detail, fix: 'lidhop host setup' };
 }
 
-/** Returns its version. */
+/** Returns the agent's version. */
 export async function requireWorkingAgent(hostFolder: string, agent: AgentName): Promise<string> {
   const { status, detail } = await checkAgent(hostFolder, agent);
   if (status !== 'ok') throw new LidhopError('agent_missing', `On the host, ${detail}.`);
   return /\d+\.\d+\.\d+/.exec(detail)?.[0] ?? detail;
 }
 
-type Walls = Pick<Spec, 'isolation' | 'image'>;
+type IsolationChoice = Pick<Spec, 'isolation' | 'image'>;
 
 async function checkSizes(): Promise<Check> {
   if (await sizeEnforcer('small')) return { name: 'sizes', status: 'ok', detail: 'enforced by systemd' };
   return { name: 'sizes', status: 'warn', detail: 'advisory: no lingering systemd user session', fix: ENABLE_LINGER };
 }
 
-/** A container brings its own git and tmux. `fetchInto` lets it fetch its image. */
-function checkNeeds({ isolation, image }: Walls, fetchInto?: string): Promise<Check[]> {
+/** Checks what this kind of isolation needs. A container brings its own git and tmux; with `fetchInto`, its image is fetched. */
+function checkNeeds({ isolation, image }: IsolationChoice, fetchInto?: string): Promise<HostCheck[]> {
   if (isolation === 'container') return checkContainers(image, fetchInto);
   const tools = [checkGit(), checkTool('tmux', '-V')];
   if (isolation === 'vm') return Promise.all(tools);
@@ -49,26 +49,22 @@ function checkNeeds({ isolation, image }: Walls, fetchInto?: string): Promise<Ch
   return Promise.all([...tools, isolation === 'none' ? unisolated : checkBubblewrap(installCommand), checkSizes()]);
 }
 
-export async function checkHost(hostFolder: string, walls: Walls, fetchesImage = false): Promise<Check[]> {
+export async function checkHost(hostFolder: string, choice: IsolationChoice, fetchesImage = false): Promise<Check[]> {
   const [needs, agents] = await Promise.all([
-    checkNeeds(walls, fetchesImage ? hostFolder : undefined),
+    checkNeeds(choice, fetchesImage ? hostFolder : undefined),
     Promise.all(AGENTS.map((agent) => checkAgent(hostFolder, agent))),
   ]);
   return [{ name: 'node', status: 'ok', detail: process.version }, ...needs, ...agents];
 }
 
 /** Returns whether sizes are enforced. */
-export async function requireNeeds(walls: Walls): Promise<boolean> {
-  const checks = await checkNeeds(walls);
+export async function requireNeeds(choice: IsolationChoice): Promise<boolean> {
+  const checks = await checkNeeds(choice);
   const failed = checks.find((check) => check.status === 'fail');
   if (!failed) return checks.some(({ name, status }) => name === 'sizes' && status === 'ok');
   const code = failed.name === 'sandbox' ? 'isolation_unavailable' : 'host_missing_tool';
-  const isLidhops = failed.fix?.includes('`lidhop ');
-  throw new LidhopError(
-    code,
-    `On the host, ${failed.detail}.`,
-    failed.fix && (isLidhops ? failed.fix : `On the host: ${failed.fix}`),
-  );
+  const fix = failed.fix && (failed.isFixedFromLaptop ? failed.fix : `On the host: ${failed.fix}`);
+  throw new LidhopError(code, `On the host, ${failed.detail}.`, fix);
 }
 
 export async function freeCapacity(hostFolder: string): Promise<{ freeMemory: number; freeDisk: number }> {

@@ -1,8 +1,8 @@
 import type { AgentName } from '../../../shared/model/agents';
-import { LidhopError } from '../../../shared/model/errors';
+import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { installScript, isOlderVersion } from '../../../shared/rules/provisioning';
 import { MINUTE } from '../../../shared/text/quantities';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { findProgram, run } from '../../system/run';
 import type { Exchange } from '../../wire/peer';
 import { installAgents } from '../agent-programs';
@@ -11,8 +11,8 @@ import { requireNeeds, requireWorkingAgent } from './checks';
 const INSTALL_MS = 10 * MINUTE;
 
 async function installMissing(names: string[]): Promise<void> {
-  const found = await Promise.all(names.map((name) => findProgram(name)));
-  const missing = names.filter((_, position) => !found[position]);
+  const programs = await Promise.all(names.map((name) => findProgram(name)));
+  const missing = names.filter((_, position) => !programs[position]);
   if (missing.length === 0) return;
   const { code, stderr } = await run('sh', ['-c', installScript(missing)], { timeoutMs: INSTALL_MS });
   if (code === 0) return;
@@ -27,9 +27,15 @@ export async function provision(
   version: string,
   exchange: Exchange,
 ): Promise<void> {
-  const present = await requireWorkingAgent(hostFolder, agent).catch(ignore);
+  const present = await requireWorkingAgent(hostFolder, agent).catch((error: unknown) => {
+    if (!hasCode(error, 'agent_missing')) logIgnored('check the VM’s agent')(error);
+    return undefined;
+  });
   const needsAgent = present === undefined || isOlderVersion(present, version);
   await installMissing(['git', 'tmux', 'curl', ...(needsAgent ? ['npm'] : [])]);
   if (needsAgent) await installAgents(hostFolder, { [agent]: version }, exchange);
-  await Promise.all([requireNeeds({ isolation: 'vm' }), needsAgent && requireWorkingAgent(hostFolder, agent)]);
+  await Promise.all([
+    requireNeeds({ isolation: 'vm' }),
+    needsAgent ? requireWorkingAgent(hostFolder, agent) : undefined,
+  ]);
 }

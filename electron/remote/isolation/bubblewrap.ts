@@ -2,13 +2,13 @@ import { readlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { listFolder, lstatIfExists } from '../../system/files';
 import { findProgram } from '../../system/run';
-import { keeperArguments, type Launcher, withOnly, writeEtc } from './launch';
-import { ISOLATED_PROGRAM, isolatedLayout, OWN, prepareMounts, SYSTEM_FOLDERS } from './layout';
+import { keeperArguments, type Launcher, withOnlyEnv, writeEtc } from './launch';
+import { ISOLATED_PROGRAM, isolatedLayout, LIDHOP_FOLDER, prepareMounts, SYSTEM_FOLDERS } from './layout';
 import { sizeEnforcer } from './sizes';
 
 const SANDBOX_USER = 1000;
 
-// Not all of /etc: the sandbox is the host's user, who may be able to read keys and passwords there.
+// Only these parts of /etc are mounted: the sandbox runs as the host's user, who may be able to read keys and passwords there.
 const PUBLIC_ETC =
   /^(?:alternatives|ca-certificates.*|crypto-policies|ld\.so\..*|localtime|timezone|os-release|debian_version|mime\.types|protocols|services|fonts|terminfo|magic.*|locale\.alias|java.*|python3.*|perl|php|ruby.*)$/;
 const PUBLIC_TLS = [
@@ -21,26 +21,26 @@ const PUBLIC_TLS = [
   'pki/ca-trust',
 ];
 
-export const ISOLATED_NODE = `${OWN}/node/bin/node`;
-const ISOLATED_PATH = `${OWN}/node/bin:/usr/local/bin:/usr/bin:/bin`;
+export const ISOLATED_NODE = `${LIDHOP_FOLDER}/node/bin/node`;
+const ISOLATED_PATH = `${LIDHOP_FOLDER}/node/bin:/usr/local/bin:/usr/bin:/bin`;
 
 async function nodeMounts(): Promise<string[]> {
   if (process.execPath.startsWith('/usr/')) return ['--symlink', process.execPath, ISOLATED_NODE];
   const prefix = dirname(dirname(process.execPath));
-  // conda's Node is a small program on libraries beside it.
+  // conda's Node is a small program that needs the shared libraries in its lib folder.
   const isShared = (await listFolder(join(prefix, 'lib'))).some((name) => name.startsWith('libnode.so'));
   return [
     ...['--ro-bind', process.execPath, ISOLATED_NODE],
     ...[isShared ? 'lib' : 'lib/node_modules/npm', 'include/node'].flatMap((part) => [
       '--ro-bind-try',
       join(prefix, part),
-      `${OWN}/node/${part}`,
+      `${LIDHOP_FOLDER}/node/${part}`,
     ]),
     ...((await lstatIfExists(join(prefix, 'lib/node_modules/npm')))
       ? ['npm', 'npx'].flatMap((name) => [
           '--symlink',
           `../lib/node_modules/npm/bin/${name}-cli.js`,
-          `${OWN}/node/bin/${name}`,
+          `${LIDHOP_FOLDER}/node/bin/${name}`,
         ])
       : []),
   ];
@@ -88,9 +88,9 @@ export const launchBubblewrap: Launcher = async (paths, spec, agentProgram) => {
     sizeEnforced: enforcer !== null,
     command: [
       ...(enforcer ?? []),
-      // bubblewrap stays in the sandbox as its first process, where its environment can be read.
-      ...withOnly({}, program ?? 'bwrap', ...empty, ...mounts, '--chdir', '/'),
-      ...withOnly({ PATH: ISOLATED_PATH, HOME: layout.home, USER: 'agent' }, ISOLATED_NODE),
+      // bubblewrap stays in the sandbox as its first process, where the agent could read its environment, so that is emptied.
+      ...withOnlyEnv({}, program ?? 'bwrap', ...empty, ...mounts, '--chdir', '/'),
+      ...withOnlyEnv({ PATH: ISOLATED_PATH, HOME: layout.home, USER: 'agent' }, ISOLATED_NODE),
       ...keeperArguments(ISOLATED_PROGRAM),
     ],
   };

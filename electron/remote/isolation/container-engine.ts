@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import containerfile from '../../../build/Containerfile';
 import { LidhopError } from '../../../shared/model/errors';
 import { MINUTE } from '../../../shared/text/quantities';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { findProgram, outputOf, run } from '../../system/run';
 import { installCommand } from '../../system/tools';
 
@@ -12,7 +12,7 @@ const ENGINES = ['podman', 'docker'] as const;
 const FETCH_MS = 30 * MINUTE;
 const ROOTLESS_QUERY = { podman: '{{.Host.Security.Rootless}}', docker: '{{.SecurityOptions}}' };
 
-/** Named after its recipe, so that a release with another one builds anew. */
+/** The tag is a hash of the Containerfile, so that a release with a different one builds a new image. */
 export const DEFAULT_IMAGE = `localhost/lidhop-sandbox:${createHash('sha256').update(containerfile).digest('hex').slice(0, 12)}`;
 
 export interface ContainerEngine {
@@ -21,20 +21,21 @@ export interface ContainerEngine {
   hasImage: boolean;
 }
 
-export const lastWords = (stderr: string): string => stderr.trim().split('\n').slice(-3).join(' ').slice(-600);
+export const stderrTail = (stderr: string): string => stderr.trim().split('\n').slice(-3).join(' ').slice(-600);
 
 export async function installedEngines(): Promise<ContainerEngine['name'][]> {
   const programs = await Promise.all(ENGINES.map((name) => findProgram(name)));
   return ENGINES.filter((_, position) => programs[position]);
 }
 
-async function ask(name: ContainerEngine['name'], image: string): Promise<ContainerEngine | string> {
-  const [info, found] = await Promise.all([
+/** Describes an engine, or says why it can't be used. */
+async function probeEngine(name: ContainerEngine['name'], image: string): Promise<ContainerEngine | string> {
+  const [info, imageId] = await Promise.all([
     run(name, ['info', '--format', ROOTLESS_QUERY[name]], { timeoutMs: MINUTE }),
     outputOf(name, ['image', 'inspect', '--format', '{{.Id}}', image]),
   ]);
-  if (info.code !== 0) return `${name} does not answer (${lastWords(info.stderr)})`;
-  return { name, isRootless: /^true|rootless/.test(info.stdout.toString()), hasImage: found !== undefined };
+  if (info.code !== 0) return `${name} does not answer (${stderrTail(info.stderr)})`;
+  return { name, isRootless: /^true|rootless/.test(info.stdout.toString()), hasImage: imageId !== undefined };
 }
 
 /** The engine that has the image, or else the first that answers. */
@@ -42,7 +43,7 @@ export async function findEngine(image: string): Promise<ContainerEngine> {
   const unusable = (why: string, fix: string): Error => new LidhopError('isolation_unavailable', why, fix);
   // Elsewhere an engine runs in a VM of its own, which neither the warden's sockets nor the host's agents work in.
   if (process.platform !== 'linux') throw unusable('containers need a Linux host', 'Use a Linux host, or a cloud.');
-  const answers = await Promise.all((await installedEngines()).map((name) => ask(name, image)));
+  const answers = await Promise.all((await installedEngines()).map((name) => probeEngine(name, image)));
   const engines = answers.filter((answer) => typeof answer !== 'string');
   const engine = engines.find(({ hasImage }) => hasImage) ?? engines[0];
   if (engine) return engine;
@@ -60,7 +61,7 @@ async function buildDefault({ name }: ContainerEngine, hostFolder: string): Prom
     await writeFile(join(context, 'Dockerfile'), containerfile);
     return await run(name, ['build', '--tag', DEFAULT_IMAGE, context], { timeoutMs: FETCH_MS });
   } finally {
-    await rm(context, { recursive: true, force: true }).catch(ignore);
+    await rm(context, { recursive: true, force: true }).catch(logIgnored('remove the image’s build folder'));
   }
 }
 
@@ -73,7 +74,7 @@ export async function fetchImage(engine: ContainerEngine, image: string, hostFol
   if (code === 0) return;
   throw new LidhopError(
     'isolation_unavailable',
-    `${engine.name} could not ${isDefault ? 'build' : 'pull'} ${image} (${lastWords(stderr)})`,
+    `${engine.name} could not ${isDefault ? 'build' : 'pull'} ${image} (${stderrTail(stderr)})`,
     'Let the host reach the registry, or name an image that it has with --image.',
   );
 }

@@ -3,23 +3,23 @@ import { cpus } from 'node:os';
 import { LidhopError } from '../../../shared/model/errors';
 import { type SizeName, SIZES } from '../../../shared/model/spec';
 import { GIGABYTE, MINUTE } from '../../../shared/text/quantities';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { run } from '../../system/run';
 import type { SandboxPaths } from '../paths';
-import { type ContainerEngine, DEFAULT_IMAGE, findEngine, installedEngines, lastWords } from './container-engine';
+import { type ContainerEngine, DEFAULT_IMAGE, findEngine, installedEngines, stderrTail } from './container-engine';
 import { keeperArguments, type Launcher, writeEtc } from './launch';
 import { ISOLATED_PROGRAM, isolatedLayout, prepareMounts } from './layout';
 import { showsLimits } from './sizes';
 
 const MOST_PROCESSES = 4096;
 const NEEDED_TOOLS = ['git', 'tmux', 'node'];
-/** Engines copy the host's proxy settings in, and those can hold a password. */
+/** These are blanked: an engine copies the host's proxy settings into a container, and they can hold a password. */
 const PROXIES = ['http', 'https', 'ftp', 'all', 'no'].flatMap((kind) => [
   `${kind}_proxy`,
   `${kind.toUpperCase()}_PROXY`,
 ]);
 
-/** One line of missing tools, then the limits as cgroups 2 or 1 state them. */
+/** A script that prints one line of missing tools, then the limits as cgroups 2 or 1 state them. */
 const PROBE = [
   `for tool in ${NEEDED_TOOLS.join(' ')}; do command -v $tool >/dev/null || printf '%s ' $tool; done; echo`,
   'cd /sys/fs/cgroup && cat memory.max cpu.max memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us',
@@ -39,7 +39,7 @@ function limitArguments(size: SizeName): string[] {
   ];
 }
 
-/** The container's user is the host's, so that the warden can read and remove what it writes. Rootless, that is root. */
+/** The container's user is the host's, so that the warden can read and remove what it writes. In a rootless engine, that user is root inside. */
 function userOf({ isRootless }: ContainerEngine): [uid: number, gid: number] {
   return isRootless ? [0, 0] : [process.getuid?.() ?? 0, process.getgid?.() ?? 0];
 }
@@ -48,7 +48,7 @@ function runArguments(engine: ContainerEngine): string[] {
   return [
     ...['run', '--rm', '--init', '--pull=never', '--network=none', '--hostname=sandbox', '--workdir=/'],
     ...['--cap-drop=ALL', '--security-opt=no-new-privileges', `--user=${userOf(engine).join(':')}`],
-    // SELinux would keep it from the warden's sockets, and relabelling the mounts would change the host's own files.
+    // SELinux would keep the container from the warden's sockets, and relabelling the mounts would change the host's own files.
     '--security-opt=label=disable',
     // The engine would otherwise log the keeper's pipe, checkpoints and all.
     '--log-driver=none',
@@ -56,28 +56,34 @@ function runArguments(engine: ContainerEngine): string[] {
   ];
 }
 
-export interface Trial {
-  /** Empty where the engine refuses to start with any. */
+export interface ContainerTrial {
+  /** The flags that limit the container's size. Empty if the engine refuses to start with them. */
   limits: string[];
   sizeEnforced: boolean;
 }
 
+export class MissingImageError extends LidhopError {
+  constructor(engine: ContainerEngine, image: string) {
+    super('isolation_unavailable', `${engine.name} does not have the image ${image}`, 'Run `lidhop host setup`.');
+  }
+}
+
 /** Starts a real container. An engine may take limits and ignore them, so only what the kernel says inside counts. */
-export async function tryContainer(engine: ContainerEngine, image: string, size: SizeName): Promise<Trial> {
+export async function tryContainer(engine: ContainerEngine, image: string, size: SizeName): Promise<ContainerTrial> {
   const unusable = (why: string, fix: string): Error => new LidhopError('isolation_unavailable', why, fix);
-  if (!engine.hasImage) throw unusable(`${engine.name} does not have the image ${image}`, 'Run `lidhop host setup`.');
-  let complaint = '';
+  if (!engine.hasImage) throw new MissingImageError(engine, image);
+  let lastStderr = '';
   for (const limits of [limitArguments(size), []]) {
     const args = [...runArguments(engine), ...limits, '--entrypoint=sh', image, '-c', PROBE];
     const { code, stdout, stderr } = await run(engine.name, args, { timeoutMs: MINUTE });
-    complaint = stderr;
+    lastStderr = stderr;
     if (code !== 0) continue;
     const [missing = '', ...report] = stdout.toString().split('\n');
     if (missing.trim())
       throw unusable(`the image ${image} lacks ${missing.trim().replaceAll(' ', ', ')}`, 'Add that to the image.');
     return { limits, sizeEnforced: showsLimits(report.join(' '), { ...SIZES[size], cpus: usableCpus(size) }) };
   }
-  throw unusable(`${engine.name} can’t start a container (${lastWords(complaint)})`, `Check \`${engine.name} run\`.`);
+  throw unusable(`${engine.name} can’t start a container (${stderrTail(lastStderr)})`, `Check \`${engine.name} run\`.`);
 }
 
 /** Two users of one engine may have sandboxes with the same id. */
@@ -85,9 +91,9 @@ const containerName = ({ folder }: SandboxPaths, id: string): string =>
   `lidhop-${id}-${createHash('sha256').update(folder).digest('hex').slice(0, 8)}`;
 
 async function removeWith(engine: ContainerEngine['name'], name: string): Promise<void> {
-  // A paused one can't be killed, and Podman's forced removal first waits ten seconds for it to stop.
+  // A paused container can't be killed, and Podman's forced removal first waits ten seconds for it to stop.
   for (const verb of [['unpause'], ['kill'], ['rm', '--force']])
-    await run(engine, [...verb, name], { timeoutMs: MINUTE }).catch(ignore);
+    await run(engine, [...verb, name], { timeoutMs: MINUTE }).catch(logIgnored(`remove a container with ${engine}`));
 }
 
 /** A container ends with its warden, unless it was paused. */
@@ -96,7 +102,8 @@ export async function removeContainer(paths: SandboxPaths, id: string): Promise<
 }
 
 export const launchContainer: Launcher = async (paths, spec, agentProgram) => {
-  const [image, name] = [spec.image ?? DEFAULT_IMAGE, containerName(paths, spec.id)];
+  const image = spec.image ?? DEFAULT_IMAGE;
+  const name = containerName(paths, spec.id);
   const engine = await findEngine(image);
   const [{ limits, sizeEnforced }] = await Promise.all([
     tryContainer(engine, image, spec.size),
@@ -107,10 +114,10 @@ export const launchContainer: Launcher = async (paths, spec, agentProgram) => {
   const volumes = (await prepareMounts(paths, layout, agentProgram)).map(
     ({ source, target, isWritable }) => `--volume=${source}:${target}:${isWritable ? 'rw' : 'ro'}`,
   );
-  const order = async (verb: 'pause' | 'unpause'): Promise<void> => {
+  const control = async (verb: 'pause' | 'unpause'): Promise<void> => {
     const { code, stderr } = await run(engine.name, [verb, name], { timeoutMs: MINUTE });
     if (code === 0) return;
-    const message = `${engine.name} can’t ${verb} the container: ${lastWords(stderr)}`;
+    const message = `${engine.name} can’t ${verb} the container: ${stderrTail(stderr)}`;
     throw new LidhopError('isolation_unavailable', message, '`lidhop stop` keeps its files and its session.');
   };
   return {
@@ -121,6 +128,10 @@ export const launchContainer: Launcher = async (paths, spec, agentProgram) => {
       ...[`--env=HOME=${layout.home}`, '--env=USER=agent', '--entrypoint=node', image],
       ...keeperArguments(ISOLATED_PROGRAM),
     ],
-    controls: { freeze: () => order('pause'), thaw: () => order('unpause'), kill: () => removeWith(engine.name, name) },
+    controls: {
+      freeze: () => control('pause'),
+      thaw: () => control('unpause'),
+      kill: () => removeWith(engine.name, name),
+    },
   };
 };

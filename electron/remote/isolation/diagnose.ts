@@ -1,7 +1,7 @@
-import { readFile } from 'node:fs/promises';
 import type { Check } from '../../../shared/protocol/calls';
 import { shellQuote } from '../../../shared/text/shell-quote';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
+import { readText } from '../../system/files';
 import { findProgram, run } from '../../system/run';
 import { emptySandboxArguments, ISOLATED_NODE } from './bubblewrap';
 
@@ -15,13 +15,16 @@ const persist = (setting: string): string =>
   `echo ${setting} | sudo tee /etc/sysctl.d/60-lidhop.conf && sudo sysctl --system`;
 
 /** The one-time fix for a bubblewrap that won't start, from the values of `KERNEL_SETTINGS`. */
-export function bubblewrapFix(program: string, [apparmor, clone, most]: readonly (string | undefined)[]): string {
+export function bubblewrapFix(
+  program: string,
+  [apparmor, clone, mostNamespaces]: readonly (string | undefined)[],
+): string {
   if (apparmor === '1') {
     const profile = ['abi <abi/4.0>,', `profile bwrap ${program} flags=(unconfined) {`, '  userns,', '}'];
     return `printf '%s\\n' ${shellQuote(...profile)} | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`;
   }
   if (clone === '0') return persist('kernel.unprivileged_userns_clone=1');
-  if (most === '0') return persist('user.max_user_namespaces=15000');
+  if (mostNamespaces === '0') return persist('user.max_user_namespaces=15000');
   return 'Allow user namespaces (a container must be started with them allowed), or add the host with --isolation none.';
 }
 
@@ -40,7 +43,9 @@ export async function checkBubblewrap(installFix: (name: string) => Promise<stri
   });
   if (code === 0) return { name, status: 'ok', detail: 'bubblewrap started one' };
   const settings = await Promise.all(
-    KERNEL_SETTINGS.map((path) => readFile(`/proc/sys/${path}`, 'utf8').then((text) => text.trim(), ignore)),
+    KERNEL_SETTINGS.map((path) =>
+      readText(`/proc/sys/${path}`).then((text) => text?.trim(), logIgnored(`read the kernel setting ${path}`)),
+    ),
   );
   return {
     name,

@@ -6,20 +6,20 @@ import type { SandboxPaths } from '../paths';
 import { SANDBOX_HOME } from './layout';
 
 /** How one kind of isolation starts a keeper. */
-export interface Launch {
-  /** Its standard input and output lead to the keeper. */
+export interface KeeperLaunch {
+  /** The command whose standard input and output lead to the keeper. */
   command: string[];
   layout: Layout;
   sizeEnforced: boolean;
-  /** Where the sandbox's processes are not the command's own descendants, and so can't be signalled. */
+  /** Given when the sandbox's processes are not the command's own descendants, and so can't be signalled. */
   controls?: { freeze(): Promise<void>; thaw(): Promise<void>; kill(): Promise<void> };
 }
 
-export type Launcher = (paths: SandboxPaths, spec: Spec, agentProgram: string) => Promise<Launch>;
+export type Launcher = (paths: SandboxPaths, spec: Spec, agentProgram: string) => Promise<KeeperLaunch>;
 
 export const keeperArguments = (program: string): string[] => ['--max-semi-space-size=2', program, 'keeper'];
 
-export function withOnly(env: NodeJS.ProcessEnv, ...command: string[]): string[] {
+export function withOnlyEnv(env: NodeJS.ProcessEnv, ...command: string[]): string[] {
   const pairs = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
   return ['/usr/bin/env', '-i', ...pairs, ...command];
 }

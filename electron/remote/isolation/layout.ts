@@ -3,29 +3,30 @@ import { join, posix } from 'node:path';
 import { isWithin, parentsOf } from '../../../shared/model/repo-path';
 import type { Spec } from '../../../shared/model/spec';
 import type { Layout } from '../../../shared/protocol/calls';
+import { NPM_SCOPES } from '../../agents/registry';
 import { lstatIfExists, relativeInside } from '../../system/files';
 import { ownProgram, type SandboxPaths } from '../paths';
 
 // What an isolated sandbox has of its host's files, and where: the same under bubblewrap and in a container.
 
 export const SANDBOX_HOME = '/home/agent';
-export const OWN = '/lidhop';
-export const ISOLATED_PROGRAM = `${OWN}/keeper.cjs`;
+export const LIDHOP_FOLDER = '/lidhop';
+export const ISOLATED_PROGRAM = `${LIDHOP_FOLDER}/keeper.cjs`;
 export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
-const RESERVED = [...SYSTEM_FOLDERS, '/etc', '/proc', '/dev', '/sys', OWN, SANDBOX_HOME];
+const RESERVED = [...SYSTEM_FOLDERS, '/etc', '/proc', '/dev', '/sys', LIDHOP_FOLDER, SANDBOX_HOME];
 const GENERATED_ETC = ['passwd', 'group', 'hosts'];
 
 const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
 
-/** As little as the agent needs of where it is installed, which is often the host user's home. */
+/** Mounts only the agent's own program or package, because it is often installed in the host user's home. */
 function agentMount(program: string): { source: string; target: string; program: string } {
-  const scope = /^(.*?\/node_modules\/@(?:anthropic-ai|openai))\/(.*)$/s.exec(program);
+  const scope = new RegExp(`^(.*?/node_modules/(?:${NPM_SCOPES.join('|')}))/(.*)$`, 's').exec(program);
   if (!scope) {
-    const target = `${OWN}/agent/${posix.basename(program)}`;
+    const target = `${LIDHOP_FOLDER}/agent/${posix.basename(program)}`;
     return { source: program, target, program: target };
   }
   const [, source = '', inner = ''] = scope;
-  const target = `${OWN}/agent/node_modules/${posix.basename(source)}`;
+  const target = `${LIDHOP_FOLDER}/agent/node_modules/${posix.basename(source)}`;
   return { source, target, program: `${target}/${inner}` };
 }
 
@@ -40,7 +41,7 @@ function folderAround(repo: string): string | undefined {
     .find((folder) => !TOP_FOLDERS_IN_USE.includes(folder) && !RESERVED.some((other) => overlaps(other, folder)));
 }
 
-/** The laptop's own paths where that is possible, so that paths in the conversation stay true in both directions. */
+/** Uses the laptop's own paths where that is possible, so that paths in the conversation stay true in both directions. */
 export function isolatedLayout(spec: Pick<Spec, 'repo' | 'agentHome' | 'isolation'>, agentProgram: string): Layout {
   const mountPoint = (path: string, taken: readonly string[], fallback: string): string => {
     const isPlain = path.startsWith('/') && posix.normalize(path) === path && !['/', '/tmp'].includes(path);
@@ -48,16 +49,16 @@ export function isolatedLayout(spec: Pick<Spec, 'repo' | 'agentHome' | 'isolatio
     const isNameable = spec.isolation !== 'container' || !path.includes(':');
     return isPlain && isNameable && !taken.some((folder) => overlaps(folder, path)) ? path : fallback;
   };
-  const repo = mountPoint(spec.repo, RESERVED, `${OWN}/repo`);
-  const agentHome = mountPoint(spec.agentHome, [...RESERVED, repo], `${OWN}/agent-home`);
+  const repo = mountPoint(spec.repo, RESERVED, `${LIDHOP_FOLDER}/repo`);
+  const agentHome = mountPoint(spec.agentHome, [...RESERVED, repo], `${LIDHOP_FOLDER}/agent-home`);
   const around = folderAround(repo);
   return {
     repo,
     home: SANDBOX_HOME,
     agentHome,
     around: around === undefined ? undefined : { folder: around, skipped: [] },
-    keeper: `${OWN}/keeper`,
-    link: `${OWN}/link`,
+    keeper: `${LIDHOP_FOLDER}/keeper`,
+    link: `${LIDHOP_FOLDER}/link`,
     agentProgram: agentMount(agentProgram).program,
   };
 }
@@ -68,7 +69,7 @@ export interface Mount {
   isWritable?: boolean;
 }
 
-/** The sandbox can change the folders above its mounts, so each is made a real one again: a mount would follow a symlink. */
+/** The sandbox can change the folders above its mounts, so any that is no longer a folder is replaced: a mount would follow a symlink. */
 async function mountAround(paths: SandboxPaths, { around, repo, agentHome }: Layout): Promise<Mount[]> {
   if (!around) return [];
   const source = join(paths.box, 'around');
@@ -81,7 +82,7 @@ async function mountAround(paths: SandboxPaths, { around, repo, agentHome }: Lay
   return [{ source, target: around.folder, isWritable: true }];
 }
 
-/** In the order in which they are mounted. The sandbox must not be running. */
+/** The sandbox's mounts, in the order in which they are made. The sandbox must not be running. */
 export async function prepareMounts(paths: SandboxPaths, layout: Layout, agentProgram: string): Promise<Mount[]> {
   const writable = { home: layout.home, repo: layout.repo, agent: layout.agentHome, keeper: layout.keeper };
   return [

@@ -1,9 +1,8 @@
-import { readFile } from 'node:fs/promises';
 import { freemem, userInfo } from 'node:os';
 import { type SizeName, SIZES } from '../../../shared/model/spec';
 import { GIGABYTE } from '../../../shared/text/quantities';
-import { ignore } from '../../system/async';
-import { exists } from '../../system/files';
+import { logIgnored } from '../../system/debug-log';
+import { exists, readText } from '../../system/files';
 import { outputOf } from '../../system/run';
 
 const READ_OWN_LIMITS = 'cd "/sys/fs/cgroup$(sed -n s/^0:://p /proc/self/cgroup)" && cat memory.max cpu.max';
@@ -45,11 +44,12 @@ export async function sizeEnforcer(size: SizeName): Promise<string[] | null> {
 }
 
 async function procNumber(file: string, name: string): Promise<number | undefined> {
-  const match = new RegExp(`^${name}:? +(\\d+)`, 'm').exec((await readFile(file, 'utf8').catch(ignore)) ?? '');
+  const text = await readText(file).catch(logIgnored(`read ${file}`));
+  const match = new RegExp(`^${name}:? +(\\d+)`, 'm').exec(text ?? '');
   return match ? Number(match[1]) : undefined;
 }
 
-/** macOS counts its file cache as used, so there the figure says nothing. */
+/** In bytes. macOS counts its file cache as used, so without /proc at least a gigabyte is assumed. */
 export async function availableMemory(): Promise<number> {
   const kibibytes = await procNumber('/proc/meminfo', 'MemAvailable');
   return kibibytes === undefined ? Math.max(freemem(), GIGABYTE) : kibibytes * 1024;

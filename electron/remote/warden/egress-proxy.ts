@@ -13,7 +13,7 @@ import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../../../shared/model/errors';
 import { type Egress, formatAllowRule, mayConnect, mayResolve, normalHost } from '../../../shared/model/network-policy';
-import { ignore } from '../../system/async';
+import { noop } from '../../system/async';
 import { splice } from '../../system/sockets';
 import { endToEnd, rawResponse } from './http';
 
@@ -28,6 +28,7 @@ class Denied extends Error {}
 export class EgressProxy {
   readonly server: Server;
   private policy: Policy = { mode: 'none', rules: [] };
+  /** Each open connection, with a test of whether a new policy still allows it. */
   private readonly open = new Map<Socket, (egress: Egress) => boolean>();
 
   constructor(private readonly onDenied: (host: string, port: number) => void) {
@@ -42,7 +43,8 @@ export class EgressProxy {
     });
     this.server.maxConnections = MOST_CONNECTIONS;
     this.server.on('connect', (request: IncomingMessage, client: Duplex, head: Buffer) => {
-      client.on('error', ignore);
+      // Until the tunnel is up, an error only means that the client hung up. After that, `splice` handles it.
+      client.on('error', noop);
       this.tunnel(request, client, head).catch((error: unknown) => {
         client.end(
           rawResponse(error instanceof Denied ? '403 Forbidden' : '502 Bad Gateway', `Lidhop: ${messageOf(error)}\n`),
@@ -58,7 +60,7 @@ export class EgressProxy {
     };
   }
 
-  /** Also cuts the connections that the new policy would not have allowed. */
+  /** Also closes the open connections that the new policy would not have allowed. */
   setPolicy(policy: Policy): void {
     this.policy = policy;
     const { egress } = this;
@@ -67,8 +69,8 @@ export class EgressProxy {
 
   private async dial(typedHost: string, port: number): Promise<Socket> {
     const host = normalHost(typedHost);
-    const found = mayResolve(this.egress, host, port) ? await lookup(host, { all: true }) : [];
-    const allowed = found
+    const addresses = mayResolve(this.egress, host, port) ? await lookup(host, { all: true }) : [];
+    const allowed = addresses
       .filter(({ address }) => mayConnect(this.egress, host, address, port))
       .sort((a, b) => a.family - b.family);
     if (allowed.length === 0) {
@@ -77,7 +79,9 @@ export class EgressProxy {
     }
     let failure: unknown;
     for (const { address } of allowed) {
-      const socket = connect({ host: address, port, allowHalfOpen: true, noDelay: true }).on('error', ignore);
+      const socket = connect({ host: address, port, allowHalfOpen: true, noDelay: true });
+      // The sandbox is told of a failure: by the proxy's answer, or by the end of its connection.
+      socket.on('error', noop);
       this.open.set(socket, (egress) => mayConnect(egress, host, address, port));
       socket.once('close', () => this.open.delete(socket));
       try {
@@ -95,7 +99,10 @@ export class EgressProxy {
     const [, host = '', port] = /^(.+):(\d{1,5})$/.exec(request.url ?? '') ?? [];
     if (!port || Number(port) > 65535) throw new Error('CONNECT needs a host and a port.');
     const server = await this.dial(host, Number(port));
-    if (client.destroyed) return void server.destroy();
+    if (client.destroyed) {
+      server.destroy();
+      return;
+    }
     client.write('HTTP/1.1 200 Connected\r\n\r\n');
     server.write(head);
     splice(client, server);
@@ -113,7 +120,8 @@ export class EgressProxy {
       path: url.pathname + url.search,
       headers,
     });
-    request.pipe(upstream.on('error', ignore));
+    // A failure is thrown below, while waiting for the response or while passing it on.
+    request.pipe(upstream.on('error', noop));
     const [answer] = (await once(upstream, 'response')) as [IncomingMessage];
     await pipeline(answer, response.writeHead(answer.statusCode ?? 502, endToEnd(answer.headers)));
   }

@@ -10,12 +10,10 @@ const isLoopback = (host: string): boolean => host === '::1' || (isAddress(host)
 export function planForwards(rules: readonly AllowRule[]): Forward[] {
   const hosts = [...new Set(rules.map((rule) => rule.host))];
   const addressOf = (host: string): string => {
+    if (host === 'localhost') return '127.0.0.1';
+    if (isLoopback(host)) return host;
     const number = hosts.indexOf(host);
-    return host === 'localhost'
-      ? '127.0.0.1'
-      : isLoopback(host)
-        ? host
-        : `127.77.${Math.floor(number / 250)}.${(number % 250) + 1}`;
+    return `127.77.${Math.floor(number / 250)}.${(number % 250) + 1}`;
   };
   // Only root may listen on the ports below 1024. Their clients, mostly HTTP ones, use the proxy.
   return rules.flatMap(({ host, port }) =>

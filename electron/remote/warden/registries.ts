@@ -1,22 +1,24 @@
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { type AllowRule, PUBLIC_REGISTRIES, ruleForUrl } from '../../../shared/model/network-policy';
-import { ignore } from '../../system/async';
+import { logDebug, logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
 
 export interface Registries {
   rules: AllowRule[];
-  /** Points the sandbox's package managers at the same places. Never a credential. */
+  /** With `variables`, points the sandbox's package managers at the same registries. Neither holds a credential. */
   npmrc: string;
   variables: Record<string, string>;
 }
 
 function urlsIn(text = ''): string[] {
-  return [...text.matchAll(/https?:\/\/[^\s"',|]+/g)].flatMap(([found]) => {
+  return [...text.matchAll(/https?:\/\/[^\s"',|]+/g)].flatMap(([url]) => {
     try {
-      const { origin, pathname } = new URL(found);
+      const { origin, pathname } = new URL(url);
       return [origin + pathname];
     } catch {
+      // The text is left out of the log, since it may hold a password.
+      logDebug('Skipped a registry whose address is not a valid URL.');
       return [];
     }
   });
@@ -24,7 +26,7 @@ function urlsIn(text = ''): string[] {
 
 /** `name = value` lines of several files. Later files win. */
 async function settingsIn(files: string[]): Promise<Map<string, string>> {
-  const texts = await Promise.all(files.map((file) => readText(file).catch(ignore)));
+  const texts = await Promise.all(files.map((file) => readText(file).catch(logIgnored(`read ${file}`))));
   const lines = texts.flatMap((text) => [...(text ?? '').matchAll(/^[ \t]*([^\s#;=]+)[ \t]*=[ \t]*(.*)$/gm)]);
   return new Map(lines.map(([, name = '', value = '']) => [name.toLowerCase(), value]));
 }
@@ -40,7 +42,7 @@ export async function hostRegistries(
     settingsIn([join(etc, 'npmrc'), nodeNpmrc, join(home, '.npmrc')]),
     settingsIn([join(etc, 'pip.conf'), join(home, '.pip/pip.conf'), join(home, '.config/pip/pip.conf')]),
     settingsIn([join(home, '.config/go/env')]),
-    readText(join(home, '.cargo/config.toml')).catch(ignore),
+    readText(join(home, '.cargo/config.toml')).catch(logIgnored('read cargo’s settings')),
   ]);
   const fromEnv = env.npm_config_registry ?? env.NPM_CONFIG_REGISTRY;
   if (fromEnv) npm.set('registry', fromEnv);
