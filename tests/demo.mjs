@@ -49,4 +49,4 @@ heading('The work and the conversation come home');
 await show('lidhop', 'back');
 await show('git', 'diff');
 await show('git', 'status', '--short');
-close();
+await close();

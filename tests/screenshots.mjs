@@ -50,5 +50,5 @@ await page.locator('.xterm-rows').getByText('counts each item').waitFor();
 await shoot('terminal', 'dark');
 await app.close();
 await logind.close();
-close();
+await close();
 process.exit();

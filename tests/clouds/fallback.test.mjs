@@ -9,7 +9,7 @@ const RUN = ['run', 'claude', '--prompt', 'Go.', '--yes'];
 test.runIf(IS_THOROUGH)(
   'a host that is unreachable or full passes the handoff to the next that the user listed, and to no other',
   async () => {
-    const s = await cloudScene('e2b', { besideBox: true });
+    const s = await cloudScene('e2b', { hasServer: true });
     const spare = await s.newHost();
     await s.laptop.addHost('spare', spare);
     s.host.mode = 'down';
@@ -32,7 +32,7 @@ test.runIf(IS_THOROUGH)(
 );
 
 test('the guard stands by on a paid fallback only while an agent works, and only if the preview named it', async () => {
-  const s = await cloudScene('docker-cloud', { besideBox: true });
+  const s = await cloudScene('docker-cloud', { hasServer: true });
   await s.json(['auto', 'on', '--yes']);
   await s.json(['host', 'fallback', 'cloud']);
   s.host.mode = 'down';

@@ -122,7 +122,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     const app = await openApp(s.laptop);
     const { page } = app;
     await app.trayShows('Hand off shop');
-    expect([await app.labels(), await app.mood()]).toEqual([
+    expect([await app.labels(), await app.trayIcon()]).toEqual([
       [
         'Closing the lid would stop 1 agent',
         expect.stringContaining('automatic handoff'),
@@ -148,7 +148,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     first.open();
     await screenShows(page, 'seen-live');
     await app.trayShows('^shop: working · \\d+m left · ');
-    expect([(await app.labels())[0], await app.mood()]).toEqual(['Safe to close the lid', 'working']);
+    expect([(await app.labels())[0], await app.trayIcon()]).toEqual(['Safe to close the lid', 'working']);
 
     const [{ id, deadline }] = await s.json(['ls']);
     await page.getByRole('region', { name: 'Notifications' }).getByRole('button', { name: 'Extend by 30m' }).click();
@@ -246,7 +246,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
       await page.mouse.move(x + width - 30 - Math.random() * 10, y + height / 2);
       await page.mouse.down();
       await page.mouse.up();
-      return (await app.seen('links')).length > 0;
+      return (await app.recorded('links')).length > 0;
     });
     const replies = await page.evaluate(() =>
       Promise.all(
@@ -259,7 +259,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     );
     expect(replies.map(({ error }) => error.code)).toEqual(['usage', 'usage', 'usage']);
     expect([
-      new Set(await app.seen('links')),
+      new Set(await app.recorded('links')),
       await electron.evaluate(({ clipboard }) => clipboard.readText()),
     ]).toEqual([new Set(['https://example.test/docs']), '']);
     const escapes = await page.evaluate(async () => {

@@ -34,7 +34,7 @@ test('`auto on` shows what is agreed to, asks for the deadline, and refuses the 
     deadlineSeconds: 8 * 3600,
     takeover: 'silence',
     safeToClose: false,
-    answer: expect.stringContaining('guard is not running'),
+    answer: expect.stringContaining('not running in the background'),
   });
 });
 

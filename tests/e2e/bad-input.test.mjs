@@ -166,6 +166,7 @@ test('a key that is revoked in mid-run fails the agent at once, and `resume` goe
   s.model.rejectedKeys.add(SAVED_KEYS.claude);
   held.open();
   expect(await s.json(['wait'])).toMatchObject({ agentState: 'failed', detail: expect.stringContaining('rejected') });
+  expect((await s.lidhop(['status'])).stdout).toContain('lidhop resume');
   await s.json(['key', 'set', 'claude', '--base-url', s.model.url], { input: 'sk-ant-dummy-new' });
   await s.json(['resume']);
   expect(await s.json(['wait'])).toMatchObject({ agentState: 'done', summary: 'Finished.' });

@@ -33,7 +33,10 @@ test('`lidhop ui` serves a whole journey to Chromium, runs the guard, and admits
   const opens = (path, origin) => {
     const socket = new WebSocket(`ws://${url.host}${path}`, { origin });
     return once(socket, 'open').then(
-      () => (socket.close(), true),
+      () => {
+        socket.close();
+        return true;
+      },
       () => false,
     );
   };
@@ -48,7 +51,7 @@ test('`lidhop ui` serves a whole journey to Chromium, runs the guard, and admits
 
   const browser = await chromium.launch({ executablePath: findChromium(), env: s.laptop.env, args: ['--disable-gpu'] });
   onTestFinished(() => browser.close());
-  const tab = await browser.newPage();
+  const tab = await browser.newPage({ reducedMotion: 'reduce' });
   tab.setDefaultTimeout(60_000);
   await tab.goto(url.href);
   await button(tab, 'Hand off').click();

@@ -1,46 +1,32 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { postgresFolder } from '../../build/setup.mjs';
-import { AGENTS, has, read, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
+import { has, read, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
 import { asHost, hostUserFolder } from '../lab/host.mjs';
 import { runOk, start } from '../lab/processes.mjs';
 
 async function testServer(address) {
-  const seen = [];
-  const server = createServer((request, response) => (seen.push(request.headers), response.end('reached')));
+  const requests = [];
+  const server = createServer((request, response) => {
+    requests.push(request.headers);
+    response.end('reached');
+  });
   await once(server.listen(0, address), 'listening');
   onTestFinished(() => void server.close().closeAllConnections());
-  return { port: server.address().port, seen };
+  return { port: server.address().port, requests };
 }
 
-test.each(AGENTS)('%s: the key is nowhere inside the sandbox, nor on the host’s disk', async (agent) => {
-  const s = await scene();
-  const { id } = await s.run([{ shell: 'env > env.txt; sleep 300' }], [], agent);
-  await until('the agent has written its environment', () => has(s.host.sandboxFolder(id), 'box/repo/env.txt'));
-  const search = (text) =>
-    s.inSandbox(
-      `{ cat /proc/[0-9]*/environ; grep -rah '' . ~ /tmp /etc/passwd /lidhop/keeper /lidhop/link ${s.laptop.home} -D skip; } 2>/dev/null | grep -ac '${text.replace(/.$/, '[$&]')}'`,
-    );
-  expect(Number((await search('lidhop-placeholder')).stdout)).toBeGreaterThan(0);
-  expect((await search(SAVED_KEYS[agent])).stdout).toBe('0\n');
-  expect((await s.laptop.start('grep', ['-r', '-D', 'skip', SAVED_KEYS[agent], s.host.home]).done).code).toBe(1);
-  expect(s.model.requests[0].key).toBe(SAVED_KEYS[agent]);
-  await s.json(['rm', '--force']);
-  expect(s.host.sandboxIds()).toEqual([]);
-  await until('the warden has gone', () => !s.host.wardenOf(id));
-});
-
-test('a sandbox sees nothing of the host’s home, of other sandboxes, or of its own limits', async () => {
+test('a sandbox sees nothing of the API key, the host’s home, other sandboxes, or its own limits', async () => {
   const s = await scene();
   writeFiles(s.host.home, { '.ssh/id_ed25519': 'host-secret' });
   const other = await s.laptop.makeRepo('other');
-  s.model.scripts.default = [{ shell: 'touch /tmp/other ~/other; sleep 2999' }];
-  const neighbour = await s.laptop.json(other, ['run', 'claude', '--prompt', 'Go.', '--yes']);
+  s.model.scripts.default = [{ shell: 'env > env.txt; touch /tmp/other ~/other; sleep 2999' }];
+  const neighbour = await s.laptop.json(other, ['run', 'codex', '--prompt', 'Go.', '--yes']);
   await until('the neighbour is at work', () => has(s.host.sandboxFolder(neighbour.id), 'box/home/other'));
-  const { id } = await s.run([{ say: 'Done.' }]);
+  const { id } = await s.run([{ shell: 'env > env.txt; sleep 300' }]);
+  await until('the agent has written its environment', () => has(s.host.sandboxFolder(id), 'box/repo/env.txt'));
 
   const invisible = [
     s.host.home,
@@ -57,6 +43,27 @@ test('a sandbox sees nothing of the host’s home, of other sandboxes, or of its
     grep -als 'sleep.299[9]\\|lidhop-warde[n]' /proc/[0-9]*/cmdline; ls /lidhop/link; tail -n +3 /proc/net/dev | cut -d: -f1 | xargs; id -un`);
   expect(stdout).toBe('egress.sock\nmodel.sock\nlo\nagent\n');
   expect(await s.json(['status'])).toMatchObject({ size: 'small', sizeEnforced: false });
+
+  for (const [agent, sandbox] of Object.entries({ claude: id, codex: neighbour.id })) {
+    const search = `{ cat /proc/[0-9]*/environ; grep -rah '' . ~ /tmp /etc/passwd /lidhop/keeper /lidhop/link ${s.laptop.home} -D skip; } 2>/dev/null`;
+    // The brackets keep each pattern from matching the command line that holds it.
+    const count = (text) => `${search} | grep -ac '${text.replace(/.$/, '[$&]')}'`;
+    const counts = await s.lidhop([
+      'exec',
+      sandbox,
+      '--',
+      'bash',
+      '-c',
+      `${count('lidhop-placeholder')}; ${count(SAVED_KEYS[agent])}`,
+    ]);
+    expect(counts.stdout, agent).toMatch(/^[1-9]\d*\n0\n$/);
+    expect((await s.laptop.start('grep', ['-r', '-D', 'skip', SAVED_KEYS[agent], s.host.home]).done).code).toBe(1);
+  }
+  expect(s.model.requests.map(({ key }) => key)).toEqual([SAVED_KEYS.codex, SAVED_KEYS.claude]);
+
+  await s.json(['rm', '--force']);
+  expect(s.host.sandboxIds()).toEqual([neighbour.id]);
+  await until('the warden has gone', () => !s.host.wardenOf(id));
 });
 
 test('each network policy admits and denies as documented, also when the proxy is ignored', async () => {
@@ -71,18 +78,14 @@ test('each network policy admits and denies as documented, also when the proxy i
     rebound: `http://rebind.example.test:${other.port}`,
     loopback: `http://127.0.0.2:${other.port}`,
   };
-  const reached = async (curlFlags = '') => {
-    const script = Object.entries(targets).map(
-      ([name, url]) => `curl -sf -m 20 ${curlFlags} ${url} >/dev/null && echo ${name}`,
-    );
-    return (await s.inSandbox(script.join('\n'))).stdout.split('\n').filter(Boolean);
-  };
+  const tryTargets = (curlFlags) =>
+    Object.entries(targets)
+      .map(([name, url]) => `curl -sf -m 20 ${curlFlags} ${url} >/dev/null && printf '${name} '`)
+      .join('\n');
   const expectPolicy = async (throughProxy, direct) => {
-    expect([await reached(), await reached('--proxytunnel'), await reached("--noproxy '*'")]).toEqual([
-      throughProxy,
-      throughProxy,
-      direct,
-    ]);
+    const script = ['', '--proxytunnel', "--noproxy '*'"].map((curlFlags) => `${tryTargets(curlFlags)}; echo .`);
+    const lines = (await s.inSandbox(script.join('\n'))).stdout.trim().split('\n');
+    expect(lines).toEqual([throughProxy, throughProxy, direct].map((names) => [...names, '.'].join(' ')));
   };
 
   await expectPolicy(['public'], []);
@@ -93,8 +96,8 @@ test('each network policy admits and denies as documented, also when the proxy i
   await s.json(['network', '--network', 'none']);
   await expectPolicy([], []);
 
-  expect(other.seen).toEqual([]);
-  expect(JSON.stringify([internal.seen, outside.seen])).not.toContain(SAVED_KEYS.claude);
+  expect(other.requests).toEqual([]);
+  expect(JSON.stringify([internal.requests, outside.requests])).not.toContain(SAVED_KEYS.claude);
   expect((await s.json(['status'])).denied).toContainEqual({
     host: 'rebind.example.test',
     port: other.port,

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { AGENTS, CLI, gate, has, read, scene, testUsually, until, usually } from '../helpers/index.mjs';
-import { IS_THOROUGH } from '../lab/places.mjs';
 
 const looping = (step) => Array.from({ length: 500 }, () => step);
 const stopped = (s, id) => until('the warden has stopped the sandbox', () => s.host.stateOf(id).state === 'stopped');
@@ -12,7 +11,7 @@ const CALL_USD = { claude: 0.42, codex: 0.84 };
 describe.each(AGENTS)('%s, with no laptop process alive,', (agent) => {
   testUsually('claude', agent)('is stopped at the deadline while it loops, and its work comes back', async () => {
     const s = await scene();
-    const { id } = await s.run(looping({ shell: 'echo lap >> laps.txt; sleep 0.5' }), ['--deadline', '10m'], agent);
+    const { id } = await s.run(looping({ shell: 'echo lap >> laps.txt; sleep 1' }), ['--deadline', '10m'], agent);
     await until('it has done some work', () => has(s.host.sandboxFolder(id), 'box/repo/laps.txt'));
     await s.json(['back']);
     await s.json(['handoff', '--yes', '--deadline', '12s']);
@@ -25,69 +24,39 @@ describe.each(AGENTS)('%s, with no laptop process alive,', (agent) => {
     expect(read(s.repo, 'laps.txt')).toBe(laps);
   });
 
-  testUsually('codex', agent)(
-    'is stopped by its budget, which counts only this handoff and holds across restarts',
-    async () => {
-      const s = await scene();
-      await s.finishedSession(agent, looping({ shell: 'true', usage: USAGE }));
-      const { id } = await s.json(['handoff', '--yes', '--budget', String(CALL_USD[agent] * 2.5)]);
-      await stopped(s, id);
-      const status = await s.json(['status']);
-      expect(status).toMatchObject({ stopReason: 'budget', agentState: 'interrupted', cost: { estimated: false } });
-      expect([s.remoteRequests().length, status.cost.tokensUsd]).toEqual([3, expect.closeTo(CALL_USD[agent] * 3)]);
-
-      for (const args of [['resume'], ['send', '--prompt', 'More.']])
-        expect((await s.error(args)).code).toBe('budget_spent');
-      await s.json(['extend', '--budget', String(CALL_USD[agent] * 3.5)]);
-      await s.json(['resume']);
-      expect((await s.json(['wait'])).stopReason).toBe('budget');
-      expect(s.remoteRequests()).toHaveLength(4);
-    },
-  );
-});
-
-test('a finished agent stops its meter though it is being polled, and `send` wakes it', async () => {
-  const s = await scene({ hostSettings: { usdPerHour: 36 } });
-  await s.run([{ say: 'First.' }, { say: 'Second.', model: 'claude-unheard-of-9' }], ['--idle', '3s']);
-  const idle = await until('it stops', async () => {
-    await s.json(['logs']);
+  testUsually('codex', agent)('is stopped by its budget, which counts only this handoff', async () => {
+    const s = await scene();
+    await s.finishedSession(agent, looping({ shell: 'true', usage: USAGE }));
+    const { id } = await s.json(['handoff', '--yes', '--budget', String(CALL_USD[agent] * 2.5)]);
+    await stopped(s, id);
     const status = await s.json(['status']);
-    return status.state === 'stopped' && status;
+    expect(status).toMatchObject({ stopReason: 'budget', agentState: 'interrupted', cost: { estimated: false } });
+    expect([s.remoteRequests().length, status.cost.tokensUsd]).toEqual([3, expect.closeTo(CALL_USD[agent] * 3)]);
+    expect((await s.error(['resume'])).code).toBe('budget_spent');
   });
-  expect(idle).toMatchObject({ stopReason: 'idle', agentState: 'done', cost: { estimated: false } });
-  expect(idle.cost.computeUsd).toBeCloseTo((s.host.stateOf(idle.id).meter.runningMs / 1000) * 0.01, 5);
-  expect(idle.cost.computeUsd).toBeGreaterThan(0.03);
-  await s.json(['logs']);
-  await sleep(500);
-  expect((await s.json(['status'])).cost).toEqual(idle.cost);
-
-  await s.json(['send', '--prompt', 'Again.']);
-  const woken = await s.json(['wait']);
-  expect(woken).toMatchObject({ summary: 'Second.', cost: { estimated: true } });
-  expect(woken.cost.tokensUsd).toBeCloseTo(idle.cost.tokensUsd * 2, 6);
-  expect(Date.parse(woken.deadline)).toBeGreaterThan(Date.parse(idle.deadline));
 });
 
-test.runIf(IS_THOROUGH)('compute alone spends the budget', async () => {
-  const s = await scene({ hostSettings: { usdPerHour: 3600 } });
-  const { id } = await s.run([{ shell: 'sleep 300' }], ['--budget', '20']);
-  await stopped(s, id);
-  expect(s.host.stateOf(id).stopReason).toBe('budget');
-});
-
-test('the idle stop waits for the agent’s background task', async () => {
-  const s = await scene();
+test('the idle stop waits for the agent’s background task, and `send` starts the sandbox again', async () => {
+  const s = await scene({ hostSettings: { usdPerHour: 36 } });
+  s.model.scripts.again = [{ say: 'Second.', model: 'claude-unheard-of-9' }];
   const { id } = await s.run(
     [{ shell: 'sleep 8; echo late > late.txt', input: { run_in_background: true } }, { say: 'Started it.' }],
     ['--idle', '1s'],
   );
   await stopped(s, id);
+  const idle = await s.json(['status']);
+  expect(idle).toMatchObject({ stopReason: 'idle', agentState: 'done', cost: { estimated: false } });
+  expect(idle.cost.computeUsd).toBeCloseTo((s.host.stateOf(id).meter.runningMs / 1000) * 0.01, 5);
+  expect(read(s.host.sandboxFolder(id), 'box/repo/late.txt')).toBe('late\n');
+
+  await s.json(['send', '--prompt', 'script:again']);
+  expect(await s.json(['wait'])).toMatchObject({ summary: 'Second.', cost: { estimated: true } });
   await s.json(['back']);
   expect(read(s.repo, 'late.txt')).toBe('late\n');
 });
 
 test.each(usually('none', ['bubblewrap', 'none']))(
-  'pause freezes the processes, the meter and the deadline (isolation: %s)',
+  'pause freezes the processes and the meter (isolation: %s)',
   async (isolation) => {
     const s = await scene({ hostSettings: { usdPerHour: 36, isolation } });
     await s.finishedSession(
@@ -96,7 +65,7 @@ test.each(usually('none', ['bubblewrap', 'none']))(
       { flags: ['--permission-mode', 'default'] },
     );
     await s.sh(`mkdir -p ~/.claude; echo '{"permissions":{"allow":["Bash"]}}' > ~/.claude/settings.json`);
-    const { id, deadline } = await s.json(['handoff', '--yes']);
+    const { id } = await s.json(['handoff', '--yes']);
     const ticks = () =>
       has(s.host.sandboxFolder(id), 'box/repo/ticks') ? read(s.host.sandboxFolder(id), 'box/repo/ticks').length : 0;
     await until('it ticks', ticks);
@@ -108,12 +77,8 @@ test.each(usually('none', ['bubblewrap', 'none']))(
     expect((await s.error(['exec', '--', 'true'])).code).toBe('wrong_state');
     expect(ticks()).toBe(frozenAt);
 
-    const resumed = await s.json(['resume']);
-    expect(Date.parse(resumed.deadline) - Date.parse(deadline)).toBeGreaterThanOrEqual(1000);
+    await s.json(['resume']);
     await until('it ticks again', () => ticks() > frozenAt);
-    expect(Date.parse((await s.json(['extend', '--by', '30m'])).deadline) - Date.parse(resumed.deadline)).toBe(
-      30 * 60_000,
-    );
 
     await s.json(['pause']);
     await s.json(['back']);

@@ -110,7 +110,11 @@ test('through the SDK’s client, an agent gets no more than the user gave, and 
   const questions = [];
   const held = { HOLD_AT: 'handoff: local agent ended', HOLD_FILE: join(s.folder, 'held') };
   const NODE_OPTIONS = `--import ${join(import.meta.dirname, '../helpers/hold-at-step.mjs')}`;
-  const asking = await connect((text) => (questions.push(text), answer), { ...held, NODE_OPTIONS });
+  const recordAndAnswer = (text) => {
+    questions.push(text);
+    return answer;
+  };
+  const asking = await connect(recordAndAnswer, { ...held, NODE_OPTIONS });
   expect(await asking('handoff_session')).toContain('did not approve');
   answer = { action: 'accept', content: { approve: true } };
   expect(await asking('handoff_session', { host: 'dear' })).toContain('paid host');

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { CLI, gate, has, read, scene, testUsually, until, AGENTS } from '../helpers/index.mjs';
+import { AGENTS, CLI, gate, has, read, scene, testUsually, until } from '../helpers/index.mjs';
 
 const FEAT = '.claude/worktrees/feat';
 
@@ -16,7 +16,7 @@ test('a session that enters a worktree in the sandbox comes home in it, and move
     { shell: 'git rev-parse --git-dir > there.txt' },
     { say: 'Three.' },
   ]);
-  await s.json(['wait']);
+  await s.untilDone(id);
   expect(await s.json(['back'])).toMatchObject({
     home: true,
     warnings: [],
@@ -53,7 +53,7 @@ test('`claude -w` moves in mid-task, with the tools that its command line denied
       start: () => s.laptop.startAgent('claude', s.repo, 'Do the task.', flags),
     },
   );
-  const { sessionId } = await s.handOffAndWait();
+  const { sessionId } = await s.handOffAndFinish();
   await local.done;
   expect(await s.json(['back'])).toMatchObject({
     home: true,
@@ -63,7 +63,7 @@ test('`claude -w` moves in mid-task, with the tools that its command line denied
   expect([read(worktree, 'far.txt'), has(worktree, 'README.md')]).toEqual([`${worktree}\n`, true]);
 
   s.model.scripts.again = [{ shell: 'rm README.md' }, { say: 'Tried again.' }];
-  await s.handOffAndWait('--prompt', 'script:again');
+  await s.handOffAndFinish('--prompt', 'script:again');
   expect((await s.json(['back'])).files).toEqual([]);
 });
 

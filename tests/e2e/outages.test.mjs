@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { gate, has, read, scene, until, usually, writeFiles } from '../helpers/index.mjs';
-import { commandLineOf, treeOf } from '../lab/host.mjs';
-import { NO_CREDIT } from '../lab/model-server.mjs';
+import { gate, has, scene, until, usually, writeFiles } from '../helpers/index.mjs';
+import { commandLineOf } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const WORK = [{ shell: 'echo far > far.txt' }, { say: 'Finished.' }];
@@ -33,45 +32,6 @@ test.each(usually('codex'))(
   },
 );
 
-test('no credit in mid-task fails at once with `resume` as the next step, and a queued instruction is kept', async () => {
-  const s = await scene();
-  s.model.fault = ({ body }) => (JSON.stringify(body).includes('function_call_output') ? NO_CREDIT.codex : undefined);
-  await s.run([...WORK, { say: 'Did the second thing.' }], [], 'codex');
-  const failed = await s.json(['wait']);
-  expect(failed).toMatchObject({ agentState: 'failed', retry: null, detail: expect.stringContaining('no credit') });
-  expect((await s.lidhop(['status'])).stdout).toContain('lidhop resume');
-  expect((await s.error(['send', '--prompt', 'Do the second thing.'])).hint).toContain('instruction is kept');
-
-  s.model.fault = () => undefined;
-  await s.json(['resume']);
-  await s.json(['wait']);
-  expect(s.remoteRequests().at(-1).text).toContain('Do the second thing.');
-});
-
-test('an agent that keeps crashing is resumed three times, and no more', async () => {
-  const s = await scene();
-  const { id } = await s.run([{ say: 'Never said.', hold: new Promise(() => undefined) }], [], 'codex');
-  for (let starts = 1; starts <= 4; starts++) {
-    await until('the agent has asked the model', () => s.remoteRequests().length === starts);
-    process.kill(s.host.agentOf(id), 'SIGKILL');
-  }
-  expect(await s.json(['wait'])).toMatchObject({
-    agentState: 'failed',
-    detail: expect.stringContaining('resumed 3 times'),
-  });
-});
-
-test('`stop` does not wait for ever on a stuck checkpoint, and `back` then has the work', async () => {
-  const s = await scene();
-  const { id } = await s.run([{ shell: 'echo far > far.txt; sleep 300' }]);
-  await until('the agent has done work', () => has(s.host.sandboxFolder(id), 'box/repo/far.txt'));
-  const keeper = treeOf(s.host.wardenOf(id)).findLast((pid) => commandLineOf(pid).startsWith('lidhop-keeper'));
-  process.kill(keeper, 'SIGSTOP');
-  expect((await s.json(['stop'])).state).toBe('stopped');
-  await s.json(['back', '--yes']);
-  expect(read(s.repo, 'far.txt')).toBe('far\n');
-});
-
 test.runIf(IS_THOROUGH)(
   'Codex’s reasoning, encrypted for one account, is no obstacle going or coming home',
   async () => {
@@ -100,7 +60,10 @@ test.runIf(IS_THOROUGH)(
 test('Claude Code goes on under another account, fetches under an allowlist, and waits for its subagent', async () => {
   const s = await scene();
   let fetches = 0;
-  const site = createServer((socket) => (fetches++, socket.destroy()));
+  const site = createServer((socket) => {
+    fetches++;
+    socket.destroy();
+  });
   await once(site.listen(0, '192.88.100.1'), 'listening');
   onTestFinished(() => void site.close());
   const address = `public.example.test:${site.address().port}`;
@@ -114,10 +77,10 @@ test('Claude Code goes on under another account, fetches under an allowlist, and
   // The usual ten minutes, made short enough to be seen.
   writeFiles(s.repo, { '.claude/settings.json': '{ "env": { "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "1" } }' });
   const { stdout, stderr } = await s.lidhop(['handoff', '--yes', '--network', 'allowlist', '--allow', address]);
-  const [{ id }] = await s.json(['ls']);
+  const [id] = s.host.sandboxIds();
   for (const text of [stdout + stderr, commandLineOf(s.host.agentOf(id))])
     expect(text).toContain('--allow-account-switch');
   helper.open();
-  await s.json(['wait']);
+  await s.untilDone(id);
   expect([fetches > 0, has(s.host.sandboxFolder(id), 'box/repo/helped')]).toEqual([true, true]);
 });

@@ -34,6 +34,12 @@ describe.each(AGENTS)('%s', (agent) => {
     async () => {
       const s = await midTask(agent);
       removeBusyFolder(join(s.host.sandboxFolder(s.id), 'box'));
+      // While the laptop can't take the checkpoint, the host must keep it.
+      writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "limits": { "megabytes": 0.001 } }' });
+      expect((await s.error(['recover'])).code).toBe('too_large');
+      expect(readdirSync(join(s.host.sandboxFolder(s.id), 'checkpoints'))).not.toEqual([]);
+      writeFiles(s.laptop.dataFolder, { 'settings.json': '' });
+
       const lost = await s.json(['status']);
       expect(lost.state).toBe('lost');
       expect(await s.error(['send', '--prompt', 'Hello?'])).toMatchObject({
@@ -55,18 +61,6 @@ describe.each(AGENTS)('%s', (agent) => {
       expect((await s.resumeHere(agent, s.sessionId)).text).toMatch(/marker-42.*Finished\./s);
     },
   );
-});
-
-test('`recover` keeps the host’s checkpoint when it can’t fetch it', async () => {
-  const s = await midTask();
-  removeBusyFolder(join(s.host.sandboxFolder(s.id), 'box'));
-  const packs = join(s.host.sandboxFolder(s.id), 'checkpoints');
-  writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "limits": { "megabytes": 0.001 } }' });
-  expect((await s.error(['recover'])).code).toBe('too_large');
-  expect(readdirSync(packs)).not.toEqual([]);
-  writeFiles(s.laptop.dataFolder, { 'settings.json': '' });
-  await s.json(['recover']);
-  expect(read(s.host.sandboxFolder(s.id), 'box/repo/early.txt')).toBe('early\n');
 });
 
 test('after a reboot the sandbox reads stopped, and resumes with its files', async () => {
@@ -177,7 +171,7 @@ test.each(usually('claude'))(
   },
 );
 
-test('damaged records are set aside and rebuilt from the host, even without the store', async () => {
+test('damaged records are set aside and rebuilt from the host, even without the store, and a damaged pack there is replaced', async () => {
   const s = await midTask();
   writeFiles(join(s.laptop.dataFolder, 'sandboxes', s.id), {
     'record.json': '{"version": 1, "id',
@@ -185,6 +179,10 @@ test('damaged records are set aside and rebuilt from the host, even without the 
   });
   rmSync(join(s.laptop.dataFolder, 'stores'), { recursive: true });
   expect((await s.error(['run', 'claude', '--prompt', 'Again.', '--yes'])).code).toBe('already_handed_off');
+
+  await s.host.restart();
+  const packs = join(s.host.sandboxFolder(s.id), 'checkpoints');
+  for (const name of readdirSync(packs)) truncateSync(join(packs, name), 100);
   await s.json(['back']);
   expect(read(s.repo, 'early.txt')).toBe('early\n');
   expect(await s.sh(`ls ${s.laptop.dataFolder}/sandboxes/${s.id}`)).toContain('record.json.damaged-');
@@ -198,15 +196,6 @@ test.runIf(IS_THOROUGH)('old checkpoints are dropped from the host, and the newe
   expect(readdirSync(join(s.host.sandboxFolder(id), 'checkpoints')).length).toBeLessThan(10);
   await s.json(['back']);
   expect(read(s.repo, 'count.txt').trim().split('\n')).toHaveLength(26);
-});
-
-test('a damaged pack on the host is replaced by a fresh one', async () => {
-  const s = await midTask();
-  await s.host.restart();
-  const folder = join(s.host.sandboxFolder(s.id), 'checkpoints');
-  for (const name of readdirSync(folder)) truncateSync(join(folder, name), 100);
-  await s.json(['back']);
-  expect(read(s.repo, 'early.txt')).toBe('early\n');
 });
 
 test('work that is over the limit is not passed off as home', async () => {

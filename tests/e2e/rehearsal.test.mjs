@@ -8,19 +8,32 @@ const claudeSettings = (settings) => ({ '.claude/settings.json': JSON.stringify(
 const hookOn = (event, command) => ({ hooks: { [event]: [{ hooks: [{ type: 'command', command }] }] } });
 const isAlive = ({ child }) => child.exitCode === null && child.signalCode === null;
 
-test('a repo’s gateway, proxy and own sandbox are overridden, and the rehearsal leaves no trace', async () => {
-  const s = await scene();
-  await s.finishedSession('claude', WORK);
+test('a hook that needs a script from home is named while the agent works on; a repo’s gateway, proxy and sandbox are overridden', async () => {
+  const s = await scene({ files: claudeSettings(hookOn('PreToolUse', 'sh ~/bin/check.sh')) });
+  writeFiles(s.laptop.home, { 'bin/check.sh': 'exit 0\n' });
+  const local = await s.startWorking('claude', WORK);
+  expect(await s.error(['handoff', '--yes'])).toMatchObject({
+    code: 'rehearsal_failed',
+    message: expect.stringContaining('hook `sh ~/bin/check.sh`'),
+    hint: expect.stringContaining('--include'),
+  });
+  expect([isAlive(local), s.remoteRequests()]).toEqual([true, []]);
+
   const env = { ANTHROPIC_BASE_URL: 'http://127.0.0.1:9', HTTP_PROXY: 'http://127.0.0.1:9', TMPDIR: '/Users/me/tmp' };
   const sandbox = { enabled: true, failIfUnavailable: true };
   const permissions = { ask: ['Bash(git push:*)'] };
-  writeFiles(s.repo, claudeSettings({ env, sandbox, permissions, ...hookOn('SessionStart', 'echo ran >> hook.txt') }));
-  const { rehearsalWarnings, sessionId } = await s.json(['handoff', '--yes']);
+  const hooks = {
+    ...hookOn('PreToolUse', 'sh ~/bin/check.sh').hooks,
+    ...hookOn('SessionStart', 'echo ran >> hook.txt').hooks,
+  };
+  writeFiles(s.repo, claudeSettings({ env, sandbox, permissions, hooks }));
+  const { rehearsalWarnings, sessionId } = await s.handOffAndFinish('--include', '~/bin/check.sh');
   expect(rehearsalWarnings).toContainEqual(
     expect.stringMatching(/overridden.*env\.ANTHROPIC_BASE_URL.*sandbox\.enabled/),
   );
-  expect((await s.json(['wait'])).summary).toBe('Finished.');
-  await s.json(['back']);
+  expect((await s.json(['back'])).summary).toBe('Finished.');
+
+  // The rehearsal leaves no trace, in the files or in the conversation.
   expect([read(s.repo, 'far.txt'), read(s.repo, 'hook.txt')]).toEqual(['far\n', 'ran\n']);
   writeFiles(s.repo, claudeSettings({}));
   expect((await s.resumeHere('claude', sessionId)).text).not.toContain('rehearsal');
@@ -39,19 +52,6 @@ test('Codex starts without a required MCP server, and settings that it can’t r
   writeFiles(s.repo, { '.codex/config.toml': '[mcp_servers.db]\ncommand = "/opt/db-mcp"\nrequired = true\n' });
   expect((await s.lidhop(['handoff', '--yes'])).stderr).toContain('mcp_servers.db');
   expect((await s.json(['wait'])).summary).toBe('Finished.');
-});
-
-test('a hook that needs a script from home is named, the local agent works on, and the fix works', async () => {
-  const s = await scene({ files: claudeSettings(hookOn('PreToolUse', 'sh ~/bin/check.sh')) });
-  writeFiles(s.laptop.home, { 'bin/check.sh': 'exit 0\n' });
-  const local = await s.startWorking('claude', WORK);
-  expect(await s.error(['handoff', '--yes'])).toMatchObject({
-    code: 'rehearsal_failed',
-    message: expect.stringContaining('hook `sh ~/bin/check.sh`'),
-    hint: expect.stringContaining('--include'),
-  });
-  expect([isAlive(local), s.remoteRequests()]).toEqual([true, []]);
-  expect((await s.handOffAndWait('--include', '~/bin/check.sh')).summary).toBe('Finished.');
 });
 
 const DENY = JSON.stringify({

@@ -6,18 +6,18 @@ import { CLI } from '../lab/laptop.mjs';
 
 const FILES = { 'a.txt': 'one\n', 'b.txt': 'b\n', 'pic.bin': '\0old' };
 
-/** A sandbox whose agent has finished, after which `script` ran in it. */
-async function after(script, files = FILES) {
+/** A sandbox in which the agent has finished, and `script` has then run. */
+async function sandboxAfter(script, files = FILES) {
   const s = await scene({ files });
   const { id, sessionId } = await s.run([{ say: 'Done.' }]);
-  await s.json(['wait']);
+  await s.untilDone(id);
   const { code, stderr } = await s.inSandbox(`set -e; ${script}`);
   expect([code, stderr]).toEqual([0, expect.any(String)]);
   return { ...s, id, sessionId };
 }
 
-test('the agent’s commits come as uncommitted changes and are kept under a ref; --commits keeps them as commits', async () => {
-  const s = await after(
+test('the agent’s commits come as uncommitted changes and a ref; --commits keeps them as commits; --resume reopens the agent', async () => {
+  const s = await sandboxAfter(
     'echo two >> a.txt; git commit -qam "By the agent"; git branch idea; echo staged > c.txt; git add c.txt; echo loose > d.txt',
   );
   const [head, before] = [await s.git('rev-parse', 'HEAD'), snapshot(s.repo)];
@@ -37,10 +37,14 @@ test('the agent’s commits come as uncommitted changes and are kept under a ref
   await s.json(['undo']);
   expect([await s.git('rev-parse', 'HEAD'), await s.git('status', '-s'), snapshot(s.repo)]).toEqual([head, '', before]);
   await s.git('fsck', '--strict');
+
+  const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'back', '--resume']);
+  await terminal.shows('Claude Code v');
+  await terminal.shows('Do the task.');
 });
 
 test('conflicts are named and exit with 3; --theirs takes the sandbox’s side; undo loses no later edit', async () => {
-  const s = await after("echo theirs > a.txt; rm b.txt; printf '\\0theirs' > pic.bin");
+  const s = await sandboxAfter("echo theirs > a.txt; rm b.txt; printf '\\0theirs' > pic.bin");
   writeFiles(s.repo, { 'a.txt': 'mine\n', 'b.txt': 'edited\n', 'pic.bin': '\0mine', 'only-mine.txt': 'x' });
   const before = snapshot(s.repo);
 
@@ -90,18 +94,10 @@ test('--dry-run leaves the agent working, and --keep leaves the sandbox up with 
   expect(s.host.sandboxIds()).toEqual([]);
 });
 
-test('--resume reopens the agent here', async () => {
-  const s = await after('true');
-  const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'back', '--resume']);
-  await terminal.shows('Claude Code v');
-  await terminal.shows('Do the task.');
-  await terminal.close();
-});
-
 test('an agent that has the session open here is ended first, after asking', async () => {
   const s = await scene();
   await s.finishedSession('claude', [{ say: 'Said far away.' }]);
-  const { sessionId } = await s.handOffAndWait();
+  const { sessionId } = await s.handOffAndFinish();
   const terminal = await s.laptop.terminal(s.repo, ['claude', '--resume', sessionId]);
   await terminal.shows('Ready.');
   await until('it has recorded itself', async () =>
@@ -115,7 +111,7 @@ test('an agent that has the session open here is ended first, after asking', asy
 });
 
 test('files that run code here, and a wiped repo, are called out before anything is applied', async () => {
-  const s = await after('rm -rf ./* .git; mkdir .vscode; echo {} > .vscode/tasks.json; echo x > .envrc');
+  const s = await sandboxAfter('rm -rf ./* .git; mkdir .vscode; echo {} > .vscode/tasks.json; echo x > .envrc');
   const before = snapshot(s.repo);
   const refused = await s.lidhop(['back']);
   expect([refused.code, refused.stderr]).toEqual([
@@ -133,7 +129,7 @@ test('files that run code here, and a wiped repo, are called out before anything
 });
 
 test('the user may rewrite history, collect garbage and move the folder meanwhile', async () => {
-  const s = await after(
+  const s = await sandboxAfter(
     'echo two >> a.txt; git commit -qam Agent; git checkout -qb other; git commit -q --amend -m Amended; git gc -q --prune=now',
   );
   await s.sh(

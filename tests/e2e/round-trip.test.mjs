@@ -12,7 +12,6 @@ import {
   snapshot,
   testUsually,
   transcriptPath,
-  until,
   writeFiles,
 } from '../helpers/index.mjs';
 
@@ -61,7 +60,7 @@ describe.each(AGENTS)('%s', (agent) => {
     s.host.mode = 'down';
     s.host.cutLinks();
     held.open();
-    await until('the agent is done', () => s.host.stateOf(sandbox.id).agentState === 'done');
+    await s.untilDone(sandbox.id);
     s.host.mode = 'up';
     const [first] = s.remoteRequests();
     expect(first.key).toBe(SAVED_KEYS[agent]);
@@ -93,7 +92,7 @@ describe.each(AGENTS)('%s', (agent) => {
   testUsually('claude', agent)('applies nothing after local edits, and the printed merge command works', async () => {
     const s = await scene({ files: FILES });
     await s.startWorking(agent, [WORK, { say: 'All done remotely.' }]);
-    const { id, sessionId } = await s.handOffAndWait();
+    const { id, sessionId } = await s.handOffAndFinish();
     await s.sh("sed -i 's/one/ONE/' a.txt; echo mine > mine.txt; git add mine.txt");
     const [before, index] = [snapshot(s.repo), readFileSync(join(s.repo, '.git/index'))];
 
@@ -121,7 +120,7 @@ describe.each(AGENTS)('%s', (agent) => {
     const s = await scene();
     await s.finishedSession(agent, [{ say: 'Second answer.' }]);
     s.model.scripts.away = [{ say: 'Said in the sandbox.' }];
-    const { sessionId } = await s.handOffAndWait('--prompt', 'script:away');
+    const { sessionId } = await s.handOffAndFinish('--prompt', 'script:away');
     await s.resumeHere(agent, sessionId);
 
     const { resumeCommand, localResumeCommand } = await s.json(['back']);
@@ -139,7 +138,7 @@ describe.each(AGENTS)('%s', (agent) => {
       writeFiles(s.repo, { '.env': 'A=1\n' });
       const first = [{ shell: 'mkdir cache; echo kept > cache/x; cp .env first.txt' }, { say: 'One.' }];
       await s.finishedSession(agent, [...first, { shell: 'cat cache/x local.txt .env > second.txt' }, { say: 'Two.' }]);
-      const { id, sessionId } = await s.handOffAndWait('--include-env');
+      const { id, sessionId } = await s.handOffAndFinish('--include-env');
       await s.json(['back']);
       writeFiles(s.repo, { 'local.txt': 'local\n' });
 
@@ -166,7 +165,7 @@ test('Claude Code’s terminal UI is ended, and comes home in the mode that it h
   const terminal = await s.startWorking('claude', [{ shell: 'echo x > x.txt' }, { say: 'Finished far away.' }], {
     start,
   });
-  const { sessionId } = await s.handOffAndWait();
+  const { sessionId } = await s.handOffAndFinish();
   await terminal.shows('[exit ');
   await s.json(['back']);
 
@@ -182,7 +181,7 @@ test('Codex’s terminal UI, whose turns its daemon runs, is ended and comes hom
   const terminal = await s.startWorking('codex', [{ shell: 'echo x > x.txt' }, { say: 'Finished far away.' }], {
     start,
   });
-  const { sessionId } = await s.handOffAndWait();
+  const { sessionId } = await s.handOffAndFinish();
   const ofSession = s.model.requests.filter(({ body }) => body.client_metadata.thread_id === sessionId);
   expect(ofSession.map(({ key }) => key === SAVED_KEYS.codex)).toEqual([false, true, true]);
   await terminal.close();

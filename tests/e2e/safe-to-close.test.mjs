@@ -17,7 +17,7 @@ test('it is not safe with no key, no guard, no sleep events where sleep alone ta
   await s.json(['key', 'rm', 'codex']);
   expect(await untilAnswer(s, /key/)).toMatchObject({ safeToClose: false, fix: expect.stringContaining('key set') });
   s.laptop.saveKeys();
-  expect((await untilAnswer(s, /guard is not running/)).safeToClose).toBe(false);
+  expect((await untilAnswer(s, /not running in the background/)).safeToClose).toBe(false);
   const first = s.startGuard();
   expect((await untilAnswer(s, /are unavailable/)).safeToClose).toBe(false);
   first.child.kill('SIGINT');

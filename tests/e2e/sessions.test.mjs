@@ -1,7 +1,17 @@
 import { appendFileSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { AGENTS, has, read, scene, snapshot, testUsually, transcriptPath, until } from '../helpers/index.mjs';
+import {
+  AGENTS,
+  has,
+  read,
+  scene,
+  snapshot,
+  testUsually,
+  transcriptPath,
+  until,
+  writeFiles,
+} from '../helpers/index.mjs';
 import { hostUserFolder } from '../lab/host.mjs';
 import { LAB } from '../lab/places.mjs';
 
@@ -9,20 +19,27 @@ const sessionIdIn = async (s) => (await s.json(['handoff', '--dry-run'])).sessio
 
 describe.each(AGENTS)('%s', (agent) => {
   testUsually('codex', agent)(
-    'a transcript cut in mid-line, with unknown and huge rows, goes and comes byte for byte',
+    'a transcript cut in mid-line, with unknown and huge rows, goes to an older CLI with a warning, and comes back byte for byte',
     async () => {
       const s = await scene();
-      await s.finishedSession(agent, [{ say: 'Said far away.' }]);
-      const id = await sessionIdIn(s);
+      const bin = join(s.host.home, '.lidhop/agents/node_modules/.bin');
+      hostUserFolder(join(s.host.home, '.lidhop'));
+      mkdirSync(bin, { recursive: true });
+      symlinkSync(join(LAB, 'agents/older/node_modules/.bin', agent), join(bin, agent));
+      await s.finishedSession(agent, [{ say: 'Said by the older one.' }]);
+      const { sessionId, warnings } = await s.json(['handoff', '--dry-run']);
+      expect(warnings.join()).toMatch(/older than .*host setup/);
+
+      const transcript = transcriptPath(s.laptop, sessionId);
       appendFileSync(
-        transcriptPath(s.laptop, id),
+        transcript,
         `{"type":"from-the-future","payload":{"x":"${'é'.repeat(3_000_000)}"}}\n{"type":"assist`,
       );
-      const before = readFileSync(transcriptPath(s.laptop, id));
-      await s.handOffAndWait();
+      const before = readFileSync(transcript);
+      await s.handOffAndFinish();
       await s.json(['back']);
-      expect(readFileSync(transcriptPath(s.laptop, id)).subarray(0, before.length).equals(before)).toBe(true);
-      expect((await s.resumeHere(agent, id)).text).toMatch(/Ready\..*Said far away\./s);
+      expect(readFileSync(transcriptPath(s.laptop, sessionId)).subarray(0, before.length).equals(before)).toBe(true);
+      expect((await s.resumeHere(agent, sessionId)).text).toMatch(/Ready\..*Said by the older one\./s);
     },
   );
 
@@ -44,19 +61,6 @@ describe.each(AGENTS)('%s', (agent) => {
       expect((await s.resumeHere(agent, sessionId, { cwd })).text).toContain('Said far away.');
     },
   );
-
-  testUsually('codex', agent)('moves to an older CLI on the host and back, with a warning', async () => {
-    const s = await scene();
-    const bin = join(s.host.home, '.lidhop/agents/node_modules/.bin');
-    hostUserFolder(join(s.host.home, '.lidhop'));
-    mkdirSync(bin, { recursive: true });
-    symlinkSync(join(LAB, 'agents/older/node_modules/.bin', agent), join(bin, agent));
-    await s.finishedSession(agent, [{ say: 'Said by the older one.' }]);
-    expect((await s.json(['handoff', '--dry-run'])).warnings.join()).toMatch(/older than .*host setup/);
-    const { sessionId } = await s.handOffAndWait();
-    await s.json(['back']);
-    expect((await s.resumeHere(agent, sessionId)).text).toMatch(/Ready\..*Said by the older one\./s);
-  });
 
   testUsually('claude', agent)('subagents’ files travel both ways', async () => {
     const s = await scene();
@@ -91,7 +95,7 @@ describe.each(AGENTS)('%s', (agent) => {
     const { sessionFiles } = await s.json(['handoff', '--dry-run']);
     expect(sessionFiles.filter((name) => name.endsWith('.jsonl'))).toHaveLength(2);
 
-    await s.handOffAndWait();
+    await s.handOffAndFinish();
     await s.json(['back']);
     const after = (await s.json(['handoff', '--dry-run'])).sessionFiles;
     expect([after.filter((name) => name.endsWith('.jsonl')).length, has(s.repo, 'far.txt')]).toEqual([3, true]);
@@ -105,18 +109,23 @@ test('a compacted Claude Code session carries on from its summary', async () => 
   await s.laptop.start('claude', ['-p', '--resume', id, '/compact'], { cwd: s.repo }).done;
   expect(read(transcriptPath(s.laptop, id))).toContain('compact_boundary');
   s.model.scripts.away = [{ say: 'Said far away.' }];
-  await s.handOffAndWait('--prompt', 'script:away');
+  await s.handOffAndFinish('--prompt', 'script:away');
   await s.json(['back']);
   expect((await s.resumeHere('claude', id)).text).toMatch(/walruses.*Said far away\./s);
 });
 
-test('a forked Codex thread takes its parent along, and leaves it untouched', async () => {
+test('a forked Codex thread on the built-in provider resumes through the proxy, with its parent along and untouched', async () => {
   const s = await scene();
+  const config = read(s.laptop.home, '.codex/config.toml');
+  writeFiles(s.laptop.home, {
+    '.codex/config.toml': config.replace('model_provider = "mock"', `openai_base_url = "${s.model.url}/v1"`),
+  });
   await s.finishedSession('codex', [{ say: 'Said in the fork.' }, { say: 'Said far away.' }]);
   const parentId = await sessionIdIn(s);
   await s.sh(`codex exec fork ${parentId} 'Go on.' </dev/null`);
   const parent = read(transcriptPath(s.laptop, parentId));
-  const { sessionId } = await s.handOffAndWait();
+  const { sessionId } = await s.handOffAndFinish();
+  expect(s.remoteRequests()).not.toEqual([]);
   await s.json(['back']);
   expect([sessionId === parentId, read(transcriptPath(s.laptop, parentId))]).toEqual([false, parent]);
   expect((await s.resumeHere('codex', sessionId)).text).toMatch(/Ready\..*Said in the fork\..*Said far away\./s);
@@ -124,7 +133,8 @@ test('a forked Codex thread takes its parent along, and leaves it untouched', as
 
 test('two repos that share one Claude folder, and a linked worktree, each have their own handoff', async () => {
   const s = await scene({ name: 'my-app' });
-  const [twin, worktree] = [await s.laptop.makeRepo('my.app'), join(s.repo, '.worktrees/fix')];
+  const twin = await s.laptop.makeRepo('my.app');
+  const worktree = join(s.repo, '.worktrees/fix');
   await s.sh(`echo .worktrees > .git/info/exclude; git worktree add -q ${worktree}`);
   const repos = [s.repo, twin, worktree];
   for (const cwd of repos)
@@ -134,7 +144,8 @@ test('two repos that share one Claude folder, and a linked worktree, each have t
   for (const cwd of repos) sandboxes.push(await s.laptop.json(cwd, ['handoff', '--yes']));
   const paths = sandboxes.map(({ sessionId }) => transcriptPath(s.laptop, sessionId));
   expect([new Set(paths).size, dirname(paths[0])]).toEqual([3, dirname(paths[1])]);
-  for (const cwd of repos) await s.laptop.json(cwd, ['wait']).then(() => s.laptop.json(cwd, ['back']));
+  for (const { id } of sandboxes) await s.untilDone(id);
+  for (const cwd of repos) await s.laptop.json(cwd, ['back']);
   expect(repos.map((repo) => read(repo, 'where.txt').trim())).toEqual(repos);
 });
 
@@ -163,7 +174,7 @@ test('racing commands make one handoff and one return', async () => {
     [1, 2].map(() => expect.stringMatching(/^(busy|already_handed_off)$/)),
     1,
   ]);
-  await s.json(['wait']);
+  await s.untilDone(s.host.sandboxIds()[0]);
   expect((await race('back')).filter(({ files }) => files?.length > 0)).toHaveLength(1);
   expect(read(s.repo, 'once.txt')).toBe('once\n');
   await s.json(['undo']);

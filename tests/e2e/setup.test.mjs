@@ -43,11 +43,11 @@ test('a pnpm workspace is set up in the sandbox from a token-protected registry,
     '--env',
     'NPM_TOKEN',
   ];
-  const { setup } = await s.json(['run', 'claude', '--prompt', 'Go.', '--yes', ...flags], {
+  const { id, setup } = await s.json(['run', 'claude', '--prompt', 'Go.', '--yes', ...flags], {
     env: { NPM_TOKEN: 'lab-token' },
   });
   expect(setup, setup.output).toMatchObject({ ok: true });
-  await s.json(['wait']);
+  await s.untilDone(id);
   expect((await s.inSandbox('grep -rsl "the-hosts-own-toke[n]" ~ /lidhop/keeper -D skip')).stdout).toBe('');
   await s.json(['back']);
   expect([read(s.repo, 'answer.txt'), has(s.repo, 'app/node_modules')]).toEqual([`42\n${version}\n`, false]);
@@ -97,14 +97,14 @@ test('a failing set-up is shown and told to the agent, and never runs on the lap
 });
 
 test('a repo’s file can narrow, and widens only with the user’s own yes', async () => {
-  const wishes = {
+  const repoSettings = {
     deadline: '10m',
     budget: 'none',
     allow: ['db.internal.test:5432'],
     env: ['AWS_SECRET'],
     includeEnv: true,
   };
-  const s = await scene({ files: { '.lidhop.json': JSON.stringify(wishes) } });
+  const s = await scene({ files: { '.lidhop.json': JSON.stringify(repoSettings) } });
   writeFiles(s.repo, { '.env': 'A=1' });
   const preview = (...flags) =>
     s.json(['run', 'claude', '--prompt', 'Go.', '--dry-run', '--yes', ...flags], { env: { AWS_SECRET: 'x' } });
@@ -121,7 +121,7 @@ test('a repo’s file can narrow, and widens only with the user’s own yes', as
   );
   expect(await preview('--trust-repo')).toMatchObject({
     budgetUsd: null,
-    network: { allow: wishes.allow },
+    network: { allow: repoSettings.allow },
     variables: ['AWS_SECRET'],
     moves: [{ path: '.env' }],
   });

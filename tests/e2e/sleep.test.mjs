@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { CLI, has, read, until, writeFiles } from '../helpers/index.mjs';
-import { SlowLink } from '../lab/slow-link.mjs';
 import { killGuard } from '../lab/host.mjs';
+import { SlowLink } from '../lab/slow-link.mjs';
 
 const hasMoved = ({ ownership }) => ownership.owner === 'sandbox';
 
@@ -17,7 +17,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('in the app,', () => {
     const locals = await Promise.all([s.startProtected('claude'), s.startProtected('codex', api)]);
     await app.trayShows('Hand off shop .*protected');
     await app.trayShows('^Safe to close the lid');
-    expect([await app.mood(), s.standbyOf(api).ownership.armed.leaseMs]).toEqual(['ready', null]);
+    expect([await app.trayIcon(), s.standbyOf(api).ownership.armed.leaseMs]).toEqual(['ready', null]);
     await logind.holds('sleep:shutdown');
 
     await logind.emit('PrepareForSleep', true);

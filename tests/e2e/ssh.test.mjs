@@ -14,7 +14,10 @@ async function aliased(extra = () => '') {
   return { ...s, fingerprint, add: (options) => s.json(['host', 'add', 'box', 'work', '--accept-host-key'], options) };
 }
 
-const authorized = (extra) => (s) => (s.host.authorize(`${s.laptop.identity}.pub`), extra?.(s) ?? '');
+const authorized = (extra) => (s) => {
+  s.host.authorize(`${s.laptop.identity}.pub`);
+  return extra?.(s) ?? '';
+};
 
 const ROUTES = {
   directly: authorized(),
@@ -63,8 +66,8 @@ test('a whole handoff goes through a ProxyJump, past a chatty login', async () =
   });
   await s.add();
   await s.laptop.saveKey('claude');
-  await s.run([{ shell: 'echo far > far.txt' }, { say: 'Done.' }]);
-  await s.json(['wait']);
+  const { id } = await s.run([{ shell: 'echo far > far.txt' }, { say: 'Done.' }]);
+  await s.untilDone(id);
   await s.json(['back']);
   expect(read(s.repo, 'far.txt')).toBe('far\n');
 });

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CLI, has, read, scene, until, usually } from '../helpers/index.mjs';
 import { audit, button, openApp, screenShows, screenText, typeLine } from '../helpers/window.mjs';
-import { SlowLink } from '../lab/slow-link.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
+import { SlowLink } from '../lab/slow-link.mjs';
 
 const inRepo = (s, id, path) => join(s.host.sandboxFolder(id), 'box/repo', path);
 
@@ -51,13 +51,13 @@ test.each(usually('codex'))(
 
 test('watching a terminal does not keep a sandbox up, and a shell’s edits come home', async () => {
   const s = await scene();
-  await s.run([{ say: 'Done.' }], ['--idle', '6s']);
+  const { id } = await s.run([{ say: 'Done.' }], ['--idle', '6s']);
   const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'attach', '--shell']);
   onTestFinished(terminal.close);
   await terminal.shows('shop $');
   await terminal.type('echo by hand > hand.txt', 'Enter');
   await terminal.shows('[exit 0]');
-  await until('it has stopped', async () => (await s.json(['status'])).stopReason === 'idle');
+  await until('it has stopped', () => s.host.stateOf(id).stopReason === 'idle');
   await s.json(['back']);
   expect(read(s.repo, 'hand.txt')).toBe('by hand\n');
 });

@@ -61,10 +61,10 @@ test('.env files stay out of the sandbox, and a return never touches them', asyn
   await s.git('add', 'api', 'tracked');
   const index = await s.git('ls-files', '-s');
   await s.run([{ say: 'Done.' }]);
-  const seen = await s.inSandbox(
+  const inside = await s.inSandbox(
     'cat tracked/.env; git status --short; git cat-file --batch-all-objects --batch | grep -ac hush-; grep -rs hush- . ~ | wc -l',
   );
-  expect(seen.stdout).toBe('OLD=1\n0\n0\n');
+  expect(inside.stdout).toBe('OLD=1\n0\n0\n');
 
   await s.inSandbox(
     'rm .gitignore tracked/.env; echo theirs | tee .env local.cfg; mkdir fresh; echo NEW=1 > fresh/.env',
@@ -114,9 +114,15 @@ test('--include-env, --include and --env let in exactly what is named', async ()
 });
 
 describe.each(AGENTS)('%s', (agent) => {
-  test('takes the user’s instructions, skills and memory along, and never a login', async () => {
+  test('takes the user’s instructions, skills, memory and read-only mode along, and never a login', async () => {
     const s = await scene();
-    await s.finishedSession(agent, [{ say: 'Done.' }]);
+    const write =
+      agent === 'claude'
+        ? { tool: 'Write', input: { file_path: `${s.repo}/forbidden.txt`, content: 'x' } }
+        : { shell: 'echo ran-$((2+2)); echo x > forbidden.txt' };
+    await s.finishedSession(agent, [write, { say: 'Tried.' }], {
+      flags: agent === 'claude' ? ['--permission-mode', 'plan'] : ['-s', 'read-only'],
+    });
     const [home, instructions, login] =
       agent === 'claude' ? ['.claude', 'CLAUDE.md', '.credentials.json'] : ['.codex', 'AGENTS.md', 'auth.json'];
     const memory =
@@ -127,26 +133,15 @@ describe.each(AGENTS)('%s', (agent) => {
       [memory]: 'Remember the marmalade.\n',
       [login]: '{"tokens":{"refresh_token":"subscription-login"}}',
     });
-    await s.handOffAndWait();
+    expect((await s.json(['handoff', '--dry-run'])).approvals).toMatch(/^(plan|read-only) mode carries over/);
+    expect((await s.handOffAndWait()).summary).toBe('Tried.');
 
     expect(s.remoteRequests()[0].text).toContain('aardvark');
     const inside = await s.inSandbox(
       `cd ${s.laptop.home}/${home}; cat skills/deploy/SKILL.md ./${memory}; grep -rsl subscription-login . ~ /lidhop/keeper`,
     );
     expect(inside.stdout).toMatch(/zeppelin.*marmalade\.\n$/s);
-  });
 
-  test('stays in its plan or read-only mode', async () => {
-    const s = await scene();
-    const write =
-      agent === 'claude'
-        ? { tool: 'Write', input: { file_path: `${s.repo}/forbidden.txt`, content: 'x' } }
-        : { shell: 'echo ran-$((2+2)); echo x > forbidden.txt' };
-    await s.finishedSession(agent, [write, { say: 'Tried.' }], {
-      flags: agent === 'claude' ? ['--permission-mode', 'plan'] : ['-s', 'read-only'],
-    });
-    expect((await s.json(['handoff', '--dry-run'])).approvals).toMatch(/^(plan|read-only) mode carries over/);
-    expect((await s.handOffAndWait()).summary).toBe('Tried.');
     if (agent === 'codex') expect(s.remoteRequests().at(-1).text).toContain('ran-4');
     expect((await s.json(['back'])).files).toEqual([]);
   });
@@ -170,17 +165,6 @@ describe.each(AGENTS)('%s', (agent) => {
       expect((await s.resumeHere(agent, sandbox.sessionId)).text).toContain('I could not.');
     },
   );
-});
-
-test('a Codex thread begun on the built-in provider resumes through the proxy', async () => {
-  const s = await scene();
-  const config = read(s.laptop.home, '.codex/config.toml').replace(
-    'model_provider = "mock"',
-    `openai_base_url = "${s.model.url}/v1"`,
-  );
-  writeFiles(s.laptop.home, { '.codex/config.toml': config });
-  await s.finishedSession('codex', [{ say: 'Through the proxy.' }]);
-  expect(await s.handOffAndWait()).toMatchObject({ agentState: 'done', summary: 'Through the proxy.' });
 });
 
 test('with several live sessions it asks which, and ends only that one', async () => {

@@ -15,7 +15,7 @@ export async function startDouble(s, provider) {
   return cloud;
 }
 
-/** What `host add cloud --provider` leaves behind, without the second that it takes. */
+/** Writes the files that `host add cloud --provider` would, without the second that it takes. */
 export function saveCloudHost(laptop, provider, list = { default: 'cloud', hosts: [] }) {
   writeFiles(laptop.dataFolder, {
     'hosts.json': JSON.stringify({
@@ -27,12 +27,12 @@ export function saveCloudHost(laptop, provider, list = { default: 'cloud', hosts
   });
 }
 
-/** A scene with a provider's double as the host "cloud", whose VMs reach the scripted model. With `besideBox`, it is not the default. */
-export async function cloudScene(provider, { besideBox = false, ...options } = {}) {
+/** A scene with a provider's double as the host "cloud", whose VMs reach the scripted model. With `hasServer`, the SSH host "box" stays, as the default. */
+export async function cloudScene(provider, { hasServer = false, ...options } = {}) {
   const s = await scene(options);
   const cloud = await startDouble(s, provider);
   cloud.image.ports.push(Number(new URL(s.model.url).port));
-  saveCloudHost(s.laptop, provider, besideBox ? JSON.parse(read(s.laptop.dataFolder, 'hosts.json')) : undefined);
+  saveCloudHost(s.laptop, provider, hasServer ? JSON.parse(read(s.laptop.dataFolder, 'hosts.json')) : undefined);
   let crashes = 0;
   return {
     ...s,
@@ -48,7 +48,10 @@ export async function cloudScene(provider, { besideBox = false, ...options } = {
         env: { HOLD_AT: step, HOLD_FILE: file },
       });
       await until(`it has reached ${step}`, () => has(file));
-      return () => (command.child.kill('SIGKILL'), command.done);
+      return () => {
+        command.child.kill('SIGKILL');
+        return command.done;
+      };
     },
   };
 }

@@ -30,10 +30,9 @@ export async function smallDisk() {
 async function fill(s, disk) {
   await until('the disk is full', async () => {
     const { bavail, bsize } = statfsSync(disk);
-    return (
-      bavail === 0 ||
-      void (await s.laptop.start('fallocate', ['-l', String(bavail * bsize), join(disk, `filler-${Date.now()}`)]).done)
-    );
+    if (bavail === 0) return true;
+    await s.laptop.start('fallocate', ['-l', String(bavail * bsize), join(disk, `filler-${Date.now()}`)]).done;
+    return false;
   });
   return () =>
     readdirSync(disk)
@@ -44,7 +43,7 @@ async function fill(s, disk) {
 const kill = (pids) => signalAll(pids, 'SIGKILL');
 const wardens = ({ host }) => host.sandboxIds().map(host.wardenOf).filter(Boolean);
 
-/** Each strikes, and may return how to repair what it broke. */
+/** Each function causes its fault, and may return a function that repairs it. */
 const FAULTS = {
   'the laptop’s side is killed': (_s, command) => kill([command.child.pid]),
   'the keeper is killed': (s) => kill(wardens(s).flatMap(childrenOf)),
@@ -52,14 +51,16 @@ const FAULTS = {
   'the link is cut': ({ host }) => {
     host.mode = 'down';
     host.cutLinks();
-    return () => (host.mode = 'up');
+    return () => {
+      host.mode = 'up';
+    };
   },
   'the laptop’s disk fills': (s) => fill(s, s.disks.laptop),
   'the host’s disk fills': (s) => fill(s, s.disks.host),
 };
 
-/** Runs a command, lets the fault strike at one step, and checks that it ends with success or a coded error. */
-async function strike(s, args, step, fault) {
+/** Runs a command, causes the fault at one step, and checks that it ends with success or a coded error. */
+async function runWithFault(s, args, step, fault) {
   const HOLD_FILE = join(s.folder, 'held');
   const command = s.laptop.start(
     'node',
@@ -76,7 +77,7 @@ async function strike(s, args, step, fault) {
   repair?.();
 }
 
-/** Pairs each step of a handoff with one of a return, so that a step added to either list is swept by itself. */
+/** Pairs each step of a handoff with one of a return, so that a step added to either list is tested with no change here. */
 export function sweep(...faults) {
   const length = Math.max(STEPS.handoff.length, STEPS.return.length);
   const pairs = Array.from({ length }, (_, n) => [
@@ -86,7 +87,7 @@ export function sweep(...faults) {
   const cases = Object.keys(FAULTS).flatMap((fault, row) =>
     pairs.map(([out, home], n) => ({ fault, out, home, step: n, turn: n + row })),
   );
-  // The usual run strikes each step with one of the six faults, in turn.
+  // The usual run tries each step with one of the six faults, in turn.
   return cases
     .filter(({ fault, turn }) => faults.some((word) => fault.includes(word)) && (IS_THOROUGH || turn % 6 === 0))
     .map(({ fault, out, home, step }) => [fault, out, home, step % 2 === 0 ? 'claude' : 'codex']);
@@ -100,9 +101,10 @@ export async function surviveFault(fault, handoffStep, returnStep, agent) {
   // The work is repeated, since a fault may cut one of its steps off.
   const work = { shell: 'rm b.txt; echo remote > loose.txt; echo new > new.txt' };
   await s.startWorking(agent, [work, work, work, { say: 'Finished far away.' }, { say: 'Finished far away.' }]);
-  const [before, index] = [snapshot(s.repo), await s.git('ls-files', '-s')];
+  const before = snapshot(s.repo);
+  const index = await s.git('ls-files', '-s');
 
-  await strike(s, ['handoff', '--yes'], `handoff: ${handoffStep}`, fault);
+  await runWithFault(s, ['handoff', '--yes'], `handoff: ${handoffStep}`, fault);
   expect(snapshot(s.repo)).toEqual(before);
   const again = JSON.parse((await s.lidhop(['handoff', '--yes', '--json'])).stdout);
   expect(again.error?.code ?? again.state, JSON.stringify(again)).toMatch(/^(already_handed_off|running)$/);
@@ -111,7 +113,7 @@ export async function surviveFault(fault, handoffStep, returnStep, agent) {
     sandbox = await s.json(['send', '--prompt', 'Go on.']).then(() => s.json(['wait']));
   expect([sandbox.agentState, s.host.sandboxIds()]).toEqual(['done', [sandbox.id]]);
 
-  await strike(s, ['back'], `return: ${returnStep}`, fault);
+  await runWithFault(s, ['back'], `return: ${returnStep}`, fault);
   expect(await s.json(['back'])).toMatchObject({ applied: true, conflicts: [], localResumeCommand: null });
   const expected = { ...before, 'loose.txt': 'file remote\n', 'new.txt': 'file new\n' };
   delete expected['b.txt'];

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { launchApp } from '../lab/app.mjs';
+import { killGuard } from '../lab/host.mjs';
 import { startLogind } from '../lab/logind.mjs';
 import { CLI, gate, has, read, scene, until, writeFiles } from './index.mjs';
-import { killGuard } from '../lab/host.mjs';
 
-/** A step that says which side took it. */
+/** A step that appends "laptop" or "sandbox" to who.txt, according to where it ran. */
 export const SIGNED_STEP = { shell: 'echo "${LIDHOP_SANDBOX:+sandbox}${LIDHOP_SANDBOX:-laptop}" | tr -d 1 >> who.txt' };
 
 /** A scene with automatic handoff on. Its agent gets no next step until `next` is opened, on whichever side it is then. */
@@ -37,8 +37,11 @@ export async function guardedScene({ flags = [], lease, ...options } = {}) {
       until(`the standby ${what}`, () => standbyOf(repo) && test(standbyOf(repo)) && standbyOf(repo)),
     async untilSession(what, test) {
       let status;
-      const look = async () => (status = await s.json(['auto', 'status'])).sessions.find(test);
-      return until(`the session ${what}`, look).catch((error) => {
+      const findSession = async () => {
+        status = await s.json(['auto', 'status']);
+        return status.sessions.find(test);
+      };
+      return until(`the session ${what}`, findSession).catch((error) => {
         throw new Error(`${error.message}\n${JSON.stringify(status, null, 2)}`);
       });
     },

@@ -1,4 +1,4 @@
-// Preloaded into the CLI: stands still at the step that HOLD_AT names, until the file HOLD_FILE is removed again.
+// Preloaded into the CLI: blocks at the step that HOLD_AT names, until the file HOLD_FILE is removed again.
 import { subscribe } from 'node:diagnostics_channel';
 import { existsSync, writeFileSync } from 'node:fs';
 

@@ -2,9 +2,9 @@ import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from '
 import { join } from 'node:path';
 import { onTestFinished, test } from 'vitest';
 import { SAVED_KEYS } from '../lab/laptop.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 import { until } from '../lab/processes.mjs';
 import { makeWorld } from '../lab/world.mjs';
-import { IS_THOROUGH } from '../lab/places.mjs';
 
 export { until };
 export { CLI, SAVED_KEYS, writeFiles } from '../lab/laptop.mjs';
@@ -13,6 +13,7 @@ export const AGENTS = ['claude', 'codex'];
 
 /** For a test that is much the same on each agent, or each cloud. The usual run has only `one` of them. */
 export const usually = (one, all = AGENTS) => (IS_THOROUGH ? all : [one]);
+/** Within `describe.each(AGENTS)`: a test that the usual run makes only when `agent` is `one`. */
 export const testUsually = (one, agent) => test.runIf(usually(one).includes(agent));
 
 export const read = (...parts) => readFileSync(join(...parts), 'utf8');
@@ -36,18 +37,21 @@ export function snapshot(folder, prefix = '') {
 /** A model step with `hold: gate.promise` is not answered until the test opens the gate. */
 export function gate() {
   let open;
-  const promise = new Promise((resolve) => (open = resolve));
+  const promise = new Promise((resolve) => {
+    open = resolve;
+  });
   onTestFinished(() => open());
   return { promise, open };
 }
 
-/** A world with one repo, and short ways to do the usual things in it. It is cleared away after the test. */
+/** A test's set-up: a world with one repo, and shortcuts for the usual commands. It is removed after the test. */
 export async function scene({ files, name, ...options } = {}) {
   const world = await makeWorld(options);
   onTestFinished(() => world.close());
   const { laptop, model } = world;
   const repo = await laptop.makeRepo(name, files);
   const json = (args, more) => laptop.json(repo, args, more);
+  const untilDone = (id) => until('the agent is done', () => world.host.stateOf(id).agentState === 'done');
 
   return {
     ...world,
@@ -60,13 +64,13 @@ export async function scene({ files, name, ...options } = {}) {
     inSandbox: (script) => laptop.lidhop(repo, ['exec', '--', 'bash', '-c', script]),
     remoteRequests: () => model.requests.filter(({ key }) => Object.values(SAVED_KEYS).includes(key)),
 
-    /** Starts an agent, and returns once it is in the middle of a long command. `steps` come after that one. */
+    /** Starts an agent, and returns once it is in the middle of a long command. `steps` follow that command. */
     async startWorking(agent, steps, { flags, cwd = repo, start } = {}) {
       model.scripts.default = [{ shell: 'touch started; sleep 300' }, ...steps];
       const running = start ? await start() : laptop.startAgent(agent, cwd, 'Do the task.', flags);
       if (running.child) onTestFinished(() => running.child.kill());
       await until('the agent is in mid-task', () => has(cwd, 'started'));
-      // An agent writes its messages a moment after it acts. Claude Code notes the command in another row before them.
+      // An agent writes its messages a moment after it acts. Claude Code first notes the command in a row of another type.
       await until('its transcript says so', () =>
         transcriptsOf(laptop).some((path) => /"type":"(?:tool_use|function_call)".*touch started/.test(read(path))),
       );
@@ -86,10 +90,20 @@ export async function scene({ files, name, ...options } = {}) {
       return json(['run', agent, '--prompt', 'Do the task.', '--yes', ...flags]);
     },
 
+    /** Waits on the host's own record until the agent is done. It starts no program, as `lidhop wait` would. */
+    untilDone,
+
     /** Hands off, and waits for the agent to finish. */
     async handOffAndWait(...flags) {
       await json(['handoff', '--yes', ...flags]);
       return json(['wait']);
+    },
+
+    /** Hands off, lets the agent finish, and returns the sandbox as the handoff reported it. */
+    async handOffAndFinish(...flags) {
+      const sandbox = await json(['handoff', '--yes', ...flags]);
+      await untilDone(sandbox.id);
+      return sandbox;
     },
 
     /** Resumes a session on the laptop, and returns the request that it then sends to the model. */

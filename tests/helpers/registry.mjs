@@ -36,12 +36,8 @@ export async function startRegistry(s, folders, files = {}) {
       tarball: `http://${address}/${path}`,
       integrity: `sha512-${createHash('sha512').update(readFileSync(file)).digest('base64')}`,
     };
-    const packument = (packuments[manifest.name] ??= {
-      name: manifest.name,
-      'dist-tags': { latest: manifest.version },
-      versions: {},
-    });
-    packument.versions[manifest.version] = { ...manifest, dist };
+    packuments[manifest.name] ??= { name: manifest.name, 'dist-tags': { latest: manifest.version }, versions: {} };
+    packuments[manifest.name].versions[manifest.version] = { ...manifest, dist };
   }
   return address;
 }

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { expect, onTestFinished } from 'vitest';
 import { root } from '../../build/setup.mjs';
 import { launchApp } from '../lab/app.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 import { read, until } from './index.mjs';
 
 const AXE = read(createRequire(import.meta.url).resolve('axe-core/axe.min.js'));
@@ -19,13 +20,19 @@ export async function openApp(laptop, options) {
   return app;
 }
 
-/** Runs axe on the window as it is, in light and dark, and leaves a screenshot of each for a person to look at. */
+/** Only colours differ between the two schemes, so axe's other rules need to run in just one. */
+const RULES_BY_SCHEME = { dark: { runOnly: ['color-contrast', 'link-in-text-block'] }, light: {} };
+
+/** Runs axe on the window, in light and dark. The thorough run also leaves a screenshot of each for a person to look at. */
 export async function audit(page, name) {
   if (!(await page.evaluate(() => 'axe' in globalThis))) await page.evaluate(AXE);
-  for (const colorScheme of ['dark', 'light']) {
+  for (const [colorScheme, rules] of Object.entries(RULES_BY_SCHEME)) {
     await page.emulateMedia({ colorScheme });
-    await page.screenshot({ path: `${root}/.cache/screenshots/${name}-${colorScheme}.png` });
-    const { violations } = await page.evaluate(() => globalThis.axe.run({ resultTypes: ['violations'] }));
+    if (IS_THOROUGH) await page.screenshot({ path: `${root}/.cache/screenshots/${name}-${colorScheme}.png` });
+    const { violations } = await page.evaluate((options) => globalThis.axe.run(options), {
+      ...rules,
+      resultTypes: ['violations'],
+    });
     expect(
       violations.map(({ id, nodes }) => `${name}, ${colorScheme}: ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`),
     ).toEqual([]);

@@ -1,9 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { _electron } from 'playwright';
 import { root } from '../../build/setup.mjs';
-import { until } from './processes.mjs';
 import { killGuard } from './host.mjs';
+import { until } from './processes.mjs';
 
 export async function startDisplay(laptop, size = '1280x800') {
   const server = spawn('Xvfb', ['-displayfd', '1', '-screen', '0', `${size}x24`], {
@@ -13,8 +12,13 @@ export async function startDisplay(laptop, size = '1280x800') {
   return { DISPLAY: `:${String(await once(server.stdout, 'data')).trim()}`, close: () => server.kill() };
 }
 
+/** With no GPU, drawing one spinner takes most of a core. */
+export const stopAnimations = (page) => page.emulateMedia({ reducedMotion: 'reduce' });
+
 /** The real app, on a display of its own. */
 export async function launchApp(laptop, { flags = [], displaySize } = {}) {
+  // Playwright takes half a second to load, and most tests that import this file open no app.
+  const { _electron } = await import('playwright');
   const display = await startDisplay(laptop, displaySize);
   const electron = await _electron.launch({
     executablePath: process.env.LAB_ELECTRON,
@@ -27,16 +31,19 @@ export async function launchApp(laptop, { flags = [], displaySize } = {}) {
   child.stdout.on('data', (chunk) => (output += chunk));
 
   electron.context().setDefaultTimeout(60_000);
+  electron.on('window', (page) => stopAnimations(page).catch(() => undefined));
   const labels = () => electron.evaluate(() => globalThis.menu?.items.map(({ label }) => label).filter(Boolean) ?? []);
+  const page = flags.includes('--hidden') ? undefined : await electron.firstWindow();
+  if (page) await stopAnimations(page);
   const app = {
     electron,
     child,
     exited,
     labels,
     output: () => output,
-    page: flags.includes('--hidden') ? undefined : await electron.firstWindow(),
-    seen: (kind) => electron.evaluate((_, name) => globalThis.seen[name], kind),
-    mood: () => electron.evaluate(() => /(\w+)\.png$/.exec(globalThis.icon)?.[1]),
+    page,
+    recorded: (kind) => electron.evaluate((_, name) => globalThis.recorded[name], kind),
+    trayIcon: () => electron.evaluate(() => /(\w+)\.png$/.exec(globalThis.icon)?.[1]),
     trayShows: (pattern) =>
       until(`the tray shows ${pattern}`, async () => (await labels()).find((label) => label.match(pattern))),
     async clickInTray(pattern, inner) {
@@ -50,7 +57,7 @@ export async function launchApp(laptop, { flags = [], displaySize } = {}) {
     },
     notified: (pattern) =>
       until(`a notification says ${pattern}`, async () =>
-        (await app.seen('notifications')).find((text) => text.match(pattern)),
+        (await app.recorded('notifications')).find((text) => text.match(pattern)),
       ),
     async close() {
       killGuard(child);

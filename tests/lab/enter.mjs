@@ -21,7 +21,7 @@ import { ACCOUNT, HOST_UID, IS_THOROUGH, LAB } from './places.mjs';
 const SYSTEM_FOLDERS = ['/usr/bin', '/usr/sbin', '/bin', '/sbin'];
 const NODE_PROGRAMS = ['node', 'npm', 'npx'];
 const AGENT_PROGRAMS = ['claude', 'codex'];
-/** They would lead to this machine's own engine or account. */
+/** Left off the lab's PATH, since these clients would reach the user's own container engine or cloud account. */
 const CLIENTS = ['docker', 'sbx'];
 const PRIVATE = [
   '.docker',
@@ -57,7 +57,8 @@ function linkPrograms(bin, nodePrefix) {
 export async function enterLab(args, electron, guest) {
   if (process.platform !== 'linux')
     fail('The test lab is made of Linux namespaces. On other systems, run it in a Linux VM.');
-  const [uid, gid] = [process.getuid(), process.getgid()];
+  const uid = process.getuid();
+  const gid = process.getgid();
   const namespaces = [
     ...(ACCOUNT ? [] : ['--net']),
     '--pid',
@@ -104,7 +105,7 @@ export async function enterLab(args, electron, guest) {
   );
   // For rootless Podman.
   writeFileSync(join(scratch, 'subids'), 'lab:100000:65536\n');
-  // The machine's own is often a link into /run, which the lab replaces.
+  // The machine's resolv.conf is often a link into /run, which the lab replaces.
   if (ACCOUNT) writeFileSync(join(scratch, 'resolv.conf'), readFileSync('/etc/resolv.conf'));
   // Names for the network tests, all on the lab's own loopback.
   writeFileSync(

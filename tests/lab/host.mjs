@@ -56,7 +56,26 @@ const allPids = () => readdirSync('/proc').map(Number).filter(Number.isInteger);
 
 export const childrenOf = (pid) => allPids().filter((other) => parentOf(other) === pid);
 
-export const treeOf = (pid) => [pid, ...childrenOf(pid).flatMap(treeOf)];
+/** A process and all its descendants, each parent before its children. */
+export function treeOf(rootPid) {
+  const processes = allPids().map((pid) => ({ pid, parent: parentOf(pid) }));
+  const descend = (pid) => [
+    pid,
+    ...processes.filter(({ parent }) => parent === pid).flatMap((child) => descend(child.pid)),
+  ];
+  return descend(rootPid);
+}
+
+function homeOf(pid) {
+  try {
+    return /(?:^|\0)HOME=([^\0]*)/.exec(readFileSync(`/proc/${pid}/environ`, 'utf8'))?.[1];
+  } catch {
+    return undefined;
+  }
+}
+
+/** The processes that were given a scratch home inside this folder, including those that left their parents. */
+export const processesWithHomeIn = (folder) => allPids().filter((pid) => homeOf(pid)?.startsWith(`${folder}/`));
 
 /** A server: Debian's sshd on loopback, run by an unprivileged user with an empty home. */
 export async function startHost(folder, { without = [], env = {} } = {}) {
@@ -78,7 +97,7 @@ export async function startHost(folder, { without = [], env = {} } = {}) {
   const variables = Object.entries({ HOME: home, PATH: path, ...env }).map((pair) => pair.join('='));
   writeFileSync(config, [...lines, `SetEnv ${variables.join(' ')}`, ''].join('\n'));
 
-  // One `sshd -i` a connection, behind a listener of ours: no port to race for, and a link that tests can cut.
+  // Each connection gets its own `sshd -i`, behind our listener. So there is no port to race for, and tests can cut the link.
   const links = new Set();
   const host = { home, hostKey, mode: 'up', link: undefined };
   const server = createServer({ noDelay: true }, (socket) => {
@@ -104,7 +123,7 @@ export async function startHost(folder, { without = [], env = {} } = {}) {
   const sandboxFolder = (id) => join(home, '.lidhop', 'sandboxes', id);
   const killWardens = (ids) => {
     const wardens = ids.map(host.wardenOf).filter(Boolean);
-    const inside = wardens.flatMap(treeOf);
+    const inside = wardens.flatMap((pid) => treeOf(pid));
     signalAll(wardens, 'SIGKILL');
     return until('the sandboxes have gone with their wardens', () => inside.every((pid) => !commandLineOf(pid)));
   };

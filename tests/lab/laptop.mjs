@@ -7,7 +7,7 @@ import { AGENTS_BIN, LAB } from './places.mjs';
 import { runOk, start, until } from './processes.mjs';
 
 export const CLI = join(root, 'dist', 'lidhop.cjs');
-/** What Lidhop is given. The laptop's own agents run on other keys, so a request shows which side sent it. */
+/** The API keys that Lidhop is given. The laptop's own agents run on other keys, so a request shows which side sent it. */
 export const SAVED_KEYS = { claude: 'sk-ant-saved-dummy-1111', codex: 'sk-saved-dummy-2222' };
 const LOCAL_KEY = 'sk-ant-dummy-local-000000';
 
@@ -106,7 +106,7 @@ export async function makeLaptop(folder, model) {
     },
     error: async (cwd, args, options) => (await laptop.json(cwd, args, { expected: 1, ...options })).error,
 
-    /** What `host add box` and `key set` leave behind, without the two seconds that they take. */
+    /** Writes the files that `host add box` and `key set` would, without the two seconds that they take. */
     setUp(host, settings) {
       host.authorize(`${identity}.pub`);
       const box = {
@@ -162,9 +162,8 @@ export async function makeLaptop(folder, model) {
 
     /** Runs a command in a real terminal. */
     async terminal(cwd, command) {
-      const tmux = (...args) =>
-        runOk('tmux', ['-S', join(folder, `tmux-${number}`), '-f', '/dev/null', ...args], { cwd, env });
-      const number = ++terminals;
+      const socket = join(folder, `tmux-${++terminals}`);
+      const tmux = (...args) => runOk('tmux', ['-S', socket, '-f', '/dev/null', ...args], { cwd, env });
       await tmux(
         'new-session',
         '-d',
@@ -183,7 +182,7 @@ export async function makeLaptop(folder, model) {
         until(`the terminal shows ${text}`, async () => (await screen()).includes(text)).catch(async (error) => {
           throw new Error(`${error.message}\n${await screen()}`);
         });
-      /** Pasted, since an agent takes fast typing for a paste and the Enter after it for part of that. */
+      /** Pastes a line. If it were typed, an agent would mistake the fast typing, and the Enter after it, for one paste. */
       const enter = async (text) => {
         await tmux('set-buffer', text, ';', 'paste-buffer', '-p');
         await shows(text);

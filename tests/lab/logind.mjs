@@ -38,7 +38,7 @@ export async function startLogind(laptop) {
         'h',
         '"raise Exception(\'Access denied\')"',
       ),
-    /** What Lidhop's own locks are on. */
+    /** The kinds of inhibitor lock that Lidhop holds, such as "sleep:shutdown". */
     locks: async () =>
       Array.from(
         (await call(`${MANAGER}.ListInhibitors`)).stdout.matchAll(/'([\w:-]+)', 'Lidhop', 'Handing/g),

@@ -8,7 +8,7 @@
 // A step may also have "usage": { input, output }, and "hold": a promise that the answer waits for. For Codex, "thinks"
 // adds a reasoning item that only the same key can send back, as OpenAI encrypts them for one account.
 //
-// It keeps no state. It finds its place from the conversation in the request, so a script goes on after a move only if
+// The server keeps no state. It finds its place from the conversation in the request, so a script goes on after a move only if
 // the history really arrived. A call that was cut off counts as taken.
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -33,12 +33,15 @@ function flatten(items = []) {
 }
 
 function nextStep(scripts, conversation) {
-  let [script, index] = ['default', 0];
+  let script = 'default';
+  let index = 0;
   for (const { role, text, callId } of conversation) {
     const marker = role === 'user' && [...text.matchAll(/script:([\w-]+)/g)].at(-1);
     const call = callId?.match(/_step(\d+)_/);
-    if (marker) [script, index] = [marker[1], 0];
-    else if (call) index = Number(call[1]) + 1;
+    if (marker) {
+      script = marker[1];
+      index = 0;
+    } else if (call) index = Number(call[1]) + 1;
     else if (role === 'assistant' && text === scripts[script]?.[index]?.say) index += 1;
   }
   return { script, index, step: scripts[script]?.[index] ?? { say: `(${script} has no more steps)` } };

@@ -27,5 +27,5 @@ export function requireLab() {
   throw new Error('Tests run only inside the lab. Use `npm test`, or `npm test -- NAME` for one file.');
 }
 
-/** Also runs what would take the suite past twenty minutes on two cores. */
+/** Whether to run the repetitions and the less common cases too, which the usual run leaves out for time. */
 export const IS_THOROUGH = Boolean(process.env.LIDHOP_TEST_ALL);

@@ -8,7 +8,7 @@ import { writeFiles } from './laptop.mjs';
 import { LAB } from './places.mjs';
 import { runOk, until } from './processes.mjs';
 
-/** The lab's image stands under the name of the one that the default image is built from. */
+/** The image that build/Containerfile starts from. The lab imports its own image under this name. */
 export const BASE_IMAGE = /^FROM (\S+)/m.exec(readFileSync(join(root, 'build/Containerfile'), 'utf8'))[1];
 
 // runc, since crun refuses a machine with both kinds of cgroups. A build shares the lab's loopback, having no other network.
@@ -35,7 +35,8 @@ const importImage = (podman) => podman(['import', '-', BASE_IMAGE], { input: rea
 export async function startPodman() {
   const folder = mkdtempSync(join(LAB, 'p-'));
   chmodSync(folder, 0o755);
-  const [env, socket] = [{ PATH: `${LAB}/bin`, HOME: folder, ...prepare(folder) }, join(folder, 'socket')];
+  const env = { PATH: `${LAB}/bin`, HOME: folder, ...prepare(folder) };
+  const socket = join(folder, 'socket');
   const podman = (args, options) => runOk('podman', args, { env, ...options });
   await importImage(podman);
   // When a container runs out of memory, Podman leaves a file in its working folder.

@@ -1,6 +1,10 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+const SHORTEST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 1500;
+const PAUSE_PER_CHECK_TIME = 5;
+
 /** The programs that have not ended, for the report of a test that hangs. */
 export const unfinished = new Set();
 
@@ -8,7 +12,8 @@ export const unfinished = new Set();
 export function start(program, args, { input, ...options }) {
   if (!options.env) throw new Error('Every program in the lab gets an environment of its own.');
   const child = spawn(program, args, options);
-  const [out, err] = [[], []];
+  const out = [];
+  const err = [];
   child.stdout.on('data', (chunk) => out.push(chunk));
   child.stderr.on('data', (chunk) => err.push(chunk));
   child.stdin.on('error', () => undefined).end(input);
@@ -33,11 +38,18 @@ export async function runOk(program, args, options) {
   return result.stdout;
 }
 
-/** Waits for `look` to give something truthy, and returns it. The limit only turns a hang into a failure. */
-export async function until(what, look, limitMs = 60_000) {
-  for (const end = Date.now() + limitMs; Date.now() < end; await sleep(50)) {
-    const found = await look();
-    if (found) return found;
+/**
+ * Polls until `check` returns something truthy, and returns that. The limit only turns a hang into a failure.
+ * A slow check, such as one that starts a program, is repeated less often, to leave the CPU to what is being waited for.
+ */
+export async function until(what, check, limitMs = 60_000) {
+  const end = Date.now() + limitMs;
+  while (Date.now() < end) {
+    const began = performance.now();
+    const result = await check();
+    if (result) return result;
+    const pauseMs = (performance.now() - began) * PAUSE_PER_CHECK_TIME;
+    await sleep(Math.min(Math.max(pauseMs, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS));
   }
   throw new Error(`Gave up waiting until ${what}.`);
 }

@@ -6,7 +6,7 @@ export class SlowLink {
   bytes = { up: 0, down: 0 };
   #freeAt = { up: 0, down: 0 };
 
-  /** Both may be changed while it is in use. */
+  /** Both figures may be changed while the link is in use. */
   constructor(roundTripMs, megabitsPerSecond = 20) {
     Object.assign(this, { roundTripMs, megabitsPerSecond });
   }
@@ -15,12 +15,16 @@ export class SlowLink {
   carry(from, to, direction) {
     const openAt = performance.now() + this.roundTripMs * (direction === 'up' ? 1 : 1.5);
     const queue = [];
-    let [queued, timer] = [0, undefined];
+    let queued = 0;
+    let timer;
 
     const deliver = () => {
       while (queue.length > 0 && queue[0].at <= performance.now()) {
         const { chunk } = queue.shift();
-        if (!chunk) return void to.end();
+        if (!chunk) {
+          to.end();
+          return;
+        }
         queued -= chunk.length;
         to.write(chunk);
       }
@@ -33,7 +37,8 @@ export class SlowLink {
       this.#freeAt[direction] =
         Math.max(this.#freeAt[direction], performance.now()) + length / (this.megabitsPerSecond * 125);
       queue.push({ chunk, at: Math.max(this.#freeAt[direction], openAt) + this.roundTripMs / 2 });
-      if ((queued += length) >= MOST_QUEUED) from.pause();
+      queued += length;
+      if (queued >= MOST_QUEUED) from.pause();
       if (!timer) deliver();
     };
     from.on('data', send).on('end', () => send(null));

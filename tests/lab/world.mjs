@@ -1,10 +1,10 @@
 import { chmodSync, mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import { startHost } from './host.mjs';
+import { processesWithHomeIn, startHost } from './host.mjs';
 import { makeLaptop } from './laptop.mjs';
 import { startModelServer } from './model-server.mjs';
 import { LAB, requireLab } from './places.mjs';
-import { signalAll } from './processes.mjs';
+import { signalAll, start } from './processes.mjs';
 
 /** A scripted model, a laptop, and a server that the laptop has added as "box", with both keys saved. */
 export async function makeWorld({ hostSettings = {}, isBare = false, disks = {} } = {}) {
@@ -18,15 +18,21 @@ export async function makeWorld({ hostSettings = {}, isBare = false, disks = {} 
     folder,
     model,
     newLaptop: () => makeLaptop(join(disks.laptop ?? folder, `laptop-${++parts}`), model),
-    newHost: async (options) =>
-      hosts[hosts.push(await startHost(join(disks.host ?? folder, `host-${++parts}`), options)) - 1],
-    /** The wardens that this world's hosts started take their sandboxes with them. */
-    close() {
+    async newHost(options) {
+      const host = await startHost(join(disks.host ?? folder, `host-${++parts}`), options);
+      hosts.push(host);
+      return host;
+    },
+    /** Ends all that this world started, so that it takes no CPU from later tests. A sandbox ends with its warden. */
+    async close() {
       for (const host of hosts) {
         signalAll(host.sandboxIds().map(host.wardenOf), 'SIGKILL');
         host.close();
       }
       model.close();
+      for (const place of [folder, ...Object.values(disks)]) signalAll(processesWithHomeIn(place), 'SIGKILL');
+      // What can't be removed yet goes with the whole lab.
+      await start('rm', ['-rf', folder], { env: { PATH: `${LAB}/bin` } }).done;
     },
   };
   const [laptop, host] = await Promise.all([world.newLaptop(), world.newHost()]);

@@ -1,8 +1,9 @@
 // Starts the app for a test. Native menus, dialogs and notifications can't be clicked or read from outside,
-// so they are kept where a test can.
+// so they are recorded in globals that a test can read.
 const { Tray, dialog, Notification, shell } = require('electron');
 
-const seen = (globalThis.seen = { notifications: [], links: [] });
+const recorded = { notifications: [], links: [] };
+globalThis.recorded = recorded;
 for (const [method, name] of Object.entries({ setContextMenu: 'menu', setImage: 'icon' })) {
   const original = Tray.prototype[method];
   Tray.prototype[method] = function (value) {
@@ -10,11 +11,14 @@ for (const [method, name] of Object.entries({ setContextMenu: 'menu', setImage: 
     original.call(this, value);
   };
 }
-dialog.showMessageBox = async ({ message }) => (console.log(`dialog: ${message}`), { response: 0 });
-shell.openExternal = async (url) => void seen.links.push(url);
+dialog.showMessageBox = async ({ message }) => {
+  console.log(`dialog: ${message}`);
+  return { response: 0 };
+};
+shell.openExternal = async (url) => void recorded.links.push(url);
 Notification.isSupported = () => true;
 Notification.prototype.show = function () {
-  seen.notifications.push(`${this.title}\n${this.body}`);
+  recorded.notifications.push(`${this.title}\n${this.body}`);
 };
 
 require('../../../dist/main.cjs');
