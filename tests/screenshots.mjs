@@ -28,7 +28,8 @@ const shop = await laptop.makeRepo('shop', {
 });
 writeFiles(shop, { 'count.test.js': test('the total counts each item') });
 await laptop.git(shop, 'switch', '-qc', 'fix-totals');
-const [api, site] = [await laptop.makeRepo('api'), await laptop.makeRepo('site')];
+const api = await laptop.makeRepo('api');
+const site = await laptop.makeRepo('site');
 await laptop.json(site, ['auto', 'on', '--yes']);
 await laptop.json(api, ['run', 'codex', '--yes', '--prompt', 'Document the orders API. script:docs']);
 await laptop.json(shop, ['run', 'claude', '--yes', '--prompt', 'The cart ignores quantities. Fix it.']);

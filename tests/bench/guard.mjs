@@ -2,24 +2,25 @@ import { appendFileSync, chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
+import { killGuard } from '../lab/host.mjs';
 import { CLI, writeFiles } from '../lab/laptop.mjs';
 import { startLogind } from '../lab/logind.mjs';
 import { until } from '../lab/processes.mjs';
 import { pushOnOpenConnection } from './handoffs.mjs';
 import { median, transcriptRows } from './repos.mjs';
-import { killGuard } from '../lab/host.mjs';
 
 const NEVER = new Promise(() => undefined);
 const milliseconds = (ms) => `${ms.toFixed(0)} ms`;
 
-/** A guard that tells its steps, and a way to give it a working session whose standby is armed and level. */
+/** A guard that prints its steps, and a way to give it a working session whose standby is armed and up to date. */
 async function guarded(bench) {
   const { laptop, host, model, repo, json } = bench;
   const sessionId = await bench.finishSession();
   await json(['auto', 'on', '--yes']);
   model.scripts.work = [{ say: 'Never said.', hold: NEVER }];
   const guard = laptop.start('node', ['--import', join(import.meta.dirname, 'trace.mjs'), CLI, 'guard']);
-  const [times, waiting] = [{}, {}];
+  const times = {};
+  const waiting = {};
   guard.child.stdout.on('data', (chunk) => {
     for (const [step, at] of String(chunk)
       .trim()
@@ -60,7 +61,7 @@ export async function sleeping(bench) {
   let sessionId;
   async function sleepOnce(edits) {
     await guard.work(sessionId);
-    // The guard rests for a moment after each checkpoint, which leaves these edits seen but not sent.
+    // The guard waits for a moment after each checkpoint, which leaves these edits seen but not sent.
     const acknowledged = guard.next('checkpoint acknowledged');
     edit(1);
     await acknowledged;
@@ -80,7 +81,8 @@ export async function sleeping(bench) {
     sessionId = (await json(['back', '--yes'])).resumeCommand.split(' ').at(-1);
     return wasUnsent ? ms : sleepOnce(edits);
   }
-  const [withEdits, without] = [await bench.repeat(() => sleepOnce(10)), await bench.repeat(() => sleepOnce(0))];
+  const withEdits = await bench.repeat(() => sleepOnce(10));
+  const without = await bench.repeat(() => sleepOnce(0));
   guard.close();
   logind.close();
   const push = await pushOnOpenConnection(bench);
@@ -101,16 +103,15 @@ export async function checkpoints(bench) {
       `export GIT_INDEX_FILE=${laptop.env.TMPDIR}/index; git add -A; git commit-tree -p ${parent} -m Snapshot $(git write-tree) | tr -d '\\n'`,
     );
   const figures = { ms: [], ours: [], theirs: [] };
-  for (let [run, last] = [0, await snapshot()]; run < bench.runs * 3; run++) {
-    // The guard rests after a checkpoint, so what follows this one travels together.
+  let last = await snapshot();
+  for (let run = 0; run < bench.runs * 3; run++) {
+    // The guard waits after a checkpoint, so what follows this one travels together.
     const first = guard.next('checkpoint acknowledged');
     appendFileSync(bench.transcript(), transcriptRows(100));
     await first;
-    const [before, rows, acknowledged] = [
-      host.link.bytes.up,
-      transcriptRows(10_000),
-      guard.next('checkpoint acknowledged'),
-    ];
+    const before = host.link.bytes.up;
+    const rows = transcriptRows(10_000);
+    const acknowledged = guard.next('checkpoint acknowledged');
     edit(10);
     appendFileSync(bench.transcript(), rows);
     await acknowledged;
@@ -126,7 +127,8 @@ export async function checkpoints(bench) {
     await sleep(1000);
   }
   guard.close();
-  const [ours, theirs] = [median(figures.ours), median(figures.theirs)];
+  const ours = median(figures.ours);
+  const theirs = median(figures.theirs);
   report('Checkpoint of ten files, until the standby has applied it', milliseconds(median(figures.ms)));
   report(
     'Its bytes on the wire',
@@ -145,25 +147,26 @@ export async function storeGrowth(bench) {
   ];
   const sizes = async () =>
     (await laptop.sh(repo, `du -sb ${places.join(' ')} | cut -f1`)).trim().split('\n').map(Number);
-  const seen = [await sizes()];
+  const samples = [await sizes()];
   for (let count = 1; count <= 500; count++) {
     const acknowledged = guard.next('checkpoint acknowledged');
     edit(1);
     appendFileSync(bench.transcript(), transcriptRows(2000));
     await acknowledged;
-    if (count % 125 === 0) seen.push(await sizes());
+    if (count % 125 === 0) samples.push(await sizes());
   }
   guard.close();
-  const course = (column) => seen.map((row) => (row[column] / 2 ** 20).toFixed(1)).join(', ');
+  const course = (column) => samples.map((row) => (row[column] / 2 ** 20).toFixed(1)).join(', ');
   report(
     'After 0, 125, 250, 375 and 500 checkpoints',
-    `.git grew by ${seen.at(-1)[0] - seen[0][0]} bytes; the laptop’s store ${course(1)} MB; the standby’s ${course(2)} MB`,
+    `.git grew by ${samples.at(-1)[0] - samples[0][0]} bytes; the laptop’s store ${course(1)} MB; the standby’s ${course(2)} MB`,
   );
 }
 
 export async function idleGuard({ laptop, host, model, report }) {
   const logind = await startLogind(laptop);
-  const [bin, log] = [join(laptop.home, 'bin'), join(laptop.home, 'git.log')];
+  const bin = join(laptop.home, 'bin');
+  const log = join(laptop.home, 'git.log');
   writeFiles(laptop.home, { 'bin/git': `#!/bin/sh\necho >> ${log}\nexec /usr/bin/git "$@"\n`, 'git.log': '' });
   chmodSync(join(bin, 'git'), 0o755);
   model.scripts.default = [{ say: 'Never said.', hold: NEVER }];

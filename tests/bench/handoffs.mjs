@@ -36,7 +36,10 @@ function rivalsFor({ laptop, host, model, transcript }, sessionId) {
 export async function pushOnOpenConnection(bench) {
   const { push, hangUp } = rivalsFor(bench);
   await bench.laptop.sh(bench.repo, push);
-  const ms = await bench.repeat(() => (bench.edit(10), timed(() => bench.laptop.sh(bench.repo, push))));
+  const ms = await bench.repeat(() => {
+    bench.edit(10);
+    return timed(() => bench.laptop.sh(bench.repo, push));
+  });
   await bench.laptop.sh(bench.repo, hangUp);
   return ms;
 }
@@ -49,7 +52,8 @@ export async function handoffs(bench) {
     await sh(rivals.hangUp);
     // A warden that has just stopped would save Lidhop a start.
     await sleep(2500);
-    const [began, asked] = [performance.now(), model.requests.length];
+    const began = performance.now();
+    const asked = model.requests.length;
     await work();
     return (await until('the agent has asked the model', () => model.requests[asked])).at - began;
   }
@@ -85,7 +89,7 @@ export async function handoffs(bench) {
       figures.rsyncBack.push(await timed(() => laptop.sh(copy, rivals.rsyncBack)));
     }
 
-    // Everyone is brought level, so that each has only the ten edits to send.
+    // Every tool's copy is brought up to date, so that each has only the ten edits to send.
     for (const name of updaters) await sh(rivals.handoffs[name].join('\n'));
     await json(['handoff', '--yes'])
       .then(() => json(['wait']))

@@ -8,7 +8,10 @@ import { makeWorld } from '../lab/world.mjs';
 
 const MEGABYTE = 2 ** 20;
 const SCALES = { usual: 1, large: 10 };
-const [FILES, FILE_BYTES, COMMITS, FILES_PER_COMMIT] = [1000, 15 * 1024, 500, 31];
+const FILES = 1000;
+const FILE_BYTES = 15 * 1024;
+const COMMITS = 500;
+const FILES_PER_COMMIT = 31;
 
 const noise = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16));
 const randomBytes = (length) => noise.update(Buffer.alloc(length));

@@ -31,7 +31,8 @@ function timeProgram(program, args, options) {
 }
 
 export async function startUp({ laptop: { env }, report }) {
-  const [node, ours] = [timeProgram('node', ['-e', '0'], { env }), timeProgram('node', [CLI, '--version'], { env })];
+  const node = timeProgram('node', ['-e', '0'], { env });
+  const ours = timeProgram('node', [CLI, '--version'], { env });
   report('lidhop --version', `${ours.toFixed(0)} ms; node -e 0 ${node.toFixed(0)} ms; ${(ours / node).toFixed(2)}×`);
 }
 
@@ -59,7 +60,12 @@ export async function echo({ laptop, model, repo, json, report }) {
   await sleep(3000);
   const figures = [];
   for (let key = 0; key < SAMPLES; key++) {
-    figures.push(await timed(() => (terminal.stdin.write('x'), once(terminal.stdout, 'data'))));
+    figures.push(
+      await timed(() => {
+        terminal.stdin.write('x');
+        return once(terminal.stdout, 'data');
+      }),
+    );
     await sleep(100);
   }
   terminal.kill();
@@ -108,17 +114,17 @@ export async function soak({ laptop, host, model, repo, json, report, soak: dura
   await sleep(5000);
   shell.stdin.write('while sleep 0.2; do seq 1000; done\r');
   const processes = hostProcesses(host, id);
-  const seen = [];
+  const samples = [];
   for (let part = 0; part < 6; part++) {
     for (let second = 0; second < minutes * 10; second++) {
       await sleep(1000);
       model.requests.length = 0;
     }
-    seen.push(Object.values(processes).map((pid) => megabytesOf(pid)));
+    samples.push(Object.values(processes).map((pid) => megabytesOf(pid)));
   }
   [logs, shell].forEach((child) => child.kill());
   report(
     `Memory at each sixth of ${duration} of output`,
-    `warden ${seen.map(([warden]) => warden).join(', ')} MB; keeper ${seen.map(([, keeper]) => keeper).join(', ')} MB (agent ${host.stateOf(id).agentState})`,
+    `warden ${samples.map(([warden]) => warden).join(', ')} MB; keeper ${samples.map(([, keeper]) => keeper).join(', ')} MB (agent ${host.stateOf(id).agentState})`,
   );
 }

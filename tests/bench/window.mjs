@@ -21,14 +21,11 @@ export async function windowFlood({ laptop, host, model, json, report }) {
   await page.evaluate(() => {
     let last = performance.now();
     globalThis.longestStall = 0;
-    setInterval(
-      () =>
-        ([globalThis.longestStall, last] = [
-          Math.max(globalThis.longestStall, performance.now() - last),
-          performance.now(),
-        ]),
-      10,
-    );
+    setInterval(() => {
+      const now = performance.now();
+      globalThis.longestStall = Math.max(globalThis.longestStall, now - last);
+      last = now;
+    }, 10);
   });
   const memory = [];
   for (let round = 1; round <= ROUNDS; round++) {

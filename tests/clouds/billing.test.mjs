@@ -3,10 +3,12 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { cloudScene, PROVIDERS } from '../helpers/clouds.mjs';
 import { CLI, gate, has, read, until, usually, writeFiles } from '../helpers/index.mjs';
-import { commandLineOf, treeOf, killGuard } from '../lab/host.mjs';
+import { commandLineOf, killGuard, treeOf } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
-const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3600_000];
+const SECOND = 1000;
+const MINUTE = 60_000;
+const HOUR = 3600_000;
 const RATES = { 'docker-cloud': 0.28, e2b: 0.3312 };
 
 /** How long after `time` the provider stops the VM. It must leave the warden its 90 s, and may add a minute. */
@@ -16,7 +18,7 @@ function expectStopAfter(vm, time) {
 }
 
 test.each(usually('docker-cloud', PROVIDERS))(
-  '%s: with the laptop off, its deadline stops the bill, and no look starts it again',
+  '%s: with the laptop off, its deadline stops the bill, and no status command starts it again',
   async (provider) => {
     const s = await cloudScene(provider);
     const next = gate();
@@ -102,7 +104,8 @@ test('a standby’s VM is kept a lease and a deadline ahead, and a takeover that
     onTestFinished(() => killGuard(guard.child));
     return guard;
   };
-  const [guard, agent] = [startGuard(), s.laptop.startAgent('claude', s.repo, 'Do the task.')];
+  const guard = startGuard();
+  const agent = s.laptop.startAgent('claude', s.repo, 'Do the task.');
   onTestFinished(() => agent.child.kill('SIGKILL'));
   const vm = await s.untilWarden('is armed', ({ ownership }) => ownership.armed);
   expectStopAfter(vm, Date.now() + 2 * HOUR + 8 * SECOND);

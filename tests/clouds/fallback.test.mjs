@@ -41,7 +41,8 @@ test('the guard stands by on a paid fallback only while an agent works, and only
     onTestFinished(() => killGuard(guard.child));
     return guard;
   };
-  const [first, agent] = [startGuard(), await s.startWorking('claude', [])];
+  const first = startGuard();
+  const agent = await s.startWorking('claude', []);
   await until(
     'it is unprotected',
     async () => (await s.json(['auto', 'status'])).sessions[0]?.reason === 'host_unreachable',

@@ -15,8 +15,8 @@ test('Docker’s proxy holds the API key, which never enters the VM and is remov
   expect((await s.json(['wait'])).summary).toBe('Two.');
   expect(s.model.requests.map(({ key }) => key)).toEqual(['sk-ant-dummy-first', 'sk-ant-dummy-second']);
   const vm = s.cloud.vmOf(id);
-  expect(vm.heard).toContain('proxy-managed');
-  expect(vm.heard).not.toContain('sk-ant-dummy');
+  expect(vm.received).toContain('proxy-managed');
+  expect(vm.received).not.toContain('sk-ant-dummy');
 
   s.cloud.accountRules.push('**');
   expect(await s.error(['network', '--allow', 'example.org'])).toMatchObject({

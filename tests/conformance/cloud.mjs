@@ -5,14 +5,14 @@ import { ACCOUNT } from '../lab/places.mjs';
 
 /**
  * A cloud back end: the provider's double, or the real account that LIDHOP_TEST_ACCOUNT names. `clientOf(s, secret)`
- * gives `list()` and `remove(vm)` through the provider's own tools, so that the checks don't rest on Lidhop's word.
+ * gives `list()` and `remove(vm)` through the provider's own tools, so that the checks don't depend on what Lidhop reports.
  */
 export function cloudBackEnd(provider, clientOf) {
   async function add(s) {
     if (!ACCOUNT) await startDouble(s, provider);
     const secret = ACCOUNT?.secret ?? E2B_KEY;
     const client = await clientOf(s, secret);
-    // Those of this test's laptop alone, whatever else the account holds.
+    // The account's earlier VMs are not this test's, so the checks skip them.
     const before = (await client.list()).map(({ name }) => name);
     await s.json(['host', 'add', 'it', '--provider', provider], { input: secret });
     const vmOf = async (id) =>
@@ -30,5 +30,5 @@ export function cloudBackEnd(provider, clientOf) {
       lose: async (id) => client.remove(await vmOf(id)),
     };
   }
-  return { provider, isolation: 'vm', isApart: true, add };
+  return { provider, isolation: 'vm', isCutOffFromLab: true, add };
 }

@@ -6,9 +6,14 @@ function clientOf({ laptop: { env } }, apiKey) {
   const options = { apiKey, apiUrl: env.E2B_API_URL };
   return {
     async list() {
-      const [pages, found] = [Sandbox.list(options), []];
-      while (pages.hasNext) found.push(...(await pages.nextItems()));
-      return found.map(({ sandboxId, metadata, state }) => ({ sandboxId, name: metadata.name ?? '', status: state }));
+      const pages = Sandbox.list(options);
+      const sandboxes = [];
+      while (pages.hasNext) sandboxes.push(...(await pages.nextItems()));
+      return sandboxes.map(({ sandboxId, metadata, state }) => ({
+        sandboxId,
+        name: metadata.name ?? '',
+        status: state,
+      }));
     },
     remove: ({ sandboxId }) => Sandbox.kill(sandboxId, options),
   };

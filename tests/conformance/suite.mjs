@@ -4,11 +4,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { CLI, has, read, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
-import { ACCOUNT, IS_THOROUGH } from '../lab/places.mjs';
 import { killGuard } from '../lab/host.mjs';
+import { ACCOUNT, IS_THOROUGH } from '../lab/places.mjs';
 
 /** A real VM takes minutes where a double takes a moment. */
-const PATIENCE_MS = ACCOUNT ? 600_000 : 90_000;
+const WAIT_LIMIT_MS = ACCOUNT ? 600_000 : 90_000;
 const LONG = { timeout: 600_000 };
 const WAIT_FOR_GO = { shell: 'touch waiting; until [ -e go ]; do sleep 0.1; done', input: LONG };
 
@@ -19,7 +19,7 @@ const WAIT_FOR_GO = { shell: 'touch waiting; until [ -e go ]; do sleep 0.1; done
  *   site         a web site outside: the rule that allows it, and its URL
  *   isBilled(id) for a cloud, whether its VM runs
  * The usual run makes only the journey on each back end.
- * With `backEnd.isApart`, a sandbox can't reach the lab, so the repo carries the scripted model and its set-up starts it.
+ * With `backEnd.isCutOffFromLab`, a sandbox can't reach the lab, so the repo carries the scripted model and its set-up starts it.
  */
 export function conformance(backEnd) {
   async function open(scripts) {
@@ -27,8 +27,8 @@ export function conformance(backEnd) {
     Object.assign(s.model.scripts, scripts);
     const host = await backEnd.add(s);
     s.laptop.saveKeys();
-    if (backEnd.isApart) await carryModel(s, scripts);
-    const eventually = (what, look) => until(what, look, PATIENCE_MS);
+    if (backEnd.isCutOffFromLab) await carryModel(s, scripts);
+    const eventually = (what, check) => until(what, check, WAIT_LIMIT_MS);
     const hasFile = async (path) => (await s.inSandbox(`test -e ${path}`)).code === 0;
     const expectNoBill = async (id) => {
       if (host.isBilled)
@@ -43,7 +43,7 @@ export function conformance(backEnd) {
     };
   }
   const runs = (part) => (ACCOUNT ? ACCOUNT.provider === backEnd.provider : IS_THOROUGH || part === 'journey');
-  const it = (part, name, work) => test.runIf(runs(part))(name, work, 4 * PATIENCE_MS);
+  const it = (part, name, work) => test.runIf(runs(part))(name, work, 4 * WAIT_LIMIT_MS);
 
   it('journey', 'a live session goes, is reached, paused and resumed, finishes, and comes home whole', async () => {
     const steps = [WAIT_FOR_GO, { shell: 'cp blob.bin copy.bin; rm README.md' }, { say: 'All done.' }];

@@ -110,7 +110,8 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     writeFiles(bin, { 'xdg-terminal-exec': '#!/bin/sh\ncp "$1" ~/reopened\n' });
     chmodSync(join(bin, 'xdg-terminal-exec'), 0o755);
     s.laptop.env.PATH += `:${bin}`;
-    const [first, second] = [gate(), gate()];
+    const first = gate();
+    const second = gate();
     const local = await s.startWorking('claude', [
       {
         shell: `sed -i s/two/2/ cart.js; echo '<b>far</b>' > far.txt; curl -s http://db.internal.test:99/ >/dev/null; printf 'seen-%s https://example.test/x\\n' live`,

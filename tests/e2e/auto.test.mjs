@@ -51,7 +51,8 @@ test('the hooks join the user’s own settings, and the last `auto off` leaves t
   appendFileSync(join(home, '.codex/config.toml'), '# Keep this.\n');
   const other = await s.laptop.makeRepo('other');
   const settings = () => [read(home, '.claude/settings.json'), JSON.parse(read(home, '.codex/hooks.json'))];
-  const [before, config] = [settings(), parse(read(home, '.codex/config.toml'))];
+  const before = settings();
+  const config = parse(read(home, '.codex/config.toml'));
 
   for (const repo of [s.repo, other, s.repo])
     expect((await s.laptop.json(repo, ['auto', 'on', '--yes'])).warnings).toEqual([]);

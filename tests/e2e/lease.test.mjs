@@ -15,7 +15,8 @@ test.each(usually('codex'))(
     const s = await guardedScene({ lease: '8s' });
     const guard = s.startGuard();
     const local = await s.startProtected(agent);
-    const [guardPids, agentPids] = [treeOf(guard.child.pid), treeOf(local.child.pid)];
+    const guardPids = treeOf(guard.child.pid);
+    const agentPids = treeOf(local.child.pid);
     onTestFinished(() => signalAll([...guardPids, ...agentPids], 'SIGCONT'));
     signalAll([...guardPids, ...agentPids], 'SIGSTOP');
     s.host.goSilent();
@@ -118,16 +119,16 @@ test('an agent that is idle, or waits for an approval, is disarmed; one with a b
 
   await s.untilStandby('is armed', ({ ownership }) => ownership.armed);
   s.next.open();
-  const resting = await s.untilStandby(
+  const stopped = await s.untilStandby(
     'stops its meter with the agent',
     ({ state, meter }) => state === 'stopped' && meter.since === null,
   );
-  expect(resting.ownership.armed).toBe(undefined);
+  expect(stopped.ownership.armed).toBe(undefined);
   expect((await s.untilSession('shows its standby’s cost', ({ standbyUsd }) => standbyUsd > 0)).state).toBe('idle');
 
   await terminal.enter('script:ask');
   await terminal.shows('x.txt?');
-  await s.untilSession('is at rest', ({ state }) => state === 'idle');
+  await s.untilSession('is idle', ({ state }) => state === 'idle');
   await logind.emit('PrepareForSleep', true);
   await logind.holds('sleep:shutdown', false);
   await logind.emit('PrepareForSleep', false);

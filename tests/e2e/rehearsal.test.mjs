@@ -74,7 +74,8 @@ test.each([
 test('`rehearse` tries a command too, costs one token, and changes nothing', async () => {
   const s = await scene({ files: { '.lidhop.json': '{ "setup": "touch made" }' } });
   const local = await s.startWorking('claude', []);
-  const [before, calls] = [snapshot(s.repo), s.model.calls.length];
+  const before = snapshot(s.repo);
+  const calls = s.model.calls.length;
   const { stdout, code } = await s.lidhop(['rehearse', '--yes', '--', 'sh', '-c', 'ls; exit 4']);
   expect([code, stdout]).toEqual([1, expect.stringMatching(/made.*started.*real call.*exited with code 4/s)]);
   expect(s.model.calls.slice(calls)).toMatchObject([{ key: SAVED_KEYS.claude, body: { max_tokens: 1 } }]);

@@ -20,7 +20,8 @@ test('the agent’s commits come as uncommitted changes and a ref; --commits kee
   const s = await sandboxAfter(
     'echo two >> a.txt; git commit -qam "By the agent"; git branch idea; echo staged > c.txt; git add c.txt; echo loose > d.txt',
   );
-  const [head, before] = [await s.git('rev-parse', 'HEAD'), snapshot(s.repo)];
+  const head = await s.git('rev-parse', 'HEAD');
+  const before = snapshot(s.repo);
   expect((await s.json(['back'])).refs).toEqual([`refs/lidhop/${s.id}/head`, `refs/lidhop/${s.id}/heads/idea`]);
   expect([await s.git('rev-parse', 'HEAD'), await s.git('status', '-s')]).toEqual([
     head,

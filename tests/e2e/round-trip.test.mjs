@@ -38,11 +38,9 @@ describe.each(AGENTS)('%s', (agent) => {
     const held = gate();
     const local = await s.startWorking(agent, [{ ...WORK, hold: held.promise }, { say: 'All done remotely.' }]);
     await s.sh('chmod +x .git/hooks/*');
-    const [indexBefore, gitBefore, filesBefore] = [
-      await s.git('ls-files', '-s'),
-      snapshot(join(s.repo, '.git')),
-      snapshot(s.repo),
-    ];
+    const indexBefore = await s.git('ls-files', '-s');
+    const gitBefore = snapshot(join(s.repo, '.git'));
+    const filesBefore = snapshot(s.repo);
 
     const sandbox = await s.json(['handoff', '--yes']);
     expect(sandbox).toMatchObject({
@@ -94,7 +92,8 @@ describe.each(AGENTS)('%s', (agent) => {
     await s.startWorking(agent, [WORK, { say: 'All done remotely.' }]);
     const { id, sessionId } = await s.handOffAndFinish();
     await s.sh("sed -i 's/one/ONE/' a.txt; echo mine > mine.txt; git add mine.txt");
-    const [before, index] = [snapshot(s.repo), readFileSync(join(s.repo, '.git/index'))];
+    const before = snapshot(s.repo);
+    const index = readFileSync(join(s.repo, '.git/index'));
 
     const fetched = await s.json(['back'], { expected: 3 });
     expect(fetched).toMatchObject({
@@ -126,7 +125,8 @@ describe.each(AGENTS)('%s', (agent) => {
     const { resumeCommand, localResumeCommand } = await s.json(['back']);
     const forkId = resumeCommand.split(' ').at(-1);
     expect(localResumeCommand).toContain(sessionId);
-    const [fork, own] = [(await s.resumeHere(agent, forkId)).text, (await s.resumeHere(agent, sessionId)).text];
+    const fork = (await s.resumeHere(agent, forkId)).text;
+    const own = (await s.resumeHere(agent, sessionId)).text;
     expect([fork.includes('Said in the sandbox.'), fork.includes('Second answer.')]).toEqual([true, false]);
     expect([own.includes('Said in the sandbox.'), own.includes('Second answer.')]).toEqual([false, true]);
   });

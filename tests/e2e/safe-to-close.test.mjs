@@ -74,7 +74,7 @@ test('a guard that is killed is replaced, so the sandbox repeats none of the lap
   await s.untilStandby('is disarmed', ({ ownership }) => !ownership.armed);
   expect([read(s.repo, 'who.txt'), s.remoteRequests()]).toEqual(['laptop\n', []]);
   // The stand-in makes way for the next guard.
-  await s.startGuard().says('Guarding the repos');
+  await s.startGuard().says('Protecting the repos');
 });
 
 test('a failed takeover is told at wake, and so is a failed return, which is tried again', async () => {

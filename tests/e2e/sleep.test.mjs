@@ -54,7 +54,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('in the app,', () => {
     await logind.holds('handle-lid-switch');
     await logind.set('Docked', false);
 
-    // Xvfb has one screen, so the second is Electron's word alone.
+    // Xvfb has one screen, so the second display is faked in Electron's `screen`.
     const setDisplays = (count) =>
       app.electron.evaluate(
         ({ screen }, length) => void (screen.getAllDisplays = () => Array.from({ length }, () => ({}))),
@@ -73,7 +73,11 @@ describe.skipIf(!process.env.LAB_ELECTRON)('in the app,', () => {
 
   test('quitting disarms the standby, and warns when it can’t; a power cut leaves the sandbox to take over', async () => {
     const s = await guardedScene({ lease: '12s' });
-    const quit = async (app) => (await app.clickInTray('^Quit').catch(() => undefined), app.exited);
+    const quit = async (app) => {
+      // The app may be gone before the click is answered.
+      await app.clickInTray('^Quit').catch(() => undefined);
+      await app.exited;
+    };
     const first = await s.startApp();
     const local = await s.startProtected('claude');
     await quit(first);

@@ -29,7 +29,8 @@ export async function startRegistry(s, folders, files = {}) {
   const address = `127.0.0.1:${server.address().port}`;
   for (const [number, folder] of folders.entries()) {
     const manifest = JSON.parse(read(folder, 'package.json'));
-    const [path, file] = [`${manifest.name}/-/${number}.tgz`, join(s.folder, `${number}.tgz`)];
+    const path = `${manifest.name}/-/${number}.tgz`;
+    const file = join(s.folder, `${number}.tgz`);
     await s.laptop.sh(folder, `tar -cf ${file} --transform 's,^[.],package,' .`);
     files[path] = file;
     const dist = {

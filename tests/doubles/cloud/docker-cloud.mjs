@@ -1,4 +1,4 @@
-// A double of Docker Cloud Sandboxes, as `sbx --cloud` shows it. The words of its errors are guesses.
+// A double of Docker Cloud Sandboxes, as `sbx --cloud` shows it. The text of its errors is a guess.
 import { once } from 'node:events';
 import { chmodSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -12,7 +12,7 @@ const HOUR = 3600_000;
 const STOPPING_MS = 300;
 const SIZES = ['1 2g', '2 4g', '4 8g', '8 16g', '16 32g'];
 const KIT_RULES = { claude: ['api.anthropic.com:443'], codex: ['api.openai.com:443'], shell: [] };
-const WORDS = {
+const ERROR_TEXTS = {
   auth: "unauthenticated: not logged in; run 'sbx login'",
   rate: 'resourceExhausted: rate limit exceeded',
   quota: 'resourceExhausted: concurrent sandbox quota exceeded',
@@ -56,7 +56,7 @@ class DockerCloud extends Fleet {
     return this.listing ?? JSON.stringify({ sandboxes: this.live.map(rowOf) });
   }
 
-  async make([kit], { name, cpus, memory, ttl = '1h', ...flags }) {
+  async createSandbox([kit], { name, cpus, memory, ttl = '1h', ...flags }) {
     if (!/^[a-z\d][a-z\d-]{0,61}[a-z\d]$/i.test(name) || this.live.some((vm) => vm.name === name))
       throw new Error(`invalidArgument: the name "${name}" is invalid or taken`);
     if (!SIZES.includes(`${cpus} ${memory}`)) throw new Error('invalidArgument: unsupported size');
@@ -104,11 +104,11 @@ class DockerCloud extends Fleet {
     if (vm?.secrets[service]) vm.secrets[service] = this.secrets.get(key);
   }
 
-  /** There is no other way to start a stopped sandbox, and it then has the default hour. */
+  /** `exec` is the only way to start a stopped sandbox, which then lives for the default hour. */
   exec([reference, ...command], onMessage) {
     const vm = this.find(reference);
     if (this.statusOf(vm) === 'stopped') {
-      this.requireRoom();
+      this.requireQuota();
       vm.start(Math.min(HOUR, vm.createdAt + this.ceilingMs - Date.now()));
     }
     if (vm.status !== 'running') throw new Refusal('busy');
@@ -119,11 +119,14 @@ class DockerCloud extends Fleet {
     if (cloud === 'version') return `sbx version: v${this.version}`;
     if (cloud !== '--cloud' || this.version < '0.42') throw new Error('unknown flag: --cloud');
     const { values, positionals } = parseArgs({ args: rest, options: OPTIONS, allowPositionals: true });
-    const stop = (vm) => (vm.status === 'running' && (vm.stoppedBy = Date.now() + STOPPING_MS), vm.stop());
+    const stop = (vm) => {
+      if (vm.status === 'running') vm.stoppedBy = Date.now() + STOPPING_MS;
+      vm.stop();
+    };
     const remove = (vm) => (this.statusOf(vm) === 'stopping' ? Promise.reject(new Refusal('busy')) : vm.destroy());
     const verbs = {
       ls: ['list', () => this.ls()],
-      create: ['create', () => this.make(positionals, values)],
+      create: ['create', () => this.createSandbox(positionals, values)],
       ttl: ['ttl', () => this.ttl(positionals)],
       stop: ['stop', () => stop(this.find(positionals[0]))],
       rm: ['remove', () => remove(this.find(positionals[0]))],
@@ -133,15 +136,24 @@ class DockerCloud extends Fleet {
     return this.serve(...verbs[verb]);
   }
 
-  attend(socket) {
+  handleConnection(socket) {
     const early = [];
     let command, inputEnded;
     const ended = new Promise((resolve) => (inputEnded = resolve));
-    const finish = (message) => (say(message), socket.end());
+    const finish = (message) => {
+      say(message);
+      socket.end();
+    };
     const fail = (code) => (error) =>
-      finish({ stderr: pack(`ERROR: ${error instanceof Refusal ? WORDS[error.message] : error.message}\n`), code });
-    const fromVm = (message) =>
-      message.isCut ? fail(125)(new Error('unexpected EOF')) : 'code' in message ? finish(message) : say(message);
+      finish({
+        stderr: pack(`ERROR: ${error instanceof Refusal ? ERROR_TEXTS[error.message] : error.message}\n`),
+        code,
+      });
+    const fromVm = (message) => {
+      if (message.isCut) fail(125)(new Error('unexpected EOF'));
+      else if ('code' in message) finish(message);
+      else say(message);
+    };
     const say = talk(socket, (message) => {
       const { args } = message;
       if (message.isEnd) inputEnded();
@@ -162,8 +174,9 @@ class DockerCloud extends Fleet {
 export async function startDockerCloud(folder, model) {
   const cloud = new DockerCloud(folder, model);
   await cloud.open();
-  const [socket, program] = [join(folder, 'api.sock'), join(import.meta.dirname, 'sbx.mjs')];
-  const server = createServer((client) => cloud.attend(client));
+  const socket = join(folder, 'api.sock');
+  const program = join(import.meta.dirname, 'sbx.mjs');
+  const server = createServer((client) => cloud.handleConnection(client));
   await once(server.listen(socket).unref(), 'listening');
   writeFiles(folder, { 'bin/sbx': `#!/bin/sh\nexec node '${program}' '${socket}' "$@"\n` });
   chmodSync(join(folder, 'bin/sbx'), 0o755);

@@ -1,4 +1,4 @@
-// A double of E2B's API and of the daemon in its VMs, for the real SDK to talk to. The words of its errors are guesses.
+// A double of E2B's API and of the daemon in its VMs, for the real SDK to talk to. The text of its errors is a guess.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
@@ -19,7 +19,7 @@ const FAILURES = {
 
 const refuse = (status, message) => Object.assign(new Error(message), { status });
 
-/** Of the Connect protocol: a flag byte, a length, and JSON. */
+/** A frame of the Connect protocol: a flag byte, a length, and JSON. */
 function frame(flag, value) {
   const body = Buffer.from(JSON.stringify(value));
   const header = Buffer.of(flag, 0, 0, 0, 0);
@@ -50,7 +50,7 @@ class E2b extends Fleet {
     vm.expireAt(Math.min(Date.now() + this.lifeOf(body), vm.startedAt + this.ceilingMs));
   }
 
-  async make(body) {
+  async createSandbox(body) {
     const { templateID: template, metadata = {}, network = {}, autoPause } = body;
     if (!this.templates.get(template)?.recipe) throw refuse(404, `template '${template}' not found`);
     const vm = await this.create(this.lifeOf(body), {
@@ -64,7 +64,7 @@ class E2b extends Fleet {
 
   connect(vm, body) {
     if (vm.status === 'stopped') {
-      this.requireRoom();
+      this.requireQuota();
       vm.start(this.lifeOf(body));
     } else if (Date.now() + this.lifeOf(body) > vm.expiresAt) this.setTimeout(vm, body);
     return connection(vm);
@@ -74,7 +74,8 @@ class E2b extends Fleet {
     const wanted = [...new URLSearchParams(query.get('metadata') ?? '')];
     const isListed = (vm) =>
       vm.startedAt && !this.unlisted.has(vm) && wanted.every(([key, value]) => vm.metadata[key] === value);
-    const [all, start] = [this.live.filter(isListed), Number(query.get('nextToken'))];
+    const all = this.live.filter(isListed);
+    const start = Number(query.get('nextToken'));
     if (all.length > start + PAGE) response.setHeader('x-next-token', start + PAGE);
     return all.slice(start, start + PAGE).map(details);
   }
@@ -86,14 +87,30 @@ class E2b extends Fleet {
     const routes = {
       'GET /v2/sandboxes': ['list', () => this.page(query, response)],
       'GET /sandboxes/ID': ['list', () => details(this.find(id))],
-      'POST /v2/sandboxes': ['create', () => this.make(body)],
+      'POST /v2/sandboxes': ['create', () => this.createSandbox(body)],
       'POST /v2/sandboxes/ID/connect': ['exec', () => this.connect(this.find(id), body)],
       'POST /sandboxes/ID/timeout': ['ttl', () => this.setTimeout(this.find(id, 'running'), body)],
       'POST /sandboxes/ID/pause': ['stop', pause],
-      'PUT /sandboxes/ID/network': ['network', () => void (this.find(id, 'running').network = body)],
+      'PUT /sandboxes/ID/network': [
+        'network',
+        () => {
+          this.find(id, 'running').network = body;
+        },
+      ],
       'DELETE /sandboxes/ID': ['remove', () => this.find(id).destroy()],
-      'POST /v3/templates': ['build', () => (this.templates.set(body.name, body), buildRequested(body.name))],
-      'POST /v2/templates/ID/builds/build': ['build', () => void (this.templates.get(id).recipe = body)],
+      'POST /v3/templates': [
+        'build',
+        () => {
+          this.templates.set(body.name, body);
+          return buildRequested(body.name);
+        },
+      ],
+      'POST /v2/templates/ID/builds/build': [
+        'build',
+        () => {
+          this.templates.get(id).recipe = body;
+        },
+      ],
       'GET /templates/ID/builds/build/status': ['build', () => buildReady(id)],
     };
     return this.serve(...routes[route.replace(`/${id}`, '/ID')]);
@@ -105,14 +122,14 @@ class E2b extends Fleet {
     if (!vm) throw refuse(502, 'The sandbox was not found');
     if (method === 'health') return undefined;
     if (headers['x-access-token'] !== connection(vm).envdAccessToken) throw refuse(401, 'invalid access token');
-    const { process: wish, input } = JSON.parse(bytes.subarray(method === 'Start' ? 5 : 0));
-    if (method === 'SendInput') this.#commands[wish.pid - 1].say({ input: input.stdin });
-    if (method === 'SendSignal') this.#commands[wish.pid - 1].kill();
+    const { process: target, input } = JSON.parse(bytes.subarray(method === 'Start' ? 5 : 0));
+    if (method === 'SendInput') this.#commands[target.pid - 1].say({ input: input.stdin });
+    if (method === 'SendSignal') this.#commands[target.pid - 1].kill();
     if (method !== 'Start') return {};
     const send = (event) => response.write(frame(0, { event }));
     response.writeHead(200, { 'content-type': 'application/connect+json' });
     // A login shell would take the lab's PATH away.
-    const command = vm.run([wish.cmd, ...wish.args.filter((arg) => arg !== '-l')], ({ code, isCut, ...data }) => {
+    const command = vm.run([target.cmd, ...target.args.filter((arg) => arg !== '-l')], ({ code, isCut, ...data }) => {
       if (isCut) return response.destroy();
       if (code === undefined) return send({ data });
       send({ end: { exitCode: code, exited: true, status: `exit status ${code}` } });
@@ -121,7 +138,7 @@ class E2b extends Fleet {
     send({ start: { pid: this.#commands.push(command) } });
   }
 
-  async attend(request, response) {
+  async handleRequest(request, response) {
     const { pathname, searchParams } = new URL(request.url, 'http://double');
     const json = (status, value) =>
       response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value));
@@ -148,7 +165,7 @@ export async function startE2b(folder, model) {
   await cloud.open();
   const server = createServer(
     { requestTimeout: 0, keepAliveTimeout: 600_000 },
-    (request, response) => void cloud.attend(request, response),
+    (request, response) => void cloud.handleRequest(request, response),
   );
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   const url = `http://127.0.0.1:${server.address().port}`;

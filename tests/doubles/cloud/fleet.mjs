@@ -67,13 +67,13 @@ export class Fleet {
     throw new Refusal(fault);
   }
 
-  requireRoom() {
+  requireQuota() {
     if (this.live.filter(({ status }) => status !== 'stopped').length >= this.quota) throw new Refusal('quota');
   }
 
   /** `facts` has `name`, `onExpiry`, and `allows(host, port)`. */
   async create(lifeMs, facts) {
-    this.requireRoom();
+    this.requireQuota();
     const id = randomBytes(6).toString('hex');
     const vm = new Vm(join(this.folder, id), { id, secrets: {}, ...facts });
     this.vms.push(vm);

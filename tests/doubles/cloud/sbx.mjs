@@ -6,7 +6,7 @@ const [socketPath, ...args] = process.argv.slice(2);
 const socket = connect(socketPath);
 process.exitCode = 125;
 const say = talk(socket, ({ stdout, stderr, code }) => {
-  // Nobody has shown that the real one is binary-safe, so this one isn't.
+  // Nobody has shown that the real `sbx` is binary-safe, so the double decodes its output as text.
   if (stdout) process.stdout.write(unpack(stdout).toString());
   if (stderr) process.stderr.write(unpack(stderr));
   if (code !== undefined) process.exitCode = code;

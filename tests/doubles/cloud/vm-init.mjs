@@ -27,7 +27,12 @@ createServer((socket) => {
     child.stdin.on('error', () => undefined);
     child.stdout.on('data', (bytes) => say({ stdout: pack(bytes) }));
     child.stderr.on('data', (bytes) => say({ stderr: pack(bytes) }));
-    child.on('error', () => undefined).on('close', (code) => (say({ code: code ?? 137 }), socket.end()));
+    child
+      .on('error', () => undefined)
+      .on('close', (code) => {
+        say({ code: code ?? 137 });
+        socket.end();
+      });
   });
   socket.on('close', () => child?.kill('SIGKILL'));
 }).listen(join(folder, 'init.sock'));

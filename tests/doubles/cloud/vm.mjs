@@ -24,7 +24,7 @@ for name; do case $name in install|-*) ;; *) echo $name >>~/installed; ln -s ${L
 
 const signalTree = (pid, signal) => signalAll(treeOf(pid), signal);
 
-/** What stands in for a microVM: bubblewrap, with its own files, processes and network. A stop keeps its memory. */
+/** A stand-in for a microVM: bubblewrap, with its own files, processes and network. A stop keeps its memory. */
 export class Vm {
   status = 'creating';
   starts = 0;
@@ -37,7 +37,7 @@ export class Vm {
     Object.assign(this, facts, { folder, home: join(folder, 'home') });
   }
 
-  /** `proxy` is its way out, and `ports` are those of the lab's loopback that it reaches too. */
+  /** `proxy` is the VM's way to the internet, and `ports` are the ports of the lab's loopback that it can reach too. */
   async boot({ proxy, certificate, ports, without, files }) {
     const { folder } = this;
     const sockets = join(folder, 'sockets');
@@ -119,17 +119,29 @@ export class Vm {
   run(command, onMessage) {
     const socket = connect(join(this.folder, 'sockets', 'init.sock'));
     let hasEnded = false;
-    const say = talk(socket, (message) => ((hasEnded ||= 'code' in message), onMessage(message)));
+    const say = talk(socket, (message) => {
+      if ('code' in message) hasEnded = true;
+      onMessage(message);
+    });
     this.#commands.add(socket);
-    socket.on('close', () => (this.#commands.delete(socket), hasEnded || onMessage({ isCut: true })));
+    socket.on('close', () => {
+      this.#commands.delete(socket);
+      if (!hasEnded) onMessage({ isCut: true });
+    });
     say({ command });
     const input = [];
     this.#inputs.push(input);
-    return { say: (message) => (input.push(unpack(message.input ?? '')), say(message)), kill: () => socket.destroy() };
+    return {
+      say(message) {
+        input.push(unpack(message.input ?? ''));
+        say(message);
+      },
+      kill: () => socket.destroy(),
+    };
   }
 
-  /** All that Lidhop ever sent into it, which travels as lines of base64. */
-  get heard() {
+  /** All that Lidhop ever sent into the VM, which travels as lines of base64. */
+  get received() {
     return this.#inputs.map((input) => input.join('').split('\n').map(unpack).join('')).join('');
   }
 
