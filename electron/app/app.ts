@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, LidhopError, reportOf } from '../../shared/model/errors';
-import { type AppEvent, type AppState, type Destination, INITIAL_STATE } from '../../shared/protocol/app-api';
+import { type AppEvent, type AppState, INITIAL_STATE, type WindowDestination } from '../../shared/protocol/app-api';
 import { SECOND } from '../../shared/text/quantities';
 import { standingNotices } from '../../shared/view/app-status';
 import type { Notice } from '../../shared/view/notice';
@@ -48,7 +48,7 @@ export class App {
   /** Undefined while another process runs the guard. */
   runningGuard?: RunningGuard;
   /** Where a window that has been opened, but has not loaded yet, is to go. */
-  destination: Destination | null = null;
+  destination: WindowDestination | null = null;
   private readonly listeners = new Set<(event: AppEvent) => void>();
   private readonly actions = new ActionQueue();
   private readonly cancellations = new Map<string, AbortController>();

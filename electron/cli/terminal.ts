@@ -1,13 +1,13 @@
 import { type ErrorReport, reportOf } from '../../shared/model/errors';
 import { clip, plainLine, plainText } from '../../shared/text/plain-text';
-import { type Colour, COLOURS, type Piece } from '../../shared/view/log-text';
+import { type Colour, COLOURS, type TextPiece } from '../../shared/view/log-text';
 
 // Everything that the CLI prints passes through here, which defuses control sequences in a sandbox's text or a file name.
 
 type Stream = NodeJS.WriteStream;
 let hasStatusLine = false;
 
-function render(stream: Stream, pieces: Piece[]): string {
+function render(stream: Stream, pieces: TextPiece[]): string {
   const isColoured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   const paint = ([colour, text]: [Colour, string]): string =>
     isColoured ? `\x1b[${COLOURS[colour]}m${plainText(text)}\x1b[0m` : plainText(text);
@@ -19,12 +19,12 @@ export function clearStatusLine(): void {
   hasStatusLine = false;
 }
 
-function writeLine(stream: Stream, pieces: Piece[]): void {
+function writeLine(stream: Stream, pieces: TextPiece[]): void {
   clearStatusLine();
   stream.write(`${render(stream, pieces)}\n`);
 }
 
-export type Printer = (...pieces: Piece[]) => void;
+export type Printer = (...pieces: TextPiece[]) => void;
 
 /** For results, which go to standard output. */
 export const print: Printer = (...pieces) => writeLine(process.stdout, pieces);

@@ -1,11 +1,11 @@
-import type { AppMethod, AppParams, Destination } from '../../shared/protocol/app-api';
+import type { AppMethod, AppParams, WindowDestination } from '../../shared/protocol/app-api';
 import type { App } from '../app/app';
 import type { Client } from '../app/client';
 import type { MainWindow } from './window';
 
 /** What the tray and notifications can do. */
 export interface TrayActions {
-  goTo(destination: Destination): void;
+  goTo(destination: WindowDestination): void;
   /** A failure becomes a notice, since there may be no window to show it in. */
   call<M extends AppMethod>(method: M, params: AppParams<M> & { id: string }): void;
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { BrowserWindow, ipcMain, nativeTheme, protocol, session } from 'electron';
-import type { Destination } from '../../shared/protocol/app-api';
+import type { WindowDestination } from '../../shared/protocol/app-api';
 import { CHANNELS } from '../../shared/protocol/ipc-channels';
 import type { App } from '../app/app';
 import { type Client, connectClient } from '../app/client';
@@ -49,7 +49,7 @@ export class MainWindow {
     return this.window?.isFocused() ?? false;
   }
 
-  open(destination?: Destination): void {
+  open(destination?: WindowDestination): void {
     if (destination && this.client) this.app.emit({ kind: 'navigate', destination });
     else if (destination) this.app.destination = destination;
     if (this.window?.isMinimized()) this.window.restore();

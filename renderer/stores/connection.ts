@@ -1,4 +1,4 @@
-import type { AppState, Destination } from '../../shared/protocol/app-api';
+import type { AppState, WindowDestination } from '../../shared/protocol/app-api';
 import { unguarded } from '../../shared/rules/protection';
 import type { Notice } from '../../shared/view/notice';
 import { call, listen } from '../bridge';
@@ -6,7 +6,7 @@ import { useApp, useNow } from './app';
 import { goTo, openModal, useNavigation } from './navigation';
 import { attempt, showToast } from './toasts';
 
-function navigate(destination: Destination): void {
+function navigate(destination: WindowDestination): void {
   if (destination.to === 'overview') return;
   if (destination.to === 'handOff') openModal({ name: 'handOff', session: destination.session });
   else if (destination.to === 'bringBack') openModal({ name: 'bringBack', id: destination.id });

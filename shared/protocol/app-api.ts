@@ -72,7 +72,7 @@ export const INITIAL_STATE: AppState = {
 };
 
 /** Where the tray or a notification sends the window. */
-export type Destination =
+export type WindowDestination =
   { to: 'sandbox' | 'bringBack'; id: string } | { to: 'handOff'; session: SessionView } | { to: 'overview' };
 
 const params = z.strictObject;
@@ -160,7 +160,7 @@ export interface HandoffProposal {
 }
 
 interface Results {
-  hello: { state: AppState; destination: Destination | null };
+  hello: { state: AppState; destination: WindowDestination | null };
   installCommand: string;
   sshAliases: string[];
   logIn: Check[];
@@ -192,7 +192,7 @@ export type AppEvent =
   | { kind: 'state'; state: AppState }
   | { kind: 'gone'; problem: ErrorReport }
   | { kind: 'notice'; notice: Notice }
-  | { kind: 'navigate'; destination: Destination }
+  | { kind: 'navigate'; destination: WindowDestination }
   | { kind: 'text'; pane: string; text: string }
   | { kind: 'link'; pane: string; isUp: boolean };
 

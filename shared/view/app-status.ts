@@ -5,7 +5,7 @@ import type { AppState } from '../protocol/app-api';
 import { isWatched } from '../rules/presence';
 import { type LidAnswer, lidAnswer } from '../rules/protection';
 import { formatDuration, MINUTE } from '../text/quantities';
-import { aboutSandbox, type Notice, offerFor } from './notice';
+import { actionToOffer, type Notice, noticeAbout } from './notice';
 import type { SandboxView } from './views';
 
 // What the app makes of its state: the notices, whether the lid can be closed, and the tray's icon.
@@ -20,14 +20,14 @@ function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][]
   const leftMs = Date.parse(deadline ?? '') - now;
   const notices: [key: string, Notice][] = [];
   const add = (key: string, title: string, body: string, offers: Notice['offers'] = null): void => {
-    notices.push([`${view.id} ${key}`, aboutSandbox(view, title, body, offers)]);
+    notices.push([`${view.id} ${key}`, noticeAbout(view, title, body, offers)]);
   };
   if (!view.automatic)
     add('moved', `handed off to ${view.host}`, stopsAtSleep ? LOCAL_CAVEAT : `The agent goes on in ${view.id}.`);
   if (agentState === 'done' && !isWatched(view))
     add('done', 'the agent has finished', `${view.summary ?? ''} It cost ${cost}.`, 'bringBack');
   if (agentState === 'failed' || state === 'lost')
-    add('failed', 'the agent failed', detail ?? '', state === 'lost' ? null : offerFor(view));
+    add('failed', 'the agent failed', detail ?? '', state === 'lost' ? null : actionToOffer(view));
   if (retry && now - Date.parse(retry.since) >= LONG_RETRY_MS)
     add(`retry ${retry.since}`, 'the agent is held up', `${retry.reason} It is tried again until the deadline.`);
   if (agentState === 'waiting')
@@ -35,7 +35,7 @@ function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][]
   if (stopReason === 'budget')
     add('budget', 'the budget is spent', `${view.id} stopped at ${cost}. Its files are kept.`, 'bringBack');
   if (stopReason === 'deadline')
-    add('deadline', 'stopped at the deadline', `The files in ${view.id} are kept.`, offerFor(view));
+    add('deadline', 'stopped at the deadline', `The files in ${view.id} are kept.`, actionToOffer(view));
   if (state === 'running' && agentState === 'working' && leftMs > 0 && leftMs <= DEADLINE_WARNING_MS) {
     const body = `${view.id} is still working, and will be stopped then.`;
     add(`soon ${deadline ?? ''}`, `${formatDuration(leftMs)} to the deadline`, body, 'extend');

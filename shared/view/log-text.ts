@@ -3,7 +3,7 @@ import type { LogEntry } from '../model/warden-state';
 export const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 export type Colour = keyof typeof COLOURS;
 /** A line is made of plain pieces and coloured ones. */
-export type Piece = string | [Colour, string];
+export type TextPiece = string | [Colour, string];
 
 const STYLES: Record<LogEntry['kind'], [mark: string, colour?: Colour]> = {
   prompt: ['> ', 'bold'],
@@ -15,7 +15,7 @@ const STYLES: Record<LogEntry['kind'], [mark: string, colour?: Colour]> = {
 };
 
 /** An entry as `lidhop logs` and the app both show it. Whoever prints it must still defuse its control sequences. */
-export function logPieces({ at, kind, text }: LogEntry, mostOutputLines = Infinity): Piece[] {
+export function logPieces({ at, kind, text }: LogEntry, mostOutputLines = Infinity): TextPiece[] {
   const [mark, colour] = STYLES[kind];
   const lines = text.split('\n');
   const shownLines =

@@ -16,12 +16,12 @@ export interface Notice {
 export const EXTEND_BY = '30m';
 export const OFFER_LABELS = { bringBack: 'Bring back', extend: `Extend by ${EXTEND_BY}`, resume: 'Resume' };
 
-export function aboutSandbox(view: SandboxView, title: string, body: string, offers: Notice['offers'] = null): Notice {
+export function noticeAbout(view: SandboxView, title: string, body: string, offers: Notice['offers'] = null): Notice {
   return { title: `${baseName(view.repo)}: ${title}`, body: clip(body, 400), sandbox: view.id, offers };
 }
 
 /** The action to offer for a sandbox whose agent has ended. */
-export function offerFor(view: SandboxView): Notice['offers'] {
+export function actionToOffer(view: SandboxView): Notice['offers'] {
   // After a restart of the host, Lidhop resumes the agent without asking.
   if (view.cutOff) return null;
   // A spent budget has to be raised before the agent can resume.
@@ -34,5 +34,5 @@ export function tookOverNotice(view: SandboxView): Notice {
     (agentState === 'done' ? summary : (view.retry?.reason ?? view.detail ?? lastStep)) ?? 'It has only just started.';
   const title = agentState === 'done' ? 'finished while you were away' : `the agent moved to ${host}`;
   const body = `${id} is ${agentState}, and has cost ${formatCost(cost)}. ${latest}`;
-  return aboutSandbox(view, title, body, offerFor(view));
+  return noticeAbout(view, title, body, actionToOffer(view));
 }
