@@ -11,7 +11,7 @@ export type Isolation = z.infer<typeof isolationSchema>;
 export const isWardenOutside = (isolation: Isolation): boolean =>
   isolation === 'bubblewrap' || isolation === 'container';
 
-/** It becomes an argument of a container engine or a provider, so it can't look like a flag. */
+/** An image's name becomes an argument of a container engine or a provider, so it can't look like a flag. */
 export const imageSchema = z.string().regex(/^[a-z0-9][\w./:@-]{0,299}$/i);
 
 export const SIZE_NAMES = ['micro', 'small', 'medium', 'large', 'xl'] as const;
@@ -25,7 +25,7 @@ export const SIZES: Record<SizeName, { cpus: number; gibibytes: number }> = {
   xl: { cpus: 16, gibibytes: 32 },
 };
 
-/** It becomes a file name, on the laptop and on the host. */
+/** A sandbox's id becomes a file name, on the laptop and on the host. */
 export const sandboxIdSchema = z.string().regex(/^[a-z][a-z0-9-]{1,62}$/);
 
 export const limitsSchema = z.object({ bytes: z.number(), files: z.number() });
@@ -49,7 +49,7 @@ export const specSchema = z.object({
   /** The part of the user's agent settings that is safe and useful to carry. */
   agentSettings: z.record(z.string(), z.unknown()),
   isolation: isolationSchema,
-  /** Of a container or a VM, in place of the default one. */
+  /** The image of a container or a VM, in place of the default one. */
   image: imageSchema.optional(),
   size: sizeSchema,
   network: networkPolicySchema,
@@ -62,13 +62,13 @@ export const specSchema = z.object({
   setup: z.string().nullable(),
   /** What the agent is told did not come along. */
   missing: z.array(z.string()),
-  /** The guard made it, to take over when the laptop sleeps. */
+  /** The guard made this sandbox, to take over when the laptop sleeps. */
   automatic: z.boolean(),
   /** The instruction that a standby gives its agent when it takes over, in place of the usual one. */
   firstPrompt: z.string().nullable(),
-  /** While the agent works, the host has its key on disk, so that it can resume after a restart. */
+  /** While the agent works, the host has the API key on disk, so that the agent can be resumed after a restart. */
   keepsKey: z.boolean().optional(),
-  /** `lidhop rehearse` made it, and it never gets a session. */
+  /** `lidhop rehearse` made this sandbox, which never gets a session. */
   isRehearsal: z.boolean().optional(),
 });
 export type Spec = z.infer<typeof specSchema>;

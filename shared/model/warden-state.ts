@@ -33,7 +33,7 @@ export const forwardSchema = z.object({
 });
 export type Forward = z.infer<typeof forwardSchema>;
 
-/** A rehearsal that passed. It holds for as long as the sandbox's fingerprint stays the same. */
+/** A rehearsal that passed. The result holds for as long as the sandbox's fingerprint stays the same. */
 export const rehearsalSchema = z.object({
   fingerprint: z.string(),
   at: z.number(),
@@ -64,15 +64,16 @@ export const wardenStateSchema = z.object({
   sizeEnforced: z.boolean(),
   /** The last checkpoint from the laptop, and the sandbox's own since, each a pack against the one before. */
   base: oidSchema.nullable(),
+  /** Where the history of `base` is cut off, until the rest has arrived. */
   cut: shallowBoundarySchema,
   checkpoints: z.array(oidSchema),
   checkpointAt: z.number().nullable(),
   checkpointError: z.string().nullable(),
-  /** As of the last checkpoint. Absent before the first, and from an earlier release's. */
+  /** What the last checkpoint could not take. Absent before the first checkpoint, and under the first release. */
   leftovers: leftoversSchema.optional(),
   /** The checkpoint that went home. From then on, checkpoints show whether the files have changed since. */
   returnedCheckpoint: oidSchema.optional(),
-  /** `key` stands for what the guard ran it on. */
+  /** The set-up command's result. `key` is the guard's hash of the command and the files that it depends on. */
   setup: z.object({ ok: z.boolean(), output: z.string(), key: z.string().optional() }).nullable(),
   queue: z.array(z.string()),
   denied: z.array(z.object({ host: z.string(), port: z.number(), count: z.number(), at: z.number() })),
@@ -86,13 +87,13 @@ export const wardenStateSchema = z.object({
   /** Set by a laptop that found the VM stopped, and has not seen what happened before that. */
   isOutdated: z.boolean().optional(),
   rehearsal: rehearsalSchema.optional(),
-  /** The fault that the agent is waiting out. It still counts as working. */
+  /** The fault that the agent is waiting out. Meanwhile the agent still counts as working. */
   retry: z.object({ reason: z.string(), since: z.number(), next: z.number() }).optional(),
-  /** The agent's instruction, until the model has answered it. Its transcript may not have it before that. */
+  /** The agent's instruction, until the model has answered it. Before that, the transcript may not have it. */
   instruction: z.string().optional(),
-  /** A restart of the host ended a working agent, with this much time left. It is resumed as soon as there is a key. */
+  /** A restart of the host ended a working agent, with this much time left. The agent is resumed once there is a key. */
   cutOff: z.object({ leftMs: z.number() }).optional(),
-  /** When it was last resumed after that. */
+  /** When the agent was last resumed after a restart of the host. */
   restartedAt: z.number().optional(),
   /** The last takeover, if its agent did not start and the session went back to the laptop. */
   failedTakeover: z.object({ at: z.number(), detail: z.string() }).optional(),
@@ -144,7 +145,10 @@ export function endOfWork({ deadline, expiresAt = Infinity }: WardenState): numb
   return Math.min(deadline ?? Infinity, expiresAt - SHUTDOWN_MARGIN_MS);
 }
 
-/** Time that the host is down for doesn't count. A VM that its provider stopped has had the time that was paid for. */
+/**
+ * The time that a working agent has left if its host restarts now. The host's downtime is not taken from it. A VM gets
+ * none, since its provider stops it only when its paid time is over.
+ */
 export function cutOffAt({ state, agentState, deadline, spec }: WardenState, now: number): WardenState['cutOff'] {
   const isAtWork = state === 'running' && agentState === 'working' && spec.isolation !== 'vm';
   return isAtWork && deadline !== null && deadline > now ? { leftMs: deadline - now } : undefined;
@@ -193,7 +197,7 @@ export function leftInSandbox(state: WardenState, taken = state.returnedCheckpoi
   return left;
 }
 
-/** Whether all its work went home, so that its files may be replaced or removed. */
+/** Whether all of a sandbox's work went home, so that its files may be replaced or removed. */
 export function isSpent(state: WardenState, taken?: string): boolean {
   return state.state === 'stopped' && state.returnedTo !== null && leftInSandbox(state, taken).length === 0;
 }

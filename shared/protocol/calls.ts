@@ -43,7 +43,7 @@ export const checkSchema = z.object({
 });
 export type Check = z.infer<typeof checkSchema>;
 
-/** A key that would fail every call is an error. This is for one that works, or that could not be tried just now. */
+/** The result for a key that works, or that could not be tried just now. A key that would fail every call is an error. */
 const keyProofSchema = z.object({ unprovenBecause: z.string().nullable(), isUnreachable: z.boolean() });
 export type KeyProof = z.infer<typeof keyProofSchema>;
 
@@ -62,9 +62,11 @@ const terminalView = {
   ...terminalSizeSchema.shape,
 };
 
+// Below, "takes" is about a call's input stream, and "sends" about its output stream.
+
 /** The laptop's calls that the host answers for itself. */
 export const HOST_CALLS = {
-  /** Starts a real sandbox, and looks at the tools and agents. */
+  /** Starts a real sandbox, and checks the tools and agents. */
   check: method({ ...isolationChoice, fetchesImage: z.boolean().optional() }, z.array(checkSchema)),
   /** Fails with whatever would stop any handoff of this agent. */
   preflight: method(
@@ -84,7 +86,7 @@ export const HOST_CALLS = {
   installAgents: method({ versions: z.partialRecord(agentSchema, z.string()) }, nothing),
   list: method({}, z.object({ sandboxes: z.array(wardenStateSchema), unreadable: z.array(z.string()) })),
   create: method({ spec: specSchema }, nothing),
-  /** With `onlyIfUnused`, it refuses one that holds a session. */
+  /** With `onlyIfUnused`, it refuses a sandbox that holds a session. */
   remove: method({ id, onlyIfUnused: z.boolean().optional() }, nothing),
   /** The last lines that the host's gates, wardens and keepers have logged. */
   debugLog: method({ lines: z.number().int().positive() }, z.array(z.string())),
@@ -104,7 +106,7 @@ export const WARDEN_CALLS = {
   ),
   /** Takes a pack. */
   fill: method({ id, epoch: z.number(), ...receivedCheckpoint.shape }, nothing),
-  /** Takes the pack of what a cut left out. */
+  /** Takes the pack of the history that a shallow first checkpoint left out. */
   history: method({ id, checkpoint: oidSchema }, wardenStateSchema),
   /** Sends the set-up command's output. */
   setUp: method({ id, script: z.string(), key: z.string().optional() }, wardenStateSchema),
@@ -115,17 +117,19 @@ export const WARDEN_CALLS = {
     { id, epoch: z.number(), checkpoint: oidSchema.nullable(), prompt: z.string(), recovered: z.boolean() },
     wardenStateSchema,
   ),
+  /** Answers who owns the session. If the laptop does, no "go" that is still on its way can change that. */
   settle: method({ id }, wardenStateSchema),
-  /** The guard's calls. This one starts its standby if that has stopped. */
+  /** Tells the guard's standby which session it is for, and starts it if it has stopped. */
   standBy: method({ id, session: sessionSpecSchema, key: modelKeySchema }, wardenStateSchema),
   /** Takes a pack. */
   refresh: method({ id, ...receivedCheckpoint.shape }, nothing),
   /** In one step, renews the lease or says that the sandbox took over. */
   renew: method({ id, ...renewalSchema.shape }, z.object({ isAccepted: z.boolean(), state: wardenStateSchema })),
-  /** Takes nothing, or a checkpoint's id on a line and then its pack. Sends a line as soon as it has both and the session. */
+  /** Takes nothing, or a checkpoint's id on a line and then its pack. Sends a line once the laptop may go to sleep. */
   goOnSleep: method({ id, epoch: z.number() }, wardenStateSchema),
+  /** Stops the guard's standby, unless it has taken over. */
   dismiss: method({ id }, wardenStateSchema),
-  /** With `afresh`, as one pack against the base. */
+  /** Checkpoints the sandbox now. With `afresh`, the result is one pack against the base. */
   checkpoint: method({ id, afresh: z.boolean() }, wardenStateSchema),
   /** Sends a stored pack. */
   readCheckpoint: method({ id, checkpoint: oidSchema }, nothing),
@@ -160,7 +164,7 @@ export const WARDEN_CALLS = {
   setNetwork: method({ id, network: networkPolicySchema }, wardenStateSchema),
   /** When the provider will stop the sandbox's VM. It is relative, since the two clocks may differ. */
   setExpiry: method({ id, inMs: z.number() }, wardenStateSchema),
-  /** The idle stop without its wait, unless the user has begun to use the sandbox themselves. */
+  /** Stops a sandbox whose agent has finished without waiting for the idle stop, unless the user has begun to use the sandbox themselves. */
   stopIfFinished: method({ id }, wardenStateSchema),
   /** Ends everything and exits, so that the folder can be removed. */
   retire: method({ id }, nothing),
@@ -187,14 +191,14 @@ export const layoutSchema = z.object({
 export type Layout = z.infer<typeof layoutSchema>;
 
 const rehearsedSchema = z.object({
-  /** What it said last, if it ended by itself. */
+  /** What the agent printed last, if it ended by itself. */
   lastWords: z.string().max(2000).nullable(),
   skipsApprovals: z.boolean(),
   warnings: z.array(z.string().max(2000)).max(50),
 });
 export type Rehearsed = z.infer<typeof rehearsedSchema>;
 
-/** The warden's calls to the keeper. It trusts none of the answers. */
+/** The warden's calls to the keeper. The warden trusts none of the answers. */
 export const KEEPER_CALLS = {
   open: method({ spec: specSchema, layout: layoutSchema, variables, placeholderKey: z.string() }, nothing),
   /** Answers which of the forwards are listening. */
@@ -249,7 +253,7 @@ export type AgentExit = z.infer<typeof agentExitSchema>;
 /** What the keeper tells the warden. */
 export const KEEPER_REPORTS = {
   event: method(agentEventSchema.shape, nothing),
-  /** Only of an agent in its own terminal UI, which doesn't exit when it has finished. */
+  /** Reported only for an agent in its own terminal UI, which doesn't exit when it has finished. */
   activity: method({ run: z.number(), activity: z.enum(['working', 'idle', 'waiting']) }, nothing),
   exited: method(agentExitSchema.shape, nothing),
   /** A line for the host's debug log. */

@@ -17,18 +17,18 @@ export const INITIAL_OWNERSHIP: Ownership = { epoch: 0, owner: 'laptop' };
 export const renewalSchema = z.object({ epoch: z.number().int(), arms: z.boolean(), leaseMs: z.number().nullable() });
 export type Renewal = z.infer<typeof renewalSchema>;
 
-/** A busy host stalls for moments, which must not cost a night's work. */
+/** A busy host stalls for moments. A stall shorter than this doesn't disarm a standby. */
 const SHORTEST_FREEZE_MS = 15 * SECOND;
 
-/** A message uses its epoch up, and all earlier ones, so a late or repeated one does nothing. */
-const counts = (state: Ownership, epoch: number): boolean => state.owner === 'laptop' && epoch >= state.epoch;
+/** An accepted message raises the epoch past its own, so a late or repeated message does nothing. */
+const isCurrent = (state: Ownership, epoch: number): boolean => state.owner === 'laptop' && epoch >= state.epoch;
 
 export function go(state: Ownership, epoch: number): Ownership | null {
-  return counts(state, epoch) ? { epoch: epoch + 1, owner: 'sandbox' } : null;
+  return isCurrent(state, epoch) ? { epoch: epoch + 1, owner: 'sandbox' } : null;
 }
 
 export function renew(state: Ownership, { epoch, arms, leaseMs }: Renewal, now: number): Ownership | null {
-  if (!counts(state, epoch)) return null;
+  if (!isCurrent(state, epoch)) return null;
   return { epoch: epoch + 1, owner: 'laptop', ...(arms ? { armed: { at: now, leaseMs } } : {}) };
 }
 
@@ -36,7 +36,7 @@ export function hasLeaseRunOut({ armed }: Ownership, now: number): boolean {
   return armed !== undefined && now - armed.at >= (armed.leaseMs ?? Infinity);
 }
 
-/** A warden that was frozen can't tell the laptop's silence from its own deafness, so it waits for a new epoch. */
+/** A warden that was frozen may have missed renewals that the laptop did send, so it disarms until the next one. */
 export function afterStall(state: Ownership, stalledMs: number): Ownership {
   const { armed } = state;
   return armed && stalledMs > Math.max(SHORTEST_FREEZE_MS, armed.leaseMs ?? 0) ? release(state) : state;
