@@ -124,7 +124,9 @@ export async function extract({ archive, target, limits, allowsGit, replace }: E
     }
     await unzipping;
     if (await lstatIfExists(join(staging, TOP))) await moveOnto(join(staging, TOP), target, replace);
-    return leftOut.map((name) => `Left out: ${name.slice(TOP.length + 1) || 'all of it'}`);
+    return leftOut.map(
+      (name) => `Left out: ${(isWithin(TOP, name) ? name.slice(TOP.length + 1) : name) || 'all of it'}`,
+    );
   } finally {
     await rm(staging, { recursive: true, force: true });
   }
