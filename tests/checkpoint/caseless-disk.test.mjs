@@ -1,10 +1,11 @@
 import { expect, test, vi } from 'vitest';
 import { snapshot } from '../helpers/index.mjs';
-import { START, workshop } from '../helpers/trip.mjs';
+import { START, twoRepos } from '../helpers/two-repos.mjs';
 
 // A double of a disk that ignores case: in the laptop's repo, a name finds any entry that differs only in case.
 vi.mock('../../electron/checkpoint/git/path-bytes', async (original) => {
-  const [real, { readdirSync, statSync }] = [await original(), await import('node:fs')];
+  const real = await original();
+  const { readdirSync, statSync } = await import('node:fs');
   const entry = (folder, name) =>
     (statSync(folder, { throwIfNoEntry: false })?.isDirectory() &&
       readdirSync(folder).find((other) => other.toLowerCase() === name.toLowerCase())) ||
@@ -17,7 +18,7 @@ vi.mock('../../electron/checkpoint/git/path-bytes', async (original) => {
 });
 
 test('names that collide are reported and overwrite nothing', async () => {
-  const t = workshop(`${START} echo mine > .env`);
+  const t = twoRepos(`${START} echo mine > .env`);
   await t.handOff();
   t.there('echo upper | tee A.TXT NEW .ENV; echo lower > new');
   const { conflicts, notices } = await t.back();
@@ -26,12 +27,12 @@ test('names that collide are reported and overwrite nothing', async () => {
 });
 
 test('a file and a folder that only changed case come home, and go back', async () => {
-  const t = workshop(`${START} mkdir src; echo x > src/x`);
+  const t = twoRepos(`${START} mkdir src; echo x > src/x`);
   const before = snapshot(t.repo);
   await t.handOff();
   t.there('mv a.txt A.txt; mv src Src');
   expect((await t.back()).conflicts).toEqual([]);
-  expect(snapshot(t.repo)).toEqual(snapshot(t.box));
+  expect(snapshot(t.repo)).toEqual(snapshot(t.sandboxRepo));
   await t.undo();
   expect(snapshot(t.repo)).toEqual(before);
 });

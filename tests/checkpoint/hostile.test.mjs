@@ -4,17 +4,22 @@ import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { bringSessionHome, planSession } from '../../electron/engine/return/session';
 import { snapshot } from '../helpers/index.mjs';
-import { START, workshop } from '../helpers/trip.mjs';
+import { START, twoRepos } from '../helpers/two-repos.mjs';
 
 const SESSION = '11111111-1111-7111-8111-111111111111';
 const OTHER = '22222222-2222-7222-8222-222222222222';
 
-/** A sandbox that writes its checkpoint's objects by hand. A tree is { name: text | [mode, text] | tree }. */
+/** A sandbox that writes its checkpoint's objects itself. A tree is { name: text | [mode, text] | tree }. */
 async function forger(setup = START) {
-  const t = workshop(setup);
+  const t = twoRepos(setup);
   const sides = await t.handOff();
   const git = (args, input) =>
-    execFileSync('git', args, { cwd: t.box, input, env: { PATH: process.env.PATH, HOME: t.home }, maxBuffer: 2 ** 28 });
+    execFileSync('git', args, {
+      cwd: t.sandboxRepo,
+      input,
+      env: { PATH: process.env.PATH, HOME: t.home },
+      maxBuffer: 2 ** 28,
+    });
   const object = (type, bytes) =>
     git(['hash-object', '-w', '--literally', '-t', type, '--stdin'], bytes).toString().trim();
   const known = new Map();
@@ -40,9 +45,9 @@ async function forger(setup = START) {
 }
 
 test.each([
-  ['a way out of the tree', { '..': { escaped: 'x' } }],
+  ['a path that leaves the tree', { '..': { escaped: 'x' } }],
   ['a slash in a name', { '../escaped': 'x' }],
-  ['a backslash way out', { '..\\escaped': 'x' }],
+  ['a backslash path that leaves the tree', { '..\\escaped': 'x' }],
   ...['.git', '.GIT', '.git.', '.git ', 'GIT~1', '.g\u200cit', '.git::$INDEX_ALLOCATION', 'x\\.git'].map((name) => [
     `the folder ${JSON.stringify(name)}`,
     { sub: { [name]: { config: 'x' } } },
@@ -55,7 +60,7 @@ test.each([
   await expect(t.send({ work })).rejects.toMatchObject({ code: 'bad_checkpoint' });
 });
 
-test('a damaged pack, a lying manifest and a newer format are refused', async () => {
+test('a damaged pack, a forged manifest and a newer format are refused', async () => {
   const t = await forger();
   const work = { 'a.txt': 'fine' };
   const [repo] = t.sides.base.manifest.repos;

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { has, read, snapshot } from '../helpers/index.mjs';
-import { START, workshop } from '../helpers/trip.mjs';
+import { START, twoRepos } from '../helpers/two-repos.mjs';
 
 const WORK =
   'echo committed > a.txt; git commit -qam Agent; rm b.txt; mkdir deep; echo new > deep/new.txt; echo x > x.log;';
@@ -18,28 +18,31 @@ test.each([
     true,
   ],
 ])('with %s, every file still comes home, and the damage is named', async (_, damage, path, hasCommits) => {
-  const t = workshop(`${START} echo '*.log' > .git/info/exclude; echo mine > mine.txt`);
+  const t = twoRepos(`${START} echo '*.log' > .git/info/exclude; echo mine > mine.txt`);
   await t.handOff();
   t.there(`${WORK} ${damage}`);
-  const files = snapshot(t.box);
+  const files = snapshot(t.sandboxRepo);
   // As the warden does, when a pack can't be made.
   await t.fetch().catch(() => t.fetch({ salvage: true }));
   expect(t.leftovers.work).toEqual([{ path, reason: 'damaged' }]);
   expect((await t.apply()).refs).toEqual(hasCommits ? ['refs/lidhop/calm-otter/head'] : []);
   expect({ ...snapshot(t.repo), 'x.log': 'file x\n' }).toEqual(files);
-  expect([has(t.repo, 'x.log'), snapshot(t.box)]).toEqual([false, files]);
+  expect([has(t.repo, 'x.log'), snapshot(t.sandboxRepo)]).toEqual([false, files]);
 });
 
-test('damage in a nested repo costs the one around it nothing', async () => {
-  const t = workshop(`${START} mkdir tool; cd tool; ${START}`);
+test('damage in a nested repo does not affect the outer repo', async () => {
+  const t = twoRepos(`${START} mkdir tool; cd tool; ${START}`);
   await t.handOff();
   t.there('echo agent > a.txt; git commit -qam Agent; echo new > tool/new.txt; echo junk > tool/.git/HEAD');
   expect((await t.back()).refs).toEqual(['refs/lidhop/calm-otter/head']);
-  expect([snapshot(t.repo), t.leftovers.work]).toEqual([snapshot(t.box), [{ path: 'tool/.git', reason: 'damaged' }]]);
+  expect([snapshot(t.repo), t.leftovers.work]).toEqual([
+    snapshot(t.sandboxRepo),
+    [{ path: 'tool/.git', reason: 'damaged' }],
+  ]);
 });
 
 test('an ignored .env comes home, other ignored files are named, and so is whatever is outside the repo', async () => {
-  const t = workshop(`${START} printf '.env*\\ndist/\\n' > .gitignore; echo mine > .env.local`);
+  const t = twoRepos(`${START} printf '.env*\\ndist/\\n' > .gitignore; echo mine > .env.local`);
   await t.handOff();
   t.there(`echo A=1 | tee .env .env.local; mkdir dist ../lib; touch dist/x ../lib/new.txt`);
   expect((await t.back()).notices.join()).toMatch(/stayed behind.*: \.env\.local/);
@@ -53,7 +56,7 @@ test('an ignored .env comes home, other ignored files are named, and so is whate
 });
 
 test('a file that stayed behind is not called changed when the sandbox’s is the same', async () => {
-  const t = workshop(`${START} echo '.env*' > .gitignore`);
+  const t = twoRepos(`${START} echo '.env*' > .gitignore`);
   await t.handOff();
   t.there('echo A=1 > .env');
   await t.back();
@@ -74,8 +77,8 @@ test.each([
     'merge',
     'git stash apply $(git checkout -q main~ -- a.txt; git commit -qm Back; echo 1 > a.txt; git stash create; git checkout -q -- .; echo 2 > a.txt; git commit -qam Two)',
   ],
-])('a %s that is left in conflict is named as that: %s', async (operation, command) => {
-  const t = workshop(
+])('a %s that is left in conflict is reported as unfinished: %s', async (operation, command) => {
+  const t = twoRepos(
     `${START} git checkout -qb side; echo side > a.txt; git commit -qam Side; git checkout -q main; echo main > a.txt; git commit -qam Main`,
   );
   await t.handOff();

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { capture } from '../../electron/checkpoint/capture';
 import { Recapturer } from '../../electron/checkpoint/recapture';
 import { snapshot } from '../helpers/index.mjs';
-import { GIT_VIEW, START, workshop } from '../helpers/trip.mjs';
+import { GIT_VIEW, START, twoRepos } from '../helpers/two-repos.mjs';
 
 const path = fc.array(fc.constantFrom('a.txt', 'b.txt', 'd', '-é x\n'), { minLength: 1, maxLength: 3 });
 const edit = fc.record({
@@ -42,16 +42,18 @@ test('random edits on both sides keep their bytes, modes and index', async () =>
     edits,
     fc.option(edits, { freq: 2 }),
     async (first, late, theirs, mine) => {
-      const t = workshop(START);
+      const t = twoRepos(START);
       for (const list of [first, late]) {
         perform(t.repo, t.here, list);
         await t.handOff();
-        expect([snapshot(t.box), t.there(GIT_VIEW)]).toEqual([snapshot(t.repo), t.here(GIT_VIEW)]);
+        expect([snapshot(t.sandboxRepo), t.there(GIT_VIEW)]).toEqual([snapshot(t.repo), t.here(GIT_VIEW)]);
       }
       const base = snapshot(t.repo);
-      perform(t.box, t.there, theirs);
+      perform(t.sandboxRepo, t.there, theirs);
       perform(t.repo, t.here, mine ?? []);
-      const [local, remote, index] = [snapshot(t.repo), snapshot(t.box), t.here('git ls-files -s')];
+      const local = snapshot(t.repo);
+      const remote = snapshot(t.sandboxRepo);
+      const index = t.here('git ls-files -s');
 
       const { conflicts } = await t.back({ strategy: 'merge' });
       const merged = snapshot(t.repo);
@@ -76,7 +78,7 @@ test('a checkpoint taken from the changed paths alone is the one that a whole ca
     kind: fc.constantFrom('write', 'write', 'exec', 'link', 'remove'),
     bytes: fc.uint8Array({ maxLength: 40 }),
   });
-  const t = workshop(`${START} mkdir d; echo c > d/c.txt; echo '*.log' > .gitignore`);
+  const t = twoRepos(`${START} mkdir d; echo c > d/c.txt; echo '*.log' > .gitignore`);
   const { store, settings } = await t.handOff();
   const options = { root: t.repo, store, limits: settings.limits };
   let recapturer = await Recapturer.after(await capture(options));
@@ -85,10 +87,12 @@ test('a checkpoint taken from the changed paths alone is the one that a whole ca
     perform(t.repo, t.here, list);
     const changed = new Set(list.flatMap(({ path }) => [path[0], path.join('/')]));
     if (list.every(({ path }) => path.join() !== 'd') && recapturer.editor.hasFolder('work/d')) changed.delete('d');
-    const [quick, whole] = [await recapturer.capture(options, [...changed]), await capture(options)];
-    if (quick) expect(quick.checkpoint.id, JSON.stringify(list)).toBe(whole.checkpoint.id);
-    if (quick) shortcuts++;
-    else recapturer = await Recapturer.after(whole);
+    const quick = await recapturer.capture(options, [...changed]);
+    const whole = await capture(options);
+    if (quick) {
+      expect(quick.checkpoint.id, JSON.stringify(list)).toBe(whole.checkpoint.id);
+      shortcuts++;
+    } else recapturer = await Recapturer.after(whole);
   }
   expect(shortcuts).toBeGreaterThan(15);
 });

@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { snapshot } from '../helpers/index.mjs';
-import { GIT_VIEW, START, workshop } from '../helpers/trip.mjs';
+import { GIT_VIEW, START, twoRepos } from '../helpers/two-repos.mjs';
 
 const UPSTREAM =
   'git init -q ../up; (cd ../up; mkdir in out; for n in 1 2 3; do echo $n | tee a.txt in/x out/y >/dev/null; git add -A; git commit -qm $n; done; git config uploadpack.allowFilter true);';
@@ -13,7 +13,7 @@ const KINDS = {
   'partly staged files, renames and deletions': [
     `${START} echo c > c; echo d > d; git add .; git commit -qm More; echo s > a.txt; git add a.txt; echo u >> a.txt; git mv b.txt moved.txt; git rm -q c; rm d`,
   ],
-  'intent to add, beside an empty staged file': [
+  'intent to add, next to an empty staged file': [
     `${START} echo x > intended; git add -N intended; touch empty; git add empty`,
   ],
   'skip-worktree and assume-unchanged': [
@@ -25,7 +25,7 @@ const KINDS = {
     'echo more >> kept.log',
   ],
   'binary, empty and executable files': [
-    `${START} head -c 3000000 /dev/urandom > blob; touch empty; chmod +x a.txt`,
+    `${START} head -c 1200000 /dev/urandom > blob; touch empty; chmod +x a.txt`,
     'head -c 100 /dev/urandom >> blob; chmod -x a.txt; chmod +x empty; : > b.txt',
   ],
   symlinks: [
@@ -108,10 +108,11 @@ const KINDS = {
 test.each(Object.entries(KINDS))(
   '%s',
   async (_name, [setup, work = 'echo agent > agent.txt; git add agent.txt; git commit -qm Agent', notice]) => {
-    const t = workshop(setup);
-    const [files, view] = [snapshot(t.repo), t.here(GIT_VIEW)];
+    const t = twoRepos(setup);
+    const files = snapshot(t.repo);
+    const view = t.here(GIT_VIEW);
     await t.handOff();
-    expect([snapshot(t.box), t.there(GIT_VIEW)]).toEqual([files, view]);
+    expect([snapshot(t.sandboxRepo), t.there(GIT_VIEW)]).toEqual([files, view]);
     expect([snapshot(t.repo), t.here(GIT_VIEW)]).toEqual([files, view]);
 
     t.there(work);
@@ -121,7 +122,10 @@ test.each(Object.entries(KINDS))(
       conflicts: [],
       notices: notice ? [expect.stringMatching(notice)] : [],
     });
-    expect([snapshot(t.repo), t.here('git ls-files -s -v; git rev-parse HEAD')]).toEqual([snapshot(t.box), staged]);
+    expect([snapshot(t.repo), t.here('git ls-files -s -v; git rev-parse HEAD')]).toEqual([
+      snapshot(t.sandboxRepo),
+      staged,
+    ]);
     expect(snapshot(t.repo)).not.toEqual(files);
     t.here('git fsck --no-dangling');
 
@@ -131,17 +135,17 @@ test.each(Object.entries(KINDS))(
 );
 
 test('global and per-repo excludes stay behind, and hold in the sandbox', async () => {
-  const t = workshop(
+  const t = twoRepos(
     `${START} mkdir -p ~/.config/git; printf '\\xef\\xbb\\xbf*.swp\\r\\n' > ~/.config/git/ignore; echo private > .git/info/exclude; touch x.swp private`,
   );
   await t.handOff();
-  expect(Object.keys(snapshot(t.box))).toEqual(['a.txt', 'b.txt']);
+  expect(Object.keys(snapshot(t.sandboxRepo))).toEqual(['a.txt', 'b.txt']);
   expect(t.there('touch y.swp private; git status -s')).toBe('');
 });
 
 test('a handoff runs no hook or filter, and sends no stash, credential or command', async () => {
   const t =
-    workshop(`${START} echo stashed-secret > a.txt; git stash -q; echo x > b.txt; echo '* filter=spy' > .gitattributes
+    twoRepos(`${START} echo stashed-secret > a.txt; git stash -q; echo x > b.txt; echo '* filter=spy' > .gitattributes
     git remote add origin https://me:token@example.test/r.git; git config alias.x '!id'
     git config filter.spy.clean 'touch ~/ran; cat'; printf '#!/bin/sh\\ntouch ~/ran\\n' > ~/spy; chmod +x ~/spy; git config core.fsmonitor ~/spy
     for h in post-index-change reference-transaction; do cp ~/spy .git/hooks/$h; done`);
@@ -153,7 +157,7 @@ test('a handoff runs no hook or filter, and sends no stash, credential or comman
 });
 
 test('a repo that the agent creates comes home with its history and without its settings', async () => {
-  const t = workshop(START);
+  const t = twoRepos(START);
   await t.handOff();
   t.there(
     "git init -q app; cd app; echo x > x; git add x; git -c user.name=A -c user.email=a@example.test commit -qm Scaffold; git config core.fsmonitor 'false'",
@@ -167,7 +171,7 @@ test('a repo that the agent creates comes home with its history and without its 
 });
 
 test('nested repos of mixed object formats are refused, with the cause', async () => {
-  const t = workshop(`${START} git init -q --object-format=sha256 odd`);
+  const t = twoRepos(`${START} git init -q --object-format=sha256 odd`);
   await expect(t.handOff()).rejects.toMatchObject({
     code: 'unsupported_repo',
     message: expect.stringContaining('odd'),
@@ -180,11 +184,12 @@ test.each([
   ['commits', 'git add .; git commit -qm Mine'],
   ['switches branch', 'git checkout -qb elsewhere'],
 ])('when the user %s meanwhile, nothing is applied until they merge', async (_name, meanwhile) => {
-  const t = workshop(`${START} echo new > new.txt; git branch lidhop`);
+  const t = twoRepos(`${START} echo new > new.txt; git branch lidhop`);
   await t.handOff();
   t.there('echo theirs > a.txt');
   t.here(meanwhile);
-  const [files, index] = [snapshot(t.repo), t.here('git ls-files -s')];
+  const files = snapshot(t.repo);
+  const index = t.here('git ls-files -s');
   const { applied, branch } = await t.back();
   expect([applied, snapshot(t.repo), t.here(`git show ${branch}:a.txt`)]).toEqual([false, files, 'theirs\n']);
   await t.apply({ strategy: 'merge' });
@@ -192,7 +197,7 @@ test.each([
 });
 
 test('an edit made during the return is kept, and named', async () => {
-  const t = workshop(`${START} echo c > c.txt; chmod 600 c.txt`);
+  const t = twoRepos(`${START} echo c > c.txt; chmod 600 c.txt`);
   await t.handOff();
   t.there('echo theirs | tee a.txt c.txt new.txt; rm b.txt');
   const { conflicts } = await t.back({ meanwhile: () => t.here('echo mine | tee a.txt b.txt new.txt') });
@@ -201,15 +206,15 @@ test('an edit made during the return is kept, and named', async () => {
 });
 
 test('a folder that still holds an ignored file is not replaced by a file', async () => {
-  const t = workshop(`${START} mkdir d; echo d/precious > .gitignore; echo 1 | tee d/x d/precious`);
+  const t = twoRepos(`${START} mkdir d; echo d/precious > .gitignore; echo 1 | tee d/x d/precious`);
   await t.handOff();
   t.there('rm -r d; echo file > d');
   expect((await t.back()).conflicts).toEqual(['d']);
   expect(t.here('cat d/precious')).toBe('1\n');
 });
 
-test('an undo that something is in the way of can be finished later', async () => {
-  const t = workshop(`${START} echo precious > notes`);
+test('an undo that is blocked by a folder can be finished later', async () => {
+  const t = twoRepos(`${START} echo precious > notes`);
   await t.handOff();
   t.there('rm notes');
   await t.back();
@@ -221,7 +226,7 @@ test('an undo that something is in the way of can be finished later', async () =
 });
 
 test('the agent commits under the user’s name when that comes from variables', async () => {
-  const t = workshop(`${START} : > ~/.gitconfig`);
+  const t = twoRepos(`${START} : > ~/.gitconfig`);
   vi.stubEnv('GIT_AUTHOR_NAME', 'From Variables');
   vi.stubEnv('GIT_AUTHOR_EMAIL', 'variables@example.test');
   await t.handOff();

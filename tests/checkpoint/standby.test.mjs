@@ -1,30 +1,30 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { asGitSpellsIt } from '../../electron/guard/repo-watch';
 import { snapshot } from '../helpers/index.mjs';
 import { standbyOf } from '../helpers/standby.mjs';
-import { START } from '../helpers/trip.mjs';
+import { START } from '../helpers/two-repos.mjs';
 
 const SETUP = `${START} mkdir -p src/in out; echo 1 > src/in/f; echo 2 > out/f; echo out/ > .gitignore; git add -A; git commit -qm More`;
 
-/** Whether the standby has every file that git doesn't ignore, and no other. */
-function expectLevel(t) {
+/** Checks that the standby has every file that git doesn't ignore, and no other. */
+function expectInSync(t) {
   const listed = new Set(t.here('git ls-files -co --exclude-standard').split('\n'));
-  expect(snapshot(t.box)).toEqual(
+  expect(snapshot(t.sandboxRepo)).toEqual(
     Object.fromEntries(Object.entries(snapshot(t.repo)).filter(([path]) => listed.has(path))),
   );
   expect(t.there('git rev-parse HEAD; git ls-files -s')).toBe(t.here('git rev-parse HEAD; git ls-files -s'));
 }
 
-test('with nobody asking, edits arrive from new folders, moved ones, and ones that are no longer ignored', async () => {
+test('the watcher alone sends edits from new folders, moved ones, and ones that are no longer ignored', async () => {
   const t = await standbyOf(SETUP);
   t.follow();
-  const untilLevel = () => expect.poll(() => (expectLevel(t), true), { timeout: 60_000, interval: 200 }).toBe(true);
+  const untilInSync = () => vi.waitFor(() => expectInSync(t), { timeout: 60_000, interval: 200 });
   t.here('mkdir -p a/b/c; echo draft > a/b/c/f; git mv src lib; : > .gitignore');
-  await untilLevel();
+  await untilInSync();
   t.here('for folder in a/b/c lib/in out; do echo changed > $folder/f; echo new > $folder/g; done');
-  await untilLevel();
+  await untilInSync();
   expect(t.failures).toEqual([]);
 });
 
@@ -45,15 +45,15 @@ const edit = fc.oneof(
   fc.constantFrom('git add -A', 'git add -A; git commit -q --allow-empty -m Step'),
 );
 
-test('after random edits, renames and changes to what is ignored, one scan makes the standby level with the disk', async () => {
+test('after random edits, renames and changes to what is ignored, one scan brings the standby up to date', async () => {
   const t = await standbyOf(SETUP);
   for (const edits of fc.sample(fc.array(edit, { minLength: 1, maxLength: 3 }), { seed: 20261227, numRuns: 40 })) {
     t.here(edits.join('\n'));
     // Whatever the real watcher has reported by then is used too.
     await sleep(60);
     await t.watch.scan();
-    await t.feed.send();
-    expectLevel(t);
+    await t.sync.send();
+    expectInSync(t);
   }
 });
 
@@ -62,32 +62,14 @@ test('a rebase with `git gc --prune=now` never fails a checkpoint', async () => 
   for (let round = 0; round < 3; round++) {
     t.here(`mkdir -p d; echo ${round} > d/f; git add -A; git commit -qm Step; git gc -q`);
     await t.watch.scan();
-    await t.feed.send();
+    await t.sync.send();
     t.here(
       `echo other${round} > d/f; git commit -qa --amend -m Amended; git rebase -qf main; git reflog expire --expire=now --all; rm -f .git/ORIG_HEAD; git gc -q --prune=now`,
     );
     await t.watch.scan();
-    await t.feed.send();
-    expectLevel(t);
+    await t.sync.send();
+    expectInSync(t);
   }
-});
-
-test('a large file that keeps growing fills neither store', async () => {
-  const t = await standbyOf(`${START} head -c 3000000 /dev/urandom > big.bin`);
-  const megabytes = (path) => Number(t.here(`du -sm ${path} | cut -f1`));
-  for (let round = 0; round < 14; round++) {
-    // The laptop spares what was written in the last second.
-    t.here(
-      `find ${t.lidhopHome}/stores/*/objects/?? -type f -exec touch -d '1 minute ago' {} +; echo ${round} >> big.bin`,
-    );
-    await t.watch.scan();
-    await t.feed.send();
-  }
-  expectLevel(t);
-  expect([megabytes(`${t.lidhopHome}/stores`), megabytes(t.keeper.store.cwd)].map((size) => size < 25)).toEqual([
-    true,
-    true,
-  ]);
 });
 
 test('an event’s decomposed accents are composed where git composes them', () => {

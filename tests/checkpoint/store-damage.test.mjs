@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { checkStores } from '../../electron/engine/store-upkeep';
 import { read } from '../helpers/index.mjs';
-import { START, workshop } from '../helpers/trip.mjs';
+import { START, twoRepos } from '../helpers/two-repos.mjs';
 
 async function afterReturn(damage) {
-  const t = workshop(`${START} echo mine > a.txt`);
+  const t = twoRepos(`${START} echo mine > a.txt`);
   await t.handOff();
   t.there('echo theirs > a.txt');
   await t.back();
@@ -16,11 +16,11 @@ test.each([
   ['an empty HEAD', ': > HEAD', 'ok'],
   ['no HEAD and no refs', 'rm -r HEAD refs', 'ok'],
   ['a junk config', 'echo "[[" > config', 'ok'],
-  ['an empty mark of what it owns', ': > refs/heads/lidhop/owned', 'ok'],
+  ['an empty ref for its owned checkpoint', ': > refs/heads/lidhop/owned', 'ok'],
   ['damaged indexes', 'truncate -s 100 objects/pack/*.idx', 'warn'],
   ['empty loose objects', 'truncate -s 0 objects/??/*', 'warn'],
   ['packs that lack their last bytes', 'truncate -s -10 objects/pack/*.pack', 'warn'],
-])('a store with %s is mended, and loses nothing', async (_, damage, status) => {
+])('a store with %s is repaired, and loses nothing', async (_, damage, status) => {
   const t = await afterReturn(damage);
   expect((await checkStores(t.lidhopHome)).map((check) => check.status)).toEqual([status]);
   expect((await checkStores(t.lidhopHome)).map((check) => check.status)).toEqual(['ok']);
@@ -28,7 +28,7 @@ test.each([
   expect(read(t.repo, 'a.txt')).toBe('mine\n');
 });
 
-test('what is beyond mending is named, and changes no file', async () => {
+test('damage that can’t be repaired is named, and an undo then changes no file', async () => {
   const t = await afterReturn('truncate -s 20 objects/pack/*.pack; rm -r objects/??');
   await expect(t.undo()).rejects.toMatchObject({ code: 'store_damaged' });
   const [{ id }] = await t.history();

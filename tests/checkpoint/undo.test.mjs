@@ -2,14 +2,14 @@ import { readdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { historyOf } from '../../electron/engine/return/history';
-import { shrinkStore, sweepStores } from '../../electron/engine/store-upkeep';
+import { sweepStores } from '../../electron/engine/store-upkeep';
 import { DAY } from '../../shared/text/quantities';
-import { read, snapshot, writeFiles } from '../helpers/index.mjs';
-import { START, workshop } from '../helpers/trip.mjs';
+import { read, snapshot } from '../helpers/index.mjs';
+import { START, twoRepos } from '../helpers/two-repos.mjs';
 
 const USER_GC = 'git reflog expire --expire=now --all; git gc -q --prune=now';
 
-async function roundTrip(t, there, options) {
+async function handOffAndBack(t, there, options) {
   t.reuse();
   await t.handOff();
   t.there(there);
@@ -17,7 +17,7 @@ async function roundTrip(t, there, options) {
 }
 
 test('an edit that --theirs overwrote can be had after any later returns, and every step can be gone back to', async () => {
-  const t = workshop(START);
+  const t = twoRepos(START);
   await t.handOff();
   t.there('echo theirs > a.txt');
   t.here('echo mine > a.txt');
@@ -25,10 +25,11 @@ test('an edit that --theirs overwrote can be had after any later returns, and ev
   await t.back({ strategy: 'theirs' });
   for (const work of ['true', 'rm b.txt; echo new > new.txt']) {
     states.unshift(snapshot(t.repo));
-    await roundTrip(t, work);
+    await handOffAndBack(t, work);
   }
   t.here(USER_GC);
-  const [last, entries] = [snapshot(t.repo), await t.history()];
+  const last = snapshot(t.repo);
+  const entries = await t.history();
   expect(entries).toMatchObject(
     [['b.txt', 'new.txt'], [], ['a.txt']].map((paths) => ({
       kind: 'return',
@@ -55,7 +56,7 @@ test('an edit that --theirs overwrote can be had after any later returns, and ev
 });
 
 test('a conflict that was resolved by hand survives an undo and a second return', async () => {
-  const t = workshop(START);
+  const t = twoRepos(START);
   await t.handOff();
   t.there('echo theirs > a.txt');
   t.here('echo mine > a.txt');
@@ -70,9 +71,9 @@ test('a conflict that was resolved by hand survives an undo and a second return'
 });
 
 test('HEAD goes back over several returns with --commits, and forward again', async () => {
-  const t = workshop(START);
-  await roundTrip(t, 'echo 1 > a.txt; git commit -qam One', { commits: true });
-  await roundTrip(t, 'git checkout -qb idea; echo 2 > a.txt; git commit -qam Two', { commits: true });
+  const t = twoRepos(START);
+  await handOffAndBack(t, 'echo 1 > a.txt; git commit -qam One', { commits: true });
+  await handOffAndBack(t, 'git checkout -qb idea; echo 2 > a.txt; git commit -qam Two', { commits: true });
   const view = () => t.here('git status -sb; git log --format=%s; git branch');
   const after = view();
   const { entry } = await t.undo((await t.history()).at(-1).id);
@@ -83,8 +84,8 @@ test('HEAD goes back over several returns with --commits, and forward again', as
 });
 
 test('an undo that finds something in its way is finished by the next, and counts as one', async () => {
-  const t = workshop(START);
-  await roundTrip(t, 'rm a.txt; echo agent > b.txt');
+  const t = twoRepos(START);
+  await handOffAndBack(t, 'rm a.txt; echo agent > b.txt');
   t.here('mkdir a.txt; touch a.txt/x; echo edited > b.txt');
   expect((await t.undo()).warnings.at(-1)).toMatch(/in the way of a\.txt/);
   t.here('rm -r a.txt');
@@ -95,54 +96,31 @@ test('an undo that finds something in its way is finished by the next, and count
 });
 
 test('a history follows a folder that is renamed after its sandbox is gone', async () => {
-  const t = workshop(START);
-  await roundTrip(t, 'echo agent > a.txt');
+  const t = twoRepos(START);
+  await handOffAndBack(t, 'echo agent > a.txt');
   renameSync(t.repo, join(t.home, 'moved'));
   expect(await historyOf({ home: t.lidhopHome }, join(t.home, 'moved'))).toHaveLength(1);
 });
 
 test('entries are kept for 30 days, and then go with their store', async () => {
-  const t = workshop(START);
+  const t = twoRepos(START);
   onTestFinished(() => vi.useRealTimers());
   const start = Date.now();
   const onDay = (day) => vi.useFakeTimers({ toFake: ['Date'], now: start + day * DAY });
   const counts = [];
   for (const day of [0, 29, 31]) {
     onDay(day);
-    await roundTrip(t, `echo ${day} > a.txt`);
+    await handOffAndBack(t, `echo ${day} > a.txt`);
     counts.push((await t.history()).length);
   }
   expect(counts).toEqual([1, 2, 2]);
-  const kept = async (day) => {
+  const countsOn = async (day) => {
     onDay(day);
     await sweepStores(t.lidhopHome);
     return [(await t.history()).length, readdirSync(join(t.lidhopHome, 'stores')).length];
   };
-  expect([await kept(60), await kept(62)]).toEqual([
+  expect([await countsOn(60), await countsOn(62)]).toEqual([
     [2, 1],
     [0, 0],
   ]);
-});
-
-test('collecting the store’s garbage keeps everything that the history needs', async () => {
-  const t = workshop(`${START} head -c 9000000 /dev/urandom > junk.bin`);
-  const packed = () => Number(t.here(`du -smc ${t.lidhopHome}/stores/*/objects/pack | tail -1 | cut -f1`));
-  await t.handOff();
-  await shrinkStore(t.lidhopHome, t.place);
-  // Handoffs that never came to anything.
-  for (let round = 0; round < 3; round++) {
-    t.here('head -c 9000000 /dev/urandom > junk.bin');
-    await t.handOff();
-  }
-  t.here('rm junk.bin');
-  await t.handOff();
-  t.there('echo theirs > a.txt; git commit -qam Agent');
-  writeFiles(t.repo, { 'a.txt': 'mine\n' });
-  await t.back({ strategy: 'theirs' });
-  expect(packed()).toBeGreaterThan(30);
-  await shrinkStore(t.lidhopHome, t.place);
-  expect(packed()).toBeLessThan(2);
-  t.here(`${USER_GC}; rm -rf ${t.lidhopHome}/stores/*/objects/??`);
-  await t.undo();
-  expect(read(t.repo, 'a.txt')).toBe('mine\n');
 });

@@ -4,7 +4,7 @@ import { deepen } from '../../electron/checkpoint/deepen';
 import { cutAtHeads, withCut } from '../../electron/checkpoint/history-cut';
 import { packCheckpoint } from '../../electron/checkpoint/pack';
 import { has, read, snapshot } from '../helpers/index.mjs';
-import { GIT_VIEW, START, workshop } from '../helpers/trip.mjs';
+import { GIT_VIEW, START, twoRepos } from '../helpers/two-repos.mjs';
 
 const IGNORED = `${START} echo .claude/worktrees/ > .gitignore; mkdir .claude; echo {} > .claude/settings.json; git add -A; git commit -qm Ignore;`;
 const FEAT = '.claude/worktrees/feat';
@@ -19,8 +19,9 @@ test.each([
 ])(
   'a worktree that the agent made in a folder that is %s comes home linked, and undo takes it away',
   async (_, setup) => {
-    const t = workshop(setup);
-    const [files, branches] = [snapshot(t.repo), t.here('git branch')];
+    const t = twoRepos(setup);
+    const files = snapshot(t.repo);
+    const branches = t.here('git branch');
     await t.handOff();
     t.there(`${ENTER} ${WORK}`);
     const view = t.there(`cd ${FEAT}; ${GIT_VIEW}`);
@@ -31,7 +32,7 @@ test.each([
       ['modified /a.txt', 'deleted /b.txt', 'added /c.txt', 'added /d.txt'],
     ]);
     const expectHome = () => {
-      expect([snapshot(t.repo), t.here(`cd ${FEAT}; ${GIT_VIEW}`)]).toEqual([snapshot(t.box), view]);
+      expect([snapshot(t.repo), t.here(`cd ${FEAT}; ${GIT_VIEW}`)]).toEqual([snapshot(t.sandboxRepo), view]);
       expect(worktreesOf(t.here)).toBe('branch refs/heads/main\nbranch refs/heads/worktree-feat\n');
       t.here('git fsck --no-dangling');
     };
@@ -44,16 +45,17 @@ test.each([
   },
 );
 
-test('a worktree takes no branch or folder of the user’s', async () => {
-  const t = workshop(
+test('the agent’s worktree overwrites none of the user’s branches or folders', async () => {
+  const t = twoRepos(
     `${IGNORED} git branch worktree-feat; git worktree add -q -b mine .claude/worktrees/mine; echo me > .claude/worktrees/mine/a.txt`,
   );
   await t.handOff();
-  expect(has(t.box, '.claude/worktrees')).toBe(false);
+  expect(has(t.sandboxRepo, '.claude/worktrees')).toBe(false);
   t.there(
     `git worktree add -q .claude/worktrees/mine -b other; echo agent | tee .claude/worktrees/mine/{a,new}.txt; git worktree add -q ${FEAT} worktree-feat; cd ${FEAT}; ${WORK}`,
   );
-  const [mine, refs] = [snapshot(join(t.repo, '.claude/worktrees/mine')), t.here('git for-each-ref refs/heads')];
+  const mine = snapshot(join(t.repo, '.claude/worktrees/mine'));
+  const refs = t.here('git for-each-ref refs/heads');
 
   expect((await t.back()).notices.join()).toMatch(/feat is on no branch here.*stayed behind.*mine\/a\.txt/);
   expect([snapshot(join(t.repo, '.claude/worktrees/mine')), t.here('git for-each-ref refs/heads')]).toEqual([
@@ -70,27 +72,27 @@ test('a worktree takes no branch or folder of the user’s', async () => {
 });
 
 test('the user’s own worktree in the repo is linked in the sandbox too, as it comes, changes and goes', async () => {
-  const t = workshop(`${START} git commit -q --allow-empty -m Second`);
+  const t = twoRepos(`${START} git commit -q --allow-empty -m Second`);
   const { base } = await t.handOff({}, cutAtHeads);
-  const cut = t.cut;
-  expect(cut).toEqual({ '': base.manifest.repos[0].head });
+  const { boundary } = t;
+  expect(boundary).toEqual({ '': base.manifest.repos[0].head });
   const recent = 'git --no-optional-locks status --porcelain=v2 --branch -uall; git ls-files -s';
   for (const step of [`${ENTER} echo mine > a.txt`, 'git commit -q --allow-empty -m Third', `cd ${FEAT}; ${WORK}`]) {
     t.here(step);
-    await t.handOff({}, () => cut);
-    expect([snapshot(t.box), t.there(`cd ${FEAT}; ${recent}`), worktreesOf(t.there)]).toEqual([
+    await t.handOff({}, () => boundary);
+    expect([snapshot(t.sandboxRepo), t.there(`cd ${FEAT}; ${recent}`), worktreesOf(t.there)]).toEqual([
       snapshot(t.repo),
       t.here(`cd ${FEAT}; ${recent}`),
       worktreesOf(t.here),
     ]);
   }
   t.here(`git worktree remove -f ${FEAT}`);
-  await t.handOff({}, () => cut);
-  expect([snapshot(t.box), worktreesOf(t.there)]).toEqual([snapshot(t.repo), 'branch refs/heads/main\n']);
+  await t.handOff({}, () => boundary);
+  expect([snapshot(t.sandboxRepo), worktreesOf(t.there)]).toEqual([snapshot(t.repo), 'branch refs/heads/main\n']);
 });
 
 test('a repo that is a linked worktree is one in the sandbox, before and after its history arrives, and when reused', async () => {
-  const t = workshop(
+  const t = twoRepos(
     `git init -q ../main; cd ../main; ${START} git commit -q --allow-empty -m Second; echo private > .git/info/exclude; rmdir ../repo; git worktree add -q ../repo -b feature; cd ../repo; echo x > a.txt`,
   );
   const isLinked =
@@ -98,8 +100,12 @@ test('a repo that is a linked worktree is one in the sandbox, before and after i
   const { store, base } = await t.handOff({}, cutAtHeads);
   expect(t.there(`${isLinked} git status -s; git log --format=%s`)).toBe(' M a.txt\nSecond\n');
   const whole = { checkpoint: base.id, cut: {} };
-  await t.keeper.arrivals.receive(whole, { ...whole, cut: t.cut }, packCheckpoint(store, base, [withCut(base, t.cut)]));
-  await deepen(t.keeper.store, t.box, base, t.cut);
+  await t.keeper.received.receive(
+    whole,
+    { ...whole, cut: t.boundary },
+    packCheckpoint(store, base, [withCut(base, t.boundary)]),
+  );
+  await deepen(t.keeper.store, t.sandboxRepo, base, t.boundary);
   expect(t.there(GIT_VIEW)).toBe(t.here(GIT_VIEW));
 
   t.there('git commit -qam Agent');
@@ -111,18 +117,18 @@ test('a repo that is a linked worktree is one in the sandbox, before and after i
 });
 
 test('a worktree’s files come home even if the agent deleted the .git that it was linked to', async () => {
-  const t = workshop(IGNORED);
+  const t = twoRepos(IGNORED);
   await t.handOff();
   t.there(`(${ENTER} ${WORK}); rm -rf .git`);
   await t.back();
   expect([snapshot(t.repo), t.leftovers.work]).toEqual([
-    snapshot(t.box),
+    snapshot(t.sandboxRepo),
     [{ path: `${FEAT}/.git`, reason: 'damaged' }],
   ]);
 });
 
 test('the work in worktrees outside the repo comes home as commits, even once their folders are gone', async () => {
-  const t = workshop(START);
+  const t = twoRepos(START);
   await t.handOff();
   t.there(
     `for name in clean dirty detached removed; do git worktree add -q --detach ../$name; done
@@ -140,14 +146,14 @@ test('the work in worktrees outside the repo comes home as commits, even once th
 });
 
 test('a reused sandbox has no trace of a worktree that went home', async () => {
-  const t = workshop(IGNORED);
+  const t = twoRepos(IGNORED);
   await t.handOff();
   t.there(`${ENTER} ${WORK}`);
   await t.back();
   t.here(`git worktree remove -f ${FEAT}; git branch -qD worktree-feat`);
   t.reuse();
   await t.handOff();
-  expect(snapshot(t.box)).toEqual(snapshot(t.repo));
+  expect(snapshot(t.sandboxRepo)).toEqual(snapshot(t.repo));
   t.there(`${ENTER} echo again > a.txt`);
   await t.back();
   expect(read(t.repo, FEAT, 'a.txt')).toBe('again\n');

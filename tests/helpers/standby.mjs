@@ -1,19 +1,21 @@
-// The guard's real watcher and feed, joined to the keeper's real store and files, with no host or agent in between.
+// The guard's real watcher and sync, joined to the keeper's real store and files, with no host or agent in between.
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
+import { systemFileWatchers } from '../../electron/engine/file-watchers';
 import { StandbySync } from '../../electron/guard/standby-sync';
 import { RepoWatch } from '../../electron/guard/repo-watch';
 import { selectFiles } from '../../electron/engine/handoff/selection';
 import { fill } from '../../electron/remote/keeper/fill';
 import { Wakeup } from '../../electron/system/async';
-import { workshop } from './trip.mjs';
+import { systemClock as clock } from '../../electron/system/clock';
+import { twoRepos } from './two-repos.mjs';
 
 /** `failures` gets each error that would have disarmed the standby. */
 export async function standbyOf(setup) {
-  const t = workshop(setup);
+  const t = twoRepos(setup);
   const { store, settings, base } = await t.handOff();
   vi.stubEnv('HOME', t.home);
-  const cargo = {
+  const contents = {
     repo: t.place,
     store,
     settings,
@@ -24,29 +26,43 @@ export async function standbyOf(setup) {
   };
   let previous = { checkpoint: base.id, cut: {} };
   const call = async (_method, { checkpoint, cut }, { input }) => {
-    await t.keeper.arrivals.receive({ checkpoint, cut }, previous, input);
+    await t.keeper.received.receive({ checkpoint, cut }, previous, input);
     await fill(t.keeper, { checkpoint, cut }, previous);
     previous = { checkpoint, cut };
   };
-  const [bell, failures] = [new Wakeup(), []];
-  const watch = await RepoWatch.start(cargo, [], () => bell.wake());
-  const feed = new StandbySync(watch, { call, id: 'calm-otter', holds: base, cut: {} }, () => bell.wake());
-  await feed.send();
+  const wakeup = new Wakeup();
+  const failures = [];
+  const onChange = () => wakeup.wake();
+  const watch = await RepoWatch.start(contents, {
+    approvedSecrets: [],
+    clock,
+    fileWatchers: systemFileWatchers,
+    onChange,
+  });
+  const sync = new StandbySync(watch, { call, id: 'calm-otter', base, boundary: {} }, clock, onChange);
+  await sync.send();
   let loop;
   let isOver = false;
   onTestFinished(async () => {
     isOver = true;
-    feed.close();
-    bell.wake();
+    sync.close();
+    wakeup.wake();
     await loop;
     vi.unstubAllEnvs();
   });
   const follow = async () => {
-    await feed.setWorking(true, false);
+    await sync.setWorking(true, false);
     while (!isOver) {
-      if (feed.isBehind) await feed.send().catch((error) => failures.push(error.message));
-      await bell.wait(1000);
+      if (sync.isBehind) await sync.send().catch((error) => failures.push(error.message));
+      await wakeup.wait(1000);
     }
   };
-  return Object.assign(t, { watch, feed, failures, follow: () => void (loop = follow()) });
+  return Object.assign(t, {
+    watch,
+    sync,
+    failures,
+    follow: () => {
+      loop = follow();
+    },
+  });
 }

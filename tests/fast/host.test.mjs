@@ -1,23 +1,22 @@
-import { mkdtempSync, readdirSync, statSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+// The parts that run on a host, each by itself: the log, registries, isolation and the boot entry.
+import { lstatSync, mkdirSync, readdirSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { headlessClaude } from '../../electron/agents/claude/headless';
+import { AGENT_DEFINITIONS } from '../../electron/agents/registry';
 import { cronLine, unitText } from '../../electron/remote/gate/boot-entry';
 import { bubblewrapFix } from '../../electron/remote/isolation/diagnose';
-import { isolatedLayout } from '../../electron/remote/isolation/layout';
+import { isolatedLayout, prepareMounts } from '../../electron/remote/isolation/layout';
 import { scopeCommand, showsLimits } from '../../electron/remote/isolation/sizes';
-import { noteReading, outcomeOf } from '../../electron/remote/keeper/outcome';
+import { noteLine, outcomeOf } from '../../electron/remote/keeper/outcome';
+import { sandboxPaths } from '../../electron/remote/paths';
 import { EventLog } from '../../electron/remote/warden/log';
 import { hostRegistries } from '../../electron/remote/warden/registries';
 import { requireCapacity } from '../../shared/rules/host-capacity';
 import { GIGABYTE, MEGABYTE } from '../../shared/text/quantities';
-import { writeFiles } from '../lab/laptop.mjs';
-
-const scratch = () => mkdtempSync(join(tmpdir(), 'unit-'));
+import { folderWith } from './support/folder.mjs';
 
 test('the log is bounded on disk, and keeps its numbering across a restart', async () => {
-  const folder = scratch();
+  const folder = folderWith();
   const log = await EventLog.open(join(folder, 'log'));
   for (let n = 0; n < 1500; n++) await log.add({ kind: 'output', text: 'x'.repeat(20_000) });
   expect(readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0)).toBeLessThan(
@@ -29,8 +28,7 @@ test('the log is bounded on disk, and keeps its numbering across a restart', asy
 });
 
 test('@registries follows the host’s package managers, without their credentials', async () => {
-  const home = scratch();
-  writeFiles(home, {
+  const home = folderWith({
     '.npmrc': '; ours\r\nregistry = https://me:pw@npm.corp.test/all/\r\n@x:registry=http://10.0.0.5:4873\r\n',
     '.config/pip/pip.conf': '[global]\nindex-url = https://pip.corp.test/simple\n',
   });
@@ -91,7 +89,7 @@ test('a run whose last step a hook blocked has failed, and names the hook instea
       { type: 'result', permission_denials: [{ tool_name: 'Bash', tool_input: { command: 'make' } }] },
     ];
     const progress = {};
-    for (const row of rows) noteReading(progress, headlessClaude.read(JSON.stringify(row)));
+    for (const row of rows) noteLine(progress, AGENT_DEFINITIONS.claude.parseLine(JSON.stringify(row)));
     return outcomeOf(progress, 0);
   };
   expect(outcomeAfter('PreToolUse:Bash hook error: [sh ~/check.sh]: no such file')).toMatchObject({
@@ -100,3 +98,29 @@ test('a run whose last step a hook blocked has failed, and names the hook instea
   });
   expect(outcomeAfter('This command requires approval').state).toBe('waiting');
 });
+
+const layoutOf = (repo) =>
+  isolatedLayout({ repo, agentHome: '/Users/me/.claude', isolation: 'bubblewrap' }, '/bin/claude');
+
+test.each([
+  ['/Users/me/code/shop', '/Users/me'],
+  ['/home/me/shop', '/home/me'],
+  ['/srv/shop', '/srv'],
+  ['/home/shop', undefined],
+  ['/opt/shop', undefined],
+  ['/usr/src/shop', undefined],
+])('files written next to the repo %s are kept under %s', (repo, folder) => {
+  expect(layoutOf(repo).around?.folder).toBe(folder);
+});
+
+test.skipIf(process.platform === 'win32')(
+  'a symlink that a sandbox left above its repo is not mounted through',
+  async () => {
+    const paths = sandboxPaths(folderWith(), 'calm-otter');
+    const elsewhere = folderWith();
+    mkdirSync(join(paths.box, 'around'), { recursive: true });
+    symlinkSync(elsewhere, join(paths.box, 'around/code'));
+    await prepareMounts(paths, layoutOf('/Users/me/code/shop'), '/bin/claude');
+    expect([lstatSync(join(paths.box, 'around/code')).isDirectory(), readdirSync(elsewhere)]).toEqual([true, []]);
+  },
+);

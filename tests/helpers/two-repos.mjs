@@ -17,7 +17,7 @@ import { withCut } from '../../electron/checkpoint/history-cut';
 import { ownCheckpoint, packCheckpoint, receiveCheckpoint } from '../../electron/checkpoint/pack';
 import { findRepo } from '../../electron/checkpoint/git/queries';
 import { openStore } from '../../electron/checkpoint/store';
-import { Arrivals } from '../../electron/remote/keeper/arrivals';
+import { ReceivedCheckpoints } from '../../electron/remote/keeper/received-checkpoints';
 import { Checkpointer } from '../../electron/remote/keeper/checkpoints';
 import { fill } from '../../electron/remote/keeper/fill';
 import { noteWorkBegins } from '../../electron/remote/keeper/leftovers';
@@ -29,13 +29,16 @@ import { writeFiles } from '../lab/laptop.mjs';
 const GITCONFIG =
   '[user]\nname = Lab User\nemail = user@example.test\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n[advice]\ndetachedHead = false\n';
 
-/** A scratch laptop home in which `setup` has made the repo `repo/`. */
-export function workshop(setup) {
+/**
+ * A laptop's repo, which the shell script `setup` makes, and a sandbox's. `here` runs a script in the first, and
+ * `there` in the second. Each has a scratch home of its own.
+ */
+export function twoRepos(setup) {
   const folder = mkdtempSync(join(LAB, 'g-'));
   onTestFinished(() => removeBusyFolder(folder));
-  const [home, repo, box] = ['home', 'home/repo', 'box/repo'].map((name) => join(folder, name));
+  const [home, repo, sandboxRepo] = ['home', 'home/repo', 'sandbox/repo'].map((name) => join(folder, name));
   writeFiles(home, { '.gitconfig': GITCONFIG });
-  for (const path of [repo, box]) mkdirSync(path, { recursive: true });
+  for (const path of [repo, sandboxRepo]) mkdirSync(path, { recursive: true });
   const shell = (cwd, HOME) => (script) =>
     execFileSync('bash', ['-ec', script], {
       cwd,
@@ -43,24 +46,34 @@ export function workshop(setup) {
       encoding: 'latin1',
       stdio: 'pipe',
     });
-  const as = (HOME, work) => {
+  const withHome = (HOME, work) => {
     vi.stubEnv('HOME', HOME);
     return work().finally(() => vi.unstubAllEnvs());
   };
-  const boxHome = join(folder, 'box/home');
+  const sandboxHome = join(folder, 'sandbox/home');
   const lidhopHome = join(folder, 'lidhop');
-  const t = { folder, home, lidhopHome, repo, box, here: shell(repo, home), there: shell(box, boxHome) };
+  const t = {
+    folder,
+    home,
+    lidhopHome,
+    repo,
+    sandboxRepo,
+    here: shell(repo, home),
+    there: shell(sandboxRepo, sandboxHome),
+  };
   t.here(setup);
 
   let sides, place, keeper;
   return Object.assign(t, {
     /** Called again, it sends only what has changed. After `reuse`, it is a new handoff to the same sandbox. */
-    async handOff(terms = {}, cutOf = () => ({})) {
-      const previous = sides && { checkpoint: sides.base.id, cut: t.cut };
-      const since = sides ? [withCut(sides.base, t.cut)] : [];
-      await as(home, async () => {
-        t.place = place = await repoPlace(await findRepo(repo));
-        const [store, settings] = [await storeOf(lidhopHome, place), await readSettings(lidhopHome)];
+    async handOff(terms = {}, boundaryOf = () => ({})) {
+      const previous = sides && { checkpoint: sides.base.id, cut: t.boundary };
+      const since = sides ? [withCut(sides.base, t.boundary)] : [];
+      await withHome(home, async () => {
+        place = await repoPlace(await findRepo(repo));
+        t.place = place;
+        const store = await storeOf(lidhopHome, place);
+        const settings = await readSettings(lidhopHome);
         const { leave, alsoTake } = await selectFiles(
           repo,
           { ...settings.terms, ...terms },
@@ -72,31 +85,38 @@ export function workshop(setup) {
         sides = { root: repo, store, settings, base: t.capture.checkpoint, isForeign: false, earlier: [] };
       });
       const layout = {
-        repo: box,
-        home: boxHome,
-        agentHome: join(folder, 'box/agent'),
-        keeper: join(folder, 'box/keeper'),
-        around: { folder: join(folder, 'box'), skipped: [] },
+        repo: sandboxRepo,
+        home: sandboxHome,
+        agentHome: join(folder, 'sandbox/agent'),
+        keeper: join(folder, 'sandbox/keeper'),
+        around: { folder: join(folder, 'sandbox'), skipped: [] },
       };
       const spec = { agent: 'claude', sessionId: null, folder: '', limits: sides.settings.limits };
       const store = await openStore(join(layout.keeper, 'store.git'), place.format);
-      t.keeper = keeper ??= { layout, spec, store, arrivals: new Arrivals(store, spec.limits) };
-      t.cut = cutOf(sides.base);
-      const next = { checkpoint: sides.base.id, cut: t.cut };
-      await as(boxHome, async () => {
-        await keeper.arrivals.receive(next, previous, packCheckpoint(sides.store, withCut(sides.base, t.cut), since));
+      keeper ??= { layout, spec, store, received: new ReceivedCheckpoints(store, spec.limits) };
+      t.keeper = keeper;
+      t.boundary = boundaryOf(sides.base);
+      const next = { checkpoint: sides.base.id, cut: t.boundary };
+      await withHome(sandboxHome, async () => {
+        await keeper.received.receive(
+          next,
+          previous,
+          packCheckpoint(sides.store, withCut(sides.base, t.boundary), since),
+        );
         await fill(keeper, next, previous);
         await noteWorkBegins(keeper);
       });
       return sides;
     },
 
-    reuse: () => (sides = undefined),
+    reuse() {
+      sides = undefined;
+    },
 
     async fetch({ salvage = false } = {}) {
       const checkpoints = new Checkpointer(keeper);
-      const request = { base: sides.base.id, cut: t.cut, keep: [], salvage };
-      const { id, leftovers } = await as(boxHome, () => checkpoints.capture(request));
+      const request = { base: sides.base.id, cut: t.boundary, keep: [], salvage };
+      const { id, leftovers } = await withHome(sandboxHome, () => checkpoints.capture(request));
       t.leftovers = leftovers;
       return t.receive(id, checkpoints.pack(id, [sides.base.id], []));
     },
@@ -113,7 +133,7 @@ export function workshop(setup) {
 
     /** `meanwhile` runs between the planning and the applying. */
     apply: ({ strategy = 'plain', commits = false, meanwhile } = {}) =>
-      as(home, async () => {
+      withHome(home, async () => {
         const assessment = await assess(sides, [], strategy, commits);
         await ownCheckpoint(assessment.local.store, assessment.local.checkpoint);
         const work = workCommit('calm-otter', 0, sides, assessment.local);
@@ -136,8 +156,9 @@ export function workshop(setup) {
       }),
 
     back: (options) => t.fetch(options).then(() => t.apply(options)),
-    undo: (to) => as(home, () => undoReturn({ home: lidhopHome }, { cwd: repo, to, confirm: async () => undefined })),
-    history: () => as(home, () => historyOf({ home: lidhopHome }, repo)),
+    undo: (to) =>
+      withHome(home, () => undoReturn({ home: lidhopHome }, { cwd: repo, to, confirm: async () => undefined })),
+    history: () => withHome(home, () => historyOf({ home: lidhopHome }, repo)),
   });
 }
 
