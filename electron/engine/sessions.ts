@@ -5,11 +5,11 @@ import { parentsOf } from '../../shared/model/repo-path';
 import type { Spec } from '../../shared/model/spec';
 import { shellQuote } from '../../shared/text/shell-quote';
 import type { SessionView } from '../../shared/view/views';
-import { findTranscript, type FoundSession, type SessionPlace } from '../agents/definition';
-import { LOCAL_AGENTS } from '../agents/local';
+import type { FoundSession, SessionPlace } from '../agents/definition';
+import { AGENT_DEFINITIONS } from '../agents/registry';
 import { isRepoFolder } from '../checkpoint/read-repo';
-import { agentWorktrees } from '../checkpoint/worktrees';
 import { realPathOrSame, relativeInside } from '../system/files';
+import { agentWorktrees } from './worktrees';
 
 /** Picks one of several live sessions. Absent where there is nobody to ask. */
 export type ChooseSession = (sessions: SessionView[]) => Promise<SessionView>;
@@ -30,8 +30,10 @@ async function inRepo(
 }
 
 export async function liveSessions(agents: readonly AgentName[] = AGENTS): Promise<FoundSession[]> {
-  const found = (await Promise.all(agents.map((agent) => LOCAL_AGENTS[agent].liveSessions()))).flat();
-  return [...new Map(found.map((session) => [session.id, session])).values()].sort((a, b) => b.updatedAt - a.updatedAt);
+  const sessions = (await Promise.all(agents.map((agent) => AGENT_DEFINITIONS[agent].liveSessions()))).flat();
+  return [...new Map(sessions.map((session) => [session.id, session])).values()].sort(
+    (a, b) => b.updatedAt - a.updatedAt,
+  );
 }
 
 export async function liveSessionsIn(
@@ -49,17 +51,17 @@ async function storedSessionsIn(
   idStart: string | undefined,
   worktrees: readonly string[],
 ): Promise<SessionView[]> {
-  const found: SessionView[] = [];
-  for await (const stored of LOCAL_AGENTS[agent].storedSessions(root)) {
+  const sessions: SessionView[] = [];
+  for await (const stored of AGENT_DEFINITIONS[agent].storedSessions(root)) {
     const session = stored.id.startsWith(idStart ?? '') ? await inRepo(root, stored, worktrees) : undefined;
-    if (session) found.push(session);
+    if (session) sessions.push(session);
     if (session && (idStart === undefined || idStart === session.id)) break;
   }
-  return found;
+  return sessions;
 }
 
 export function placeOf({ agent, repo, cwd, id }: Pick<SessionView, 'agent' | 'repo' | 'cwd' | 'id'>): SessionPlace {
-  return { home: LOCAL_AGENTS[agent].home(), repo, cwd, id };
+  return { home: AGENT_DEFINITIONS[agent].home(), repo, cwd, id };
 }
 
 /** Where a sandbox's session belongs on this computer. */
@@ -68,13 +70,18 @@ export function homePlace({ agent, folder }: Spec, root: string, id: string): Se
 }
 
 export function resumeCommand(spec: Spec, place: SessionPlace): string {
-  const command = shellQuote(...LOCAL_AGENTS[spec.agent].resumeCommand(place, spec.permissions));
+  const command = shellQuote(...AGENT_DEFINITIONS[spec.agent].resumeCommand(place, spec.permissions));
   return place.cwd === place.repo || command.includes(' -C ') ? command : `cd ${shellQuote(place.cwd)} && ${command}`;
+}
+
+/** A session that was only just opened has no conversation to move. */
+async function hasConversation(session: SessionView): Promise<boolean> {
+  return (await AGENT_DEFINITIONS[session.agent].conversationFiles(placeOf(session))).length > 0;
 }
 
 /**
  * The session that is asked for; else the repo's live one; else its latest. It may be in a worktree inside the repo, since
- * that is where `claude -w` goes from here.
+ * an agent that is started here can go into one.
  */
 export async function findSession(
   root: string,
@@ -86,9 +93,7 @@ export async function findSession(
   const worktrees = await agentWorktrees(root);
   const live: SessionView[] = [];
   for (const session of await liveSessionsIn(root, agents, worktrees)) {
-    // One that was only just opened has no conversation to move.
-    if (session.id.startsWith(idStart ?? '') && (await findTranscript(LOCAL_AGENTS[session.agent], placeOf(session))))
-      live.push(session);
+    if (session.id.startsWith(idStart ?? '') && (await hasConversation(session))) live.push(session);
   }
   const stored =
     live.length > 0

@@ -12,6 +12,9 @@ export const STEPS = {
 const steps = channel('lidhop:step');
 
 /** Announces a step to whoever is tracing, such as the tests' fault sweep. */
-export function reached<Trip extends keyof typeof STEPS>(trip: Trip, step: (typeof STEPS)[Trip][number]): void {
-  steps.publish(`${trip}: ${step}`);
+export function reached<Operation extends keyof typeof STEPS>(
+  operation: Operation,
+  step: (typeof STEPS)[Operation][number],
+): void {
+  steps.publish(`${operation}: ${step}`);
 }

@@ -19,6 +19,7 @@ import { allRecords } from '../store/records';
 import { storeOf, storesFolder } from '../store/repos';
 import { mapLimited } from '../system/async';
 import { listFolder, lstatIfExists } from '../system/files';
+import type { Engine } from './engine';
 
 // Looks after the laptop's checkpoint stores: their size, their removal, and damage.
 
@@ -26,12 +27,12 @@ const allEntries = async (home: string): Promise<HistoryEntry[]> =>
   [...(await allHistories(home)).values()].flatMap(({ entries }) => entries);
 
 /** Removes the stores that no sandbox or history needs. A recent one may belong to a handoff that is just starting. */
-export async function sweepStores(home: string): Promise<void> {
-  await expireHistories(home);
+export async function sweepStores({ home, clock }: Engine): Promise<void> {
+  await expireHistories(home, clock.now());
   const records = await allRecords(home);
   for (const name of await listFolder(storesFolder(home))) {
     const usedAt = (await lstatIfExists(join(storesFolder(home), name, 'scratch')))?.mtimeMs ?? Infinity;
-    if (usedAt >= Date.now() - HISTORY_KEPT_MS || records.some(({ repo }) => repo?.store === name)) continue;
+    if (usedAt >= clock.now() - HISTORY_KEPT_MS || records.some(({ repo }) => repo?.store === name)) continue;
     if ((await allEntries(home)).some(({ store }) => store === name)) continue;
     await rm(join(storesFolder(home), name), { recursive: true, force: true });
   }
@@ -63,12 +64,12 @@ async function rootsOf(home: string, name: string, store: Store): Promise<Roots>
   };
 }
 
-/** After a return, under the repo's lock. Packs arrive only while a sandbox is away, so none is dropped then. */
+/** Drops what a repo's store no longer needs, under the repo's lock. No pack is dropped while a sandbox may still send one. */
 export async function shrinkStore(home: string, repo: RepoPlace): Promise<void> {
   try {
     const store = await storeOf(home, repo);
     await tidyStore(store, [], DAY);
-    for (const record of (await allRecords(home)).filter((found) => found.repo?.store === repo.store))
+    for (const record of (await allRecords(home)).filter((each) => each.repo?.store === repo.store))
       if (isAway(record) || (await readCachedState(home, record.id))?.state.ownership.owner === 'sandbox') return;
     await collectGarbage(store, () => rootsOf(home, repo.store, store));
   } catch (error) {
@@ -85,10 +86,10 @@ async function lacksAny(store: Store, ids: readonly (string | null | undefined)[
   return areWhole.includes(false);
 }
 
-export interface Recovery {
+export interface RepairOptions {
   /** The checkpoints that the work reads from the store. */
   needed?: () => Promise<(string | null | undefined)[]>;
-  /** Gets those again. */
+  /** Fetches those checkpoints again. */
   refetch?: () => Promise<void>;
 }
 
@@ -97,7 +98,7 @@ export async function repairingStore<T>(
   home: string,
   repo: Pick<RepoPlace, 'store' | 'format'>,
   work: () => Promise<T>,
-  { needed, refetch }: Recovery = {},
+  { needed, refetch }: RepairOptions = {},
 ): Promise<T> {
   const mayBeDamage = (error: unknown): boolean => hasCode(error, 'git_failed', 'bad_checkpoint');
   const store = await storeOf(home, repo);
@@ -124,7 +125,8 @@ export async function repairingStore<T>(
 async function checkStore(home: string, name: string, entries: readonly HistoryEntry[]): Promise<Check | undefined> {
   const store = await storeOf(home, { store: name, format: name.includes('.sha256.') ? 'sha256' : 'sha1' });
   const damaged = await repairStore(store);
-  const [sandboxes, lost]: [string[], string[]] = [[], []];
+  const sandboxes: string[] = [];
+  const lost: string[] = [];
   for (const record of (await allRecords(home)).filter(({ repo, phase }) => repo?.store === name && phase !== 'home')) {
     const pulled = await readPulled(home, record.id);
     if (record.phase !== 'standby' && (await lacksAny(store, [record.base, pulled?.checkpoint])))

@@ -18,13 +18,13 @@ const NODE_PLACES = [
   ].map((folder) => `"$HOME"/${folder}/node`),
 ];
 
-/** How a back end begins a script, to keep Lidhop in the user's home and have Node searched for. */
+/** How a shell begins its script, so that Lidhop is kept in the user's home folder and Node is searched for. */
 export const IN_HOME = 'd="$HOME/.lidhop"; n=; ';
 
 /**
- * Installs the keeper under its content's name if it isn't there, and starts the gate. The back end sets `d`, the
- * host's folder, and `n`, its Node if it knows one. One line with no backslash, single quote or `!`, so that every
- * login shell passes it to `sh` unharmed.
+ * Installs Lidhop's bundle under a name made from its hash, if it isn't there, and starts the gate. The shell sets `d`,
+ * the host's folder, and `n`, its Node if it knows one. The script is one line with no backslash, single quote or `!`,
+ * so that every login shell passes it to `sh` unharmed.
  */
 export function bootstrapScript(hash: string, bytes: number, isText = false): string {
   return [
@@ -39,12 +39,13 @@ export function bootstrapScript(hash: string, bytes: number, isText = false): st
 /** Skips whatever the user's shell start-up files print, and leaves the pipe at the first byte after "ready". */
 function awaitGate(command: RunningCommand, upload: () => void): Promise<void> {
   return new Promise((resolve, reject) => {
-    let held = Buffer.alloc(0);
+    let unread = Buffer.alloc(0);
     const onData = (chunk: Buffer): void => {
-      held = Buffer.concat([held.subarray(-4096), chunk]);
-      for (let end; (end = held.indexOf('\n')) >= 0;) {
-        const line = held.toString('latin1', 0, end).trimEnd();
-        held = held.subarray(end + 1);
+      unread = Buffer.concat([unread.subarray(-4096), chunk]);
+      while (unread.includes('\n')) {
+        const end = unread.indexOf('\n');
+        const line = unread.toString('latin1', 0, end).trimEnd();
+        unread = unread.subarray(end + 1);
         if (line === 'lidhop:upload') upload();
         if (line === 'lidhop:no-node') {
           reject(
@@ -57,17 +58,17 @@ function awaitGate(command: RunningCommand, upload: () => void): Promise<void> {
         }
         if (line !== 'lidhop:ready') continue;
         command.readable.off('data', onData).pause();
-        if (held.length > 0) command.readable.unshift(held);
+        if (unread.length > 0) command.readable.unshift(unread);
         return resolve();
       }
     };
     command.readable.on('data', onData).resume();
-    void command.ended.then((why) => {
+    void command.ended.then((ending) => {
       const hint = 'Check that its login runs `sh` commands, and that its home folder has space.';
       reject(
-        why instanceof LidhopError
-          ? why
-          : new LidhopError('host_unreachable', `Lidhop could not start on the host. ${why.trim()}`, hint),
+        ending instanceof LidhopError
+          ? ending
+          : new LidhopError('host_unreachable', `Lidhop could not start on the host. ${ending.trim()}`, hint),
       );
     });
   });

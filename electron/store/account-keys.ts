@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { withLock } from '../system/lock';
-import { dropSecret, keepSecret, recallSecret, type StoredSecret } from './keychain';
+import { dropSecret, recallSecret, type StoredSecret, storeSecret } from './keychain';
 import { StoredFormat } from './stored-file';
 
-// The keys of cloud accounts, by host. Unlike a model key, none ever leaves this computer but for its provider.
+// The keys of cloud accounts, by host. Unlike a model key, an account key is sent only to its provider, never to a VM.
 
 const accountSchema = z.object({ host: z.string(), key: z.string().nullable(), savedAt: z.number() });
 type Account = z.infer<typeof accountSchema>;
@@ -24,10 +24,10 @@ function change(home: string, host: string, key: StoredSecret | undefined): Prom
   });
 }
 
-/** Returns why it went into a file, if it did. */
+/** Returns a warning if the key had to go into a file. */
 export async function saveAccountKey(home: string, host: string, key: string): Promise<string | null> {
-  const { kept, warning } = await keepSecret(home, entryOf(host), key, fileOf(home));
-  await change(home, host, kept);
+  const { stored, warning } = await storeSecret(home, entryOf(host), key, fileOf(home));
+  await change(home, host, stored);
   return warning;
 }
 

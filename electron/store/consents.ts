@@ -7,9 +7,9 @@ import { StoredFormat } from './stored-file';
 
 /** What the user agreed to for one repo and its worktrees. */
 const consentSchema = z.object({
-  /** The git folder that the worktrees share. */
+  /** The git folder that the repo's worktrees share. */
   family: z.string(),
-  /** The worktree in which it was given. */
+  /** The worktree in which the consent was given. */
   repo: z.string(),
   host: z.string(),
   /** The other hosts that the preview named. */
@@ -30,11 +30,11 @@ const fileOf = (home: string): string => join(home, 'auto.json');
 
 export const readConsents = async (home: string): Promise<Consent[]> => (await format.read(fileOf(home)))?.repos ?? [];
 
-/** Undefined takes the consent away. Returns those that remain. */
-export function saveConsent(home: string, family: string, consent: Consent | undefined): Promise<Consent[]> {
+/** Saves a repo's consent, or with undefined takes it away. Returns all consents as they then are. */
+export function saveConsent(home: string, commonGitFolder: string, consent: Consent | undefined): Promise<Consent[]> {
   return withLock(fileOf(home), 'Automatic handoff is being changed.', async () => {
     const repos = [
-      ...(await readConsents(home)).filter((other) => other.family !== family),
+      ...(await readConsents(home)).filter((other) => other.family !== commonGitFolder),
       ...(consent ? [consent] : []),
     ];
     await format.write(fileOf(home), { repos });

@@ -1,28 +1,28 @@
 import { closeSync, fsyncSync, openSync, renameSync, writeSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import type { Claim } from '../../shared/rules/claim';
 import { exists, readText, writePrivateFile } from '../system/files';
+import { sandboxFile } from './sandbox-folder';
 
 // What the fence's shell script reads: one-line files in a sandbox's folder. Each has one writer, so none needs a lock.
 
 export const FENCE_FILES = {
-  /** The guard's: `SESSION EPOCH free`, `SESSION EPOCH held`, or `SESSION EPOCH BOOT UNTIL` in 1/100 s since that boot. */
+  /** Written by the guard: `SESSION EPOCH free`, `SESSION EPOCH held`, or `SESSION EPOCH BOOT UNTIL` (1/100 s since that boot). */
   claim: 'claim.v1',
-  /** `SESSION`, while the sandbox has it. */
+  /** `SESSION`, for as long as the sandbox owns that session. */
   moved: 'moved.v1',
-  /** `lidhop keep` has lifted both, and the host has yet to hear of it. */
+  /** Empty. `lidhop keep` has overridden the other two files, and the host has not been told yet. */
   kept: 'kept.v1',
 };
 
 const fileOf = (home: string, id: string, kind: keyof typeof FENCE_FILES): string =>
-  join(home, 'sandboxes', id, FENCE_FILES[kind]);
+  sandboxFile(home, id, FENCE_FILES[kind]);
 
 export interface SessionClaim extends Claim {
   sessionId: string;
 }
 
-/** Synchronous, since at sleep nothing else is waited for. It fails once the sandbox has been forgotten. */
+/** Synchronous, because the system may be about to sleep. Fails if the sandbox's folder has been removed. */
 export function saveClaim(
   home: string,
   id: string,
@@ -47,7 +47,8 @@ export async function readClaim(home: string, id: string): Promise<SessionClaim 
   const [, sessionId, epoch, boot = '', until] =
     /^(\S+) (\d+) (\S+)(?: (\d+))?\n/.exec((await readText(fileOf(home, id, 'claim'))) ?? '') ?? [];
   if (!sessionId) return undefined;
-  const fence = until ? { boot, ms: Number(until) * 10 } : boot === 'free' ? 'free' : 'held';
+  const fixed = boot === 'free' ? 'free' : 'held';
+  const fence = until ? { boot, ms: Number(until) * 10 } : fixed;
   return { sessionId, epoch: Number(epoch), fence };
 }
 
@@ -59,7 +60,7 @@ export const isKept = (home: string, id: string): Promise<boolean> => exists(fil
 
 export const dropClaim = (home: string, id: string): Promise<void> => rm(fileOf(home, id, 'claim'), { force: true });
 
-/** For when the warden has said that the session is the laptop's. */
+/** Lets the local agent work again. Called once the warden has said that the session is the laptop's. */
 export async function liftFence(home: string, id: string): Promise<void> {
   for (const kind of ['claim', 'moved', 'kept'] as const) await rm(fileOf(home, id, kind), { force: true });
 }

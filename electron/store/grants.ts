@@ -12,16 +12,17 @@ const grantSchema = z.object({ host: z.string(), terms: termsSchema });
 const format = new StoredFormat(grantSchema);
 
 export const grantsFolder = (home: string): string => join(home, 'grants');
-const fileOf = (home: string, family: string): string => join(grantsFolder(home), `${repoKey(family)}.json`);
+const fileOf = (home: string, commonGitFolder: string): string =>
+  join(grantsFolder(home), `${repoKey(commonGitFolder)}.json`);
 
 export const saveGrant = async (home: string, root: string, grant: Grant): Promise<void> =>
   format.write(fileOf(home, await commonGitDir(root)), grant);
 
-/** What an agent in this repo may hand itself off on: automatic handoff's terms, else those that the user last agreed to. */
+/** The terms on which an agent in this repo may hand itself off: automatic handoff's, else those that the user last agreed to. */
 export async function readGrant(home: string, root: string): Promise<Grant | undefined> {
-  const family = await commonGitDir(root);
-  const standing = (await readConsents(home)).find((consent) => consent.family === family);
-  if (standing) return { host: standing.host, terms: standing.terms };
-  const last = await format.read(fileOf(home, family));
+  const commonGitFolder = await commonGitDir(root);
+  const consent = (await readConsents(home)).find(({ family }) => family === commonGitFolder);
+  if (consent) return { host: consent.host, terms: consent.terms };
+  const last = await format.read(fileOf(home, commonGitFolder));
   return last && { host: last.host, terms: narrowerOf(last.terms, (await readSettings(home)).terms) };
 }

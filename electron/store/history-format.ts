@@ -6,11 +6,11 @@ import { StoredFormat } from './stored-file';
 const fileSchema = z.object({ mode: z.string(), oid: oidSchema }).optional();
 const changesSchema = z.array(z.object({ path: z.string(), from: fileSchema, to: fileSchema }));
 
-/** What is done to a repo's own git state: it gets the HEAD and index that it has in the checkpoint `to`, or goes. */
+/** A change to one repo's git state: the repo gets the HEAD and index that it has in the checkpoint `to`, or is removed. */
 const repoStepSchema = z.object({ path: z.string(), action: z.enum(['move', 'create', 'remove']), to: oidSchema });
 export type RepoStep = z.infer<typeof repoStepSchema>;
 
-/** A return or an undo. It is written before anything changes, as the list of what to do, and is then the way back. */
+/** A return or an undo. The entry is written before anything changes, as the list of what to do, and later serves to reverse it. */
 const entrySchema = z.object({
   id: z.string(),
   kind: z.enum(['return', 'undo']),
@@ -35,7 +35,7 @@ const entrySchema = z.object({
 export type HistoryEntry = z.infer<typeof entrySchema>;
 
 const historySchema = z.object({
-  /** Null in a file from version 1, until its next entry. The inode tells the folder again after a move. */
+  /** Null in a file from version 1, until its next entry. The inode identifies the folder after it has been moved. */
   repo: z.object({ root: z.string(), inode: z.string().nullable() }).nullable(),
   /** Oldest first. */
   entries: z.array(entrySchema),
@@ -64,7 +64,7 @@ function fromUndoPoint(older: unknown): History {
     ...(point.sandbox === null ? { kind: 'undo', holdsOnlyCopy: true } : { kind: 'return', source: after }),
   };
   if (!isPartlyUndone) return { repo: null, entries: [first] };
-  // An undo of it was cut short, or found something in its way. `redo` is what that undo had saved.
+  // An undo of that return was cut short, or found something in its way. `redo` is what that undo had saved.
   const undo: HistoryEntry = {
     ...point,
     id: entryId(first.id),

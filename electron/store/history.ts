@@ -38,25 +38,27 @@ export async function saveEntry(
   home: string,
   { root, inode }: Pick<RepoPlace, 'root' | 'inode'>,
   entry: HistoryEntry,
+  now: number,
 ): Promise<void> {
   const earlier = (await readHistory(home, root)).filter(({ id }) => id !== entry.id);
   // An undo reverses every entry after its target, so only the oldest ones may go.
-  const firstKept = earlier.findIndex(({ id, at }) => at >= Date.now() - HISTORY_KEPT_MS || id === entry.undid);
+  const firstKept = earlier.findIndex(({ id, at }) => at >= now - HISTORY_KEPT_MS || id === entry.undid);
   const entries = [...(firstKept < 0 ? [] : earlier.slice(firstKept)), entry];
   await historyFormat.write(fileOf(home, repoKey(root)), { repo: { root, inode }, entries });
 }
 
-/** A history that the new folder has already is of another repo that was there before. It is kept, under another name. */
+/** Follows a moved repo. If the new folder has a history already, that was another repo's, and is kept under another name. */
 export async function moveHistory(home: string, from: string, to: string): Promise<void> {
-  const [source, target] = [fileOf(home, repoKey(from)), fileOf(home, repoKey(to))];
+  const source = fileOf(home, repoKey(from));
+  const target = fileOf(home, repoKey(to));
   if (!(await exists(source))) return;
   await unlessMissing(rename(target, fileOf(home, `${repoKey(to)}_${Date.now()}`)));
   await unlessMissing(rename(source, target));
 }
 
 /** Removes the histories that have had no entry for too long, unless the last one was cut short. */
-export async function expireHistories(home: string): Promise<void> {
-  const oldest = Date.now() - HISTORY_KEPT_MS;
+export async function expireHistories(home: string, now: number): Promise<void> {
+  const oldest = now - HISTORY_KEPT_MS;
   for (const key of await historyKeys(home)) {
     if (((await lstatIfExists(fileOf(home, key)))?.mtimeMs ?? Infinity) >= oldest) continue;
     const last = (await historyFormat.read(fileOf(home, key)))?.entries.at(-1);

@@ -1,15 +1,16 @@
 import { join } from 'node:path';
 import * as z from 'zod';
-import { type AgentName, agentSchema } from '../../shared/model/agents';
+import { agentSchema } from '../../shared/model/agent-schemas';
+import type { AgentName } from '../../shared/model/agents';
 import { withLock } from '../system/lock';
 import { StoredFormat } from './stored-file';
 
-// Apart from keys.json, since a change to that file makes the guard read the keychain again.
+// These are not in keys.json, since any change to that file makes the guard read the keychain again.
 
 /** What the last real call with a key showed. */
 const checkSchema = z.object({
   status: z.enum(['working', 'unchecked', 'refused']),
-  /** Why it is unchecked or refused. */
+  /** Why the key is unchecked or refused. */
   problem: z.object({ code: z.string(), message: z.string(), hint: z.string() }).nullable(),
 });
 export type KeyCheck = z.infer<typeof checkSchema>;

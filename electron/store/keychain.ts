@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { AsyncEntry } from '@napi-rs/keyring';
 import { LidhopError, messageOf } from '../../shared/model/errors';
-import { ignore, withTimeout } from '../system/async';
+import { withTimeout } from '../system/async';
+import { logIgnored } from '../system/debug-log';
 
 /** Long enough to type a password into an unlock dialog. */
 const KEYCHAIN_MS = 60_000;
@@ -21,28 +22,30 @@ function keychainFailed(error: unknown): never {
   throw new LidhopError('keychain_failed', `The key is in the keychain, which can’t be used now: ${messageOf(error)}.`);
 }
 
-/** What a private file holds of a secret: null when the keychain has it. */
+/** What the key file holds for a secret: the secret itself, or null when the keychain has it. */
 export type StoredSecret = string | null;
 
-/** `warning` says why it must go into `file` instead, if it must. */
-export async function keepSecret(
+/** Puts a secret in the keychain. If that fails, the caller writes `stored` to `file` and shows `warning`. */
+export async function storeSecret(
   home: string,
   name: string,
   secret: string,
   file: string,
-): Promise<{ kept: StoredSecret; warning: string | null }> {
+): Promise<{ stored: StoredSecret; warning: string | null }> {
   const failure = await useKeychain(home, name, (entry) => entry.setPassword(secret)).then(() => null, messageOf);
-  if (failure === null) return { kept: null, warning: null };
+  if (failure === null) return { stored: null, warning: null };
   return {
-    kept: secret,
+    stored: secret,
     warning: `No keychain is available (${failure}), so the key is in ${file}, which only you can read.`,
   };
 }
 
-export async function recallSecret(home: string, name: string, kept: StoredSecret): Promise<string | undefined> {
-  return kept ?? (await useKeychain(home, name, (entry) => entry.getPassword()).catch(keychainFailed)) ?? undefined;
+export async function recallSecret(home: string, name: string, stored: StoredSecret): Promise<string | undefined> {
+  return stored ?? (await useKeychain(home, name, (entry) => entry.getPassword()).catch(keychainFailed)) ?? undefined;
 }
 
-export async function dropSecret(home: string, name: string, kept: StoredSecret): Promise<void> {
-  await useKeychain(home, name, (entry) => entry.deletePassword()).catch(kept === null ? keychainFailed : ignore);
+export async function dropSecret(home: string, name: string, stored: StoredSecret): Promise<void> {
+  await useKeychain(home, name, (entry) => entry.deletePassword()).catch(
+    stored === null ? keychainFailed : logIgnored('remove a key from the keychain'),
+  );
 }

@@ -1,16 +1,17 @@
 import { join } from 'node:path';
 import * as z from 'zod';
-import { type AgentName, AGENTS, agentSchema } from '../../shared/model/agents';
+import { agentSchema } from '../../shared/model/agent-schemas';
+import { type AgentName, AGENTS } from '../../shared/model/agents';
 import { type ModelKey, modelKeySchema } from '../../shared/model/credential';
 import { errorFrom, reportOf } from '../../shared/model/errors';
 import { noKey } from '../../shared/rules/key-problem';
 import type { KeyView } from '../../shared/view/views';
-import { withoutAddedPath } from '../engine/setup/key-input';
+import { withoutAddedPath } from '../models/key-input';
 import { lstatIfExists } from '../system/files';
 import { parseRow } from '../system/json-rows';
 import { withLock } from '../system/lock';
 import { type KeyCheck, readKeyChecks, saveKeyCheck } from './key-checks';
-import { dropSecret, keepSecret, recallSecret } from './keychain';
+import { dropSecret, recallSecret, storeSecret } from './keychain';
 import { StoredFormat } from './stored-file';
 
 /** `key` is null when the keychain has it. */
@@ -36,7 +37,7 @@ function changeKeys(home: string, agent: AgentName, saved: SavedKeys[AgentName])
   );
 }
 
-/** An earlier release saved a base URL as it was typed. */
+/** A key file from an earlier release has the base URL as it was typed. */
 const baseUrlOf = (agent: AgentName, { baseUrl }: SavedKey): string | null =>
   baseUrl && withoutAddedPath(agent, baseUrl);
 
@@ -59,10 +60,10 @@ export async function storeKey(
   check: KeyCheck,
 ): Promise<KeyView & { warning: string | null }> {
   const earlier = (await readKeys(home))[agent];
-  const { kept, warning } = await keepSecret(home, agent, key, keysFile(home));
-  const saved: SavedKey = { key: kept, baseUrl };
+  const { stored, warning } = await storeSecret(home, agent, key, keysFile(home));
+  const saved: SavedKey = { key: stored, baseUrl };
   if (headers) {
-    const { kept: values } = await keepSecret(home, headersEntry(agent), JSON.stringify(headers), keysFile(home));
+    const { stored: values } = await storeSecret(home, headersEntry(agent), JSON.stringify(headers), keysFile(home));
     saved.headers = { names: Object.keys(headers), values };
   }
   await saveKeyCheck(home, agent, check);

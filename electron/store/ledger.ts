@@ -27,10 +27,8 @@ function withSpending({ rows, counted }: Ledger, host: string, state: WardenStat
   const last = counted[spec.id];
   if (last && last.startedAt > meter.startedAt) return undefined;
   const earlier = last?.startedAt === meter.startedAt ? last : { computeUsd: 0, tokensUsd: 0 };
-  const [computeUsd, tokensUsd] = [
-    Math.max(0, cost.computeUsd - earlier.computeUsd),
-    Math.max(0, cost.tokensUsd - earlier.tokensUsd),
-  ];
+  const computeUsd = Math.max(0, cost.computeUsd - earlier.computeUsd);
+  const tokensUsd = Math.max(0, cost.tokensUsd - earlier.tokensUsd);
   if (computeUsd + tokensUsd === 0) return undefined;
   // What was spent while the laptop slept counts on the day of the sandbox's last work.
   const day = dayOf(isUp(state) ? updatedAt : (state.checkpointAt ?? updatedAt));
@@ -55,7 +53,7 @@ function withSpending({ rows, counted }: Ledger, host: string, state: WardenStat
   return { rows: [...rows.filter((old) => old !== row), sum], counted: { ...counted, [spec.id]: total } };
 }
 
-/** Adds what a sandbox has spent since it was last seen. Seeing it twice, or late, adds nothing. */
+/** Adds what a sandbox has spent since its last state. A state that comes twice, or out of order, adds nothing. */
 export async function noteSpending(home: string, host: string, state: WardenState): Promise<void> {
   if (!withSpending(await readLedger(home), host, state)) return;
   await withLock(fileOf(home), 'The costs are being written.', async () => {

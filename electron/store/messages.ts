@@ -18,7 +18,7 @@ export const leaveMessage = (home: string, message: Message): Promise<void> =>
 
 export async function takeMessages(home: string): Promise<Message[]> {
   const messages: Message[] = [];
-  for (const name of (await listFolder(folderOf(home))).filter((found) => found.endsWith('.json'))) {
+  for (const name of (await listFolder(folderOf(home))).filter((entry) => entry.endsWith('.json'))) {
     const message = await format.read(join(folderOf(home), name));
     await rm(join(folderOf(home), name), { force: true });
     if (message) messages.push(message);

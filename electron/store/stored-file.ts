@@ -2,7 +2,7 @@ import { rename } from 'node:fs/promises';
 import type * as z from 'zod';
 import { LidhopError } from '../../shared/model/errors';
 import { isNewerThan } from '../../shared/rules/versions';
-import { ignore } from '../system/async';
+import { logDebug, logIgnored } from '../system/debug-log';
 import { readText, writeJson } from '../system/files';
 import { parseRow, type Row } from '../system/json-rows';
 
@@ -31,7 +31,8 @@ export class StoredFormat<T extends object> {
     const version = typeof value?.version === 'number' ? value.version : 1;
     try {
       return this.migrations.slice(version - 1).reduce<object | undefined>((older, next) => next(older as Row), value);
-    } catch {
+    } catch (error) {
+      logIgnored('migrate a stored file')(error);
       return undefined;
     }
   }
@@ -42,7 +43,7 @@ export class StoredFormat<T extends object> {
    */
   async read(path: string): Promise<T | undefined> {
     const text = await readText(path);
-    // An empty one may be in the middle of being copied back, and setting it aside would take its contents along.
+    // An empty file may be in the middle of being restored from a backup, and setting it aside would take its contents along.
     if (!text) return undefined;
     const value = parseRow(text);
     const newer = (why: string): Error => new LidhopError('newer_format', `${path} ${why}.`);
@@ -51,7 +52,8 @@ export class StoredFormat<T extends object> {
     if (!error) return data;
     if (error.issues.every(isUnknownValue))
       throw newer(`has a value that this Lidhop doesn’t know, at "${error.issues[0]?.path.join('.') ?? ''}"`);
-    await rename(path, `${path}.damaged-${Date.now()}`).catch(ignore);
+    logDebug(`${path} is damaged, and is being set aside.`);
+    await rename(path, `${path}.damaged-${Date.now()}`).catch(logIgnored('set a damaged file aside'));
     return undefined;
   }
 

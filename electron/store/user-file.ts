@@ -19,11 +19,15 @@ function fault(path: string, text: string, offset: number, problem: string): Lid
   return new LidhopError('bad_settings', `${path}:${before.length}:${(before.at(-1)?.length ?? 0) + 1}: ${problem}`);
 }
 
-/** JSON lets the later one win silently, which could undo a lower budget. */
+/** Finds a key that an object has twice. JSON would let the later one win silently, which could undo a lower budget. */
 function repeatedKey(node: Node): Node | undefined {
   const keys = node.type === 'object' ? (node.children ?? []).flatMap((property) => property.children?.[0] ?? []) : [];
-  const seen = new Set<unknown>();
-  return keys.find((key) => seen.size === seen.add(key.value).size) ?? node.children?.map(repeatedKey).find(Boolean);
+  const names = new Set<unknown>();
+  for (const key of keys) {
+    if (names.has(key.value)) return key;
+    names.add(key.value);
+  }
+  return node.children?.map(repeatedKey).find(Boolean);
 }
 
 /** Reads JSON as people write it, with comments and trailing commas. A missing or empty file has no settings. */

@@ -9,14 +9,14 @@ interface ProviderFacts {
   title: string;
   /** US dollars an hour, as published in December 2026. */
   rate(size: SizeName): number;
-  /** The lowest time ceiling of any plan, and the words for all of them. */
+  /** The shortest time after which any of the provider's plans stops a VM, and a description of all plans' ceilings. */
   ceilingMs: number;
   ceiling: string;
   /** Whether stopping a VM and starting it again gives it its whole ceiling anew. */
   isCeilingPerRun: boolean;
-  /** Null if its deadline can be brought forward. Otherwise the time that a VM may be given as it starts again. */
+  /** Null if a VM's expiry can be brought forward. Otherwise the time that a VM may be given as it starts again. */
   lifeAtRestartMs: number | null;
-  /** Where its firewall does less than Lidhop's own proxy would. */
+  /** Where the provider's firewall does less than Lidhop's own proxy would. */
   networkCaveat: string;
   /** What else the preview of a handoff warns of. */
   caveats: string[];
@@ -63,19 +63,19 @@ export const SHORT_TASK_LIFE_MS = 5 * MINUTE;
 /** Added whenever the provider's deadline is moved, so that it need not be moved at every renewal. */
 export const SLACK_MS = MINUTE;
 
-interface Bounds {
+interface CostBounds {
   budgetUsd: number | null;
   usdPerHour: number;
 }
 
 /** How long a VM must live for an agent to have `workMs`. No agent outlasts the time that its whole budget buys. */
-export function lifeFor(workMs: number, { budgetUsd, usdPerHour }: Bounds): number {
+export function lifeFor(workMs: number, { budgetUsd, usdPerHour }: CostBounds): number {
   return Math.min(workMs, ((budgetUsd ?? Infinity) / usdPerHour) * HOUR) + SHUTDOWN_MARGIN_MS;
 }
 
 /** How long a VM runs from the agent's start, if nobody stops it before its provider does. */
-export const longestLife = (deadlineMs: number, bounds: Bounds): number =>
+export const longestLife = (deadlineMs: number, bounds: CostBounds): number =>
   Math.max(lifeFor(deadlineMs, bounds), SHORT_TASK_LIFE_MS) + SLACK_MS;
 
-export const mostVmUsd = (deadlineMs: number, bounds: Bounds): number =>
+export const mostVmUsd = (deadlineMs: number, bounds: CostBounds): number =>
   Math.ceil((longestLife(deadlineMs, bounds) / HOUR) * bounds.usdPerHour * 100) / 100;

@@ -1,3 +1,5 @@
+import { eitherAgent } from './agents';
+
 /** Every error code, with the next step to show when the place that raises it knows no better one. */
 export const ERROR_HINTS = {
   usage: 'Run `lidhop --help`.',
@@ -7,9 +9,9 @@ export const ERROR_HINTS = {
   no_commit: 'Make a first commit, then try again.',
   unsupported_repo: 'See docs/guarantees.md for what can be carried.',
   git_failed: 'Check that `git status` works in the repo, then try again.',
-  no_session: 'Start `claude` or `codex` in this repo first, or use `lidhop run`.',
+  no_session: `Start ${eitherAgent((agent) => `\`${agent}\``)} in this repo first, or use \`lidhop run\`.`,
   several_sessions: 'Choose one with --session ID.',
-  no_key: 'Save one with `lidhop key set claude` or `lidhop key set codex`.',
+  no_key: `Save one with ${eitherAgent((agent) => `\`lidhop key set ${agent}\``)}.`,
   bad_key: 'Paste an API key from your provider’s console.',
   key_rejected: 'Save a working key with `lidhop key set`.',
   no_credit: 'Add credit in the vendor’s console, or save another key with `lidhop key set`.',
@@ -100,15 +102,19 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+function codeOfSystemError(error: unknown): ErrorCode {
+  if (hasCode(error, 'ENOSPC', 'EDQUOT')) return 'disk_full';
+  return hasCode(error, 'EACCES', 'EPERM', 'EROFS') ? 'permission_denied' : 'internal';
+}
+
 export function reportOf(error: unknown): ErrorReport {
   const message = messageOf(error);
   if (error instanceof LidhopError) return { code: error.code, message, hint: error.hint };
-  const isDenied = hasCode(error, 'EACCES', 'EPERM', 'EROFS');
-  const code = hasCode(error, 'ENOSPC', 'EDQUOT') ? 'disk_full' : isDenied ? 'permission_denied' : 'internal';
+  const code = codeOfSystemError(error);
   return { code, message, hint: ERROR_HINTS[code] };
 }
 
-/** Rebuilds an error that crossed a pipe. A code from a newer release keeps its words. */
+/** Rebuilds an error that crossed a pipe. One with a code from a newer release keeps its message and hint. */
 export function errorFrom(report: { code: string; message: string; hint: string }): LidhopError {
   const code = Object.hasOwn(ERROR_HINTS, report.code) ? (report.code as ErrorCode) : 'internal';
   return new LidhopError(code, report.message, report.hint);

@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import { formatDuration, formatUsd, HOUR, MINUTE, parseBudget, parseDuration } from '../text/quantities';
+import { isAgentVariable } from './agents';
 import { LidhopError } from './errors';
 import { NETWORK_MODES, normalPolicy } from './network-policy';
 import { SIZE_NAMES, type SizeName } from './spec';
 
-/** What a handoff may use and reach. */
+/** A handoff's limits, network policy, and the extra files and variables that it takes along. */
 export const termsSchema = z.object({
   size: z.enum(SIZE_NAMES),
   deadline: z.number(),
@@ -40,9 +41,8 @@ export const DEFAULT_TERMS: Terms = {
   env: [],
 };
 
-// The first three would change whose account the agent uses; Lidhop sets the others itself.
-const RESERVED_VARIABLES =
-  /^(?:CLAUDE_CODE_OAUTH\w*|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_USE_\w+|ANTHROPIC_(?:API_KEY|BASE_URL)|CODEX_(?:API_KEY|ACCESS_TOKEN|HOME)|CLAUDE_CONFIG_DIR|HOME|PATH|(?:HTTPS?|NO)_PROXY)$/i;
+/** Lidhop sets these in a sandbox itself. Each agent reserves some more. */
+const RESERVED_VARIABLES = /^(?:HOME|PATH|(?:HTTPS?|NO)_PROXY)$/i;
 
 export function parseVariableName(text: string): string {
   // The text is not repeated: NAME=VALUE would put the value in the message.
@@ -52,7 +52,7 @@ export function parseVariableName(text: string): string {
       'That is not the name of a variable.',
       'Give the name alone; its value is taken from your environment.',
     );
-  if (RESERVED_VARIABLES.test(text))
+  if (RESERVED_VARIABLES.test(text) || isAgentVariable(text))
     throw new LidhopError(
       'usage',
       `${text} can’t be passed in: Lidhop sets it.`,
@@ -93,7 +93,7 @@ export function parseTerms(typed: TypedTerms): Partial<Terms> {
   };
 }
 
-/** A setting in a file reads exactly as its flag does. */
+/** A schema that parses a setting in a file exactly as its flag is parsed. */
 export function likeFlag<T>(parse: (text: string) => T): z.ZodType<T> {
   return z.union([z.string(), z.number()], 'expected text or a number.').transform((value, context) => {
     try {

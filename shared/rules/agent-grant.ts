@@ -9,7 +9,7 @@ export interface Grant {
   terms: Terms;
 }
 
-/** What one handoff was given beyond the user's defaults was for that handoff. What it was denied stays denied. */
+/** The stricter of two sets of terms: what one handoff was given beyond the defaults was only for it, and what it was denied stays denied. */
 export const narrowerOf = (given: Terms, defaults: Terms): Terms => {
   const terms = layerTerms(defaults, splitRepoTerms(given, defaults).harmless);
   const shared = (name: 'allow' | 'include' | 'env'): string[] =>
@@ -17,7 +17,7 @@ export const narrowerOf = (given: Terms, defaults: Terms): Terms => {
   return { ...terms, allow: shared('allow'), include: shared('include'), env: shared('env') };
 };
 
-/** A host that an agent's own handoff may be passed on to, though the user didn't choose it for this repo. */
+/** Whether an agent's own handoff may fall back on a host that the user didn't choose for this repo. */
 export const isOpenToAgents = (host: Host): boolean =>
   isServer(host) && host.usdPerHour === 0 && host.isolation !== 'none';
 

@@ -35,7 +35,9 @@ function parseImage(text: string | undefined): string | undefined {
 /** A field that is left blank is one that was not given. `identity` is as it was typed. */
 export function parseHost(typed: TypedHost): Host {
   const given = (field: Exclude<keyof TypedHost, 'keepKeys'>): string | undefined => typed[field]?.trim() || undefined;
-  const [name = '', destination, provider] = [given('name'), given('destination'), given('provider')];
+  const name = given('name') ?? '';
+  const destination = given('destination');
+  const provider = given('provider');
   if (!hostNameSchema.safeParse(name).success)
     throw usage(`"${name}" can’t be a host’s name.`, 'Use letters, digits, dots and hyphens.');
   const image = parseImage(given('image'));

@@ -2,7 +2,7 @@ import { AGENT_TITLES, type AgentName } from '../model/agents';
 import { type ErrorReport, LidhopError, reportOf } from '../model/errors';
 import type { KeyView } from '../view/views';
 
-/** With no agent, there is no key for either. */
+/** Without `agent`, the error says that no agent has a key. */
 export function noKey(agent?: AgentName): LidhopError {
   const message = `No API key is saved${agent ? ` for ${AGENT_TITLES[agent]}` : ''}. A sandbox runs on an API key, never on a subscription login.`;
   return new LidhopError('no_key', message, agent && `Save one with \`lidhop key set ${agent}\`.`);

@@ -40,11 +40,8 @@ function nodeStep(file: string): Setup[] {
   const version = /^v?(\d+(?:\.\d+){0,2})$/.exec(wanted)?.[1];
   const codename = /^lts\/([a-z]+|\*)$/.exec(wanted)?.[1];
   if (!version && !codename) return [];
-  const isWanted = version
-    ? `index($1 ".", "v${version}.") == 1`
-    : codename === '*'
-      ? '$10 != "-"'
-      : `tolower($10) == "${codename ?? ''}"`;
+  const isWantedLts = codename === '*' ? '$10 != "-"' : `tolower($10) == "${codename ?? ''}"`;
+  const isWanted = version ? `index($1 ".", "v${version}.") == 1` : isWantedLts;
   const script = [
     `case "$(node -v)." in v${version ?? 'none'}.*) ;; *)`,
     '  mirror=${NVM_NODEJS_ORG_MIRROR:-https://nodejs.org/dist}',
@@ -70,7 +67,7 @@ function jsStep(repo: RepoTraits): Setup[] {
   const isNewYarn = manager === 'yarn' && (version ? !version.startsWith('1.') : repo.has('.yarnrc.yml'));
   const install =
     manager === 'npm' ? 'npm ci' : `${manager} install ${isNewYarn ? '--immutable' : '--frozen-lockfile'}`;
-  // Asked outside the repo, where a manager would act on `packageManager` instead of answering.
+  // The version is asked for outside the repo, where a manager would act on `packageManager` instead of answering.
   const isThere = version
     ? `[ "$(cd / && ${manager} --version 2>/dev/null)" = ${version} ]`
     : `command -v ${manager} >/dev/null`;

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { cleanBaseUrl, cleanHeaders, cleanKey, cleanModelKey } from '../../electron/engine/setup/key-input';
+import { cleanBaseUrl, cleanHeaders, cleanKey, cleanModelKey } from '../../electron/models/key-input';
 import { proveKey } from '../../electron/models/key-probe';
 import { NO_CREDIT, startModelServer } from '../lab/model-server.mjs';
 

@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { isSameProcess } from '../../electron/agents/claude/live';
-import { LOCAL_AGENTS } from '../../electron/agents/local';
-import { defaultHome } from '../../electron/engine/engine';
+import { AGENT_DEFINITIONS } from '../../electron/agents/registry';
+import { defaultHome } from '../../electron/engine/create-engine';
 import { checkDestination } from '../../electron/hosts/ssh/settings';
 import { readRecord } from '../../electron/store/records';
 import { readSettings } from '../../electron/store/settings';
@@ -61,7 +61,7 @@ test.each([
 ])('%s’s unreadable %s is named, and left untouched', async (agent, name) => {
   const home = folderWith({ [name]: '{ "permissions": [[[ = ' });
   const before = snapshot(home);
-  const { warnings } = await LOCAL_AGENTS[agent].facts({ home, repo: home, cwd: home, id: '' }, undefined);
+  const { warnings } = await AGENT_DEFINITIONS[agent].facts({ home, repo: home, cwd: home, id: '' }, undefined);
   expect([warnings.join(), snapshot(home)]).toEqual([expect.stringContaining(name), before]);
 });
 

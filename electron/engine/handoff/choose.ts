@@ -11,41 +11,51 @@ import { lidhopRefNames } from '../../checkpoint/kept-refs';
 import { readHistory } from '../../store/history';
 import { forgetPulled } from '../../store/pulled';
 import { allRecords, forgetRecord, recordEvent } from '../../store/records';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { alreadyHandedOff, recordsOf, settle } from '../ownership/settle';
 import { cutFor, isCut } from './history';
 import type { HandoffPlan } from './plan';
 import { newSandboxId } from './sandbox-names';
 
+interface SandboxChoice {
+  id: string;
+  /** The checkpoints that a reused sandbox has already. Undefined for a sandbox that has to be created. */
+  holds?: Checkpoint[];
+  /** The shallow boundary of the first checkpoint that is sent. */
+  cut: ShallowBoundary;
+}
+
 export async function canReuse(engine: Engine, host: Host, id: string, spec: HandoffPlan['spec']): Promise<boolean> {
   return (await engine.hosts.driver(host)).canReuse(id, spec);
 }
 
-/** A returned sandbox or a dismissed standby of this repo, with its history and installed packages, or else a new name. */
+/** Prefers a returned sandbox or a dismissed standby of this repo, which has its history and packages. Otherwise picks a new name. */
 async function chooseSandbox(
   engine: Engine,
-  { cargo, capture, host, historyBytes, spec: next }: HandoffPlan,
-): Promise<{ id: string; holds?: Checkpoint[]; cut: ShallowBoundary }> {
+  { contents, capture, host, historyBytes, spec: next }: HandoffPlan,
+): Promise<SandboxChoice> {
   const [{ sandboxes, unreadable }, refs] = await Promise.all([
     engine.hosts.to(host)('list', {}),
-    lidhopRefNames({ cwd: cargo.repo.root }),
+    lidhopRefNames({ cwd: contents.repo.root }),
   ]);
   const branches = refs.flatMap((name) => /^refs\/heads\/lidhop\/(.*)/.exec(name)?.[1] ?? []);
-  for (const { id, phase, base, result } of await recordsOf(engine, cargo.repo.root)) {
+  for (const { id, phase, base, result } of await recordsOf(engine, contents.repo.root)) {
     const state = sandboxes.find(({ spec }) => spec.id === id);
     if (!state || state.spec.isolation !== host.isolation) continue;
-    if (phase === 'standby' ? state.state !== 'stopped' : phase !== 'home' || !isSpent(state, result?.checkpoint))
-      continue;
-    if (state.isOutdated) continue;
+    const isFree =
+      phase === 'standby' ? state.state === 'stopped' : phase === 'home' && isSpent(state, result?.checkpoint);
+    if (!isFree || state.isOutdated) continue;
     if (!(await canReuse(engine, host, id, next))) {
-      // It holds no work, and an account may store only so many.
+      // The sandbox holds no work, and a cloud account may store only so many.
       await (await engine.hosts.driver(host)).discard(id);
       await forgetRecord(engine.home, id);
       continue;
     }
     const held = phase === 'standby' || base === state.base ? state.base : null;
-    const earlier = held ? await readCheckpoint(capture.store, held).catch(ignore) : undefined;
+    const earlier = held
+      ? await readCheckpoint(capture.store, held).catch(logIgnored(`read the checkpoint that ${id} holds`))
+      : undefined;
     const cut = cutFor(capture.checkpoint, historyBytes, earlier !== undefined && !isCut(state.cut));
     return { id, cut, holds: earlier ? [withCut(earlier, state.cut)] : [] };
   }
@@ -58,9 +68,11 @@ async function chooseSandbox(
   return { id: newSandboxId(new Set(known)), cut: cutFor(capture.checkpoint, historyBytes, false) };
 }
 
-/** Dismisses the guard's standby too. The caller holds the repo's lock. */
+/** Fails if the repo is handed off or half returned, and dismisses its standby if it has one. The caller holds the repo's lock. */
 async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
-  for (const record of (await recordsOf(engine, root)).filter((found) => isAway(found) || found.phase === 'standby'))
+  for (const record of (await recordsOf(engine, root)).filter(
+    (candidate) => isAway(candidate) || candidate.phase === 'standby',
+  ))
     if (await settle(engine, record)) throw alreadyHandedOff(record);
   const last = (await readHistory(engine.home, root)).at(-1);
   if (!last || last.isFinished) return;
@@ -76,12 +88,12 @@ export async function recordSandbox(
   engine: Engine,
   plan: HandoffPlan,
   start: { phase: 'standby' | 'preparing'; consentAt?: number },
-): Promise<{ record: SandboxRecord; spec: Spec; holds?: Checkpoint[]; cut: ShallowBoundary }> {
-  const { cargo, host, variables } = plan;
-  await requireFreeRepo(engine, cargo.repo.root);
+): Promise<Omit<SandboxChoice, 'id'> & { record: SandboxRecord; spec: Spec }> {
+  const { contents, host, variables } = plan;
+  await requireFreeRepo(engine, contents.repo.root);
   const { id, holds, cut } = await chooseSandbox(engine, plan);
   await forgetPulled(engine.home, id);
-  const sandbox = { id, host: host.name, repo: cargo.repo, variables: Object.keys(variables), ...start };
+  const sandbox = { id, host: host.name, repo: contents.repo, variables: Object.keys(variables), ...start };
   const record = await recordEvent(engine.home, id, { type: 'chosen', sandbox });
   return { record, spec: { ...plan.spec, id }, holds, cut };
 }

@@ -4,7 +4,7 @@ import type { AgentName } from '../../../shared/model/agents';
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { SideFile } from '../../../shared/model/side-file';
 import type { SessionPlace } from '../../agents/definition';
-import { LOCAL_AGENTS } from '../../agents/local';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, capture, type CaptureOptions, checkBytes } from '../../checkpoint/capture';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import type { RepoInfo } from '../../checkpoint/git/queries';
@@ -21,11 +21,11 @@ export interface HandoffContents {
   repo: RepoPlace;
   store: Store;
   agent: AgentName;
-  /** Its id is empty for a session that is yet to start. */
+  /** The session's id is empty if the session is yet to start. */
   place: SessionPlace;
   selection: Selection;
   settings: Settings;
-  /** A linked worktree shares the memory of the repo that it was made from. */
+  /** For a linked worktree, the repo that it was made from, whose agent memory it shares. */
   mainRepo: string;
 }
 
@@ -50,10 +50,10 @@ export async function sideFilesOf({
   selection,
   settings,
 }: HandoffContents): Promise<SideFile[]> {
-  const adapter = LOCAL_AGENTS[agent];
+  const definition = AGENT_DEFINITIONS[agent];
   const files = [
-    ...(place.id ? await adapter.files(place) : []),
-    ...(await adapter.userFiles(place, mainRepo)),
+    ...(place.id ? await definition.files(place) : []),
+    ...(await definition.userFiles(place, mainRepo)),
     ...selection.homeFiles,
   ];
   const sizes = await mapLimited(files, async ({ path }) => (await unlessMissing(stat(path)))?.size ?? 0);
@@ -73,7 +73,7 @@ export function captureOptionsOf(
 }
 
 export const captureContents = (
-  cargo: HandoffContents,
+  contents: HandoffContents,
   sideFiles: SideFile[],
   earlier?: Checkpoint,
-): Promise<Capture> => capture({ ...captureOptionsOf(cargo, sideFiles), earlier });
+): Promise<Capture> => capture({ ...captureOptionsOf(contents, sideFiles), earlier });

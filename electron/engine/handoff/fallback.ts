@@ -2,13 +2,13 @@ import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { type Host, LOCAL } from '../../../shared/model/host';
 import { findHost, readHosts } from '../../store/hosts';
 
-/** A host that is out of reach or full. Any other failure would meet the user on the next host too, or is theirs to mend. */
+/** Whether the host is unreachable or full. Any other failure would happen on the next host too, or is the user's to fix. */
 export const isWorthPassingOn = (error: unknown): boolean =>
   hasCode(error, 'host_unreachable', 'host_full', 'quota_reached', 'rate_limited');
 
 export interface HostChoice {
   host?: string;
-  /** The hosts to try after it. By default those that the user has listed, and none after a host that they named. */
+  /** The hosts to try after `host`. By default those that the user has listed, and none after a host that they named. */
   fallback?: string[];
   /** The hosts that have failed this handoff already, and why. */
   passedOver?: ReadonlyMap<string, string>;
@@ -22,27 +22,29 @@ async function fallbackFor(home: string, { host, fallback }: HostChoice): Promis
 }
 
 /** The hosts that this handoff may still go to, in order. */
-export async function hostsToTry(home: string, wish: HostChoice): Promise<[Host, ...Host[]]> {
-  const hosts = await Promise.all([wish.host, ...(await fallbackFor(home, wish))].map((name) => findHost(home, name)));
-  const [first, ...rest] = hosts.filter(({ name }) => !wish.passedOver?.has(name));
+export async function hostsToTry(home: string, choice: HostChoice): Promise<[Host, ...Host[]]> {
+  const hosts = await Promise.all(
+    [choice.host, ...(await fallbackFor(home, choice))].map((name) => findHost(home, name)),
+  );
+  const [first, ...others] = hosts.filter(({ name }) => !choice.passedOver?.has(name));
   if (!first) throw new LidhopError('no_host', 'Every host has been passed over.', 'Run `lidhop doctor`.');
-  return [first, ...rest];
+  return [first, ...others];
 }
 
-/** Tries each host in turn. `attempt` gets the wish with those that were passed over so far. */
-export async function passingOn<Wish extends HostChoice, T>(
+/** Tries each host in turn. `attempt` gets the choice, with the hosts that have been passed over so far. */
+export async function passingOn<Choice extends HostChoice, T>(
   home: string,
-  wish: Wish,
-  attempt: (wish: Wish) => Promise<T>,
+  choice: Choice,
+  attempt: (choice: Choice) => Promise<T>,
   canPassOn: () => boolean = () => true,
 ): Promise<T> {
-  const passedOver = new Map(wish.passedOver);
+  const passedOver = new Map(choice.passedOver);
   for (;;) {
     try {
-      return await attempt({ ...wish, passedOver });
+      return await attempt({ ...choice, passedOver });
     } catch (error) {
       const [failed, next] =
-        isWorthPassingOn(error) && canPassOn() ? await hostsToTry(home, { ...wish, passedOver }) : [];
+        isWorthPassingOn(error) && canPassOn() ? await hostsToTry(home, { ...choice, passedOver }) : [];
       if (!failed || !next) {
         if (passedOver.size === 0 || !(error instanceof LidhopError)) throw error;
         throw new LidhopError(

@@ -2,10 +2,10 @@ import { AGENT_TITLES } from '../../../shared/model/agents';
 import { NEW_METER } from '../../../shared/model/cost';
 import { LidhopError, reportOf } from '../../../shared/model/errors';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
-import { CARRY_ON, type Spec } from '../../../shared/model/spec';
+import { CARRY_ON, sessionsOf, type Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { SandboxView } from '../../../shared/view/views';
-import { LOCAL_AGENTS } from '../../agents/local';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { withCut } from '../../checkpoint/history-cut';
 import { ownCheckpoint } from '../../checkpoint/pack';
 import { cacheState, readCachedState } from '../../store/cached-state';
@@ -13,7 +13,7 @@ import { markMoved } from '../../store/fence';
 import { saveGrant } from '../../store/grants';
 import { readRecord, recordEvent } from '../../store/records';
 import { withRepoLock } from '../../store/repos';
-import { ignore } from '../../system/async';
+import { noop } from '../../system/async';
 import type { Engine } from '../engine';
 import { settle } from '../ownership/settle';
 import { viewFor } from '../sandboxes/view';
@@ -25,28 +25,28 @@ import { captureContents, sideFilesOf } from './contents';
 import type { HandoffPlan } from './plan';
 import { fillStandby, sendPack, type Watcher } from './standby';
 
-/** With the standby ready and the local agent ended: sends what that did meanwhile together with "go". */
+/** Sends "go", with whatever the local agent did while the standby was being filled. That agent has been ended by now. */
 async function go(
   engine: Engine,
   plan: HandoffPlan,
   record: SandboxRecord,
   standby: WardenState,
-  watcher: Watcher,
+  reporter: Watcher,
 ): Promise<void> {
-  const { cargo, capture: first } = plan;
-  const { checkpoint, store } = await captureContents(cargo, await sideFilesOf(cargo), first.checkpoint);
+  const { contents, capture: first } = plan;
+  const { checkpoint, store } = await captureContents(contents, await sideFilesOf(contents), first.checkpoint);
   await ownCheckpoint(store, checkpoint);
   const going = await recordEvent(engine.home, record, { type: 'sending go', base: checkpoint.id });
 
-  if (cargo.place.id) await markMoved(engine.home, record.id, cargo.place.id);
+  for (const sessionId of sessionsOf(plan.spec)) await markMoved(engine.home, record.id, sessionId);
   reached('handoff', 'going');
 
-  watcher.progress(`Starting ${AGENT_TITLES[cargo.agent]} in ${record.id}`);
+  reporter.progress(`Starting ${AGENT_TITLES[contents.agent]} in ${record.id}`);
   const call = engine.hosts.to(plan.host);
   const params = { id: record.id, epoch: standby.ownership.epoch, prompt: plan.prompt ?? CARRY_ON, recovered: false };
   const state = await (checkpoint.id === first.checkpoint.id
     ? call('go', { ...params, checkpoint: null })
-    : sendPack(store, withCut(checkpoint, standby.cut), [withCut(first.checkpoint, standby.cut)], watcher, (input) =>
+    : sendPack(store, withCut(checkpoint, standby.cut), [withCut(first.checkpoint, standby.cut)], reporter, (input) =>
         call('go', { ...params, checkpoint: checkpoint.id }, { input }),
       ));
   reached('handoff', 'gone');
@@ -54,7 +54,7 @@ async function go(
   await recordEvent(engine.home, going, { type: 'go confirmed' });
 }
 
-/** Whatever went wrong, the warden has the last word on who owns the session. */
+/** Whatever went wrong, the warden decides who owns the session. Throws unless the handoff took place after all. */
 async function afterFailure(
   engine: Engine,
   plan: HandoffPlan,
@@ -66,7 +66,7 @@ async function afterFailure(
   if (record && (await settle(engine, record))) return;
   const { code, message, hint } = reportOf(error);
   if (!wasEnded) throw new LidhopError(code, message, hint);
-  const here = `The session is still here, whole: ${resumeCommand(spec, plan.cargo.place)}`;
+  const here = `The session is still here, whole: ${resumeCommand(spec, plan.contents.place)}`;
   throw new LidhopError(code, `${message} The agent here had been ended already.`, `${hint} ${here}`);
 }
 
@@ -76,21 +76,23 @@ export interface HandoffWatcher extends Watcher {
 }
 
 /** A handoff is a standby plus "go". Until the standby is ready, the local agent works on and it can be cancelled. */
-export function handOff(engine: Engine, plan: HandoffPlan, watcher: HandoffWatcher): Promise<SandboxView> {
-  const { cargo, capture, host, key, variables } = plan;
-  return withRepoLock(engine.home, cargo.repo.root, async () => {
+export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffWatcher): Promise<SandboxView> {
+  const { contents, capture, host, key, variables } = plan;
+  return withRepoLock(engine.home, contents.repo.root, async () => {
     const { record, spec, holds, cut } = await recordSandbox(engine, plan, { phase: 'preparing' });
     const { id } = spec;
     const call = engine.hosts.to(host);
 
     let wasEnded = false;
-    let owning: Promise<void> | undefined;
+    let copyingHistory: Promise<void> | undefined;
     try {
       reached('handoff', 'recorded');
-      watcher.progress(`${holds ? 'Reusing' : 'Creating'} the sandbox ${id} on ${host.name}`);
+      reporter.progress(`${holds ? 'Reusing' : 'Creating'} the sandbox ${id} on ${host.name}`);
       // Copying the history takes a while, and only "go" has to wait for it.
-      owning = repairingStore(engine.home, cargo.repo, () => ownCheckpoint(capture.store, capture.checkpoint));
-      owning.catch(ignore);
+      copyingHistory = repairingStore(engine.home, contents.repo, () =>
+        ownCheckpoint(capture.store, capture.checkpoint),
+      );
+      copyingHistory.catch(noop);
       if (!holds) await call('create', { spec });
       reached('handoff', 'created');
       const { state: standby } = await fillStandby(
@@ -99,25 +101,26 @@ export function handOff(engine: Engine, plan: HandoffPlan, watcher: HandoffWatch
         capture.store,
         capture.checkpoint,
         holds ?? [],
-        watcher,
+        reporter,
       );
-      await owning;
+      await copyingHistory;
       reached('handoff', 'filled');
-      watcher.signal?.throwIfAborted();
-      // An agent's own handoff approves nothing.
-      if (watcher.beforeEnding) await watcher.beforeEnding(id);
-      else await saveGrant(engine.home, cargo.repo.root, { host: host.name, terms: plan.terms });
-      if (plan.preview.isLive) watcher.progress('Ending the local agent');
+      reporter.signal?.throwIfAborted();
+      // Only the user's own handoff grants its terms to later handoffs by an agent.
+      if (reporter.beforeEnding) await reporter.beforeEnding(id);
+      else await saveGrant(engine.home, contents.repo.root, { host: host.name, terms: plan.terms });
+      if (plan.preview.isLive) reporter.progress('Ending the local agent');
       wasEnded = plan.preview.isLive;
-      if (spec.sessionId) await LOCAL_AGENTS[cargo.agent].end(cargo.place);
+      for (const sessionId of sessionsOf(spec))
+        await AGENT_DEFINITIONS[contents.agent].end({ ...contents.place, id: sessionId });
       reached('handoff', 'local agent ended');
-      await go(engine, plan, record, standby, watcher);
+      await go(engine, plan, record, standby, reporter);
     } catch (error) {
-      await owning?.catch(ignore);
+      await copyingHistory?.catch(noop);
       await afterFailure(engine, plan, spec, error, wasEnded);
     }
-    const seen = await readCachedState(engine.home, id);
-    if (!seen) throw new LidhopError('internal', `The handoff to ${id} was not recorded.`, 'Run `lidhop ls`.');
-    return viewFor(engine, { ...record, phase: 'away' }, seen);
+    const cached = await readCachedState(engine.home, id);
+    if (!cached) throw new LidhopError('internal', `The handoff to ${id} was not recorded.`, 'Run `lidhop ls`.');
+    return viewFor(engine, { ...record, phase: 'away' }, cached);
   });
 }

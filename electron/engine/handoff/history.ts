@@ -15,14 +15,14 @@ import type { Engine } from '../engine';
 import { findSandbox } from '../sandboxes/find';
 import type { Watcher } from './standby';
 
-/** Less than this goes with the tree: it takes under a second, and saves the agent a shallow repo. */
+/** A smaller history goes with the tree: that takes under a second, and saves the agent from working in a shallow repo. */
 const SMALL_HISTORY = 2 * MEGABYTE;
 /** About what a home link holds in flight, so that leases and key presses don't queue behind the history. */
 const IN_FLIGHT = 160 * 1024;
 
 export const isCut = (cut: ShallowBoundary): boolean => Object.keys(cut).length > 0;
 
-/** `hasHistory`: the sandbox is reused, and has nearly all of it already. */
+/** Empty if the whole history is sent at once. `hasHistory` means that a reused sandbox has nearly all of it already. */
 export const cutFor = (checkpoint: Checkpoint, historyBytes: number, hasHistory: boolean): ShallowBoundary =>
   hasHistory || historyBytes < SMALL_HISTORY ? {} : cutAtHeads(checkpoint);
 
@@ -45,7 +45,7 @@ export async function sendHistory(
   engine: Engine,
   { call, record }: SandboxHandle,
   state: WardenState,
-  watcher: Omit<Watcher, 'progress'> = {},
+  reporter: Omit<Watcher, 'progress'> = {},
 ): Promise<WardenState> {
   const { id, repo } = record;
   const { base, cut } = state;
@@ -54,19 +54,19 @@ export async function sendHistory(
     const store = await storeOf(engine.home, repo);
     return cacheState(
       engine.home,
-      await sendHistoryOf(call, id, store, await readCheckpoint(store, base), cut, watcher),
+      await sendHistoryOf(call, id, store, await readCheckpoint(store, base), cut, reporter),
     );
   };
   return withLock(join(engine.home, 'locks', `history-${id}`), 'The history is being sent already.', send, 0);
 }
 
-/** Right after a handoff. */
+/** Sends the history that a handoff has just left out. */
 export async function finishHistory(
   engine: Engine,
   id: string,
   cwd: string,
-  watcher: Omit<Watcher, 'progress'>,
+  reporter: Omit<Watcher, 'progress'>,
 ): Promise<void> {
-  const found = await findSandbox(engine, { id, cwd });
-  await sendHistory(engine, found, await found.call('status', { id }), watcher);
+  const sandbox = await findSandbox(engine, { id, cwd });
+  await sendHistory(engine, sandbox, await sandbox.call('status', { id }), reporter);
 }

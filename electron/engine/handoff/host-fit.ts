@@ -11,7 +11,7 @@ import { isOlderVersion } from '../../../shared/rules/provisioning';
 import { formatBytes, formatUsd, GIGABYTE } from '../../../shared/text/quantities';
 import type { Preview } from '../../../shared/view/views';
 import type { SessionFacts } from '../../agents/definition';
-import { ignore } from '../../system/async';
+import { noop } from '../../system/async';
 import type { Engine } from '../engine';
 
 // Whether a host can take a handoff, and what the user should know of it first.
@@ -37,7 +37,7 @@ export function preflight(engine: Engine, host: Host, agent: AgentName, key: Mod
   return engine.hosts.to(host)('preflight', { agent, isolation: host.isolation, image: host.image, key });
 }
 
-/** Asks the host while the repo is being read. The function that it returns waits for the answer, and weighs it. */
+/** Starts the host's preflight. The function that is returned waits for the answer, and adds its warnings to the preview or throws. */
 export function askHost(
   engine: Engine,
   host: Host,
@@ -45,14 +45,14 @@ export function askHost(
   key: ModelKey,
 ): (preview: Preview, facts: SessionFacts) => Promise<void> {
   const asking = preflight(engine, host, agent, key);
-  asking.catch(ignore);
+  asking.catch(noop);
   return async (preview, { version }) => {
     requireEnforceable(host, preview.network);
-    weighHost(host, await asking, preview, version);
+    applyPreflight(host, await asking, preview, version);
   };
 }
 
-function weighHost(host: Host, answer: Preflight, preview: Preview, version: string | null): void {
+function applyPreflight(host: Host, answer: Preflight, preview: Preview, version: string | null): void {
   const { agent, bytes, size } = preview;
   const { freeMemory, freeDisk, sizeEnforceable, agentVersion } = answer;
   requireCapacity(freeMemory, freeDisk, bytes);

@@ -1,5 +1,5 @@
 import { realpath } from 'node:fs/promises';
-import type { AgentName, Permissions } from '../../../shared/model/agents';
+import { type AgentName, DEFAULT_AGENT, type Permissions } from '../../../shared/model/agents';
 import type { ModelKey } from '../../../shared/model/credential';
 import { errorFrom, type ErrorReport, LidhopError, reportOf } from '../../../shared/model/errors';
 import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
@@ -8,8 +8,8 @@ import type { Spec } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
 import { mostCost } from '../../../shared/view/describe';
 import type { Preview } from '../../../shared/view/views';
-import { findTranscript, type SessionFacts } from '../../agents/definition';
-import { LOCAL_AGENTS } from '../../agents/local';
+import type { SessionFacts } from '../../agents/definition';
+import { AGENT_DEFINITIONS, SESSION_VARIABLES } from '../../agents/registry';
 import type { Capture } from '../../checkpoint/capture';
 import { findRepo } from '../../checkpoint/git/queries';
 import { whilePinned } from '../../checkpoint/store-size';
@@ -19,7 +19,7 @@ import { requireKey } from '../../store/keys';
 import { allRecords } from '../../store/records';
 import { storeOf } from '../../store/repos';
 import { readSettings } from '../../store/settings';
-import { ignore } from '../../system/async';
+import { noop } from '../../system/async';
 import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
 import { requireNoHandoff } from '../ownership/settle';
@@ -44,14 +44,15 @@ export interface HandoffRequest extends HostChoice, TermsRequest {
 
   /** In place of the user's settings. */
   defaults?: Terms;
-  /** It is for automatic handoff, so nothing is ended or moved now. */
+  /** The plan is for later, as automatic handoff's is, so nothing is ended or moved now. */
   isStanding?: boolean;
   chooseSession?: ChooseSession;
 }
 
-/** A handoff for which everything that can be checked has been. Nothing has been touched. */
+/** A handoff that has passed every check that can be made beforehand. Nothing has been changed yet. */
 export interface HandoffPlan {
   cargo: HandoffContents;
+  contents: HandoffContents;
   capture: Capture;
   host: Host;
   key: ModelKey;
@@ -72,26 +73,27 @@ function describeApprovals({ restriction }: SessionFacts, host: Host | undefined
     : 'skipped inside the sandbox';
 }
 
-/** The repo, the session and the files: all that needs no host. */
-async function gather(engine: Engine, request: HandoffRequest) {
-  const [here, settings] = [await findRepo(request.cwd), await readSettings(engine.home)];
+/** Finds the repo, the session and the terms. This needs no host. */
+async function findWhatMoves(engine: Engine, request: HandoffRequest) {
+  const here = await findRepo(request.cwd);
+  const settings = await readSettings(engine.home);
   const finding = request.isNew ? undefined : findSession(here.root, request, request.chooseSession);
-  // That the repo is away, or that its terms are wrong, is told before a missing session is.
-  const info = { ...here, root: (await finding?.catch(ignore))?.repo ?? here.root };
+  // A missing session is reported last, after a repo that is handed off already or terms that are wrong.
+  const info = { ...here, root: (await finding?.catch(noop))?.repo ?? here.root };
   const { root } = info;
   const { terms, setup, warnings } = await resolveTerms(root, request.defaults ?? settings.terms, request);
   warnings.unshift(...passedOverWarnings(request));
   const variables = variablesNamed(terms.env);
   if (!request.isStanding) await requireNoHandoff(engine, root);
   const session = await finding;
-  const agent = session?.agent ?? request.agent ?? 'claude';
+  const agent = session?.agent ?? request.agent ?? DEFAULT_AGENT;
   const place = placeOf(session ?? { agent, repo: root, cwd: await realpath(request.cwd), id: '' });
   const endsAgent = session?.activity && !request.isStanding;
-  if (endsAgent && [process.env.CLAUDE_CODE_SESSION_ID, process.env.CODEX_THREAD_ID].includes(session.id)) {
+  if (endsAgent && SESSION_VARIABLES.some((name) => process.env[name] === session.id)) {
     const message = 'This command was started by the session itself, so ending the agent would end the handoff too.';
     throw new LidhopError('local_agent_running', message, 'Run it in another terminal, or from the tray.');
   }
-  if (endsAgent) await LOCAL_AGENTS[agent].checkCanEnd(place);
+  if (endsAgent) await AGENT_DEFINITIONS[agent].checkCanEnd(place);
   const others = (await liveSessionsIn(root)).filter(({ id, activity }) => id !== place.id && activity === 'working');
   if (others.length > 0)
     warnings.push('Another session is at work in this repo. It stays here, and its edits will count as local changes.');
@@ -106,46 +108,50 @@ async function lastPermissions({ home }: Engine, sessionId: string): Promise<Per
   return last && (await readCachedState(home, last.id))?.state.spec.permissions;
 }
 
-async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather>>, [host, ...spares]: Host[]) {
-  const { info, settings, terms, setup, session, agent, place } = gathered;
+async function captureAndPreview(
+  engine: Engine,
+  subject: Awaited<ReturnType<typeof findWhatMoves>>,
+  [host, ...fallbacks]: Host[],
+) {
+  const { info, settings, terms, setup, session, agent, place } = subject;
   const repo = await repoPlace(info);
   const [selection, store, mainRepo] = await Promise.all([
     selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home),
     storeOf(engine.home, repo),
     mainRepoOf(repo.root),
   ]);
-  const cargo: HandoffContents = { repo, store, agent, place, selection, settings, mainRepo };
-  const sideFiles = await sideFilesOf(cargo);
-  const transcript = session && (await findTranscript(LOCAL_AGENTS[agent], place));
+  const contents: HandoffContents = { repo, store, agent, place, selection, settings, mainRepo };
+  const sideFiles = await sideFilesOf(contents);
+
   const [capture, facts] = await Promise.all([
     // The guard may tidy the store while the user reads the preview.
     repairingStore(engine.home, repo, () =>
       whilePinned(
         store,
-        () => captureContents(cargo, sideFiles),
+        () => captureContents(contents, sideFiles),
         ({ checkpoint }) => checkpoint.id,
       ),
     ),
-    LOCAL_AGENTS[agent].facts(place, transcript, await lastPermissions(engine, place.id)),
+    AGENT_DEFINITIONS[agent].readFacts(place, await lastPermissions(engine, place.id)),
   ]);
-  const { suspects, historyBytes, ...inventory } = await takeInventory(cargo, capture, sideFiles);
+  const { suspects, historyBytes, ...inventory } = await takeInventory(contents, capture, sideFiles);
   const bill = {
     usdPerHour: host ? rateOf(host, terms.size) : 0,
     provider: host ? hostFacts(host).provider : null,
     budgetUsd: terms.budget,
   };
-  const next = spares.map((spare) => describeSpare(spare, terms)).join(', then ');
+  const next = fallbacks.map((fallback) => describeSpare(fallback, terms)).join(', then ');
   const preview: Preview = {
     ...inventory,
     ...bill,
     mostUsd: mostCost({ ...bill, deadlineMs: terms.deadline }).totalUsd,
-    fallback: spares.map(({ name }) => name),
+    fallback: fallbacks.map(({ name }) => name),
     keepsKey: host !== undefined && keepsKeys(host),
     warnings: [
-      ...sessionWarnings(cargo, facts, host),
+      ...(await sessionWarnings(contents, facts, host)),
       ...cloudWarnings(host, terms),
       ...(next ? [`If ${host?.name ?? ''} is unreachable or full, it goes to ${next}.`] : []),
-      ...gathered.warnings,
+      ...subject.warnings,
       ...inventory.warnings,
     ],
     repo: repo.root,
@@ -163,7 +169,7 @@ async function survey(engine: Engine, gathered: Awaited<ReturnType<typeof gather
 
     network: { mode: terms.network, allow: terms.allow },
   };
-  return { cargo, capture, facts, preview, suspects, historyBytes };
+  return { contents, capture, facts, preview, suspects, historyBytes };
 }
 
 export interface DryRun {
@@ -181,40 +187,42 @@ export function withObstacles({ preview, obstacles }: Pick<DryRun, 'preview' | '
 }
 
 async function previewOnFirstHost(engine: Engine, request: HandoffRequest): Promise<DryRun> {
-  const gathered = await gather(engine, request);
+  const subject = await findWhatMoves(engine, request);
   const obstacles: ErrorReport[] = [];
-  const note = (error: unknown): undefined => void obstacles.push(reportOf(error));
-  const key = await requireKey(engine.home, gathered.agent).catch(note);
-  const hosts = (await hostsToTry(engine.home, request).catch(request.host ? undefined : note)) ?? [];
-  const checkHost = hosts[0] && key && askHost(engine, hosts[0], gathered.agent, key);
-  const { preview, facts, suspects } = await survey(engine, gathered, hosts);
-  await checkHost?.(preview, facts).catch(note);
-  return { preview, obstacles, terms: gathered.terms, suspects };
+  const addObstacle = (error: unknown): undefined => {
+    obstacles.push(reportOf(error));
+  };
+  const key = await requireKey(engine.home, subject.agent).catch(addObstacle);
+  const hosts = (await hostsToTry(engine.home, request).catch(request.host ? undefined : addObstacle)) ?? [];
+  const checkHost = hosts[0] && key && askHost(engine, hosts[0], subject.agent, key);
+  const { preview, facts, suspects } = await captureAndPreview(engine, subject, hosts);
+  await checkHost?.(preview, facts).catch(addObstacle);
+  return { preview, obstacles, terms: subject.terms, suspects };
 }
 
-/** A dry run shows what would move even before there is a key or a host. A standing one is of the first host only. */
+/** Shows what would move, even before there is a key or a host. With `isStanding`, no fallback host is tried. */
 export function previewHandoff(engine: Engine, request: HandoffRequest): Promise<DryRun> {
-  return passingOn(engine.home, request, async (wish) => {
-    const dryRun = await previewOnFirstHost(engine, wish);
+  return passingOn(engine.home, request, async (choice) => {
+    const dryRun = await previewOnFirstHost(engine, choice);
     const obstacle = dryRun.obstacles.find(isWorthPassingOn);
     if (obstacle && dryRun.preview.fallback.length > 0 && !request.isStanding) throw errorFrom(obstacle);
     return dryRun;
   });
 }
 
-/** For the first host that has not been passed over. */
+/** Plans the handoff for the first host that has not been passed over. */
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
-  await hostsToTry(engine.home, request).then(([first]) => engine.hosts.warmUp(first), ignore);
-  const gathered = await gather(engine, request);
-  const { agent, terms, settings, place, variables } = gathered;
+  await hostsToTry(engine.home, request).then(([first]) => engine.hosts.warmUp(first), noop);
+  const subject = await findWhatMoves(engine, request);
+  const { agent, terms, settings, place, variables } = subject;
   const key = await requireKey(engine.home, agent);
   const hosts = await hostsToTry(engine.home, request);
   const [host] = hosts;
   const checkHost = askHost(engine, host, agent, key);
   // The host may know of a handoff whose record was lost here.
   const listing = refreshHost(engine, host);
-  listing.catch(ignore);
-  const { cargo, capture, facts, preview, historyBytes } = await survey(engine, gathered, hosts);
+  listing.catch(noop);
+  const { contents, capture, facts, preview, historyBytes } = await captureAndPreview(engine, subject, hosts);
   await checkHost(preview, facts);
   await listing;
   await requireNoHandoff(engine, place.repo);
@@ -225,7 +233,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     agentHome: place.home,
     folder: relativeInside(place.repo, place.cwd) ?? '',
     branch: preview.branch,
-    objectFormat: cargo.repo.format,
+    objectFormat: contents.repo.format,
     agent,
     sessionId: preview.sessionId,
     permissions: facts.permissions,
@@ -238,7 +246,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     budgetUsd: terms.budget,
     prices: settings.prices,
     limits: settings.limits,
-    setup: gathered.setup?.script ?? null,
+    setup: subject.setup?.script ?? null,
     automatic: false,
     firstPrompt: null,
     missing: [
@@ -249,5 +257,18 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     ],
   };
   const model = likelyModel(agent, facts.model);
-  return { cargo, capture, host, key, model, spec, variables, prompt: request.prompt, preview, historyBytes, terms };
+  return {
+    cargo: contents,
+    contents,
+    capture,
+    host,
+    key,
+    model,
+    spec,
+    variables,
+    prompt: request.prompt,
+    preview,
+    historyBytes,
+    terms,
+  };
 }

@@ -6,11 +6,12 @@ import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/rules/file-kind
 import { listSome } from '../../../shared/text/quantities';
 import type { Preview } from '../../../shared/view/views';
 import { MCP_NAME, SESSION_PREFIX, type SessionFacts } from '../../agents/definition';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, checkBytes } from '../../checkpoint/capture';
 import { onDisk } from '../../checkpoint/git/path-bytes';
 import { committedEnvFiles, historyBytes, uncommittedChanges } from '../../checkpoint/survey';
-import { MODEL_APIS } from '../../models/model-apis';
-import { pricedModel } from '../../models/prices';
+
+import { providerFor } from '../../models/registry';
 import { mapLimited } from '../../system/async';
 import type { HandoffContents } from './contents';
 import { secretIn } from './secret-scan';
@@ -42,7 +43,7 @@ async function secretWarnings(
 ): Promise<Pick<Inventory, 'warnings' | 'suspects'>> {
   const files = moves
     .map((move) => move.path)
-    .filter((path) => ![undefined, MODE.symlink].includes(checkpoint.work.get(path)?.mode as undefined));
+    .filter((path) => checkpoint.work.has(path) && checkpoint.work.get(path)?.mode !== MODE.symlink);
   const kinds = await mapLimited(files, (path) => secretIn(path, onDisk(root, path), true));
   const suspects = files.flatMap((path, position) => (kinds[position] ? [`${path} (${kinds[position]})`] : []));
   for (const { name, path } of sideFiles) {
@@ -72,11 +73,11 @@ async function repoWarnings({ repos }: Capture): Promise<string[]> {
 }
 
 export async function takeInventory(
-  cargo: HandoffContents,
+  contents: HandoffContents,
   capture: Capture,
   sideFiles: SideFile[],
 ): Promise<Inventory> {
-  const { limits } = cargo.settings;
+  const { limits } = contents.settings;
   const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + size, 0);
   const [moves, histories, aboutRepo] = await Promise.all([
     uncommittedChanges(capture),
@@ -87,10 +88,10 @@ export async function takeInventory(
   const repoBytes = history + sum(moves.map(({ path }) => capture.sizes.get(path) ?? 0));
   checkBytes(repoBytes, limits, 'The repo with its history');
   const names = sideFiles.map((file) => file.name);
-  const secrets = await secretWarnings(cargo.repo.root, capture, moves, sideFiles);
+  const secrets = await secretWarnings(contents.repo.root, capture, moves, sideFiles);
   return {
     moves,
-    staysBehind: staysBehind(cargo, capture),
+    staysBehind: staysBehind(contents, capture),
     bytes: repoBytes + sum(Object.values(capture.checkpoint.manifest.files)),
     sessionFiles: names
       .filter((name) => name.startsWith(SESSION_PREFIX))
@@ -102,19 +103,21 @@ export async function takeInventory(
   };
 }
 
-export function sessionWarnings(
+export async function sessionWarnings(
   { agent, settings, place }: HandoffContents,
   facts: SessionFacts,
   host: Host | undefined,
-): string[] {
+): Promise<string[]> {
+  // The price table is large, and most commands don't need it.
+  const { pricedModel } = await import('../../models/prices');
   const { model, extraFolders } = facts;
   const mcpServers = facts.mcpServers.filter((name) => name !== MCP_NAME);
   // An alias such as "opus" has no price of its own; the API's answer names the real model.
   const named = model?.replace(/\[.*\]$/, '') ?? '';
-  const priced = /\d/.test(named) ? pricedModel(MODEL_APIS[agent], named, settings.prices) : named;
-  const switchesAccount = agent === 'claude' && place.id !== '';
+  const priced = /\d/.test(named) ? pricedModel(providerFor({ agent }), named, settings.prices) : named;
+  const switchNote = place.id === '' ? undefined : AGENT_DEFINITIONS[agent].accountSwitchNote;
   return [
-    `The run bills your ${AGENT_TITLES[agent]} API key, not a subscription.${switchesAccount ? ' If the session began on another account, it goes on under this key (--allow-account-switch).' : ''}`,
+    `The run bills your ${AGENT_TITLES[agent]} API key, not a subscription.${switchNote ? ` ${switchNote}` : ''}`,
     host !== undefined &&
       keepsKeys(host) &&
       `${host.name} keeps the key on its disk while the agent works, to resume after a restart.`,

@@ -8,7 +8,7 @@ import { findRepo } from '../../checkpoint/git/queries';
 import { listKeys } from '../../store/keys';
 import { noteSpending } from '../../store/ledger';
 import { allRecords, forgetRecord } from '../../store/records';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { execIn } from '../sandboxes/access';
 import { findSession } from '../sessions';
@@ -64,14 +64,14 @@ function checksOf({ spec, setup, rehearsal }: WardenState, unprovenBecause: stri
 }
 
 /**
- * Tries a handoff in a sandbox of its own, and removes that again. It has no record here, so the repo's standby stays
- * armed meanwhile.
+ * Tries a handoff in a sandbox of its own, and removes that again. The sandbox gets no record here, so the repo's
+ * standby stays armed meanwhile.
  */
 export async function rehearseHandoff(
   engine: Engine,
   plan: HandoffPlan,
   command: UserCommand | undefined,
-  watcher: Watcher,
+  reporter: Watcher,
 ): Promise<RehearsalReport> {
   const { host, key, model, variables, capture, preview } = plan;
   const call = engine.hosts.to(host);
@@ -83,15 +83,15 @@ export async function rehearseHandoff(
   // The user's command may read the history.
   const cut = command ? {} : cutFor(capture.checkpoint, plan.historyBytes, false);
   const warnings = [...preview.warnings];
-  watcher.progress(`Creating the sandbox ${id} on ${host.name}`);
+  reporter.progress(`Creating the sandbox ${id} on ${host.name}`);
   await call('create', { spec });
   try {
     const standby = { call, spec, key, model, variables, meter: NEW_METER, cut };
-    const { state, proof } = await fillStandby(engine, standby, capture.store, capture.checkpoint, [], watcher);
+    const { state, proof } = await fillStandby(engine, standby, capture.store, capture.checkpoint, [], reporter);
     const checks = checksOf(state, proof.unprovenBecause);
     if (command) {
-      watcher.progress('Running your command');
-      const exitCode = await execIn({ call, record: { id } }, command.words, [], command.write, watcher.signal);
+      reporter.progress('Running your command');
+      const exitCode = await execIn({ call, record: { id } }, command.words, [], command.write, reporter.signal);
       checks.push({
         name: 'command',
         status: exitCode === 0 ? 'ok' : 'fail',
@@ -104,7 +104,7 @@ export async function rehearseHandoff(
   } finally {
     await call('status', { id })
       .then((last) => noteSpending(engine.home, host.name, last))
-      .catch(ignore);
+      .catch(logIgnored('add a rehearsal’s cost to the ledger'));
     await call('remove', { id, onlyIfUnused: true }).catch((error: unknown) =>
       warnings.push(
         `${id} could not be removed: ${messageOf(error)} It stops by itself, and \`lidhop ls\` then removes it.`,

@@ -3,11 +3,11 @@ import { LidhopError } from '../../../shared/model/errors';
 import { layerTerms, splitRepoTerms, type Terms } from '../../../shared/model/terms';
 import { detectSetup, type Setup } from '../../../shared/rules/setup-command';
 import { readRepoFile, REPO_FILE } from '../../store/settings';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { listFolder, readText } from '../../system/files';
 import { parseRow, textAt } from '../../system/json-rows';
 
-/** Asks whether the repo's own file may have what it lists. */
+/** Asks the user whether to grant what the repo's own file asks for beyond their defaults. */
 export type TrustRepo = (wider: string[]) => Promise<boolean>;
 
 export interface TermsRequest {
@@ -21,7 +21,8 @@ export interface TermsRequest {
 
 async function detectedSetup(root: string): Promise<Setup | null> {
   const names = await listFolder(root);
-  const read = (name: string): Promise<string | undefined> => readText(join(root, name)).catch(ignore);
+  const read = (name: string): Promise<string | undefined> =>
+    readText(join(root, name)).catch(logIgnored(`read ${name}`));
   return detectSetup({
     has: (name) => names.includes(name),
     packageManager: textAt(parseRow((await read('package.json')) ?? ''), 'packageManager'),
@@ -31,10 +32,11 @@ async function detectedSetup(root: string): Promise<Setup | null> {
 
 export async function setupFor(root: string): Promise<Setup | null> {
   const { setup: command } = await readRepoFile(root);
-  return command === undefined ? detectedSetup(root) : command ? { summary: command, script: command } : null;
+  if (command === undefined) return detectedSetup(root);
+  return command ? { summary: command, script: command } : null;
 }
 
-/** Flags outrank the repo's file, which outranks the user's defaults only downwards, unless the user says yes. */
+/** Flags override the repo's file. That file may tighten the user's defaults, but loosen them only if the user agrees. */
 export async function resolveTerms(
   root: string,
   defaults: Terms,
@@ -42,12 +44,12 @@ export async function resolveTerms(
 ): Promise<{ terms: Terms; setup: Setup | null; warnings: string[] }> {
   const file = await readRepoFile(root);
   // A flag settles its own setting, so the file has no say in that one.
-  const wishes = Object.fromEntries(
+  const requested = Object.fromEntries(
     Object.entries(file).filter(([name, value]) => Array.isArray(value) || flags[name as keyof Terms] === undefined),
   );
-  const { harmless, wider } = splitRepoTerms(wishes, layerTerms(defaults, flags));
+  const { harmless, wider } = splitRepoTerms(requested, layerTerms(defaults, flags));
   const isTrusted = wider.length === 0 || (await trustRepo?.(wider));
-  const terms = layerTerms(defaults, isTrusted ? wishes : harmless, flags);
+  const terms = layerTerms(defaults, isTrusted ? requested : harmless, flags);
   if (replacesAllow && flags.allow) terms.allow = [...new Set(flags.allow)];
   if (terms.network === 'none' && terms.allow.length > 0) {
     throw new LidhopError('usage', 'The network "none" allows no hosts.', 'Use --network allowlist with --allow.');

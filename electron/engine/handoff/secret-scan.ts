@@ -1,6 +1,8 @@
 import { createReadStream } from 'node:fs';
+import { hasCode } from '../../../shared/model/errors';
 import { MEGABYTE } from '../../../shared/text/quantities';
 import { SECRET_SPAN, secretByName, secretInText } from '../../../shared/text/secrets';
+import { logIgnored } from '../../system/debug-log';
 
 /** Files that hold secrets are small, or have them near the top. A transcript can have them anywhere. */
 const TOP_BYTES = MEGABYTE;
@@ -14,8 +16,9 @@ export async function secretIn(name: string, path: string | Buffer, isTopOnly = 
       if (kind) return kind;
       overlap = String(chunk).slice(-SECRET_SPAN);
     }
-  } catch {
-    // The agent is still at work, and may have removed it.
+  } catch (error) {
+    // The agent is still at work, and may have removed the file.
+    if (!hasCode(error, 'ENOENT')) logIgnored('scan a file for secrets')(error);
   }
   return secretByName(name);
 }

@@ -6,22 +6,20 @@ import type { SideFile } from '../../../shared/model/side-file';
 import type { Terms } from '../../../shared/model/terms';
 import { isEnvFile } from '../../../shared/rules/file-kinds';
 import { HOME_PREFIX } from '../../agents/definition';
-import { LOCAL_AGENTS } from '../../agents/local';
+import { AGENT_DEFINITIONS, LOGIN_FILES } from '../../agents/registry';
 import { sideFilesAt } from '../../agents/side-folders';
 import type { CaptureOptions } from '../../checkpoint/capture';
 import { readRepos } from '../../checkpoint/read-repos';
 import { ignoredPaths } from '../../checkpoint/survey';
 import { expandHome, listFolder, lstatIfExists, realPathOrSame, relativeInside } from '../../system/files';
 
-/** What travels beyond, and short of, what git would add. */
+/** Where a handoff takes more, or less, than `git add` would. */
 export interface Selection extends Required<Pick<CaptureOptions, 'leave'>> {
   alsoTake: string[];
   /** Files from the user's home, which go to the same place in the sandbox's. */
   homeFiles: SideFile[];
   ignored: string[];
 }
-
-const LOGIN_FILES = ['.credentials.json', 'auth.json', '.claude.json'];
 
 async function filesUnder(root: string, path: string): Promise<string[]> {
   if (!(await lstatIfExists(join(root, path)))?.isDirectory()) return [path];
@@ -50,7 +48,7 @@ async function homeFilesAt(path: string, lidhopHome: string): Promise<SideFile[]
 }
 
 async function refuseLogins(paths: readonly string[], lidhopHome: string): Promise<void> {
-  const folders = [homedir(), ...Object.values(LOCAL_AGENTS).map((agent) => agent.home())];
+  const folders = [homedir(), ...Object.values(AGENT_DEFINITIONS).map((agent) => agent.home())];
   const logins = await Promise.all(
     [...folders.flatMap((folder) => LOGIN_FILES.map((name) => join(folder, name))), join(lidhopHome, 'keys.json')].map(
       realPathOrSame,
@@ -73,7 +71,8 @@ export async function selectFiles(
   untrackedFileBytes: number,
   lidhopHome: string,
 ): Promise<Selection> {
-  const [named, homeFiles]: [string[], SideFile[]] = [[], []];
+  const named: string[] = [];
+  const homeFiles: SideFile[] = [];
   for (const given of terms.include) {
     const absolute = resolve(root, expandHome(given));
     const path = join(await realPathOrSame(dirname(absolute)), basename(absolute));

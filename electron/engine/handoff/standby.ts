@@ -12,7 +12,7 @@ import { packCheckpoint } from '../../checkpoint/pack';
 import type { Store } from '../../checkpoint/store';
 import type { HostCaller } from '../../hosts';
 import { cacheState } from '../../store/cached-state';
-import { ignore } from '../../system/async';
+import { noop } from '../../system/async';
 import { countBytes, NEWLINE, split } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
 import type { Engine, Progress } from '../engine';
@@ -42,11 +42,11 @@ export async function sendPack<T>(
   store: Store,
   checkpoint: Checkpoint,
   since: Checkpoint[],
-  watcher: Pick<Watcher, 'detail'>,
+  reporter: Pick<Watcher, 'detail'>,
   send: (input: Bytes) => Promise<T>,
 ): Promise<T> {
   const sendSince = (held: Checkpoint[], commits: string[] = []): Promise<T> =>
-    send(countBytes(packCheckpoint(store, checkpoint, held, commits), (sent) => watcher.detail?.(formatBytes(sent))));
+    send(countBytes(packCheckpoint(store, checkpoint, held, commits), (sent) => reporter.detail?.(formatBytes(sent))));
   const orElse =
     (code: string, next: () => Promise<T>) =>
     (error: unknown): Promise<T> => {
@@ -82,11 +82,11 @@ export async function fillStandby(
   store: Store,
   checkpoint: Checkpoint,
   since: Checkpoint[],
-  watcher: Watcher,
+  reporter: Watcher,
 ): Promise<{ state: WardenState; proof: KeyProof }> {
   const { call, cut, model, ...preparation } = standby;
   const { id, setup, agent, isolation } = standby.spec;
-  const { progress, detail, signal } = watcher;
+  const { progress, detail, signal } = reporter;
   const arriving = { checkpoint: checkpoint.id, cut };
   const prepare = async (input?: Bytes): Promise<WardenState> => {
     const params = { id, ...preparation, first: input && arriving };
@@ -94,14 +94,14 @@ export async function fillStandby(
     reached('handoff', 'prepared');
     return state;
   };
-  // A whole repo travels while its sandbox starts. A VM is prepared first, since it makes the key's call.
+  // A first repo is sent with `prepare`, while its sandbox starts. A VM is prepared before that, since the key is tried from it.
   const prepared = since.length === 0 && isolation !== 'vm' ? undefined : await prepare();
   const prove = (named: string, isGuess: boolean): Promise<KeyProof> =>
     proveSavedKey(engine, call, { id, agent, key: standby.key, model: named, isGuess });
   const proving = prove(model, true);
-  proving.catch(ignore);
+  proving.catch(noop);
   progress('Sending the repo and the session');
-  await sendPack<unknown>(store, withCut(checkpoint, cut), since, watcher, (input) =>
+  await sendPack<unknown>(store, withCut(checkpoint, cut), since, reporter, (input) =>
     prepared ? call('fill', { id, epoch: prepared.ownership.epoch, ...arriving }, { input, signal }) : prepare(input),
   );
   const output = async (bytes: Bytes): Promise<void> => {

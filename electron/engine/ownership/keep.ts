@@ -3,16 +3,17 @@ import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import { isKept, liftFence, markKept } from '../../store/fence';
 import { allRecords } from '../../store/records';
-import { ignore } from '../../system/async';
+import { noop } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { bringBack } from '../return/bring-back';
 import { reopenSession, settleNow } from './settle';
 
 export interface KeepResult {
   id: string;
-  /** Whether the sandbox has heard, and stopped. */
+  /** Whether the sandbox has been told, and has stopped. */
   revoked: boolean;
-  /** Where its work is, if it had done any. */
+  /** The branch with the sandbox's work, if it had done any. */
   branch: string | null;
   resumeCommand: string | null;
   note: string;
@@ -21,11 +22,11 @@ export interface KeepResult {
 /** Stops a sandbox whose session the user has kept. What it did is fetched, and nothing of it is applied. */
 export async function revoke(engine: Engine, record: SandboxRecord): Promise<KeepResult> {
   const { id } = record;
-  const kept = { id, revoked: true, branch: null, resumeCommand: null };
+  const result = { id, revoked: true, branch: null, resumeCommand: null };
   const settled = await settleNow(engine, record);
   if (!settled || !isAway(settled)) {
     await liftFence(engine.home, id);
-    return { ...kept, note: `The session stays here. ${id} never took it over.` };
+    return { ...result, note: `The session stays here. ${id} never took it over.` };
   }
   const confirm = (): Promise<void> => Promise.resolve();
   const { branch, mergeCommand, resumeCommand, localResumeCommand } = await bringBack(engine, {
@@ -33,7 +34,7 @@ export async function revoke(engine: Engine, record: SandboxRecord): Promise<Kee
     cwd: '/',
     strategy: 'branch',
     keepsLocalSession: true,
-    progress: ignore,
+    progress: noop,
     confirm,
   });
   const note = [
@@ -43,7 +44,12 @@ export async function revoke(engine: Engine, record: SandboxRecord): Promise<Kee
       : 'It had changed no files.',
     localResumeCommand && `Its side of the conversation is kept too: ${resumeCommand ?? ''}`,
   ];
-  return { ...kept, branch, resumeCommand: localResumeCommand && resumeCommand, note: note.filter(Boolean).join('\n') };
+  return {
+    ...result,
+    branch,
+    resumeCommand: localResumeCommand && resumeCommand,
+    note: note.filter(Boolean).join('\n'),
+  };
 }
 
 /** Lifts the fence at once, with or without the host. */
@@ -53,7 +59,7 @@ export async function keepHere(engine: Engine, record: SandboxRecord): Promise<K
     throw new LidhopError(
       'wrong_state',
       `${id} holds no session of this computer’s.`,
-      'Nothing is fenced, so carry on.',
+      'Lidhop is not holding any agent here, so carry on.',
     );
   if (!isAway(record) && record.phase !== 'standby') {
     await liftFence(engine.home, id);
@@ -68,10 +74,11 @@ export async function keepHere(engine: Engine, record: SandboxRecord): Promise<K
   });
 }
 
-/** For a computer with no guard running, any look at the sandboxes passes the word on. */
+/** Stops the sandboxes whose sessions were kept while their host was unreachable. With no guard running, a listing does this. */
 export async function revokeKept(engine: Engine): Promise<KeepResult[]> {
   const results: (KeepResult | undefined)[] = [];
   for (const record of await allRecords(engine.home))
-    if (await isKept(engine.home, record.id)) results.push(await revoke(engine, record).catch(ignore));
-  return results.filter((kept) => kept !== undefined);
+    if (await isKept(engine.home, record.id))
+      results.push(await revoke(engine, record).catch(logIgnored(`stop ${record.id}, whose session was kept here`)));
+  return results.filter((result) => result !== undefined);
 }

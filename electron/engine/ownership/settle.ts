@@ -1,14 +1,15 @@
 import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
+import { sessionsOf } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { isAway, isUnsettled } from '../../../shared/rules/sandbox-record';
-import { LOCAL_AGENTS } from '../../agents/local';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { liftFence, readClaim } from '../../store/fence';
 import { findHost } from '../../store/hosts';
 import { allRecords, forgetRecord, readRecord, recordEvent } from '../../store/records';
 import { withRepoLock } from '../../store/repos';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { followMove } from '../sandboxes/moved-repo';
 import { homePlace } from '../sessions';
@@ -17,7 +18,9 @@ import { acceptTakeover } from './takeover';
 /** Makes the session resumable on the laptop again, as it was before its agent was ended. */
 export async function reopenSession(engine: Engine, { id, repo }: SandboxRecord): Promise<void> {
   const spec = (await readCachedState(engine.home, id))?.state.spec;
-  if (spec?.sessionId && repo) await LOCAL_AGENTS[spec.agent].reopen(homePlace(spec, repo.root, spec.sessionId));
+  if (!spec || !repo) return;
+  for (const sessionId of sessionsOf(spec))
+    await AGENT_DEFINITIONS[spec.agent].reopen(homePlace(spec, repo.root, sessionId));
 }
 
 /** Clears away a handoff that never took place. The standby holds nothing that the laptop lacks. */
@@ -26,8 +29,8 @@ async function rollBack(engine: Engine, record: SandboxRecord): Promise<void> {
   await reopenSession(engine, record);
   // If the host can't be reached, its standby stops by itself, and the next listing removes it.
   await findHost(engine.home, host)
-    .then((found) => engine.hosts.to(found)('remove', { id, onlyIfUnused: true }))
-    .catch(ignore);
+    .then((known) => engine.hosts.to(known)('remove', { id, onlyIfUnused: true }))
+    .catch(logIgnored(`remove ${id}, whose handoff did not take place`));
   await forgetRecord(engine.home, id);
 }
 
@@ -38,8 +41,11 @@ async function dismissStandby(engine: Engine, record: SandboxRecord): Promise<Sa
   try {
     state = await engine.hosts.to(await findHost(engine.home, record.host))('dismiss', { id });
   } catch (error) {
-    if (hasCode(error, 'sandbox_lost')) return void (await forgetRecord(engine.home, id));
-    // One that was never armed can't take over, however long its host is away.
+    if (hasCode(error, 'sandbox_lost')) {
+      await forgetRecord(engine.home, id);
+      return undefined;
+    }
+    // A standby that is not armed can't take over, however long its host is unreachable.
     const claim = await readClaim(engine.home, id);
     if ((isOutOfReach(error) || hasCode(error, 'not_signed_in')) && (claim?.fence ?? 'free') === 'free')
       return undefined;
@@ -98,7 +104,7 @@ export async function removeStandby(engine: Engine, record: SandboxRecord): Prom
       return;
     await engine.hosts
       .to(await findHost(engine.home, record.host))('remove', { id: record.id, onlyIfUnused: true })
-      .catch(ignore);
+      .catch(logIgnored(`remove the standby ${record.id}`));
     await forgetRecord(engine.home, record.id);
   });
 }

@@ -1,7 +1,8 @@
 import type { ShallowBoundary } from '../../../shared/model/manifest';
 import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
+import { sessionsOf } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
-import { LOCAL_AGENTS } from '../../agents/local';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { readCheckpoint } from '../../checkpoint/checkpoint';
 import { ownCheckpoint } from '../../checkpoint/pack';
 import { readRepos } from '../../checkpoint/read-repos';
@@ -12,12 +13,12 @@ import { findHost } from '../../store/hosts';
 import { recordEvent } from '../../store/records';
 import { storeOf } from '../../store/repos';
 import { readSettings } from '../../store/settings';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { fetchBase } from '../sandboxes/pull';
 import { homePlace } from '../sessions';
 
-/** A standby's checkpoints borrow the user's objects. The one that it started from must now be out of `git gc`'s reach. */
+/** A standby's checkpoints borrow the user's objects. This copies those of the base, so that the user's `git gc` can't remove them. */
 async function ownBase(
   engine: Engine,
   record: SandboxRecord,
@@ -32,10 +33,11 @@ async function ownBase(
       (await readRepos(repo.root)).map(({ objectFolder }) => objectFolder),
     );
     await ownCheckpoint(lent, await readCheckpoint(lent, base));
-  } catch {
+  } catch (error) {
+    logIgnored(`copy the base of ${record.id} from the repo, so it is fetched`)(error);
     const host = await findHost(engine.home, record.host);
-    const found = { record, host, call: engine.hosts.to(host) };
-    await fetchBase(found, repo, store, { base, cut }, (await readSettings(engine.home)).limits);
+    const sandbox = { record, host, call: engine.hosts.to(host) };
+    await fetchBase(sandbox, repo, store, { base, cut }, (await readSettings(engine.home)).limits);
   }
 }
 
@@ -47,11 +49,16 @@ export async function acceptTakeover(
 ): Promise<SandboxRecord> {
   const { id, repo } = record;
   const { spec, base } = await cacheState(engine.home, state);
-  if (spec.sessionId) await markMoved(engine.home, id, spec.sessionId);
-  // One that can't be ended is still held by the fence.
-  if (repo && spec.sessionId && !(await isKept(engine.home, id)))
-    await LOCAL_AGENTS[spec.agent].end(homePlace(spec, repo.root, spec.sessionId)).catch(ignore);
+  for (const sessionId of sessionsOf(spec)) {
+    await markMoved(engine.home, id, sessionId);
+    // An agent that can't be ended is still held by the fence.
+    if (repo && !(await isKept(engine.home, id)))
+      await AGENT_DEFINITIONS[spec.agent]
+        .end(homePlace(spec, repo.root, sessionId))
+        .catch(logIgnored('end the local agent after a takeover'));
+  }
   // If this fails, the return fetches the base from the sandbox.
-  if (repo && base) await ownBase(engine, record, repo, base, state.cut).catch(ignore);
+  if (repo && base)
+    await ownBase(engine, record, repo, base, state.cut).catch(logIgnored(`keep a copy of the base of ${id}`));
   return recordEvent(engine.home, record, { type: 'took over', base });
 }

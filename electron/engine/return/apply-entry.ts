@@ -8,10 +8,13 @@ import type { Store } from '../../checkpoint/store';
 import { entriesOnDisk } from '../../checkpoint/work-files';
 import { saveEntry } from '../../store/history';
 import type { HistoryEntry, RepoStep } from '../../store/history-format';
+import type { Clock } from '../../system/clock';
 import { reached } from '../steps';
 
+/** Where a return or an undo is carried out. */
 export interface Destination {
   home: string;
+  clock: Clock;
   repo: RepoPlace;
   /** The laptop's store, borrowing from the repo. */
   store: Store;
@@ -19,17 +22,17 @@ export interface Destination {
 }
 
 /** Records an entry before it is carried out. What it will overwrite is packed again, so that no older pack is relied on. */
-export async function beginEntry({ home, repo, store }: Destination, entry: HistoryEntry): Promise<void> {
+export async function beginEntry({ home, clock, repo, store }: Destination, entry: HistoryEntry): Promise<void> {
   await packBlobs(
     store,
     entry.changes.flatMap(({ from }) => from?.oid ?? []),
   );
-  await saveEntry(home, repo, entry);
+  await saveEntry(home, repo, entry, clock.now());
 }
 
 /** Carries out a return or an undo, reads the result back, and records that. It can be run again after a crash. */
 export async function applyEntry(destination: Destination, entry: HistoryEntry): Promise<HistoryEntry> {
-  const { home, repo, store, stayedBehind } = destination;
+  const { home, clock, repo, store, stayedBehind } = destination;
   const { root } = repo;
   const eachRepo = async (
     action: RepoStep['action'],
@@ -54,6 +57,6 @@ export async function applyEntry(destination: Destination, entry: HistoryEntry):
   const wrong = changes.filter(({ path, to }) => work.get(path)?.oid !== to?.oid).map(({ path }) => path);
   const conflicts = [...new Set([...entry.conflicts, ...skipped, ...wrong])].sort();
   const finished = { ...entry, isFinished: true, changes, conflicts };
-  await saveEntry(home, repo, finished);
+  await saveEntry(home, repo, finished, clock.now());
   return finished;
 }

@@ -17,19 +17,20 @@ import type { Sides } from './sides';
 
 /** Turns a plan into the exact list of writes, with merged files as they will be. */
 export async function entryFor(
-  { id, handoffAt }: { id: string; handoffAt: number },
+  { id, handoffAt, at }: { id: string; handoffAt: number; at: number },
   { store, format }: RepoPlace,
   { remote }: Sides,
   { plan, local, movedRepos, newRepos }: Assessment,
 ): Promise<HistoryEntry> {
-  const [merges, conflicts]: [Change[], Set<string>] = [[], new Set(plan.conflicts)];
+  const merges: Change[] = [];
+  const conflicts = new Set(plan.conflicts);
   await whilePinned(local.store, async () => {
     for (const merge of plan.merges) {
       const merged = await mergeText(local.store, merge);
       if (merged) merges.push({ path: merge.path, from: merge.local, to: merged.entry });
       if (!merged?.clean) conflicts.add(merge.path);
     }
-    // No checkpoint holds them, and a return that is cut short still has to find them.
+    // No checkpoint holds the merged files, and a return that is cut short still has to find them.
     await packBlobs(
       local.store,
       merges.flatMap(({ to }) => to?.oid ?? []),
@@ -37,7 +38,7 @@ export async function entryFor(
   });
   const steps = (paths: string[], action: RepoStep['action']): RepoStep[] =>
     paths.map((path) => ({ path, action, to: remote.id }));
-  const at = Date.now();
+
   return {
     id: entryId(at, id, local.checkpoint.id),
     kind: 'return',
@@ -84,31 +85,31 @@ export async function keepTheRest(
   { base, remote }: Sides,
   { local, plan }: Assessment,
 ): Promise<SavedOnBranch> {
-  const kept: SavedOnBranch = { refs: [], notices: [] };
+  const saved: SavedOnBranch = { refs: [], notices: [] };
   for (const repo of local.repos) {
     const { path } = repo.state;
     const after = repoIn(remote, path);
     try {
       const refs = after ? await keepAgentRefs(local.store, repo, work.id, repoIn(base, path), after) : [];
-      kept.refs.push(...refs.map((ref) => (path ? `${ref} in ${path}` : ref)));
+      saved.refs.push(...refs.map((ref) => (path ? `${ref} in ${path}` : ref)));
     } catch (error) {
       // One unusable ref name from the sandbox must not hold up its files.
       if (!(error instanceof GitError && error.command === 'update-ref')) throw error;
-      kept.notices.push(
+      saved.notices.push(
         `The agent’s commits${path && ` in ${path}`} could not be kept under a ref: ${messageOf(error)}`,
       );
     }
   }
-  const outside = kept.refs.filter((ref) => ref.includes(OUTSIDE_WORKTREE_REFS.slice('refs'.length)));
+  const outside = saved.refs.filter((ref) => ref.includes(OUTSIDE_WORKTREE_REFS.slice('refs'.length)));
   if (outside.length > 0)
-    kept.notices.push(
+    saved.notices.push(
       `The agent also worked in a worktree outside the repo. That is kept as a commit: git show ${listSome(outside)}`,
     );
   if (plan.withheld.length > 0) {
     const ref = await keepWithheld(local.store, local.repos[0] as RepoReading, work, plan.withheld);
-    kept.notices.push(
+    saved.notices.push(
       `The sandbox changed files that stayed behind, and yours are untouched: ${listSome(plan.withheld)}. To see its version: git show ${ref}:PATH`,
     );
   }
-  return kept;
+  return saved;
 }

@@ -13,7 +13,8 @@ import { repoIn } from '../../checkpoint/move-head';
 import { objectSizes } from '../../checkpoint/store';
 import { uncommittedChanges } from '../../checkpoint/survey';
 import { entriesOnDisk, fileInspector } from '../../checkpoint/work-files';
-import { ignore, mapLimited } from '../../system/async';
+import { mapLimited } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { planMoves } from './commits';
 import { findNewRepos, returnedWorktrees, withoutCheckouts } from './new-repos';
 import { unfinishedOperations } from './operations';
@@ -48,10 +49,8 @@ async function foreignBase({ store, base }: Sides, local: Capture): Promise<Tree
 }
 
 async function checkSize({ store, settings, remote }: Sides, { work }: ReturnPlan): Promise<void> {
-  const [files, pieces] = [
-    work.flatMap(({ to }) => to?.oid ?? []),
-    Array.from(remote.files.values(), ({ oid }) => oid),
-  ];
+  const files = work.flatMap(({ to }) => to?.oid ?? []);
+  const pieces = Array.from(remote.files.values(), ({ oid }) => oid);
   const sizes = await objectSizes(store, [...new Set([...files, ...pieces])]);
   const total = (oids: string[]): number => oids.reduce((sum, oid) => sum + (sizes.get(oid) ?? 0), 0);
   checkBytes(total(files), settings.limits, 'The sandbox’s work');
@@ -113,16 +112,18 @@ export async function assess(
   const handedOff = isForeign ? await foreignBase(sides, local) : base.work;
   // A second return of one handoff brings only what the first did not.
   const baseWork = applied?.work ?? handedOff;
-  const found = await findNewRepos(sides, local);
+  const agentRepos = await findNewRepos(sides, local);
 
   // An ignored local file where the sandbox made one of its own never travelled either.
   const taken = new Set(Array.from(localWork.keys(), foldName));
   const arriving = [...remote.work.keys()].filter((path) => !handedOff.has(path) && !taken.has(foldName(path)));
   const inspect = fileInspector(root);
-  const occupants = await mapLimited(arriving, (path) => inspect(path).catch(ignore));
+  const occupants = await mapLimited(arriving, (path) =>
+    inspect(path).catch(logIgnored('look at a file that the return would write')),
+  );
   const occupied = arriving.filter((_, position) => occupants[position]?.isDirectory() === false);
   const stayedBehind = new Set(
-    [...base.manifest.leftBehind, ...manifest.leftBehind].map(({ path }) => path).concat(occupied, found.taken),
+    [...base.manifest.leftBehind, ...manifest.leftBehind].map(({ path }) => path).concat(occupied, agentRepos.taken),
   );
 
   const hasMoved = isForeign
@@ -139,9 +140,9 @@ export async function assess(
   plan.withheld = await withoutIdentical(sides, plan.withheld);
   await checkSize(sides, plan);
 
-  const newRepos = plan.apply ? found.free : [];
-  const changes = await withoutCheckouts(sides, plan.work, found.free);
-  const worktrees = await returnedWorktrees(sides, local, found);
+  const newRepos = plan.apply ? agentRepos.free : [];
+  const changes = await withoutCheckouts(sides, plan.work, agentRepos.free);
+  const worktrees = await returnedWorktrees(sides, local, agentRepos);
   const { movedRepos, notices } =
     commits && plan.apply ? await planMoves(sides, local) : { movedRepos: [], notices: [] as string[] };
   const operations = unfinishedOperations(sides);

@@ -12,10 +12,12 @@ export async function planMoves(
   { base, remote, isForeign, settings }: Sides,
   local: Capture,
 ): Promise<{ movedRepos: string[]; notices: string[] }> {
-  const [movedRepos, notices]: [string[], string[]] = [[], []];
+  const movedRepos: string[] = [];
+  const notices: string[] = [];
   for (const repo of local.repos) {
     const { path, refs, operation, head } = repo.state;
-    const [was, wanted] = [repoIn(base, path), repoIn(remote, path)];
+    const was = repoIn(base, path);
+    const wanted = repoIn(remote, path);
     if (!was || !wanted?.head || (wanted.head === was.head && wanted.branch === was.branch)) continue;
     const { branch } = wanted;
     const committed = was.head

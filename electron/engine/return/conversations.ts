@@ -1,15 +1,16 @@
-import { AGENT_TITLES } from '../../../shared/model/agents';
+import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
-import type { SandboxRecord } from '../../../shared/model/sandbox-record';
+import type { ReturnedWork } from '../../../shared/model/sandbox-record';
 import type { SideFile } from '../../../shared/model/side-file';
-import type { Spec } from '../../../shared/model/spec';
+import { sessionsOf, type Spec } from '../../../shared/model/spec';
 import { diffTrees, subtree } from '../../../shared/model/tree';
 import type { ReturnResult } from '../../../shared/view/views';
-import { isSessionFile, laterSessionFolder, splitLaterSessionName } from '../../agents/definition';
-import { LOCAL_AGENTS } from '../../agents/local';
+import type { SessionMove } from '../../agents/definition';
+import { belongsToSession, folderOfLaterSession, parseLaterSessionName } from '../../agents/later-sessions';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { homePlace, liveSessions, resumeCommand } from '../sessions';
-import { bringSessionHome, planSession, type SessionMove, type SessionSides } from './session';
+import { bringSessionHome, planSession, type SessionSides } from './session';
 import type { Warning } from './sides';
 
 // Every conversation of one return: the one that was handed off, and those that were begun in the sandbox, as by /clear.
@@ -22,54 +23,55 @@ export interface Conversation extends SessionSides {
 }
 
 /** The ids that the conversations have on this computer. */
-export type HomeIds = Omit<NonNullable<SandboxRecord['result']>, 'checkpoint' | 'at'>;
+export type HomeIds = Omit<ReturnedWork, 'checkpoint' | 'at'>;
 
-function laterSessionIds({ manifest }: Checkpoint): string[] {
-  const ids = [...new Set(Object.keys(manifest.files).flatMap((name) => splitLaterSessionName(name)?.id ?? []))];
+function laterSessionIds(agent: AgentName, { manifest }: Checkpoint): string[] {
+  const ids = [...new Set(Object.keys(manifest.files).flatMap((name) => parseLaterSessionName(agent, name)?.id ?? []))];
   if (ids.length <= MOST_LATER_SESSIONS) return ids;
   const hint = 'Delete some with `lidhop exec`, and bring it back again.';
   throw new LidhopError('too_large', `The sandbox has over ${MOST_LATER_SESSIONS} sessions.`, hint);
 }
 
 /** The checkpoint as if a later session were the one that was handed off. */
-function asOnlySession(checkpoint: Checkpoint, id: string): Checkpoint {
+function asOnlySession(agent: AgentName, checkpoint: Checkpoint, id: string): Checkpoint {
   const sizes = Object.entries(checkpoint.manifest.files).flatMap(([fullName, size]): [string, number][] => {
-    const later = splitLaterSessionName(fullName);
+    const later = parseLaterSessionName(agent, fullName);
     return later?.id === id ? [[later.name, size]] : [];
   });
   const manifest = { ...checkpoint.manifest, files: Object.fromEntries(sizes) };
-  return { ...checkpoint, manifest, files: subtree(checkpoint.files, laterSessionFolder(id)) };
+  return { ...checkpoint, manifest, files: subtree(checkpoint.files, folderOfLaterSession(id)) };
 }
 
-export const hasNewTurns = (earlier: Checkpoint, later: Checkpoint): boolean =>
-  diffTrees(earlier.files, later.files).some(({ path }) => isSessionFile(path));
+export const hasNewTurns = (agent: AgentName, earlier: Checkpoint, later: Checkpoint): boolean =>
+  diffTrees(earlier.files, later.files).some(({ path }) => belongsToSession(agent, path));
 
 /** What this computer has of the sandbox's conversations, under the names that they have in a checkpoint. */
 export async function localSessionFiles(spec: Spec, root: string, remote: Checkpoint): Promise<SideFile[]> {
-  const filesOf = (id: string): Promise<SideFile[]> => LOCAL_AGENTS[spec.agent].files(homePlace(spec, root, id));
-  const files = spec.sessionId ? await filesOf(spec.sessionId) : [];
-  for (const id of laterSessionIds(remote))
-    for (const { name, path } of await filesOf(id)) files.push({ name: `${laterSessionFolder(id)}/${name}`, path });
+  const filesOf = (id: string): Promise<SideFile[]> => AGENT_DEFINITIONS[spec.agent].files(homePlace(spec, root, id));
+  const files = (await Promise.all(sessionsOf(spec).map(filesOf))).flat();
+  for (const id of laterSessionIds(spec.agent, remote))
+    for (const { name, path } of await filesOf(id)) files.push({ name: `${folderOfLaterSession(id)}/${name}`, path });
   return files;
 }
 
-/** The one that was handed off comes first. With `keepsOpenOnes`, none that is open here is replaced. */
+/** The conversation that was handed off comes first. With `keepsOpenOnes`, none that is open here is replaced. */
 export async function planConversations(first: SessionSides, keepsOpenOnes: boolean): Promise<Conversation[]> {
   const { spec, place, base, returned, local, remote } = first;
-  const later = laterSessionIds(remote)
+  const later = laterSessionIds(spec.agent, remote)
     .filter((id) => id !== place.id)
     .map((id): SessionSides => ({
       ...first,
       place: { ...place, id },
-      base: asOnlySession(base, id),
-      returned: returned && asOnlySession(returned, id),
-      local: asOnlySession(local, id),
-      remote: asOnlySession(remote, id),
+      base: asOnlySession(spec.agent, base, id),
+      returned: returned && asOnlySession(spec.agent, returned, id),
+      local: asOnlySession(spec.agent, local, id),
+      remote: asOnlySession(spec.agent, remote, id),
     }));
   const open = (await liveSessions([spec.agent])).map(({ id }) => id);
   const conversations: Conversation[] = [];
   for (const sides of [first, ...later]) {
-    const [planned, isOpenHere] = [await planSession(sides), open.includes(sides.place.id)];
+    const planned = await planSession(sides);
+    const isOpenHere = open.includes(sides.place.id);
     conversations.push({
       ...sides,
       isOpenHere,
@@ -90,7 +92,7 @@ export function openSessionWarnings(conversations: readonly Conversation[]): War
 }
 
 export async function endOpenSessions(conversations: readonly Conversation[]): Promise<void> {
-  for (const { spec, place } of conversations.filter(mustBeEnded)) await LOCAL_AGENTS[spec.agent].end(place);
+  for (const { spec, place } of conversations.filter(mustBeEnded)) await AGENT_DEFINITIONS[spec.agent].end(place);
 }
 
 export async function bringConversationsHome(
@@ -110,12 +112,13 @@ export function waysToResume(
   ids: HomeIds | null,
 ): Pick<ReturnResult, 'resumeCommand' | 'localResumeCommand' | 'otherResumeCommands'> {
   const commandFor = (id: string): string => resumeCommand(spec, homePlace(spec, root, id));
-  const first = ids?.sessionId ?? spec.sessionId;
+  const [handedOff = null] = sessionsOf(spec);
+  const first = ids?.sessionId ?? handedOff;
   const current = ids?.currentSessionId ?? first;
   const others = [first ?? [], ids?.laterSessionIds ?? []].flat().filter((id) => id !== current);
   return {
     resumeCommand: current && commandFor(current),
-    localResumeCommand: spec.sessionId && first !== spec.sessionId ? commandFor(spec.sessionId) : null,
+    localResumeCommand: handedOff && first !== handedOff ? commandFor(handedOff) : null,
     otherResumeCommands: others.map(commandFor),
   };
 }

@@ -8,6 +8,7 @@ import { asLines, gitLines } from '../../checkpoint/git/command';
 import { findRepo, repoRootOf } from '../../checkpoint/git/queries';
 import { objectSizes, type Store } from '../../checkpoint/store';
 import { readCachedState } from '../../store/cached-state';
+import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
 import type { Engine } from '../engine';
 import { repoPlace } from '../handoff/contents';
@@ -27,18 +28,21 @@ export async function destinationOf(engine: Engine, record: SandboxRecord, cwd: 
     (candidate) => candidate.id !== record.id && isAway(candidate),
   );
   if (other) throw alreadyHandedOff(other);
-  const seen = (await readCachedState(engine.home, record.id))?.state;
-  if (!seen?.isOutdated && here.format !== seen?.spec.objectFormat) throw notAClone(here.root);
+  const cached = (await readCachedState(engine.home, record.id))?.state;
+  if (!cached?.isOutdated && here.format !== cached?.spec.objectFormat) throw notAClone(here.root);
   return record.repo ? { ...here, store: record.repo.store } : here;
 }
 
 const notAClone = (root: string): LidhopError =>
   new LidhopError('repo_missing', `${root} shares no history with the repo that was handed off.`);
 
-/** Work is never poured into an unrelated repo. */
+/** Fails unless the repo at `root` shares a commit with the one that was handed off, so that work never goes into an unrelated repo. */
 export async function requireClone(store: Store, base: Checkpoint, root: string): Promise<void> {
   const [repo] = base.manifest.repos;
   const walk = ['rev-list', '--ignore-missing', '--max-count=10000', '--stdin'];
-  const history = await gitLines(store, walk, asLines(historyTips([repo]))).catch(() => historyTips([repo]));
+  const history =
+    (await gitLines(store, walk, asLines(historyTips([repo]))).catch(
+      logIgnored('walk the history that was handed off'),
+    )) ?? historyTips([repo]);
   if ((await objectSizes({ cwd: root }, history)).size === 0) throw notAClone(root);
 }

@@ -16,33 +16,33 @@ import type { Warning } from './sides';
 
 export interface Fetched extends PulledCheckpoint {
   state: WardenState;
-  /** False where there is no warden to tell. */
+  /** Whether the warden must be told that the laptop has taken the session back. False where there is no warden to tell. */
   needsRelease: boolean;
-  /** Things to know, and things to be asked about. */
+  /** The user is shown the notices, and asked to confirm the warnings. */
   notices: string[];
   warnings: Warning[];
 }
 
-const ageOf = ({ at }: PulledCheckpoint): string =>
-  `${formatDuration(Date.now() - at)} old (${new Date(at).toISOString()})`;
+const ageOf = ({ at }: PulledCheckpoint, now: number): string =>
+  `${formatDuration(now - at)} old (${new Date(at).toISOString()})`;
 
-export function lossWarning(last: PulledCheckpoint): string {
-  return `The sandbox was lost. Its last checkpoint is ${ageOf(last)}. Later work, installed packages, running processes, and ignored and temporary files did not survive.`;
+export function lossWarning(last: PulledCheckpoint, now: number): string {
+  return `The sandbox was lost. Its last checkpoint is ${ageOf(last, now)}. Later work, installed packages, running processes, and ignored and temporary files did not survive.`;
 }
 
 /** The newest checkpoint that the laptop has or can still get: the warden's copy, one pulled earlier, or what was handed off. */
 export async function lastCheckpoint(
   engine: Engine,
-  found: SandboxHandle,
+  sandbox: SandboxHandle,
   state: WardenState,
   isReachable = true,
 ): Promise<PulledCheckpoint> {
-  const { id, base } = found.record;
+  const { id, base } = sandbox.record;
   // Only a copy that is gone or damaged is given up. After any other failure it is still there to be had.
   const unlessGone = (error: unknown): void => {
     if (!hasCode(error, 'bad_checkpoint', 'sandbox_lost')) throw error;
   };
-  if (isReachable) await pull(engine, found, state, true).catch(unlessGone);
+  if (isReachable) await pull(engine, sandbox, state, true).catch(unlessGone);
   const pulled = await readPulled(engine.home, id);
   if (pulled) return pulled;
   const last = base && { checkpoint: base, at: state.createdAt };
@@ -56,10 +56,10 @@ export async function lastCheckpoint(
   return last;
 }
 
-async function lastSeen(engine: Engine, id: string): Promise<WardenState> {
-  const seen = await readCachedState(engine.home, id);
-  if (!seen) throw new LidhopError('no_sandbox', `Nothing is known of ${id}.`);
-  return seen.state;
+async function requireCachedState(engine: Engine, id: string): Promise<WardenState> {
+  const cached = await readCachedState(engine.home, id);
+  if (!cached) throw new LidhopError('no_sandbox', `Nothing is known of ${id}.`);
+  return cached.state;
 }
 
 export interface FetchOptions {
@@ -72,14 +72,14 @@ export interface FetchOptions {
 /** Ends the sandbox's agent and fetches its last checkpoint. */
 export async function fetchWork(
   engine: Engine,
-  found: SandboxHandle,
+  sandbox: SandboxHandle,
   { dryRun, offline, progress }: FetchOptions,
 ): Promise<Fetched> {
-  const { id } = found.record;
+  const { id } = sandbox.record;
   if (offline) {
-    const state = await lastSeen(engine, id);
-    const last = await lastCheckpoint(engine, found, state, false);
-    const text = `This is the last checkpoint that reached this computer, ${ageOf(last)}. The sandbox may have done more, and its agent is not ended.`;
+    const state = await requireCachedState(engine, id);
+    const last = await lastCheckpoint(engine, sandbox, state, false);
+    const text = `This is the last checkpoint that reached this computer, ${ageOf(last, engine.clock.now())}. The sandbox may have done more, and its agent is not ended.`;
     return { ...last, state, needsRelease: false, notices: [], warnings: [{ key: 'offline', text }] };
   }
 
@@ -87,8 +87,8 @@ export async function fetchWork(
   try {
     progress(dryRun ? 'Taking a checkpoint' : 'Ending the agent in the sandbox');
     state = await (dryRun
-      ? found.call('checkpoint', { id, afresh: false }, { mayWake: true })
-      : found.call('endAgent', { id }));
+      ? sandbox.call('checkpoint', { id, afresh: false }, { mayWake: true })
+      : sandbox.call('endAgent', { id }));
   } catch (error) {
     if (isOutOfReach(error)) {
       throw new LidhopError(
@@ -98,24 +98,24 @@ export async function fetchWork(
       );
     }
     if (!hasCode(error, 'sandbox_lost')) throw error;
-    await refreshHost(engine, found.host);
-    state = asLost(await lastSeen(engine, id));
+    await refreshHost(engine, sandbox.host);
+    state = asLost(await requireCachedState(engine, id));
   }
   reached('return', 'agent ended');
   await cacheState(engine.home, state);
   progress('Fetching the work');
   if (state.state === 'lost' || state.base === null) {
-    const last = await lastCheckpoint(engine, found, state);
-    return { ...last, state, needsRelease: false, notices: [lossWarning(last)], warnings: [] };
+    const last = await lastCheckpoint(engine, sandbox, state);
+    return { ...last, state, needsRelease: false, notices: [lossWarning(last, engine.clock.now())], warnings: [] };
   }
 
-  state = await pull(engine, found, state, true);
-  const last = await lastCheckpoint(engine, found, state, false);
+  state = await pull(engine, sandbox, state, true);
+  const last = await lastCheckpoint(engine, sandbox, state, false);
   const { returnedTo, checkpointError } = state;
   const warnings = [
     checkpointError !== null && {
       key: 'not saved',
-      text: `The sandbox’s last state could not be saved (${checkpointError}). This checkpoint is ${ageOf(last)}; newer files stay in the sandbox.`,
+      text: `The sandbox’s last state could not be saved (${checkpointError}). This checkpoint is ${ageOf(last, engine.clock.now())}; newer files stay in the sandbox.`,
     },
     returnedTo !== null &&
       returnedTo.id !== (await thisComputer(engine.home)).id && {
@@ -132,7 +132,7 @@ function mayHaveMore(state: WardenState, taken: string): boolean {
   return isStillOwned || leftInSandbox(state, taken).length > 0;
 }
 
-/** `fetchWork`, unless all there is was fetched before. With `needsNoHost`, that also does when the host is out of reach. */
+/** `fetchWork`, unless everything was fetched before. With `needsNoHost`, the earlier fetch also serves if the host is unreachable. */
 export async function fetchOrRecall(
   engine: Engine,
   record: SandboxRecord,

@@ -2,7 +2,6 @@ import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import { describeChange } from '../../../shared/model/tree';
 import type { HistoryView, RepoHistory } from '../../../shared/view/views';
 import { findRepo } from '../../checkpoint/git/queries';
-import { agentWorktrees } from '../../checkpoint/worktrees';
 import { allHistories, moveHistory, readHistory } from '../../store/history';
 import type { HistoryEntry } from '../../store/history-format';
 import { allRecords } from '../../store/records';
@@ -10,9 +9,10 @@ import { repoKey } from '../../store/repos';
 import type { Engine } from '../engine';
 import { inodeOf, repoPlace } from '../handoff/contents';
 import { followMove } from '../sandboxes/moved-repo';
+import { agentWorktrees } from '../worktrees';
 import { returnsInEffect } from './undo-plan';
 
-/** A history outlives the records of its sandboxes, through which a moved folder is otherwise found. */
+/** Finds a moved repo's history by its inode. `followMove` can't once the repo's sandboxes are gone, since it goes by their records. */
 async function adoptMovedHistory(home: string, root: string): Promise<void> {
   const inode = await inodeOf(root);
   for (const { repo } of (await allHistories(home)).values())
@@ -21,8 +21,8 @@ async function adoptMovedHistory(home: string, root: string): Promise<void> {
 }
 
 /**
- * The repo that holds `cwd`, or one of the agent's worktrees inside it, since `claude -w` is typed in the main checkout: the one
- * that has the entry `id`, or else the latest entry.
+ * The repo that holds `cwd`, or one of the worktrees that an agent has made inside it: the one that has the entry `id`,
+ * or else the latest entry.
  */
 export async function repoWithHistory(engine: Engine, cwd: string, id?: string): Promise<RepoPlace> {
   const here = await findRepo(cwd);
@@ -65,9 +65,9 @@ export async function historyOf(engine: Engine, cwd: string): Promise<HistoryVie
 /** Every repo's history, the latest first. `knownRepos` help to name one that an earlier release wrote. */
 export async function everyHistory({ home }: Engine, knownRepos: readonly string[]): Promise<RepoHistory[]> {
   const roots = [...knownRepos, ...(await allRecords(home)).flatMap(({ repo }) => repo?.root ?? [])];
-  const found = [...(await allHistories(home))].flatMap(([key, { repo, entries }]) => {
+  const histories = [...(await allHistories(home))].flatMap(([key, { repo, entries }]) => {
     const root = [repo?.root ?? [], roots].flat().find((candidate) => repoKey(candidate) === key);
     return root ? [{ repo: root, entries: viewsOf(root, entries) }] : [];
   });
-  return found.sort((a, b) => (b.entries[0]?.at ?? '').localeCompare(a.entries[0]?.at ?? ''));
+  return histories.sort((a, b) => (b.entries[0]?.at ?? '').localeCompare(a.entries[0]?.at ?? ''));
 }

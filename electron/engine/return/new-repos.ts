@@ -14,9 +14,9 @@ import type { Sides } from './sides';
 // The repos and worktrees that the agent made, as a return sees them.
 
 export interface NewRepos {
-  /** Those whose folder is free here. */
+  /** The paths of new repos whose folder is free here. */
   free: string[];
-  /** Those whose folder is a repo or a worktree of the user's, which never moved. */
+  /** The paths where the user has a repo or a worktree of their own, which was never handed off. */
   taken: string[];
 }
 
@@ -58,7 +58,8 @@ export async function withoutCheckouts(
       .filter((change) => isWithin(path, change.path))
       .flatMap(({ path: full, to }) => {
         const inner = full.slice(path.length + 1);
-        const [from, onDisk] = [committed.get(inner), base.work.get(joinPath(worktreeOf, inner))];
+        const from = committed.get(inner);
+        const onDisk = base.work.get(joinPath(worktreeOf, inner));
         return sameEntry(to, from) || (from && sameEntry(to, onDisk)) ? [] : { path: full, from, to };
       });
     const deleted = Array.from(committed, ([inner, from]) => ({ path: `${path}/${inner}`, from })).filter(
@@ -78,7 +79,8 @@ export async function returnedWorktrees(
 ): Promise<ReturnedWorktree[]> {
   const worktrees: ReturnedWorktree[] = [];
   for (const state of remote.manifest.repos.filter(isInnerWorktree)) {
-    const [here, main] = [repoIn(local.checkpoint, state.path), repoIn(local.checkpoint, state.worktreeOf)];
+    const here = repoIn(local.checkpoint, state.path);
+    const main = repoIn(local.checkpoint, state.worktreeOf);
     if (!here && !free.includes(state.path)) continue;
     const getsBranch = !here && (!main || (await canTakeBranch({ cwd: join(root, main.path) }, state)));
     worktrees.push({ path: state.path, branch: branchName(getsBranch ? state.branch : (here?.branch ?? null)) });

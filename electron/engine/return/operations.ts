@@ -9,7 +9,8 @@ export function unfinishedOperations({ base, remote, applied = base }: Sides): {
   unmerged: string[];
   notices: string[];
 } {
-  const [unmerged, notices]: [string[], string[]] = [[], []];
+  const unmerged: string[] = [];
+  const notices: string[] = [];
   for (const { path, operation } of remote.manifest.repos) {
     const place = path && ` in ${path}`;
     const earlier = repoIn(applied, path)?.operation ?? null;

@@ -15,22 +15,23 @@ export async function changeInSandbox(
   path: string,
   place: RepoPlace,
 ): Promise<string | null> {
-  const [record, seen, pulled] = await Promise.all([
+  const [record, cached, pulled] = await Promise.all([
     readRecord(engine.home, id),
     readCachedState(engine.home, id),
     readPulled(engine.home, id),
   ]);
-  const [base, last] = [record?.base ?? seen?.state.base, pulled?.checkpoint ?? record?.result?.checkpoint];
+  const base = record?.base ?? cached?.state.base;
+  const last = pulled?.checkpoint ?? record?.result?.checkpoint;
   if (!base || !last) throw new LidhopError('no_sandbox', `Nothing has been fetched from ${id}.`);
   return fileDiff(await storeOf(engine.home, place), base, last, path);
 }
 
 /** How to carry on with a session that has come home. */
 export async function wayToResume(engine: Engine, id: string): Promise<{ cwd: string; command: string }> {
-  const [record, seen] = await Promise.all([readRecord(engine.home, id), readCachedState(engine.home, id)]);
-  if (!record?.repo || !record.result?.sessionId || !seen)
+  const [record, cached] = await Promise.all([readRecord(engine.home, id), readCachedState(engine.home, id)]);
+  if (!record?.repo || !record.result?.sessionId || !cached)
     throw new LidhopError('wrong_state', `The session of ${id} is not home.`, 'Bring it back first.');
-  const { spec } = seen.state;
+  const { spec } = cached.state;
   return {
     cwd: record.repo.root,
     command: resumeCommand(

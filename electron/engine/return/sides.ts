@@ -9,26 +9,27 @@ import { whilePinned } from '../../checkpoint/store-size';
 import type { HistoryEntry } from '../../store/history-format';
 import type { Settings } from '../../store/settings';
 
+/** What a return compares with the laptop's repo: `base` was handed off, and `remote` is how the sandbox left it. */
 export interface Sides {
   root: string;
   store: Store;
   settings: Settings;
   base: Checkpoint;
   remote: Checkpoint;
-  /** Another computer handed it off, so this clone never had the base's uncommitted work. */
+  /** Another computer handed the repo off, so this clone never had the base's uncommitted work. */
   isForeign: boolean;
   /** The earlier returns of this handoff that are in effect, and the checkpoint of the last one that was finished. */
   earlier: readonly HistoryEntry[];
   applied?: Checkpoint;
 }
 
-/** Something that the user is asked about. Its words may hold an age, so `key` is what tells two of them apart. */
+/** Something that the user is asked to confirm. The text may hold an age, so `key` is what tells two warnings apart. */
 export interface Warning {
   key: string;
   text: string;
 }
 
-/** The laptop as it is now, leaving out what a handoff would and what this one did. What `entries` wrote is always taken. */
+/** Captures the laptop's repo, without what this handoff left behind or a new one would. Files that `entries` wrote are always taken. */
 export function captureLocal(
   { root, store, settings, base }: Pick<Sides, 'root' | 'store' | 'settings' | 'base'>,
   sideFiles: SideFile[],
@@ -49,7 +50,8 @@ export function captureLocal(
     leave({ path, tracked, size }) {
       if (named.has(path)) return null;
       if (left.has(path) || base.work.has(path)) return left.get(path) ?? null;
-      return isEnvFile(path) ? 'env' : !tracked && size > settings.untrackedFileBytes ? 'large' : null;
+      if (isEnvFile(path)) return 'env';
+      return !tracked && size > settings.untrackedFileBytes ? 'large' : null;
     },
   };
   return whilePinned(
@@ -60,7 +62,8 @@ export function captureLocal(
 }
 
 export function gitStateChanged(base: Checkpoint, local: Checkpoint, path: string): boolean {
-  const [was, is] = [repoIn(base, path), repoIn(local, path)];
+  const was = repoIn(base, path);
+  const is = repoIn(local, path);
   return (
     was?.head !== is?.head ||
     was?.branch !== is?.branch ||

@@ -32,7 +32,7 @@ export function returnsInEffect(entries: readonly HistoryEntry[]): HistoryEntry[
 
 export interface FileReversal {
   changes: Change[];
-  /** Those that hold something that no entry wrote. */
+  /** The paths that hold something that no entry wrote, so the user has edited them. */
   edited: string[];
 }
 

@@ -29,11 +29,9 @@ export async function reverseRepos(
     const steps = all.filter((step) => step.path === path);
     const stateIn = async (id: string): Promise<RepoState | undefined> => repoIn(await readCheckpoint(store, id), path);
     const to = steps[0]?.before ?? '';
-    const [is, was, made] = [
-      repoIn(now, path),
-      await stateIn(to),
-      await Promise.all(steps.map((step) => stateIn(step.to))),
-    ];
+    const is = repoIn(now, path);
+    const was = await stateIn(to);
+    const made = await Promise.all(steps.map((step) => stateIn(step.to)));
     if (!is) {
       if (was) reversal.steps.push({ path, action: 'create', to });
     } else if (!was) {

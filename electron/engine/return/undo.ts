@@ -57,7 +57,8 @@ async function updateRecords(
   entries: readonly HistoryEntry[],
   from: readonly HistoryEntry[],
 ): Promise<void> {
-  const [before, after] = [returnsInEffect(from), returnsInEffect(entries)];
+  const before = returnsInEffect(from);
+  const after = returnsInEffect(entries);
   const undone = before.filter((entry) => !after.includes(entry));
   const redone = after.filter((entry) => !before.includes(entry) && entry.isFinished);
   for (const entry of [...undone, ...redone]) {
@@ -66,7 +67,7 @@ async function updateRecords(
   }
 }
 
-async function undoTo(home: string, repo: RepoPlace, id: string, request: UndoRequest): Promise<UndoResult> {
+async function undoTo({ home, clock }: Engine, repo: RepoPlace, id: string, request: UndoRequest): Promise<UndoResult> {
   const { root } = repo;
   const entries = await readHistory(home, root);
   const target = findTarget(entries, id);
@@ -93,7 +94,7 @@ async function undoTo(home: string, repo: RepoPlace, id: string, request: UndoRe
   const repos = await reverseRepos(now.store, reversed, now.checkpoint);
   const returns = reversed.filter((entry) => entry === target || entry.kind === 'return');
   const canReturnAgain = (await Promise.all(returns.map((entry) => recordOf(home, entry)))).every(Boolean);
-  const at = Date.now();
+  const at = clock.now();
   const entry: HistoryEntry = {
     id: entryId(at, entries.at(-1)?.id),
     kind: 'undo',
@@ -110,7 +111,7 @@ async function undoTo(home: string, repo: RepoPlace, id: string, request: UndoRe
     holdsOnlyCopy: edited.length > 0 || !canReturnAgain,
   };
   const stayedBehind = new Set(now.checkpoint.manifest.leftBehind.map(({ path }) => path));
-  const destination = { home, repo, store: now.store, stayedBehind };
+  const destination = { home, clock, repo, store: now.store, stayedBehind };
   await updateRecords(home, [...entries, entry], entries);
   await beginEntry(destination, entry);
   const done = await applyEntry(destination, entry);
@@ -133,6 +134,6 @@ export async function undoReturn(engine: Engine, request: UndoRequest): Promise<
   return withRepoLock(home, repo.root, async () => {
     const target = findTarget(await readHistory(home, repo.root), request.to);
     const needed = (): Promise<string[]> => Promise.resolve([target.before]);
-    return repairingStore(home, target, () => undoTo(home, repo, target.id, request), { needed });
+    return repairingStore(home, target, () => undoTo(engine, repo, target.id, request), { needed });
   });
 }

@@ -23,13 +23,16 @@ export async function execIn(
 }
 
 export interface CopyResult {
-  /** As sent, compressed. */
+  /** The size as it was sent, compressed. */
   bytes: number;
   notices: string[];
 }
 
 function counted(bytes: Bytes, result: CopyResult, progress: Progress): Bytes {
-  return countBytes(bytes, (total) => progress(formatBytes((result.bytes = total))));
+  return countBytes(bytes, (total) => {
+    result.bytes = total;
+    progress(formatBytes(total));
+  });
 }
 
 export async function copyToSandbox(

@@ -15,47 +15,47 @@ import { reopenSession } from '../ownership/settle';
 import { viewFor } from './view';
 import { pullQuietly } from './watch';
 
-async function report(engine: Engine, found: SandboxHandle, change: Promise<WardenState>): Promise<SandboxView> {
+async function viewAfter(engine: Engine, sandbox: SandboxHandle, change: Promise<WardenState>): Promise<SandboxView> {
   const state = await cacheState(engine.home, await change);
-  await pullQuietly(engine, found, state);
-  return viewFor(engine, found.record, { state, seenAt: Date.now() });
+  await pullQuietly(engine, sandbox, state);
+  return viewFor(engine, sandbox.record, { state, seenAt: engine.clock.now() });
 }
 
 /** For a command that is about to change the sandbox, and must not act on a stopped VM's last known state. */
-const stateOf = ({ call, record }: SandboxHandle): Promise<WardenState> =>
+const freshState = ({ call, record }: SandboxHandle): Promise<WardenState> =>
   call('status', { id: record.id }, { mayWake: true });
 
-export const stopSandbox = (engine: Engine, found: SandboxHandle): Promise<SandboxView> =>
-  report(engine, found, found.call('stop', { id: found.record.id }));
+export const stopSandbox = (engine: Engine, sandbox: SandboxHandle): Promise<SandboxView> =>
+  viewAfter(engine, sandbox, sandbox.call('stop', { id: sandbox.record.id }));
 
-export const pauseSandbox = (engine: Engine, found: SandboxHandle): Promise<SandboxView> =>
-  report(engine, found, found.call('pause', { id: found.record.id }));
+export const pauseSandbox = (engine: Engine, sandbox: SandboxHandle): Promise<SandboxView> =>
+  viewAfter(engine, sandbox, sandbox.call('pause', { id: sandbox.record.id }));
 
-export async function resumeSandbox(engine: Engine, found: SandboxHandle): Promise<SandboxView> {
-  const { state, spec } = await stateOf(found);
+export async function resumeSandbox(engine: Engine, sandbox: SandboxHandle): Promise<SandboxView> {
+  const { state, spec } = await freshState(sandbox);
   const key = state === 'paused' ? null : await requireKey(engine.home, spec.agent);
-  return report(engine, found, found.call('resume', { id: spec.id, key }));
+  return viewAfter(engine, sandbox, sandbox.call('resume', { id: spec.id, key }));
 }
 
-export async function sendPrompt(engine: Engine, found: SandboxHandle, prompt: string): Promise<SandboxView> {
-  const { spec } = await stateOf(found);
-  return report(
+export async function sendPrompt(engine: Engine, sandbox: SandboxHandle, prompt: string): Promise<SandboxView> {
+  const { spec } = await freshState(sandbox);
+  return viewAfter(
     engine,
-    found,
-    found.call('send', { id: spec.id, prompt, key: await requireKey(engine.home, spec.agent) }),
+    sandbox,
+    sandbox.call('send', { id: spec.id, prompt, key: await requireKey(engine.home, spec.agent) }),
   );
 }
 
 export function extendSandbox(
   engine: Engine,
-  found: SandboxHandle,
+  sandbox: SandboxHandle,
   { by, budget }: { by?: string; budget?: string },
 ): Promise<SandboxView> {
   const change = {
     byMs: by === undefined ? by : TERM_PARSERS.deadline(by),
     budgetUsd: budget === undefined ? budget : TERM_PARSERS.budget(budget),
   };
-  return report(engine, found, found.call('extend', { id: found.record.id, ...change }));
+  return viewAfter(engine, sandbox, sandbox.call('extend', { id: sandbox.record.id, ...change }));
 }
 
 export interface NetworkChange {
@@ -66,25 +66,27 @@ export interface NetworkChange {
 
 export async function changeNetwork(
   engine: Engine,
-  found: SandboxHandle,
+  sandbox: SandboxHandle,
   { mode, allow, remove }: NetworkChange,
 ): Promise<SandboxView> {
-  const { id, network: current } = (await stateOf(found)).spec;
+  const { id, network: current } = (await freshState(sandbox)).spec;
   const unknown = remove.find((rule) => !current.allow.includes(rule));
   if (unknown) throw new LidhopError('usage', `${unknown} is not among the allowed hosts.`, 'See `lidhop status`.');
-  const kept = mode === 'none' ? [] : current.allow.filter((rule) => !remove.includes(rule));
+  const stillAllowed = mode === 'none' ? [] : current.allow.filter((rule) => !remove.includes(rule));
   const network = normalPolicy({
     mode: mode ?? (current.mode === 'none' && allow.length > 0 ? 'allowlist' : current.mode),
-    allow: [...kept, ...allow],
+    allow: [...stillAllowed, ...allow],
   });
-  return report(engine, found, found.call('setNetwork', { id, network }));
+  return viewAfter(engine, sandbox, sandbox.call('setNetwork', { id, network }));
 }
 
-export async function requireWorkHome(found: SandboxHandle): Promise<void> {
-  const { record, call } = found;
+export async function requireWorkHome(sandbox: SandboxHandle): Promise<void> {
+  const { record, call } = sandbox;
   const state = await call('status', { id: record.id })
     // A standby may have taken over before its VM stopped.
-    .then((seen) => (seen.isOutdated && seen.ownership.owner === 'laptop' ? stateOf(found) : seen))
+    .then((lastKnown) =>
+      lastKnown.isOutdated && lastKnown.ownership.owner === 'laptop' ? freshState(sandbox) : lastKnown,
+    )
     .catch((error: unknown) => {
       if (!hasCode(error, 'sandbox_lost')) throw error;
     });
@@ -109,19 +111,19 @@ export async function requireWorkHome(found: SandboxHandle): Promise<void> {
 }
 
 /** Removes the sandbox from its host. With `force`, its work is given up, and the session here is free again. */
-export async function removeSandbox(engine: Engine, found: SandboxHandle, force: boolean): Promise<void> {
-  const { id, repo } = found.record;
+export async function removeSandbox(engine: Engine, sandbox: SandboxHandle, force: boolean): Promise<void> {
+  const { id, repo } = sandbox.record;
   const remove = async (): Promise<void> => {
-    if (!force) await requireWorkHome(found);
-    await found.call('remove', { id }).catch((error: unknown) => {
+    if (!force) await requireWorkHome(sandbox);
+    await sandbox.call('remove', { id }).catch((error: unknown) => {
       if (!hasCode(error, 'host_unreachable')) throw error;
       throw new LidhopError(
         'host_unreachable',
         (error as Error).message,
-        `If it is gone for good, run \`lidhop host rm ${found.host.name} --force\`.`,
+        `If it is gone for good, run \`lidhop host rm ${sandbox.host.name} --force\`.`,
       );
     });
-    if (isAway(found.record)) await reopenSession(engine, found.record);
+    if (isAway(sandbox.record)) await reopenSession(engine, sandbox.record);
     await forgetRecord(engine.home, id);
   };
   await (repo ? withRepoLock(engine.home, repo.root, remove) : remove());

@@ -2,14 +2,14 @@ import { LidhopError } from '../../../shared/model/errors';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { sandboxIdSchema } from '../../../shared/model/spec';
 import { isAway } from '../../../shared/rules/sandbox-record';
-import { repoRootOf } from '../../checkpoint/git/queries';
-import { agentWorktrees } from '../../checkpoint/worktrees';
+import { locateRepo, noWorkingTreeError } from '../../checkpoint/git/locate';
 import type { SandboxHandle } from '../../hosts';
 import { readClaim } from '../../store/fence';
 import { findHost } from '../../store/hosts';
 import { readRecord } from '../../store/records';
 import type { Engine } from '../engine';
 import { recordsOf } from '../ownership/settle';
+import { agentWorktrees } from '../worktrees';
 import { refreshAll } from './list';
 
 /** Names a sandbox: by id, or as the one of the repo that holds `cwd`. */
@@ -28,7 +28,7 @@ async function firstFenced({ home }: Engine, records: SandboxRecord[]): Promise<
   return records.find((_, position) => (claims[position]?.fence ?? 'free') !== 'free');
 }
 
-/** `claude -w` is typed in the main checkout, and its session moves with a worktree inside that. */
+/** An agent that is started in the main checkout can go into a worktree inside it, and its session is then handed off with that. */
 async function recordsInWorktrees(engine: Engine, root: string): Promise<SandboxRecord[]> {
   const records: SandboxRecord[] = [];
   for (const worktree of await agentWorktrees(root)) records.push(...(await recordsOf(engine, worktree)));
@@ -37,7 +37,7 @@ async function recordsInWorktrees(engine: Engine, root: string): Promise<Sandbox
   throw new LidhopError('no_sandbox', `Several of this repo’s worktrees are away: ${away.join(', ')}.`, 'Name one.');
 }
 
-async function lookUp(
+async function findLocally(
   engine: Engine,
   { id, prefersOwn }: SandboxSelector,
   root: string | undefined,
@@ -53,17 +53,19 @@ async function lookUp(
   );
 }
 
-export async function findRecord(engine: Engine, which: SandboxSelector): Promise<SandboxRecord> {
-  const { id, cwd } = which;
-  const root = await repoRootOf(cwd);
-  if (id === undefined && !root)
-    throw new LidhopError(
-      'not_a_repo',
-      `${cwd} is not in a git working tree.`,
-      'Run this in a repo, or name a sandbox from `lidhop ls`.',
-    );
+export async function findRecord(engine: Engine, selector: SandboxSelector): Promise<SandboxRecord> {
+  const { id, cwd } = selector;
+  // A sandbox that is named by its id is found even from a folder where git fails.
+  const location = await locateRepo(cwd);
+  const root = location.kind === 'working-tree' ? location.root : undefined;
+  if (id === undefined && location.kind !== 'working-tree') {
+    if (location.kind !== 'not-a-repo') throw noWorkingTreeError(cwd, location);
+    const hint = 'Run this in a repo, or name a sandbox from `lidhop ls`.';
+    throw new LidhopError('not_a_repo', `${cwd} is not in a git working tree.`, hint);
+  }
   const record =
-    (await lookUp(engine, which, root)) ?? (await refreshAll(engine, Infinity).then(() => lookUp(engine, which, root)));
+    (await findLocally(engine, selector, root)) ??
+    (await refreshAll(engine, Infinity).then(() => findLocally(engine, selector, root)));
   if (record) return record;
   throw id === undefined
     ? new LidhopError(
@@ -79,5 +81,5 @@ export async function handleOf(engine: Engine, record: SandboxRecord): Promise<S
   return { record, host, call: engine.hosts.to(host) };
 }
 
-export const findSandbox = async (engine: Engine, which: SandboxSelector): Promise<SandboxHandle> =>
-  handleOf(engine, await findRecord(engine, which));
+export const findSandbox = async (engine: Engine, selector: SandboxSelector): Promise<SandboxHandle> =>
+  handleOf(engine, await findRecord(engine, selector));

@@ -5,20 +5,22 @@ import { SECOND } from '../../../shared/text/quantities';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { leaveMessage } from '../../store/messages';
 import { allRecords } from '../../store/records';
-import { ignore, withTimeout } from '../../system/async';
+import { withTimeout } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { handleOf } from './find';
 import { refreshAll } from './list';
 import { keepUp } from './watch';
 
-const HOST_PATIENCE_MS = 10 * SECOND;
+const HOST_TIMEOUT_MS = 10 * SECOND;
 
 /** Asks the hosts again and again, for a front that stays open. */
 export class HostPoll {
-  /** Why each host that failed did. */
+  /** By name, the hosts that did not answer, and why. */
   failures: ReadonlyMap<string, string> = new Map();
-  private readonly cloudsListedAt = new Map<string, number>();
-  private readonly told = new Set<string>();
+  /** Only for hosts that limit how often they are listed. */
+  private readonly listedAt = new Map<string, number>();
+  private readonly shownNotices = new Set<string>();
 
   constructor(private readonly engine: Engine) {}
 
@@ -29,29 +31,34 @@ export class HostPoll {
     await this.list();
     let isAnyUp = false;
     for (const record of (await allRecords(engine.home)).filter(isAway)) {
-      const seen = await readCachedState(engine.home, record.id);
-      if (seen && record.phase === 'away' && !this.failures.has(record.host))
-        await keepUp(engine, await handleOf(engine, record), seen.state);
-      isAnyUp ||= record.phase !== 'away' || !seen || isUp(seen.state) || this.failures.has(record.host);
+      const cached = await readCachedState(engine.home, record.id);
+      if (cached && record.phase === 'away' && !this.failures.has(record.host))
+        await keepUp(engine, await handleOf(engine, record), cached.state);
+      isAnyUp ||= record.phase !== 'away' || !cached || isUp(cached.state) || this.failures.has(record.host);
     }
     for (const body of await engine.hosts.takeNotices()) {
-      if (!this.told.has(body)) await leaveMessage(engine.home, { title: 'In the cloud', body });
-      this.told.add(body);
+      if (!this.shownNotices.has(body)) await leaveMessage(engine.home, { title: 'In the cloud', body });
+      this.shownNotices.add(body);
     }
     return isAnyUp;
   }
 
-  /** A listing is what stops a VM, so one is due as soon as an agent is seen to finish. */
+  /**
+   * Between listings, asks each running VM over the link that is open to it. A listing is what stops a VM, so one is due
+   * as soon as an agent is seen to finish.
+   */
   private async askRunningVms(): Promise<void> {
-    const { engine, cloudsListedAt } = this;
+    const { engine, listedAt } = this;
     for (const record of await allRecords(engine.home)) {
       const { id, host, phase } = record;
-      const seen = phase === 'away' && cloudsListedAt.has(host) && (await readCachedState(engine.home, id));
-      if (!seen || seen.state.state !== 'running' || this.failures.has(host)) continue;
+      const cached = phase === 'away' && listedAt.has(host) && (await readCachedState(engine.home, id));
+      if (!cached || cached.state.state !== 'running' || this.failures.has(host)) continue;
       const asking = handleOf(engine, record).then(({ call }) => call('status', { id }));
-      const state = await withTimeout(asking, HOST_PATIENCE_MS, () => new Error('too slow')).catch(ignore);
+      const state = await withTimeout(asking, HOST_TIMEOUT_MS, () => new Error('It is too slow.'), engine.clock).catch(
+        logIgnored(`ask ${id} for its state`),
+      );
       if (state) await cacheState(engine.home, state);
-      if (state?.state !== 'running' || state.agentState !== seen.state.agentState) cloudsListedAt.set(host, 0);
+      if (state?.state !== 'running' || state.agentState !== cached.state.agentState) listedAt.set(host, 0);
     }
   }
 
@@ -61,12 +68,12 @@ export class HostPoll {
       const { name } = host;
       const { minListIntervalMs } = hostFacts(host);
       if (minListIntervalMs === 0) return true;
-      const isFresh = Date.now() - (this.cloudsListedAt.get(name) ?? 0) < minListIntervalMs;
+      const isFresh = this.engine.clock.now() - (this.listedAt.get(name) ?? 0) < minListIntervalMs;
       if (isFresh) skipped.push(name);
-      else this.cloudsListedAt.set(name, Date.now());
+      else this.listedAt.set(name, this.engine.clock.now());
       return !isFresh;
     };
-    const failures = await refreshAll(this.engine, HOST_PATIENCE_MS, isDue);
+    const failures = await refreshAll(this.engine, HOST_TIMEOUT_MS, isDue);
     this.failures = new Map([...[...this.failures].filter(([name]) => skipped.includes(name)), ...failures]);
   }
 }

@@ -11,7 +11,7 @@ import { thisComputer } from '../../store/computer';
 import { localHost, readHosts } from '../../store/hosts';
 import { allRecords, forgetRecord, readRecord, recordEvent } from '../../store/records';
 import { storeName, withRepoLock } from '../../store/repos';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
 import type { Engine } from '../engine';
 import { inodeOf } from '../handoff/contents';
@@ -34,31 +34,41 @@ async function adopt(engine: Engine, host: Host, state: WardenState): Promise<vo
   const repo = isOurs ? { root, format, inode: await inodeOf(root), store: storeName(root, format) } : null;
   const save = (): Promise<unknown> =>
     recordEvent(engine.home, id, { type: 'discovered', host: host.name, repo, state, thisComputerId });
-  await (isOurs ? withRepoLock(engine.home, root, save, 0).catch(ignore) : save());
+  await (isOurs ? withRepoLock(engine.home, root, save, 0).catch(logIgnored(`make a record for ${id}`)) : save());
 }
 
-async function noteMissing(engine: Engine, record: SandboxRecord): Promise<void> {
+async function handleMissing(engine: Engine, record: SandboxRecord): Promise<void> {
   if (record.repo === null || record.phase === 'home') return forgetRecord(engine.home, record.id);
-  const seen = await readCachedState(engine.home, record.id);
-  if (seen && record.phase === 'away' && seen.state.state !== 'lost') await cacheState(engine.home, asLost(seen.state));
+  const cached = await readCachedState(engine.home, record.id);
+  if (cached && record.phase === 'away' && cached.state.state !== 'lost')
+    await cacheState(engine.home, asLost(cached.state));
 }
 
-/** The sandbox of a `lidhop rehearse` that was killed. One that was only just created reads as stopped too. */
+/** Removes the sandbox of a `lidhop rehearse` that was killed. A young one is left, since a new sandbox reads as stopped too. */
 async function removeIfAbandoned(engine: Engine, call: HostCaller, state: WardenState): Promise<void> {
   const { id } = state.spec;
   if (isUp(state) || state.updatedAt - state.createdAt < REHEARSAL_START_MS) return;
-  await call('remove', { id, onlyIfUnused: true }).then(() => forgetRecord(engine.home, id), ignore);
+  await call('remove', { id, onlyIfUnused: true }).then(
+    () => forgetRecord(engine.home, id),
+    logIgnored(`remove the abandoned rehearsal ${id}`),
+  );
 }
 
-/** Brings this computer's records of one host up to date. Looking starts nothing there. */
+/** Undefined for a sandbox that is in use, or holds work. */
+function unusedSince({ phase, result }: SandboxRecord, state: WardenState): number | undefined {
+  if (phase === 'standby' && state.state === 'stopped') return state.checkpointAt ?? state.createdAt;
+  return phase === 'home' && isSpent(state, result?.checkpoint) ? result?.at : undefined;
+}
+
+/** Brings this computer's records of one host up to date. This starts nothing there. */
 export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity): Promise<void> {
   const call = engine.hosts.to(host);
   // A host that has begun to answer is slow, not unreachable.
-  const patience = (): number =>
+  const timeoutMs = (): number =>
     Math.max(limitMs, engine.hosts.isAnswering(host) ? SLOW_HOST_MS : hostFacts(host).minListTimeoutMs);
-  // Read first: one that another command creates meanwhile must not be taken for missing.
+  // The records are read first, so that a sandbox which another command creates meanwhile is not taken for missing.
   const earlier = (await allRecords(engine.home)).filter((record) => record.host === host.name);
-  const { sandboxes, unreadable } = await engine.hosts.withHostTimeout(call('list', {}), patience, host);
+  const { sandboxes, unreadable } = await engine.hosts.withHostTimeout(call('list', {}), timeoutMs, host);
   for (const state of sandboxes) {
     if (state.spec.isRehearsal) {
       await removeIfAbandoned(engine, call, state);
@@ -70,43 +80,36 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     await cacheState(engine.home, state);
     if (state.isOutdated) continue;
     if (record.phase === 'standby' && state.ownership.owner === 'sandbox')
-      await settleNow(engine, record, 0).catch(ignore);
-    const isSpare = record.phase === 'standby' && state.state === 'stopped';
-    const unusedSince = isSpare
-      ? (state.checkpointAt ?? state.createdAt)
-      : record.phase === 'home' && isSpent(state, record.result?.checkpoint)
-        ? record.result?.at
-        : undefined;
-    const isExpired = (unusedSince ?? Infinity) < Date.now() - RETURNED_KEPT_MS;
-    if (isExpired)
+      await settleNow(engine, record, 0).catch(logIgnored(`record that ${record.id} took over`));
+    if ((unusedSince(record, state) ?? Infinity) < engine.clock.now() - RETURNED_KEPT_MS)
       await call('remove', { id: record.id, onlyIfUnused: true }).then(
         () => forgetRecord(engine.home, record.id),
-        ignore,
+        logIgnored(`remove the unused sandbox ${record.id}`),
       );
   }
   const there = [...sandboxes.map(({ spec }) => spec.id), ...unreadable];
-  for (const record of earlier.filter(({ id }) => !there.includes(id))) await noteMissing(engine, record);
+  for (const record of earlier.filter(({ id }) => !there.includes(id))) await handleMissing(engine, record);
   // Settling these would start their VMs.
-  const asleep = sandboxes.flatMap(({ spec, isOutdated }) => (isOutdated ? spec.id : []));
+  const stoppedUnseen = sandboxes.flatMap(({ spec, isOutdated }) => (isOutdated ? spec.id : []));
   for (const record of (await allRecords(engine.home)).filter(
-    (found) => found.host === host.name && isUnsettled(found) && !asleep.includes(found.id),
+    (each) => each.host === host.name && isUnsettled(each) && !stoppedUnseen.includes(each.id),
   )) {
-    await settleIfAbandoned(engine, record, 0).catch(ignore);
+    await settleIfAbandoned(engine, record, 0).catch(logIgnored(`find out how the handoff to ${record.id} ended`));
   }
   for (const id of unreadable) {
-    const seen = await readCachedState(engine.home, id);
+    const cached = await readCachedState(engine.home, id);
     const detail = `${host.name} can’t read its record of this sandbox, so this is its last known state.`;
-    if (seen) await cacheState(engine.home, { ...seen.state, detail });
+    if (cached) await cacheState(engine.home, { ...cached.state, detail });
   }
 }
 
-/** With the next step, where waiting won't mend it. */
+/** The error's message, with its hint where waiting won't fix it. */
 export function whyUnreachable(error: unknown): string {
   const { message, hint } = reportOf(error);
   return hasCode(error, 'not_signed_in', 'host_missing_tool') ? `${message} ${hint}` : message;
 }
 
-/** Asks every host at once, or those that are due. Returns why each one that failed did. */
+/** Asks every host at once, or those that are due. Returns, by name, the hosts that failed and why. */
 export async function refreshAll(
   engine: Engine,
   limitMs: number,
@@ -125,15 +128,17 @@ export async function refreshAll(
 
 /** Every sandbox as it was last seen, newest first. */
 export async function knownSandboxes(engine: Engine, failures: ReadonlyMap<string, string>): Promise<SandboxView[]> {
-  const found = await Promise.all(
+  const sandboxes = await Promise.all(
     (await allRecords(engine.home)).map(async (record) => ({
       record,
-      seen: await readCachedState(engine.home, record.id),
+      cached: await readCachedState(engine.home, record.id),
     })),
   );
-  found.sort((a, b) => (b.seen?.state.createdAt ?? 0) - (a.seen?.state.createdAt ?? 0));
+  sandboxes.sort((a, b) => (b.cached?.state.createdAt ?? 0) - (a.cached?.state.createdAt ?? 0));
   return Promise.all(
-    found.flatMap(({ record, seen }) => (seen ? [viewFor(engine, record, seen, failures.get(record.host))] : [])),
+    sandboxes.flatMap(({ record, cached }) =>
+      cached ? [viewFor(engine, record, cached, failures.get(record.host))] : [],
+    ),
   );
 }
 
@@ -141,6 +146,6 @@ export async function listSandboxes(
   engine: Engine,
 ): Promise<{ sandboxes: SandboxView[]; failures: Map<string, string> }> {
   const failures = await refreshAll(engine, LIST_MS);
-  await sweepStores(engine.home).catch(ignore);
+  await sweepStores(engine).catch(logIgnored('remove the unused stores'));
   return { sandboxes: await knownSandboxes(engine, failures), failures };
 }

@@ -3,10 +3,10 @@ import type { SandboxHandle } from '../../hosts';
 import { rowsIn } from '../../system/json-rows';
 import type { Bytes } from '../../system/run';
 
-type ReadOn = (how: { follow: boolean; forever?: boolean }, signal?: AbortSignal) => Promise<unknown>;
+type ContinueReading = (how: { follow: boolean; forever?: boolean }, signal?: AbortSignal) => Promise<unknown>;
 
 /** Each call of the function that it returns goes on where the last one ended, so a lost link leaves no gap or repeat. */
-export function logReader({ call, record }: SandboxHandle, onEntry: (entry: LogEntry) => unknown): ReadOn {
+export function logReader({ call, record }: SandboxHandle, onEntry: (entry: LogEntry) => unknown): ContinueReading {
   let after = 0;
   const output = async (bytes: Bytes): Promise<void> => {
     for await (const row of rowsIn(bytes)) {

@@ -12,7 +12,7 @@ import { findHost } from '../../store/hosts';
 import { requireKey } from '../../store/keys';
 import { readRecord, recordEvent } from '../../store/records';
 import { storeOf, withRepoLock } from '../../store/repos';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { hostTerms, preflight, requireEnforceable } from '../handoff/host-fit';
 import { fillStandby, type Watcher } from '../handoff/standby';
@@ -29,17 +29,17 @@ export interface Recovery {
 /** Continues a lost sandbox's session in a fresh one with the same name, from the last checkpoint that survived. */
 export async function recoverSandbox(
   engine: Engine,
-  found: SandboxHandle,
+  sandbox: SandboxHandle,
   recovery: Recovery,
-  watcher: Watcher,
+  reporter: Watcher,
 ): Promise<SandboxView & { warnings: string[] }> {
-  const { id, repo } = found.record;
+  const { id, repo } = sandbox.record;
   if (!repo)
     throw new LidhopError('wrong_state', `${id} was handed off by another computer.`, 'Recover it from there.');
   return withRepoLock(engine.home, repo.root, async () => {
-    await refreshHost(engine, found.host);
+    await refreshHost(engine, sandbox.host);
     // A return may have held the lock until now.
-    const record = (await readRecord(engine.home, id)) ?? found.record;
+    const record = (await readRecord(engine.home, id)) ?? sandbox.record;
     const old = (await readCachedState(engine.home, id))?.state;
     // A recovery that was itself cut short leaves a sandbox that never got the session.
     const neverStarted = old?.ownership.owner === 'laptop' && !old.returnedTo && !old.isOutdated;
@@ -65,7 +65,7 @@ export async function recoverSandbox(
     requireEnforceable(host, spec.network);
     const { freeMemory, freeDisk } = await preflight(engine, host, spec.agent, key);
     requireCapacity(freeMemory, freeDisk, 0);
-    const last = await lastCheckpoint(engine, found, old);
+    const last = await lastCheckpoint(engine, sandbox, old);
     const store = await storeOf(engine.home, repo);
     const checkpoint = await readCheckpoint(store, last.checkpoint);
     const unset = record.variables.filter((name) => process.env[name] === undefined);
@@ -75,9 +75,11 @@ export async function recoverSandbox(
     // A new session that was lost before its first checkpoint has no conversation to resume.
     if (!Object.keys(checkpoint.manifest.files).some((name) => name.startsWith(SESSION_PREFIX))) spec.sessionId = null;
 
-    watcher.progress(`Creating a fresh sandbox on ${host.name}`);
+    reporter.progress(`Creating a fresh sandbox on ${host.name}`);
     await cacheState(engine.home, asLost(old));
-    await found.call('remove', { id }).catch(host.name === record.host ? undefined : ignore);
+    await sandbox
+      .call('remove', { id })
+      .catch(host.name === record.host ? undefined : logIgnored(`remove ${id} from its old host`));
     await call('create', { spec });
     const moved = await recordEvent(engine.home, record, { type: 'recovering', host: host.name });
     const { state: standby } = await fillStandby(
@@ -94,9 +96,9 @@ export async function recoverSandbox(
       store,
       checkpoint,
       [],
-      watcher,
+      reporter,
     );
-    watcher.progress('Starting the agent');
+    reporter.progress('Starting the agent');
     const state = await call('go', {
       id,
       epoch: standby.ownership.epoch,
@@ -106,11 +108,11 @@ export async function recoverSandbox(
     });
     await cacheState(engine.home, state);
     const warnings = [
-      lossWarning(last),
+      lossWarning(last, engine.clock.now()),
       ...(unset.length > 0
         ? [`These variables are not set here now, so the sandbox lacks them: ${unset.join(', ')}.`]
         : []),
     ];
-    return { ...(await viewFor(engine, moved, { state, seenAt: Date.now() })), warnings };
+    return { ...(await viewFor(engine, moved, { state, seenAt: engine.clock.now() })), warnings };
   });
 }

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isOutOfReach } from '../../../shared/model/errors';
 import type { LogEntry } from '../../../shared/model/warden-state';
 import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol/calls';
@@ -8,17 +7,18 @@ import type { SandboxHandle } from '../../hosts';
 import { cacheState } from '../../store/cached-state';
 import { requireKey } from '../../store/keys';
 import { Wakeup } from '../../system/async';
+import { sleep } from '../../system/clock';
 import type { Bytes } from '../../system/run';
 import type { Engine } from '../engine';
 import { logReader } from './log-reader';
 
-/** With its leading byte, a piece still travels as one chunk. */
+/** Keys are sent in pieces of this size, so that each piece and its leading byte still travel as one chunk. */
 const PIECE = 32 * 1024;
 const RETRY_MS = 250;
 const SLOWEST_RETRY_MS = 3 * SECOND;
 /** After sleep or a network change a link is often dead without saying so. */
 const CHECK_LINK_MS = 3 * SECOND;
-const LINK_PATIENCE_MS = 6 * SECOND;
+const LINK_TIMEOUT_MS = 6 * SECOND;
 
 export interface Viewer {
   /** Told whether what is typed can reach the sandbox. */
@@ -32,35 +32,42 @@ async function reattaching(
   viewer: Viewer,
   attach: (onAttached: () => void) => Promise<unknown>,
 ): Promise<void> {
-  const check = setInterval(() => engine.hosts.dropDead(LINK_PATIENCE_MS, host), CHECK_LINK_MS);
+  const check = engine.clock.every(CHECK_LINK_MS, () => engine.hosts.dropDead(LINK_TIMEOUT_MS, host));
+  let failures = 0;
+  const onAttached = (): void => {
+    failures = 0;
+    viewer.onLink(true);
+  };
   try {
-    for (let failures = 0; ;) {
+    for (;;) {
       try {
-        return void (await attach(() => ((failures = 0), viewer.onLink(true))));
+        await attach(onAttached);
+        return;
       } catch (error) {
         if (!isOutOfReach(error)) throw error;
       }
       viewer.onLink(false);
-      await sleep(Math.min(RETRY_MS * 2 ** failures++, SLOWEST_RETRY_MS), undefined, { signal: viewer.signal });
+      await sleep(engine.clock, Math.min(RETRY_MS * 2 ** failures, SLOWEST_RETRY_MS), viewer.signal);
+      failures++;
     }
   } catch (error) {
     if (!viewer.signal.aborted) throw error;
   } finally {
-    clearInterval(check);
+    check.cancel();
   }
 }
 
 /** The agent's log, for as long as the viewer stays, with no gap or repeat across a lost link. */
 export function followLog(
   engine: Engine,
-  found: SandboxHandle,
+  sandbox: SandboxHandle,
   viewer: Viewer,
   onEntry: (entry: LogEntry) => Promise<void>,
 ): Promise<void> {
-  const { id } = found.record;
-  const readOn = logReader(found, onEntry);
-  return reattaching(engine, found, viewer, async (onAttached) => {
-    await found.call('status', { id });
+  const { id } = sandbox.record;
+  const readOn = logReader(sandbox, onEntry);
+  return reattaching(engine, sandbox, viewer, async (onAttached) => {
+    await sandbox.call('status', { id });
     onAttached();
     await readOn({ follow: true, forever: true }, viewer.signal);
   });
@@ -85,14 +92,14 @@ export interface ScreenViewer extends Viewer {
 /** One view of an open terminal. It reattaches by itself, and keys typed while it can't are dropped, never replayed. */
 export class Screen {
   readonly ended: Promise<void>;
-  private unsent?: { pieces: Buffer[]; bell: Wakeup };
+  private unsent?: { pieces: Buffer[]; wakeup: Wakeup };
 
   constructor(
-    engine: Engine,
-    private readonly found: SandboxHandle,
+    private readonly engine: Engine,
+    private readonly sandbox: SandboxHandle,
     private readonly viewer: ScreenViewer,
   ) {
-    this.ended = reattaching(engine, found, viewer, (onAttached) => this.attach(onAttached));
+    this.ended = reattaching(engine, sandbox, viewer, (onAttached) => this.attach(onAttached));
   }
 
   type(keys: Buffer): void {
@@ -107,20 +114,21 @@ export class Screen {
 
   private send(kind: number, bytes: Buffer): void {
     this.unsent?.pieces.push(Buffer.concat([Buffer.of(kind), bytes]));
-    this.unsent?.bell.wake();
+    this.unsent?.wakeup.wake();
   }
 
   private async attach(onAttached: () => void): Promise<void> {
     const { kind, size, history, signal } = this.viewer;
-    const unsent = { pieces: [] as Buffer[], bell: new Wakeup() };
+    const unsent = { pieces: [] as Buffer[], wakeup: new Wakeup(this.engine.clock) };
     let isOver = false;
     async function* input(): AsyncGenerator<Buffer> {
       while (!isOver) {
         yield* unsent.pieces.splice(0);
-        await unsent.bell.wait(CHECK_LINK_MS);
+        await unsent.wakeup.wait(CHECK_LINK_MS);
       }
     }
-    const [decoder, filter] = [new TextDecoder(), new TerminalFilter(history === 0)];
+    const decoder = new TextDecoder();
+    const filter = new TerminalFilter(history === 0);
     const output = async (bytes: Bytes): Promise<void> => {
       for await (const chunk of bytes) {
         if (!this.unsent) {
@@ -132,14 +140,15 @@ export class Screen {
       }
     };
     try {
-      await this.found.call(
+      await this.sandbox.call(
         'terminal',
-        { id: this.found.record.id, kind, history, ...size },
+        { id: this.sandbox.record.id, kind, history, ...size },
         { input: input(), output, signal },
       );
     } finally {
-      [isOver, this.unsent] = [true, undefined];
-      unsent.bell.wake();
+      isOver = true;
+      this.unsent = undefined;
+      unsent.wakeup.wake();
     }
   }
 }

@@ -5,7 +5,7 @@ import { type SandboxView, viewOf } from '../../../shared/view/views';
 import type { CachedState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
 import { findHost } from '../../store/hosts';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 
 /** The one rule for where a sandbox's work is. */
@@ -32,7 +32,8 @@ export async function viewFor(
   const { id: computerId } = await thisComputer(engine.home);
   return viewOf(state, {
     host: record.host,
-    hostKind: (await findHost(engine.home, record.host).catch(ignore))?.kind ?? null,
+    hostKind:
+      (await findHost(engine.home, record.host).catch(logIgnored(`find the host of ${record.id}`)))?.kind ?? null,
     repo: record.repo?.root ?? null,
     ...whereWorkIs(record, state),
     unreachableBecause,

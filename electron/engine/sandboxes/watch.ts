@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors';
 import type { LogEntry, WardenState } from '../../../shared/model/warden-state';
 import { isAway } from '../../../shared/rules/sandbox-record';
@@ -7,7 +6,9 @@ import type { SandboxView } from '../../../shared/view/views';
 import type { SandboxHandle } from '../../hosts';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { readRecord } from '../../store/records';
-import { finishesWithin, ignore } from '../../system/async';
+import { finishesWithin, noop } from '../../system/async';
+import { sleep } from '../../system/clock';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine, Progress } from '../engine';
 import { sendHistory } from '../handoff/history';
 import { refreshHost, whyUnreachable } from './list';
@@ -19,89 +20,96 @@ import { viewFor } from './view';
 const PULL_EVERY_MS = 3 * SECOND;
 const RECONNECT_MS = 2 * SECOND;
 
-/** A failure here loses nothing, and the next look tries again. */
-export async function pullQuietly(engine: Engine, found: SandboxHandle, state: WardenState): Promise<void> {
-  const wasReturnedOffline = found.record.result !== null && state.ownership.owner === 'sandbox';
-  if (isAway(found.record) || wasReturnedOffline) await pull(engine, found, state).catch(ignore);
+/** Pulls the latest checkpoint if the work is away. A failure loses nothing, and the next status or listing tries again. */
+export async function pullQuietly(engine: Engine, sandbox: SandboxHandle, state: WardenState): Promise<void> {
+  const wasReturnedOffline = sandbox.record.result !== null && state.ownership.owner === 'sandbox';
+  if (isAway(sandbox.record) || wasReturnedOffline)
+    await pull(engine, sandbox, state).catch(logIgnored(`copy the latest checkpoint of ${sandbox.record.id}`));
 }
 
 /** For a front that stays open: also sends any history that the sandbox lacks, without waiting for that. */
-export function keepUp(engine: Engine, found: SandboxHandle, state: WardenState): Promise<void> {
-  sendHistory(engine, found, state).catch(ignore);
-  return pullQuietly(engine, found, state);
+export function keepUp(engine: Engine, sandbox: SandboxHandle, state: WardenState): Promise<void> {
+  void sendHistory(engine, sandbox, state).catch(logIgnored(`send the history to ${sandbox.record.id}`));
+  return pullQuietly(engine, sandbox, state);
 }
 
 /** The sandbox's state, with its latest checkpoint pulled. An unreachable host gives the last known state. */
-export async function sandboxStatus(engine: Engine, found: SandboxHandle): Promise<SandboxView> {
-  const { id } = found.record;
-  const failure = await refreshHost(engine, found.host).then(() => null, whyUnreachable);
-  const [record, seen] = await Promise.all([readRecord(engine.home, id), readCachedState(engine.home, id)]);
-  if (!record || !seen)
+export async function sandboxStatus(engine: Engine, sandbox: SandboxHandle): Promise<SandboxView> {
+  const { id } = sandbox.record;
+  const failure = await refreshHost(engine, sandbox.host).then(() => null, whyUnreachable);
+  const [record, cached] = await Promise.all([readRecord(engine.home, id), readCachedState(engine.home, id)]);
+  if (!record || !cached)
     throw failure
       ? new LidhopError('host_unreachable', failure)
-      : new LidhopError('no_sandbox', `${id} is no longer on ${found.host.name}.`);
-  if (failure !== null) return viewFor(engine, record, seen, failure);
+      : new LidhopError('no_sandbox', `${id} is no longer on ${sandbox.host.name}.`);
+  if (failure !== null) return viewFor(engine, record, cached, failure);
 
-  const isAtWork = seen.state.state === 'running' && seen.state.agentState === 'working';
-  const state = isAtWork
-    ? await found.call('checkpoint', { id, afresh: false }).then(
-        (fresh) => cacheState(engine.home, fresh),
-        () => seen.state,
-      )
-    : seen.state;
-  await pullQuietly(engine, { ...found, record }, state);
-  return viewFor(engine, record, { ...seen, state });
+  const isAtWork = cached.state.state === 'running' && cached.state.agentState === 'working';
+  const fresh =
+    isAtWork &&
+    (await sandbox.call('checkpoint', { id, afresh: false }).catch(logIgnored(`take a checkpoint of ${id}`)));
+  const state = fresh ? await cacheState(engine.home, fresh) : cached.state;
+  await pullQuietly(engine, { ...sandbox, record }, state);
+  return viewFor(engine, record, { ...cached, state });
 }
 
-/** Once it has reached the host, it goes on through a lost link: the laptop may sleep while the agent works. */
-async function throughOutages<T>(found: SandboxHandle, progress: Progress, attempt: () => Promise<T>): Promise<T> {
-  await found.call('status', { id: found.record.id });
-  for (let failedAt = 0; ; failedAt = Date.now()) {
+/** Fails if the host can't be reached at first, but then retries through any lost link: the laptop may sleep while the agent works. */
+async function throughOutages<T>(
+  { clock }: Engine,
+  sandbox: SandboxHandle,
+  progress: Progress,
+  attempt: () => Promise<T>,
+): Promise<T> {
+  await sandbox.call('status', { id: sandbox.record.id });
+  for (let failures = 0; ; failures++) {
     try {
       return await attempt();
     } catch (error) {
       if (!isOutOfReach(error)) throw error;
-      if (failedAt === 0) progress(`Lost ${found.host.name}; reconnecting`);
-      await sleep(RECONNECT_MS);
+      if (failures === 0) progress(`Lost ${sandbox.host.name}; reconnecting`);
+      await sleep(clock, RECONNECT_MS);
     }
   }
 }
 
 /** Blocks until the agent is no longer working, pulling its checkpoints meanwhile. */
-export async function waitForAgent(engine: Engine, found: SandboxHandle, progress: Progress): Promise<SandboxView> {
-  const { id } = found.record;
+export async function waitForAgent(engine: Engine, sandbox: SandboxHandle, progress: Progress): Promise<SandboxView> {
+  const { id } = sandbox.record;
   const wait = async (): Promise<void> => {
     for (let isOver = false; !isOver;) {
-      const { state, isAtRest } = await found.call('wait', { id, timeoutMs: PULL_EVERY_MS });
-      await (isAtRest ? pullQuietly : keepUp)(engine, found, await cacheState(engine.home, state));
-      const wasResumed = isAtRest && (await resumeIfCutOff(engine, found, state)).state !== state.state;
-      if (wasResumed) progress(`${found.host.name} restarted, and the agent was resumed`);
+      const { state, isAtRest } = await sandbox.call('wait', { id, timeoutMs: PULL_EVERY_MS });
+      await (isAtRest ? pullQuietly : keepUp)(engine, sandbox, await cacheState(engine.home, state));
+      const wasResumed = isAtRest && (await resumeIfCutOff(engine, sandbox, state)).state !== state.state;
+      if (wasResumed) progress(`${sandbox.host.name} restarted, and the agent was resumed`);
       isOver = isAtRest && !wasResumed;
     }
   };
-  await throughOutages(found, progress, wait).catch((error: unknown) => {
+  await throughOutages(engine, sandbox, progress, wait).catch((error: unknown) => {
     if (!hasCode(error, 'sandbox_lost')) throw error;
   });
-  return sandboxStatus(engine, found);
+  return sandboxStatus(engine, sandbox);
 }
 
 /** With `follow`, until the agent is no longer working, with no gap or repeat across a lost link. */
 export async function readLog(
   engine: Engine,
-  found: SandboxHandle,
+  sandbox: SandboxHandle,
   follow: boolean,
   onEntry: (entry: LogEntry) => void,
   progress: Progress,
 ): Promise<void> {
-  const readOn = logReader(found, onEntry);
+  const readOn = logReader(sandbox, onEntry);
   const read = (): Promise<unknown> => readOn({ follow });
-  if (!follow) return void (await read());
-  const waiting = waitForAgent(engine, found, progress);
+  if (!follow) {
+    await read();
+    return;
+  }
+  const waiting = waitForAgent(engine, sandbox, progress);
   // After a restart of the host, the log ends for a moment, until the agent has been resumed.
   const readAll = async (): Promise<void> => {
-    do await throughOutages(found, ignore, read);
-    while (!(await finishesWithin(waiting.catch(ignore), RECONNECT_MS)));
-    await throughOutages(found, ignore, () => readOn({ follow: false }));
+    do await throughOutages(engine, sandbox, noop, read);
+    while (!(await finishesWithin(waiting.catch(noop), RECONNECT_MS, engine.clock)));
+    await throughOutages(engine, sandbox, noop, () => readOn({ follow: false }));
   };
   await Promise.all([readAll(), waiting]);
 }

@@ -7,11 +7,11 @@ import type { Engine } from '../engine';
 import { type HandoffRequest, previewHandoff } from '../handoff/plan';
 
 function questionFor({ repo, bytes, approvals, network, warnings }: Preview, { host, terms }: Grant): string {
-  const reach = network.allow.length > 0 ? `${network.mode}, with ${listSome(network.allow)}` : network.mode;
+  const policy = network.allow.length > 0 ? `${network.mode}, with ${listSome(network.allow)}` : network.mode;
   return [
     `Let agents in ${repo} move themselves to ${host}, now and later?`,
     `The conversation and the repo go there, uncommitted work included (${formatBytes(bytes)} now). .env files ${terms.includeEnv ? 'go too' : 'stay'}.`,
-    `It runs on your API key. Budget: ${terms.budget === null ? 'none' : formatUsd(terms.budget)}. Deadline: ${formatDuration(terms.deadline)}, unless the agent names another. Network: ${reach}. Approvals: ${approvals}.`,
+    `It runs on your API key. Budget: ${terms.budget === null ? 'none' : formatUsd(terms.budget)}. Deadline: ${formatDuration(terms.deadline)}, unless the agent names another. Network: ${policy}. Approvals: ${approvals}.`,
     ...warnings,
   ].join('\n');
 }

@@ -8,13 +8,14 @@ import { trySleepEvents } from '../../power/watch';
 import { readConsents } from '../../store/consents';
 import { keysFile, listKeys, requireKey } from '../../store/keys';
 import { readSettings, settingsFile } from '../../store/settings';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { findProgram } from '../../system/run';
 import { checkGit, installCommand } from '../../system/tools';
 import type { Engine } from '../engine';
 import { refreshHost } from '../sandboxes/list';
 import { checkStores } from '../store-upkeep';
-import { checkBoot, checkHost, listHosts } from './hosts';
+import { checkBoot, checkHost } from './host-checks';
+import { listHosts } from './hosts';
 import { likelyModel, proveSavedKey, requireReachable } from './key-proof';
 
 export interface Diagnosis {
@@ -22,6 +23,9 @@ export interface Diagnosis {
   laptop: Check[];
   hosts: { name: string; checks: Check[] }[];
 }
+
+/** The name of the only check that a host has when it could not be asked at all. */
+export const CONNECTION_CHECK = 'connection';
 
 function failure(name: string, error: unknown): Check {
   const { message, hint } = reportOf(error);
@@ -57,7 +61,8 @@ async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]
     ...(await checkStores(home).catch((error: unknown) => [failure('store', error)])),
   ];
   for (const agent of AGENTS) {
-    const [name, key] = [`${agent} key`, keys.find((saved) => saved.agent === agent)];
+    const name = `${agent} key`;
+    const key = keys.find((saved) => saved.agent === agent);
     const fix = `lidhop key set ${agent}`;
     if (!key)
       checks.push({
@@ -86,9 +91,9 @@ async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]
   return checks;
 }
 
-/** Looking at a cloud also stops and removes what a crash left billing there. */
-async function checkCloud(engine: Engine, host: Host): Promise<Check[]> {
-  await refreshHost(engine, host).catch(ignore);
+/** Lists the host first, which stops and removes whatever a crash has left running and billed there. */
+async function checkBilledHost(engine: Engine, host: Host): Promise<Check[]> {
+  await refreshHost(engine, host).catch(logIgnored(`list the sandboxes on ${host.name}`));
   await engine.hosts.finish();
   const done = (await engine.hosts.takeNotices()).map((detail): Check => ({
     name: 'leftovers',
@@ -108,7 +113,7 @@ async function checkKey(engine: Engine, host: Host, agent: AgentName): Promise<C
 }
 
 export async function checkWithKeys(engine: Engine, host: Host): Promise<Check[]> {
-  if (hostFacts(host).billsUntilStopped) return checkCloud(engine, host);
+  if (hostFacts(host).billsUntilStopped) return checkBilledHost(engine, host);
   const checks = [...(await checkHost(engine, host)), ...(await checkBoot(engine, host))];
   for (const { agent } of await listKeys(engine.home)) {
     checks.push(await checkKey(engine, host, agent).catch((error: unknown) => failure(`${agent} API`, error)));
@@ -120,13 +125,13 @@ export async function diagnose(engine: Engine): Promise<Diagnosis> {
   const all = await listHosts(engine);
   const examine = async (host: HostView): Promise<Diagnosis['hosts'][number]> => {
     // Nobody chose to have "local", so unless it is in use its faults are only notes, and no key is tried from it.
-    const isSpare = host.name === LOCAL && !host.default && host.fallback === null;
-    const checks = await (isSpare ? checkHost : checkWithKeys)(engine, host).catch((error: unknown) => [
-      failure('connection', error),
+    const isUnused = host.name === LOCAL && !host.default && host.fallback === null;
+    const checks = await (isUnused ? checkHost : checkWithKeys)(engine, host).catch((error: unknown) => [
+      failure(CONNECTION_CHECK, error),
     ]);
     return {
       name: host.name,
-      checks: checks.map((check) => (isSpare && check.status === 'fail' ? { ...check, status: 'warn' } : check)),
+      checks: checks.map((check) => (isUnused && check.status === 'fail' ? { ...check, status: 'warn' } : check)),
     };
   };
   const [laptop, hosts] = await Promise.all([checkLaptop(engine, all), Promise.all(all.map(examine))]);

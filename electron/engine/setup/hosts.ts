@@ -1,5 +1,5 @@
 import { type AgentName, AGENTS } from '../../../shared/model/agents';
-import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
+import { LidhopError, messageOf } from '../../../shared/model/errors';
 import { describePlace, type Host, hostFacts, keepsKeys, LOCAL } from '../../../shared/model/host';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { Check } from '../../../shared/protocol/calls';
@@ -8,14 +8,16 @@ import { isAway } from '../../../shared/rules/sandbox-record';
 import { listSome } from '../../../shared/text/quantities';
 import type { HostView } from '../../../shared/view/views';
 import { agentVersionHere } from '../../agents/version';
+import { cleanKey } from '../../models/key-input';
 import { removeAccountKey, saveAccountKey } from '../../store/account-keys';
 import { changeHosts, findHost, type HostList, localHost, readHosts } from '../../store/hosts';
 import { log } from '../../store/log';
 import { allRecords, forgetRecord } from '../../store/records';
-import { ignore } from '../../system/async';
+import { noop } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine, Progress } from '../engine';
 import { removeStandby, reopenSession } from '../ownership/settle';
-import { cleanKey } from './key-input';
+import { checkBoot, checkHost, checkWithAccountKey, requirePassed } from './host-checks';
 
 export async function listHosts({ home }: Engine): Promise<HostView[]> {
   const list = await readHosts(home);
@@ -26,25 +28,7 @@ export async function listHosts({ home }: Engine): Promise<HostView[]> {
   }));
 }
 
-export function checkHost(engine: Engine, host: Host, fetchesImage = false): Promise<Check[]> {
-  return engine.hosts.to(host)('check', { isolation: host.isolation, image: host.image, fetchesImage });
-}
-
-/** Checks a host with an account key that is not saved yet. A host with no account gets the usual check. */
-async function checkWithAccountKey(engine: Engine, host: Host, key: string): Promise<Check[]> {
-  const driver = await engine.hosts.driver(host);
-  if (!driver.checkAccountKey) return checkHost(engine, host, true);
-  return driver.checkAccountKey(key).catch((error: unknown) => {
-    if (!hasCode(error, 'not_signed_in')) throw error;
-    throw new LidhopError(
-      'not_signed_in',
-      messageOf(error),
-      'Nothing was saved. Take a key from the provider’s dashboard.',
-    );
-  });
-}
-
-/** Saves a cloud account's key once the provider has accepted it. Returns why it went into a file, if it did. */
+/** Saves a cloud account's key once the provider has accepted it. Returns a warning if it had to go into a file. */
 export async function logIn(engine: Engine, host: Host, pasted: string): Promise<string | null> {
   const key = cleanKey(pasted);
   await checkWithAccountKey(engine, host, key);
@@ -56,26 +40,7 @@ function requireFreeName({ hosts }: HostList, name: string): void {
     throw new LidhopError('host_exists', `There is a host called "${name}" already.`);
 }
 
-/** Also renews the host's boot entry, which names the release that wrote it. */
-export async function checkBoot(engine: Engine, host: Host): Promise<Check[]> {
-  return keepsKeys(host) ? engine.hosts.to(host)('keepKeys', { isOn: true }) : [];
-}
-
 const validated = async (engine: Engine, typed: Host): Promise<Host> => (await engine.hosts.driver(typed)).validate();
-
-function requirePassed(host: Host, checks: Check[]): void {
-  const failed = checks.filter((check) => check.status === 'fail');
-  if (failed.length === 0) return;
-  const code = failed.every((check) => check.name === 'sandbox') ? 'isolation_unavailable' : 'host_missing_tool';
-  const fixes = failed.map((check) => check.fix).join('\n');
-  // With no machine to check, the checks were of the provider's tools on this computer.
-  const { hasStandingMachine } = hostFacts(host);
-  throw new LidhopError(
-    code,
-    `${hasStandingMachine ? `On ${host.name}` : 'On this computer'}, ${failed.map((check) => check.detail).join('; ')}.`,
-    `Once, ${hasStandingMachine ? 'on the host' : 'here'}, and then try again:\n${fixes}`,
-  );
-}
 
 /** A machine is saved only once a sandbox has really started on it. A cloud would bill for that, so its sign-in is enough. */
 export async function addHost(
@@ -105,7 +70,7 @@ export async function editHost(
   engine: Engine,
   name: string,
   typed: Omit<TypedHost, 'name'>,
-  onChecks: (checks: Check[]) => void = ignore,
+  onChecks: (checks: Check[]) => void = noop,
 ): Promise<HostView & { checks: Check[] }> {
   if (name === LOCAL) throw new LidhopError('usage', 'The host "local" has no settings.', 'See `lidhop host ls`.');
   const old = await findHost(engine.home, name);
@@ -144,18 +109,18 @@ export async function removeHost(engine: Engine, name: string, force: boolean): 
   const onHost = async (): Promise<SandboxRecord[]> =>
     (await allRecords(home)).filter((record) => record.host === name);
   for (const standby of (await onHost()).filter(({ phase }) => phase === 'standby'))
-    await removeStandby(engine, standby).catch(force ? ignore : undefined);
+    await removeStandby(engine, standby).catch(force ? logIgnored(`remove the standby ${standby.id}`) : undefined);
   const records = await onHost();
   const away = records.filter((record) => record.repo && isAway(record)).map((record) => record.id);
   if (away.length > 0 && !force)
     throw new LidhopError('host_in_use', `Work on ${name} has not come home: ${listSome(away)}.`);
-  // Nothing would remove these later, and the provider holds a key for some of them.
+  // Nothing would remove these VMs later, and the provider holds a model key for some of them.
   for (const { id } of records.filter(
     ({ phase, repo }) => !hostFacts(host).hasStandingMachine && repo && phase === 'home',
   ))
     await engine.hosts
       .to(host)('remove', { id, onlyIfUnused: true })
-      .catch(force ? ignore : undefined);
+      .catch(force ? logIgnored(`remove the VM of ${id}`) : undefined);
   if (keepsKeys(host))
     await engine.hosts
       .to(host)('keepKeys', { isOn: false })

@@ -5,25 +5,26 @@ import { hostFacts } from '../../../shared/model/host';
 import type { KeyProof } from '../../../shared/protocol/calls';
 import type { KeyView } from '../../../shared/view/views';
 import type { HostCaller } from '../../hosts';
-import { proveKey } from '../../models/key-probe';
-import { MODEL_APIS } from '../../models/model-apis';
+import { hasOwnBaseUrl } from '../../models/credential';
+
+import { providerFor } from '../../models/registry';
 import { findHost } from '../../store/hosts';
 import { type KeyCheck, saveKeyCheck } from '../../store/key-checks';
 import { storeKey } from '../../store/keys';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 
-// One real call shows what no look at a key can: that it has credit, and may use the model.
+// Only a real call shows that a key has credit, and may use the model.
 
 const isAboutKey = (error: unknown): boolean => hasCode(error, 'key_rejected', 'no_credit');
 const isRefusal = (error: unknown): boolean =>
   isAboutKey(error) || hasCode(error, 'model_refused', 'model_unreachable');
 
-/** An alias such as "opus" means nothing to the API. */
+/** The model that the agent will probably ask for. An alias such as "opus" means nothing to the API, so the default is used. */
 export function likelyModel(agent: AgentName, named: string | null = null): string {
   return named !== null && /\d/.test(named.replace(/\[.*\]$/, ''))
     ? named.replace(/\[.*\]$/, '')
-    : MODEL_APIS[agent].defaultModel;
+    : providerFor({ agent }).defaultModel;
 }
 
 export interface KeyTrial {
@@ -53,22 +54,26 @@ export function requireReachable({ unprovenBecause, isUnreachable }: KeyProof): 
   if (isUnreachable) throw new LidhopError('model_unreachable', unprovenBecause ?? '');
 }
 
-/** From the default host, which is where the calls will come from. With none, or a cloud, it is tried from here. */
+/** Tries a key from the default host, where its calls will come from, or else from here. Returns why it is still unproven, if it is. */
 async function tryNewKey(engine: Engine, agent: AgentName, key: ModelKey): Promise<string | null> {
-  const host = await findHost(engine.home, undefined).catch(ignore);
+  const host = await findHost(engine.home, undefined).catch((error: unknown) => {
+    if (!hasCode(error, 'no_host')) logIgnored('find the default host to try a key from')(error);
+  });
   const model = likelyModel(agent);
   if (host && hostFacts(host).hasStandingMachine) {
     try {
       return (await engine.hosts.to(host)('proveKey', { agent, key, model, isGuess: true })).unprovenBecause;
     } catch (error) {
       if (isRefusal(error)) throw error;
-      if (key.baseUrl !== null) return messageOf(error);
+      if (hasOwnBaseUrl(key)) return messageOf(error);
     }
   }
+  // This loads Node's HTTP clients, which most commands don't need.
+  const { proveKey } = await import('../../models/key-probe');
   return proveKey(agent, key, model, true).then(
     ({ unprovenBecause }) => unprovenBecause,
     // A gateway's address may lead somewhere else from the host.
-    (error: Error) => (key.baseUrl === null || isAboutKey(error) ? Promise.reject(error) : messageOf(error)),
+    (error: Error) => (!hasOwnBaseUrl(key) || isAboutKey(error) ? Promise.reject(error) : messageOf(error)),
   );
 }
 

@@ -1,6 +1,6 @@
 import { type AgentName, AGENTS } from '../../../shared/model/agents';
 import { reportOf } from '../../../shared/model/errors';
-import { LOCAL_AGENTS } from '../../agents/local';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { launcherFile, writeLauncher } from '../../system/launcher';
 import { findProgram } from '../../system/run';
 import type { Engine } from '../engine';
@@ -18,7 +18,7 @@ export async function registerMcp({ home }: Engine): Promise<Registration[]> {
   const command = [...(process.platform === 'win32' ? ['cmd', '/c'] : []), launcherFile(home), 'mcp'];
   const register = async (agent: AgentName): Promise<string | null> => {
     if (!(await findProgram(agent))) return 'It is not on the PATH here.';
-    return LOCAL_AGENTS[agent].setMcpServer({ command, env: { LIDHOP_HOME: home } }).then(
+    return AGENT_DEFINITIONS[agent].setMcpServer({ command, env: { LIDHOP_HOME: home } }).then(
       () => null,
       (error: unknown) => reportOf(error).message,
     );
@@ -32,5 +32,5 @@ export async function registerMcp({ home }: Engine): Promise<Registration[]> {
 }
 
 export async function unregisterMcp(): Promise<void> {
-  for (const agent of AGENTS) await LOCAL_AGENTS[agent].setMcpServer(null);
+  for (const agent of AGENTS) await AGENT_DEFINITIONS[agent].setMcpServer(null);
 }

@@ -1,24 +1,28 @@
 import { homedir, release } from 'node:os';
 import { version } from '../../../package.json';
 import { AGENTS } from '../../../shared/model/agents';
+import { hasCode } from '../../../shared/model/errors';
 import { hostFacts } from '../../../shared/model/host';
 import { withoutSecrets } from '../../../shared/text/secrets';
-import { readHosts } from '../../store/hosts';
+import { findHost, readHosts } from '../../store/hosts';
 import { requireKey } from '../../store/keys';
-import { lastLogLines } from '../../store/log';
-import { ignore } from '../../system/async';
+import { lastDebugLines, lastLogLines } from '../../store/log';
+import { logIgnored } from '../../system/debug-log';
 import { outputOf } from '../../system/run';
 import type { Engine } from '../engine';
 import { knownSandboxes } from '../sandboxes/list';
-import { diagnose } from './doctor';
+import { CONNECTION_CHECK, diagnose, type Diagnosis } from './doctor';
 
 const LOG_LINES = 200;
 
+function unlessNoKey(error: unknown): undefined {
+  if (!hasCode(error, 'no_key')) logIgnored('read a key to hide it from the report')(error);
+}
+
 /** Each text that a report must not show, with what it shows instead. */
 async function privateTexts(home: string): Promise<[string, string][]> {
-  const keys = (await Promise.all(AGENTS.map((agent) => requireKey(home, agent).catch(ignore)))).flatMap(
-    (saved) => saved ?? [],
-  );
+  const readings = await Promise.all(AGENTS.map((agent) => requireKey(home, agent).catch(unlessNoKey)));
+  const keys = readings.filter((key) => key !== undefined);
   const { hosts } = await readHosts(home);
   return [
     ...keys.map(({ key }): [string, string] => [key, '[key]']),
@@ -32,9 +36,24 @@ async function privateTexts(home: string): Promise<[string, string][]> {
   ];
 }
 
+interface HostDebugLog {
+  name: string;
+  /** Null if the host can't be reached. */
+  lines: string[] | null;
+}
+
+async function hostDebugLog(engine: Engine, { name, checks }: Diagnosis['hosts'][number]): Promise<HostDebugLog> {
+  // Connecting again would only repeat the wait, or the question for a passphrase.
+  if (checks.some((check) => check.name === CONNECTION_CHECK)) return { name, lines: null };
+  const call = engine.hosts.to(await findHost(engine.home, name));
+  const lines = await call('debugLog', { lines: LOG_LINES }).catch(logIgnored(`read the debug log of ${name}`));
+  return { name, lines: lines ?? null };
+}
+
 /** For a bug report. It holds no prompts, transcripts or file contents. */
 export async function makeReport(engine: Engine): Promise<unknown> {
   const hidden = await privateTexts(engine.home);
+  const diagnosis = await diagnose(engine);
   const report = {
     version,
     system: `${process.platform} ${release()} ${process.arch}`,
@@ -43,14 +62,22 @@ export async function makeReport(engine: Engine): Promise<unknown> {
     agents: await Promise.all(
       AGENTS.map(async (agent) => ({ agent, version: (await outputOf(agent, ['--version'])) ?? null })),
     ),
-    ...(await diagnose(engine)),
+    ...diagnosis,
     sandboxes: (await knownSandboxes(engine, new Map())).map(
       ({ id, host, agent, state, agentState, stopReason, work, seenAt }) => ({
-        ...{ id, host, agent, state },
-        ...{ agentState, stopReason, work, seenAt },
+        id,
+        host,
+        agent,
+        state,
+        agentState,
+        stopReason,
+        work,
+        seenAt,
       }),
     ),
     log: await lastLogLines(engine.home, LOG_LINES),
+    hostDebugLogs: await Promise.all(diagnosis.hosts.map((host) => hostDebugLog(engine, host))),
+    debugLog: await lastDebugLines(engine.home, LOG_LINES),
   };
   const scrub = (text: string): string =>
     withoutSecrets(hidden.reduce((left, [secret, shown]) => left.replaceAll(secret, () => shown), text));

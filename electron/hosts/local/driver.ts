@@ -8,8 +8,8 @@ import { localHostFolder } from './folder';
 
 export { localHostFolder };
 
-/** What the host's programs need. The user's keys and tokens are no business of a warden's. */
-const PASSED =
+/** The variables that the host's programs need. All others are left out, since they may hold the user's keys and tokens. */
+const PASSED_VARIABLES =
   /^(?:PATH|HOME|USER|LOGNAME|LANG|TMPDIR|XDG_(?:RUNTIME_DIR|CONFIG_HOME|DATA_HOME)|DOCKER_(?:HOST|CONTEXT|CONFIG)|CONTAINER_HOST|CONTAINERS_\w*CONF|NODE_EXTRA_CA_CERTS|GOPROXY|PIP_(?:EXTRA_)?INDEX_URL|npm_config_registry)$/i;
 
 const localShell: MachineShell = {
@@ -21,7 +21,7 @@ const localShell: MachineShell = {
         'Add a server with `lidhop host add`.',
       );
     }
-    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED.test(name)));
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_VARIABLES.test(name)));
     // Electron's binary is no use as the Node inside a sandbox, so under the app the script looks for one.
     const node = process.versions.electron ? '' : process.execPath;
     const pipe = commandPipe(

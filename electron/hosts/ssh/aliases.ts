@@ -1,9 +1,9 @@
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { expandHome, listFolder, readText } from '../../system/files';
 
-/** As in OpenSSH. */
+/** The same limit as in OpenSSH. */
 const DEEPEST_INCLUDE = 16;
 
 async function filesMatching(pattern: string): Promise<string[]> {
@@ -22,9 +22,9 @@ async function filesMatching(pattern: string): Promise<string[]> {
 /** The names in the user's ssh_config that stand for one host each. */
 export async function sshAliases(file = join(homedir(), '.ssh', 'config'), depth = 0): Promise<string[]> {
   const aliases: string[] = [];
-  const text = (await readText(file).catch(ignore)) ?? '';
-  for (const [, keyword = '', rest = ''] of text.matchAll(/^[ \t]*(host|include)[ \t=]+([^#\r\n]*)/gim)) {
-    const words = Array.from(rest.matchAll(/"([^"]*)"|\S+/g), ([word, quoted]) => quoted ?? word);
+  const text = (await readText(file).catch(logIgnored('read an SSH config file'))) ?? '';
+  for (const [, keyword = '', values = ''] of text.matchAll(/^[ \t]*(host|include)[ \t=]+([^#\r\n]*)/gim)) {
+    const words = Array.from(values.matchAll(/"([^"]*)"|\S+/g), ([word, quoted]) => quoted ?? word);
     if (keyword.toLowerCase() === 'host') aliases.push(...words.filter((word) => !/[*?!]/.test(word)));
     else if (depth < DEEPEST_INCLUDE)
       for (const included of (await Promise.all(words.map(filesMatching))).flat())

@@ -2,7 +2,7 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { shellQuote } from '../../../shared/text/shell-quote';
-import { ignore } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { listenOnSocket } from '../../system/sockets';
 
 const CLIENT = `const s = require('net').connect('socket'); let got = false;
@@ -13,12 +13,12 @@ export interface Askpass {
   close(): Promise<void>;
 }
 
-/** Brings OpenSSH's questions, its jump hosts' too, to whichever front is in use. Null declines. */
+/** Passes OpenSSH's questions, its jump hosts' too, to whichever front is in use. An answer of null declines. */
 export async function startAskpass(
   scratchFolder: string,
   answer: (prompt: string) => Promise<string | null>,
 ): Promise<Askpass> {
-  // There OpenSSH asks on the console itself.
+  // On Windows, OpenSSH asks on the console itself.
   if (process.platform === 'win32') return { env: {}, close: () => Promise.resolve() };
   const folder = await mkdtemp(join(scratchFolder, 'askpass-'));
   const server = createServer({ allowHalfOpen: true }, (socket) => {
@@ -26,13 +26,13 @@ export async function startAskpass(
     socket
       .setEncoding('utf8')
       .on('data', (text: string) => (prompt += text))
-      .on('error', ignore);
+      .on('error', logIgnored('answer a question of ssh’s'));
     socket.on(
       'end',
       () =>
         void answer(prompt)
-          .catch(() => null)
-          .then((text) => socket.end(text === null ? '' : `${text}\n`)),
+          .catch(logIgnored('ask the user for ssh'))
+          .then((text) => socket.end(typeof text !== 'string' ? '' : `${text}\n`)),
     );
   });
   await listenOnSocket(server.unref(), join(folder, 'socket'));

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { makePrivateFolder } from '../../system/files';
 import type { ConnectionContext, RunningCommand } from '../shell';
+import { runWithWorkingClient } from './choose-client';
 import { knownKeys } from './known-hosts';
 import { SshSettings, type SshTarget } from './settings';
 import { runOverSystem } from './system-client';
@@ -13,14 +14,18 @@ export async function runOverSsh(
 ): Promise<RunningCommand> {
   const scratchFolder = join(home, 'ssh');
   await makePrivateFolder(scratchFolder);
-  const [settings, { libraryCanConnect, runOverLibrary }] = await Promise.all([
-    SshSettings.resolve(target, scratchFolder),
-    import('./library-client'),
-  ]);
-  const known = await knownKeys(settings);
-  const direct = libraryCanConnect(settings, known)
-    ? await runOverLibrary(settings, known, command, questions, signal)
-    : null;
-  signal.throwIfAborted();
-  return direct ?? runOverSystem(settings, command, questions, scratchFolder, signal);
+  const settings = await SshSettings.resolve(target, scratchFolder);
+  return runWithWorkingClient(home, JSON.stringify([target.destination, target.identity]), {
+    async library() {
+      const [known, { libraryCanConnect, runOverLibrary }] = await Promise.all([
+        knownKeys(settings),
+        import('./library-client'),
+      ]);
+      return libraryCanConnect(settings, known) ? runOverLibrary(settings, known, command, questions, signal) : null;
+    },
+    system() {
+      signal.throwIfAborted();
+      return runOverSystem(settings, command, questions, scratchFolder, signal);
+    },
+  });
 }

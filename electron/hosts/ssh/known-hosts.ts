@@ -1,6 +1,7 @@
 import { createHash, createHmac, randomBytes } from 'node:crypto';
 import { appendFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { logIgnored } from '../../system/debug-log';
 import { exists, makePrivateFolder, readText } from '../../system/files';
 import { outputOf } from '../../system/run';
 import type { HostKey } from '../questions';
@@ -15,14 +16,14 @@ export interface KnownKey {
 
 export async function knownKeys(settings: SshSettings): Promise<KnownKey[]> {
   const files = [...settings.files('userknownhostsfile'), ...settings.files('globalknownhostsfile')];
-  const found = await Promise.all(
+  const outputs = await Promise.all(
     files.map(async (file) =>
-      (await exists(file).catch(() => false))
+      (await exists(file).catch(logIgnored('look for a known_hosts file')))
         ? outputOf('ssh-keygen', ['-F', settings.knownName, '-f', file])
         : undefined,
     ),
   );
-  const lines = found.join('\n').matchAll(/^(?:(@\S+)\s+)?[^#\s]\S*[ \t]+(\S+)[ \t]+(\S+)/gm);
+  const lines = outputs.join('\n').matchAll(/^(?:(@\S+)\s+)?[^#\s]\S*[ \t]+(\S+)[ \t]+(\S+)/gm);
   return Array.from(lines, ([, marker, type = '', key = '']) => ({ marker, type, key }));
 }
 

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { type AnyAuthMethod, Client, type ClientChannel, type ServerHostKeyAlgorithm, utils } from 'ssh2';
-import { ignore } from '../../system/async';
+import { logDebug, logIgnored } from '../../system/debug-log';
+import { unlessMissing } from '../../system/files';
 import type { SshQuestions } from '../questions';
 import type { RunningCommand } from '../shell';
 import { changedKey, unknownKey, unreachable } from './errors';
@@ -32,10 +33,14 @@ export function libraryCanConnect(settings: SshSettings, known: readonly KnownKe
   return !NEEDS_OPENSSH.some((name) => settings.one(name)) && known.every(({ marker }) => marker !== '@cert-authority');
 }
 
-/** The ways in that need no question: the agent, and keys with no passphrase. */
+/** The ways to log in that need no question: the SSH agent, and keys with no passphrase. */
 async function silentLogins(settings: SshSettings): Promise<AnyAuthMethod[]> {
   const username = settings.one('user') ?? '';
-  const files = await Promise.all(settings.files('identityfile').map((file) => readFile(file).catch(ignore)));
+  const files = await Promise.all(
+    settings
+      .files('identityfile')
+      .map((file) => unlessMissing(readFile(file)).catch(logIgnored('read an SSH key file'))),
+  );
   const keys = files.flatMap((key): AnyAuthMethod[] =>
     key && !(utils.parseKey(key) instanceof Error) ? [{ type: 'publickey', username, key }] : [],
   );
@@ -61,7 +66,9 @@ async function verifyKey(
 
 function asCommand(client: Client, channel: ClientChannel): RunningCommand {
   let stderr = '';
-  channel.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-2000)));
+  channel.stderr.setEncoding('utf8').on('data', (text: string) => {
+    stderr = (stderr + text).slice(-2000);
+  });
   const ended = new Promise<string>((resolve) => channel.once('close', () => resolve(stderr)));
   return { readable: channel, writable: channel, close: () => client.destroy(), ended };
 }
@@ -85,17 +92,26 @@ export async function runOverLibrary(
   return new Promise((resolve, reject) => {
     let accepted: Buffer | undefined;
     const hostVerifier = (key: Buffer, answer: (isValid: boolean) => void): void => {
-      // It is asked again whenever a long connection changes its session keys.
+      // ssh2 calls this again whenever a long connection changes its session keys.
       (accepted?.equals(key) ? Promise.resolve() : verifyKey(settings, known, key, questions)).then(
-        () => ((accepted = key), answer(true)),
-        (error: Error) => (reject(error), answer(false)),
+        () => {
+          accepted = key;
+          answer(true);
+        },
+        (error: Error) => {
+          reject(error);
+          answer(false);
+        },
       );
     };
     client.on('error', (error) => {
       if (error.level === 'agent') return;
       if (error.level === 'client-socket' || error.level === 'client-dns')
         reject(unreachable(settings.target.destination, error.message));
-      else resolve(null);
+      else {
+        logDebug(`The SSH library could not log in to ${settings.target.destination}: ${error.message}`);
+        resolve(null);
+      }
       client.destroy();
     });
     client.once('close', () => resolve(null));
@@ -108,7 +124,7 @@ export async function runOverLibrary(
       host: settings.one('hostname'),
       port: Number(settings.one('port')),
       username: settings.one('user'),
-      // The caller keeps the time, and stops its clock while the user reads a fingerprint.
+      // The caller has its own timeout, which does not run while the user reads a fingerprint.
       readyTimeout: 0,
       authHandler: logins,
       hostVerifier,

@@ -2,6 +2,7 @@ import { isIPv6 } from 'node:net';
 import { homedir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
+import { logIgnored } from '../../system/debug-log';
 import { expandHome, lstatIfExists, readText, writePrivateFile } from '../../system/files';
 import { run } from '../../system/run';
 
@@ -15,10 +16,8 @@ export interface SshTarget {
 }
 
 export function checkDestination(destination: string): void {
-  const [isUrl, hostAndPort] = [
-    destination.startsWith('ssh://'),
-    destination.replace(/^(?:ssh:\/\/)?(?:[^\s/-][^\s/]*@)?/, ''),
-  ];
+  const isUrl = destination.startsWith('ssh://');
+  const hostAndPort = destination.replace(/^(?:ssh:\/\/)?(?:[^\s/-][^\s/]*@)?/, '');
   const host = isUrl ? hostAndPort.replace(/(?::\d{1,5})?\/?$/, '').replace(/^\[(.*)\]$/, '$1') : hostAndPort;
   if (/^\w[\w.+-]*$/.test(host) || isIPv6(host)) return;
   const hint = 'Give an alias from ~/.ssh/config, user@host, or with a port ssh://user@host:2222.';
@@ -28,7 +27,8 @@ export function checkDestination(destination: string): void {
 function passwordFileHome(): string | undefined {
   try {
     return userInfo().homedir;
-  } catch {
+  } catch (error) {
+    logIgnored('find the user in the password file')(error);
     return undefined;
   }
 }
@@ -46,7 +46,7 @@ async function homeConfigFlags(scratchFolder: string): Promise<string[]> {
     `UserKnownHostsFile ${inSsh('known_hosts')}`,
     ...DEFAULT_KEYS.map((name) => `IdentityFile ${inSsh(name)}`),
   ];
-  // ssh refuses to include a file of a stranger's, which in a user namespace is what root's look like.
+  // ssh refuses to include a file that belongs to another user, and in a user namespace root's files look like that.
   if ((await lstatIfExists(SYSTEM_CONFIG))?.uid === 0) lines.push(`Include ${SYSTEM_CONFIG}`);
   const file = join(scratchFolder, 'ssh_config');
   const text = `${lines.join('\n')}\n`;
@@ -102,7 +102,8 @@ export class SshSettings {
 
   /** The name that the host has in known_hosts. */
   get knownName(): string {
-    const [host = '', port] = [this.one('hostname'), this.one('port')];
+    const host = this.one('hostname') ?? '';
+    const port = this.one('port');
     return this.one('hostkeyalias') ?? (port === '22' ? host : `[${host}]:${port ?? ''}`);
   }
 

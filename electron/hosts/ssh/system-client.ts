@@ -36,14 +36,14 @@ function explain(settings: SshSettings, stderr: string, declined: HostKey | unde
     : unreachable(destination, reason);
 }
 
-/** Runs a command through the user's own `ssh`. */
+/** Runs a command through the user's own `ssh`. Resolves once the host has answered, or `ssh` has ended. */
 export async function runOverSystem(
   settings: SshSettings,
   command: string,
   questions: SshQuestions,
   scratchFolder: string,
   signal: AbortSignal,
-): Promise<RunningCommand> {
+): Promise<{ command: RunningCommand; isLoggedIn: boolean }> {
   let declined: HostKey | undefined;
   const askpass = await startAskpass(scratchFolder, async (prompt) => {
     const key = hostKeyIn(prompt);
@@ -65,11 +65,18 @@ export async function runOverSystem(
     command,
   ];
   const pipe = commandPipe('ssh', args, { ...process.env, ...askpass.env }, signal);
-  // Once the host speaks there is nothing more to ask.
-  pipe.readable.once('data', () => void askpass.close()).pause();
+  const answered = new Promise<true>((resolve) => {
+    pipe.readable.once('data', (chunk: Buffer) => {
+      pipe.readable.pause().unshift(chunk);
+      // Once the host has answered there is nothing more to ask.
+      void askpass.close();
+      resolve(true);
+    });
+  });
   const ended = pipe.exit.then(async ({ code, stderr }) => {
     await askpass.close();
     return code === SSH_FAILED ? explain(settings, stderr, declined) : stderr;
   });
-  return { ...pipe, ended };
+  const isLoggedIn = await Promise.race([answered, ended.then((ending) => !(ending instanceof LidhopError))]);
+  return { command: { ...pipe, ended }, isLoggedIn };
 }

@@ -1,0 +1,41 @@
+import { describeLeftovers } from '../../../shared/model/leftovers';
+import { describeChange } from '../../../shared/model/tree';
+import { leftInSandbox } from '../../../shared/model/warden-state';
+import type { ReturnResult } from '../../../shared/view/views';
+import { waysToResume } from './conversations';
+import { type PlannedReturn, warningsOf } from './plan-return';
+
+/** What the user is told of a return. The caller adds what is known only once the work has been applied. */
+export function resultOf(planned: PlannedReturn): ReturnResult {
+  const { record, fetched, assessment } = planned;
+  const { plan } = assessment;
+  const { state } = fetched;
+  const left = leftInSandbox(state, fetched.checkpoint).filter(({ reason }) => reason !== 'changed');
+  const warnings = warningsOf(planned);
+  const goesOnThere = !fetched.needsRelease && state.ownership.owner === 'sandbox' && state.state !== 'lost';
+  return {
+    id: record.id,
+    applied: plan.apply,
+    branch: null,
+    mergeCommand: plan.apply ? null : `lidhop back ${record.id} --merge`,
+    ...waysToResume(state.spec, record.repo.root, record.result),
+    files: assessment.changes.map(describeChange),
+    conflicts: plan.conflicts,
+    refs: [],
+    warnings: [
+      ...fetched.notices,
+      ...warnings.map(({ text }) => text),
+      ...assessment.notices,
+      ...describeLeftovers(
+        record.id,
+        left.filter(({ reason }) => reason !== 'not-saved'),
+      ),
+    ],
+    summary: state.summary,
+    worktrees: assessment.worktrees.map(({ path }) => path),
+    home: plan.apply && left.length === 0 && !goesOnThere,
+    leftInSandbox: left,
+    ignoredInSandbox: state.state === 'lost' ? [] : (state.leftovers?.ignored ?? []),
+    warningKeys: warnings.map(({ key }) => key),
+  };
+}
