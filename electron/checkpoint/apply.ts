@@ -13,7 +13,10 @@ import { decodePath, onDisk } from './git/path-bytes';
 import { readBlobs, type Store } from './store';
 import { fileInspector, idOnDisk } from './work-files';
 
-/** Where new contents wait. It is in the working tree, so that a rename stays on one disk, and is never in a checkpoint. */
+/**
+ * Where new contents wait. It is in the working tree, so that a rename stays on one disk, and is never in a
+ * checkpoint.
+ */
 export const STAGING_FOLDER = '.lidhop-staging';
 const LONGEST_LINK = 4096;
 const SMALL_FILE = 256 * 1024;

@@ -47,7 +47,10 @@ export interface CaptureOptions extends RepoSearch {
 
 export interface Capture {
   checkpoint: Checkpoint;
-  /** The store, also reading the repos' objects. Until `ownCheckpoint` has run, the checkpoint is complete only in this view. */
+  /**
+   * The store, also reading the repos' objects. Until `ownCheckpoint` has run, the checkpoint is complete only in this
+   * view.
+   */
   store: Store;
   repos: RepoReading[];
   sizes: Map<string, number>;
@@ -60,11 +63,7 @@ function checkOneFormat(repos: RepoReading[], store: Store): void {
   const mismatch = repos.find((repo) => repo.format !== store.format);
   if (!mismatch) return;
   const message = `The repo at ${mismatch.state.path || '.'} uses ${mismatch.format} object names, and the rest ${store.format}.`;
-  throw new LidhopError(
-    'unsupported_repo',
-    message,
-    'Add that folder to .git/info/exclude so that it stays behind.',
-  );
+  throw new LidhopError('unsupported_repo', message, 'Add that folder to .git/info/exclude so that it stays behind.');
 }
 
 function checkLimit(amount: number, most: number, subject: string, setting: keyof Limits): void {
@@ -97,7 +96,10 @@ function listCandidates(repos: RepoReading[], alsoTake: Iterable<string>): Map<s
   return paths;
 }
 
-/** Like `fileInspector`, but tells unreadable files. Unless `isThorough`, a world-readable file is assumed to be readable. */
+/**
+ * Like `fileInspector`, but tells unreadable files. Unless `isThorough`, a world-readable file is assumed to be
+ * readable.
+ */
 function readableInspector(
   root: string,
   isThorough: boolean,

@@ -23,7 +23,8 @@ export function cutAtHeads({ manifest }: Checkpoint): ShallowBoundary {
 /** The checkpoint as a shallow clone of its current branches would have it. Both ends work this out alike. */
 export function withCut(checkpoint: Checkpoint, boundary: ShallowBoundary): Checkpoint {
   const shorten = (repo: RepoState): RepoState => {
-    // A worktree that is added while the history is on its way shares its main repo's boundary. The main repo keeps its branch.
+    // A worktree that is added while the history is on its way shares its main repo's boundary. The main repo
+    // keeps its branch.
     const oldest = oldestCommit(boundary, repo.worktreeOf ?? repo.path);
     if (!oldest) return repo;
     const heads = checkpoint.manifest.repos.filter((other) => other === repo || other.worktreeOf === repo.path);

@@ -20,7 +20,10 @@ const withState = (checkpoint: Checkpoint, state: RepoState): Checkpoint => {
   return { ...checkpoint, manifest, state: new Map() };
 };
 
-/** A worktree gets its branch only if that moves none of the user's branches, and the branch is not checked out elsewhere. */
+/**
+ * A worktree gets its branch only if that moves none of the user's branches, and the branch is not checked out
+ * elsewhere.
+ */
 export async function canTakeBranch(owner: GitPlace, { branch, head }: RepoState): Promise<boolean> {
   if (!branch || !/^refs\/heads\/(?!lidhop\/)/.test(branch)) return false;
   const [branches, checkedOut, existing] = await Promise.all([
@@ -66,7 +69,10 @@ export async function createNestedRepo(store: Store, root: string, source: Check
   await restoreRepos(store, root, withState(source, safe), { only: [path] });
 }
 
-/** Makes a nested repo a plain folder, with its files. A worktree's branch goes too, unless `earlier` shows that it was there before the worktree. */
+/**
+ * Makes a nested repo a plain folder, with its files. A worktree's branch goes too, unless `earlier` shows that it was
+ * there before the worktree.
+ */
 export async function removeNestedRepo(root: string, path: string, earlier: Checkpoint): Promise<void> {
   if (!(await exists(join(root, path, '.git')))) return;
   const { state, commonFolder, gitFolder } = await readRepo(root, path);

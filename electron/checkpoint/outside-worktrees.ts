@@ -32,7 +32,10 @@ export interface OutsideWorktree {
   isKept: boolean;
 }
 
-/** Saves the work of each worktree outside `root` under a ref. Only for a sandbox's repo, whose git folder is `commonFolder`. */
+/**
+ * Saves the work of each worktree outside `root` under a ref. Only for a sandbox's repo, whose git folder is
+ * `commonFolder`.
+ */
 export async function keepOutsideWorktrees(
   store: Store,
   root: string,

@@ -46,7 +46,8 @@ export async function writePack(
   const place = await withShallowFile(store, repos);
   if (objectFolder === join(store.cwd, 'objects'))
     return git(place, [...PACK_OBJECTS, ...flags, join(objectFolder, 'pack', 'pack')], input);
-  // git writes a pack in its own object folder and then renames it, which fails across disks. So git is given the target as its object folder.
+  // git writes a pack in its own object folder and then renames it, which fails across disks. So git is given the
+  // target as its object folder.
   const alternates = [
     place.env.GIT_ALTERNATE_OBJECT_DIRECTORIES,
     borrowing(store, [join(store.cwd, 'objects')]).env.GIT_ALTERNATE_OBJECT_DIRECTORIES,

@@ -137,7 +137,10 @@ async function requireObjects(store: Store, checkpoint: Checkpoint, since: reado
   await git(await withShallowFile(store, repos), walk, await revisionsSince(store, checkpoint, since));
 }
 
-/** Whether the store has every file of a checkpoint. The history is not checked, since part of it may never have been sent. */
+/**
+ * Whether the store has every file of a checkpoint. The history is not checked, since part of it may never have been
+ * sent.
+ */
 export async function hasFilesOf(store: Store, id: string): Promise<boolean> {
   return gitSucceeds('find every file of a checkpoint', store, ['rev-list', '--objects', '--quiet', id]);
 }

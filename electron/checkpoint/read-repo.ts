@@ -43,7 +43,10 @@ export async function gitPath(place: GitPlace, name: string): Promise<string> {
   return resolve(place.cwd, await git(place, ['rev-parse', '--git-path', name]));
 }
 
-/** Whether the folder is a repo. Having a `.git` isn't enough: Codex's own sandbox puts an empty one wherever it runs a command. */
+/**
+ * Whether the folder is a repo. Having a `.git` isn't enough: Codex's own sandbox puts an empty one wherever it runs a
+ * command.
+ */
 export async function isRepoFolder(folder: string): Promise<boolean> {
   const info = await lstatIfExists(join(folder, '.git'));
   return info?.isFile() ? info.size > 0 : exists(join(folder, '.git', 'HEAD'));
@@ -68,7 +71,10 @@ async function intentToAdd(place: GitPlace, format: ObjectFormat, index: IndexEn
   return empty.map((entry) => entry.path).filter((path) => !staged.has(path));
 }
 
-/** Local branches and tags, what they track, and in a sandbox the agent's stash and other worktrees. The user's stash stays home. */
+/**
+ * Local branches and tags, what they track, and in a sandbox the agent's stash and other worktrees. The user's stash
+ * stays home.
+ */
 async function readRefs(place: GitPlace, isSandbox: boolean): Promise<Record<string, string>> {
   const format = '--format=%(refname) %(objectname) %(upstream) %(symref)';
   const rows = (await gitLines(place, ['for-each-ref', format])).map((line) => line.split(' '));

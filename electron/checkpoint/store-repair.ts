@@ -41,7 +41,10 @@ async function removeDamagedLooseObjects(store: Store): Promise<string[]> {
   return damaged;
 }
 
-/** Moves a damaged pack aside, since it may be the only copy of something. Whatever can still be read from it goes back into the store. */
+/**
+ * Moves a damaged pack aside, since it may be the only copy of something. Whatever can still be read from it goes back
+ * into the store.
+ */
 async function salvagePack(store: Store, name: string): Promise<void> {
   const aside = join(store.cwd, 'damaged', basename(packPath(store, name, 'pack')));
   await mkdir(join(store.cwd, 'damaged'), { recursive: true });

@@ -25,7 +25,10 @@ const COLLECTED_FILE = 'collected-bytes';
 
 const pinsFolder = (store: Store): string => join(store.cwd, 'pins');
 
-/** Stops another process's `tidyStore` from dropping the loose objects that `work` writes, and afterwards its checkpoint. */
+/**
+ * Stops another process's `tidyStore` from dropping the loose objects that `work` writes, and afterwards its
+ * checkpoint.
+ */
 export async function whilePinned<T>(
   store: Store,
   work: () => Promise<T>,

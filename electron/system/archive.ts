@@ -97,7 +97,10 @@ async function writeEntry(entry: TarEntry, staging: string, folders: Set<string>
   return true;
 }
 
-/** Unpacks in a folder next to the target, and touches the target only once everything has arrived. Returns what was left out. */
+/**
+ * Unpacks in a folder next to the target, and touches the target only once everything has arrived. Returns what was
+ * left out.
+ */
 export async function extract({ archive, target, limits, allowsGit, replace }: Extraction): Promise<string[]> {
   await mkdir(dirname(target), { recursive: true });
   const staging = await mkdtemp(join(dirname(target), '.lidhop-copy-'));

@@ -90,7 +90,10 @@ export class SerialQueue {
   }
 }
 
-/** Lets a loop wait until there is something to do. If `wake` is called while the loop is busy, its next wait ends at once. */
+/**
+ * Lets a loop wait until there is something to do. If `wake` is called while the loop is busy, its next wait ends at
+ * once.
+ */
 export class Wakeup {
   private woken: Deferred<void> = deferred();
 

@@ -49,7 +49,10 @@ export async function watchTrees(
   };
 }
 
-/** Watches single files, and the entries of single folders. A path that doesn't exist yet is tried again at the next `setPaths`. */
+/**
+ * Watches single files, and the entries of single folders. A path that doesn't exist yet is tried again at the next
+ * `setPaths`.
+ */
 export class PathWatch {
   private readonly watchers = new Map<string, FSWatcher>();
 

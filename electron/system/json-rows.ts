@@ -55,7 +55,10 @@ export function pick(row: Row | undefined, keys: readonly string[]): Row {
   return Object.fromEntries(Object.entries(row ?? {}).filter(([key, value]) => keys.includes(key) && value !== null));
 }
 
-/** With `mentioning`, only rows that hold one of those words are parsed. A row that is too long is skipped, or replaced by `tooLong`. */
+/**
+ * With `mentioning`, only rows that hold one of those words are parsed. A row that is too long is skipped, or replaced
+ * by `tooLong`.
+ */
 export async function* rowsIn(bytes: Bytes, mentioning?: readonly string[], tooLong?: Row): AsyncGenerator<Row> {
   for await (const line of split(bytes, NEWLINE, LONGEST_ROW)) {
     const row = !mentioning || mentioning.some((word) => line.includes(word)) ? parseRow(line) : undefined;

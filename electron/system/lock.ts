@@ -13,7 +13,10 @@ const RETRY_MS = 50;
 /** Open flags that take the lock along with the file: O_EXLOCK on macOS, and libuv's UV_FS_O_EXLOCK on Windows. */
 const LOCKING_FLAGS: Partial<Record<string, number>> = { darwin: 0x20 | constants.O_NONBLOCK, win32: 0x1000_0000 };
 
-/** Linux has no open flag that locks. The lock that `flock` takes belongs to the open file, and so outlasts that program. */
+/**
+ * Linux has no open flag that locks. The lock that `flock` takes belongs to the open file, and so outlasts that
+ * program.
+ */
 async function lockOnLinux({ fd }: FileHandle): Promise<boolean> {
   const code = await exitCodeOf(spawn('flock', ['-n', '3'], { stdio: ['ignore', 'ignore', 'ignore', fd] }));
   if (code > 1) throw new Error(`flock failed with the exit code ${code}.`);
@@ -39,7 +42,10 @@ async function openLocked(path: string): Promise<FileHandle | undefined> {
   }
 }
 
-/** Runs `work` while no other process holds the lock at `path`. The system frees the lock when its holder dies, and not while it is suspended. */
+/**
+ * Runs `work` while no other process holds the lock at `path`. The system frees the lock when its holder dies, and not
+ * while it is suspended.
+ */
 export async function withLock<T>(
   path: string,
   busyMessage: string,

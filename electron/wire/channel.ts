@@ -18,7 +18,10 @@ function detached(payload: Buffer): Buffer {
   return copy;
 }
 
-/** The two byte streams of one call. Each side sends only as much as the other has read, and each stream ends by itself. */
+/**
+ * The two byte streams of one call. Each side sends only as much as the other has read, and each stream ends by
+ * itself.
+ */
 export class Channel {
   private readonly unread: Buffer[] = [];
   private unreadBytes = 0;
@@ -33,7 +36,10 @@ export class Channel {
 
   constructor(
     private readonly send: (kind: number, payload: Buffer) => void,
-    /** While the pipe is full, gives a promise of its draining. Credit from the other end doesn't prove that it drained. */
+    /**
+     * While the pipe is full, gives a promise of its draining. Credit from the other end doesn't prove that it
+     * drained.
+     */
     private readonly pipeDrained: () => Promise<void> | undefined,
     private readonly mostInFlight = WINDOW,
   ) {}

@@ -1,6 +1,9 @@
 /* eslint-disable no-control-regex -- control characters are this file's subject */
 
-/** The modes that a sandbox may set: cursor keys, origin, wrap, the cursor, the alternate screen, the mouse, bracketed paste and synchronised updates. */
+/**
+ * The modes that a sandbox may set: cursor keys, origin, wrap, the cursor, the alternate screen, the mouse, bracketed
+ * paste and synchronised updates.
+ */
 const MODES = ['1', '6', '7', '12', '25', '47', '1000', '1002', '1003', '1006', '1047', '1048', '1049', '2004', '2026'];
 
 /** Leaves a terminal as a shell expects it. */
@@ -13,7 +16,10 @@ const UNFINISHED = /\x1b(?:\[[0-?]*[ -/]*|[ -/]*)$/y;
 const STRING_END = /[\x07\x18\x1a\x1b\x9c]/g;
 const LONGEST_SEQUENCE = 256;
 
-/** The part of an escape sequence that may pass: drawing, but nothing that a terminal answers or acts on outside its screen. */
+/**
+ * The part of an escape sequence that may pass: drawing, but nothing that a terminal answers or acts on outside its
+ * screen.
+ */
 function allowedForm(sequence: string, keepsScrollback: boolean): string {
   const [, modes, switched] = /^\x1b\[\?([\d;]+)([hl])$/.exec(sequence) ?? [];
   if (modes) {

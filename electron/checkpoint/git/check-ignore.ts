@@ -2,7 +2,10 @@ import { logIgnored } from '../../system/debug-log';
 import { GitError, type GitPlace, tryGit } from './command';
 import { asRecords, decodePath } from './path-bytes';
 
-/** Those of `paths` that git ignores. If git fails partway, `isComplete` is false and the set has what it found until then. */
+/**
+ * Those of `paths` that git ignores. If git fails partway, `isComplete` is false and the set has what it found until
+ * then.
+ */
 export async function checkIgnore(
   place: GitPlace,
   paths: readonly string[],

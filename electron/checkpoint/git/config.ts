@@ -30,7 +30,8 @@ export async function impliedIdentity(place: GitPlace, config: Config): Promise<
     : [];
 }
 
-// The settings that a sandbox gets: only what changes how status, log and commits read. Nothing here names a program or holds a credential.
+// The settings that a sandbox gets: only what changes how status, log and commits read. Nothing here names a
+// program or holds a credential.
 const PORTABLE_KEYS =
   /^(?:user\.(?:name|email)|core\.(?:autocrlf|eol|safecrlf|symlinks|sparsecheckout(?:cone)?)|branch\..+\.(?:remote|merge)|remote\..+\.(?:url|fetch|promisor)|submodule\..+\.active)$/;
 

@@ -36,7 +36,10 @@ async function checkSizes(): Promise<Check> {
   return { name: 'sizes', status: 'warn', detail: 'advisory: no lingering systemd user session', fix: ENABLE_LINGER };
 }
 
-/** Checks what this kind of isolation needs. A container brings its own git and tmux; with `fetchInto`, its image is fetched. */
+/**
+ * Checks what this kind of isolation needs. A container brings its own git and tmux; with `fetchInto`, its image is
+ * fetched.
+ */
 function checkNeeds({ isolation, image }: IsolationChoice, fetchInto?: string): Promise<HostCheck[]> {
   if (isolation === 'container') return checkContainers(image, fetchInto);
   const tools = [checkGit(), checkTool('tmux', '-V')];

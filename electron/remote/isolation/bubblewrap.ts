@@ -8,7 +8,8 @@ import { sizeEnforcer } from './sizes';
 
 const SANDBOX_USER = 1000;
 
-// Only these parts of /etc are mounted: the sandbox runs as the host's user, who may be able to read keys and passwords there.
+// Only these parts of /etc are mounted: the sandbox runs as the host's user, who may be able to read keys and
+// passwords there.
 const PUBLIC_ETC =
   /^(?:alternatives|ca-certificates.*|crypto-policies|ld\.so\..*|localtime|timezone|os-release|debian_version|mime\.types|protocols|services|fonts|terminfo|magic.*|locale\.alias|java.*|python3.*|perl|php|ruby.*)$/;
 const PUBLIC_TLS = [
@@ -88,7 +89,8 @@ export const launchBubblewrap: Launcher = async (paths, spec, agentProgram) => {
     sizeEnforced: enforcer !== null,
     command: [
       ...(enforcer ?? []),
-      // bubblewrap stays in the sandbox as its first process, where the agent could read its environment, so that is emptied.
+      // bubblewrap stays in the sandbox as its first process, where the agent could read its environment, so that
+      // is emptied.
       ...withOnlyEnv({}, program ?? 'bwrap', ...empty, ...mounts, '--chdir', '/'),
       ...withOnlyEnv({ PATH: ISOLATED_PATH, HOME: layout.home, USER: 'agent' }, ISOLATED_NODE),
       ...keeperArguments(ISOLATED_PROGRAM),

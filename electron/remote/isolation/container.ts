@@ -39,7 +39,10 @@ function limitArguments(size: SizeName): string[] {
   ];
 }
 
-/** The container's user is the host's, so that the warden can read and remove what it writes. In a rootless engine, that user is root inside. */
+/**
+ * The container's user is the host's, so that the warden can read and remove what it writes. In a rootless engine,
+ * that user is root inside.
+ */
 function userOf({ isRootless }: ContainerEngine): [uid: number, gid: number] {
   return isRootless ? [0, 0] : [process.getuid?.() ?? 0, process.getgid?.() ?? 0];
 }
@@ -48,7 +51,8 @@ function runArguments(engine: ContainerEngine): string[] {
   return [
     ...['run', '--rm', '--init', '--pull=never', '--network=none', '--hostname=sandbox', '--workdir=/'],
     ...['--cap-drop=ALL', '--security-opt=no-new-privileges', `--user=${userOf(engine).join(':')}`],
-    // SELinux would keep the container from the warden's sockets, and relabelling the mounts would change the host's own files.
+    // SELinux would keep the container from the warden's sockets, and relabelling the mounts would change the
+    // host's own files.
     '--security-opt=label=disable',
     // The engine would otherwise log the keeper's pipe, checkpoints and all.
     '--log-driver=none',

@@ -69,7 +69,10 @@ export interface Mount {
   isWritable?: boolean;
 }
 
-/** The sandbox can change the folders above its mounts, so any that is no longer a folder is replaced: a mount would follow a symlink. */
+/**
+ * The sandbox can change the folders above its mounts, so any that is no longer a folder is replaced: a mount would
+ * follow a symlink.
+ */
 async function mountAround(paths: SandboxPaths, { around, repo, agentHome }: Layout): Promise<Mount[]> {
   if (!around) return [];
   const source = join(paths.box, 'around');

@@ -8,7 +8,9 @@ import { sizeEnforcer } from './sizes';
 const PROXY_VARIABLES =
   /^(?:(?:https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE)$/i;
 
-/** Starts the keeper as a plain child process of its warden: without isolation, and in a VM that is itself the sandbox. */
+/**
+ * Starts the keeper as a plain child process of its warden: without isolation, and in a VM that is itself the sandbox.
+ */
 export const launchUnisolated: Launcher = async (paths, spec, agentProgram) => {
   const writablePath = (name: string): string => join(paths.box, name);
   const isVm = spec.isolation === 'vm';
