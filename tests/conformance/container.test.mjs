@@ -33,7 +33,7 @@ describe.skipIf(process.getuid() !== 0 || ACCOUNT)('on Podman', () => {
     expect([added.kind, sizesIn(added).detail]).toEqual(['local', 'enforced by podman']);
     expect(await engine.podman(['images', '--format={{.Repository}}'])).toContain('localhost/lidhop-sandbox');
     expect(await s.error(['auto', 'on', '--yes'])).toMatchObject({
-      code: 'usage',
+      code: 'no_host',
       message: expect.stringContaining('not sleep or a closed lid'),
     });
 
