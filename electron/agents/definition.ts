@@ -8,27 +8,11 @@ import type { Row } from '../system/json-rows';
 import type { Bytes } from '../system/run';
 import type { FenceCommands } from './hook-file';
 import type { CommandResult, RehearsalProtocol } from './rehearsal';
-import { isUuid } from './uuid';
 
 /** Side files are named by what they are, since each end keeps them in its own place. Only sessions come back. */
 export const SESSION_PREFIX = 'session/';
 export const AGENT_HOME_PREFIX = 'agent/';
 export const HOME_PREFIX = 'home/';
-
-// BEGIN being replaced
-export const laterSessionFolder = (id: string): string => `later-sessions/${id}`;
-
-export function splitLaterSessionName(fullName: string): { id: string; name: string } | undefined {
-  const [folder, id = '', ...rest] = fullName.split('/');
-  return folder === 'later-sessions' && isUuid(id) ? { id, name: rest.join('/') } : undefined;
-}
-
-export const isSessionFile = (name: string): boolean =>
-  name.startsWith(SESSION_PREFIX) || splitLaterSessionName(name) !== undefined;
-
-export const findTranscript = async (agent: SessionFormat, place: SessionPlace): Promise<string | undefined> =>
-  (await agent.conversationFiles(place))[0];
-// END being replaced
 
 /** How many sessions are read to find the repos that an agent is used in. */
 export const RECENT_SESSIONS = 40;

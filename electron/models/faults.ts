@@ -70,9 +70,9 @@ export function describePassingFault(fault: ModelFault): string {
 }
 
 /** The fault with its fix, for a call with `credential`, which is the key that the user saved for `agent`. */
-export function errorOfFault(fault: ModelFault, agent: AgentName, credential: ModelKey | string): LidhopError {
+export function errorOfFault(fault: ModelFault, agent: AgentName, credential: ModelKey): LidhopError {
   const provider = providerFor({ agent });
-  const baseUrl = typeof credential === 'string' ? credential : apiUrlOf(provider, credential);
+  const baseUrl = apiUrlOf(provider, credential);
   const key = `the ${AGENT_TITLES[agent]} key`;
   const save = `lidhop key set ${agent}`;
   switch (fault.kind) {

@@ -2,11 +2,9 @@ import { type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest 
 import { request as httpsRequest } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { HttpsProxyAgent } from 'https-proxy-agent';
-import type { AgentName } from '../../shared/model/agents';
 import type { ModelKey } from '../../shared/model/credential';
 import { apiUrlOf, authorizationHeaders, isHeldByCloudProxy, redactSecrets } from './credential';
 import type { ModelProvider } from './provider';
-import { providerFor } from './registry';
 
 const LONGEST_ERROR_BODY = 256 * 1024;
 
@@ -22,9 +20,6 @@ export interface ModelRequest {
   silenceMs: number;
   connect?: ModelConnection;
 }
-
-/** Being replaced by `apiUrlOf`. */
-export const baseUrlOf = (agent: AgentName, key: ModelKey): string => apiUrlOf(providerFor({ agent }), key);
 
 /** The one place where the real key is put on a request. */
 export function requestModel(provider: ModelProvider, key: ModelKey, request: ModelRequest): Promise<IncomingMessage> {

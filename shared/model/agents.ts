@@ -1,5 +1,4 @@
 // `lidhop --help` loads this file, so it imports no library. The schemas are in agent-schemas.ts.
-import * as z from 'zod';
 import type { ModelProviderName } from './model-providers';
 
 /** What pure code and the window need to know of an agent. All else is in its definition, in electron/agents/. */
@@ -62,8 +61,3 @@ export const providerNameFor = ({ agent }: { agent: AgentName }): ModelProviderN
 
 /** What an agent was allowed to do, in its own terms. Only its definition reads inside. */
 export type Permissions = Record<string, unknown>;
-
-// Being replaced by imports of agent-schemas.ts.
-export const agentSchema = z.enum(AGENTS);
-export const sessionIdSchema = z.string().regex(/^[0-9A-Za-z][\w-]{0,127}$/);
-export const permissionsSchema = z.record(z.string(), z.unknown());

@@ -8,6 +8,3 @@ export const modelKeySchema = z.object({
   headers: z.record(z.string(), z.string()).optional(),
 });
 export type ModelKey = z.infer<typeof modelKeySchema>;
-
-/** Stands for a key that a cloud's own proxy holds, and puts on the VM's requests. */
-export const PROVIDER_HELD_KEY = 'proxy-managed';
