@@ -1,7 +1,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { logIgnored } from '../system/debug-log';
-import { exists, listFolder, lstatIfExists, readText, realPathOrSame, relativeInside } from '../system/files';
+import { exists, listFolder, lstatIfExists, readText, realPathOrSame } from '../system/files';
 import { git, type GitPlace } from './git/command';
 import { type Store, withScratch } from './store';
 
@@ -30,15 +30,6 @@ export async function listWorktrees(commonFolder: string): Promise<ListedWorktre
 
 export const linkedWorktrees = async (commonFolder: string): Promise<string[]> =>
   (await listWorktrees(commonFolder)).flatMap(({ folder }) => folder ?? []);
-
-/** Where `claude -w` and EnterWorktree put a worktree. */
-export const AGENT_WORKTREES = '.claude/worktrees';
-
-/** The worktrees that agents have made for their sessions, inside the checkout at `root`. */
-export async function agentWorktrees(root: string): Promise<string[]> {
-  const folders = await linkedWorktrees(join(root, '.git'));
-  return folders.filter((folder) => relativeInside(join(root, AGENT_WORKTREES), folder));
-}
 
 /** Makes `folder`, which may have its files already, a linked worktree of `owner`, at `head` and with no index yet. */
 export function linkWorktree(store: Store, owner: GitPlace, folder: string, head: string): Promise<void> {
