@@ -70,8 +70,11 @@ export function homePlace({ agent, folder }: Spec, root: string, id: string): Se
 }
 
 export function resumeCommand(spec: Spec, place: SessionPlace): string {
-  const command = shellQuote(...AGENT_DEFINITIONS[spec.agent].resumeCommand(place, spec.permissions));
-  return place.cwd === place.repo || command.includes(' -C ') ? command : `cd ${shellQuote(place.cwd)} && ${command}`;
+  const definition = AGENT_DEFINITIONS[spec.agent];
+  const command = shellQuote(...definition.resumeCommand(place, spec.permissions));
+  return place.cwd === place.repo || definition.resumeCommandNamesFolder
+    ? command
+    : `cd ${shellQuote(place.cwd)} && ${command}`;
 }
 
 /** A session that was only just opened has no conversation to move. */

@@ -8,7 +8,7 @@ export interface RepoTraits {
   nodeVersion?: string;
 }
 
-export interface Setup {
+export interface SetupCommand {
   /** For the preview. */
   summary: string;
   script: string;
@@ -35,7 +35,7 @@ const OTHER_LOCKFILES = {
 export const LOCKFILES = [...Object.values(JS_LOCKFILES).flat(), ...Object.keys(OTHER_LOCKFILES), 'requirements.txt'];
 
 /** Takes Node from its makers' downloads, or the mirror that nvm would use, unless the host's own is the right one. */
-function nodeStep(file: string): Setup[] {
+function nodeStep(file: string): SetupCommand[] {
   const wanted = file.replace(/#.*/g, '').trim().toLowerCase();
   const version = /^v?(\d+(?:\.\d+){0,2})$/.exec(wanted)?.[1];
   const codename = /^lts\/([a-z]+|\*)$/.exec(wanted)?.[1];
@@ -58,7 +58,7 @@ function nodeStep(file: string): Setup[] {
   return [{ summary: `Node ${wanted}`, script: script.join('\n') }];
 }
 
-function jsStep(repo: RepoTraits): Setup[] {
+function jsStep(repo: RepoTraits): SetupCommand[] {
   const [, named, version] = /^(pnpm|yarn|bun|npm)@(\d+\.\d+\.\d+(?:-[\w.]+)?)/.exec(repo.packageManager ?? '') ?? [];
   const isLocked = (name: JsManager): boolean => JS_LOCKFILES[name].some((file) => repo.has(file));
   const manager = (named as JsManager | undefined) ?? (Object.keys(JS_LOCKFILES) as JsManager[]).find(isLocked);
@@ -81,7 +81,7 @@ function jsStep(repo: RepoTraits): Setup[] {
 }
 
 /** The set-up that a repo's lockfiles call for. */
-export function detectSetup(repo: RepoTraits): Setup | null {
+export function detectSetup(repo: RepoTraits): SetupCommand | null {
   const others = Object.entries(OTHER_LOCKFILES).filter(([file]) => repo.has(file));
   const steps = [
     ...nodeStep(repo.nodeVersion ?? ''),

@@ -14,7 +14,7 @@ import { allRecords, forgetRecord, recordEvent } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { alreadyHandedOff, recordsOf, settle } from '../ownership/settle';
-import { cutFor, isCut } from './history';
+import { isCut, shallowBoundaryFor } from './history';
 import type { HandoffPlan } from './plan';
 import { newSandboxId } from './sandbox-names';
 
@@ -56,7 +56,7 @@ async function chooseSandbox(
     const earlier = held
       ? await readCheckpoint(capture.store, held).catch(logIgnored(`read the checkpoint that ${id} holds`))
       : undefined;
-    const cut = cutFor(capture.checkpoint, historyBytes, earlier !== undefined && !isCut(state.cut));
+    const cut = shallowBoundaryFor(capture.checkpoint, historyBytes, earlier !== undefined && !isCut(state.cut));
     return { id, cut, holds: earlier ? [withCut(earlier, state.cut)] : [] };
   }
   const known = [
@@ -65,7 +65,7 @@ async function chooseSandbox(
     ...unreadable,
     ...branches,
   ];
-  return { id: newSandboxId(new Set(known)), cut: cutFor(capture.checkpoint, historyBytes, false) };
+  return { id: newSandboxId(new Set(known)), cut: shallowBoundaryFor(capture.checkpoint, historyBytes, false) };
 }
 
 /** Fails if the repo is handed off or half returned, and dismisses its standby if it has one. The caller holds the repo's lock. */

@@ -14,7 +14,7 @@ import { storeName } from '../../store/repos';
 import type { Settings } from '../../store/settings';
 import { mapLimited } from '../../system/async';
 import { unlessMissing } from '../../system/files';
-import type { Selection } from './selection';
+import type { FileSelection } from './selection';
 
 /** Everything that decides what a handoff's checkpoints hold. */
 export interface HandoffContents {
@@ -23,7 +23,7 @@ export interface HandoffContents {
   agent: AgentName;
   /** The session's id is empty if the session is yet to start. */
   place: SessionPlace;
-  selection: Selection;
+  selection: FileSelection;
   settings: Settings;
   /** For a linked worktree, the repo that it was made from, whose agent memory it shares. */
   mainRepo: string;

@@ -70,13 +70,13 @@ async function afterFailure(
   throw new LidhopError(code, `${message} The agent here had been ended already.`, `${hint} ${here}`);
 }
 
-export interface HandoffWatcher extends Watcher {
+export interface HandoffReporter extends Watcher {
   /** For an agent that hands itself off: the standby is ready, and the agent is ended once this resolves. */
   beforeEnding?: (id: string) => Promise<void>;
 }
 
 /** A handoff is a standby plus "go". Until the standby is ready, the local agent works on and it can be cancelled. */
-export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffWatcher): Promise<SandboxView> {
+export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffReporter): Promise<SandboxView> {
   const { contents, capture, host, key, variables } = plan;
   return withRepoLock(engine.home, contents.repo.root, async () => {
     const { record, spec, holds, cut } = await recordSandbox(engine, plan, { phase: 'preparing' });

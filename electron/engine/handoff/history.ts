@@ -23,8 +23,11 @@ const IN_FLIGHT = 160 * 1024;
 export const isCut = (cut: ShallowBoundary): boolean => Object.keys(cut).length > 0;
 
 /** Empty if the whole history is sent at once. `hasHistory` means that a reused sandbox has nearly all of it already. */
-export const cutFor = (checkpoint: Checkpoint, historyBytes: number, hasHistory: boolean): ShallowBoundary =>
-  hasHistory || historyBytes < SMALL_HISTORY ? {} : cutAtHeads(checkpoint);
+export const shallowBoundaryFor = (
+  checkpoint: Checkpoint,
+  historyBytes: number,
+  hasHistory: boolean,
+): ShallowBoundary => (hasHistory || historyBytes < SMALL_HISTORY ? {} : cutAtHeads(checkpoint));
 
 export function sendHistoryOf(
   call: HostCaller,

@@ -38,7 +38,7 @@ export function preflight(engine: Engine, host: Host, agent: AgentName, key: Mod
 }
 
 /** Starts the host's preflight. The function that is returned waits for the answer, and adds its warnings to the preview or throws. */
-export function askHost(
+export function startPreflight(
   engine: Engine,
   host: Host,
   agent: AgentName,
@@ -85,7 +85,7 @@ export function cloudWarnings(host: Host | undefined, { size, deadline, budget, 
 }
 
 /** Names a host that may be fallen back on, with what that would add to the bill. */
-export function describeSpare(host: Host, { size, deadline, budget }: Terms): string {
+export function describeFallbackHost(host: Host, { size, deadline, budget }: Terms): string {
   const usdPerHour = rateOf(host, size);
   const { provider, outlivesSleep } = hostFacts(host);
   if (provider)

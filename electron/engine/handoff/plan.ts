@@ -29,7 +29,7 @@ import { likelyModel } from '../setup/key-proof';
 import { repairingStore } from '../store-upkeep';
 import { captureContents, type HandoffContents, mainRepoOf, repoPlace, sideFilesOf } from './contents';
 import { type HostChoice, hostsToTry, isWorthPassingOn, passedOverWarnings, passingOn } from './fallback';
-import { askHost, cloudWarnings, describeSpare, hostTerms } from './host-fit';
+import { cloudWarnings, describeFallbackHost, hostTerms, startPreflight } from './host-fit';
 import { sessionWarnings, takeInventory } from './preview';
 import { resolveTerms, type TermsRequest, variablesNamed } from './repo-terms';
 import { selectFiles } from './selection';
@@ -140,7 +140,7 @@ async function captureAndPreview(
     provider: host ? hostFacts(host).provider : null,
     budgetUsd: terms.budget,
   };
-  const next = fallbacks.map((fallback) => describeSpare(fallback, terms)).join(', then ');
+  const next = fallbacks.map((fallback) => describeFallbackHost(fallback, terms)).join(', then ');
   const preview: Preview = {
     ...inventory,
     ...bill,
@@ -194,7 +194,7 @@ async function previewOnFirstHost(engine: Engine, request: HandoffRequest): Prom
   };
   const key = await requireKey(engine.home, subject.agent).catch(addObstacle);
   const hosts = (await hostsToTry(engine.home, request).catch(request.host ? undefined : addObstacle)) ?? [];
-  const checkHost = hosts[0] && key && askHost(engine, hosts[0], subject.agent, key);
+  const checkHost = hosts[0] && key && startPreflight(engine, hosts[0], subject.agent, key);
   const { preview, facts, suspects } = await captureAndPreview(engine, subject, hosts);
   await checkHost?.(preview, facts).catch(addObstacle);
   return { preview, obstacles, terms: subject.terms, suspects };
@@ -218,7 +218,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   const key = await requireKey(engine.home, agent);
   const hosts = await hostsToTry(engine.home, request);
   const [host] = hosts;
-  const checkHost = askHost(engine, host, agent, key);
+  const checkHost = startPreflight(engine, host, agent, key);
   // The host may know of a handoff whose record was lost here.
   const listing = refreshHost(engine, host);
   listing.catch(noop);

@@ -12,7 +12,7 @@ import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { execIn } from '../sandboxes/access';
 import { findSession } from '../sessions';
-import { cutFor } from './history';
+import { shallowBoundaryFor } from './history';
 import type { HandoffPlan, HandoffRequest } from './plan';
 import { newSandboxId } from './sandbox-names';
 import { fillStandby, type Watcher } from './standby';
@@ -81,7 +81,7 @@ export async function rehearseHandoff(
   );
   const spec = { ...plan.spec, id, isRehearsal: true };
   // The user's command may read the history.
-  const cut = command ? {} : cutFor(capture.checkpoint, plan.historyBytes, false);
+  const cut = command ? {} : shallowBoundaryFor(capture.checkpoint, plan.historyBytes, false);
   const warnings = [...preview.warnings];
   reporter.progress(`Creating the sandbox ${id} on ${host.name}`);
   await call('create', { spec });

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { layerTerms, splitRepoTerms, type Terms } from '../../../shared/model/terms';
-import { detectSetup, type Setup } from '../../../shared/rules/setup-command';
+import { detectSetup, type SetupCommand } from '../../../shared/rules/setup-command';
 import { readRepoFile, REPO_FILE } from '../../store/settings';
 import { logIgnored } from '../../system/debug-log';
 import { listFolder, readText } from '../../system/files';
@@ -19,7 +19,7 @@ export interface TermsRequest {
   offersRepoTrust?: boolean;
 }
 
-async function detectedSetup(root: string): Promise<Setup | null> {
+async function detectedSetup(root: string): Promise<SetupCommand | null> {
   const names = await listFolder(root);
   const read = (name: string): Promise<string | undefined> =>
     readText(join(root, name)).catch(logIgnored(`read ${name}`));
@@ -30,7 +30,7 @@ async function detectedSetup(root: string): Promise<Setup | null> {
   });
 }
 
-export async function setupFor(root: string): Promise<Setup | null> {
+export async function setupFor(root: string): Promise<SetupCommand | null> {
   const { setup: command } = await readRepoFile(root);
   if (command === undefined) return detectedSetup(root);
   return command ? { summary: command, script: command } : null;
@@ -41,7 +41,7 @@ export async function resolveTerms(
   root: string,
   defaults: Terms,
   { terms: flags, replacesAllow, trustRepo, offersRepoTrust }: TermsRequest,
-): Promise<{ terms: Terms; setup: Setup | null; warnings: string[] }> {
+): Promise<{ terms: Terms; setup: SetupCommand | null; warnings: string[] }> {
   const file = await readRepoFile(root);
   // A flag settles its own setting, so the file has no say in that one.
   const requested = Object.fromEntries(

@@ -14,7 +14,7 @@ import { ignoredPaths } from '../../checkpoint/survey';
 import { expandHome, listFolder, lstatIfExists, realPathOrSame, relativeInside } from '../../system/files';
 
 /** Where a handoff takes more, or less, than `git add` would. */
-export interface Selection extends Required<Pick<CaptureOptions, 'leave'>> {
+export interface FileSelection extends Required<Pick<CaptureOptions, 'leave'>> {
   alsoTake: string[];
   /** Files from the user's home, which go to the same place in the sandbox's. */
   homeFiles: SideFile[];
@@ -70,7 +70,7 @@ export async function selectFiles(
   terms: Terms,
   untrackedFileBytes: number,
   lidhopHome: string,
-): Promise<Selection> {
+): Promise<FileSelection> {
   const named: string[] = [];
   const homeFiles: SideFile[] = [];
   for (const given of terms.include) {

@@ -12,7 +12,7 @@ import type { Clock } from '../../system/clock';
 import { reached } from '../steps';
 
 /** Where a return or an undo is carried out. */
-export interface Destination {
+export interface EntryDestination {
   home: string;
   clock: Clock;
   repo: RepoPlace;
@@ -22,7 +22,7 @@ export interface Destination {
 }
 
 /** Records an entry before it is carried out. What it will overwrite is packed again, so that no older pack is relied on. */
-export async function beginEntry({ home, clock, repo, store }: Destination, entry: HistoryEntry): Promise<void> {
+export async function beginEntry({ home, clock, repo, store }: EntryDestination, entry: HistoryEntry): Promise<void> {
   await packBlobs(
     store,
     entry.changes.flatMap(({ from }) => from?.oid ?? []),
@@ -31,7 +31,7 @@ export async function beginEntry({ home, clock, repo, store }: Destination, entr
 }
 
 /** Carries out a return or an undo, reads the result back, and records that. It can be run again after a crash. */
-export async function applyEntry(destination: Destination, entry: HistoryEntry): Promise<HistoryEntry> {
+export async function applyEntry(destination: EntryDestination, entry: HistoryEntry): Promise<HistoryEntry> {
   const { home, clock, repo, store, stayedBehind } = destination;
   const { root } = repo;
   const eachRepo = async (

@@ -13,13 +13,13 @@ import type { RepoReading } from '../../checkpoint/read-repo';
 import { whilePinned } from '../../checkpoint/store-size';
 import { entryId, type HistoryEntry, type RepoStep } from '../../store/history-format';
 import type { Assessment } from './assess';
-import type { Sides } from './sides';
+import type { ReturnSides } from './sides';
 
 /** Turns a plan into the exact list of writes, with merged files as they will be. */
 export async function entryFor(
   { id, handoffAt, at }: { id: string; handoffAt: number; at: number },
   { store, format }: RepoPlace,
-  { remote }: Sides,
+  { remote }: ReturnSides,
   { plan, local, movedRepos, newRepos }: Assessment,
 ): Promise<HistoryEntry> {
   const merges: Change[] = [];
@@ -56,12 +56,12 @@ export async function entryFor(
   };
 }
 
-export interface SavedOnBranch {
+export interface SavedRefs {
   refs: string[];
   notices: string[];
 }
 
-export function workCommit(id: string, at: number, { remote, base }: Sides, local: Capture): WorkCommit {
+export function workCommit(id: string, at: number, { remote, base }: ReturnSides, local: Capture): WorkCommit {
   const [{ untracked }] = local.repos as [RepoReading];
   const visible = new Set(untracked);
   return {
@@ -82,10 +82,10 @@ export const keepOnBranch = ({ store, repos }: Capture, work: WorkCommit): Promi
 /** Keeps in the user's repo what the working tree won't show: the agent's commits, and files that were withheld. */
 export async function keepTheRest(
   work: WorkCommit,
-  { base, remote }: Sides,
+  { base, remote }: ReturnSides,
   { local, plan }: Assessment,
-): Promise<SavedOnBranch> {
-  const saved: SavedOnBranch = { refs: [], notices: [] };
+): Promise<SavedRefs> {
+  const saved: SavedRefs = { refs: [], notices: [] };
   for (const repo of local.repos) {
     const { path } = repo.state;
     const after = repoIn(remote, path);

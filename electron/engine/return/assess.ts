@@ -18,7 +18,7 @@ import { logIgnored } from '../../system/debug-log';
 import { planMoves } from './commits';
 import { findNewRepos, returnedWorktrees, withoutCheckouts } from './new-repos';
 import { unfinishedOperations } from './operations';
-import { captureLocal, gitStateChanged, type Sides, type Warning } from './sides';
+import { captureLocal, gitStateChanged, type ReturnSides, type ReturnWarning } from './sides';
 
 export interface Assessment {
   local: Capture;
@@ -31,11 +31,11 @@ export interface Assessment {
   newRepos: string[];
   worktrees: ReturnedWorktree[];
   notices: string[];
-  warnings: Warning[];
+  warnings: ReturnWarning[];
 }
 
 /** A second computer starts from the commit, so that the first one's uncommitted work arrives as work too. */
-async function foreignBase({ store, base }: Sides, local: Capture): Promise<Tree> {
+async function foreignBase({ store, base }: ReturnSides, local: Capture): Promise<Tree> {
   const { head } = base.manifest.repos[0];
   if (head === local.checkpoint.manifest.repos[0].head && (await uncommittedChanges(local)).length === 0)
     return local.checkpoint.work;
@@ -48,7 +48,7 @@ async function foreignBase({ store, base }: Sides, local: Capture): Promise<Tree
   return tree;
 }
 
-async function checkSize({ store, settings, remote }: Sides, { work }: ReturnPlan): Promise<void> {
+async function checkSize({ store, settings, remote }: ReturnSides, { work }: ReturnPlan): Promise<void> {
   const files = work.flatMap(({ to }) => to?.oid ?? []);
   const pieces = Array.from(remote.files.values(), ({ oid }) => oid);
   const sizes = await objectSizes(store, [...new Set([...files, ...pieces])]);
@@ -58,12 +58,18 @@ async function checkSize({ store, settings, remote }: Sides, { work }: ReturnPla
 }
 
 /** No checkpoint here holds the files that stayed behind, so they are compared on the disk. */
-async function withoutIdentical({ store, root, remote }: Sides, withheld: readonly string[]): Promise<string[]> {
+async function withoutIdentical({ store, root, remote }: ReturnSides, withheld: readonly string[]): Promise<string[]> {
   const here = await entriesOnDisk(store, root, withheld);
   return withheld.filter((path) => !here.has(path) || !sameEntry(here.get(path), remote.work.get(path)));
 }
 
-function warningsFor(base: Tree, remote: Tree, { repos }: Capture, plan: ReturnPlan, changes: Change[]): Warning[] {
+function warningsFor(
+  base: Tree,
+  remote: Tree,
+  { repos }: Capture,
+  plan: ReturnPlan,
+  changes: Change[],
+): ReturnWarning[] {
   const changed = new Set(changes.map(({ path }) => path));
   const written = [...plan.writes.filter(({ to }) => to), ...plan.merges]
     .map(({ path }) => path)
@@ -84,7 +90,7 @@ function warningsFor(base: Tree, remote: Tree, { repos }: Capture, plan: ReturnP
 }
 
 function worktreeNotices(
-  { remote }: Sides,
+  { remote }: ReturnSides,
   worktrees: readonly ReturnedWorktree[],
   created: readonly string[],
 ): string[] {
@@ -95,7 +101,7 @@ function worktreeNotices(
 
 /** Works out what a return would do. It changes nothing. */
 export async function assess(
-  sides: Sides,
+  sides: ReturnSides,
   sessionFiles: SideFile[],
   strategy: Strategy,
   commits: boolean,

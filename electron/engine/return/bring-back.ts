@@ -26,7 +26,7 @@ import { destinationOf, requireClone } from './destination';
 import { fetchOrRecall } from './fetch';
 import { type PlacedRecord, type PlannedReturn, type ReturnChoices, warningsOf, workOutReturn } from './plan-return';
 import { resultOf } from './result';
-import type { Warning } from './sides';
+import type { ReturnWarning } from './sides';
 
 export interface ReturnRequest extends SandboxSelector, ReturnChoices {
   /** Leaves the sandbox up, with its agent ended. */
@@ -35,7 +35,7 @@ export interface ReturnRequest extends SandboxSelector, ReturnChoices {
   offline?: boolean;
   progress: Progress;
   /** Called only when there is something to warn about, before anything is changed. Throws to decline. */
-  confirm(warnings: Warning[]): Promise<void>;
+  confirm(warnings: ReturnWarning[]): Promise<void>;
 }
 
 const targetOf = ({ repo, base, isClone }: PlacedRecord): ReturnTarget => ({ repo, base, isClone });

@@ -5,11 +5,11 @@ import { readTree } from '../../checkpoint/checkpoint';
 import { filtersOf } from '../../checkpoint/filters';
 import { branchesInOtherWorktrees, indexAt, repoIn } from '../../checkpoint/move-head';
 import { uncommittedChanges } from '../../checkpoint/survey';
-import { gitStateChanged, type Sides } from './sides';
+import { gitStateChanged, type ReturnSides } from './sides';
 
 /** With --commits: which repos can take the agent's HEAD, and why the others can't. */
 export async function planMoves(
-  { base, remote, isForeign, settings }: Sides,
+  { base, remote, isForeign, settings }: ReturnSides,
   local: Capture,
 ): Promise<{ movedRepos: string[]; notices: string[] }> {
   const movedRepos: string[] = [];

@@ -11,7 +11,7 @@ import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { homePlace, liveSessions, resumeCommand } from '../sessions';
 import { bringSessionHome, planSession, type SessionSides } from './session';
-import type { Warning } from './sides';
+import type { ReturnWarning } from './sides';
 
 // Every conversation of one return: the one that was handed off, and those that were begun in the sandbox, as by /clear.
 
@@ -23,7 +23,7 @@ export interface Conversation extends SessionSides {
 }
 
 /** The ids that the conversations have on this computer. */
-export type HomeIds = Omit<ReturnedWork, 'checkpoint' | 'at'>;
+export type LocalSessionIds = Omit<ReturnedWork, 'checkpoint' | 'at'>;
 
 function laterSessionIds(agent: AgentName, { manifest }: Checkpoint): string[] {
   const ids = [...new Set(Object.keys(manifest.files).flatMap((name) => parseLaterSessionName(agent, name)?.id ?? []))];
@@ -84,7 +84,7 @@ export async function planConversations(first: SessionSides, keepsOpenOnes: bool
 /** An agent that has the session open would neither see the new turns nor keep them. */
 const mustBeEnded = ({ move, isOpenHere }: Conversation): boolean => move === 'replace' && isOpenHere;
 
-export function openSessionWarnings(conversations: readonly Conversation[]): Warning[] {
+export function openSessionWarnings(conversations: readonly Conversation[]): ReturnWarning[] {
   return conversations.filter(mustBeEnded).map(({ spec, place }) => ({
     key: `open here ${place.id}`,
     text: `${AGENT_TITLES[spec.agent]} has this session open here, and is ended so that the sandbox’s turns can be added.`,
@@ -98,7 +98,7 @@ export async function endOpenSessions(conversations: readonly Conversation[]): P
 export async function bringConversationsHome(
   conversations: readonly Conversation[],
   remote: Checkpoint,
-): Promise<HomeIds> {
+): Promise<LocalSessionIds> {
   const ids = new Map<string | undefined, string>();
   for (const conversation of conversations)
     ids.set(conversation.place.id, await bringSessionHome(conversation, conversation.move));
@@ -109,7 +109,7 @@ export async function bringConversationsHome(
 export function waysToResume(
   spec: Spec,
   root: string,
-  ids: HomeIds | null,
+  ids: LocalSessionIds | null,
 ): Pick<ReturnResult, 'resumeCommand' | 'localResumeCommand' | 'otherResumeCommands'> {
   const commandFor = (id: string): string => resumeCommand(spec, homePlace(spec, root, id));
   const [handedOff = null] = sessionsOf(spec);

@@ -12,15 +12,15 @@ import { handleOf } from '../sandboxes/find';
 import { refreshHost } from '../sandboxes/list';
 import { pull } from '../sandboxes/pull';
 import { reached } from '../steps';
-import type { Warning } from './sides';
+import type { ReturnWarning } from './sides';
 
-export interface Fetched extends PulledCheckpoint {
+export interface FetchedWork extends PulledCheckpoint {
   state: WardenState;
   /** Whether the warden must be told that the laptop has taken the session back. False where there is no warden to tell. */
   needsRelease: boolean;
   /** The user is shown the notices, and asked to confirm the warnings. */
   notices: string[];
-  warnings: Warning[];
+  warnings: ReturnWarning[];
 }
 
 const ageOf = ({ at }: PulledCheckpoint, now: number): string =>
@@ -74,7 +74,7 @@ export async function fetchWork(
   engine: Engine,
   sandbox: SandboxHandle,
   { dryRun, offline, progress }: FetchOptions,
-): Promise<Fetched> {
+): Promise<FetchedWork> {
   const { id } = sandbox.record;
   if (offline) {
     const state = await requireCachedState(engine, id);
@@ -137,9 +137,9 @@ export async function fetchOrRecall(
   engine: Engine,
   record: SandboxRecord,
   { needsNoHost, ...options }: FetchOptions & { needsNoHost: boolean },
-): Promise<Fetched> {
+): Promise<FetchedWork> {
   const state = (await readCachedState(engine.home, record.id))?.state;
-  const fetch = async (): Promise<Fetched> => fetchWork(engine, await handleOf(engine, record), options);
+  const fetch = async (): Promise<FetchedWork> => fetchWork(engine, await handleOf(engine, record), options);
   if (isAway(record) || !record.result || !state) return fetch();
   const { checkpoint, at } = record.result;
   const recalled = { checkpoint, at, state, needsRelease: false, notices: [], warnings: [] };

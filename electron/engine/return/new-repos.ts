@@ -9,7 +9,7 @@ import { repoIn } from '../../checkpoint/move-head';
 import { canTakeBranch } from '../../checkpoint/nested-repo';
 import { fileInspector } from '../../checkpoint/work-files';
 import { mapLimited } from '../../system/async';
-import type { Sides } from './sides';
+import type { ReturnSides } from './sides';
 
 // The repos and worktrees that the agent made, as a return sees them.
 
@@ -21,7 +21,7 @@ export interface NewRepos {
 }
 
 export async function findNewRepos(
-  { root, base, remote, applied, isForeign }: Sides,
+  { root, base, remote, applied, isForeign }: ReturnSides,
   local: Capture,
 ): Promise<NewRepos> {
   const paths = remote.manifest.repos
@@ -45,7 +45,7 @@ export async function findNewRepos(
 
 /** A new worktree is a whole checkout. What the agent changed in it is what differs from the repo that was handed off. */
 export async function withoutCheckouts(
-  { store, base, remote }: Sides,
+  { store, base, remote }: ReturnSides,
   work: readonly Change[],
   created: readonly string[],
 ): Promise<Change[]> {
@@ -73,7 +73,7 @@ export async function withoutCheckouts(
 
 /** The sandbox's worktrees, with the branch that each has or gets here. */
 export async function returnedWorktrees(
-  { root, remote }: Sides,
+  { root, remote }: ReturnSides,
   local: Capture,
   { free }: NewRepos,
 ): Promise<ReturnedWorktree[]> {

@@ -2,10 +2,10 @@ import { joinPath } from '../../../shared/model/repo-path';
 import { diffTrees } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
 import { indexAt, repoIn } from '../../checkpoint/move-head';
-import type { Sides } from './sides';
+import type { ReturnSides } from './sides';
 
 /** A merge or a rebase comes home as files only, so the user is told where one stands differently at the two ends. */
-export function unfinishedOperations({ base, remote, applied = base }: Sides): {
+export function unfinishedOperations({ base, remote, applied = base }: ReturnSides): {
   unmerged: string[];
   notices: string[];
 } {

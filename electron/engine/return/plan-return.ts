@@ -18,8 +18,8 @@ import {
   openSessionWarnings,
   planConversations,
 } from './conversations';
-import type { Fetched } from './fetch';
-import type { Sides, Warning } from './sides';
+import type { FetchedWork } from './fetch';
+import type { ReturnSides, ReturnWarning } from './sides';
 import { returnsInEffect } from './undo-plan';
 
 export interface ReturnChoices {
@@ -35,8 +35,8 @@ export type PlacedRecord = SandboxRecord & { repo: RepoPlace };
 /** One return, as far as it has been worked out. */
 export interface PlannedReturn {
   record: PlacedRecord;
-  fetched: Fetched;
-  sides: Sides;
+  fetched: FetchedWork;
+  sides: ReturnSides;
   assessment: Assessment;
   /** Empty once the conversations are home, and for a session that never started. */
   conversations: Conversation[];
@@ -48,7 +48,7 @@ export interface PlannedReturn {
 export async function workOutReturn(
   engine: Engine,
   record: PlacedRecord,
-  fetched: Fetched,
+  fetched: FetchedWork,
   choices: ReturnChoices,
 ): Promise<PlannedReturn> {
   const { home } = engine;
@@ -78,7 +78,16 @@ export async function workOutReturn(
   const unfinished = earlier.find(
     (entry) => entry === history.at(-1) && !entry.isFinished && entry.source === remote.id,
   );
-  const sides: Sides = { root, store, settings, base, remote, earlier, applied, isForeign: record.isClone ?? false };
+  const sides: ReturnSides = {
+    root,
+    store,
+    settings,
+    base,
+    remote,
+    earlier,
+    applied,
+    isForeign: record.isClone ?? false,
+  };
 
   const returned = isAway(record) ? undefined : await read(record.result?.checkpoint);
   const [sessionId] = sessionsOf(spec);
@@ -106,7 +115,7 @@ export async function workOutReturn(
   return { record, fetched, sides, assessment, conversations, unfinished };
 }
 
-export const warningsOf = ({ fetched, assessment, conversations }: PlannedReturn): Warning[] => [
+export const warningsOf = ({ fetched, assessment, conversations }: PlannedReturn): ReturnWarning[] => [
   ...fetched.warnings,
   ...assessment.warnings,
   ...openSessionWarnings(conversations),

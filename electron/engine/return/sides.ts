@@ -10,7 +10,7 @@ import type { HistoryEntry } from '../../store/history-format';
 import type { Settings } from '../../store/settings';
 
 /** What a return compares with the laptop's repo: `base` was handed off, and `remote` is how the sandbox left it. */
-export interface Sides {
+export interface ReturnSides {
   root: string;
   store: Store;
   settings: Settings;
@@ -24,14 +24,14 @@ export interface Sides {
 }
 
 /** Something that the user is asked to confirm. The text may hold an age, so `key` is what tells two warnings apart. */
-export interface Warning {
+export interface ReturnWarning {
   key: string;
   text: string;
 }
 
 /** Captures the laptop's repo, without what this handoff left behind or a new one would. Files that `entries` wrote are always taken. */
 export function captureLocal(
-  { root, store, settings, base }: Pick<Sides, 'root' | 'store' | 'settings' | 'base'>,
+  { root, store, settings, base }: Pick<ReturnSides, 'root' | 'store' | 'settings' | 'base'>,
   sideFiles: SideFile[],
   entries: readonly HistoryEntry[],
 ): Promise<Capture> {

@@ -5,7 +5,7 @@ import { launcherFile, writeLauncher } from '../../system/launcher';
 import { findProgram } from '../../system/run';
 import type { Engine } from '../engine';
 
-export interface Registration {
+export interface McpRegistration {
   agent: AgentName;
   registered: boolean;
   /** Why not. */
@@ -13,7 +13,7 @@ export interface Registration {
 }
 
 /** The entries name the launcher, so they outlive an upgrade or a move. */
-export async function registerMcp({ home }: Engine): Promise<Registration[]> {
+export async function registerMcp({ home }: Engine): Promise<McpRegistration[]> {
   await writeLauncher(home);
   const command = [...(process.platform === 'win32' ? ['cmd', '/c'] : []), launcherFile(home), 'mcp'];
   const register = async (agent: AgentName): Promise<string | null> => {
