@@ -1,30 +1,29 @@
-import { mkdtempSync, readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { returnsInEffect, usualTarget } from '../../electron/engine/return/undo-plan';
+import { readCachedState } from '../../electron/store/cached-state';
 import { readConsents } from '../../electron/store/consents';
 import { readHistory, saveEntry } from '../../electron/store/history';
 import { readSpending } from '../../electron/store/ledger';
-import { readCachedState, readPulled, readRecord, repoKey } from '../../electron/store/records';
+import { readPulled } from '../../electron/store/pulled';
+import { readRecord } from '../../electron/store/records';
+import { repoKey } from '../../electron/store/repos';
 import { StoredFormat } from '../../electron/store/stored-file';
-import { read, writeFiles } from '../helpers/index.mjs';
+import { folderWith } from './support/folder.mjs';
+
+const read = (...parts) => readFileSync(join(...parts), 'utf8');
 
 const ROOT = '/home/me/shop';
 const HISTORY = `undo/${repoKey(ROOT)}.json`;
 /** Written by the first release itself; see tests/fixtures/make-version-1.mjs. */
 const fixture = (name) => read(import.meta.dirname, `../fixtures/version-1/${name}.json`);
 
-function homeWith(files) {
-  const home = mkdtempSync('/tmp/formats-');
-  writeFiles(home, files);
-  return home;
-}
-
 test('the first release’s records, consents and costs read whole', async () => {
   const stored = (name) => ({ ...JSON.parse(fixture(name)), version: undefined });
   const { id } = stored('record');
-  const home = homeWith({
+  const home = folderWith({
     ...Object.fromEntries(['record', 'seen', 'pulled'].map((name) => [`sandboxes/${id}/${name}.json`, fixture(name)])),
     'auto.json': fixture('auto'),
     'costs.json': fixture('costs'),
@@ -40,7 +39,7 @@ test('the first release’s records, consents and costs read whole', async () =>
 
 test('its undo point becomes the first entry of a history, and the file changes only with the next one', async () => {
   const point = JSON.parse(fixture('undo-after-return'));
-  const home = homeWith({ [HISTORY]: fixture('undo-after-return') });
+  const home = folderWith({ [HISTORY]: fixture('undo-after-return') });
   const [entry, ...others] = await readHistory(home, ROOT);
   expect([entry, others, read(home, HISTORY)]).toEqual([
     expect.objectContaining({
@@ -54,12 +53,12 @@ test('its undo point becomes the first entry of a history, and the file changes 
     [],
     fixture('undo-after-return'),
   ]);
-  await saveEntry(home, { root: ROOT, inode: null }, { ...entry, id: 'next', kind: 'undo', undid: entry.id });
+  await saveEntry(home, { root: ROOT, inode: null }, { ...entry, id: 'next', kind: 'undo', undid: entry.id }, entry.at);
   expect([JSON.parse(read(home, HISTORY)).version, (await readHistory(home, ROOT))[0]]).toEqual([2, entry]);
 });
 
 test('so do the edits that its undo saved, also when that undo was blocked', async () => {
-  const historyFrom = (name) => readHistory(homeWith({ [HISTORY]: fixture(name) }), ROOT);
+  const historyFrom = (name) => readHistory(folderWith({ [HISTORY]: fixture(name) }), ROOT);
   const saved = await historyFrom('undo-after-undo');
   expect(usualTarget(saved)).toMatchObject({ kind: 'undo', changes: JSON.parse(fixture('undo-after-undo')).changes });
 
@@ -87,7 +86,7 @@ test.each([
   ['{ "version": 3, "col', undefined, 'set aside'],
   ['', undefined, 'kept'],
 ])('%s reads as %o, and is %s', async (text, expected, fate) => {
-  const home = homeWith({ 'f.json': text });
+  const home = folderWith({ 'f.json': text });
   expect(await format.read(join(home, 'f.json')).catch(({ code }) => code)).toEqual(expected);
   const [name] = readdirSync(home);
   expect([name === 'f.json' ? 'kept' : 'set aside', read(home, name)]).toEqual([fate, text]);

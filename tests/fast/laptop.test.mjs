@@ -1,6 +1,5 @@
-import { mkdtempSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { isSameProcess } from '../../electron/agents/claude/live';
 import { AGENT_DEFINITIONS } from '../../electron/agents/registry';
@@ -9,13 +8,9 @@ import { checkDestination } from '../../electron/hosts/ssh/settings';
 import { readRecord } from '../../electron/store/records';
 import { readSettings } from '../../electron/store/settings';
 import { parsePs } from '../../electron/system/processes';
-import { snapshot, writeFiles } from '../helpers/index.mjs';
+import { folderWith } from './support/folder.mjs';
 
-function folderWith(files) {
-  const folder = mkdtempSync(join(tmpdir(), 'unit-'));
-  writeFiles(folder, files);
-  return folder;
-}
+const filesIn = (folder) => readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), 'utf8')]);
 
 const TYPED = '// Mine\r\n{\r\n\t"defaults": { "deadline": " 8H ", "budget": 25, /* a night */ },\r\n}\r\n';
 
@@ -50,9 +45,9 @@ test('a limit in quotes is a number', async () => {
 
 test('a record from a newer release is refused and left as it is', async () => {
   const home = folderWith({ 'sandboxes/calm-otter/record.json': '{ "version": 2 }' });
-  const before = snapshot(home);
+  const before = filesIn(join(home, 'sandboxes/calm-otter'));
   await expect(readRecord(home, 'calm-otter')).rejects.toMatchObject({ code: 'newer_format' });
-  expect(snapshot(home)).toEqual(before);
+  expect(filesIn(join(home, 'sandboxes/calm-otter'))).toEqual(before);
 });
 
 test.each([
@@ -60,9 +55,9 @@ test.each([
   ['codex', 'config.toml'],
 ])('%s’s unreadable %s is named, and left untouched', async (agent, name) => {
   const home = folderWith({ [name]: '{ "permissions": [[[ = ' });
-  const before = snapshot(home);
-  const { warnings } = await AGENT_DEFINITIONS[agent].facts({ home, repo: home, cwd: home, id: '' }, undefined);
-  expect([warnings.join(), snapshot(home)]).toEqual([expect.stringContaining(name), before]);
+  const before = filesIn(home);
+  const { warnings } = await AGENT_DEFINITIONS[agent].readFacts({ home, repo: home, cwd: home, id: '' });
+  expect([warnings.join(), filesIn(home)]).toEqual([expect.stringContaining(name), before]);
 });
 
 test('SSH destinations are checked before ssh sees them', () => {
@@ -89,5 +84,10 @@ test('state lives in each platform’s usual folder', () => {
     defaultHome({ LOCALAPPDATA: '/l' }, 'win32', '/h'),
     defaultHome({ LIDHOP_HOME: '/x' }, 'darwin', '/h'),
   ];
-  expect(homes).toEqual(['/h/.local/share/lidhop', '/h/Library/Application Support/Lidhop', '/l/Lidhop', '/x']);
+  expect(homes).toEqual([
+    join('/h/.local/share/lidhop'),
+    join('/h/Library/Application Support/Lidhop'),
+    join('/l/Lidhop'),
+    resolve('/x'),
+  ]);
 });
