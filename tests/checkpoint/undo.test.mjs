@@ -99,7 +99,7 @@ test('a history follows a folder that is renamed after its sandbox is gone', asy
   const t = twoRepos(START);
   await handOffAndBack(t, 'echo agent > a.txt');
   renameSync(t.repo, join(t.home, 'moved'));
-  expect(await historyOf({ home: t.lidhopHome }, join(t.home, 'moved'))).toHaveLength(1);
+  expect(await historyOf(t.engine, join(t.home, 'moved'))).toHaveLength(1);
 });
 
 test('entries are kept for 30 days, and then go with their store', async () => {
@@ -116,7 +116,7 @@ test('entries are kept for 30 days, and then go with their store', async () => {
   expect(counts).toEqual([1, 2, 2]);
   const countsOn = async (day) => {
     onDay(day);
-    await sweepStores(t.lidhopHome);
+    await sweepStores(t.engine);
     return [(await t.history()).length, readdirSync(join(t.lidhopHome, 'stores')).length];
   };
   expect([await countsOn(60), await countsOn(62)]).toEqual([

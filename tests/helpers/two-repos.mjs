@@ -21,6 +21,7 @@ import { ReceivedCheckpoints } from '../../electron/remote/keeper/received-check
 import { Checkpointer } from '../../electron/remote/keeper/checkpoints';
 import { fill } from '../../electron/remote/keeper/fill';
 import { noteWorkBegins } from '../../electron/remote/keeper/leftovers';
+import { systemClock as clock } from '../../electron/system/clock';
 import { describeChange } from '../../shared/model/tree';
 import { removeBusyFolder } from '../lab/files.mjs';
 import { LAB } from '../lab/places.mjs';
@@ -52,7 +53,9 @@ export function twoRepos(setup) {
   };
   const sandboxHome = join(folder, 'sandbox/home');
   const lidhopHome = join(folder, 'lidhop');
+  const engine = { home: lidhopHome, clock };
   const t = {
+    engine,
     folder,
     home,
     lidhopHome,
@@ -140,9 +143,9 @@ export function twoRepos(setup) {
         const kept = await keepTheRest(work, sides, assessment);
         if (!assessment.plan.apply)
           return { applied: false, branch: await keepOnBranch(assessment.local, work), ...kept };
-        const entry = await entryFor({ id: 'calm-otter', handoffAt: 0 }, place, sides, assessment);
+        const entry = await entryFor({ id: 'calm-otter', handoffAt: 0, at: clock.now() }, place, sides, assessment);
         const { local, stayedBehind } = assessment;
-        const destination = { home: lidhopHome, repo: place, store: local.store, stayedBehind };
+        const destination = { ...engine, repo: place, store: local.store, stayedBehind };
         await beginEntry(destination, entry);
         meanwhile?.();
         return {
@@ -156,9 +159,8 @@ export function twoRepos(setup) {
       }),
 
     back: (options) => t.fetch(options).then(() => t.apply(options)),
-    undo: (to) =>
-      withHome(home, () => undoReturn({ home: lidhopHome }, { cwd: repo, to, confirm: async () => undefined })),
-    history: () => withHome(home, () => historyOf({ home: lidhopHome }, repo)),
+    undo: (to) => withHome(home, () => undoReturn(engine, { cwd: repo, to, confirm: async () => undefined })),
+    history: () => withHome(home, () => historyOf(engine, repo)),
   });
 }
 
