@@ -5,6 +5,7 @@ const ORDER = [
   '/conformance/',
   '/e2e/',
   '/checkpoint/repos',
+  '/checkpoint/random-edits',
   '/faults/',
   '/clouds/',
   '/packages/',

@@ -6,7 +6,7 @@ import { root, runOrExit } from './setup.mjs';
 
 const PACKAGES = join(root, '.cache', 'packages');
 
-/** Installing from git builds everything again, which takes a minute, so it is done only on request. */
+/** Without `electron`, the app is not packaged. Installing from git builds everything again, which takes a minute, so it is done only on request. */
 export async function makePackages(electron, fromGit) {
   rmSync(PACKAGES, { recursive: true, force: true });
   mkdirSync(PACKAGES, { recursive: true });

@@ -60,10 +60,12 @@ const electron = findElectron();
 const NO_ELECTRON = 'No Electron can be had. Set ELECTRON_OVERRIDE_DIST_PATH to a folder that holds one.';
 if (!electron && process.env.CI) fail(NO_ELECTRON);
 
+// Packaging the app is slow, so the usual run installs only the npm tarball.
+const packagesApp = IS_THOROUGH || filters.length > 0;
 const triesUpgrade = isRun('tests/e2e/upgrade.test.mjs');
 const [fastCode] = await Promise.all([
   runFastTier(),
-  isRun('tests/packages/installed.test.mjs') && makePackages(electron, IS_THOROUGH),
+  isRun('tests/packages/installed.test.mjs') && makePackages(packagesApp ? electron : undefined, IS_THOROUGH),
   triesUpgrade && makeRelease(),
   system,
 ]);

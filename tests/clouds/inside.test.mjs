@@ -4,29 +4,32 @@ import { read } from '../helpers/index.mjs';
 import { CLAUDE_PACKAGES, startRegistry } from '../helpers/registry.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
-test('Docker’s proxy holds the API key, which never enters the VM and is removed with it', async () => {
-  const s = await cloudScene('docker-cloud');
-  const saveKey = (key) => s.json(['key', 'set', 'claude'], { input: key });
-  await saveKey('sk-ant-dummy-first');
-  const { id } = await s.run([{ say: 'One.' }, { say: 'Two.' }], ['--network', 'none']);
-  await s.json(['wait']);
-  await saveKey('sk-ant-dummy-second');
-  await s.json(['send', '--prompt', 'Go on.']);
-  expect((await s.json(['wait'])).summary).toBe('Two.');
-  expect(s.model.requests.map(({ key }) => key)).toEqual(['sk-ant-dummy-first', 'sk-ant-dummy-second']);
-  const vm = s.cloud.vmOf(id);
-  expect(vm.received).toContain('proxy-managed');
-  expect(vm.received).not.toContain('sk-ant-dummy');
+test.runIf(IS_THOROUGH)(
+  'Docker’s proxy holds the API key, which never enters the VM and is removed with it',
+  async () => {
+    const s = await cloudScene('docker-cloud');
+    const saveKey = (key) => s.json(['key', 'set', 'claude'], { input: key });
+    await saveKey('sk-ant-dummy-first');
+    const { id } = await s.run([{ say: 'One.' }, { say: 'Two.' }], ['--network', 'none']);
+    await s.json(['wait']);
+    await saveKey('sk-ant-dummy-second');
+    await s.json(['send', '--prompt', 'Go on.']);
+    expect((await s.json(['wait'])).summary).toBe('Two.');
+    expect(s.model.requests.map(({ key }) => key)).toEqual(['sk-ant-dummy-first', 'sk-ant-dummy-second']);
+    const vm = s.cloud.vmOf(id);
+    expect(vm.received).toContain('proxy-managed');
+    expect(vm.received).not.toContain('sk-ant-dummy');
 
-  s.cloud.accountRules.push('**');
-  expect(await s.error(['network', '--allow', 'example.org'])).toMatchObject({
-    code: 'isolation_unavailable',
-    message: expect.stringContaining('can still reach example.com'),
-  });
-  s.cloud.fail('remove', 'busy');
-  await s.json(['rm', '--force']);
-  expect([s.cloud.live, s.cloud.secrets.size]).toEqual([[], 0]);
-});
+    s.cloud.accountRules.push('**');
+    expect(await s.error(['network', '--allow', 'example.org'])).toMatchObject({
+      code: 'isolation_unavailable',
+      message: expect.stringContaining('can still reach example.com'),
+    });
+    s.cloud.fail('remove', 'busy');
+    await s.json(['rm', '--force']);
+    expect([s.cloud.live, s.cloud.secrets.size]).toEqual([[], 0]);
+  },
+);
 
 test.runIf(IS_THOROUGH)(
   'a bare VM is given Node, tmux and the laptop’s agent, before its network is closed',

@@ -1,19 +1,8 @@
 import { chmodSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import {
-  AGENTS,
-  CLI,
-  gate,
-  read,
-  SAVED_KEYS,
-  scene,
-  snapshot,
-  testUsually,
-  until,
-  writeFiles,
-} from '../helpers/index.mjs';
-import { AGENTS_BIN } from '../lab/places.mjs';
+import { AGENTS, CLI, gate, read, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
+import { AGENTS_BIN, IS_THOROUGH } from '../lab/places.mjs';
 
 test('no repo, no commit and no session are each named', async () => {
   const s = await scene();
@@ -126,7 +115,7 @@ test('wrong usage exits with 2 and creates nothing', async () => {
 });
 
 describe.each(AGENTS)('%s', (agent) => {
-  testUsually('codex', agent)('stays the laptop’s when the key is refused only at its first real request', async () => {
+  test.runIf(IS_THOROUGH)('stays the laptop’s when the key is refused only at its first real request', async () => {
     const s = await scene();
     await s.startWorking(agent, [{ status: 401 }]);
     const error = await s.error(['handoff', '--yes']);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { CLI, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const BIG_HISTORY =
   'head -c 3000000 /dev/urandom > old.bin; git add -A; git commit -qm Big; git rm -q old.bin; git commit -qm Gone';
@@ -38,7 +39,7 @@ test('the history follows the tree, and a laptop that is gone before it leaves a
   expect((await s.json(['back', '--yes'])).applied).toBe(true);
 });
 
-test('a standby gets the history too, and goes on following edits', async () => {
+test.runIf(IS_THOROUGH)('a standby gets the history too, and goes on following edits', async () => {
   const s = await guardedScene();
   await s.sh(BIG_HISTORY);
   s.startGuard();

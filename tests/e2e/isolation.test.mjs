@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { postgresFolder } from '../../build/setup.mjs';
 import { has, read, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
 import { asHost, hostUserFolder } from '../lab/host.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 import { runOk, start } from '../lab/processes.mjs';
 
 async function testServer(address) {
@@ -109,7 +110,7 @@ test('each network policy admits and denies as documented, also when the proxy i
   expect((await s.json(['wait'])).agentState).toBe('done');
 });
 
-test('--allow HOST:PORT carries plain TCP to a real Postgres on the host', async () => {
+test.runIf(IS_THOROUGH)('--allow HOST:PORT carries plain TCP to a real Postgres on the host', async () => {
   const s = await scene();
   const bin = postgresFolder();
   const data = hostUserFolder(join(s.host.home, 'postgres'));

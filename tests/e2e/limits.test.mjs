@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { AGENTS, CLI, gate, has, read, scene, testUsually, until, usually } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const looping = (step) => Array.from({ length: 500 }, () => step);
 const stopped = (s, id) => until('the warden has stopped the sandbox', () => s.host.stateOf(id).state === 'stopped');
@@ -87,30 +88,33 @@ test.each(usually('none', ['bubblewrap', 'none']))(
   },
 );
 
-test('instructions queue while the agent works, and `logs -f` follows them through a cut link', async () => {
-  const s = await scene();
-  const held = gate();
-  await s.run([
-    { shell: "printf 'a\\033]52;c;AAAA\\007b'" },
-    { say: 'One.', hold: held.promise },
-    { say: 'Two.' },
-    { say: 'Three.' },
-  ]);
-  const follower = s.laptop.start('node', [CLI, 'logs', '-f'], { cwd: s.repo });
-  const prompt = `--it's "$(touch pwned)" \n；`;
-  await s.json(['send', `--prompt=${prompt}`]);
-  expect((await s.json(['send', '--prompt', 'Last.'])).queued).toBe(2);
-  await until('the follower has the first step', () => follower.output().stdout.includes('printf'));
-  s.host.cutLinks();
-  held.open();
+test.runIf(IS_THOROUGH)(
+  'instructions queue while the agent works, and `logs -f` follows them through a cut link',
+  async () => {
+    const s = await scene();
+    const held = gate();
+    await s.run([
+      { shell: "printf 'a\\033]52;c;AAAA\\007b'" },
+      { say: 'One.', hold: held.promise },
+      { say: 'Two.' },
+      { say: 'Three.' },
+    ]);
+    const follower = s.laptop.start('node', [CLI, 'logs', '-f'], { cwd: s.repo });
+    const prompt = `--it's "$(touch pwned)" \n；`;
+    await s.json(['send', `--prompt=${prompt}`]);
+    expect((await s.json(['send', '--prompt', 'Last.'])).queued).toBe(2);
+    await until('the follower has the first step', () => follower.output().stdout.includes('printf'));
+    s.host.cutLinks();
+    held.open();
 
-  const { code, stdout } = await follower.done;
-  expect([code, stdout.match(/One\.|Two\.|Three\.|Do the task/g)]).toEqual([
-    0,
-    ['Do the task', 'One.', 'Two.', 'Three.'],
-  ]);
-  expect(stdout).not.toContain('\x1b');
-  expect(s.remoteRequests().at(-1).text).toContain(JSON.stringify(prompt).slice(1, -1));
-  expect(await s.json(['stop'])).toMatchObject({ state: 'stopped', stopReason: 'user', agentState: 'done' });
-  expect((await s.json(['back'])).files).toEqual([]);
-});
+    const { code, stdout } = await follower.done;
+    expect([code, stdout.match(/One\.|Two\.|Three\.|Do the task/g)]).toEqual([
+      0,
+      ['Do the task', 'One.', 'Two.', 'Three.'],
+    ]);
+    expect(stdout).not.toContain('\x1b');
+    expect(s.remoteRequests().at(-1).text).toContain(JSON.stringify(prompt).slice(1, -1));
+    expect(await s.json(['stop'])).toMatchObject({ state: 'stopped', stopReason: 'user', agentState: 'done' });
+    expect((await s.json(['back'])).files).toEqual([]);
+  },
+);

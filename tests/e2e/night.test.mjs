@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { guardedScene, SIGNED_STEP } from '../helpers/guarded.mjs';
 import { has, read, SAVED_KEYS, scene, until, usually } from '../helpers/index.mjs';
 import { treeOf } from '../lab/host.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 import { signalAll } from '../lab/processes.mjs';
 
 /** Only root can give the host's user a crontab of the lab's own. */
@@ -72,26 +73,29 @@ test.each(usually('codex'))(
   },
 );
 
-test('a sandbox that was handed off by command is resumed after a restart by a running guard, or by `logs -f`', async () => {
-  const s = await guardedScene();
-  await s.json(['auto', 'off']);
-  const steps = ['one', 'two'].map((name) => ({ shell: `touch ${name}; sleep 300` }));
-  const { id } = await s.run([...steps, { say: 'Finished.' }]);
-  const restartAt = async (name) => {
-    const told = ['-rq', `touch ${name}`, `${s.host.sandboxFolder(id)}/box/agent`];
-    await until(`the agent is at ${name}`, async () => (await s.laptop.start('grep', told).done).code === 0);
-    await s.host.restart();
-  };
-  const guard = s.startGuard();
-  await restartAt('one');
-  await guard.says(/box restarted.*was resumed/);
-  guard.child.kill('SIGINT');
-  await guard.done;
+test.runIf(IS_THOROUGH)(
+  'a sandbox that was handed off by command is resumed after a restart by a running guard, or by `logs -f`',
+  async () => {
+    const s = await guardedScene();
+    await s.json(['auto', 'off']);
+    const steps = ['one', 'two'].map((name) => ({ shell: `touch ${name}; sleep 300` }));
+    const { id } = await s.run([...steps, { say: 'Finished.' }]);
+    const restartAt = async (name) => {
+      const told = ['-rq', `touch ${name}`, `${s.host.sandboxFolder(id)}/box/agent`];
+      await until(`the agent is at ${name}`, async () => (await s.laptop.start('grep', told).done).code === 0);
+      await s.host.restart();
+    };
+    const guard = s.startGuard();
+    await restartAt('one');
+    await guard.says(/box restarted.*was resumed/);
+    guard.child.kill('SIGINT');
+    await guard.done;
 
-  await restartAt('two');
-  expect((await s.lidhop(['status'])).stdout).toMatch(/restarted.*lidhop resume/s);
-  expect((await s.lidhop(['logs', '-f'])).stdout).toMatch(/touch two.*Resumed after the host restarted.*Finished\./s);
-});
+    await restartAt('two');
+    expect((await s.lidhop(['status'])).stdout).toMatch(/restarted.*lidhop resume/s);
+    expect((await s.lidhop(['logs', '-f'])).stdout).toMatch(/touch two.*Resumed after the host restarted.*Finished\./s);
+  },
+);
 
 test.runIf(HAS_CRONTAB)(
   '--no-keep-keys deletes the kept key and the boot entry, and leaves other cron jobs',

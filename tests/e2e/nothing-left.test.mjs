@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { AGENTS, CLI, gate, has, read, scene, testUsually, until } from '../helpers/index.mjs';
+import { AGENTS, CLI, gate, has, read, scene, until } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const FEAT = '.claude/worktrees/feat';
 
@@ -135,7 +136,7 @@ test('after `back --offline` the work is still away, and the next return brings 
 });
 
 for (const agent of AGENTS)
-  testUsually('claude', agent)(
+  test.runIf(IS_THOROUGH)(
     `a conversation that is begun in ${agent}’s own UI goes on there, and comes home with the first`,
     async () => {
       const s = await scene();

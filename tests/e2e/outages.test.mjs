@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { gate, has, scene, until, usually, writeFiles } from '../helpers/index.mjs';
+import { AGENTS, gate, has, scene, until, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const WORK = [{ shell: 'echo far > far.txt' }, { say: 'Finished.' }];
 
-test.each(usually('codex'))(
+test.runIf(IS_THOROUGH).each(AGENTS)(
   '%s: an outage outlasts the idle stop, and an agent that gives up is resumed',
   async (agent) => {
     const s = await scene();

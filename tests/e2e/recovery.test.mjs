@@ -4,7 +4,7 @@ import { PassThrough } from 'node:stream';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectToSocket } from '../../electron/system/sockets';
 import { Peer, socketPipe } from '../../electron/wire/peer';
-import { AGENTS, CLI, has, read, scene, testUsually, until, usually, writeFiles } from '../helpers/index.mjs';
+import { AGENTS, CLI, has, read, scene, testUsually, until, writeFiles } from '../helpers/index.mjs';
 import { audit, button, openApp } from '../helpers/window.mjs';
 import { removeBusyFolder } from '../lab/files.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
@@ -63,7 +63,7 @@ describe.each(AGENTS)('%s', (agent) => {
   );
 });
 
-test('after a reboot the sandbox reads stopped, and resumes with its files', async () => {
+test.runIf(IS_THOROUGH)('after a reboot the sandbox reads stopped, and resumes with its files', async () => {
   const s = await midTask();
   await s.host.restart();
   expect(await s.json(['status'])).toMatchObject({ state: 'stopped', agentState: 'interrupted', stopReason: null });
@@ -88,27 +88,30 @@ test('when the whole host is wiped, what `status` pulled is returned with its ag
   expect((await s.resumeHere('claude', s.sessionId)).text).toContain('marker-42');
 });
 
-test('a lost sandbox is recovered on another host, and one that is only unreachable is not', async () => {
-  const s = await midTask();
-  await s.laptop.addHost('spare', await s.newHost());
-  expect((await s.error(['recover', '--host', 'spare'])).code).toBe('wrong_state');
-  await s.json(['status']);
-  s.host.mode = 'silent';
-  expect(await s.json(['ls'])).toMatchObject([
-    { state: 'unreachable', lastKnownState: 'running', agentState: 'working' },
-  ]);
-  s.host.mode = 'down';
-  expect((await s.error(['recover', '--host', 'spare'])).code).toBe('host_unreachable');
-  expect((await s.error(['back'])).hint).toContain('--offline');
+test.runIf(IS_THOROUGH)(
+  'a lost sandbox is recovered on another host, and one that is only unreachable is not',
+  async () => {
+    const s = await midTask();
+    await s.laptop.addHost('spare', await s.newHost());
+    expect((await s.error(['recover', '--host', 'spare'])).code).toBe('wrong_state');
+    await s.json(['status']);
+    s.host.mode = 'silent';
+    expect(await s.json(['ls'])).toMatchObject([
+      { state: 'unreachable', lastKnownState: 'running', agentState: 'working' },
+    ]);
+    s.host.mode = 'down';
+    expect((await s.error(['recover', '--host', 'spare'])).code).toBe('host_unreachable');
+    expect((await s.error(['back'])).hint).toContain('--offline');
 
-  s.host.mode = 'up';
-  await s.host.restart();
-  rmSync(s.host.sandboxFolder(s.id), { recursive: true });
-  expect((await s.json(['recover', '--host', 'spare'])).host).toBe('spare');
-  await s.json(['wait']);
-  await s.json(['back']);
-  expect(read(s.repo, 'listing.txt')).toContain('early.txt');
-});
+    s.host.mode = 'up';
+    await s.host.restart();
+    rmSync(s.host.sandboxFolder(s.id), { recursive: true });
+    expect((await s.json(['recover', '--host', 'spare'])).host).toBe('spare');
+    await s.json(['wait']);
+    await s.json(['back']);
+    expect(read(s.repo, 'listing.txt')).toContain('early.txt');
+  },
+);
 
 test('a handoff that died in mid-upload is settled at once, though its link is never closed', async () => {
   const s = await scene();
@@ -130,7 +133,7 @@ test('a handoff that died in mid-upload is settled at once, though its link is n
   expect([(await s.handOffAndWait()).summary, await going]).toEqual(['Done.', 'cancelled']);
 });
 
-test.each(usually('claude'))(
+test.runIf(IS_THOROUGH).each(AGENTS)(
   '%s: a second computer lists, extends and brings back into its own clone; the first is told',
   async (agent) => {
     const s = await scene();
@@ -198,7 +201,7 @@ test.runIf(IS_THOROUGH)('old checkpoints are dropped from the host, and the newe
   expect(read(s.repo, 'count.txt').trim().split('\n')).toHaveLength(26);
 });
 
-test('work that is over the limit is not passed off as home', async () => {
+test.runIf(IS_THOROUGH)('work that is over the limit is not passed off as home', async () => {
   const s = await scene();
   writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "limits": { "megabytes": 1 } }' });
   writeFiles(s.repo, { 'big.bin': 'x'.repeat(2_000_000) });

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { has, read, SAVED_KEYS, scene, snapshot, writeFiles } from '../helpers/index.mjs';
 import { NO_CREDIT } from '../lab/model-server.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const WORK = [{ shell: 'echo far > far.txt' }, { say: 'Finished.' }];
 const claudeSettings = (settings) => ({ '.claude/settings.json': JSON.stringify(settings) });
@@ -101,7 +102,7 @@ test('a key with no credit stops a handoff before the agent is ended, and a star
   expect((await s.resumeHere('claude', sessionId)).text).toContain('touch started');
 });
 
-test('a standby is rehearsed once, and again when a setting changes', async () => {
+test.runIf(IS_THOROUGH)('a standby is rehearsed once, and again when a setting changes', async () => {
   const s = await guardedScene();
   s.startGuard();
   await s.startProtected('claude');

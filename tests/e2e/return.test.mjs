@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { has, read, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
 import { CLI } from '../lab/laptop.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const FILES = { 'a.txt': 'one\n', 'b.txt': 'b\n', 'pic.bin': '\0old' };
 
@@ -129,7 +130,7 @@ test('files that run code here, and a wiped repo, are called out before anything
   expect(snapshot(s.repo)).toEqual(before);
 });
 
-test('the user may rewrite history, collect garbage and move the folder meanwhile', async () => {
+test.runIf(IS_THOROUGH)('the user may rewrite history, collect garbage and move the folder meanwhile', async () => {
   const s = await sandboxAfter(
     'echo two >> a.txt; git commit -qam Agent; git checkout -qb other; git commit -q --amend -m Amended; git gc -q --prune=now',
   );

@@ -13,7 +13,7 @@ import {
   writeFiles,
 } from '../helpers/index.mjs';
 import { hostUserFolder } from '../lab/host.mjs';
-import { LAB } from '../lab/places.mjs';
+import { IS_THOROUGH, LAB } from '../lab/places.mjs';
 
 const sessionIdIn = async (s) => (await s.json(['handoff', '--dry-run'])).sessionId;
 
@@ -102,7 +102,7 @@ describe.each(AGENTS)('%s', (agent) => {
   });
 });
 
-test('a compacted Claude Code session carries on from its summary', async () => {
+test.runIf(IS_THOROUGH)('a compacted Claude Code session carries on from its summary', async () => {
   const s = await scene();
   await s.finishedSession('claude', [{ say: 'The summary mentions walruses.' }]);
   const id = await sessionIdIn(s);
@@ -114,40 +114,46 @@ test('a compacted Claude Code session carries on from its summary', async () => 
   expect((await s.resumeHere('claude', id)).text).toMatch(/walruses.*Said far away\./s);
 });
 
-test('a forked Codex thread on the built-in provider resumes through the proxy, with its parent along and untouched', async () => {
-  const s = await scene();
-  const config = read(s.laptop.home, '.codex/config.toml');
-  writeFiles(s.laptop.home, {
-    '.codex/config.toml': config.replace('model_provider = "mock"', `openai_base_url = "${s.model.url}/v1"`),
-  });
-  await s.finishedSession('codex', [{ say: 'Said in the fork.' }, { say: 'Said far away.' }]);
-  const parentId = await sessionIdIn(s);
-  await s.sh(`codex exec fork ${parentId} 'Go on.' </dev/null`);
-  const parent = read(transcriptPath(s.laptop, parentId));
-  const { sessionId } = await s.handOffAndFinish();
-  expect(s.remoteRequests()).not.toEqual([]);
-  await s.json(['back']);
-  expect([sessionId === parentId, read(transcriptPath(s.laptop, parentId))]).toEqual([false, parent]);
-  expect((await s.resumeHere('codex', sessionId)).text).toMatch(/Ready\..*Said in the fork\..*Said far away\./s);
-});
+test.runIf(IS_THOROUGH)(
+  'a forked Codex thread on the built-in provider resumes through the proxy, with its parent along and untouched',
+  async () => {
+    const s = await scene();
+    const config = read(s.laptop.home, '.codex/config.toml');
+    writeFiles(s.laptop.home, {
+      '.codex/config.toml': config.replace('model_provider = "mock"', `openai_base_url = "${s.model.url}/v1"`),
+    });
+    await s.finishedSession('codex', [{ say: 'Said in the fork.' }, { say: 'Said far away.' }]);
+    const parentId = await sessionIdIn(s);
+    await s.sh(`codex exec fork ${parentId} 'Go on.' </dev/null`);
+    const parent = read(transcriptPath(s.laptop, parentId));
+    const { sessionId } = await s.handOffAndFinish();
+    expect(s.remoteRequests()).not.toEqual([]);
+    await s.json(['back']);
+    expect([sessionId === parentId, read(transcriptPath(s.laptop, parentId))]).toEqual([false, parent]);
+    expect((await s.resumeHere('codex', sessionId)).text).toMatch(/Ready\..*Said in the fork\..*Said far away\./s);
+  },
+);
 
-test('two repos that share one Claude folder, and a linked worktree, each have their own handoff', async () => {
-  const s = await scene({ name: 'my-app' });
-  const twin = await s.laptop.makeRepo('my.app');
-  const worktree = join(s.repo, '.worktrees/fix');
-  await s.sh(`echo .worktrees > .git/info/exclude; git worktree add -q ${worktree}`);
-  const repos = [s.repo, twin, worktree];
-  for (const cwd of repos)
-    await s.finishedSession('claude', [{ shell: 'echo $PWD > where.txt' }, { say: 'Done.' }], { cwd });
+test.runIf(IS_THOROUGH)(
+  'two repos that share one Claude folder, and a linked worktree, each have their own handoff',
+  async () => {
+    const s = await scene({ name: 'my-app' });
+    const twin = await s.laptop.makeRepo('my.app');
+    const worktree = join(s.repo, '.worktrees/fix');
+    await s.sh(`echo .worktrees > .git/info/exclude; git worktree add -q ${worktree}`);
+    const repos = [s.repo, twin, worktree];
+    for (const cwd of repos)
+      await s.finishedSession('claude', [{ shell: 'echo $PWD > where.txt' }, { say: 'Done.' }], { cwd });
 
-  const sandboxes = [];
-  for (const cwd of repos) sandboxes.push(await s.laptop.json(cwd, ['handoff', '--yes']));
-  const paths = sandboxes.map(({ sessionId }) => transcriptPath(s.laptop, sessionId));
-  expect([new Set(paths).size, dirname(paths[0])]).toEqual([3, dirname(paths[1])]);
-  for (const { id } of sandboxes) await s.untilDone(id);
-  for (const cwd of repos) await s.laptop.json(cwd, ['back']);
-  expect(repos.map((repo) => read(repo, 'where.txt').trim())).toEqual(repos);
-});
+    const sandboxes = [];
+    for (const cwd of repos) sandboxes.push(await s.laptop.json(cwd, ['handoff', '--yes']));
+    const paths = sandboxes.map(({ sessionId }) => transcriptPath(s.laptop, sessionId));
+    expect([new Set(paths).size, dirname(paths[0])]).toEqual([3, dirname(paths[1])]);
+    for (const { id } of sandboxes) await s.untilDone(id);
+    for (const cwd of repos) await s.laptop.json(cwd, ['back']);
+    expect(repos.map((repo) => read(repo, 'where.txt').trim())).toEqual(repos);
+  },
+);
 
 test('a stale record never gets an unrelated process signalled', async () => {
   const s = await scene();

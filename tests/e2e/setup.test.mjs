@@ -53,35 +53,43 @@ test('a pnpm workspace is set up in the sandbox from a token-protected registry,
   expect([read(s.repo, 'answer.txt'), has(s.repo, 'app/node_modules')]).toEqual([`42\n${version}\n`, false]);
 });
 
-test('.nvmrc picks the Node that a mirror lists, and a download that fails its checksum is not used', async () => {
-  const s = await scene({ files: { '.nvmrc': '\ufeffv99 # the future\r\n' } });
-  const name = `node-v99.1.0-linux-${process.arch}`;
-  const mirror = join(s.folder, 'mirror');
-  writeFiles(mirror, {
-    [`${name}/bin/node`]: '#!/bin/sh\necho v99.1.0\n',
-    'index.tab': 'version\nv990.0.0\nv99.1.0\nv99.0.0\n',
-  });
-  await s.laptop.sh(
-    mirror,
-    `chmod +x ${name}/bin/node; tar -czf ${name}.tar.gz ${name}; sha256sum *.gz > SHASUMS256.txt`,
-  );
-  const files = {
-    'index.tab': join(mirror, 'index.tab'),
-    ...Object.fromEntries([`${name}.tar.gz`, 'SHASUMS256.txt'].map((file) => [`v99.1.0/${file}`, join(mirror, file)])),
-  };
-  const address = await startRegistry(s, [], files);
-  const nodeInSandbox = async () => {
-    await s.json(['run', 'claude', '--prompt', 'Go.', '--yes', '--allow', address, '--env', 'NVM_NODEJS_ORG_MIRROR'], {
-      env: { NVM_NODEJS_ORG_MIRROR: `http://${address}` },
+test.runIf(IS_THOROUGH)(
+  '.nvmrc picks the Node that a mirror lists, and a download that fails its checksum is not used',
+  async () => {
+    const s = await scene({ files: { '.nvmrc': '\ufeffv99 # the future\r\n' } });
+    const name = `node-v99.1.0-linux-${process.arch}`;
+    const mirror = join(s.folder, 'mirror');
+    writeFiles(mirror, {
+      [`${name}/bin/node`]: '#!/bin/sh\necho v99.1.0\n',
+      'index.tab': 'version\nv990.0.0\nv99.1.0\nv99.0.0\n',
     });
-    const { stdout } = await s.inSandbox('node -v');
-    await s.json(['rm', '--force']);
-    return stdout.trim();
-  };
-  expect(await nodeInSandbox()).toBe('v99.1.0');
-  writeFiles(mirror, { 'SHASUMS256.txt': `${'0'.repeat(64)}  ${name}.tar.gz\n` });
-  expect(await nodeInSandbox()).toBe(process.version);
-});
+    await s.laptop.sh(
+      mirror,
+      `chmod +x ${name}/bin/node; tar -czf ${name}.tar.gz ${name}; sha256sum *.gz > SHASUMS256.txt`,
+    );
+    const files = {
+      'index.tab': join(mirror, 'index.tab'),
+      ...Object.fromEntries(
+        [`${name}.tar.gz`, 'SHASUMS256.txt'].map((file) => [`v99.1.0/${file}`, join(mirror, file)]),
+      ),
+    };
+    const address = await startRegistry(s, [], files);
+    const nodeInSandbox = async () => {
+      await s.json(
+        ['run', 'claude', '--prompt', 'Go.', '--yes', '--allow', address, '--env', 'NVM_NODEJS_ORG_MIRROR'],
+        {
+          env: { NVM_NODEJS_ORG_MIRROR: `http://${address}` },
+        },
+      );
+      const { stdout } = await s.inSandbox('node -v');
+      await s.json(['rm', '--force']);
+      return stdout.trim();
+    };
+    expect(await nodeInSandbox()).toBe('v99.1.0');
+    writeFiles(mirror, { 'SHASUMS256.txt': `${'0'.repeat(64)}  ${name}.tar.gz\n` });
+    expect(await nodeInSandbox()).toBe(process.version);
+  },
+);
 
 test('a failing set-up is shown and told to the agent, and never runs on the laptop', async () => {
   const s = await scene({

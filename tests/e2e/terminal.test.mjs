@@ -49,7 +49,7 @@ test.each(usually('codex'))(
   },
 );
 
-test('watching a terminal does not keep a sandbox up, and a shell’s edits come home', async () => {
+test.runIf(IS_THOROUGH)('watching a terminal does not keep a sandbox up, and a shell’s edits come home', async () => {
   const s = await scene();
   const { id } = await s.run([{ say: 'Done.' }], ['--idle', '6s']);
   const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'attach', '--shell']);
@@ -63,7 +63,7 @@ test('watching a terminal does not keep a sandbox up, and a shell’s edits come
 });
 
 describe.skipIf(!process.env.LAB_ELECTRON)('the app’s terminal', () => {
-  test('takes the agent over, and a restarted app finds it again', async () => {
+  test.runIf(IS_THOROUGH)('takes the agent over, and a restarted app finds it again', async () => {
     const s = await scene();
     s.model.scripts.sent = [{ say: 'Heard the box.' }];
     s.model.scripts.typed = [{ say: 'Heard the keyboard.' }];
