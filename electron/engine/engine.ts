@@ -1,8 +1,6 @@
 import type { HostConnections } from '../hosts';
 import type { Clock } from '../system/clock';
 
-export { createEngine, defaultHome } from './create-engine';
-
 /** What every use case works with. The engine does no terminal or window I/O: fronts pass in how to ask and tell. */
 export interface Engine {
   /** Lidhop's own folder on the laptop. */

@@ -64,7 +64,10 @@ async function rootsOf(home: string, name: string, store: Store): Promise<Roots>
   };
 }
 
-/** Drops what a repo's store no longer needs, under the repo's lock. No pack is dropped while a sandbox may still send one. */
+/**
+ * Drops what a repo's store no longer needs, under the repo's lock. No pack is dropped while a sandbox may still send
+ * one.
+ */
 export async function shrinkStore(home: string, repo: RepoPlace): Promise<void> {
   try {
     const store = await storeOf(home, repo);

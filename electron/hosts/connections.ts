@@ -4,8 +4,6 @@ import { logIgnored } from '../system/debug-log';
 import type { DriverContext, HostCaller, HostDriver } from './driver';
 import { loadDriver } from './drivers';
 
-export type { HostCaller } from './driver';
-
 /** Parsing drops whatever a caller has added to a host, and puts its fields in one order. */
 const keyOf = (host: Host): string => JSON.stringify(hostSchema.parse(host));
 
@@ -25,17 +23,6 @@ export class HostConnections {
   /** Calls to a host. They connect by themselves. */
   to(host: Host): HostCaller {
     return async (method, params, options) => (await this.driver(host)).call(method, params, options);
-  }
-
-  async cloud(
-    host: Host,
-  ): Promise<Pick<HostDriver, 'readyToArm'> & { machine(id: string): string; rest(id: string): Promise<void> }> {
-    const driver = await this.driver(host);
-    return {
-      readyToArm: (id, leaseMs) => driver.readyToArm(id, leaseMs),
-      machine: (id) => id,
-      rest: (id) => driver.stopIfIdle(id),
-    };
   }
 
   /** Starts connecting ahead of the first call. A failure shows at that call. */

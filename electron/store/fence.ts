@@ -7,7 +7,10 @@ import { sandboxFile } from './sandbox-folder';
 // What the fence's shell script reads: one-line files in a sandbox's folder. Each has one writer, so none needs a lock.
 
 export const FENCE_FILES = {
-  /** Written by the guard: `SESSION EPOCH free`, `SESSION EPOCH held`, or `SESSION EPOCH BOOT UNTIL` (1/100 s since that boot). */
+  /**
+   * Written by the guard: `SESSION EPOCH free`, `SESSION EPOCH held`, or `SESSION EPOCH BOOT UNTIL` (1/100 s since that
+   * boot).
+   */
   claim: 'claim.v1',
   /** `SESSION`, for as long as the sandbox owns that session. */
   moved: 'moved.v1',

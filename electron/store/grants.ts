@@ -18,7 +18,10 @@ const fileOf = (home: string, commonGitFolder: string): string =>
 export const saveGrant = async (home: string, root: string, grant: Grant): Promise<void> =>
   format.write(fileOf(home, await commonGitDir(root)), grant);
 
-/** The terms on which an agent in this repo may hand itself off: automatic handoff's, else those that the user last agreed to. */
+/**
+ * The terms on which an agent in this repo may hand itself off: automatic handoff's, else those that the user last
+ * agreed to.
+ */
 export async function readGrant(home: string, root: string): Promise<Grant | undefined> {
   const commonGitFolder = await commonGitDir(root);
   const consent = (await readConsents(home)).find(({ family }) => family === commonGitFolder);

@@ -6,11 +6,16 @@ import { StoredFormat } from './stored-file';
 const fileSchema = z.object({ mode: z.string(), oid: oidSchema }).optional();
 const changesSchema = z.array(z.object({ path: z.string(), from: fileSchema, to: fileSchema }));
 
-/** A change to one repo's git state: the repo gets the HEAD and index that it has in the checkpoint `to`, or is removed. */
+/**
+ * A change to one repo's git state: the repo gets the HEAD and index that it has in the checkpoint `to`, or is removed.
+ */
 const repoStepSchema = z.object({ path: z.string(), action: z.enum(['move', 'create', 'remove']), to: oidSchema });
 export type RepoStep = z.infer<typeof repoStepSchema>;
 
-/** A return or an undo. The entry is written before anything changes, as the list of what to do, and later serves to reverse it. */
+/**
+ * A return or an undo. The entry is written before anything changes, as the list of what to do, and later serves to
+ * reverse it.
+ */
 const entrySchema = z.object({
   id: z.string(),
   kind: z.enum(['return', 'undo']),

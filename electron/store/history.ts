@@ -33,7 +33,9 @@ export async function historyChangedAt(home: string): Promise<number> {
   return (await lstatIfExists(historyFolder(home)))?.mtimeMs ?? 0;
 }
 
-/** Adds an entry, or replaces the one with its id, and drops those that have expired. The caller holds the repo's lock. */
+/**
+ * Adds an entry, or replaces the one with its id, and drops those that have expired. The caller holds the repo's lock.
+ */
 export async function saveEntry(
   home: string,
   { root, inode }: Pick<RepoPlace, 'root' | 'inode'>,
@@ -47,7 +49,10 @@ export async function saveEntry(
   await historyFormat.write(fileOf(home, repoKey(root)), { repo: { root, inode }, entries });
 }
 
-/** Follows a moved repo. If the new folder has a history already, that was another repo's, and is kept under another name. */
+/**
+ * Follows a moved repo. If the new folder has a history already, that was another repo's, and is kept under another
+ * name.
+ */
 export async function moveHistory(home: string, from: string, to: string): Promise<void> {
   const source = fileOf(home, repoKey(from));
   const target = fileOf(home, repoKey(to));

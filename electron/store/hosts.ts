@@ -17,7 +17,10 @@ export type HostList = z.infer<typeof hostsSchema>;
 
 const hostsFile = (home: string): string => join(home, 'hosts.json');
 
-/** The host that always exists. bubblewrap is only on Linux; where it is missing or blocked, the handoff says how to fix that. */
+/**
+ * The host that always exists. bubblewrap is only on Linux; where it is missing or blocked, the handoff says how to fix
+ * that.
+ */
 export const localHost: Host = {
   kind: 'local',
   name: LOCAL,

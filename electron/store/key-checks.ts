@@ -5,7 +5,7 @@ import type { AgentName } from '../../shared/model/agents';
 import { withLock } from '../system/lock';
 import { StoredFormat } from './stored-file';
 
-// These are not in keys.json, since any change to that file makes the guard read the keychain again.
+// The results of key checks are not in keys.json, since any change to that file makes the guard read the keychain again.
 
 /** What the last real call with a key showed. */
 const checkSchema = z.object({

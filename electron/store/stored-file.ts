@@ -43,7 +43,8 @@ export class StoredFormat<T extends object> {
    */
   async read(path: string): Promise<T | undefined> {
     const text = await readText(path);
-    // An empty file may be in the middle of being restored from a backup, and setting it aside would take its contents along.
+    // An empty file may be in the middle of being restored from a backup, and setting it aside would take its contents
+    // along.
     if (!text) return undefined;
     const value = parseRow(text);
     const newer = (why: string): Error => new LidhopError('newer_format', `${path} ${why}.`);

@@ -24,7 +24,10 @@ const vmRecordSchema = z.object({
   handle: z.string().nullable(),
   /** When this record was made. */
   notedAt: z.number(),
-  /** The terms that this computer set, which count in place of any that the VM reports. Null if another computer made the VM. */
+  /**
+   * The terms that this computer set, which count in place of any that the VM reports. Null if another computer made
+   * the VM.
+   */
   spec: specSchema.nullable(),
   /** The time that the user has added to the spec's deadline. */
   extendedMs: z.number(),

@@ -35,7 +35,7 @@ export type CloudHost = HostOfKind<'cloud'>;
 
 /** What a kind of host can do. */
 export interface HostCapabilities {
-  /** Its sandboxes go on running while this computer sleeps. */
+  /** The host's sandboxes go on running while this computer sleeps. */
   outlivesSleep: boolean;
   /**
    * The host has a machine even when it has no sandbox. Agents are installed there once, a key can be tried from there
@@ -126,7 +126,9 @@ export function isServer(host: Host): boolean {
   return hasStandingMachine && outlivesSleep;
 }
 
-/** Whether Lidhop holds the key of the host's cloud account. Otherwise there is none, or the provider's own tool has it. */
+/**
+ * Whether Lidhop holds the key of the host's cloud account. Otherwise there is none, or the provider's own tool has it.
+ */
 export function needsAccountKey(host: Host): boolean {
   const { provider } = hostFacts(host);
   return provider !== null && PROVIDERS[provider].accountKeyVariable !== null;

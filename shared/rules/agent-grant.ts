@@ -9,7 +9,10 @@ export interface Grant {
   terms: Terms;
 }
 
-/** The stricter of two sets of terms: what one handoff was given beyond the defaults was only for it, and what it was denied stays denied. */
+/**
+ * The stricter of two sets of terms: what one handoff was given beyond the defaults was only for it, and what it was
+ * denied stays denied.
+ */
 export const narrowerOf = (given: Terms, defaults: Terms): Terms => {
   const terms = layerTerms(defaults, splitRepoTerms(given, defaults).harmless);
   const shared = (name: 'allow' | 'include' | 'env'): string[] =>

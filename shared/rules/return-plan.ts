@@ -1,7 +1,10 @@
 import { parentsOf } from '../model/repo-path';
 import { type Change, diffTrees, type Entry, MODE, sameEntry, type Tree } from '../model/tree';
 
-/** `plain` applies the work only if the laptop is unchanged. The user picks another for a changed one; `branch` applies nothing. */
+/**
+ * `plain` applies the work only if the laptop is unchanged. The user picks another for a changed one; `branch` applies
+ * nothing.
+ */
 export const STRATEGIES = ['plain', 'merge', 'theirs', 'branch'] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 

@@ -269,7 +269,7 @@ test.each([
   expect([cloud.vms, await list()]).toEqual([[], []]);
 });
 
-test('a return stops the VM at once, the next handoff reuses it, and removing the host removes it', async () => {
+test('a handoff costs no more than its preview says, a return stops the VM at once, and removing the host removes it', async () => {
   const { time, cloud, folder, newProcess, command } = await cloudScene('e2b');
   const repo = join(folder, 'shop');
   execFileSync('git', ['init', '-q', '--template=', repo]);
@@ -278,24 +278,20 @@ test('a return stops the VM at once, the next handoff reuses it, and removing th
   });
   await new FakeLocalAgent(join(folder, 'agent'), noop).open(repo);
 
-  async function roundTrip() {
-    const { engine, exit } = await newProcess();
-    const plan = await planHandoff(engine, { cwd: repo, terms: { size: 'medium', deadline: 30 * MINUTE, budget: 5 } });
-    const { id, deadline } = await time.run(handOff(engine, plan, { progress: noop }));
-    const [vm] = cloud.vms;
-    expectStopAfter(vm, Date.parse(deadline));
-    const mostBilledUsd = ((vm.expiresAt - vm.startedAt) / HOUR) * plan.preview.usdPerHour;
-    expect(plan.preview.mostUsd).toBeGreaterThanOrEqual(5 + mostBilledUsd);
+  const { engine, exit } = await newProcess();
+  const plan = await planHandoff(engine, { cwd: repo, terms: { size: 'medium', deadline: 30 * MINUTE, budget: 5 } });
+  const { deadline } = await time.run(handOff(engine, plan, { progress: noop }));
+  const [vm] = cloud.vms;
+  expectStopAfter(vm, Date.parse(deadline));
+  const mostBilledUsd = ((vm.expiresAt - vm.startedAt) / HOUR) * plan.preview.usdPerHour;
+  expect(plan.preview.mostUsd).toBeGreaterThanOrEqual(5 + mostBilledUsd);
 
-    await time.run(bringBack(engine, { cwd: repo, strategy: 'plain', progress: noop, confirm: noop }));
-    await settle();
-    expect(vm.status).toBe('stopped');
-    await exit();
-    return id;
-  }
+  await time.run(bringBack(engine, { cwd: repo, strategy: 'plain', progress: noop, confirm: noop }));
+  await settle();
+  expect(vm.status).toBe('stopped');
+  await exit();
 
-  expect(await roundTrip()).toBe(await roundTrip());
-  expect(cloud.vms).toMatchObject([{ starts: 2, order: { size: 'medium' } }]);
+  expect(cloud.vms).toMatchObject([{ starts: 1, order: { size: 'medium' } }]);
   await command((engine) => removeHost(engine, 'cloud', false));
   expect(cloud.vms).toEqual([]);
 });

@@ -30,7 +30,10 @@ export async function canReuse(engine: Engine, host: Host, id: string, spec: Han
   return (await engine.hosts.driver(host)).canReuse(id, spec);
 }
 
-/** Prefers a returned sandbox or a dismissed standby of this repo, which has its history and packages. Otherwise picks a new name. */
+/**
+ * Prefers a returned sandbox or a dismissed standby of this repo, which has its history and packages. Otherwise picks a
+ * new name.
+ */
 async function chooseSandbox(
   engine: Engine,
   { contents, capture, host, historyBytes, spec: next }: HandoffPlan,
@@ -68,7 +71,10 @@ async function chooseSandbox(
   return { id: newSandboxId(new Set(known)), cut: shallowBoundaryFor(capture.checkpoint, historyBytes, false) };
 }
 
-/** Fails if the repo is handed off or half returned, and dismisses its standby if it has one. The caller holds the repo's lock. */
+/**
+ * Fails if the repo is handed off or half returned, and dismisses its standby if it has one. The caller holds the
+ * repo's lock.
+ */
 async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
   for (const record of (await recordsOf(engine, root)).filter(
     (candidate) => isAway(candidate) || candidate.phase === 'standby',

@@ -2,7 +2,10 @@ import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { type Host, LOCAL } from '../../../shared/model/host';
 import { findHost, readHosts } from '../../store/hosts';
 
-/** Whether the host is unreachable or full. Any other failure would happen on the next host too, or is the user's to fix. */
+/**
+ * Whether the host is unreachable or full. Any other failure would happen on the next host too, or is the user's to
+ * fix.
+ */
 export const isWorthPassingOn = (error: unknown): boolean =>
   hasCode(error, 'host_unreachable', 'host_full', 'quota_reached', 'rate_limited');
 

@@ -15,7 +15,9 @@ import type { Engine } from '../engine';
 import { findSandbox } from '../sandboxes/find';
 import type { Watcher } from './standby';
 
-/** A smaller history goes with the tree: that takes under a second, and saves the agent from working in a shallow repo. */
+/**
+ * A smaller history goes with the tree: that takes under a second, and saves the agent from working in a shallow repo.
+ */
 const SMALL_HISTORY = 2 * MEGABYTE;
 /** About what a home link holds in flight, so that leases and key presses don't queue behind the history. */
 const IN_FLIGHT = 160 * 1024;

@@ -37,7 +37,10 @@ export function preflight(engine: Engine, host: Host, agent: AgentName, key: Mod
   return engine.hosts.to(host)('preflight', { agent, isolation: host.isolation, image: host.image, key });
 }
 
-/** Starts the host's preflight. The function that is returned waits for the answer, and adds its warnings to the preview or throws. */
+/**
+ * Starts the host's preflight. The function that is returned waits for the answer, and adds its warnings to the preview
+ * or throws.
+ */
 export function startPreflight(
   engine: Engine,
   host: Host,

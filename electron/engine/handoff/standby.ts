@@ -53,7 +53,8 @@ export async function sendPack<T>(
       if (since.length === 0 || !hasCode(error, code)) throw error;
       return next();
     };
-  // After a rebase and `git gc`, this end can no longer read what it sent before. Commits that it still has save the most.
+  // After a rebase and `git gc`, this end can no longer read what it sent before. Commits that it still has save the
+  // most.
   const commits = historyTips(
     since.flatMap(({ manifest }) => manifest.repos.filter(({ shallow }) => shallow.length === 0)),
   );
@@ -94,7 +95,8 @@ export async function fillStandby(
     reached('handoff', 'prepared');
     return state;
   };
-  // A first repo is sent with `prepare`, while its sandbox starts. A VM is prepared before that, since the key is tried from it.
+  // A first repo is sent with `prepare`, while its sandbox starts. A VM is prepared before that, since the key is tried
+  // from it.
   const prepared = since.length === 0 && isolation !== 'vm' ? undefined : await prepare();
   const prove = (named: string, isGuess: boolean): Promise<KeyProof> =>
     proveSavedKey(engine, call, { id, agent, key: standby.key, model: named, isGuess });

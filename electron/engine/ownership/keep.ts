@@ -74,7 +74,10 @@ export async function keepHere(engine: Engine, record: SandboxRecord): Promise<K
   });
 }
 
-/** Stops the sandboxes whose sessions were kept while their host was unreachable. With no guard running, a listing does this. */
+/**
+ * Stops the sandboxes whose sessions were kept while their host was unreachable. With no guard running, a listing does
+ * this.
+ */
 export async function revokeKept(engine: Engine): Promise<KeepResult[]> {
   const results: (KeepResult | undefined)[] = [];
   for (const record of await allRecords(engine.home))

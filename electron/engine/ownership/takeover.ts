@@ -18,7 +18,10 @@ import type { Engine } from '../engine';
 import { fetchBase } from '../sandboxes/pull';
 import { homePlace } from '../sessions';
 
-/** A standby's checkpoints borrow the user's objects. This copies those of the base, so that the user's `git gc` can't remove them. */
+/**
+ * A standby's checkpoints borrow the user's objects. This copies those of the base, so that the user's `git gc` can't
+ * remove them.
+ */
 async function ownBase(
   engine: Engine,
   record: SandboxRecord,

@@ -21,7 +21,10 @@ export interface EntryDestination {
   stayedBehind: ReadonlySet<string>;
 }
 
-/** Records an entry before it is carried out. What it will overwrite is packed again, so that no older pack is relied on. */
+/**
+ * Records an entry before it is carried out. What it will overwrite is packed again, so that no older pack is relied
+ * on.
+ */
 export async function beginEntry({ home, clock, repo, store }: EntryDestination, entry: HistoryEntry): Promise<void> {
   await packBlobs(
     store,

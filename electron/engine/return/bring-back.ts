@@ -146,7 +146,10 @@ async function returnTo(
   return deliver(engine, await takeOwnership(engine, planned, request), progress);
 }
 
-/** Brings a sandbox's work and session home. Every step can be run again, so the same command finishes a return that was cut short. */
+/**
+ * Brings a sandbox's work and session home. Every step can be run again, so the same command finishes a return that was
+ * cut short.
+ */
 export async function bringBack(engine: Engine, request: ReturnRequest): Promise<ReturnResult> {
   const { home } = engine;
   const record = await findRecord(engine, request);

@@ -36,7 +36,10 @@ export async function destinationOf(engine: Engine, record: SandboxRecord, cwd: 
 const notAClone = (root: string): LidhopError =>
   new LidhopError('repo_missing', `${root} shares no history with the repo that was handed off.`);
 
-/** Fails unless the repo at `root` shares a commit with the one that was handed off, so that work never goes into an unrelated repo. */
+/**
+ * Fails unless the repo at `root` shares a commit with the one that was handed off, so that work never goes into an
+ * unrelated repo.
+ */
 export async function requireClone(store: Store, base: Checkpoint, root: string): Promise<void> {
   const [repo] = base.manifest.repos;
   const walk = ['rev-list', '--ignore-missing', '--max-count=10000', '--stdin'];

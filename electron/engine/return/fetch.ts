@@ -16,7 +16,9 @@ import type { ReturnWarning } from './sides';
 
 export interface FetchedWork extends PulledCheckpoint {
   state: WardenState;
-  /** Whether the warden must be told that the laptop has taken the session back. False where there is no warden to tell. */
+  /**
+   * Whether the warden must be told that the laptop has taken the session back. False where there is no warden to tell.
+   */
   needsRelease: boolean;
   /** The user is shown the notices, and asked to confirm the warnings. */
   notices: string[];
@@ -30,7 +32,10 @@ export function lossWarning(last: PulledCheckpoint, now: number): string {
   return `The sandbox was lost. Its last checkpoint is ${ageOf(last, now)}. Later work, installed packages, running processes, and ignored and temporary files did not survive.`;
 }
 
-/** The newest checkpoint that the laptop has or can still get: the warden's copy, one pulled earlier, or what was handed off. */
+/**
+ * The newest checkpoint that the laptop has or can still get: the warden's copy, one pulled earlier, or what was handed
+ * off.
+ */
 export async function lastCheckpoint(
   engine: Engine,
   sandbox: SandboxHandle,
@@ -132,7 +137,10 @@ function mayHaveMore(state: WardenState, taken: string): boolean {
   return isStillOwned || leftInSandbox(state, taken).length > 0;
 }
 
-/** `fetchWork`, unless everything was fetched before. With `needsNoHost`, the earlier fetch also serves if the host is unreachable. */
+/**
+ * `fetchWork`, unless everything was fetched before. With `needsNoHost`, the earlier fetch also serves if the host is
+ * unreachable.
+ */
 export async function fetchOrRecall(
   engine: Engine,
   record: SandboxRecord,

@@ -12,7 +12,10 @@ import { followMove } from '../sandboxes/moved-repo';
 import { agentWorktrees } from '../worktrees';
 import { returnsInEffect } from './undo-plan';
 
-/** Finds a moved repo's history by its inode. `followMove` can't once the repo's sandboxes are gone, since it goes by their records. */
+/**
+ * Finds a moved repo's history by its inode. `followMove` can't once the repo's sandboxes are gone, since it goes by
+ * their records.
+ */
 async function adoptMovedHistory(home: string, root: string): Promise<void> {
   const inode = await inodeOf(root);
   for (const { repo } of (await allHistories(home)).values())

@@ -8,7 +8,9 @@ import { storeOf } from '../../store/repos';
 import type { Engine } from '../engine';
 import { homePlace, resumeCommand } from '../sessions';
 
-/** What the sandbox did to one file, as of the last dry run. `place` is where that ran, for another computer's sandbox. */
+/**
+ * What the sandbox did to one file, as of the last dry run. `place` is where that ran, for another computer's sandbox.
+ */
 export async function changeInSandbox(
   engine: Engine,
   id: string,

@@ -29,7 +29,10 @@ export interface ReturnWarning {
   text: string;
 }
 
-/** Captures the laptop's repo, without what this handoff left behind or a new one would. Files that `entries` wrote are always taken. */
+/**
+ * Captures the laptop's repo, without what this handoff left behind or a new one would. Files that `entries` wrote are
+ * always taken.
+ */
 export function captureLocal(
   { root, store, settings, base }: Pick<ReturnSides, 'root' | 'store' | 'settings' | 'base'>,
   sideFiles: SideFile[],

@@ -127,7 +127,9 @@ async function undoTo({ home, clock }: Engine, repo: RepoPlace, id: string, requ
   };
 }
 
-/** Reverses an entry of the repo's history and all later ones. That is an entry too, so it overwrites nothing for good. */
+/**
+ * Reverses an entry of the repo's history and all later ones. That is an entry too, so it overwrites nothing for good.
+ */
 export async function undoReturn(engine: Engine, request: UndoRequest): Promise<UndoResult> {
   const repo = await repoWithHistory(engine, request.cwd, request.to);
   const { home } = engine;

@@ -20,15 +20,16 @@ export interface SandboxSelector {
   prefersOwn?: boolean;
 }
 
-export type { SandboxHandle };
-
 /** A standby that is armed, or may have taken over, matters more than an earlier handoff that is home. */
 async function firstFenced({ home }: Engine, records: SandboxRecord[]): Promise<SandboxRecord | undefined> {
   const claims = await Promise.all(records.map(({ id }) => readClaim(home, id)));
   return records.find((_, position) => (claims[position]?.fence ?? 'free') !== 'free');
 }
 
-/** An agent that is started in the main checkout can go into a worktree inside it, and its session is then handed off with that. */
+/**
+ * An agent that is started in the main checkout can go into a worktree inside it, and its session is then handed off
+ * with that.
+ */
 async function recordsInWorktrees(engine: Engine, root: string): Promise<SandboxRecord[]> {
   const records: SandboxRecord[] = [];
   for (const worktree of await agentWorktrees(root)) records.push(...(await recordsOf(engine, worktree)));

@@ -44,7 +44,10 @@ async function handleMissing(engine: Engine, record: SandboxRecord): Promise<voi
     await cacheState(engine.home, asLost(cached.state));
 }
 
-/** Removes the sandbox of a `lidhop rehearse` that was killed. A young one is left, since a new sandbox reads as stopped too. */
+/**
+ * Removes the sandbox of a `lidhop rehearse` that was killed. A young one is left, since a new sandbox reads as stopped
+ * too.
+ */
 async function removeIfAbandoned(engine: Engine, call: HostCaller, state: WardenState): Promise<void> {
   const { id } = state.spec;
   if (isUp(state) || state.updatedAt - state.createdAt < REHEARSAL_START_MS) return;

@@ -39,7 +39,10 @@ async function receive(
   return checkpoint as Checkpoint;
 }
 
-/** Fetches the checkpoint that was handed off, for a second computer or a damaged store. History that the repo has is not sent. */
+/**
+ * Fetches the checkpoint that was handed off, for a second computer or a damaged store. History that the repo has is
+ * not sent.
+ */
 export async function fetchBase(
   { record, call }: SandboxHandle,
   repo: RepoPlace,

@@ -20,7 +20,9 @@ import { viewFor } from './view';
 const PULL_EVERY_MS = 3 * SECOND;
 const RECONNECT_MS = 2 * SECOND;
 
-/** Pulls the latest checkpoint if the work is away. A failure loses nothing, and the next status or listing tries again. */
+/**
+ * Pulls the latest checkpoint if the work is away. A failure loses nothing, and the next status or listing tries again.
+ */
 export async function pullQuietly(engine: Engine, sandbox: SandboxHandle, state: WardenState): Promise<void> {
   const wasReturnedOffline = sandbox.record.result !== null && state.ownership.owner === 'sandbox';
   if (isAway(sandbox.record) || wasReturnedOffline)
@@ -53,7 +55,10 @@ export async function sandboxStatus(engine: Engine, sandbox: SandboxHandle): Pro
   return viewFor(engine, record, { ...cached, state });
 }
 
-/** Fails if the host can't be reached at first, but then retries through any lost link: the laptop may sleep while the agent works. */
+/**
+ * Fails if the host can't be reached at first, but then retries through any lost link: the laptop may sleep while the
+ * agent works.
+ */
 async function throughOutages<T>(
   { clock }: Engine,
   sandbox: SandboxHandle,

@@ -42,7 +42,10 @@ function requireFreeName({ hosts }: HostList, name: string): void {
 
 const validated = async (engine: Engine, typed: Host): Promise<Host> => (await engine.hosts.driver(typed)).validate();
 
-/** A machine is saved only once a sandbox has really started on it. A cloud would bill for that, so its sign-in is enough. */
+/**
+ * A machine is saved only once a sandbox has really started on it. A cloud would bill for that, so its sign-in is
+ * enough.
+ */
 export async function addHost(
   engine: Engine,
   typed: Host,

@@ -20,7 +20,10 @@ const isAboutKey = (error: unknown): boolean => hasCode(error, 'key_rejected', '
 const isRefusal = (error: unknown): boolean =>
   isAboutKey(error) || hasCode(error, 'model_refused', 'model_unreachable');
 
-/** The model that the agent will probably ask for. An alias such as "opus" means nothing to the API, so the default is used. */
+/**
+ * The model that the agent will probably ask for. An alias such as "opus" means nothing to the API, so the default is
+ * used.
+ */
 export function likelyModel(agent: AgentName, named: string | null = null): string {
   return named !== null && /\d/.test(named.replace(/\[.*\]$/, ''))
     ? named.replace(/\[.*\]$/, '')
@@ -54,7 +57,10 @@ export function requireReachable({ unprovenBecause, isUnreachable }: KeyProof): 
   if (isUnreachable) throw new LidhopError('model_unreachable', unprovenBecause ?? '');
 }
 
-/** Tries a key from the default host, where its calls will come from, or else from here. Returns why it is still unproven, if it is. */
+/**
+ * Tries a key from the default host, where its calls will come from, or else from here. Returns why it is still
+ * unproven, if it is.
+ */
 async function tryNewKey(engine: Engine, agent: AgentName, key: ModelKey): Promise<string | null> {
   const host = await findHost(engine.home, undefined).catch((error: unknown) => {
     if (!hasCode(error, 'no_host')) logIgnored('find the default host to try a key from')(error);

@@ -24,7 +24,10 @@ export const makerOf = async (home: string): Promise<string> =>
 
 const digestOf = (key: string): string => createHash('sha256').update(key).digest('hex').slice(0, 16);
 
-/** The record is written first, so that whatever a crash leaves at the provider is known to hold nothing, and is removed. */
+/**
+ * The record is written first, so that whatever a crash leaves at the provider is known to hold nothing, and is
+ * removed.
+ */
 function build(vm: SandboxVm, spec: Spec): Promise<void> {
   const { context, provider, files, host } = vm;
   const { id, agent, size, image } = spec;

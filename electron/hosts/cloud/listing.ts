@@ -87,7 +87,10 @@ async function stateOf(account: CloudAccount, listed: ListedVm, maker: string): 
   );
 }
 
-/** Lists the account's sandboxes without starting any VM. Also removes the VMs that a crash on this computer left behind. */
+/**
+ * Lists the account's sandboxes without starting any VM. Also removes the VMs that a crash on this computer left
+ * behind.
+ */
 export async function listVms(account: CloudAccount): Promise<WardenState[]> {
   const { context, host, provider } = account;
   // The records are read first, so that a VM which another command makes meanwhile is not taken for gone.

@@ -136,7 +136,10 @@ async function logWhileStopped(request: Parameters<Routes['logs']>[0]): Promise<
   throw new LidhopError('host_unreachable', `The VM of ${vm.id} is starting.`);
 }
 
-/** For each of a warden's calls: whether it starts a stopped VM, and what it does to the VM's expiry, firewall and record. */
+/**
+ * For each of a warden's calls: whether it starts a stopped VM, and what it does to the VM's expiry, firewall and
+ * record.
+ */
 export const SANDBOX_ROUTES: Routes = {
   status: stateIfRunning,
   checkpoint: stateIfRunning,

@@ -15,7 +15,10 @@ import { asStarted, asStopped, isBilled, newVmRecord, stoppedState, trustedState
 
 /** How long a VM may take to start or to stop. */
 const CHANGE_MS = 3 * MINUTE;
-/** Connecting starts a VM that has stopped meanwhile. So `gateIfRunning` avoids one that is about to expire or is stopping. */
+/**
+ * Connecting starts a VM that has stopped meanwhile. So `gateIfRunning` avoids one that is about to expire or is
+ * stopping.
+ */
 const NEAR_EXPIRY_MS = 15 * SECOND;
 const STOPPING_MS = MINUTE;
 const KEEP_ALIVE_MS = 30 * SECOND;
@@ -31,7 +34,9 @@ const withoutTimes = (state: WardenState | null): unknown =>
     ownership: state.ownership.owner,
   };
 
-/** One sandbox's VM, as this process uses it: whether it runs, the link to its gate, and when its provider will stop it. */
+/**
+ * One sandbox's VM, as this process uses it: whether it runs, the link to its gate, and when its provider will stop it.
+ */
 export class SandboxVm {
   readonly files: VmFiles;
   private readonly clock: Clock;
@@ -210,7 +215,10 @@ export class SandboxVm {
     });
   }
 
-  /** Keeps the VM's expiry at least `lifeMs` away, as far as the plan allows, and tells the warden. Returns how far away it is. */
+  /**
+   * Keeps the VM's expiry at least `lifeMs` away, as far as the plan allows, and tells the warden. Returns how far away
+   * it is.
+   */
   ensureLifetime(lifeMs: number): Promise<number> {
     return this.lengthening.run(async () => {
       let expiresAt = (await this.record()).expiresAt ?? 0;

@@ -51,7 +51,10 @@ async function stopVm(vm: SandboxVm, last: WardenState | undefined): Promise<voi
   await vm.stop(last).catch((error: unknown) => Promise.reject(new StillBilledError(vm.id, expiresAt, error)));
 }
 
-/** Copies the work and the log to the laptop, so that seeing them needs no restart. Both stay in the VM, whatever fails here. */
+/**
+ * Copies the work and the log to the laptop, so that seeing them needs no restart. Both stay in the VM, whatever fails
+ * here.
+ */
 async function copyWorkAndLog(vm: SandboxVm, call: HostCaller, state: WardenState): Promise<void> {
   const { context, host, id, files } = vm;
   const sandbox = await readRecord(context.home, id);

@@ -53,7 +53,9 @@ export function asStopped(record: VmRecord, now: number): VmRecord {
   };
 }
 
-/** Adds a warden's report to the record. Each handoff is metered by itself, and the first also pays for creating the VM. */
+/**
+ * Adds a warden's report to the record. Each handoff is metered by itself, and the first also pays for creating the VM.
+ */
 export function withState(record: VmRecord, state: WardenState, now: number): VmRecord {
   const { startedAt } = state.meter;
   const isNextHandoff = record.meter.startedAt !== 0 && record.meter.startedAt !== startedAt;
@@ -63,7 +65,10 @@ export function withState(record: VmRecord, state: WardenState, now: number): Vm
   return { ...record, spec, state, meter: { ...meter, startedAt } };
 }
 
-/** The state of a VM whose warden never reported here. Another computer's is taken to hold work, so that nothing removes it. */
+/**
+ * The state of a VM whose warden never reported here. Another computer's is taken to hold work, so that nothing removes
+ * it.
+ */
 function unknownState({ id, maker, agent, size, notedAt, spec }: VmRecord): WardenState {
   const blank: Spec = {
     id,

@@ -6,9 +6,9 @@ import { machineDriver } from '../machine-driver';
 import type { MachineShell } from '../shell';
 import { localHostFolder } from './folder';
 
-export { localHostFolder };
-
-/** The variables that the host's programs need. All others are left out, since they may hold the user's keys and tokens. */
+/**
+ * The variables that the host's programs need. All others are left out, since they may hold the user's keys and tokens.
+ */
 const PASSED_VARIABLES =
   /^(?:PATH|HOME|USER|LOGNAME|LANG|TMPDIR|XDG_(?:RUNTIME_DIR|CONFIG_HOME|DATA_HOME)|DOCKER_(?:HOST|CONTEXT|CONFIG)|CONTAINER_HOST|CONTAINERS_\w*CONF|NODE_EXTRA_CA_CERTS|GOPROXY|PIP_(?:EXTRA_)?INDEX_URL|npm_config_registry)$/i;
 

@@ -1,1 +1,0 @@
-export type { HostKey, SshQuestions } from '../questions';
