@@ -38,7 +38,7 @@ function LidBanner(): ReactElement {
       <header className={`lid-banner ${isSafe ? 'good' : 'attention'}`}>
         <StatusIcon tone={isSafe ? 'good' : 'attention'} size={22} />
         <div>
-          <h1>{plainLine(headline ?? answer.text)}</h1>
+          <h1>{plainLine(headline)}</h1>
           <p className="muted">
             <MessageText text={isSafe ? explainSafe(answer) : explainUnsafe(answer, state)} />
           </p>
