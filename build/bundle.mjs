@@ -86,6 +86,22 @@ const pricesOnDemand = {
   },
 };
 
+/** `preload` only loads the modules that most commands need. It runs no command. */
+const CLI_ENTRY = `
+  export const main = () => import('./cli/main');
+  export const preload = () => Promise.all([import('./cli/program'), import('./cli/context'), import('./hosts/ssh/driver')]);
+`;
+
+/** V8's cache holds only the functions that have run, so the common modules are loaded before it is taken. */
+async function compileCli() {
+  const filename = join(dist, 'cli.cjs');
+  const script = new Script(Module.wrap(await readFile(filename, 'utf8')));
+  const cli = { exports: {} };
+  script.runInThisContext()(cli.exports, Module.createRequire(filename), cli, filename, dist);
+  await cli.exports.preload();
+  return script.createCachedData();
+}
+
 // Libraries mark modules "use client" for server rendering, which means nothing here.
 const unlessDirective = (warning, report) => warning.code === 'MODULE_LEVEL_DIRECTIVE' || report(warning);
 
@@ -100,7 +116,12 @@ const [keeper] = await Promise.all([
   }),
   ...Object.entries(SEPARATE_FILES).map(([library, name]) => bundle(library, name, { minify: true, plugins: [] })),
   bundle('electron/cli/start.ts', 'lidhop.cjs', { banner: { js: '#!/usr/bin/env node' } }),
-  bundle('electron/cli/main.ts', 'cli.cjs', { minifyWhitespace: true, minifySyntax: true }),
+  bundle(undefined, 'cli.cjs', {
+    entryPoints: undefined,
+    stdin: { contents: CLI_ENTRY, resolveDir: join(root, 'electron') },
+    minifyWhitespace: true,
+    minifySyntax: true,
+  }),
   bundle('electron/main/main.ts', 'main.cjs'),
   bundle('electron/preload/preload.ts', 'preload.cjs'),
   buildPage({
@@ -121,8 +142,5 @@ const [keeper] = await Promise.all([
   }),
 ]);
 await writeFile(join(dist, 'keeper.cjs.gz'), gzipSync(keeper.outputFiles[0].contents, { level: 9 }));
-await writeFile(
-  join(dist, 'cli.cjs.cache'),
-  new Script(Module.wrap(await readFile(join(dist, 'cli.cjs'), 'utf8'))).createCachedData(),
-);
+await writeFile(join(dist, 'cli.cjs.cache'), await compileCli());
 await chmod(join(dist, 'lidhop.cjs'), 0o755);

@@ -26,6 +26,9 @@ const LAYERS = {
   preload: [],
 };
 
+/** It is bundled as text. */
+const CONTAINERFILE = '^build/Containerfile$';
+
 const inElectron = (name) => `^electron/${name}${name.endsWith('$') ? '' : '/'}`;
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
 
@@ -36,7 +39,7 @@ export default {
       forbid(
         `${layer}/ may not import this`,
         { path: inElectron(layer) },
-        { path: '^(electron|renderer|build|tests)/', pathNot: [layer, ...allowed].map(inElectron) },
+        { path: '^(electron|renderer|build|tests)/', pathNot: [CONTAINERFILE, ...[layer, ...allowed].map(inElectron)] },
       ),
     ),
     forbid(
@@ -51,11 +54,15 @@ export default {
       { path: ['^electron/(checkpoint|remote/keeper)/', '^node_modules/simple-git/'], reachable: true },
     ),
     forbid(
-      'a host driver is reached through hosts/index.ts, or by its own folder',
+      'one kind of host may not import another',
       { path: '^electron/hosts/(ssh|local|cloud)/' },
       { path: '^electron/hosts/(ssh|local|cloud)/', pathNot: '^electron/hosts/$1/' },
     ),
-    forbid('shared/ imports only itself and zod', { path: '^shared/' }, { pathNot: '^(shared|node_modules/zod)/' }),
+    forbid(
+      'shared/ imports only itself and two pure libraries',
+      { path: '^shared/' },
+      { pathNot: '^(shared|node_modules/(zod|ipaddr\\.js))/' },
+    ),
     forbid('the renderer imports only shared/', { path: '^renderer/' }, { path: '^(electron|build|tests)/' }),
     forbid('the renderer has no Node', { path: '^renderer/' }, { dependencyTypes: ['core'] }),
     forbid(

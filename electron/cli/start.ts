@@ -14,7 +14,9 @@ function runCli(): void {
     filename,
     cachedData: readFileSync(`${filename}.cache`),
   });
-  (script.runInThisContext() as (...args: unknown[]) => void)(exports, require, module, __filename, __dirname);
+  const cli = { exports: {} as { main(): Promise<unknown> } };
+  (script.runInThisContext() as (...args: unknown[]) => void)(cli.exports, require, cli, __filename, __dirname);
+  void cli.exports.main();
 }
 
 if (process.argv.length === 3 && ['--version', '-V'].includes(process.argv[2] ?? ''))
