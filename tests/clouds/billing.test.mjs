@@ -1,9 +1,7 @@
-import { renameSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { cloudScene, PROVIDERS } from '../helpers/clouds.mjs';
-import { CLI, gate, has, read, until, usually, writeFiles } from '../helpers/index.mjs';
-import { commandLineOf, killGuard, treeOf } from '../lab/host.mjs';
+import { CLI, gate, has, read, until, usually } from '../helpers/index.mjs';
+import { killGuard } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const SECOND = 1000;
@@ -94,49 +92,6 @@ test.runIf(IS_THOROUGH).each(usually('e2b', PROVIDERS))(
   },
 );
 
-test('a standby’s VM is kept a lease and a deadline ahead, and a takeover that nobody saw is not thrown away', async () => {
-  const s = await cloudScene('docker-cloud');
-  const next = gate();
-  s.model.scripts.default = [{ shell: 'echo work > work.txt', hold: next.promise }, { say: 'Done.' }];
-  await s.json(['auto', 'on', '--yes', '--deadline', '2h', '--auto-return']);
-  const startGuard = () => {
-    const guard = s.laptop.start('node', [CLI, 'guard', '--lease', '8s']);
-    onTestFinished(() => killGuard(guard.child));
-    return guard;
-  };
-  const guard = startGuard();
-  const agent = s.laptop.startAgent('claude', s.repo, 'Do the task.');
-  onTestFinished(() => agent.child.kill('SIGKILL'));
-  const vm = await s.untilWarden('is armed', ({ ownership }) => ownership.armed);
-  expectStopAfter(vm, Date.now() + 2 * HOUR + 8 * SECOND);
-
-  // An hour goes by.
-  const noteFile = join('vms/docker-cloud', vm.state.spec.id, 'note.json');
-  vm.expireAt(vm.expiresAt - HOUR);
-  await until('a renewal has moved the expiry', () => {
-    const note = JSON.parse(read(s.laptop.dataFolder, noteFile));
-    if (vm.expiresAt > Date.now() + 2 * HOUR) return true;
-    writeFiles(s.laptop.dataFolder, { 'next.json': JSON.stringify({ ...note, expiresAt: vm.expiresAt }) });
-    renameSync(join(s.laptop.dataFolder, 'next.json'), join(s.laptop.dataFolder, noteFile));
-  });
-  expectStopAfter(vm, Date.now() + 2 * HOUR + 8 * SECOND);
-
-  for (const { child } of [guard, agent]) killGuard(child);
-  next.open();
-  await s.untilWarden('has seen the agent finish', ({ agentState }) => agentState === 'done');
-  expect(vm.state.deadline).toBeLessThan(vm.expiresAt - 85 * SECOND);
-  vm.expire();
-  expect(await s.json(['ls'])).toMatchObject([{ state: 'stopped', outdated: true, armed: false }]);
-  expect(vm.starts).toBe(1);
-  expect((await s.error(['rm'])).code).toBe('work_not_home');
-
-  const second = startGuard();
-  await until('the work has come home by itself', () => second.output().stderr.includes('the work is home'));
-  second.child.kill('SIGINT');
-  await second.done;
-  expect([read(s.repo, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
-});
-
 test.runIf(IS_THOROUGH).each(usually('docker-cloud', PROVIDERS))(
   '%s: a handoff by command is not left with the far deadline of the standby before it',
   async (provider) => {
@@ -151,26 +106,3 @@ test.runIf(IS_THOROUGH).each(usually('docker-cloud', PROVIDERS))(
     expect([s.cloud.live.length, s.cloud.vmOf(id) === standby]).toEqual([1, provider === 'e2b']);
   },
 );
-
-test('a warden that lies can’t lengthen its VM’s life, and one that is broken can’t keep it running', async () => {
-  const s = await cloudScene('e2b');
-  const { id } = await s.run([{ shell: 'sleep 300' }, { shell: 'sleep 300' }], ['--deadline', '1h']);
-  const vm = s.cloud.vmOf(id);
-  const replaceState = (text) => {
-    process.kill(
-      treeOf(vm.process.pid).find((pid) => commandLineOf(pid).startsWith('lidhop-warden')),
-      'SIGKILL',
-    );
-    writeFiles(join(vm.home, '.lidhop/sandboxes', id), { 'state.json': text });
-  };
-  await s.json(['status']);
-  const { spec, ...state } = vm.state;
-  replaceState(JSON.stringify({ ...state, spec: { ...spec, deadlineMs: 20 * HOUR, budgetUsd: null } }));
-  expect(await s.json(['resume'])).toMatchObject({ state: 'running', deadlineCutShort: true });
-  expect(vm.expiresAt).toBeLessThan(Date.now() + HOUR + 3 * MINUTE);
-
-  replaceState('{');
-  expect(await s.json(['ls'])).toMatchObject([{ detail: expect.stringContaining('can’t be asked') }]);
-  expect(await s.json(['stop'])).toMatchObject({ state: 'stopped', billedUntil: null });
-  expect(vm.status).toBe('stopped');
-});

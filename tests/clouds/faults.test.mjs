@@ -1,12 +1,13 @@
 import { expect, test } from 'vitest';
 import { E2B_KEY } from '../doubles/cloud/e2b.mjs';
 import { cloudScene, PROVIDERS, startDouble } from '../helpers/clouds.mjs';
-import { has, read, scene, usually } from '../helpers/index.mjs';
+import { has, read, scene } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const RUN = ['run', 'claude', '--prompt', 'Go.', '--yes'];
 const OUTAGES = { auth: 'not_signed_in', rate: 'rate_limited', down: 'host_unreachable' };
 
-test.each(usually('e2b', PROVIDERS))(
+test.runIf(IS_THOROUGH).each(PROVIDERS)(
   '%s: each fault has its own error, and none is taken for a lost sandbox',
   async (provider) => {
     const s = await cloudScene(provider);

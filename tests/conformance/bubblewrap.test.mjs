@@ -1,4 +1,5 @@
 import { addServer } from './server.mjs';
 import { conformance } from './suite.mjs';
 
-conformance({ isolation: 'bubblewrap', add: (s) => addServer(s, s.host) });
+// Nearly every test in tests/e2e runs on bubblewrap.
+conformance({ isolation: 'bubblewrap', isCoveredElsewhere: true, add: (s) => addServer(s, s.host) });

@@ -22,4 +22,5 @@ async function clientOf({ laptop: { env } }, secret) {
   };
 }
 
-conformance(cloudBackEnd('docker-cloud', clientOf));
+// tests/clouds/billing makes a round trip on this double.
+conformance({ ...cloudBackEnd('docker-cloud', clientOf), isCoveredElsewhere: true });

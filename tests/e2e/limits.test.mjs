@@ -56,7 +56,7 @@ test('the idle stop waits for the agent’s background task, and `send` starts t
   expect(read(s.repo, 'late.txt')).toBe('late\n');
 });
 
-test.each(usually('none', ['bubblewrap', 'none']))(
+test.each(usually('bubblewrap', ['bubblewrap', 'none']))(
   'pause freezes the processes and the meter (isolation: %s)',
   async (isolation) => {
     const s = await scene({ hostSettings: { usdPerHour: 36, isolation } });

@@ -54,7 +54,7 @@ test('`claude -w` moves in mid-task, with the tools that its command line denied
       start: () => s.laptop.startAgent('claude', s.repo, 'Do the task.', flags),
     },
   );
-  const { sessionId } = await s.handOffAndFinish();
+  const { sessionId } = await s.handOffAndWait();
   await local.done;
   expect(await s.json(['back'])).toMatchObject({
     home: true,
@@ -64,7 +64,7 @@ test('`claude -w` moves in mid-task, with the tools that its command line denied
   expect([read(worktree, 'far.txt'), has(worktree, 'README.md')]).toEqual([`${worktree}\n`, true]);
 
   s.model.scripts.again = [{ shell: 'rm README.md' }, { say: 'Tried again.' }];
-  await s.handOffAndFinish('--prompt', 'script:again');
+  await s.handOffAndWait('--prompt', 'script:again');
   expect((await s.json(['back'])).files).toEqual([]);
 });
 

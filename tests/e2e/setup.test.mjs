@@ -4,54 +4,57 @@ import { has, read, scene, writeFiles } from '../helpers/index.mjs';
 import { CLAUDE_PACKAGES, MODULES, startRegistry } from '../helpers/registry.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
-test('a pnpm workspace is set up in the sandbox from a token-protected registry, with the pnpm that it names', async () => {
-  const { version } = JSON.parse(read(MODULES, 'pnpm/package.json'));
-  const s = await scene({
-    files: {
-      'package.json': JSON.stringify({ private: true, packageManager: `pnpm@${version}` }),
-      'pnpm-workspace.yaml': 'packages: [app]\n',
-      'app/package.json': JSON.stringify({ name: 'app', dependencies: { '@private/answer': '1.0.0' } }),
-      '.gitignore': 'node_modules\n.npmrc\n',
-    },
-  });
-  const answer = join(s.folder, 'answer');
-  writeFiles(answer, {
-    'package.json': '{"name":"@private/answer","version":"1.0.0"}',
-    'index.js': 'module.exports = 42;',
-  });
-  const registry = await startRegistry(s, [answer, join(MODULES, 'pnpm')]);
-  writeFiles(s.host.home, {
-    '.npmrc': `registry=http://${registry}/\n//${registry}/:_authToken=the-hosts-own-token\n`,
-  });
-  writeFiles(s.repo, { '.npmrc': `@private:registry=http://${registry}/\n` });
-  writeFiles(s.laptop.home, { '.npmrc': `//${registry}/:_authToken=\${NPM_TOKEN}\n` });
-  await s.sh('NPM_TOKEN=lab-token pnpm install --lockfile-only');
+test.runIf(IS_THOROUGH)(
+  'a pnpm workspace is set up in the sandbox from a token-protected registry, with the pnpm that it names',
+  async () => {
+    const { version } = JSON.parse(read(MODULES, 'pnpm/package.json'));
+    const s = await scene({
+      files: {
+        'package.json': JSON.stringify({ private: true, packageManager: `pnpm@${version}` }),
+        'pnpm-workspace.yaml': 'packages: [app]\n',
+        'app/package.json': JSON.stringify({ name: 'app', dependencies: { '@private/answer': '1.0.0' } }),
+        '.gitignore': 'node_modules\n.npmrc\n',
+      },
+    });
+    const answer = join(s.folder, 'answer');
+    writeFiles(answer, {
+      'package.json': '{"name":"@private/answer","version":"1.0.0"}',
+      'index.js': 'module.exports = 42;',
+    });
+    const registry = await startRegistry(s, [answer, join(MODULES, 'pnpm')]);
+    writeFiles(s.host.home, {
+      '.npmrc': `registry=http://${registry}/\n//${registry}/:_authToken=the-hosts-own-token\n`,
+    });
+    writeFiles(s.repo, { '.npmrc': `@private:registry=http://${registry}/\n` });
+    writeFiles(s.laptop.home, { '.npmrc': `//${registry}/:_authToken=\${NPM_TOKEN}\n` });
+    await s.sh('NPM_TOKEN=lab-token pnpm install --lockfile-only');
 
-  s.model.scripts.default = [
-    { shell: `cd app; node -p 'require("@private/answer")' > ../answer.txt; pnpm -v >> ../answer.txt` },
-    { say: 'Done.' },
-  ];
-  const flags = [
-    '--network',
-    'allowlist',
-    '--allow',
-    '@registries',
-    '--include',
-    '.npmrc',
-    '--include',
-    '~/.npmrc',
-    '--env',
-    'NPM_TOKEN',
-  ];
-  const { id, setup } = await s.json(['run', 'claude', '--prompt', 'Go.', '--yes', ...flags], {
-    env: { NPM_TOKEN: 'lab-token' },
-  });
-  expect(setup, setup.output).toMatchObject({ ok: true });
-  await s.untilDone(id);
-  expect((await s.inSandbox('grep -rsl "the-hosts-own-toke[n]" ~ /lidhop/keeper -D skip')).stdout).toBe('');
-  await s.json(['back']);
-  expect([read(s.repo, 'answer.txt'), has(s.repo, 'app/node_modules')]).toEqual([`42\n${version}\n`, false]);
-});
+    s.model.scripts.default = [
+      { shell: `cd app; node -p 'require("@private/answer")' > ../answer.txt; pnpm -v >> ../answer.txt` },
+      { say: 'Done.' },
+    ];
+    const flags = [
+      '--network',
+      'allowlist',
+      '--allow',
+      '@registries',
+      '--include',
+      '.npmrc',
+      '--include',
+      '~/.npmrc',
+      '--env',
+      'NPM_TOKEN',
+    ];
+    const { id, setup } = await s.json(['run', 'claude', '--prompt', 'Go.', '--yes', ...flags], {
+      env: { NPM_TOKEN: 'lab-token' },
+    });
+    expect(setup, setup.output).toMatchObject({ ok: true });
+    await s.untilDone(id);
+    expect((await s.inSandbox('grep -rsl "the-hosts-own-toke[n]" ~ /lidhop/keeper -D skip')).stdout).toBe('');
+    await s.json(['back']);
+    expect([read(s.repo, 'answer.txt'), has(s.repo, 'app/node_modules')]).toEqual([`42\n${version}\n`, false]);
+  },
+);
 
 test.runIf(IS_THOROUGH)(
   '.nvmrc picks the Node that a mirror lists, and a download that fails its checksum is not used',

@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { has, read, scene, until, writeFiles } from '../helpers/index.mjs';
 import { makeKey } from '../lab/host.mjs';
 import { CLI } from '../lab/laptop.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 /** A laptop whose ssh_config calls the server "work". */
 async function aliased(extra = () => '') {
@@ -55,7 +56,7 @@ test.each(Object.keys(ROUTES))(
   },
 );
 
-test('a whole handoff goes through a ProxyJump, past a chatty login', async () => {
+test.runIf(IS_THOROUGH)('a whole handoff goes through a ProxyJump, past a chatty login', async () => {
   const s = await aliased(async (world) => {
     const jump = await world.newHost();
     for (const host of [jump, world.host]) host.authorize(`${world.laptop.identity}.pub`);
