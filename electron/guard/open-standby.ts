@@ -58,7 +58,7 @@ export interface StandbySandbox {
 /** Finds the repo's standby on the planned host, or prepares one if there is none under the terms now agreed. */
 export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent): Promise<StandbySandbox> {
   const { host, key, variables } = plan;
-  const { root } = plan.cargo.repo;
+  const { root } = plan.contents.repo;
   const call = engine.hosts.to(host);
   return withRepoLock(engine.home, root, async () => {
     const existing = (await recordsOf(engine, root)).find(

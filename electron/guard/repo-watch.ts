@@ -180,6 +180,7 @@ export class RepoWatch {
 
   private async findSideFiles(): Promise<void> {
     this.sideFiles = await sideFilesOf(this.contents);
+    // Only files of rows grow while the agent works. The scan finds a change in any other.
     this.transcriptWatcher.watchOnly(
       this.sideFiles.flatMap(({ name, path }) =>
         name.startsWith(SESSION_PREFIX) && name.endsWith('.jsonl') ? path : [],

@@ -66,7 +66,7 @@ export class Standby {
   ): Promise<Standby> {
     const { plan, consent, base, boundary, record } = parts;
     const { clock } = engine;
-    const watch = await RepoWatch.start(plan.cargo, {
+    const watch = await RepoWatch.start(plan.contents, {
       approvedSecrets: consent.seenSecrets,
       clock,
       fileWatchers,
@@ -117,7 +117,7 @@ export class Standby {
       return false;
     }
     await this.readKeyIfChanged();
-    const script = (await setupFor(plan.cargo.repo.root))?.script ?? null;
+    const script = (await setupFor(plan.contents.repo.root))?.script ?? null;
     if (isArming || !this.isUp || this.isDescriptionOld || script !== lease.state?.spec.setup)
       await this.describeSession(script);
     if (!sync.sent) progress('the repo is being sent');
@@ -161,7 +161,7 @@ export class Standby {
   private async readKeyIfChanged(): Promise<void> {
     const { plan } = this.parts;
     if ((await keysChangedAt(this.engine.home)) <= this.keyReadAt) return;
-    plan.key = await requireKey(this.engine.home, plan.cargo.agent);
+    plan.key = await requireKey(this.engine.home, plan.contents.agent);
     this.keyReadAt = this.engine.clock.now();
     this.describedAt = undefined;
     this.keyProof = undefined;
@@ -176,7 +176,7 @@ export class Standby {
     const earlier = this.keyProof;
     if (earlier?.model === model && clock.now() < earlier.expiresAt) return;
     this.keyProof = undefined;
-    const trial = { id: record.id, agent: plan.cargo.agent, key: plan.key, model, isGuess: !rehearsedModel };
+    const trial = { id: record.id, agent: plan.contents.agent, key: plan.key, model, isGuess: !rehearsedModel };
     const proof = await proveSavedKey(this.engine, this.call, trial).catch((error: unknown) => {
       // A host that can't be reached says nothing about the key. Only the API's own refusal does.
       if (isOutOfReach(error)) this.keyProof = earlier;
@@ -192,7 +192,7 @@ export class Standby {
   /** Sends the warden the session's present settings and the key. That also starts a stopped standby. */
   private async describeSession(setup: string | null): Promise<void> {
     const { plan, record } = this.parts;
-    const { agent, place } = plan.cargo;
+    const { agent, place } = plan.contents;
     await requireFence(this.engine, this.session);
     const { permissions, settings: agentSettings } = await AGENT_DEFINITIONS[agent].readFacts(
       place,

@@ -10,7 +10,7 @@ import { start } from '../lab/processes.mjs';
 
 const SESSION = '11111111-2222-3333-4444-555555555555';
 
-function fenced(waits = { tool: 2, prompt: 1 }) {
+function installedFence(waits = { tool: 2, prompt: 1 }) {
   const home = mkdtempSync('/tmp/it’s a "home" $(x) ');
   writeFiles(home, { program: '', [FENCE_SCRIPT]: fenceScript(join(home, 'program'), 'linux', waits) });
   mkdirSync(join(home, 'sandboxes/calm-otter'), { recursive: true });
@@ -25,16 +25,16 @@ function fenced(waits = { tool: 2, prompt: 1 }) {
   };
 }
 
-const from = (ms, boot = systemClock.sinceBoot().boot) => ({ boot, ms: systemClock.sinceBoot().ms + ms });
+const momentIn = (ms, boot = systemClock.sinceBoot().boot) => ({ boot, ms: systemClock.sinceBoot().ms + ms });
 
 test.each([
   ['free', () => 'free', 0],
-  ['under a lease', () => from(600_000), 0],
-  ['past its lease', () => from(-10), 2],
-  ['under a lease from before a reboot', () => from(600_000, 'earlier'), 2],
+  ['under a lease', () => momentIn(600_000), 0],
+  ['past its lease', () => momentIn(-10), 2],
+  ['under a lease from before a reboot', () => momentIn(600_000, 'earlier'), 2],
   ['after "go"', () => 'held', 2],
 ])('the hook and the guard read a claim that is %s alike', async (_name, fence, code) => {
-  const { home, claim, hook } = fenced();
+  const { home, claim, hook } = installedFence();
   const saved = fence();
   claim(saved);
   expect((await hook()).code).toBe(code);
@@ -44,7 +44,7 @@ test.each([
 });
 
 test('each agent is denied in the way that it obeys, and offered both ways out', async () => {
-  const { home, hook } = fenced();
+  const { home, hook } = installedFence();
   await markMoved(home, 'calm-otter', SESSION);
   const ways = /lidhop back calm-otter.*lidhop keep calm-otter/;
   expect(JSON.parse((await hook('claude')).stdout)).toMatchObject({
@@ -57,7 +57,7 @@ test('each agent is denied in the way that it obeys, and offered both ways out',
 });
 
 test('other sessions pass in silence, whatever their tool is given', async () => {
-  const { claim, hook } = fenced();
+  const { claim, hook } = installedFence();
   claim('held');
   const input = {
     session_id: SESSION.replace('1', '9'),
@@ -68,11 +68,11 @@ test('other sessions pass in silence, whatever their tool is given', async () =>
 });
 
 test.each([
-  ['a renewal', ({ claim }) => claim(from(600_000))],
+  ['a renewal', ({ claim }) => claim(momentIn(600_000))],
   ['`keep`', ({ home }) => markKept(home, 'calm-otter')],
   ['a return', ({ home }) => liftFence(home, 'calm-otter')],
 ])('%s lets a waiting call through', async (_name, lift) => {
-  const scene = fenced({ tool: 1000, prompt: 1 });
+  const scene = installedFence({ tool: 1000, prompt: 1 });
   scene.claim('held');
   const waiting = scene.hook();
   expect(await Promise.race([waiting, new Promise((resolve) => setTimeout(resolve, 400, 'held'))])).toBe('held');
@@ -81,7 +81,7 @@ test.each([
 });
 
 test.each(['program', FENCE_SCRIPT])('with %s gone, as after an uninstall, nothing is held', async (name) => {
-  const { home, claim, hook } = fenced();
+  const { home, claim, hook } = installedFence();
   claim('held');
   rmSync(join(home, name));
   expect(await hook()).toMatchObject({ code: 0, stderr: '' });
@@ -96,7 +96,7 @@ test.each([
     '{"hooks":{"Stop":[{"hooks":[{"command":"a"}]}],"PreToolUse":[{"matcher":"Bash","hooks":[{"command":"b"}]}]},"x":1}',
   ],
 ])('settings with %s get the fence once, and lose only it', async (_name, text) => {
-  const { home } = fenced();
+  const { home } = installedFence();
   const path = join(home, 'settings.json');
   writeFiles(home, { 'settings.json': text });
   await writeFence(path, fenceCommands('/old/place', 'claude'));
@@ -110,7 +110,7 @@ test.each([
 });
 
 test('settings that can’t be read are left alone', async () => {
-  const { home } = fenced();
+  const { home } = installedFence();
   writeFiles(home, { 'settings.json': '{ "model": ' });
   await expect(writeFence(join(home, 'settings.json'), fenceCommands(home, 'claude'))).rejects.toMatchObject({
     code: 'bad_settings',

@@ -17,16 +17,22 @@ beforeAll(() =>
   }),
 );
 
-function listening(sent = Promise.resolve()) {
+function newListener(sent = Promise.resolve()) {
   const heard = [];
-  return { heard, sleep: () => (heard.push('sleep'), sent), wake: () => heard.push('wake') };
+  const sleep = () => {
+    heard.push('sleep');
+    return sent;
+  };
+  return { heard, sleep, wake: () => heard.push('wake') };
 }
 
 test('macOS: sleep is acknowledged only after "go", and a lid that causes no sleep is ignored', async () => {
-  const [announce, setLid] = [double('void announce(uint32_t, intptr_t)'), double('void set_lid(int, int)')];
-  const [allowed, held] = [double('intptr_t last_allowed()'), double('int objects_held()')];
+  const announce = double('void announce(uint32_t, intptr_t)');
+  const setLid = double('void set_lid(int, int)');
+  const allowed = double('intptr_t last_allowed()');
+  const held = double('int objects_held()');
   const sent = gate();
-  const listener = listening(sent.promise);
+  const listener = newListener(sent.promise);
   const adapter = await watchMacos(listener, { iokit: library, foundation: library, system: library });
   announce(0xe0000270, 1);
   await until('idle sleep is allowed', () => allowed() === 1);
@@ -54,20 +60,26 @@ test('macOS: sleep is acknowledged only after "go", and a lid that causes no sle
 });
 
 test('Windows: the lid’s notification hands off, but not the first one, nor with a second display', async () => {
-  const word = (value) => Buffer.from(new BigUint64Array([BigInt(value)]).buffer);
+  const asPointer = (value) => Buffer.from(new BigUint64Array([BigInt(value)]).buffer);
   const setting = double('uintptr_t lid_setting(uint32_t)');
-  let [deliver, displays] = [undefined, 1];
-  const listener = { ...listening(), hasOtherDisplay: () => displays > 1 };
+  let deliver;
+  let displays = 1;
+  const listener = { ...newListener(), hasOtherDisplay: () => displays > 1 };
   await watchWindows(
     listener,
     {
-      getNativeWindowHandle: () => word(77),
-      hookWindowMessage: (message, hook) => message === 0x218 && (deliver = hook),
+      getNativeWindowHandle: () => asPointer(77),
+      hookWindowMessage: (message, hook) => {
+        if (message === 0x218) deliver = hook;
+      },
     },
     library,
   );
-  const lid = (isOpen) => (deliver(word(0x8013), word(setting(isOpen))), new Promise(setImmediate));
-  deliver(word(0x4), word(0));
+  const lid = (isOpen) => {
+    deliver(asPointer(0x8013), asPointer(setting(isOpen)));
+    return new Promise(setImmediate);
+  };
+  deliver(asPointer(0x4), asPointer(0));
   for (const isOpen of [0, 1, 0, 0, 1]) await lid(isOpen);
   displays = 2;
   for (const isOpen of [0, 1]) await lid(isOpen);
@@ -75,7 +87,7 @@ test('Windows: the lid’s notification hands off, but not the first one, nor wi
 });
 
 test('with no system bus the adapter says so, and can still be used', async () => {
-  const power = watchPower(listening());
+  const power = watchPower(newListener());
   power.setArmed(true);
   expect(await power.failure).toContain('system bus');
   power.close();
