@@ -1,186 +1,243 @@
-import { describe, expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import * as claimRules from '../../shared/rules/claim';
 import * as wardenRules from '../../shared/rules/ownership';
+import { FakeHost } from './support/host.mjs';
+import { FakeLaptop } from './support/laptop.mjs';
+import { FakeLink } from './support/link.mjs';
+import { Simulation } from './support/simulation.mjs';
+import { FakeTime } from './support/time.mjs';
+import './support/no-real-waits.mjs';
 
-const RULES = { ...claimRules, ...wardenRules };
-const SCHEDULES = 10_000;
-const EVENTS = 120;
+// The rules run as they are, until a test plants a fault in one.
+vi.mock('../../shared/rules/claim', { spy: true });
+vi.mock('../../shared/rules/ownership', { spy: true });
 
-/** mulberry32 */
-function randomFrom(seed) {
-  return () => {
-    seed = (seed + 0x6d2b79f5) | 0;
-    let mixed = Math.imul(seed ^ (seed >>> 15), 1 | seed);
-    mixed = (mixed + Math.imul(mixed ^ (mixed >>> 7), 61 | mixed)) ^ mixed;
-    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
+// The repo never changes, so it is planned once for each laptop, and is neither watched nor packed.
+vi.mock('../../electron/guard/open-standby', async (importOriginal) => {
+  const original = await importOriginal();
+  const plans = new Map();
+  const planStandby = async (engine, ...others) => {
+    if (!plans.has(engine.home)) plans.set(engine.home, await original.planStandby(engine, ...others));
+    return { ...plans.get(engine.home) };
   };
-}
-
-/** One laptop, one warden and a bad link between them. Only `rules` decides anything about ownership. */
-function simulate(seed, rules) {
-  const random = randomFrom(seed);
-  const pick = (list) => list[Math.floor(random() * list.length)];
-  const drift = 1 + (random() - 0.5) / 50;
-  let time = 0;
-  let leaseMs = pick([5000, 180_000]);
-  // The claim is on disk, so it outlives a crash. What a dead guard was waiting for is forgotten with its life.
-  const laptop = {
-    claim: { epoch: 0, fence: 'free' },
-    boot: 0,
-    bootedAt: -random() * 1e6,
-    life: 0,
-    isAsleep: false,
-    hasMoved: false,
-  };
-  const warden = { ownership: rules.INITIAL_OWNERSHIP, isStandby: true, isFrozen: false, wallOffset: 0, aliveAt: 0 };
-  const [toWarden, toLaptop] = [[], []];
-  const seen = new Set();
-  const moment = () => ({ boot: String(laptop.boot), ms: (time - laptop.bootedAt) * drift });
-
-  function renew(arms = random() < 0.8) {
-    const renewal = { epoch: laptop.claim.epoch, arms, leaseMs: random() < 0.9 ? leaseMs : null };
-    laptop.claim = rules.beforeRenewal(laptop.claim, renewal, moment());
-    toWarden.push({ renewal, sentAt: moment(), life: laptop.life });
-  }
-  function stir() {
-    const wall = time + warden.wallOffset;
-    warden.ownership = rules.afterStall(warden.ownership, wall - warden.aliveAt);
-    warden.aliveAt = wall;
-  }
-  function takeOver(epoch, how) {
-    const next = warden.isStandby && rules.go(warden.ownership, epoch);
-    if (next) [warden.ownership] = [next, seen.add(how)];
-  }
-  function deliverToWarden(message) {
-    stir();
-    if (!message.renewal) return takeOver(message.epoch, 'go');
-    const next = rules.renew(
-      warden.ownership,
-      { ...message.renewal, arms: message.renewal.arms && warden.isStandby },
-      time,
-    );
-    warden.ownership = next ?? warden.ownership;
-    toLaptop.push({ ...message, answer: { isAccepted: next !== null, ownership: warden.ownership } });
-  }
-  function deliverToLaptop({ renewal, sentAt, life, answer }) {
-    if (life !== laptop.life) return;
-    laptop.claim = rules.afterRenewal(laptop.claim, renewal, sentAt, answer);
-    laptop.hasMoved ||= answer.ownership.owner === 'sandbox';
-  }
-  /** Any message may come next, and one in five stays behind to come again. */
-  function take(messages, deliver) {
-    const position = Math.floor(random() * messages.length);
-    const message = messages[position];
-    if (random() < 0.8) messages.splice(position, 1);
-    if (message) deliver(message);
-  }
-  function pass(ms) {
-    time += ms;
-    if (warden.isFrozen) return;
-    warden.aliveAt += ms;
-    stir();
-    if (rules.hasLeaseRunOut(warden.ownership, time)) takeOver(warden.ownership.epoch, 'lease');
-  }
-  const awake = (act) => () => laptop.isAsleep || act();
-  const running = (act) => () => warden.isFrozen || act();
-  const sendGo = () => {
-    toWarden.push({ epoch: laptop.claim.epoch });
-    laptop.claim = rules.beforeGo(laptop.claim);
-  };
-  const events = [
-    [10, awake(renew)],
-    [12, running(() => take(toWarden, deliverToWarden))],
-    [12, awake(() => take(toLaptop, deliverToLaptop))],
-    [3, () => take(pick([toWarden, toLaptop]), () => undefined)],
-    [10, () => pass(random() * leaseMs * pick([0.01, 0.1, 0.3]))],
-    [1, () => pass(random() * leaseMs * 4)],
-    [1, awake(() => (random() < 0.3 && sendGo(), (laptop.isAsleep = true)))],
-    [4, () => (laptop.isAsleep = false)],
-    [1, awake(() => (laptop.life++, (leaseMs = pick([5000, 180_000]))))],
-    [1, () => Object.assign(laptop, { life: laptop.life + 1, boot: laptop.boot + 1, bootedAt: time })],
-    [1, () => (warden.isFrozen = true)],
-    [4, () => (warden.isFrozen = false)],
-    [1, () => Object.assign(warden, { ownership: rules.afterRestart(warden.ownership), isStandby: false })],
-    [4, () => (warden.isStandby = true)],
-    [1, () => (warden.wallOffset += (random() - 0.5) * 1e6)],
-  ].flatMap(([weight, act]) => Array(weight).fill(act));
-
-  const owners = () =>
-    [rules.mayAct(laptop.claim, moment()) && 'laptop', warden.ownership.owner === 'sandbox' && 'sandbox'].filter(
-      Boolean,
-    );
-  for (let event = 0; event < EVENTS; event++) {
-    pick(events)();
-    if (owners().length > 1) return { fault: `two owners at event ${event} of schedule ${seed}`, seen };
-    if (owners().length === 0) seen.add('held');
-  }
-
-  // The link is back. Old messages drain, and the guard asks until it has an answer that counts.
-  Object.assign(warden, { isFrozen: false });
-  for (let round = 0; round < 2; round++) {
-    renew(true);
-    toWarden.splice(0).forEach(deliverToWarden);
-    toLaptop.splice(0).forEach(deliverToLaptop);
-  }
-  seen.add(`ends with the ${owners()[0]}`);
-  const isKnown = laptop.hasMoved === (warden.ownership.owner === 'sandbox');
-  return {
-    fault: owners().length === 1 && isKnown ? null : `${owners().length} owners at the end of schedule ${seed}`,
-    seen,
-  };
-}
-
-function firstFault(rules) {
-  for (let seed = 1; seed <= SCHEDULES; seed++) {
-    const { fault } = simulate(seed, rules);
-    if (fault) return fault;
-  }
-  return null;
-}
-
-test('through 10,000 schedules there are never two owners, and once the link is back there is one', () => {
-  const runs = Array.from({ length: SCHEDULES }, (_, position) => simulate(position + 1, RULES));
-  expect(runs.flatMap(({ fault }) => fault ?? [])).toEqual([]);
-  for (const outcome of ['go', 'lease', 'held', 'ends with the laptop', 'ends with the sandbox'])
-    expect(runs.filter(({ seen }) => seen.has(outcome)).length, outcome).toBeGreaterThan(SCHEDULES / 20);
+  return { ...original, planStandby };
 });
+vi.mock('../../electron/guard/repo-watch', () => ({ RepoWatch: { start: async () => undefined } }));
+vi.mock('../../electron/guard/standby-sync', () => ({
+  StandbySync: class {
+    isBehind = true;
+    leftBehind = [];
+    constructor(_watch, target) {
+      this.target = target;
+    }
+    async send() {
+      await this.target.call('refresh', { id: this.target.id, checkpoint: 'a'.repeat(40), cut: {} }, { input: [] });
+      this.isBehind = false;
+    }
+    lastDelta = () => [];
+    setWorking() {}
+    startSendingHistory() {}
+    close() {}
+  },
+}));
 
-describe('the simulation catches', () => {
-  test.each(
-    Object.entries({
-      'a lease counted from its acknowledgement': {
-        afterRenewal: (claim, sent, at, answer) =>
-          RULES.afterRenewal(claim, sent, { ...at, ms: at.ms + 20_000 }, answer),
-      },
-      'a late "go" that still counts': { go: (state) => RULES.go(state, state.epoch) },
-      'a late renewal that still arms': {
-        renew: (state, renewal, now) =>
-          RULES.renew(state, { ...renewal, epoch: Math.max(renewal.epoch, state.epoch) }, now),
-      },
-      '"go" sent with no fence': { beforeGo: (claim) => ({ ...claim, epoch: claim.epoch + 1 }) },
-      'a fence that waits for the first acknowledgement': {
-        beforeRenewal: (claim) => ({ ...claim, epoch: claim.epoch + 1 }),
-      },
-      'an old acknowledgement lifting the fence': {
-        afterRenewal: (claim, sent, at, answer) => ({
-          ...RULES.afterRenewal({ ...claim, epoch: sent.epoch + 1 }, sent, at, answer),
-          epoch: claim.epoch,
-        }),
-      },
-      'a lease that outlives a reboot': {
-        mayAct: (claim, now) => RULES.mayAct(claim, { ...now, boot: claim.fence.boot }),
-      },
-    }),
-  )('%s', (_name, planted) => expect(firstFault({ ...RULES, ...planted })).toMatch(/^two owners/));
+/** For a longer search: `VITEST_SCHEDULES=1000 npm run test:fast -- ownership`. A schedule takes about half a second. */
+const SCHEDULES = Number(process.env.VITEST_SCHEDULES ?? 16);
+const EVENTS = 36;
+/** A takeover ends the contest, so only a few more events follow it. */
+const EVENTS_AFTER_TAKEOVER = 5;
 
-  test('a fence that is never lifted', () => {
-    expect(firstFault({ ...RULES, afterRenewal: (claim) => claim })).toMatch(/owners at the end/);
-  });
+/** How often each event is picked. */
+const WEIGHTS = {
+  'a moment passes': 10,
+  'a renewal is due': 4,
+  'much of a lease passes': 4,
+  'a whole lease passes': 1,
+  'calls are delayed': 3,
+  'answers are delayed': 2,
+  'answers to renewals are delayed': 2,
+  'the link is good again': 6,
+  'the connection drops': 4,
+  'the link is cut': 1,
+  'a delayed call arrives': 8,
+  'a delayed answer arrives': 8,
+  'an old call is repeated': 5,
+  'the agent goes idle': 1,
+  'the agent works': 4,
+  'the lid closes': 1,
+  'the laptop sleeps': 1,
+  'the laptop wakes': 5,
+  'the guard crashes': 2,
+  'the laptop reboots': 1,
+  'the laptop’s date is set': 1,
+  'the warden freezes': 1,
+  'the warden thaws': 4,
+  'the warden freezes for long': 1,
+  'the host restarts': 1,
+  'the host’s date is set': 1,
+  'the next takeover will fail': 1,
+};
+const WEIGHTED_EVENTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));
+
+async function newLaptop() {
+  const time = new FakeTime();
+  const laptop = await FakeLaptop.create(time, new FakeLink(new FakeHost(time.newClock())));
+  await laptop.agent.open(laptop.repo);
+  await laptop.turnAutoOn();
+  // In a simulation the session is never ended, so that only the fence can stop it.
+  laptop.agent.close = () => undefined;
+  return laptop;
+}
+
+/** Rejects if there are ever two owners, or none at the end. Returns the situations that came about. */
+async function simulate(laptop, seed, play) {
+  const simulation = new Simulation(laptop, seed);
+  try {
+    await simulation.start();
+    await play(simulation);
+    await simulation.recover();
+    return simulation.outcomes;
+  } finally {
+    await simulation.stop();
+  }
+}
+
+async function playEvents(simulation, events) {
+  for (const event of events) await simulation.apply(event);
+}
+
+async function playRandomEvents(simulation) {
+  for (let left = EVENTS; left > 0; left--) {
+    await simulation.apply(simulation.pick(WEIGHTED_EVENTS));
+    if (simulation.sandboxOwns) left = Math.min(left, EVENTS_AFTER_TAKEOVER);
+  }
+  // A wrong claim shows only when the sandbox takes over, so half of the schedules end by giving it every chance to.
+  if (simulation.seed % 2 === 0) {
+    const silence = simulation.pick(['the laptop sleeps', 'the link is cut']);
+    const lateMessages = ['every delayed answer arrives', 'every delayed call arrives'];
+    await playEvents(simulation, ['the warden thaws', ...lateMessages, silence, 'a whole lease passes']);
+  }
+}
+
+test(
+  `through ${SCHEDULES} schedules there are never two owners, and once the link is back there is one`,
+  async () => {
+    const laptop = await newLaptop();
+    const counts = {};
+    for (let seed = 1; seed <= SCHEDULES; seed++)
+      for (const outcome of await simulate(laptop, seed, playRandomEvents))
+        counts[outcome] = (counts[outcome] ?? 0) + 1;
+    const outcomes = [
+      'a takeover by "go"',
+      'a takeover by silence',
+      'a held agent',
+      'the laptop wins',
+      'the sandbox wins',
+    ];
+    for (const outcome of outcomes) expect(counts[outcome], outcome).toBeGreaterThan(0);
+  },
+  SCHEDULES * 10_000,
+);
+
+const realRules = {
+  ...(await vi.importActual('../../shared/rules/claim')),
+  ...(await vi.importActual('../../shared/rules/ownership')),
+};
+
+/** Each fault comes with events that bring it out, since a search for those would take too long. */
+const PLANTED_FAULTS = {
+  'a lease counted from its acknowledgement': {
+    rules: {
+      afterRenewal: (claim, sent, at, answer) =>
+        realRules.afterRenewal(claim, sent, { ...at, ms: at.ms + 3000 }, answer),
+    },
+    events: ['a renewal is due', 'the laptop sleeps', 'a whole lease passes'],
+  },
+  '"go" sent with no fence': {
+    rules: { beforeGo: (claim) => ({ ...claim, epoch: claim.epoch + 1 }) },
+    events: ['the lid closes'],
+  },
+  'a late "go" that still counts': {
+    rules: { go: (state) => realRules.go(state, state.epoch) },
+    events: [
+      'calls are delayed',
+      'the lid closes',
+      'the link is good again',
+      'the laptop wakes',
+      'every delayed call arrives',
+    ],
+  },
+  'a late renewal that still arms': {
+    rules: {
+      renew: (state, renewal, now) =>
+        realRules.renew(state, { ...renewal, epoch: Math.max(renewal.epoch, state.epoch) }, now),
+    },
+    events: [
+      'calls are delayed',
+      'much of a lease passes',
+      'the link is good again',
+      'the connection drops',
+      'the agent goes idle',
+      'a renewal is due',
+      'every delayed call arrives',
+      'a whole lease passes',
+    ],
+  },
+  'a fence that waits for the first acknowledgement': {
+    rules: { beforeRenewal: (claim) => ({ ...claim, epoch: claim.epoch + 1 }) },
+    events: [
+      'the agent goes idle',
+      'much of a lease passes',
+      'answers to renewals are delayed',
+      'the agent works',
+      'much of a lease passes',
+      'the link is cut',
+      'a whole lease passes',
+    ],
+  },
+  'an old acknowledgement lifting the fence': {
+    rules: {
+      afterRenewal: (claim, sent, at, answer) => ({
+        ...realRules.afterRenewal({ ...claim, epoch: sent.epoch + 1 }, sent, at, answer),
+        epoch: claim.epoch,
+      }),
+    },
+    events: [
+      'answers are delayed',
+      'a renewal is due',
+      'calls are delayed',
+      'the lid closes',
+      'every delayed answer arrives',
+      'every delayed call arrives',
+    ],
+  },
+  'a lease that outlives a reboot': {
+    rules: { mayAct: (claim, now) => realRules.mayAct(claim, { ...now, boot: claim.fence.boot }) },
+    events: ['the link is cut', 'the laptop reboots', 'a whole lease passes'],
+  },
+  'a fence that is never lifted': {
+    rules: { afterRenewal: (claim) => claim },
+    events: ['much of a lease passes', 'much of a lease passes', 'much of a lease passes'],
+    fault: /^no owner/,
+  },
+};
+
+test('the simulation catches each broken rule, on a schedule that the real rules get through', async () => {
+  const laptop = await newLaptop();
+  for (const [name, { rules, events, fault = /^two owners/ }] of Object.entries(PLANTED_FAULTS)) {
+    const play = (simulation) => playEvents(simulation, events);
+    await simulate(laptop, 1, play);
+    for (const [rule, broken] of Object.entries(rules))
+      vi.mocked(claimRules[rule] ?? wardenRules[rule]).mockImplementation(broken);
+    await expect(simulate(laptop, 1, play), name).rejects.toThrow(fault);
+    for (const rule of Object.keys(rules)) vi.mocked(claimRules[rule] ?? wardenRules[rule]).mockReset();
+  }
 });
 
 test('a warden that was frozen or restarted starts nothing without a new epoch', () => {
-  const armed = RULES.renew(RULES.INITIAL_OWNERSHIP, { epoch: 0, arms: true, leaseMs: 60_000 }, 0);
-  expect(RULES.hasLeaseRunOut(RULES.afterStall(armed, 20_000), 60_000)).toBe(true);
-  for (const state of [RULES.afterStall(armed, 61_000), RULES.afterRestart(armed)])
-    expect([RULES.hasLeaseRunOut(state, 1e9), RULES.go(state, armed.epoch)]).toEqual([false, null]);
+  const { INITIAL_OWNERSHIP, afterRestart, afterStall, go, hasLeaseRunOut, renew } = realRules;
+  const armed = renew(INITIAL_OWNERSHIP, { epoch: 0, arms: true, leaseMs: 60_000 }, 0);
+  expect(hasLeaseRunOut(afterStall(armed, 20_000), 60_000)).toBe(true);
+  for (const state of [afterStall(armed, 61_000), afterRestart(armed)])
+    expect([hasLeaseRunOut(state, 1e9), go(state, armed.epoch)]).toEqual([false, null]);
 });

@@ -6,16 +6,20 @@ const START = Date.parse('2030-01-07T12:00:00Z');
 const REAL_WORK = /^(FSReq|CloseReq|ProcessWrap)/;
 /** Streams in memory pass a message on within this many turns of the event loop. */
 const QUIET_TURNS = 3;
+/** Most file operations end within this many turns. Longer work is waited for without spinning. */
+const SPINNING_TURNS = 8;
 /** The warden's tick. */
 const USUAL_STEP_MS = 250;
 
 /** Resolves when no file operation or child process is under way, so that whatever is left waits for a fake timer. */
 export async function settle() {
+  let busyTurns = 0;
   for (let quietTurns = 0; quietTurns < QUIET_TURNS;) {
     await nextTurn();
     const work = process.getActiveResourcesInfo().filter((resource) => REAL_WORK.test(resource));
     quietTurns = work.length === 0 ? quietTurns + 1 : 0;
-    if (work.includes('ProcessWrap')) await realSleep(1);
+    if (work.length > 0) busyTurns++;
+    if (work.length > 0 && busyTurns > SPINNING_TURNS) await realSleep(1);
   }
 }
 
