@@ -1,6 +1,8 @@
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { cloudScene, PROVIDERS } from '../helpers/clouds.mjs';
-import { CLI, gate, has, read, until, usually } from '../helpers/index.mjs';
+import { CLI, gate, has, read, until, usually, writeFiles } from '../helpers/index.mjs';
 import { killGuard } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
@@ -88,6 +90,52 @@ test.runIf(IS_THOROUGH).each(usually('e2b', PROVIDERS))(
     if (provider === 'e2b') expect(await s.json(['resume'])).toMatchObject({ state: 'running' });
     else expect((await s.error(['resume'])).hint).toContain('hand off again');
     await s.json(['back']);
+    expect([read(s.repo, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
+  },
+);
+
+test.runIf(IS_THOROUGH)(
+  'a standby’s VM is kept a lease and a deadline ahead, and a takeover that nobody saw is not thrown away',
+  async () => {
+    const s = await cloudScene('docker-cloud');
+    const next = gate();
+    s.model.scripts.default = [{ shell: 'echo work > work.txt', hold: next.promise }, { say: 'Done.' }];
+    await s.json(['auto', 'on', '--yes', '--deadline', '2h', '--auto-return']);
+    const startGuard = () => {
+      const guard = s.laptop.start('node', [CLI, 'guard', '--lease', '8s']);
+      onTestFinished(() => killGuard(guard.child));
+      return guard;
+    };
+    const guard = startGuard();
+    const agent = s.laptop.startAgent('claude', s.repo, 'Do the task.');
+    onTestFinished(() => agent.child.kill('SIGKILL'));
+    const vm = await s.untilWarden('is armed', ({ ownership }) => ownership.armed);
+    expectStopAfter(vm, Date.now() + 2 * HOUR + 8 * SECOND);
+
+    // An hour goes by.
+    const noteFile = join('vms/docker-cloud', vm.state.spec.id, 'note.json');
+    vm.expireAt(vm.expiresAt - HOUR);
+    await until('a renewal has moved the expiry', () => {
+      const note = JSON.parse(read(s.laptop.dataFolder, noteFile));
+      if (vm.expiresAt > Date.now() + 2 * HOUR) return true;
+      writeFiles(s.laptop.dataFolder, { 'next.json': JSON.stringify({ ...note, expiresAt: vm.expiresAt }) });
+      renameSync(join(s.laptop.dataFolder, 'next.json'), join(s.laptop.dataFolder, noteFile));
+    });
+    expectStopAfter(vm, Date.now() + 2 * HOUR + 8 * SECOND);
+
+    for (const { child } of [guard, agent]) killGuard(child);
+    next.open();
+    await s.untilWarden('has seen the agent finish', ({ agentState }) => agentState === 'done');
+    expect(vm.state.deadline).toBeLessThan(vm.expiresAt - 85 * SECOND);
+    vm.expire();
+    expect(await s.json(['ls'])).toMatchObject([{ state: 'stopped', outdated: true, armed: false }]);
+    expect(vm.starts).toBe(1);
+    expect((await s.error(['rm'])).code).toBe('work_not_home');
+
+    const second = startGuard();
+    await until('the work has come home by itself', () => second.output().stderr.includes('the work is home'));
+    second.child.kill('SIGINT');
+    await second.done;
     expect([read(s.repo, 'work.txt'), vm.status]).toEqual(['work\n', 'stopped']);
   },
 );
