@@ -19,9 +19,9 @@ const WINDOWS_WATCHDOG = [
 export function startWatchdog(leaseMs: number | undefined, onFailure: (error: Error) => void): () => void {
   const { command, isElectron } = ownLaunch();
   const standIn = [...command, 'guard', '--stand-in', ...(leaseMs ? ['--lease', `${leaseMs / 1000}s`] : [])];
-  const [program = '', ...args] = [...(process.platform === 'win32' ? WINDOWS_WATCHDOG : POSIX_WATCHDOG), ...standIn];
+  const [program = '', ...args] = process.platform === 'win32' ? WINDOWS_WATCHDOG : POSIX_WATCHDOG;
   const env = { ...process.env, ...(isElectron && { ELECTRON_RUN_AS_NODE: '1' }) };
-  const child = spawn(program, args, {
+  const child = spawn(program, [...args, ...standIn], {
     env,
     cwd: '/',
     detached: true,

@@ -81,6 +81,7 @@ export function fenceCommands(home: string, agent: AgentName): FenceCommands {
 }
 
 export async function writeFenceScript({ home, program }: Engine): Promise<void> {
-  const [path, script] = [join(home, FENCE_SCRIPT), fenceScript(program)];
+  const path = join(home, FENCE_SCRIPT);
+  const script = fenceScript(program);
   if ((await readText(path)) !== script) await writePrivateFile(path, script);
 }
