@@ -6,6 +6,7 @@ import { dayOf } from '../../shared/model/spending';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { CLI, has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
 import { killGuard } from '../lab/host.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 test('`auto on` shows what is agreed to, asks for the deadline, and refuses the local host', async () => {
   const s = await scene({ hostSettings: { usdPerHour: 0.14 } });
@@ -130,7 +131,7 @@ test('a worktree made later gets a standby with its set-up run, and what looks n
   expect(read(worktree, 'who.txt')).toBe('sandbox\n');
 });
 
-test('"not ready" names each cause with its fix, and clears when that is done', async () => {
+test.runIf(IS_THOROUGH)('"not ready" names each cause with its fix, and clears when that is done', async () => {
   const s = await guardedScene({ files: { '.lidhop.json': '{ "setup": "echo no such package; false" }' } });
   const { dataFolder } = s.laptop;
   const rows = [{ day: dayOf(Date.now()), repo: s.repo, host: 'box', automatic: true, computeUsd: 5, tokensUsd: 20 }];

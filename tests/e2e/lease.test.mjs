@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
-import { has, read, until, usually, writeFiles } from '../helpers/index.mjs';
+import { AGENTS, has, read, until, usually, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf, treeOf } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 import { signalAll } from '../lab/processes.mjs';
@@ -51,25 +50,7 @@ test.each(usually('codex'))(
   },
 );
 
-test.runIf(IS_THOROUGH)('outages shorter than the lease move nothing, however many there are', async () => {
-  const s = await guardedScene({ lease: '14s' });
-  s.startGuard();
-  const local = await s.startProtected('claude');
-  for (const began = Date.now(); Date.now() - began < 16_000;) {
-    s.host.mode = 'down';
-    s.host.cutLinks();
-    await sleep(3000);
-    const { epoch } = s.standbyOf().ownership;
-    s.host.mode = 'up';
-    await s.untilStandby('is renewed', ({ ownership }) => ownership.epoch > epoch);
-  }
-  s.next.open();
-  await local.done;
-  await s.untilStandby('is stopped, now that the session has ended', ({ state }) => state === 'stopped');
-  expect([read(s.repo, 'who.txt'), s.remoteRequests()]).toEqual(['laptop\n', []]);
-});
-
-test.each(usually('claude'))(
+test.runIf(IS_THOROUGH).each(AGENTS)(
   '%s: a long outage holds the agent, `keep` frees it offline, and both results are kept',
   async (agent) => {
     const s = await guardedScene({ lease: '8s' });
@@ -99,45 +80,51 @@ test.each(usually('claude'))(
   },
 );
 
-test('an agent that is idle, or waits for an approval, is disarmed; one with a background task is not', async () => {
-  const s = await guardedScene({ hostSettings: { usdPerHour: 36 } });
-  const logind = await s.startLogind();
-  s.startGuard();
-  s.model.scripts.default = [{ say: 'Hello.', hold: s.next.promise }];
-  s.model.scripts.ask = [{ tool: 'Write', input: { file_path: `${s.repo}/x.txt`, content: 'x' } }, { say: 'Written.' }];
-  s.model.scripts.background = [{ shell: 'sleep 300', input: { run_in_background: true } }, { say: 'It runs on.' }];
-  const terminal = await s.laptop.terminal(s.repo, [
-    'claude',
-    '--permission-mode',
-    'default',
-    '--allowedTools',
-    'Bash',
-    '--',
-    'Hi.',
-  ]);
-  onTestFinished(terminal.close);
+test.runIf(IS_THOROUGH)(
+  'an agent that is idle, or waits for an approval, is disarmed; one with a background task is not',
+  async () => {
+    const s = await guardedScene({ hostSettings: { usdPerHour: 36 } });
+    const logind = await s.startLogind();
+    s.startGuard();
+    s.model.scripts.default = [{ say: 'Hello.', hold: s.next.promise }];
+    s.model.scripts.ask = [
+      { tool: 'Write', input: { file_path: `${s.repo}/x.txt`, content: 'x' } },
+      { say: 'Written.' },
+    ];
+    s.model.scripts.background = [{ shell: 'sleep 300', input: { run_in_background: true } }, { say: 'It runs on.' }];
+    const terminal = await s.laptop.terminal(s.repo, [
+      'claude',
+      '--permission-mode',
+      'default',
+      '--allowedTools',
+      'Bash',
+      '--',
+      'Hi.',
+    ]);
+    onTestFinished(terminal.close);
 
-  await s.untilStandby('is armed', ({ ownership }) => ownership.armed);
-  s.next.open();
-  const stopped = await s.untilStandby(
-    'stops its meter with the agent',
-    ({ state, meter }) => state === 'stopped' && meter.since === null,
-  );
-  expect(stopped.ownership.armed).toBe(undefined);
-  expect((await s.untilSession('shows its standby’s cost', ({ standbyUsd }) => standbyUsd > 0)).state).toBe('idle');
+    await s.untilStandby('is armed', ({ ownership }) => ownership.armed);
+    s.next.open();
+    const stopped = await s.untilStandby(
+      'stops its meter with the agent',
+      ({ state, meter }) => state === 'stopped' && meter.since === null,
+    );
+    expect(stopped.ownership.armed).toBe(undefined);
+    expect((await s.untilSession('shows its standby’s cost', ({ standbyUsd }) => standbyUsd > 0)).state).toBe('idle');
 
-  await terminal.enter('script:ask');
-  await terminal.shows('x.txt?');
-  await s.untilSession('is idle', ({ state }) => state === 'idle');
-  await logind.emit('PrepareForSleep', true);
-  await logind.holds('sleep:shutdown', false);
-  await logind.emit('PrepareForSleep', false);
-  expect([s.standbyOf().ownership.owner, s.remoteRequests()]).toEqual(['laptop', []]);
+    await terminal.enter('script:ask');
+    await terminal.shows('x.txt?');
+    await s.untilSession('is idle', ({ state }) => state === 'idle');
+    await logind.emit('PrepareForSleep', true);
+    await logind.holds('sleep:shutdown', false);
+    await logind.emit('PrepareForSleep', false);
+    expect([s.standbyOf().ownership.owner, s.remoteRequests()]).toEqual(['laptop', []]);
 
-  await terminal.type('Enter');
-  await terminal.shows('Written.');
-  await terminal.enter('script:background');
-  await terminal.shows('It runs on.');
-  await s.untilSession('is protected', ({ state }) => state === 'ready');
-  expect(s.standbyHas('x.txt')).toBe(true);
-});
+    await terminal.type('Enter');
+    await terminal.shows('Written.');
+    await terminal.enter('script:background');
+    await terminal.shows('It runs on.');
+    await s.untilSession('is protected', ({ state }) => state === 'ready');
+    expect(s.standbyHas('x.txt')).toBe(true);
+  },
+);

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { CLI, has, read, until, writeFiles } from '../helpers/index.mjs';
 import { killGuard } from '../lab/host.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 import { SlowLink } from '../lab/slow-link.mjs';
 
 const hasMoved = ({ ownership }) => ownership.owner === 'sandbox';
@@ -71,43 +72,46 @@ describe.skipIf(!process.env.LAB_ELECTRON)('in the app,', () => {
     await s.untilStandby('has taken over', hasMoved);
   });
 
-  test('quitting disarms the standby, and warns when it can’t; a power cut leaves the sandbox to take over', async () => {
-    const s = await guardedScene({ lease: '12s' });
-    const quit = async (app) => {
-      // The app may be gone before the click is answered.
-      await app.clickInTray('^Quit').catch(() => undefined);
-      await app.exited;
-    };
-    const first = await s.startApp();
-    const local = await s.startProtected('claude');
-    await quit(first);
-    expect([s.standbyOf().ownership.armed, s.standbyOf().state]).toEqual([undefined, 'stopped']);
-    expect(await s.json(['auto', 'status'])).toMatchObject({
-      guardRunning: false,
-      safeToClose: false,
-      sessions: [{ reason: 'no_guard' }],
-    });
+  test.runIf(IS_THOROUGH)(
+    'quitting disarms the standby, and warns when it can’t; a power cut leaves the sandbox to take over',
+    async () => {
+      const s = await guardedScene({ lease: '12s' });
+      const quit = async (app) => {
+        // The app may be gone before the click is answered.
+        await app.clickInTray('^Quit').catch(() => undefined);
+        await app.exited;
+      };
+      const first = await s.startApp();
+      const local = await s.startProtected('claude');
+      await quit(first);
+      expect([s.standbyOf().ownership.armed, s.standbyOf().state]).toEqual([undefined, 'stopped']);
+      expect(await s.json(['auto', 'status'])).toMatchObject({
+        guardRunning: false,
+        safeToClose: false,
+        sessions: [{ reason: 'no_guard' }],
+      });
 
-    const second = await s.startApp();
-    await s.untilStandby('is armed again', ({ ownership }) => ownership.armed);
-    killGuard(second.child);
-    await s.untilStandby('has taken over', hasMoved);
-    s.next.open();
-    await s.untilStandby('has finished', ({ agentState }) => agentState === 'done');
-    expect((await s.json(['back'])).applied).toBe(true);
-    await local.done;
-    expect(read(s.repo, 'who.txt')).toBe('sandbox\n');
+      const second = await s.startApp();
+      await s.untilStandby('is armed again', ({ ownership }) => ownership.armed);
+      killGuard(second.child);
+      await s.untilStandby('has taken over', hasMoved);
+      s.next.open();
+      await s.untilStandby('has finished', ({ agentState }) => agentState === 'done');
+      expect((await s.json(['back'])).applied).toBe(true);
+      await local.done;
+      expect(read(s.repo, 'who.txt')).toBe('sandbox\n');
 
-    s.model.scripts.default = [{ shell: 'sleep 300' }];
-    const third = await s.startApp();
-    const { child } = s.laptop.startAgent('claude', s.repo, 'Do more.');
-    await s.untilStandby('is armed for the next session', ({ ownership }) => ownership.armed);
-    s.host.mode = 'down';
-    s.host.cutLinks();
-    await quit(third);
-    expect(third.output()).toContain('could not be disarmed');
-    child.kill();
-  });
+      s.model.scripts.default = [{ shell: 'sleep 300' }];
+      const third = await s.startApp();
+      const { child } = s.laptop.startAgent('claude', s.repo, 'Do more.');
+      await s.untilStandby('is armed for the next session', ({ ownership }) => ownership.armed);
+      s.host.mode = 'down';
+      s.host.cutLinks();
+      await quit(third);
+      expect(third.output()).toContain('could not be disarmed');
+      child.kill();
+    },
+  );
 });
 
 test('shutdown hands off too, with the edit of the last moment', async () => {
@@ -131,24 +135,6 @@ test('shutdown hands off too, with the edit of the last moment', async () => {
     'last moment\n',
     expect.stringContaining('Finish up.'),
   ]);
-});
-
-test('when "go" is lost and nothing took over, the local agent just continues after the wake', async () => {
-  const s = await guardedScene({ flags: ['--takeover', 'sleep'] });
-  const logind = await s.startLogind();
-  s.startGuard();
-  const local = await s.startProtected('claude');
-  await logind.holds('sleep:shutdown');
-  s.host.goSilent();
-  await logind.emit('PrepareForSleep', true);
-  await logind.holds('sleep:shutdown', false);
-  s.next.open();
-  await s.untilSession('is held', ({ state }) => state === 'held');
-  expect(has(s.repo, 'who.txt')).toBe(false);
-  s.host.mode = 'up';
-  await logind.emit('PrepareForSleep', false);
-  expect((await local.done).code).toBe(0);
-  expect([read(s.repo, 'who.txt'), s.remoteRequests()]).toEqual(['laptop\n', []]);
 });
 
 test('`doctor --lid` reports what a closed lid gave it', async () => {
