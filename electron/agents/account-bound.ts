@@ -30,7 +30,7 @@ export async function* readableCopy(
 ): AsyncGenerator<Buffer> {
   const reader = new ByteReader(remote.read(name));
   yield* reader.take(Math.min(handedOff.sizes[name] ?? 0, remote.sizes[name] ?? 0));
-  yield* rows.removeFrom(reader.rest());
+  yield* rows.removeFrom(reader.remaining());
 }
 
 async function digestOf(bytes: Bytes): Promise<{ digest: string; length: number }> {

@@ -109,7 +109,7 @@ export interface SessionImport {
 }
 
 /** A session on the laptop, as the agent's own records describe it. */
-export interface FoundSession {
+export interface LocalSession {
   agent: AgentName;
   id: string;
   cwd: string;
@@ -153,9 +153,9 @@ export interface LaptopAgent {
   /** The id of the session behind an MCP call, given the client's name and the call's `_meta`, if it is this agent's. */
   mcpCaller(client: string | undefined, metadata: unknown): Promise<string | undefined>;
   /** The open sessions, from the agent's own records and never from process names. */
-  liveSessions(): Promise<FoundSession[]>;
+  liveSessions(): Promise<LocalSession[]>;
   /** Sessions that were started in or under `root`, newest first. */
-  storedSessions(root: string): AsyncIterable<FoundSession>;
+  storedSessions(root: string): AsyncIterable<LocalSession>;
   /** The folders that the agent's latest sessions were started in. */
   recentFolders(): Promise<string[]>;
   /** The user's instructions, skills and memory, and whatever else the session needs but doesn't own. */

@@ -11,9 +11,9 @@ import {
   type GuardStatus,
   log,
   Overview,
+  type ProgressReporter,
   releaseHostsWithin,
   takeMessages,
-  type Watcher,
 } from '../engine';
 import { type AppPowers, type RunningGuard, startGuard } from '../guard';
 import { SerialQueue, Wakeup } from '../system/async';
@@ -67,7 +67,7 @@ export class App {
   start(): void {
     void this.repeat(this.wakeups.local, async () => {
       await this.refresh();
-      return this.overview.restMs;
+      return this.overview.pollMs;
     });
     void this.repeat(this.wakeups.hosts, async () => {
       const isAnyUp = await this.overview.hosts.ask();
@@ -110,20 +110,23 @@ export class App {
   }
 
   /** Runs one of the user's actions, showing its progress under `id`. */
-  perform<T>(id: string, doing: string, work: (watcher: Watcher) => Promise<T>): Promise<T> {
+  perform<T>(id: string, doing: string, work: (watcher: ProgressReporter) => Promise<T>): Promise<T> {
     return this.enqueue({ id, doing, isMove: false }, work);
   }
 
   /** As `perform`, for a handoff or a return: the lid must stay open, and other actions on `id` are refused. */
-  performMove<T>(id: string, doing: string, work: (watcher: Watcher) => Promise<T>): Promise<T> {
+  performMove<T>(id: string, doing: string, work: (watcher: ProgressReporter) => Promise<T>): Promise<T> {
     return this.enqueue({ id, doing, isMove: true }, work);
   }
 
-  private enqueue<T>(action: Action, work: (watcher: Watcher) => Promise<T>): Promise<T> {
+  private enqueue<T>(action: Action, work: (watcher: ProgressReporter) => Promise<T>): Promise<T> {
     return this.actions.run(action, () => this.performNow(action, work));
   }
 
-  private async performNow<T>({ id, doing, isMove }: Action, work: (watcher: Watcher) => Promise<T>): Promise<T> {
+  private async performNow<T>(
+    { id, doing, isMove }: Action,
+    work: (watcher: ProgressReporter) => Promise<T>,
+  ): Promise<T> {
     const cancel = new AbortController();
     const show = (status: { doing: string; detail: string }): void =>
       this.update({ busy: { ...this.state.busy, [id]: { ...status, isMove } } });

@@ -5,6 +5,7 @@ import {
   findSandbox,
   keepHere,
   pauseSandbox,
+  type ProgressReporter,
   readSpending,
   recoverSandbox,
   removeSandbox,
@@ -12,7 +13,6 @@ import {
   type SandboxHandle,
   sendPrompt,
   stopSandbox,
-  type Watcher,
 } from '../engine';
 import type { App } from './app';
 import type { AppHandlers } from './handlers';
@@ -32,7 +32,7 @@ export function sandboxHandlers(
   const performOn = <T>(
     id: string,
     doing: string,
-    work: (sandbox: SandboxHandle, watcher: Watcher) => Promise<T>,
+    work: (sandbox: SandboxHandle, watcher: ProgressReporter) => Promise<T>,
   ): Promise<T> =>
     app.perform(id, doing, async (watcher) => work(await findSandbox(engine, { id, cwd: '/' }), watcher));
   return {

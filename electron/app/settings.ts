@@ -6,6 +6,7 @@ import {
   addHost,
   checkNamedHost,
   editHost,
+  type ProgressReporter,
   recentRepos,
   removeHost,
   removeKey,
@@ -16,7 +17,6 @@ import {
   setKey,
   setUpHost,
   sshAliases,
-  type Watcher,
 } from '../engine';
 import type { App } from './app';
 import type { AppHandlers } from './handlers';
@@ -41,7 +41,7 @@ const keyChecks = (warning: string | null): Check[] =>
 
 export function settingsHandlers(app: App): AppHandlers<Method> {
   const { engine } = app;
-  const onHost = <T>(name: string, doing: string, work: (watcher: Watcher) => Promise<T>): Promise<T> =>
+  const onHost = <T>(name: string, doing: string, work: (watcher: ProgressReporter) => Promise<T>): Promise<T> =>
     app.perform(`host:${name}`, doing, work);
   return {
     sshAliases: () => sshAliases(),

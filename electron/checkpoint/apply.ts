@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { hasCode, LidhopError } from '../../shared/model/errors';
 import { foldName, isSafePath, isWithin, parentsOf } from '../../shared/model/repo-path';
-import { type Change, type Entry, MODE } from '../../shared/model/tree';
+import { MODE, type TreeChange, type TreeEntry } from '../../shared/model/tree';
 import { mapLimited, noop, SerialQueue } from '../system/async';
 import { collect, limitBytes } from '../system/byte-reader';
 import { logIgnored } from '../system/debug-log';
@@ -23,13 +23,18 @@ const SMALL_FILE = 256 * 1024;
 const WRITES_AT_ONCE = 32;
 
 /** Whether the file holds this entry's contents. Modes are not compared: some disks don't keep them. */
-async function holds(store: Store, file: Buffer, info: Stats | undefined, entry: Entry | undefined): Promise<boolean> {
+async function holds(
+  store: Store,
+  file: Buffer,
+  info: Stats | undefined,
+  entry: TreeEntry | undefined,
+): Promise<boolean> {
   if (!entry) return !info || info.isDirectory();
   return info?.isSymbolicLink() === (entry.mode === MODE.symlink) && (await idOnDisk(store, file, info)) === entry.oid;
 }
 
 /** Writes each entry's contents into `folder`, in a file named after its position. */
-async function stage(store: Store, folder: string, entries: readonly Entry[]): Promise<void> {
+async function stage(store: Store, folder: string, entries: readonly TreeEntry[]): Promise<void> {
   // Small files are written several at a time, while the next are being read.
   let writing: Promise<void>[] = [];
   let position = 0;
@@ -38,7 +43,7 @@ async function stage(store: Store, folder: string, entries: readonly Entry[]): P
       store,
       entries.map((entry) => entry.oid),
     )) {
-      const { mode } = entries[position] as Entry;
+      const { mode } = entries[position] as TreeEntry;
       const file = join(folder, String(position));
       position++;
       const permissions = mode === MODE.executable ? 0o777 : 0o666;
@@ -86,7 +91,7 @@ async function removeIfNoFiles(root: string, folder: string): Promise<boolean> {
 }
 
 /** False if the file was left alone, because it no longer holds what was expected. */
-async function remove(store: Store, root: string, { path, from }: Change): Promise<boolean> {
+async function remove(store: Store, root: string, { path, from }: TreeChange): Promise<boolean> {
   const info = await fileInspector(root)(path);
   if (!info || info.isDirectory()) return true;
   if (!(await holds(store, onDisk(root, path), info, from))) return false;
@@ -94,7 +99,11 @@ async function remove(store: Store, root: string, { path, from }: Change): Promi
   return true;
 }
 
-async function removeEmptyParents(root: string, removed: readonly Change[], written: readonly Change[]): Promise<void> {
+async function removeEmptyParents(
+  root: string,
+  removed: readonly TreeChange[],
+  written: readonly TreeChange[],
+): Promise<void> {
   const needed = new Set(written.flatMap(({ path }) => parentsOf(path)));
   const folders = [...new Set(removed.flatMap(({ path }) => parentsOf(path)))].sort().reverse();
   for (const folder of folders.filter((name) => !needed.has(name))) {
@@ -115,8 +124,8 @@ function permissionsAfter(info: Stats, mode: string): number {
 async function moveIntoPlace(
   store: Store,
   root: string,
-  { path, from }: Change,
-  to: Entry,
+  { path, from }: TreeChange,
+  to: TreeEntry,
   staged: string,
 ): Promise<boolean> {
   const file = onDisk(root, path);
@@ -151,7 +160,7 @@ function falseIfRefused(error: unknown): false {
   throw error;
 }
 
-type Write = Change & { to: Entry };
+type Write = TreeChange & { to: TreeEntry };
 
 /** Moves every staged file into place, and returns the paths that were left alone. */
 async function placeAll(store: Store, root: string, writes: readonly Write[], staging: string): Promise<string[]> {
@@ -196,7 +205,7 @@ async function placeAll(store: Store, root: string, writes: readonly Write[], st
  * expected nor what is wanted, and those that this disk can't take. New contents are written aside first, so a full
  * disk changes nothing, and running it again after a crash finishes the job.
  */
-export async function applyChanges(store: Store, root: string, changes: readonly Change[]): Promise<string[]> {
+export async function applyChanges(store: Store, root: string, changes: readonly TreeChange[]): Promise<string[]> {
   const unsafe = changes.find(({ path }) => !isSafePath(path) || isWithin(STAGING_FOLDER, path.toLowerCase()));
   if (unsafe) throw new LidhopError('bad_checkpoint', `The checkpoint would write to ${JSON.stringify(unsafe.path)}.`);
   const removals = changes.filter((change) => !change.to);

@@ -5,7 +5,7 @@ import { type LeftBehind, type Manifest, manifestOf } from '../../shared/model/m
 import { baseName, isSafePath, isWithin, joinPath } from '../../shared/model/repo-path';
 import type { SideFile } from '../../shared/model/side-file';
 import type { Limits } from '../../shared/model/spec';
-import { type Entry, MODE, subtree, type Tree } from '../../shared/model/tree';
+import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
 import { formatBytes, plural } from '../../shared/text/quantities';
 import { mapLimited } from '../system/async';
 import { logIgnored } from '../system/debug-log';
@@ -15,7 +15,7 @@ import { filteredFiles } from './filters';
 import { onDisk } from './git/path-bytes';
 import { readRepo, type RepoReading } from './read-repo';
 import { readRepos, type RepoSearch } from './read-repos';
-import { type SideReadings, storeSideFiles } from './side-files';
+import { type SideFileStats, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
 import { aliasesAmong, fileInspector, storeFiles } from './work-files';
 
@@ -54,7 +54,7 @@ export interface Capture {
   store: Store;
   repos: RepoReading[];
   sizes: Map<string, number>;
-  sideReadings: SideReadings;
+  sideReadings: SideFileStats;
 }
 
 const ATTEMPTS = 4;
@@ -216,7 +216,7 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
 
   for (const name of options.carried ?? []) {
     side.sizes[name] = options.earlier?.manifest.files[name] ?? 0;
-    for (const [piece, entry] of subtree(options.earlier?.files ?? new Map<string, Entry>(), name))
+    for (const [piece, entry] of subtree(options.earlier?.files ?? new Map<string, TreeEntry>(), name))
       side.files.set(`${name}/${piece}`, entry);
   }
   const manifest = manifestOf({

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { LidhopError } from '../../shared/model/errors';
 import { type Manifest, MANIFEST_VERSION, manifestSchema } from '../../shared/model/manifest';
 import { isSafePath } from '../../shared/model/repo-path';
-import { type Entry, MODE, subtree, type Tree } from '../../shared/model/tree';
+import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
 import { isNewerThan } from '../../shared/rules/versions';
 import { collect, limitBytes } from '../system/byte-reader';
 import { logIgnored } from '../system/debug-log';
@@ -39,7 +39,7 @@ export const identity = (date: string): Record<string, string> =>
     ]),
   );
 
-export function writeTree(store: Store, entries: Iterable<[string, Entry]>, allowMissing = false): Promise<string> {
+export function writeTree(store: Store, entries: Iterable<[string, TreeEntry]>, allowMissing = false): Promise<string> {
   return withScratch(store, async (scratch) => {
     const place = withEnv(store, { GIT_INDEX_FILE: join(scratch, 'index') });
     const input = asRecords(Array.from(entries, ([path, { mode, oid }]) => `${mode} ${oid}\t${path}`).sort(byPath));
@@ -71,7 +71,7 @@ export function writeCommit(
   return git(place, ['commit-tree', tree, ...(parent ? ['-p', parent] : []), '-m', message]);
 }
 
-export async function writeManifest(store: Store, manifest: Manifest): Promise<Entry> {
+export async function writeManifest(store: Store, manifest: Manifest): Promise<TreeEntry> {
   return { mode: MODE.file, oid: await writeBlob(store, Buffer.from(JSON.stringify(manifest))) };
 }
 
@@ -88,7 +88,7 @@ export function commitCheckpoint(store: Store, tree: string): Promise<string> {
 export async function writeCheckpoint(store: Store, contents: Omit<Checkpoint, 'id'>): Promise<Checkpoint> {
   const manifest = await writeManifest(store, contents.manifest);
   const entries = PARTS.flatMap((part) =>
-    Array.from(contents[part], ([path, entry]): [string, Entry] => [`${part}/${path}`, entry]),
+    Array.from(contents[part], ([path, entry]): [string, TreeEntry] => [`${part}/${path}`, entry]),
   );
   const isPartial = contents.manifest.repos.some((repo) => repo.partial);
   const tree = await writeTree(store, [[MANIFEST_FILE, manifest], ...entries], isPartial);
@@ -114,7 +114,7 @@ export async function readTree(place: GitPlace, treeish: string | null, most?: n
 const malformed = (what: string): LidhopError =>
   new LidhopError('bad_checkpoint', `The checkpoint is malformed: ${what}.`);
 
-async function readManifest(store: Store, entry: Entry | undefined): Promise<Manifest> {
+async function readManifest(store: Store, entry: TreeEntry | undefined): Promise<Manifest> {
   const unusable = (): LidhopError => malformed('it has no usable manifest');
   if (!entry) throw unusable();
   const bytes = await collect(
@@ -140,7 +140,7 @@ async function readManifest(store: Store, entry: Entry | undefined): Promise<Man
 // A few nested trees can name billions of files, so a listing is limited. Each file counts twice: working tree and index.
 const mostEntries = (mostFiles: number): number => 2 * mostFiles + 50_000;
 
-function checkEntry(path: string, { mode }: Entry): void {
+function checkEntry(path: string, { mode }: TreeEntry): void {
   const isMisplaced = mode === MODE.submodule && !path.startsWith('index/');
   if (!isSafePath(path) || !MODES.includes(mode) || isMisplaced) throw malformed(`it holds ${JSON.stringify(path)}`);
 }

@@ -1,13 +1,13 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Entry } from '../../shared/model/tree';
+import type { TreeEntry } from '../../shared/model/tree';
 import type { TextMerge } from '../../shared/rules/return-plan';
 import { logIgnored } from '../system/debug-log';
 import { GitError, gitStream, tryGit } from './git/command';
 import { type Store, withScratch, writeBlob } from './store';
 
 /** The side whose contents win outright, because the other side has the same contents or changed only the mode. */
-function onlyChangedSide({ base, local, remote }: Pick<TextMerge, 'base' | 'local' | 'remote'>): Entry | undefined {
+function onlyChangedSide({ base, local, remote }: Pick<TextMerge, 'base' | 'local' | 'remote'>): TreeEntry | undefined {
   if (local.oid === base?.oid) return remote;
   return remote.oid === base?.oid || remote.oid === local.oid ? local : undefined;
 }
@@ -16,7 +16,7 @@ function onlyChangedSide({ base, local, remote }: Pick<TextMerge, 'base' | 'loca
 export function mergeText(
   store: Store,
   { base, local, remote }: TextMerge,
-): Promise<{ entry: Entry; clean: boolean } | null> {
+): Promise<{ entry: TreeEntry; clean: boolean } | null> {
   const mode = local.mode === base?.mode ? remote.mode : local.mode;
   const oneSided = onlyChangedSide({ base, local, remote });
   if (oneSided) return Promise.resolve({ entry: { mode, oid: oneSided.oid }, clean: true });

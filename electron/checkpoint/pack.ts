@@ -10,7 +10,6 @@ import { readText, writePrivateFile } from '../system/files';
 import type { Bytes } from '../system/run';
 import { type Checkpoint, readCheckpoint, readCheckpointAfter } from './checkpoint';
 import { asLines, git, gitStream, gitSucceeds } from './git/command';
-import { withCut } from './history-cut';
 import {
   missingObjectFlags,
   PACK_OBJECTS,
@@ -19,6 +18,7 @@ import {
   withShallowFile,
   writePack,
 } from './pack-objects';
+import { withShallowBoundary } from './shallow-boundary';
 import { borrowing, OWNED_REF, type Store } from './store';
 
 /** Everything in `checkpoint` that someone who holds `since` and the commits in `have` lacks. */
@@ -145,7 +145,7 @@ export async function hasFilesOf(store: Store, id: string): Promise<boolean> {
   return gitSucceeds('find every file of a checkpoint', store, ['rev-list', '--objects', '--quiet', id]);
 }
 
-export interface Arrival {
+export interface IncomingPack {
   id: string;
   pack: Bytes;
   /** Checkpoints that the store is known to hold whole. */
@@ -154,7 +154,7 @@ export interface Arrival {
   /** A sandbox's objects are checked for malice. The user's own history may have old, harmless flaws. */
   hostile: boolean;
   /** The shallow boundary: where the pack's history ends. */
-  cut?: ShallowBoundary;
+  boundary?: ShallowBoundary;
   /** Called with the pack's name as soon as it is stored. */
   onPack?: (name: string) => void;
 }
@@ -162,7 +162,7 @@ export interface Arrival {
 /** A checkpoint counts only once every object that it needs is here, each verified by its hash. */
 export async function receiveCheckpoint(
   store: Store,
-  { id, pack, since, limits, hostile, cut: boundary = {}, onPack }: Arrival,
+  { id, pack, since, limits, hostile, boundary = {}, onPack }: IncomingPack,
 ): Promise<Checkpoint> {
   const tooLarge = (): Error =>
     new LidhopError('too_large', `The checkpoint is over the limit of ${formatBytes(limits.bytes)} ("megabytes").`);
@@ -174,7 +174,7 @@ export async function receiveCheckpoint(
     const checkpoint = await (earlier
       ? readCheckpointAfter(store, id, earlier)
       : readCheckpoint(store, id, limits.files));
-    await requireObjects(store, withCut(checkpoint, boundary), since);
+    await requireObjects(store, withShallowBoundary(checkpoint, boundary), since);
     return checkpoint;
   } catch (error) {
     if (!hasCode(error, 'git_failed')) throw error;

@@ -7,14 +7,14 @@ import {
   OUTSIDE_WORKTREE_REFS,
   type RepoState,
 } from '../../shared/model/manifest';
-import type { Entry } from '../../shared/model/tree';
+import type { TreeEntry } from '../../shared/model/tree';
 import { exists, expandHome, lstatIfExists, readText, realPathOrSame, unlessMissing } from '../system/files';
 import { git, gitLines, gitOrNull, type GitPlace, gitRecords } from './git/command';
-import { type Config, impliedIdentity, readConfig, travellingConfig } from './git/config';
+import { type GitConfig, impliedIdentity, readConfig, travellingConfig } from './git/config';
 import { readOperation } from './operation';
 import { blobId } from './store';
 
-export interface IndexEntry extends Entry {
+export interface IndexEntry extends TreeEntry {
   path: string;
   stage: string;
   /** `ls-files -v`'s letter: S for skip-worktree, and lower case for assume-unchanged. */
@@ -29,7 +29,7 @@ export interface RepoReading {
   /** The git folder that all worktrees share. It differs from `gitFolder` only in a linked worktree. */
   commonFolder: string;
   objectFolder: string;
-  config: Config;
+  config: GitConfig;
   state: RepoState;
   index: IndexEntry[];
   /** A nested repo is listed as its folder, with a trailing slash. */
@@ -88,7 +88,7 @@ async function readRefs(place: GitPlace, isSandbox: boolean): Promise<Record<str
   );
 }
 
-async function readExcludes(place: GitPlace, config: Config, commonFolder: string): Promise<Buffer> {
+async function readExcludes(place: GitPlace, config: GitConfig, commonFolder: string): Promise<Buffer> {
   const standard = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git', 'ignore');
   const global = expandHome(config.get('core.excludesfile') ?? standard);
   // The last match wins, and the repo's own list outranks the global one.

@@ -1,7 +1,7 @@
 import type { Stats } from 'node:fs';
 import { readFile, readlink } from 'node:fs/promises';
 import { baseName, foldName, isSafePath, isWithin, parentsOf } from '../../shared/model/repo-path';
-import { diffTrees, type Entry, MODE } from '../../shared/model/tree';
+import { diffTrees, MODE, type TreeEntry } from '../../shared/model/tree';
 import { MEGABYTE } from '../../shared/text/quantities';
 import { mapLimited } from '../system/async';
 import { STAGING_FOLDER } from './apply';
@@ -61,7 +61,7 @@ export class Recapturer {
     return isComplete ? ignored : undefined;
   }
 
-  private async entryFor(root: string, path: string, info: Stats): Promise<Entry> {
+  private async entryFor(root: string, path: string, info: Stats): Promise<TreeEntry> {
     const { store, repos, checkpoint } = this.last;
     if (info.isSymbolicLink())
       return { mode: MODE.symlink, oid: await writeBlob(store, await readlink(onDisk(root, path), 'buffer')) };

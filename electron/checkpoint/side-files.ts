@@ -3,7 +3,7 @@ import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { SideFile } from '../../shared/model/side-file';
-import { type Entry, MODE, subtree, type Tree } from '../../shared/model/tree';
+import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
 import { mapLimited } from '../system/async';
 import { lstatIfExists, unlessMissing } from '../system/files';
 import type { Bytes } from '../system/run';
@@ -17,7 +17,7 @@ import { readBlobs, type Store, writeBlob } from './store';
 const PIECE = 256 * 1024;
 
 /** Each side file's inode, size and change time when it was read. */
-export type SideReadings = ReadonlyMap<string, Pick<Stats, 'ino' | 'size' | 'ctimeMs'>>;
+export type SideFileStats = ReadonlyMap<string, Pick<Stats, 'ino' | 'size' | 'ctimeMs'>>;
 
 const pieceName = (name: string, piece: number): string => `${name}/${String(piece).padStart(6, '0')}`;
 
@@ -29,8 +29,8 @@ export async function storeSideFiles(
   store: Store,
   sideFiles: readonly SideFile[],
   known: Tree = new Map(),
-  earlier?: SideReadings,
-): Promise<{ files: Tree; sizes: Record<string, number>; readings: SideReadings }> {
+  earlier?: SideFileStats,
+): Promise<{ files: Tree; sizes: Record<string, number>; readings: SideFileStats }> {
   const knownOids = new Set(Array.from(known.values(), (entry) => entry.oid));
   const files: Tree = new Map();
   const sizes: Record<string, number> = {};
@@ -50,7 +50,7 @@ export async function storeSideFiles(
     const handle = isUnchanged ? undefined : await unlessMissing(open(path));
     if (!isUnchanged && !handle) continue;
     for (let piece = 0; piece < reusedPieces; piece++)
-      files.set(pieceName(name, piece), known.get(pieceName(name, piece)) as Entry);
+      files.set(pieceName(name, piece), known.get(pieceName(name, piece)) as TreeEntry);
     let read = Math.min(info.size, reusedPieces * PIECE);
     try {
       const mode = info.mode & 0o100 ? MODE.executable : MODE.file;

@@ -128,7 +128,7 @@ export async function compactChain(
 }
 
 /** What a garbage collection must keep. */
-export interface Roots {
+export interface GarbageRoots {
   checkpoints: Pick<Checkpoint, 'id' | 'manifest'>[];
   blobs: string[];
 }
@@ -137,7 +137,7 @@ export interface Roots {
  * Once the packs have doubled since the last time, drops everything that the roots don't need. Nothing is dropped unless
  * all of that could be packed anew. The caller makes sure that no pack arrives meanwhile.
  */
-export async function collectGarbage(store: Store, findRoots: () => Promise<Roots>): Promise<void> {
+export async function collectGarbage(store: Store, findRoots: () => Promise<GarbageRoots>): Promise<void> {
   const old = await packNames(store);
   const file = join(store.cwd, COLLECTED_FILE);
   const bytes = await bytesOf(store, old);

@@ -1,4 +1,4 @@
-import type { Entry, Tree } from '../../shared/model/tree';
+import type { Tree, TreeEntry } from '../../shared/model/tree';
 import type { Checkpoint } from './checkpoint';
 import { gitRecords } from './git/command';
 import { encodePath } from './git/path-bytes';
@@ -7,12 +7,12 @@ import { type Store, writeObject } from './store';
 const FOLDER_MODE = '40000';
 
 interface Folder {
-  children: Map<string, Entry | Folder>;
+  children: Map<string, TreeEntry | Folder>;
   /** Undefined once something under it has changed. */
   oid?: string;
 }
 
-const isFolder = (node: Entry | Folder | undefined): node is Folder => node !== undefined && 'children' in node;
+const isFolder = (node: TreeEntry | Folder | undefined): node is Folder => node !== undefined && 'children' in node;
 
 /** A checkpoint's git tree in memory. A change rewrites only the folders above it, and starts no process. */
 export class TreeEditor {
@@ -36,10 +36,10 @@ export class TreeEditor {
     return editor;
   }
 
-  private find(path: string): Entry | Folder | undefined {
+  private find(path: string): TreeEntry | Folder | undefined {
     return path
       .split('/')
-      .reduce<Entry | Folder | undefined>(
+      .reduce<TreeEntry | Folder | undefined>(
         (node, name) => (isFolder(node) ? node.children.get(name) : undefined),
         this.top,
       );
@@ -50,10 +50,10 @@ export class TreeEditor {
   }
 
   /** An undefined `entry` removes the file, and any folder that this leaves empty. */
-  set(path: string, entry: Entry | undefined, folder = this.top): void {
+  set(path: string, entry: TreeEntry | undefined, folder = this.top): void {
     const slash = path.indexOf('/');
     const name = slash < 0 ? path : path.slice(0, slash);
-    let node: Entry | Folder | undefined = entry;
+    let node: TreeEntry | Folder | undefined = entry;
     if (slash >= 0) {
       const old = folder.children.get(name);
       const inner: Folder = isFolder(old) ? old : { children: new Map() };

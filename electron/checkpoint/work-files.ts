@@ -3,7 +3,7 @@ import { readdir, readFile, readlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { foldName, parentsOf } from '../../shared/model/repo-path';
-import { type Entry, MODE } from '../../shared/model/tree';
+import { MODE, type TreeEntry } from '../../shared/model/tree';
 import { mapLimited } from '../system/async';
 import { logIgnored } from '../system/debug-log';
 import { lstatIfExists, readText } from '../system/files';
@@ -41,9 +41,13 @@ function modeOnDisk(info: Stats): string {
 }
 
 /** What these paths hold now, read from the disk and from no cache. */
-export async function entriesOnDisk(store: Store, root: string, paths: readonly string[]): Promise<Map<string, Entry>> {
+export async function entriesOnDisk(
+  store: Store,
+  root: string,
+  paths: readonly string[],
+): Promise<Map<string, TreeEntry>> {
   const inspect = fileInspector(root);
-  const entries = new Map<string, Entry>();
+  const entries = new Map<string, TreeEntry>();
   await mapLimited(paths, async (path) => {
     const info = await inspect(path);
     if (!info) return;

@@ -15,6 +15,6 @@ export const systemFileWatchers: FileWatchers = {
   watchTrees,
   watchPaths(onChange) {
     const watch = new PathWatch(onChange);
-    return { watchOnly: (paths) => watch.keep(paths) };
+    return { watchOnly: (paths) => watch.setPaths(paths) };
   },
 };

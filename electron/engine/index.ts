@@ -11,7 +11,7 @@ export { finishHistory } from './handoff/history';
 export { type HandoffRequest, previewHandoff, withObstacles } from './handoff/plan';
 export { type RehearsalReport, standingRequest } from './handoff/rehearse';
 export { runHandoff, runRehearsal } from './handoff/run';
-export type { Watcher } from './handoff/standby';
+export type { ProgressReporter } from './handoff/standby';
 
 // Automatic handoff
 export { askGuard, type GuardStatus } from './auto/guard-client';
@@ -51,7 +51,7 @@ export {
   sendPrompt,
   stopSandbox,
 } from './sandboxes/control';
-export { recoverSandbox, type Recovery } from './sandboxes/recover';
+export { recoverSandbox, type RecoveryRequest } from './sandboxes/recover';
 export { followLog, openTerminal, Screen } from './sandboxes/terminal';
 
 // Hosts

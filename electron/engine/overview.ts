@@ -39,7 +39,7 @@ export class Overview {
   }
 
   /** How long the front can wait before it reads again, if `onChange` isn't called. */
-  get restMs(): number {
+  get pollMs(): number {
     return this.sessions.pollMs;
   }
 
@@ -55,7 +55,7 @@ export class Overview {
       readSettings(engine.home),
     ]);
     const folder = join(engine.home, 'sandboxes');
-    this.storeWatch.keep([
+    this.storeWatch.setPaths([
       engine.home,
       historyFolder(engine.home),
       folder,
@@ -81,7 +81,7 @@ export class Overview {
 
   close(): void {
     this.sessions.close();
-    this.storeWatch.keep([]);
+    this.storeWatch.setPaths([]);
   }
 }
 

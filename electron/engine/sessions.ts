@@ -5,7 +5,7 @@ import { parentsOf } from '../../shared/model/repo-path';
 import type { Spec } from '../../shared/model/spec';
 import { shellQuote } from '../../shared/text/shell-quote';
 import type { SessionView } from '../../shared/view/views';
-import type { FoundSession, SessionPlace } from '../agents/definition';
+import type { LocalSession, SessionPlace } from '../agents/definition';
 import { AGENT_DEFINITIONS } from '../agents/registry';
 import { isRepoFolder } from '../checkpoint/read-repo';
 import { realPathOrSame, relativeInside } from '../system/files';
@@ -17,7 +17,7 @@ export type ChooseSession = (sessions: SessionView[]) => Promise<SessionView>;
 /** A worktree or nested repo inside this one is a repo of its own. Its sessions count only if it is among `worktrees`. */
 async function inRepo(
   root: string,
-  session: FoundSession,
+  session: LocalSession,
   worktrees: readonly string[] = [],
 ): Promise<SessionView | undefined> {
   const cwd = await realPathOrSame(session.cwd);
@@ -29,7 +29,7 @@ async function inRepo(
   return { ...session, cwd, repo };
 }
 
-export async function liveSessions(agents: readonly AgentName[] = AGENTS): Promise<FoundSession[]> {
+export async function liveSessions(agents: readonly AgentName[] = AGENTS): Promise<LocalSession[]> {
   const sessions = (await Promise.all(agents.map((agent) => AGENT_DEFINITIONS[agent].liveSessions()))).flat();
   return [...new Map(sessions.map((session) => [session.id, session])).values()].sort(
     (a, b) => b.updatedAt - a.updatedAt,
@@ -65,7 +65,7 @@ export function placeOf({ agent, repo, cwd, id }: Pick<SessionView, 'agent' | 'r
 }
 
 /** Where a sandbox's session belongs on this computer. */
-export function homePlace({ agent, folder }: Spec, root: string, id: string): SessionPlace {
+export function laptopPlaceOf({ agent, folder }: Spec, root: string, id: string): SessionPlace {
   return placeOf({ agent, repo: root, cwd: join(root, folder), id });
 }
 

@@ -9,7 +9,7 @@ import { readCheckpoint } from '../checkpoint/checkpoint';
 import { hasFilesOf, ownedCheckpoint } from '../checkpoint/pack';
 import { objectSizes, type Store } from '../checkpoint/store';
 import { forgetOwned, repairStore } from '../checkpoint/store-repair';
-import { collectGarbage, type Roots, tidyStore } from '../checkpoint/store-size';
+import { collectGarbage, type GarbageRoots, tidyStore } from '../checkpoint/store-size';
 import { readCachedState } from '../store/cached-state';
 import { allHistories, expireHistories, HISTORY_KEPT_MS } from '../store/history';
 import type { HistoryEntry } from '../store/history-format';
@@ -38,7 +38,7 @@ export async function sweepStores({ home, clock }: Engine): Promise<void> {
   }
 }
 
-async function rootsOf(home: string, name: string, store: Store): Promise<Roots> {
+async function rootsOf(home: string, name: string, store: Store): Promise<GarbageRoots> {
   const records = (await allRecords(home)).filter(({ repo }) => repo?.store === name);
   const pulled = await Promise.all(records.map(({ id }) => readPulled(home, id)));
   // An entry may name objects in the store that its repo had before a move, so every entry counts.

@@ -1,6 +1,7 @@
 import { hasCode, isOutOfReach, reportOf } from '../../shared/model/errors';
 import { hostFacts } from '../../shared/model/host';
 import { baseName } from '../../shared/model/repo-path';
+import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import { isUp, latestCheckpoint, type WardenState } from '../../shared/model/warden-state';
 import { backoffMs } from '../../shared/rules/backoff';
 import { isWatched } from '../../shared/rules/presence';
@@ -12,12 +13,12 @@ import { revoke } from '../engine/ownership/keep';
 import { handleOf } from '../engine/sandboxes/find';
 import { refreshHost } from '../engine/sandboxes/list';
 import { resumeIfCutOff } from '../engine/sandboxes/restart';
-import { keepUp } from '../engine/sandboxes/watch';
+import { syncSandbox } from '../engine/sandboxes/watch';
 import type { SandboxHandle } from '../hosts';
+import { cacheState, readCachedState } from '../store/cached-state';
 import type { Consent } from '../store/consents';
 import { isKept } from '../store/fence';
 import { log } from '../store/log';
-import { cacheState, readCachedState, type SandboxRecord } from '../store/records';
 import { isFirstShowing } from '../store/shown-notices';
 import { AutoReturn } from './auto-return';
 
@@ -116,13 +117,13 @@ export class BackgroundTasks {
     const sandbox = await handleOf(engine, record);
     const wantsAutoReturn = async (): Promise<boolean> => {
       const commonDir = await commonGitDir(repo.root);
-      return hostConsents.some((consent) => consent.family === commonDir && consent.autoReturn);
+      return hostConsents.some((consent) => consent.commonDir === commonDir && consent.autoReturn);
     };
     let state = await sandbox.call('status', { id });
     // Only the sandbox's stopped VM knows whether the agent finished. The automatic return is worth waking it for.
     if (state.isOutdated && (await wantsAutoReturn())) state = await sandbox.call('status', { id }, { mayWake: true });
     state = await this.resume(sandbox, await cacheState(engine.home, state));
-    await keepUp(engine, sandbox, state);
+    await syncSandbox(engine, sandbox, state);
     const isUnderWay = state.agentState === 'working' || state.agentState === 'none' || isWatched(state);
     if (isUnderWay && !state.isOutdated) return;
     if (hostFacts(sandbox.host).billsUntilStopped) await refreshHost(engine, sandbox.host);

@@ -1,4 +1,5 @@
 import { baseName } from '../../shared/model/repo-path';
+import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import type { Protection } from '../../shared/rules/protection';
 import { listSome, SECOND } from '../../shared/text/quantities';
 import { tookOverNotice } from '../../shared/view/notice';
@@ -6,12 +7,12 @@ import type { Engine } from '../engine/engine';
 import { findSandbox } from '../engine/sandboxes/find';
 import { sandboxStatus } from '../engine/sandboxes/watch';
 import { SessionWatch } from '../engine/session-watch';
-import { reached } from '../engine/steps';
 import { readConsents } from '../store/consents';
-import { allRecords, type SandboxRecord } from '../store/records';
+import { allRecords } from '../store/records';
 import { finishesWithin, pollUntil, SerialQueue, Wakeup } from '../system/async';
 import type { Clock, Timer } from '../system/clock';
 import { logIgnored } from '../system/debug-log';
+import { markStepReached } from '../system/steps';
 import { BackgroundTasks } from './background-tasks';
 import type { GuardOptions } from './options';
 import { RepoGuard } from './repo-guard';
@@ -82,7 +83,7 @@ export class Guard {
   async sleep(): Promise<void> {
     this.onHeartbeat();
     if (this.clock.sinceBoot().ms - this.wokeAt < LATE_EVENT_MS) return;
-    reached('guard', 'sleep announced');
+    markStepReached('guard', 'sleep announced');
     const isAnyNotReady = this.protections().some(({ state }) => state !== 'ready');
     const attempts = [this.sendGo()];
     // A prompt that was typed a moment before the lid shut is not known yet, so the sessions are read once more.
@@ -92,7 +93,7 @@ export class Guard {
       this.sendingGo = undefined;
     });
     await this.sendingGo;
-    reached('guard', 'sleep acknowledged');
+    markStepReached('guard', 'sleep acknowledged');
   }
 
   private async sendGo(): Promise<void> {
@@ -126,13 +127,15 @@ export class Guard {
       const { home } = this.engine;
       const [consents, records] = await Promise.all([readConsents(home), allRecords(home)]);
       const allSessions = consents.length > 0 ? await this.sessions.list() : [];
-      const covered = allSessions.filter(({ commonDir }) => consents.some((consent) => consent.family === commonDir));
+      const covered = allSessions.filter(({ commonDir }) =>
+        consents.some((consent) => consent.commonDir === commonDir),
+      );
       const standbyRoots = records.flatMap(({ phase, repo }) => (phase === 'standby' && repo ? repo.root : []));
       const userChanges = await userChangesStamp(home, records);
       if (this.isClosed) return;
       for (const root of new Set([...covered.map(({ repo }) => repo), ...standbyRoots, ...this.repos.keys()])) {
         const sessions = covered.filter(({ repo }) => repo === root);
-        const consent = consents.find((candidate) => candidate.family === sessions[0]?.commonDir);
+        const consent = consents.find((candidate) => candidate.commonDir === sessions[0]?.commonDir);
         const phases = records.filter(({ repo }) => repo?.root === root).map(({ id, phase }) => id + phase);
         const activities = sessions.map(({ id, activity }) => id + activity).sort();
         const inputs = JSON.stringify([activities, consent?.at, phases, userChanges]);

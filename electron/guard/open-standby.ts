@@ -2,18 +2,20 @@ import { isDeepStrictEqual } from 'node:util';
 import { NEW_METER } from '../../shared/model/cost';
 import { hasCode } from '../../shared/model/errors';
 import type { ShallowBoundary } from '../../shared/model/manifest';
+import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import { sessionSpecSchema, type Spec } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
 import type { SessionView } from '../../shared/view/views';
 import { type Checkpoint, readCheckpoint } from '../checkpoint/checkpoint';
-import { withCut } from '../checkpoint/history-cut';
+import { withShallowBoundary } from '../checkpoint/shallow-boundary';
 import type { Engine } from '../engine/engine';
 import { canReuse, recordSandbox } from '../engine/handoff/choose';
 import type { HostChoice } from '../engine/handoff/fallback';
 import { type HandoffPlan, planHandoff } from '../engine/handoff/plan';
 import { recordsOf } from '../engine/ownership/settle';
+import { cacheState } from '../store/cached-state';
 import { type Consent, termsIn } from '../store/consents';
-import { cacheState, type SandboxRecord, withRepoLock } from '../store/records';
+import { withRepoLock } from '../store/repos';
 import { logIgnored } from '../system/debug-log';
 
 /** A handoff's plan under the terms that the user agreed to. The repo's own file can no longer change them. */
@@ -76,7 +78,7 @@ export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent)
       const base = await readCheckpoint(plan.capture.store, state.base ?? '').catch(
         logIgnored(`read the last checkpoint sent to ${existing.id}`),
       );
-      return { record: existing, state, base: base && withCut(base, state.cut), boundary: state.cut };
+      return { record: existing, state, base: base && withShallowBoundary(base, state.cut), boundary: state.cut };
     }
 
     const recorded = await recordSandbox(engine, plan, { phase: 'standby', consentAt: consent.at });

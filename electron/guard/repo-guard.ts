@@ -1,15 +1,15 @@
 import { errorFrom, type ErrorReport, hasCode, isOutOfReach, reportOf } from '../../shared/model/errors';
 import { baseName } from '../../shared/model/repo-path';
+import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import { keyProblem } from '../../shared/rules/key-problem';
 import { type Protection, sleepFault } from '../../shared/rules/protection';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
 import type { KeyView, SessionView } from '../../shared/view/views';
 import type { Engine } from '../engine/engine';
-import { isWorthPassingOn } from '../engine/handoff/fallback';
+import { callsForFallback } from '../engine/handoff/fallback';
 import type { Consent } from '../store/consents';
 import { findHost } from '../store/hosts';
 import { listKeys } from '../store/keys';
-import type { SandboxRecord } from '../store/records';
 import { isFirstShowing } from '../store/shown-notices';
 import { pollUntil, Wakeup } from '../system/async';
 import { sleep } from '../system/clock';
@@ -240,7 +240,7 @@ export class RepoGuard {
 
   /** Lets the next step try a fallback host. A standby that may be armed is not given up, or two could take over. */
   private allowFallback(error: unknown): void {
-    if (isWorthPassingOn(error) && this.consent?.fallback?.length && this.slot.lease?.isReleased) this.slot.clear();
+    if (callsForFallback(error) && this.consent?.fallback?.length && this.slot.lease?.isReleased) this.slot.clear();
   }
 
   /**

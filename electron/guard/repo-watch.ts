@@ -3,7 +3,7 @@ import type { SideFile } from '../../shared/model/side-file';
 import { SECOND } from '../../shared/text/quantities';
 import { SESSION_PREFIX } from '../agents/definition';
 import type { Capture } from '../checkpoint/capture';
-import type { Config } from '../checkpoint/git/config';
+import type { GitConfig } from '../checkpoint/git/config';
 import { ownGitDir } from '../checkpoint/git/queries';
 import { readRepos } from '../checkpoint/read-repos';
 import { Recapturer } from '../checkpoint/recapture';
@@ -27,7 +27,7 @@ const MOST_ATTEMPTS = 4;
 const GIT_NOISE = /(?:^|\/)\.git\/(?:(?:.*\/)?(?:[^/]*\.lock|FETCH_HEAD|COMMIT_EDITMSG)$|logs\/)/;
 
 /** On macOS an event names a file with its accents decomposed, as the disk has it, and git with them composed. */
-export const asGitSpellsIt = (path: string, config: Config | undefined): string =>
+export const asGitSpellsIt = (path: string, config: GitConfig | undefined): string =>
   config?.get('core.precomposeunicode') === 'true' ? path.normalize('NFC') : path;
 
 export interface RepoWatchOptions {

@@ -1,9 +1,10 @@
 import { hasCode } from '../../shared/model/errors';
+import { isAway } from '../../shared/rules/sandbox-record';
 import { SECOND } from '../../shared/text/quantities';
 import type { Engine } from '../engine/engine';
 import { log } from '../store/log';
-import { leaveMessage, type Message } from '../store/messages';
-import { allRecords, isAway } from '../store/records';
+import { queueMessage, type UserMessage } from '../store/messages';
+import { allRecords } from '../store/records';
 import { deferred, finishesWithin, noop } from '../system/async';
 import { logIgnored } from '../system/debug-log';
 import { notifyDesktop } from '../system/desktop';
@@ -13,10 +14,10 @@ import { startGuard, stillArmed } from './service';
 const CHECK_EVERY_MS = 10 * SECOND;
 
 /** A stand-in has no terminal or window, so it shows a desktop notification and leaves a message for the next command. */
-async function notify({ home }: Engine, { title, body }: Message): Promise<void> {
+async function notify({ home }: Engine, { title, body }: UserMessage): Promise<void> {
   log(home, `guard: ${title}`);
   await Promise.all([
-    leaveMessage(home, { title, body }).catch(logIgnored('leave a message for the next command')),
+    queueMessage(home, { title, body }).catch(logIgnored('leave a message for the next command')),
     notifyDesktop(title, body).catch(logIgnored('show a notification')),
   ]);
 }

@@ -1,12 +1,15 @@
 import { LidhopError } from '../../shared/model/errors';
+import type { SandboxRecord } from '../../shared/model/sandbox-record';
+import { isAway } from '../../shared/rules/sandbox-record';
 import type { SessionView } from '../../shared/view/views';
 import type { Engine } from '../engine/engine';
-import { passingOn } from '../engine/handoff/fallback';
+import { withFallback } from '../engine/handoff/fallback';
 import { alreadyHandedOff, recordsOf, settleNow } from '../engine/ownership/settle';
+import { readCachedState } from '../store/cached-state';
 import type { Consent } from '../store/consents';
 import { dropClaim, isKept, readClaim } from '../store/fence';
 import { findHost } from '../store/hosts';
-import { allRecords, isAway, readCachedState, type SandboxRecord } from '../store/records';
+import { allRecords } from '../store/records';
 import { readSettings } from '../store/settings';
 import { Lease } from './lease';
 import { openStandby, planStandby } from './open-standby';
@@ -47,7 +50,7 @@ export class StandbySlot {
     const { engine, options } = this;
     // A fallback host is used, and perhaps paid for, only while there is work to protect.
     const hosts = { host: consent.host, fallback: session.activity === 'working' ? consent.fallback : [] };
-    const opened = await passingOn(engine.home, hosts, async (choice) => {
+    const opened = await withFallback(engine.home, hosts, async (choice) => {
       const plan = await planStandby(engine, session, consent, choice);
       return { plan, ...(await openStandby(engine, plan, consent)) };
     });

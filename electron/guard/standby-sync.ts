@@ -5,15 +5,15 @@ import { STAYS_BEHIND_REASONS } from '../../shared/rules/file-kinds';
 import type { Protection } from '../../shared/rules/protection';
 import { LOCKFILES } from '../../shared/rules/setup-command';
 import type { Checkpoint } from '../checkpoint/checkpoint';
-import { withCut } from '../checkpoint/history-cut';
 import { packCheckpoint } from '../checkpoint/pack';
-import { isCut, sendHistoryOf } from '../engine/handoff/history';
+import { withShallowBoundary } from '../checkpoint/shallow-boundary';
+import { isShallow, sendHistoryOf } from '../engine/handoff/history';
 import { sendPack } from '../engine/handoff/standby';
-import { reached } from '../engine/steps';
 import type { HostCaller } from '../hosts';
 import { finishesWithin } from '../system/async';
 import type { Clock } from '../system/clock';
 import { logIgnored } from '../system/debug-log';
+import { markStepReached } from '../system/steps';
 import type { RepoWatch } from './repo-watch';
 
 export interface SyncTarget {
@@ -102,11 +102,11 @@ export class StandbySync {
   private async sendLatest(): Promise<void> {
     const { call, id, base } = this.target;
     const takenAt = this.clock.now();
-    reached('guard', 'checkpoint begun');
+    markStepReached('guard', 'checkpoint begun');
     const { checkpoint: whole, store } = await this.watch.capture();
     const { arrivedHistory } = this;
     const boundary = arrivedHistory ? {} : this.boundary;
-    const checkpoint = withCut(whole, boundary);
+    const checkpoint = withShallowBoundary(whole, boundary);
     const since = [this.sent ?? base, arrivedHistory].filter((held) => held !== undefined);
     if (checkpoint.id !== this.sent?.id || arrivedHistory)
       await sendPack(store, checkpoint, since, {}, (input) =>
@@ -116,14 +116,14 @@ export class StandbySync {
     this.sentAt = takenAt;
     this.boundary = boundary;
     if (arrivedHistory) this.arrivedHistory = undefined;
-    reached('guard', 'checkpoint acknowledged');
+    markStepReached('guard', 'checkpoint acknowledged');
     await this.watch.tidy(checkpoint.id);
   }
 
   /** Runs in the background, since the standby can take over without the history. After a failure, call it again. */
   startSendingHistory(): void {
     const { latest } = this.watch;
-    if (!isCut(this.boundary) || this.isSendingHistory || this.arrivedHistory) return;
+    if (!isShallow(this.boundary) || this.isSendingHistory || this.arrivedHistory) return;
     if (!latest || latest.checkpoint.id !== this.sent?.id) return;
     const { checkpoint, store } = latest;
     const { call, id } = this.target;
@@ -151,7 +151,7 @@ export class StandbySync {
       const { checkpoint, store } = await this.watch.capture(true);
       if (checkpoint.id === sent.id) return;
       yield Buffer.from(`${checkpoint.id}\n`);
-      yield* packCheckpoint(store, withCut(checkpoint, boundary), [sent]);
+      yield* packCheckpoint(store, withShallowBoundary(checkpoint, boundary), [sent]);
     } catch (error) {
       logIgnored(`pack the last changes for ${this.target.id}`)(error);
     }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
+import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import { isKept } from '../store/fence';
-import type { SandboxRecord } from '../store/records';
 import { lstatIfExists } from '../system/files';
 
 /** A value that changes when the user does something that may fix a repo's problem: saves a key, runs `keep`, and so on. */

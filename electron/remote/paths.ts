@@ -13,7 +13,7 @@ export interface SandboxPaths {
   /** The sandbox may read `link` and `etc`, and change only what is under `writable`. */
   link: string;
   etc: string;
-  box: string;
+  writable: string;
   /** Exists as long as the sandbox's files do. */
   marker: string;
 }
@@ -38,7 +38,7 @@ export function sandboxPaths(hostFolder: string, id: string): SandboxPaths {
     checkpoints: join(folder, 'checkpoints'),
     link: join(folder, 'link'),
     etc: join(folder, 'etc'),
-    box: join(folder, 'box'),
+    writable: join(folder, 'box'),
     marker: join(folder, 'box', 'repo'),
   };
 }

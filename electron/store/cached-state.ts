@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type WardenState, wardenStateSchema } from '../../shared/model/warden-state';
 import { logIgnored } from '../system/debug-log';
-import { noteSpending } from './ledger';
+import { addSpending } from './ledger';
 import { readRecord } from './records';
 import { sandboxFile } from './sandbox-folder';
 import { StoredFormat } from './stored-file';
@@ -22,6 +22,6 @@ export async function cacheState(home: string, state: WardenState): Promise<Ward
   await format.write(fileOf(home, state.spec.id), { state, seenAt: Date.now() });
   const record = await readRecord(home, state.spec.id);
   // What can't be added now is added with the next state.
-  if (record) await noteSpending(home, record.host, state).catch(logIgnored('add a sandbox’s cost to the ledger'));
+  if (record) await addSpending(home, record.host, state).catch(logIgnored('add a sandbox’s cost to the ledger'));
   return state;
 }

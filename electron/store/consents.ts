@@ -7,7 +7,7 @@ import { StoredFormat } from './stored-file';
 
 /** What the user agreed to for one repo and its worktrees. */
 const consentSchema = z.object({
-  /** The git folder that the repo's worktrees share. */
+  /** The git folder that the repo's worktrees share. Outside this file it is `commonDir`. */
   family: z.string(),
   /** The worktree in which the consent was given. */
   repo: z.string(),
@@ -22,22 +22,26 @@ const consentSchema = z.object({
   seenSecrets: z.array(z.string()),
   at: z.number(),
 });
-export type Consent = z.infer<typeof consentSchema>;
+export type Consent = Omit<z.infer<typeof consentSchema>, 'family'> & { commonDir: string };
 
 const fileSchema = z.object({ repos: z.array(consentSchema) });
 const format = new StoredFormat(fileSchema);
 const fileOf = (home: string): string => join(home, 'auto.json');
 
-export const readConsents = async (home: string): Promise<Consent[]> => (await format.read(fileOf(home)))?.repos ?? [];
+export async function readConsents(home: string): Promise<Consent[]> {
+  const stored = (await format.read(fileOf(home)))?.repos ?? [];
+  return stored.map(({ family, ...consent }) => ({ commonDir: family, ...consent }));
+}
 
 /** Saves a repo's consent, or with undefined takes it away. Returns all consents as they then are. */
 export function saveConsent(home: string, commonGitFolder: string, consent: Consent | undefined): Promise<Consent[]> {
   return withLock(fileOf(home), 'Automatic handoff is being changed.', async () => {
     const repos = [
-      ...(await readConsents(home)).filter((other) => other.family !== commonGitFolder),
+      ...(await readConsents(home)).filter((other) => other.commonDir !== commonGitFolder),
       ...(consent ? [consent] : []),
     ];
-    await format.write(fileOf(home), { repos });
+    const stored = repos.map(({ commonDir, ...others }) => ({ family: commonDir, ...others }));
+    await format.write(fileOf(home), { repos: stored });
     return repos;
   });
 }

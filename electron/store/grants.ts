@@ -24,7 +24,7 @@ export const saveGrant = async (home: string, root: string, grant: Grant): Promi
  */
 export async function readGrant(home: string, root: string): Promise<Grant | undefined> {
   const commonGitFolder = await commonGitDir(root);
-  const consent = (await readConsents(home)).find(({ family }) => family === commonGitFolder);
+  const consent = (await readConsents(home)).find(({ commonDir }) => commonDir === commonGitFolder);
   if (consent) return { host: consent.host, terms: consent.terms };
   const last = await format.read(fileOf(home, commonGitFolder));
   return last && { host: last.host, terms: narrowerOf(last.terms, (await readSettings(home)).terms) };

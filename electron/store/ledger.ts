@@ -54,7 +54,7 @@ function withSpending({ rows, counted }: Ledger, host: string, state: WardenStat
 }
 
 /** Adds what a sandbox has spent since its last state. A state that comes twice, or out of order, adds nothing. */
-export async function noteSpending(home: string, host: string, state: WardenState): Promise<void> {
+export async function addSpending(home: string, host: string, state: WardenState): Promise<void> {
   if (!withSpending(await readLedger(home), host, state)) return;
   await withLock(fileOf(home), 'The costs are being written.', async () => {
     const ledger = withSpending(await readLedger(home), host, state);

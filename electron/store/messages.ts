@@ -9,15 +9,15 @@ import { StoredFormat } from './stored-file';
 
 const messageSchema = z.object({ title: z.string(), body: z.string() });
 const format = new StoredFormat(messageSchema);
-export type Message = z.infer<typeof messageSchema>;
+export type UserMessage = z.infer<typeof messageSchema>;
 
 const folderOf = (home: string): string => join(home, 'messages');
 
-export const leaveMessage = (home: string, message: Message): Promise<void> =>
+export const queueMessage = (home: string, message: UserMessage): Promise<void> =>
   format.write(join(folderOf(home), `${randomUUID()}.json`), message);
 
-export async function takeMessages(home: string): Promise<Message[]> {
-  const messages: Message[] = [];
+export async function takeMessages(home: string): Promise<UserMessage[]> {
+  const messages: UserMessage[] = [];
   for (const name of (await listFolder(folderOf(home))).filter((entry) => entry.endsWith('.json'))) {
     const message = await format.read(join(folderOf(home), name));
     await rm(join(folderOf(home), name), { force: true });

@@ -7,12 +7,6 @@ import { liftFence } from './fence';
 import { sandboxesFolder, sandboxFile } from './sandbox-folder';
 import { StoredFormat } from './stored-file';
 
-export type { RepoPlace, SandboxRecord } from '../../shared/model/sandbox-record';
-export { isAway } from '../../shared/rules/sandbox-record';
-export { type CachedState, cacheState, readCachedState } from './cached-state';
-export { readPulled } from './pulled';
-export { repoKey, storeOf, withRepoLock } from './repos';
-
 const format = new StoredFormat(sandboxRecordSchema);
 const fileOf = (home: string, id: string): string => sandboxFile(home, id, 'record.json');
 

@@ -3,7 +3,6 @@ import { logIgnored } from './debug-log';
 
 /** A callback that does nothing. For a failure that is ignored on purpose, use `logIgnored`, which leaves a trace. */
 export const noop = (): undefined => undefined;
-export const ignore = (): undefined => undefined;
 
 /** Like `Promise.all(items.map(work))`, without opening half a million files at once. */
 export async function mapLimited<T, R>(items: readonly T[], work: (item: T) => Promise<R>, limit = 32): Promise<R[]> {

@@ -50,7 +50,7 @@ export class ByteReader {
     }
   }
 
-  async *rest(): AsyncGenerator<Buffer> {
+  async *remaining(): AsyncGenerator<Buffer> {
     while (await this.fill()) yield this.consume(this.buffered.length);
   }
 

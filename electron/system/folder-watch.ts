@@ -58,7 +58,7 @@ export class PathWatch {
 
   constructor(private readonly onChange: () => void) {}
 
-  keep(paths: readonly string[]): void {
+  setPaths(paths: readonly string[]): void {
     for (const path of this.watchers.keys()) if (!paths.includes(path)) this.drop(path);
     for (const path of paths.filter((wanted) => !this.watchers.has(wanted))) {
       try {

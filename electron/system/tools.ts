@@ -14,7 +14,7 @@ const INSTALLERS = {
 const OLDEST_GIT = 231;
 
 /** The shell command that installs a package on this machine, or a sentence if its package manager is unknown. */
-export async function installCommand(name: string): Promise<string> {
+export async function packageInstallCommand(name: string): Promise<string> {
   for (const [manager, command] of Object.entries(INSTALLERS))
     if (await findProgram(manager)) return `${command} ${name}`;
   return `Install ${name} with the system’s package manager.`;
@@ -23,7 +23,7 @@ export async function installCommand(name: string): Promise<string> {
 export async function checkTool(name: string, versionFlag: string): Promise<Check> {
   const version = await outputOf(name, [versionFlag]);
   if (version !== undefined) return { name, status: 'ok', detail: version };
-  return { name, status: 'fail', detail: `${name} is not installed`, fix: await installCommand(name) };
+  return { name, status: 'fail', detail: `${name} is not installed`, fix: await packageInstallCommand(name) };
 }
 
 export async function checkGit(): Promise<Check> {

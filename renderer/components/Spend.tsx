@@ -1,15 +1,15 @@
 import type { ReactElement } from 'react';
 import { formatEstimate } from '../../shared/model/cost';
-import type { Total } from '../../shared/model/spending';
+import type { SpendingTotal } from '../../shared/model/spending';
 import { formatUsd } from '../../shared/text/quantities';
 import { describeCost } from '../../shared/view/describe';
 import type { SandboxView } from '../../shared/view/views';
 
-export const describeSplit = ({ computeUsd, tokensUsd, estimated }: Total): string =>
+export const describeSplit = ({ computeUsd, tokensUsd, estimated }: SpendingTotal): string =>
   `${formatUsd(computeUsd)} compute, ${formatEstimate(tokensUsd, estimated)} tokens`;
 
 /** Compute and tokens, as shares of `maxUsd`. */
-export function CostBar({ total, maxUsd }: { total: Total; maxUsd: number }): ReactElement {
+export function CostBar({ total, maxUsd }: { total: SpendingTotal; maxUsd: number }): ReactElement {
   const share = (usd: number): string => `${maxUsd > 0 ? (100 * usd) / maxUsd : 0}%`;
   return (
     <span className="bar" aria-hidden>

@@ -5,7 +5,7 @@ import { parseTerms } from '../../shared/model/terms';
 import type { AutoRepo } from '../../shared/protocol/app-api';
 import { plainLine } from '../../shared/text/plain-text';
 import { autoNotes } from '../../shared/view/auto-notes';
-import type { Preview } from '../../shared/view/views';
+import type { HandoffPreview } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Checkbox } from '../components/fields';
@@ -37,7 +37,7 @@ export function AutoDialog({ repo }: { repo: string }): ReactElement {
         });
       closeModal();
     });
-  const notesFor = (preview: Preview): string[] => {
+  const notesFor = (preview: HandoffPreview): string[] => {
     try {
       const { budget: budgetUsd = preview.budgetUsd, deadline = preview.deadlineSeconds * 1000 } = parseTerms(
         choices.terms,

@@ -2,7 +2,7 @@ import type { ReactElement, ReactNode } from 'react';
 import type { FileChange } from '../../shared/model/tree';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatBytes, listSome, plural } from '../../shared/text/quantities';
-import type { Preview } from '../../shared/view/views';
+import type { HandoffPreview } from '../../shared/view/views';
 
 const MOST_LISTED = 200;
 
@@ -38,7 +38,7 @@ function FileList<T extends { path: string }>({
 }
 
 /** What moves, and what stays and why. */
-export function HandoffContents({ preview }: { preview: Preview }): ReactElement {
+export function HandoffContents({ preview }: { preview: HandoffPreview }): ReactElement {
   const { moves, staysBehind, userFiles, variables } = preview;
   return (
     <div className="stack">

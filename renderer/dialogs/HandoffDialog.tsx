@@ -6,7 +6,7 @@ import { baseName } from '../../shared/model/repo-path';
 import { parseTerms } from '../../shared/model/terms';
 import { plainLine } from '../../shared/text/plain-text';
 import { describeMostCost } from '../../shared/view/describe';
-import type { Preview, SessionView } from '../../shared/view/views';
+import type { HandoffPreview, SessionView } from '../../shared/view/views';
 import { call, callWithoutReply } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';
@@ -16,7 +16,7 @@ import { useLoaded, useTask } from '../use-task';
 import { CancelButton, Dialog } from './Dialog';
 import { type HandoffChoices, HandoffForm, previewedChoices, usePreviewKey } from './HandoffForm';
 
-function describeCostLimit(preview: Preview, { terms }: HandoffChoices): string {
+function describeCostLimit(preview: HandoffPreview, { terms }: HandoffChoices): string {
   try {
     const { provider } = preview;
     const {

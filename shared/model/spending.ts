@@ -26,13 +26,13 @@ export function lastDays(count: number, now: number): string[] {
   );
 }
 
-export interface Total {
+export interface SpendingTotal {
   computeUsd: number;
   tokensUsd: number;
   estimated: boolean;
 }
 
-export function totalOf(rows: readonly Spending[]): Total {
+export function totalOf(rows: readonly Spending[]): SpendingTotal {
   return {
     computeUsd: rows.reduce((sum, row) => sum + row.computeUsd, 0),
     tokensUsd: rows.reduce((sum, row) => sum + row.tokensUsd, 0),

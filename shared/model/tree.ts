@@ -1,17 +1,17 @@
 export const MODE = { file: '100644', executable: '100755', symlink: '120000', submodule: '160000' } as const;
 
-export interface Entry {
+export interface TreeEntry {
   mode: string;
   oid: string;
 }
 
 /** Files by path. Folders are implied. */
-export type Tree = Map<string, Entry>;
+export type Tree = Map<string, TreeEntry>;
 
-export interface Change {
+export interface TreeChange {
   path: string;
-  from?: Entry;
-  to?: Entry;
+  from?: TreeEntry;
+  to?: TreeEntry;
 }
 
 export interface FileChange {
@@ -19,12 +19,12 @@ export interface FileChange {
   change: 'added' | 'modified' | 'deleted';
 }
 
-export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
+export function sameEntry(a: TreeEntry | undefined, b: TreeEntry | undefined): boolean {
   return a?.oid === b?.oid && a?.mode === b?.mode;
 }
 
-export function diffTrees(before: Tree, after: Tree): Change[] {
-  const changes: Change[] = [];
+export function diffTrees(before: Tree, after: Tree): TreeChange[] {
+  const changes: TreeChange[] = [];
   for (const [path, from] of before) {
     const to = after.get(path);
     if (!sameEntry(from, to)) changes.push({ path, from, to });
@@ -33,7 +33,7 @@ export function diffTrees(before: Tree, after: Tree): Change[] {
   return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
-export function describeChange({ path, from, to }: Change): FileChange {
+export function describeChange({ path, from, to }: TreeChange): FileChange {
   if (!from) return { path, change: 'added' };
   return { path, change: to ? 'modified' : 'deleted' };
 }

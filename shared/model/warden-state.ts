@@ -198,7 +198,7 @@ export function leftInSandbox(state: WardenState, taken = state.returnedCheckpoi
 }
 
 /** Whether all of a sandbox's work went home, so that its files may be replaced or removed. */
-export function isSpent(state: WardenState, taken?: string): boolean {
+export function isFullyReturned(state: WardenState, taken?: string): boolean {
   return state.state === 'stopped' && state.returnedTo !== null && leftInSandbox(state, taken).length === 0;
 }
 

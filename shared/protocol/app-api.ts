@@ -9,9 +9,9 @@ import type { LidFacts, Protection } from '../rules/protection';
 import { STRATEGIES } from '../rules/return-plan';
 import type { Notice } from '../view/notice';
 import type {
+  HandoffPreview,
   HostView,
   KeyView,
-  Preview,
   RepoHistory,
   ReturnResult,
   SandboxView,
@@ -152,7 +152,7 @@ export type AppParams<M extends AppMethod> = z.infer<(typeof APP_CALLS)[M]>;
 
 /** What a dialog shows before a handoff, or before automatic handoff is turned on. */
 export interface HandoffProposal {
-  preview: Preview;
+  preview: HandoffPreview;
   /** What the repo's own file asks for beyond the user's defaults. */
   repoExtras: string[];
   /** What would stop a handoff. */

@@ -1,5 +1,5 @@
 import { parentsOf } from '../model/repo-path';
-import { type Change, diffTrees, type Entry, MODE, sameEntry, type Tree } from '../model/tree';
+import { diffTrees, MODE, sameEntry, type Tree, type TreeChange, type TreeEntry } from '../model/tree';
 
 /**
  * `plain` applies the work only if the laptop is unchanged. The user picks another for a changed one; `branch` applies
@@ -22,16 +22,16 @@ export interface ReturnInput {
 
 export interface TextMerge {
   path: string;
-  base?: Entry;
-  local: Entry;
-  remote: Entry;
+  base?: TreeEntry;
+  local: TreeEntry;
+  remote: TreeEntry;
 }
 
 export interface ReturnPlan {
   apply: boolean;
   /** What the sandbox changed, whether or not it is applied. */
-  work: Change[];
-  writes: Change[];
+  work: TreeChange[];
+  writes: TreeChange[];
   merges: TextMerge[];
   /** Changed on both sides in ways that no text merge can join. The laptop's version stays. */
   conflicts: string[];
@@ -39,7 +39,7 @@ export interface ReturnPlan {
   withheld: string[];
 }
 
-const isFile = (entry: Entry | undefined): entry is Entry => entry !== undefined && entry.mode !== MODE.symlink;
+const isFile = (entry: TreeEntry | undefined): entry is TreeEntry => entry !== undefined && entry.mode !== MODE.symlink;
 
 export function planReturn({ base, local, remote, stayedBehind, gitStateChanged, strategy }: ReturnInput): ReturnPlan {
   const stayed = (path: string): boolean => [path, ...parentsOf(path)].some((name) => stayedBehind.has(name));
@@ -70,7 +70,7 @@ export function planReturn({ base, local, remote, stayedBehind, gitStateChanged,
 }
 
 /** A sandbox that wiped its repo looks like any other change, so the user is asked first. */
-export function deletesMostFiles(base: Tree, work: readonly Change[]): boolean {
+export function deletesMostFiles(base: Tree, work: readonly TreeChange[]): boolean {
   const deleted = work.filter((change) => !change.to).length;
   const added = work.filter((change) => !change.from).length;
   return deleted === base.size ? deleted > 1 : deleted - added > Math.max(10, base.size / 2);

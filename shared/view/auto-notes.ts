@@ -1,6 +1,6 @@
 import type { TAKEOVERS } from '../model/terms';
 import { formatDuration, formatUsd } from '../text/quantities';
-import type { Preview } from './views';
+import type { HandoffPreview } from './views';
 
 export interface AutoTerms {
   takeover: (typeof TAKEOVERS)[number];
@@ -10,7 +10,7 @@ export interface AutoTerms {
 
 /** What the user agrees to by turning automatic handoff on, beyond a handoff's preview. */
 export function autoNotes(
-  { host, approvals, budgetUsd, deadlineSeconds, usdPerHour, provider, keepsKey }: Preview,
+  { host, approvals, budgetUsd, deadlineSeconds, usdPerHour, provider, keepsKey }: HandoffPreview,
   { takeover, autoReturn, dailyBudget }: AutoTerms,
 ): string[] {
   const spendingLimit =

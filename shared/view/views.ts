@@ -168,7 +168,7 @@ export interface SessionView {
   updatedAt: number;
 }
 
-export interface Preview {
+export interface HandoffPreview {
   moves: FileChange[];
   staysBehind: { path: string; reason: string }[];
   warnings: string[];

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { capture } from '../../electron/checkpoint/capture';
 import { deepen } from '../../electron/checkpoint/deepen';
-import { cutAtHeads } from '../../electron/checkpoint/history-cut';
 import { packCheckpoint } from '../../electron/checkpoint/pack';
 import { Recapturer } from '../../electron/checkpoint/recapture';
+import { boundaryAtHeads } from '../../electron/checkpoint/shallow-boundary';
 import { fill } from '../../electron/remote/keeper/fill';
 import { read, snapshot, writeFiles } from '../helpers/index.mjs';
 import { START, twoRepos } from '../helpers/two-repos.mjs';
@@ -14,7 +14,7 @@ const HISTORY = `${START} git tag v1; git branch side; echo more >> a.txt; git c
 
 test('work on a repo whose history never arrived comes home, commits included', async () => {
   const t = twoRepos(HISTORY);
-  await t.handOff({}, cutAtHeads);
+  await t.handOff({}, boundaryAtHeads);
   expect(t.there('git log --format=%s; git rev-parse --is-shallow-repository; git status -s')).toBe(
     'More\ntrue\n M b.txt\n',
   );
@@ -28,7 +28,7 @@ test('work on a repo whose history never arrived comes home, commits included', 
 
 test('history that arrives late leaves what the agent has done alone', async () => {
   const t = twoRepos(HISTORY);
-  const { store, base } = await t.handOff({}, cutAtHeads);
+  const { store, base } = await t.handOff({}, boundaryAtHeads);
   t.there('git commit -qam Far; git branch side; echo far > far.txt');
   const received = { checkpoint: base.id, cut: {} };
   await t.keeper.received.receive(received, { ...received, cut: t.boundary }, packCheckpoint(store, base, []));

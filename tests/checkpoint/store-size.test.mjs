@@ -3,8 +3,8 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { capture } from '../../electron/checkpoint/capture';
-import { cutAtHeads } from '../../electron/checkpoint/history-cut';
 import { packCheckpoint } from '../../electron/checkpoint/pack';
+import { boundaryAtHeads } from '../../electron/checkpoint/shallow-boundary';
 import { SLACK_BYTES } from '../../electron/checkpoint/store-slack';
 import { shrinkStore } from '../../electron/engine/store-upkeep';
 import { fill } from '../../electron/remote/keeper/fill';
@@ -28,7 +28,7 @@ test('a reused sandbox drops what earlier handoffs left, but does not repack his
   const t = twoRepos(
     `${START} ${randomFile('large.bin', 1.1)}; git add .; git commit -qm Large; git rm -q large.bin; git commit -qm Gone;`,
   );
-  const { store, base, settings } = await t.handOff({}, cutAtHeads);
+  const { store, base, settings } = await t.handOff({}, boundaryAtHeads);
   const folder = join(t.folder, 'sandbox/keeper/store.git/objects/pack');
   const packs = () => readdirSync(folder).filter((name) => name.endsWith('.pack'));
   const received = { checkpoint: base.id, cut: {} };

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { deepen } from '../../electron/checkpoint/deepen';
-import { cutAtHeads, withCut } from '../../electron/checkpoint/history-cut';
 import { packCheckpoint } from '../../electron/checkpoint/pack';
+import { boundaryAtHeads, withShallowBoundary } from '../../electron/checkpoint/shallow-boundary';
 import { has, read, snapshot } from '../helpers/index.mjs';
 import { GIT_VIEW, START, twoRepos } from '../helpers/two-repos.mjs';
 
@@ -73,7 +73,7 @@ test('the agent’s worktree overwrites none of the user’s branches or folders
 
 test('the user’s own worktree in the repo is linked in the sandbox too, as it comes, changes and goes', async () => {
   const t = twoRepos(`${START} git commit -q --allow-empty -m Second`);
-  const { base } = await t.handOff({}, cutAtHeads);
+  const { base } = await t.handOff({}, boundaryAtHeads);
   const { boundary } = t;
   expect(boundary).toEqual({ '': base.manifest.repos[0].head });
   const recent = 'git --no-optional-locks status --porcelain=v2 --branch -uall; git ls-files -s';
@@ -97,13 +97,13 @@ test('a repo that is a linked worktree is one in the sandbox, before and after i
   );
   const isLinked =
     '[ -f .git ] && [ "$(git rev-parse --git-dir)" != "$(git rev-parse --git-common-dir)" ]; touch private;';
-  const { store, base } = await t.handOff({}, cutAtHeads);
+  const { store, base } = await t.handOff({}, boundaryAtHeads);
   expect(t.there(`${isLinked} git status -s; git log --format=%s`)).toBe(' M a.txt\nSecond\n');
   const whole = { checkpoint: base.id, cut: {} };
   await t.keeper.received.receive(
     whole,
     { ...whole, cut: t.boundary },
-    packCheckpoint(store, base, [withCut(base, t.boundary)]),
+    packCheckpoint(store, base, [withShallowBoundary(base, t.boundary)]),
   );
   await deepen(t.keeper.store, t.sandboxRepo, base, t.boundary);
   expect(t.there(GIT_VIEW)).toBe(t.here(GIT_VIEW));

@@ -5,7 +5,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ActionQueue } from '../../electron/app/action-queue';
 import { sshAliases } from '../../electron/hosts/ssh/aliases';
-import { noteSpending, readSpending } from '../../electron/store/ledger';
+import { addSpending, readSpending } from '../../electron/store/ledger';
+import { deferred } from '../../electron/system/async';
 import { NEW_METER } from '../../shared/model/cost';
 import { dayOf, lastDays } from '../../shared/model/spending';
 import { newWardenState } from '../../shared/model/warden-state';
@@ -13,9 +14,8 @@ import { INITIAL_STATE } from '../../shared/protocol/app-api';
 import { colouredText } from '../../shared/text/plain-text';
 import { TerminalFilter } from '../../shared/text/terminal-filter';
 import { lidAnswerOf, standingNotices, trayStatusOf } from '../../shared/view/app-status';
-import { viewOf } from '../../shared/view/views';
-import { deferred } from '../../electron/system/async';
 import { minutesLeft } from '../../shared/view/describe';
+import { viewOf } from '../../shared/view/views';
 
 const filtered = (chunks, keepsScrollback) => {
   const filter = new TerminalFilter(keepsScrollback);
@@ -111,7 +111,7 @@ const stateWith = (changes, more) => ({
     ? [
         viewOf(wardenState(changes), {
           host: 'box',
-hostKind: 'ssh',
+          hostKind: 'ssh',
           repo: null,
           work: 'away',
           unreachableBecause: null,
@@ -187,9 +187,9 @@ test('the lid is safe only when every working session is ready, and an unprotect
 test('costs are counted once, on the day that they were seen or last worked on, across a sandbox’s handoffs', async () => {
   const home = mkdtempSync(join(tmpdir(), 'ledger-'));
   const note = (startedAt, tokensUsd, changes) =>
-    noteSpending(home, 'box', wardenState({ meter: { ...NEW_METER, startedAt, tokensUsd }, ...changes }));
+    addSpending(home, 'box', wardenState({ meter: { ...NEW_METER, startedAt, tokensUsd }, ...changes }));
   const today = NOW;
-const tomorrow = NOW + 86_400_000;
+  const tomorrow = NOW + 86_400_000;
   await Promise.all([note(1, 1), note(1, 1)]);
   await note(1, 3, { state: 'stopped', checkpointAt: today, updatedAt: tomorrow });
   await note(2, 0.5, { updatedAt: tomorrow });
@@ -211,9 +211,13 @@ test('ssh_config’s aliases are found as people write them', async () => {
 
 test('an action waits for earlier ones on its subject, also for one that fails, and for no other subject', async () => {
   const queue = new ActionQueue();
-const adding = deferred();
-const ran = [];
-  const run = (id, doing, work) => queue.run({ id, doing, isMove: false }, async () => { ran.push(doing); return work?.(); });
+  const adding = deferred();
+  const ran = [];
+  const run = (id, doing, work) =>
+    queue.run({ id, doing, isMove: false }, async () => {
+      ran.push(doing);
+      return work?.();
+    });
   const results = Promise.allSettled([
     run('host:e2b', 'Checking', () => adding.promise.then(() => Promise.reject(new Error('no answer')))),
     run('host:e2b', 'Saving', () => 'saved'),
@@ -229,7 +233,7 @@ const ran = [];
 
 test('a move waits its turn, and refuses every later action on its subject until it has ended', async () => {
   const queue = new ActionQueue();
-const fetching = deferred();
+  const fetching = deferred();
   const run = (doing, isMove, work) => queue.run({ id: 'calm-otter', doing, isMove }, async () => work());
   const preview = run('Fetching the work', false, () => fetching.promise);
   const move = run('Bringing it back', true, () => Promise.reject(new Error('a conflict')));

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { returnsInEffect, usualTarget } from '../../electron/engine/return/undo-plan';
 import { readCachedState } from '../../electron/store/cached-state';
-import { readConsents } from '../../electron/store/consents';
+import { readConsents, saveConsent } from '../../electron/store/consents';
 import { readHistory, saveEntry } from '../../electron/store/history';
 import { readSpending } from '../../electron/store/ledger';
 import { readPulled } from '../../electron/store/pulled';
@@ -34,7 +34,15 @@ test('the first release’s records, consents and costs read whole', async () =>
     await readPulled(home, id),
     await readConsents(home),
     await readSpending(home),
-  ]).toEqual([...['record', 'seen', 'pulled'].map(stored), stored('auto').repos, stored('costs').rows]);
+  ]).toEqual([
+    ...['record', 'seen', 'pulled'].map(stored),
+    stored('auto').repos.map(({ family, ...consent }) => ({ commonDir: family, ...consent })),
+    stored('costs').rows,
+  ]);
+
+  const [consent] = await readConsents(home);
+  await saveConsent(home, consent.commonDir, consent);
+  expect(JSON.parse(read(home, 'auto.json'))).toEqual(JSON.parse(fixture('auto')));
 });
 
 test('its undo point becomes the first entry of a history, and the file changes only with the next one', async () => {

@@ -118,9 +118,9 @@ test.skipIf(process.platform === 'win32')(
   async () => {
     const paths = sandboxPaths(folderWith(), 'calm-otter');
     const elsewhere = folderWith();
-    mkdirSync(join(paths.box, 'around'), { recursive: true });
-    symlinkSync(elsewhere, join(paths.box, 'around/code'));
+    mkdirSync(join(paths.writable, 'around'), { recursive: true });
+    symlinkSync(elsewhere, join(paths.writable, 'around/code'));
     await prepareMounts(paths, layoutOf('/Users/me/code/shop'), '/bin/claude');
-    expect([lstatSync(join(paths.box, 'around/code')).isDirectory(), readdirSync(elsewhere)]).toEqual([true, []]);
+    expect([lstatSync(join(paths.writable, 'around/code')).isDirectory(), readdirSync(elsewhere)]).toEqual([true, []]);
   },
 );

@@ -1,5 +1,4 @@
 // Automatic handoff with the real engine, guard, gate and warden. The agents, the clocks and the network are fake.
-import './support/no-real-waits.mjs';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
@@ -18,6 +17,7 @@ import { FakeHost } from './support/host.mjs';
 import { FakeLaptop } from './support/laptop.mjs';
 import { FakeLink } from './support/link.mjs';
 import { FakeTime } from './support/time.mjs';
+import './support/no-real-waits.mjs';
 
 const LEASE_MS = 12 * SECOND;
 

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, rmdirSync, rmSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { STEPS } from '../../electron/engine/steps';
+import { STEPS } from '../../electron/system/steps';
 import { removeBusyFolder } from '../lab/files.mjs';
 import { childrenOf } from '../lab/host.mjs';
 import { IS_THOROUGH, LAB } from '../lab/places.mjs';

@@ -3,29 +3,29 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
+import { capture } from '../../electron/checkpoint/capture';
+import { findRepo } from '../../electron/checkpoint/git/queries';
+import { ownCheckpoint, packCheckpoint, receiveCheckpoint } from '../../electron/checkpoint/pack';
+import { withShallowBoundary } from '../../electron/checkpoint/shallow-boundary';
+import { openStore } from '../../electron/checkpoint/store';
+import { repoPlace } from '../../electron/engine/handoff/contents';
 import { selectFiles } from '../../electron/engine/handoff/selection';
 import { applyEntry, beginEntry } from '../../electron/engine/return/apply-entry';
-import { entryFor, keepOnBranch, keepTheRest, workCommit } from '../../electron/engine/return/apply-work';
+import { entryFor, keepOnBranch, saveRefsAndWithheldFiles, workCommit } from '../../electron/engine/return/apply-work';
 import { assess } from '../../electron/engine/return/assess';
 import { historyOf } from '../../electron/engine/return/history';
 import { undoReturn } from '../../electron/engine/return/undo';
-import { repoPlace } from '../../electron/engine/handoff/contents';
-import { storeOf } from '../../electron/store/records';
-import { readSettings } from '../../electron/store/settings';
-import { capture } from '../../electron/checkpoint/capture';
-import { withCut } from '../../electron/checkpoint/history-cut';
-import { ownCheckpoint, packCheckpoint, receiveCheckpoint } from '../../electron/checkpoint/pack';
-import { findRepo } from '../../electron/checkpoint/git/queries';
-import { openStore } from '../../electron/checkpoint/store';
-import { ReceivedCheckpoints } from '../../electron/remote/keeper/received-checkpoints';
 import { Checkpointer } from '../../electron/remote/keeper/checkpoints';
 import { fill } from '../../electron/remote/keeper/fill';
 import { noteWorkBegins } from '../../electron/remote/keeper/leftovers';
+import { ReceivedCheckpoints } from '../../electron/remote/keeper/received-checkpoints';
+import { storeOf } from '../../electron/store/repos';
+import { readSettings } from '../../electron/store/settings';
 import { systemClock as clock } from '../../electron/system/clock';
 import { describeChange } from '../../shared/model/tree';
 import { removeBusyFolder } from '../lab/files.mjs';
-import { LAB } from '../lab/places.mjs';
 import { writeFiles } from '../lab/laptop.mjs';
+import { LAB } from '../lab/places.mjs';
 
 const GITCONFIG =
   '[user]\nname = Lab User\nemail = user@example.test\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n[advice]\ndetachedHead = false\n';
@@ -71,7 +71,7 @@ export function twoRepos(setup) {
     /** Called again, it sends only what has changed. After `reuse`, it is a new handoff to the same sandbox. */
     async handOff(terms = {}, boundaryOf = () => ({})) {
       const previous = sides && { checkpoint: sides.base.id, cut: t.boundary };
-      const since = sides ? [withCut(sides.base, t.boundary)] : [];
+      const since = sides ? [withShallowBoundary(sides.base, t.boundary)] : [];
       await withHome(home, async () => {
         place = await repoPlace(await findRepo(repo));
         t.place = place;
@@ -104,7 +104,7 @@ export function twoRepos(setup) {
         await keeper.received.receive(
           next,
           previous,
-          packCheckpoint(sides.store, withCut(sides.base, t.boundary), since),
+          packCheckpoint(sides.store, withShallowBoundary(sides.base, t.boundary), since),
         );
         await fill(keeper, next, previous);
         await noteWorkBegins(keeper);
@@ -140,7 +140,7 @@ export function twoRepos(setup) {
         const assessment = await assess(sides, [], strategy, commits);
         await ownCheckpoint(assessment.local.store, assessment.local.checkpoint);
         const work = workCommit('calm-otter', 0, sides, assessment.local);
-        const kept = await keepTheRest(work, sides, assessment);
+        const kept = await saveRefsAndWithheldFiles(work, sides, assessment);
         if (!assessment.plan.apply)
           return { applied: false, branch: await keepOnBranch(assessment.local, work), ...kept };
         const entry = await entryFor({ id: 'calm-otter', handoffAt: 0, at: clock.now() }, place, sides, assessment);

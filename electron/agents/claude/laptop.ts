@@ -5,7 +5,7 @@ import { relativeInside } from '../../system/files';
 import { rowsOf, textAt } from '../../system/json-rows';
 import { endProcess } from '../../system/processes';
 import { outputOf } from '../../system/run';
-import { AGENT_HOME_PREFIX, type FoundSession, type LaptopAgent, RECENT_SESSIONS } from '../definition';
+import { AGENT_HOME_PREFIX, type LaptopAgent, type LocalSession, RECENT_SESSIONS } from '../definition';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
 import { requireUuid } from '../uuid';
@@ -41,7 +41,7 @@ async function recentFolders(): Promise<string[]> {
   );
 }
 
-async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
+async function* storedSessions(root: string): AsyncGenerator<LocalSession> {
   // A session that entered a worktree under .claude/worktrees in a sandbox is still filed under the main checkout.
   const checkout = root.replace(/[/\\]\.claude[/\\]worktrees[/\\].*/, '');
   const prefix = projectFolderName(checkout).slice(0, LONGEST_FOLDER_NAME);

@@ -4,10 +4,10 @@ import { logIgnored } from '../../system/debug-log';
 import { listFolder, readText, unlessMissing } from '../../system/files';
 import { numberAt, parseRow, type Row, textAt } from '../../system/json-rows';
 import { type ProcessInfo, processInfo } from '../../system/processes';
-import type { Activity, FoundSession } from '../definition';
+import type { Activity, LocalSession } from '../definition';
 import { isUuid } from '../uuid';
 
-export interface LiveClaude extends FoundSession {
+export interface LiveClaude extends LocalSession {
   process: ProcessInfo;
   /** Started with `claude --bg`, and so watched by a supervisor. */
   isBackground: boolean;

@@ -7,9 +7,9 @@ import { realPathOrSame, relativeInside, unlessMissing } from '../../system/file
 import { textAt } from '../../system/json-rows';
 import {
   AGENT_HOME_PREFIX,
-  type FoundSession,
   HOME_PREFIX,
   type LaptopAgent,
+  type LocalSession,
   RECENT_SESSIONS,
   type SessionPlace,
 } from '../definition';
@@ -27,7 +27,7 @@ const USER_FILES = ['AGENTS.md', 'AGENTS.override.md', 'skills', 'prompts', 'rul
 
 const home = (): string => resolve(process.env.CODEX_HOME || join(homedir(), '.codex'));
 
-async function* storedSessions(root: string): AsyncGenerator<FoundSession> {
+async function* storedSessions(root: string): AsyncGenerator<LocalSession> {
   const rollouts = await allRollouts(home());
   const dated = await mapLimited(rollouts, async (rollout) => ({
     rollout,

@@ -7,7 +7,7 @@ import { listFolder, realPathOrSame, relativeInside, unlessMissing } from '../..
 import { lastRowsOf, listAt, textAt } from '../../system/json-rows';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
 import { outputOf } from '../../system/run';
-import type { Activity, FoundSession, SessionPlace } from '../definition';
+import type { Activity, LocalSession, SessionPlace } from '../definition';
 import { requireUuid } from '../uuid';
 import { loadedThreads, withDaemon } from './daemon';
 import { activityAfter, ARCHIVE, datedPath, findRollout, isSubagent, metaOf, type Rollout, TURN_MARKS } from './format';
@@ -54,7 +54,7 @@ async function activityFromRollout({ path }: Rollout): Promise<Activity> {
 }
 
 /** A thread that was resumed elsewhere names its new folder only in its later rows. */
-export async function describeRollout(rollout: Rollout): Promise<FoundSession | undefined> {
+export async function describeRollout(rollout: Rollout): Promise<LocalSession | undefined> {
   const [meta, info] = await Promise.all([metaOf(rollout), unlessMissing(stat(rollout.path))]);
   let cwd = textAt(meta, 'cwd');
   if (!cwd || !info || isSubagent(meta)) return undefined;
@@ -64,9 +64,9 @@ export async function describeRollout(rollout: Rollout): Promise<FoundSession | 
 }
 
 /** What was last read of each open thread, so that a thread whose rollout has not grown costs a single `stat`. */
-const lastRead = new Map<string, { rollout: Rollout; session: FoundSession | undefined; size: number }>();
+const lastRead = new Map<string, { rollout: Rollout; session: LocalSession | undefined; size: number }>();
 
-async function readOpenThread(home: string, id: string): Promise<FoundSession | undefined> {
+async function readOpenThread(home: string, id: string): Promise<LocalSession | undefined> {
   const key = join(home, id);
   const last = lastRead.get(key);
   const size = last && (await unlessMissing(stat(last.rollout.path)))?.size;
@@ -80,12 +80,12 @@ async function readOpenThread(home: string, id: string): Promise<FoundSession | 
   return session;
 }
 
-export async function liveCodexes(home: string): Promise<FoundSession[]> {
+export async function liveCodexes(home: string): Promise<LocalSession[]> {
   const ids = (await listFolder(join(home, LOCKS))).flatMap((name) => /^([^.].*)\.lock$/.exec(name)?.[1] ?? []);
   for (const key of lastRead.keys()) if (!ids.includes(basename(key))) lastRead.delete(key);
   if (ids.length === 0) return [];
   const loaded = await loadedThreads(home);
-  const sessions: FoundSession[] = [];
+  const sessions: LocalSession[] = [];
   for (const id of ids) {
     const isOpen = loaded.has(id) || (await lockHolder(home, id)) || (await isHeldOnWindows(home, id));
     const session = isOpen && (await unlessMissing(readOpenThread(home, id)));

@@ -2,9 +2,9 @@ import type { ObjectFormat, RepoState } from '../../../shared/model/manifest';
 import { type GitPlace, gitRecords, tryGit } from './command';
 
 /** git's settings from every level. The last value of a key wins. */
-export type Config = Map<string, string>;
+export type GitConfig = Map<string, string>;
 
-export async function readConfig(place: GitPlace): Promise<Config> {
+export async function readConfig(place: GitPlace): Promise<GitConfig> {
   const records = await gitRecords(place, ['config', '--list', '-z']);
   return new Map(
     records.map((record) => {
@@ -15,7 +15,7 @@ export async function readConfig(place: GitPlace): Promise<Config> {
 }
 
 /** The name that the user's commits get, when it comes from variables or git's own guess rather than a setting. */
-export async function impliedIdentity(place: GitPlace, config: Config): Promise<RepoState['config']> {
+export async function impliedIdentity(place: GitPlace, config: GitConfig): Promise<RepoState['config']> {
   if (config.has('user.name') && config.has('user.email')) return [];
   const env = Object.fromEntries(
     ['GIT_AUTHOR_NAME', 'GIT_AUTHOR_EMAIL'].flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : [])),
@@ -42,7 +42,7 @@ export function withoutCredentials(url: string): string {
     .replace(/\?.*/s, '');
 }
 
-export function travellingConfig(config: Config): RepoState['config'] {
+export function travellingConfig(config: GitConfig): RepoState['config'] {
   return [...config]
     .filter(([key]) => PORTABLE_KEYS.test(key))
     .map(([key, value]) => [key, /\.(?:url|remote)$/.test(key) ? withoutCredentials(value) : value]);

@@ -1,10 +1,14 @@
-import type { Recovery } from '../../engine';
+import type { RecoveryRequest } from '../../engine';
 import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
 import { flag, promptFlag, yesFlag } from '../flags';
 import { progress, showStatusLine, warn } from '../terminal';
 
-export async function recoverAndShow(context: Context, id: string | undefined, recovery: Recovery): Promise<void> {
+export async function recoverAndShow(
+  context: Context,
+  id: string | undefined,
+  recovery: RecoveryRequest,
+): Promise<void> {
   const { recoverSandbox } = await import('../../engine');
   const sandbox = await context.findSandbox(id);
   const view = await recoverSandbox(context.engine, sandbox, recovery, { progress, detail: showStatusLine });

@@ -2,14 +2,14 @@ import { AGENT_TITLES } from '../../../shared/model/agents';
 import { plainLine } from '../../../shared/text/plain-text';
 import { formatBytes, formatDuration, formatUsd, listSome, plural } from '../../../shared/text/quantities';
 import { describeMostCost, describeNetwork, describeSize } from '../../../shared/view/describe';
-import type { Preview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/views';
 import { type Printer, printTable, warn } from '../terminal';
 import { factRows, showChanges, showSome } from './lists';
 
 const MOST_LISTED = 25;
 
 /** Long lists are shortened unless `isComplete`. */
-export function showPreview(preview: Preview, printer: Printer, isComplete: boolean): void {
+export function showPreview(preview: HandoffPreview, printer: Printer, isComplete: boolean): void {
   const { moves, staysBehind, sessionId, userFiles } = preview;
   const most = isComplete ? Infinity : MOST_LISTED;
   const session = sessionId

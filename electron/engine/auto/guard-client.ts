@@ -6,7 +6,7 @@ import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { method } from '../../../shared/protocol/calls';
 import { protectionSchema, sleepTroubleSchema } from '../../../shared/rules/protection';
 import { SECOND } from '../../../shared/text/quantities';
-import { repoKey } from '../../store/records';
+import { repoKey } from '../../store/repos';
 import { pollUntil } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { connectToSocket } from '../../system/sockets';

@@ -66,7 +66,7 @@ async function withEarlierConsent(
 export async function offerAuto(engine: Engine, given: AutoRequest): Promise<AutoOffer> {
   const { root } = await findRepo(given.cwd);
   const [commonDir, settings] = await Promise.all([commonGitDir(root), readSettings(engine.home)]);
-  const earlier = (await readConsents(engine.home)).find((consent) => consent.family === commonDir);
+  const earlier = (await readConsents(engine.home)).find((consent) => consent.commonDir === commonDir);
   const filled = earlier ? await withEarlierConsent(engine, root, given, earlier, settings.terms) : given;
   const request = { ...filled, takeover: filled.takeover ?? 'silence', autoReturn: filled.autoReturn ?? false };
   const [host, ...fallbackHosts] = await hostsToTry(engine.home, request);
@@ -81,7 +81,7 @@ export async function offerAuto(engine: Engine, given: AutoRequest): Promise<Aut
   });
   const notes = autoNotes(preview, { ...request, dailyBudget: settings.dailyBudget });
   const consent: Consent = {
-    family: commonDir,
+    commonDir,
     repo: earlier?.repo ?? root,
     host: host.name,
     fallback,

@@ -1,10 +1,11 @@
 import { AGENT_TITLES, AGENTS } from '../../../shared/model/agents';
 import { reportOf } from '../../../shared/model/errors';
+import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { commonGitDir, findRepo } from '../../checkpoint/git/queries';
 import { type Consent, readConsents, saveConsent } from '../../store/consents';
 import { markKept } from '../../store/fence';
-import { allRecords, type SandboxRecord } from '../../store/records';
+import { allRecords } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
 import { findProgram } from '../../system/run';
@@ -25,7 +26,7 @@ export async function turnAutoOn(engine: Engine, consent: Consent): Promise<stri
       warnings.push(`${AGENT_TITLES[agent]} is not protected: ${message} ${hint}`);
     });
   }
-  await saveConsent(engine.home, consent.family, consent);
+  await saveConsent(engine.home, consent.commonDir, consent);
   // Being asked makes a running guard read the consents again.
   await askGuard(engine.home);
   return warnings;
@@ -46,7 +47,7 @@ async function isStandbyOf(commonDir: string, { phase, repo }: SandboxRecord): P
 export async function turnAutoOff(engine: Engine, cwd: string): Promise<string[]> {
   // The repo may be gone, and still be listed in the app.
   const commonDir =
-    (await readConsents(engine.home)).find(({ repo }) => repo === cwd)?.family ??
+    (await readConsents(engine.home)).find(({ repo }) => repo === cwd)?.commonDir ??
     (await commonGitDir((await findRepo(cwd)).root));
   const remaining = await saveConsent(engine.home, commonDir, undefined);
   await askGuard(engine.home);

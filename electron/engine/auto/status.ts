@@ -15,7 +15,7 @@ export function guardFacts(
   consents: readonly Consent[],
 ): Pick<LidFacts, 'guard' | 'protections'> {
   if (status) return { guard: { sleepTrouble: status.sleepTrouble }, protections: status.protections };
-  const inAutoRepos = sessions.filter(({ commonDir }) => consents.some((consent) => consent.family === commonDir));
+  const inAutoRepos = sessions.filter(({ commonDir }) => consents.some((consent) => consent.commonDir === commonDir));
   return { guard: null, protections: inAutoRepos.map(({ id, repo }) => unguarded({ sessionId: id, repo })) };
 }
 
@@ -49,7 +49,7 @@ export async function autoStatus(engine: Engine, cwd: string): Promise<AutoStatu
     knownSandboxes(engine, new Map()),
     listKeys(engine.home),
   ]);
-  const consent = consents.find((given) => given.family === commonDir);
+  const consent = consents.find((given) => given.commonDir === commonDir);
   const { guard, protections } = guardFacts(guardStatus, sessions, consents);
   const facts = { sessions, sandboxes, protections, guard, keys, autoRepos: consents, problem: null, isMoving: false };
   const { isSafe, text, fix, warnings } = lidAnswer(facts, engine.clock.now());

@@ -3,18 +3,18 @@ import type { Host } from '../../../shared/model/host';
 import type { ShallowBoundary } from '../../../shared/model/manifest';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { Spec } from '../../../shared/model/spec';
-import { isSpent } from '../../../shared/model/warden-state';
+import { isFullyReturned } from '../../../shared/model/warden-state';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
-import { withCut } from '../../checkpoint/history-cut';
-import { lidhopRefNames } from '../../checkpoint/kept-refs';
+import { lidhopRefNames } from '../../checkpoint/return-refs';
+import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { readHistory } from '../../store/history';
 import { forgetPulled } from '../../store/pulled';
 import { allRecords, forgetRecord, recordEvent } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { alreadyHandedOff, recordsOf, settle } from '../ownership/settle';
-import { isCut, shallowBoundaryFor } from './history';
+import { isShallow, shallowBoundaryFor } from './history';
 import type { HandoffPlan } from './plan';
 import { newSandboxId } from './sandbox-names';
 
@@ -47,7 +47,7 @@ async function chooseSandbox(
     const state = sandboxes.find(({ spec }) => spec.id === id);
     if (!state || state.spec.isolation !== host.isolation) continue;
     const isFree =
-      phase === 'standby' ? state.state === 'stopped' : phase === 'home' && isSpent(state, result?.checkpoint);
+      phase === 'standby' ? state.state === 'stopped' : phase === 'home' && isFullyReturned(state, result?.checkpoint);
     if (!isFree || state.isOutdated) continue;
     if (!(await canReuse(engine, host, id, next))) {
       // The sandbox holds no work, and a cloud account may store only so many.
@@ -59,8 +59,8 @@ async function chooseSandbox(
     const earlier = held
       ? await readCheckpoint(capture.store, held).catch(logIgnored(`read the checkpoint that ${id} holds`))
       : undefined;
-    const cut = shallowBoundaryFor(capture.checkpoint, historyBytes, earlier !== undefined && !isCut(state.cut));
-    return { id, cut, holds: earlier ? [withCut(earlier, state.cut)] : [] };
+    const cut = shallowBoundaryFor(capture.checkpoint, historyBytes, earlier !== undefined && !isShallow(state.cut));
+    return { id, cut, holds: earlier ? [withShallowBoundary(earlier, state.cut)] : [] };
   }
   const known = [
     ...(await allRecords(engine.home)).map(({ id }) => id),

@@ -6,7 +6,7 @@ import { findHost, readHosts } from '../../store/hosts';
  * Whether the host is unreachable or full. Any other failure would happen on the next host too, or is the user's to
  * fix.
  */
-export const isWorthPassingOn = (error: unknown): boolean =>
+export const callsForFallback = (error: unknown): boolean =>
   hasCode(error, 'host_unreachable', 'host_full', 'quota_reached', 'rate_limited');
 
 export interface HostChoice {
@@ -35,7 +35,7 @@ export async function hostsToTry(home: string, choice: HostChoice): Promise<[Hos
 }
 
 /** Tries each host in turn. `attempt` gets the choice, with the hosts that have been passed over so far. */
-export async function passingOn<Choice extends HostChoice, T>(
+export async function withFallback<Choice extends HostChoice, T>(
   home: string,
   choice: Choice,
   attempt: (choice: Choice) => Promise<T>,
@@ -47,7 +47,7 @@ export async function passingOn<Choice extends HostChoice, T>(
       return await attempt({ ...choice, passedOver });
     } catch (error) {
       const [failed, next] =
-        isWorthPassingOn(error) && canPassOn() ? await hostsToTry(home, { ...choice, passedOver }) : [];
+        callsForFallback(error) && canPassOn() ? await hostsToTry(home, { ...choice, passedOver }) : [];
       if (!failed || !next) {
         if (passedOver.size === 0 || !(error instanceof LidhopError)) throw error;
         throw new LidhopError(

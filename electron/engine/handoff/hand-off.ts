@@ -6,24 +6,24 @@ import { CARRY_ON, sessionsOf, type Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { SandboxView } from '../../../shared/view/views';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
-import { withCut } from '../../checkpoint/history-cut';
 import { ownCheckpoint } from '../../checkpoint/pack';
+import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { markMoved } from '../../store/fence';
 import { saveGrant } from '../../store/grants';
 import { readRecord, recordEvent } from '../../store/records';
 import { withRepoLock } from '../../store/repos';
 import { noop } from '../../system/async';
+import { markStepReached } from '../../system/steps';
 import type { Engine } from '../engine';
 import { settle } from '../ownership/settle';
 import { viewFor } from '../sandboxes/view';
 import { resumeCommand } from '../sessions';
-import { reached } from '../steps';
 import { repairingStore } from '../store-upkeep';
 import { recordSandbox } from './choose';
 import { captureContents, sideFilesOf } from './contents';
 import type { HandoffPlan } from './plan';
-import { fillStandby, sendPack, type Watcher } from './standby';
+import { fillStandby, type ProgressReporter, sendPack } from './standby';
 
 /** Sends "go", with whatever the local agent did while the standby was being filled. That agent has been ended by now. */
 async function go(
@@ -31,7 +31,7 @@ async function go(
   plan: HandoffPlan,
   record: SandboxRecord,
   standby: WardenState,
-  reporter: Watcher,
+  reporter: ProgressReporter,
 ): Promise<void> {
   const { contents, capture: first } = plan;
   const { checkpoint, store } = await captureContents(contents, await sideFilesOf(contents), first.checkpoint);
@@ -39,17 +39,21 @@ async function go(
   const going = await recordEvent(engine.home, record, { type: 'sending go', base: checkpoint.id });
 
   for (const sessionId of sessionsOf(plan.spec)) await markMoved(engine.home, record.id, sessionId);
-  reached('handoff', 'going');
+  markStepReached('handoff', 'going');
 
   reporter.progress(`Starting ${AGENT_TITLES[contents.agent]} in ${record.id}`);
   const call = engine.hosts.to(plan.host);
   const params = { id: record.id, epoch: standby.ownership.epoch, prompt: plan.prompt ?? CARRY_ON, recovered: false };
   const state = await (checkpoint.id === first.checkpoint.id
     ? call('go', { ...params, checkpoint: null })
-    : sendPack(store, withCut(checkpoint, standby.cut), [withCut(first.checkpoint, standby.cut)], reporter, (input) =>
-        call('go', { ...params, checkpoint: checkpoint.id }, { input }),
+    : sendPack(
+        store,
+        withShallowBoundary(checkpoint, standby.cut),
+        [withShallowBoundary(first.checkpoint, standby.cut)],
+        reporter,
+        (input) => call('go', { ...params, checkpoint: checkpoint.id }, { input }),
       ));
-  reached('handoff', 'gone');
+  markStepReached('handoff', 'gone');
   await cacheState(engine.home, state);
   await recordEvent(engine.home, going, { type: 'go confirmed' });
 }
@@ -70,7 +74,7 @@ async function afterFailure(
   throw new LidhopError(code, `${message} The agent here had been ended already.`, `${hint} ${here}`);
 }
 
-export interface HandoffReporter extends Watcher {
+export interface HandoffReporter extends ProgressReporter {
   /** For an agent that hands itself off: the standby is ready, and the agent is ended once this resolves. */
   beforeEnding?: (id: string) => Promise<void>;
 }
@@ -86,7 +90,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
     let wasEnded = false;
     let copyingHistory: Promise<void> | undefined;
     try {
-      reached('handoff', 'recorded');
+      markStepReached('handoff', 'recorded');
       reporter.progress(`${holds ? 'Reusing' : 'Creating'} the sandbox ${id} on ${host.name}`);
       // Copying the history takes a while, and only "go" has to wait for it.
       copyingHistory = repairingStore(engine.home, contents.repo, () =>
@@ -94,7 +98,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
       );
       copyingHistory.catch(noop);
       if (!holds) await call('create', { spec });
-      reached('handoff', 'created');
+      markStepReached('handoff', 'created');
       const { state: standby } = await fillStandby(
         engine,
         { call, spec, key, model: plan.model, variables, meter: NEW_METER, cut },
@@ -104,7 +108,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
         reporter,
       );
       await copyingHistory;
-      reached('handoff', 'filled');
+      markStepReached('handoff', 'filled');
       reporter.signal?.throwIfAborted();
       // Only the user's own handoff grants its terms to later handoffs by an agent.
       if (reporter.beforeEnding) await reporter.beforeEnding(id);
@@ -113,7 +117,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
       wasEnded = plan.preview.isLive;
       for (const sessionId of sessionsOf(spec))
         await AGENT_DEFINITIONS[contents.agent].end({ ...contents.place, id: sessionId });
-      reached('handoff', 'local agent ended');
+      markStepReached('handoff', 'local agent ended');
       await go(engine, plan, record, standby, reporter);
     } catch (error) {
       await copyingHistory?.catch(noop);

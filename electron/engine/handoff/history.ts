@@ -3,8 +3,8 @@ import type { ShallowBoundary } from '../../../shared/model/manifest';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { formatBytes, MEGABYTE } from '../../../shared/text/quantities';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
-import { cutAtHeads, withCut } from '../../checkpoint/history-cut';
 import { packCheckpoint } from '../../checkpoint/pack';
+import { boundaryAtHeads, withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import type { Store } from '../../checkpoint/store';
 import type { HostCaller, SandboxHandle } from '../../hosts';
 import { cacheState } from '../../store/cached-state';
@@ -13,7 +13,7 @@ import { countBytes } from '../../system/byte-reader';
 import { withLock } from '../../system/lock';
 import type { Engine } from '../engine';
 import { findSandbox } from '../sandboxes/find';
-import type { Watcher } from './standby';
+import type { ProgressReporter } from './standby';
 
 /**
  * A smaller history goes with the tree: that takes under a second, and saves the agent from working in a shallow repo.
@@ -22,14 +22,14 @@ const SMALL_HISTORY = 2 * MEGABYTE;
 /** About what a home link holds in flight, so that leases and key presses don't queue behind the history. */
 const IN_FLIGHT = 160 * 1024;
 
-export const isCut = (cut: ShallowBoundary): boolean => Object.keys(cut).length > 0;
+export const isShallow = (cut: ShallowBoundary): boolean => Object.keys(cut).length > 0;
 
 /** Empty if the whole history is sent at once. `hasHistory` means that a reused sandbox has nearly all of it already. */
 export const shallowBoundaryFor = (
   checkpoint: Checkpoint,
   historyBytes: number,
   hasHistory: boolean,
-): ShallowBoundary => (hasHistory || historyBytes < SMALL_HISTORY ? {} : cutAtHeads(checkpoint));
+): ShallowBoundary => (hasHistory || historyBytes < SMALL_HISTORY ? {} : boundaryAtHeads(checkpoint));
 
 export function sendHistoryOf(
   call: HostCaller,
@@ -37,9 +37,9 @@ export function sendHistoryOf(
   store: Store,
   checkpoint: Checkpoint,
   cut: ShallowBoundary,
-  { detail, signal }: Omit<Watcher, 'progress'>,
+  { detail, signal }: Omit<ProgressReporter, 'progress'>,
 ): Promise<WardenState> {
-  const input = countBytes(packCheckpoint(store, checkpoint, [withCut(checkpoint, cut)]), (sent) =>
+  const input = countBytes(packCheckpoint(store, checkpoint, [withShallowBoundary(checkpoint, cut)]), (sent) =>
     detail?.(formatBytes(sent)),
   );
   return call('history', { id, checkpoint: checkpoint.id }, { input, signal, mostInFlight: IN_FLIGHT });
@@ -50,11 +50,11 @@ export async function sendHistory(
   engine: Engine,
   { call, record }: SandboxHandle,
   state: WardenState,
-  reporter: Omit<Watcher, 'progress'> = {},
+  reporter: Omit<ProgressReporter, 'progress'> = {},
 ): Promise<WardenState> {
   const { id, repo } = record;
   const { base, cut } = state;
-  if (!repo || !base || !isCut(cut) || record.phase !== 'away' || state.state !== 'running') return state;
+  if (!repo || !base || !isShallow(cut) || record.phase !== 'away' || state.state !== 'running') return state;
   const send = async (): Promise<WardenState> => {
     const store = await storeOf(engine.home, repo);
     return cacheState(
@@ -70,7 +70,7 @@ export async function finishHistory(
   engine: Engine,
   id: string,
   cwd: string,
-  reporter: Omit<Watcher, 'progress'>,
+  reporter: Omit<ProgressReporter, 'progress'>,
 ): Promise<void> {
   const sandbox = await findSandbox(engine, { id, cwd });
   await sendHistory(engine, sandbox, await sandbox.call('status', { id }), reporter);

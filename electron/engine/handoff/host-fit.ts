@@ -9,7 +9,7 @@ import type { Preflight } from '../../../shared/protocol/calls';
 import { requireCapacity } from '../../../shared/rules/host-capacity';
 import { isOlderVersion } from '../../../shared/rules/provisioning';
 import { formatBytes, formatUsd, GIGABYTE } from '../../../shared/text/quantities';
-import type { Preview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/views';
 import type { SessionFacts } from '../../agents/definition';
 import { noop } from '../../system/async';
 import type { Engine } from '../engine';
@@ -46,7 +46,7 @@ export function startPreflight(
   host: Host,
   agent: AgentName,
   key: ModelKey,
-): (preview: Preview, facts: SessionFacts) => Promise<void> {
+): (preview: HandoffPreview, facts: SessionFacts) => Promise<void> {
   const asking = preflight(engine, host, agent, key);
   asking.catch(noop);
   return async (preview, { version }) => {
@@ -55,7 +55,7 @@ export function startPreflight(
   };
 }
 
-function applyPreflight(host: Host, answer: Preflight, preview: Preview, version: string | null): void {
+function applyPreflight(host: Host, answer: Preflight, preview: HandoffPreview, version: string | null): void {
   const { agent, bytes, size } = preview;
   const { freeMemory, freeDisk, sizeEnforceable, agentVersion } = answer;
   requireCapacity(freeMemory, freeDisk, bytes);

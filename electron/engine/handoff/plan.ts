@@ -7,7 +7,7 @@ import { branchName } from '../../../shared/model/manifest';
 import type { Spec } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
 import { mostCost } from '../../../shared/view/describe';
-import type { Preview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/views';
 import type { SessionFacts } from '../../agents/definition';
 import { AGENT_DEFINITIONS, SESSION_VARIABLES } from '../../agents/registry';
 import type { Capture } from '../../checkpoint/capture';
@@ -28,7 +28,7 @@ import { type ChooseSession, findSession, liveSessionsIn, placeOf } from '../ses
 import { likelyModel } from '../setup/key-proof';
 import { repairingStore } from '../store-upkeep';
 import { captureContents, type HandoffContents, mainRepoOf, repoPlace, sideFilesOf } from './contents';
-import { type HostChoice, hostsToTry, isWorthPassingOn, passedOverWarnings, passingOn } from './fallback';
+import { callsForFallback, type HostChoice, hostsToTry, passedOverWarnings, withFallback } from './fallback';
 import { cloudWarnings, describeFallbackHost, hostTerms, startPreflight } from './host-fit';
 import { sessionWarnings, takeInventory } from './preview';
 import { resolveTerms, type TermsRequest, variablesNamed } from './repo-terms';
@@ -51,7 +51,6 @@ export interface HandoffRequest extends HostChoice, TermsRequest {
 
 /** A handoff that has passed every check that can be made beforehand. Nothing has been changed yet. */
 export interface HandoffPlan {
-  cargo: HandoffContents;
   contents: HandoffContents;
   capture: Capture;
   host: Host;
@@ -63,7 +62,7 @@ export interface HandoffPlan {
   prompt: string | undefined;
   historyBytes: number;
   terms: Terms;
-  preview: Preview;
+  preview: HandoffPreview;
 }
 
 function describeApprovals({ restriction }: SessionFacts, host: Host | undefined): string {
@@ -141,7 +140,7 @@ async function captureAndPreview(
     budgetUsd: terms.budget,
   };
   const next = fallbacks.map((fallback) => describeFallbackHost(fallback, terms)).join(', then ');
-  const preview: Preview = {
+  const preview: HandoffPreview = {
     ...inventory,
     ...bill,
     mostUsd: mostCost({ ...bill, deadlineMs: terms.deadline }).totalUsd,
@@ -173,7 +172,7 @@ async function captureAndPreview(
 }
 
 export interface DryRun {
-  preview: Preview;
+  preview: HandoffPreview;
   obstacles: ErrorReport[];
   terms: Terms;
   /** The repo's files that look like secrets. */
@@ -181,7 +180,7 @@ export interface DryRun {
 }
 
 /** The preview with what would stop the handoff among its warnings. */
-export function withObstacles({ preview, obstacles }: Pick<DryRun, 'preview' | 'obstacles'>): Preview {
+export function withObstacles({ preview, obstacles }: Pick<DryRun, 'preview' | 'obstacles'>): HandoffPreview {
   const stops = obstacles.map(({ message, hint }) => `This would stop the handoff: ${message} ${hint}`);
   return { ...preview, warnings: [...stops, ...preview.warnings] };
 }
@@ -202,9 +201,9 @@ async function previewOnFirstHost(engine: Engine, request: HandoffRequest): Prom
 
 /** Shows what would move, even before there is a key or a host. With `isStanding`, no fallback host is tried. */
 export function previewHandoff(engine: Engine, request: HandoffRequest): Promise<DryRun> {
-  return passingOn(engine.home, request, async (choice) => {
+  return withFallback(engine.home, request, async (choice) => {
     const dryRun = await previewOnFirstHost(engine, choice);
-    const obstacle = dryRun.obstacles.find(isWorthPassingOn);
+    const obstacle = dryRun.obstacles.find(callsForFallback);
     if (obstacle && dryRun.preview.fallback.length > 0 && !request.isStanding) throw errorFrom(obstacle);
     return dryRun;
   });
@@ -258,7 +257,6 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   };
   const model = likelyModel(agent, facts.model);
   return {
-    cargo: contents,
     contents,
     capture,
     host,

@@ -4,7 +4,7 @@ import type { SideFile } from '../../../shared/model/side-file';
 import { type FileChange, MODE } from '../../../shared/model/tree';
 import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/rules/file-kinds';
 import { listSome } from '../../../shared/text/quantities';
-import type { Preview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/views';
 import { MCP_NAME, SESSION_PREFIX, type SessionFacts } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, checkBytes } from '../../checkpoint/capture';
@@ -17,13 +17,16 @@ import type { HandoffContents } from './contents';
 import { secretIn } from './secret-scan';
 
 /** What there is to say about the files of a handoff. */
-export type Inventory = Pick<Preview, 'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'warnings'> & {
+export type Inventory = Pick<
+  HandoffPreview,
+  'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'warnings'
+> & {
   /** The repo's files that look like secrets. */
   suspects: string[];
   historyBytes: number;
 };
 
-function staysBehind({ selection }: HandoffContents, { checkpoint }: Capture): Preview['staysBehind'] {
+function staysBehind({ selection }: HandoffContents, { checkpoint }: Capture): HandoffPreview['staysBehind'] {
   const left = new Map(checkpoint.manifest.leftBehind.map(({ path, reason }) => [path, STAYS_BEHIND_REASONS[reason]]));
   const isIncluded = (path: string): boolean =>
     path.endsWith('/') ? selection.alsoTake.some((taken) => taken.startsWith(path)) : checkpoint.work.has(path);

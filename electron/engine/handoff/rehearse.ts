@@ -3,10 +3,10 @@ import { NEW_METER } from '../../../shared/model/cost';
 import { hasCode, messageOf } from '../../../shared/model/errors';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { Check } from '../../../shared/protocol/calls';
-import type { Preview, SessionView } from '../../../shared/view/views';
+import type { HandoffPreview, SessionView } from '../../../shared/view/views';
 import { findRepo } from '../../checkpoint/git/queries';
 import { listKeys } from '../../store/keys';
-import { noteSpending } from '../../store/ledger';
+import { addSpending } from '../../store/ledger';
 import { allRecords, forgetRecord } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
@@ -15,7 +15,7 @@ import { findSession } from '../sessions';
 import { shallowBoundaryFor } from './history';
 import type { HandoffPlan, HandoffRequest } from './plan';
 import { newSandboxId } from './sandbox-names';
-import { fillStandby, type Watcher } from './standby';
+import { fillStandby, type ProgressReporter } from './standby';
 
 export interface RehearsalReport {
   ok: boolean;
@@ -25,7 +25,7 @@ export interface RehearsalReport {
   checks: Check[];
   /** What the agent would be told did not come along. */
   missing: string[];
-  staysBehind: Preview['staysBehind'];
+  staysBehind: HandoffPreview['staysBehind'];
   warnings: string[];
 }
 
@@ -71,7 +71,7 @@ export async function rehearseHandoff(
   engine: Engine,
   plan: HandoffPlan,
   command: UserCommand | undefined,
-  reporter: Watcher,
+  reporter: ProgressReporter,
 ): Promise<RehearsalReport> {
   const { host, key, model, variables, capture, preview } = plan;
   const call = engine.hosts.to(host);
@@ -103,7 +103,7 @@ export async function rehearseHandoff(
     return { ok, host: host.name, agent, sessionId, checks, missing, staysBehind: preview.staysBehind, warnings };
   } finally {
     await call('status', { id })
-      .then((last) => noteSpending(engine.home, host.name, last))
+      .then((last) => addSpending(engine.home, host.name, last))
       .catch(logIgnored('add a rehearsal’s cost to the ledger'));
     await call('remove', { id, onlyIfUnused: true }).catch((error: unknown) =>
       warnings.push(

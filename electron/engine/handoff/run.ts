@@ -1,24 +1,24 @@
-import type { Preview, SandboxView } from '../../../shared/view/views';
+import type { HandoffPreview, SandboxView } from '../../../shared/view/views';
 import type { Engine } from '../engine';
-import { passingOn } from './fallback';
+import { withFallback } from './fallback';
 import { handOff } from './hand-off';
 import { type HandoffRequest, planHandoff } from './plan';
 import { type RehearsalReport, rehearseHandoff, type UserCommand } from './rehearse';
-import type { Watcher } from './standby';
+import type { ProgressReporter } from './standby';
 
 /** A front's part in a handoff or a rehearsal. The callbacks run once for each host that is tried. */
 export interface HandoffCallbacks {
-  watcher: Watcher;
+  watcher: ProgressReporter;
   beforePlanning?: () => void;
   /** Throws to call it off. Nothing has been sent or ended yet. */
-  confirm: (preview: Preview) => Promise<void> | void;
+  confirm: (preview: HandoffPreview) => Promise<void> | void;
 }
 
 /** A whole handoff: plans it, has it confirmed and carries it out, on the first host that can take it. */
 export function runHandoff(engine: Engine, request: HandoffRequest, callbacks: HandoffCallbacks): Promise<SandboxView> {
   // The user chooses a session once, however many hosts are tried.
   let chosenSession: Pick<HandoffRequest, 'agent' | 'session'> = {};
-  return passingOn(engine.home, request, async (attempt) => {
+  return withFallback(engine.home, request, async (attempt) => {
     callbacks.beforePlanning?.();
     const plan = await planHandoff(engine, { ...attempt, ...chosenSession });
     chosenSession = { agent: plan.preview.agent, session: plan.preview.sessionId ?? undefined };
@@ -34,7 +34,7 @@ export function runRehearsal(
   command: UserCommand | undefined,
   callbacks: HandoffCallbacks,
 ): Promise<RehearsalReport> {
-  return passingOn(engine.home, request, async (attempt) => {
+  return withFallback(engine.home, request, async (attempt) => {
     callbacks.beforePlanning?.();
     const plan = await planHandoff(engine, attempt);
     await callbacks.confirm(plan.preview);

@@ -7,19 +7,19 @@ import type { WardenState } from '../../../shared/model/warden-state';
 import type { KeyProof } from '../../../shared/protocol/calls';
 import { formatBytes } from '../../../shared/text/quantities';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
-import { withCut } from '../../checkpoint/history-cut';
 import { packCheckpoint } from '../../checkpoint/pack';
+import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import type { Store } from '../../checkpoint/store';
 import type { HostCaller } from '../../hosts';
 import { cacheState } from '../../store/cached-state';
 import { noop } from '../../system/async';
 import { countBytes, NEWLINE, split } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
+import { markStepReached } from '../../system/steps';
 import type { Engine, Progress } from '../engine';
 import { proveSavedKey, requireReachable } from '../setup/key-proof';
-import { reached } from '../steps';
 
-export interface Standby {
+export interface StandbyOrder {
   call: HostCaller;
   spec: Spec;
   key: ModelKey;
@@ -30,7 +30,7 @@ export interface Standby {
   cut: ShallowBoundary;
 }
 
-export interface Watcher {
+export interface ProgressReporter {
   progress: Progress;
   /** How the step that was last announced is getting on. */
   detail?: Progress;
@@ -42,7 +42,7 @@ export async function sendPack<T>(
   store: Store,
   checkpoint: Checkpoint,
   since: Checkpoint[],
-  reporter: Pick<Watcher, 'detail'>,
+  reporter: Pick<ProgressReporter, 'detail'>,
   send: (input: Bytes) => Promise<T>,
 ): Promise<T> {
   const sendSince = (held: Checkpoint[], commits: string[] = []): Promise<T> =>
@@ -79,11 +79,11 @@ export async function rehearseIn(
 /** Starts a sandbox, gives it a checkpoint, runs the repo's set-up, and shows that the agent and its key would work. */
 export async function fillStandby(
   engine: Engine,
-  standby: Standby,
+  standby: StandbyOrder,
   store: Store,
   checkpoint: Checkpoint,
   since: Checkpoint[],
-  reporter: Watcher,
+  reporter: ProgressReporter,
 ): Promise<{ state: WardenState; proof: KeyProof }> {
   const { call, cut, model, ...preparation } = standby;
   const { id, setup, agent, isolation } = standby.spec;
@@ -92,7 +92,7 @@ export async function fillStandby(
   const prepare = async (input?: Bytes): Promise<WardenState> => {
     const params = { id, ...preparation, first: input && arriving };
     const state = await cacheState(engine.home, await call('prepare', params, { input, signal }));
-    reached('handoff', 'prepared');
+    markStepReached('handoff', 'prepared');
     return state;
   };
   // A first repo is sent with `prepare`, while its sandbox starts. A VM is prepared before that, since the key is tried
@@ -103,7 +103,7 @@ export async function fillStandby(
   const proving = prove(model, true);
   proving.catch(noop);
   progress('Sending the repo and the session');
-  await sendPack<unknown>(store, withCut(checkpoint, cut), since, reporter, (input) =>
+  await sendPack<unknown>(store, withShallowBoundary(checkpoint, cut), since, reporter, (input) =>
     prepared ? call('fill', { id, epoch: prepared.ownership.epoch, ...arriving }, { input, signal }) : prepare(input),
   );
   const output = async (bytes: Bytes): Promise<void> => {

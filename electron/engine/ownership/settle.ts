@@ -12,7 +12,7 @@ import { withRepoLock } from '../../store/repos';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { followMove } from '../sandboxes/moved-repo';
-import { homePlace } from '../sessions';
+import { laptopPlaceOf } from '../sessions';
 import { acceptTakeover } from './takeover';
 
 /** Makes the session resumable on the laptop again, as it was before its agent was ended. */
@@ -20,7 +20,7 @@ export async function reopenSession(engine: Engine, { id, repo }: SandboxRecord)
   const spec = (await readCachedState(engine.home, id))?.state.spec;
   if (!spec || !repo) return;
   for (const sessionId of sessionsOf(spec))
-    await AGENT_DEFINITIONS[spec.agent].reopen(homePlace(spec, repo.root, sessionId));
+    await AGENT_DEFINITIONS[spec.agent].reopen(laptopPlaceOf(spec, repo.root, sessionId));
 }
 
 /** Clears away a handoff that never took place. The standby holds nothing that the laptop lacks. */

@@ -16,7 +16,7 @@ import { readSettings } from '../../store/settings';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { fetchBase } from '../sandboxes/pull';
-import { homePlace } from '../sessions';
+import { laptopPlaceOf } from '../sessions';
 
 /**
  * A standby's checkpoints borrow the user's objects. This copies those of the base, so that the user's `git gc` can't
@@ -57,7 +57,7 @@ export async function acceptTakeover(
     // An agent that can't be ended is still held by the fence.
     if (repo && !(await isKept(engine.home, id)))
       await AGENT_DEFINITIONS[spec.agent]
-        .end(homePlace(spec, repo.root, sessionId))
+        .end(laptopPlaceOf(spec, repo.root, sessionId))
         .catch(logIgnored('end the local agent after a takeover'));
   }
   // If this fails, the return fetches the base from the sandbox.

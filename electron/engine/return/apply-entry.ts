@@ -9,7 +9,7 @@ import { entriesOnDisk } from '../../checkpoint/work-files';
 import { saveEntry } from '../../store/history';
 import type { HistoryEntry, RepoStep } from '../../store/history-format';
 import type { Clock } from '../../system/clock';
-import { reached } from '../steps';
+import { markStepReached } from '../../system/steps';
 
 /** Where a return or an undo is carried out. */
 export interface EntryDestination {
@@ -47,7 +47,7 @@ export async function applyEntry(destination: EntryDestination, entry: HistoryEn
 
   await eachRepo('remove', (path, target) => removeNestedRepo(root, path, target));
   const skipped = new Set(await applyChanges(store, root, entry.changes));
-  reached('return', 'files written');
+  markStepReached('return', 'files written');
   await eachRepo('create', (path, target) => createNestedRepo(store, root, target, path));
   await eachRepo('move', (path, target) => moveHead(store, root, path, target, (file) => stayedBehind.has(file)));
 

@@ -1,15 +1,15 @@
 import { messageOf } from '../../../shared/model/errors';
 import { OUTSIDE_WORKTREE_REFS } from '../../../shared/model/manifest';
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
-import type { Change } from '../../../shared/model/tree';
+import type { TreeChange } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
 import type { Capture } from '../../checkpoint/capture';
 import { GitError } from '../../checkpoint/git/command';
-import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '../../checkpoint/kept-refs';
 import { mergeText } from '../../checkpoint/merge-text';
 import { repoIn } from '../../checkpoint/move-head';
 import { packBlobs } from '../../checkpoint/pack';
 import type { RepoReading } from '../../checkpoint/read-repo';
+import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '../../checkpoint/return-refs';
 import { whilePinned } from '../../checkpoint/store-size';
 import { entryId, type HistoryEntry, type RepoStep } from '../../store/history-format';
 import type { Assessment } from './assess';
@@ -22,7 +22,7 @@ export async function entryFor(
   { remote }: ReturnSides,
   { plan, local, movedRepos, newRepos }: Assessment,
 ): Promise<HistoryEntry> {
-  const merges: Change[] = [];
+  const merges: TreeChange[] = [];
   const conflicts = new Set(plan.conflicts);
   await whilePinned(local.store, async () => {
     for (const merge of plan.merges) {
@@ -80,7 +80,7 @@ export const keepOnBranch = ({ store, repos }: Capture, work: WorkCommit): Promi
   keepWorkOnBranch(store, repos[0] as RepoReading, work);
 
 /** Keeps in the user's repo what the working tree won't show: the agent's commits, and files that were withheld. */
-export async function keepTheRest(
+export async function saveRefsAndWithheldFiles(
   work: WorkCommit,
   { base, remote }: ReturnSides,
   { local, plan }: Assessment,

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { foldName } from '../../../shared/model/repo-path';
 import type { SideFile } from '../../../shared/model/side-file';
-import { type Change, MODE, sameEntry, type Tree } from '../../../shared/model/tree';
+import { MODE, sameEntry, type Tree, type TreeChange } from '../../../shared/model/tree';
 import { runCodeOnLaptop } from '../../../shared/rules/file-kinds';
 import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '../../../shared/rules/return-plan';
 import { listSome, plural } from '../../../shared/text/quantities';
@@ -24,7 +24,7 @@ export interface Assessment {
   local: Capture;
   plan: ReturnPlan;
   /** What the agent changed, as the user is shown it. */
-  changes: Change[];
+  changes: TreeChange[];
   stayedBehind: Set<string>;
   /** The repos whose HEAD and index follow the sandbox's, and those that the agent created. */
   movedRepos: string[];
@@ -68,7 +68,7 @@ function warningsFor(
   remote: Tree,
   { repos }: Capture,
   plan: ReturnPlan,
-  changes: Change[],
+  changes: TreeChange[],
 ): ReturnWarning[] {
   const changed = new Set(changes.map(({ path }) => path));
   const written = [...plan.writes.filter(({ to }) => to), ...plan.merges]

@@ -13,14 +13,14 @@ import { readPulled } from '../../store/pulled';
 import { readRecord, recordEvent } from '../../store/records';
 import { storeOf, withRepoLock } from '../../store/repos';
 import { noop } from '../../system/async';
+import { markStepReached } from '../../system/steps';
 import type { Engine, Progress } from '../engine';
 import { settle } from '../ownership/settle';
 import { findRecord, handleOf, type SandboxSelector } from '../sandboxes/find';
 import { pullAfresh } from '../sandboxes/pull';
-import { reached } from '../steps';
 import { repairingStore, shrinkStore } from '../store-upkeep';
 import { applyEntry, beginEntry } from './apply-entry';
-import { entryFor, keepOnBranch, keepTheRest, workCommit } from './apply-work';
+import { entryFor, keepOnBranch, saveRefsAndWithheldFiles, workCommit } from './apply-work';
 import { bringConversationsHome, endOpenSessions } from './conversations';
 import { destinationOf, requireClone } from './destination';
 import { fetchOrRecall } from './fetch';
@@ -43,7 +43,7 @@ const targetOf = ({ repo, base, isClone }: PlacedRecord): ReturnTarget => ({ rep
 /** Takes the session back from the sandbox and puts the conversations in place. The files come after. */
 async function takeOwnership(engine: Engine, planned: PlannedReturn, request: ReturnRequest): Promise<PlannedReturn> {
   const { record, fetched } = planned;
-  reached('return', 'fetched');
+  markStepReached('return', 'fetched');
   if (fetched.needsRelease) {
     const params = {
       id: record.id,
@@ -53,7 +53,7 @@ async function takeOwnership(engine: Engine, planned: PlannedReturn, request: Re
     };
     await cacheState(engine.home, await (await handleOf(engine, record)).call('release', params));
   }
-  reached('return', 'released');
+  markStepReached('return', 'released');
   await endOpenSessions(planned.conversations);
   // The user may have gone on editing while they were being asked.
   const current = warningsOf(planned).length > 0 ? await workOutReturn(engine, record, fetched, request) : planned;
@@ -63,7 +63,7 @@ async function takeOwnership(engine: Engine, planned: PlannedReturn, request: Re
   if (!isAway(record) && record.result?.checkpoint === fetched.checkpoint) return current;
   const isOnlyFiles = current.conversations.length === 0 && record.result;
   const ids = isOnlyFiles || (await bringConversationsHome(current.conversations, current.sides.remote));
-  reached('return', 'session home');
+  markStepReached('return', 'session home');
   const result = { ...ids, checkpoint: fetched.checkpoint, at: engine.clock.now() };
   const saved = await recordEvent(engine.home, record, { type: 'fetched', target: targetOf(record), result });
   return { ...current, record: { ...saved, repo: record.repo } };
@@ -77,7 +77,7 @@ async function deliver(engine: Engine, current: PlannedReturn, progress: Progres
   const { record, sides, assessment, unfinished } = current;
   const { local, stayedBehind } = assessment;
   const work = workCommit(record.id, record.result?.at ?? 0, sides, local);
-  const saved = await keepTheRest(work, sides, assessment);
+  const saved = await saveRefsAndWithheldFiles(work, sides, assessment);
   if (!unfinished && !assessment.plan.apply) {
     const result = resultOf(current);
     return {
@@ -92,9 +92,9 @@ async function deliver(engine: Engine, current: PlannedReturn, progress: Progres
   const entry = unfinished ?? (await newEntry(engine, current));
   const destination = { home, clock, repo: record.repo, store: local.store, stayedBehind };
   await beginEntry(destination, entry);
-  reached('return', 'entry saved');
+  markStepReached('return', 'entry saved');
   const { conflicts } = await applyEntry(destination, entry);
-  reached('return', 'verified');
+  markStepReached('return', 'verified');
   const branch = conflicts.length > 0 ? await keepOnBranch(local, work) : null;
   await recordEvent(home, record, { type: 'applied', target: targetOf(record) });
   await shrinkStore(home, record.repo);

@@ -9,7 +9,7 @@ import type { SessionMove } from '../../agents/definition';
 import { belongsToSession, folderOfLaterSession, parseLaterSessionName } from '../../agents/later-sessions';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
-import { homePlace, liveSessions, resumeCommand } from '../sessions';
+import { laptopPlaceOf, liveSessions, resumeCommand } from '../sessions';
 import { bringSessionHome, planSession, type SessionSides } from './session';
 import type { ReturnWarning } from './sides';
 
@@ -47,7 +47,8 @@ export const hasNewTurns = (agent: AgentName, earlier: Checkpoint, later: Checkp
 
 /** What this computer has of the sandbox's conversations, under the names that they have in a checkpoint. */
 export async function localSessionFiles(spec: Spec, root: string, remote: Checkpoint): Promise<SideFile[]> {
-  const filesOf = (id: string): Promise<SideFile[]> => AGENT_DEFINITIONS[spec.agent].files(homePlace(spec, root, id));
+  const filesOf = (id: string): Promise<SideFile[]> =>
+    AGENT_DEFINITIONS[spec.agent].files(laptopPlaceOf(spec, root, id));
   const files = (await Promise.all(sessionsOf(spec).map(filesOf))).flat();
   for (const id of laterSessionIds(spec.agent, remote))
     for (const { name, path } of await filesOf(id)) files.push({ name: `${folderOfLaterSession(id)}/${name}`, path });
@@ -111,7 +112,7 @@ export function waysToResume(
   root: string,
   ids: LocalSessionIds | null,
 ): Pick<ReturnResult, 'resumeCommand' | 'localResumeCommand' | 'otherResumeCommands'> {
-  const commandFor = (id: string): string => resumeCommand(spec, homePlace(spec, root, id));
+  const commandFor = (id: string): string => resumeCommand(spec, laptopPlaceOf(spec, root, id));
   const [handedOff = null] = sessionsOf(spec);
   const first = ids?.sessionId ?? handedOff;
   const current = ids?.currentSessionId ?? first;

@@ -7,11 +7,11 @@ import type { SandboxHandle } from '../../hosts';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
 import { type PulledCheckpoint, readPulled, savePulled } from '../../store/pulled';
+import { markStepReached } from '../../system/steps';
 import type { Engine, Progress } from '../engine';
 import { handleOf } from '../sandboxes/find';
 import { refreshHost } from '../sandboxes/list';
 import { pull } from '../sandboxes/pull';
-import { reached } from '../steps';
 import type { ReturnWarning } from './sides';
 
 export interface FetchedWork extends PulledCheckpoint {
@@ -106,7 +106,7 @@ export async function fetchWork(
     await refreshHost(engine, sandbox.host);
     state = asLost(await requireCachedState(engine, id));
   }
-  reached('return', 'agent ended');
+  markStepReached('return', 'agent ended');
   await cacheState(engine.home, state);
   progress('Fetching the work');
   if (state.state === 'lost' || state.base === null) {

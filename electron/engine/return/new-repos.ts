@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { branchName, isInnerWorktree } from '../../../shared/model/manifest';
 import { isWithin, joinPath } from '../../../shared/model/repo-path';
-import { type Change, MODE, sameEntry } from '../../../shared/model/tree';
+import { MODE, sameEntry, type TreeChange } from '../../../shared/model/tree';
 import type { ReturnedWorktree } from '../../agents/definition';
 import type { Capture } from '../../checkpoint/capture';
 import { readTree } from '../../checkpoint/checkpoint';
@@ -46,9 +46,9 @@ export async function findNewRepos(
 /** A new worktree is a whole checkout. What the agent changed in it is what differs from the repo that was handed off. */
 export async function withoutCheckouts(
   { store, base, remote }: ReturnSides,
-  work: readonly Change[],
+  work: readonly TreeChange[],
   created: readonly string[],
-): Promise<Change[]> {
+): Promise<TreeChange[]> {
   let changes = [...work];
   for (const { path, worktreeOf } of remote.manifest.repos.filter(isInnerWorktree)) {
     const main = repoIn(base, worktreeOf);

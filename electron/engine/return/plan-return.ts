@@ -9,7 +9,7 @@ import type { HistoryEntry } from '../../store/history-format';
 import { storeOf } from '../../store/repos';
 import { readSettings } from '../../store/settings';
 import type { Engine } from '../engine';
-import { homePlace } from '../sessions';
+import { laptopPlaceOf } from '../sessions';
 import { assess, type Assessment } from './assess';
 import {
   type Conversation,
@@ -92,7 +92,7 @@ export async function workOutReturn(
   const returned = isAway(record) ? undefined : await read(record.result?.checkpoint);
   const [sessionId] = sessionsOf(spec);
   const place =
-    sessionId && (!returned || hasNewTurns(spec.agent, returned, remote)) && homePlace(spec, root, sessionId);
+    sessionId && (!returned || hasNewTurns(spec.agent, returned, remote)) && laptopPlaceOf(spec, root, sessionId);
   const sessionFiles = place ? await localSessionFiles(spec, root, remote) : [];
   const assessment = await assess(sides, sessionFiles, choices.strategy, choices.commits ?? false);
   const { local, worktrees } = assessment;

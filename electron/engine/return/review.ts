@@ -6,7 +6,7 @@ import { readPulled } from '../../store/pulled';
 import { readRecord } from '../../store/records';
 import { storeOf } from '../../store/repos';
 import type { Engine } from '../engine';
-import { homePlace, resumeCommand } from '../sessions';
+import { laptopPlaceOf, resumeCommand } from '../sessions';
 
 /**
  * What the sandbox did to one file, as of the last dry run. `place` is where that ran, for another computer's sandbox.
@@ -38,7 +38,7 @@ export async function wayToResume(engine: Engine, id: string): Promise<{ cwd: st
     cwd: record.repo.root,
     command: resumeCommand(
       spec,
-      homePlace(spec, record.repo.root, record.result.currentSessionId ?? record.result.sessionId),
+      laptopPlaceOf(spec, record.repo.root, record.result.currentSessionId ?? record.result.sessionId),
     ),
   };
 }

@@ -1,4 +1,4 @@
-import { type Change, sameEntry, type Tree } from '../../../shared/model/tree';
+import { sameEntry, type Tree, type TreeChange } from '../../../shared/model/tree';
 import type { HistoryEntry } from '../../store/history-format';
 
 // What a repo's history means. Entries are oldest first.
@@ -31,14 +31,14 @@ export function returnsInEffect(entries: readonly HistoryEntry[]): HistoryEntry[
 }
 
 export interface FileReversal {
-  changes: Change[];
+  changes: TreeChange[];
   /** The paths that hold something that no entry wrote, so the user has edited them. */
   edited: string[];
 }
 
 /** Gives each file that the entries changed what it held before the first of them that changed it. */
 export function reverseFiles(entries: readonly HistoryEntry[], current: Tree): FileReversal {
-  const touched = new Map<string, { first: Change; last: Change }>();
+  const touched = new Map<string, { first: TreeChange; last: TreeChange }>();
   for (const change of entries.flatMap(({ changes }) => changes))
     touched.set(change.path, { first: touched.get(change.path)?.first ?? change, last: change });
   const reversal: FileReversal = { changes: [], edited: [] };

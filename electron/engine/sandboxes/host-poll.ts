@@ -3,14 +3,14 @@ import { isUp } from '../../../shared/model/warden-state';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import { SECOND } from '../../../shared/text/quantities';
 import { cacheState, readCachedState } from '../../store/cached-state';
-import { leaveMessage } from '../../store/messages';
+import { queueMessage } from '../../store/messages';
 import { allRecords } from '../../store/records';
 import { withTimeout } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { handleOf } from './find';
 import { refreshAll } from './list';
-import { keepUp } from './watch';
+import { syncSandbox } from './watch';
 
 const HOST_TIMEOUT_MS = 10 * SECOND;
 
@@ -33,11 +33,11 @@ export class HostPoll {
     for (const record of (await allRecords(engine.home)).filter(isAway)) {
       const cached = await readCachedState(engine.home, record.id);
       if (cached && record.phase === 'away' && !this.failures.has(record.host))
-        await keepUp(engine, await handleOf(engine, record), cached.state);
+        await syncSandbox(engine, await handleOf(engine, record), cached.state);
       isAnyUp ||= record.phase !== 'away' || !cached || isUp(cached.state) || this.failures.has(record.host);
     }
     for (const body of await engine.hosts.takeNotices()) {
-      if (!this.shownNotices.has(body)) await leaveMessage(engine.home, { title: 'In the cloud', body });
+      if (!this.shownNotices.has(body)) await queueMessage(engine.home, { title: 'In the cloud', body });
       this.shownNotices.add(body);
     }
     return isAnyUp;

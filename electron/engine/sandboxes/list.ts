@@ -1,7 +1,7 @@
 import { hasCode, reportOf } from '../../../shared/model/errors';
 import { type Host, hostFacts } from '../../../shared/model/host';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
-import { asLost, isSpent, isUp, type WardenState } from '../../../shared/model/warden-state';
+import { asLost, isFullyReturned, isUp, type WardenState } from '../../../shared/model/warden-state';
 import { isUnsettled } from '../../../shared/rules/sandbox-record';
 import { DAY, MINUTE, SECOND } from '../../../shared/text/quantities';
 import type { SandboxView } from '../../../shared/view/views';
@@ -60,7 +60,7 @@ async function removeIfAbandoned(engine: Engine, call: HostCaller, state: Warden
 /** Undefined for a sandbox that is in use, or holds work. */
 function unusedSince({ phase, result }: SandboxRecord, state: WardenState): number | undefined {
   if (phase === 'standby' && state.state === 'stopped') return state.checkpointAt ?? state.createdAt;
-  return phase === 'home' && isSpent(state, result?.checkpoint) ? result?.at : undefined;
+  return phase === 'home' && isFullyReturned(state, result?.checkpoint) ? result?.at : undefined;
 }
 
 /** Brings this computer's records of one host up to date. This starts nothing there. */

@@ -6,9 +6,9 @@ import type { Limits } from '../../../shared/model/spec';
 import { latestCheckpoint, type WardenState } from '../../../shared/model/warden-state';
 import { DAY } from '../../../shared/text/quantities';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
-import { withCut } from '../../checkpoint/history-cut';
-import { type Arrival, ownCheckpoint, receiveCheckpoint } from '../../checkpoint/pack';
+import { type IncomingPack, ownCheckpoint, receiveCheckpoint } from '../../checkpoint/pack';
 import { readRepos } from '../../checkpoint/read-repos';
+import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { borrowing, removePacks, type Store } from '../../checkpoint/store';
 import { forgetOwned, repairStore } from '../../checkpoint/store-repair';
 import { compactChain, tidyStore } from '../../checkpoint/store-size';
@@ -28,7 +28,7 @@ const OTHER_PULL_MS = 120_000;
 
 async function receive(
   store: Store,
-  arrival: Omit<Arrival, 'pack' | 'hostile'>,
+  arrival: Omit<IncomingPack, 'pack' | 'hostile'>,
   ask: (options: CallOptions) => Promise<unknown>,
 ): Promise<Checkpoint> {
   let checkpoint: Checkpoint | undefined;
@@ -61,10 +61,10 @@ export async function fetchBase(
     repos.map(({ objectFolder }) => objectFolder),
   );
   const have = historyTips(repos.map(({ state }) => state));
-  const checkpoint = await receive(lent, { id: base, since: [], limits, cut }, (options) =>
+  const checkpoint = await receive(lent, { id: base, since: [], limits, boundary: cut }, (options) =>
     call('exportCheckpoint', { id: record.id, checkpoint: base, have }, options),
   );
-  await ownCheckpoint(lent, withCut(checkpoint, cut));
+  await ownCheckpoint(lent, withShallowBoundary(checkpoint, cut));
   return checkpoint;
 }
 

@@ -15,13 +15,13 @@ import { storeOf, withRepoLock } from '../../store/repos';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { hostTerms, preflight, requireEnforceable } from '../handoff/host-fit';
-import { fillStandby, type Watcher } from '../handoff/standby';
+import { fillStandby, type ProgressReporter } from '../handoff/standby';
 import { lastCheckpoint, lossWarning } from '../return/fetch';
 import { likelyModel } from '../setup/key-proof';
 import { refreshHost } from './list';
 import { viewFor } from './view';
 
-export interface Recovery {
+export interface RecoveryRequest {
   host?: string;
   prompt?: string;
 }
@@ -30,8 +30,8 @@ export interface Recovery {
 export async function recoverSandbox(
   engine: Engine,
   sandbox: SandboxHandle,
-  recovery: Recovery,
-  reporter: Watcher,
+  recovery: RecoveryRequest,
+  reporter: ProgressReporter,
 ): Promise<SandboxView & { warnings: string[] }> {
   const { id, repo } = sandbox.record;
   if (!repo)

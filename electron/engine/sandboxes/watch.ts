@@ -30,7 +30,7 @@ export async function pullQuietly(engine: Engine, sandbox: SandboxHandle, state:
 }
 
 /** For a front that stays open: also sends any history that the sandbox lacks, without waiting for that. */
-export function keepUp(engine: Engine, sandbox: SandboxHandle, state: WardenState): Promise<void> {
+export function syncSandbox(engine: Engine, sandbox: SandboxHandle, state: WardenState): Promise<void> {
   void sendHistory(engine, sandbox, state).catch(logIgnored(`send the history to ${sandbox.record.id}`));
   return pullQuietly(engine, sandbox, state);
 }
@@ -83,7 +83,7 @@ export async function waitForAgent(engine: Engine, sandbox: SandboxHandle, progr
   const wait = async (): Promise<void> => {
     for (let isOver = false; !isOver;) {
       const { state, isAtRest } = await sandbox.call('wait', { id, timeoutMs: PULL_EVERY_MS });
-      await (isAtRest ? pullQuietly : keepUp)(engine, sandbox, await cacheState(engine.home, state));
+      await (isAtRest ? pullQuietly : syncSandbox)(engine, sandbox, await cacheState(engine.home, state));
       const wasResumed = isAtRest && (await resumeIfCutOff(engine, sandbox, state)).state !== state.state;
       if (wasResumed) progress(`${sandbox.host.name} restarted, and the agent was resumed`);
       isOver = isAtRest && !wasResumed;

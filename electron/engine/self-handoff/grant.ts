@@ -1,12 +1,12 @@
 import { LidhopError } from '../../../shared/model/errors';
 import type { Grant } from '../../../shared/rules/agent-grant';
 import { formatBytes, formatDuration, formatUsd, listSome } from '../../../shared/text/quantities';
-import type { Preview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/views';
 import { findHost } from '../../store/hosts';
 import type { Engine } from '../engine';
 import { type HandoffRequest, previewHandoff } from '../handoff/plan';
 
-function questionFor({ repo, bytes, approvals, network, warnings }: Preview, { host, terms }: Grant): string {
+function questionFor({ repo, bytes, approvals, network, warnings }: HandoffPreview, { host, terms }: Grant): string {
   const policy = network.allow.length > 0 ? `${network.mode}, with ${listSome(network.allow)}` : network.mode;
   return [
     `Let agents in ${repo} move themselves to ${host}, now and later?`,

@@ -11,7 +11,7 @@ import { SECOND } from '../../../shared/text/quantities';
 import type { SandboxView } from '../../../shared/view/views';
 import { AGENT_DEFINITIONS, SESSION_VARIABLES } from '../../agents/registry';
 import { log } from '../../store/log';
-import { leaveMessage } from '../../store/messages';
+import { queueMessage } from '../../store/messages';
 import { deferred } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { notifyDesktop } from '../../system/desktop';
@@ -19,7 +19,7 @@ import { ownLaunch } from '../../system/launcher';
 import { callerFor, dispatchTo } from '../../wire/calls';
 import { Peer, socketPipe } from '../../wire/peer';
 import type { Engine } from '../engine';
-import { passingOn } from '../handoff/fallback';
+import { withFallback } from '../handoff/fallback';
 import { handOff } from '../handoff/hand-off';
 import { finishHistory } from '../handoff/history';
 import { type HandoffRequest, planHandoff } from '../handoff/plan';
@@ -88,7 +88,7 @@ async function move(
     });
   };
   const request = { cwd, agent, session, host, fallback, prompt, terms, defaults: granted };
-  const { id, historyPending } = await passingOn(engine.home, request, attempt, () => !isAnswered);
+  const { id, historyPending } = await withFallback(engine.home, request, attempt, () => !isAnswered);
   if (historyPending) await finishHistory(engine, id, cwd, {}).catch(logIgnored(`send the history to ${id}`));
 }
 
@@ -97,7 +97,7 @@ async function tellUser({ home }: Engine, { cwd }: MoveOrder, error: unknown): P
   const { message, hint } = reportOf(error);
   const notice = { title: `${baseName(cwd)}: the agent’s handoff failed`, body: `${message} ${hint}` };
   log(home, `mcp: ${notice.title}. ${notice.body}`);
-  await Promise.allSettled([leaveMessage(home, notice), notifyDesktop(notice.title, notice.body)]);
+  await Promise.allSettled([queueMessage(home, notice), notifyDesktop(notice.title, notice.body)]);
 }
 
 /** The mover's own process. */

@@ -10,7 +10,7 @@ import { keysFile, listKeys, requireKey } from '../../store/keys';
 import { readSettings, settingsFile } from '../../store/settings';
 import { logIgnored } from '../../system/debug-log';
 import { findProgram } from '../../system/run';
-import { checkGit, installCommand } from '../../system/tools';
+import { checkGit, packageInstallCommand } from '../../system/tools';
 import type { Engine } from '../engine';
 import { refreshHost } from '../sandboxes/list';
 import { checkStores } from '../store-upkeep';
@@ -55,7 +55,7 @@ async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]
     await checkGit(),
     ssh
       ? { name: 'ssh', status: 'ok', detail: ssh }
-      : { name: 'ssh', status: 'fail', detail: 'not installed', fix: await installCommand('openssh-client') },
+      : { name: 'ssh', status: 'fail', detail: 'not installed', fix: await packageInstallCommand('openssh-client') },
     await attempt('settings', readSettings(home), settingsFile(home)),
     ...(await checkSleep(home)),
     ...(await checkStores(home).catch((error: unknown) => [failure('store', error)])),

@@ -7,7 +7,7 @@ import { editedHost, type TypedHost } from '../../../shared/rules/host-form';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import { listSome } from '../../../shared/text/quantities';
 import type { HostView } from '../../../shared/view/views';
-import { agentVersionHere } from '../../agents/version';
+import { localAgentVersion } from '../../agents/version';
 import { cleanKey } from '../../models/key-input';
 import { removeAccountKey, saveAccountKey } from '../../store/account-keys';
 import { changeHosts, findHost, type HostList, localHost, readHosts } from '../../store/hosts';
@@ -162,7 +162,7 @@ export async function setUpHost(
     return checkHost(engine, host);
   }
   const versions: Partial<Record<AgentName, string>> = {};
-  for (const agent of only ? [only] : AGENTS) versions[agent] = await agentVersionHere(agent);
+  for (const agent of only ? [only] : AGENTS) versions[agent] = await localAgentVersion(agent);
   progress(
     `Installing ${Object.entries(versions)
       .map((pair) => pair.join(' '))

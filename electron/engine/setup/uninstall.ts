@@ -59,7 +59,7 @@ export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; 
   const hosts = [...(await readHosts(home)).hosts, ...((await exists(localHostFolder(home))) ? [localHost] : [])];
   for (const host of hosts) await engine.hosts.to(host)('leave', {});
 
-  for (const consent of await readConsents(home)) await saveConsent(home, consent.family, undefined);
+  for (const consent of await readConsents(home)) await saveConsent(home, consent.commonDir, undefined);
   await removeHooks();
   await unregisterMcp();
   for (const { agent } of await listKeys(home)) await removeKey(home, agent);

@@ -3,12 +3,12 @@ import { SHORT_TASK_LIFE_MS, SLACK_MS } from '../../../shared/model/cloud-provid
 import type { ModelKey } from '../../../shared/model/credential';
 import type { Spec } from '../../../shared/model/spec';
 import { HOUR, MINUTE } from '../../../shared/text/quantities';
-import { agentVersionHere } from '../../agents/version';
-import { reached } from '../../engine/steps';
+import { localAgentVersion } from '../../agents/version';
 import { asHeldByCloudProxy, secretForCloudProxy } from '../../models/credential';
 import { thisComputer } from '../../store/computer';
 import { requireKey } from '../../store/keys';
 import { logIgnored } from '../../system/debug-log';
+import { markStepReached } from '../../system/steps';
 import type { SandboxVm } from './sandbox-vm';
 import { asStarted, newVmRecord } from './vm-state';
 
@@ -39,12 +39,12 @@ function build(vm: SandboxVm, spec: Spec): Promise<void> {
     const record = newVmRecord({ ...label, size }, host.name, context.clock.now());
     await files.change(() => ({ ...record, spec, mayHoldWork: false, reaches: [null], heldKey }));
     if (secret !== undefined) await provider.secrets?.hold(label, secret, false);
-    reached('cloud', 'secret set');
+    markStepReached('cloud', 'secret set');
     const listed = await provider.create({ ...label, size, image, lifeMs: SHORT_TASK_LIFE_MS + SLACK_MS });
-    reached('cloud', 'VM created');
+    markStepReached('cloud', 'VM created');
     await files.change((current) => current && asStarted(current, context.clock.now()));
     const { call } = await files.withVmLock(() => vm.connect({ ...listed, status: 'running' }, true), MINUTE);
-    await call('provision', { agent, version: await agentVersionHere(agent) });
+    await call('provision', { agent, version: await localAgentVersion(agent) });
     await call('create', { spec });
   });
 }

@@ -5,7 +5,7 @@ import { sandboxIdSchema, type Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { type Check, HOST_CALLS, WARDEN_CALLS } from '../../../shared/protocol/calls';
 import { SECOND } from '../../../shared/text/quantities';
-import { agentVersionHere } from '../../agents/version';
+import { localAgentVersion } from '../../agents/version';
 import { noop, SerialQueue } from '../../system/async';
 import type { Timer } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
@@ -86,7 +86,7 @@ class CloudDriver implements HostDriver, CloudAccount {
 
     // The sign-in is all that can be tried before there is a VM to pay for.
     preflight: async ({ agent }) => {
-      const [agentVersion] = await Promise.all([agentVersionHere(agent), this.provider.list([])]);
+      const [agentVersion] = await Promise.all([localAgentVersion(agent), this.provider.list([])]);
       return { agentVersion, sizeEnforceable: true, freeMemory: Infinity, freeDisk: Infinity };
     },
 

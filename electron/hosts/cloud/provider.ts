@@ -22,7 +22,7 @@ export interface ListedVm extends VmLabel {
   expiresAt: number | null;
 }
 
-export interface VmOrder extends VmLabel {
+export interface CreateVmOptions extends VmLabel {
   size: SizeName;
   image: string | undefined;
   lifeMs: number;
@@ -45,7 +45,7 @@ export interface Provider {
   /** Lists the VMs that Lidhop made. Starts none, and fails rather than leave one out. `expected` are handles. */
   list(expected: readonly string[]): Promise<ListedVm[]>;
   /** The new VM has an open network. At its expiry it is stopped, never deleted. */
-  create(order: VmOrder): Promise<ListedVm>;
+  create(order: CreateVmOptions): Promise<ListedVm>;
   /** Running a script starts a stopped VM, and its bill. */
   shellOf(vm: ListedVm): MachineShell;
   /** Moves the VM's expiry to `lifeMs` from now, or as far as the plan allows. Returns how far off it then is. */

@@ -5,7 +5,7 @@ import { LidhopError } from '../../../shared/model/errors';
 import type { Spec } from '../../../shared/model/spec';
 import type { Check } from '../../../shared/protocol/calls';
 import { outputOf } from '../../system/run';
-import { checkGit, checkTool, installCommand } from '../../system/tools';
+import { checkGit, checkTool, packageInstallCommand } from '../../system/tools';
 import { findAgent, pathWithNode } from '../agent-programs';
 import { checkBubblewrap } from '../isolation/diagnose';
 import { availableMemory, ENABLE_LINGER, sizeEnforcer } from '../isolation/sizes';
@@ -49,7 +49,11 @@ function checkNeeds({ isolation, image }: IsolationChoice, fetchInto?: string): 
     status: 'warn',
     detail: 'not isolated: the agent keeps the permissions that it had',
   };
-  return Promise.all([...tools, isolation === 'none' ? unisolated : checkBubblewrap(installCommand), checkSizes()]);
+  return Promise.all([
+    ...tools,
+    isolation === 'none' ? unisolated : checkBubblewrap(packageInstallCommand),
+    checkSizes(),
+  ]);
 }
 
 export async function checkHost(hostFolder: string, choice: IsolationChoice, fetchesImage = false): Promise<Check[]> {
@@ -61,7 +65,7 @@ export async function checkHost(hostFolder: string, choice: IsolationChoice, fet
 }
 
 /** Returns whether sizes are enforced. */
-export async function requireNeeds(choice: IsolationChoice): Promise<boolean> {
+export async function requireIsolationAndTools(choice: IsolationChoice): Promise<boolean> {
   const checks = await checkNeeds(choice);
   const failed = checks.find((check) => check.status === 'fail');
   if (!failed) return checks.some(({ name, status }) => name === 'sizes' && status === 'ok');

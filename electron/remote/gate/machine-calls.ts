@@ -7,7 +7,7 @@ import type { Handlers } from '../../wire/calls';
 import { installAgents } from '../agent-programs';
 import { ownProgram, sandboxesFolder } from '../paths';
 import { startKeepingKeys, stopKeepingKeys } from './boot-entry';
-import { checkHost, freeCapacity, requireNeeds, requireWorkingAgent } from './checks';
+import { checkHost, freeCapacity, requireIsolationAndTools, requireWorkingAgent } from './checks';
 import { removeOldBundles } from './old-bundles';
 import { provision } from './provision';
 
@@ -26,7 +26,7 @@ export function machineHandlers(hostFolder: string): MachineHandlers {
     keepKeys: ({ isOn }) => (isOn ? startKeepingKeys(hostFolder) : stopKeepingKeys(hostFolder)),
 
     async preflight({ agent, key, ...isolation }) {
-      const isolationCheck = requireNeeds(isolation);
+      const isolationCheck = requireIsolationAndTools(isolation);
       const agentCheck = requireWorkingAgent(hostFolder, agent);
       const keyCheck = requireKeyKnown(agent, key);
       const tidying = removeOldBundles(hostFolder, ownProgram()).catch(logIgnored('remove Lidhop’s old programs'));

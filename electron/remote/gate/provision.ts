@@ -6,7 +6,7 @@ import { logIgnored } from '../../system/debug-log';
 import { findProgram, run } from '../../system/run';
 import type { Exchange } from '../../wire/peer';
 import { installAgents } from '../agent-programs';
-import { requireNeeds, requireWorkingAgent } from './checks';
+import { requireIsolationAndTools, requireWorkingAgent } from './checks';
 
 const INSTALL_MS = 10 * MINUTE;
 
@@ -35,7 +35,7 @@ export async function provision(
   await installMissing(['git', 'tmux', 'curl', ...(needsAgent ? ['npm'] : [])]);
   if (needsAgent) await installAgents(hostFolder, { [agent]: version }, exchange);
   await Promise.all([
-    requireNeeds({ isolation: 'vm' }),
+    requireIsolationAndTools({ isolation: 'vm' }),
     needsAgent ? requireWorkingAgent(hostFolder, agent) : undefined,
   ]);
 }

@@ -74,7 +74,7 @@ export async function emptySandboxArguments(): Promise<string[]> {
 
 export const launchBubblewrap: Launcher = async (paths, spec, agentProgram) => {
   const layout = isolatedLayout(spec, agentProgram);
-  const tmp = { source: join(paths.box, 'tmp'), target: '/tmp', isWritable: true };
+  const tmp = { source: join(paths.writable, 'tmp'), target: '/tmp', isWritable: true };
   const mounts = [tmp, ...(await prepareMounts(paths, layout, agentProgram))].flatMap(
     ({ source, target, isWritable }) => [isWritable ? '--bind' : '--ro-bind', source, target],
   );

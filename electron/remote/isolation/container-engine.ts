@@ -6,7 +6,7 @@ import { LidhopError } from '../../../shared/model/errors';
 import { MINUTE } from '../../../shared/text/quantities';
 import { logIgnored } from '../../system/debug-log';
 import { findProgram, outputOf, run } from '../../system/run';
-import { installCommand } from '../../system/tools';
+import { packageInstallCommand } from '../../system/tools';
 
 const ENGINES = ['podman', 'docker'] as const;
 const FETCH_MS = 30 * MINUTE;
@@ -48,7 +48,7 @@ export async function findEngine(image: string): Promise<ContainerEngine> {
   const engine = engines.find(({ hasImage }) => hasImage) ?? engines[0];
   if (engine) return engine;
   throw answers.length === 0
-    ? unusable('neither Podman nor Docker is installed', await installCommand('podman'))
+    ? unusable('neither Podman nor Docker is installed', await packageInstallCommand('podman'))
     : unusable(
         answers.filter((answer) => typeof answer === 'string').join('; '),
         'Start it, and let this user use it.',

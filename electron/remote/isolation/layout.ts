@@ -75,7 +75,7 @@ export interface Mount {
  */
 async function mountAround(paths: SandboxPaths, { around, repo, agentHome }: Layout): Promise<Mount[]> {
   if (!around) return [];
-  const source = join(paths.box, 'around');
+  const source = join(paths.writable, 'around');
   const inner = [repo, agentHome].flatMap((target) => relativeInside(around.folder, target) ?? []);
   for (const folder of ['', ...inner.flatMap((path) => [...parentsOf(path), path])].map((path) => join(source, path))) {
     if ((await lstatIfExists(folder))?.isDirectory() === false) await rm(folder);
@@ -94,6 +94,10 @@ export async function prepareMounts(paths: SandboxPaths, layout: Layout, agentPr
     { source: ownProgram(), target: ISOLATED_PROGRAM },
     agentMount(agentProgram),
     { source: paths.link, target: layout.link },
-    ...Object.entries(writable).map(([name, target]) => ({ source: join(paths.box, name), target, isWritable: true })),
+    ...Object.entries(writable).map(([name, target]) => ({
+      source: join(paths.writable, name),
+      target,
+      isWritable: true,
+    })),
   ];
 }

@@ -12,7 +12,7 @@ const PROXY_VARIABLES =
  * Starts the keeper as a plain child process of its warden: without isolation, and in a VM that is itself the sandbox.
  */
 export const launchUnisolated: Launcher = async (paths, spec, agentProgram) => {
-  const writablePath = (name: string): string => join(paths.box, name);
+  const writablePath = (name: string): string => join(paths.writable, name);
   const isVm = spec.isolation === 'vm';
   const enforcer = isVm ? [] : await sizeEnforcer(spec.size);
   const proxyEnv = Object.fromEntries(
@@ -29,7 +29,7 @@ export const launchUnisolated: Launcher = async (paths, spec, agentProgram) => {
       keeper: writablePath('keeper'),
       link: paths.link,
       agentProgram,
-      around: { folder: paths.box, skipped: [writablePath('tmp')] },
+      around: { folder: paths.writable, skipped: [writablePath('tmp')] },
     },
     sizeEnforced: enforcer !== null,
     command: [

@@ -5,12 +5,12 @@ import type { ShallowBoundary } from '../../../shared/model/manifest';
 import { belongsToSession } from '../../agents/later-sessions';
 import { type Capture, capture } from '../../checkpoint/capture';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
-import { withCut } from '../../checkpoint/history-cut';
 import { keepOutsideWorktrees } from '../../checkpoint/outside-worktrees';
 import { packCheckpoint } from '../../checkpoint/pack';
 import { readRepo } from '../../checkpoint/read-repo';
 import { restoreRepos } from '../../checkpoint/restore';
 import { Salvager } from '../../checkpoint/salvage';
+import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { withScratch } from '../../checkpoint/store';
 import { TidySchedule, tidyStore } from '../../checkpoint/store-size';
 import { exists } from '../../system/files';
@@ -78,10 +78,16 @@ export class Checkpointer {
     this.base = base;
     // An agent that deleted .git has still left files worth having.
     if (!(await exists(join(layout.repo, '.git'))))
-      await restoreRepos(store, layout.repo, withCut(base, cut), { only: [''], mainGitFolder: mainGitFolder(keeper) });
+      await restoreRepos(store, layout.repo, withShallowBoundary(base, cut), {
+        only: [''],
+        mainGitFolder: mainGitFolder(keeper),
+      });
     const salvaging = (): ReturnType<typeof this.captureWith> =>
       withScratch(store, (scratch) =>
-        this.captureWith(base, new Salvager(store, layout.repo, withCut(base, cut), scratch, spec.limits.files)),
+        this.captureWith(
+          base,
+          new Salvager(store, layout.repo, withShallowBoundary(base, cut), scratch, spec.limits.files),
+        ),
       );
     const { latest, leftovers } = await (salvage
       ? salvaging()
@@ -102,6 +108,11 @@ export class Checkpointer {
     cut: ShallowBoundary = {},
   ): AsyncGenerator<Buffer> {
     const earlier = await Promise.all(since.map((other) => this.read(other)));
-    yield* packCheckpoint(this.latest?.store ?? this.keeper.store, withCut(await this.read(id), cut), earlier, have);
+    yield* packCheckpoint(
+      this.latest?.store ?? this.keeper.store,
+      withShallowBoundary(await this.read(id), cut),
+      earlier,
+      have,
+    );
   }
 }

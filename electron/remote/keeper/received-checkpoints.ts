@@ -1,8 +1,8 @@
 import type { Limits } from '../../../shared/model/spec';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
-import { withCut } from '../../checkpoint/history-cut';
 import { receiveCheckpoint } from '../../checkpoint/pack';
+import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import type { Store } from '../../checkpoint/store';
 import { acceptGrowth, compactChain } from '../../checkpoint/store-size';
 import { SerialQueue } from '../../system/async';
@@ -24,7 +24,10 @@ export class ReceivedCheckpoints {
   ) {}
 
   async read({ checkpoint: id, cut }: ReceivedCheckpoint): Promise<Checkpoint> {
-    return withCut(this.recent.find((known) => known.id === id) ?? (await readCheckpoint(this.store, id)), cut);
+    return withShallowBoundary(
+      this.recent.find((known) => known.id === id) ?? (await readCheckpoint(this.store, id)),
+      cut,
+    );
   }
 
   /** `onArrival` is called once every byte is here and has been verified by its hash, which is all that the laptop waits for. */
@@ -43,7 +46,7 @@ export class ReceivedCheckpoints {
     };
     const checkpoint = await receiveCheckpoint(store, {
       id: next.checkpoint,
-      cut: next.cut,
+      boundary: next.cut,
       pack,
       since,
       limits,
@@ -52,7 +55,7 @@ export class ReceivedCheckpoints {
     });
     this.recent = [...this.recent, checkpoint].slice(-REMEMBERED);
     await this.compacting.run(async () => {
-      const whole = withCut(checkpoint, next.cut);
+      const whole = withShallowBoundary(checkpoint, next.cut);
       // A second pack for the same checkpoint holds the repo's history, which is too large ever to repack.
       if (previous?.checkpoint === next.checkpoint) await acceptGrowth(store);
       if (!previous || previous.checkpoint === next.checkpoint) {

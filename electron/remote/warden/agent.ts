@@ -1,7 +1,7 @@
 // Starting and ending the agent, and giving it instructions.
 import { LidhopError, reportOf } from '../../../shared/model/errors';
 import { CARRY_ON } from '../../../shared/model/spec';
-import type { AgentOutcome, AgentRun } from '../../../shared/rules/warden/status';
+import type { AgentOutcome, RunStatus } from '../../../shared/rules/warden/status';
 import { SECOND } from '../../../shared/text/quantities';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { finishesWithin } from '../../system/async';
@@ -31,14 +31,14 @@ function requireSandbox({ sandbox }: Warden): SandboxProcess {
 }
 
 /** Only the holder of the lock starts a run, so the latest is the one that the caller has just begun. */
-function ownRun({ memory }: LockedWarden): AgentRun {
+function ownRun({ memory }: LockedWarden): RunStatus {
   if (!memory.latestRun) throw new LidhopError('internal', 'No agent has been started.');
   return memory.latestRun;
 }
 
 async function confirmStart(warden: LockedWarden, sandbox: SandboxProcess): Promise<void> {
   const { number } = ownRun(warden);
-  const waitFor = (isMet: (run: AgentRun) => boolean, limitMs: number): Promise<boolean> =>
+  const waitFor = (isMet: (run: RunStatus) => boolean, limitMs: number): Promise<boolean> =>
     finishesWithin(Promise.race([warden.store.untilRun(number, isMet), sandbox.ended]), limitMs, warden.clock);
   await waitFor((run) => run.hasAskedModel, FIRST_REQUEST_MS);
   await waitFor((run) => run.hasModelAnswered || run.fault !== undefined, REFUSAL_MS);

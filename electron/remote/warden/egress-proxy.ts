@@ -15,7 +15,7 @@ import { messageOf } from '../../../shared/model/errors';
 import { type Egress, formatAllowRule, mayConnect, mayResolve, normalHost } from '../../../shared/model/network-policy';
 import { noop } from '../../system/async';
 import { splice } from '../../system/sockets';
-import { endToEnd, rawResponse } from './http';
+import { endToEndHeaders, rawResponse } from './http';
 
 const CONNECT_MS = 10_000;
 const MOST_CONNECTIONS = 512;
@@ -113,7 +113,7 @@ export class EgressProxy {
     if (url.protocol !== 'http:') throw new Error('use CONNECT for anything but plain HTTP.');
     const socket = await this.dial(url.hostname, Number(url.port || 80));
     response.once('close', () => socket.destroy());
-    const headers = { ...endToEnd(request.headers), host: url.host };
+    const headers = { ...endToEndHeaders(request.headers), host: url.host };
     const upstream = httpRequest({
       createConnection: () => socket,
       method: request.method,
@@ -123,6 +123,6 @@ export class EgressProxy {
     // A failure is thrown below, while waiting for the response or while passing it on.
     request.pipe(upstream.on('error', noop));
     const [answer] = (await once(upstream, 'response')) as [IncomingMessage];
-    await pipeline(answer, response.writeHead(answer.statusCode ?? 502, endToEnd(answer.headers)));
+    await pipeline(answer, response.writeHead(answer.statusCode ?? 502, endToEndHeaders(answer.headers)));
   }
 }

@@ -10,7 +10,7 @@ import { KeptKey } from './kept-key';
 import { extend, pause, resume, send, stop, stopIfFinished } from './lifecycle';
 import { changeNetwork } from './network';
 import { rehearse } from './rehearsal';
-import { giveBack, prepareReturn } from './return';
+import { prepareReturn, releaseSession } from './return';
 import type { SandboxProcess } from './sandbox-process';
 import { dismiss, goOnSleep, refresh, renewLease, standBy } from './standby';
 import { stopProcesses, withKeeper } from './start-stop';
@@ -86,7 +86,7 @@ export function wardenHandlers(
     dismiss: () => stepAfterUpload(dismiss),
 
     endAgent: () => step(prepareReturn),
-    release: ({ computer, checkpoint, keep }) => step((locked) => giveBack(locked, computer, checkpoint, keep)),
+    release: ({ computer, checkpoint, keep }) => step((locked) => releaseSession(locked, computer, checkpoint, keep)),
     async checkpoint({ afresh }) {
       await (afresh ? withKeeper(warden, () => takeCheckpoint(warden, true)) : takeCheckpoint(warden));
       return store.report();

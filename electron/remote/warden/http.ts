@@ -13,7 +13,7 @@ const PER_HOP = [
 ];
 
 /** The headers that a proxy passes on. */
-export function endToEnd(headers: IncomingHttpHeaders, ...alsoDropped: string[]): IncomingHttpHeaders {
+export function endToEndHeaders(headers: IncomingHttpHeaders, ...alsoDropped: string[]): IncomingHttpHeaders {
   return Object.fromEntries(
     Object.entries(headers).filter(([name]) => !PER_HOP.includes(name) && !alsoDropped.includes(name)),
   );

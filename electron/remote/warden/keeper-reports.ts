@@ -1,5 +1,5 @@
 import { type AgentExit, KEEPER_REPORTS } from '../../../shared/protocol/calls';
-import type { AgentOutcome, AgentRun } from '../../../shared/rules/warden/status';
+import type { AgentOutcome, RunStatus } from '../../../shared/rules/warden/status';
 import { logDebug, logIgnored } from '../../system/debug-log';
 import { dispatchTo } from '../../wire/calls';
 import type { Dispatch } from '../../wire/peer';
@@ -10,7 +10,7 @@ import { type LockedWarden, Warden } from './warden';
 /** The exit code of a process that got SIGKILL. */
 const KILLED = 137;
 
-export async function wasOutOfMemory({ environment }: Warden, run: AgentRun): Promise<boolean> {
+export async function wasOutOfMemory({ environment }: Warden, run: RunStatus): Promise<boolean> {
   return (await environment.outOfMemoryKills()) > run.outOfMemoryKillsBefore;
 }
 

@@ -21,7 +21,7 @@ import { collect, limitBytes } from '../../system/byte-reader';
 import { type Clock, sleep } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
 import { Admission } from './admission';
-import { endToEnd, rawResponse } from './http';
+import { endToEndHeaders, rawResponse } from './http';
 import { relayAnswer } from './model-relay';
 
 /** What the proxy needs of the warden. Every call is charged, but only the conversation's own calls cause the other events. */
@@ -78,7 +78,7 @@ function refuse(response: ServerResponse, status: number, message: string): void
 
 function passFailureOn(response: ServerResponse, { fault, answer, errorBody }: FailedAttempt): void {
   if (!answer) return refuse(response, 502, fault.detail);
-  const headers = { ...endToEnd(answer.headers, 'content-length') };
+  const headers = { ...endToEndHeaders(answer.headers, 'content-length') };
   if (fault.kind !== 'passing') headers['x-should-retry'] = 'false';
   response.writeHead(fault.status ?? 502, headers).end(errorBody);
 }
@@ -166,7 +166,7 @@ class ModelProxy {
     let answer: IncomingMessage;
     try {
       const method = request.method ?? '';
-      const headers = endToEnd(request.headers, ...KEY_HEADERS);
+      const headers = endToEndHeaders(request.headers, ...KEY_HEADERS);
       const upstream = { method, path, headers, body, silenceMs: UPSTREAM_SILENCE_MS, connect: this.access.connect };
       answer = await requestModel(this.provider, key, upstream);
       const status = answer.statusCode ?? 502;

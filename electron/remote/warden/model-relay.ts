@@ -6,7 +6,7 @@ import { UsageReader } from '../../models/usage-reader';
 import { noop } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import type { Row } from '../../system/json-rows';
-import { endToEnd } from './http';
+import { endToEndHeaders } from './http';
 
 const PASSING_ERROR = /overloaded|rate_limit|api_error|server_error|timeout|unavailable/;
 
@@ -29,7 +29,7 @@ export async function relayAnswer(
 ): Promise<ModelFault | null> {
   const isStream = answer.headers['content-type']?.includes('event-stream') ?? false;
   const reader = new UsageReader(format, isStream);
-  response.writeHead(answer.statusCode ?? 200, endToEnd(answer.headers, 'content-length'));
+  response.writeHead(answer.statusCode ?? 200, endToEndHeaders(answer.headers, 'content-length'));
   try {
     for await (const chunk of answer as AsyncIterable<Buffer>) {
       reader.push(chunk);

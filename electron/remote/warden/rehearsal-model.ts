@@ -33,11 +33,11 @@ function send(response: ServerResponse, { whole, events }: ModelReply, isStream:
  */
 export class RehearsalModel {
   /** The model that the agent asked for. Undefined until it has asked. */
-  askedFor?: string;
+  requestedModel?: string;
   readonly results: CommandResult[] = [];
   wasCancelled = false;
   private readonly ending = deferred();
-  readonly over = this.ending.promise;
+  readonly ended = this.ending.promise;
   private readonly protocol: RehearsalProtocol;
   private callId?: string;
   private requests = 0;
@@ -70,7 +70,7 @@ export class RehearsalModel {
     const request = parseRow(body) ?? {};
     const model = clip(textAt(request, 'model') ?? '', 200);
     const isTurn = protocol.isTurn(request);
-    this.askedFor = isTurn ? model : (this.askedFor ?? '');
+    this.requestedModel = isTurn ? model : (this.requestedModel ?? '');
     this.commandTimeout?.cancel();
     this.commandTimeout = this.clock.after(COMMAND_MS, () => this.end());
     this.requests++;

@@ -44,16 +44,17 @@ async function perform(
   const failed = (why: string): LidhopError => new LidhopError('rehearsal_failed', `In a rehearsal, ${title} ${why}`);
   // eslint-disable-next-line require-yield -- the end of the input is the message
   async function* untilOver(): AsyncGenerator<Buffer> {
-    await model.over;
+    await model.ended;
   }
   const timer = warden.clock.after(FIRST_CALL_MS, () => model.end());
   try {
     const running = sandbox.keeper('rehearse', base, { input: untilOver() });
     const rehearsed = await withTimeout(running, LONGEST_MS, () => failed('did not end.'), warden.clock);
     if (model.wasCancelled) throw new LidhopError('busy', 'The rehearsal was cut short.', 'Try again.');
-    if (model.askedFor === undefined && rehearsed.lastWords === null)
+    if (model.requestedModel === undefined && rehearsed.lastWords === null)
       throw failed(`did not call the model within ${formatDuration(FIRST_CALL_MS)}. A hook or an MCP server may hang.`);
-    if (model.askedFor === undefined) throw failed(`ended before it called the model: ${rehearsed.lastWords ?? ''}`);
+    if (model.requestedModel === undefined)
+      throw failed(`ended before it called the model: ${rehearsed.lastWords ?? ''}`);
     const fault = model.fault(rehearsed.skipsApprovals);
     if (fault) throw fault;
     return rehearsed;
@@ -78,7 +79,10 @@ export async function rehearse(warden: LockedWarden, { write, signal }: Exchange
   signal.addEventListener('abort', () => model.cancel());
   try {
     const { warnings } = await warden.rehearsals.during(model, () => perform(warden, sandbox, base, model));
-    warden.apply({ type: 'rehearsalPassed', result: { fingerprint, model: model.askedFor || undefined, warnings } });
+    warden.apply({
+      type: 'rehearsalPassed',
+      result: { fingerprint, model: model.requestedModel || undefined, warnings },
+    });
   } catch (error) {
     if (error instanceof LidhopError && error.code === 'rehearsal_failed')
       warden.apply({ type: 'rehearsalFailed', fingerprint, error });

@@ -23,7 +23,7 @@ export async function prepareReturn(warden: LockedWarden): Promise<void> {
 }
 
 /** The laptop holds `checkpoint` safely. With `keep`, the sandbox stays up. */
-export async function giveBack(
+export async function releaseSession(
   warden: LockedWarden,
   computer: Spec['computer'],
   checkpoint: string,

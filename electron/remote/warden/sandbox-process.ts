@@ -44,9 +44,9 @@ const ANSWER_MS = 2000;
 
 async function makeFolders(paths: SandboxPaths): Promise<void> {
   // Emptied each time: bubblewrap may make mount points in it, and must not meet a symlink that the sandbox left.
-  await removeFolder(join(paths.box, 'tmp'));
+  await removeFolder(join(paths.writable, 'tmp'));
   for (const name of ['repo', 'home', 'agent', 'keeper', 'tmp'])
-    await mkdir(join(paths.box, name), { recursive: true });
+    await mkdir(join(paths.writable, name), { recursive: true });
 }
 
 export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dispatch): Promise<SandboxProcess> {

@@ -87,7 +87,7 @@ async function receiveLastDelta(
   const checkpoint = oidSchema.safeParse((await reader.until(NEWLINE, 64))?.toString()).data;
   if (checkpoint === undefined) return undefined;
   const next = { checkpoint, cut: warden.state.cut };
-  await receive(warden, sandbox, next, reader.rest(), onArrival);
+  await receive(warden, sandbox, next, reader.remaining(), onArrival);
   return next;
 }
 

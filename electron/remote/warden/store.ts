@@ -1,5 +1,5 @@
 import type { WardenState } from '../../../shared/model/warden-state';
-import { type AgentRun, currentRun, initialStatus, type WardenStatus } from '../../../shared/rules/warden/status';
+import { currentRun, initialStatus, type RunStatus, type WardenStatus } from '../../../shared/rules/warden/status';
 import { transition, type WardenEvent } from '../../../shared/rules/warden/transition';
 import { type Deferred, deferred, SerialQueue } from '../../system/async';
 import type { Clock } from '../../system/clock';
@@ -58,7 +58,7 @@ export class WardenStore {
   }
 
   /** Resolves once this run of the agent is over, or `isMet` holds for it. */
-  untilRun(number: number, isMet: (run: AgentRun) => boolean = () => false): Promise<void> {
+  untilRun(number: number, isMet: (run: RunStatus) => boolean = () => false): Promise<void> {
     const isMetOrOver = (status: WardenStatus): boolean => {
       const run = currentRun(status);
       return run?.number !== number || isMet(run);

@@ -1,6 +1,6 @@
 import type { Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
-import { type AgentRun, currentRun, limitReached, type WardenMemory } from '../../../shared/rules/warden/status';
+import { currentRun, limitReached, type RunStatus, type WardenMemory } from '../../../shared/rules/warden/status';
 import type { WardenEvent } from '../../../shared/rules/warden/transition';
 import { newPlaceholderKey } from '../../models/credential';
 import type { ModelConnection } from '../../models/request';
@@ -59,7 +59,7 @@ export class Warden {
     return this.store.status.memory;
   }
 
-  get run(): Readonly<AgentRun> | undefined {
+  get run(): Readonly<RunStatus> | undefined {
     return currentRun(this);
   }
 

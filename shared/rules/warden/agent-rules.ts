@@ -14,20 +14,20 @@ import {
   planResumeAfterCrash,
   planResumeAfterOutage,
 } from './retries';
-import { type AgentOutcome, type AgentRun, currentRun, failureOf } from './status';
+import { type AgentOutcome, currentRun, failureOf, type RunStatus } from './status';
 
 const ENDINGS: Partial<Record<AgentState, string>> = { done: 'The agent finished.', waiting: 'The agent is waiting.' };
 
 type Activity = z.infer<typeof KEEPER_REPORTS.activity.params>['activity'];
 
-function outcomeOf(run: AgentRun, exit: AgentExit, wasOutOfMemory: boolean): AgentOutcome {
+function outcomeOf(run: RunStatus, exit: AgentExit, wasOutOfMemory: boolean): AgentOutcome {
   if (exit.state !== 'done' && run.forcedOutcome) return run.forcedOutcome;
   if (wasOutOfMemory) return { agentState: 'failed', detail: OUT_OF_MEMORY };
   if (exit.state === 'failed' && !exit.hasCrashed && run.fault) return failureOf(run.fault.error);
   return { agentState: exit.state, detail: exit.detail };
 }
 
-function reportOutcome(draft: Draft, run: AgentRun, outcome: AgentOutcome): void {
+function reportOutcome(draft: Draft, run: RunStatus, outcome: AgentOutcome): void {
   const hasFailed = outcome.agentState === 'failed';
   cancelRetry(draft);
   if (outcome.detail) draft.log.push({ kind: hasFailed ? 'error' : 'notice', text: outcome.detail });

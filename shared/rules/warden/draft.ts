@@ -1,5 +1,5 @@
 import type { AgentEvent, WardenState } from '../../model/warden-state';
-import { type AgentOutcome, type AgentRun, currentRun, type WardenMemory } from './status';
+import { type AgentOutcome, currentRun, type RunStatus, type WardenMemory } from './status';
 
 const LONGEST_TIMELINE = 50;
 
@@ -44,7 +44,7 @@ export function setOutcome({ state }: Draft, { agentState, detail }: AgentOutcom
 export const setWorking = (draft: Draft): void => setOutcome(draft, { agentState: 'working', detail: null });
 
 /** Does nothing when no agent runs. */
-export function updateRun(draft: Draft, changes: Partial<AgentRun>): void {
+export function updateRun(draft: Draft, changes: Partial<RunStatus>): void {
   const run = currentRun(draft);
   if (run) draft.memory.latestRun = { ...run, ...changes };
 }

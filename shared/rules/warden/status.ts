@@ -19,7 +19,7 @@ export interface ModelCallFault {
 }
 
 /** One start of the agent, as the warden sees it from outside. */
-export interface AgentRun {
+export interface RunStatus {
   number: number;
   /** The agent runs in its own terminal UI, and so doesn't exit when it has finished. */
   isInteractive: boolean;
@@ -40,7 +40,7 @@ export interface AgentRun {
 export interface WardenMemory {
   /** A laptop sends the key again whenever it starts the agent. */
   key?: ModelKey;
-  latestRun?: AgentRun;
+  latestRun?: RunStatus;
   /** Commands, copies and other uses of the keeper that are under way. */
   keeperUses: number;
   /** When anything last happened that puts off the idle stop. */
@@ -81,7 +81,7 @@ export function initialStatus(state: WardenState, now: number): WardenStatus {
   };
 }
 
-export function currentRun({ memory: { latestRun } }: WardenStatus): AgentRun | undefined {
+export function currentRun({ memory: { latestRun } }: WardenStatus): RunStatus | undefined {
   return latestRun?.isOver ? undefined : latestRun;
 }
 

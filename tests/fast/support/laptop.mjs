@@ -111,7 +111,7 @@ export class FakeLaptop {
   /** Gives a consent with the default terms. That spares the preview, which runs git as often as opening a standby does. */
   turnAutoOn(changes) {
     const consent = {
-      family: join(this.repo, '.git'),
+      commonDir: join(this.repo, '.git'),
       repo: this.repo,
       host: HOST_NAME,
       terms: DEFAULT_TERMS,

@@ -1,6 +1,6 @@
 import { historyTips, OUTSIDE_WORKTREE_REFS, type RepoState } from '../../shared/model/manifest';
 import { parentsOf } from '../../shared/model/repo-path';
-import { type Entry, MODE, subtree, type Tree } from '../../shared/model/tree';
+import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { type Checkpoint, indexOf, writeCommit, writeTree } from './checkpoint';
 import { asLines, git, type GitPlace } from './git/command';
@@ -79,7 +79,7 @@ function committable(remote: Checkpoint, leftOut: (path: string, isTracked: bool
   );
   // A filtered file goes in as git would store it: a pointer for LFS, and for git-crypt not the plain text.
   const cleaned = new Map(remote.manifest.repos[0].filtered.map(({ raw, clean }) => [raw, clean]));
-  const stored = files.map(([path, entry]): [string, Entry] => {
+  const stored = files.map(([path, entry]): [string, TreeEntry] => {
     const staged = index.get(path);
     return [path, staged && cleaned.get(entry.oid) === staged.oid ? staged : entry];
   });

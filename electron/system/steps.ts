@@ -12,7 +12,7 @@ export const STEPS = {
 const steps = channel('lidhop:step');
 
 /** Announces a step to whoever is tracing, such as the tests' fault sweep. */
-export function reached<Operation extends keyof typeof STEPS>(
+export function markStepReached<Operation extends keyof typeof STEPS>(
   operation: Operation,
   step: (typeof STEPS)[Operation][number],
 ): void {
