@@ -6,9 +6,9 @@ import '@xterm/xterm/css/xterm.css';
 import 'react-diff-view/style/index.css';
 import './styles/base.css';
 import './styles/controls.css';
-import './styles/dialogs.css';
 import './styles/layout.css';
 import './styles/pages.css';
+import './styles/dialogs.css';
 
 connect();
 createRoot(document.getElementById('root') as HTMLElement).render(

@@ -30,8 +30,7 @@ import { FakeLocalAgent } from './support/local-agent.mjs';
 import { BASE, ID, specWith } from './support/sandbox-scene.mjs';
 import { FakeTime, settle } from './support/time.mjs';
 
-vi.mock('../../electron/system/lock', () => import('./support/locks.mjs'));
-vi.mock('../../electron/agents/version', () => ({ agentVersionHere: async () => '1.0.0' }));
+vi.mock('../../electron/agents/version', () => ({ localAgentVersion: async () => '1.0.0' }));
 
 const PROVIDERS = ['docker-cloud', 'e2b'];
 

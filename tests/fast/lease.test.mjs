@@ -17,7 +17,6 @@ import { FakeHost } from './support/host.mjs';
 import { FakeLaptop } from './support/laptop.mjs';
 import { FakeLink } from './support/link.mjs';
 import { FakeTime } from './support/time.mjs';
-import './support/no-real-waits.mjs';
 
 const LEASE_MS = 12 * SECOND;
 

@@ -6,7 +6,6 @@ import { FakeLaptop } from './support/laptop.mjs';
 import { FakeLink } from './support/link.mjs';
 import { Simulation } from './support/simulation.mjs';
 import { FakeTime } from './support/time.mjs';
-import './support/no-real-waits.mjs';
 
 // The rules run as they are, until a test plants a fault in one.
 vi.mock('../../shared/rules/claim', { spy: true });

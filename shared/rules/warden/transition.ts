@@ -24,8 +24,8 @@ function differs(before: WardenState, after: WardenState): boolean {
 /** The only way that a warden's status changes. */
 export function transition(status: WardenStatus, event: WardenEvent, instant: Instant): Transition {
   const draft: Draft = { ...instant, state: { ...status.state }, memory: { ...status.memory }, log: [] };
-  const rule = RULES[event.type] as (draft: Draft, event: WardenEvent) => void;
-  rule(draft, event);
+  // The compiler can't tell that an event's fields match the rule of the same name.
+  RULES[event.type](draft, event as never);
   const state = differs(status.state, draft.state) ? { ...draft.state, updatedAt: instant.now } : status.state;
   return { status: { state, memory: draft.memory }, log: draft.log };
 }

@@ -1,5 +1,4 @@
 // A laptop in this process: the real engine and guard, on a real store and git repo, with a fake agent, clock and lid.
-// A test that uses it imports no-real-waits.mjs first.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, utimesSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';

@@ -1,5 +1,4 @@
 // Replaces the two kinds of real waiting that `settle` can't see, and that fake time would therefore run ahead of.
-// A test that runs the engine in fake time imports this file first.
 import { vi } from 'vitest';
 
 // The real lock's waiters poll on a real timer. These wait in line.
