@@ -38,7 +38,8 @@ if (chosenFiles.length === 0) fail(`No test file's path has ${filters.join(' or 
 async function runFastTier() {
   if (!chosenFiles.some(isFast)) return 0;
   const config = ['--config', 'tests/fast/vitest.config.mjs'];
-  const vitest = spawn(process.execPath, [VITEST, 'run', ...config, ...args], { cwd: root, stdio: 'inherit' });
+  const env = { ...(IS_THOROUGH && { VITEST_SCHEDULES: '200' }), ...process.env };
+  const vitest = spawn(process.execPath, [VITEST, 'run', ...config, ...args], { cwd: root, env, stdio: 'inherit' });
   const [code] = await once(vitest, 'exit');
   return code ?? 1;
 }
