@@ -6,7 +6,7 @@ import { removeBusyFolder } from '../lab/files.mjs';
 import { childrenOf } from '../lab/host.mjs';
 import { IS_THOROUGH, LAB } from '../lab/places.mjs';
 import { signalAll } from '../lab/processes.mjs';
-import { CLI, has, scene, snapshot, until } from './index.mjs';
+import { CLI, gate, has, scene, snapshot, until } from './index.mjs';
 
 /** One of the lab's small disks, for this test alone. */
 export async function smallDisk() {
@@ -100,11 +100,15 @@ export async function surviveFault(fault, handoffStep, returnStep, agent) {
   await s.sh('echo staged > a.txt; git add a.txt; echo loose > loose.txt');
   // The work is repeated, since a fault may cut one of its steps off.
   const work = { shell: 'rm b.txt; echo remote > loose.txt; echo new > new.txt' };
-  await s.startWorking(agent, [work, work, work, { say: 'Finished far away.' }, { say: 'Finished far away.' }]);
+  // An agent can't write its transcript to a full disk, so there the model answers only once there is space again.
+  const repaired = gate();
+  const first = side === 'host' ? { ...work, hold: repaired.promise } : work;
+  await s.startWorking(agent, [first, work, work, { say: 'Finished far away.' }, { say: 'Finished far away.' }]);
   const before = snapshot(s.repo);
   const index = await s.git('ls-files', '-s');
 
   await runWithFault(s, ['handoff', '--yes'], `handoff: ${handoffStep}`, fault);
+  repaired.open();
   expect(snapshot(s.repo)).toEqual(before);
   const again = JSON.parse((await s.lidhop(['handoff', '--yes', '--json'])).stdout);
   expect(again.error?.code ?? again.state, JSON.stringify(again)).toMatch(/^(already_handed_off|running)$/);
