@@ -91,7 +91,9 @@ export class Peer {
     const decoder = new FrameDecoder();
     const close = (): void => this.close();
     const closeOnError = (error: Error): void => {
-      if (this.isOpen) logIgnored('keep a connection open')(error);
+      // An end that leaves with no call open, as one does that only checks who is listening, has lost nothing.
+      const hasOpenCalls = this.outgoing.size + this.incoming.size > 0;
+      if (this.isOpen && hasOpenCalls) logIgnored('keep a connection open')(error);
       this.close();
     };
     pipe.readable.on('data', (chunk: Buffer) => {

@@ -6,6 +6,7 @@ import { capture } from '../../electron/checkpoint/capture';
 import { Recapturer } from '../../electron/checkpoint/recapture';
 import { snapshot } from '../helpers/index.mjs';
 import { GIT_VIEW, START, twoRepos } from '../helpers/two-repos.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const path = fc.array(fc.constantFrom('a.txt', 'b.txt', 'd', '-é x\n'), { minLength: 1, maxLength: 3 });
 const edit = fc.record({
@@ -68,7 +69,7 @@ test('random edits on both sides keep their bytes, modes and index', async () =>
       expect(snapshot(t.repo)).toEqual(local);
     },
   );
-  await fc.assert(property, { seed: 20261225, numRuns: 12, endOnFailure: true });
+  await fc.assert(property, { seed: 20261225, numRuns: IS_THOROUGH ? 24 : 6, endOnFailure: true });
 });
 
 test('a checkpoint taken from the changed paths alone is the one that a whole capture takes', async () => {

@@ -5,6 +5,7 @@ import { asGitSpellsIt } from '../../electron/guard/repo-watch';
 import { snapshot } from '../helpers/index.mjs';
 import { standbyOf } from '../helpers/standby.mjs';
 import { START } from '../helpers/two-repos.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const SETUP = `${START} mkdir -p src/in out; echo 1 > src/in/f; echo 2 > out/f; echo out/ > .gitignore; git add -A; git commit -qm More`;
 
@@ -47,7 +48,10 @@ const edit = fc.oneof(
 
 test('after random edits, renames and changes to what is ignored, one scan brings the standby up to date', async () => {
   const t = await standbyOf(SETUP);
-  for (const edits of fc.sample(fc.array(edit, { minLength: 1, maxLength: 3 }), { seed: 20261227, numRuns: 40 })) {
+  for (const edits of fc.sample(fc.array(edit, { minLength: 1, maxLength: 3 }), {
+    seed: 20261227,
+    numRuns: IS_THOROUGH ? 80 : 20,
+  })) {
     t.here(edits.join('\n'));
     // Whatever the real watcher has reported by then is used too.
     await sleep(60);

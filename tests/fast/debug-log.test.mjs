@@ -5,7 +5,9 @@ import { expect, test } from 'vitest';
 import { debugLogFile } from '../../electron/remote/paths';
 import { logIgnored, setDebugSink } from '../../electron/system/debug-log';
 import { appendLine, lastLines } from '../../electron/system/log-file';
+import { Peer } from '../../electron/wire/peer';
 import { LidhopError } from '../../shared/model/errors';
+import { pipePair } from './support/pipe.mjs';
 import { working } from './support/sandbox-scene.mjs';
 
 test('an ignored failure is logged with its code, and a repeat of it is not', () => {
@@ -22,6 +24,19 @@ test('what a keeper logs reaches the laptop as one plain line, without keys', as
   const lines = await call('debugLog', { lines: 10 });
   expect(lines).toEqual([expect.stringMatching(/^[ -~…]*In the sandbox: .*one.*two/)]);
   for (const hidden of ['\x1b', 'x1x1']) expect(lines[0]).not.toContain(hidden);
+});
+
+test('a broken connection is logged only if a call was open on it', async () => {
+  const lines = [];
+  setDebugSink((line) => lines.push(line));
+  const lost = () => new LidhopError('host_unreachable', 'Lost.');
+  const [idle, busy] = pipePair();
+  const idlePeer = new Peer(idle, { lost });
+  idle.writable.emit('error', new Error('while idle'));
+  const calling = new Peer(busy, { lost }).call('status', {});
+  busy.writable.emit('error', new Error('in a call'));
+  await expect(calling).rejects.toThrow('Lost.');
+  expect([idlePeer.isOpen, lines]).toEqual([false, [expect.stringContaining('in a call')]]);
 });
 
 test('a log keeps to two files, and never makes its folder', async () => {
