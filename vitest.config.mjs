@@ -28,7 +28,7 @@ export default defineConfig({
     setupFiles: ['tests/lab/guard.mjs'],
     sequence: { sequencer: LongestFirst },
     // More than two cores need, since a test spends part of its time waiting for a lease or a deadline.
-    maxWorkers: 5,
+    maxWorkers: 4,
     // These only turn a hang into a failure. No test measures speed.
     testTimeout: 180_000,
     hookTimeout: 180_000,

@@ -27,7 +27,10 @@ test.each(usually('codex'))(
 
     // The agent thaws first, with its next step in hand, and only the hook is there to hold it.
     signalAll(agentPids, 'SIGCONT');
-    await until('the fence holds the agent', () => isHeld(local));
+    const hasEnded = () => local.child.exitCode !== null || local.child.signalCode !== null;
+    await until('the fence holds the agent', () => isHeld(local) || hasEnded() || has(s.repo, 'who.txt'));
+    const outcome = { tookStep: has(s.repo, 'who.txt'), hasEnded: hasEnded() };
+    expect(outcome, `${local.output().stderr}\n${guard.output().stderr}`).toEqual({ tookStep: false, hasEnded: false });
     s.host.mode = 'up';
     signalAll(guardPids, 'SIGCONT');
     await guard.says(/finished while you were away.*has cost .*\$0\.0\d.*All done\..*lidhop back/);

@@ -1,15 +1,16 @@
 import { requireLab } from './places.mjs';
-import { beforeEach } from 'vitest';
+import { afterEach, beforeEach } from 'vitest';
 import { unfinished } from './processes.mjs';
 
 requireLab();
 
-beforeEach(({ onTestFailed }) => {
-  unfinished.clear();
-  onTestFailed(() => {
-    for (const { child, output } of unfinished) {
-      const { stdout, stderr } = output();
-      console.error(`Still running: ${child.spawnargs.join(' ')}\n${stdout.slice(-500)}${stderr.slice(-500)}`);
-    }
-  });
+beforeEach(() => unfinished.clear());
+
+// This runs before the test's own clean-up, which ends these processes.
+afterEach(({ task }) => {
+  if (task.result?.state !== 'fail') return;
+  for (const { child, output } of unfinished) {
+    const { stdout, stderr } = output();
+    console.error(`Still running: ${child.spawnargs.join(' ')}\n${stdout.slice(-500)}${stderr.slice(-500)}`);
+  }
 });
