@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { ByteReader } from '../system/byte-reader';
 import { firstOf, rowsIn } from '../system/json-rows';
 import type { Bytes } from '../system/run';
-import type { ReturningSession } from './definition';
+import type { ReturningSession } from './session-import';
 
 export interface AccountBoundRows {
   /** Text that only a row with an encrypted part holds. */

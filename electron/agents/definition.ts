@@ -1,13 +1,14 @@
 // What Lidhop needs to know about an agent. Each folder here has one definition, and registry.ts lists them.
 import type { AgentName, Permissions } from '../../shared/model/agents';
+import type { Question } from '../../shared/model/question';
 import type { SideFile } from '../../shared/model/side-file';
 import type { Spec } from '../../shared/model/spec';
-import type { AgentEvent } from '../../shared/model/warden-state';
-import type { Layout } from '../../shared/protocol/calls';
 import type { Row } from '../system/json-rows';
-import type { Bytes } from '../system/run';
 import type { FenceCommands } from './hook-file';
-import type { CommandResult, RehearsalProtocol } from './rehearsal';
+import type { RehearsalProtocol } from './rehearsal';
+import type { SandboxAgent } from './sandbox-agent';
+import type { SessionImport, SessionResume } from './session-import';
+import type { Activity, SessionPlace } from './session-place';
 
 /** Side files are named by what they are, since each end keeps them in its own place. Only sessions come back. */
 export const SESSION_PREFIX = 'session/';
@@ -20,7 +21,7 @@ export const RECENT_SESSIONS = 40;
 /** What the agents call Lidhop's MCP server. */
 export const MCP_NAME = 'lidhop';
 
-export interface AgentDefinition extends SessionFormat, SessionImport, LaptopAgent, SandboxAgent {
+export interface AgentDefinition extends SessionFormat, SessionImport, SessionResume, LaptopAgent, SandboxAgent {
   /** Lidhop installs packages with their scripts off, and then runs `installScript`, a path inside the package. */
   npmPackage: { name: string; installScript?: string };
   /** The variable in which the agent tells its commands the session's id. */
@@ -36,18 +37,6 @@ export interface AgentDefinition extends SessionFormat, SessionImport, LaptopAge
   rehearsal: RehearsalProtocol;
 }
 
-/** Where a session is, at one end. */
-export interface SessionPlace {
-  /** The agent's own folder, such as ~/.claude. */
-  home: string;
-  repo: string;
-  cwd: string;
-  /** Empty for a session that has not begun. */
-  id: string;
-}
-
-export type Activity = 'working' | 'idle' | 'waiting';
-
 /** How an agent stores a session. Used at both ends. */
 export interface SessionFormat {
   /** An id becomes part of a path, so one that comes from a sandbox must pass this. The other members check it too. */
@@ -62,50 +51,6 @@ export interface SessionFormat {
   cutOffCommand(place: SessionPlace): Promise<string | null>;
   /** Waits until the conversation's latest turns hold `text`, or the time is up. */
   waitUntilRecorded(place: SessionPlace, text: string, milliseconds: number): Promise<void>;
-}
-
-/** A session's files as one checkpoint has them. */
-export interface SessionSnapshot {
-  checkpointId: string;
-  /** Each file's size, by name. */
-  sizes: Record<string, number>;
-  read(name: string, start?: number): Bytes;
-}
-
-export interface ReturnedWorktree {
-  path: string;
-  /** Null unless the worktree has a branch of its own here. */
-  branch: string | null;
-}
-
-/** A session on its way back to the laptop. What `remote` holds is not trusted. */
-export interface ReturningSession<Snapshot extends SessionSnapshot = SessionSnapshot> {
-  place: SessionPlace;
-  /** What the session was allowed to do before it left. */
-  permissions: Permissions;
-  handedOff: Snapshot;
-  /** What both ends went on from: `handedOff`, or what an earlier return of the same handoff brought. */
-  common: Snapshot;
-  local: Snapshot;
-  remote: Snapshot;
-  /** The sandbox's key could not read what the laptop's account had encrypted. */
-  hasForeignItems: boolean;
-  worktrees: ReturnedWorktree[];
-  isSame(first: Snapshot, second: Snapshot, name: string): boolean;
-  /** Whether the file in `later` begins with all of the file in `earlier`. */
-  onlyGrew(earlier: Snapshot, later: Snapshot, name: string): Promise<boolean>;
-  /** Replaces a file on the laptop, whole or not at all. */
-  writeFile(path: string, bytes: Bytes): Promise<void>;
-}
-
-/** `keep`: the laptop has all there is. `replace`: the sandbox's conversation goes on from it. `fork`: both went on. */
-export type SessionMove = 'keep' | 'replace' | 'fork';
-
-/** How a session from a sandbox is put back on the laptop. */
-export interface SessionImport {
-  planImport(session: ReturningSession): Promise<SessionMove>;
-  /** Writes the session's own files and no others. Returns the id that the sandbox's conversation has here. */
-  importSession(session: ReturningSession, move: SessionMove): Promise<string>;
 }
 
 /** A session on the laptop, as the agent's own records describe it. */
@@ -162,76 +107,12 @@ export interface LaptopAgent {
   userFiles(place: SessionPlace, mainRepo: string): Promise<SideFile[]>;
   /** For a new session, these are the user's defaults. `earlier` is what the session had at its last handoff. */
   readFacts(place: SessionPlace, earlier?: Permissions): Promise<SessionFacts>;
+  /** What an open session is waiting to be told, if it is waiting. */
+  openQuestion?(place: SessionPlace): Promise<Question | null>;
   /** Fails if `end` is known not to work. */
   checkCanEnd(place: SessionPlace): Promise<void>;
   /** Ends the session's agent, if it has one, and waits until it has gone. */
   end(place: SessionPlace): Promise<void>;
   /** Makes a session that `end` closed resumable again. */
   reopen(place: SessionPlace): Promise<void>;
-  resumeCommand(place: SessionPlace, permissions: Permissions): string[];
-  /** The resume command names the session's folder itself, so it can be run from anywhere. */
-  resumeCommandNamesFolder: boolean;
-}
-
-/** What the keeper knows as it starts an agent. */
-export interface LaunchContext {
-  spec: Omit<Spec, 'sessionId'>;
-  /** The session to resume. Null begins a new one. */
-  sessionId: string | null;
-  layout: Layout;
-  cwd: string;
-  modelUrl: string;
-  placeholderKey: string;
-  /** The environment that the agent starts in. */
-  env: NodeJS.ProcessEnv;
-  /** What the agent's program prints for `--help`, since releases differ in their flags. */
-  help: string;
-  /** Asks for the agent's own terminal UI, with a first prompt or none. Otherwise it reads a prompt from standard input. */
-  terminal?: { prompt: string | null };
-}
-
-/** How to start an agent's program. */
-export interface AgentCommand {
-  args: string[];
-  env: Record<string, string>;
-  skipsApprovals: boolean;
-  /** The repo's settings that are overridden, in words. */
-  overridden: string[];
-}
-
-/** What one line of a headless agent's output said. */
-export interface ParsedLine {
-  events?: AgentEvent[];
-  sessionId?: string;
-  /** What the agent needed an approval for. Empty if the line doesn't say. */
-  denied?: string;
-  /** How a tool call ended. */
-  result?: CommandResult;
-  finished?: { failure: string | null };
-}
-
-/** What an agent has done in its terminal UI since the last poll. */
-export interface TerminalUpdate {
-  /** The session that is open now. The user can open another, as with /clear. */
-  sessionId: string;
-  events: AgentEvent[];
-  /** Undefined if nothing shows a change. */
-  activity?: Activity;
-}
-
-export interface TerminalObserver {
-  poll(): Promise<TerminalUpdate>;
-}
-
-/** An agent as the keeper runs it. */
-export interface SandboxAgent {
-  /** Writes the agent's settings, and returns how to start it. */
-  prepareLaunch(launch: LaunchContext): Promise<AgentCommand>;
-  /** Tries the repo's hooks that a rehearsal's commands would not reach. Fails if one would keep the agent from working. */
-  tryHooks(launch: LaunchContext): Promise<{ hasHooks: boolean; warnings: string[] }>;
-  parseLine(line: string): ParsedLine;
-  /** The other sessions in the agent's folder, apart from those that the one at `place` needs or started. */
-  laterSessions(place: SessionPlace): Promise<string[]>;
-  /** Called before the terminal UI starts, so that nothing older is reported. The UI reports nothing by itself. */
-  observeTerminal(place: SessionPlace): Promise<TerminalObserver>;
 }

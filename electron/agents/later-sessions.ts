@@ -1,6 +1,7 @@
 // A checkpoint holds the session that was handed off, and any that were begun in the sandbox afterwards, as with /clear.
 import type { AgentName } from '../../shared/model/agents';
 import { SESSION_PREFIX } from './definition';
+import { parseOtherSessionName } from './other-sessions';
 import { AGENT_DEFINITIONS } from './registry';
 
 const LATER_SESSIONS = 'later-sessions';
@@ -17,4 +18,5 @@ export function parseLaterSessionName(agent: AgentName, fullName: string): { id:
 
 /** As opposed to one of the user's own files, such as their instructions. */
 export const belongsToSession = (agent: AgentName, name: string): boolean =>
-  name.startsWith(SESSION_PREFIX) || parseLaterSessionName(agent, name) !== undefined;
+  (parseOtherSessionName(name)?.name ?? name).startsWith(SESSION_PREFIX) ||
+  parseLaterSessionName(agent, name) !== undefined;

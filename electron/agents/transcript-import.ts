@@ -4,14 +4,9 @@ import { exists } from '../system/files';
 import { firstOf, type Row, rowsIn } from '../system/json-rows';
 import type { Bytes } from '../system/run';
 import { type AccountBoundRows, hasReadableCopy, mayBeOtherAccount, readableCopy } from './account-bound';
-import {
-  type ReturningSession,
-  SESSION_PREFIX,
-  type SessionImport,
-  type SessionMove,
-  type SessionPlace,
-  type SessionSnapshot,
-} from './definition';
+import { SESSION_PREFIX } from './definition';
+import type { ReturningSession, SessionImport, SessionMove, SessionSnapshot } from './session-import';
+import type { SessionPlace } from './session-place';
 import type { TranscriptFormat } from './transcript';
 
 /** What one agent adds to the import of a transcript. */

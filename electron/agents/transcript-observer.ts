@@ -2,7 +2,8 @@ import { createReadStream } from 'node:fs';
 import { NEWLINE, split } from '../system/byte-reader';
 import { exists, lstatIfExists } from '../system/files';
 import { LONGEST_ROW, parseRow, type Row } from '../system/json-rows';
-import type { SessionPlace, TerminalObserver, TerminalUpdate } from './definition';
+import type { SessionPlace } from './session-place';
+import type { TerminalObserver, TerminalUpdate } from './sandbox-agent';
 import { type TranscriptFormat, transcriptOf } from './transcript';
 
 export interface TerminalRecords {

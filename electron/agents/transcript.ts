@@ -2,7 +2,8 @@
 import { pollUntil } from '../system/async';
 import { logIgnored } from '../system/debug-log';
 import { firstOf, lastRowsOf } from '../system/json-rows';
-import type { SessionFormat, SessionPlace } from './definition';
+import type { SessionFormat } from './definition';
+import type { SessionPlace } from './session-place';
 
 export interface TranscriptFormat extends Pick<SessionFormat, 'isSessionId' | 'files' | 'locate'> {
   /** Which of a session's files is its transcript. */

@@ -3,7 +3,7 @@ import { AGENT_TITLES, AGENTS } from '../../shared/model/agents';
 import { parseChoice, parseTerms } from '../../shared/model/terms';
 import { formatDuration } from '../../shared/text/quantities';
 import { shortSessionId } from '../../shared/view/short-forms';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 import type { HandoffRequest } from '../engine';
 import type { Context } from './context';
 import type { HandoffFlags } from './flags';

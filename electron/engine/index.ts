@@ -54,6 +54,9 @@ export {
 export { recoverSandbox, type RecoveryRequest } from './sandboxes/recover';
 export { followLog, openTerminal, Screen } from './sandboxes/terminal';
 
+// A terminal that follows its session
+export * from './follow';
+
 // Hosts
 export { sshAliases } from '../hosts';
 export { findHost } from '../store/hosts';

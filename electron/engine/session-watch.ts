@@ -1,5 +1,5 @@
 import { SECOND } from '../../shared/text/quantities';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 import { AGENT_DEFINITIONS } from '../agents/registry';
 import { commonGitDir, repoRootOf } from '../checkpoint/git/queries';
 import type { Clock } from '../system/clock';

@@ -2,10 +2,11 @@ import { join } from 'node:path';
 import { AGENT_TITLES, type AgentName, AGENTS } from '../../shared/model/agents';
 import { LidhopError } from '../../shared/model/errors';
 import { parentsOf } from '../../shared/model/repo-path';
-import type { Spec } from '../../shared/model/spec';
+import type { MovedSession } from '../../shared/model/spec';
 import { shellQuote } from '../../shared/text/shell-quote';
-import type { SessionView } from '../../shared/view/views';
-import type { LocalSession, SessionPlace } from '../agents/definition';
+import type { SessionView } from '../../shared/view/handoff-views';
+import type { LocalSession } from '../agents/definition';
+import type { SessionPlace } from '../agents/session-place';
 import { AGENT_DEFINITIONS } from '../agents/registry';
 import { isRepoFolder } from '../checkpoint/read-repo';
 import { realPathOrSame, relativeInside } from '../system/files';
@@ -65,11 +66,15 @@ export function placeOf({ agent, repo, cwd, id }: Pick<SessionView, 'agent' | 'r
 }
 
 /** Where a sandbox's session belongs on this computer. */
-export function laptopPlaceOf({ agent, folder }: Spec, root: string, id: string): SessionPlace {
+export function laptopPlaceOf(
+  { agent, folder }: Pick<MovedSession, 'agent' | 'folder'>,
+  root: string,
+  id: string,
+): SessionPlace {
   return placeOf({ agent, repo: root, cwd: join(root, folder), id });
 }
 
-export function resumeCommand(spec: Spec, place: SessionPlace): string {
+export function resumeCommand(spec: Pick<MovedSession, 'agent' | 'permissions'>, place: SessionPlace): string {
   const definition = AGENT_DEFINITIONS[spec.agent];
   const command = shellQuote(...definition.resumeCommand(place, spec.permissions));
   return place.cwd === place.repo || definition.resumeCommandNamesFolder

@@ -2,7 +2,7 @@ import { LidhopError } from '../../shared/model/errors';
 import { clip } from '../../shared/text/plain-text';
 import { plural } from '../../shared/text/quantities';
 import type { Notice } from '../../shared/view/notice';
-import type { ReturnResult } from '../../shared/view/views';
+import type { ReturnResult } from '../../shared/view/return-views';
 import type { Engine } from '../engine/engine';
 import { bringBack, type ReturnRequest } from '../engine/return/bring-back';
 import { noop } from '../system/async';

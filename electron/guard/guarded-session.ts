@@ -1,6 +1,6 @@
 // A repo has one guarded session, because a sandbox runs one. The rest of the guard only follows what is decided here.
 import { type ErrorReport, LidhopError, reportOf } from '../../shared/model/errors';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 
 /**
  * Which of a repo's sessions, given newest first, gets the standby. A working session comes before an idle one, and the

@@ -5,7 +5,7 @@ import type { ShallowBoundary } from '../../shared/model/manifest';
 import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import { sessionSpecSchema, type Spec } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 import { type Checkpoint, readCheckpoint } from '../checkpoint/checkpoint';
 import { withShallowBoundary } from '../checkpoint/shallow-boundary';
 import type { Engine } from '../engine/engine';

@@ -3,7 +3,7 @@ import { totalUsd } from '../../shared/model/cost';
 import { LidhopError } from '../../shared/model/errors';
 import { dayOf, totalOf } from '../../shared/model/spending';
 import { formatUsd } from '../../shared/text/quantities';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 import { AGENT_DEFINITIONS } from '../agents/registry';
 import { fenceCommands } from '../engine/auto/fence-script';
 import type { Engine } from '../engine/engine';

@@ -2,7 +2,7 @@ import { costOf } from '../../shared/model/cost';
 import type { ErrorReport } from '../../shared/model/errors';
 import { type Protection, type ProtectionVerdict, unprotectedBy } from '../../shared/rules/protection';
 import { HOUR } from '../../shared/text/quantities';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 import { NOT_THE_GUARDED_SESSION } from './guarded-session';
 import type { Lease } from './lease';
 import type { Standby } from './standby';

@@ -1,7 +1,7 @@
 import { LidhopError } from '../../shared/model/errors';
 import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import { isAway } from '../../shared/rules/sandbox-record';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 import type { Engine } from '../engine/engine';
 import { withFallback } from '../engine/handoff/fallback';
 import { alreadyHandedOff, recordsOf, settleNow } from '../engine/ownership/settle';

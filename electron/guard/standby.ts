@@ -2,7 +2,7 @@ import { hasCode, isOutOfReach, LidhopError } from '../../shared/model/errors';
 import { keepsKeys } from '../../shared/model/host';
 import type { WardenState } from '../../shared/model/warden-state';
 import { HOUR, MINUTE, SECOND } from '../../shared/text/quantities';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 import { AGENT_DEFINITIONS } from '../agents/registry';
 import type { Engine, Progress } from '../engine/engine';
 import type { FileWatchers } from '../engine/file-watchers';

@@ -8,7 +8,8 @@ import { clip, plainLine } from '../../shared/text/plain-text';
 import { lidAnswerOf, type TrayStatus, trayStatusOf } from '../../shared/view/app-status';
 import { canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
 import { EXTEND_BY } from '../../shared/view/notice';
-import type { SandboxView, SessionView } from '../../shared/view/views';
+import type { SandboxView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 import type { TrayActions } from './actions';
 
 // A menu reads & as the mark of a shortcut.

@@ -4,6 +4,7 @@ import { agentSchema } from '../../shared/model/agent-schemas';
 import { type AgentName, AGENTS } from '../../shared/model/agents';
 import { type ModelKey, modelKeySchema } from '../../shared/model/credential';
 import { errorFrom, reportOf } from '../../shared/model/errors';
+import type { Spec } from '../../shared/model/spec';
 import { noKey } from '../../shared/rules/key-problem';
 import type { KeyView } from '../../shared/view/views';
 import { withoutAddedPath } from '../models/key-input';
@@ -99,4 +100,20 @@ export async function requireKey(home: string, agent: AgentName): Promise<ModelK
   const headers = modelKeySchema.shape.headers.safeParse(parseRow(values ?? '')).data;
   if (!headers) throw noKey(agent);
   return { key, baseUrl, headers };
+}
+
+/** The keys for a sandbox's sessions, as the warden's calls take them. `key` is for the first session's agent. */
+export interface SessionKeys {
+  key: ModelKey;
+  otherKeys: Partial<Record<AgentName, ModelKey>>;
+}
+
+export async function requireKeys(
+  home: string,
+  { agent, otherSessions = [] }: Pick<Spec, 'agent' | 'otherSessions'>,
+): Promise<SessionKeys> {
+  const keys: SessionKeys = { key: await requireKey(home, agent), otherKeys: {} };
+  for (const other of new Set(otherSessions.map((session) => session.agent)))
+    if (other !== agent) keys.otherKeys[other] = await requireKey(home, other);
+  return keys;
 }

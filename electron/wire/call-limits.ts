@@ -1,7 +1,8 @@
 // How many calls may be open at once in one direction of a connection. Each open call can hold a window of unread
 // bytes, so the limit bounds what a flood costs. The last places are reserved for the calls that matter most.
 import { LidhopError } from '../../shared/model/errors';
-import type { KEEPER_CALLS, KEEPER_REPORTS, LAPTOP_CALLS } from '../../shared/protocol/calls';
+import type { LAPTOP_CALLS } from '../../shared/protocol/calls';
+import type { KEEPER_CALLS, KEEPER_REPORTS } from '../../shared/protocol/keeper-calls';
 
 type MethodName = keyof typeof LAPTOP_CALLS | keyof typeof KEEPER_CALLS | keyof typeof KEEPER_REPORTS;
 

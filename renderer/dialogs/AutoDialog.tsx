@@ -5,7 +5,7 @@ import { parseTerms } from '../../shared/model/terms';
 import type { AutoRepo } from '../../shared/protocol/app-api';
 import { plainLine } from '../../shared/text/plain-text';
 import { autoNotes } from '../../shared/view/auto-notes';
-import type { HandoffPreview } from '../../shared/view/views';
+import type { HandoffPreview } from '../../shared/view/handoff-views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Checkbox } from '../components/fields';

@@ -2,7 +2,7 @@ import type { ReactElement, ReactNode } from 'react';
 import type { FileChange } from '../../shared/model/tree';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatBytes, listSome, plural } from '../../shared/text/quantities';
-import type { HandoffPreview } from '../../shared/view/views';
+import type { HandoffPreview } from '../../shared/view/handoff-views';
 
 const MOST_LISTED = 200;
 

@@ -6,7 +6,7 @@ import { baseName } from '../../shared/model/repo-path';
 import { parseTerms } from '../../shared/model/terms';
 import { plainLine } from '../../shared/text/plain-text';
 import { describeMostCost } from '../../shared/view/describe';
-import type { HandoffPreview, SessionView } from '../../shared/view/views';
+import type { HandoffPreview, SessionView } from '../../shared/view/handoff-views';
 import { call, callWithoutReply } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';

@@ -3,7 +3,7 @@ import type { ReactElement } from 'react';
 import { baseName } from '../../shared/model/repo-path';
 import { plainLine } from '../../shared/text/plain-text';
 import { describeEntry, describeFiles } from '../../shared/view/describe-history';
-import type { HistoryView } from '../../shared/view/views';
+import type { HistoryView } from '../../shared/view/return-views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Section } from '../components/Section';

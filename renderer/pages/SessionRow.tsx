@@ -4,7 +4,7 @@ import { baseName } from '../../shared/model/repo-path';
 import type { Protection } from '../../shared/rules/protection';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatUsd, listSome } from '../../shared/text/quantities';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 import { call } from '../bridge';
 import { type ButtonAction, remedyFor } from '../components/ErrorNote';
 import { MessageText } from '../components/MessageText';

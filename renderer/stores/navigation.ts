@@ -1,5 +1,5 @@
 import { create } from 'zustand';
-import type { SessionView } from '../../shared/view/views';
+import type { SessionView } from '../../shared/view/handoff-views';
 
 export type Page =
   { name: 'overview' | 'history' | 'costs' | 'settings' | 'welcome' } | { name: 'sandbox'; id: string };

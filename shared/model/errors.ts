@@ -54,6 +54,7 @@ export const ERROR_HINTS = {
   not_approved: 'Ask the user to run `lidhop mcp allow` in this repo, in a terminal of their own.',
   no_sandbox: 'See `lidhop ls`.',
   wrong_state: 'See `lidhop status`.',
+  no_question: 'See `lidhop status`.',
   sandbox_lost: 'Continue with `lidhop recover`, or take the last checkpoint with `lidhop back`.',
   sandbox_failed: 'See `lidhop logs`. The sandbox’s files are kept.',
   budget_spent: 'Raise it with `lidhop extend --budget USD`.',

@@ -57,6 +57,8 @@ export const manifestSchema = z.object({
   files: z.record(safePathSchema, z.number().int().nonnegative()),
   /** The conversation that was open last, if that is one that was begun in the sandbox, as by /clear. */
   currentSession: sessionIdSchema.optional(),
+  /** The same for each of the other sessions, by the id that it was handed off with. */
+  otherCurrentSessions: z.record(sessionIdSchema, sessionIdSchema).optional(),
 });
 export type Manifest = z.infer<typeof manifestSchema>;
 

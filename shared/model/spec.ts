@@ -1,8 +1,10 @@
 import * as z from 'zod';
+import { MINUTE } from '../text/quantities';
 import { agentSchema, permissionsSchema, sessionIdSchema } from './agent-schemas';
 import { priceSchema } from './cost';
 import { objectFormatSchema, safePathSchema } from './manifest';
 import { networkPolicySchema } from './network-policy';
+import { questionSchema } from './question';
 
 export const isolationSchema = z.enum(['bubblewrap', 'container', 'vm', 'none']);
 export type Isolation = z.infer<typeof isolationSchema>;
@@ -31,23 +33,43 @@ export const sandboxIdSchema = z.string().regex(/^[a-z][a-z0-9-]{1,62}$/);
 export const limitsSchema = z.object({ bytes: z.number(), files: z.number() });
 export type Limits = z.infer<typeof limitsSchema>;
 
+export const DEFAULT_PATIENCE_MS = 15 * MINUTE;
+export const MOST_SESSIONS = 16;
+
+/** One session that is handed to a sandbox. */
+export const movedSessionSchema = z.object({
+  agent: agentSchema,
+  /** Null until a new session has started and named itself. */
+  sessionId: sessionIdSchema.nullable(),
+  /** The agent's own folder on the laptop. An isolated sandbox has it at the same path. */
+  agentHome: z.string(),
+  /** Where in the repo the agent was started. */
+  folder: z.union([z.literal(''), safePathSchema]),
+  permissions: permissionsSchema,
+  /** The part of the user's agent settings that is safe and useful to carry. */
+  agentSettings: z.record(z.string(), z.unknown()),
+  /** What the session was waiting to be told when it was handed off. It goes on waiting in the sandbox. */
+  question: questionSchema.optional(),
+});
+export type MovedSession = z.infer<typeof movedSessionSchema>;
+
 /** Everything that the laptop decides about a sandbox. It holds no secret. */
 export const specSchema = z.object({
   id: sandboxIdSchema,
   computer: z.object({ id: z.string(), name: z.string() }),
-  /** The repo's and the agent's folders on the laptop. An isolated sandbox has them at the same paths. */
+  /** The repo's folder on the laptop. An isolated sandbox has it at the same path. */
   repo: z.string(),
-  agentHome: z.string(),
-  /** Where in the repo the agent was started. */
-  folder: z.union([z.literal(''), safePathSchema]),
   branch: z.string().nullable(),
   objectFormat: objectFormatSchema,
-  agent: agentSchema,
-  /** Null until a new session has started and named itself. */
-  sessionId: sessionIdSchema.nullable(),
-  permissions: permissionsSchema,
-  /** The part of the user's agent settings that is safe and useful to carry. */
-  agentSettings: z.record(z.string(), z.unknown()),
+  // The first session.
+  ...movedSessionSchema.shape,
+  /** The sessions that move with the first. Sessions of one agent have the same `agentHome`. */
+  otherSessions: z
+    .array(movedSessionSchema.extend({ sessionId: sessionIdSchema }))
+    .max(MOST_SESSIONS - 1)
+    .optional(),
+  /** How long a choice waits for the user. Null is for ever. A spec of an earlier release has the default. */
+  patienceMs: z.number().positive().nullable().optional(),
   isolation: isolationSchema,
   /** The image of a container or a VM, in place of the default one. */
   image: imageSchema.optional(),
@@ -73,6 +95,12 @@ export const specSchema = z.object({
 });
 export type Spec = z.infer<typeof specSchema>;
 
+/** Every session that was handed to a sandbox, beginning with the first. */
+export function movedSessions(spec: Pick<Spec, keyof MovedSession | 'otherSessions'>): MovedSession[] {
+  const { agent, sessionId, agentHome, folder, permissions, agentSettings, question, otherSessions = [] } = spec;
+  return [{ agent, sessionId, agentHome, folder, permissions, agentSettings, question }, ...otherSessions];
+}
+
 /** The sessions that were handed to a sandbox. There is one, or none until a new session has named itself. */
 export function sessionsOf({ sessionId }: Pick<Spec, 'sessionId'>): string[] {
   return sessionId === null ? [] : [sessionId];
@@ -86,6 +114,7 @@ export function withStartedSession(spec: Spec, startedId: string | null): Spec {
 /** The part that may change while a standby waits, as the user switches sessions, modes and branches. */
 export const sessionSpecSchema = specSchema.pick({
   sessionId: true,
+  otherSessions: true,
   folder: true,
   branch: true,
   permissions: true,

@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import { afterRestart, INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from '../rules/ownership';
+import { agentSchema, sessionIdSchema } from './agent-schemas';
 import { SHUTDOWN_MARGIN_MS } from './cloud-providers';
 import { meterSchema, NEW_METER, setRunning } from './cost';
 import { type Leftover, leftoversSchema } from './leftovers';
 import { oidSchema, shallowBoundarySchema } from './manifest';
-import { type Spec, specSchema } from './spec';
+import { questionSchema } from './question';
+import { MOST_SESSIONS, type Spec, specSchema } from './spec';
 
 export const WARDEN_STATE_VERSION = 1;
 
@@ -22,7 +24,12 @@ export const agentEventSchema = z.object({
 });
 export type AgentEvent = z.infer<typeof agentEventSchema>;
 
-export const logEntrySchema = agentEventSchema.extend({ seq: z.number(), at: z.number() });
+export const logEntrySchema = agentEventSchema.extend({
+  seq: z.number(),
+  at: z.number(),
+  /** The session that it is about, by the id that it was handed off with. Absent for the sandbox's own entries. */
+  sessionId: z.string().optional(),
+});
 export type LogEntry = z.infer<typeof logEntrySchema>;
 
 export const forwardSchema = z.object({
@@ -32,6 +39,18 @@ export const forwardSchema = z.object({
   address: z.string(),
 });
 export type Forward = z.infer<typeof forwardSchema>;
+
+/** How one of a sandbox's sessions is doing. Read it with `sessionStatuses`. */
+export const sessionStatusSchema = z.object({
+  agent: agentSchema,
+  /** The id that it was handed off with. */
+  sessionId: sessionIdSchema.nullable(),
+  agentState: agentStateSchema,
+  detail: z.string().nullable(),
+  summary: z.string().nullable(),
+  question: questionSchema.nullable(),
+});
+export type SessionStatus = z.infer<typeof sessionStatusSchema>;
 
 /** A rehearsal that passed. The result holds for as long as the sandbox's fingerprint stays the same. */
 export const rehearsalSchema = z.object({
@@ -50,7 +69,10 @@ export const wardenStateSchema = z.object({
   createdAt: z.number(),
   updatedAt: z.number(),
   state: z.enum(['standby', 'running', 'paused', 'stopped', 'lost']),
+  /** Of all the sessions together: working while any works, and done only when all are. */
   agentState: agentStateSchema,
+  /** Absent under the releases that ran one session. */
+  sessions: z.array(sessionStatusSchema).max(MOST_SESSIONS).optional(),
   stopReason: stopReasonSchema.nullable(),
   /** Why the agent failed, waits or was interrupted. */
   detail: z.string().nullable(),

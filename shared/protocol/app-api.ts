@@ -8,16 +8,9 @@ import { TAKEOVERS, type Terms, typedTermsSchema as terms } from '../model/terms
 import type { LidFacts, Protection } from '../rules/protection';
 import { STRATEGIES } from '../rules/return-plan';
 import type { Notice } from '../view/notice';
-import type {
-  HandoffPreview,
-  HostView,
-  KeyView,
-  RepoHistory,
-  ReturnResult,
-  SandboxView,
-  SessionView,
-  UndoResult,
-} from '../view/views';
+import type { HostView, KeyView, SandboxView } from '../view/views';
+import type { HandoffPreview, SessionView } from '../view/handoff-views';
+import type { RepoHistory, ReturnResult, UndoResult } from '../view/return-views';
 import { type Check, TERMINAL_KINDS, terminalSizeSchema } from './calls';
 
 // The one API between the renderer and the rest. Electron carries it over IPC, and `lidhop ui` over a WebSocket.

@@ -2,11 +2,11 @@ import * as z from 'zod';
 import { agentSchema } from '../model/agent-schemas';
 import { meterSchema } from '../model/cost';
 import { modelKeySchema } from '../model/credential';
-import { leftoversSchema } from '../model/leftovers';
 import { oidSchema, shallowBoundarySchema } from '../model/manifest';
 import { networkPolicySchema } from '../model/network-policy';
+import { answerSchema, questionSchema } from '../model/question';
 import { sandboxIdSchema, sessionSpecSchema, specSchema } from '../model/spec';
-import { agentEventSchema, forwardSchema, wardenStateSchema } from '../model/warden-state';
+import { wardenStateSchema } from '../model/warden-state';
 import { renewalSchema } from '../rules/ownership';
 
 /** Raised only for a change that an older warden can't ignore. New calls and optional fields keep the number. */
@@ -28,11 +28,16 @@ export function method<P extends z.ZodRawShape, R extends z.ZodType>(
 const nothing = z.null();
 const id = sandboxIdSchema;
 const variables = z.record(z.string(), z.string());
+/** The keys for the sessions whose agent is not the first session's, which `key` is for. */
+const otherKeys = z.partialRecord(agentSchema, modelKeySchema).optional();
+/** One of the sandbox's sessions, by the id that it was handed off with. Left out, it is the first. */
+const sessionId = z.string().optional();
+const instructionId = z.string().regex(/^[\w-]{1,64}$/);
 const computer = specSchema.shape.computer;
 const isolationChoice = specSchema.pick({ isolation: true, image: true }).shape;
 
 /** A checkpoint from the laptop, and where its history is cut off. */
-const receivedCheckpoint = z.object({ checkpoint: oidSchema, cut: shallowBoundarySchema });
+export const receivedCheckpoint = z.object({ checkpoint: oidSchema, cut: shallowBoundarySchema });
 export type ReceivedCheckpoint = z.infer<typeof receivedCheckpoint>;
 
 export const checkSchema = z.object({
@@ -47,7 +52,7 @@ export type Check = z.infer<typeof checkSchema>;
 const keyProofSchema = z.object({ unprovenBecause: z.string().nullable(), isUnreachable: z.boolean() });
 export type KeyProof = z.infer<typeof keyProofSchema>;
 
-const copyResult = z.object({ notices: z.array(z.string()) });
+export const copyResult = z.object({ notices: z.array(z.string()) });
 
 export const TERMINAL_KINDS = ['agent', 'shell'] as const;
 export type TerminalKind = (typeof TERMINAL_KINDS)[number];
@@ -56,7 +61,7 @@ export const terminalSizeSchema = z.object({ cols: side, rows: side });
 export type TerminalSize = z.infer<typeof terminalSizeSchema>;
 /** The first byte of each chunk that a viewer sends. A size follows as JSON. */
 export const TERMINAL_INPUT = { keys: 0, size: 1 };
-const terminalView = {
+export const terminalView = {
   kind: z.enum(TERMINAL_KINDS),
   history: z.number().int().nonnegative(),
   ...terminalSizeSchema.shape,
@@ -101,7 +106,15 @@ export const WARDEN_CALLS = {
   status: method({ id }, wardenStateSchema),
   /** Makes a new or returned sandbox a standby. With `first`, it takes a pack and goes on as `fill`. */
   prepare: method(
-    { id, spec: specSchema, key: modelKeySchema, variables, meter: meterSchema, first: receivedCheckpoint.optional() },
+    {
+      id,
+      spec: specSchema,
+      key: modelKeySchema,
+      otherKeys,
+      variables,
+      meter: meterSchema,
+      first: receivedCheckpoint.optional(),
+    },
     wardenStateSchema,
   ),
   /** Takes a pack. */
@@ -120,7 +133,7 @@ export const WARDEN_CALLS = {
   /** Answers who owns the session. If the laptop does, no "go" that is still on its way can change that. */
   settle: method({ id }, wardenStateSchema),
   /** Tells the guard's standby which session it is for, and starts it if it has stopped. */
-  standBy: method({ id, session: sessionSpecSchema, key: modelKeySchema }, wardenStateSchema),
+  standBy: method({ id, session: sessionSpecSchema, key: modelKeySchema, otherKeys }, wardenStateSchema),
   /** Takes a pack. */
   refresh: method({ id, ...receivedCheckpoint.shape }, nothing),
   /** In one step, renews the lease or says that the sandbox took over. */
@@ -141,9 +154,12 @@ export const WARDEN_CALLS = {
   release: method({ id, computer, checkpoint: oidSchema, keep: z.boolean() }, wardenStateSchema),
   /** Sends log entries, one JSON value a line. */
   logs: method({ id, after: z.number(), follow: z.boolean(), forever: z.boolean().optional() }, nothing),
-  openTerminal: method({ id, kind: terminalView.kind, key: modelKeySchema.nullable() }, wardenStateSchema),
+  openTerminal: method(
+    { id, sessionId, kind: terminalView.kind, key: modelKeySchema.nullable(), otherKeys },
+    wardenStateSchema,
+  ),
   /** Takes keys and sizes. Sends the screen as it is, and then what the program writes, until that ends. */
-  terminal: method({ id, ...terminalView }, nothing),
+  terminal: method({ id, sessionId, ...terminalView }, nothing),
   /** Answers when the agent is no longer working, or after `timeoutMs`. */
   wait: method({ id, timeoutMs: z.number() }, z.object({ state: wardenStateSchema, isAtRest: z.boolean() })),
   /** Takes standard input. Each chunk sent begins with a byte, 1 or 2, that names its stream. */
@@ -151,10 +167,21 @@ export const WARDEN_CALLS = {
   /** These two carry a tar archive. `name` is what it is called if `path` is a folder. */
   copyIn: method({ id, path: z.string(), name: z.string() }, copyResult),
   copyOut: method({ id, path: z.string() }, nothing),
-  send: method({ id, prompt: z.string(), key: modelKeySchema }, wardenStateSchema),
-  resume: method({ id, key: modelKeySchema.nullable() }, wardenStateSchema),
+  /** An instruction whose id the warden has seen before changes nothing, so the call can be repeated. */
+  send: method(
+    { id, sessionId, instructionId: instructionId.optional(), prompt: z.string(), key: modelKeySchema, otherKeys },
+    wardenStateSchema,
+  ),
+  /** Takes an instruction out of the queue. Fails with `wrong_state` if the agent has it already. */
+  cancelInstruction: method({ id, instructionId }, wardenStateSchema),
+  /** Starts a stopped sandbox. Repeating an answer changes nothing. Any other for a closed question is `no_question`. */
+  answer: method(
+    { id, questionId: questionSchema.shape.id, answer: answerSchema, key: modelKeySchema, otherKeys },
+    wardenStateSchema,
+  ),
+  resume: method({ id, key: modelKeySchema.nullable(), otherKeys }, wardenStateSchema),
   /** Does nothing unless a restart cut the agent off. With no key, it uses the one that the host has kept. */
-  resumeCutOff: method({ id, key: modelKeySchema.nullable() }, wardenStateSchema),
+  resumeCutOff: method({ id, key: modelKeySchema.nullable(), otherKeys }, wardenStateSchema),
   pause: method({ id }, wardenStateSchema),
   stop: method({ id }, wardenStateSchema),
   extend: method(
@@ -171,91 +198,3 @@ export const WARDEN_CALLS = {
 } satisfies Contract;
 
 export const LAPTOP_CALLS = { ...HOST_CALLS, ...WARDEN_CALLS };
-
-/** The warden's two sockets, in `Layout.link`. */
-export const MODEL_SOCKET = 'model.sock';
-export const EGRESS_SOCKET = 'egress.sock';
-
-/** Where things are, as the keeper sees them. */
-export const layoutSchema = z.object({
-  repo: z.string(),
-  home: z.string(),
-  agentHome: z.string(),
-  keeper: z.string(),
-  /** The warden's model and network sockets. */
-  link: z.string(),
-  agentProgram: z.string(),
-  /** The lasting folder above the repo, where a write to `../` lands, and what in it is not the agent's work. */
-  around: z.object({ folder: z.string(), skipped: z.array(z.string()) }).optional(),
-});
-export type Layout = z.infer<typeof layoutSchema>;
-
-const rehearsedSchema = z.object({
-  /** What the agent printed last, if it ended by itself. */
-  lastWords: z.string().max(2000).nullable(),
-  skipsApprovals: z.boolean(),
-  warnings: z.array(z.string().max(2000)).max(50),
-});
-export type Rehearsed = z.infer<typeof rehearsedSchema>;
-
-/** The warden's calls to the keeper. The warden trusts none of the answers. */
-export const KEEPER_CALLS = {
-  open: method({ spec: specSchema, layout: layoutSchema, variables, placeholderKey: z.string() }, nothing),
-  /** Answers which of the forwards are listening. */
-  forward: method({ forwards: z.array(forwardSchema), npmrc: z.string(), variables }, z.array(z.boolean())),
-  /** Fails if the agent's program does not run in here. */
-  tryAgent: method({}, nothing),
-  describe: method({ spec: specSchema }, nothing),
-  /** Takes a pack, sends a line when it has arrived, and verifies it. The files change only with `fill`. */
-  receive: method({ next: receivedCheckpoint, previous: receivedCheckpoint.nullable() }, nothing),
-  fill: method({ next: receivedCheckpoint, previous: receivedCheckpoint.nullable() }, nothing),
-  deepen: method(receivedCheckpoint.shape, nothing),
-  setUp: method({ script: z.string() }, z.object({ ok: z.boolean(), output: z.string().max(8000) })),
-  /** With `salvage`, it checks each repo's git files first, and goes without those that are damaged. */
-  capture: method(
-    { base: oidSchema, cut: shallowBoundarySchema, keep: z.array(oidSchema), salvage: z.boolean() },
-    z.object({ id: oidSchema, leftovers: leftoversSchema }),
-  ),
-  pack: method({ ...receivedCheckpoint.shape, since: z.array(oidSchema), have: z.array(oidSchema) }, nothing),
-  /** Whether the keeper, or a program that it runs, has used the processor since this was last asked. */
-  isBusy: method({}, z.boolean()),
-  /** Changes when a rehearsal's result may. */
-  fingerprint: method(receivedCheckpoint.shape, z.string().max(100)),
-  /** Runs the agent on a copy of the session, until it ends or this call's input does. */
-  rehearse: method(receivedCheckpoint.shape, rehearsedSchema),
-  startAgent: method(
-    { prompt: z.string(), briefing: z.string().nullable(), run: z.number() },
-    z.object({ sessionId: specSchema.shape.sessionId.unwrap() }),
-  ),
-  startInteractive: method({ prompt: z.string().nullable(), run: z.number() }, nothing),
-  /** Gives an agent in its own terminal UI an instruction, as if it were pasted there. */
-  typePrompt: method({ prompt: z.string() }, nothing),
-  openShell: method({}, nothing),
-  terminal: method(terminalView, nothing),
-  endAgent: method({}, nothing),
-  /** The processes that have left the keeper's own tree. Believed only where nothing is isolated anyway. */
-  detachedProcesses: method({}, z.array(z.number().int().min(2)).max(10)),
-  exec: method({ command: z.array(z.string()).min(1) }, WARDEN_CALLS.exec.result),
-  copyIn: method({ path: z.string(), name: z.string() }, copyResult),
-  copyOut: method({ path: z.string() }, nothing),
-} satisfies Contract;
-
-export const agentExitSchema = z.object({
-  run: z.number(),
-  state: z.enum(['done', 'waiting', 'failed', 'interrupted']),
-  detail: z.string().max(2000).nullable(),
-  exitCode: z.number().nullable(),
-  /** It ended without being asked to, and with no result of its own. */
-  hasCrashed: z.boolean(),
-});
-export type AgentExit = z.infer<typeof agentExitSchema>;
-
-/** What the keeper tells the warden. */
-export const KEEPER_REPORTS = {
-  event: method(agentEventSchema.shape, nothing),
-  /** Reported only for an agent in its own terminal UI, which doesn't exit when it has finished. */
-  activity: method({ run: z.number(), activity: z.enum(['working', 'idle', 'waiting']) }, nothing),
-  exited: method(agentExitSchema.shape, nothing),
-  /** A line for the host's debug log. */
-  debug: method({ line: z.string().max(2000) }, nothing),
-} satisfies Contract;

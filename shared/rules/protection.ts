@@ -4,7 +4,8 @@ import { capabilitiesOf } from '../model/host';
 import { baseName } from '../model/repo-path';
 import type { TAKEOVERS } from '../model/terms';
 import { formatDuration, plural } from '../text/quantities';
-import type { KeyView, SandboxView, SessionView } from '../view/views';
+import type { KeyView, SandboxView } from '../view/views';
+import type { SessionView } from '../view/handoff-views';
 import { keyProblem } from './key-problem';
 
 /** What a closed lid would mean for one live session in a repo with automatic handoff on. */

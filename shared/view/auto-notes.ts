@@ -1,6 +1,6 @@
 import type { TAKEOVERS } from '../model/terms';
 import { formatDuration, formatUsd } from '../text/quantities';
-import type { HandoffPreview } from './views';
+import type { HandoffPreview } from './handoff-views';
 
 export interface AutoTerms {
   takeover: (typeof TAKEOVERS)[number];

@@ -1,6 +1,6 @@
 import { plainLine } from '../text/plain-text';
 import { listSome } from '../text/quantities';
-import type { HistoryView } from './views';
+import type { HistoryView } from './return-views';
 
 // The words for a return or an undo, the same in the terminal and the window.
 

@@ -1,12 +1,10 @@
 import type { AgentName } from '../model/agents';
-import type { ProviderName } from '../model/cloud-providers';
 import { type Cost, costOf } from '../model/cost';
 import type { ErrorReport } from '../model/errors';
 import type { Host } from '../model/host';
 import type { Leftover } from '../model/leftovers';
 import type { NetworkPolicy } from '../model/network-policy';
 import type { Isolation, SizeName } from '../model/spec';
-import type { FileChange } from '../model/tree';
 import { type AgentState, endOfWork, type Forward, type StopReason, type WardenState } from '../model/warden-state';
 import { MINUTE } from '../text/quantities';
 
@@ -156,105 +154,4 @@ export interface KeyView {
   /** What the last real call with the key showed, and why the key is unchecked or refused. */
   status: 'working' | 'unchecked' | 'refused';
   problem: ErrorReport | null;
-}
-
-export interface SessionView {
-  agent: AgentName;
-  id: string;
-  repo: string;
-  cwd: string;
-  /** Null when no agent has the session open. */
-  activity: 'working' | 'idle' | 'waiting' | null;
-  updatedAt: number;
-}
-
-export interface HandoffPreview {
-  moves: FileChange[];
-  staysBehind: { path: string; reason: string }[];
-  warnings: string[];
-  bytes: number;
-  repo: string;
-  branch: string | null;
-  agent: AgentName;
-  sessionId: string | null;
-  isLive: boolean;
-  host: string | null;
-  provider: ProviderName | null;
-  /** The hosts to try next, if `host` is unreachable or full. */
-  fallback: string[];
-  /** The host keeps the key while the agent works, and so can resume the agent at boot. */
-  keepsKey: boolean;
-  /** The session's own files, and the user's instructions, skills and memory. */
-  sessionFiles: string[];
-  userFiles: string[];
-  variables: string[];
-  approvals: string;
-  setup: string | null;
-  size: SizeName;
-  sizeEnforced: boolean;
-  deadlineSeconds: number;
-  usdPerHour: number;
-  /** Null with no budget. */
-  mostUsd: number | null;
-  budgetUsd: number | null;
-  network: NetworkPolicy;
-}
-
-export interface ReturnResult {
-  id: string;
-  applied: boolean;
-  branch: string | null;
-  mergeCommand: string | null;
-  resumeCommand: string | null;
-  files: FileChange[];
-  conflicts: string[];
-  /** Where the agent's own commits are kept. */
-  refs: string[];
-  warnings: string[];
-  summary: string | null;
-  /** Set when the local conversation also went on. That one keeps the old id; `resumeCommand` opens the sandbox's. */
-  localResumeCommand: string | null;
-  /** The sandbox's other conversations, such as the one from before a /clear. */
-  otherResumeCommands: string[];
-  /** The agent's worktrees that came back with the repo. */
-  worktrees: string[];
-  /** Nothing is left in the sandbox, and its agent has ended. */
-  home: boolean;
-  leftInSandbox: Leftover[];
-  /** What the agent made there that git ignores, which never comes home. */
-  ignoredInSandbox: string[];
-  /** A key for each warning that the user is asked about. A warning keeps its key when details in its text change. */
-  warningKeys: string[];
-}
-
-export interface UndoResult {
-  /** The sandbox whose return was undone. */
-  id: string | null;
-  /** The undo's own entry in the history. */
-  entry: string;
-  files: FileChange[];
-  warnings: string[];
-  /** `lidhop back` can apply the work again. */
-  canReturnAgain: boolean;
-}
-
-export interface HistoryView {
-  id: string;
-  kind: 'return' | 'undo';
-  at: string;
-  sandbox: string | null;
-  files: FileChange[];
-  repo: string;
-  /** False if the return or the undo was interrupted. */
-  finished: boolean;
-  /** A return that is not in effect now. */
-  undone: boolean;
-  /** For an undo, the earliest entry that it reversed. */
-  undid: string | null;
-}
-
-export interface RepoHistory {
-  repo: string;
-  /** Newest first. */
-  entries: HistoryView[];
 }

@@ -5,6 +5,7 @@ import { claudeFormat } from './format';
 import { claudeImportRules } from './import';
 import { claudeOnLaptop } from './laptop';
 import { claudeRehearsal } from './rehearsal';
+import { claudeResume } from './resume';
 import { claudeInSandbox } from './sandbox';
 
 export const claude: AgentDefinition = {
@@ -22,6 +23,7 @@ export const claude: AgentDefinition = {
   rehearsal: claudeRehearsal,
   ...sessionFormatOf(claudeFormat),
   ...transcriptImport(claudeImportRules),
+  ...claudeResume,
   ...claudeOnLaptop,
   ...claudeInSandbox,
 };

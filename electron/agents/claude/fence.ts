@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { JsonFile } from '../../system/json-edit';
 import { at } from '../../system/json-rows';
-import type { SessionPlace } from '../definition';
+import type { SessionPlace } from '../session-place';
 import { type FenceCommands, hasFence, writeFence } from '../hook-file';
 import { hooklessCauseOf } from './launch-flags';
 import { liveClaudes } from './live';

@@ -5,7 +5,7 @@ import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
 import { keysAt, listAt, type Row, textAt, textsAt } from '../../system/json-rows';
 import { run } from '../../system/run';
-import type { LaunchContext, SandboxAgent } from '../definition';
+import type { LaunchContext, SandboxAgent } from '../sandbox-agent';
 import { hookFault } from '../rehearsal';
 import { readRepoSettings } from './repo-settings';
 

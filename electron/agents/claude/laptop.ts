@@ -8,11 +8,9 @@ import { outputOf } from '../../system/run';
 import { AGENT_HOME_PREFIX, type LaptopAgent, type LocalSession, RECENT_SESSIONS } from '../definition';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
-import { requireUuid } from '../uuid';
 import { claudeFacts } from './facts';
 import { claudeFenceGap, setClaudeFence } from './fence';
 import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName, transcripts } from './format';
-import { launchLimitsOf, limitFlags } from './launch-limits';
 import { liveClaudes } from './live';
 import { claudeMcpCaller, setClaudeMcpServer } from './mcp';
 import { boundWorktree } from './worktree';
@@ -94,12 +92,4 @@ export const claudeOnLaptop: LaptopAgent = {
   },
 
   reopen: () => Promise.resolve(),
-
-  resumeCommandNamesFolder: false,
-  resumeCommand: ({ id }, permissions) => [
-    'claude',
-    '--resume',
-    requireUuid(id),
-    ...limitFlags(launchLimitsOf(permissions)),
-  ],
 };

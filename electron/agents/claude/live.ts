@@ -4,7 +4,8 @@ import { logIgnored } from '../../system/debug-log';
 import { listFolder, readText, unlessMissing } from '../../system/files';
 import { numberAt, parseRow, type Row, textAt } from '../../system/json-rows';
 import { type ProcessInfo, processInfo } from '../../system/processes';
-import type { Activity, LocalSession } from '../definition';
+import type { LocalSession } from '../definition';
+import type { Activity } from '../session-place';
 import { isUuid } from '../uuid';
 
 export interface LiveClaude extends LocalSession {

@@ -4,7 +4,7 @@ import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
 import { asRow, at, type Row } from '../../system/json-rows';
 import { readJsonText } from '../../system/json-text';
-import type { LaunchContext } from '../definition';
+import type { LaunchContext } from '../sandbox-agent';
 
 // A repo's settings outrank the agent's own environment. Some of them make sense only on the laptop.
 

@@ -3,7 +3,7 @@ import type { AgentEvent } from '../../../shared/model/warden-state';
 import { lstatIfExists, writeJson } from '../../system/files';
 import { asRow, at, listAt, numberAt, parseRow, pick, type Row, textAt, textsAt } from '../../system/json-rows';
 import { startTimeOf } from '../../system/processes';
-import type { LaunchContext, ParsedLine, SandboxAgent } from '../definition';
+import type { LaunchContext, ParsedLine, SandboxAgent } from '../sandbox-agent';
 import { type TerminalRecords, TranscriptObserver } from '../transcript-observer';
 import { modeOf } from './facts';
 import { claudeFormat, describeCall, transcripts } from './format';

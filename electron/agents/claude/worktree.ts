@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { exists } from '../../system/files';
 import { asRow, pick, type Row, rowsIn, rowsOf, textAt } from '../../system/json-rows';
-import type { ReturningSession } from '../definition';
+import type { ReturningSession } from '../session-import';
 
 // After `claude -w` or EnterWorktree, rows of this type tie a session to a worktree. The last one counts.
 

@@ -5,6 +5,7 @@ import { codexFormat } from './format';
 import { codexImportRules } from './import';
 import { codexOnLaptop } from './laptop';
 import { codexRehearsal } from './rehearsal';
+import { codexResume } from './resume';
 import { codexInSandbox } from './sandbox';
 
 export const codex: AgentDefinition = {
@@ -15,6 +16,7 @@ export const codex: AgentDefinition = {
   rehearsal: codexRehearsal,
   ...sessionFormatOf(codexFormat),
   ...transcriptImport(codexImportRules),
+  ...codexResume,
   ...codexOnLaptop,
   ...codexInSandbox,
 };

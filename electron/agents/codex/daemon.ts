@@ -9,7 +9,7 @@ import { realPathOrSame } from '../../system/files';
 import { at, listAt, parseRow, textAt, textsAt } from '../../system/json-rows';
 import { findProgram } from '../../system/run';
 import { connectToSocket } from '../../system/sockets';
-import type { Activity } from '../definition';
+import type { Activity } from '../session-place';
 
 export type DaemonCall = (method: string, params: object) => Promise<unknown>;
 

@@ -3,7 +3,8 @@ import { parse } from 'smol-toml';
 import type { Permissions } from '../../../shared/model/agents';
 import { exists, readText, relativeInside } from '../../system/files';
 import { asRow, at, keysAt, listAt, parseRow, pick, type Row, rowsOf, textAt, textsAt } from '../../system/json-rows';
-import type { SessionFacts, SessionPlace } from '../definition';
+import type { SessionFacts } from '../definition';
+import type { SessionPlace } from '../session-place';
 import { isPlanning } from './permissions';
 
 /** All else in config.toml stays behind: it can hold keys, and names programs that are only on the laptop. */

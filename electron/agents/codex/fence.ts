@@ -6,7 +6,7 @@ import { makePrivateFolder, readText, realPathOrSame } from '../../system/files'
 import { JsonFile } from '../../system/json-edit';
 import { at, listAt, textAt } from '../../system/json-rows';
 import { startTimeOf } from '../../system/processes';
-import type { SessionPlace } from '../definition';
+import type { SessionPlace } from '../session-place';
 import { FENCE_EVENTS, type FenceCommands, hasFence, isFence, writeFence } from '../hook-file';
 import { type DaemonCall, loadedThreads, withServer } from './daemon';
 import { lockHolder } from './live';

@@ -3,7 +3,8 @@ import type { SideFile } from '../../../shared/model/side-file';
 import { mapLimited } from '../../system/async';
 import { listFolder } from '../../system/files';
 import { asRow, at, firstOf, lastRowsOf, parseRow, type Row, rowsOf, textAt } from '../../system/json-rows';
-import { type Activity, SESSION_PREFIX } from '../definition';
+import { SESSION_PREFIX } from '../definition';
+import type { Activity } from '../session-place';
 import type { TranscriptFormat } from '../transcript';
 import { isUuid, requireUuid } from '../uuid';
 

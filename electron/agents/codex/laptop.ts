@@ -5,23 +5,15 @@ import type { SideFile } from '../../../shared/model/side-file';
 import { mapLimited } from '../../system/async';
 import { realPathOrSame, relativeInside, unlessMissing } from '../../system/files';
 import { textAt } from '../../system/json-rows';
-import {
-  AGENT_HOME_PREFIX,
-  HOME_PREFIX,
-  type LaptopAgent,
-  type LocalSession,
-  RECENT_SESSIONS,
-  type SessionPlace,
-} from '../definition';
+import { AGENT_HOME_PREFIX, HOME_PREFIX, type LaptopAgent, type LocalSession, RECENT_SESSIONS } from '../definition';
+import type { SessionPlace } from '../session-place';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
-import { requireUuid } from '../uuid';
 import { codexFacts } from './facts';
 import { codexFenceGap, setCodexFence } from './fence';
 import { allRollouts, ANCESTOR_PREFIX, codexFormat, metaOf } from './format';
 import { checkCanEndCodex, describeRollout, endCodex, liveCodexes, LOCKS, unarchive } from './live';
 import { setCodexMcpServer } from './mcp';
-import { approvalPolicyOf, sandboxModeOf } from './permissions';
 
 const USER_FILES = ['AGENTS.md', 'AGENTS.override.md', 'skills', 'prompts', 'rules', 'memories'];
 
@@ -73,17 +65,4 @@ export const codexOnLaptop: LaptopAgent = {
     const skills = { [`${HOME_PREFIX}.agents/skills`]: join(homedir(), '.agents', 'skills') };
     return [...(await sideFilesUnder({ ...roots, ...skills })), ...(await ancestors(place))];
   },
-
-  resumeCommandNamesFolder: true,
-  resumeCommand: ({ id, cwd }, permissions) => [
-    'codex',
-    'resume',
-    '-C',
-    cwd,
-    '-s',
-    sandboxModeOf(permissions),
-    '-a',
-    approvalPolicyOf(permissions),
-    requireUuid(id),
-  ],
 };

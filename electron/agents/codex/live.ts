@@ -7,7 +7,8 @@ import { listFolder, realPathOrSame, relativeInside, unlessMissing } from '../..
 import { lastRowsOf, listAt, textAt } from '../../system/json-rows';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
 import { outputOf } from '../../system/run';
-import type { Activity, LocalSession, SessionPlace } from '../definition';
+import type { LocalSession } from '../definition';
+import type { Activity, SessionPlace } from '../session-place';
 import { requireUuid } from '../uuid';
 import { loadedThreads, withDaemon } from './daemon';
 import { activityAfter, ARCHIVE, datedPath, findRollout, isSubagent, metaOf, type Rollout, TURN_MARKS } from './format';

@@ -4,7 +4,7 @@ import { parentsOf } from '../../../shared/model/repo-path';
 import { logDebug } from '../../system/debug-log';
 import { readText } from '../../system/files';
 import { at, keysAt, type Row } from '../../system/json-rows';
-import type { LaunchContext } from '../definition';
+import type { LaunchContext } from '../sandbox-agent';
 
 /** A sandbox signs in with a key, and has no keyring. */
 const SIGN_IN = { forced_login_method: 'api', cli_auth_credentials_store: 'file' };

@@ -5,7 +5,7 @@ import type { AgentEvent } from '../../../shared/model/warden-state';
 import { mapLimited } from '../../system/async';
 import { lstatIfExists, relativeInside, writeJson, writePrivateFile } from '../../system/files';
 import { listAt, parseRow, type Row, textAt } from '../../system/json-rows';
-import type { LaunchContext, ParsedLine, SandboxAgent } from '../definition';
+import type { LaunchContext, ParsedLine, SandboxAgent } from '../sandbox-agent';
 import { type TerminalRecords, TranscriptObserver } from '../transcript-observer';
 import { activityAfter, allRollouts, codexFormat, describeCall, isSubagent, metaOf, type Rollout } from './format';
 import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';

@@ -3,7 +3,7 @@ import type { Option } from 'commander';
 import type { Strategy } from '../../../shared/rules/return-plan';
 import { plainLine } from '../../../shared/text/plain-text';
 import { listSome, plural } from '../../../shared/text/quantities';
-import type { ReturnResult } from '../../../shared/view/views';
+import type { ReturnResult } from '../../../shared/view/return-views';
 import { noop } from '../../system/async';
 import type { CommandDefinition } from '../command';
 import type { Context } from '../context';

@@ -1,6 +1,6 @@
 import { plainLine } from '../../../shared/text/plain-text';
 import { describeEntry, describeFiles } from '../../../shared/view/describe-history';
-import type { HistoryView } from '../../../shared/view/views';
+import type { HistoryView } from '../../../shared/view/return-views';
 import type { CommandDefinition } from '../command';
 import { print, printTable } from '../terminal';
 

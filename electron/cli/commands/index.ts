@@ -7,6 +7,7 @@ import { cp } from './cp';
 import { doctor } from './doctor';
 import { exec } from './exec';
 import { extend } from './extend';
+import { FOLLOWING_COMMANDS } from './following';
 import { guard } from './guard';
 import { handoff } from './handoff';
 import { history } from './history';
@@ -57,6 +58,7 @@ export const COMMANDS: CommandDefinition[] = [
   auto,
   guard,
   keep,
+  ...FOLLOWING_COMMANDS,
   host,
   key,
   mcp,

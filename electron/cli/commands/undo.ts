@@ -1,5 +1,5 @@
 import { plural } from '../../../shared/text/quantities';
-import type { UndoResult } from '../../../shared/view/views';
+import type { UndoResult } from '../../../shared/view/return-views';
 import type { CommandDefinition } from '../command';
 import { flag, yesFlag } from '../flags';
 import { requireYes } from '../questions';

@@ -2,7 +2,7 @@ import { AGENT_TITLES } from '../../../shared/model/agents';
 import { plainLine } from '../../../shared/text/plain-text';
 import { formatBytes, formatDuration, formatUsd, listSome, plural } from '../../../shared/text/quantities';
 import { describeMostCost, describeNetwork, describeSize } from '../../../shared/view/describe';
-import type { HandoffPreview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import { type Printer, printTable, warn } from '../terminal';
 import { factRows, showChanges, showSome } from './lists';
 

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import type { AgentName } from '../../../shared/model/agents';
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { SideFile } from '../../../shared/model/side-file';
-import type { SessionPlace } from '../../agents/definition';
+import type { SessionPlace } from '../../agents/session-place';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, capture, type CaptureOptions, checkBytes } from '../../checkpoint/capture';
 import type { Checkpoint } from '../../checkpoint/checkpoint';

@@ -5,7 +5,6 @@ import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { CARRY_ON, sessionsOf, type Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { SandboxView } from '../../../shared/view/views';
-import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { ownCheckpoint } from '../../checkpoint/pack';
 import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { cacheState, readCachedState } from '../../store/cached-state';
@@ -16,6 +15,7 @@ import { withRepoLock } from '../../store/repos';
 import { noop } from '../../system/async';
 import { markStepReached } from '../../system/steps';
 import type { Engine } from '../engine';
+import { endLocalSession } from '../follow/end-local-session';
 import { settle } from '../ownership/settle';
 import { viewFor } from '../sandboxes/view';
 import { resumeCommand } from '../sessions';
@@ -116,7 +116,11 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
       if (plan.preview.isLive) reporter.progress('Ending the local agent');
       wasEnded = plan.preview.isLive;
       for (const sessionId of sessionsOf(spec))
-        await AGENT_DEFINITIONS[contents.agent].end({ ...contents.place, id: sessionId });
+        await endLocalSession(engine, {
+          agent: contents.agent,
+          place: { ...contents.place, id: sessionId },
+          sandbox: id,
+        });
       markStepReached('handoff', 'local agent ended');
       await go(engine, plan, record, standby, reporter);
     } catch (error) {

@@ -9,7 +9,7 @@ import type { Preflight } from '../../../shared/protocol/calls';
 import { requireCapacity } from '../../../shared/rules/host-capacity';
 import { isOlderVersion } from '../../../shared/rules/provisioning';
 import { formatBytes, formatUsd, GIGABYTE } from '../../../shared/text/quantities';
-import type { HandoffPreview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import type { SessionFacts } from '../../agents/definition';
 import { noop } from '../../system/async';
 import type { Engine } from '../engine';

@@ -7,7 +7,7 @@ import { branchName } from '../../../shared/model/manifest';
 import type { Spec } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
 import { mostCost } from '../../../shared/view/describe';
-import type { HandoffPreview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import type { SessionFacts } from '../../agents/definition';
 import { AGENT_DEFINITIONS, SESSION_VARIABLES } from '../../agents/registry';
 import type { Capture } from '../../checkpoint/capture';

@@ -4,7 +4,7 @@ import type { SideFile } from '../../../shared/model/side-file';
 import { type FileChange, MODE } from '../../../shared/model/tree';
 import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/rules/file-kinds';
 import { listSome } from '../../../shared/text/quantities';
-import type { HandoffPreview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import { MCP_NAME, SESSION_PREFIX, type SessionFacts } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, checkBytes } from '../../checkpoint/capture';

@@ -3,7 +3,7 @@ import { NEW_METER } from '../../../shared/model/cost';
 import { hasCode, messageOf } from '../../../shared/model/errors';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { Check } from '../../../shared/protocol/calls';
-import type { HandoffPreview, SessionView } from '../../../shared/view/views';
+import type { HandoffPreview, SessionView } from '../../../shared/view/handoff-views';
 import { findRepo } from '../../checkpoint/git/queries';
 import { listKeys } from '../../store/keys';
 import { addSpending } from '../../store/ledger';

@@ -1,4 +1,5 @@
-import type { HandoffPreview, SandboxView } from '../../../shared/view/views';
+import type { SandboxView } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import type { Engine } from '../engine';
 import { withFallback } from './fallback';
 import { handOff } from './hand-off';

@@ -2,7 +2,6 @@ import type { ShallowBoundary } from '../../../shared/model/manifest';
 import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
 import { sessionsOf } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
-import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { readCheckpoint } from '../../checkpoint/checkpoint';
 import { ownCheckpoint } from '../../checkpoint/pack';
 import { readRepos } from '../../checkpoint/read-repos';
@@ -15,6 +14,7 @@ import { storeOf } from '../../store/repos';
 import { readSettings } from '../../store/settings';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
+import { endLocalSession } from '../follow/end-local-session';
 import { fetchBase } from '../sandboxes/pull';
 import { laptopPlaceOf } from '../sessions';
 
@@ -56,9 +56,11 @@ export async function acceptTakeover(
     await markMoved(engine.home, id, sessionId);
     // An agent that can't be ended is still held by the fence.
     if (repo && !(await isKept(engine.home, id)))
-      await AGENT_DEFINITIONS[spec.agent]
-        .end(laptopPlaceOf(spec, repo.root, sessionId))
-        .catch(logIgnored('end the local agent after a takeover'));
+      await endLocalSession(engine, {
+        agent: spec.agent,
+        place: laptopPlaceOf(spec, repo.root, sessionId),
+        sandbox: id,
+      }).catch(logIgnored('end the local agent after a takeover'));
   }
   // If this fails, the return fetches the base from the sandbox.
   if (repo && base)

@@ -6,7 +6,7 @@ import { MODE, sameEntry, type Tree, type TreeChange } from '../../../shared/mod
 import { runCodeOnLaptop } from '../../../shared/rules/file-kinds';
 import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '../../../shared/rules/return-plan';
 import { listSome, plural } from '../../../shared/text/quantities';
-import type { ReturnedWorktree } from '../../agents/definition';
+import type { ReturnedWorktree } from '../../agents/session-import';
 import { type Capture, checkBytes } from '../../checkpoint/capture';
 import { readTree } from '../../checkpoint/checkpoint';
 import { repoIn } from '../../checkpoint/move-head';

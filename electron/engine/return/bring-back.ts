@@ -1,7 +1,7 @@
 import { LidhopError } from '../../../shared/model/errors';
 import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
 import { isAway, type ReturnTarget } from '../../../shared/rules/sandbox-record';
-import type { ReturnResult } from '../../../shared/view/views';
+import type { ReturnResult } from '../../../shared/view/return-views';
 import { readCheckpoint } from '../../checkpoint/checkpoint';
 import { isCleanCheckout } from '../../checkpoint/git/queries';
 import { ownCheckpoint } from '../../checkpoint/pack';

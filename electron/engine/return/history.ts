@@ -1,6 +1,6 @@
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import { describeChange } from '../../../shared/model/tree';
-import type { HistoryView, RepoHistory } from '../../../shared/view/views';
+import type { HistoryView, RepoHistory } from '../../../shared/view/return-views';
 import { findRepo } from '../../checkpoint/git/queries';
 import { allHistories, moveHistory, readHistory } from '../../store/history';
 import type { HistoryEntry } from '../../store/history-format';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { branchName, isInnerWorktree } from '../../../shared/model/manifest';
 import { isWithin, joinPath } from '../../../shared/model/repo-path';
 import { MODE, sameEntry, type TreeChange } from '../../../shared/model/tree';
-import type { ReturnedWorktree } from '../../agents/definition';
+import type { ReturnedWorktree } from '../../agents/session-import';
 import type { Capture } from '../../checkpoint/capture';
 import { readTree } from '../../checkpoint/checkpoint';
 import { repoIn } from '../../checkpoint/move-head';

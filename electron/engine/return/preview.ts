@@ -1,4 +1,4 @@
-import type { ReturnResult } from '../../../shared/view/views';
+import type { ReturnResult } from '../../../shared/view/return-views';
 import type { Engine, Progress } from '../engine';
 import { findRecord } from '../sandboxes/find';
 import { bringBack } from './bring-back';

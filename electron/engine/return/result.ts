@@ -1,7 +1,7 @@
 import { describeLeftovers } from '../../../shared/model/leftovers';
 import { describeChange } from '../../../shared/model/tree';
 import { leftInSandbox } from '../../../shared/model/warden-state';
-import type { ReturnResult } from '../../../shared/view/views';
+import type { ReturnResult } from '../../../shared/view/return-views';
 import { waysToResume } from './conversations';
 import { type PlannedReturn, warningsOf } from './plan-return';
 

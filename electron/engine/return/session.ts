@@ -1,11 +1,6 @@
 import type { Spec } from '../../../shared/model/spec';
-import type {
-  ReturnedWorktree,
-  ReturningSession,
-  SessionMove,
-  SessionPlace,
-  SessionSnapshot,
-} from '../../agents/definition';
+import type { ReturnedWorktree, ReturningSession, SessionMove, SessionSnapshot } from '../../agents/session-import';
+import type { SessionPlace } from '../../agents/session-place';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { onlyGrew, readSideFile, replaceFile, sameSideFile } from '../../checkpoint/side-files';

@@ -3,7 +3,7 @@ import { LidhopError } from '../../../shared/model/errors';
 import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
 import { describeChange } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
-import type { UndoResult } from '../../../shared/view/views';
+import type { UndoResult } from '../../../shared/view/return-views';
 import { readCheckpoint } from '../../checkpoint/checkpoint';
 import { resetBranch } from '../../checkpoint/move-head';
 import { ownCheckpoint } from '../../checkpoint/pack';

@@ -1,6 +1,6 @@
 import { AGENT_TITLES, AGENTS, eitherAgent } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
-import type { SessionView } from '../../../shared/view/views';
+import type { SessionView } from '../../../shared/view/handoff-views';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { findRepo } from '../../checkpoint/git/queries';
 import { liveSessions } from '../sessions';

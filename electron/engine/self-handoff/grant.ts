@@ -1,7 +1,7 @@
 import { LidhopError } from '../../../shared/model/errors';
 import type { Grant } from '../../../shared/rules/agent-grant';
 import { formatBytes, formatDuration, formatUsd, listSome } from '../../../shared/text/quantities';
-import type { HandoffPreview } from '../../../shared/view/views';
+import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import { findHost } from '../../store/hosts';
 import type { Engine } from '../engine';
 import { type HandoffRequest, previewHandoff } from '../handoff/plan';

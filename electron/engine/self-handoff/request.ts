@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { LidhopError } from '../../../shared/model/errors';
 import { parseTerms, type TypedTerms } from '../../../shared/model/terms';
 import { type Grant, isOpenToAgents, requireWithinGrant } from '../../../shared/rules/agent-grant';
-import type { SessionView } from '../../../shared/view/views';
+import type { SessionView } from '../../../shared/view/handoff-views';
 import { readGrant, saveGrant } from '../../store/grants';
 import { findHost, readHosts } from '../../store/hosts';
 import { listKeys } from '../../store/keys';

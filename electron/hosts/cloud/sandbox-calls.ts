@@ -175,6 +175,8 @@ export const SANDBOX_ROUTES: Routes = {
   settle: askWhoOwns,
   dismiss: askWhoOwns,
   send: sendStartingAgent,
+  answer: sendStartingAgent,
+  cancelInstruction: startAndRecord,
   resume: sendStartingAgent,
   resumeCutOff: sendStartingAgent,
   openTerminal: sendStartingAgent,

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Spec } from '../../../shared/model/spec';
-import type { Layout } from '../../../shared/protocol/calls';
+import type { Layout } from '../../../shared/protocol/keeper-calls';
 import type { SandboxPaths } from '../paths';
 import { SANDBOX_HOME } from './layout';
 

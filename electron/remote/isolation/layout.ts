@@ -2,7 +2,7 @@ import { chmod, mkdir, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { isWithin, parentsOf } from '../../../shared/model/repo-path';
 import type { Spec } from '../../../shared/model/spec';
-import type { Layout } from '../../../shared/protocol/calls';
+import type { Layout } from '../../../shared/protocol/keeper-calls';
 import { NPM_SCOPES } from '../../agents/registry';
 import { lstatIfExists, relativeInside } from '../../system/files';
 import { ownProgram, type SandboxPaths } from '../paths';

@@ -1,6 +1,6 @@
 import { LidhopError } from '../../../shared/model/errors';
 import type { AgentEvent } from '../../../shared/model/warden-state';
-import type { Activity } from '../../agents/definition';
+import type { Activity } from '../../agents/session-place';
 import { endProcess } from '../../system/processes';
 import type { RunOutcome } from './outcome';
 import type { TmuxJob } from './tmux';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { type AgentEvent, LONGEST_EVENT } from '../../../shared/model/warden-state';
 import { clip } from '../../../shared/text/plain-text';
-import type { LaunchContext } from '../../agents/definition';
+import type { LaunchContext } from '../../agents/sandbox-agent';
 import { logIgnored } from '../../system/debug-log';
 import { type AgentRun, type RunListener, takesNoPrompt } from './agent-run';
 import { didNotStart, startHeadlessRun } from './headless-run';

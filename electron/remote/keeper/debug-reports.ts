@@ -1,4 +1,4 @@
-import type { KEEPER_REPORTS } from '../../../shared/protocol/calls';
+import type { KEEPER_REPORTS } from '../../../shared/protocol/keeper-calls';
 import { noop } from '../../system/async';
 import { setDebugSink } from '../../system/debug-log';
 import type { Caller } from '../../wire/calls';

@@ -1,6 +1,6 @@
 import { delimiter, join } from 'node:path';
 import type { Spec } from '../../../shared/model/spec';
-import type { KEEPER_REPORTS, Layout } from '../../../shared/protocol/calls';
+import type { KEEPER_REPORTS, Layout } from '../../../shared/protocol/keeper-calls';
 import type { AgentDefinition } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { Store } from '../../checkpoint/store';

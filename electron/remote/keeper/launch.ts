@@ -2,7 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import { SECOND } from '../../../shared/text/quantities';
-import type { AgentCommand, LaunchContext } from '../../agents/definition';
+import type { AgentCommand, LaunchContext } from '../../agents/sandbox-agent';
 import { outputOf } from '../../system/run';
 import { agentFolder, definitionOf, type Keeper, workEnvironment } from './keeper';
 import type { JobOptions } from './tmux';

@@ -1,6 +1,6 @@
-import type { AgentExit } from '../../../shared/protocol/calls';
+import type { AgentExit } from '../../../shared/protocol/keeper-calls';
 import { clip } from '../../../shared/text/plain-text';
-import type { ParsedLine } from '../../agents/definition';
+import type { ParsedLine } from '../../agents/sandbox-agent';
 import type { CommandResult } from '../../agents/rehearsal';
 
 /** What one run of the agent has said so far. */

@@ -2,7 +2,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { isWardenOutside } from '../../../shared/model/spec';
-import { EGRESS_SOCKET, KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../../../shared/protocol/calls';
+import { EGRESS_SOCKET, KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../../../shared/protocol/keeper-calls';
 import { deepen } from '../../checkpoint/deepen';
 import { openStore } from '../../checkpoint/store';
 import { archiveOf, copyTarget, extract } from '../../system/archive';

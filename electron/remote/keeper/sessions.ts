@@ -6,7 +6,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { SideFile } from '../../../shared/model/side-file';
 import { withStartedSession } from '../../../shared/model/spec';
-import type { SessionPlace } from '../../agents/definition';
+import type { SessionPlace } from '../../agents/session-place';
 import { folderOfLaterSession, parseLaterSessionName } from '../../agents/later-sessions';
 import { readText } from '../../system/files';
 import { agentFolder, definitionOf, type Keeper } from './keeper';

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../../shared/text/quantities';
-import type { Activity, SandboxAgent, SessionPlace, TerminalObserver } from '../../agents/definition';
+import type { Activity, SessionPlace } from '../../agents/session-place';
+import type { SandboxAgent, TerminalObserver } from '../../agents/sandbox-agent';
 import { noop } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { type AgentRun, endJob, type RunExit, type RunListener } from './agent-run';

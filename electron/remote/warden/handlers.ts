@@ -1,3 +1,4 @@
+import { LidhopError } from '../../../shared/model/errors';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { WARDEN_CALLS } from '../../../shared/protocol/calls';
 import { logIgnored } from '../../system/debug-log';
@@ -109,6 +110,8 @@ export function wardenHandlers(
     copyOut: ({ path }, exchange) => forUser(({ keeper }) => keeper('copyOut', { path }, relay(exchange))),
 
     send: ({ prompt, key }) => step((locked) => send(locked, prompt, key)),
+    answer: () => Promise.reject(new LidhopError('no_question', 'The agent has no open question.')),
+    cancelInstruction: () => Promise.reject(new LidhopError('wrong_state', 'No such instruction is queued.')),
     resume: ({ key }) => step((locked) => resume(locked, key)),
     resumeCutOff: ({ key }) => step((locked) => resumeCutOff(locked, key)),
     pause: () => step(pause),

@@ -1,4 +1,4 @@
-import { type AgentExit, KEEPER_REPORTS } from '../../../shared/protocol/calls';
+import { type AgentExit, KEEPER_REPORTS } from '../../../shared/protocol/keeper-calls';
 import type { AgentOutcome, RunStatus } from '../../../shared/rules/warden/status';
 import { logDebug, logIgnored } from '../../system/debug-log';
 import { dispatchTo } from '../../wire/calls';

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
-import type { ReceivedCheckpoint, Rehearsed } from '../../../shared/protocol/calls';
+import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
+import type { Rehearsed } from '../../../shared/protocol/keeper-calls';
 import { formatDuration, MINUTE, SECOND } from '../../../shared/text/quantities';
 import { withTimeout } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';

@@ -1,5 +1,5 @@
 import type { Server } from 'node:net';
-import { EGRESS_SOCKET, MODEL_SOCKET } from '../../../shared/protocol/calls';
+import { EGRESS_SOCKET, MODEL_SOCKET } from '../../../shared/protocol/keeper-calls';
 import { noop } from '../../system/async';
 import { EgressProxy } from './egress-proxy';
 import type { SandboxProcess } from './sandbox-process';

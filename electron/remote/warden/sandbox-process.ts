@@ -4,7 +4,7 @@ import type { Server } from 'node:net';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { type Isolation, isWardenOutside, type Spec } from '../../../shared/model/spec';
-import { KEEPER_CALLS, type Layout } from '../../../shared/protocol/calls';
+import { KEEPER_CALLS, type Layout } from '../../../shared/protocol/keeper-calls';
 import { finishesWithin } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { processTree, signal } from '../../system/processes';

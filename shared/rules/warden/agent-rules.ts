@@ -3,7 +3,7 @@ import type * as z from 'zod';
 import { hasCode, messageOf } from '../../model/errors';
 import { CARRY_ON, withStartedSession } from '../../model/spec';
 import { type AgentEvent, type AgentState, LONGEST_EVENT, type WardenState } from '../../model/warden-state';
-import { type AgentExit, KEEPER_REPORTS } from '../../protocol/calls';
+import { type AgentExit, KEEPER_REPORTS } from '../../protocol/keeper-calls';
 import { clip } from '../../text/plain-text';
 import { addToTimeline, announce, type Draft, setOutcome, setWorking, updateRun } from './draft';
 import {

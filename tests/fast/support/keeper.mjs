@@ -6,7 +6,7 @@ import { buffer, text } from 'node:stream/consumers';
 import { callerFor, dispatchTo } from '../../../electron/wire/calls';
 import { Peer } from '../../../electron/wire/peer';
 import { LidhopError } from '../../../shared/model/errors';
-import { KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../../../shared/protocol/calls';
+import { KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../../../shared/protocol/keeper-calls';
 import { connectTo, pipePair } from './pipe.mjs';
 
 export const MODEL = 'claude-fake';

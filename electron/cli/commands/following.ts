@@ -1,0 +1,3 @@
+import type { CommandDefinition } from '../command';
+
+export const FOLLOWING_COMMANDS: CommandDefinition[] = [];

@@ -1,0 +1,49 @@
+import type { AgentName } from '../model/agents';
+import type { ProviderName } from '../model/cloud-providers';
+import type { NetworkPolicy } from '../model/network-policy';
+import type { SizeName } from '../model/spec';
+import type { FileChange } from '../model/tree';
+
+// Scripts depend on these names: add, never rename.
+
+export interface SessionView {
+  agent: AgentName;
+  id: string;
+  repo: string;
+  cwd: string;
+  /** Null when no agent has the session open. */
+  activity: 'working' | 'idle' | 'waiting' | null;
+  updatedAt: number;
+}
+
+export interface HandoffPreview {
+  moves: FileChange[];
+  staysBehind: { path: string; reason: string }[];
+  warnings: string[];
+  bytes: number;
+  repo: string;
+  branch: string | null;
+  agent: AgentName;
+  sessionId: string | null;
+  isLive: boolean;
+  host: string | null;
+  provider: ProviderName | null;
+  /** The hosts to try next, if `host` is unreachable or full. */
+  fallback: string[];
+  /** The host keeps the key while the agent works, and so can resume the agent at boot. */
+  keepsKey: boolean;
+  /** The session's own files, and the user's instructions, skills and memory. */
+  sessionFiles: string[];
+  userFiles: string[];
+  variables: string[];
+  approvals: string;
+  setup: string | null;
+  size: SizeName;
+  sizeEnforced: boolean;
+  deadlineSeconds: number;
+  usdPerHour: number;
+  /** Null with no budget. */
+  mostUsd: number | null;
+  budgetUsd: number | null;
+  network: NetworkPolicy;
+}
