@@ -1,13 +1,33 @@
 // Between a warden and its keeper. The two are always of one release, so these calls may change freely.
 import * as z from 'zod';
+import { agentSchema } from '../model/agent-schemas';
 import { leftoversSchema } from '../model/leftovers';
 import { oidSchema, shallowBoundarySchema } from '../model/manifest';
-import { specSchema } from '../model/spec';
+import { answerSchema, questionSchema } from '../model/question';
+import { MOST_SESSIONS, specSchema } from '../model/spec';
 import { agentEventSchema, forwardSchema } from '../model/warden-state';
 import { type Contract, copyResult, method, receivedCheckpoint, terminalView, WARDEN_CALLS } from './calls';
 
 const nothing = z.null();
 const variables = z.record(z.string(), z.string());
+
+/** A session's place in `movedSessions(spec)`. */
+const session = z
+  .number()
+  .int()
+  .min(0)
+  .max(MOST_SESSIONS - 1);
+/**
+ * The warden numbers the runs of all sessions in one series. A run lasts from `startAgent` to `exited`, through any
+ * number of turns, and whether or not the agent's own UI is shown. A session has at most one run at a time.
+ */
+const run = z.number();
+const instructionSchema = z.object({ id: z.string(), text: z.string() });
+export type Instruction = z.infer<typeof instructionSchema>;
+/** What the agent sends as its API key. Each session has its own, by which the model proxy knows whose call it is. */
+const placeholderKey = z.string();
+/** False if the run is over or can't take that now. The warden then still has it, for later or for the next run. */
+const delivery = z.object({ isTaken: z.boolean() });
 
 /** The warden's two sockets, in `Layout.link`. */
 export const MODEL_SOCKET = 'model.sock';
@@ -17,11 +37,11 @@ export const EGRESS_SOCKET = 'egress.sock';
 export const layoutSchema = z.object({
   repo: z.string(),
   home: z.string(),
-  agentHome: z.string(),
+  /** The folder and the program of each agent that has a session here. */
+  agents: z.partialRecord(agentSchema, z.object({ home: z.string(), program: z.string() })),
   keeper: z.string(),
   /** The warden's model and network sockets. */
   link: z.string(),
-  agentProgram: z.string(),
   /** The lasting folder above the repo, where a write to `../` lands, and what in it is not the agent's work. */
   around: z.object({ folder: z.string(), skipped: z.array(z.string()) }).optional(),
 });
@@ -37,7 +57,7 @@ export type Rehearsed = z.infer<typeof rehearsedSchema>;
 
 /** The warden's calls to the keeper. The warden trusts none of the answers. */
 export const KEEPER_CALLS = {
-  open: method({ spec: specSchema, layout: layoutSchema, variables, placeholderKey: z.string() }, nothing),
+  open: method({ spec: specSchema, layout: layoutSchema, variables }, nothing),
   /** Answers which of the forwards are listening. */
   forward: method({ forwards: z.array(forwardSchema), npmrc: z.string(), variables }, z.array(z.boolean())),
   /** Fails if the agent's program does not run in here. */
@@ -59,23 +79,52 @@ export const KEEPER_CALLS = {
   /** Changes when a rehearsal's result may. */
   fingerprint: method(receivedCheckpoint.shape, z.string().max(100)),
   /** Runs the agent on a copy of the session, until it ends or this call's input does. */
-  rehearse: method(receivedCheckpoint.shape, rehearsedSchema),
+  rehearse: method({ ...receivedCheckpoint.shape, session, placeholderKey }, rehearsedSchema),
+  /**
+   * Answers once the agent was seen on the right session. `briefing` goes ahead of the instruction, or of the first one
+   * that comes later. Only a run that `showsUi` may start with no instruction.
+   */
   startAgent: method(
-    { prompt: z.string(), briefing: z.string().nullable(), run: z.number() },
+    {
+      session,
+      run,
+      placeholderKey,
+      instruction: instructionSchema.nullable(),
+      briefing: z.string().nullable(),
+      showsUi: z.boolean(),
+    },
     z.object({ sessionId: specSchema.shape.sessionId.unwrap() }),
   ),
-  startInteractive: method({ prompt: z.string().nullable(), run: z.number() }, nothing),
-  /** Gives an agent in its own terminal UI an instruction, as if it were pasted there. */
-  typePrompt: method({ prompt: z.string() }, nothing),
+  /**
+   * Starts a turn of a run that is between turns. An id that the run has had before is taken and changes nothing. The
+   * warden logs the instruction, so the keeper reports no `prompt` event for it.
+   */
+  instruct: method({ run, instruction: instructionSchema }, delivery),
+  answer: method({ run, questionId: z.string(), answer: answerSchema }, delivery),
+  /** Gives a run a screen for `terminal`, with the agent's own UI. This cuts no step off, and doesn't wait for one. */
+  showAgentUi: method({ run }, nothing),
   openShell: method({}, nothing),
-  terminal: method(terminalView, nothing),
-  endAgent: method({}, nothing),
+  terminal: method({ ...terminalView, session }, nothing),
+  /** Answers once the run has exited. */
+  endAgent: method({ run }, nothing),
   /** The processes that have left the keeper's own tree. Believed only where nothing is isolated anyway. */
-  detachedProcesses: method({}, z.array(z.number().int().min(2)).max(10)),
+  detachedProcesses: method({}, z.array(z.number().int().min(2)).max(100)),
   exec: method({ command: z.array(z.string()).min(1) }, WARDEN_CALLS.exec.result),
   copyIn: method({ path: z.string(), name: z.string() }, copyResult),
   copyOut: method({ path: z.string() }, nothing),
 } satisfies Contract;
+
+/** What a run is doing. `done`, `failed` and `interrupted` say how its last turn ended, and it can be given another. */
+export const agentActivitySchema = z.object({
+  run,
+  state: z.enum(['working', 'waiting', 'done', 'failed', 'interrupted']),
+  detail: z.string().max(2000).nullable(),
+  /** Only while it is waiting. Null if it waits for something that can be answered only in its own UI. */
+  question: questionSchema.nullable(),
+  /** Something that it started still runs, such as a server. That puts off the idle stop, and nothing else. */
+  hasBackgroundTasks: z.boolean(),
+});
+export type AgentActivity = z.infer<typeof agentActivitySchema>;
 
 export const agentExitSchema = z.object({
   run: z.number(),
@@ -89,9 +138,9 @@ export type AgentExit = z.infer<typeof agentExitSchema>;
 
 /** What the keeper tells the warden. */
 export const KEEPER_REPORTS = {
-  event: method(agentEventSchema.shape, nothing),
-  /** Reported only for an agent in its own terminal UI, which doesn't exit when it has finished. */
-  activity: method({ run: z.number(), activity: z.enum(['working', 'idle', 'waiting']) }, nothing),
+  event: method({ run, ...agentEventSchema.shape }, nothing),
+  /** At each change, in order with the events. Every instruction and answer that is taken is followed by `working`. */
+  activity: method(agentActivitySchema.shape, nothing),
   exited: method(agentExitSchema.shape, nothing),
   /** A line for the host's debug log. */
   debug: method({ line: z.string().max(2000) }, nothing),
