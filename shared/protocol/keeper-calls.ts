@@ -22,7 +22,15 @@ const session = z
  * number of turns, and whether or not the agent's own UI is shown. A session has at most one run at a time.
  */
 const run = z.number();
-const instructionSchema = z.object({ id: z.string(), text: z.string() });
+const instructionSchema = z.object({
+  id: z.string(),
+  text: z.string(),
+  /**
+   * The plan or permission that the text approves, if no run is still asking it. After a plan, the session leaves plan
+   * mode for the rest of the handoff. A permission is granted once, when the agent asks for the same thing again.
+   */
+  approves: questionSchema.optional(),
+});
 export type Instruction = z.infer<typeof instructionSchema>;
 /** What the agent sends as its API key. Each session has its own, by which the model proxy knows whose call it is. */
 const placeholderKey = z.string();
@@ -123,6 +131,8 @@ export const agentActivitySchema = z.object({
   question: questionSchema.nullable(),
   /** Something that it started still runs, such as a server. That puts off the idle stop, and nothing else. */
   hasBackgroundTasks: z.boolean(),
+  /** It is `working` only in that it waits for a background command or subagent to end, so it can take an instruction. */
+  isBetweenTurns: z.boolean().optional(),
 });
 export type AgentActivity = z.infer<typeof agentActivitySchema>;
 
