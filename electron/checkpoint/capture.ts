@@ -43,6 +43,7 @@ export interface CaptureOptions extends RepoSearch {
   /** What a file that can't be read is recorded as holding, so that it doesn't look deleted or reverted. */
   lastReadable?: Tree;
   currentSession?: string;
+  otherCurrentSessions?: Manifest['otherCurrentSessions'];
 }
 
 export interface Capture {
@@ -152,7 +153,7 @@ async function collectIndexes(repos: RepoReading[], left: Map<string, LeftBehind
 }
 
 async function captureOnce(options: CaptureOptions, trustCache: boolean): Promise<Capture> {
-  const { root, limits, leave, alsoTake = [], alsoRepos, currentSession } = options;
+  const { root, limits, leave, alsoTake = [], alsoRepos, currentSession, otherCurrentSessions } = options;
   const { read = (path) => readRepo(root, path, { mostFiles: limits.files }) } = options;
   const repos = await readRepos(root, { read, alsoRepos });
   checkOneFormat(repos, options.store);
@@ -224,6 +225,7 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
     leftBehind: [...left.values()],
     files: side.sizes,
     currentSession,
+    otherCurrentSessions: Object.keys(otherCurrentSessions ?? {}).length > 0 ? otherCurrentSessions : undefined,
   });
   const checkpoint = await writeCheckpoint(store, { manifest, work, index, state, files: side.files });
   return { checkpoint, store, repos, sizes, sideReadings: side.readings };

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { sessionIdSchema } from './agent-schemas';
 import { isSafePath } from './repo-path';
 
-/** Version 2 can hold worktrees, `currentSession` and unreadable files. A version 1 manifest needs no conversion. */
+/** Version 2 can hold worktrees, current sessions and unreadable files. A version 1 manifest needs no conversion. */
 export const MANIFEST_VERSION = 2;
 
 /** In a sandbox, the refs under this prefix hold the work of each worktree that is outside the repo. */
@@ -66,6 +66,7 @@ export type Manifest = z.infer<typeof manifestSchema>;
 export function manifestOf(contents: Omit<Manifest, 'version'>): Manifest {
   const needsVersion2 =
     contents.currentSession !== undefined ||
+    contents.otherCurrentSessions !== undefined ||
     contents.repos.some(({ worktreeOf }) => worktreeOf !== undefined) ||
     contents.leftBehind.some(({ reason }) => reason === 'unreadable');
   return { version: needsVersion2 ? MANIFEST_VERSION : 1, ...contents };
