@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { FENCE_SCRIPT, writeFence } from '../../electron/agents/hook-file';
 import { fenceCommands, fenceScript } from '../../electron/engine/auto/fence-script';
-import { liftFence, markKept, markMoved, readClaim, saveClaim } from '../../electron/store/fence';
+import { FENCE_FILES, liftFence, markKept, markMoved, readClaim, saveClaim } from '../../electron/store/fence';
 import { systemClock } from '../../electron/system/clock';
 import { read, writeFiles } from '../helpers/index.mjs';
 import { start } from '../lab/processes.mjs';
@@ -54,6 +54,17 @@ test('each agent is denied in the way that it obeys, and offered both ways out',
   });
   for (const call of [['claude', 'UserPromptSubmit'], ['codex', 'UserPromptSubmit'], ['codex']])
     expect(await hook(...call)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(ways) });
+});
+
+test.each([
+  [FENCE_FILES.claim, ' 7 held'],
+  [FENCE_FILES.moved, ''],
+])('%s fences each session that it lists, and no other', async (file, rest) => {
+  const { home, hook } = installedFence();
+  writeFiles(home, { [`sandboxes/calm-otter/${file}`]: `first,second,third${rest}\n` });
+  const codeFor = async (id) => (await hook('codex', 'PreToolUse', { session_id: id })).code;
+  expect(await Promise.all(['first', 'second', 'third'].map(codeFor))).toEqual([2, 2, 2]);
+  expect(await Promise.all(['fourth', 'sec', 'cond', '*', ''].map(codeFor))).toEqual([0, 0, 0, 0, 0]);
 });
 
 test('other sessions pass in silence, whatever their tool is given', async () => {

@@ -43,13 +43,15 @@ export function fenceScript(program: string, platform: string = process.platform
 input=$(head -c 1000; cat >/dev/null)
 session=\${input#*'"session_id":'}; session=\${session#*'"'}; session=\${session%%'"'*}
 
+is_listed() { case ",$ids," in *",$session,"*) ;; *) false ;; esac; }
+
 read_state() {
   for folder in "\${0%/*}"/sandboxes/*; do
     [ ! -e "$folder/${FENCE_FILES.kept}" ] || continue
-    id=; { read -r id <"$folder/${FENCE_FILES.moved}"; } 2>/dev/null
-    [ "$id" != "$session" ] || { state=moved; return; }
-    id=; { read -r id _ boot until <"$folder/${FENCE_FILES.claim}"; } 2>/dev/null
-    [ "$id" = "$session" ] && [ "$boot" != free ] || continue
+    ids=; { read -r ids <"$folder/${FENCE_FILES.moved}"; } 2>/dev/null
+    ! is_listed || { state=moved; return; }
+    ids=; { read -r ids _ boot until <"$folder/${FENCE_FILES.claim}"; } 2>/dev/null
+    is_listed && [ "$boot" != free ] || continue
     ${READ_CLOCK[platform] ?? READ_CLOCK.linux}
     [ "$boot" = "$booted" ] && [ "$now" -lt "$until" ] || { state=held; return; }
   done
