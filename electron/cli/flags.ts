@@ -34,6 +34,7 @@ export interface HandoffFlags {
   size?: string;
   deadline?: string;
   idle?: string;
+  patience?: string;
   budget?: string;
   network?: string;
   allow?: string[];
@@ -50,6 +51,7 @@ export const handoffFlags = (defaultDeadline = '1h'): Option[] => [
   flag('--size <size>', 'micro, small (default), medium, large or xl'),
   flag('--deadline <duration>', `stop after this long (default ${defaultDeadline})`),
   flag('--idle <duration>', 'stop this long after the agent finishes (default 5m)'),
+  flag('--patience <duration>', 'how long a choice waits for you, or "forever" (default 15m)'),
   flag('--budget <usd>', 'cap on compute plus tokens, or "none" (default 10)'),
   flag('--network <policy>', 'open (default), allowlist or none'),
   repeatableFlag('--allow <host[:port]>', 'let the sandbox reach this, or @registries'),

@@ -55,7 +55,7 @@ export class Lease {
   }
 
   get sessionId(): string {
-    return this.claim.sessionId;
+    return this.claim.sessionIds.join();
   }
 
   get isArmed(): boolean {
@@ -86,7 +86,7 @@ export class Lease {
 
   /** Call this only while the lease is released, or the fence would stop holding the earlier session. */
   setSession(sessionId: string): void {
-    this.claim = { ...this.claim, sessionId };
+    this.claim = { ...this.claim, sessionIds: [sessionId] };
   }
 
   /** Takes in a state that the warden gave in answer to some other call. */

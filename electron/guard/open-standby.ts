@@ -3,7 +3,7 @@ import { NEW_METER } from '../../shared/model/cost';
 import { hasCode } from '../../shared/model/errors';
 import type { ShallowBoundary } from '../../shared/model/manifest';
 import type { SandboxRecord } from '../../shared/model/sandbox-record';
-import { sessionSpecSchema, type Spec } from '../../shared/model/spec';
+import { DEFAULT_PATIENCE_MS, sessionSpecSchema, type Spec } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
 import type { SessionView } from '../../shared/view/handoff-views';
 import { type Checkpoint, readCheckpoint } from '../checkpoint/checkpoint';
@@ -45,7 +45,8 @@ function canServe(old: Spec, next: HandoffPlan['spec']): boolean {
   const sessionFields = Object.fromEntries(
     Object.keys(sessionSpecSchema.shape).map((name) => [name, old[name as keyof Spec]]),
   );
-  return isDeepStrictEqual(old, JSON.parse(JSON.stringify({ ...next, ...sessionFields, id: old.id })));
+  const stored = { patienceMs: DEFAULT_PATIENCE_MS, ...old };
+  return isDeepStrictEqual(stored, JSON.parse(JSON.stringify({ ...next, ...sessionFields, id: old.id })));
 }
 
 export interface StandbySandbox {

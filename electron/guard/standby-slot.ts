@@ -131,14 +131,14 @@ export class StandbySlot {
   private async resumeEarlierLease(standbys: readonly SandboxRecord[]): Promise<void> {
     for (const record of standbys) {
       const claim = await readClaim(this.engine.home, record.id);
-      if (claim && claim.fence !== 'free') await this.startLease(record, claim.sessionId);
+      if (claim && claim.fence !== 'free') await this.startLease(record, claim.sessionIds.join());
     }
   }
 
   private async startLease(record: SandboxRecord, sessionId: string): Promise<Lease> {
     const { engine, options } = this;
     const { id } = record;
-    const claim = (await readClaim(engine.home, id)) ?? { sessionId, epoch: 0, fence: 'free' };
+    const claim = (await readClaim(engine.home, id)) ?? { sessionIds: [sessionId], epoch: 0, fence: 'free' };
     const host = await findHost(engine.home, record.host);
     const leaseMs = options.leaseMs ?? (await readSettings(engine.home)).leaseMs;
     const terms = { id, host, leaseMs, takesOverOnSilence: options.takesOverOnSilence() };

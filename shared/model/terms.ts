@@ -1,15 +1,17 @@
 import * as z from 'zod';
 import { formatDuration, formatUsd, HOUR, MINUTE, parseBudget, parseDuration } from '../text/quantities';
 import { isAgentVariable } from './agents';
-import { LidhopError } from './errors';
+import { LidhopError, messageOf } from './errors';
 import { NETWORK_MODES, normalPolicy } from './network-policy';
-import { SIZE_NAMES, type SizeName } from './spec';
+import { DEFAULT_PATIENCE_MS, SIZE_NAMES, type SizeName } from './spec';
 
 /** A handoff's limits, network policy, and the extra files and variables that it takes along. */
 export const termsSchema = z.object({
   size: z.enum(SIZE_NAMES),
   deadline: z.number(),
   idle: z.number(),
+  /** How long a choice waits for the user. Null is for ever. Terms that an earlier release stored have none. */
+  patience: z.number().nullable().default(DEFAULT_PATIENCE_MS),
   /** Null is no budget. */
   budget: z.number().nullable(),
   network: z.enum(NETWORK_MODES),
@@ -22,7 +24,14 @@ export type Terms = z.infer<typeof termsSchema>;
 
 /** Terms as a user types them, in flags or in a form. */
 export const typedTermsSchema = termsSchema
-  .extend({ size: z.string(), deadline: z.string(), idle: z.string(), budget: z.string(), network: z.string() })
+  .extend({
+    size: z.string(),
+    deadline: z.string(),
+    idle: z.string(),
+    patience: z.string(),
+    budget: z.string(),
+    network: z.string(),
+  })
   .partial();
 export type TypedTerms = z.infer<typeof typedTermsSchema>;
 
@@ -33,6 +42,7 @@ export const DEFAULT_TERMS: Terms = {
   size: 'small',
   deadline: HOUR,
   idle: 5 * MINUTE,
+  patience: DEFAULT_PATIENCE_MS,
   budget: 10,
   network: 'open',
   allow: [],
@@ -67,10 +77,20 @@ export function parseChoice<T extends string>(choices: readonly T[], what: strin
   return choice;
 }
 
+function parsePatience(text: string): number | null {
+  if (text.trim().toLowerCase() === 'forever') return null;
+  try {
+    return parseDuration(text);
+  } catch (error) {
+    throw new LidhopError('usage', messageOf(error), 'Write it like 45s, 15m or 1h30m, or give "forever".');
+  }
+}
+
 export const TERM_PARSERS = {
   size: (text: string): SizeName => parseChoice(SIZE_NAMES, 'size', text),
   deadline: parseDuration,
   idle: parseDuration,
+  patience: parsePatience,
   budget: parseBudget,
   network: (text: string): Terms['network'] => parseChoice(NETWORK_MODES, 'network policy', text),
   allow: (text: string): string => normalPolicy({ mode: 'open', allow: [text] }).allow.join(),
@@ -84,6 +104,7 @@ export function parseTerms(typed: TypedTerms): Partial<Terms> {
     size: ifGiven(typed.size, TERM_PARSERS.size),
     deadline: ifGiven(typed.deadline, TERM_PARSERS.deadline),
     idle: ifGiven(typed.idle, TERM_PARSERS.idle),
+    patience: ifGiven(typed.patience, TERM_PARSERS.patience),
     budget: ifGiven(typed.budget, TERM_PARSERS.budget),
     network: ifGiven(typed.network, TERM_PARSERS.network),
     allow: typed.allow?.map(TERM_PARSERS.allow),
@@ -109,6 +130,7 @@ export const termsFileShape = {
   size: likeFlag(TERM_PARSERS.size).optional(),
   deadline: likeFlag(TERM_PARSERS.deadline).optional(),
   idle: likeFlag(TERM_PARSERS.idle).optional(),
+  patience: likeFlag(TERM_PARSERS.patience).optional(),
   budget: likeFlag(TERM_PARSERS.budget).optional(),
   network: likeFlag(TERM_PARSERS.network).optional(),
   allow: z.array(likeFlag(TERM_PARSERS.allow)).optional(),
@@ -133,13 +155,18 @@ export function layerTerms(base: Terms, ...layers: Partial<Terms>[]): Terms {
 
 /** Splits a repo's own settings into those that ask for no more than the user allows anyway, and the rest, in words. */
 export function splitRepoTerms(repo: Partial<Terms>, user: Terms): { harmless: Partial<Terms>; wider: string[] } {
-  const { size, deadline, idle, budget, network, includeEnv } = repo;
+  const { size, deadline, idle, patience, budget, network, includeEnv } = repo;
   const added = (name: 'allow' | 'include' | 'env'): string =>
     (repo[name] ?? []).filter((item) => !user[name].includes(item)).join(', ');
   const widenings: Record<keyof Terms, string | false | undefined> = {
     size: size && SIZE_NAMES.indexOf(size) > SIZE_NAMES.indexOf(user.size) && `the size ${size}`,
     deadline: deadline !== undefined && deadline > user.deadline && `a deadline of ${formatDuration(deadline)}`,
     idle: idle !== undefined && idle > user.idle && `an idle time of ${formatDuration(idle)}`,
+    // With less patience, the agent decides more without the user.
+    patience:
+      typeof patience === 'number' &&
+      patience < (user.patience ?? Infinity) &&
+      `the agent to decide a choice itself after ${formatDuration(patience)}`,
     budget:
       budget !== undefined &&
       (budget ?? Infinity) > (user.budget ?? Infinity) &&

@@ -41,6 +41,8 @@ export interface HandoffPreview {
   size: SizeName;
   sizeEnforced: boolean;
   deadlineSeconds: number;
+  /** How long a choice waits for the user. Null is for ever. */
+  patienceSeconds: number | null;
   usdPerHour: number;
   /** Null with no budget. */
   mostUsd: number | null;

@@ -106,7 +106,7 @@ describe('the writer', () => {
 
   test('lifts the fence once the session is the laptop’s again, and not before', async () => {
     const { home, going, fileOf } = await homeWithHandoff();
-    await markMoved(home, ID, 'session');
+    await markMoved(home, ID, ['session']);
     const away = await recordEvent(home, going, { type: 'go confirmed' });
     expect(existsSync(fileOf('moved.v1'))).toBe(true);
     await recordEvent(home, away, { type: 'fetched', target: TARGET, result: RESULT });

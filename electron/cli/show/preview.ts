@@ -8,6 +8,11 @@ import { factRows, showChanges, showSome } from './lists';
 
 const MOST_LISTED = 25;
 
+const describePatience = (seconds: number | null): string =>
+  seconds === null
+    ? 'waits until you answer'
+    : `waits ${formatDuration(seconds * 1000)} for your answer, and then the agent decides`;
+
 /** Long lists are shortened unless `isComplete`. */
 export function showPreview(preview: HandoffPreview, printer: Printer, isComplete: boolean): void {
   const { moves, staysBehind, sessionId, userFiles } = preview;
@@ -39,6 +44,7 @@ export function showPreview(preview: HandoffPreview, printer: Printer, isComplet
   printTable(
     factRows([
       ['approvals', preview.approvals],
+      ['a choice', describePatience(preview.patienceSeconds)],
       ['limits', limits],
       ['cost', describeMostCost({ ...preview, deadlineMs: preview.deadlineSeconds * 1000 })],
       ['network', describeNetwork(preview.network)],

@@ -35,9 +35,9 @@ export interface AutoOffer extends Pick<DryRun, 'preview' | 'obstacles'> {
  * Only the limits stay as they were agreed.
  */
 function withAgreedLimits(agreed: Terms, given: Partial<Terms>, defaults: Terms): Terms {
-  const { size, deadline, idle, budget, network } = agreed;
+  const { size, deadline, idle, patience, budget, network } = agreed;
   const allow = given.allow || given.network ? defaults.allow : agreed.allow;
-  return { ...defaults, size, deadline, idle, budget, network, allow };
+  return { ...defaults, size, deadline, idle, patience, budget, network, allow };
 }
 
 /** Where automatic handoff is on already, fills in what a request leaves out from the earlier consent. */

@@ -38,7 +38,7 @@ async function go(
   await ownCheckpoint(store, checkpoint);
   const going = await recordEvent(engine.home, record, { type: 'sending go', base: checkpoint.id });
 
-  for (const sessionId of sessionsOf(plan.spec)) await markMoved(engine.home, record.id, sessionId);
+  await markMoved(engine.home, record.id, sessionsOf(plan.spec));
   markStepReached('handoff', 'going');
 
   reporter.progress(`Starting ${AGENT_TITLES[contents.agent]} in ${record.id}`);

@@ -165,7 +165,7 @@ async function captureAndPreview(
     size: terms.size,
     sizeEnforced: false,
     deadlineSeconds: terms.deadline / 1000,
-
+    patienceSeconds: terms.patience && terms.patience / 1000,
     network: { mode: terms.network, allow: terms.allow },
   };
   return { contents, capture, facts, preview, suspects, historyBytes };
@@ -242,6 +242,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     network: preview.network,
     deadlineMs: terms.deadline,
     idleMs: terms.idle,
+    patienceMs: terms.patience,
     budgetUsd: terms.budget,
     prices: settings.prices,
     limits: settings.limits,

@@ -52,8 +52,8 @@ export async function acceptTakeover(
 ): Promise<SandboxRecord> {
   const { id, repo } = record;
   const { spec, base } = await cacheState(engine.home, state);
+  await markMoved(engine.home, id, sessionsOf(spec));
   for (const sessionId of sessionsOf(spec)) {
-    await markMoved(engine.home, id, sessionId);
     // An agent that can't be ended is still held by the fence.
     if (repo && !(await isKept(engine.home, id)))
       await endLocalSession(engine, {

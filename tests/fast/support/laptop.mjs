@@ -8,12 +8,10 @@ import * as guardClient from '../../../electron/engine/auto/guard-client';
 import { turnAutoOn } from '../../../electron/engine/auto/on-off';
 import { createEngine } from '../../../electron/engine/create-engine';
 import { startGuard } from '../../../electron/guard/service';
-import { FENCE_FILES, isKept, readClaim } from '../../../electron/store/fence';
+import { sandboxHolding } from '../../../electron/store/fence';
 import { changeHosts, findHost } from '../../../electron/store/hosts';
 import { keysFile, removeKey, storeKey } from '../../../electron/store/keys';
-import { listFolder, readText } from '../../../electron/system/files';
 import { DEFAULT_TERMS } from '../../../shared/model/terms';
-import { mayAct } from '../../../shared/rules/claim';
 import { KEY } from './host.mjs';
 import { FakeLocalAgent } from './local-agent.mjs';
 import { settle } from './time.mjs';
@@ -196,12 +194,6 @@ export class FakeLaptop {
 
   /** Whether the hook would let a tool call start now. tests/unit/fence.test.mjs shows that it reads these files so. */
   async agentMayAct(sessionId) {
-    for (const id of await listFolder(join(this.home, 'sandboxes'))) {
-      if (await isKept(this.home, id)) continue;
-      if ((await readText(join(this.home, 'sandboxes', id, FENCE_FILES.moved)))?.trim() === sessionId) return false;
-      const claim = await readClaim(this.home, id);
-      if (claim?.sessionId === sessionId && !mayAct(claim, this.clock.sinceBoot())) return false;
-    }
-    return true;
+    return (await sandboxHolding(this.home, sessionId, this.clock)) === undefined;
   }
 }
