@@ -48,9 +48,9 @@ export {
   pauseSandbox,
   removeSandbox,
   resumeSandbox,
-  sendPrompt,
   stopSandbox,
 } from './sandboxes/control';
+export { answerQuestion, cancelInstruction, findQuestion, sendPrompt } from './sandboxes/instructions';
 export { recoverSandbox, type RecoveryRequest } from './sandboxes/recover';
 export { followLog, openTerminal, Screen } from './sandboxes/terminal';
 

@@ -25,13 +25,13 @@ const ICONS: Record<Tone, LucideIcon> = {
 };
 
 export function toneOf(view: SandboxView): Tone {
-  const { work, state, agentState } = view;
+  const { work, state, overallState } = view;
   if (work !== 'away') return work === 'home' ? 'good' : 'attention';
   if (state === 'unreachable') return 'unknown';
-  if (state === 'lost' || agentState === 'failed') return 'bad';
-  if (agentState === 'done' && state !== 'paused') return 'good';
+  if (state === 'lost' || overallState === 'failed') return 'bad';
+  if (overallState === 'done' && state !== 'paused') return 'good';
   if (needsAttention(view) || view.retry) return 'attention';
-  return state === 'running' && agentState !== 'interrupted' ? 'active' : 'quiet';
+  return state === 'running' && overallState !== 'interrupted' ? 'active' : 'quiet';
 }
 
 export function StatusIcon({ tone, size = 15 }: { tone: Tone; size?: number }): ReactElement {

@@ -119,7 +119,7 @@ export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
     const request = { id, folder, strategy: plan.applied ? 'plain' : strategy, accepted: plan.warningKeys };
     run(() => call('bringBack', request).then(setResult));
   };
-  const isWorking = view.state === 'running' && view.agentState === 'working';
+  const isWorking = view.state === 'running' && view.overallState === 'working';
   const footer = (
     <>
       <div className="grow muted" role="status">

@@ -14,7 +14,7 @@ const DEADLINE_WARNING_MS = 10 * MINUTE;
 const LONG_RETRY_MS = 10 * MINUTE;
 
 function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][] {
-  const { agentState, stopReason, lastKnownState: state, detail, deadline, retry } = view;
+  const { overallState, stopReason, lastKnownState: state, detail, deadline, retry } = view;
   const cost = formatCost(view.cost);
   const stopsAtSleep = view.hostKind !== null && !capabilitiesOf(view.hostKind).outlivesSleep;
   const leftMs = Date.parse(deadline ?? '') - now;
@@ -24,19 +24,19 @@ function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][]
   };
   if (!view.automatic)
     add('moved', `handed off to ${view.host}`, stopsAtSleep ? LOCAL_CAVEAT : `The agent goes on in ${view.id}.`);
-  if (agentState === 'done' && !isWatched(view))
+  if (overallState === 'done' && !isWatched(view))
     add('done', 'the agent has finished', `${view.summary ?? ''} It cost ${cost}.`, 'bringBack');
-  if (agentState === 'failed' || state === 'lost')
+  if (overallState === 'failed' || state === 'lost')
     add('failed', 'the agent failed', detail ?? '', state === 'lost' ? null : actionToOffer(view));
   if (retry && now - Date.parse(retry.since) >= LONG_RETRY_MS)
     add(`retry ${retry.since}`, 'the agent is held up', `${retry.reason} It is tried again until the deadline.`);
-  if (agentState === 'waiting')
+  if (overallState === 'waiting')
     add('waiting', 'the agent is waiting for you', detail ?? 'Open its terminal to answer.');
   if (stopReason === 'budget')
     add('budget', 'the budget is spent', `${view.id} stopped at ${cost}. Its files are kept.`, 'bringBack');
   if (stopReason === 'deadline')
     add('deadline', 'stopped at the deadline', `The files in ${view.id} are kept.`, actionToOffer(view));
-  if (state === 'running' && agentState === 'working' && leftMs > 0 && leftMs <= DEADLINE_WARNING_MS) {
+  if (state === 'running' && overallState === 'working' && leftMs > 0 && leftMs <= DEADLINE_WARNING_MS) {
     const body = `${view.id} is still working, and will be stopped then.`;
     add(`soon ${deadline ?? ''}`, `${formatDuration(leftMs)} to the deadline`, body, 'extend');
   }
@@ -46,7 +46,7 @@ function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][]
 /** Every notice that holds now, by a key that stays the same for as long as it does. The app announces new keys. */
 export function standingNotices({ sandboxes, protections, sessions }: AppState, now: number): Map<string, Notice> {
   const away = sandboxes.filter(
-    ({ work, handedOff, agentState }) => work === 'away' && handedOff && agentState !== 'none',
+    ({ work, handedOff, overallState }) => work === 'away' && handedOff && overallState !== 'none',
   );
   const exposed = protections.filter(
     ({ state, sessionId, reason }) =>
@@ -84,11 +84,11 @@ export function lidAnswerOf(state: AppState, now: number | null): LidAnswer {
   return lidAnswer({ ...state, isMoving: Object.values(state.busy).some(({ isMove }) => isMove) }, now);
 }
 
-export const needsAttention = ({ work, agentState, state, stopReason, cutOff }: SandboxView): boolean =>
+export const needsAttention = ({ work, overallState, state, stopReason, cutOff }: SandboxView): boolean =>
   work === 'away' &&
   (state === 'lost' ||
-    agentState === 'failed' ||
-    agentState === 'waiting' ||
+    overallState === 'failed' ||
+    overallState === 'waiting' ||
     cutOff ||
     stopReason === 'budget' ||
     stopReason === 'deadline');
@@ -100,7 +100,7 @@ export function trayStatusOf(state: AppState): TrayStatus {
   if (state.isLoaded && !lidAnswerOf(state, null).isSafe) return 'unprotected';
   if (state.sandboxes.some(needsAttention)) return 'attention';
   const isAnyWorking = state.sandboxes.some(
-    ({ lastKnownState, agentState }) => lastKnownState === 'running' && agentState === 'working',
+    ({ lastKnownState, overallState }) => lastKnownState === 'running' && overallState === 'working',
   );
   return isAnyWorking ? 'working' : 'ready';
 }

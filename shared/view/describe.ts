@@ -84,16 +84,16 @@ export const canBringBack = ({ work, state }: SandboxView): boolean => work !== 
 
 /** In a word or two, where a sandbox's work has got to. */
 export function describeProgress(view: SandboxView): string {
-  const { state, agentState, work, stopReason } = view;
+  const { state, overallState, work, stopReason } = view;
   if (view.automatic && !view.handedOff) return view.armed ? 'armed' : 'standby';
   if (work === 'home') return 'home';
   if (work === 'fetched') return view.partlyHome ? 'partly home' : 'not merged';
   if (state === 'running') {
-    if (agentState === 'none') return 'starting';
-    return view.retry ? 'retrying' : agentState;
+    if (overallState === 'none') return 'starting';
+    return view.retry ? 'retrying' : overallState;
   }
   if (state !== 'stopped') return state;
-  if (agentState === 'done' || agentState === 'failed') return agentState;
+  if (overallState === 'done' || overallState === 'failed') return overallState;
   if (view.cutOff) return 'host restarted';
   if (stopReason === 'budget') return 'budget spent';
   return stopReason === 'deadline' ? 'out of time' : 'stopped';
@@ -108,12 +108,12 @@ export function describeRetry({ retry }: SandboxView, now: number): string | nul
 }
 
 /** The sandbox's agent ended before its task was done, so it can be resumed. */
-export const isUnfinished = ({ work, handedOff, state, agentState, returnedTo }: SandboxView): boolean =>
+export const isUnfinished = ({ work, handedOff, state, overallState, returnedTo }: SandboxView): boolean =>
   work === 'away' &&
   handedOff &&
   returnedTo === null &&
   (state === 'running' || state === 'stopped') &&
-  (agentState === 'failed' || agentState === 'interrupted');
+  (overallState === 'failed' || overallState === 'interrupted');
 
 /** The time left without seconds, for a menu, which can't be redrawn every second. */
 export function minutesLeft(view: SandboxView, now: number): string | null {
@@ -124,9 +124,9 @@ export function minutesLeft(view: SandboxView, now: number): string | null {
 }
 
 export function controlsOf(view: SandboxView): Record<'extend' | 'pause' | 'resume' | 'stop', boolean> {
-  const { state, work, agentState, handedOff } = view;
+  const { state, work, overallState, handedOff } = view;
   const isUp = state === 'running' || state === 'paused';
-  const isStoppedEarly = state === 'stopped' && work === 'away' && handedOff && agentState !== 'done';
+  const isStoppedEarly = state === 'stopped' && work === 'away' && handedOff && overallState !== 'done';
   return {
     extend: isUp,
     pause: state === 'running' && !isUnfinished(view),

@@ -29,10 +29,11 @@ export function actionToOffer(view: SandboxView): Notice['offers'] {
 }
 
 export function tookOverNotice(view: SandboxView): Notice {
-  const { id, host, agentState, summary, lastStep, cost } = view;
+  const { id, host, overallState, summary, lastStep, cost } = view;
   const latest =
-    (agentState === 'done' ? summary : (view.retry?.reason ?? view.detail ?? lastStep)) ?? 'It has only just started.';
-  const title = agentState === 'done' ? 'finished while you were away' : `the agent moved to ${host}`;
-  const body = `${id} is ${agentState}, and has cost ${formatCost(cost)}. ${latest}`;
+    (overallState === 'done' ? summary : (view.retry?.reason ?? view.detail ?? lastStep)) ??
+    'It has only just started.';
+  const title = overallState === 'done' ? 'finished while you were away' : `the agent moved to ${host}`;
+  const body = `${id} is ${overallState}, and has cost ${formatCost(cost)}. ${latest}`;
   return noticeAbout(view, title, body, actionToOffer(view));
 }

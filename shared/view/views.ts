@@ -4,8 +4,17 @@ import type { ErrorReport } from '../model/errors';
 import type { Host } from '../model/host';
 import type { Leftover } from '../model/leftovers';
 import type { NetworkPolicy } from '../model/network-policy';
+import type { Question } from '../model/question';
+import { type QueuedInstruction, queuedInstructions, sessionStatuses } from '../model/sessions';
 import type { Isolation, SizeName } from '../model/spec';
-import { type AgentState, endOfWork, type Forward, type StopReason, type WardenState } from '../model/warden-state';
+import {
+  type AgentState,
+  endOfWork,
+  type Forward,
+  type SessionStatus,
+  type StopReason,
+  type WardenState,
+} from '../model/warden-state';
 import { MINUTE } from '../text/quantities';
 
 // What the CLI prints with --json and what the window shows. Scripts depend on these names: add, never rename.
@@ -24,7 +33,14 @@ export interface SandboxView {
   lastKnownState: WardenState['state'];
   seenAt: string;
   unreachableBecause: string | null;
+  /** The first session's, as `agent` and `sessionId` are. To say how the sandbox is doing, use `overallState`. */
   agentState: AgentState;
+  /** Of all the sessions together: working while any works, and done only when all are. */
+  overallState: AgentState;
+  /** Each session that moved, beginning with the first. */
+  sessions: SessionStatus[];
+  /** The first open question of any session. Another session may still be working. */
+  question: Question | null;
   stopReason: StopReason | null;
   detail: string | null;
   lastStep: string | null;
@@ -48,6 +64,8 @@ export interface SandboxView {
   forwards: Forward[];
   setup: WardenState['setup'];
   queued: number;
+  /** The instructions that no agent has been given yet, in order. */
+  queue: QueuedInstruction[];
   /** The fault that a working agent is waiting out, and when it is next tried. */
   retry: { reason: string; since: string; next: string } | null;
   /** A restart of the host interrupted the agent, which is yet to be resumed. */
@@ -91,6 +109,8 @@ export function viewOf(
   const { spec, pausedAt, updatedAt, checkpointAt, returnedTo, expiresAt } = state;
   const deadline = state.state === 'running' && state.deadline !== null ? endOfWork(state) : state.deadline;
   const retry = state.state === 'running' && state.agentState === 'working' ? state.retry : undefined;
+  const sessions = sessionStatuses(state);
+  const queue = queuedInstructions(state);
   return {
     id: spec.id,
     repo: repo ?? spec.repo,
@@ -103,7 +123,10 @@ export function viewOf(
     lastKnownState: state.state,
     seenAt: iso(seenAt),
     unreachableBecause,
-    agentState: state.agentState,
+    agentState: sessions[0]?.agentState ?? state.agentState,
+    overallState: state.agentState,
+    sessions,
+    question: sessions.find(({ question }) => question)?.question ?? null,
     stopReason: state.stopReason,
     detail: state.detail,
     lastStep: state.lastStep,
@@ -124,7 +147,8 @@ export function viewOf(
     denied: state.denied.map((denial) => ({ ...denial, at: iso(denial.at) })),
     forwards: state.forwards,
     setup: state.setup && { ok: state.setup.ok, output: state.setup.output },
-    queued: state.queue.length,
+    queued: queue.length,
+    queue,
     retry: retry ? { reason: retry.reason, since: iso(retry.since), next: iso(retry.next) } : null,
     cutOff: state.cutOff !== undefined && state.state === 'stopped',
     rehearsalWarnings: state.rehearsal?.warnings ?? [],

@@ -1,4 +1,5 @@
 import type { CommandDefinition } from '../command';
+import { answer } from './answer';
 import { attach } from './attach';
 import { auto } from './auto';
 import { back } from './back';
@@ -48,6 +49,7 @@ export const COMMANDS: CommandDefinition[] = [
   exec,
   cp,
   send,
+  answer,
   extend,
   network,
   pause,

@@ -16,7 +16,7 @@ export const ls: CommandDefinition = {
     const row = (view: SandboxView): string[] => [
       view.id,
       describeState(view, now),
-      `${view.agent} ${view.agentState}${view.retry ? ' (retrying)' : ''}`,
+      `${view.agent} ${view.overallState}${view.retry ? ' (retrying)' : ''}`,
       view.host,
       describeTimeLeft(view, now) ?? '-',
       describeCost(view),

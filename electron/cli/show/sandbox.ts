@@ -18,7 +18,7 @@ import { print, printTable, warn } from '../terminal';
 import { factRows } from './lists';
 
 function nextStep(view: SandboxView): string | undefined {
-  const { id, state, agentState } = view;
+  const { id, state, overallState } = view;
   if (view.partlyHome)
     return `The rest is home. Try again with \`lidhop back ${id}\`, or give these up with \`lidhop rm ${id} --force\`.`;
   if (view.work === 'fetched') return `The work is fetched but not applied: lidhop back ${id} --merge`;
@@ -37,15 +37,15 @@ function nextStep(view: SandboxView): string | undefined {
     const raise = view.stopReason === 'budget' ? `\`lidhop extend ${id} --budget USD\` and ` : '';
     return `Go on with ${raise}\`lidhop resume ${id}\`.`;
   }
-  if (agentState === 'waiting') return `Answer it with \`lidhop attach ${id}\`, or bring it ${home}`;
-  return agentState === 'working' ? `Watch with \`lidhop logs ${id} -f\`. Bring it ${home}` : `Bring it ${home}`;
+  if (overallState === 'waiting') return `Answer it with \`lidhop attach ${id}\`, or bring it ${home}`;
+  return overallState === 'working' ? `Watch with \`lidhop logs ${id} -f\`. Bring it ${home}` : `Bring it ${home}`;
 }
 
 export function showSandbox(view: SandboxView): void {
   const now = Date.now();
   const timeLeft = describeTimeLeft(view, now);
   const isIsolated = view.isolation !== 'none';
-  print(['bold', view.id], `  ${describeState(view, now)}, agent ${view.agentState}`);
+  print(['bold', view.id], `  ${describeState(view, now)}, agent ${view.overallState}`);
   printTable(
     factRows([
       [

@@ -2,28 +2,16 @@ import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { describeLeftovers } from '../../../shared/model/leftovers';
 import { type NetworkPolicy, normalPolicy } from '../../../shared/model/network-policy';
 import { TERM_PARSERS } from '../../../shared/model/terms';
-import { leftInSandbox, type WardenState } from '../../../shared/model/warden-state';
+import { leftInSandbox } from '../../../shared/model/warden-state';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import type { SandboxView } from '../../../shared/view/views';
 import type { SandboxHandle } from '../../hosts';
-import { cacheState } from '../../store/cached-state';
-import { requireKey } from '../../store/keys';
+import { requireKeys } from '../../store/keys';
 import { forgetRecord } from '../../store/records';
 import { withRepoLock } from '../../store/repos';
 import type { Engine } from '../engine';
 import { reopenSession } from '../ownership/settle';
-import { viewFor } from './view';
-import { pullQuietly } from './watch';
-
-async function viewAfter(engine: Engine, sandbox: SandboxHandle, change: Promise<WardenState>): Promise<SandboxView> {
-  const state = await cacheState(engine.home, await change);
-  await pullQuietly(engine, sandbox, state);
-  return viewFor(engine, sandbox.record, { state, seenAt: engine.clock.now() });
-}
-
-/** For a command that is about to change the sandbox, and must not act on a stopped VM's last known state. */
-const freshState = ({ call, record }: SandboxHandle): Promise<WardenState> =>
-  call('status', { id: record.id }, { mayWake: true });
+import { freshState, viewAfter } from './change';
 
 export const stopSandbox = (engine: Engine, sandbox: SandboxHandle): Promise<SandboxView> =>
   viewAfter(engine, sandbox, sandbox.call('stop', { id: sandbox.record.id }));
@@ -33,17 +21,8 @@ export const pauseSandbox = (engine: Engine, sandbox: SandboxHandle): Promise<Sa
 
 export async function resumeSandbox(engine: Engine, sandbox: SandboxHandle): Promise<SandboxView> {
   const { state, spec } = await freshState(sandbox);
-  const key = state === 'paused' ? null : await requireKey(engine.home, spec.agent);
-  return viewAfter(engine, sandbox, sandbox.call('resume', { id: spec.id, key }));
-}
-
-export async function sendPrompt(engine: Engine, sandbox: SandboxHandle, prompt: string): Promise<SandboxView> {
-  const { spec } = await freshState(sandbox);
-  return viewAfter(
-    engine,
-    sandbox,
-    sandbox.call('send', { id: spec.id, prompt, key: await requireKey(engine.home, spec.agent) }),
-  );
+  const keys = state === 'paused' ? { key: null } : await requireKeys(engine.home, spec);
+  return viewAfter(engine, sandbox, sandbox.call('resume', { id: spec.id, ...keys }));
 }
 
 export function extendSandbox(

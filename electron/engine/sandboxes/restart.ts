@@ -2,7 +2,7 @@ import type { WardenState } from '../../../shared/model/warden-state';
 import type { SandboxHandle } from '../../hosts';
 import { cacheState } from '../../store/cached-state';
 import { isKept } from '../../store/fence';
-import { requireKey } from '../../store/keys';
+import { requireKeys } from '../../store/keys';
 import { readRecord } from '../../store/records';
 import type { Engine } from '../engine';
 
@@ -12,8 +12,8 @@ export async function resumeIfCutOff(
   { call }: SandboxHandle,
   state: WardenState,
 ): Promise<WardenState> {
-  const { id, agent } = state.spec;
+  const { id } = state.spec;
   const record = state.cutOff && (await readRecord(engine.home, id));
   if (!record?.repo || record.phase !== 'away' || (await isKept(engine.home, id))) return state;
-  return cacheState(engine.home, await call('resumeCutOff', { id, key: await requireKey(engine.home, agent) }));
+  return cacheState(engine.home, await call('resumeCutOff', { id, ...(await requireKeys(engine.home, state.spec)) }));
 }
