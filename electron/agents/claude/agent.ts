@@ -7,6 +7,7 @@ import { claudeOnLaptop } from './laptop';
 import { claudeRehearsal } from './rehearsal';
 import { claudeResume } from './resume';
 import { claudeInSandbox } from './sandbox';
+import { claudeTerminal } from './terminal';
 
 export const claude: AgentDefinition = {
   // Without its install script, Claude Code's launcher is only an error message.
@@ -25,5 +26,6 @@ export const claude: AgentDefinition = {
   ...transcriptImport(claudeImportRules),
   ...claudeResume,
   ...claudeOnLaptop,
+  ...claudeTerminal,
   ...claudeInSandbox,
 };

@@ -7,6 +7,7 @@ import { codexOnLaptop } from './laptop';
 import { codexRehearsal } from './rehearsal';
 import { codexResume } from './resume';
 import { codexInSandbox } from './sandbox';
+import { codexTerminal } from './terminal';
 
 export const codex: AgentDefinition = {
   npmPackage: { name: '@openai/codex' },
@@ -18,5 +19,6 @@ export const codex: AgentDefinition = {
   ...transcriptImport(codexImportRules),
   ...codexResume,
   ...codexOnLaptop,
+  ...codexTerminal,
   ...codexInSandbox,
 };
