@@ -4,6 +4,7 @@ import type { Question } from '../../shared/model/question';
 import type { SideFile } from '../../shared/model/side-file';
 import type { Spec } from '../../shared/model/spec';
 import type { Row } from '../system/json-rows';
+import type { AgentTerminal } from './agent-terminal';
 import type { FenceCommands } from './hook-file';
 import type { RehearsalProtocol } from './rehearsal';
 import type { SandboxAgent } from './sandbox-agent';
@@ -21,7 +22,8 @@ export const RECENT_SESSIONS = 40;
 /** What the agents call Lidhop's MCP server. */
 export const MCP_NAME = 'lidhop';
 
-export interface AgentDefinition extends SessionFormat, SessionImport, SessionResume, LaptopAgent, SandboxAgent {
+export interface AgentDefinition
+  extends SessionFormat, SessionImport, SessionResume, LaptopAgent, AgentTerminal, SandboxAgent {
   /** Lidhop installs packages with their scripts off, and then runs `installScript`, a path inside the package. */
   npmPackage: { name: string; installScript?: string };
   /** The variable in which the agent tells its commands the session's id. */

@@ -16,7 +16,7 @@ function installedFence(waits = { tool: 2, prompt: 1 }) {
   mkdirSync(join(home, 'sandboxes/calm-otter'), { recursive: true });
   return {
     home,
-    claim: (fence) => saveClaim(home, 'calm-otter', { sessionId: SESSION, epoch: 7, fence }, false),
+    claim: (fence) => saveClaim(home, 'calm-otter', { sessionIds: [SESSION], epoch: 7, fence }, false),
     hook: (agent = 'codex', event = 'PreToolUse', input = { session_id: SESSION }) =>
       start('sh', ['-c', fenceCommands(home, agent)[event]], {
         env: { PATH: process.env.PATH },
@@ -45,7 +45,7 @@ test.each([
 
 test('each agent is denied in the way that it obeys, and offered both ways out', async () => {
   const { home, hook } = installedFence();
-  await markMoved(home, 'calm-otter', SESSION);
+  await markMoved(home, 'calm-otter', [SESSION]);
   const ways = /lidhop back calm-otter.*lidhop keep calm-otter/;
   expect(JSON.parse((await hook('claude')).stdout)).toMatchObject({
     continue: false,
