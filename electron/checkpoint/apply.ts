@@ -1,5 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { createWriteStream, type Stats } from 'node:fs';
-import { chmod, mkdir, open, readdir, rename, rm, rmdir, symlink, unlink, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, open, readdir, rename, rm, rmdir, stat, symlink, unlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { hasCode, LidhopError } from '../../shared/model/errors';
@@ -8,9 +9,9 @@ import { MODE, type TreeChange, type TreeEntry } from '../../shared/model/tree';
 import { mapLimited, noop, SerialQueue } from '../system/async';
 import { collect, limitBytes } from '../system/byte-reader';
 import { logIgnored } from '../system/debug-log';
-import { lstatIfExists, unlessMissing } from '../system/files';
+import { exists, lstatIfExists, unlessMissing } from '../system/files';
 import { decodePath, onDisk } from './git/path-bytes';
-import { readBlobs, type Store } from './store';
+import { privateGitFolder, readBlobs, type Store } from './store';
 import { fileInspector, idOnDisk } from './work-files';
 
 /**
@@ -200,6 +201,17 @@ async function placeAll(store: Store, root: string, writes: readonly Write[], st
   return writes.filter((write) => skipped.has(write)).map(({ path }) => path);
 }
 
+/** Nothing of Lidhop's may appear in a plain folder, so its new contents wait outside, if they can be renamed from there. */
+async function stagingFolderFor(store: Store, root: string): Promise<string> {
+  const inside = join(root, STAGING_FOLDER);
+  const outside = privateGitFolder(store);
+  if (!(await exists(outside)) || (await stat(outside)).dev !== (await stat(root)).dev) return inside;
+  // Linux also refuses to rename between two mounts of one disk, and says so even for a file that doesn't exist.
+  const missing = randomUUID();
+  const refusal: unknown = await rename(join(outside, missing), join(root, missing)).catch((error: unknown) => error);
+  return hasCode(refusal, 'ENOENT') ? join(outside, 'staging') : inside;
+}
+
 /**
  * Changes files in a working tree, and returns the paths that it left alone: those that hold neither what was
  * expected nor what is wanted, and those that this disk can't take. New contents are written aside first, so a full
@@ -210,7 +222,7 @@ export async function applyChanges(store: Store, root: string, changes: readonly
   if (unsafe) throw new LidhopError('bad_checkpoint', `The checkpoint would write to ${JSON.stringify(unsafe.path)}.`);
   const removals = changes.filter((change) => !change.to);
   const writes = changes.filter((change): change is Write => change.to !== undefined);
-  const staging = join(root, STAGING_FOLDER);
+  const staging = await stagingFolderFor(store, root);
   const skipped: string[] = [];
 
   await rm(staging, { recursive: true, force: true });

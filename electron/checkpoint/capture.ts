@@ -13,7 +13,7 @@ import { STAGING_FOLDER } from './apply';
 import { type Checkpoint, readTree, writeCheckpoint } from './checkpoint';
 import { filteredFiles } from './filters';
 import { onDisk } from './git/path-bytes';
-import { readRepo, type RepoReading } from './read-repo';
+import type { RepoReading } from './read-repo';
 import { readRepos, type RepoSearch } from './read-repos';
 import { type SideFileStats, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
@@ -64,7 +64,8 @@ function checkOneFormat(repos: RepoReading[], store: Store): void {
   const mismatch = repos.find((repo) => repo.format !== store.format);
   if (!mismatch) return;
   const message = `The repo at ${mismatch.state.path || '.'} uses ${mismatch.format} object names, and the rest ${store.format}.`;
-  throw new LidhopError('unsupported_repo', message, 'Add that folder to .git/info/exclude so that it stays behind.');
+  const ignoreFile = repos[0]?.state.isPlainFolder ? '.gitignore' : '.git/info/exclude';
+  throw new LidhopError('unsupported_repo', message, `Add that folder to ${ignoreFile} so that it stays behind.`);
 }
 
 function checkLimit(amount: number, most: number, subject: string, setting: keyof Limits): void {
@@ -77,8 +78,12 @@ export function checkBytes(bytes: number, limits: Limits, what: string): void {
   checkLimit(bytes, limits.bytes, `${what}, at ${formatBytes(bytes)},`, 'bytes');
 }
 
+export function checkFileCount(count: number, limits: Limits): void {
+  checkLimit(count, limits.files, 'The number of files', 'files');
+}
+
 export function checkWorkSize(sizes: ReadonlyMap<string, number>, limits: Limits): void {
-  checkLimit(sizes.size, limits.files, 'The number of files', 'files');
+  checkFileCount(sizes.size, limits);
   checkBytes(
     [...sizes.values()].reduce((sum, size) => sum + size, 0),
     limits,
@@ -154,15 +159,20 @@ async function collectIndexes(repos: RepoReading[], left: Map<string, LeftBehind
 
 async function captureOnce(options: CaptureOptions, trustCache: boolean): Promise<Capture> {
   const { root, limits, leave, alsoTake = [], alsoRepos, currentSession, otherCurrentSessions } = options;
-  const { read = (path) => readRepo(root, path, { mostFiles: limits.files }) } = options;
-  const repos = await readRepos(root, { read, alsoRepos });
+  const repos = await readRepos(root, {
+    read: options.read,
+    alsoRepos,
+    store: options.store,
+    handedOff: options.earlier?.manifest.repos[0],
+    mostFiles: limits.files,
+  });
   checkOneFormat(repos, options.store);
   const store = borrowing(
     options.store,
     repos.map((repo) => repo.objectFolder),
   );
   const candidates = listCandidates(repos, [...alsoTake, ...((await options.findMore?.(repos)) ?? [])]);
-  checkLimit(candidates.size, limits.files, 'The number of files', 'files');
+  checkFileCount(candidates.size, limits);
 
   const inspectedAt = Date.now();
   const paths = [...candidates.keys()].sort();

@@ -1,8 +1,12 @@
 import { join } from 'node:path';
+import { hasNoHistory, type RepoState } from '../../shared/model/manifest';
 import { isSafePath, joinPath } from '../../shared/model/repo-path';
 import { MODE } from '../../shared/model/tree';
 import { logIgnored } from '../system/debug-log';
+import { isPlainFolder } from './git/plain-folders';
+import { ignoringGenerated, readPlainFolder } from './private-git';
 import { isRepoFolder, readRepo, type RepoReading } from './read-repo';
+import type { Store } from './store';
 import { fileInspector } from './work-files';
 
 export interface RepoSearch {
@@ -10,6 +14,33 @@ export interface RepoSearch {
   read?: (path: string) => Promise<RepoReading>;
   /** Nested repos and worktrees that are read even though git ignores their folders. */
   alsoRepos?: readonly string[];
+}
+
+interface ReadOptions extends RepoSearch {
+  /** The root's store. Without it, a plain folder can't be read. */
+  store?: Store;
+  /** How the top folder was when it was handed off. */
+  handedOff?: RepoState;
+  /** The listing of untracked files stops once there are more. */
+  mostFiles?: number;
+}
+
+const readerOf = (root: string, { read, mostFiles }: ReadOptions): ((path: string) => Promise<RepoReading>) =>
+  read ?? ((path) => readRepo(root, path, { mostFiles }));
+
+/** What stayed behind in a folder with no history stays ignored after a `git init` or a first commit at either end. */
+async function readTop(root: string, options: ReadOptions): Promise<RepoReading> {
+  const { store, handedOff, mostFiles } = options;
+  const read = readerOf(root, options);
+  if (!store) return read('');
+  const wasPlain = handedOff?.isPlainFolder === true;
+  // A sandbox has its own reader. There, a repo whose git files are gone is a damaged one.
+  if ((wasPlain || !options.read) && (await isPlainFolder(root))) return readPlainFolder(store, root, mostFiles);
+  const repo = await read('');
+  // The store can't hold the history of a new repo with other object names, but it can hold the files.
+  if (wasPlain && repo.format !== store.format) return readPlainFolder(store, root, mostFiles);
+  const isNew = hasNoHistory(repo.state) || (handedOff !== undefined && hasNoHistory(handedOff));
+  return isNew ? ignoringGenerated(store, repo, mostFiles) : repo;
 }
 
 /** Records which repos are linked worktrees. A worktree shares its main repo's refs, so it lists only its own branch. */
@@ -24,9 +55,10 @@ function noteWorktrees(repos: readonly RepoReading[]): void {
   }
 }
 
-/** The repo, then its submodules, nested repos and worktrees at any depth. */
-export async function readRepos(root: string, search: RepoSearch = {}): Promise<RepoReading[]> {
-  const { read = (path) => readRepo(root, path), alsoRepos = [] } = search;
+/** The repo or plain folder, then its submodules, nested repos and worktrees at any depth. */
+export async function readRepos(root: string, options: ReadOptions = {}): Promise<RepoReading[]> {
+  const { alsoRepos = [] } = options;
+  const read = readerOf(root, options);
   const inspect = fileInspector(root);
   const repos: RepoReading[] = [];
   const addIfRepo = async (folder: string): Promise<void> => {
@@ -35,7 +67,7 @@ export async function readRepos(root: string, search: RepoSearch = {}): Promise<
     if (gitEntry && (await isRepoFolder(join(root, folder)))) await add(folder);
   };
   const add = async (path: string): Promise<void> => {
-    const repo = await read(path);
+    const repo = await (path === '' ? readTop(root, options) : read(path));
     repos.push(repo);
     const submodules = repo.index.filter((entry) => entry.mode === MODE.submodule).map((entry) => entry.path);
     const others = repo.untracked.filter((name) => name.endsWith('/')).map((name) => name.slice(0, -1));

@@ -1,14 +1,15 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { historyTips, isInnerWorktree, type RepoState } from '../../shared/model/manifest';
-import { diffTrees, MODE, subtree } from '../../shared/model/tree';
+import { diffTrees, MODE, subtree, type Tree } from '../../shared/model/tree';
 import { makeParents } from './apply';
 import { type Checkpoint, indexOf } from './checkpoint';
 import { standInSettings, writeStandIn } from './filters';
 import { asLines, git, gitLines, type GitPlace, gitSucceeds } from './git/command';
-import { configFile } from './git/config';
+import { configFile, configText } from './git/config';
 import { OPERATION_FILES } from './operation';
 import { copyObjects } from './pack-objects';
+import { privateExcludesFile } from './private-git';
 import { gitPath, isRepoFolder } from './read-repo';
 import { replaceFile } from './side-files';
 import { initRepo, readBlob, type Store } from './store';
@@ -50,6 +51,8 @@ export interface RestoreOptions {
   only?: string[];
   /** Where the main repo's git folder is made, if the top repo is a linked worktree. */
   mainGitFolder?: string;
+  /** git's settings file in the sandbox's home. A plain folder has none of its own to hold the user's name for commits. */
+  userConfigFile?: string;
 }
 
 interface GitFolders {
@@ -89,19 +92,31 @@ async function createRepo(store: Store, root: string, state: RepoState, mainGitF
   await linkWorktree(store, { cwd: owner }, folder, head);
 }
 
+/** A plain folder gets no git files in a sandbox either. */
+async function restorePlainFolder(store: Store, state: RepoState, files: Tree, userConfigFile?: string): Promise<void> {
+  const excludes = files.get('info/exclude');
+  if (excludes) await replaceFile(privateExcludesFile(store), [await readBlob(store, excludes.oid)], 0o600);
+  if (userConfigFile) await replaceFile(userConfigFile, [Buffer.from(configText(state.config))], 0o644);
+}
+
 async function restoreRepo(
   store: Store,
   root: string,
   path: string,
   checkpoint: Checkpoint,
-  { previous, mainGitFolder }: RestoreOptions,
+  { previous, mainGitFolder, userConfigFile }: RestoreOptions,
 ): Promise<void> {
   const place = { cwd: join(root, path) };
   const target = repoPartsOf(checkpoint, path);
   if (!target) return;
   const { state, index, files } = target;
   const earlier = (await isRepoFolder(place.cwd)) ? repoPartsOf(previous, path) : undefined;
-  const before = earlier?.state.worktreeOf === state.worktreeOf ? earlier : undefined;
+  if (state.isPlainFolder && path === '') {
+    if (earlier) await removeGitFolder(root);
+    return restorePlainFolder(store, state, files, userConfigFile);
+  }
+  const isSameKind = earlier?.state.worktreeOf === state.worktreeOf && !earlier?.state.isPlainFolder;
+  const before = isSameKind ? earlier : undefined;
   const same = (pick: (repo: RepoState) => unknown): boolean =>
     JSON.stringify(before && pick(before.state)) === JSON.stringify(pick(state));
   if (

@@ -1,4 +1,5 @@
-import { historyTips, OUTSIDE_WORKTREE_REFS, type RepoState } from '../../shared/model/manifest';
+import { join } from 'node:path';
+import { hasNoHistory, historyTips, OUTSIDE_WORKTREE_REFS, type RepoState } from '../../shared/model/manifest';
 import { parentsOf } from '../../shared/model/repo-path';
 import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
 import { isEnvFile } from '../../shared/rules/file-kinds';
@@ -6,10 +7,12 @@ import { type Checkpoint, indexOf, writeCommit, writeTree } from './checkpoint';
 import { asLines, git, type GitPlace } from './git/command';
 import { listRefs } from './git/queries';
 import { copyObjects } from './pack-objects';
+import { openPrivateGit } from './private-git';
 import type { RepoReading } from './read-repo';
-import type { Store } from './store';
+import { privateGitFolder, type Store } from './store';
 
-// The only refs that a return adds to the user's repo. An existing ref is never moved.
+// The only refs that a return adds to the user's repo. An existing ref is never moved. Where the user has no
+// history, the refs go to the private git folder instead.
 
 const MOST_REFS = 200;
 
@@ -18,6 +21,10 @@ const lidhopRefs = (place: GitPlace): Promise<Map<string, string>> =>
 
 export const lidhopRefNames = async (place: GitPlace): Promise<string[]> => [...(await lidhopRefs(place)).keys()];
 
+/** The git folder of Lidhop's own that has the refs for `repo`, or undefined if the repo has them itself. */
+export const refsKeptIn = (store: Store, { state }: RepoReading): string | undefined =>
+  hasNoHistory(state) ? privateGitFolder(store) : undefined;
+
 /** Creates `refsFor(id)`, or `refsFor(id-2)` and so on if one of those names holds something else. */
 async function addRefs(
   store: Store,
@@ -25,7 +32,9 @@ async function addRefs(
   id: string,
   refsFor: (label: string) => [string, string][],
 ): Promise<string[]> {
-  const existing = await lidhopRefs(repo.place);
+  const isPrivate = hasNoHistory(repo.state);
+  const place = isPrivate ? await openPrivateGit(store) : repo.place;
+  const existing = await lidhopRefs(place);
   const isBlocked = ([name, oid]: [string, string]): boolean =>
     (existing.get(name) ?? oid) !== oid ||
     [...existing.keys()].some((other) => other.startsWith(`${name}/`) || name.startsWith(`${other}/`));
@@ -40,11 +49,11 @@ async function addRefs(
   await copyObjects(
     store,
     repo.state,
-    repo.objectFolder,
+    isPrivate ? join(place.cwd, 'objects') : repo.objectFolder,
     refs.map(([, oid]) => oid),
     historyTips([repo.state]),
   );
-  await git(repo.place, ['update-ref', '--stdin'], asLines(refs.map(([name, oid]) => `update ${name} ${oid}`)));
+  await git(place, ['update-ref', '--stdin'], asLines(refs.map(([name, oid]) => `update ${name} ${oid}`)));
   return refs.map(([name]) => name);
 }
 

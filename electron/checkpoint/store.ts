@@ -77,6 +77,9 @@ export async function openStore(folder: string, format: ObjectFormat): Promise<S
   return { cwd: folder, env, format };
 }
 
+/** Where the private git folder of a store's plain folder is (private-git.ts), given the store's own folder. */
+export const privateGitFolder = ({ cwd }: Pick<Store, 'cwd'>): string => `${cwd.replace(/\.git$/, '')}.folder`;
+
 export function withEnv(store: Store, env: Record<string, string>): Store {
   return { ...store, env: { ...store.env, ...env } };
 }

@@ -91,6 +91,7 @@ export async function committedEnvFiles({ place, state }: RepoReading): Promise<
 
 /** The size of the history on disk: a quick upper estimate, or the exact figure if the estimate is over `limit`. */
 export async function historyBytes({ place, state }: RepoReading, limit: number): Promise<number> {
+  if (state.isPlainFolder) return 0;
   const estimate = await objectBytes(place);
   if (estimate <= limit) return estimate;
   const args = ['rev-list', '--objects', '--disk-usage', '--missing=allow-any', '--stdin'];

@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { useFolderFacts } from '../checkpoint/git/plain-folders';
 import {
   bootstrapGate,
   Connector,
@@ -11,6 +12,7 @@ import {
 import { startDebugLog } from '../store/log';
 import { type Clock, systemClock } from '../system/clock';
 import type { Engine } from './engine';
+import { folderFactsOf } from './known-folders';
 import { pull } from './sandboxes/pull';
 
 export function defaultHome(
@@ -34,6 +36,7 @@ export interface EngineOptions extends Pick<DriverContext, 'providerOf'> {
 export function createEngine(questions: SshQuestions, options: EngineOptions = {}): Engine {
   const { home = defaultHome(), clock = systemClock, providerOf } = options;
   startDebugLog(home);
+  useFolderFacts(folderFactsOf(home));
   // Every bundle that holds the engine is in the same folder as the program that is uploaded to hosts.
   const openGate = options.openGate ?? bootstrapGate(join(__dirname, 'keeper.cjs.gz'));
   const engine: Engine = {

@@ -7,7 +7,7 @@ import { isAway } from '../../shared/rules/sandbox-record';
 import { DAY, listSome, plural } from '../../shared/text/quantities';
 import { readCheckpoint } from '../checkpoint/checkpoint';
 import { hasFilesOf, ownedCheckpoint } from '../checkpoint/pack';
-import { objectSizes, type Store } from '../checkpoint/store';
+import { objectSizes, privateGitFolder, type Store } from '../checkpoint/store';
 import { forgetOwned, repairStore } from '../checkpoint/store-repair';
 import { collectGarbage, type GarbageRoots, tidyStore } from '../checkpoint/store-size';
 import { readCachedState } from '../store/cached-state';
@@ -18,7 +18,7 @@ import { readPulled } from '../store/pulled';
 import { allRecords } from '../store/records';
 import { storeOf, storesFolder } from '../store/repos';
 import { mapLimited } from '../system/async';
-import { listFolder, lstatIfExists } from '../system/files';
+import { exists, listFolder, lstatIfExists } from '../system/files';
 import type { Engine } from './engine';
 
 // Looks after the laptop's checkpoint stores: their size, their removal, and damage.
@@ -34,7 +34,11 @@ export async function sweepStores({ home, clock }: Engine): Promise<void> {
     const usedAt = (await lstatIfExists(join(storesFolder(home), name, 'scratch')))?.mtimeMs ?? Infinity;
     if (usedAt >= clock.now() - HISTORY_KEPT_MS || records.some(({ repo }) => repo?.store === name)) continue;
     if ((await allEntries(home)).some(({ store }) => store === name)) continue;
-    await rm(join(storesFolder(home), name), { recursive: true, force: true });
+    const cwd = join(storesFolder(home), name);
+    await rm(cwd, { recursive: true, force: true });
+    // A plain folder's private git folder may have the only copy of an agent's commits, and then it stays.
+    const privateGit = privateGitFolder({ cwd });
+    if (!(await exists(join(privateGit, 'refs', 'lidhop')))) await rm(privateGit, { recursive: true, force: true });
   }
 }
 

@@ -65,7 +65,9 @@ async function filesUnder(folder: string): Promise<string[]> {
   return files;
 }
 
-async function gitStateFiles({ gitFolder, commonFolder }: RepoReading): Promise<string[]> {
+async function gitStateFiles({ gitFolder, commonFolder, place, state }: RepoReading): Promise<string[]> {
+  // A plain folder has no git state until somebody runs `git init` in it.
+  if (state.isPlainFolder) return [join(place.cwd, '.git', 'HEAD')];
   const refs = await Promise.all(
     ['refs/heads', 'refs/tags', 'reftable'].map((name) => filesUnder(join(commonFolder, name))),
   );

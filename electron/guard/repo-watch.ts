@@ -100,7 +100,7 @@ export class RepoWatch {
     return this.scanning
       .run(async () => {
         const { contents } = this;
-        const repos = this.latest?.repos ?? (await readRepos(contents.repo.root));
+        const repos = this.latest?.repos ?? (await readRepos(contents.repo.root, { store: contents.store }));
         const sessionPaths = (await sideFilesOf(contents)).map(({ path }) => path);
         const result = await this.disk.scan(repos, contents.selection.alsoTake, sessionPaths);
         if (result.needsWholeCapture) this.markChanged(undefined);

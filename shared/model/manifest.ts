@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { sessionIdSchema } from './agent-schemas';
 import { isSafePath } from './repo-path';
 
-/** Version 2 can hold worktrees, current sessions and unreadable files. A version 1 manifest needs no conversion. */
+/** Version 2 can hold worktrees, plain folders, current sessions and unreadable files. Version 1 needs no conversion. */
 export const MANIFEST_VERSION = 2;
 
 /** In a sandbox, the refs under this prefix hold the work of each worktree that is outside the repo. */
@@ -24,6 +24,8 @@ const repoStateSchema = z.object({
     .union([z.literal(''), safePathSchema])
     .nullable()
     .optional(),
+  /** Only for the top folder, when that is not a git repo. It then has no branch, refs or index. */
+  isPlainFolder: z.literal(true).optional(),
   /** The ref that HEAD names, or null when it is detached. */
   branch: refNameSchema.nullable(),
   /** Null before the first commit. */
@@ -67,10 +69,14 @@ export function manifestOf(contents: Omit<Manifest, 'version'>): Manifest {
   const needsVersion2 =
     contents.currentSession !== undefined ||
     contents.otherCurrentSessions !== undefined ||
-    contents.repos.some(({ worktreeOf }) => worktreeOf !== undefined) ||
+    contents.repos.some(({ worktreeOf, isPlainFolder }) => worktreeOf !== undefined || isPlainFolder) ||
     contents.leftBehind.some(({ reason }) => reason === 'unreadable');
   return { version: needsVersion2 ? MANIFEST_VERSION : 1, ...contents };
 }
+
+/** A plain folder, or a repo with no commit yet. A return gives neither a branch, a ref or a commit. */
+export const hasNoHistory = ({ path, head, refs }: RepoState): boolean =>
+  path === '' && head === null && Object.keys(refs).length === 0;
 
 /** Whether a repo shares its refs and objects with another repo of the same checkpoint. */
 export const isInnerWorktree = (repo: RepoState): repo is RepoState & { worktreeOf: string } =>

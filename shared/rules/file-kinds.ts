@@ -44,7 +44,7 @@ export function runCodeOnLaptop(
   });
 }
 
-export const STAYS_BEHIND_REASONS: Record<LeftBehind['reason'] | 'ignored', string> = {
+export const STAYS_BEHIND_REASONS: Record<LeftBehind['reason'] | 'ignored' | 'generated', string> = {
   env: '.env file (--include-env sends it)',
   'committed-env': '.env file: the sandbox gets the committed version, not your copy',
   large: 'untracked and over the size limit (--include sends it)',
@@ -52,5 +52,6 @@ export const STAYS_BEHIND_REASONS: Record<LeftBehind['reason'] | 'ignored', stri
   'special-file': 'not a regular file',
   unreadable: 'it can’t be read',
   secret: 'new, and looks like a secret',
+  generated: 'installed or generated (--include sends it)',
   ignored: 'ignored by git (--include sends it)',
 };

@@ -4,16 +4,16 @@ import { describe, expect, test } from 'vitest';
 import { AGENTS, CLI, gate, read, SAVED_KEYS, scene, snapshot, until, writeFiles } from '../helpers/index.mjs';
 import { AGENTS_BIN, IS_THOROUGH } from '../lab/places.mjs';
 
-test('no repo, no commit and no session are each named', async () => {
+test('the home folder and no session are each named', async () => {
   const s = await scene();
   const empty = join(s.laptop.home, 'empty');
   mkdirSync(empty);
-  expect((await s.laptop.error(empty, ['handoff', '--yes'])).code).toBe('not_a_repo');
-  await s.laptop.git(empty, 'init');
-  expect(await s.laptop.error(empty, ['handoff', '--yes'])).toMatchObject({
-    code: 'no_commit',
-    hint: expect.stringContaining('git commit'),
-  });
+  for (const folder of [s.laptop.home, '/'])
+    expect(await s.laptop.error(folder, ['run', 'claude', '--prompt', 'Hello', '--yes'])).toMatchObject({
+      code: 'not_a_repo',
+      message: expect.stringContaining('never moves'),
+    });
+  expect((await s.laptop.error(empty, ['handoff', '--yes'])).code).toBe('no_session');
   expect((await s.error(['handoff', '--yes'])).code).toBe('no_session');
   for (const command of ['back', 'status', 'logs', 'stop', 'rm'])
     expect((await s.error([command])).code).toBe('no_sandbox');

@@ -64,14 +64,13 @@ test.skipIf(IS_WINDOWS)('a root keeps its odd name, and is found through a symli
 });
 
 test.each([
-  ['a plain folder', 'not-a-repo', 'is not in a git working tree', newFolder],
-  ['a repo’s .git folder', 'not-a-repo', 'is not in a git working tree', () => join(emptyRepo(), '.git')],
+  ['a repo’s .git folder', 'not-a-repo', 'is one of git’s own folders', () => join(emptyRepo(), '.git')],
   ['a bare repo', 'bare', 'is in a bare repo', () => emptyRepo('--bare')],
   ['a folder that is gone', 'missing-folder', 'There is no folder', () => join(newFolder(), 'gone')],
   ['a file', 'missing-folder', 'There is no folder', () => join(withFile(newFolder(), 'file', ''), 'file')],
 ])('%s has no working tree (%s)', async (_name, kind, words, make) => {
   const folder = make();
-  expect([await locateRepo(folder), await repoRootOf(folder)]).toEqual([{ kind }, undefined]);
+  expect([(await locateRepo(folder)).kind, await repoRootOf(folder)]).toEqual([kind, undefined]);
   await expect(findRepo(folder)).rejects.toMatchObject({ code: 'not_a_repo', message: expect.stringContaining(words) });
 });
 
@@ -120,7 +119,8 @@ test.skipIf(IS_WINDOWS).each(['exit 1', 'kill -9 $$'])('a git that fails silentl
 });
 
 test('a repo with no commit is told from one whose branch is damaged', async () => {
-  await expect(findRepo(emptyRepo())).rejects.toMatchObject({ code: 'no_commit' });
+  const root = emptyRepo('--object-format=sha256');
+  expect(await findRepo(root)).toEqual({ root, format: 'sha256' });
   await expect(findRepo(withFile(newRepo(), '.git/refs/heads/main', 'junk'))).rejects.toBeInstanceOf(GitError);
 });
 

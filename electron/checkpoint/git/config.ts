@@ -50,14 +50,8 @@ export function travellingConfig(config: GitConfig): RepoState['config'] {
 
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 
-/** The whole config file of a sandbox's repo. */
-export function configFile(settings: RepoState['config'], format: ObjectFormat, isBare = false): string {
-  const basics: RepoState['config'] = [
-    ['core.repositoryformatversion', format === 'sha1' ? '0' : '1'],
-    ['core.bare', String(isBare)],
-  ];
-  if (format !== 'sha1') basics.push(['extensions.objectformat', format]);
-  return [...basics, ...settings]
+export function configText(settings: RepoState['config']): string {
+  return settings
     .map(([key, value]) => {
       const first = key.indexOf('.');
       const last = key.lastIndexOf('.');
@@ -65,4 +59,14 @@ export function configFile(settings: RepoState['config'], format: ObjectFormat, 
       return `[${key.slice(0, first)}${subsection}]\n\t${key.slice(last + 1)} = ${quoted(value)}\n`;
     })
     .join('');
+}
+
+/** The whole config file of a sandbox's repo. */
+export function configFile(settings: RepoState['config'], format: ObjectFormat, isBare = false): string {
+  const basics: RepoState['config'] = [
+    ['core.repositoryformatversion', format === 'sha1' ? '0' : '1'],
+    ['core.bare', String(isBare)],
+  ];
+  if (format !== 'sha1') basics.push(['extensions.objectformat', format]);
+  return configText([...basics, ...settings]);
 }

@@ -9,8 +9,8 @@ import { gitEnvironment, GitError, type GitPlace, SAFE_CONFIG } from './command'
 /** What a command printed and how it ended, or why git could not be started. */
 export type PorcelainResult = ({ kind: 'ran'; stdout: string } & Exit) | { kind: 'missing-folder' | 'no-git' };
 
-/** simple-git refuses these keys unless they are listed, even to turn them off. */
-const allowConfig = SAFE_CONFIG.map((setting) => setting.replace(/=.*/, ''));
+/** simple-git refuses these keys unless they are listed, even to turn them off. private-git.ts sets the last. */
+const allowConfig = [...SAFE_CONFIG.map((setting) => setting.replace(/=.*/, '')), 'core.excludesFile'];
 /** Node gives a process that was killed no exit code. */
 const KILLED = 128;
 
@@ -21,7 +21,7 @@ export const missingFolder = (folder: string): LidhopError =>
   new LidhopError(
     'not_a_repo',
     `There is no folder ${folder}.`,
-    'Check the path, or run this inside a git working tree.',
+    'Check the path, or run this in your project’s folder.',
   );
 
 /** For commands whose exit code is an answer. */

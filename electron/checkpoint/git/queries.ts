@@ -1,10 +1,12 @@
-// Questions about one of the user's repos.
+// Questions about one of the user's repos or plain folders.
 import { realpath } from 'node:fs/promises';
-import { resolve } from 'node:path';
-import { LidhopError } from '../../../shared/model/errors';
+import { join, resolve } from 'node:path';
 import type { ObjectFormat } from '../../../shared/model/manifest';
+import { isGenerated } from '../../../shared/rules/generated-files';
+import { listFolder } from '../../system/files';
 import type { GitPlace } from './command';
 import { locateRepo, noWorkingTreeError } from './locate';
+import { isPlainFolder } from './plain-folders';
 import { porcelain, porcelainLines, porcelainOrNull } from './porcelain';
 
 export interface RepoInfo {
@@ -13,7 +15,7 @@ export interface RepoInfo {
   format: ObjectFormat;
 }
 
-/** The working tree that holds `folder`, or undefined if there is none. It throws when git could not tell. */
+/** The working tree or plain folder that holds `folder`, or undefined if none may move. It throws when git could not tell. */
 export async function repoRootOf(folder: string): Promise<string | undefined> {
   const location = await locateRepo(folder);
   if (location.kind === 'working-tree') return location.root;
@@ -21,36 +23,43 @@ export async function repoRootOf(folder: string): Promise<string | undefined> {
   throw noWorkingTreeError(folder, location);
 }
 
-/** The repo that holds `folder`. It must have a commit. */
+/** The repo or plain folder that holds `folder`. */
 export async function findRepo(folder: string): Promise<RepoInfo> {
   const location = await locateRepo(folder);
   if (location.kind !== 'working-tree') throw noWorkingTreeError(folder, location);
   const { root } = location;
+  if (await isPlainFolder(root)) return { root, format: 'sha1' };
   const head = await resolveRef({ cwd: root }, 'HEAD');
   if (head !== null) return { root, format: head.length === 64 ? 'sha256' : 'sha1' };
   // A branch that has no commit yet still has a name. git refuses to give one whose ref is damaged.
   await porcelain({ cwd: root }, ['symbolic-ref', 'HEAD']);
-  throw new LidhopError(
-    'no_commit',
-    `${root} has no commit yet.`,
-    'Make one, even an empty one: git commit --allow-empty -m Start',
-  );
+  const format = await porcelain({ cwd: root }, ['rev-parse', '--show-object-format']);
+  return { root, format: format === 'sha256' ? format : 'sha1' };
 }
 
 /** The object that a ref names, or null if there is no such ref. */
 export const resolveRef = (place: GitPlace, ref: string): Promise<string | null> =>
   porcelainOrNull(place, ['rev-parse', '-q', '--verify', ref]);
 
-/** The git folder that a working tree shares with its linked worktrees. */
+/**
+ * The git folder that a working tree shares with its linked worktrees. For a plain folder it is where `git init` would
+ * put one, so that a consent outlasts that.
+ */
 export async function commonGitDir(root: string): Promise<string> {
+  if (await isPlainFolder(root)) return join(root, '.git');
   return realpath(resolve(root, await porcelain({ cwd: root }, ['rev-parse', '--git-common-dir'])));
 }
 
-/** The git folder that holds a working tree's own HEAD and index. */
-export const ownGitDir = (root: string): Promise<string> =>
-  porcelain({ cwd: root }, ['rev-parse', '--absolute-git-dir']);
+/** The git folder that holds a working tree's own HEAD and index, or would hold a plain folder's. */
+export async function ownGitDir(root: string): Promise<string> {
+  return (await isPlainFolder(root))
+    ? join(root, '.git')
+    : porcelain({ cwd: root }, ['rev-parse', '--absolute-git-dir']);
+}
 
+/** Whether nothing in it is uncommitted. A plain folder is so only when it is empty. */
 export async function isCleanCheckout(root: string): Promise<boolean> {
+  if (await isPlainFolder(root)) return (await listFolder(root)).every(isGenerated);
   return (await porcelain({ cwd: root }, ['status', '--porcelain'])) === '';
 }
 

@@ -8,9 +8,12 @@ import { isEnvFile } from '../../../shared/rules/file-kinds';
 import { HOME_PREFIX } from '../../agents/definition';
 import { AGENT_DEFINITIONS, LOGIN_FILES } from '../../agents/registry';
 import { sideFilesAt } from '../../agents/side-folders';
-import type { CaptureOptions } from '../../checkpoint/capture';
+import { type CaptureOptions, checkFileCount } from '../../checkpoint/capture';
+import { findRepo } from '../../checkpoint/git/queries';
 import { readRepos } from '../../checkpoint/read-repos';
 import { ignoredPaths } from '../../checkpoint/survey';
+import { storeName, storeOf } from '../../store/repos';
+import { readSettings } from '../../store/settings';
 import { expandHome, listFolder, lstatIfExists, realPathOrSame, relativeInside } from '../../system/files';
 
 /** Where a handoff takes more, or less, than `git add` would. */
@@ -64,6 +67,15 @@ async function refuseLogins(paths: readonly string[], lidhopHome: string): Promi
   }
 }
 
+/** A folder with too many files is refused here, before it is searched a second time. */
+async function listIgnored(root: string, lidhopHome: string): Promise<string[]> {
+  const [{ format }, { limits }] = await Promise.all([findRepo(root), readSettings(lidhopHome)]);
+  const store = await storeOf(lidhopHome, { store: storeName(root, format), format });
+  const repos = await readRepos(root, { store, mostFiles: limits.files });
+  for (const { untracked } of repos) checkFileCount(untracked.length, limits);
+  return (await Promise.all(repos.map(ignoredPaths))).flat();
+}
+
 /** `terms.include` holds paths from the repo's root, absolute ones, and ones from `~`. */
 export async function selectFiles(
   root: string,
@@ -83,7 +95,7 @@ export async function selectFiles(
     else throw new LidhopError('usage', `${given} is one of git’s own files.`, 'Leave it out of --include.');
   }
 
-  const ignored = (await Promise.all((await readRepos(root)).map(ignoredPaths))).flat();
+  const ignored = await listIgnored(root, lidhopHome);
   const namedFiles = (await Promise.all(named.map((path) => filesUnder(root, path)))).flat();
   const envFiles = terms.includeEnv ? ignored.filter((path) => !path.endsWith('/') && isEnvFile(path)) : [];
   return {

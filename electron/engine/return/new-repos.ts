@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { branchName, isInnerWorktree } from '../../../shared/model/manifest';
+import { branchName, hasNoHistory, isInnerWorktree } from '../../../shared/model/manifest';
 import { isWithin, joinPath } from '../../../shared/model/repo-path';
 import { MODE, sameEntry, type TreeChange } from '../../../shared/model/tree';
 import type { ReturnedWorktree } from '../../agents/session-import';
@@ -34,11 +34,10 @@ export async function findNewRepos(
   const free = paths.filter((path, position) => !gitFolders[position] && !inUse.some((file) => isWithin(path, file)));
   const hasMainRepo = (path: string): boolean => {
     const main = repoIn(remote, path)?.worktreeOf;
-    return (
-      typeof main !== 'string' ||
-      repoIn(local.checkpoint, main) !== undefined ||
-      free.slice(0, free.indexOf(path)).includes(main)
-    );
+    if (typeof main !== 'string') return true;
+    const here = repoIn(local.checkpoint, main);
+    // A folder with no history gets no worktree, so that one's files come as plain files.
+    return here ? !hasNoHistory(here) : free.slice(0, free.indexOf(path)).includes(main);
   };
   return { free: free.filter(hasMainRepo), taken: paths.filter((_, position) => gitFolders[position]) };
 }
