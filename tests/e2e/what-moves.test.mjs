@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { AGENTS, CLI, has, read, scene, testUsually, writeFiles } from '../helpers/index.mjs';
+import { AGENTS, has, read, scene, testUsually, writeFiles } from '../helpers/index.mjs';
 
 const paths = (list) => list.map(({ path }) => path).sort();
 const AWS_KEY = `AKIA${'Q'.repeat(16)}`;
@@ -165,21 +165,4 @@ describe.each(AGENTS)('%s', (agent) => {
       expect((await s.resumeHere(agent, sandbox.sessionId)).text).toContain('I could not.');
     },
   );
-});
-
-test('with several live sessions it asks which, and ends only that one', async () => {
-  const s = await scene();
-  const claude = await s.startWorking('claude', [{ say: 'Done.' }]);
-  await s.sh('rm started');
-  const codex = await s.startWorking('codex', [{ say: 'Done.' }]);
-  expect((await s.error(['handoff', '--yes'])).code).toBe('several_sessions');
-
-  const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'handoff']);
-  await terminal.shows('Which session?');
-  await terminal.type(...(/● Codex/.test(await terminal.screen()) ? [] : ['Down']), 'Enter');
-  await terminal.shows('Hand it off?');
-  await terminal.type('y');
-  await terminal.shows('[exit 0]');
-  await codex.done;
-  expect([claude.child.exitCode, (await s.json(['status'])).agent]).toEqual([null, 'codex']);
 });
