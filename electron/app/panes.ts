@@ -2,7 +2,7 @@ import type { LogEntry } from '../../shared/model/warden-state';
 import type { AppEvent } from '../../shared/protocol/app-api';
 import type { TerminalSize } from '../../shared/protocol/calls';
 import { colouredText } from '../../shared/text/plain-text';
-import { COLOURS, logPieces } from '../../shared/view/log-text';
+import { COLOURS, isAboutSession, logPieces } from '../../shared/view/log-text';
 import { findSandbox, followLog, openTerminal, Screen } from '../engine';
 import { type Deferred, deferred } from '../system/async';
 import type { App } from './app';
@@ -61,11 +61,11 @@ export class Panes {
   ) {}
 
   readonly handlers: AppHandlers<'openTerminal' | 'view' | 'type' | 'resize' | 'acknowledge' | 'closeView'> = {
-    openTerminal: ({ id, kind }) =>
-      this.app.perform(id, kind === 'shell' ? 'Opening a shell' : 'Switching to the agent’s terminal', async () =>
-        openTerminal(this.app.engine, await findSandbox(this.app.engine, { id, cwd: '/' }), kind),
+    openTerminal: ({ id, sessionId, kind }) =>
+      this.app.perform(id, kind === 'shell' ? 'Opening a shell' : 'Opening the agent’s terminal', async () =>
+        openTerminal(this.app.engine, await findSandbox(this.app.engine, { id, cwd: '/' }), kind, sessionId),
       ),
-    view: async ({ id, pane: name, kind, size }) => {
+    view: async ({ id, sessionId, pane: name, kind, size }) => {
       const { engine } = this.app;
       const pane = new Pane((text) => this.send({ kind: 'text', pane: name, text }));
       const viewer = {
@@ -77,10 +77,13 @@ export class Panes {
       try {
         const sandbox = await findSandbox(engine, { id, cwd: '/' });
         if (kind === 'log')
-          return await followLog(engine, sandbox, viewer, (entry) => pane.show(toTerminalText(entry)));
+          return await followLog(engine, sandbox, viewer, async (entry) => {
+            if (isAboutSession(entry, sessionId)) await pane.show(toTerminalText(entry));
+          });
         pane.screen = new Screen(engine, sandbox, {
           ...viewer,
           kind,
+          sessionId,
           size: pane.size ?? size,
           history: SCROLLBACK_LINES,
           onText: (text) => pane.show(text),

@@ -1,5 +1,7 @@
 import { TERM_PARSERS } from '../../shared/model/terms';
 import {
+  answerQuestion,
+  cancelInstruction,
   changeNetwork,
   extendSandbox,
   findSandbox,
@@ -27,7 +29,9 @@ const PROGRESS_LABELS = {
 
 export function sandboxHandlers(
   app: App,
-): AppHandlers<'control' | 'remove' | 'extend' | 'allow' | 'send' | 'spending'> {
+): AppHandlers<
+  'control' | 'remove' | 'extend' | 'allow' | 'send' | 'cancelInstruction' | 'answerQuestion' | 'spending'
+> {
   const { engine } = app;
   const performOn = <T>(
     id: string,
@@ -49,7 +53,14 @@ export function sandboxHandlers(
       performOn(id, 'Allowing', (sandbox) =>
         changeNetwork(engine, sandbox, { allow: [TERM_PARSERS.allow(rule)], remove: [] }),
       ),
-    send: ({ id, prompt }) => performOn(id, 'Sending', (sandbox) => sendPrompt(engine, sandbox, prompt)),
+    send: ({ id, prompt, ...options }) =>
+      performOn(id, 'Sending', (sandbox) =>
+        sendPrompt(engine, sandbox, prompt, { ...options, howToRetry: () => 'Send it again unchanged' }),
+      ),
+    cancelInstruction: ({ id, instructionId }) =>
+      performOn(id, 'Cancelling', (sandbox) => cancelInstruction(engine, sandbox, instructionId)),
+    answerQuestion: ({ id, ...reply }) =>
+      performOn(id, 'Answering', (sandbox) => answerQuestion(engine, sandbox, reply)),
     spending: () => readSpending(engine.home),
   };
 }

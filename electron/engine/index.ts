@@ -38,7 +38,7 @@ export { Overview, recentRepos } from './overview';
 export { findRecord, findSandbox, type SandboxSelector } from './sandboxes/find';
 export { listSandboxIds } from './sandboxes/ids';
 export { listSandboxes } from './sandboxes/list';
-export { readLog, sandboxStatus, waitForAgent } from './sandboxes/watch';
+export { currentView, readLog, sandboxStatus, waitForAgent } from './sandboxes/watch';
 
 // Controlling a sandbox, and working inside it
 export { copyFromSandbox, copyToSandbox, execIn } from './sandboxes/access';

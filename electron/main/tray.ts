@@ -6,8 +6,10 @@ import { baseName } from '../../shared/model/repo-path';
 import type { AppState } from '../../shared/protocol/app-api';
 import { clip, plainLine } from '../../shared/text/plain-text';
 import { lidAnswerOf, type TrayStatus, trayStatusOf } from '../../shared/view/app-status';
-import { canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
+import { askingSessions, canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
 import { EXTEND_BY } from '../../shared/view/notice';
+import { QUESTION_VERBS } from '../../shared/view/question-text';
+import { sessionLabel } from '../../shared/view/session-names';
 import type { SandboxView } from '../../shared/view/views';
 import type { SessionView } from '../../shared/view/handoff-views';
 import type { TrayActions } from './actions';
@@ -43,7 +45,8 @@ function sandboxItem(view: SandboxView, { busy, sessions }: AppState, actions: T
     enabled,
     click: () => actions.call('control', { id, action }),
   });
-  const isOpenHere = view.work === 'away' && sessions.some((session) => session.id === view.sessionId);
+  const isOpenHere =
+    view.work === 'away' && sessions.some((session) => view.sessions.some(({ sessionId }) => sessionId === session.id));
   const submenu: Item[] = [
     { label: 'Bring back…', click: () => actions.goTo({ to: 'bringBack', id }) },
     ...(isOpenHere ? [control('Keep working here', 'keep', true)] : []),
@@ -57,6 +60,15 @@ function sandboxItem(view: SandboxView, { busy, sessions }: AppState, actions: T
     control('Stop', 'stop', can.stop),
   ];
   return { label: label(`${baseName(view.repo)}: ${facts.filter(Boolean).join(' · ')}`), id, submenu };
+}
+
+function questionItems(view: SandboxView, actions: TrayActions): Item[] {
+  return askingSessions(view).map((session) => ({
+    label: label(
+      `${baseName(view.repo)}: ${sessionLabel(view.sessions, session)} ${QUESTION_VERBS[session.question.kind]}…`,
+    ),
+    click: () => actions.goTo({ to: 'sandbox', id: view.id }),
+  }));
 }
 
 function menuFor(state: AppState, actions: TrayActions): Item[] {
@@ -79,6 +91,7 @@ function menuFor(state: AppState, actions: TrayActions): Item[] {
       })),
       ...(lastCheckpoint ? [{ label: lastCheckpoint, enabled: false }] : []),
     ],
+    state.sandboxes.flatMap((view) => questionItems(view, actions)),
     state.sessions.flatMap((session) => sessionItems(session, state, actions)),
     state.sandboxes.filter(canBringBack).map((view) => sandboxItem(view, state, actions)),
     [

@@ -6,7 +6,7 @@ import { SelectField, TextField } from './fields';
 
 interface Props {
   /** Shown where the user has typed nothing. Only what they type is sent, so that a repo's own limits still apply. */
-  defaults: Pick<Terms, 'size' | 'deadline' | 'budget' | 'network' | 'allow'>;
+  defaults: Pick<Terms, 'size' | 'deadline' | 'patience' | 'budget' | 'network' | 'allow'>;
   typed: TypedTerms;
   onChange: (typed: TypedTerms) => void;
 }
@@ -64,6 +64,13 @@ export function TermsFields({ defaults, typed, onChange }: Props): ReactElement 
           />
         </label>
       )}
+      <div className="wide">
+        <TextField
+          label="How long a choice waits for you, or “forever”"
+          value={typed.patience ?? (defaults.patience === null ? 'forever' : formatDuration(defaults.patience))}
+          onChange={(patience) => set({ patience })}
+        />
+      </div>
     </>
   );
 }

@@ -2,7 +2,7 @@ import { X } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { EXTEND_BY, OFFER_LABELS } from '../../shared/view/notice';
 import { call } from '../bridge';
-import { openModal } from '../stores/navigation';
+import { goTo, openModal } from '../stores/navigation';
 import { attempt, dismiss, type Toast, useToasts } from '../stores/toasts';
 import { type ButtonAction, remedyFor } from './ErrorNote';
 import { MessageText } from './MessageText';
@@ -12,6 +12,7 @@ function actionOf({ error, retry, offers, sandbox: id }: Toast): ButtonAction | 
   if (error) return remedyFor(error.code, id) ?? (retry && { label: 'Try again', onClick: retry });
   if (!offers || !id) return undefined;
   const handlers = {
+    answer: () => goTo({ name: 'sandbox', id }),
     extend: () => attempt(() => call('extend', { id, by: EXTEND_BY }), id),
     resume: () => attempt(() => call('control', { id, action: 'resume' }), id),
     bringBack: () => openModal({ name: 'bringBack', id }),

@@ -82,6 +82,7 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
                 size,
                 budget,
                 deadline: preview.deadlineSeconds * 1000,
+                patience: preview.patienceSeconds && preview.patienceSeconds * 1000,
                 network: network.mode,
                 allow: network.allow,
               }}

@@ -96,7 +96,10 @@ export function Details({ view }: { view: SandboxView }): ReactElement {
             rows={[
               ['Repo', plainLine(view.repo)],
               ['Handed off by', view.startedBy && plainLine(view.startedBy)],
-              ['Session', view.sessionId],
+              [
+                view.sessions.length > 1 ? 'Sessions' : 'Session',
+                view.sessionId && view.sessions.map(({ sessionId }) => <p key={sessionId}>{sessionId}</p>),
+              ],
               ['Size', describeSize(view.size, view.sizeEnforced)],
               ['Isolation', view.isolation],
               ['VM', describeVm(view)],

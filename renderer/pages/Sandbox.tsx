@@ -1,20 +1,22 @@
 import { Clock, Pause, Play, Square } from 'lucide-react';
-import { type KeyboardEvent, type ReactElement, useState } from 'react';
+import { type KeyboardEvent, type ReactElement, useEffect, useState } from 'react';
 import { describeLeftovers } from '../../shared/model/leftovers';
 import { baseName } from '../../shared/model/repo-path';
 import { plainLine } from '../../shared/text/plain-text';
-import { canBringBack, controlsOf, countdown, describeProgress } from '../../shared/view/describe';
+import { askingSessions, canBringBack, controlsOf, countdown, describeProgress } from '../../shared/view/describe';
 import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
 import { Spend } from '../components/Spend';
 import { Status, toneOf } from '../components/Status';
+import { QuestionCard } from '../conversation/QuestionCard';
+import { SessionChooser } from '../conversation/SessionChooser';
 import { useApp, useNow, useSandbox } from '../stores/app';
 import { goTo, openModal } from '../stores/navigation';
-import { attempt } from '../stores/toasts';
+import { attempt, dismissQuestionOf } from '../stores/toasts';
 import { AgentTab, ShellTab } from '../terminal/tabs';
 import { Details } from './Details';
-import { describeTrouble, summarise } from './SandboxRow';
+import { describeTroubles, summarise } from './SandboxRow';
 
 const TABS = { Agent: AgentTab, Shell: ShellTab, Details };
 type Tab = keyof typeof TABS;
@@ -68,7 +70,7 @@ function Header({ view }: { view: SandboxView }): ReactElement {
   const busy = useApp((state) => state.busy[view.id]?.doing);
   const left = countdown(view, now);
   const hasNotes = view.work === 'away' && view.state !== 'lost';
-  const notes = hasNotes ? [describeTrouble(view, now), view.checkpointError] : [];
+  const notes = hasNotes ? [...describeTroubles(view, now), view.checkpointError] : [];
   const billing = view.billedUntil ? 'Its VM is still billed' : 'The meter is off';
   return (
     <header className="sandbox-header">
@@ -99,7 +101,11 @@ function Header({ view }: { view: SandboxView }): ReactElement {
 export function Sandbox({ id }: { id: string }): ReactElement {
   const view = useSandbox(id);
   const [tab, setTab] = useState<Tab>('Agent');
-  if (!view)
+  // The page opens on a session that has a question, and after that only the user changes it.
+  const [chosen, choose] = useState(() => Math.max(0, view?.sessions.findIndex(({ question }) => question) ?? 0));
+  const session = view?.sessions[chosen] ?? view?.sessions[0];
+  useEffect(() => dismissQuestionOf(id), [id]);
+  if (!view || !session)
     return (
       <div className="page">
         <h1>{id} is gone</h1>
@@ -118,9 +124,13 @@ export function Sandbox({ id }: { id: string }): ReactElement {
     if (step !== 0) document.getElementById(`tab-${next}`)?.focus();
   };
   const Panel = TABS[tab];
+  const asking = askingSessions(view);
+  const shownAsking = asking.find((each) => each === session) ?? asking[0];
   return (
     <div className="page filling">
       <Header view={view} />
+      {view.sessions.length > 1 && <SessionChooser sessions={view.sessions} chosen={chosen} onChoose={choose} />}
+      {shownAsking && <QuestionCard key={shownAsking.question.id} view={view} session={shownAsking} />}
       <div className="tabs" role="tablist" aria-label="Views" onKeyDown={switchTabByArrow}>
         {TAB_NAMES.map((name) => (
           <button
@@ -137,7 +147,7 @@ export function Sandbox({ id }: { id: string }): ReactElement {
         ))}
       </div>
       <div className="panel" role="tabpanel" aria-labelledby={`tab-${tab}`}>
-        <Panel view={view} />
+        <Panel key={tab === 'Agent' ? chosen : tab} view={view} session={session} />
       </div>
     </div>
   );

@@ -1,8 +1,16 @@
 import type { ReactElement } from 'react';
-import { AGENT_TITLES } from '../../shared/model/agents';
 import { baseName } from '../../shared/model/repo-path';
 import { plainLine } from '../../shared/text/plain-text';
-import { canBringBack, countdown, describeProgress, describeRetry } from '../../shared/view/describe';
+import {
+  askingSessions,
+  canBringBack,
+  countdown,
+  describeDetails,
+  describeProgress,
+  describeRetry,
+} from '../../shared/view/describe';
+import { QUESTION_VERBS, questionSummary } from '../../shared/view/question-text';
+import { describeAgents, sessionLabel } from '../../shared/view/session-names';
 import { describeAge } from '../../shared/view/short-forms';
 import type { SandboxView } from '../../shared/view/views';
 import { Spend } from '../components/Spend';
@@ -12,15 +20,16 @@ import { goTo, openModal } from '../stores/navigation';
 
 const NETWORKS = { open: 'open network', allowlist: 'allowlist', none: 'no network' };
 
-export function summarise({ branch, agent, host, size, network }: SandboxView): string {
-  return plainLine([branch, AGENT_TITLES[agent], host, size, NETWORKS[network.mode]].filter(Boolean).join(' · '));
+export function summarise({ branch, sessions, host, size, network }: SandboxView): string {
+  return plainLine([branch, describeAgents(sessions), host, size, NETWORKS[network.mode]].filter(Boolean).join(' · '));
 }
 
 /** What is wrong with a sandbox whose work is away, if anything. */
-export function describeTrouble(view: SandboxView, now: number): string | null {
-  if (view.state !== 'unreachable') return describeRetry(view, now) ?? view.detail;
+export function describeTroubles(view: SandboxView, now: number): string[] {
+  const retry = describeRetry(view, now);
+  if (view.state !== 'unreachable') return retry ? [retry] : describeDetails(view);
   const lastProgress = describeProgress({ ...view, state: view.lastKnownState });
-  return `${view.host} can’t be reached. Last seen ${describeAge(view.seenAt, now)}: ${lastProgress}.`;
+  return [`${view.host} can’t be reached. Last seen ${describeAge(view.seenAt, now)}: ${lastProgress}.`];
 }
 
 export function SandboxRow({ view }: { view: SandboxView }): ReactElement {
@@ -29,7 +38,11 @@ export function SandboxRow({ view }: { view: SandboxView }): ReactElement {
   const busy = useApp((app) => app.busy[id]?.doing);
   const left = countdown(view, now);
   const leftBehind = view.partlyHome ? 'Some of its work is still in the sandbox.' : null;
-  const trouble = work === 'away' ? describeTrouble(view, now) : leftBehind;
+  const trouble = work === 'away' ? describeTroubles(view, now)[0] : leftBehind;
+  const [asking] = view.state === 'unreachable' ? [] : askingSessions(view);
+  const question =
+    asking &&
+    `${sessionLabel(view.sessions, asking)} ${QUESTION_VERBS[asking.question.kind]}: ${questionSummary(asking.question, 200)}`;
   return (
     <li className="row sandbox">
       <div className="row-text">
@@ -39,7 +52,9 @@ export function SandboxRow({ view }: { view: SandboxView }): ReactElement {
           </button>{' '}
           <span className="muted">{summarise(view)}</span>
         </p>
-        <p className="small muted clipped">{plainLine(busy ? `${busy}…` : (trouble ?? view.lastStep ?? id))}</p>
+        <p className="small muted clipped">
+          {plainLine(busy ? `${busy}…` : (question ?? trouble ?? view.lastStep ?? id))}
+        </p>
       </div>
       <div>
         <Status tone={toneOf(view)} text={describeProgress(view)} />
@@ -47,7 +62,12 @@ export function SandboxRow({ view }: { view: SandboxView }): ReactElement {
       </div>
       <Spend view={view} />
       <div className="actions">
-        {canBringBack(view) && (
+        {asking && (
+          <button className="button primary" onClick={() => goTo({ name: 'sandbox', id })}>
+            Answer
+          </button>
+        )}
+        {!asking && canBringBack(view) && (
           <button className="button" onClick={() => openModal({ name: 'bringBack', id })}>
             Bring back
           </button>

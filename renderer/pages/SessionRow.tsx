@@ -42,7 +42,10 @@ export function SessionRow({ session }: { session: SessionView }): ReactElement 
   const { id, agent, repo, cwd, activity } = session;
   const protection = useApp(({ protections }) => protections.find(({ sessionId }) => sessionId === id));
   const movedTo = useApp(
-    ({ sandboxes }) => sandboxes.find((view) => view.sessionId === id && view.work === 'away' && view.handedOff)?.id,
+    ({ sandboxes }) =>
+      sandboxes.find(
+        (view) => view.sessions.some(({ sessionId }) => sessionId === id) && view.work === 'away' && view.handedOff,
+      )?.id,
   );
   const busy = useApp((state) => state.busy[id]?.doing);
   // The sandbox that owns the session, or may own it.

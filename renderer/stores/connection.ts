@@ -4,7 +4,7 @@ import type { Notice } from '../../shared/view/notice';
 import { call, listen } from '../bridge';
 import { useApp, useNow } from './app';
 import { goTo, openModal, useNavigation } from './navigation';
-import { attempt, showToast } from './toasts';
+import { attempt, dismissAnswered, showToast } from './toasts';
 
 function navigate(destination: WindowDestination): void {
   if (destination.to === 'overview') return;
@@ -13,10 +13,10 @@ function navigate(destination: WindowDestination): void {
   else goTo({ name: 'sandbox', id: destination.id });
 }
 
-/** Such a notice needs no toast: the sandbox's own page shows its state, and has a Bring back button. */
+/** Such a notice needs no toast: the sandbox's own page shows its state, with its question and a Bring back button. */
 function isInView({ sandbox, offers }: Notice): boolean {
   const { page } = useNavigation.getState();
-  return page.name === 'sandbox' && page.id === sandbox && offers === 'bringBack';
+  return page.name === 'sandbox' && page.id === sandbox && (offers === 'bringBack' || offers === 'answer');
 }
 
 function applyState(state: AppState): void {
@@ -24,6 +24,7 @@ function applyState(state: AppState): void {
     state.sandboxes.length === 0 && (state.keys.length === 0 || !state.hosts.some((host) => host.default));
   if (state.isLoaded && !useApp.getState().isLoaded && isFirstRun) goTo({ name: 'welcome' });
   useApp.setState(state);
+  dismissAnswered(state.sandboxes);
 }
 
 /** Keeps the stores up to date with the app, for as long as the page is open. */

@@ -1,6 +1,8 @@
 import { create } from 'zustand';
 import { type ErrorReport, reportOf } from '../../shared/model/errors';
+import { askingSessions } from '../../shared/view/describe';
 import type { Notice } from '../../shared/view/notice';
+import type { SandboxView } from '../../shared/view/views';
 
 export interface Toast extends Notice {
   number: number;
@@ -28,6 +30,19 @@ export function showToast(toast: Omit<Toast, 'number'>): void {
 
 export const dismissAbout = (id: string): void =>
   useToasts.setState(({ toasts }) => ({ toasts: toasts.filter(({ sandbox }) => sandbox !== id) }));
+
+/** A sandbox's own page shows its question, whose buttons a toast could cover. */
+export const dismissQuestionOf = (id: string): void =>
+  useToasts.setState(({ toasts }) => ({
+    toasts: toasts.filter(({ sandbox, offers }) => sandbox !== id || offers !== 'answer'),
+  }));
+
+/** A question can be answered from anywhere, and its toast then has nothing left to offer. */
+export function dismissAnswered(sandboxes: readonly SandboxView[]): void {
+  for (const { number, sandbox, offers } of useToasts.getState().toasts)
+    if (offers === 'answer' && !sandboxes.some((view) => view.id === sandbox && askingSessions(view).length > 0))
+      dismiss(number);
+}
 
 /** Runs an action, and shows its failure, or the list of notes that it returns, as a toast. */
 export function attempt(action: () => Promise<unknown>, sandbox: string | null = null): void {

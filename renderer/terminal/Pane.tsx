@@ -17,6 +17,8 @@ import { TerminalSession } from './session';
 
 interface Props {
   id: string;
+  /** Whose log or terminal, where the sandbox has several sessions. */
+  sessionId?: string;
   kind: AppParams<'view'>['kind'];
   /** Called when the program in the pane has exited. */
   onEnd?: () => void;
@@ -26,7 +28,7 @@ interface Props {
 
 const NAMES = { log: 'Agent log', agent: 'Agent terminal', shell: 'Shell terminal' };
 
-export function Pane({ id, kind, onEnd, children }: Props): ReactElement {
+export function Pane({ id, sessionId, kind, onEnd, children }: Props): ReactElement {
   const screen = useRef<HTMLDivElement>(null);
   const searchBox = useRef<HTMLInputElement>(null);
   const session = useRef<TerminalSession>(null);
@@ -38,11 +40,15 @@ export function Pane({ id, kind, onEnd, children }: Props): ReactElement {
   useEffect(() => {
     if (!screen.current) return;
     let isOpen = true;
-    const opened = new TerminalSession(screen.current, id, kind, {
-      onLink: (isUp) => setLink(isUp ? 'live' : 'reconnecting'),
-      onFind: () => searchBox.current?.select(),
-      onLeave: () => searchBox.current?.focus(),
-    });
+    const opened = new TerminalSession(
+      screen.current,
+      { id, sessionId, kind },
+      {
+        onLink: (isUp) => setLink(isUp ? 'live' : 'reconnecting'),
+        onFind: () => searchBox.current?.select(),
+        onLeave: () => searchBox.current?.focus(),
+      },
+    );
     opened.ended.then(
       () => {
         if (isOpen) ended();
@@ -56,7 +62,7 @@ export function Pane({ id, kind, onEnd, children }: Props): ReactElement {
       isOpen = false;
       opened.close();
     };
-  }, [id, kind, retries]);
+  }, [id, sessionId, kind, retries]);
 
   const onKey = ({ key, shiftKey, currentTarget: { value } }: KeyboardEvent<HTMLInputElement>): void => {
     if (key === 'Enter')

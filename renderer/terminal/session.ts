@@ -37,9 +37,9 @@ export class TerminalSession {
   private readonly search = new SearchAddon();
   private readonly disposers: (() => void)[];
 
-  constructor(element: HTMLElement, id: string, kind: AppParams<'view'>['kind'], events: TerminalEvents) {
+  constructor(element: HTMLElement, source: Omit<AppParams<'view'>, 'pane' | 'size'>, events: TerminalEvents) {
     const pane = crypto.randomUUID();
-    const isLog = kind === 'log';
+    const isLog = source.kind === 'log';
     const terminal = new Terminal({
       theme: THEME,
       fontFamily: getComputedStyle(element).getPropertyValue('--mono'),
@@ -75,9 +75,9 @@ export class TerminalSession {
       () => callWithoutReply('closeView', { pane }),
       () => terminal.dispose(),
     ];
-    this.ended = call('view', { id, pane, kind, size: { cols: terminal.cols, rows: terminal.rows } });
+    this.ended = call('view', { ...source, pane, size: { cols: terminal.cols, rows: terminal.rows } });
     // Arrowing along the tabs must not drop the keyboard into a terminal.
-    if (!isLog && !document.activeElement?.matches('[role=tab]:focus-visible, textarea')) terminal.focus();
+    if (!isLog && !document.activeElement?.matches('[role=tab]:focus-visible, textarea, .question *')) terminal.focus();
   }
 
   private isForTerminal(event: KeyboardEvent, isLog: boolean, { onFind, onLeave }: TerminalEvents): boolean {

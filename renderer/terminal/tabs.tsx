@@ -1,78 +1,57 @@
-import { SendHorizontal, SquareTerminal } from 'lucide-react';
-import { type KeyboardEvent, type ReactElement, useState } from 'react';
-import { plural } from '../../shared/text/quantities';
-import type { SandboxView } from '../../shared/view/views';
+import { SquareTerminal } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import type { SandboxSession, SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';
-import { Form } from '../components/fields';
+import { PromptBox } from '../conversation/PromptBox';
+import { Queue } from '../conversation/Queue';
 import { useApp } from '../stores/app';
 import { attempt } from '../stores/toasts';
-import { useLoaded, useTask } from '../use-task';
+import { useLoaded } from '../use-task';
 import { Pane } from './Pane';
 
 const hasSession = ({ work, handedOff, lastKnownState }: SandboxView): boolean =>
   work === 'away' && handedOff && lastKnownState !== 'lost';
 
-function PromptBox({ view: { id, queued, agentState } }: { view: SandboxView }): ReactElement {
-  const [prompt, setPrompt] = useState('');
-  const { isRunning, error, run } = useTask();
-  const send = (): void => {
-    if (prompt.trim() && !isRunning) run(() => call('send', { id, prompt }).then(() => setPrompt('')));
-  };
-  const onKey = (event: KeyboardEvent): void => {
-    if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
-    event.preventDefault();
-    send();
-  };
-  return (
-    <>
-      {error && <ErrorNote error={error} sandbox={id} retry={send} />}
-      <Form className="prompt" onSubmit={send}>
-        <textarea
-          aria-label="Next instruction"
-          placeholder={
-            agentState === 'working' ? 'The next instruction, for when the agent is free' : 'The next instruction'
-          }
-          rows={Math.min(5, prompt.split('\n').length)}
-          value={prompt}
-          readOnly={isRunning}
-          onChange={(event) => setPrompt(event.target.value)}
-          onKeyDown={onKey}
-        />
-        {queued > 0 && <span className="small muted">{plural(queued, 'instruction')} queued</span>}
-        <button className="button" disabled={isRunning || !prompt.trim()}>
-          <SendHorizontal size={13} aria-hidden /> Send
-        </button>
-      </Form>
-    </>
-  );
+export interface TabProps {
+  view: SandboxView;
+  /** The one that the user has chosen, of the sandbox's sessions. */
+  session: SandboxSession;
 }
 
-export function AgentTab({ view }: { view: SandboxView }): ReactElement {
+export function AgentTab({ view, session }: TabProps): ReactElement {
   const { id } = view;
-  const [isDetached, setDetached] = useState(false);
+  const isOneOfSeveral = view.sessions.length > 1;
+  const sessionId = isOneOfSeveral ? (session.sessionId ?? undefined) : undefined;
+  // `interactive` doesn't say whose terminal is open, so one of several is shown only when it is asked for.
+  const [isDetached, setDetached] = useState(isOneOfSeveral);
   const isBusy = useApp((state) => id in state.busy);
   if (view.interactive && view.lastKnownState === 'running' && !isDetached)
     return (
-      <Pane key="agent" id={id} kind="agent" onEnd={() => setDetached(true)}>
+      <Pane key="agent" id={id} sessionId={sessionId} kind="agent" onEnd={() => setDetached(true)}>
         <button className="button" onClick={() => setDetached(true)}>
           Detach
         </button>
       </Pane>
     );
   const takeOver = (): void =>
-    attempt(() => call('openTerminal', { id, kind: 'agent' }).then(() => setDetached(false)), id);
+    attempt(() => call('openTerminal', { id, sessionId, kind: 'agent' }).then(() => setDetached(false)), id);
   return (
     <>
-      <Pane key="log" id={id} kind="log">
+      <Pane key="log" id={id} sessionId={sessionId} kind="log">
         {hasSession(view) && (
           <button className="button" disabled={isBusy || view.state === 'paused'} onClick={takeOver}>
             <SquareTerminal size={13} aria-hidden /> Take over
           </button>
         )}
       </Pane>
-      {hasSession(view) && <PromptBox view={view} />}
+      {hasSession(view) && (
+        <>
+          <Queue view={view} />
+          <PromptBox view={view} session={session} sessionId={sessionId} />
+        </>
+      )}
     </>
   );
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { agentSchema, sessionIdSchema } from '../model/agent-schemas';
 import type { ErrorReport } from '../model/errors';
 import { hostNameSchema } from '../model/host';
+import { answerSchema } from '../model/question';
 import { sandboxIdSchema as id } from '../model/spec';
 import type { Spending } from '../model/spending';
 import { TAKEOVERS, type Terms, typedTermsSchema as terms } from '../model/terms';
@@ -71,6 +72,8 @@ export type WindowDestination =
 const params = z.strictObject;
 const text = z.string().max(100_000);
 const name = hostNameSchema;
+/** One of a sandbox's sessions. Left out, it is the first, or for a log all of them. */
+const sessionId = sessionIdSchema.optional();
 const pane = z.uuid();
 const choices = { host: name.optional(), terms, trustsRepo: z.boolean() };
 const handoff = { ...choices, repo: text, agent: agentSchema, session: sessionIdSchema };
@@ -128,12 +131,14 @@ export const APP_CALLS = {
   remove: params({ id, force: z.boolean() }),
   extend: params({ id, by: text.optional(), budget: text.optional() }),
   allow: params({ id, rule: text }),
-  send: params({ id, prompt: text }),
+  send: params({ id, sessionId, instructionId: text.optional(), prompt: text }),
+  cancelInstruction: params({ id, instructionId: text }),
+  answerQuestion: params({ id, questionId: text, answer: answerSchema }),
   spending: params({}),
 
-  openTerminal: params({ id, kind: z.enum(TERMINAL_KINDS) }),
+  openTerminal: params({ id, sessionId, kind: z.enum(TERMINAL_KINDS) }),
   /** Answers when the view ends. */
-  view: params({ id, pane, kind: z.enum(['log', ...TERMINAL_KINDS]), size: terminalSizeSchema }),
+  view: params({ id, sessionId, pane, kind: z.enum(['log', ...TERMINAL_KINDS]), size: terminalSizeSchema }),
   type: params({ pane, keys: z.string().max(10_000_000), isBinary: z.boolean() }),
   resize: params({ pane, size: terminalSizeSchema }),
   acknowledge: params({ pane, length: z.number().nonnegative() }),

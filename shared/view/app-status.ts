@@ -2,19 +2,33 @@ import { formatCost } from '../model/cost';
 import { capabilitiesOf, LOCAL_CAVEAT } from '../model/host';
 import { baseName } from '../model/repo-path';
 import type { AppState } from '../protocol/app-api';
-import { isWatched } from '../rules/presence';
 import { type LidAnswer, lidAnswer } from '../rules/protection';
 import { formatDuration, MINUTE } from '../text/quantities';
-import { actionToOffer, type Notice, noticeAbout } from './notice';
-import type { SandboxView } from './views';
+import { askingSessions } from './describe';
+import { actionToOffer, type Notice, noticeAbout, questionNotice } from './notice';
+import { sessionLabel } from './session-names';
+import type { SandboxSession, SandboxView } from './views';
 
 // What the app makes of its state: the notices, whether the lid can be closed, and the tray's icon.
 
 const DEADLINE_WARNING_MS = 10 * MINUTE;
 const LONG_RETRY_MS = 10 * MINUTE;
 
+/** One session can fail or wait while the others work on. */
+function sessionNotices(view: SandboxView, session: SandboxSession): [key: string, Notice][] {
+  const { agentState, detail, question } = session;
+  const key = `${view.id} ${agentState} ${view.sessions.indexOf(session)}`;
+  const name = view.sessions.length > 1 ? sessionLabel(view.sessions, session) : 'the agent';
+  if (agentState === 'failed') {
+    const offers = view.overallState === 'failed' ? actionToOffer(view) : null;
+    return [[key, noticeAbout(view, `${name} failed`, detail ?? '', offers)]];
+  }
+  if (agentState !== 'waiting' || question) return [];
+  return [[key, noticeAbout(view, `${name} is waiting for you`, detail ?? 'Open its terminal to answer.')]];
+}
+
 function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][] {
-  const { overallState, stopReason, lastKnownState: state, detail, deadline, retry } = view;
+  const { overallState, stopReason, lastKnownState: state, detail, deadline, retry, sessions } = view;
   const cost = formatCost(view.cost);
   const stopsAtSleep = view.hostKind !== null && !capabilitiesOf(view.hostKind).outlivesSleep;
   const leftMs = Date.parse(deadline ?? '') - now;
@@ -24,14 +38,16 @@ function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][]
   };
   if (!view.automatic)
     add('moved', `handed off to ${view.host}`, stopsAtSleep ? LOCAL_CAVEAT : `The agent goes on in ${view.id}.`);
-  if (overallState === 'done' && !isWatched(view))
-    add('done', 'the agent has finished', `${view.summary ?? ''} It cost ${cost}.`, 'bringBack');
-  if (overallState === 'failed' || state === 'lost')
-    add('failed', 'the agent failed', detail ?? '', state === 'lost' ? null : actionToOffer(view));
+  if (overallState === 'done') {
+    const title = sessions.length > 1 ? 'the agents have finished' : 'the agent has finished';
+    add('done', title, `${view.summary ?? ''} It cost ${cost}.`, 'bringBack');
+  }
+  if (state === 'lost') add('lost', 'the agent failed', detail ?? '');
+  else notices.push(...sessions.flatMap((session) => sessionNotices(view, session)));
+  for (const session of askingSessions(view))
+    notices.push([`${view.id} question ${session.question.id}`, questionNotice(view, session)]);
   if (retry && now - Date.parse(retry.since) >= LONG_RETRY_MS)
     add(`retry ${retry.since}`, 'the agent is held up', `${retry.reason} It is tried again until the deadline.`);
-  if (overallState === 'waiting')
-    add('waiting', 'the agent is waiting for you', detail ?? 'Open its terminal to answer.');
   if (stopReason === 'budget')
     add('budget', 'the budget is spent', `${view.id} stopped at ${cost}. Its files are kept.`, 'bringBack');
   if (stopReason === 'deadline')
@@ -84,11 +100,10 @@ export function lidAnswerOf(state: AppState, now: number | null): LidAnswer {
   return lidAnswer({ ...state, isMoving: Object.values(state.busy).some(({ isMove }) => isMove) }, now);
 }
 
-export const needsAttention = ({ work, overallState, state, stopReason, cutOff }: SandboxView): boolean =>
+export const needsAttention = ({ work, sessions, state, stopReason, cutOff }: SandboxView): boolean =>
   work === 'away' &&
   (state === 'lost' ||
-    overallState === 'failed' ||
-    overallState === 'waiting' ||
+    sessions.some(({ agentState }) => agentState === 'failed' || agentState === 'waiting') ||
     cutOff ||
     stopReason === 'budget' ||
     stopReason === 'deadline');

@@ -1,10 +1,12 @@
 import { mostVmUsd, type ProviderName } from '../model/cloud-providers';
 import { formatCost } from '../model/cost';
 import type { NetworkPolicy } from '../model/network-policy';
+import type { Question } from '../model/question';
 import { type SizeName, SIZES } from '../model/spec';
 import { formatDuration, formatUsd, HOUR, MINUTE, SECOND } from '../text/quantities';
+import { sessionLabel } from './session-names';
 import { describeAge } from './short-forms';
-import type { SandboxView } from './views';
+import type { SandboxSession, SandboxView } from './views';
 
 // The words for a sandbox, the same in the terminal, the tray and the window.
 
@@ -82,6 +84,14 @@ export function describeSize(size: SizeName, isEnforced: boolean): string {
 
 export const canBringBack = ({ work, state }: SandboxView): boolean => work !== 'home' && state !== 'standby';
 
+export type AskingSession = SandboxSession & { question: Question };
+
+/** The sessions whose question the sandbox can be given an answer to. */
+export function askingSessions({ work, lastKnownState, returnedTo, sessions }: SandboxView): AskingSession[] {
+  if (work !== 'away' || lastKnownState === 'lost' || returnedTo !== null) return [];
+  return sessions.filter((session): session is AskingSession => session.question !== null);
+}
+
 /** In a word or two, where a sandbox's work has got to. */
 export function describeProgress(view: SandboxView): string {
   const { state, overallState, work, stopReason } = view;
@@ -96,7 +106,18 @@ export function describeProgress(view: SandboxView): string {
   if (overallState === 'done' || overallState === 'failed') return overallState;
   if (view.cutOff) return 'host restarted';
   if (stopReason === 'budget') return 'budget spent';
+  if (askingSessions(view).length > 0) return 'waiting';
   return stopReason === 'deadline' ? 'out of time' : 'stopped';
+}
+
+/** Why a session failed, waits or was interrupted, and what happened to the sandbox. A question is shown by itself. */
+export function describeDetails({ sessions, detail }: SandboxView): string[] {
+  const ofSessions = sessions.flatMap((session) => {
+    if (!session.detail || session.question) return [];
+    return sessions.length > 1 ? `${sessionLabel(sessions, session)}: ${session.detail}` : session.detail;
+  });
+  const isOwn = detail !== null && !sessions.some((session) => session.detail && detail.includes(session.detail));
+  return isOwn ? [detail, ...ofSessions] : ofSessions;
 }
 
 export function describeRetry({ retry }: SandboxView, now: number): string | null {
@@ -126,7 +147,9 @@ export function minutesLeft(view: SandboxView, now: number): string | null {
 export function controlsOf(view: SandboxView): Record<'extend' | 'pause' | 'resume' | 'stop', boolean> {
   const { state, work, overallState, handedOff } = view;
   const isUp = state === 'running' || state === 'paused';
-  const isStoppedEarly = state === 'stopped' && work === 'away' && handedOff && overallState !== 'done';
+  // It is the answer that starts a sandbox which stopped while it waited.
+  const isAtRest = overallState === 'done' || (overallState === 'waiting' && view.question !== null);
+  const isStoppedEarly = state === 'stopped' && work === 'away' && handedOff && !isAtRest;
   return {
     extend: isUp,
     pause: state === 'running' && !isUnfinished(view),

@@ -1,7 +1,9 @@
 import { formatCost } from '../model/cost';
 import { baseName } from '../model/repo-path';
 import { clip } from '../text/plain-text';
-import { isUnfinished } from './describe';
+import { type AskingSession, askingSessions, isUnfinished } from './describe';
+import { QUESTION_VERBS, questionSummary } from './question-text';
+import { sessionLabel } from './session-names';
 import type { SandboxView } from './views';
 
 /** Something that the user should hear of without asking. */
@@ -10,14 +12,21 @@ export interface Notice {
   body: string;
   sandbox: string | null;
   /** The action that the notice's button takes. */
-  offers: 'bringBack' | 'extend' | 'resume' | null;
+  offers: 'answer' | 'bringBack' | 'extend' | 'resume' | null;
 }
 
+const LONGEST_BODY = 400;
+
 export const EXTEND_BY = '30m';
-export const OFFER_LABELS = { bringBack: 'Bring back', extend: `Extend by ${EXTEND_BY}`, resume: 'Resume' };
+export const OFFER_LABELS = {
+  answer: 'Answer',
+  bringBack: 'Bring back',
+  extend: `Extend by ${EXTEND_BY}`,
+  resume: 'Resume',
+};
 
 export function noticeAbout(view: SandboxView, title: string, body: string, offers: Notice['offers'] = null): Notice {
-  return { title: `${baseName(view.repo)}: ${title}`, body: clip(body, 400), sandbox: view.id, offers };
+  return { title: `${baseName(view.repo)}: ${title}`, body: clip(body, LONGEST_BODY), sandbox: view.id, offers };
 }
 
 /** The action to offer for a sandbox whose agent has ended. */
@@ -28,7 +37,17 @@ export function actionToOffer(view: SandboxView): Notice['offers'] {
   return isUnfinished(view) && view.stopReason !== 'budget' ? 'resume' : 'bringBack';
 }
 
+export function questionNotice(view: SandboxView, session: AskingSession): Notice {
+  const title = `${sessionLabel(view.sessions, session)} ${QUESTION_VERBS[session.question.kind]}`;
+  return noticeAbout(view, title, questionSummary(session.question, LONGEST_BODY), 'answer');
+}
+
 export function tookOverNotice(view: SandboxView): Notice {
+  const [asking] = askingSessions(view);
+  if (asking) {
+    const notice = questionNotice(view, asking);
+    return { ...notice, body: clip(`It moved to ${view.host}. ${notice.body}`, LONGEST_BODY) };
+  }
   const { id, host, overallState, summary, lastStep, cost } = view;
   const latest =
     (overallState === 'done' ? summary : (view.retry?.reason ?? view.detail ?? lastStep)) ??

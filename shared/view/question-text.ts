@@ -1,5 +1,6 @@
 import type { Answer, Question } from '../model/question';
 import { clip, plainLine, plainText } from '../text/plain-text';
+import { formatDuration, SECOND } from '../text/quantities';
 
 // The words for a question, the same in the terminal, a notification and the window.
 
@@ -31,6 +32,12 @@ export function questionSummary({ text, options }: Question, length: number): st
   const line = options.length > 0 ? `${text} (${options.join(' / ')})` : text;
   return clip(plainLine(line.replace(/\s+/g, ' ').trim()), length);
 }
+
+/** Null for a question that waits for ever. */
+export const describePatience = ({ kind }: Question, patienceSeconds: number | null): string | null =>
+  kind === 'choice' && patienceSeconds !== null
+    ? `After ${formatDuration(patienceSeconds * SECOND)} with no answer, the agent decides by itself.`
+    : null;
 
 /** What the agent was told. */
 export function describeAnswer({ kind }: Question, answer: Answer): string {

@@ -21,6 +21,15 @@ export function sessionLabel(sessions: readonly NamedSession[], session: NamedSe
   return isEnough ? AGENT_TITLES[agent] : `${AGENT_TITLES[agent]} ${shortSessionId(sessionId)}`;
 }
 
+/** Such as "Claude Code and 2 × Codex". */
+export function describeAgents(sessions: readonly NamedSession[]): string {
+  const parts = [...new Set(sessions.map(({ agent }) => agent))].map((agent) => {
+    const count = sessions.filter((session) => session.agent === agent).length;
+    return count > 1 ? `${count} × ${AGENT_TITLES[agent]}` : AGENT_TITLES[agent];
+  });
+  return parts.join(' and ');
+}
+
 /** The shortest readable text by which `chooseSession` finds this session. */
 export function sessionArgument(sessions: readonly NamedSession[], session: NamedSession): string {
   const { agent, sessionId } = session;
@@ -29,6 +38,14 @@ export function sessionArgument(sessions: readonly NamedSession[], session: Name
   let length = SHORTEST_PREFIX;
   while (length < sessionId.length && others.some((other) => other.startsWith(sessionId.slice(0, length)))) length++;
   return sessionId.slice(0, length);
+}
+
+/** A column that says whose a log entry is. With one session there is none. */
+export function labelInLog(sessions: readonly NamedSession[], sessionId: string | undefined): string | undefined {
+  if (sessions.length <= 1) return undefined;
+  const labels = sessions.map((session) => sessionArgument(sessions, session));
+  const label = labels[sessions.findIndex((session) => session.sessionId === sessionId)] ?? '';
+  return label.padEnd(Math.max(...labels.map(({ length }) => length)));
 }
 
 /** The session that `typed` names: by its id, by the start of its id, or by its agent's name. */

@@ -6,7 +6,7 @@ import type { Leftover } from '../model/leftovers';
 import type { NetworkPolicy } from '../model/network-policy';
 import type { Question } from '../model/question';
 import { type QueuedInstruction, queuedInstructions, sessionStatuses } from '../model/sessions';
-import type { Isolation, SizeName } from '../model/spec';
+import { DEFAULT_PATIENCE_MS, type Isolation, type SizeName } from '../model/spec';
 import {
   type AgentState,
   endOfWork,
@@ -15,9 +15,15 @@ import {
   type StopReason,
   type WardenState,
 } from '../model/warden-state';
-import { MINUTE } from '../text/quantities';
+import { MINUTE, SECOND } from '../text/quantities';
 
 // What the CLI prints with --json and what the window shows. Scripts depend on these names: add, never rename.
+
+/** One of the sessions that moved to a sandbox. */
+export type SandboxSession = Pick<
+  SessionStatus,
+  'agent' | 'sessionId' | 'agentState' | 'detail' | 'summary' | 'question'
+>;
 
 export interface SandboxView {
   id: string;
@@ -38,9 +44,11 @@ export interface SandboxView {
   /** Of all the sessions together: working while any works, and done only when all are. */
   overallState: AgentState;
   /** Each session that moved, beginning with the first. */
-  sessions: SessionStatus[];
+  sessions: SandboxSession[];
   /** The first open question of any session. Another session may still be working. */
   question: Question | null;
+  /** How long a choice waits for the user. Null is for ever. */
+  patienceSeconds: number | null;
   stopReason: StopReason | null;
   detail: string | null;
   lastStep: string | null;
@@ -102,6 +110,10 @@ export type ViewFacts = Pick<
 
 const iso = (time: number): string => new Date(time).toISOString();
 
+function sessionViewOf({ agent, sessionId, agentState, detail, summary, question }: SessionStatus): SandboxSession {
+  return { agent, sessionId, agentState, detail, summary, question };
+}
+
 export function viewOf(
   state: WardenState,
   { host, hostKind, repo, work, partlyHome, leftInSandbox, unreachableBecause, computerId, seenAt }: ViewFacts,
@@ -109,7 +121,7 @@ export function viewOf(
   const { spec, pausedAt, updatedAt, checkpointAt, returnedTo, expiresAt } = state;
   const deadline = state.state === 'running' && state.deadline !== null ? endOfWork(state) : state.deadline;
   const retry = state.state === 'running' && state.agentState === 'working' ? state.retry : undefined;
-  const sessions = sessionStatuses(state);
+  const sessions = sessionStatuses(state).map(sessionViewOf);
   const queue = queuedInstructions(state);
   return {
     id: spec.id,
@@ -127,6 +139,7 @@ export function viewOf(
     overallState: state.agentState,
     sessions,
     question: sessions.find(({ question }) => question)?.question ?? null,
+    patienceSeconds: spec.patienceMs === null ? null : (spec.patienceMs ?? DEFAULT_PATIENCE_MS) / SECOND,
     stopReason: state.stopReason,
     detail: state.detail,
     lastStep: state.lastStep,

@@ -4,6 +4,7 @@ import { RESET_MODES } from '../../../shared/text/terminal-filter';
 import type { CommandDefinition } from '../command';
 import { flag } from '../flags';
 import { interrupted } from '../foreground';
+import { sessionFlag } from '../session-flag';
 import { printNote, progress } from '../terminal';
 
 /** Ctrl-] */
@@ -15,9 +16,12 @@ const LEAVE_ALTERNATE_SCREEN = '\x1b[?1049l';
 export const attach: CommandDefinition = {
   syntax: 'attach [id]',
   description: 'take the agent’s own terminal UI; Ctrl-] detaches',
-  flags: [flag('--shell', 'a shell in the sandbox instead')],
+  flags: [
+    flag('--shell', 'a shell in the sandbox instead').conflicts('session'),
+    sessionFlag('whose UI, in place of the first’s'),
+  ],
   examples: ['attach', 'attach calm-otter --shell'],
-  async run(context, id: string | undefined, { shell }: { shell?: boolean }) {
+  async run(context, id: string | undefined, { shell, session }: { shell?: boolean; session?: string }) {
     const { openTerminal, Screen } = await import('../../engine');
     const { stdin, stdout } = process;
     if (!stdin.isTTY || !stdout.isTTY || context.wantsJson)
@@ -29,7 +33,7 @@ export const attach: CommandDefinition = {
     const sandbox = await context.findSandbox(id);
     const kind = shell ? 'shell' : 'agent';
     progress(`Attaching to ${sandbox.record.id}. Ctrl-] detaches, and leaves it running`);
-    await openTerminal(context.engine, sandbox, kind);
+    const sessionId = await openTerminal(context.engine, sandbox, kind, session);
 
     const size = (): TerminalSize => ({ cols: stdout.columns || 80, rows: stdout.rows || 24 });
     const detach = new AbortController();
@@ -38,6 +42,7 @@ export const attach: CommandDefinition = {
     stdout.write('\n'.repeat(size().rows));
     const screen = new Screen(context.engine, sandbox, {
       kind,
+      sessionId,
       size: size(),
       history: 0,
       signal: detach.signal,

@@ -64,6 +64,8 @@ export const complete: CommandDefinition = {
     for (const word of words) command = command.commands.find((child) => child.name() === word) ?? command;
     const help = command.createHelp();
     const flagAwaitingValue = command.options.find(({ long, required }) => required && long === words.at(-1));
+    // As a flag, `id` is an instruction's, and no sandbox's.
+    if (flagAwaitingValue?.name() === 'id') return;
     const candidates = flagAwaitingValue
       ? await valuesFor(context, flagAwaitingValue.name())
       : [

@@ -7,6 +7,7 @@ import { printNote } from '../terminal';
 
 const NEXT_STEPS = {
   bringBack: 'To bring it home: lidhop back',
+  answer: 'To answer it: lidhop answer',
   resume: 'To go on there: lidhop resume',
   extend: 'To give it more time: lidhop extend --by 30m',
 };

@@ -20,6 +20,7 @@ import { ls } from './ls';
 import { mcp } from './mcp';
 import { network } from './network';
 import { pause } from './pause';
+import { queue } from './queue';
 import { recover } from './recover';
 import { rehearse } from './rehearse';
 import { resume } from './resume';
@@ -49,6 +50,7 @@ export const COMMANDS: CommandDefinition[] = [
   exec,
   cp,
   send,
+  queue,
   answer,
   extend,
   network,

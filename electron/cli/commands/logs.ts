@@ -1,7 +1,9 @@
 import type { LogEntry } from '../../../shared/model/warden-state';
-import { logPieces } from '../../../shared/view/log-text';
+import { isAboutSession, logPieces } from '../../../shared/view/log-text';
+import { chooseSession, labelInLog } from '../../../shared/view/session-names';
 import type { CommandDefinition } from '../command';
 import { flag } from '../flags';
+import { sessionFlag } from '../session-flag';
 import { print, progress } from '../terminal';
 
 const SHOWN_OUTPUT_LINES = 12;
@@ -9,16 +11,24 @@ const SHOWN_OUTPUT_LINES = 12;
 export const logs: CommandDefinition = {
   syntax: 'logs [id]',
   description: 'read what the agent has done',
-  flags: [flag('-f, --follow', 'go on until it is no longer working')],
-  examples: ['logs -f'],
-  async run(context, id: string | undefined, { follow = false }: { follow?: boolean }) {
-    const { readLog } = await import('../../engine');
+  flags: [flag('-f, --follow', 'go on until it is no longer working'), sessionFlag('only this one’s steps')],
+  examples: ['logs -f', 'logs --session codex'],
+  async run(context, id: string | undefined, { follow = false, session }: { follow?: boolean; session?: string }) {
+    const { currentView, readLog } = await import('../../engine');
+    const { askingSessions } = await import('../../../shared/view/describe');
+    const { showQuestions } = await import('../show/question');
+    const sandbox = await context.findSandbox(id);
+    const before = await currentView(context.engine, sandbox);
+    const only = session === undefined ? null : chooseSession(before.sessions, session).sessionId;
     const entries: object[] = [];
     const onEntry = (entry: LogEntry): void => {
+      if (!isAboutSession(entry, only)) return;
+      const label = only === null ? labelInLog(before.sessions, entry.sessionId) : undefined;
       if (context.wantsJson) entries.push({ ...entry, at: new Date(entry.at).toISOString() });
-      else print(...logPieces(entry, SHOWN_OUTPUT_LINES));
+      else print(...logPieces(entry, SHOWN_OUTPUT_LINES, label));
     };
-    await readLog(context.engine, await context.findSandbox(id), follow, onEntry, progress);
-    context.output(entries);
+    const view = (await readLog(context.engine, sandbox, follow, onEntry, progress)) ?? before;
+    const asking = askingSessions(view).filter((each) => isAboutSession(each, only));
+    context.output(entries, () => showQuestions(view, print, asking));
   },
 };

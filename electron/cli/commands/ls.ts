@@ -8,7 +8,9 @@ export const ls: CommandDefinition = {
   examples: ['ls --json'],
   async run(context) {
     const { listSandboxes, revokeKept } = await import('../../engine');
-    const { describeCost, describeState, describeTimeLeft } = await import('../../../shared/view/describe');
+    const { QUESTION_VERBS, questionSummary } = await import('../../../shared/view/question-text');
+    const { askingSessions, describeCost, describeState, describeTimeLeft } =
+      await import('../../../shared/view/describe');
     for (const { note } of await revokeKept(context.engine)) warn(note);
     const { sandboxes, failures } = await listSandboxes(context.engine);
     for (const [host, reason] of failures) warn(`${host} is unreachable: ${reason}`);
@@ -16,7 +18,7 @@ export const ls: CommandDefinition = {
     const row = (view: SandboxView): string[] => [
       view.id,
       describeState(view, now),
-      `${view.agent} ${view.overallState}${view.retry ? ' (retrying)' : ''}`,
+      `${view.sessions.map(({ agent, agentState }) => `${agent} ${agentState}`).join(', ')}${view.retry ? ' (retrying)' : ''}`,
       view.host,
       describeTimeLeft(view, now) ?? '-',
       describeCost(view),
@@ -25,6 +27,11 @@ export const ls: CommandDefinition = {
     context.output(sandboxes, () => {
       if (sandboxes.length === 0) print('No sandboxes. Run `lidhop handoff` in a repo where an agent is working.');
       else printTable([['ID', 'STATE', 'AGENT', 'HOST', 'LEFT', 'COST', 'REPO'], ...sandboxes.map(row)]);
+      for (const view of sandboxes)
+        for (const { question } of askingSessions(view)) {
+          print(['yellow', '? '], `${view.id} ${QUESTION_VERBS[question.kind]}: ${questionSummary(question, 80)}`);
+          print(['dim', `  \`lidhop status ${view.id}\` shows all of it, and \`lidhop answer\` answers it.`]);
+        }
     });
   },
 };

@@ -1,24 +1,55 @@
 import { hasCode } from '../../../shared/model/errors';
 import { plural } from '../../../shared/text/quantities';
+import { isAboutSession } from '../../../shared/view/log-text';
+import { chooseSession, sessionLabel } from '../../../shared/view/session-names';
+import type { SandboxView } from '../../../shared/view/views';
 import type { CommandDefinition } from '../command';
-import { promptFlag, yesFlag } from '../flags';
+import { flag, promptFlag, yesFlag } from '../flags';
 import { askYesNo, canAsk } from '../questions';
+import { sessionFlag } from '../session-flag';
 import { printNote } from '../terminal';
 import { recoverAndShow } from './recover';
 
+interface SendFlags {
+  prompt: string;
+  session?: string;
+  id?: string;
+  yes?: boolean;
+}
+
 const RECOVER_QUESTION = 'The sandbox is lost. Recover it from its last checkpoint, and send this there?';
+
+function noteDelivery({ sessions, queue }: SandboxView, typedSession: string | undefined): void {
+  const session = typedSession === undefined ? sessions[0] : chooseSession(sessions, typedSession);
+  if (!session) return;
+  if (typedSession === undefined && sessions.length > 1)
+    printNote(`It is for ${sessionLabel(sessions, session)}. --session names another of the sessions.`);
+  const count = queue.filter((queued) => isAboutSession(queued, session.sessionId)).length;
+  const when = session.question ? 'once the open question has been answered' : 'when the agent is free';
+  if (count > 0) printNote(`Queued. ${plural(count, 'instruction')} will follow ${when}.`);
+}
 
 export const send: CommandDefinition = {
   syntax: 'send [id]',
   description: 'give the agent its next instruction',
-  flags: [promptFlag('the instruction').makeOptionMandatory(), yesFlag('recover a lost sandbox without asking')],
-  examples: ['send --prompt "Now update the changelog"'],
-  async run(context, id: string | undefined, { prompt, yes }: { prompt: string; yes?: boolean }) {
+  flags: [
+    promptFlag('the instruction').makeOptionMandatory(),
+    sessionFlag('who gets it, in place of the first'),
+    flag('--id <id>', 'the instruction’s id: however often it is sent with this id, it runs once'),
+    yesFlag('recover a lost sandbox without asking'),
+  ],
+  examples: [
+    'send --prompt "Now update the changelog"',
+    'send --session codex --id deploy-42 --prompt "Run the tests"',
+  ],
+  async run(context, id: string | undefined, { prompt, yes, session, id: instructionId }: SendFlags) {
     const { sendPrompt } = await import('../../engine');
     try {
-      const view = await sendPrompt(context.engine, await context.findSandbox(id), prompt);
-      if (view.queued > 0)
-        printNote(`Queued. ${plural(view.queued, 'instruction')} will follow when the agent is free.`);
+      const view = await sendPrompt(context.engine, await context.findSandbox(id), prompt, {
+        sessionId: session,
+        instructionId,
+      });
+      noteDelivery(view, session);
       context.outputSandbox(view);
     } catch (error) {
       if (!hasCode(error, 'sandbox_lost')) throw error;

@@ -3,8 +3,10 @@ import { describeLeftovers } from '../../../shared/model/leftovers';
 import { formatAllowRule } from '../../../shared/model/network-policy';
 import { formatUsd, listSome, plural } from '../../../shared/text/quantities';
 import {
+  askingSessions,
   describeCost,
   describeNetwork,
+  describeDetails,
   describeRetry,
   describeSize,
   describeState,
@@ -16,6 +18,7 @@ import { describeAge } from '../../../shared/view/short-forms';
 import type { SandboxView } from '../../../shared/view/views';
 import { print, printTable, warn } from '../terminal';
 import { factRows } from './lists';
+import { showQuestions } from './question';
 
 function nextStep(view: SandboxView): string | undefined {
   const { id, state, overallState } = view;
@@ -37,8 +40,16 @@ function nextStep(view: SandboxView): string | undefined {
     const raise = view.stopReason === 'budget' ? `\`lidhop extend ${id} --budget USD\` and ` : '';
     return `Go on with ${raise}\`lidhop resume ${id}\`.`;
   }
+  if (overallState === 'waiting' && askingSessions(view).length > 0) return `Or bring it ${home}`;
   if (overallState === 'waiting') return `Answer it with \`lidhop attach ${id}\`, or bring it ${home}`;
   return overallState === 'working' ? `Watch with \`lidhop logs ${id} -f\`. Bring it ${home}` : `Bring it ${home}`;
+}
+
+function agentRows({ sessions }: SandboxView): [string, string][] {
+  return sessions.map(({ agent, sessionId, agentState }) => [
+    'agent',
+    `${AGENT_TITLES[agent]} ${sessionId ?? ''}${sessions.length > 1 ? `, ${agentState}` : ''}`,
+  ]);
 }
 
 export function showSandbox(view: SandboxView): void {
@@ -52,7 +63,7 @@ export function showSandbox(view: SandboxView): void {
         'repo',
         `${view.repo}${view.branch ? ` (${view.branch})` : ''}${view.startedBy ? `, from ${view.startedBy}` : ''}`,
       ],
-      ['agent', `${AGENT_TITLES[view.agent]} ${view.sessionId ?? ''}`],
+      ...agentRows(view),
       ['host', `${view.host}, ${describeSize(view.size, view.sizeEnforced)}`],
       ['network', isIsolated ? describeNetwork(view.network) : 'the host’s own (not isolated)'],
       [
@@ -71,7 +82,7 @@ export function showSandbox(view: SandboxView): void {
       ['checkpoint', view.checkpointAt && describeAge(view.checkpointAt, now)],
       ['history', view.historyPending && view.work === 'away' && 'not there yet, so the repo is shallow'],
       ['last step', view.lastStep],
-      ['queued', view.queued > 0 && plural(view.queued, 'instruction')],
+      ['queued', view.queued > 0 && `${plural(view.queued, 'instruction')} (lidhop queue ${view.id})`],
     ]),
   );
   const setupFailure =
@@ -84,7 +95,7 @@ export function showSandbox(view: SandboxView): void {
   );
   for (const note of [
     view.unreachableBecause,
-    view.detail,
+    ...describeDetails(view),
     describeRetry(view, now),
     setupFailure,
     checkpointFailure,
@@ -93,6 +104,7 @@ export function showSandbox(view: SandboxView): void {
     if (note) warn(note, print);
   if (view.denied.length > 0 && view.work === 'away')
     print(['dim', `Allow a host with \`lidhop network ${view.id} --allow HOST\`.`]);
+  showQuestions(view);
   const next = nextStep(view);
   if (next) print(['dim', next]);
 }

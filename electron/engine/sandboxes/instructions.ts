@@ -1,5 +1,5 @@
 // What the user tells a sandbox's agents: instructions, and answers to their questions.
-import { randomUUID } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import type { Answer, Question } from '../../../shared/model/question';
 import { queuedInstructions, sessionStatuses } from '../../../shared/model/sessions';
@@ -17,7 +17,8 @@ import { freshState, viewAfter } from './change';
 
 /** Together about as long as a laptop takes to change networks. */
 const RETRY_WAITS_MS = [0.25, 1, 2, 4, 8].map((seconds) => seconds * SECOND);
-const SHORT_ID_LENGTH = 8;
+/** Enough that no two of a sandbox's instructions have one id, and few enough to type. */
+const ID_BYTES = 6;
 
 /** A warden of an earlier release ignores instruction ids, and knows neither questions nor cancelling. */
 const isOlderWarden = ({ sessions }: WardenState): boolean => sessions === undefined;
@@ -65,7 +66,11 @@ export async function sendPrompt(
   engine: Engine,
   sandbox: SandboxHandle,
   prompt: string,
-  { sessionId, instructionId = randomUUID(), howToRetry = retryByCommand }: InstructionOptions = {},
+  {
+    sessionId,
+    instructionId = randomBytes(ID_BYTES).toString('hex'),
+    howToRetry = retryByCommand,
+  }: InstructionOptions = {},
 ): Promise<SandboxView> {
   if (!WARDEN_CALLS.send.params.shape.instructionId.safeParse(instructionId).success)
     throw new LidhopError(
@@ -88,21 +93,19 @@ export async function sendPrompt(
   );
 }
 
-/** Takes an instruction out of the queue. The start of its id is enough, as `lidhop queue` shows it. */
-export async function cancelInstruction(engine: Engine, sandbox: SandboxHandle, typedId: string): Promise<SandboxView> {
+/** Takes an instruction out of the queue. */
+export async function cancelInstruction(
+  engine: Engine,
+  sandbox: SandboxHandle,
+  instructionId: string,
+): Promise<SandboxView> {
   const state = await freshState(sandbox);
   const { id } = state.spec;
   requireCurrentWarden(state, 'its queue can’t be changed', `\`lidhop stop ${id}\` ends the agent’s work.`);
-  const ids = queuedInstructions(state).flatMap((instruction) => instruction.id ?? []);
-  const [instructionId, ...more] = ids.includes(typedId)
-    ? [typedId]
-    : ids.filter((queuedId) => typedId.length >= SHORT_ID_LENGTH && queuedId.startsWith(typedId));
-  if (more.length > 0)
-    throw new LidhopError('usage', `"${typedId}" fits several instructions.`, `See \`lidhop queue ${id}\`.`);
-  if (instructionId === undefined)
+  if (!queuedInstructions(state).some((queued) => queued.id === instructionId))
     throw new LidhopError(
       'wrong_state',
-      `No instruction "${typedId}" is queued in ${id}. The agent may have it already.`,
+      `No instruction "${instructionId}" is queued in ${id}. The agent may have it already.`,
       `See \`lidhop queue ${id}\` and \`lidhop logs ${id}\`.`,
     );
   return viewAfter(engine, sandbox, sandbox.call('cancelInstruction', { id, instructionId }));

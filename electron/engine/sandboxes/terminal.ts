@@ -1,15 +1,18 @@
 import { isOutOfReach } from '../../../shared/model/errors';
+import { sessionStatuses } from '../../../shared/model/sessions';
 import type { LogEntry } from '../../../shared/model/warden-state';
 import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol/calls';
 import { SECOND } from '../../../shared/text/quantities';
 import { TerminalFilter } from '../../../shared/text/terminal-filter';
 import type { SandboxHandle } from '../../hosts';
 import { cacheState } from '../../store/cached-state';
-import { requireKey } from '../../store/keys';
+import { requireKeys } from '../../store/keys';
 import { Wakeup } from '../../system/async';
 import { sleep } from '../../system/clock';
 import type { Bytes } from '../../system/run';
 import type { Engine } from '../engine';
+import { freshState } from './change';
+import { sessionIdIn } from './instructions';
 import { logReader } from './log-reader';
 
 /** Keys are sent in pieces of this size, so that each piece and its leading byte still travel as one chunk. */
@@ -73,15 +76,28 @@ export function followLog(
   });
 }
 
-/** Starts the shell, or switches the session to the agent's own UI. A stopped sandbox starts again for it. */
-export async function openTerminal(engine: Engine, { call, record }: SandboxHandle, kind: TerminalKind): Promise<void> {
-  const { spec, interactive } = await call('status', { id: record.id }, { mayWake: true });
-  const key = kind === 'agent' && !interactive ? await requireKey(engine.home, spec.agent) : null;
-  await cacheState(engine.home, await call('openTerminal', { id: record.id, kind, key }));
+/**
+ * Starts the shell, or opens a session in its agent's own UI. A stopped sandbox starts again for it. Returns the full id
+ * of `session`, which may also be the start of one, or an agent's name.
+ */
+export async function openTerminal(
+  engine: Engine,
+  sandbox: SandboxHandle,
+  kind: TerminalKind,
+  session?: string,
+): Promise<string | undefined> {
+  const state = await freshState(sandbox);
+  const sessionId = sessionIdIn(state, session);
+  const isOpen = state.interactive && sessionStatuses(state).length === 1;
+  const keys = kind === 'agent' && !isOpen ? await requireKeys(engine.home, state.spec) : { key: null };
+  await cacheState(engine.home, await sandbox.call('openTerminal', { id: state.spec.id, sessionId, kind, ...keys }));
+  return sessionId;
 }
 
 export interface ScreenViewer extends Viewer {
   kind: TerminalKind;
+  /** As `openTerminal` returned it. */
+  sessionId?: string;
   size: TerminalSize;
   /** Lines of scrollback to draw at each attach. With none, the viewer's own is left alone. */
   history: number;
@@ -118,7 +134,7 @@ export class Screen {
   }
 
   private async attach(onAttached: () => void): Promise<void> {
-    const { kind, size, history, signal } = this.viewer;
+    const { kind, sessionId, size, history, signal } = this.viewer;
     const unsent = { pieces: [] as Buffer[], wakeup: new Wakeup(this.engine.clock) };
     let isOver = false;
     async function* input(): AsyncGenerator<Buffer> {
@@ -142,7 +158,7 @@ export class Screen {
     try {
       await this.sandbox.call(
         'terminal',
-        { id: this.sandbox.record.id, kind, history, ...size },
+        { id: this.sandbox.record.id, sessionId, kind, history, ...size },
         { input: input(), output, signal },
       );
     } finally {

@@ -1,7 +1,10 @@
 import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors';
+import { sessionStatuses } from '../../../shared/model/sessions';
 import type { LogEntry, WardenState } from '../../../shared/model/warden-state';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import { SECOND } from '../../../shared/text/quantities';
+import { QUESTION_VERBS } from '../../../shared/view/question-text';
+import { sessionLabel } from '../../../shared/view/session-names';
 import type { SandboxView } from '../../../shared/view/views';
 import type { SandboxHandle } from '../../hosts';
 import { cacheState, readCachedState } from '../../store/cached-state';
@@ -55,6 +58,11 @@ export async function sandboxStatus(engine: Engine, sandbox: SandboxHandle): Pro
   return viewFor(engine, record, { ...cached, state });
 }
 
+/** The sandbox's state as its host has it now. Unlike `sandboxStatus`, it takes and pulls no checkpoint. */
+export async function currentView(engine: Engine, { call, record }: SandboxHandle): Promise<SandboxView> {
+  return viewFor(engine, record, { state: await call('status', { id: record.id }), seenAt: engine.clock.now() });
+}
+
 /**
  * Fails if the host can't be reached at first, but then retries through any lost link: the laptop may sleep while the
  * agent works.
@@ -77,13 +85,24 @@ async function throughOutages<T>(
   }
 }
 
-/** Blocks until the agent is no longer working, pulling its checkpoints meanwhile. */
+/** Blocks until no agent is working any longer, pulling checkpoints meanwhile. */
 export async function waitForAgent(engine: Engine, sandbox: SandboxHandle, progress: Progress): Promise<SandboxView> {
   const { id } = sandbox.record;
+  const reportedQuestions = new Set<string>();
+  const reportQuestions = (state: WardenState): void => {
+    const sessions = sessionStatuses(state);
+    for (const { question, ...session } of sessions) {
+      if (!question || reportedQuestions.has(question.id)) continue;
+      reportedQuestions.add(question.id);
+      const asks = `${sessionLabel(sessions, session)} ${QUESTION_VERBS[question.kind]}`;
+      progress(`${asks}: see \`lidhop status ${id}\`. Another session is still working`);
+    }
+  };
   const wait = async (): Promise<void> => {
     for (let isOver = false; !isOver;) {
       const { state, isAtRest } = await sandbox.call('wait', { id, timeoutMs: PULL_EVERY_MS });
       await (isAtRest ? pullQuietly : syncSandbox)(engine, sandbox, await cacheState(engine.home, state));
+      if (!isAtRest) reportQuestions(state);
       const wasResumed = isAtRest && (await resumeIfCutOff(engine, sandbox, state)).state !== state.state;
       if (wasResumed) progress(`${sandbox.host.name} restarted, and the agent was resumed`);
       isOver = isAtRest && !wasResumed;
@@ -95,19 +114,19 @@ export async function waitForAgent(engine: Engine, sandbox: SandboxHandle, progr
   return sandboxStatus(engine, sandbox);
 }
 
-/** With `follow`, until the agent is no longer working, with no gap or repeat across a lost link. */
+/** With `follow`, until no agent is working, with no gap or repeat across a lost link. It then returns how they ended. */
 export async function readLog(
   engine: Engine,
   sandbox: SandboxHandle,
   follow: boolean,
   onEntry: (entry: LogEntry) => void,
   progress: Progress,
-): Promise<void> {
+): Promise<SandboxView | undefined> {
   const readOn = logReader(sandbox, onEntry);
   const read = (): Promise<unknown> => readOn({ follow });
   if (!follow) {
     await read();
-    return;
+    return undefined;
   }
   const waiting = waitForAgent(engine, sandbox, progress);
   // After a restart of the host, the log ends for a moment, until the agent has been resumed.
@@ -116,5 +135,6 @@ export async function readLog(
     while (!(await finishesWithin(waiting.catch(noop), RECONNECT_MS, engine.clock)));
     await throughOutages(engine, sandbox, noop, () => readOn({ follow: false }));
   };
-  await Promise.all([readAll(), waiting]);
+  const [, view] = await Promise.all([readAll(), waiting]);
+  return view;
 }
