@@ -110,8 +110,6 @@ const [keeper] = await Promise.all([
   bundle('electron/remote/main.ts', 'keeper.cjs', {
     minify: true,
     write: false,
-    // Only the laptop talks to an agent over a WebSocket.
-    external: [...EXTERNAL, 'ws'],
     plugins: [pricesOnDemand, containerfileAsText],
   }),
   ...Object.entries(SEPARATE_FILES).map(([library, name]) => bundle(library, name, { minify: true, plugins: [] })),

@@ -3,46 +3,32 @@ import { NEWLINE, split } from '../system/byte-reader';
 import { exists, lstatIfExists } from '../system/files';
 import { LONGEST_ROW, parseRow, type Row } from '../system/json-rows';
 import type { SessionPlace } from './session-place';
-import type { TerminalObserver, TerminalUpdate } from './sandbox-agent';
 import { type TranscriptFormat, transcriptOf } from './transcript';
 
-export interface TerminalRecords {
-  /** The session that the terminal UI, which was started at `since`, has open now. */
-  openSession(place: SessionPlace, since: number): Promise<string | undefined>;
-  /** What the agent has done, from the rows that its transcript has gained. */
-  interpret(place: SessionPlace, rows: readonly Row[]): Promise<Omit<TerminalUpdate, 'sessionId'>>;
-}
-
-/** Follows an agent in its own terminal UI through its transcript and its records. */
-export class TranscriptObserver implements TerminalObserver {
+/** Reads what an agent in its own terminal UI adds to its transcript. */
+export class TranscriptObserver {
   private transcript?: string;
   private offset = 0;
   /** How far the sessions that are no longer open were read, by id. */
   private readonly earlierOffsets = new Map<string, number>();
-  private readonly startedAt = Date.now();
 
   private constructor(
     private readonly format: TranscriptFormat,
-    private readonly records: TerminalRecords,
     private place: SessionPlace,
   ) {}
 
   /** Begins at the end of the transcript as it is now. */
-  static async start(
-    format: TranscriptFormat,
-    records: TerminalRecords,
-    place: SessionPlace,
-  ): Promise<TerminalObserver> {
-    const observer = new TranscriptObserver(format, records, place);
+  static async start(format: TranscriptFormat, place: SessionPlace): Promise<TranscriptObserver> {
+    const observer = new TranscriptObserver(format, place);
     observer.transcript = await transcriptOf(format, place);
     observer.offset = await observer.transcriptSize();
     return observer;
   }
 
-  async poll(): Promise<TerminalUpdate> {
-    await this.followSession();
-    const update = await this.records.interpret(this.place, await this.newRows());
-    return { ...update, sessionId: this.place.id };
+  /** The new rows, and the session that they are of. `openId` is the one that the UI says it has open. */
+  async poll(openId = this.place.id): Promise<{ sessionId: string; rows: Row[] }> {
+    await this.followSession(openId);
+    return { rows: await this.newRows(), sessionId: this.place.id };
   }
 
   private async transcriptSize(): Promise<number> {
@@ -50,8 +36,7 @@ export class TranscriptObserver implements TerminalObserver {
   }
 
   /** The user may open another session, and a transcript moves when its session enters a worktree. */
-  private async followSession(): Promise<void> {
-    const id = (await this.records.openSession(this.place, this.startedAt)) ?? this.place.id;
+  private async followSession(id: string): Promise<void> {
     if (id === this.place.id && (await exists(this.transcript ?? ''))) return;
     // A session that has had no prompt yet has no transcript, and can't be resumed.
     const transcript = await transcriptOf(this.format, { ...this.place, id });

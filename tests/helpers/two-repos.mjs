@@ -90,7 +90,7 @@ export function twoRepos(setup) {
       const layout = {
         repo: sandboxRepo,
         home: sandboxHome,
-        agentHome: join(folder, 'sandbox/agent'),
+        agents: { claude: { home: join(folder, 'sandbox/agent') } },
         keeper: join(folder, 'sandbox/keeper'),
         around: { folder: join(folder, 'sandbox'), skipped: [] },
       };

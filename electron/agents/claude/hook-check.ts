@@ -63,13 +63,13 @@ async function namesMissingScript({ command, args }: Hook, { cwd, env }: LaunchC
 }
 
 export const tryClaudeHooks: SandboxAgent['tryHooks'] = async (launch) => {
-  const { cwd, sessionId } = launch;
+  const { cwd, session } = launch;
   const hooks = hooksIn(await readRepoSettings(cwd));
   const warnings = new Set<string>();
   for (const hook of hooks) {
     if (!(await namesMissingScript(hook, launch))) continue;
     const { event, matcher, command, args } = hook;
-    const input = JSON.stringify({ session_id: sessionId, cwd, hook_event_name: event, tool_input: {} });
+    const input = JSON.stringify({ session_id: session.sessionId, cwd, hook_event_name: event, tool_input: {} });
     const options = { cwd, input, env: { ...launch.env, CLAUDE_PROJECT_DIR: cwd }, timeoutMs: HOOK_MS };
     const [program = '', ...words] = (args.length > 0 ? [command, ...args] : ['sh', '-c', command]).map((word) =>
       args.length > 0 ? word.replaceAll('${CLAUDE_PROJECT_DIR}', () => cwd) : word,

@@ -18,7 +18,7 @@ function kindOf(output: string): CommandResult['kind'] {
   if (/Process (?:exited with code 0|running with)/.test(output)) return 'ran';
   // The repo has turned this tool off, or one of its rules forbids the command.
   if (/unsupported call|policy|forbid/i.test(output)) return 'denied';
-  return /approval/i.test(output) ? 'needs approval' : 'failed';
+  return /approval|rejected by user/i.test(output) ? 'needs approval' : 'failed';
 }
 
 export const codexRehearsal: RehearsalProtocol = {

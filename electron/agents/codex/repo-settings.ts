@@ -20,8 +20,8 @@ async function readRepoConfig(path: string): Promise<Row> {
 }
 
 /** Codex reads a config in each folder from the repo's root down to the one that it works in. */
-function readRepoConfigs({ layout, spec }: LaunchContext): Promise<Row[]> {
-  const folders = new Set(['', ...parentsOf(spec.folder), spec.folder]);
+function readRepoConfigs({ layout, session }: LaunchContext): Promise<Row[]> {
+  const folders = new Set(['', ...parentsOf(session.folder), session.folder]);
   return Promise.all(
     Array.from(folders, (folder) => readRepoConfig(join(layout.repo, folder, '.codex', 'config.toml'))),
   );

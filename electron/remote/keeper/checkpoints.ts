@@ -17,7 +17,7 @@ import { exists } from '../../system/files';
 import { innerWorktrees, lastFillFile } from './fill';
 import { commonGitFolder, type Keeper, mainGitFolder } from './keeper';
 import { findLeftovers, isWorthTaking, newIgnoredPaths, workBeganAt } from './leftovers';
-import { sessionFiles } from './sessions';
+import { currentSessions, sessionFiles } from './sessions';
 
 const CAPTURES_PER_TIDY = 20;
 
@@ -44,7 +44,7 @@ export class Checkpointer {
 
   private async captureWith(base: Checkpoint, salvager?: Salvager): Promise<{ latest: Capture; leftovers: Leftovers }> {
     const { keeper } = this;
-    const { spec, layout, store, switchedSessionId } = keeper;
+    const { spec, layout, store } = keeper;
     const root = layout.repo;
     const since = await workBeganAt(keeper, lastFillFile(keeper));
     const worktrees = await keepOutsideWorktrees(store, root, await commonGitFolder(keeper));
@@ -62,7 +62,7 @@ export class Checkpointer {
       },
       lastReadable: base.work,
       sideFiles: await sessionFiles(keeper),
-      currentSession: switchedSessionId,
+      ...(await currentSessions(keeper)),
       earlier: base,
       // The user's own files stay in the checkpoint unchanged, so that a checkpoint is enough to fill a fresh sandbox.
       carried: Object.keys(base.manifest.files).filter((name) => !belongsToSession(spec.agent, name)),

@@ -1,10 +1,11 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
+import { movedSessions } from '../../../shared/model/spec';
 import { diffTrees, sameEntry, type Tree } from '../../../shared/model/tree';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { listSome } from '../../../shared/text/quantities';
-import { AGENT_HOME_PREFIX, HOME_PREFIX } from '../../agents/definition';
+import { HOME_PREFIX } from '../../agents/definition';
 import { WORKTREE_FOLDERS } from '../../agents/registry';
 import { applyChanges } from '../../checkpoint/apply';
 import { capture } from '../../checkpoint/capture';
@@ -17,9 +18,11 @@ import { linkedWorktrees } from '../../checkpoint/worktrees';
 import { logIgnored } from '../../system/debug-log';
 import { exists, listFolder, readText, relativeInside } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
-import { agentFolder, commonGitFolder, type Keeper, mainGitFolder } from './keeper';
+import { agentHomes, commonGitFolder, type Keeper, mainGitFolder } from './keeper';
 import { forgetWorkBegan } from './leftovers';
-import { locateSessionFile, switchSession } from './sessions';
+import { adoptSessions, locateAgentFile } from './sessions';
+
+const USER_GIT_CONFIG = '.config/git/config';
 
 /** Holds the id of the checkpoint that the sandbox was last filled with. */
 export const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 'last-fill');
@@ -27,8 +30,7 @@ export const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 
 /** Where a checkpoint's side file belongs in the sandbox, or null if it has no place here. */
 export async function locate(keeper: Keeper, name: string): Promise<string | null> {
   if (name.startsWith(HOME_PREFIX)) return join(keeper.layout.home, name.slice(HOME_PREFIX.length));
-  if (name.startsWith(AGENT_HOME_PREFIX)) return join(keeper.layout.agentHome, name.slice(AGENT_HOME_PREFIX.length));
-  return locateSessionFile(keeper, name);
+  return locateAgentFile(keeper, name);
 }
 
 /** The worktrees inside the repo. Their folders are usually ignored, and their files are work all the same. */
@@ -67,7 +69,7 @@ async function emptyFolder(folder: string): Promise<void> {
  */
 async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
   const { layout, store } = keeper;
-  await emptyFolder(layout.agentHome);
+  for (const home of agentHomes(keeper)) await emptyFolder(home);
   // The worktrees have gone home, and what git ignores in them would be in the way of the next worktree of that name.
   // If a release that doesn't return worktrees ran the last handoff, they stay, and come with the next return.
   if (await forgetWorkBegan(keeper))
@@ -81,7 +83,7 @@ async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
     await rm(join(layout.home, name.slice(HOME_PREFIX.length)), { force: true });
   }
   const remaining =
-    earlier && (await exists(join(layout.repo, '.git')))
+    earlier && (earlier.manifest.repos[0].isPlainFolder || (await exists(join(layout.repo, '.git'))))
       ? await onDiskNow(keeper, earlier, next).catch(logIgnored('capture what the last handoff left'))
       : undefined;
   if (!remaining) await emptyFolder(layout.repo);
@@ -131,18 +133,20 @@ export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: Recei
   const [checkpoint, previous] = await Promise.all([received.read(next), last ? received.read(last) : undefined]);
   // After the first fill, only what the laptop changed is touched: the set-up command has made files of its own by then.
   const before = previous?.work ?? (await clearForReuse(keeper, checkpoint));
+  const isIncluded = HOME_PREFIX + USER_GIT_CONFIG in checkpoint.manifest.files;
+  const userConfigFile = isIncluded ? undefined : join(layout.home, USER_GIT_CONFIG);
   const fillRepo = async (): Promise<void> => {
     const written = await writeWork(keeper, before, checkpoint);
     const paths = previous ? written : [...checkpoint.work.keys()];
     const [work] = await Promise.all([
       entriesOnDisk(store, layout.repo, paths),
-      restoreRepos(store, layout.repo, checkpoint, { previous, mainGitFolder: mainGitFolder(keeper) }),
+      restoreRepos(store, layout.repo, checkpoint, { previous, mainGitFolder: mainGitFolder(keeper), userConfigFile }),
     ]);
     requireAll(paths.filter((path) => !sameEntry(work.get(path), checkpoint.work.get(path))));
-    await mkdir(agentFolder(keeper), { recursive: true });
+    for (const { folder } of movedSessions(keeper.spec)) await mkdir(join(layout.repo, folder), { recursive: true });
   };
   await Promise.all([fillRepo(), writeSideFiles(keeper, checkpoint, previous)]);
-  await switchSession(keeper, checkpoint.manifest.currentSession);
+  await adoptSessions(keeper, checkpoint.manifest);
   await writeFile(lastFillFile(keeper), next.checkpoint);
   // What earlier handoffs left in the store is no longer built on.
   if (!previous) await collectGarbage(store, () => Promise.resolve({ checkpoints: [checkpoint], blobs: [] }));

@@ -1,8 +1,8 @@
 import { delimiter, join } from 'node:path';
+import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
+import { LidhopError } from '../../../shared/model/errors';
 import type { Spec } from '../../../shared/model/spec';
 import type { KEEPER_REPORTS, Layout } from '../../../shared/protocol/keeper-calls';
-import type { AgentDefinition } from '../../agents/definition';
-import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { Store } from '../../checkpoint/store';
 import { exists } from '../../system/files';
 import type { Caller } from '../../wire/calls';
@@ -14,7 +14,6 @@ export interface Keeper {
   layout: Layout;
   store: Store;
   report: Caller<typeof KEEPER_REPORTS>;
-  placeholderKey: string;
   modelUrl: string;
   /** Null where the network is not the warden's. */
   proxyUrl: string | null;
@@ -23,16 +22,19 @@ export interface Keeper {
   /** The variables that point package managers at the host's registries. */
   registryVariables: Record<string, string>;
   received: ReceivedCheckpoints;
-  /** The later session that now goes on in place of the first, if any. Only sessions.ts sets it. */
-  switchedSessionId?: string;
-  /** What the agent's program prints for `--help`, once it has been asked. */
-  help?: string;
+  /** What each agent's program prints for `--help`, once it has been asked. */
+  help: Partial<Record<AgentName, string>>;
 }
 
-export const definitionOf = ({ spec }: Keeper): AgentDefinition => AGENT_DEFINITIONS[spec.agent];
+/** An agent's own folder and its program. */
+export function installationOf({ layout }: Keeper, agent: AgentName): { home: string; program: string } {
+  const installation = layout.agents[agent];
+  if (!installation) throw new LidhopError('agent_missing', `The sandbox was started without ${AGENT_TITLES[agent]}.`);
+  return installation;
+}
 
-/** The folder that the agent works in. */
-export const agentFolder = ({ spec, layout }: Keeper): string => join(layout.repo, spec.folder);
+export const agentHomes = ({ layout }: Pick<Keeper, 'layout'>): string[] =>
+  Object.values(layout.agents).map(({ home }) => home);
 
 /**
  * The git folder for a repo that is a linked worktree. The main checkout stays on the laptop, but an agent may refuse to

@@ -12,7 +12,7 @@ import { ignoredPaths } from '../../checkpoint/survey';
 import { mapLimited } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { lstatIfExists, unlessMissing } from '../../system/files';
-import type { Keeper } from './keeper';
+import { agentHomes, type Keeper } from './keeper';
 
 // What the agent has made that an ordinary checkpoint would miss.
 
@@ -60,7 +60,7 @@ async function newFilesAround({ layout }: Keeper, skipped: readonly string[], si
   const own = [
     layout.repo,
     layout.home,
-    layout.agentHome,
+    ...agentHomes({ layout }),
     layout.keeper,
     ...(layout.around?.skipped ?? []),
     ...skipped,

@@ -1,7 +1,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
-import { isWardenOutside } from '../../../shared/model/spec';
+import { isWardenOutside, movedSessions } from '../../../shared/model/spec';
 import { EGRESS_SOCKET, KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../../../shared/protocol/keeper-calls';
 import { deepen } from '../../checkpoint/deepen';
 import { openStore } from '../../checkpoint/store';
@@ -22,12 +22,11 @@ import { ReceivedCheckpoints } from './received-checkpoints';
 import { fingerprint, rehearse } from './rehearsal';
 import { Forwarders, relayToWarden } from './relays';
 import { showScreen } from './screen';
-import { loadCurrentSession } from './sessions';
 import { Shell } from './shell';
 
 interface KeeperParts {
   keeper: Keeper;
-  agent: AgentRunner;
+  runs: AgentRunner;
   checkpoints: Checkpointer;
   shell: Shell;
 }
@@ -53,12 +52,12 @@ export async function runKeeper(): Promise<void> {
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
         proxyUrl: isWardenOutside(spec.isolation) ? await relayToWarden(join(layout.link, EGRESS_SOCKET)) : null,
         registryVariables: {},
+        help: {},
         received: new ReceivedCheckpoints(store, spec.limits),
       };
-      await loadCurrentSession(keeper);
       opened = {
         keeper,
-        agent: new AgentRunner(keeper),
+        runs: new AgentRunner(keeper),
         checkpoints: new Checkpointer(keeper),
         shell: new Shell(keeper),
       };
@@ -73,10 +72,13 @@ export async function runKeeper(): Promise<void> {
       return forwarders.replace(join(keeper.layout.link, EGRESS_SOCKET), forwards);
     },
 
-    tryAgent: () => programHelp(parts().keeper),
+    async tryAgent() {
+      const { keeper } = parts();
+      for (const { agent } of movedSessions(keeper.spec)) await programHelp(keeper, agent);
+    },
     isBusy: () => busy.isBusy(),
     fingerprint: (base) => fingerprint(parts().keeper, base),
-    rehearse: (base, { input }) => rehearse(parts().keeper, base, input),
+    rehearse: (request, { input }) => rehearse(parts().keeper, request, input),
     describe({ spec }) {
       parts().keeper.spec = spec;
     },
@@ -96,21 +98,22 @@ export async function runKeeper(): Promise<void> {
     capture: (request) => parts().checkpoints.capture(request),
     pack: ({ checkpoint, since, have, cut }, exchange) =>
       sendAll(parts().checkpoints.pack(checkpoint, since, have, cut), exchange),
-    startAgent: async ({ prompt, briefing, run }) => ({
-      sessionId: await parts().agent.startHeadless(prompt, briefing, run),
+    startAgent: async (request) => ({ sessionId: await parts().runs.start(request) }),
+    instruct: async ({ run, instruction }) => ({
+      isTaken: (await parts().runs.find(run)?.instruct(instruction)) ?? false,
     }),
-    endAgent: () => parts().agent.end(),
-    startInteractive: ({ prompt, run }) => parts().agent.startInTerminal(prompt, run),
-    typePrompt: ({ prompt }) => parts().agent.send(prompt),
+    answer: async ({ run, questionId, answer }) => ({
+      isTaken: (await parts().runs.find(run)?.answer(questionId, answer)) ?? false,
+    }),
+    showAgentUi: ({ run }) => parts().runs.find(run)?.showUi(),
+    endAgent: ({ run }) => parts().runs.find(run)?.end(),
     openShell: () => parts().shell.open(),
-    async terminal({ kind, history, cols, rows }, exchange) {
-      const job = kind === 'shell' ? parts().shell.job : parts().agent.screen;
-      if (job) await showScreen(job.folder, { cols, rows }, history, exchange);
+    async terminal({ kind, session, history, cols, rows }, exchange) {
+      const { runs, shell } = parts();
+      if (kind === 'agent') await runs.ofSession(session)?.screen.view({ cols, rows }, history, exchange);
+      else if (shell.job) await showScreen(shell.job.folder, { cols, rows }, history, exchange);
     },
-    detachedProcesses: () => [
-      ...(opened?.agent.detachedProcesses ?? []),
-      ...(opened?.shell.job ? [opened.shell.job.server] : []),
-    ],
+    detachedProcesses: () => [...(opened?.runs.jobs ?? []), opened?.shell.job].flatMap((job) => job?.server ?? []),
     exec: async ({ command }, exchange) => ({ exitCode: await exec(parts().keeper, command, exchange) }),
 
     async copyIn({ path, name }, { input }) {
@@ -138,5 +141,5 @@ export async function runKeeper(): Promise<void> {
   sendDebugLinesTo(report);
   await peer.closed;
   // Without a warden nothing enforces the deadline or the budget.
-  await opened?.agent.end();
+  await opened?.runs.endAll();
 }

@@ -1,74 +1,161 @@
-// The one place that decides which sessions a sandbox has, and which of them the agent goes on with.
+// The one place that decides which sessions a sandbox has, and which conversation each of its agents goes on with.
 //
-// The first is the one that was handed off, or that the agent began for `lidhop run`. The user can begin later ones in
-// the agent's own UI, as with /clear. The agent's folder is emptied for each handoff, so it holds no others.
-import { rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+// The moved sessions were handed off, or begun for `lidhop run`. The user can begin later ones in an agent's own UI, as
+// with /clear. The agents' folders are emptied for each handoff, so they hold no others.
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { AgentName } from '../../../shared/model/agents';
+import { LidhopError } from '../../../shared/model/errors';
+import type { Manifest } from '../../../shared/model/manifest';
 import type { SideFile } from '../../../shared/model/side-file';
-import { withStartedSession } from '../../../shared/model/spec';
-import type { SessionPlace } from '../../agents/session-place';
+import { type MovedSession, movedSessions, withStartedSession } from '../../../shared/model/spec';
+import { AGENT_HOME_PREFIX } from '../../agents/definition';
 import { folderOfLaterSession, parseLaterSessionName } from '../../agents/later-sessions';
+import { folderOfOtherSession, parseOtherSessionName } from '../../agents/other-sessions';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
+import type { SessionPlace } from '../../agents/session-place';
 import { readText } from '../../system/files';
-import { agentFolder, definitionOf, type Keeper } from './keeper';
+import { removeFolder } from '../../system/remove-folder';
+import { installationOf, type Keeper } from './keeper';
 
-const switchedSessionFile = ({ layout }: Keeper): string => join(layout.keeper, 'current-session');
-
-function placeOf(keeper: Keeper, id: string | null): SessionPlace {
-  return { home: keeper.layout.agentHome, repo: keeper.layout.repo, cwd: agentFolder(keeper), id: id ?? '' };
+export function sessionAt({ spec }: Keeper, position: number): MovedSession {
+  const session = movedSessions(spec)[position];
+  if (!session) throw new LidhopError('protocol', 'The sandbox has no such session.');
+  return session;
 }
 
-/** Null until the agent has begun a new session. */
-export const firstSessionId = ({ spec }: Keeper): string | null => spec.sessionId;
+export const sessionsOfAgent = ({ spec }: Keeper, agent: AgentName): MovedSession[] =>
+  movedSessions(spec).filter((session) => session.agent === agent);
 
-/** The session that the agent's next run resumes. */
-export const currentSessionId = (keeper: Keeper): string | null => keeper.switchedSessionId ?? firstSessionId(keeper);
+const movedIds = (keeper: Keeper, agent: AgentName): string[] =>
+  sessionsOfAgent(keeper, agent).flatMap(({ sessionId }) => sessionId ?? []);
 
-export const currentPlace = (keeper: Keeper): SessionPlace => placeOf(keeper, currentSessionId(keeper));
+export function placeOf(keeper: Keeper, session: MovedSession, id = session.sessionId): SessionPlace {
+  const { repo } = keeper.layout;
+  return { home: installationOf(keeper, session.agent).home, repo, cwd: join(repo, session.folder), id: id ?? '' };
+}
+
+const notesFolder = ({ layout }: Keeper): string => join(layout.keeper, 'sessions');
+
+/** What has changed about a session since the handoff is kept in files, for the keepers that come after this one. */
+function noteFile(keeper: Keeper, position: number, name: 'current-session' | 'is-planning'): string {
+  // Earlier releases keep this one here.
+  if (position === 0 && name === 'current-session') return join(keeper.layout.keeper, name);
+  return join(notesFolder(keeper), `${position}-${name}`);
+}
+
+async function writeNote(path: string, text: string | undefined): Promise<void> {
+  if (text === undefined) return rm(path, { force: true });
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(path, text);
+}
 
 /** Undefined unless `id` names a later session. It may come from a file that an agent could write to. */
-function asLaterSessionId(keeper: Keeper, id: string | undefined): string | undefined {
-  return id !== undefined && id !== firstSessionId(keeper) && definitionOf(keeper).isSessionId(id) ? id : undefined;
+function asLaterSessionId(keeper: Keeper, position: number, id: string | undefined): string | undefined {
+  const { agent } = sessionAt(keeper, position);
+  return id && !movedIds(keeper, agent).includes(id) && AGENT_DEFINITIONS[agent].isSessionId(id) ? id : undefined;
 }
 
-/** Takes up the choice of session that an earlier keeper of this sandbox saved. */
-export async function loadCurrentSession(keeper: Keeper): Promise<void> {
-  keeper.switchedSessionId = asLaterSessionId(keeper, await readText(switchedSessionFile(keeper)));
+const switchedId = async (keeper: Keeper, position: number): Promise<string | undefined> =>
+  asLaterSessionId(keeper, position, await readText(noteFile(keeper, position, 'current-session')));
+
+/** The conversation that the session's next run resumes. Null until the agent has begun a new session. */
+export const currentSessionId = async (keeper: Keeper, position: number): Promise<string | null> =>
+  (await switchedId(keeper, position)) ?? sessionAt(keeper, position).sessionId;
+
+/** Makes `id` the session's current conversation. Undefined goes back to the one that moved. */
+export const switchSession = (keeper: Keeper, position: number, id: string | undefined): Promise<void> =>
+  writeNote(noteFile(keeper, position, 'current-session'), asLaterSessionId(keeper, position, id));
+
+/** Undefined while the session's mode is the one that it had on the laptop. */
+export async function readPlanMode(keeper: Keeper, position: number): Promise<boolean | undefined> {
+  const note = await readText(noteFile(keeper, position, 'is-planning'));
+  return note ? note === 'true' : undefined;
 }
 
-/** Makes `id` the current session. Undefined goes back to the first. */
-export async function switchSession(keeper: Keeper, id: string | undefined): Promise<void> {
-  const laterId = asLaterSessionId(keeper, id);
-  keeper.switchedSessionId = laterId;
-  if (laterId) await writeFile(switchedSessionFile(keeper), laterId);
-  else await rm(switchedSessionFile(keeper), { force: true });
-}
+export const writePlanMode = (keeper: Keeper, position: number, isPlanning: boolean): Promise<void> =>
+  writeNote(noteFile(keeper, position, 'is-planning'), String(isPlanning));
 
 /**
  * Whether a run has opened the session that it was meant to: an agent may silently begin a new one for an id that it
  * doesn't know. In a sandbox that has no session yet, this one becomes the first.
  */
-export function acceptOpenedSession(keeper: Keeper, id: string): boolean {
-  if (!definitionOf(keeper).isSessionId(id) || id !== (currentSessionId(keeper) ?? id)) return false;
+export async function acceptOpenedSession(keeper: Keeper, position: number, id: string): Promise<boolean> {
+  const isId = AGENT_DEFINITIONS[sessionAt(keeper, position).agent].isSessionId(id);
+  if (!isId || id !== ((await currentSessionId(keeper, position)) ?? id)) return false;
   keeper.spec = withStartedSession(keeper.spec, id);
   return true;
 }
 
+type CurrentSessions = Pick<Manifest, 'currentSession' | 'otherCurrentSessions'>;
+
+export async function currentSessions(keeper: Keeper): Promise<CurrentSessions> {
+  const otherCurrentSessions: Record<string, string> = {};
+  for (const [place, { sessionId }] of (keeper.spec.otherSessions ?? []).entries()) {
+    const id = await switchedId(keeper, place + 1);
+    if (id) otherCurrentSessions[sessionId] = id;
+  }
+  return { currentSession: await switchedId(keeper, 0), otherCurrentSessions };
+}
+
+/** The later sessions, each with the first moved session of its agent. */
+async function laterSessions(keeper: Keeper): Promise<{ session: MovedSession; id: string }[]> {
+  const later = [];
+  for (const agent of new Set(movedSessions(keeper.spec).map((session) => session.agent))) {
+    const [session] = sessionsOfAgent(keeper, agent);
+    if (!session?.sessionId) continue;
+    const { home } = installationOf(keeper, agent);
+    const ids = await AGENT_DEFINITIONS[agent].laterSessions(home, movedIds(keeper, agent));
+    later.push(...ids.map((id) => ({ session, id })));
+  }
+  return later;
+}
+
+const filesOf = (keeper: Keeper, session: MovedSession, id: string): Promise<SideFile[]> =>
+  AGENT_DEFINITIONS[session.agent].files(placeOf(keeper, session, id));
+
+/** Takes up a checkpoint's sessions, once their files have been written. */
+export async function adoptSessions(keeper: Keeper, manifest: Manifest): Promise<void> {
+  await removeFolder(notesFolder(keeper));
+  for (const [position, { sessionId }] of movedSessions(keeper.spec).entries()) {
+    const current = position === 0 ? manifest.currentSession : manifest.otherCurrentSessions?.[sessionId ?? ''];
+    await switchSession(keeper, position, current);
+  }
+  // A session that a standby once held would otherwise come home as a later one.
+  const names = Object.keys(manifest.files);
+  for (const { session, id } of await laterSessions(keeper)) {
+    if (names.some((name) => name.includes(id))) continue;
+    for (const { path } of await filesOf(keeper, session, id)) await rm(path, { force: true });
+  }
+}
+
 /** The files of all the sessions, under the names that they have in a checkpoint. */
 export async function sessionFiles(keeper: Keeper): Promise<SideFile[]> {
-  const firstId = firstSessionId(keeper);
-  if (!firstId) return [];
-  const agent = definitionOf(keeper);
-  const first = placeOf(keeper, firstId);
-  const files = await agent.files(first);
-  for (const id of await agent.laterSessions(first)) {
-    for (const { name, path } of await agent.files(placeOf(keeper, id)))
-      files.push({ name: `${folderOfLaterSession(id)}/${name}`, path });
+  const files: SideFile[] = [];
+  const add = async (session: MovedSession, id: string, folder: string): Promise<void> => {
+    for (const { name, path } of await filesOf(keeper, session, id))
+      files.push({ name: folder ? `${folder}/${name}` : name, path });
+  };
+  for (const [position, session] of movedSessions(keeper.spec).entries()) {
+    const { agent, sessionId } = session;
+    if (sessionId) await add(session, sessionId, position === 0 ? '' : folderOfOtherSession(agent, sessionId));
+  }
+  for (const { session, id } of await laterSessions(keeper)) {
+    const { agent } = session;
+    await add(session, id, agent === keeper.spec.agent ? folderOfLaterSession(id) : folderOfOtherSession(agent, id));
   }
   return files;
 }
 
-/** Where a checkpoint's file of any of the sessions belongs, or null if the agent doesn't know the name. */
-export function locateSessionFile(keeper: Keeper, name: string): Promise<string | null> {
-  const later = parseLaterSessionName(keeper.spec.agent, name);
-  return definitionOf(keeper).locate(placeOf(keeper, later?.id ?? firstSessionId(keeper)), later?.name ?? name);
+/** Where a checkpoint's file for an agent or one of its sessions belongs, or null if nothing here knows the name. */
+export async function locateAgentFile(keeper: Keeper, fullName: string): Promise<string | null> {
+  const other = parseOtherSessionName(fullName);
+  const agent = other?.agent ?? keeper.spec.agent;
+  const { id, name } = other ?? parseLaterSessionName(agent, fullName) ?? { id: keeper.spec.sessionId, name: fullName };
+  const sessions = sessionsOfAgent(keeper, agent);
+  const session = sessions.find(({ sessionId }) => sessionId === id) ?? sessions[0];
+  if (!session) return null;
+  const place = placeOf(keeper, session, id);
+  if (name.startsWith(AGENT_HOME_PREFIX)) return join(place.home, name.slice(AGENT_HOME_PREFIX.length));
+  return AGENT_DEFINITIONS[agent].locate(place, name);
 }

@@ -2,11 +2,10 @@ import { constants, open } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { LidhopError } from '../../../shared/model/errors';
-import { plainText } from '../../../shared/text/plain-text';
 import { shellQuote } from '../../../shared/text/shell-quote';
+import type { AgentJob } from '../../agents/sandbox-agent';
 import { deferred } from '../../system/async';
 import { NEWLINE, split } from '../../system/byte-reader';
 import { logIgnored } from '../../system/debug-log';
@@ -14,13 +13,9 @@ import { LONGEST_ROW } from '../../system/json-rows';
 import { type ProcessInfo, processInfo } from '../../system/processes';
 import { run } from '../../system/run';
 
-export interface TmuxJob {
+export interface TmuxJob extends AgentJob {
   folder: string;
   server: number;
-  /** Undefined if the command had ended before its process could be read. */
-  process: Promise<ProcessInfo | undefined>;
-  /** Null if tmux itself was killed. All the command's output has been read by the time this resolves. */
-  exitCode: Promise<number | null>;
 }
 
 export interface JobOptions {
@@ -28,16 +23,14 @@ export interface JobOptions {
   cwd: string;
   command: string[];
   env: NodeJS.ProcessEnv;
-  /** With `input` and `onLine`, the command runs on pipes. Without them it has the pane's terminal, and `terminalVariables`. */
-  input?: string;
-  onLine?(line: string): Promise<void>;
+  /** With `onLine`, the command runs on pipes. Without it, it has the pane's terminal, and `terminalVariables`. */
+  onLine?: (line: string) => Promise<void>;
   terminalVariables?: Record<string, string>;
 }
 
 const PID_MARK = 'lidhop-pid ';
 const EXIT_MARK = 'lidhop-exit ';
 const WATCH_MS = 1000;
-const PASTE_MS = 600;
 
 // Reports its process id and then becomes the command. The command's own use of tmux must not reach this server, and
 // when memory runs out, the kernel should kill the command and not the keeper.
@@ -51,30 +44,21 @@ const SETTINGS = ['set -g default-terminal xterm-256color', 'set -g status off',
 /** The socket is named from inside the job's folder, since its whole path may be too long for one. */
 export const tmuxArguments = (...args: string[]): string[] => ['-u', '-S', 'tmux.sock', '-f', 'tmux.conf', ...args];
 
-function jobScript({ folder, cwd, command, input, terminalVariables = {} }: JobOptions): string {
+function jobScript({ folder, cwd, command, onLine, terminalVariables = {} }: JobOptions): string {
   const file = (name: string): string => shellQuote(join(folder, name));
   const variables = Object.entries({ COLORTERM: 'truecolor', ...terminalVariables }).map((pair) => pair.join('='));
-  const words = input === undefined ? ['env', ...variables, ...command] : command;
+  const words = onLine ? command : ['env', ...variables, ...command];
   return [
     `exec 3>${file('out')} 4>${file('err')}; trap : INT QUIT`,
-    `cd ${shellQuote(cwd)} && ${shellQuote('sh', '-c', EXEC_WRAPPER, 'sh', ...words)} ${input === undefined ? '' : `<${file('in')} >&3 2>&4`}`,
+    `cd ${shellQuote(cwd)} && ${shellQuote('sh', '-c', EXEC_WRAPPER, 'sh', ...words)} ${onLine ? `<${file('in')} >&3 2>&4` : ''}`,
     `code=$?; printf '\\n${EXIT_MARK}%s\\n' $code >&3; printf '\\n${EXIT_MARK}%s\\n' $code >&4`,
   ].join('\n');
 }
 
-/** Pastes the text, and then presses Enter. Sent together, the Enter would be taken for part of the paste. */
-export async function pasteInto({ folder }: TmuxJob, text: string): Promise<void> {
-  await run('tmux', tmuxArguments('load-buffer', '-', ';', 'paste-buffer', '-p', '-d'), {
-    cwd: folder,
-    input: plainText(text),
-  });
-  await sleep(PASTE_MS);
-  await run('tmux', tmuxArguments('send-keys', 'Enter'), { cwd: folder });
-}
-
-/** The pipe is opened for writing too, so that it doesn't read as ended before the job has opened it. */
-async function openPipe(path: string): Promise<Socket> {
-  return new Socket({ fd: await promisify(open)(path, constants.O_RDWR | constants.O_NONBLOCK), writable: false });
+/** The pipe is opened both ways, so that it doesn't read as ended, or refuse a write, before the job has opened it. */
+async function openPipe(path: string, use: 'read' | 'write'): Promise<Socket> {
+  const fd = await promisify(open)(path, constants.O_RDWR | constants.O_NONBLOCK);
+  return new Socket({ fd, readable: use === 'read', writable: use === 'write' });
 }
 
 /** Runs a command in a tmux server of its own. Its output comes through pipes, so none piles up on disk. */
@@ -82,12 +66,12 @@ export async function runInTmux(options: JobOptions): Promise<TmuxJob> {
   const { folder, env } = options;
   await rm(folder, { recursive: true, force: true });
   await mkdir(folder, { recursive: true });
-  await writeFile(join(folder, 'in'), options.input ?? '');
   await writeFile(join(folder, 'tmux.conf'), SETTINGS);
   await writeFile(join(folder, 'job.sh'), jobScript(options));
-  await run('mkfifo', ['out', 'err'], { cwd: folder });
-  const pipes = await Promise.all(['out', 'err'].map((name) => openPipe(join(folder, name))));
-  const closePipes = (): void => pipes.forEach((pipe) => pipe.destroy());
+  await run('mkfifo', ['in', 'out', 'err'], { cwd: folder });
+  const pipes = await Promise.all(['out', 'err'].map((name) => openPipe(join(folder, name), 'read')));
+  const input = (await openPipe(join(folder, 'in'), 'write')).on('error', logIgnored('write to a job'));
+  const closePipes = (): void => [input, ...pipes].forEach((pipe) => pipe.destroy());
 
   const args = tmuxArguments('new-session', '-d', '-P', '-F', '#{pid}', '-x', '110', '-y', '32', 'sh', 'job.sh');
   const { code, stdout, stderr } = await run('tmux', args, { cwd: folder, env });
@@ -105,7 +89,7 @@ export async function runInTmux(options: JobOptions): Promise<TmuxJob> {
       if (line.startsWith(EXIT_MARK)) return Number(line.slice(EXIT_MARK.length)) || 0;
       silentChecks = 0;
       if (line.startsWith(PID_MARK)) started.resolve(await processInfo(Number(line.slice(PID_MARK.length))));
-      else if (line.trim()) await options.onLine?.(line);
+      else if (line.trim()) await options.onLine?.(line).catch(logIgnored('read a line of a job’s output'));
     }
     return null;
   };
@@ -124,5 +108,5 @@ export async function runInTmux(options: JobOptions): Promise<TmuxJob> {
     started.resolve(undefined);
     return first ?? null;
   });
-  return { folder, server, process: started.promise, exitCode };
+  return { folder, server, process: started.promise, exitCode, write: (text) => void input.write(text) };
 }
