@@ -101,6 +101,11 @@ export function movedSessions(spec: Pick<Spec, keyof MovedSession | 'otherSessio
   return [{ agent, sessionId, agentHome, folder, permissions, agentSettings, question }, ...otherSessions];
 }
 
+/** Each agent that has a session in a sandbox, beginning with the first session's. */
+export function agentsOf({ agent, otherSessions = [] }: Pick<Spec, 'agent' | 'otherSessions'>): Spec['agent'][] {
+  return [...new Set([agent, ...otherSessions.map((session) => session.agent)])];
+}
+
 /** The sessions that were handed to a sandbox. There is one, or none until a new session has named itself. */
 export function sessionsOf({ sessionId }: Pick<Spec, 'sessionId'>): string[] {
   return sessionId === null ? [] : [sessionId];
@@ -114,6 +119,7 @@ export function withStartedSession(spec: Spec, startedId: string | null): Spec {
 /** The part that may change while a standby waits, as the user switches sessions, modes and branches. */
 export const sessionSpecSchema = specSchema.pick({
   sessionId: true,
+  question: true,
   otherSessions: true,
   folder: true,
   branch: true,
@@ -124,6 +130,11 @@ export const sessionSpecSchema = specSchema.pick({
   keepsKey: true,
 });
 export type SessionSpec = z.infer<typeof sessionSpecSchema>;
+
+/** `session` names every session and question, so one that it leaves out is gone. */
+export function withSessions(spec: Spec, session: SessionSpec): Spec {
+  return { ...spec, question: undefined, otherSessions: undefined, ...sessionSpecSchema.parse(session) };
+}
 
 /** The instruction that a resumed agent gets when the user gives none. */
 export const CARRY_ON = 'Carry on with the task from where it stopped. If nothing is left to do, say so and stop.';

@@ -1,17 +1,23 @@
 import * as z from 'zod';
 import { afterRestart, INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from '../rules/ownership';
-import { agentSchema, sessionIdSchema } from './agent-schemas';
+import { agentSchema } from './agent-schemas';
 import { SHUTDOWN_MARGIN_MS } from './cloud-providers';
 import { meterSchema, NEW_METER, setRunning } from './cost';
 import { type Leftover, leftoversSchema } from './leftovers';
 import { oidSchema, shallowBoundarySchema } from './manifest';
-import { questionSchema } from './question';
+import {
+  agentStateSchema,
+  instructionSchema,
+  retrySchema,
+  type SessionStatus,
+  sessionStatusSchema,
+  withEachSession,
+} from './sessions';
 import { MOST_SESSIONS, type Spec, specSchema } from './spec';
 
 export const WARDEN_STATE_VERSION = 1;
 
-export const agentStateSchema = z.enum(['none', 'working', 'waiting', 'done', 'failed', 'interrupted']);
-export type AgentState = z.infer<typeof agentStateSchema>;
+export { type AgentState, agentStateSchema, type SessionStatus } from './sessions';
 
 export const stopReasonSchema = z.enum(['deadline', 'budget', 'idle', 'user', 'returned']);
 export type StopReason = z.infer<typeof stopReasonSchema>;
@@ -40,24 +46,13 @@ export const forwardSchema = z.object({
 });
 export type Forward = z.infer<typeof forwardSchema>;
 
-/** How one of a sandbox's sessions is doing. Read it with `sessionStatuses`. */
-export const sessionStatusSchema = z.object({
-  agent: agentSchema,
-  /** The id that it was handed off with. */
-  sessionId: sessionIdSchema.nullable(),
-  agentState: agentStateSchema,
-  detail: z.string().nullable(),
-  summary: z.string().nullable(),
-  question: questionSchema.nullable(),
-});
-export type SessionStatus = z.infer<typeof sessionStatusSchema>;
-
 /** A rehearsal that passed. The result holds for as long as the sandbox's fingerprint stays the same. */
 export const rehearsalSchema = z.object({
   fingerprint: z.string(),
   at: z.number(),
-  /** The model that the agent asked for. */
+  /** The model that the first session's agent asked for, and those that the other agents did. */
   model: z.string().optional(),
+  otherModels: z.partialRecord(agentSchema, z.string()).optional(),
   warnings: z.array(z.string()),
 });
 export type Rehearsal = z.infer<typeof rehearsalSchema>;
@@ -69,7 +64,7 @@ export const wardenStateSchema = z.object({
   createdAt: z.number(),
   updatedAt: z.number(),
   state: z.enum(['standby', 'running', 'paused', 'stopped', 'lost']),
-  /** Of all the sessions together: working while any works, and done only when all are. */
+  /** Of all the sessions together, by `overallState`. */
   agentState: agentStateSchema,
   /** Absent under the releases that ran one session. */
   sessions: z.array(sessionStatusSchema).max(MOST_SESSIONS).optional(),
@@ -97,21 +92,28 @@ export const wardenStateSchema = z.object({
   returnedCheckpoint: oidSchema.optional(),
   /** The set-up command's result. `key` is the guard's hash of the command and the files that it depends on. */
   setup: z.object({ ok: z.boolean(), output: z.string(), key: z.string().optional() }).nullable(),
+  /** The texts of `instructions`, for the releases that know no more. Read both with `queuedInstructions`. */
   queue: z.array(z.string()),
+  instructions: z.array(instructionSchema).optional(),
+  /** The ids of the latest instructions that were accepted, and the latest answers, by which a repeat is known. */
+  instructionIds: z.array(z.string()).optional(),
+  answers: z.array(z.object({ questionId: z.string(), answer: z.string() })).optional(),
   denied: z.array(z.object({ host: z.string(), port: z.number(), count: z.number(), at: z.number() })),
   forwards: z.array(forwardSchema),
   /** The latest things that happened to the sandbox itself. */
   timeline: z.array(z.object({ at: z.number(), text: z.string() })),
-  /** The agent is in its own terminal UI, which the user can attach to. */
+  /** An agent shows its own terminal UI, which the user can attach to. */
   interactive: z.boolean(),
+  /** Read it with `isWatched`. */
+  watched: z.boolean().optional(),
   /** When the provider stops its VM, for as long as that runs and is billed. */
   expiresAt: z.number().optional(),
   /** Set by a laptop that found the VM stopped, and has not seen what happened before that. */
   isOutdated: z.boolean().optional(),
   rehearsal: rehearsalSchema.optional(),
-  /** The fault that the agent is waiting out. Meanwhile the agent still counts as working. */
-  retry: z.object({ reason: z.string(), since: z.number(), next: z.number() }).optional(),
-  /** The agent's instruction, until the model has answered it. Before that, the transcript may not have it. */
+  /** The first of the sessions' retries. */
+  retry: retrySchema.optional(),
+  /** Where an earlier release kept its one session's `instruction`. */
   instruction: z.string().optional(),
   /** A restart of the host ended a working agent, with this much time left. The agent is resumed once there is a key. */
   cutOff: z.object({ leftMs: z.number() }).optional(),
@@ -176,34 +178,36 @@ export function cutOffAt({ state, agentState, deadline, spec }: WardenState, now
   return isAtWork && deadline !== null && deadline > now ? { leftMs: deadline - now } : undefined;
 }
 
+/** A session whose agent's process is gone. Its question stays open. */
+export function withoutAgent(session: SessionStatus): SessionStatus {
+  const agentState = session.agentState === 'working' ? 'interrupted' : session.agentState;
+  return { ...session, agentState, retry: undefined, interactive: undefined };
+}
+
 /** What a saved state means once its warden is gone, as after a reboot: a sandbox never outlives its warden. */
 export function withoutWarden(saved: WardenState): WardenState {
   const meter = setRunning(saved.meter, false, saved.updatedAt);
   if (!isUp(saved)) return { ...saved, meter };
-  const agentState = saved.agentState === 'working' ? 'interrupted' : saved.agentState;
-  const detail = 'The host restarted, or the sandbox was killed. Its files are kept.';
+  const cutOff = saved.cutOff ?? cutOffAt(saved, saved.updatedAt);
   return {
-    ...saved,
+    ...withEachSession(saved, (session) =>
+      withoutAgent(session.agentState === 'working' ? { ...session, wasCutOff: true } : session),
+    ),
     meter,
     ownership: afterRestart(saved.ownership),
     state: 'stopped',
     pausedAt: null,
-    interactive: false,
-    agentState,
-    detail,
-    retry: undefined,
-    cutOff: saved.cutOff ?? cutOffAt(saved, saved.updatedAt),
+    watched: saved.watched && false,
+    detail: 'The host restarted, or the sandbox was killed. Its files are kept.',
+    cutOff,
   };
 }
 
 export function asLost(state: WardenState): WardenState {
-  const agentState = state.agentState === 'working' ? 'interrupted' : state.agentState;
-  const meter = setRunning(state.meter, false, state.updatedAt);
   return {
-    ...state,
+    ...withEachSession(state, (session) => ({ ...withoutAgent(session), answerBy: undefined })),
     state: 'lost',
-    agentState,
-    meter,
+    meter: setRunning(state.meter, false, state.updatedAt),
     pausedAt: null,
     cutOff: undefined,
     detail: 'The sandbox’s files are gone from its host.',

@@ -72,10 +72,10 @@ export async function emptySandboxArguments(): Promise<string[]> {
   return [...args, '--proc', '/proc', '--dev', '/dev', '--dir', '/var/tmp', ...(await nodeMounts())];
 }
 
-export const launchBubblewrap: Launcher = async (paths, spec, agentProgram) => {
-  const layout = isolatedLayout(spec, agentProgram);
+export const launchBubblewrap: Launcher = async (paths, spec, programs) => {
+  const layout = isolatedLayout(spec, programs);
   const tmp = { source: join(paths.writable, 'tmp'), target: '/tmp', isWritable: true };
-  const mounts = [tmp, ...(await prepareMounts(paths, layout, agentProgram))].flatMap(
+  const mounts = [tmp, ...(await prepareMounts(paths, spec, layout, programs))].flatMap(
     ({ source, target, isWritable }) => [isWritable ? '--bind' : '--ro-bind', source, target],
   );
   const [enforcer, program, empty] = await Promise.all([

@@ -105,7 +105,7 @@ export async function removeContainer(paths: SandboxPaths, id: string): Promise<
   for (const engine of await installedEngines()) await removeWith(engine, containerName(paths, id));
 }
 
-export const launchContainer: Launcher = async (paths, spec, agentProgram) => {
+export const launchContainer: Launcher = async (paths, spec, programs) => {
   const image = spec.image ?? DEFAULT_IMAGE;
   const name = containerName(paths, spec.id);
   const engine = await findEngine(image);
@@ -114,8 +114,8 @@ export const launchContainer: Launcher = async (paths, spec, agentProgram) => {
     removeWith(engine.name, name),
     writeEtc(paths, ...userOf(engine)),
   ]);
-  const layout = isolatedLayout(spec, agentProgram);
-  const volumes = (await prepareMounts(paths, layout, agentProgram)).map(
+  const layout = isolatedLayout(spec, programs);
+  const volumes = (await prepareMounts(paths, spec, layout, programs)).map(
     ({ source, target, isWritable }) => `--volume=${source}:${target}:${isWritable ? 'rw' : 'ro'}`,
   );
   const control = async (verb: 'pause' | 'unpause'): Promise<void> => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Spec } from '../../../shared/model/spec';
 import type { Layout } from '../../../shared/protocol/keeper-calls';
 import type { SandboxPaths } from '../paths';
-import { SANDBOX_HOME } from './layout';
+import { type AgentPrograms, SANDBOX_HOME } from './layout';
 
 /** How one kind of isolation starts a keeper. */
 export interface KeeperLaunch {
@@ -15,7 +15,7 @@ export interface KeeperLaunch {
   controls?: { freeze(): Promise<void>; thaw(): Promise<void>; kill(): Promise<void> };
 }
 
-export type Launcher = (paths: SandboxPaths, spec: Spec, agentProgram: string) => Promise<KeeperLaunch>;
+export type Launcher = (paths: SandboxPaths, spec: Spec, programs: AgentPrograms) => Promise<KeeperLaunch>;
 
 export const keeperArguments = (program: string): string[] => ['--max-semi-space-size=2', program, 'keeper'];
 

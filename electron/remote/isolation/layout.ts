@@ -1,7 +1,8 @@
 import { chmod, mkdir, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
+import type { AgentName } from '../../../shared/model/agents';
 import { isWithin, parentsOf } from '../../../shared/model/repo-path';
-import type { Spec } from '../../../shared/model/spec';
+import { movedSessions, type Spec } from '../../../shared/model/spec';
 import type { Layout } from '../../../shared/protocol/keeper-calls';
 import { NPM_SCOPES } from '../../agents/registry';
 import { lstatIfExists, relativeInside } from '../../system/files';
@@ -16,17 +17,24 @@ export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib6
 const RESERVED = [...SYSTEM_FOLDERS, '/etc', '/proc', '/dev', '/sys', LIDHOP_FOLDER, SANDBOX_HOME];
 const GENERATED_ETC = ['passwd', 'group', 'hosts'];
 
+/** The host's program for each agent that has a session in a sandbox. */
+export type AgentPrograms = Map<AgentName, string>;
+
+/** The name of an agent's own folder among the sandbox's files. The first session's has the name that it always had. */
+export const agentFolderName = (spec: Pick<Spec, 'agent'>, agent: AgentName): string =>
+  agent === spec.agent ? 'agent' : `agent-${agent}`;
+
 const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
 
 /** Mounts only the agent's own program or package, because it is often installed in the host user's home. */
-function agentMount(program: string): { source: string; target: string; program: string } {
+function agentMount(folderName: string, program: string): { source: string; target: string; program: string } {
   const scope = new RegExp(`^(.*?/node_modules/(?:${NPM_SCOPES.join('|')}))/(.*)$`, 's').exec(program);
   if (!scope) {
-    const target = `${LIDHOP_FOLDER}/agent/${posix.basename(program)}`;
+    const target = `${LIDHOP_FOLDER}/${folderName}/${posix.basename(program)}`;
     return { source: program, target, program: target };
   }
   const [, source = '', inner = ''] = scope;
-  const target = `${LIDHOP_FOLDER}/agent/node_modules/${posix.basename(source)}`;
+  const target = `${LIDHOP_FOLDER}/${folderName}/node_modules/${posix.basename(source)}`;
   return { source, target, program: `${target}/${inner}` };
 }
 
@@ -42,7 +50,7 @@ function folderAround(repo: string): string | undefined {
 }
 
 /** Uses the laptop's own paths where that is possible, so that paths in the conversation stay true in both directions. */
-export function isolatedLayout(spec: Pick<Spec, 'repo' | 'agentHome' | 'isolation'>, agentProgram: string): Layout {
+export function isolatedLayout(spec: Spec, programs: AgentPrograms): Layout {
   const mountPoint = (path: string, taken: readonly string[], fallback: string): string => {
     const isPlain = path.startsWith('/') && posix.normalize(path) === path && !['/', '/tmp'].includes(path);
     // A colon ends a path in an engine's --volume.
@@ -50,16 +58,23 @@ export function isolatedLayout(spec: Pick<Spec, 'repo' | 'agentHome' | 'isolatio
     return isPlain && isNameable && !taken.some((folder) => overlaps(folder, path)) ? path : fallback;
   };
   const repo = mountPoint(spec.repo, RESERVED, `${LIDHOP_FOLDER}/repo`);
-  const agentHome = mountPoint(spec.agentHome, [...RESERVED, repo], `${LIDHOP_FOLDER}/agent-home`);
+  const agents: Layout['agents'] = {};
+  const taken = [...RESERVED, repo];
+  for (const [agent, program] of programs) {
+    const name = agentFolderName(spec, agent);
+    const onLaptop = movedSessions(spec).find((session) => session.agent === agent)?.agentHome ?? '';
+    const home = mountPoint(onLaptop, taken, `${LIDHOP_FOLDER}/${name}-home`);
+    taken.push(home);
+    agents[agent] = { home, program: agentMount(name, program).program };
+  }
   const around = folderAround(repo);
   return {
     repo,
     home: SANDBOX_HOME,
-    agentHome,
+    agents,
     around: around === undefined ? undefined : { folder: around, skipped: [] },
     keeper: `${LIDHOP_FOLDER}/keeper`,
     link: `${LIDHOP_FOLDER}/link`,
-    agentProgram: agentMount(agentProgram).program,
   };
 }
 
@@ -73,10 +88,10 @@ export interface Mount {
  * The sandbox can change the folders above its mounts, so any that is no longer a folder is replaced: a mount would
  * follow a symlink.
  */
-async function mountAround(paths: SandboxPaths, { around, repo, agentHome }: Layout): Promise<Mount[]> {
+async function mountAround(paths: SandboxPaths, { around, repo, agents }: Layout): Promise<Mount[]> {
   if (!around) return [];
   const source = join(paths.writable, 'around');
-  const inner = [repo, agentHome].flatMap((target) => relativeInside(around.folder, target) ?? []);
+  const inner = [repo, ...Object.values(agents).map(({ home }) => home)].flatMap((target) => relativeInside(around.folder, target) ?? []);
   for (const folder of ['', ...inner.flatMap((path) => [...parentsOf(path), path])].map((path) => join(source, path))) {
     if ((await lstatIfExists(folder))?.isDirectory() === false) await rm(folder);
     await mkdir(folder, { recursive: true });
@@ -86,13 +101,14 @@ async function mountAround(paths: SandboxPaths, { around, repo, agentHome }: Lay
 }
 
 /** The sandbox's mounts, in the order in which they are made. The sandbox must not be running. */
-export async function prepareMounts(paths: SandboxPaths, layout: Layout, agentProgram: string): Promise<Mount[]> {
-  const writable = { home: layout.home, repo: layout.repo, agent: layout.agentHome, keeper: layout.keeper };
+export async function prepareMounts(paths: SandboxPaths, spec: Pick<Spec, 'agent'>, layout: Layout, programs: AgentPrograms): Promise<Mount[]> {
+  const writable: Record<string, string> = { home: layout.home, repo: layout.repo, keeper: layout.keeper };
+  for (const [agent, { home }] of Object.entries(layout.agents)) writable[agentFolderName(spec, agent as AgentName)] = home;
   return [
     ...(await mountAround(paths, layout)),
     ...GENERATED_ETC.map((name) => ({ source: join(paths.etc, name), target: `/etc/${name}` })),
     { source: ownProgram(), target: ISOLATED_PROGRAM },
-    agentMount(agentProgram),
+    ...Array.from(programs, ([agent, program]) => agentMount(agentFolderName(spec, agent), program)),
     { source: paths.link, target: layout.link },
     ...Object.entries(writable).map(([name, target]) => ({
       source: join(paths.writable, name),

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { pathWithNode } from '../agent-programs';
 import { ownProgram } from '../paths';
 import { keeperArguments, type Launcher, withOnlyEnv } from './launch';
+import { agentFolderName } from './layout';
 import { sizeEnforcer } from './sizes';
 
 /** The variables by which a provider points a VM's programs at its proxy, and at that proxy's certificate. */
@@ -11,7 +12,7 @@ const PROXY_VARIABLES =
 /**
  * Starts the keeper as a plain child process of its warden: without isolation, and in a VM that is itself the sandbox.
  */
-export const launchUnisolated: Launcher = async (paths, spec, agentProgram) => {
+export const launchUnisolated: Launcher = async (paths, spec, programs) => {
   const writablePath = (name: string): string => join(paths.writable, name);
   const isVm = spec.isolation === 'vm';
   const enforcer = isVm ? [] : await sizeEnforcer(spec.size);
@@ -25,10 +26,11 @@ export const launchUnisolated: Launcher = async (paths, spec, agentProgram) => {
     layout: {
       repo: writablePath('repo'),
       home: writablePath('home'),
-      agentHome: writablePath('agent'),
+      agents: Object.fromEntries(
+        Array.from(programs, ([agent, program]) => [agent, { home: writablePath(agentFolderName(spec, agent)), program }]),
+      ),
       keeper: writablePath('keeper'),
       link: paths.link,
-      agentProgram,
       around: { folder: paths.writable, skipped: [writablePath('tmp')] },
     },
     sizeEnforced: enforcer !== null,

@@ -1,34 +1,41 @@
-// Starting the agent again when nobody has asked for that: after a crash, an outage or the host's restart.
-import type { ModelKey } from '../../../shared/model/credential';
+// Giving an agent work when nobody has just asked for that: from its queue, or after a crash, an outage or the host's restart.
+import type { SentKeys } from '../../../shared/model/credential';
 import { CARRY_ON } from '../../../shared/model/spec';
-import { isResumeDue } from '../../../shared/rules/warden/status';
-import { startAgent } from './agent';
-import { readKeptKey } from './kept-key';
-import { restart } from './lifecycle';
-import { requireKey } from './preconditions';
+import { cutOffSessions, dueSessions, memoryOf, statusOf } from '../../../shared/rules/warden/status';
+import { logIgnored } from '../../system/debug-log';
+import { deliver, deliverNext, forEachSession, newInstruction } from './delivery';
+import { readKeptKeys } from './kept-key';
+import { receiveKeys, wake } from './lifecycle';
+import { requireKeyFor } from './preconditions';
 import { startProcesses } from './start-stop';
 import type { LockedWarden } from './warden';
 
-async function carryOn(warden: LockedWarden, briefing: string): Promise<void> {
+async function carryOn(warden: LockedWarden, session: number, explanation: string | undefined): Promise<void> {
+  // An agent that is still running has its instruction already.
+  const unanswered = warden.runOf(session) ? undefined : statusOf(warden, session).instruction;
   try {
     await startProcesses(warden);
-    await startAgent(warden, warden.state.instruction ?? CARRY_ON, briefing);
+    await deliver(warden, unanswered ?? newInstruction(session, CARRY_ON), { isResume: true, explanation });
   } catch (error) {
-    warden.apply({ type: 'resumeFailed', error, isKeeperRunning: warden.sandbox !== undefined });
+    warden.apply({ type: 'resumeFailed', session, error, isKeeperRunning: warden.sandbox !== undefined });
   }
 }
 
-export async function resumeIfDue(warden: LockedWarden): Promise<void> {
-  if (!isResumeDue(warden, warden.clock.now())) return;
-  const explanation = warden.memory.nextResume?.explanation ?? '';
-  await carryOn(warden, `[Lidhop] ${explanation} Your files are kept; background tasks are gone.`);
+export function serveDueSessions(warden: LockedWarden): Promise<void> {
+  return forEachSession(dueSessions(warden, warden.clock.now()), async (session) => {
+    const { nextResume } = memoryOf(warden, session);
+    if (nextResume) await carryOn(warden, session, nextResume.explanation);
+    // A failure is in the state and the sandbox's log by now.
+    else await deliverNext(warden, session).catch(logIgnored('start the next instruction'));
+  });
 }
 
-export async function resumeCutOff(warden: LockedWarden, givenKey: ModelKey | null): Promise<void> {
+export async function resumeCutOff(warden: LockedWarden, sent: SentKeys): Promise<void> {
   const { cutOff, state, ownership } = warden.state;
   if (!cutOff || state !== 'stopped' || ownership.owner !== 'sandbox') return;
-  warden.apply({ type: 'keyReceived', key: requireKey(givenKey ?? (await readKeptKey(warden.paths))) });
-  const briefing = await restart(warden, cutOff.leftMs);
-  warden.apply({ type: 'resumedAfterHostRestart' });
-  await carryOn(warden, briefing);
+  receiveKeys(warden, await readKeptKeys(warden.paths));
+  receiveKeys(warden, sent);
+  for (const session of cutOffSessions(warden)) requireKeyFor(warden, session);
+  await wake(warden, { forMs: cutOff.leftMs });
+  await serveDueSessions(warden);
 }

@@ -1,29 +1,43 @@
+import { AGENT_TITLES } from '../../../shared/model/agents';
 import { formatAllowRule, isAddress } from '../../../shared/model/network-policy';
-import { isWardenOutside } from '../../../shared/model/spec';
-import { endOfWork, type StopReason, type WardenState } from '../../../shared/model/warden-state';
-import { isWatched } from '../../../shared/rules/presence';
+import { type Occasion, sessionStatuses } from '../../../shared/model/sessions';
+import { DEFAULT_PATIENCE_MS, isWardenOutside, movedSessions, type Spec } from '../../../shared/model/spec';
+import { endOfWork, type WardenState } from '../../../shared/model/warden-state';
 import { formatDuration, listSome } from '../../../shared/text/quantities';
 
-export type Occasion = 'moved' | 'slept' | 'recovered' | 'resumed';
-
-const STOP_REASONS: Partial<Record<StopReason, string>> = {
-  deadline: 'at its deadline',
-  budget: 'when its budget was spent',
+const ARRIVALS: Occasion[] = ['moved', 'slept', 'recovered'];
+const STOPS: Partial<Record<Occasion, string>> = {
+  stop: 'stopped',
+  deadline: 'stopped at its deadline',
+  budget: 'stopped when its budget was spent',
 };
 
-function whatHappened({ spec, stopReason, cutOff }: WardenState, occasion: Occasion, repo: string): string {
-  if (occasion === 'resumed' && cutOff)
+function whatHappened(occasion: Occasion, isNewSession: boolean, repo: string): string {
+  if (occasion === 'host-restart')
     return 'The sandbox’s host restarted. Your files are as they were; background processes are gone.';
-  if (occasion === 'resumed') {
-    const why = stopReason === null ? undefined : STOP_REASONS[stopReason];
-    const stopped = why ? `stopped ${why}` : 'stopped';
-    return `The sandbox ${stopped} and has started again. Its files are as they were; background processes are gone.`;
-  }
+  if (STOPS[occasion])
+    return `The sandbox ${STOPS[occasion]} and has started again. Its files are as they were; background processes are gone.`;
   if (occasion === 'recovered') {
     return `The sandbox was lost. This is a fresh one, restored at ${repo} from the last checkpoint. Later steps, installed packages, running processes, and ignored and temporary files are gone.`;
   }
-  const what = spec.sessionId ? 'This session has moved from the user’s laptop to' : 'You are in';
+  const what = isNewSession ? 'You are in' : 'This session has moved from the user’s laptop to';
   return `${what} a sandbox on another machine. The repo, with its uncommitted changes, is at ${repo}.`;
+}
+
+function aboutQuestions({ patienceMs = DEFAULT_PATIENCE_MS }: Spec): string {
+  const waits =
+    patienceMs === null
+      ? 'Your work waits until they answer.'
+      : `A choice that they have not answered after ${formatDuration(patienceMs)} comes back to you to decide. A plan or a permission waits until they answer.`;
+  return `The user may be away, so decide what you reasonably can. If you need them, ask with your tool for questions, where you have one, and not in a reply. ${waits}`;
+}
+
+function aboutOtherSessions(spec: Spec, session: number): string[] {
+  const others = movedSessions(spec)
+    .filter((_, place) => place !== session)
+    .map(({ agent, sessionId }) => `${AGENT_TITLES[agent]} ${sessionId ?? '(a new session)'}`);
+  if (others.length === 0) return [];
+  return [`Other sessions share this repo, and may change its files while you work: ${others.join(', ')}.`];
 }
 
 function networkNotes({ spec: { network, isolation }, forwards }: WardenState): string[] {
@@ -44,13 +58,22 @@ function networkNotes({ spec: { network, isolation }, forwards }: WardenState): 
   ];
 }
 
-/** What the agent is told ahead of its instruction. */
-export function briefing(state: WardenState, occasion: Occasion, repo: string, now: number): string {
+interface Circumstances {
+  repo: string;
+  now: number;
+  /** Why the agent's last turn ended early, if it did. */
+  explanation?: string;
+}
+
+/** What an agent that is being started is told ahead of its instruction. Null if nothing has happened. */
+export function briefing(state: WardenState, session: number, { repo, now, explanation }: Circumstances): string | null {
   const { spec, setup } = state;
+  const { untold: occasion, sessionId } = sessionStatuses(state)[session] ?? {};
+  const lines = explanation ? [`${explanation} Your files are kept; background tasks are gone.`] : [];
+  if (!occasion) return explanation ? `[Lidhop] ${lines.join('\n')}` : null;
   const deadline = endOfWork(state);
-  const lines = [whatHappened(state, occasion, repo)];
-  if (!isWatched(state)) lines.push('Nobody is watching, so don’t wait for answers.');
-  if (occasion !== 'resumed') {
+  lines.push(whatHappened(occasion, !sessionId, repo), aboutQuestions(spec), ...aboutOtherSessions(spec, session));
+  if (ARRIVALS.includes(occasion)) {
     if (spec.missing.length > 0) lines.push(`These did not come along: ${listSome(spec.missing, 30)}.`);
     if (occasion === 'slept')
       lines.push('The laptop went to sleep or offline. The files may be a step ahead of this conversation.');

@@ -1,14 +1,15 @@
-import { LidhopError } from '../../../shared/model/errors';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { WARDEN_CALLS } from '../../../shared/protocol/calls';
 import { logIgnored } from '../../system/debug-log';
 import type { Handlers } from '../../wire/calls';
 import { relay, sendAll } from '../../wire/peer';
+import { answerQuestion } from './answers';
 import { resumeCutOff } from './auto-resume';
 import { readStoredPack, takeCheckpoint } from './checkpoints';
 import { fill, goByCommand, prepare, receiveHistory, setUp } from './handoff';
+import { cancelInstruction, send } from './instructions';
 import { KeptKey } from './kept-key';
-import { extend, pause, resume, send, stop, stopIfFinished } from './lifecycle';
+import { extend, pause, resume, stop, stopIfFinished } from './lifecycle';
 import { changeNetwork } from './network';
 import { rehearse } from './rehearsal';
 import { prepareReturn, releaseSession } from './return';
@@ -80,7 +81,7 @@ export function wardenHandlers(
         return store.save();
       }),
 
-    standBy: ({ session, key }) => step((locked) => standBy(locked, session, key)),
+    standBy: ({ session, ...keys }) => step((locked) => standBy(locked, session, keys)),
     refresh: ({ checkpoint, cut }, { input }) => refresh(warden, { checkpoint, cut }, input),
     renew: async (renewal) => ({ isAccepted: await renewLease(warden, renewal), state: await store.report() }),
     goOnSleep: ({ epoch }, exchange) => urgentStep((locked) => goOnSleep(locked, epoch, exchange)),
@@ -99,7 +100,7 @@ export function wardenHandlers(
       ),
 
     logs: ({ after, follow, forever }, exchange) => sendLog(warden, after, forever ? 'forever' : follow, exchange),
-    openTerminal: ({ kind, key }) => step((locked) => openTerminal(locked, kind, key)),
+    openTerminal: (terminal) => step((locked) => openTerminal(locked, terminal)),
     terminal: (view, exchange) => viewTerminal(warden, view, exchange),
     wait: async ({ timeoutMs }, exchange) => ({
       isAtRest: await waitForAgent(warden, timeoutMs, exchange),
@@ -109,11 +110,11 @@ export function wardenHandlers(
     copyIn: ({ path, name }, exchange) => forUser(({ keeper }) => keeper('copyIn', { path, name }, relay(exchange))),
     copyOut: ({ path }, exchange) => forUser(({ keeper }) => keeper('copyOut', { path }, relay(exchange))),
 
-    send: ({ prompt, key }) => step((locked) => send(locked, prompt, key)),
-    answer: () => Promise.reject(new LidhopError('no_question', 'The agent has no open question.')),
-    cancelInstruction: () => Promise.reject(new LidhopError('wrong_state', 'No such instruction is queued.')),
-    resume: ({ key }) => step((locked) => resume(locked, key)),
-    resumeCutOff: ({ key }) => step((locked) => resumeCutOff(locked, key)),
+    send: (sent) => step((locked) => send(locked, sent)),
+    answer: (answered) => step((locked) => answerQuestion(locked, answered)),
+    cancelInstruction: ({ instructionId }) => step((locked) => cancelInstruction(locked, instructionId)),
+    resume: (keys) => step((locked) => resume(locked, keys)),
+    resumeCutOff: (keys) => step((locked) => resumeCutOff(locked, keys)),
     pause: () => step(pause),
     stop: () => step((locked) => stop(locked, 'user')),
     stopIfFinished: () => step(stopIfFinished),

@@ -1,45 +1,39 @@
 // How a repo and its session arrive in a sandbox.
 import { rm } from 'node:fs/promises';
 import type { Meter } from '../../../shared/model/cost';
-import type { ModelKey } from '../../../shared/model/credential';
+import { keysByAgent, type SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
-import type { Spec } from '../../../shared/model/spec';
+import { CARRY_ON, type Spec } from '../../../shared/model/spec';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import type { TakeoverCause } from '../../../shared/rules/warden/handoff-rules';
+import { allSessions, statusOf } from '../../../shared/rules/warden/status';
+import { logIgnored } from '../../system/debug-log';
 import { writeJson } from '../../system/files';
 import type { Bytes } from '../../system/run';
 import { type Exchange, relay } from '../../wire/peer';
-import { startAgent } from './agent';
-import { briefing, type Occasion } from './briefing';
-import { requireStandby } from './preconditions';
+import { deliver, forEachSession, newInstruction } from './delivery';
+import { requireKeysForAll, requireStandby } from './preconditions';
 import type { SandboxProcess } from './sandbox-process';
 import { startProcesses, stopProcesses, withKeeper } from './start-stop';
 import { type LockedWarden, Warden } from './warden';
 
-interface Preparation {
+interface Preparation extends SentKeys {
   spec: Spec;
-  key: ModelKey;
   variables: Record<string, string>;
   meter: Meter;
 }
 
-const OCCASIONS: Record<TakeoverCause, Occasion> = {
-  command: 'moved',
-  recovery: 'recovered',
-  sleep: 'slept',
-  silence: 'slept',
-};
-
-export async function prepare(warden: LockedWarden, { spec, key, variables, meter }: Preparation): Promise<void> {
+export async function prepare(warden: LockedWarden, { spec, variables, meter, ...sent }: Preparation): Promise<void> {
   if (warden.state.ownership.owner === 'sandbox')
     throw new LidhopError('already_handed_off', `${spec.id} still holds a session.`);
+  const keys = requireKeysForAll(spec, keysByAgent(spec.agent, sent));
   await stopProcesses(warden);
   await rm(warden.paths.checkpoints, { recursive: true, force: true });
   await warden.log.clear();
   await writeJson(warden.paths.variables, variables);
   warden.apply({ type: 'prepared', spec, meter });
   await startProcesses(warden);
-  warden.apply({ type: 'standbyReady', key });
+  warden.apply({ type: 'standbyReady', keys });
   // This runs while the repo is on its way.
   warden.processes.startAgentCheck();
 }
@@ -102,13 +96,29 @@ interface Takeover {
   beforeAgent?: () => Promise<void>;
 }
 
-/** The sandbox takes the session. If its agent then doesn't start, the session is the laptop's again. */
+/** `prompt` is for the first session, and the others carry on. One that was waiting for an answer goes on waiting. */
+function startSessions(warden: LockedWarden, prompt: string): Promise<void> {
+  return forEachSession(allSessions(warden), async (session) => {
+    const instruction = newInstruction(session, session === 0 ? prompt : CARRY_ON);
+    if (statusOf(warden, session).question) {
+      if (instruction.text !== CARRY_ON) warden.apply({ type: 'instructionQueued', instruction });
+      return;
+    }
+    await deliver(warden, instruction, { needsModel: true }).catch((error: unknown) => {
+      // At once, since whatever the other agents do from now on is thrown away.
+      warden.sandbox?.kill().catch(logIgnored('end the other agents'));
+      throw error;
+    });
+  });
+}
+
+/** The sandbox takes the sessions. If an agent then doesn't start, they are all the laptop's again. */
 export async function takeOver(warden: LockedWarden, { epoch, cause, prompt, beforeAgent }: Takeover): Promise<void> {
-  const { layout } = requireStandby(warden, epoch);
+  requireStandby(warden, epoch);
   warden.apply({ type: 'tookOver', epoch, cause });
   try {
     await Promise.all([warden.store.save(), beforeAgent?.()]);
-    await startAgent(warden, prompt, briefing(warden.state, OCCASIONS[cause], layout.repo, warden.clock.now()));
+    await startSessions(warden, prompt);
   } catch (error) {
     await stopProcesses(warden);
     warden.apply({ type: 'takeoverFailed', cause, error });

@@ -1,11 +1,12 @@
-import { type AgentExit, KEEPER_REPORTS } from '../../../shared/protocol/keeper-calls';
-import type { AgentOutcome, RunStatus } from '../../../shared/rules/warden/status';
-import { logDebug, logIgnored } from '../../system/debug-log';
+// What the keeper tells the warden. It may name any run, in any order and at any rate.
+import { type AgentActivity, type AgentExit, KEEPER_REPORTS } from '../../../shared/protocol/keeper-calls';
+import { isNews } from '../../../shared/rules/warden/agent-rules';
+import { type RunStatus, sessionOfRun, statusOf } from '../../../shared/rules/warden/status';
+import { logDebug } from '../../system/debug-log';
 import { dispatchTo } from '../../wire/calls';
 import type { Dispatch } from '../../wire/peer';
-import { startQueued } from './agent';
 import { takeCheckpoint } from './checkpoints';
-import { type LockedWarden, Warden } from './warden';
+import type { Warden } from './warden';
 
 /** The exit code of a process that got SIGKILL. */
 const KILLED = 137;
@@ -14,40 +15,47 @@ export async function wasOutOfMemory({ environment }: Warden, run: RunStatus): P
   return (await environment.outOfMemoryKills()) > run.outOfMemoryKillsBefore;
 }
 
-async function startNextInstruction(warden: LockedWarden, outcome: AgentOutcome): Promise<void> {
-  // A failure is in the state and the sandbox's log by now.
-  await startQueued(warden).catch(logIgnored('start the next instruction'));
-  warden.apply({ type: 'queueTried', outcome });
-}
-
-async function onExit(warden: Warden, exit: AgentExit): Promise<void> {
-  const { run } = warden;
-  if (run?.number !== exit.run) return;
-  // Whoever interrupts the agent takes a checkpoint next. Any other exit is reported only once its work is safe.
-  const wasInterrupted = exit.state !== 'done' && run.forcedOutcome?.agentState === 'interrupted';
-  if (wasInterrupted) warden.apply({ type: 'filesMayHaveChanged' });
+/** Whoever interrupts an agent takes a checkpoint next. Any other end is reported only once the work is safe. */
+async function saveWork(warden: Warden, run: RunStatus): Promise<void> {
+  if (run.forcedOutcome?.agentState === 'interrupted') warden.apply({ type: 'filesMayHaveChanged' });
   else await takeCheckpoint(warden);
-
-  const isOutOfMemory = exit.hasCrashed && exit.exitCode === KILLED && (await wasOutOfMemory(warden, run));
-  if (warden.run?.number !== exit.run) return;
-  warden.apply({ type: 'agentExited', exit, wasOutOfMemory: isOutOfMemory });
-  const postponed = warden.memory.latestRun?.postponedOutcome;
-  if (postponed) void warden.withLock((locked) => startNextInstruction(locked, postponed));
 }
 
-/** Handles what the keeper tells the warden. */
+async function onActivity(warden: Warden, session: number, run: RunStatus, activity: AgentActivity): Promise<void> {
+  if (activity.state !== 'working' && isNews(run.activity, activity)) await saveWork(warden, run);
+  warden.apply({ type: 'agentActivityChanged', session, activity });
+}
+
+async function onExit(warden: Warden, session: number, run: RunStatus, exit: AgentExit): Promise<void> {
+  await saveWork(warden, run);
+  const isOutOfMemory = exit.hasCrashed && exit.exitCode === KILLED && (await wasOutOfMemory(warden, run));
+  warden.apply({ type: 'agentExited', session, exit, wasOutOfMemory: isOutOfMemory });
+}
+
 export function keeperReportsTo(warden: Warden): Dispatch {
+  /** A session's reports are handled in their order, and answered once logged, so that a flood waits for the disk. */
+  async function inTurn<Report extends { run: number }>(
+    report: Report,
+    handle: (warden: Warden, session: number, run: RunStatus, report: Report) => Promise<void>,
+  ): Promise<void> {
+    const session = sessionOfRun(warden, report.run);
+    if (session === undefined) return;
+    await warden.reportsOf(session).run(async () => {
+      const run = warden.runOf(session);
+      if (run?.number === report.run) await handle(warden, session, run, report);
+    });
+    await warden.log.flushed();
+  }
+
   return dispatchTo(KEEPER_REPORTS, {
-    event(event) {
-      warden.apply({ type: 'agentReported', ...event });
-      return warden.log.add(event);
+    async event({ run, ...event }) {
+      const session = sessionOfRun(warden, run);
+      if (session === undefined) return;
+      warden.apply({ type: 'agentReported', session, ...event });
+      await warden.log.add({ ...event, sessionId: statusOf(warden, session).sessionId ?? undefined });
     },
-    async activity({ run, activity }) {
-      // First, so that whoever sees the agent done can count on its work being safe.
-      if (activity !== 'working') await takeCheckpoint(warden);
-      warden.apply({ type: 'agentActivityChanged', run, activity });
-    },
-    exited: (exit) => onExit(warden, exit),
+    activity: (activity) => inTurn(activity, onActivity),
+    exited: (exit) => inTurn(exit, onExit),
     debug: ({ line }) => Promise.resolve(logDebug(`In the sandbox: ${line}`)),
   });
 }

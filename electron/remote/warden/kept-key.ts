@@ -1,22 +1,29 @@
 import { rm } from 'node:fs/promises';
-import { type ModelKey, modelKeySchema } from '../../../shared/model/credential';
+import * as z from 'zod';
+import { agentSchema } from '../../../shared/model/agent-schemas';
+import { type AgentKeys, modelKeySchema, type SentKeys } from '../../../shared/model/credential';
 import { messageOf } from '../../../shared/model/errors';
 import { isUp } from '../../../shared/model/warden-state';
+import { willWake } from '../../../shared/rules/warden/status';
 import { SerialQueue } from '../../system/async';
 import { exists, readText, writeJson } from '../../system/files';
 import { parseRow } from '../../system/json-rows';
 import { bootScript, type SandboxPaths } from '../paths';
 import type { Warden } from './warden';
 
-export async function readKeptKey(paths: SandboxPaths): Promise<ModelKey | undefined> {
-  return modelKeySchema.safeParse(parseRow((await readText(paths.keptKey)) ?? '')).data;
+/** The first session's key is the file's own fields, as it was in the releases that ran one session. */
+const fileSchema = modelKeySchema.partial().extend({ otherKeys: z.partialRecord(agentSchema, modelKeySchema).optional() });
+
+export async function readKeptKeys(paths: SandboxPaths): Promise<SentKeys> {
+  const kept = fileSchema.safeParse(parseRow((await readText(paths.keptKey)) ?? '')).data;
+  return { key: modelKeySchema.safeParse(kept).data ?? null, otherKeys: kept?.otherKeys };
 }
 
-/** On a host that keeps keys, has the key on disk for just as long as a restart would cut work off. */
+/** On a host that keeps keys, has them on disk for just as long as a restart would cut work off. */
 export class KeptKey {
   private readonly writes = new SerialQueue();
   /** What the file holds. Undefined until this warden has settled that. */
-  private onDisk?: ModelKey | null;
+  private onDisk?: AgentKeys | null;
 
   constructor(private readonly warden: Warden) {}
 
@@ -26,12 +33,14 @@ export class KeptKey {
       // The file is what the agent will be resumed with.
       if (state.cutOff) return;
       const isAtWork = isUp(state) && state.ownership.owner === 'sandbox' && state.agentState === 'working';
-      const wanted = state.spec.keepsKey && isAtWork ? (memory.key ?? null) : null;
+      const wanted = state.spec.keepsKey && (isAtWork || willWake(this.warden)) ? memory.keys : null;
       if (wanted === this.onDisk) return;
       this.onDisk = wanted;
       try {
+        const { [state.spec.agent]: key, ...others } = wanted ?? {};
+        const otherKeys = Object.keys(others).length > 0 ? others : undefined;
         if (wanted && (await exists(bootScript(paths.hostFolder))))
-          await writeJson(paths.keptKey, { version: 1, ...wanted });
+          await writeJson(paths.keptKey, { version: 1, ...key, otherKeys });
         else await rm(paths.keptKey, { force: true });
       } catch (error) {
         const text = `The key on the host could not be ${wanted ? 'saved' : 'deleted'}: ${messageOf(error)}`;

@@ -1,23 +1,34 @@
-// What the user can do with a sandbox that has the session: stop, pause, resume, instruct and extend it.
-import type { ModelKey } from '../../../shared/model/credential';
+// What the user can do with a sandbox that has the session: stop, pause, resume and extend it.
+import { keysByAgent, type SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
 import { CARRY_ON } from '../../../shared/model/spec';
 import { isUp, type StopReason } from '../../../shared/model/warden-state';
 import { isWatched } from '../../../shared/rules/presence';
-import { INTERRUPTED, isAgentBusy } from '../../../shared/rules/warden/status';
+import {
+  allSessions,
+  cutOffSessions,
+  INTERRUPTED,
+  isFreeForInstruction,
+  mayStopAsIdle,
+  queueOf,
+  statusOf,
+} from '../../../shared/rules/warden/status';
 import { SECOND } from '../../../shared/text/quantities';
 import { finishesWithin } from '../../system/async';
 import { logDebug } from '../../system/debug-log';
-import { endAgent, startQueued } from './agent';
-import { briefing } from './briefing';
+import { endAgents } from './agent';
 import { takeCheckpoint } from './checkpoints';
+import { deliverNext, forEachSession } from './delivery';
 import { applyNetwork } from './network';
-import { requireBudget, requireKey, requireNotLost, requireSession } from './preconditions';
+import { requireBudget, requireKeyFor, requireNotLost, requireSession } from './preconditions';
 import { startProcesses, stopProcesses } from './start-stop';
-import type { LockedWarden } from './warden';
+import type { LockedWarden, Warden } from './warden';
 
 const UNPAUSE_MS = 15 * SECOND;
-const MOST_QUEUED = 100;
+
+export function receiveKeys(warden: Warden, sent: SentKeys): void {
+  warden.apply({ type: 'keysReceived', keys: keysByAgent(warden.state.spec.agent, sent) });
+}
 
 async function unpause(warden: LockedWarden): Promise<void> {
   if (warden.state.state !== 'paused') return;
@@ -26,20 +37,20 @@ async function unpause(warden: LockedWarden): Promise<void> {
   await applyNetwork(warden);
 }
 
-/** Ends the agent cleanly, and stores what it leaves. */
+/** Ends the agents cleanly, and stores what they leave. */
 export async function finishWork(warden: LockedWarden): Promise<void> {
   if (!(await finishesWithin(unpause(warden), UNPAUSE_MS, warden.clock)))
     logDebug('The paused sandbox did not resume in time to end its agent cleanly.');
-  await endAgent(warden, INTERRUPTED);
+  await endAgents(warden, INTERRUPTED);
   // A sandbox that has just crashed may have files that are newer than its last checkpoint.
   if (warden.state.state === 'running')
     await startProcesses(warden).catch((error: unknown) => warden.apply({ type: 'checkpointFailed', error }));
   await takeCheckpoint(warden);
-  warden.apply({ type: 'agentEnded' });
 }
 
 export async function stop(warden: LockedWarden, reason: StopReason): Promise<void> {
   warden.apply({ type: 'cutOffCleared' });
+  if (reason !== 'idle') warden.apply({ type: 'patienceEnded' });
   if (!isUp(warden.state)) return;
   await finishWork(warden);
   await stopProcesses(warden);
@@ -49,7 +60,7 @@ export async function stop(warden: LockedWarden, reason: StopReason): Promise<vo
 /** A VM is billed while it stands idle, so there the laptop asks for this as soon as it sees the agent finish. */
 export async function stopIfFinished(warden: LockedWarden): Promise<void> {
   const { state, memory } = warden;
-  const isInUse = isAgentBusy(warden) || isWatched(state) || memory.keeperUses > 0 || memory.isInUseByUser;
+  const isInUse = !mayStopAsIdle(warden) || isWatched(state) || memory.isInUseByUser;
   if (state.state === 'running' && !isInUse) await stop(warden, 'idle');
 }
 
@@ -57,7 +68,7 @@ export async function stopForHostShutdown(warden: LockedWarden): Promise<void> {
   // First, since the host may not wait for the agent to end.
   warden.apply({ type: 'hostShuttingDown' });
   await finishWork(warden);
-  if (warden.state.agentState !== 'interrupted') warden.apply({ type: 'cutOffCleared' });
+  if (cutOffSessions(warden).length === 0) warden.apply({ type: 'cutOffCleared' });
   await stopProcesses(warden);
 }
 
@@ -75,55 +86,57 @@ export async function pause(warden: LockedWarden): Promise<void> {
   });
 }
 
-/** Starts a stopped sandbox with a new deadline. Returns what its agent should be told of that. */
-export async function restart(warden: LockedWarden, forMs = warden.state.spec.deadlineMs): Promise<string> {
-  const { layout } = await startProcesses(warden);
-  const now = warden.clock.now();
-  const deadline = now + forMs;
-  // Written before the state forgets why the sandbox had stopped.
-  const text = briefing({ ...warden.state, deadline }, 'resumed', layout.repo, now);
-  warden.apply({ type: 'restarted', deadline });
-  return text;
+/** Starts a stopped sandbox with a new deadline, and none of its agents. */
+export async function restart(warden: LockedWarden, forMs = warden.state.spec.deadlineMs): Promise<void> {
+  await startProcesses(warden);
+  warden.apply({ type: 'restarted', deadline: warden.clock.now() + forMs });
 }
 
-/** Starts a stopped sandbox and its agent, with `prompt` or else with what was queued. */
-async function restartWithAgent(warden: LockedWarden, key: ModelKey, prompt?: string): Promise<void> {
-  const text = await restart(warden);
-  warden.apply({ type: 'keyReceived', key });
-  if (prompt === undefined) warden.apply({ type: 'unansweredInstructionsQueued' });
-  else warden.apply({ type: 'instructionQueued', prompt });
-  await startQueued(warden, text);
+/** As `restart`, and has the agents that the host's restart cut off carry on. `except` is about to be told otherwise. */
+export async function wake(warden: LockedWarden, { forMs, except }: { forMs?: number; except?: number }): Promise<void> {
+  const sessions = cutOffSessions(warden).filter((session) => session !== except);
+  await restart(warden, forMs);
+  if (sessions.length > 0) warden.apply({ type: 'resumedAfterHostRestart', sessions });
 }
 
-export async function resume(warden: LockedWarden, givenKey: ModelKey | null): Promise<void> {
-  await requireNotLost(warden);
-  if (warden.state.state === 'paused') {
-    await unpause(warden);
-    warden.apply({ type: 'announced', text: 'Resumed.' });
-    return startQueued(warden);
-  }
-  requireSession(warden);
-  const { state, agentState, queue } = warden.state;
-  if (state === 'running' && agentState !== 'failed' && agentState !== 'interrupted') return;
-  requireBudget(warden);
-  const key = requireKey(givenKey);
-  if (state === 'stopped') return restartWithAgent(warden, key);
-  warden.apply({ type: 'keyReceived', key });
-  await (queue.length > 0 ? startQueued(warden) : send(warden, CARRY_ON, key));
-}
-
-export async function send(warden: LockedWarden, prompt: string, key: ModelKey): Promise<void> {
+/** For a call that gives a session's agent something to do. */
+export async function requireAbleToWork(warden: LockedWarden, session: number, keys: SentKeys): Promise<void> {
   await requireNotLost(warden);
   requireSession(warden);
   requireBudget(warden);
   if (warden.limitReached) await stop(warden, 'deadline');
-  if (warden.state.state === 'stopped') return restartWithAgent(warden, key, prompt);
-  if (warden.state.queue.length >= MOST_QUEUED)
-    throw new LidhopError('wrong_state', `${MOST_QUEUED} instructions are queued already.`);
-  warden.apply({ type: 'keyReceived', key });
-  warden.apply({ type: 'instructionQueued', prompt });
-  await warden.store.save();
-  await startQueued(warden);
+  receiveKeys(warden, keys);
+  requireKeyFor(warden, session);
+}
+
+function sessionsToResume(warden: Warden): number[] {
+  const free = allSessions(warden).filter((session) => isFreeForInstruction(warden, session));
+  const unfinished = free.filter(
+    (session) => !['done', 'working'].includes(statusOf(warden, session).agentState) || queueOf(warden, session).length > 0,
+  );
+  const isAllDone = warden.state.state === 'stopped' && warden.state.agentState === 'done';
+  return unfinished.length === 0 && isAllDone ? [0] : unfinished;
+}
+
+/** Has every session that has not finished go on, with what is queued for it if anything is. A question stays open. */
+export async function resume(warden: LockedWarden, keys: SentKeys): Promise<void> {
+  await requireNotLost(warden);
+  if (warden.state.state === 'paused') {
+    await unpause(warden);
+    warden.apply({ type: 'announced', text: 'Resumed.' });
+    return forEachSession(allSessions(warden), (session) => deliverNext(warden, session));
+  }
+  requireSession(warden);
+  const sessions = sessionsToResume(warden);
+  if (warden.state.state === 'running' && sessions.length === 0) return;
+  requireBudget(warden);
+  receiveKeys(warden, keys);
+  for (const session of sessions) requireKeyFor(warden, session);
+  if (warden.state.state === 'stopped') await restart(warden);
+  await forEachSession(sessions, (session) => {
+    warden.apply({ type: 'unansweredInstructionQueued', session });
+    return deliverNext(warden, session, CARRY_ON);
+  });
 }
 
 export function extend(warden: LockedWarden, byMs: number | undefined, budgetUsd: number | null | undefined): void {

@@ -1,5 +1,6 @@
 import { appendFile, rename, rm } from 'node:fs/promises';
-import { type AgentEvent, type LogEntry, logEntrySchema, LONGEST_EVENT } from '../../../shared/model/warden-state';
+import { type LogEntry, logEntrySchema, LONGEST_EVENT } from '../../../shared/model/warden-state';
+import type { LogEvent } from '../../../shared/rules/warden/draft';
 import { clip } from '../../../shared/text/plain-text';
 import { MEGABYTE } from '../../../shared/text/quantities';
 import { type Deferred, deferred, SerialQueue } from '../../system/async';
@@ -37,8 +38,8 @@ export class EventLog {
   }
 
   /** Resolves once written, so that a flood of events waits for the disk instead of filling memory. */
-  add({ kind, text }: AgentEvent): Promise<void> {
-    const entry = { seq: ++this.lastSeq, at: this.clock.now(), kind, text: clip(text, LONGEST_EVENT) };
+  add({ kind, text, sessionId }: LogEvent): Promise<void> {
+    const entry = { seq: ++this.lastSeq, at: this.clock.now(), kind, text: clip(text, LONGEST_EVENT), sessionId };
     if (this.recent.push(entry) > RECENT_ENTRIES) this.recent.shift();
     this.growth.resolve();
     this.growth = deferred();

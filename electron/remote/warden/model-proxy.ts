@@ -1,11 +1,12 @@
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { AgentName } from '../../../shared/model/agents';
 import type { ModelKey } from '../../../shared/model/credential';
 import { messageOf } from '../../../shared/model/errors';
 import type { Spec } from '../../../shared/model/spec';
 import { backoffMs } from '../../../shared/rules/backoff';
 import { DAY, MEGABYTE, MINUTE } from '../../../shared/text/quantities';
 import { billedCallOf, costOfCall, highCostOfCall } from '../../models/call-cost';
-import { carriesPlaceholderKey, KEY_HEADERS } from '../../models/credential';
+import { KEY_HEADERS } from '../../models/credential';
 import { connectionFault, faultOf, type ModelFault } from '../../models/faults';
 import type { Charge } from '../../models/prices';
 import {
@@ -24,18 +25,14 @@ import { Admission } from './admission';
 import { endToEndHeaders, rawResponse } from './http';
 import { relayAnswer } from './model-relay';
 
-/** What the proxy needs of the warden. Every call is charged, but only the conversation's own calls cause the other events. */
-export interface ModelAccess {
-  spec: Pick<Spec, 'agent' | 'prices'>;
-  placeholderKey: string;
-  clock: Clock;
-  /** How the model API is reached. By default, over the network. */
-  connect?: ModelConnection;
+/** What the proxy needs of the warden for one session. Only the conversation's own calls cause the events. */
+export interface SessionAccess {
+  session: number;
+  agent: AgentName;
   /** Answers a call in the model's place, during a rehearsal. Returns whether it did. */
   intercept(body: Buffer, response: ServerResponse): boolean;
   /** The real key, or the reason why no call may be made now. */
   admit(): ModelKey | string;
-  budgetLeftUsd(): number;
   onRequest(): void;
   /** The model has begun to answer. */
   onAnswer(): void;
@@ -44,11 +41,24 @@ export interface ModelAccess {
   onFault(fault: ModelFault, retryAt: number | null): void;
   /** The conversation held items that were encrypted for another account, and goes on without them. */
   onForeignItems(): void;
+}
+
+/** What the proxy needs of the warden. The budget is one for all the sessions, and every call is charged to it. */
+export interface ModelAccess {
+  prices: Spec['prices'];
+  clock: Clock;
+  /** How the model API is reached. By default, over the network. */
+  connect?: ModelConnection;
+  /** The session whose placeholder key a request carries. */
+  callerOf(headers: IncomingHttpHeaders): SessionAccess | undefined;
+  budgetLeftUsd(): number;
   /** Told what a call has cost beyond what was already reported for it. */
   onCharge(charge: Charge): void;
 }
 
 interface ProxiedCall {
+  caller: SessionAccess;
+  provider: ModelProvider;
   request: IncomingMessage;
   response: ServerResponse;
   path: string;
@@ -64,7 +74,7 @@ interface FailedAttempt {
 }
 
 const LONGEST_REQUEST = 64 * MEGABYTE;
-const MOST_CONNECTIONS = 64;
+const MOST_CONNECTIONS = 128;
 const UPSTREAM_SILENCE_MS = 15 * MINUTE;
 
 function refuse(response: ServerResponse, status: number, message: string): void {
@@ -84,33 +94,31 @@ function passFailureOn(response: ServerResponse, { fault, answer, errorBody }: F
 }
 
 class ModelProxy {
-  private readonly provider: ModelProvider;
   private readonly admission: Admission;
-  private readonly foreignItems?: ForeignItemFilter;
+  private readonly foreignItems = new Map<number, ForeignItemFilter | undefined>();
   /** Outages are kept by model, as rate limits are. An agent that hangs up and asks again still waits its turn. */
   private readonly outages = new Map<string, { failures: number; retryAt: number }>();
 
   constructor(private readonly access: ModelAccess) {
-    this.provider = providerFor(access.spec);
-    this.foreignItems = this.provider.createForeignItemFilter?.();
     this.admission = new Admission(() => access.budgetLeftUsd());
   }
 
   async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = '', headers } = request;
     const { pathname, search } = new URL(request.url ?? '', 'http://sandbox');
-    const kind = kindOfCall(this.provider, `${method} ${pathname}`);
+    const caller = this.access.callerOf(headers);
     // Without isolation, other users of the host can reach the port that leads here.
-    if (!carriesPlaceholderKey(headers, this.access.placeholderKey))
-      return refuse(response, 403, 'this is not the sandbox’s placeholder key.');
-    if (!kind && !this.provider.routes.free.test(`${method} ${pathname}`))
+    if (!caller) return refuse(response, 403, 'this is not the sandbox’s placeholder key.');
+    const provider = providerFor(caller);
+    const kind = kindOfCall(provider, `${method} ${pathname}`);
+    if (!kind && !provider.routes.free.test(`${method} ${pathname}`))
       return refuse(response, 404, 'only model requests are passed on.');
 
     const hangUp = new AbortController();
     response.once('close', () => hangUp.abort());
     const body = await collect(limitBytes(request, LONGEST_REQUEST, () => new Error('the request is too large')));
-    const call = { request, response, path: pathname + search, body, hungUp: hangUp.signal };
-    const billed = kind && billedCallOf(this.provider, kind, body);
+    const call = { caller, provider, request, response, path: pathname + search, body, hungUp: hangUp.signal };
+    const billed = kind && billedCallOf(provider, kind, body);
     if (billed?.kind === 'conversation') return this.converse(call, billed);
     // The agent goes on without a search, an image or a token count, so these are never held.
     const failure = await (billed ? this.attemptInTurn(call, billed) : this.attempt(call));
@@ -119,22 +127,26 @@ class ModelProxy {
 
   /** Holds the call through a fault that passes, so that the agent, its subagents and its commands live on. */
   private async converse(call: ProxiedCall, billed: BilledCall): Promise<void> {
-    const { access, outages } = this;
-    if (access.intercept(call.body, call.response)) return;
-    access.onRequest();
+    const { outages } = this;
+    const { caller, provider } = call;
+    if (caller.intercept(call.body, call.response)) return;
+    if (!this.foreignItems.has(caller.session))
+      this.foreignItems.set(caller.session, provider.createForeignItemFilter?.());
+    const foreignItems = this.foreignItems.get(caller.session);
+    caller.onRequest();
     for (;;) {
       const waitMs = (outages.get(billed.model)?.retryAt ?? 0) - this.access.clock.now();
       if (waitMs > 0) await sleep(access.clock, waitMs, call.hungUp);
-      const body = this.foreignItems?.removeFrom(call.body) ?? call.body;
+      const body = foreignItems?.removeFrom(call.body) ?? call.body;
       const failure = await this.attemptInTurn({ ...call, body }, billed);
       if (!failure) return;
       const { fault, errorBody = '' } = failure;
-      if (this.foreignItems?.learnFrom(call.body, errorBody)) {
-        access.onForeignItems();
+      if (foreignItems?.learnFrom(call.body, errorBody)) {
+        caller.onForeignItems();
         continue;
       }
-      const isHeld = fault.kind === 'passing' && !this.provider.isLeftToAgent?.(billed, fault.status);
-      access.onFault(fault, isHeld ? this.postpone(billed.model, fault) : null);
+      const isHeld = fault.kind === 'passing' && !provider.isLeftToAgent?.(billed, fault.status);
+      caller.onFault(fault, isHeld ? this.postpone(billed.model, fault) : null);
       if (!isHeld) return passFailureOn(call.response, failure);
     }
   }
@@ -151,14 +163,14 @@ class ModelProxy {
   }
 
   private attemptInTurn(call: ProxiedCall, billed: BilledCall): Promise<FailedAttempt | undefined> {
-    const estimateUsd = highCostOfCall(this.provider, billed, this.access.spec.prices);
+    const estimateUsd = highCostOfCall(call.provider, billed, this.access.prices);
     return this.admission.run(estimateUsd, call.hungUp, () => this.attempt(call, billed));
   }
 
   /** Makes the call once. Returns undefined if the agent has had an answer. */
   private async attempt(call: ProxiedCall, billed?: BilledCall): Promise<FailedAttempt | undefined> {
-    const { request, response, path, body, hungUp } = call;
-    const key = this.access.admit();
+    const { caller, provider, request, response, path, body, hungUp } = call;
+    const key = caller.admit();
     if (typeof key === 'string') {
       refuse(response, 402, key);
       return undefined;
@@ -168,7 +180,7 @@ class ModelProxy {
       const method = request.method ?? '';
       const headers = endToEndHeaders(request.headers, ...KEY_HEADERS);
       const upstream = { method, path, headers, body, silenceMs: UPSTREAM_SILENCE_MS, connect: this.access.connect };
-      answer = await requestModel(this.provider, key, upstream);
+      answer = await requestModel(provider, key, upstream);
       const status = answer.statusCode ?? 502;
       if (status >= 300) {
         const errorBody = await readErrorBody(answer, key);
@@ -180,22 +192,23 @@ class ModelProxy {
     const isConversation = billed?.kind === 'conversation';
     if (isConversation) {
       this.outages.delete(billed.model);
-      this.access.onAnswer();
+      caller.onAnswer();
     }
-    const fault = await relayAnswer(this.provider.answers, answer, response, hungUp, billed && this.meterFor(billed));
-    if (isConversation && fault) this.access.onFault(fault, null);
-    else if (isConversation) this.access.onWholeAnswer();
+    const onUsage = billed && this.meterFor(provider, billed);
+    const fault = await relayAnswer(provider.answers, answer, response, hungUp, onUsage);
+    if (isConversation && fault) caller.onFault(fault, null);
+    else if (isConversation) caller.onWholeAnswer();
     return undefined;
   }
 
   /** Charges a call as its usage comes in. */
-  private meterFor(billed: BilledCall): (report: UsageReport, isOver: boolean) => void {
+  private meterFor(provider: ModelProvider, billed: BilledCall): (report: UsageReport, isOver: boolean) => void {
     let chargedUsd = 0;
     let pricedUsage: unknown;
     return (report, isOver) => {
       if (report.usage === pricedUsage && !isOver) return;
       pricedUsage = report.usage;
-      const { usd, estimated } = costOfCall(this.provider, billed, report, this.access.spec.prices);
+      const { usd, estimated } = costOfCall(provider, billed, report, this.access.prices);
       if (usd > chargedUsd) this.access.onCharge({ usd: usd - chargedUsd, estimated });
       chargedUsd = Math.max(chargedUsd, usd);
       this.admission.noteCost(chargedUsd);
@@ -203,7 +216,7 @@ class ModelProxy {
   }
 }
 
-/** Swaps the sandbox's placeholder for the real key, on model requests only, and meters them. */
+/** Swaps a session's placeholder for its agent's real key, on model requests only, and meters them. */
 export function createModelProxy(access: ModelAccess): Server {
   const proxy = new ModelProxy(access);
   const server = createServer({ requestTimeout: 0 }, (request, response) => {

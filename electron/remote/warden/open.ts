@@ -1,12 +1,14 @@
 import { LidhopError } from '../../../shared/model/errors';
 import { WARDEN_CALLS } from '../../../shared/protocol/calls';
+import { impatientSessions } from '../../../shared/rules/warden/status';
 import type { Pipe } from '../../system/command-pipe';
 import { dispatchTo } from '../../wire/calls';
 import { Peer } from '../../wire/peer';
 import { ownProgram } from '../paths';
 import { isWiped, readSavedState } from '../saved-state';
 import { wardenHandlers } from './handlers';
-import { KeptKey } from './kept-key';
+import { KeptKey, readKeptKeys } from './kept-key';
+import { receiveKeys } from './lifecycle';
 import { EventLog } from './log';
 import { startScheduler } from './scheduler';
 import { WardenStore } from './store';
@@ -31,6 +33,8 @@ export async function openWarden(environment: WardenEnvironment, onRetired: () =
   await store.report();
 
   const warden = new Warden(environment, store, log);
+  // A choice's patience runs out after a restart of the host too.
+  if (impatientSessions(warden).length > 0) receiveKeys(warden, await readKeptKeys(paths));
   const keptKey = new KeptKey(warden);
   void keptKey.follow();
   const scheduler = startScheduler(warden);

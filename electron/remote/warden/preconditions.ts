@@ -1,6 +1,9 @@
-import type { ModelKey } from '../../../shared/model/credential';
+import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
+import type { AgentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
+import { agentsOf, movedSessions, type Spec } from '../../../shared/model/spec';
 import { go } from '../../../shared/rules/ownership';
+import { statusOf } from '../../../shared/rules/warden/status';
 import { formatUsd } from '../../../shared/text/quantities';
 import { isWiped } from '../saved-state';
 import type { SandboxProcess } from './sandbox-process';
@@ -20,6 +23,18 @@ export function requireStandby({ state, sandbox }: Warden, epoch = state.ownersh
   );
 }
 
+export function requireSandbox({ sandbox }: Warden): SandboxProcess {
+  if (!sandbox) throw new LidhopError('sandbox_failed', 'The sandbox is not running.');
+  return sandbox;
+}
+
+/** The place of the session that a call names. A call that names none is about the first. */
+export function requireKnownSession({ state: { spec } }: Warden, sessionId: string | undefined): number {
+  const session = sessionId === undefined ? 0 : movedSessions(spec).findIndex((moved) => moved.sessionId === sessionId);
+  if (session >= 0) return session;
+  throw new LidhopError('no_session', `${spec.id} has no such session.`, '`lidhop status` lists its sessions.');
+}
+
 export function requireSession({ state: { ownership, returnedTo } }: Warden): void {
   if (ownership.owner === 'sandbox') return;
   const message = returnedTo
@@ -33,7 +48,15 @@ export function requireBudget({ limitReached, state }: Warden): void {
     throw new LidhopError('budget_spent', `The budget of ${formatUsd(state.spec.budgetUsd ?? 0)} is spent.`);
 }
 
-export function requireKey(key: ModelKey | null | undefined): ModelKey {
-  if (!key) throw new LidhopError('no_key', 'Starting the agent again needs its API key.');
-  return key;
+function requireKey(keys: AgentKeys, agent: AgentName): void {
+  if (!keys[agent]) throw new LidhopError('no_key', `Starting ${AGENT_TITLES[agent]} needs its API key.`);
+}
+
+export function requireKeyFor(warden: Warden, session: number): void {
+  requireKey(warden.memory.keys, statusOf(warden, session).agent);
+}
+
+export function requireKeysForAll(spec: Spec, keys: AgentKeys): AgentKeys {
+  for (const agent of agentsOf(spec)) requireKey(keys, agent);
+  return keys;
 }

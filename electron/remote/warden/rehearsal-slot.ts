@@ -4,9 +4,11 @@ import { RehearsalModel } from './rehearsal-model';
 /** Holds the stand-in for the model while a rehearsal is under way. */
 export class RehearsalSlot {
   private model?: RehearsalModel;
+  private session?: number;
 
-  async during<T>(model: RehearsalModel, rehearse: () => Promise<T>): Promise<T> {
+  async during<T>(session: number, model: RehearsalModel, rehearse: () => Promise<T>): Promise<T> {
     this.model = model;
+    this.session = session;
     try {
       return await rehearse();
     } finally {
@@ -16,7 +18,8 @@ export class RehearsalSlot {
   }
 
   /** Returns whether a rehearsal took the call. */
-  answer(body: Buffer, response: ServerResponse): boolean {
+  answer(session: number, body: Buffer, response: ServerResponse): boolean {
+    if (session !== this.session) return false;
     this.model?.answer(body, response);
     return this.model !== undefined;
   }

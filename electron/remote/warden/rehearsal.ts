@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
+import { movedSessions } from '../../../shared/model/spec';
+import type { Rehearsal } from '../../../shared/model/warden-state';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import type { Rehearsed } from '../../../shared/protocol/keeper-calls';
+import { statusOf } from '../../../shared/rules/warden/status';
 import { formatDuration, MINUTE, SECOND } from '../../../shared/text/quantities';
 import { withTimeout } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
@@ -24,12 +27,13 @@ const FAILURE_HOLDS_MS = MINUTE;
 
 async function fingerprintOf(warden: Warden, sandbox: SandboxProcess, base: ReceivedCheckpoint): Promise<string> {
   const { spec, setup } = warden.state;
-  const { agent, sessionId, folder, permissions, agentSettings, isolation, image, size, network } = spec;
+  const { isolation, image, size, network } = spec;
+  const sessions = movedSessions(spec).map((session) => ({ ...session, question: undefined }));
   const [inside, variables] = await Promise.all([
     sandbox.keeper('fingerprint', base),
     readText(warden.paths.variables),
   ]);
-  const terms = { agent, sessionId, folder, permissions, agentSettings, isolation, image, size, network };
+  const terms = { sessions, isolation, image, size, network };
   // The program's file is named by its contents, so a new release changes the fingerprint.
   const parts = [terms, spec.setup, setup?.ok, setup?.key, variables, inside, ownProgram()];
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
@@ -39,9 +43,12 @@ async function perform(
   warden: Warden,
   sandbox: SandboxProcess,
   base: ReceivedCheckpoint,
+  session: number,
   model: RehearsalModel,
 ): Promise<Rehearsed> {
-  const title = AGENT_TITLES[warden.state.spec.agent];
+  const { agent, sessionId } = statusOf(warden, session);
+  const which = warden.state.spec.otherSessions?.length && sessionId ? ` (session ${sessionId})` : '';
+  const title = AGENT_TITLES[agent] + which;
   const failed = (why: string): LidhopError => new LidhopError('rehearsal_failed', `In a rehearsal, ${title} ${why}`);
   // eslint-disable-next-line require-yield -- the end of the input is the message
   async function* untilOver(): AsyncGenerator<Buffer> {
@@ -49,7 +56,8 @@ async function perform(
   }
   const timer = warden.clock.after(FIRST_CALL_MS, () => model.end());
   try {
-    const running = sandbox.keeper('rehearse', base, { input: untilOver() });
+    const placeholderKey = warden.placeholderKeyOf(session);
+    const running = sandbox.keeper('rehearse', { ...base, session, placeholderKey }, { input: untilOver() });
     const rehearsed = await withTimeout(running, LONGEST_MS, () => failed('did not end.'), warden.clock);
     if (model.wasCancelled) throw new LidhopError('busy', 'The rehearsal was cut short.', 'Try again.');
     if (model.requestedModel === undefined && rehearsed.lastWords === null)
@@ -64,7 +72,29 @@ async function perform(
   }
 }
 
-/** Learns whether the agent would work here, unless that is known. */
+/** One after another, since each agent's start is timed, and a host may have few processors. */
+async function performAll(
+  warden: Warden,
+  sandbox: SandboxProcess,
+  base: ReceivedCheckpoint,
+  signal: AbortSignal,
+): Promise<Omit<Rehearsal, 'at' | 'fingerprint'>> {
+  const { spec } = warden.state;
+  const warnings = new Set<string>();
+  const models: Rehearsal['otherModels'] = {};
+  for (const [session, { agent }] of movedSessions(spec).entries()) {
+    signal.throwIfAborted();
+    const model = new RehearsalModel(agent, warden.clock);
+    signal.addEventListener('abort', () => model.cancel());
+    const rehearsed = await warden.rehearsals.during(session, model, () => perform(warden, sandbox, base, session, model));
+    for (const warning of rehearsed.warnings) warnings.add(warning);
+    if (model.requestedModel) models[agent] ??= model.requestedModel;
+  }
+  const { [spec.agent]: model, ...otherModels } = models;
+  return { model, otherModels, warnings: [...warnings] };
+}
+
+/** Learns whether every session's agent would work here, unless that is known. */
 export async function rehearse(warden: LockedWarden, { write, signal }: Exchange): Promise<void> {
   const sandbox = requireStandby(warden);
   const base = baseOf(warden);
@@ -76,14 +106,9 @@ export async function rehearse(warden: LockedWarden, { write, signal }: Exchange
 
   warden.apply({ type: 'rehearsalStarted' });
   write('\n').catch(logIgnored('tell the laptop that the rehearsal has begun'));
-  const model = new RehearsalModel(warden.state.spec.agent, warden.clock);
-  signal.addEventListener('abort', () => model.cancel());
   try {
-    const { warnings } = await warden.rehearsals.during(model, () => perform(warden, sandbox, base, model));
-    warden.apply({
-      type: 'rehearsalPassed',
-      result: { fingerprint, model: model.requestedModel || undefined, warnings },
-    });
+    const result = await performAll(warden, sandbox, base, signal);
+    warden.apply({ type: 'rehearsalPassed', result: { ...result, fingerprint } });
   } catch (error) {
     if (error instanceof LidhopError && error.code === 'rehearsal_failed')
       warden.apply({ type: 'rehearsalFailed', fingerprint, error });

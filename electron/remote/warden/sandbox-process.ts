@@ -3,7 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import type { Server } from 'node:net';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
-import { type Isolation, isWardenOutside, type Spec } from '../../../shared/model/spec';
+import { agentsOf, type Isolation, isWardenOutside, type Spec } from '../../../shared/model/spec';
 import { KEEPER_CALLS, type Layout } from '../../../shared/protocol/keeper-calls';
 import { finishesWithin } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
@@ -17,6 +17,7 @@ import { requireAgent } from '../agent-programs';
 import { launchBubblewrap } from '../isolation/bubblewrap';
 import { launchContainer } from '../isolation/container';
 import type { Launcher } from '../isolation/launch';
+import { type AgentPrograms, agentFolderName } from '../isolation/layout';
 import { launchUnisolated } from '../isolation/none';
 import type { SandboxPaths } from '../paths';
 
@@ -42,17 +43,19 @@ const LAUNCHERS: Record<Isolation, Launcher> = {
 /** How long a sandbox that is being frozen or killed is waited for. */
 const ANSWER_MS = 2000;
 
-async function makeFolders(paths: SandboxPaths): Promise<void> {
+async function makeFolders(paths: SandboxPaths, spec: Spec): Promise<void> {
   // Emptied each time: bubblewrap may make mount points in it, and must not meet a symlink that the sandbox left.
   await removeFolder(join(paths.writable, 'tmp'));
-  for (const name of ['repo', 'home', 'agent', 'keeper', 'tmp'])
+  const agentFolders = agentsOf(spec).map((agent) => agentFolderName(spec, agent));
+  for (const name of ['repo', 'home', ...agentFolders, 'keeper', 'tmp'])
     await mkdir(join(paths.writable, name), { recursive: true });
 }
 
 export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dispatch): Promise<SandboxProcess> {
-  await makeFolders(paths);
-  const agentProgram = await requireAgent(paths.hostFolder, spec.agent);
-  const { command, layout, sizeEnforced, controls } = await LAUNCHERS[spec.isolation](paths, spec, agentProgram);
+  await makeFolders(paths, spec);
+  const programs: AgentPrograms = new Map();
+  for (const agent of agentsOf(spec)) programs.set(agent, await requireAgent(paths.hostFolder, agent));
+  const { command, layout, sizeEnforced, controls } = await LAUNCHERS[spec.isolation](paths, spec, programs);
   const [program = '', ...args] = command;
   const child = spawn(program, args, { cwd: '/' });
   const exited = exitCodeOf(child, 'exit').catch(logIgnored('start the sandbox'));

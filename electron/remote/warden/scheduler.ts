@@ -1,11 +1,12 @@
 import { isUp } from '../../../shared/model/warden-state';
 import { hasLeaseRunOut } from '../../../shared/rules/ownership';
-import { isResumeDue, reasonToStop } from '../../../shared/rules/warden/status';
+import { dueSessions, hasBackgroundTasks, isAgentBusy, reasonToStop } from '../../../shared/rules/warden/status';
 import { SECOND } from '../../../shared/text/quantities';
 import type { Timer } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
 import { isWiped } from '../saved-state';
-import { resumeIfDue } from './auto-resume';
+import { overdueSessions, returnOverdueChoices } from './answers';
+import { serveDueSessions } from './auto-resume';
 import { takeCheckpoint } from './checkpoints';
 import { stop } from './lifecycle';
 import { takeOverIfSilent } from './standby';
@@ -30,10 +31,11 @@ async function stopIfDue(warden: LockedWarden): Promise<void> {
   } else if (reason) await stop(warden, reason);
 }
 
-/** Enforces the lease, deadline, budget and idle stop, resumes the agent and takes checkpoints, with or without a laptop. */
+/** Enforces the lease, deadline, budget and idle stop, gives agents their next work and takes checkpoints, with or without a laptop. */
 export function startScheduler(warden: Warden): Timer {
   const { clock } = warden;
   let stoppingSince: number | undefined;
+  let isServing = false;
   let isCheckpointing = false;
   let checkpointEndedAt = clock.now();
   let checkpointGapMs = CHECKPOINT_AFTER_STEP_MS;
@@ -41,7 +43,8 @@ export function startScheduler(warden: Warden): Timer {
   async function checkpointIfDue(): Promise<void> {
     const startedAt = clock.now();
     const waitedMs = startedAt - checkpointEndedAt;
-    const isLongCommand = warden.run !== undefined && waitedMs >= CHECKPOINT_ANYWAY_MS;
+    const mayChange = isAgentBusy(warden) || hasBackgroundTasks(warden) || warden.state.interactive;
+    const isLongCommand = mayChange && waitedMs >= CHECKPOINT_ANYWAY_MS;
     const isDue = warden.memory.hasChangedSinceCheckpoint || isLongCommand;
     if (!isDue || isCheckpointing || waitedMs < checkpointGapMs) return;
     isCheckpointing = true;
@@ -51,15 +54,28 @@ export function startScheduler(warden: Warden): Timer {
     checkpointGapMs = Math.max(CHECKPOINT_AFTER_STEP_MS, (checkpointEndedAt - startedAt) * CHECKPOINT_GAP_FACTOR);
   }
 
+  async function serveSessions(): Promise<void> {
+    isServing = true;
+    try {
+      await warden.withLock(async (locked) => {
+        await returnOverdueChoices(locked);
+        await serveDueSessions(locked);
+      });
+    } finally {
+      isServing = false;
+    }
+  }
+
   /** Ticks overlap: one may wait for the lock while the later ones go on. */
   async function tick(): Promise<void> {
     warden.apply({ type: 'stillAlive' });
+    if (warden.state.watched && clock.now() >= warden.memory.watchedUntil) warden.apply({ type: 'watchingLapsed' });
+    if (!isServing && overdueSessions(warden).length + dueSessions(warden, clock.now()).length > 0) await serveSessions();
     if (!isUp(warden.state)) return;
     if (hasLeaseRunOut(warden.state.ownership, clock.monotonic())) {
       warden.rehearsals.cancel();
       await warden.withLock(takeOverIfSilent);
     }
-    if (isResumeDue(warden, clock.now())) await warden.withLock(resumeIfDue);
     const areFilesGone = await isWiped(warden.paths, warden.state);
     if (stoppingSince !== undefined) {
       if (clock.now() - stoppingSince > OVERDUE_MS) await warden.sandbox?.kill();

@@ -1,5 +1,6 @@
 import { createServer } from 'node:net';
 import { isUp } from '../../../shared/model/warden-state';
+import { willWake } from '../../../shared/rules/warden/status';
 import { deferred } from '../../system/async';
 import { systemClock } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
@@ -14,7 +15,7 @@ import { startSandbox } from './sandbox-process';
 /** A command makes several calls, each on a connection of its own, so an unused warden waits this long for the next. */
 const LINGER_MS = 1500;
 
-/** The warden's process. It watches over one sandbox for as long as that is up or anyone is asking about it. */
+/** The warden's process. It watches over one sandbox for as long as that is up, or is to start by itself, or anyone is asking about it. */
 export async function runWarden(hostFolder: string, id: string): Promise<void> {
   const paths = sandboxPaths(hostFolder, id);
   const clock = systemClock;
@@ -39,7 +40,7 @@ export async function runWarden(hostFolder: string, id: string): Promise<void> {
 
   const done = deferred();
   function isUnused(): boolean {
-    const isOff = !isUp(warden.state) && !warden.sandbox;
+    const isOff = !isUp(warden.state) && !warden.sandbox && !willWake(warden);
     return connections === 0 && (isRetired || (isOff && clock.now() - usedAt > LINGER_MS));
   }
   async function exitIfUnused(): Promise<void> {

@@ -1,8 +1,8 @@
 // A standby that the laptop's guard keeps fresh, and that takes over when the laptop sleeps or falls silent.
-import type { ModelKey } from '../../../shared/model/credential';
+import { keysByAgent, type SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
 import { oidSchema } from '../../../shared/model/manifest';
-import { CARRY_ON, type SessionSpec } from '../../../shared/model/spec';
+import { agentsOf, CARRY_ON, type SessionSpec, withSessions } from '../../../shared/model/spec';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { go, hasLeaseRunOut, type Renewal } from '../../../shared/rules/ownership';
 import type { TakeoverCause } from '../../../shared/rules/warden/handoff-rules';
@@ -15,8 +15,9 @@ import type { Bytes } from '../../system/run';
 import { type Exchange, sendAll } from '../../wire/peer';
 import { applyCheckpoint, baseOf, takeOver } from './handoff';
 import { stop } from './lifecycle';
+import { requireKeysForAll } from './preconditions';
 import type { SandboxProcess } from './sandbox-process';
-import { startProcesses } from './start-stop';
+import { startProcesses, stopProcesses } from './start-stop';
 import { type LockedWarden, Warden } from './warden';
 
 /** The laptop may lose its network in the middle of the last delta. The checkpoint before it is then used. */
@@ -28,13 +29,18 @@ function guardedStandby({ state, sandbox }: Warden): SandboxProcess | undefined 
 
 const notStandingBy = (): LidhopError => new LidhopError('wrong_state', 'The sandbox is no longer standing by.');
 
-/** Starts a stopped standby again, and tells it which session it now stands by for. */
-export async function standBy(warden: LockedWarden, session: SessionSpec, key: ModelKey): Promise<void> {
+/** Starts a stopped standby again, and tells it which sessions it now stands by for. */
+export async function standBy(warden: LockedWarden, session: SessionSpec, sent: SentKeys): Promise<void> {
   if (!isGuarded(warden.state) || warden.state.ownership.owner === 'sandbox') throw notStandingBy();
+  const spec = withSessions(warden.state.spec, session);
+  const keys = requireKeysForAll(spec, keysByAgent(spec.agent, sent));
   warden.apply({ type: 'standbyUpdated', session, isOff: warden.state.state === 'stopped' && !warden.sandbox });
+  // An agent's program and folder are mounted as the sandbox starts.
+  const mounted = warden.sandbox?.layout.agents;
+  if (mounted && agentsOf(spec).some((agent) => !mounted[agent])) await stopProcesses(warden);
   const { keeper } = await startProcesses(warden);
   await keeper('describe', { spec: warden.state.spec });
-  warden.apply({ type: 'standbyReady', key });
+  warden.apply({ type: 'standbyReady', keys });
 }
 
 /** Returns whether the renewal was accepted. It takes no lock, since a lease must not wait for a transfer. */

@@ -3,6 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import * as z from 'zod';
 import { LidhopError } from '../../../shared/model/errors';
 import { isUp } from '../../../shared/model/warden-state';
+import { currentRuns } from '../../../shared/rules/warden/status';
 import { logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
 import { parseRow } from '../../system/json-rows';
@@ -20,21 +21,16 @@ const variablesSchema = z.record(z.string(), z.string());
 
 async function onUnexpectedEnd(warden: LockedWarden, sandbox: SandboxProcess): Promise<void> {
   if (warden.sandbox !== sandbox) return;
-  const { run } = warden;
+  const [run] = currentRuns(warden);
   await stopProcesses(warden);
   if (await isWiped(warden.paths, warden.state)) return warden.apply({ type: 'filesLost' });
-  warden.apply({
-    type: 'crashed',
-    wasOutOfMemory: run !== undefined && (await wasOutOfMemory(warden, run)),
-    wasAgentEnding: run?.forcedOutcome !== undefined,
-  });
+  warden.apply({ type: 'crashed', wasOutOfMemory: run !== undefined && (await wasOutOfMemory(warden, run)) });
 }
 
-/** Starts the sandbox's keeper and proxies, unless they run already. */
-export async function startProcesses(warden: LockedWarden): Promise<SandboxProcess> {
+async function startUnlessRunning(warden: LockedWarden): Promise<SandboxProcess> {
   await requireNotLost(warden);
   if (warden.sandbox) return warden.sandbox;
-  const { paths, placeholderKey } = warden;
+  const { paths } = warden;
   const { spec } = warden.state;
   await mkdir(paths.link, { recursive: true });
   const sandbox = await warden.environment.startSandbox(paths, spec, keeperReportsTo(warden));
@@ -46,7 +42,7 @@ export async function startProcesses(warden: LockedWarden): Promise<SandboxProce
   try {
     await warden.processes.open({ sandbox, modelProxy, egress });
     const variables = variablesSchema.parse(parseRow((await readText(paths.variables)) ?? '{}'));
-    await sandbox.keeper('open', { spec, layout: sandbox.layout, variables, placeholderKey });
+    await sandbox.keeper('open', { spec, layout: sandbox.layout, variables });
     await applyNetwork(warden);
   } catch (error) {
     await stopProcesses(warden);
@@ -54,6 +50,11 @@ export async function startProcesses(warden: LockedWarden): Promise<SandboxProce
   }
   warden.apply({ type: 'processesStarted', sizeEnforced: sandbox.sizeEnforced });
   return sandbox;
+}
+
+/** Starts the sandbox's keeper and proxies, unless they run already. Several sessions may ask for that at once. */
+export function startProcesses(warden: LockedWarden): Promise<SandboxProcess> {
+  return warden.startQueue.run(() => startUnlessRunning(warden));
 }
 
 /** Needs no lock: whatever holds that fails once the sandbox is gone. */

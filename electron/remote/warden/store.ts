@@ -30,7 +30,7 @@ export class WardenStore {
     return this.current;
   }
 
-  /** Resolves when the stored state or the agent's run next changes. */
+  /** Resolves when the stored state or an agent's run next changes. */
   get changed(): Promise<void> {
     return this.nextChange.promise;
   }
@@ -44,7 +44,7 @@ export class WardenStore {
     for (const entry of log) void this.log.add(entry);
     const isStateChanged = status.state !== before.state;
     if (isStateChanged) this.save().catch(logIgnored('save the sandbox’s state'));
-    if (isStateChanged || status.memory.latestRun !== before.memory.latestRun) this.notify();
+    if (isStateChanged || status.memory.sessions !== before.memory.sessions) this.notify();
   }
 
   private notify(): void {
@@ -58,9 +58,9 @@ export class WardenStore {
   }
 
   /** Resolves once this run of the agent is over, or `isMet` holds for it. */
-  untilRun(number: number, isMet: (run: RunStatus) => boolean = () => false): Promise<void> {
+  untilRun(session: number, number: number, isMet: (run: RunStatus) => boolean = () => false): Promise<void> {
     const isMetOrOver = (status: WardenStatus): boolean => {
-      const run = currentRun(status);
+      const run = currentRun(status, session);
       return run?.number !== number || isMet(run);
     };
     if (isMetOrOver(this.current)) return Promise.resolve();

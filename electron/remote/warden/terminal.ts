@@ -1,17 +1,19 @@
-import type { ModelKey } from '../../../shared/model/credential';
+import type { SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
 import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol/calls';
-import { INTERRUPTED } from '../../../shared/rules/warden/status';
 import type { Bytes } from '../../system/run';
 import { type Exchange, relay } from '../../wire/peer';
-import { endAgent, startTerminalUi } from './agent';
-import { restart } from './lifecycle';
-import { requireBudget, requireKey, requireNotLost, requireSession } from './preconditions';
+import { startRun } from './agent';
+import { receiveKeys, restart } from './lifecycle';
+import { requireBudget, requireKeyFor, requireKnownSession, requireNotLost, requireSession } from './preconditions';
 import type { SandboxProcess } from './sandbox-process';
 import { startProcesses } from './start-stop';
 import type { LockedWarden, Warden } from './warden';
 
-const GO_ON = '[Lidhop] The user has opened this session in a terminal, which cut your last step short. Carry on.';
+interface Terminal {
+  kind: TerminalKind;
+  sessionId?: string;
+}
 
 function requireRunning({ sandbox, state }: Warden): SandboxProcess {
   if (sandbox && state.state === 'running') return sandbox;
@@ -22,45 +24,49 @@ function requireRunning({ sandbox, state }: Warden): SandboxProcess {
   );
 }
 
-async function switchToTerminalUi(warden: LockedWarden, givenKey: ModelKey | null): Promise<void> {
-  warden.apply({ type: 'keyReceived', key: requireKey(givenKey ?? warden.memory.key) });
-  const wasWorking = warden.run !== undefined || warden.memory.nextResume !== undefined;
-  await endAgent(warden, INTERRUPTED);
-  const wasCutShort = wasWorking && warden.state.agentState === 'interrupted';
-  const prompts = wasCutShort ? [GO_ON, ...warden.state.queue] : warden.state.queue;
-  await startTerminalUi(warden, prompts.length > 0 ? prompts.join('\n\n') : null);
-}
-
-/** Opens the shell, or switches the session to the agent's own UI. */
-export async function openTerminal(warden: LockedWarden, kind: TerminalKind, key: ModelKey | null): Promise<void> {
+/** Opens the shell, or has a session's agent show its own UI. Whatever the agent is doing goes on. */
+export async function openTerminal(warden: LockedWarden, { kind, sessionId, ...keys }: Terminal & SentKeys): Promise<void> {
   await requireNotLost(warden);
+  const session = kind === 'agent' ? requireKnownSession(warden, sessionId) : undefined;
   if (kind === 'agent' || warden.state.state === 'stopped') {
     requireSession(warden);
     requireBudget(warden);
+    receiveKeys(warden, keys);
   }
+  if (session !== undefined) requireKeyFor(warden, session);
   if (warden.state.state === 'stopped') await restart(warden);
   if (warden.state.state === 'running') await startProcesses(warden);
-  const sandbox = requireRunning(warden);
-  warden.apply({ type: 'terminalOpened' });
-  if (kind === 'shell') await sandbox.keeper('openShell', {});
-  else if (!warden.run?.isInteractive) await switchToTerminalUi(warden, key);
+  const { keeper } = requireRunning(warden);
+  if (session === undefined) await keeper('openShell', {});
+  else {
+    const run = warden.runOf(session);
+    await (run ? keeper('showAgentUi', { run: run.number }) : startRun(warden, session, { instruction: null }));
+    warden.apply({ type: 'agentUiShown', session });
+  }
+  warden.apply({ type: 'terminalOpened', session });
 }
 
 /** Viewing a terminal never starts a sandbox or keeps it up. Typing counts as activity. */
 export async function viewTerminal(
   warden: Warden,
-  view: TerminalSize & { kind: TerminalKind; history: number },
+  { sessionId, ...view }: Terminal & TerminalSize & { history: number },
   exchange: Exchange,
 ): Promise<void> {
+  const session = view.kind === 'agent' ? requireKnownSession(warden, sessionId) : undefined;
   async function* typed(): AsyncGenerator<Buffer> {
     for await (const chunk of exchange.input as Bytes) {
-      if (chunk[0] === TERMINAL_INPUT.keys) warden.apply({ type: 'userTyped' });
+      if (chunk[0] === TERMINAL_INPUT.keys) warden.apply({ type: 'userTyped', session });
       yield chunk;
     }
   }
   const sandbox = requireRunning(warden);
-  await sandbox.keeper('terminal', view, { ...relay(exchange), input: typed() }).catch((error: unknown) => {
+  if (session !== undefined) warden.apply({ type: 'viewerJoined' });
+  try {
+    await sandbox.keeper('terminal', { ...view, session: session ?? 0 }, { ...relay(exchange), input: typed() });
+  } catch (error) {
     // A sandbox that is stopped takes its terminals with it, which is no failure.
     if (warden.sandbox === sandbox) throw error;
-  });
+  } finally {
+    if (session !== undefined) warden.apply({ type: 'viewerLeft' });
+  }
 }

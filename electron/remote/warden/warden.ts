@@ -34,13 +34,14 @@ export type LockedWarden = Warden & { readonly [holdsLock]: true };
 export class Warden {
   readonly paths: SandboxPaths;
   readonly clock: Clock;
-  readonly placeholderKey = newPlaceholderKey();
   readonly processes = new RunningSandbox();
   readonly upload = new UploadSlot();
   readonly rehearsals = new RehearsalSlot();
   /** Checkpoints have a queue of their own, so that they never hold the lock. */
   readonly checkpointQueue = new SerialQueue();
+  readonly startQueue = new SerialQueue();
   private readonly lock = new SerialQueue();
+  private readonly sessionParts: { placeholderKey: string; reports: SerialQueue }[] = [];
 
   constructor(
     readonly environment: WardenEnvironment,
@@ -59,16 +60,30 @@ export class Warden {
     return this.store.status.memory;
   }
 
-  get run(): Readonly<RunStatus> | undefined {
-    return currentRun(this);
-  }
-
   get sandbox(): SandboxProcess | undefined {
     return this.processes.sandbox;
   }
 
   get limitReached(): ReturnType<typeof limitReached> {
     return limitReached(this.state, this.clock.now());
+  }
+
+  runOf(session: number): Readonly<RunStatus> | undefined {
+    return currentRun(this, session);
+  }
+
+  /** What the session's agent sends as its API key. */
+  placeholderKeyOf(session: number): string {
+    return this.partsOf(session).placeholderKey;
+  }
+
+  /** Where the keeper's reports about the session wait their turn. */
+  reportsOf(session: number): SerialQueue {
+    return this.partsOf(session).reports;
+  }
+
+  private partsOf(session: number): Warden['sessionParts'][number] {
+    return (this.sessionParts[session] ??= { placeholderKey: newPlaceholderKey(), reports: new SerialQueue() });
   }
 
   apply(event: WardenEvent): void {

@@ -1,179 +1,151 @@
-// The agent's runs, and its queue of instructions.
-import type * as z from 'zod';
+// The runs of each session's agent: their start, what they report, and their end.
 import { hasCode, messageOf } from '../../model/errors';
-import { CARRY_ON, withStartedSession } from '../../model/spec';
-import { type AgentEvent, type AgentState, LONGEST_EVENT, type WardenState } from '../../model/warden-state';
-import { type AgentExit, KEEPER_REPORTS } from '../../protocol/keeper-calls';
+import { withStartedSession } from '../../model/spec';
+import { type AgentEvent, LONGEST_EVENT } from '../../model/warden-state';
+import type { AgentActivity, AgentExit } from '../../protocol/keeper-calls';
 import { clip } from '../../text/plain-text';
-import { addToTimeline, announce, type Draft, setOutcome, setWorking, updateRun } from './draft';
 import {
-  cancelRetry,
-  crashedTooOften,
-  mayResumeAfterCrash,
-  OUT_OF_MEMORY,
-  planResumeAfterCrash,
-  planResumeAfterOutage,
-} from './retries';
-import { type AgentOutcome, currentRun, failureOf, type RunStatus } from './status';
+  announce,
+  type Draft,
+  type OfSession,
+  setOutcome,
+  setWorking,
+  updateMemory,
+  updateRun,
+  updateSession,
+} from './draft';
+import { openQuestion } from './question-rules';
+import { cancelRetry, crashedTooOften, mayResumeAfterCrash, OUT_OF_MEMORY, planResumeAfterCrash } from './retries';
+import { type AgentOutcome, currentRun, failureOf, INTERRUPTED, isAtWork, memoryOf, queueOf, statusOf } from './status';
+import { endTurn, planDelivery, reportOutcome } from './turn-end';
 
-const ENDINGS: Partial<Record<AgentState, string>> = { done: 'The agent finished.', waiting: 'The agent is waiting.' };
-
-type Activity = z.infer<typeof KEEPER_REPORTS.activity.params>['activity'];
-
-function outcomeOf(run: RunStatus, exit: AgentExit, wasOutOfMemory: boolean): AgentOutcome {
-  if (exit.state !== 'done' && run.forcedOutcome) return run.forcedOutcome;
-  if (wasOutOfMemory) return { agentState: 'failed', detail: OUT_OF_MEMORY };
-  if (exit.state === 'failed' && !exit.hasCrashed && run.fault) return failureOf(run.fault.error);
-  return { agentState: exit.state, detail: exit.detail };
+/** Brings the session's state into line with what its run has last reported. */
+export function followActivity(draft: Draft, session: number): void {
+  const run = currentRun(draft, session);
+  if (!run?.activity || run.expectsWork) return;
+  const { state, detail, question, isBetweenTurns } = run.activity;
+  if (state !== 'working' && state !== 'waiting') return endTurn(draft, session, run, { state, detail });
+  updateMemory(draft, session, { nextResume: undefined, nextDelivery: undefined });
+  const takesNext = isBetweenTurns && !run.forcedOutcome && queueOf(draft, session).length > 0;
+  if (state === 'waiting') openQuestion(draft, session, question, detail);
+  else if (takesNext) planDelivery(draft, session, { agentState: state, detail: null });
+  else setWorking(draft, session);
 }
 
-function reportOutcome(draft: Draft, run: RunStatus, outcome: AgentOutcome): void {
-  const hasFailed = outcome.agentState === 'failed';
-  cancelRetry(draft);
-  if (outcome.detail) draft.log.push({ kind: hasFailed ? 'error' : 'notice', text: outcome.detail });
-  if (!run.forcedOutcome && !hasFailed && draft.state.queue.length > 0) {
-    // The agent stays "working" between queued instructions, so that `lidhop wait` sees them through.
-    draft.memory.latestRun = { ...run, isOver: true, postponedOutcome: outcome };
-    return;
-  }
-  setOutcome(draft, outcome);
-  if (outcome.agentState !== 'interrupted') addToTimeline(draft, ENDINGS[outcome.agentState] ?? 'The agent failed.');
+/** Whether a report says more than that the agent's background tasks have changed. */
+export function isNews(earlier: AgentActivity | undefined, { state, question, isBetweenTurns }: AgentActivity): boolean {
+  // An agent that was started only to show its UI has had no turn, so how the last one ended still stands.
+  if (!earlier) return state === 'working' || state === 'waiting';
+  return earlier.state !== state || earlier.question?.id !== question?.id || earlier.isBetweenTurns !== isBetweenTurns;
 }
 
-/** An instruction that is sent again after it failed to start is in the queue already. */
-function queueWith({ agentState, queue }: WardenState, prompt: string): string[] {
-  return agentState === 'failed' && queue.at(-1) === prompt ? queue : [...queue, prompt];
-}
-
-function beginRun({ memory }: Draft, isInteractive: boolean, outOfMemoryKillsBefore: number): void {
-  memory.latestRun = {
-    number: (memory.latestRun?.number ?? 0) + 1,
-    isInteractive,
-    outOfMemoryKillsBefore,
-    hasAskedModel: false,
-    hasModelAnswered: false,
-    isOver: false,
-  };
+export function markRunOver(draft: Draft, session: number): void {
+  updateRun(draft, session, { isOver: true });
+  updateSession(draft, session, { interactive: undefined });
 }
 
 export const AGENT_RULES = {
-  agentStarting(draft: Draft, { prompt, outOfMemoryKills }: { prompt: string; outOfMemoryKills: number }): void {
-    beginRun(draft, false, outOfMemoryKills);
-    draft.memory.isInUseByUser = false;
-    draft.memory.nextResume = undefined;
-    draft.state.instruction = prompt;
+  agentStarting(draft: Draft, event: OfSession & { hasInstruction: boolean; outOfMemoryKills: number }): void {
+    updateMemory(draft, event.session, {
+      latestRun: {
+        number: ++draft.memory.runs,
+        outOfMemoryKillsBefore: event.outOfMemoryKills,
+        hasBackgroundTasks: false,
+        expectsWork: event.hasInstruction,
+        hasEverAskedModel: false,
+        hasAskedModel: false,
+        hasModelAnswered: false,
+        isOver: false,
+      },
+    });
+    if (event.hasInstruction) draft.memory.isInUseByUser = false;
   },
 
-  agentStarted(draft: Draft, { sessionId }: { sessionId: string }): void {
-    draft.state.spec = withStartedSession(draft.state.spec, sessionId);
-    if (currentRun(draft)) setWorking(draft);
+  agentStarted(draft: Draft, { session, sessionId }: OfSession & { sessionId: string }): void {
+    if (session === 0) draft.state.spec = withStartedSession(draft.state.spec, sessionId);
+    draft.state.sessions = draft.state.sessions?.with(session, statusOf(draft, session));
+    if (currentRun(draft, session)?.expectsWork) setWorking(draft, session);
   },
 
-  terminalUiStarting(draft: Draft, { outOfMemoryKills }: { outOfMemoryKills: number }): void {
-    beginRun(draft, true, outOfMemoryKills);
+  agentDidNotStart(draft: Draft, { session }: OfSession): void {
+    markRunOver(draft, session);
   },
 
-  /** Every queued instruction was part of its first prompt. */
-  terminalUiStarted(draft: Draft, { hasPrompt }: { hasPrompt: boolean }): void {
-    if (currentRun(draft)) {
-      draft.state.interactive = true;
-      if (hasPrompt) setWorking(draft);
-    }
-    draft.state.queue = [];
-    announce(draft, 'Switched to the agent’s own terminal UI.');
+  agentUiShown(draft: Draft, { session }: OfSession): void {
+    if (!currentRun(draft, session) || statusOf(draft, session).interactive) return;
+    updateSession(draft, session, { interactive: true });
+    announce(draft, 'Opened the agent’s own terminal UI.', session);
   },
 
-  agentDidNotStart(draft: Draft): void {
-    updateRun(draft, { isOver: true });
-  },
-
-  /** Also calls off the next start of an agent that has ended early. */
-  agentEnding(draft: Draft, { outcome }: { outcome: AgentOutcome }): void {
-    if (draft.memory.nextResume) setOutcome(draft, outcome);
-    cancelRetry(draft);
-    updateRun(draft, { forcedOutcome: currentRun(draft)?.forcedOutcome ?? outcome });
+  /** Also calls off whatever the agent was to be given next. */
+  agentEnding(draft: Draft, { session, outcome }: OfSession & { outcome: AgentOutcome }): void {
+    const { nextResume, nextDelivery } = memoryOf(draft, session);
+    if (nextResume ?? nextDelivery) setOutcome(draft, session, outcome);
+    cancelRetry(draft, session);
+    updateMemory(draft, session, { nextDelivery: undefined });
+    updateRun(draft, session, { forcedOutcome: currentRun(draft, session)?.forcedOutcome ?? outcome });
   },
 
   /** The agent was ended and may not have reported that. */
-  agentEnded({ state }: Draft): void {
-    if (state.agentState === 'working') state.agentState = 'interrupted';
+  agentEnded(draft: Draft, { session }: OfSession): void {
+    const outcome = memoryOf(draft, session).latestRun?.forcedOutcome ?? INTERRUPTED;
+    markRunOver(draft, session);
+    const { nextResume, nextDelivery } = memoryOf(draft, session);
+    const isWorking = statusOf(draft, session).agentState === 'working';
+    if (isWorking && !nextResume && !nextDelivery) setOutcome(draft, session, outcome);
   },
 
-  agentActivityChanged(draft: Draft, event: { run: number; activity: Activity }): void {
-    const { activity } = event;
-    const run = currentRun(draft);
-    if (run?.number !== event.run || run.forcedOutcome) return;
-    draft.memory.activeAt = draft.now;
-    if (activity !== 'working') cancelRetry(draft);
-    // After a fault the terminal UI shows the error and waits for the next prompt. That is not having finished.
-    if (activity === 'idle' && run.fault) setOutcome(draft, failureOf(run.fault.error));
-    else setOutcome(draft, { agentState: activity === 'idle' ? 'done' : activity, detail: null });
+  agentActivityChanged(draft: Draft, { session, activity }: OfSession & { activity: AgentActivity }): void {
+    const run = currentRun(draft, session);
+    if (run?.number !== activity.run) return;
+    // An agent that is being ended withdraws its question, which nobody has answered.
+    if (run.forcedOutcome && statusOf(draft, session).question) return;
+    const isAwaited = run.expectsWork && activity.state === 'working' && !activity.isBetweenTurns;
+    const isChange = isAwaited || isNews(run.activity, activity);
+    const { hasBackgroundTasks } = activity;
+    if (isChange || hasBackgroundTasks !== run.hasBackgroundTasks) draft.memory.activeAt = draft.now;
+    updateRun(draft, session, { hasBackgroundTasks });
+    if (!isChange) return;
+    updateRun(draft, session, { activity, expectsWork: run.expectsWork && !isAwaited });
+    followActivity(draft, session);
   },
 
-  agentReported({ state, memory }: Draft, { kind, text }: AgentEvent): void {
+  agentReported(draft: Draft, { session, kind, text }: OfSession & AgentEvent): void {
+    const { state, memory } = draft;
     memory.hasChangedSinceCheckpoint = true;
     if (kind === 'tool' || kind === 'text') state.lastStep = clip(text.trim().split('\n')[0] ?? '', 200);
-    if (kind === 'text') state.summary = clip(text, LONGEST_EVENT);
+    if (kind !== 'text') return;
+    const summary = clip(text, LONGEST_EVENT);
+    updateSession(draft, session, { summary });
+    state.summary = summary;
   },
 
-  agentExited(draft: Draft, { exit, wasOutOfMemory }: { exit: AgentExit; wasOutOfMemory: boolean }): void {
-    const run = currentRun(draft);
+  agentExited(draft: Draft, event: OfSession & { exit: AgentExit; wasOutOfMemory: boolean }): void {
+    const { session, exit, wasOutOfMemory } = event;
+    const run = currentRun(draft, session);
     if (run?.number !== exit.run) return;
-    const outcome = outcomeOf(run, exit, wasOutOfMemory);
-    updateRun(draft, { isOver: true });
+    markRunOver(draft, session);
     draft.memory.activeAt = draft.now;
-    draft.state.interactive = false;
+    // An exit between turns changes nothing of how the last one ended, and a question outlives its agent.
+    if (!isAtWork(run) || statusOf(draft, session).question) return;
+    if (run.forcedOutcome && run.expectsWork) return reportOutcome(draft, session, run.forcedOutcome);
+    if (!exit.hasCrashed || run.forcedOutcome || run.wasRefusedAtLimit) return endTurn(draft, session, run, exit);
 
+    const outcome: AgentOutcome = { agentState: 'failed', detail: wasOutOfMemory ? OUT_OF_MEMORY : exit.detail };
     // An agent that never reached the model did not start, and the step that started it reports that.
-    const wasWorking = run.isInteractive ? draft.state.agentState === 'working' : run.hasAskedModel;
-    const endedEarly = outcome.agentState === 'failed' && !run.forcedOutcome && wasWorking;
-    if (endedEarly && exit.hasCrashed) {
-      if (mayResumeAfterCrash(draft)) planResumeAfterCrash(draft, outcome.detail ?? '');
-      else reportOutcome(draft, run, crashedTooOften(outcome));
-    } else if (endedEarly && run.fault?.isPassing) planResumeAfterOutage(draft, run.fault.reason);
-    else reportOutcome(draft, run, outcome);
+    if (!run.hasEverAskedModel) reportOutcome(draft, session, outcome);
+    else if (mayResumeAfterCrash(draft, session)) planResumeAfterCrash(draft, session, outcome.detail ?? '');
+    else reportOutcome(draft, session, crashedTooOften(outcome));
   },
 
   /** The warden could not start the agent again after a crash, an outage or the host's restart. */
-  resumeFailed(draft: Draft, { error, isKeeperRunning }: { error: unknown; isKeeperRunning: boolean }): void {
+  resumeFailed(draft: Draft, event: OfSession & { error: unknown; isKeeperRunning: boolean }): void {
+    const { session, error, isKeeperRunning } = event;
     const mayPass = hasCode(error, 'agent_did_not_start', 'sandbox_failed');
-    if (mayPass && mayResumeAfterCrash(draft)) return planResumeAfterCrash(draft, messageOf(error));
-    cancelRetry(draft);
-    setOutcome(draft, mayPass ? crashedTooOften(failureOf(error)) : failureOf(error));
-    if (!isKeeperRunning) draft.state.state = 'stopped';
-    announce(draft, `The agent could not be resumed: ${messageOf(error)}`);
-  },
-
-  instructionQueued({ state }: Draft, { prompt }: { prompt: string }): void {
-    state.queue = queueWith(state, prompt);
-  },
-
-  /** A stopped agent is resumed with no new instruction. One that it was cut off before taking in comes first. */
-  unansweredInstructionsQueued({ state }: Draft): void {
-    const { instruction, queue } = state;
-    const unanswered = instruction === undefined || instruction === CARRY_ON ? queue : [instruction, ...queue];
-    state.queue = unanswered.length > 0 ? unanswered : [CARRY_ON];
-  },
-
-  instructionTaken(draft: Draft): void {
-    draft.state.queue = draft.state.queue.slice(1);
-    draft.memory.crashes = 0;
-    // A terminal UI that is running takes it at once, and queues it by itself if it is busy.
-    if (currentRun(draft)) setWorking(draft);
-  },
-
-  /** The instruction goes back into the queue, unless it only said to carry on. */
-  instructionFailed(draft: Draft, { prompt, error }: { prompt: string; error: unknown }): void {
-    const { state } = draft;
-    setOutcome(draft, failureOf(error));
-    if (prompt !== CARRY_ON) state.queue = [prompt, ...state.queue];
-    state.instruction = undefined;
-    draft.log.push({ kind: 'error', text: `The agent did not get its instruction: ${messageOf(error)}` });
-  },
-
-  /** The queue has had its turn after a run. If nothing started, that run's outcome stands. */
-  queueTried(draft: Draft, { outcome }: { outcome: AgentOutcome }): void {
-    const isUnderWay = currentRun(draft) !== undefined || draft.memory.nextResume !== undefined;
-    if (!isUnderWay && draft.state.agentState === 'working') setOutcome(draft, outcome);
+    if (mayPass && mayResumeAfterCrash(draft, session)) return planResumeAfterCrash(draft, session, messageOf(error));
+    cancelRetry(draft, session);
+    setOutcome(draft, session, mayPass ? crashedTooOften(failureOf(error)) : failureOf(error));
+    if (!isKeeperRunning && draft.state.agentState !== 'working') draft.state.state = 'stopped';
+    announce(draft, `The agent could not be resumed: ${messageOf(error)}`, session);
   },
 };

@@ -1,13 +1,15 @@
 // A sandbox becoming a standby, taking the session, and giving it back.
 import { type Meter, NEW_METER } from '../../model/cost';
-import type { ModelKey } from '../../model/credential';
+import type { AgentKeys } from '../../model/credential';
 import { LidhopError } from '../../model/errors';
-import type { SessionSpec, Spec } from '../../model/spec';
+import type { Occasion } from '../../model/sessions';
+import { movedSessions, type SessionSpec, type Spec, withSessions } from '../../model/spec';
 import { newWardenState, type Rehearsal, type WardenState } from '../../model/warden-state';
 import type { ReceivedCheckpoint } from '../../protocol/calls';
 import { afterStall, go, release, renew, type Renewal, settle } from '../ownership';
-import { addToTimeline, announce, type Draft } from './draft';
-import { failureOf, isGuarded } from './status';
+import { addToTimeline, announce, type Draft, resetSessions, setQueue, updateSession } from './draft';
+import { endPatience, openQuestion } from './question-rules';
+import { type AgentOutcome, failureOf, isGuarded } from './status';
 
 /** Why a sandbox takes the session. */
 export type TakeoverCause = 'command' | 'recovery' | 'sleep' | 'silence';
@@ -21,6 +23,15 @@ const TAKEOVER_NOTES: Record<TakeoverCause, string> = {
   silence: 'Took over: the laptop fell silent.',
 };
 
+const OCCASIONS: Record<TakeoverCause, Occasion> = {
+  command: 'moved',
+  recovery: 'recovered',
+  sleep: 'slept',
+  silence: 'slept',
+};
+
+const NOT_STARTED: AgentOutcome = { agentState: 'none', detail: null };
+
 export const HANDOFF_RULES = {
   /** A new or returned sandbox begins afresh. Its last rehearsal may still hold, so that is kept. */
   prepared(draft: Draft, { spec, meter }: { spec: Spec; meter: Meter }): void {
@@ -32,29 +43,35 @@ export const HANDOFF_RULES = {
       meter: { ...meter, startedAt: meter.startedAt || now },
       // The laptop may not have heard of a failed takeover yet.
       failedTakeover: spec.automatic ? state.failedTakeover : undefined,
-      instruction: undefined,
+      instructionIds: undefined,
+      answers: undefined,
       cutOff: undefined,
       restartedAt: undefined,
       hasForeignItems: undefined,
       leftovers: undefined,
       returnedCheckpoint: undefined,
     };
+    resetSessions(draft, NOT_STARTED);
+    draft.memory.keys = {};
     addToTimeline(draft, 'Created.');
   },
 
-  /** The guard names the session that its standby is now for. */
-  standbyUpdated({ state, now }: Draft, { session, isOff }: { session: SessionSpec; isOff: boolean }): void {
+  /** The guard names the sessions that its standby is now for. */
+  standbyUpdated(draft: Draft, { session, isOff }: { session: SessionSpec; isOff: boolean }): void {
+    const { state, now } = draft;
     // Each stretch of standing by is metered by itself, so that last week's don't use up tonight's budget.
     if (isOff) state.meter = { ...NEW_METER, startedAt: now };
-    state.spec = { ...state.spec, ...session };
+    state.spec = withSessions(state.spec, session);
+    resetSessions(draft, { agentState: state.agentState, detail: state.detail });
     if (session.setup === null) state.setup = null;
   },
 
-  standbyReady(draft: Draft, { key }: { key: ModelKey }): void {
-    draft.memory.key = key;
+  standbyReady(draft: Draft, { keys }: { keys: AgentKeys }): void {
+    draft.memory.keys = keys;
     draft.memory.activeAt = draft.now;
     if (draft.state.state !== 'stopped') return;
-    draft.state = { ...draft.state, state: 'standby', stopReason: null, detail: null, agentState: 'none' };
+    draft.state = { ...draft.state, state: 'standby', stopReason: null };
+    resetSessions(draft, NOT_STARTED);
   },
 
   checkpointApplied({ state, memory, now }: Draft, { checkpoint, cut }: ReceivedCheckpoint): void {
@@ -127,29 +144,32 @@ export const HANDOFF_RULES = {
     if (!ownership || state.state !== 'standby') return;
     const deadline = now + state.spec.deadlineMs;
     draft.state = { ...state, ownership, state: 'running', deadline, failedTakeover: undefined };
-    draft.memory.crashes = 0;
+    resetSessions(draft, NOT_STARTED);
     if (isAutomatic(cause)) announce(draft, TAKEOVER_NOTES[cause]);
     else addToTimeline(draft, TAKEOVER_NOTES[cause]);
+    for (const [session, { question }] of movedSessions(state.spec).entries()) {
+      updateSession(draft, session, { untold: OCCASIONS[cause] });
+      if (question) openQuestion(draft, session, question, null);
+    }
+    draft.memory.activeAt = now;
   },
 
-  /** The agent did not start, so the session is the laptop's again. */
+  /** An agent did not start, so every session is the laptop's again. */
   takeoverFailed(draft: Draft, { cause, error }: { cause: TakeoverCause; error: unknown }): void {
     const outcome = failureOf(error);
     const detail = outcome.detail ?? '';
     if (isAutomatic(cause)) announce(draft, `The takeover failed: ${detail}`);
     draft.state = {
       ...draft.state,
-      ...outcome,
       ownership: release(draft.state.ownership),
       state: 'stopped',
       deadline: null,
       checkpoints: [],
       lastStep: null,
-      summary: null,
-      instruction: undefined,
       rehearsal: undefined,
       failedTakeover: isAutomatic(cause) ? { at: draft.now, detail } : undefined,
     };
+    resetSessions(draft, outcome);
   },
 
   sessionReleased(draft: Draft, { computer }: { computer: Spec['computer'] }): void {
@@ -157,7 +177,8 @@ export const HANDOFF_RULES = {
     if (state.ownership.owner !== 'sandbox') return;
     state.ownership = release(state.ownership);
     state.returnedTo = computer;
-    state.queue = [];
+    setQueue(draft, []);
+    endPatience(draft);
     addToTimeline(draft, `Brought back to ${computer.name}.`);
   },
 
@@ -168,7 +189,7 @@ export const HANDOFF_RULES = {
     if (state.returnedTo) state.returnedCheckpoint = checkpoint;
   },
 
-  keyForgotten({ memory }: Draft): void {
-    memory.key = undefined;
+  keysForgotten({ memory }: Draft): void {
+    memory.keys = {};
   },
 };

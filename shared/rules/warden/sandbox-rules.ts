@@ -1,14 +1,18 @@
 // The sandbox starting, stopping and being used, whoever owns the session.
 import { setRunning } from '../../model/cost';
-import type { ModelKey } from '../../model/credential';
+import type { AgentKeys } from '../../model/credential';
 import { messageOf } from '../../model/errors';
 import type { Leftovers } from '../../model/leftovers';
 import type { NetworkPolicy } from '../../model/network-policy';
-import { asLost, cutOffAt, type Forward, isUp, type StopReason, withoutWarden } from '../../model/warden-state';
+import { type Occasion, sessionStatuses } from '../../model/sessions';
+import { asLost, cutOffAt, type Forward, isUp, type StopReason, type WardenState, withoutWarden } from '../../model/warden-state';
 import { formatDuration } from '../../text/quantities';
 import { afterRestart } from '../ownership';
-import { addToTimeline, announce, type Draft, updateRun } from './draft';
+import { markRunOver } from './agent-rules';
+import { addToTimeline, announce, type Draft, setOutcome, setQueue, setWorking, updateMemory, updateSession } from './draft';
+import { endPatience, startPatience } from './question-rules';
 import { cancelRetry, mayResumeAfterCrash, OUT_OF_MEMORY, planResumeAfterCrash } from './retries';
+import { allSessions, INTERRUPTED, memoryOf, statusOf, willWake } from './status';
 
 const MOST_DENIALS = 50;
 
@@ -24,10 +28,32 @@ function setMeter({ state, now }: Draft, isRunning: boolean): void {
   state.meter = setRunning(state.meter, isRunning, now);
 }
 
+/** A state that an earlier release saved has one session, and instructions without ids. */
+function upgrade(draft: Draft): void {
+  const { state } = draft;
+  const { instruction: text, queue } = state;
+  state.sessions = sessionStatuses(state);
+  state.instruction = undefined;
+  state.watched = false;
+  if (text !== undefined) updateSession(draft, 0, { instruction: { id: 'unanswered', text, session: 0, tries: 1 } });
+  if (state.instructions) return;
+  setQueue(
+    draft,
+    queue.map((queued, place) => ({ id: `queued-${place + 1}`, text: queued, session: 0 })),
+  );
+  if (state.cutOff) updateSession(draft, 0, { wasCutOff: true });
+}
+
+function whyItStopped({ cutOff, stopReason }: WardenState): Occasion {
+  if (cutOff) return 'host-restart';
+  return stopReason === 'deadline' || stopReason === 'budget' ? stopReason : 'stop';
+}
+
 export const SANDBOX_RULES = {
   wardenStarted(draft: Draft, { program, isWiped }: { program: string; isWiped: boolean }): void {
     const saved = withoutWarden(draft.state);
     draft.state = { ...(isWiped ? asLost(saved) : saved), program };
+    upgrade(draft);
   },
 
   /** After a crash, running time is known up to the last of these. */
@@ -39,8 +65,8 @@ export const SANDBOX_RULES = {
     announce(draft, text);
   },
 
-  keyReceived({ memory }: Draft, { key }: { key: ModelKey }): void {
-    memory.key = key;
+  keysReceived({ memory }: Draft, { keys }: { keys: AgentKeys }): void {
+    memory.keys = { ...memory.keys, ...keys };
   },
 
   processesStarted(draft: Draft, { sizeEnforced }: { sizeEnforced: boolean }): void {
@@ -50,32 +76,40 @@ export const SANDBOX_RULES = {
 
   processesEnding(draft: Draft): void {
     draft.state.ownership = afterRestart(draft.state.ownership);
-    draft.state.interactive = false;
-    updateRun(draft, { isOver: true });
+    for (const session of allSessions(draft)) markRunOver(draft, session);
   },
 
   processesEnded(draft: Draft): void {
     setMeter(draft, false);
   },
 
-  /** The processes ended without being asked to. An agent that was working is started again. */
-  crashed(draft: Draft, event: { wasOutOfMemory: boolean; wasAgentEnding: boolean }): void {
+  /** The processes ended without being asked to. The agents that were working are started again. */
+  crashed(draft: Draft, { wasOutOfMemory }: { wasOutOfMemory: boolean }): void {
     const { state } = draft;
     if (!isUp(state)) return;
-    const detail = event.wasOutOfMemory ? OUT_OF_MEMORY : 'The sandbox was killed. Its files are kept.';
-    const wasWorking = state.agentState === 'working';
-    if (state.state === 'running' && wasWorking && !event.wasAgentEnding && mayResumeAfterCrash(draft))
-      return planResumeAfterCrash(draft, detail);
-    cancelRetry(draft);
+    const detail = wasOutOfMemory ? OUT_OF_MEMORY : 'The sandbox was killed. Its files are kept.';
+    for (const session of allSessions(draft)) {
+      if (statusOf(draft, session).agentState !== 'working') continue;
+      const { latestRun, nextDelivery } = memoryOf(draft, session);
+      if (state.state === 'running' && nextDelivery) continue;
+      if (state.state === 'running' && !latestRun?.forcedOutcome && mayResumeAfterCrash(draft, session)) {
+        planResumeAfterCrash(draft, session, detail);
+        continue;
+      }
+      cancelRetry(draft, session);
+      updateMemory(draft, session, { nextDelivery: undefined });
+      setOutcome(draft, session, { ...INTERRUPTED, detail });
+    }
+    if (state.agentState === 'working') return;
     state.state = 'stopped';
     state.pausedAt = null;
     state.detail = detail;
-    if (wasWorking) state.agentState = 'interrupted';
     announce(draft, detail);
   },
 
   filesLost(draft: Draft): void {
     draft.state = asLost(draft.state);
+    draft.memory.sessions = {};
   },
 
   paused(draft: Draft): void {
@@ -86,20 +120,24 @@ export const SANDBOX_RULES = {
     announce(draft, 'Paused.');
   },
 
-  /** The pause counts towards neither the deadline nor the idle stop. */
+  /** The pause counts towards neither the deadline, nor the idle stop, nor a question's patience. */
   unpaused(draft: Draft): void {
     const { state, memory, now } = draft;
     if (state.state !== 'paused') return;
     const pausedMs = now - (state.pausedAt ?? now);
     memory.activeAt += pausedMs;
     if (state.deadline !== null) state.deadline += pausedMs;
+    for (const [session, { answerBy }] of sessionStatuses(state).entries())
+      if (answerBy !== undefined) updateSession(draft, session, { answerBy: answerBy + pausedMs });
     state.state = 'running';
     state.pausedAt = null;
     setMeter(draft, true);
   },
 
   stopped(draft: Draft, { reason }: { reason: StopReason }): void {
-    draft.memory.key = undefined;
+    if (reason !== 'idle') endPatience(draft);
+    if (!willWake(draft)) draft.memory.keys = {};
+    draft.state.watched = false;
     draft.memory.isInUseByUser = false;
     draft.state.state = 'stopped';
     draft.state.stopReason = reason;
@@ -108,22 +146,35 @@ export const SANDBOX_RULES = {
 
   restarted(draft: Draft, { deadline }: { deadline: number }): void {
     draft.memory.activeAt = draft.now;
+    const occasion = whyItStopped(draft.state);
+    for (const [session, { untold, answerBy }] of sessionStatuses(draft.state).entries()) {
+      updateSession(draft, session, { untold: untold ?? occasion, wasCutOff: undefined });
+      // Whoever has started the sandbox gets the time to answer.
+      if ((answerBy ?? 0) <= draft.now) startPatience(draft, session);
+    }
     draft.state = { ...draft.state, state: 'running', stopReason: null, detail: null, deadline, cutOff: undefined };
     addToTimeline(draft, 'Started again.');
   },
 
   /** The state stays "running", which the next warden takes to mean that the host restarted. */
-  hostShuttingDown({ state, now }: Draft): void {
+  hostShuttingDown(draft: Draft): void {
+    const { state, now } = draft;
     state.cutOff ??= cutOffAt(state, now);
+    for (const [session, { agentState }] of sessionStatuses(state).entries())
+      if (agentState === 'working') updateSession(draft, session, { wasCutOff: true });
   },
 
-  /** An agent that the host's restart cut off is no longer to be resumed by itself. */
-  cutOffCleared({ state }: Draft): void {
-    state.cutOff = undefined;
+  /** The agents that the host's restart cut off are no longer to be resumed by themselves. */
+  cutOffCleared(draft: Draft): void {
+    draft.state.cutOff = undefined;
+    for (const session of allSessions(draft)) updateSession(draft, session, { wasCutOff: undefined });
   },
 
-  resumedAfterHostRestart(draft: Draft): void {
-    draft.state.agentState = 'working';
+  resumedAfterHostRestart(draft: Draft, { sessions }: { sessions: number[] }): void {
+    for (const session of sessions) {
+      updateMemory(draft, session, { nextResume: { at: draft.now } });
+      setWorking(draft, session);
+    }
     draft.state.restartedAt = draft.now;
     announce(draft, 'Resumed after the host restarted.');
   },
@@ -167,16 +218,6 @@ export const SANDBOX_RULES = {
   /** Puts off the idle stop. */
   wasActive({ memory, now }: Draft): void {
     memory.activeAt = now;
-  },
-
-  terminalOpened({ memory, now }: Draft): void {
-    memory.activeAt = now;
-    memory.isInUseByUser = true;
-  },
-
-  userTyped({ memory, now }: Draft): void {
-    memory.activeAt = now;
-    memory.hasChangedSinceCheckpoint = true;
   },
 
   filesMayHaveChanged({ memory }: Draft): void {

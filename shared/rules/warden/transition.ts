@@ -1,19 +1,22 @@
-import type { AgentEvent, WardenState } from '../../model/warden-state';
+import type { WardenState } from '../../model/warden-state';
 import { AGENT_RULES } from './agent-rules';
-import type { Draft, EventOf, Instant } from './draft';
+import type { Draft, EventOf, Instant, LogEvent } from './draft';
 import { HANDOFF_RULES } from './handoff-rules';
 import { MODEL_RULES } from './model-rules';
+import { QUESTION_RULES } from './question-rules';
+import { QUEUE_RULES } from './queue-rules';
 import { SANDBOX_RULES } from './sandbox-rules';
 import type { WardenStatus } from './status';
+import { TERMINAL_RULES } from './terminal-rules';
 
-const RULES = { ...SANDBOX_RULES, ...HANDOFF_RULES, ...AGENT_RULES, ...MODEL_RULES };
+const RULES = { ...SANDBOX_RULES, ...HANDOFF_RULES, ...AGENT_RULES, ...QUEUE_RULES, ...QUESTION_RULES, ...TERMINAL_RULES, ...MODEL_RULES };
 
 export type WardenEvent = EventOf<typeof RULES>;
 
 export interface Transition {
   /** Its `state` is the same object as before if nothing in that changed. */
   status: WardenStatus;
-  log: AgentEvent[];
+  log: LogEvent[];
 }
 
 function differs(before: WardenState, after: WardenState): boolean {
