@@ -35,7 +35,7 @@ function StrategyChoice({
         : 'Both sides’ changes join cleanly.',
     ],
     ['theirs', 'Take the sandbox’s', 'Its version of every file that it changed.'],
-    ['branch', 'Keep as a branch', 'Your files stay as they are.'],
+    ['branch', 'Keep aside', 'Your files stay as they are. In a git repo, the work goes on a branch.'],
   ];
   return (
     <fieldset className="choices">
@@ -77,8 +77,8 @@ function ResultDialog({ result, name, repo }: { result: ReturnResult; name: stri
     </>
   );
   const about = applied
-    ? `${plural(files.length, 'file')} changed, ${worktrees.length > 0 ? `with the worktree ${plainLine(listSome(worktrees))}` : 'as uncommitted work on your branch'}.`
-    : `Nothing was applied. The work is on the branch ${branch ?? ''}.`;
+    ? `${plural(files.length, 'file')} changed, ${worktrees.length > 0 ? `with the worktree ${plainLine(listSome(worktrees))}` : 'and left uncommitted'}.`
+    : `Nothing was applied. The work is ${branch ? `on the branch ${branch}` : 'kept on this computer'}.`;
   return (
     <Dialog
       title={`${name} is ${describeOutcome(result)}`}

@@ -84,7 +84,7 @@ export async function requireWorkHome(sandbox: SandboxHandle): Promise<void> {
     throw new LidhopError(
       'work_not_home',
       `The work from ${record.id} was fetched but not applied.`,
-      `Apply it with \`lidhop back ${record.id} --merge\`, or add --force; its branch stays.`,
+      `Apply it with \`lidhop back ${record.id} --merge\`, or add --force. In a git repo, its branch stays.`,
     );
   }
 }
