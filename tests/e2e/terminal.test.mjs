@@ -1,53 +1,136 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { CLI, has, read, scene, until, usually } from '../helpers/index.mjs';
+import { CLI, has, read, scene, until } from '../helpers/index.mjs';
+import { ASK_SERVER, askChoices, DATABASE, lastResult, RELEASES, sceneWith, startServer } from '../helpers/protocols.mjs';
 import { audit, button, openApp, screenShows, screenText, typeLine } from '../helpers/window.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 import { SlowLink } from '../lab/slow-link.mjs';
 
 const inRepo = (s, id, path) => join(s.host.sandboxFolder(id), 'box/repo', path);
 
-test.each(usually('codex'))(
-  '%s: `attach` switches a working session to its own UI, and detaching leaves it running',
-  async (agent) => {
-    const s = await scene();
-    s.model.scripts.typed = [{ shell: 'echo typed > typed.txt' }, { say: 'Heard the keyboard.' }];
-    s.model.scripts.sent = [{ say: 'Heard the box.' }];
-    const { id } = await s.run(
-      [{ shell: 'touch started; sleep 300' }, { say: 'Carried on in the terminal.' }],
-      [],
-      agent,
-    );
+/** What each agent's own UI shows when it is ready, a menu of it, and its command for a new conversation. */
+const UI = {
+  claude: { ready: 'bypass permissions', menu: 'Select model', clear: '/clear' },
+  codex: { ready: 'Ask Codex', menu: 'Select Model', clear: '/new' },
+};
+
+async function attach(s) {
+  const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'attach']);
+  onTestFinished(terminal.close);
+  return terminal;
+}
+
+const untilState = (s, id, expected) =>
+  until(`the agent is ${JSON.stringify(expected)}`, () =>
+    Object.entries(expected).every(([name, value]) => s.host.stateOf(id)[name] === value),
+  ).catch((error) => {
+    throw new Error(`${error.message}\n${JSON.stringify(s.host.stateOf(id).sessions)}`);
+  });
+const untilSaid = (s, id, summary) => untilState(s, id, { agentState: 'done', summary });
+const logged = async (s, kind) => (await s.json(['logs'])).filter((entry) => entry.kind === kind).map(({ text }) => text);
+const timesRun = (s, script) => s.model.requests.filter((request) => request.script === script && request.index === 0).length;
+
+describe.each(RELEASES)('%s, %s release', (agent, release) => {
+  const { ready, menu, clear } = UI[agent];
+
+  test('attaching and detaching cut nothing off, and an instruction leaves the user’s input alone', async () => {
+    const s = await sceneWith(agent, release);
+    const { scripts } = s.model;
+    scripts.typed = [{ say: 'Heard the keyboard.' }];
+    scripts.first = [{ say: 'Heard the first.' }];
+    scripts.second = [{ say: 'Heard the second.' }];
+    const step = 'touch started; until [ -e go ]; do sleep 0.1; done; echo whole >> step.txt';
+    const { id } = await s.run([startServer(agent), { shell: step }], [], agent);
     await until('it is in its long command', () => has(inRepo(s, id, 'started')));
-    expect((await s.lidhop(['attach'])).code).toBe(2);
 
-    const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'attach']);
-    onTestFinished(terminal.close);
-    await terminal.shows('Carried on in the terminal.');
+    const terminal = await attach(s);
+    await terminal.shows('touch started');
     await terminal.enter('script:typed');
-    await terminal.shows('Heard the keyboard.');
-    await terminal.type('C-]');
-    await terminal.shows('[exit 0]');
+    writeFileSync(inRepo(s, id, 'go'), '');
+    await untilSaid(s, id, 'Heard the keyboard.');
+    await terminal.shows(ready);
 
-    await until(
-      'the typed turn is over',
-      () => s.host.stateOf(id).summary === 'Heard the keyboard.' && s.host.stateOf(id).agentState === 'done',
-    );
-    await s.json(['send', '--prompt', 'script:sent']);
-    expect(await s.json(['wait'])).toMatchObject({
-      state: 'running',
-      interactive: true,
-      agentState: 'done',
-      summary: 'Heard the box.',
-    });
-    const said = (await s.json(['logs'])).filter(({ kind }) => kind === 'text').map(({ text }) => text);
-    expect(said).toEqual(['Carried on in the terminal.', 'Heard the keyboard.', 'Heard the box.']);
+    await terminal.type('half a thought');
+    await terminal.shows('half a thought');
+    await s.json(['send', '--prompt', 'script:first']);
+    await untilSaid(s, id, 'Heard the first.');
+    await terminal.shows('Heard the first.');
+    expect(await terminal.screen()).toContain('half a thought');
+    expect(s.model.requests.at(-1).text).not.toContain('half a thought');
+
+    await terminal.type('C-u');
+    await terminal.enter('/model');
+    await terminal.shows(menu);
+    await terminal.type('Down', 'Down', 'Down', 'C-]');
+    await terminal.shows('[exit 0]');
+    await s.json(['send', '--prompt', 'script:second']);
+    await untilSaid(s, id, 'Heard the second.');
+    expect(new Set(s.model.requests.map(({ body }) => body.model)).size).toBe(1);
+    expect(['typed', 'first', 'second'].map((script) => timesRun(s, script))).toEqual([1, 1, 1]);
+    expect(await logged(s, 'prompt')).toEqual(['Do the task.', 'script:typed', 'script:first', 'script:second']);
+    expect((await s.inSandbox(ASK_SERVER)).stdout).toBe('up\n');
+
     await s.json(['back']);
     const { sessionId, agentState } = await s.json(['status']);
-    expect([read(s.repo, 'typed.txt'), agentState]).toEqual(['typed\n', 'done']);
-    expect((await s.resumeHere(agent, sessionId)).text).toMatch(/Heard the keyboard.*Heard the box/s);
-  },
-);
+    expect([read(s.repo, 'step.txt'), agentState]).toEqual(['whole\n', 'done']);
+    expect((await s.resumeHere(agent, sessionId)).text).toMatch(/the keyboard.*the first.*the second/s);
+  });
+
+  test.runIf(IS_THOROUGH || agent === 'claude')(
+    'in the agent’s own UI, a question, Esc, an API error and a new conversation are all reported',
+    async () => {
+      const s = await sceneWith(agent, release);
+      const { scripts } = s.model;
+      scripts.ask = [askChoices(agent, [DATABASE]), { say: 'Chosen.' }];
+      scripts.long = [{ shell: 'touch started; until [ -e go ]; do sleep 0.1; done' }];
+      scripts.stuck = [{ shell: 'touch stuck; sleep 300' }];
+      scripts.broken = [{ status: 400 }];
+      scripts.fresh = [{ say: 'A fresh start.' }];
+      const { id } = await s.run([{ say: 'Ready.' }], [], agent);
+      await s.untilDone(id);
+      const terminal = await attach(s);
+      await terminal.shows(ready);
+
+      await terminal.enter('script:ask');
+      await untilState(s, id, { agentState: 'waiting' });
+      await s.json(['answer', 'SQLite']);
+      await untilSaid(s, id, 'Chosen.');
+      expect(lastResult(s)).toContain('SQLite');
+
+      // The same question again, answered at the keyboard.
+      await terminal.enter('Again: script:ask');
+      await untilState(s, id, { agentState: 'waiting' });
+      await terminal.type('Enter');
+      await untilSaid(s, id, 'Chosen.');
+      expect(lastResult(s)).toContain('Postgres');
+
+      await terminal.enter('script:long');
+      await until('it is in its long command', () => has(inRepo(s, id, 'started')));
+      await terminal.enter('script:stuck');
+      writeFileSync(inRepo(s, id, 'go'), '');
+      await until('it is stuck', () => has(inRepo(s, id, 'stuck')));
+      await terminal.type('Escape');
+      await untilState(s, id, { agentState: 'interrupted' });
+
+      await terminal.enter('script:broken');
+      await untilState(s, id, { agentState: 'failed' });
+      expect(s.host.stateOf(id).detail).toContain('scripted failure');
+
+      await terminal.enter(clear);
+      await until('the screen is cleared', async () => !(await terminal.screen()).split('\n').slice(-60).join().includes('scripted failure'));
+      await terminal.enter('script:fresh');
+      await untilSaid(s, id, 'A fresh start.');
+      await s.json(['send', '--prompt', 'And now?']);
+      await untilSaid(s, id, '(fresh has no more steps)');
+      expect(s.model.requests.at(-1).text).not.toContain('script:broken');
+      expect((await logged(s, 'prompt')).slice(1)).toEqual([
+        ...['script:ask', 'Again: script:ask', 'script:long', 'script:stuck', 'script:broken', 'script:fresh'],
+        'And now?',
+      ]);
+    },
+  );
+});
 
 test.runIf(IS_THOROUGH)('watching a terminal does not keep a sandbox up, and a shell’s edits come home', async () => {
   const s = await scene();

@@ -3,7 +3,7 @@
 // A prompt that contains "script:NAME" starts that list of steps; with no marker, "default" is used.
 //   say     reply with text, which ends the turn (the next prompt gets the next step)
 //   shell   run a command; "input" adds raw arguments to the shell tool
-//   tool    call any tool by name, with "input"
+//   tool    call any tool by name, with "input", which may be a function of the request's text
 //   status  answer with that HTTP error, again and again
 // A step may also have "usage": { input, output }, and "hold": a promise that the answer waits for. For Codex, "thinks"
 // adds a reasoning item that only the same key can send back, as OpenAI encrypts them for one account.
@@ -186,7 +186,8 @@ export async function startModelServer(port = 0) {
     await step.hold;
     if (step.status) return fail(step.status);
     const tokens = { input: 1000, output: 50, ...step.usage };
-    const { whole, events } = REPLIES[path](step.model ?? body.model, step, index ?? 0, tokens, key);
+    const input = typeof step.input === 'function' ? step.input(text) : step.input;
+    const { whole, events } = REPLIES[path](step.model ?? body.model, { ...step, input }, index ?? 0, tokens, key);
     return body.stream ? stream(events) : json(200, whole);
   }
 

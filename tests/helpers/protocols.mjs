@@ -1,0 +1,64 @@
+// Model steps that make an agent ask, plan or start a server, each in the agent's own way.
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { IS_THOROUGH, LAB } from '../lab/places.mjs';
+import { AGENTS, scene } from './index.mjs';
+
+export const RELEASES = (IS_THOROUGH ? ['pinned', 'older'] : ['pinned']).flatMap((release) =>
+  AGENTS.map((agent) => [agent, release]),
+);
+
+/** A scene whose host has that release of the agent. */
+export async function sceneWith(agent, release, options) {
+  const s = await scene(options);
+  if (release === 'older') {
+    const bin = join(s.host.home, '.local/bin');
+    mkdirSync(bin, { recursive: true });
+    symlinkSync(join(LAB, 'agents/older/node_modules/.bin', agent), join(bin, agent));
+  }
+  return s;
+}
+
+const choice = (header, question, ...labels) => ({
+  header,
+  question,
+  options: labels.map((label) => ({ label, description: `Use ${label}` })),
+});
+export const DATABASE = choice('Database', 'Which database?', 'Postgres', 'SQLite');
+export const CHECKS = { ...choice('Checks', 'Which checks?', 'Lint', 'Types', 'Tests'), multiSelect: true };
+
+export const askChoices = (agent, choices) =>
+  agent === 'claude'
+    ? { tool: 'AskUserQuestion', input: { questions: choices.map((each) => ({ multiSelect: false, ...each })) } }
+    : {
+        tool: 'request_user_input',
+        input: { questions: choices.map(({ header, question, options }) => ({ id: header, header, question, options })) },
+      };
+
+const planFileIn = (request) => /\/[^\s"`]*\/plans\/[\w-]+\.md/.exec(request)[0];
+
+export const proposePlan = (agent, plan) =>
+  agent === 'claude'
+    ? [{ tool: 'Write', input: (request) => ({ file_path: planFileIn(request), content: plan }) }, { tool: 'ExitPlanMode' }]
+    : [{ say: `<proposed_plan>\n${plan}\n</proposed_plan>` }];
+
+/** A command that needs an approval unless approvals are skipped. */
+export const needingApproval = (agent, shell) => ({
+  shell,
+  input: agent === 'codex' ? { sandbox_permissions: 'require_escalated', justification: 'Please.' } : {},
+});
+
+export const startServer = (agent) => ({
+  shell: `node -e "require('net').createServer((socket) => socket.end('up\\n')).listen(4567)"`,
+  input: agent === 'claude' ? { run_in_background: true } : { yield_time_ms: 250 },
+});
+export const ASK_SERVER = 'cat </dev/tcp/127.0.0.1/4567';
+
+/** The last tool result that the model was sent. */
+export function lastResult({ model }) {
+  const { messages, input } = model.requests.at(-1).body;
+  const result = messages
+    ? messages.flatMap(({ content }) => content).findLast(({ type }) => type === 'tool_result').content
+    : input.findLast(({ type }) => type === 'function_call_output').output;
+  return JSON.stringify(result);
+}
