@@ -45,7 +45,7 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
     await until('it is in its long command', () => has(inRepo(s, id, 'started')));
 
     const terminal = await attach(s);
-    await terminal.shows('touch started');
+    await terminal.shows('to interrupt');
     await terminal.enter('script:typed');
     writeFileSync(inRepo(s, id, 'go'), '');
     await untilSaid(s, id, 'Heard the keyboard.');

@@ -1,6 +1,7 @@
 // Model steps that make an agent ask, plan or start a server, each in the agent's own way.
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { hostUserFolder } from '../lab/host.mjs';
 import { IS_THOROUGH, LAB } from '../lab/places.mjs';
 import { AGENTS, scene } from './index.mjs';
 
@@ -12,7 +13,8 @@ export const RELEASES = (IS_THOROUGH ? ['pinned', 'older'] : ['pinned']).flatMap
 export async function sceneWith(agent, release, options) {
   const s = await scene(options);
   if (release === 'older') {
-    const bin = join(s.host.home, '.local/bin');
+    const bin = join(s.host.home, '.lidhop/agents/node_modules/.bin');
+    hostUserFolder(join(s.host.home, '.lidhop'));
     mkdirSync(bin, { recursive: true });
     symlinkSync(join(LAB, 'agents/older/node_modules/.bin', agent), join(bin, agent));
   }
