@@ -14,7 +14,8 @@ import { INITIAL_STATE } from '../../shared/protocol/app-api';
 import { colouredText } from '../../shared/text/plain-text';
 import { TerminalFilter } from '../../shared/text/terminal-filter';
 import { lidAnswerOf, standingNotices, trayStatusOf } from '../../shared/view/app-status';
-import { minutesLeft } from '../../shared/view/describe';
+import { controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
+import { tookOverNotice } from '../../shared/view/notice';
 import { viewOf } from '../../shared/view/views';
 
 const filtered = (chunks, keepsScrollback) => {
@@ -91,6 +92,8 @@ const NOW = Date.parse('2027-01-04T12:00:00');
 const SPEC = {
   id: 'calm-otter',
   repo: '/shop',
+  agent: 'claude',
+  sessionId: 'first',
   computer: { id: 'us' },
   usdPerHour: 0,
   budgetUsd: 10,
@@ -126,6 +129,7 @@ const stateWith = (changes, more) => ({
 test.each([
   [{}, 'handed off to box', null, 'working'],
   [{ agentState: 'done' }, 'the agent has finished', 'bringBack', 'ready'],
+  [{ agentState: 'done', interactive: true }, 'the agent has finished', 'bringBack', 'ready'],
   [{ agentState: 'failed' }, 'the agent failed', 'resume', 'attention'],
   [{ agentState: 'waiting' }, 'the agent is waiting for you', null, 'attention'],
   [{ deadline: NOW + 600_000 }, '10m to the deadline', 'extend', 'working'],
@@ -140,6 +144,69 @@ test.each([
   expect([[...standingNotices(state, NOW).values()].at(-1), trayStatusOf(state)]).toEqual([
     expect.objectContaining({ title: `shop: ${title}`, offers }),
     trayStatus,
+  ]);
+});
+
+const QUESTION = { id: 'q1', kind: 'choice', text: 'Which\nstore?', options: ['Postgres', 'SQLite'] };
+
+/** Claude Code and Codex in one sandbox. */
+function withTwoSessions(agentState, [first, second], changes) {
+  const session = { detail: null, summary: null, question: null };
+  const codex = { agent: 'codex', sessionId: 'second' };
+  return stateWith({
+    spec: { ...SPEC, automatic: true, otherSessions: [codex] },
+    agentState,
+    sessions: [
+      { ...session, agent: 'claude', sessionId: 'first', ...first },
+      { ...session, ...codex, ...second },
+    ],
+    ...changes,
+  });
+}
+const DONE = { agentState: 'done' };
+const WORKING = { agentState: 'working' };
+const ASKING = { agentState: 'waiting', question: QUESTION };
+
+test.each([
+  ['working', [DONE, WORKING], [], 'working'],
+  ['working', [WORKING, ASKING], [['Codex has a question', 'answer']], 'attention'],
+  ['working', [{ agentState: 'failed' }, WORKING], [['Claude Code failed', null]], 'attention'],
+  ['waiting', [DONE, ASKING], [['Codex has a question', 'answer']], 'attention'],
+  ['done', [DONE, DONE], [['the agents have finished', 'bringBack']], 'ready'],
+])('a sandbox that is %s, with the sessions %j', (overall, sessions, notices, trayStatus) => {
+  const state = withTwoSessions(overall, sessions);
+  const [view] = state.sandboxes;
+  expect({
+    first: view.agentState,
+    progress: describeProgress(view),
+    question: view.question,
+    notices: [...standingNotices(state, NOW).values()].map(({ title, offers }) => [title.slice(6), offers]),
+    trayStatus: trayStatusOf(state),
+  }).toEqual({
+    first: sessions[0].agentState,
+    progress: overall,
+    question: sessions[1].question ?? null,
+    notices,
+    trayStatus,
+  });
+});
+
+test('a question is one notice, through the idle stop, and the next question is another', () => {
+  const stopped = withTwoSessions('waiting', [DONE, ASKING], { state: 'stopped', stopReason: 'idle' });
+  const next = withTwoSessions('waiting', [DONE, { ...ASKING, question: { ...QUESTION, id: 'q2' } }]);
+  const keysOf = (state) => [...standingNotices(state, NOW).keys()];
+  expect(keysOf(stopped)).toEqual(keysOf(withTwoSessions('working', [WORKING, ASKING])));
+  expect(keysOf(next)).not.toEqual(keysOf(stopped));
+  const [view] = stopped.sandboxes;
+  expect([describeProgress(view), controlsOf(view).resume, tookOverNotice(view)]).toEqual([
+    'waiting',
+    false,
+    {
+      title: 'shop: Codex has a question',
+      body: 'It moved to box. Which store? (Postgres / SQLite)',
+      sandbox: 'calm-otter',
+      offers: 'answer',
+    },
   ]);
 });
 
