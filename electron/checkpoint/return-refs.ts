@@ -5,6 +5,7 @@ import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tre
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { type Checkpoint, indexOf, writeCommit, writeTree } from './checkpoint';
 import { asLines, git, type GitPlace } from './git/command';
+import { isPlainFolder } from './git/plain-folders';
 import { listRefs } from './git/queries';
 import { copyObjects } from './pack-objects';
 import { openPrivateGit } from './private-git';
@@ -19,7 +20,9 @@ const MOST_REFS = 200;
 const lidhopRefs = (place: GitPlace): Promise<Map<string, string>> =>
   listRefs(place, 'refs/heads/lidhop', 'refs/lidhop');
 
-export const lidhopRefNames = async (place: GitPlace): Promise<string[]> => [...(await lidhopRefs(place)).keys()];
+export async function lidhopRefNames(place: GitPlace): Promise<string[]> {
+  return (await isPlainFolder(place.cwd)) ? [] : [...(await lidhopRefs(place)).keys()];
+}
 
 /** The git folder of Lidhop's own that has the refs for `repo`, or undefined if the repo has them itself. */
 export const refsKeptIn = (store: Store, { state }: RepoReading): string | undefined =>
