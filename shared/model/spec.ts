@@ -112,17 +112,23 @@ export function withStartedSession(spec: Spec, startedId: string | null): Spec {
 }
 
 /** The part that may change while a standby waits, as the user switches sessions, modes and branches. */
-export const sessionSpecSchema = specSchema.pick({
-  sessionId: true,
-  otherSessions: true,
-  folder: true,
-  branch: true,
-  permissions: true,
-  agentSettings: true,
-  missing: true,
-  setup: true,
-  keepsKey: true,
-});
+export const sessionSpecSchema = specSchema
+  .pick({
+    sessionId: true,
+    question: true,
+    otherSessions: true,
+    folder: true,
+    branch: true,
+    permissions: true,
+    agentSettings: true,
+    missing: true,
+    setup: true,
+    keepsKey: true,
+  })
+  .extend(
+    // An earlier release's laptop never changes the first session's agent, and sends neither.
+    specSchema.pick({ agent: true, agentHome: true }).partial().shape,
+  );
 export type SessionSpec = z.infer<typeof sessionSpecSchema>;
 
 /** The instruction that a resumed agent gets when the user gives none. */

@@ -93,6 +93,8 @@ export const wardenStateSchema = z.object({
   checkpointError: z.string().nullable(),
   /** What the last checkpoint could not take. Absent before the first checkpoint, and under the first release. */
   leftovers: leftoversSchema.optional(),
+  /** Raised by `prepare`, `standBy` and `refresh`, so that a late or repeated one of those can be refused. */
+  standbyRevision: z.number().optional(),
   /** The checkpoint that went home. From then on, checkpoints show whether the files have changed since. */
   returnedCheckpoint: oidSchema.optional(),
   /** The set-up command's result. `key` is the guard's hash of the command and the files that it depends on. */

@@ -33,6 +33,8 @@ const otherKeys = z.partialRecord(agentSchema, modelKeySchema).optional();
 /** One of the sandbox's sessions, by the id that it was handed off with. Left out, it is the first. */
 const sessionId = z.string().optional();
 const instructionId = z.string().regex(/^[\w-]{1,64}$/);
+/** The state's `standbyRevision` as the laptop knows it. A call with another fails with `stale_epoch`, and changes nothing. */
+const revision = z.number().optional();
 const computer = specSchema.shape.computer;
 const isolationChoice = specSchema.pick({ isolation: true, image: true }).shape;
 
@@ -125,17 +127,27 @@ export const WARDEN_CALLS = {
   setUp: method({ id, script: z.string(), key: z.string().optional() }, wardenStateSchema),
   /** Fails with what would keep the agent from working. Sends a line as it begins, unless an earlier result holds. */
   rehearse: method({ id }, wardenStateSchema),
-  /** Takes the last pack when `checkpoint` is given, and answers once the agent was seen to start. */
+  /**
+   * Takes the last pack when `checkpoint` is given, and answers once the agents were seen to start. `prompt` is for the
+   * first session. `sessions` replaces both of its fields in the spec, and adds no session.
+   */
   go: method(
-    { id, epoch: z.number(), checkpoint: oidSchema.nullable(), prompt: z.string(), recovered: z.boolean() },
+    {
+      id,
+      epoch: z.number(),
+      checkpoint: oidSchema.nullable(),
+      prompt: z.string(),
+      recovered: z.boolean(),
+      sessions: specSchema.pick({ question: true, otherSessions: true }).optional(),
+    },
     wardenStateSchema,
   ),
   /** Answers who owns the session. If the laptop does, no "go" that is still on its way can change that. */
   settle: method({ id }, wardenStateSchema),
   /** Tells the guard's standby which session it is for, and starts it if it has stopped. */
-  standBy: method({ id, session: sessionSpecSchema, key: modelKeySchema, otherKeys }, wardenStateSchema),
+  standBy: method({ id, revision, session: sessionSpecSchema, key: modelKeySchema, otherKeys }, wardenStateSchema),
   /** Takes a pack. */
-  refresh: method({ id, ...receivedCheckpoint.shape }, nothing),
+  refresh: method({ id, revision, ...receivedCheckpoint.shape }, nothing),
   /** In one step, renews the lease or says that the sandbox took over. */
   renew: method({ id, ...renewalSchema.shape }, z.object({ isAccepted: z.boolean(), state: wardenStateSchema })),
   /** Takes nothing, or a checkpoint's id on a line and then its pack. Sends a line once the laptop may go to sleep. */

@@ -80,8 +80,8 @@ export function wardenHandlers(
         return store.save();
       }),
 
-    standBy: ({ session, key }) => step((locked) => standBy(locked, session, key)),
-    refresh: ({ checkpoint, cut }, { input }) => refresh(warden, { checkpoint, cut }, input),
+    standBy: ({ session, key, revision }) => step((locked) => standBy(locked, session, key, revision)),
+    refresh: ({ checkpoint, cut, revision }, { input }) => refresh(warden, { checkpoint, cut }, input, revision),
     renew: async (renewal) => ({ isAccepted: await renewLease(warden, renewal), state: await store.report() }),
     goOnSleep: ({ epoch }, exchange) => urgentStep((locked) => goOnSleep(locked, epoch, exchange)),
     dismiss: () => stepAfterUpload(dismiss),

@@ -28,9 +28,22 @@ function guardedStandby({ state, sandbox }: Warden): SandboxProcess | undefined 
 
 const notStandingBy = (): LidhopError => new LidhopError('wrong_state', 'The sandbox is no longer standing by.');
 
+/** A late call could put back a session that the laptop no longer fences, or a checkpoint without a session's files. */
+function requireRevision({ state }: Warden, revision: number | undefined): void {
+  if (revision !== undefined && revision !== (state.standbyRevision ?? 0))
+    throw new LidhopError('stale_epoch', 'The standby has been changed since this was sent.');
+}
+
 /** Starts a stopped standby again, and tells it which session it now stands by for. */
-export async function standBy(warden: LockedWarden, session: SessionSpec, key: ModelKey): Promise<void> {
+export async function standBy(
+  warden: LockedWarden,
+  session: SessionSpec,
+  key: ModelKey,
+  revision?: number,
+): Promise<void> {
   if (!isGuarded(warden.state) || warden.state.ownership.owner === 'sandbox') throw notStandingBy();
+  requireRevision(warden, revision);
+  warden.apply({ type: 'standbyRevised' });
   warden.apply({ type: 'standbyUpdated', session, isOff: warden.state.state === 'stopped' && !warden.sandbox });
   const { keeper } = await startProcesses(warden);
   await keeper('describe', { spec: warden.state.spec });
@@ -61,12 +74,20 @@ function receive(
   return sandbox.keeper('receive', { next, previous: baseOf(warden) }, { input, output, signal });
 }
 
-export async function refresh(warden: Warden, next: ReceivedCheckpoint, input: Bytes): Promise<void> {
+export async function refresh(
+  warden: Warden,
+  next: ReceivedCheckpoint,
+  input: Bytes,
+  revision?: number,
+): Promise<void> {
   const sandbox = guardedStandby(warden);
   if (!sandbox) throw notStandingBy();
+  requireRevision(warden, revision);
   await receive(warden, sandbox, next, input);
   await warden.withLock(async (locked) => {
     if (guardedStandby(warden) !== sandbox) throw notStandingBy();
+    requireRevision(warden, revision);
+    warden.apply({ type: 'standbyRevised' });
     try {
       await applyCheckpoint(locked, sandbox, next);
     } catch (error) {

@@ -38,6 +38,7 @@ export const HANDOFF_RULES = {
       hasForeignItems: undefined,
       leftovers: undefined,
       returnedCheckpoint: undefined,
+      standbyRevision: (state.standbyRevision ?? 0) + 1,
     };
     addToTimeline(draft, 'Created.');
   },
@@ -48,6 +49,10 @@ export const HANDOFF_RULES = {
     if (isOff) state.meter = { ...NEW_METER, startedAt: now };
     state.spec = { ...state.spec, ...session };
     if (session.setup === null) state.setup = null;
+  },
+
+  standbyRevised({ state }: Draft): void {
+    state.standbyRevision = (state.standbyRevision ?? 0) + 1;
   },
 
   standbyReady(draft: Draft, { key }: { key: ModelKey }): void {
