@@ -46,6 +46,8 @@ export const sessionStatusSchema = z.object({
   untold: occasionSchema.optional(),
   /** It was working when its host restarted. */
   wasCutOff: z.boolean().optional(),
+  /** It was working when a return ended its agent. */
+  endedByReturn: z.boolean().optional(),
 });
 export type SessionStatus = z.infer<typeof sessionStatusSchema>;
 

@@ -68,6 +68,8 @@ export const specSchema = z.object({
     .array(movedSessionSchema.extend({ sessionId: sessionIdSchema }))
     .max(MOST_SESSIONS - 1)
     .optional(),
+  /** The first session's agent when the sandbox was prepared, if that has changed since. */
+  madeFor: agentSchema.optional(),
   /** How long a choice waits for the user. Null is for ever. A spec of an earlier release has the default. */
   patienceMs: z.number().positive().nullable().optional(),
   isolation: isolationSchema,
@@ -117,23 +119,30 @@ export function withStartedSession(spec: Spec, startedId: string | null): Spec {
 }
 
 /** The part that may change while a standby waits, as the user switches sessions, modes and branches. */
-export const sessionSpecSchema = specSchema.pick({
-  sessionId: true,
-  question: true,
-  otherSessions: true,
-  folder: true,
-  branch: true,
-  permissions: true,
-  agentSettings: true,
-  missing: true,
-  setup: true,
-  keepsKey: true,
-});
+export const sessionSpecSchema = specSchema
+  .pick({
+    sessionId: true,
+    question: true,
+    otherSessions: true,
+    folder: true,
+    branch: true,
+    permissions: true,
+    agentSettings: true,
+    missing: true,
+    setup: true,
+    keepsKey: true,
+  })
+  .extend(
+    // An earlier release's laptop never changes the first session's agent, and sends neither.
+    specSchema.pick({ agent: true, agentHome: true }).partial().shape,
+  );
 export type SessionSpec = z.infer<typeof sessionSpecSchema>;
 
 /** `session` names every session and question, so one that it leaves out is gone. */
 export function withSessions(spec: Spec, session: SessionSpec): Spec {
-  return { ...spec, question: undefined, otherSessions: undefined, ...sessionSpecSchema.parse(session) };
+  const { agent = spec.agent, agentHome = spec.agentHome, ...rest } = sessionSpecSchema.parse(session);
+  const madeFor = spec.madeFor ?? (agent === spec.agent ? undefined : spec.agent);
+  return { ...spec, question: undefined, otherSessions: undefined, ...rest, agent, agentHome, madeFor };
 }
 
 /** The instruction that a resumed agent gets when the user gives none. */

@@ -58,6 +58,10 @@ test('a size counts as enforced only when the kernel reports it', () => {
   expect(reports.map((report) => showsLimits(report, { cpus: 4, gibibytes: 8 }))).toEqual([true, false, false, false]);
 });
 
+const CLAUDE = new Map([['claude', '/bin/claude']]);
+const specOf = (repo) => ({ repo, agent: 'claude', agentHome: '/Users/me/.claude', isolation: 'bubblewrap' });
+const layoutOf = (repo) => isolatedLayout(specOf(repo), CLAUDE);
+
 test('a host short of memory or disk is refused', () => {
   expect(() => requireCapacity(100 * MEGABYTE, GIGABYTE, 0)).toThrow('100.0 MB of memory free');
   expect(() => requireCapacity(GIGABYTE, GIGABYTE, 400 * MEGABYTE)).toThrow('1.0 GB of disk free');
@@ -70,10 +74,27 @@ test.each([
   ['/usr/src/app', '/home/agent/.claude', '/lidhop/repo', '/lidhop/agent-home'],
   ['/home/me', '/home/me/.claude', '/home/me', '/lidhop/agent-home'],
 ])('%s keeps its path in the sandbox where it can', (repo, agentHome, ...expected) => {
-  expect(isolatedLayout({ repo, agentHome }, '/bin/claude')).toMatchObject({
+  expect(isolatedLayout({ repo, agent: 'claude', agentHome }, CLAUDE)).toMatchObject({
     repo: expected[0],
-    agentHome: expected[1],
+    agents: { claude: { home: expected[1] } },
   });
+});
+
+test.each([
+  ['/Users/me/.codex', undefined, '/Users/me/.codex', ['agent', 'agent-codex']],
+  ['/Users/me/.claude/codex', undefined, '/lidhop/agent-codex-home', ['agent', 'agent-codex']],
+  ['/Users/me/.codex', 'codex', '/Users/me/.codex', ['agent-claude', 'agent']],
+])('a second agent in %s, in a sandbox made for %s, has mounts of its own', async (agentHome, madeFor, home, names) => {
+  const spec = { ...specOf('/Users/me/shop'), madeFor, otherSessions: [{ agent: 'codex', agentHome }] };
+  const programs = new Map([...CLAUDE, ['codex', '/bin/codex']]);
+  const paths = sandboxPaths(folderWith(), 'calm-otter');
+  const layout = isolatedLayout(spec, programs);
+  const mounts = await prepareMounts(paths, spec, layout, programs);
+  const sourceOf = (path) => mounts.find(({ target }) => target === path).source;
+  const { claude, codex } = layout.agents;
+  expect(codex.home).toBe(home);
+  expect([claude.home, codex.home].map(sourceOf)).toEqual(names.map((name) => join(paths.writable, name)));
+  expect([claude.program, codex.program].map(sourceOf)).toEqual(['/bin/claude', '/bin/codex']);
 });
 
 test('the boot entry names a script with any path as one word', () => {
@@ -99,9 +120,6 @@ test('a run whose last step a hook blocked has failed, and names the hook instea
   expect(outcomeAfter('This command requires approval').state).toBe('waiting');
 });
 
-const layoutOf = (repo) =>
-  isolatedLayout({ repo, agentHome: '/Users/me/.claude', isolation: 'bubblewrap' }, '/bin/claude');
-
 test.each([
   ['/Users/me/code/shop', '/Users/me'],
   ['/home/me/shop', '/home/me'],
@@ -120,7 +138,7 @@ test.skipIf(process.platform === 'win32')(
     const elsewhere = folderWith();
     mkdirSync(join(paths.writable, 'around'), { recursive: true });
     symlinkSync(elsewhere, join(paths.writable, 'around/code'));
-    await prepareMounts(paths, layoutOf('/Users/me/code/shop'), '/bin/claude');
+    await prepareMounts(paths, specOf('/Users/me/code/shop'), layoutOf('/Users/me/code/shop'), CLAUDE);
     expect([lstatSync(join(paths.writable, 'around/code')).isDirectory(), readdirSync(elsewhere)]).toEqual([true, []]);
   },
 );

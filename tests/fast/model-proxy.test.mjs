@@ -4,6 +4,7 @@ import { Readable } from 'node:stream';
 import { buffer, json, text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { readableRollout } from '../../electron/agents/codex/encrypted-rows';
+import { carriesPlaceholderKey } from '../../electron/models/credential';
 import { faultOf } from '../../electron/models/faults';
 import { createModelProxy } from '../../electron/remote/warden/model-proxy';
 import { backoffMs } from '../../shared/rules/backoff';
@@ -38,19 +39,23 @@ function proxyFor(agent, { answer = succeed, budgetUsd = Infinity, headers } = {
   });
   const reported = { usd: 0, faults: [], foreignItems: 0 };
   const key = { key: 'real-key', baseUrl: 'http://gateway.invalid', headers };
-  const proxy = createModelProxy({
-    spec: { agent, prices: {} },
-    placeholderKey: 'placeholder',
-    clock,
-    connect: () => connectTo(api),
+  const caller = {
+    session: 0,
+    agent,
     intercept: () => false,
     admit: () => (reported.usd < budgetUsd ? key : 'the budget is spent.'),
-    budgetLeftUsd: () => budgetUsd - reported.usd,
     onRequest() {},
     onAnswer() {},
     onWholeAnswer() {},
     onFault: ({ kind }, retryAt) => reported.faults.push({ kind, isHeld: retryAt !== null }),
     onForeignItems: () => reported.foreignItems++,
+  };
+  const proxy = createModelProxy({
+    prices: {},
+    clock,
+    connect: () => connectTo(api),
+    callerOf: (sent) => (carriesPlaceholderKey(sent, 'placeholder') ? caller : undefined),
+    budgetLeftUsd: () => budgetUsd - reported.usd,
     onCharge: ({ usd }) => (reported.usd += usd),
   });
 

@@ -53,8 +53,8 @@ describe('when the model API fails,', () => {
       const { length } = model.calls;
       await time.until('the model has been tried again', () => model.calls.length > length || runs === 1);
       await sandbox.agent.fail('It gave up.');
-      await time.until('it is resumed', () => sandbox.runs.length > runs);
-      expect([state().agentState, sandbox.agent.briefing]).toEqual(['working', expect.stringContaining('your turn')]);
+      await time.until('it is resumed', () => sandbox.prompts.length > runs);
+      expect([state().agentState, sandbox.agent.prompt]).toEqual(['working', expect.stringContaining('your turn')]);
     }
     await time.until('it has stopped', () => state().state === 'stopped', { stepMs: SECOND });
     expect(state()).toMatchObject({ stopReason: 'deadline', agentState: 'interrupted' });

@@ -19,14 +19,13 @@ import { runInVm } from './vm-link';
 const CANARIES = ['example.com', 'example.org', 'example.net'];
 const CANARY_TRIES = 3;
 
-/** The warden is behind the provider's firewall too, so the model API is one of the rules. */
-export function allowedHostsOf({ mode, allow }: NetworkPolicy, modelUrl: string): AllowedHosts {
+/** The warden is behind the provider's firewall too, so the model APIs are among the rules. */
+export function allowedHostsOf({ mode, allow }: NetworkPolicy, ...modelUrls: string[]): AllowedHosts {
   if (mode === 'open') return null;
-  const model = ruleForUrl(modelUrl);
   const named = allow.flatMap((rule) =>
     rule === REGISTRIES ? Object.values(PUBLIC_REGISTRIES).flat().map(ruleForUrl) : parseAllowRule(rule),
   );
-  return [model, ...named].filter(({ host }) => !/^(?:localhost|127\.[\d.]+|::1)$/.test(host));
+  return [...modelUrls.map(ruleForUrl), ...named].filter(({ host }) => !/^(?:localhost|127\.[\d.]+|::1)$/.test(host));
 }
 
 /** An account's own rules can let everything out, whatever the VM's say. So a host that isn't allowed is tried. */

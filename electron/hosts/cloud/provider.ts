@@ -56,10 +56,10 @@ export interface Provider {
   remove(vm: ListedVm): Promise<void>;
   /** `earlier` has every list of hosts that may still be in force. */
   setNetwork(vm: ListedVm, allowed: AllowedHosts, earlier: readonly AllowedHosts[]): Promise<void>;
-  /** Present where the provider's proxy can hold the model's API key for a VM. The first key is given before `create`. */
+  /** Present where the provider's proxy can hold an agent's API key for a VM. The first keys are given before `create`. */
   secrets?: {
-    hold(label: VmLabel, key: string, replaces: boolean): Promise<void>;
-    forget(label: VmLabel): Promise<void>;
+    hold(label: VmLabel, agent: AgentName, key: string, replaces: boolean): Promise<void>;
+    forget(label: VmLabel, agent: AgentName): Promise<void>;
   };
 }
 

@@ -20,9 +20,9 @@ const GENERATED_ETC = ['passwd', 'group', 'hosts'];
 /** The host's program for each agent that has a session in a sandbox. */
 export type AgentPrograms = Map<AgentName, string>;
 
-/** The name of an agent's own folder among the sandbox's files. The first session's has the name that it always had. */
-export const agentFolderName = (spec: Pick<Spec, 'agent'>, agent: AgentName): string =>
-  agent === spec.agent ? 'agent' : `agent-${agent}`;
+/** The name of an agent's own folder among the sandbox's files. Releases that ran one agent know only `agent`. */
+export const agentFolderName = (spec: Spec, agent: AgentName): string =>
+  agent === (spec.madeFor ?? spec.agent) ? 'agent' : `agent-${agent}`;
 
 const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
 
@@ -91,7 +91,9 @@ export interface Mount {
 async function mountAround(paths: SandboxPaths, { around, repo, agents }: Layout): Promise<Mount[]> {
   if (!around) return [];
   const source = join(paths.writable, 'around');
-  const inner = [repo, ...Object.values(agents).map(({ home }) => home)].flatMap((target) => relativeInside(around.folder, target) ?? []);
+  const inner = [repo, ...Object.values(agents).map(({ home }) => home)].flatMap(
+    (target) => relativeInside(around.folder, target) ?? [],
+  );
   for (const folder of ['', ...inner.flatMap((path) => [...parentsOf(path), path])].map((path) => join(source, path))) {
     if ((await lstatIfExists(folder))?.isDirectory() === false) await rm(folder);
     await mkdir(folder, { recursive: true });
@@ -101,9 +103,15 @@ async function mountAround(paths: SandboxPaths, { around, repo, agents }: Layout
 }
 
 /** The sandbox's mounts, in the order in which they are made. The sandbox must not be running. */
-export async function prepareMounts(paths: SandboxPaths, spec: Pick<Spec, 'agent'>, layout: Layout, programs: AgentPrograms): Promise<Mount[]> {
+export async function prepareMounts(
+  paths: SandboxPaths,
+  spec: Spec,
+  layout: Layout,
+  programs: AgentPrograms,
+): Promise<Mount[]> {
   const writable: Record<string, string> = { home: layout.home, repo: layout.repo, keeper: layout.keeper };
-  for (const [agent, { home }] of Object.entries(layout.agents)) writable[agentFolderName(spec, agent as AgentName)] = home;
+  for (const [agent, { home }] of Object.entries(layout.agents))
+    writable[agentFolderName(spec, agent as AgentName)] = home;
   return [
     ...(await mountAround(paths, layout)),
     ...GENERATED_ETC.map((name) => ({ source: join(paths.etc, name), target: `/etc/${name}` })),

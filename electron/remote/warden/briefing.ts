@@ -66,7 +66,11 @@ interface Circumstances {
 }
 
 /** What an agent that is being started is told ahead of its instruction. Null if nothing has happened. */
-export function briefing(state: WardenState, session: number, { repo, now, explanation }: Circumstances): string | null {
+export function briefing(
+  state: WardenState,
+  session: number,
+  { repo, now, explanation }: Circumstances,
+): string | null {
   const { spec, setup } = state;
   const { untold: occasion, sessionId } = sessionStatuses(state)[session] ?? {};
   const lines = explanation ? [`${explanation} Your files are kept; background tasks are gone.`] : [];

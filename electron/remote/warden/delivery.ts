@@ -116,7 +116,11 @@ export async function deliverNext(warden: LockedWarden, session: number, otherwi
     await warden.log.flushed();
     const { code, message, hint } = reportOf(error);
     const isKept = instruction.text !== CARRY_ON;
-    throw new LidhopError(code, message, hint + (isKept ? ' The instruction is kept, and `lidhop resume` tries it again.' : ''));
+    throw new LidhopError(
+      code,
+      message,
+      hint + (isKept ? ' The instruction is kept, and `lidhop resume` tries it again.' : ''),
+    );
   }
 }
 

@@ -6,7 +6,7 @@ import { relay, sendAll } from '../../wire/peer';
 import { answerQuestion } from './answers';
 import { resumeCutOff } from './auto-resume';
 import { readStoredPack, takeCheckpoint } from './checkpoints';
-import { fill, goByCommand, prepare, receiveHistory, setUp } from './handoff';
+import { fill, goByCommand, prepare, receiveHistory, settleSessions, setUp } from './handoff';
 import { cancelInstruction, send } from './instructions';
 import { KeptKey } from './kept-key';
 import { extend, pause, resume, stop, stopIfFinished } from './lifecycle';
@@ -70,8 +70,9 @@ export function wardenHandlers(
     history: ({ checkpoint }, { input }) => receiveHistory(warden, checkpoint, input).then(() => store.report()),
     setUp: ({ script, key }, exchange) => setUp(warden, script, key, exchange).then(() => store.report()),
     rehearse: (_, exchange) => step((locked) => rehearse(locked, exchange)),
-    go: ({ epoch, checkpoint, prompt, recovered }, { input }) =>
+    go: ({ epoch, checkpoint, prompt, recovered, sessions }, { input }) =>
       step(async (locked) => {
+        if (sessions) await settleSessions(locked, epoch, sessions);
         if (checkpoint) await fill(locked, epoch, { checkpoint, cut: warden.state.cut }, input);
         await goByCommand(locked, { epoch, prompt, cause: recovered ? 'recovery' : 'command' });
       }),
@@ -81,8 +82,8 @@ export function wardenHandlers(
         return store.save();
       }),
 
-    standBy: ({ session, ...keys }) => step((locked) => standBy(locked, session, keys)),
-    refresh: ({ checkpoint, cut }, { input }) => refresh(warden, { checkpoint, cut }, input),
+    standBy: (update) => step((locked) => standBy(locked, update)),
+    refresh: ({ checkpoint, cut, revision }, { input }) => refresh(warden, { checkpoint, cut }, input, revision),
     renew: async (renewal) => ({ isAccepted: await renewLease(warden, renewal), state: await store.report() }),
     goOnSleep: ({ epoch }, exchange) => urgentStep((locked) => goOnSleep(locked, epoch, exchange)),
     dismiss: () => stepAfterUpload(dismiss),

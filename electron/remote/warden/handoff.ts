@@ -3,9 +3,9 @@ import { rm } from 'node:fs/promises';
 import type { Meter } from '../../../shared/model/cost';
 import { keysByAgent, type SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
-import { CARRY_ON, type Spec } from '../../../shared/model/spec';
+import { CARRY_ON, type MovedSession, type Spec } from '../../../shared/model/spec';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
-import type { TakeoverCause } from '../../../shared/rules/warden/handoff-rules';
+import { isAutomatic, type TakeoverCause } from '../../../shared/rules/warden/handoff-rules';
 import { allSessions, statusOf } from '../../../shared/rules/warden/status';
 import { logIgnored } from '../../system/debug-log';
 import { writeJson } from '../../system/files';
@@ -91,17 +91,19 @@ export async function setUp(
 interface Takeover {
   epoch: number;
   cause: TakeoverCause;
+  /** For the first session, or in an automatic takeover for each. */
   prompt: string;
   /** Runs once the session is the sandbox's, before its agent starts. */
   beforeAgent?: () => Promise<void>;
 }
 
-/** `prompt` is for the first session, and the others carry on. One that was waiting for an answer goes on waiting. */
-function startSessions(warden: LockedWarden, prompt: string): Promise<void> {
+/** A session that was waiting for an answer goes on waiting. The user's own prompt for it comes after the answer. */
+function startSessions(warden: LockedWarden, prompt: string, cause: TakeoverCause): Promise<void> {
   return forEachSession(allSessions(warden), async (session) => {
-    const instruction = newInstruction(session, session === 0 ? prompt : CARRY_ON);
+    const instruction = newInstruction(session, session === 0 || isAutomatic(cause) ? prompt : CARRY_ON);
     if (statusOf(warden, session).question) {
-      if (instruction.text !== CARRY_ON) warden.apply({ type: 'instructionQueued', instruction });
+      if (instruction.text !== CARRY_ON && !isAutomatic(cause))
+        warden.apply({ type: 'instructionQueued', instruction });
       return;
     }
     await deliver(warden, instruction, { needsModel: true }).catch((error: unknown) => {
@@ -118,13 +120,29 @@ export async function takeOver(warden: LockedWarden, { epoch, cause, prompt, bef
   warden.apply({ type: 'tookOver', epoch, cause });
   try {
     await Promise.all([warden.store.save(), beforeAgent?.()]);
-    await startSessions(warden, prompt);
+    await startSessions(warden, prompt, cause);
   } catch (error) {
     await stopProcesses(warden);
     warden.apply({ type: 'takeoverFailed', cause, error });
     await warden.store.report();
     throw error;
   }
+}
+
+/** The sessions as they are at "go": a question may have come or gone since `prepare`, and a session may stay behind. */
+export async function settleSessions(
+  warden: LockedWarden,
+  epoch: number,
+  { question, otherSessions }: Pick<Spec, 'question' | 'otherSessions'>,
+): Promise<void> {
+  const { keeper } = requireStandby(warden, epoch);
+  const { spec } = warden.state;
+  const isKnown = ({ agent, sessionId }: MovedSession): boolean =>
+    spec.otherSessions?.some((other) => other.agent === agent && other.sessionId === sessionId) ?? false;
+  if (otherSessions?.every(isKnown) === false)
+    throw new LidhopError('protocol', 'The sandbox was not prepared for one of these sessions.');
+  warden.apply({ type: 'standbyUpdated', session: { ...spec, question, otherSessions }, isOff: false });
+  await keeper('describe', { spec: warden.state.spec });
 }
 
 export function goByCommand(warden: LockedWarden, takeover: Takeover): Promise<void> {

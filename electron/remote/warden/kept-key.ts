@@ -12,7 +12,9 @@ import { bootScript, type SandboxPaths } from '../paths';
 import type { Warden } from './warden';
 
 /** The first session's key is the file's own fields, as it was in the releases that ran one session. */
-const fileSchema = modelKeySchema.partial().extend({ otherKeys: z.partialRecord(agentSchema, modelKeySchema).optional() });
+const fileSchema = modelKeySchema
+  .partial()
+  .extend({ otherKeys: z.partialRecord(agentSchema, modelKeySchema).optional() });
 
 export async function readKeptKeys(paths: SandboxPaths): Promise<SentKeys> {
   const kept = fileSchema.safeParse(parseRow((await readText(paths.keptKey)) ?? '')).data;

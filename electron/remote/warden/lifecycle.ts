@@ -93,7 +93,10 @@ export async function restart(warden: LockedWarden, forMs = warden.state.spec.de
 }
 
 /** As `restart`, and has the agents that the host's restart cut off carry on. `except` is about to be told otherwise. */
-export async function wake(warden: LockedWarden, { forMs, except }: { forMs?: number; except?: number }): Promise<void> {
+export async function wake(
+  warden: LockedWarden,
+  { forMs, except }: { forMs?: number; except?: number },
+): Promise<void> {
   const sessions = cutOffSessions(warden).filter((session) => session !== except);
   await restart(warden, forMs);
   if (sessions.length > 0) warden.apply({ type: 'resumedAfterHostRestart', sessions });
@@ -112,7 +115,8 @@ export async function requireAbleToWork(warden: LockedWarden, session: number, k
 function sessionsToResume(warden: Warden): number[] {
   const free = allSessions(warden).filter((session) => isFreeForInstruction(warden, session));
   const unfinished = free.filter(
-    (session) => !['done', 'working'].includes(statusOf(warden, session).agentState) || queueOf(warden, session).length > 0,
+    (session) =>
+      !['done', 'working'].includes(statusOf(warden, session).agentState) || queueOf(warden, session).length > 0,
   );
   const isAllDone = warden.state.state === 'stopped' && warden.state.agentState === 'done';
   return unfinished.length === 0 && isAllDone ? [0] : unfinished;

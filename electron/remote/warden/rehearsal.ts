@@ -86,7 +86,9 @@ async function performAll(
     signal.throwIfAborted();
     const model = new RehearsalModel(agent, warden.clock);
     signal.addEventListener('abort', () => model.cancel());
-    const rehearsed = await warden.rehearsals.during(session, model, () => perform(warden, sandbox, base, session, model));
+    const rehearsed = await warden.rehearsals.during(session, model, () =>
+      perform(warden, sandbox, base, session, model),
+    );
     for (const warning of rehearsed.warnings) warnings.add(warning);
     if (model.requestedModel) models[agent] ??= model.requestedModel;
   }

@@ -1,7 +1,7 @@
 import { LidhopError } from '../../../shared/model/errors';
 import type { Spec } from '../../../shared/model/spec';
 import { isUp, latestCheckpoint } from '../../../shared/model/warden-state';
-import { currentRuns, takesCheckpoints } from '../../../shared/rules/warden/status';
+import { allSessions, currentRuns, statusOf, takesCheckpoints } from '../../../shared/rules/warden/status';
 import { finishWork, stop } from './lifecycle';
 import { requireNotLost } from './preconditions';
 import { startProcesses, stopProcesses } from './start-stop';
@@ -19,7 +19,11 @@ export async function prepareReturn(warden: LockedWarden): Promise<void> {
   const { stopReason, checkpointError, leftovers } = warden.state;
   if (wasOff && stopReason !== null && checkpointError === null && leftovers?.work.length === 0) return;
   await startProcesses(warden);
+  const sessions = allSessions(warden).filter((session) => statusOf(warden, session).agentState === 'working');
   await finishWork(warden);
+  warden.apply({ type: 'endedForReturn', sessions });
+  // The agent may have asked its question as it was being ended.
+  warden.apply({ type: 'patienceEnded' });
   if (wasOff) await stopProcesses(warden);
 }
 

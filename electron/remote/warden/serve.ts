@@ -6,11 +6,13 @@ import { systemClock } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
 import { listenOnSocket } from '../../system/sockets';
 import { socketPipe } from '../../wire/peer';
+import { requireAgent } from '../agent-programs';
 import { outOfMemoryKills } from '../isolation/sizes';
 import { sandboxPaths } from '../paths';
 import { stopForHostShutdown } from './lifecycle';
 import { openWarden } from './open';
 import { startSandbox } from './sandbox-process';
+import type { WardenEnvironment } from './warden';
 
 /** A command makes several calls, each on a connection of its own, so an unused warden waits this long for the next. */
 const LINGER_MS = 1500;
@@ -21,7 +23,14 @@ export async function runWarden(hostFolder: string, id: string): Promise<void> {
   const clock = systemClock;
   const server = createServer();
   let isRetired = false;
-  const opened = await openWarden({ paths, clock, startSandbox, outOfMemoryKills }, () => {
+  const environment: WardenEnvironment = {
+    paths,
+    clock,
+    startSandbox,
+    outOfMemoryKills,
+    requireAgent: (agent) => requireAgent(hostFolder, agent),
+  };
+  const opened = await openWarden(environment, () => {
     isRetired = true;
     server.close();
   });

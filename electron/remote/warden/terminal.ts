@@ -25,7 +25,10 @@ function requireRunning({ sandbox, state }: Warden): SandboxProcess {
 }
 
 /** Opens the shell, or has a session's agent show its own UI. Whatever the agent is doing goes on. */
-export async function openTerminal(warden: LockedWarden, { kind, sessionId, ...keys }: Terminal & SentKeys): Promise<void> {
+export async function openTerminal(
+  warden: LockedWarden,
+  { kind, sessionId, ...keys }: Terminal & SentKeys,
+): Promise<void> {
   await requireNotLost(warden);
   const session = kind === 'agent' ? requireKnownSession(warden, sessionId) : undefined;
   if (kind === 'agent' || warden.state.state === 'stopped') {

@@ -1,3 +1,4 @@
+import type { AgentName } from '../../../shared/model/agents';
 import type { Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { currentRun, limitReached, type RunStatus, type WardenMemory } from '../../../shared/rules/warden/status';
@@ -20,6 +21,8 @@ export interface WardenEnvironment {
   paths: SandboxPaths;
   clock: Clock;
   startSandbox: (paths: SandboxPaths, spec: Spec, reports: Dispatch) => Promise<SandboxProcess>;
+  /** Fails unless the host has the agent's program. */
+  requireAgent: (agent: AgentName) => Promise<unknown>;
   /** How many processes the kernel has killed for lack of memory. */
   outOfMemoryKills: () => Promise<number>;
   connectToModel?: ModelConnection;

@@ -33,7 +33,10 @@ export function followActivity(draft: Draft, session: number): void {
 }
 
 /** Whether a report says more than that the agent's background tasks have changed. */
-export function isNews(earlier: AgentActivity | undefined, { state, question, isBetweenTurns }: AgentActivity): boolean {
+export function isNews(
+  earlier: AgentActivity | undefined,
+  { state, question, isBetweenTurns }: AgentActivity,
+): boolean {
   // An agent that was started only to show its UI has had no turn, so how the last one ended still stands.
   if (!earlier) return state === 'working' || state === 'waiting';
   return earlier.state !== state || earlier.question?.id !== question?.id || earlier.isBetweenTurns !== isBetweenTurns;

@@ -78,7 +78,7 @@ export function resetSessions(draft: Draft, outcome: AgentOutcome): void {
 /** Closes the session's question, unless it goes on waiting. */
 export function setOutcome(draft: Draft, session: number, outcome: AgentOutcome): void {
   const closed = outcome.agentState === 'waiting' ? {} : { question: null, answerBy: undefined };
-  updateSession(draft, session, { ...outcome, ...closed });
+  updateSession(draft, session, { ...outcome, ...closed, endedByReturn: undefined });
   const { state } = draft;
   state.detail = sessionStatuses(state).find(({ agentState }) => agentState === state.agentState)?.detail ?? null;
 }

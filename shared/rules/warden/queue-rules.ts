@@ -48,7 +48,8 @@ function putBack(draft: Draft, session: number): void {
 
 /** One that only said to carry on is not worth keeping. */
 function putBackUnlessCarryOn(draft: Draft, session: number): void {
-  if (statusOf(draft, session).instruction?.text === CARRY_ON) updateSession(draft, session, { instruction: undefined });
+  if (statusOf(draft, session).instruction?.text === CARRY_ON)
+    updateSession(draft, session, { instruction: undefined });
   else putBack(draft, session);
 }
 

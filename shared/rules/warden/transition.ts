@@ -9,7 +9,15 @@ import { SANDBOX_RULES } from './sandbox-rules';
 import type { WardenStatus } from './status';
 import { TERMINAL_RULES } from './terminal-rules';
 
-const RULES = { ...SANDBOX_RULES, ...HANDOFF_RULES, ...AGENT_RULES, ...QUEUE_RULES, ...QUESTION_RULES, ...TERMINAL_RULES, ...MODEL_RULES };
+const RULES = {
+  ...SANDBOX_RULES,
+  ...HANDOFF_RULES,
+  ...AGENT_RULES,
+  ...QUEUE_RULES,
+  ...QUESTION_RULES,
+  ...TERMINAL_RULES,
+  ...MODEL_RULES,
+};
 
 export type WardenEvent = EventOf<typeof RULES>;
 

@@ -34,6 +34,8 @@ const MACHINE = {
 export class FakeHost {
   folder = mkdtempSync(join(tmpdir(), 'host-'));
   outOfMemoryKills = 0;
+  /** The agents that are not installed. */
+  missingAgents = [];
   #sandboxes = new Map();
   #wardens = new Map();
   #pipes = new Set();
@@ -107,6 +109,9 @@ export class FakeHost {
       startSandbox: async (...args) => {
         if (this.#wardens.get(id) !== opening) throw lost();
         return this.sandbox(id).start(...args);
+      },
+      requireAgent: async (agent) => {
+        if (this.missingAgents.includes(agent)) throw new LidhopError('agent_missing', `There is no ${agent}.`);
       },
       outOfMemoryKills: async () => this.outOfMemoryKills,
       connectToModel: this.model.connect,
