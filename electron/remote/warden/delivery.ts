@@ -92,7 +92,8 @@ export async function deliver(warden: LockedWarden, stored: StoredInstruction, h
   // A run ignores an id that it has had, even if that turn came to nothing.
   const instruction = { id: tries ? `${stored.id}.${tries}` : stored.id, text, approves };
   if (run) {
-    if (explanation) instruction.text = `[Lidhop] ${explanation}\n\n${text}`;
+    // The mark tells the agent, and whoever reads the conversation, that these are not the user's words.
+    if (explanation ?? text === CARRY_ON) instruction.text = `[Lidhop] ${explanation ? `${explanation}\n\n` : ''}${text}`;
     const offer = requireSandbox(warden).keeper('instruct', { run: run.number, instruction });
     if (!(await isTakenBy(warden, session, offer)))
       return warden.apply({ type: 'instructionRefused', instruction: stored });

@@ -1,4 +1,5 @@
 // One sandbox on a fake host, driven by the calls that a laptop makes.
+import { text } from 'node:stream/consumers';
 import { NEW_METER } from '../../../shared/model/cost';
 import { HOUR, MINUTE } from '../../../shared/text/quantities';
 import { FakeHost, KEY } from './host.mjs';
@@ -36,6 +37,19 @@ export const specWith = (changes) => ({
   ...changes,
 });
 
+export const CODEX_KEY = { ...KEY, key: 'dummy-codex-key-for-tests' };
+export const KEYS = { key: KEY, otherKeys: { codex: CODEX_KEY } };
+
+export const otherSession = (agent, digit, changes) => ({
+  agent,
+  sessionId: '22222222-2222-4222-8222-22222222222'.concat(digit),
+  agentHome: `/${agent}`,
+  folder: '',
+  permissions: {},
+  agentSettings: {},
+  ...changes,
+});
+
 /** A filled standby. */
 export async function standby(changes) {
   const time = new FakeTime();
@@ -44,11 +58,16 @@ export async function standby(changes) {
   const call = (method, params, options) => time.run(host.connect()(method, { id: ID, ...params }, options));
   const spec = specWith(changes);
   await call('create', { spec });
-  await call('prepare', { spec, key: KEY, variables: {}, meter: NEW_METER, first: { checkpoint: BASE, cut: {} } });
+  await call('prepare', { spec, ...KEYS, variables: {}, meter: NEW_METER, first: { checkpoint: BASE, cut: {} } });
   const state = () => host.stateOf(ID);
-  const go = () =>
-    call('go', { epoch: state().ownership.epoch, checkpoint: null, prompt: 'Do the task.', recovered: false });
-  return { time, host, sandbox, model: host.model, call, state, go };
+  const go = (more) =>
+    call('go', { epoch: state().ownership.epoch, checkpoint: null, prompt: 'Do the task.', recovered: false, ...more });
+  async function log() {
+    let lines = '';
+    await call('logs', { after: 0, follow: false }, { output: async (bytes) => void (lines = await text(bytes)) });
+    return lines.split('\n').filter(Boolean).map((line) => JSON.parse(line));
+  }
+  return { time, host, sandbox, model: host.model, call, state, go, log };
 }
 
 /** A sandbox whose agent is at work. */
