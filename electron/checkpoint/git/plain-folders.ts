@@ -1,8 +1,9 @@
 // Which folders outside git may move, and where such a folder begins. Nothing here runs git.
-import { stat } from 'node:fs/promises';
+import { realpath, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { exists, listFolder, lstatIfExists, realPathOrSame, unlessMissing } from '../../system/files';
+import { logIgnored } from '../../system/debug-log';
+import { exists, listFolder, lstatIfExists, unlessMissing } from '../../system/files';
 
 /** What only the engine knows about this computer's folders. */
 export interface FolderFacts {
@@ -26,13 +27,15 @@ const upwardsFrom = (folder: string): string[] =>
 
 /** The same for every path to one folder, such as through a bind mount or macOS's /System/Volumes/Data. */
 async function identityOf(folder: string): Promise<string> {
-  const info = await unlessMissing(stat(folder, { bigint: true }));
+  const info = await unlessMissing(stat(folder, { bigint: true })).catch(logIgnored(`look at ${folder}`));
   // Some network disks give every file the inode 0.
   return info?.ino ? `${info.dev}:${info.ino}` : folder;
 }
 
-const identitiesFrom = async (folder: string): Promise<string[]> =>
-  Promise.all(upwardsFrom(await realPathOrSame(folder)).map(identityOf));
+async function identitiesFrom(folder: string): Promise<string[]> {
+  const real = await unlessMissing(realpath(folder)).catch(logIgnored(`look at ${folder}`));
+  return Promise.all(upwardsFrom(real ?? folder).map(identityOf));
+}
 
 /** Why a folder is too wide to move, as a sentence: it is the top of a disk, the home folder, or above that. */
 export async function whyTooWide(folder: string): Promise<string | undefined> {

@@ -15,6 +15,7 @@ import { ignoredPaths } from '../../checkpoint/survey';
 import { storeName, storeOf } from '../../store/repos';
 import { readSettings } from '../../store/settings';
 import { expandHome, listFolder, lstatIfExists, realPathOrSame, relativeInside } from '../../system/files';
+import { requireNoInnerFolderInUse } from './inner-folders';
 
 /** Where a handoff takes more, or less, than `git add` would. */
 export interface FileSelection extends Required<Pick<CaptureOptions, 'leave'>> {
@@ -83,6 +84,7 @@ export async function selectFiles(
   untrackedFileBytes: number,
   lidhopHome: string,
 ): Promise<FileSelection> {
+  await requireNoInnerFolderInUse(lidhopHome, root);
   const named: string[] = [];
   const homeFiles: SideFile[] = [];
   for (const given of terms.include) {
