@@ -60,7 +60,7 @@ export interface LocalSession {
   agent: AgentName;
   id: string;
   cwd: string;
-  /** Null when no process has the session open. */
+  /** Null when no process has the session open. Subagents at work count as `working`, and a server does not. */
   activity: Activity | null;
   updatedAt: number;
 }
@@ -91,6 +91,8 @@ export interface LaptopAgent {
   recordsFolder(): string;
   /** Adds the fence's hooks to the user's own settings. Null removes them. */
   setFence(commands: FenceCommands | null): Promise<void>;
+  /** Brings the hooks of an earlier release up to date. Hooks that the user has removed or turned off stay so. */
+  upgradeFence(commands: FenceCommands): Promise<void>;
   /** Why the fence would not hold this session, if it wouldn't. */
   fenceGap(place: SessionPlace, commands: FenceCommands): Promise<string | null>;
   /** The JSON with which the fence denies a tool call and ends the turn. Without this, the fence exits with code 2. */
@@ -110,7 +112,7 @@ export interface LaptopAgent {
   /** For a new session, these are the user's defaults. `earlier` is what the session had at its last handoff. */
   readFacts(place: SessionPlace, earlier?: Permissions): Promise<SessionFacts>;
   /** What an open session is waiting to be told, if it is waiting. */
-  openQuestion?(place: SessionPlace): Promise<Question | null>;
+  openQuestion(place: SessionPlace): Promise<Question | null>;
   /** Fails if `end` is known not to work. */
   checkCanEnd(place: SessionPlace): Promise<void>;
   /** Ends the session's agent, if it has one, and waits until it has gone. */

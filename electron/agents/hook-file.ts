@@ -4,7 +4,17 @@ import { at, keysAt, listAt, textAt } from '../system/json-rows';
 // Edits a settings file that lists hooks by event, in the shape that Claude Code and Codex share.
 
 export const FENCE_EVENTS = ['PreToolUse', 'UserPromptSubmit'] as const;
-export type FenceCommands = Record<(typeof FENCE_EVENTS)[number], string>;
+export interface FenceCommands extends Record<(typeof FENCE_EVENTS)[number], string> {
+  /** The fence rewrites `file` every second while it holds a step. `command` then prints why, as a `systemMessage`. */
+  notice: { file: string; command: string };
+}
+
+export interface FenceHook {
+  event: string;
+  matcher?: string;
+  command: string;
+  statusMessage?: string;
+}
 
 export const FENCE_SCRIPT = 'lidhop-fence.sh';
 /** A hook that times out lets the tool run, and a timer may count a weekend's sleep. A timer holds little more than this. */
@@ -18,8 +28,19 @@ const hooksFor = (settings: unknown, event: string): unknown[] =>
 export const hasOwnHooks = (settings: unknown): boolean =>
   keysAt(settings, 'hooks').some((event) => !hooksFor(settings, event).every(isFence));
 
+/** The hooks that hold a step. Every release has had the same commands, and they alone make a session protected. */
+export const holdingHooks = (commands: FenceCommands): FenceHook[] =>
+  FENCE_EVENTS.map((event) => ({ event, command: commands[event] }));
+
+export const hasHooks = (settings: unknown, wanted: readonly FenceHook[]): boolean =>
+  wanted.every(({ event, command, statusMessage }) =>
+    hooksFor(settings, event).some(
+      (hook) => at(hook, 'command') === command && (!statusMessage || at(hook, 'statusMessage') === statusMessage),
+    ),
+  );
+
 export const hasFence = (settings: unknown, commands: FenceCommands): boolean =>
-  FENCE_EVENTS.every((event) => hooksFor(settings, event).some((hook) => at(hook, 'command') === commands[event]));
+  hasHooks(settings, holdingHooks(commands));
 
 function removeFence(file: JsonFile, event: string): void {
   const groups = listAt(file.value, 'hooks', event);
@@ -35,14 +56,12 @@ function removeFence(file: JsonFile, event: string): void {
   file.set(['hooks', event], others);
 }
 
-/** Null removes the fence. Returns whether the file changed. */
-export async function writeFence(path: string, commands: FenceCommands | null): Promise<boolean> {
+/** Replaces Lidhop's hooks with `wanted`, which may be none. Returns whether the file changed. */
+export async function writeFence(path: string, wanted: readonly FenceHook[]): Promise<boolean> {
   const file = await JsonFile.open(path);
-  if (commands && hasFence(file.value, commands)) return false;
-  for (const event of FENCE_EVENTS) {
-    removeFence(file, event);
-    const hooks = commands && [{ type: 'command', command: commands[event], timeout: TIMEOUT_SECONDS }];
-    if (hooks) file.set(['hooks', event, -1], { hooks });
-  }
+  if (wanted.length > 0 && hasHooks(file.value, wanted)) return false;
+  for (const event of keysAt(file.value, 'hooks')) removeFence(file, event);
+  for (const { event, matcher, ...hook } of wanted)
+    file.set(['hooks', event, -1], { matcher, hooks: [{ type: 'command', ...hook, timeout: TIMEOUT_SECONDS }] });
   return file.save();
 }

@@ -1,11 +1,12 @@
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { FENCE_SCRIPT, writeFence } from '../../electron/agents/hook-file';
-import { fenceCommands, fenceScript } from '../../electron/engine/auto/fence-script';
+import { setClaudeFence, upgradeClaudeFence } from '../../electron/agents/claude/fence';
+import { FENCE_SCRIPT, holdingHooks, writeFence } from '../../electron/agents/hook-file';
+import { fenceCommands, fenceScript, NOTICE_FILE } from '../../electron/engine/auto/fence-script';
 import { FENCE_FILES, liftFence, markKept, markMoved, readClaim, saveClaim } from '../../electron/store/fence';
 import { systemClock } from '../../electron/system/clock';
-import { read, writeFiles } from '../helpers/index.mjs';
+import { has, read, until, writeFiles } from '../helpers/index.mjs';
 import { start } from '../lab/processes.mjs';
 
 const SESSION = '11111111-2222-3333-4444-555555555555';
@@ -18,10 +19,14 @@ function installedFence(waits = { tool: 2, prompt: 1 }) {
     home,
     claim: (fence) => saveClaim(home, 'calm-otter', { sessionIds: [SESSION], epoch: 7, fence }, false),
     hook: (agent = 'codex', event = 'PreToolUse', input = { session_id: SESSION }) =>
-      start('sh', ['-c', fenceCommands(home, agent)[event]], {
-        env: { PATH: process.env.PATH },
-        input: JSON.stringify(input, null, 1),
-      }).done,
+      start(
+        'sh',
+        ['-c', { ...fenceCommands(home, agent), FileChanged: fenceCommands(home, agent).notice.command }[event]],
+        {
+          env: { PATH: process.env.PATH },
+          input: JSON.stringify(input, null, 1),
+        },
+      ).done,
   };
 }
 
@@ -91,6 +96,37 @@ test.each([
   expect((await waiting).code).toBe(0);
 });
 
+test('a held step has Claude Code say why, in its own session only', async () => {
+  const { home, claim, hook } = installedFence({ tool: 1000, prompt: 1 });
+  const notice = (id = SESSION) => hook('claude', 'FileChanged', { session_id: id });
+  claim(momentIn(600_000));
+  await hook('claude');
+  expect([has(home, NOTICE_FILE), (await notice()).stdout]).toEqual([false, '']);
+
+  claim('held');
+  const waiting = hook('claude');
+  await until('the watched file is written', () => has(home, NOTICE_FILE));
+  expect(JSON.parse((await notice()).stdout).systemMessage.slice(0, 76)).toContain('lidhop keep calm-otter');
+  expect(await notice('another')).toMatchObject({ code: 0, stdout: '' });
+  await markMoved(home, 'calm-otter', [SESSION]);
+  await waiting;
+  expect(await notice()).toMatchObject({ code: 0, stdout: '' });
+});
+
+test('an upgrade adds to the hooks of an earlier release, and puts back none that were removed', async () => {
+  const { home } = installedFence();
+  const commands = fenceCommands(home, 'claude');
+  await upgradeClaudeFence(home, commands);
+  expect(has(home, 'settings.json')).toBe(false);
+  await writeFence(join(home, 'settings.json'), holdingHooks(commands));
+  await upgradeClaudeFence(home, commands);
+  expect(Object.keys(JSON.parse(read(home, 'settings.json')).hooks)).toEqual([
+    'PreToolUse',
+    'UserPromptSubmit',
+    'FileChanged',
+  ]);
+});
+
 test.each(['program', FENCE_SCRIPT])('with %s gone, as after an uninstall, nothing is held', async (name) => {
   const { home, claim, hook } = installedFence();
   claim('held');
@@ -110,20 +146,21 @@ test.each([
   const { home } = installedFence();
   const path = join(home, 'settings.json');
   writeFiles(home, { 'settings.json': text });
-  await writeFence(path, fenceCommands('/old/place', 'claude'));
-  expect([
-    await writeFence(path, fenceCommands(home, 'claude')),
-    await writeFence(path, fenceCommands(home, 'claude')),
-  ]).toEqual([true, false]);
-  expect([JSON.parse(read(path)).hooks.UserPromptSubmit.length, read(path).includes('/old/place')]).toEqual([1, false]);
-  await writeFence(path, null);
+  await setClaudeFence(home, fenceCommands('/old/place', 'claude'));
+  await setClaudeFence(home, fenceCommands(home, 'claude'));
+  const { ino } = statSync(path);
+  await setClaudeFence(home, fenceCommands(home, 'claude'));
+  const { UserPromptSubmit, FileChanged } = JSON.parse(read(path)).hooks;
+  expect([UserPromptSubmit.length, FileChanged.length, statSync(path).ino]).toEqual([1, 1, ino]);
+  expect(read(path)).not.toContain('/old/place');
+  await setClaudeFence(home, null);
   expect(JSON.parse(read(path))).toEqual(JSON.parse(text.replace('\ufeff', '') || '{}'));
 });
 
 test('settings that can’t be read are left alone', async () => {
   const { home } = installedFence();
   writeFiles(home, { 'settings.json': '{ "model": ' });
-  await expect(writeFence(join(home, 'settings.json'), fenceCommands(home, 'claude'))).rejects.toMatchObject({
+  await expect(setClaudeFence(home, fenceCommands(home, 'claude'))).rejects.toMatchObject({
     code: 'bad_settings',
   });
   expect(read(home, 'settings.json')).toBe('{ "model": ');

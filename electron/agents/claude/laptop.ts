@@ -8,11 +8,13 @@ import { outputOf } from '../../system/run';
 import { AGENT_HOME_PREFIX, type LaptopAgent, type LocalSession, RECENT_SESSIONS } from '../definition';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
+import { hasBackgroundWork } from './background-work';
 import { claudeFacts } from './facts';
-import { claudeFenceGap, setClaudeFence } from './fence';
+import { claudeFenceGap, setClaudeFence, upgradeClaudeFence } from './fence';
 import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName, transcripts } from './format';
-import { liveClaudes } from './live';
+import { type LiveClaude, liveClaudes } from './live';
 import { claudeMcpCaller, setClaudeMcpServer } from './mcp';
+import { recordedQuestion } from './open-question';
 import { boundWorktree } from './worktree';
 
 const USER_FILES = ['CLAUDE.md', 'rules', 'skills', 'agents', 'commands', 'output-styles'];
@@ -49,6 +51,18 @@ async function* storedSessions(root: string): AsyncGenerator<LocalSession> {
   }
 }
 
+async function describeLive(live: LiveClaude): Promise<LocalSession> {
+  const { agent, id, cwd, activity, updatedAt } = live;
+  const hasWork = activity === 'idle' && live.mayHaveCommands && (await hasBackgroundWork(live.process.pid, updatedAt));
+  return { agent, id, cwd, activity: hasWork ? 'working' : activity, updatedAt };
+}
+
+async function endClaude({ id, isBackground, process }: LiveClaude): Promise<void> {
+  if (isBackground) await outputOf('claude', ['stop', id.slice(0, 8)]);
+  if (!(await endProcess(process, GRACE_MS)))
+    throw new LidhopError('local_agent_running', `Claude Code (process ${process.pid}) did not end.`);
+}
+
 export const claudeOnLaptop: LaptopAgent = {
   home,
   storedSessions,
@@ -56,6 +70,7 @@ export const claudeOnLaptop: LaptopAgent = {
   readFacts: async (place, earlier) => claudeFacts(place, await transcriptOf(claudeFormat, place), earlier),
   recordsFolder: () => join(home(), 'sessions'),
   setFence: (commands) => setClaudeFence(home(), commands),
+  upgradeFence: (commands) => upgradeClaudeFence(home(), commands),
   fenceGap: claudeFenceGap,
   toolDenial: (message) => ({
     continue: false,
@@ -64,14 +79,7 @@ export const claudeOnLaptop: LaptopAgent = {
   }),
   setMcpServer: setClaudeMcpServer,
   mcpCaller: async (client) => (client === 'claude-code' ? claudeMcpCaller(home()) : undefined),
-  liveSessions: async () =>
-    (await liveClaudes(home())).map(({ agent, id, cwd, activity, updatedAt }) => ({
-      agent,
-      id,
-      cwd,
-      activity,
-      updatedAt,
-    })),
+  liveSessions: async () => Promise.all((await liveClaudes(home())).map(describeLive)),
 
   userFiles: (place, mainRepo) =>
     sideFilesUnder({
@@ -79,16 +87,18 @@ export const claudeOnLaptop: LaptopAgent = {
       ...memoryRoots(place, mainRepo),
     }),
 
+  async openQuestion(place) {
+    const isWaiting = (await liveClaudes(place.home)).some(
+      ({ id, activity }) => id === place.id && activity === 'waiting',
+    );
+    return isWaiting ? recordedQuestion(place) : null;
+  },
+
   checkCanEnd: () => Promise.resolve(),
 
   async end(place) {
     // Claude Code has no writer lock, so several processes can have one session open.
-    for (const live of (await liveClaudes(place.home)).filter(({ id }) => id === place.id)) {
-      if (live.isBackground) await outputOf('claude', ['stop', place.id.slice(0, 8)]);
-      if (!(await endProcess(live.process, GRACE_MS))) {
-        throw new LidhopError('local_agent_running', `Claude Code (process ${live.process.pid}) did not end.`);
-      }
-    }
+    await Promise.all((await liveClaudes(place.home)).filter(({ id }) => id === place.id).map(endClaude));
   },
 
   reopen: () => Promise.resolve(),

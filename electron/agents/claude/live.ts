@@ -12,9 +12,10 @@ export interface LiveClaude extends LocalSession {
   process: ProcessInfo;
   /** Started with `claude --bg`, and so watched by a supervisor. */
   isBackground: boolean;
+  /** False if the record says that no background command is running. `activity` leaves such commands out. */
+  mayHaveCommands: boolean;
 }
 
-const ACTIVITIES: Record<string, Activity> = { busy: 'working', idle: 'idle', waiting: 'waiting' };
 /** How long Claude Code may take from starting to writing its record, a trust dialog aside. */
 const CLOCK_SLACK_MS = 5000;
 
@@ -34,6 +35,13 @@ async function isFromThisNamespace(record: Row): Promise<boolean> {
   return !domain?.includes('pid:[') || (ours !== undefined && domain.endsWith(ours));
 }
 
+/** The status is `busy` while a turn or a background subagent runs, and `shell` while only background commands do. */
+function activityOf({ status, waitingFor }: Row): Activity {
+  // A menu that the user has opened between turns, such as /model, is no question of the agent's.
+  if (status === 'waiting') return waitingFor === 'dialog open' ? 'idle' : 'waiting';
+  return status === 'idle' || status === 'shell' ? 'idle' : 'working';
+}
+
 async function readRecord(file: string): Promise<LiveClaude | undefined> {
   const record = parseRow((await readText(file)) ?? '');
   const id = textAt(record, 'sessionId') ?? '';
@@ -45,7 +53,8 @@ async function readRecord(file: string): Promise<LiveClaude | undefined> {
     agent: 'claude',
     id,
     cwd,
-    activity: ACTIVITIES[textAt(record, 'status') ?? ''] ?? 'working',
+    activity: activityOf(record),
+    mayHaveCommands: record.status !== 'idle',
     updatedAt: numberAt(record, 'updatedAt') ?? numberAt(record, 'startedAt') ?? 0,
     process,
     isBackground: record.kind === 'bg' || record.kind === 'background',

@@ -6,7 +6,7 @@ import { NEWLINE, split } from '../../system/byte-reader';
 import { commandPipe } from '../../system/command-pipe';
 import { logIgnored } from '../../system/debug-log';
 import { realPathOrSame } from '../../system/files';
-import { at, listAt, parseRow, textAt, textsAt } from '../../system/json-rows';
+import { at, parseRow, textAt, textsAt } from '../../system/json-rows';
 import { findProgram } from '../../system/run';
 import { connectToSocket } from '../../system/sockets';
 import type { Activity } from '../session-place';
@@ -95,18 +95,22 @@ async function activityOf(call: DaemonCall, threadId: string): Promise<Activity>
     'thread',
     'status',
   );
-  if (textAt(status, 'type') === 'active')
-    return textsAt(status, 'activeFlags').some((flag) => flag.startsWith('waiting')) ? 'waiting' : 'working';
-  const background = await call('thread/backgroundTerminals/list', { threadId }).catch(
-    logIgnored('list a Codex thread’s background commands'),
-  );
-  return listAt(background, 'data').length > 0 ? 'working' : 'idle';
+  // The end of a background command starts no turn, so such a command is never the agent's work.
+  if (textAt(status, 'type') !== 'active') return 'idle';
+  return textsAt(status, 'activeFlags').some((flag) => flag.startsWith('waiting')) ? 'waiting' : 'working';
+}
+
+const loadedIds = async (call: DaemonCall): Promise<string[]> => textsAt(await call('thread/loaded/list', {}), 'data');
+
+export async function isInDaemon(home: string, id: string): Promise<boolean> {
+  const ids = await withDaemon(home, loadedIds).catch(logIgnored('list the threads in Codex’s daemon'));
+  return ids?.includes(id) ?? false;
 }
 
 /** The daemon's loaded threads, each with what it is doing. */
 export async function loadedThreads(home: string): Promise<Map<string, Activity>> {
   const threads = await withDaemon(home, async (call) => {
-    const ids = textsAt(await call('thread/loaded/list', {}), 'data');
+    const ids = await loadedIds(call);
     return Promise.all(ids.map(async (id) => [id, await activityOf(call, id)] as const));
   }).catch(logIgnored('list the threads in Codex’s daemon'));
   return new Map(threads);

@@ -10,10 +10,11 @@ import type { SessionPlace } from '../session-place';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
 import { codexFacts } from './facts';
-import { codexFenceGap, setCodexFence } from './fence';
+import { codexFenceGap, setCodexFence, upgradeCodexFence } from './fence';
 import { allRollouts, ANCESTOR_PREFIX, codexFormat, metaOf } from './format';
-import { checkCanEndCodex, describeRollout, endCodex, liveCodexes, LOCKS, unarchive } from './live';
+import { checkCanEndCodex, endCodex, LOCKS, unarchive } from './live';
 import { setCodexMcpServer } from './mcp';
+import { describeRollout, liveCodexes, openCodexQuestion } from './open-threads';
 
 const USER_FILES = ['AGENTS.md', 'AGENTS.override.md', 'skills', 'prompts', 'rules', 'memories'];
 
@@ -52,10 +53,12 @@ export const codexOnLaptop: LaptopAgent = {
   readFacts: async (place) => codexFacts(place, await transcriptOf(codexFormat, place)),
   recordsFolder: () => join(home(), LOCKS),
   setFence: (commands) => setCodexFence(home(), commands),
+  upgradeFence: (commands) => upgradeCodexFence(home(), commands),
   fenceGap: codexFenceGap,
   setMcpServer: (server) => setCodexMcpServer(home(), server),
   mcpCaller: (_client, metadata) => Promise.resolve(textAt(metadata, 'threadId')),
   liveSessions: () => liveCodexes(home()),
+  openQuestion: openCodexQuestion,
   checkCanEnd: checkCanEndCodex,
   end: endCodex,
   reopen: unarchive,

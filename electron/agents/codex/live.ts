@@ -1,17 +1,18 @@
+// Which process runs a Codex thread, and how to end it.
 import { mkdir, readFile, readlink, rename, stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { pollUntil } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { listFolder, realPathOrSame, relativeInside, unlessMissing } from '../../system/files';
-import { lastRowsOf, listAt, textAt } from '../../system/json-rows';
+import { listAt, textAt } from '../../system/json-rows';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
 import { outputOf } from '../../system/run';
-import type { LocalSession } from '../definition';
-import type { Activity, SessionPlace } from '../session-place';
+import type { SessionPlace } from '../session-place';
 import { requireUuid } from '../uuid';
-import { loadedThreads, withDaemon } from './daemon';
-import { activityAfter, ARCHIVE, datedPath, findRollout, isSubagent, metaOf, type Rollout, TURN_MARKS } from './format';
+import { isInDaemon, withDaemon } from './daemon';
+import { ARCHIVE, datedPath, findRollout } from './format';
+import { removePlaceholders } from './placeholders';
 
 export const LOCKS = 'thread-writer-locks';
 const GRACE_MS = 10_000;
@@ -41,66 +42,19 @@ export async function lockHolder(home: string, id: string): Promise<ProcessInfo 
 }
 
 /** Windows names no holder, but its locks keep readers out. */
-const isHeldOnWindows = async (home: string, id: string): Promise<boolean> =>
+export const isHeldOnWindows = async (home: string, id: string): Promise<boolean> =>
   process.platform === 'win32' &&
   readFile(join(home, LOCKS, `${id}.lock`)).then(
     () => false,
     (error: unknown) => hasCode(error, 'EBUSY'),
   );
 
-async function activityFromRollout({ path }: Rollout): Promise<Activity> {
-  let activity: Activity = 'working';
-  for await (const row of lastRowsOf(path, Object.keys(TURN_MARKS))) activity = activityAfter(row) ?? activity;
-  return activity;
-}
-
-/** A thread that was resumed elsewhere names its new folder only in its later rows. */
-export async function describeRollout(rollout: Rollout): Promise<LocalSession | undefined> {
-  const [meta, info] = await Promise.all([metaOf(rollout), unlessMissing(stat(rollout.path))]);
-  let cwd = textAt(meta, 'cwd');
-  if (!cwd || !info || isSubagent(meta)) return undefined;
-  for await (const row of lastRowsOf(rollout.path, ['"thread_settings_applied"']))
-    cwd = textAt(row, 'payload', 'thread_settings', 'cwd') ?? cwd;
-  return { agent: 'codex', id: rollout.id, cwd, activity: null, updatedAt: info.mtimeMs };
-}
-
-/** What was last read of each open thread, so that a thread whose rollout has not grown costs a single `stat`. */
-const lastRead = new Map<string, { rollout: Rollout; session: LocalSession | undefined; size: number }>();
-
-async function readOpenThread(home: string, id: string): Promise<LocalSession | undefined> {
-  const key = join(home, id);
-  const last = lastRead.get(key);
-  const size = last && (await unlessMissing(stat(last.rollout.path)))?.size;
-  if (last && size === last.size) return last.session;
-  const rollout = last && size !== undefined ? last.rollout : await findRollout(home, id);
-  if (!rollout) return undefined;
-  const sizeRead = size ?? (await stat(rollout.path)).size;
-  const described = await describeRollout(rollout);
-  const session = described && { ...described, activity: await activityFromRollout(rollout) };
-  lastRead.set(key, { rollout, session, size: sizeRead });
-  return session;
-}
-
-export async function liveCodexes(home: string): Promise<LocalSession[]> {
-  const ids = (await listFolder(join(home, LOCKS))).flatMap((name) => /^([^.].*)\.lock$/.exec(name)?.[1] ?? []);
-  for (const key of lastRead.keys()) if (!ids.includes(basename(key))) lastRead.delete(key);
-  if (ids.length === 0) return [];
-  const loaded = await loadedThreads(home);
-  const sessions: LocalSession[] = [];
-  for (const id of ids) {
-    const isOpen = loaded.has(id) || (await lockHolder(home, id)) || (await isHeldOnWindows(home, id));
-    const session = isOpen && (await unlessMissing(readOpenThread(home, id)));
-    if (session) sessions.push({ ...session, activity: loaded.get(id) ?? session.activity });
-  }
-  return sessions;
-}
-
-export async function checkCanEndCodex({ home, id }: SessionPlace): Promise<void> {
-  const holder = await lockHolder(home, requireUuid(id));
-  if ((await loadedThreads(home)).has(id)) return;
+/** The process that runs a thread outside the daemon, if one does. Fails if Lidhop may not end that process. */
+async function processToEnd(home: string, id: string): Promise<ProcessInfo | undefined> {
   if (await isHeldOnWindows(home, id))
     throw new LidhopError('local_agent_running', 'Windows does not say which process runs this Codex session.');
-  if (!holder) return;
+  const holder = await lockHolder(home, id);
+  if (!holder) return undefined;
   const commandLine = await readFile(`/proc/${holder.pid}/cmdline`, 'utf8').catch(() =>
     outputOf('ps', ['-o', 'args=', '-p', String(holder.pid)]),
   );
@@ -109,6 +63,11 @@ export async function checkCanEndCodex({ home, id }: SessionPlace): Promise<void
       'This session is open in an editor or app that runs other Codex sessions too, so Lidhop won’t end it.';
     throw new LidhopError('local_agent_running', message, 'Close the session there, then try again.');
   }
+  return holder;
+}
+
+export async function checkCanEndCodex({ home, id }: SessionPlace): Promise<void> {
+  if (!(await isInDaemon(home, requireUuid(id)))) await processToEnd(home, id);
 }
 
 /** Interrupting a turn leaves its command running. Archiving ends that, frees the writer lock, and disables the UI's input. */
@@ -126,15 +85,15 @@ async function endInDaemon(home: string, threadId: string): Promise<void> {
   });
 }
 
-export async function endCodex(place: SessionPlace): Promise<void> {
-  const { home, id } = place;
-  await checkCanEndCodex(place);
-  const holder = await lockHolder(home, id);
-  if ((await loadedThreads(home)).has(id)) await endInDaemon(home, id);
+/** Asks for the lock's holder as seldom as it can, since on macOS that runs `lsof`, which is slow. */
+export async function endCodex({ home, id, cwd }: SessionPlace): Promise<void> {
+  const isLoaded = await isInDaemon(home, requireUuid(id));
+  const holder = isLoaded ? undefined : await processToEnd(home, id);
+  if (isLoaded) await endInDaemon(home, id);
   else if (holder) await endProcess(holder, GRACE_MS);
-  if (!(await pollUntil(async () => !(await lockHolder(home, id)), GRACE_MS))) {
+  if ((isLoaded || holder) && !(await pollUntil(async () => !(await lockHolder(home, id)), GRACE_MS)))
     throw new LidhopError('local_agent_running', 'Codex did not let go of the session.');
-  }
+  await removePlaceholders(cwd);
 }
 
 /** Undoes the archiving that ended a thread. Codex's index must record that, so Lidhop moves the file only as a last resort. */

@@ -4,11 +4,15 @@ import { shellQuote } from '../../../shared/text/shell-quote';
 import { FENCE_SCRIPT, type FenceCommands } from '../../agents/hook-file';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { FENCE_FILES } from '../../store/fence';
-import { readText, writePrivateFile } from '../../system/files';
+import { exists, readText, writePrivateFile } from '../../system/files';
 import type { Engine } from '../engine';
 
+/** Beside the script. Only its time matters. See `FenceCommands.notice`. */
+export const NOTICE_FILE = 'lidhop-held';
+
 /** Git Bash, which runs hooks on Windows, takes forward slashes. */
-const forShell = (path: string): string => shellQuote(process.platform === 'win32' ? path.replaceAll('\\', '/') : path);
+const withSlashes = (path: string): string => (process.platform === 'win32' ? path.replaceAll('\\', '/') : path);
+const forShell = (path: string): string => shellQuote(withSlashes(path));
 
 /** Shell code that sets `booted` and `now` (in 1/100 s) to what `Clock.sinceBoot` gives the guard. */
 const READ_CLOCK: Partial<Record<string, string>> = {
@@ -39,7 +43,7 @@ function toolDenialLines(agent: AgentName): string {
 
 /** The fence, as the shell script that the agents' hooks run. It reads the claim itself, so it holds at wake before the guard has run. */
 export function fenceScript(program: string, platform: string = process.platform, waits = WAITS): string {
-  return `# Written by Lidhop: holds an agent back while a sandbox may own its session. Arguments: AGENT tool|prompt
+  return `# Written by Lidhop: holds an agent back while a sandbox may own its session. Arguments: AGENT tool|prompt|notice
 input=$(head -c 1000; cat >/dev/null)
 session=\${input#*'"session_id":'}; session=\${session#*'"'}; session=\${session%%'"'*}
 
@@ -62,8 +66,16 @@ read_state() {
 read_state
 # With Lidhop gone, nothing could ever lift the fence.
 [ -e ${forShell(program)} ] || exit 0
+if [ "$2" = notice ]; then
+  # A narrow terminal cuts the end off.
+  [ $state = moved ] || printf '{"systemMessage":"Lidhop: waiting for your server. To go on here: lidhop keep %s (it may have taken this session over)"}' "\${folder##*/}"
+  exit 0
+fi
 [ "$2" = tool ] && left=${waits.tool} || left=${waits.prompt}
-while [ $state = held ] && [ $left -gt 0 ]; do sleep 0.2; left=$((left - 1)); read_state; done
+while [ $state = held ] && [ $left -gt 0 ]; do
+  [ $((left % 5)) != 0 ] || { echo >"\${0%/*}/${NOTICE_FILE}"; } 2>/dev/null
+  sleep 0.2; left=$((left - 1)); read_state
+done
 
 name=\${folder##*/}
 [ $state = moved ] && what="has moved to the sandbox $name" || what="may have moved to the sandbox $name, which has not been heard from"
@@ -79,11 +91,13 @@ export function fenceCommands(home: string, agent: AgentName): FenceCommands {
   // A shell that can't open its script exits with 2, which an agent reads as "deny".
   const command = (kind: string): string =>
     `if [ -f ${script} ]; then exec sh ${script} ${agent} ${kind}; else cat >/dev/null; fi`;
-  return { PreToolUse: command('tool'), UserPromptSubmit: command('prompt') };
+  const notice = { file: withSlashes(join(home, NOTICE_FILE)), command: command('notice') };
+  return { PreToolUse: command('tool'), UserPromptSubmit: command('prompt'), notice };
 }
 
 export async function writeFenceScript({ home, program }: Engine): Promise<void> {
   const path = join(home, FENCE_SCRIPT);
   const script = fenceScript(program);
   if ((await readText(path)) !== script) await writePrivateFile(path, script);
+  if (!(await exists(join(home, NOTICE_FILE)))) await writePrivateFile(join(home, NOTICE_FILE), '');
 }

@@ -1,4 +1,5 @@
-import { AGENT_TITLES, AGENTS } from '../../../shared/model/agents';
+import { join } from 'node:path';
+import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/model/agents';
 import { reportOf } from '../../../shared/model/errors';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
@@ -7,12 +8,18 @@ import { type Consent, readConsents, saveConsent } from '../../store/consents';
 import { markKept } from '../../store/fence';
 import { allRecords } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
-import { exists } from '../../system/files';
+import { exists, writePrivateFile } from '../../system/files';
 import { findProgram } from '../../system/run';
 import type { Engine } from '../engine';
 import { removeStandby } from '../ownership/settle';
 import { fenceCommands, writeFenceScript } from './fence-script';
 import { askGuard } from './guard-client';
+
+/**
+ * An empty file that says that an agent's hooks are this release's. The hooks alone can't say so: Codex's are written
+ * and then trusted, and an upgrade that was cut off between the two must be done again.
+ */
+const upToDateMark = ({ home }: Engine, agent: AgentName): string => join(home, `hooks-${agent}.v2`);
 
 /** Returns a warning for each agent that is installed here and could not be given the fence's hooks. */
 export async function turnAutoOn(engine: Engine, consent: Consent): Promise<string[]> {
@@ -21,15 +28,30 @@ export async function turnAutoOn(engine: Engine, consent: Consent): Promise<stri
   for (const agent of AGENTS) {
     const definition = AGENT_DEFINITIONS[agent];
     if (!(await exists(definition.home())) && !(await findProgram(agent))) continue;
-    await definition.setFence(fenceCommands(engine.home, agent)).catch((error: unknown) => {
+    try {
+      await definition.setFence(fenceCommands(engine.home, agent));
+      await writePrivateFile(upToDateMark(engine, agent), '');
+    } catch (error) {
       const { message, hint } = reportOf(error);
       warnings.push(`${AGENT_TITLES[agent]} is not protected: ${message} ${hint}`);
-    });
+    }
   }
   await saveConsent(engine.home, consent.commonDir, consent);
   // Being asked makes a running guard read the consents again.
   await askGuard(engine.home);
   return warnings;
+}
+
+/** Rewrites the script, which names Lidhop's program, and upgrades the hooks that an earlier release installed. */
+export async function refreshFence(engine: Engine): Promise<void> {
+  await writeFenceScript(engine);
+  for (const agent of AGENTS) {
+    if (await exists(upToDateMark(engine, agent))) continue;
+    await AGENT_DEFINITIONS[agent]
+      .upgradeFence(fenceCommands(engine.home, agent))
+      .then(() => writePrivateFile(upToDateMark(engine, agent), ''))
+      .catch(logIgnored(`upgrade Lidhop’s hooks in ${AGENT_TITLES[agent]}`));
+  }
 }
 
 export async function removeHooks(): Promise<void> {
