@@ -46,6 +46,8 @@ const vmRecordSchema = z.object({
   reaches: z.array(allowedHostsSchema),
   /** A digest of the API key that the provider holds for the VM. */
   heldKey: z.string().nullable(),
+  /** The other agents that the VM has been equipped for, each with its `heldKey`. */
+  otherAgents: z.partialRecord(agentSchema, z.object({ heldKey: z.string().nullable() })).optional(),
   /** The VM is to be removed, and that has yet to succeed. */
   isDiscarded: z.boolean(),
 });

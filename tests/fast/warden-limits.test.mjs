@@ -139,7 +139,7 @@ test('instructions queue while the agent works, and `wait` sees them all through
     await time.pass(SECOND);
   }
   expect(await waiting).toMatchObject({ isAtRest: true, state: { agentState: 'done', summary: 'Three.', queue: [] } });
-  expect(sandbox.runs.map(({ prompt }) => prompt)).toEqual(['Do the task.', 'Second.', 'Third.']);
+  expect([sandbox.runs.length, sandbox.prompts]).toEqual([1, ['Do the task.', 'Second.', 'Third.']]);
 });
 
 test('a return is refused if the agent has worked since the fetch, and afterwards nothing can be spent', async () => {

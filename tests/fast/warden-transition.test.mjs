@@ -17,20 +17,24 @@ const after = (status, ...events) =>
 
 const spec = specWith({ automatic: true });
 const STOPPED = frozen(initialStatus(newWardenState(spec, 0), 0));
-const EMPTY = after(STOPPED, { type: 'standbyReady', key: KEY });
+const EMPTY = after(STOPPED, { type: 'standbyReady', keys: { claude: KEY } });
 const STANDBY = after(EMPTY, { type: 'checkpointApplied', checkpoint: BASE, cut: {} });
 const RUNNING = after(
   STANDBY,
   { type: 'tookOver', epoch: 0, cause: 'sleep' },
-  { type: 'agentStarting', prompt: 'Go.', outOfMemoryKills: 0 },
-  { type: 'agentStarted', sessionId: spec.sessionId },
+  { type: 'agentStarting', session: 0, hasInstruction: true, outOfMemoryKills: 0 },
+  { type: 'agentStarted', session: 0, sessionId: spec.sessionId },
 );
 const renewal = (epoch) => ({
   type: 'leaseRenewed',
   renewal: { epoch, arms: true, leaseMs: 1 },
   isKeeperRunning: true,
 });
-const exit = (run) => ({ type: 'agentExited', exit: { run, state: 'done', detail: null, hasCrashed: false } });
+const exit = (run) => ({
+  type: 'agentExited',
+  session: 0,
+  exit: { run, state: 'done', detail: null, hasCrashed: false },
+});
 
 test('a transition changes nothing in place, and its state can be stored', () => {
   const { status, log } = transition(RUNNING, { type: 'paused' }, { ...AT, now: 6000 });

@@ -1,15 +1,12 @@
 import { createHash } from 'node:crypto';
 import { SHORT_TASK_LIFE_MS, SLACK_MS } from '../../../shared/model/cloud-providers';
-import type { ModelKey } from '../../../shared/model/credential';
-import type { Spec } from '../../../shared/model/spec';
+import { agentsOf, type Spec } from '../../../shared/model/spec';
 import { HOUR, MINUTE } from '../../../shared/text/quantities';
-import { localAgentVersion } from '../../agents/version';
-import { asHeldByCloudProxy, secretForCloudProxy } from '../../models/credential';
 import { thisComputer } from '../../store/computer';
-import { requireKey } from '../../store/keys';
 import { logIgnored } from '../../system/debug-log';
 import { markStepReached } from '../../system/steps';
 import type { SandboxVm } from './sandbox-vm';
+import { forgetHeldKeys, holdFirstKey, provisionAgent } from './vm-agents';
 import { asStarted, newVmRecord } from './vm-state';
 
 /** A creation whose answer was lost can still finish, so the VM's record outlives the first listing that lacks it. */
@@ -22,8 +19,6 @@ export const makerOf = async (home: string): Promise<string> =>
     .digest('hex')
     .slice(0, 8);
 
-const digestOf = (key: string): string => createHash('sha256').update(key).digest('hex').slice(0, 16);
-
 /**
  * The record is written first, so that whatever a crash leaves at the provider is known to hold nothing, and is
  * removed.
@@ -32,19 +27,16 @@ function build(vm: SandboxVm, spec: Spec): Promise<void> {
   const { context, provider, files, host } = vm;
   const { id, agent, size, image } = spec;
   return vm.whileHeld(async () => {
-    const key = await requireKey(context.home, agent);
     const label = { id, agent, maker: await makerOf(context.home) };
-    const secret = provider.secrets && secretForCloudProxy(key);
-    const heldKey = secret === undefined ? null : digestOf(secret);
     const record = newVmRecord({ ...label, size }, host.name, context.clock.now());
-    await files.change(() => ({ ...record, spec, mayHoldWork: false, reaches: [null], heldKey }));
-    if (secret !== undefined) await provider.secrets?.hold(label, secret, false);
+    await files.change(() => ({ ...record, spec, mayHoldWork: false, reaches: [null] }));
+    for (const one of agentsOf(spec)) await holdFirstKey(vm, one);
     markStepReached('cloud', 'secret set');
     const listed = await provider.create({ ...label, size, image, lifeMs: SHORT_TASK_LIFE_MS + SLACK_MS });
     markStepReached('cloud', 'VM created');
     await files.change((current) => current && asStarted(current, context.clock.now()));
     const { call } = await files.withVmLock(() => vm.connect({ ...listed, status: 'running' }, true), MINUTE);
-    await call('provision', { agent, version: await localAgentVersion(agent) });
+    for (const one of agentsOf(spec)) await provisionAgent(call, one);
     await call('create', { spec });
   });
 }
@@ -56,20 +48,8 @@ export function createVm(vm: SandboxVm, spec: Spec): Promise<void> {
   });
 }
 
-/** The key as the warden gets it: without its secret, where the provider's proxy holds that. */
-export async function keyFor(vm: SandboxVm, key: ModelKey): Promise<ModelKey> {
-  const record = await vm.record();
-  const secret = secretForCloudProxy(key);
-  if (record.heldKey === null || secret === undefined) return key;
-  if (record.heldKey !== digestOf(secret)) {
-    await vm.provider.secrets?.hold(record, secret, true);
-    await vm.files.patch({ heldKey: digestOf(secret) });
-  }
-  return asHeldByCloudProxy(key);
-}
-
 /**
- * Removes the VM and the provider's secret for it. If that is cut short, the next listing finishes it. `mayExist` is
+ * Removes the VM and the provider's secrets for it. If that is cut short, the next listing finishes it. `mayExist` is
  * false when a listing has just lacked the VM.
  */
 export async function discardVm(vm: SandboxVm, mayExist = true): Promise<void> {
@@ -81,9 +61,8 @@ export async function discardVm(vm: SandboxVm, mayExist = true): Promise<void> {
   if (!record.isDiscarded && (mayExist || !record.mayHoldWork)) await files.patch({ isDiscarded: true });
   vm.reset();
   if (listed) await provider.remove(listed);
-  // A VM that another computer made has no spec here, and may have a secret too.
-  if (record.heldKey !== null || !record.spec) await provider.secrets?.forget(record);
+  await forgetHeldKeys(vm, record);
   await vm.releaseHold();
   if (record.handle !== null || record.notedAt < vm.context.clock.now() - LATE_ARRIVAL_MS) await files.forget();
-  else if (record.heldKey !== null) await files.patch({ heldKey: null });
+  else if (record.heldKey !== null || record.otherAgents) await files.patch({ heldKey: null, otherAgents: undefined });
 }

@@ -1,4 +1,4 @@
-import type { ModelKey } from '../../../shared/model/credential';
+import type { SentKeys } from '../../../shared/model/credential';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import type { CloudHost, Host } from '../../../shared/model/host';
 import { sandboxIdSchema, type Spec } from '../../../shared/model/spec';
@@ -13,7 +13,7 @@ import type { Handlers } from '../../wire/calls';
 import type { CallOptions } from '../../wire/peer';
 import type { DriverContext, HostCaller, HostDriver } from '../driver';
 import { checkAccount } from './checks';
-import { createVm, discardVm, keyFor } from './create-vm';
+import { createVm, discardVm } from './create-vm';
 import { canServe, requireLifetime, standbyLifetime } from './lifetime';
 import { type CloudAccount, debugLogOfVms, listVms } from './listing';
 import type { Provider } from './provider';
@@ -21,6 +21,7 @@ import { loadProvider } from './providers';
 import { SANDBOX_ROUTES, type WardenRequest } from './sandbox-calls';
 import { SandboxVm } from './sandbox-vm';
 import { StillBilledError, stopVmIfIdle } from './stop-idle-vm';
+import { keyFor } from './vm-agents';
 
 /** How long a VM stays up after a use: longer than the guard takes between renewals, and than the gaps in one command. */
 const LINGER_MS = 15 * SECOND;
@@ -64,8 +65,8 @@ class CloudDriver implements HostDriver, CloudAccount {
     }
     const route = SANDBOX_ROUTES[method as 'status'];
     const vm = this.vm((params as { id: string }).id);
-    const send = (call: HostCaller, key?: ModelKey): Promise<unknown> =>
-      call(method, { ...(params as object), ...(key && { key }) } as never, options);
+    const send = (call: HostCaller, keys?: SentKeys): Promise<unknown> =>
+      call(method, { ...(params as object), ...keys } as never, options);
     const result = await route({ vm, params, options, send } as WardenRequest<WardenState, { id: string }>);
     // The lid often closes right after a return. If the stop were put off, the VM would be billed until its expiry.
     if (method === 'release') void this.stopIfIdle(vm.id);
@@ -93,7 +94,7 @@ class CloudDriver implements HostDriver, CloudAccount {
     proveKey: ({ id, key, ...trial }) => {
       if (id === undefined) throw new LidhopError('no_sandbox', 'On a cloud, a key is tried from a sandbox’s VM.');
       const vm = this.vm(id);
-      return vm.withGate(async (call) => call('proveKey', { ...trial, key: await keyFor(vm, key) }));
+      return vm.withGate(async (call) => call('proveKey', { ...trial, key: await keyFor(vm, trial.agent, key) }));
     },
   };
 

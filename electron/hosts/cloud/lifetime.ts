@@ -8,7 +8,7 @@ import {
   SLACK_MS,
 } from '../../../shared/model/cloud-providers';
 import { LidhopError } from '../../../shared/model/errors';
-import type { Spec } from '../../../shared/model/spec';
+import { agentsOf, type Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { formatDuration, SECOND } from '../../../shared/text/quantities';
 import type { VmRecord } from '../../store/vm-records';
@@ -63,7 +63,7 @@ export async function shortenLifetime(vm: SandboxVm): Promise<void> {
 }
 
 /**
- * Whether an existing VM can take the handoff `next`. Its size, image and agent are fixed, and some providers limit its
+ * Whether an existing VM can take the handoff `next`. Its size, image and agents are fixed, and some providers limit its
  * age. Where its expiry can't be brought forward, the time that it has must not cost more than the preview showed.
  */
 export function canServe(
@@ -84,6 +84,7 @@ export function canServe(
     isWithinCost &&
     record.size === next.size &&
     record.agent === next.agent &&
+    agentsOf(next).every((agent) => agent === record.agent || record.otherAgents?.[agent]) &&
     record.spec.image === next.image
   );
 }

@@ -1,34 +1,31 @@
 import type * as z from 'zod';
 import { lifeFor, SHORT_TASK_LIFE_MS, SLACK_MS } from '../../../shared/model/cloud-providers';
-import type { ModelKey } from '../../../shared/model/credential';
+import type { SentKeys } from '../../../shared/model/credential';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
-import { sessionSpecSchema, type Spec } from '../../../shared/model/spec';
+import { type Spec, withSessions } from '../../../shared/model/spec';
 import { isUp, type LogEntry, logEntrySchema, type WardenState } from '../../../shared/model/warden-state';
 import type { WARDEN_CALLS } from '../../../shared/protocol/calls';
 import { SECOND } from '../../../shared/text/quantities';
-import { apiUrlOf } from '../../models/credential';
-import { providerFor } from '../../models/registry';
-import { listKeys } from '../../store/keys';
 import { sleep } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
 import { rowsOf } from '../../system/json-rows';
 import type { CallOptions } from '../../wire/peer';
 import type { HostCaller } from '../driver';
-import { keyFor } from './create-vm';
 import { ceilingError, requireLifetime, shortenLifetime, standbyLifetime, workLeftMs } from './lifetime';
 import { allowedHostsOf, applyAllowedHosts } from './network';
 import type { SandboxVm } from './sandbox-vm';
 import { forceStopVm, stopVmIfIdle } from './stop-idle-vm';
+import { addAgents, admitKeys, modelUrlsOf } from './vm-agents';
 import { isBilled } from './vm-state';
 
 type Calls = typeof WARDEN_CALLS;
 
-/** A call on its way to a warden. `send` passes it on, with `key` in place of its own if that is given. */
+/** A call on its way to a warden. `send` passes it on, with `keys` in place of its own if those are given. */
 export interface WardenRequest<Result, Params = unknown> {
   vm: SandboxVm;
   params: Params;
   options: CallOptions;
-  send: (call: HostCaller, key?: ModelKey) => Promise<Result>;
+  send: (call: HostCaller, keys?: SentKeys) => Promise<Result>;
 }
 type Routes = {
   [M in keyof Calls]: (
@@ -77,13 +74,6 @@ async function askWhoOwns(request: WardenRequest<WardenState>): Promise<WardenSt
   return known && !known.isOutdated ? known : startAndRecord(request);
 }
 
-/** Lets the key's API through the provider's firewall, and returns the key as the warden gets it. */
-async function admitKey(vm: SandboxVm, key: ModelKey): Promise<ModelKey> {
-  const { spec } = await vm.record();
-  if (spec) await applyAllowedHosts(vm, allowedHostsOf(spec.network, apiUrlOf(providerFor(spec), key)));
-  return keyFor(vm, key);
-}
-
 /** Extends the VM's life before the agent starts, since the lid may close the moment after. */
 async function makeTimeForAgent(vm: SandboxVm, call: HostCaller): Promise<void> {
   const [state, record] = await Promise.all([call('status', { id: vm.id }), vm.record()]);
@@ -92,15 +82,11 @@ async function makeTimeForAgent(vm: SandboxVm, call: HostCaller): Promise<void> 
   if (!record.mayHoldWork) await vm.files.patch({ mayHoldWork: true });
 }
 
-function sendStartingAgent({
-  vm,
-  params,
-  send,
-}: WardenRequest<WardenState, { key: ModelKey | null }>): Promise<WardenState> {
+function sendStartingAgent({ vm, params, send }: WardenRequest<WardenState, SentKeys>): Promise<WardenState> {
   return vm.withGate(async (call) => {
-    const key = params.key ? await admitKey(vm, params.key) : undefined;
+    const keys = params.key || params.otherKeys ? await admitKeys(vm, params) : undefined;
     await makeTimeForAgent(vm, call);
-    return vm.recordState(await send(call, key));
+    return vm.recordState(await send(call, keys));
   });
 }
 
@@ -181,27 +167,35 @@ export const SANDBOX_ROUTES: Routes = {
   resumeCutOff: sendStartingAgent,
   openTerminal: sendStartingAgent,
 
-  prepare: ({ vm, params: { spec, key }, send }) =>
+  prepare: ({ vm, params, send }) =>
     vm.withGate(async (call) => {
       await shortenLifetime(vm);
       await requireLifetime(vm, SHORT_TASK_LIFE_MS);
-      await vm.files.patch({ spec, extendedMs: 0 });
-      const state = await vm.recordState(await send(call, await admitKey(vm, key)));
+      await vm.files.patch({ spec: params.spec, extendedMs: 0 });
+      const state = await vm.recordState(await send(call, await admitKeys(vm, params)));
       await vm.files.patch({ mayHoldWork: false });
       return state;
     }),
 
-  go: ({ vm, send }) =>
+  go: ({ vm, params: { sessions }, send }) =>
     vm.withGate(async (call) => {
       await makeTimeForAgent(vm, call);
+      // First, since the answer may be lost.
+      if (sessions) await changeTerms(vm, { question: sessions.question, otherSessions: sessions.otherSessions });
       return vm.recordState(await send(call));
     }),
 
   standBy: ({ vm, params, send }) =>
     vm.withGate(async (call) => {
+      const record = await vm.record();
+      // The agent is part of the VM's name.
+      if ((params.session.agent ?? record.agent) !== record.agent)
+        throw new LidhopError('wrong_state', `The VM of ${vm.id} was made for another agent.`);
       await requireLifetime(vm, SHORT_TASK_LIFE_MS);
-      const state = await send(call, await admitKey(vm, params.key));
-      await changeTerms(vm, sessionSpecSchema.parse(params.session));
+      const spec = record.spec ? withSessions(record.spec, params.session) : undefined;
+      if (spec) await addAgents(vm, call, spec);
+      const state = await send(call, await admitKeys(vm, params, spec));
+      await vm.files.change((now) => now && { ...now, spec: now.spec && withSessions(now.spec, params.session) });
       return vm.recordState(state);
     }),
 
@@ -234,9 +228,8 @@ export const SANDBOX_ROUTES: Routes = {
   setNetwork: ({ vm, params: { network }, send }) =>
     vm.withGate(async (call) => {
       const { spec } = await vm.recordState(await call('status', { id: vm.id }));
-      const savedUrl = (await listKeys(vm.context.home)).find(({ agent }) => agent === spec.agent)?.baseUrl;
-      const modelUrl = savedUrl ?? providerFor(spec).defaultBaseUrl;
-      await applyAllowedHosts(vm, allowedHostsOf(network, modelUrl), allowedHostsOf(spec.network, modelUrl));
+      const urls = await modelUrlsOf(vm, spec);
+      await applyAllowedHosts(vm, allowedHostsOf(network, ...urls), allowedHostsOf(spec.network, ...urls));
       await changeTerms(vm, { network });
       return vm.recordState(await send(call));
     }),

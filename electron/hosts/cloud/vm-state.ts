@@ -1,5 +1,6 @@
 import { type ProviderName, PROVIDERS } from '../../../shared/model/cloud-providers';
 import { NEW_METER, setRunning } from '../../../shared/model/cost';
+import { withEachSession } from '../../../shared/model/sessions';
 import { type Spec, withStartedSession } from '../../../shared/model/spec';
 import { isUp, newWardenState, type WardenState } from '../../../shared/model/warden-state';
 import { HOUR } from '../../../shared/text/quantities';
@@ -136,19 +137,18 @@ export function stoppedState(provider: ProviderName, record: VmRecord, now: numb
   if (record.restedAt !== null) return state;
   const { epoch, owner } = state.ownership;
   const stopped = {
-    ...state,
+    ...withEachSession(state, (session) => ({ ...session, interactive: undefined })),
     state: 'stopped',
     pausedAt: null,
-    interactive: false,
+    watched: state.watched && false,
     ownership: { epoch, owner },
   } as const;
   if (!record.mayHoldWork) return stopped;
   if (record.state && !isUp(record.state)) return { ...stopped, isOutdated: true };
   const hint = `\`lidhop back ${record.id} --dry-run\` starts it for a moment to find out.`;
   return {
-    ...stopped,
+    ...withEachSession(stopped, (one) => (one.agentState === 'working' ? { ...one, agentState: 'none' } : one)),
     isOutdated: true,
-    agentState: state.agentState === 'working' ? 'none' : state.agentState,
     meter: { ...state.meter, estimated: true },
     detail: `Its VM is stopped and no longer billed, and this computer did not see how far it got. ${hint}`,
   };

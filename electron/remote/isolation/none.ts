@@ -27,7 +27,10 @@ export const launchUnisolated: Launcher = async (paths, spec, programs) => {
       repo: writablePath('repo'),
       home: writablePath('home'),
       agents: Object.fromEntries(
-        Array.from(programs, ([agent, program]) => [agent, { home: writablePath(agentFolderName(spec, agent)), program }]),
+        Array.from(programs, ([agent, program]) => [
+          agent,
+          { home: writablePath(agentFolderName(spec, agent)), program },
+        ]),
       ),
       keeper: writablePath('keeper'),
       link: paths.link,

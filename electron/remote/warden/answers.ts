@@ -27,7 +27,10 @@ function replyTo({ kind }: Question, answer: Answer): string {
     return 'Nobody answered in time. Decide for yourself, say what you chose and why, and carry on.';
   if (answer.kind === 'approve')
     return `The user has approved it. ${kind === 'plan' ? 'Carry the plan out.' : 'It has not run yet, so make the same call again, and carry on.'}`;
-  const denied = kind === 'plan' ? 'The user has not approved it, so don’t carry it out.' : 'The user has denied it, so don’t do it.';
+  const denied =
+    kind === 'plan'
+      ? 'The user has not approved it, so don’t carry it out.'
+      : 'The user has denied it, so don’t do it.';
   if (answer.kind !== 'text') return denied;
   return kind === 'choice' ? `The user’s answer: ${answer.text}` : `${denied} They say: ${answer.text}`;
 }

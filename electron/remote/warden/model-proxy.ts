@@ -1,4 +1,10 @@
-import { createServer, type IncomingHttpHeaders, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import {
+  createServer,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type Server,
+  type ServerResponse,
+} from 'node:http';
 import type { AgentName } from '../../../shared/model/agents';
 import type { ModelKey } from '../../../shared/model/credential';
 import { messageOf } from '../../../shared/model/errors';
@@ -136,7 +142,7 @@ class ModelProxy {
     caller.onRequest();
     for (;;) {
       const waitMs = (outages.get(billed.model)?.retryAt ?? 0) - this.access.clock.now();
-      if (waitMs > 0) await sleep(access.clock, waitMs, call.hungUp);
+      if (waitMs > 0) await sleep(this.access.clock, waitMs, call.hungUp);
       const body = foreignItems?.removeFrom(call.body) ?? call.body;
       const failure = await this.attemptInTurn({ ...call, body }, billed);
       if (!failure) return;

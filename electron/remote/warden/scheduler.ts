@@ -70,7 +70,8 @@ export function startScheduler(warden: Warden): Timer {
   async function tick(): Promise<void> {
     warden.apply({ type: 'stillAlive' });
     if (warden.state.watched && clock.now() >= warden.memory.watchedUntil) warden.apply({ type: 'watchingLapsed' });
-    if (!isServing && overdueSessions(warden).length + dueSessions(warden, clock.now()).length > 0) await serveSessions();
+    if (!isServing && overdueSessions(warden).length + dueSessions(warden, clock.now()).length > 0)
+      await serveSessions();
     if (!isUp(warden.state)) return;
     if (hasLeaseRunOut(warden.state.ownership, clock.monotonic())) {
       warden.rehearsals.cancel();

@@ -2,7 +2,14 @@
 import { keysByAgent, type SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
 import { oidSchema } from '../../../shared/model/manifest';
-import { agentsOf, CARRY_ON, type SessionSpec, withSessions } from '../../../shared/model/spec';
+import {
+  agentsOf,
+  CARRY_ON,
+  movedSessions,
+  type SessionSpec,
+  type Spec,
+  withSessions,
+} from '../../../shared/model/spec';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { go, hasLeaseRunOut, type Renewal } from '../../../shared/rules/ownership';
 import type { TakeoverCause } from '../../../shared/rules/warden/handoff-rules';
@@ -29,17 +36,42 @@ function guardedStandby({ state, sandbox }: Warden): SandboxProcess | undefined 
 
 const notStandingBy = (): LidhopError => new LidhopError('wrong_state', 'The sandbox is no longer standing by.');
 
+/** A late call could put back a session that the laptop no longer fences, or a checkpoint without a session's files. */
+function requireRevision({ state }: Warden, revision: number | undefined): void {
+  if (revision !== undefined && revision !== (state.standbyRevision ?? 0))
+    throw new LidhopError('stale_epoch', 'The standby has been changed since this was sent.');
+}
+
+/** Whether a session has joined the same first one. A new first session is followed by a checkpoint of its own. */
+function hasJoined(earlier: Spec, { sessionId, otherSessions = [] }: Spec): boolean {
+  const known = movedSessions(earlier).map((session) => session.sessionId);
+  return sessionId === earlier.sessionId && otherSessions.some((session) => !known.includes(session.sessionId));
+}
+
 /** Starts a stopped standby again, and tells it which sessions it now stands by for. */
-export async function standBy(warden: LockedWarden, session: SessionSpec, sent: SentKeys): Promise<void> {
+export async function standBy(
+  warden: LockedWarden,
+  { session, revision, ...sent }: SentKeys & { session: SessionSpec; revision?: number },
+): Promise<void> {
   if (!isGuarded(warden.state) || warden.state.ownership.owner === 'sandbox') throw notStandingBy();
-  const spec = withSessions(warden.state.spec, session);
+  requireRevision(warden, revision);
+  const earlier = warden.state.spec;
+  const spec = withSessions(earlier, session);
   const keys = requireKeysForAll(spec, keysByAgent(spec.agent, sent));
-  warden.apply({ type: 'standbyUpdated', session, isOff: warden.state.state === 'stopped' && !warden.sandbox });
   // An agent's program and folder are mounted as the sandbox starts.
-  const mounted = warden.sandbox?.layout.agents;
-  if (mounted && agentsOf(spec).some((agent) => !mounted[agent])) await stopProcesses(warden);
+  const added = agentsOf(spec).filter((agent) => !warden.sandbox?.layout.agents[agent]);
+  for (const agent of added) await warden.environment.requireAgent(agent);
+  const isOff = warden.state.state === 'stopped' && !warden.sandbox;
+  const mustRestart = warden.sandbox !== undefined && added.length > 0;
+  if (mustRestart) await stopProcesses(warden);
+  warden.apply({ type: 'standbyRevised' });
+  warden.apply({ type: 'standbyUpdated', session, isOff });
   const { keeper } = await startProcesses(warden);
+  if (mustRestart) await keeper('tryAgent', {});
   await keeper('describe', { spec: warden.state.spec });
+  // A session's files arrive before it is named, when there may be no place for them yet.
+  const base = baseOf(warden);
+  if (base && hasJoined(earlier, spec)) await keeper('fill', { next: base, previous: base });
   warden.apply({ type: 'standbyReady', keys });
 }
 
@@ -67,12 +99,20 @@ function receive(
   return sandbox.keeper('receive', { next, previous: baseOf(warden) }, { input, output, signal });
 }
 
-export async function refresh(warden: Warden, next: ReceivedCheckpoint, input: Bytes): Promise<void> {
+export async function refresh(
+  warden: Warden,
+  next: ReceivedCheckpoint,
+  input: Bytes,
+  revision?: number,
+): Promise<void> {
   const sandbox = guardedStandby(warden);
   if (!sandbox) throw notStandingBy();
+  requireRevision(warden, revision);
   await receive(warden, sandbox, next, input);
   await warden.withLock(async (locked) => {
     if (guardedStandby(warden) !== sandbox) throw notStandingBy();
+    requireRevision(warden, revision);
+    warden.apply({ type: 'standbyRevised' });
     try {
       await applyCheckpoint(locked, sandbox, next);
     } catch (error) {

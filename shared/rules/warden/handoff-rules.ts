@@ -9,7 +9,7 @@ import type { ReceivedCheckpoint } from '../../protocol/calls';
 import { afterStall, go, release, renew, type Renewal, settle } from '../ownership';
 import { addToTimeline, announce, type Draft, resetSessions, setQueue, updateSession } from './draft';
 import { endPatience, openQuestion } from './question-rules';
-import { type AgentOutcome, failureOf, isGuarded } from './status';
+import { type AgentOutcome, failureOf, isGuarded, statusOf } from './status';
 
 /** Why a sandbox takes the session. */
 export type TakeoverCause = 'command' | 'recovery' | 'sleep' | 'silence';
@@ -50,6 +50,7 @@ export const HANDOFF_RULES = {
       hasForeignItems: undefined,
       leftovers: undefined,
       returnedCheckpoint: undefined,
+      standbyRevision: (state.standbyRevision ?? 0) + 1,
     };
     resetSessions(draft, NOT_STARTED);
     draft.memory.keys = {};
@@ -64,6 +65,10 @@ export const HANDOFF_RULES = {
     state.spec = withSessions(state.spec, session);
     resetSessions(draft, { agentState: state.agentState, detail: state.detail });
     if (session.setup === null) state.setup = null;
+  },
+
+  standbyRevised({ state }: Draft): void {
+    state.standbyRevision = (state.standbyRevision ?? 0) + 1;
   },
 
   standbyReady(draft: Draft, { keys }: { keys: AgentKeys }): void {
@@ -170,6 +175,12 @@ export const HANDOFF_RULES = {
       failedTakeover: isAutomatic(cause) ? { at: draft.now, detail } : undefined,
     };
     resetSessions(draft, outcome);
+  },
+
+  /** Of `sessions`, which were working as a return began, some may have finished or asked a question since. */
+  endedForReturn(draft: Draft, { sessions }: { sessions: number[] }): void {
+    for (const session of sessions)
+      if (statusOf(draft, session).agentState === 'interrupted') updateSession(draft, session, { endedByReturn: true });
   },
 
   sessionReleased(draft: Draft, { computer }: { computer: Spec['computer'] }): void {

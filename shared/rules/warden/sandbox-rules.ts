@@ -5,11 +5,28 @@ import { messageOf } from '../../model/errors';
 import type { Leftovers } from '../../model/leftovers';
 import type { NetworkPolicy } from '../../model/network-policy';
 import { type Occasion, sessionStatuses } from '../../model/sessions';
-import { asLost, cutOffAt, type Forward, isUp, type StopReason, type WardenState, withoutWarden } from '../../model/warden-state';
+import {
+  asLost,
+  cutOffAt,
+  type Forward,
+  isUp,
+  type StopReason,
+  type WardenState,
+  withoutWarden,
+} from '../../model/warden-state';
 import { formatDuration } from '../../text/quantities';
 import { afterRestart } from '../ownership';
 import { markRunOver } from './agent-rules';
-import { addToTimeline, announce, type Draft, setOutcome, setQueue, setWorking, updateMemory, updateSession } from './draft';
+import {
+  addToTimeline,
+  announce,
+  type Draft,
+  setOutcome,
+  setQueue,
+  setWorking,
+  updateMemory,
+  updateSession,
+} from './draft';
 import { endPatience, startPatience } from './question-rules';
 import { cancelRetry, mayResumeAfterCrash, OUT_OF_MEMORY, planResumeAfterCrash } from './retries';
 import { allSessions, INTERRUPTED, memoryOf, statusOf, willWake } from './status';

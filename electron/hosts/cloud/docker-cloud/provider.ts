@@ -144,19 +144,19 @@ export const openProvider = ({ clock }: ProviderContext): Provider => ({
   },
 
   secrets: {
-    async hold(label, key, replaces) {
+    async hold(label, agent, key, replaces) {
       const args = [
         'secret',
         'set',
-        providerNameFor(label),
+        providerNameFor({ agent }),
         '--sandbox',
         vmName(label),
         ...(replaces ? ['--force'] : []),
       ];
       await atMostOnce(clock, () => sbx(args, `${key}\n`));
     },
-    async forget(label) {
-      const args = ['secret', 'rm', providerNameFor(label), '--sandbox', vmName(label), '--force'];
+    async forget(label, agent) {
+      const args = ['secret', 'rm', providerNameFor({ agent }), '--sandbox', vmName(label), '--force'];
       await repeatable(clock, () => sbx(args)).catch(unlessAbsent);
     },
   },
