@@ -22,10 +22,11 @@ const untilAsked = (s, id, text) =>
 async function planningSession(s, agent, steps) {
   if (agent === 'claude') return s.finishedSession(agent, steps, { flags: ['--permission-mode', 'plan'] });
   s.model.scripts.default = [{ say: 'Ready.' }, ...steps];
-  const terminal = await s.laptop.terminal(s.repo, ['codex', '--no-daemon']);
+  const terminal = await s.laptop.terminal(s.repo, ['codex', '--no-daemon', 'script:hello']);
   onTestFinished(terminal.close);
-  await terminal.shows('Ask Codex');
-  await terminal.enter('/plan Get ready.');
+  // Codex takes no /plan while it starts or works.
+  await terminal.shows('Worked for');
+  await terminal.enter('/plan script:default');
   await terminal.shows('Ready.');
 }
 
