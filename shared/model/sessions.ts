@@ -18,7 +18,7 @@ export const instructionSchema = z.object({
   /** How often an agent has been offered it. */
   tries: z.number().optional(),
   /** The plan or permission that it approves, for an answer that no running agent could take. */
-  approves: questionSchema.optional(),
+  approved: questionSchema.optional(),
 });
 export type StoredInstruction = z.infer<typeof instructionSchema>;
 

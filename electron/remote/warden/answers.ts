@@ -39,7 +39,7 @@ function replyTo({ kind }: Question, answer: Answer): string {
 function asInstruction(session: number, question: Question, answer: Answer): StoredInstruction {
   const asked = [question.text, ...question.options.map((label) => `- ${label}`)].join('\n');
   const text = `[Lidhop] ${ASKED[question.kind]}:\n${asked.replaceAll(/^/gm, '> ')}\n\n${replyTo(question, answer)}`;
-  return { ...newInstruction(session, text), approves: answer.kind === 'approve' ? question : undefined };
+  return { ...newInstruction(session, text), approved: answer.kind === 'approve' ? question : undefined };
 }
 
 /** The sandbox is running. */

@@ -81,7 +81,7 @@ async function confirmTurn(warden: LockedWarden, session: number, { needsModel }
 
 /** Starts a turn, and a run if there is none. Returns once the model API has not refused it, or the run has. */
 export async function deliver(warden: LockedWarden, stored: StoredInstruction, how: Delivery = {}): Promise<void> {
-  const { session, text, approves, tries } = stored;
+  const { session, text, approved, tries } = stored;
   const { isResume = false, explanation } = how;
   requireKeyFor(warden, session);
   const run = warden.runOf(session);
@@ -90,7 +90,7 @@ export async function deliver(warden: LockedWarden, stored: StoredInstruction, h
   await warden.store.save().catch(logIgnored('record that the agent is given an instruction'));
   await warden.log.flushed();
   // A run ignores an id that it has had, even if that turn came to nothing.
-  const instruction = { id: tries ? `${stored.id}.${tries}` : stored.id, text, approves };
+  const instruction = { id: tries ? `${stored.id}.${tries}` : stored.id, text, approved };
   if (run) {
     // The mark tells the agent, and whoever reads the conversation, that these are not the user's words.
     if (explanation ?? text === CARRY_ON) instruction.text = `[Lidhop] ${explanation ? `${explanation}\n\n` : ''}${text}`;

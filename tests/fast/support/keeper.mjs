@@ -14,7 +14,7 @@ export const MODEL = 'claude-fake';
 const NEW_SESSION = '00000000-0000-4000-8000-000000000000';
 const lost = () => new LidhopError('sandbox_failed', 'The sandbox ended unexpectedly.');
 
-const MODEL_PATHS = { claude: '/v1/messages', codex: '/v1/responses' };
+const MODEL_PATHS = { claude: '/v1/messages', codex: '/responses' };
 
 /** One run of an agent. It asks the model once as a turn starts, and then works until the test says what happens next. */
 class FakeAgent {
