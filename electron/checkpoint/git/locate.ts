@@ -1,6 +1,8 @@
 import { realpath } from 'node:fs/promises';
 import { LidhopError } from '../../../shared/model/errors';
 import { shellQuote } from '../../../shared/text/shell-quote';
+import { logIgnored } from '../../system/debug-log';
+import { unlessMissing } from '../../system/files';
 import { GitError } from './command';
 import { hasGitFiles, isKnownRoot, locateFolder, whyRefused, whyTooWide } from './plain-folders';
 import { gitNotInstalled, missingFolder, porcelainOrNull, tryPorcelain } from './porcelain';
@@ -42,6 +44,9 @@ async function locateInRepo(folder: string, root: string): Promise<RepoLocation>
 
 /** Finds the working tree or the plain folder that holds `folder`, or says what was found instead. */
 export async function locateRepo(folder: string): Promise<RepoLocation> {
+  // A sandbox can return files that make a plain folder look like a bare repo, with settings of the sandbox's choice.
+  const known = await unlessMissing(realpath(folder).then(locateFolder)).catch(logIgnored(`look at ${folder}`));
+  if (known?.kind === 'plain' && known.isKnown) return { kind: 'working-tree', root: known.root };
   // git prints the first answer even when it fails on the second.
   const args = ['rev-parse', '--is-bare-repository', '--show-toplevel'];
   const result = await tryPorcelain({ cwd: folder }, args);

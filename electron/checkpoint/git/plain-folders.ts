@@ -68,7 +68,9 @@ export async function hasGitFiles(folder: string): Promise<boolean> {
   const path = join(folder, '.git');
   const info = await lstatIfExists(path);
   if (!info) return false;
-  return info.isDirectory() ? (await listFolder(path)).length > 0 : info.size > 0;
+  if (!info.isDirectory()) return info.size > 0;
+  // One that can't be read is not known to be empty.
+  return (await listFolder(path).catch(logIgnored(`list ${path}`)))?.length !== 0;
 }
 
 /** For the root of a repo or of a plain folder: whether it is the second. */
@@ -79,7 +81,7 @@ const looksBare = async (folder: string): Promise<boolean> =>
   (await exists(join(folder, 'objects', 'pack'))) && (await exists(join(folder, 'refs', 'heads')));
 
 export type FolderLocation =
-  | { kind: 'plain'; root: string }
+  | { kind: 'plain'; root: string; isKnown: boolean }
   | { kind: 'refused'; reason: string }
   /** `repo` has git's files, so only git can tell what this is. */
   | { kind: 'git-files'; repo: string };
@@ -90,11 +92,12 @@ export async function locateFolder(folder: string): Promise<FolderLocation> {
   const candidates: string[] = [];
   for (const above of upwardsFrom(folder)) {
     if ((await stat(above)).dev !== dev || (await whyTooWide(above))) break;
-    if ((await hasGitFiles(above)) || (await looksBare(above))) return { kind: 'git-files', repo: above };
+    const isBare = (await looksBare(above)) && !(await isKnownRoot(above));
+    if (isBare || (await hasGitFiles(above))) return { kind: 'git-files', repo: above };
     candidates.push(above);
   }
   const known = await facts.knownRoot(candidates);
-  if (known !== undefined && !(await whyRefused(known))) return { kind: 'plain', root: known };
+  if (known !== undefined && !(await whyRefused(known))) return { kind: 'plain', root: known, isKnown: true };
   const reason = await whyRefused(folder);
-  return reason ? { kind: 'refused', reason } : { kind: 'plain', root: folder };
+  return reason ? { kind: 'refused', reason } : { kind: 'plain', root: folder, isKnown: false };
 }
