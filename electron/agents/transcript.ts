@@ -1,7 +1,9 @@
 // The transcript*.ts files are for agents that keep a session as one growing file of JSON rows, with side files.
+import { open } from 'node:fs/promises';
 import { pollUntil } from '../system/async';
+import { NEWLINE } from '../system/byte-reader';
 import { logIgnored } from '../system/debug-log';
-import { firstOf, lastRowsOf } from '../system/json-rows';
+import { firstOf, lastRowsOf, type Row } from '../system/json-rows';
 import type { SessionFormat } from './definition';
 import type { SessionPlace } from './session-place';
 
@@ -18,6 +20,18 @@ export async function transcriptOf(format: TranscriptFormat, place: SessionPlace
   const names = files.map((file) => file.name);
   const name = format.transcriptName(names, place.id);
   return files.find((file) => file.name === name)?.path;
+}
+
+/** A killed agent may have left its last row unfinished, and the new one must not be joined to that. */
+export async function appendRow(path: string, row: Row): Promise<void> {
+  const file = await open(path, 'a+', 0o600);
+  try {
+    const { size } = await file.stat();
+    const { buffer } = await file.read(Buffer.of(NEWLINE), 0, 1, Math.max(0, size - 1));
+    await file.appendFile(`${buffer[0] === NEWLINE ? '' : '\n'}${JSON.stringify(row)}\n`);
+  } finally {
+    await file.close();
+  }
 }
 
 export function sessionFormatOf(format: TranscriptFormat): SessionFormat {

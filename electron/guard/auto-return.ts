@@ -1,20 +1,44 @@
-import { LidhopError } from '../../shared/model/errors';
-import { clip } from '../../shared/text/plain-text';
-import { plural } from '../../shared/text/quantities';
+import { clip, plainLine } from '../../shared/text/plain-text';
+import { listSome, plural } from '../../shared/text/quantities';
 import type { Notice } from '../../shared/view/notice';
 import type { ReturnResult } from '../../shared/view/return-views';
 import type { Engine } from '../engine/engine';
-import { bringBack, type ReturnRequest } from '../engine/return/bring-back';
+import { returnIfClean } from '../engine/return/automatic';
 import { noop } from '../system/async';
 
 type ReturnNotice = Omit<Notice, 'sandbox'>;
 
-function leftForUser({ applied, warnings }: ReturnResult): ReturnNotice {
-  const why = applied ? warnings.join(' ') : 'The repo has changed here since the handoff, so it has to be merged.';
-  return { title: 'the work is finished, and waits for you', body: why, offers: 'bringBack' };
+function leftForUser({ conflicts, warnings }: ReturnResult): ReturnNotice {
+  const clash =
+    conflicts.length > 0 ? [`It conflicts with your changes to ${listSome(conflicts.map(plainLine))}.`] : [];
+  return {
+    title: 'the work is finished, and waits for you',
+    body: [...clash, ...warnings].join(' '),
+    offers: 'bringBack',
+  };
 }
 
-/** Brings finished work home with nobody there. Anything that would need a question, or a merge, is left for the user. */
+/** A setting, a URL or anything quoted may hold a secret, which a notification must not show. */
+const MAY_HOLD_SECRET = /['=:]/;
+
+function howToGoOn({ id, sessions }: ReturnResult): string {
+  const [first, ...others] = sessions;
+  if (!first) return '';
+  const both = sessions.some(({ localResumeCommand }) => localResumeCommand)
+    ? 'You talked to the session here too, and both conversations are kept. '
+    : '';
+  const isPlain = others.length === 0 && !MAY_HOLD_SECRET.test(first.resumeCommand);
+  return `${both}To go on: ${isPlain ? first.resumeCommand : `lidhop back ${id} --resume`}`;
+}
+
+function cameHome(result: ReturnResult): ReturnNotice {
+  const { id, files, commits, summary, warnings, home } = result;
+  const what = `${id} changed ${plural(files.length, 'file')}${commits > 0 ? `, with ${plural(commits, 'commit')}` : ''}.`;
+  const body = [what, clip(summary ?? '', 300), ...warnings, howToGoOn(result)].filter(Boolean).join(' ');
+  return { title: home ? 'the work is home' : 'part of the work is home', body, offers: null };
+}
+
+/** Brings finished work home with nobody there. A conflict, or anything else that needs a yes, is left for the user. */
 export class AutoReturn {
   /** The sandboxes whose return was begun and then failed. It is tried again. */
   private readonly begun = new Set<string>();
@@ -29,25 +53,12 @@ export class AutoReturn {
     this.begun.delete(id);
   }
 
-  /** Returns what to tell the user. */
-  async attempt(id: string): Promise<ReturnNotice> {
-    const request: ReturnRequest = {
-      id,
-      cwd: '/',
-      strategy: 'plain',
-      progress: noop,
-      confirm: (warnings) =>
-        Promise.reject(new LidhopError('needs_confirmation', warnings.map(({ text }) => text).join(' '))),
-    };
+  /** Returns what to tell the user, which is nothing if another process has brought the work home meanwhile. */
+  async attempt(id: string): Promise<ReturnNotice | undefined> {
     this.begun.add(id);
-    const preview = await bringBack(this.engine, { ...request, dryRun: true });
-    const needsNobody = preview.home && preview.warnings.length === 0;
-    const result = needsNobody ? await bringBack(this.engine, request) : preview;
+    const { kind, result, wasHome } = await returnIfClean(this.engine, { id, progress: noop });
     this.forget(id);
-    if (!needsNobody || !result.home) return leftForUser(result);
-    // The conversation has a new id if the local agent wrote more before it was ended.
-    const howToResume = result.resumeCommand ? ` To go on: ${result.resumeCommand}` : '';
-    const body = `${id} changed ${plural(result.files.length, 'file')}. ${clip(result.summary ?? '', 300)}${howToResume}`;
-    return { title: 'the work is home', body, offers: null };
+    if (wasHome) return undefined;
+    return kind === 'home' ? cameHome(result) : leftForUser(result);
   }
 }

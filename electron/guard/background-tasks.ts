@@ -2,9 +2,9 @@ import { hasCode, isOutOfReach, reportOf } from '../../shared/model/errors';
 import { hostFacts } from '../../shared/model/host';
 import { baseName } from '../../shared/model/repo-path';
 import type { SandboxRecord } from '../../shared/model/sandbox-record';
+import { queuedInstructions, sessionStatuses } from '../../shared/model/sessions';
 import { isUp, latestCheckpoint, type WardenState } from '../../shared/model/warden-state';
 import { backoffMs } from '../../shared/rules/backoff';
-import { isWatched } from '../../shared/rules/presence';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
 import type { Notice } from '../../shared/view/notice';
 import { commonGitDir } from '../checkpoint/git/queries';
@@ -18,6 +18,7 @@ import type { SandboxHandle } from '../hosts';
 import { cacheState, readCachedState } from '../store/cached-state';
 import type { Consent } from '../store/consents';
 import { isKept } from '../store/fence';
+import { followedSessionsIn } from '../store/followers';
 import { log } from '../store/log';
 import { isFirstShowing } from '../store/shown-notices';
 import { AutoReturn } from './auto-return';
@@ -28,7 +29,11 @@ const SLOWEST_RETRY_MS = 10 * MINUTE;
 const RESTART_CHECK_MS = 5 * SECOND;
 
 /** Changes whenever a sandbox has done more work, or has started or stopped. */
-const progressKey = (state: WardenState): string => `${state.spec.id} ${state.state} ${latestCheckpoint(state) ?? ''}`;
+const progressKey = (state: WardenState): string =>
+  [state.spec.id, state.state, state.agentState, latestCheckpoint(state)].join(' ');
+
+const isFinished = (state: WardenState): boolean =>
+  sessionStatuses(state).every(({ agentState }) => agentState === 'done') && queuedInstructions(state).length === 0;
 
 /**
  * The guard's work for sandboxes that have a session: stopping one whose session the user kept, pulling checkpoints,
@@ -94,8 +99,8 @@ export class BackgroundTasks {
   }
 
   private async bringHome(record: SandboxRecord): Promise<void> {
-    const { title, body, offers } = await this.returns.attempt(record.id);
-    this.notify(record, title, body, offers);
+    const notice = await this.returns.attempt(record.id);
+    if (notice) this.notify(record, notice.title, notice.body, notice.offers);
   }
 
   private async runTasks(record: SandboxRecord, consents: readonly Consent[]): Promise<void> {
@@ -124,10 +129,14 @@ export class BackgroundTasks {
     if (state.isOutdated && (await wantsAutoReturn())) state = await sandbox.call('status', { id }, { mayWake: true });
     state = await this.resume(sandbox, await cacheState(engine.home, state));
     await syncSandbox(engine, sandbox, state);
-    const isUnderWay = state.agentState === 'working' || state.agentState === 'none' || isWatched(state);
+    const isUnderWay = state.agentState === 'working' || state.agentState === 'none';
     if (isUnderWay && !state.isOutdated) return;
     if (hostFacts(sandbox.host).billsUntilStopped) await refreshHost(engine, sandbox.host);
-    if (state.agentState === 'done' && (await wantsAutoReturn())) await this.bringHome(record);
+    if (isFinished(state) && (await wantsAutoReturn())) {
+      // A terminal that follows a session brings it home itself. It may be closed before that, so this is tried again.
+      if ((await followedSessionsIn(engine.home, id)).length > 0) return;
+      await this.bringHome(record);
+    }
     this.handled.add(progressKey(state));
   }
 

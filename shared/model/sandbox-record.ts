@@ -1,5 +1,7 @@
 import * as z from 'zod';
+import { agentSchema } from './agent-schemas';
 import { objectFormatSchema, oidSchema } from './manifest';
+import { questionSchema } from './question';
 import { sandboxIdSchema } from './spec';
 
 /** A repo as this computer has it. */
@@ -12,6 +14,22 @@ const repoPlaceSchema = z.object({
   format: objectFormatSchema,
 });
 export type RepoPlace = z.infer<typeof repoPlaceSchema>;
+
+/** One session that was handed off, as it came home. */
+const homeSessionSchema = z.object({
+  agent: agentSchema,
+  handedOffId: z.string(),
+  /** The id that the sandbox's conversation has here. It is a new one if the user talked to the session at both ends. */
+  arrivedId: z.string(),
+  /** The conversation that was open last: that one, or one that was begun in the sandbox. */
+  currentId: z.string(),
+  question: questionSchema.nullable(),
+  wasInterrupted: z.boolean(),
+  summary: z.string().nullable(),
+  /** The folder with what the local agent wrote by itself after the last checkpoint. */
+  setAside: z.string().nullable(),
+});
+export type HomeSession = z.infer<typeof homeSessionSchema>;
 
 /** What this computer has done with a sandbox. Only `transition` in rules/sandbox-record.ts changes it. */
 export const sandboxRecordSchema = z.object({
@@ -45,6 +63,10 @@ export const sandboxRecordSchema = z.object({
       /** The conversations that were begun in the sandbox, as by /clear, and which of them was open last. */
       laterSessionIds: z.array(z.string()).optional(),
       currentSessionId: z.string().optional(),
+      /** Every session, the first included. An earlier release wrote only the fields above. */
+      sessions: z.array(homeSessionSchema).optional(),
+      /** The conversations that were begun in the sandbox with another agent than the first session's. */
+      otherLaterSessions: z.array(z.object({ agent: agentSchema, id: z.string() })).optional(),
     })
     .nullable(),
 });

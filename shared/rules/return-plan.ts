@@ -3,9 +3,9 @@ import { diffTrees, MODE, sameEntry, type Tree, type TreeChange, type TreeEntry 
 
 /**
  * `plain` applies the work only if the laptop is unchanged. The user picks another for a changed one; `branch` applies
- * nothing.
+ * nothing. `auto` is a merge that also keeps the agent's commits, and takes a step that ran on both sides once.
  */
-export const STRATEGIES = ['plain', 'merge', 'theirs', 'branch'] as const;
+export const STRATEGIES = ['plain', 'merge', 'theirs', 'branch', 'auto'] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 
 export interface ReturnInput {

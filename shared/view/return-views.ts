@@ -1,7 +1,27 @@
+import type { AgentName } from '../model/agents';
 import type { Leftover } from '../model/leftovers';
+import type { Question } from '../model/question';
 import type { FileChange } from '../model/tree';
 
 // Scripts depend on these names: add, never rename.
+
+/** One of the sessions that were handed off. */
+export interface ReturnedSessionView {
+  agent: AgentName;
+  /** The conversation to go on with. This is `handedOffId`, unless there are two or the sandbox began a new one. */
+  sessionId: string;
+  handedOffId: string;
+  resumeCommand: string;
+  /** Set when the user also talked to the session here. That conversation keeps `handedOffId`. */
+  localResumeCommand: string | null;
+  /** What the agent was waiting to be told. It asks again when it goes on. */
+  question: Question | null;
+  /** It was working when it was brought home. */
+  wasInterrupted: boolean;
+  summary: string | null;
+  /** The folder with what the local agent wrote by itself after the last checkpoint. */
+  setAside: string | null;
+}
 
 export interface ReturnResult {
   id: string;
@@ -19,6 +39,12 @@ export interface ReturnResult {
   localResumeCommand: string | null;
   /** The sandbox's other conversations, such as the one from before a /clear. */
   otherResumeCommands: string[];
+  /** The resume commands above are the first one's. */
+  sessions: ReturnedSessionView[];
+  /** The first of the sessions' open questions. */
+  question: Question | null;
+  /** How many of the agent's commits are now on the branch. */
+  commits: number;
   /** The agent's worktrees that came back with the repo. */
   worktrees: string[];
   /** Nothing is left in the sandbox, and its agent has ended. */

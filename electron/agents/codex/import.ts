@@ -1,17 +1,21 @@
 import { ENCRYPTED_FIELD } from '../../models/openai/encrypted-items';
-import { at, textAt } from '../../system/json-rows';
+import { at, listAt, numberAt, parseRow, textAt } from '../../system/json-rows';
 import type { ImportRules } from '../transcript-import';
 import { forkUuid } from '../uuid';
 import { readableRollout } from './encrypted-rows';
 import { codexFormat, findRollout, isSubagent, threadIdOf } from './format';
 import { unarchive } from './live';
 import { laptopSettings } from './permissions';
+import { forgetThread, nameThread, threadName } from './thread-index';
 
 export const codexImportRules: ImportRules = {
   ...codexFormat,
   forkId: forkUuid,
   accountBound: { mark: `"${ENCRYPTED_FIELD}":"`, removeFrom: readableRollout },
   reopen: unarchive,
+  forget: forgetThread,
+  titleOf: ({ place }) => threadName(place),
+  setTitle: nameThread,
 
   isConversation: (row) => row.type === 'response_item' || textAt(row, 'payload', 'type') === 'task_started',
 
@@ -22,14 +26,44 @@ export const codexImportRules: ImportRules = {
     return thread === id || (isSubagent(meta) && at(meta, 'session_id') === id);
   },
 
-  closingRows({ place, permissions }, { lastRow }) {
+  // Codex sends the model other messages under the user's role too, but reports only these as the user's.
+  promptIn({ type, payload }) {
+    if (type !== 'event_msg') return undefined;
+    if (textAt(payload, 'type') === 'user_message') return textAt(payload, 'message') ?? '';
+    if (textAt(payload, 'item', 'type') !== 'UserMessage') return undefined;
+    return listAt(payload, 'item', 'content')
+      .map((part) => textAt(part, 'text') ?? '')
+      .join(' ');
+  },
+
+  promptMarks: ['"UserMessage"', '"user_message"'],
+
+  stepMarks: ['"call_id"'],
+  callsIn({ type, payload }) {
+    const kind = type === 'response_item' ? (textAt(payload, 'type') ?? '') : '';
+    const id = at(payload, 'call_id');
+    if (kind.endsWith('_call_output')) return [{ id }];
+    const input = textAt(payload, 'arguments') ?? textAt(payload, 'input') ?? '';
+    return kind.endsWith('_call') ? [{ id, input: parseRow(input) ?? input }] : [];
+  },
+
+  async closingRows({ place, permissions, notice }, transcript) {
+    let last: number | undefined;
+    for await (const row of transcript.lastRows()) last = numberAt(row, 'ordinal');
     const settings = laptopSettings(permissions, place.cwd);
-    const row = {
+    return [
+      {
+        type: 'response_item',
+        payload: { type: 'message', role: 'developer', content: [{ type: 'input_text', text: notice }] },
+      },
+      {
+        type: 'event_msg',
+        payload: { type: 'thread_settings_applied', thread_id: place.id, thread_settings: settings },
+      },
+    ].map((row, position) => ({
       timestamp: new Date().toISOString(),
-      ...(typeof lastRow?.ordinal === 'number' ? { ordinal: lastRow.ordinal + 1 } : {}),
-      type: 'event_msg',
-      payload: { type: 'thread_settings_applied', thread_id: place.id, thread_settings: settings },
-    };
-    return Promise.resolve([row]);
+      ...(last === undefined ? {} : { ordinal: last + 1 + position }),
+      ...row,
+    }));
   },
 };

@@ -56,10 +56,14 @@ function showReturn(result: ReturnResult, isDryRun: boolean): void {
 
   if (!result.applied) {
     print(
-      `\nThe repo has changed here since the handoff, so nothing was applied. The work is on the branch ${branch ?? ''}.`,
+      branch
+        ? `\nThe repo has changed here since the handoff, so nothing was applied. The work is on the branch ${branch}.`
+        : '\nThe folder has changed here since the handoff, so nothing was applied. The work is kept on this computer.',
     );
     print('To merge it:  ', ['cyan', result.mergeCommand ?? '']);
   } else if (branch) print(`The sandbox’s side is on the branch ${branch}. \`lidhop undo\` reverses this return.`);
+  else if (conflicts.length > 0)
+    print(`\`lidhop undo\` reverses this return, and \`lidhop back ${id} --theirs\` then takes the sandbox’s side.`);
   else if (files.length > 0) print('Applied. `lidhop undo` reverses it.');
   if (result.leftInSandbox.length > 0)
     print(['yellow', `Some of the work is still in ${id}, as said above. \`lidhop rm\` refuses until it is home.`]);

@@ -1,5 +1,5 @@
 import { messageOf } from '../../../shared/model/errors';
-import { OUTSIDE_WORKTREE_REFS } from '../../../shared/model/manifest';
+import { hasNoHistory, OUTSIDE_WORKTREE_REFS } from '../../../shared/model/manifest';
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { TreeChange } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
@@ -7,37 +7,50 @@ import type { Capture } from '../../checkpoint/capture';
 import { GitError } from '../../checkpoint/git/command';
 import { mergeText } from '../../checkpoint/merge-text';
 import { repoIn } from '../../checkpoint/move-head';
-import { packBlobs } from '../../checkpoint/pack';
+import { packBlobs, repackSince } from '../../checkpoint/pack';
 import type { RepoReading } from '../../checkpoint/read-repo';
 import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '../../checkpoint/return-refs';
 import { whilePinned } from '../../checkpoint/store-size';
 import { entryId, type HistoryEntry, type RepoStep } from '../../store/history-format';
 import type { Assessment } from './assess';
+import { gitForKeptRefs, keptCommitsNotice } from './kept-privately';
 import type { ReturnSides } from './sides';
+
+async function mergeFiles({ plan, local }: Assessment): Promise<{ merges: TreeChange[]; conflicts: string[] }> {
+  const merges: TreeChange[] = [];
+  const conflicts = new Set(plan.conflicts);
+  for (const merge of plan.merges) {
+    const merged = await mergeText(local.store, merge);
+    if (merged) merges.push({ path: merge.path, from: merge.local, to: merged.entry });
+    if (!merged?.clean) conflicts.add(merge.path);
+  }
+  return { merges, conflicts: [...conflicts] };
+}
+
+export const conflictsOf = async (assessment: Assessment): Promise<string[]> =>
+  (await mergeFiles(assessment)).conflicts;
 
 /** Turns a plan into the exact list of writes, with merged files as they will be. */
 export async function entryFor(
   { id, handoffAt, at }: { id: string; handoffAt: number; at: number },
   { store, format }: RepoPlace,
   { remote }: ReturnSides,
-  { plan, local, movedRepos, newRepos }: Assessment,
+  assessment: Assessment,
 ): Promise<HistoryEntry> {
-  const merges: TreeChange[] = [];
-  const conflicts = new Set(plan.conflicts);
-  await whilePinned(local.store, async () => {
-    for (const merge of plan.merges) {
-      const merged = await mergeText(local.store, merge);
-      if (merged) merges.push({ path: merge.path, from: merge.local, to: merged.entry });
-      if (!merged?.clean) conflicts.add(merge.path);
-    }
+  const { plan, local, moves, newRepos } = assessment;
+  const { merges, conflicts } = await whilePinned(local.store, async () => {
+    const merged = await mergeFiles(assessment);
     // No checkpoint holds the merged files, and a return that is cut short still has to find them.
+    const joined = plan.writes.filter(({ path, to }) => to?.oid !== remote.work.get(path)?.oid);
     await packBlobs(
       local.store,
-      merges.flatMap(({ to }) => to?.oid ?? []),
+      [...merged.merges, ...joined].flatMap(({ to }) => to?.oid ?? []),
     );
+    if (moves.target !== remote) await repackSince(local.store, [moves.target], remote);
+    return merged;
   });
-  const steps = (paths: string[], action: RepoStep['action']): RepoStep[] =>
-    paths.map((path) => ({ path, action, to: remote.id }));
+  const steps = (paths: string[], action: RepoStep['action'], to: string): RepoStep[] =>
+    paths.map((path) => ({ path, action, to }));
 
   return {
     id: entryId(at, id, local.checkpoint.id),
@@ -49,8 +62,8 @@ export async function entryFor(
     isFinished: false,
     before: local.checkpoint.id,
     changes: [...plan.writes, ...merges],
-    repos: [...steps(newRepos, 'create'), ...steps(movedRepos, 'move')],
-    conflicts: [...conflicts],
+    repos: [...steps(newRepos, 'create', remote.id), ...steps(moves.movedRepos, 'move', moves.target.id)],
+    conflicts,
     source: remote.id,
     handoffAt,
   };
@@ -76,8 +89,12 @@ export function workCommit(id: string, at: number, { remote, base }: ReturnSides
   };
 }
 
-export const keepOnBranch = ({ store, repos }: Capture, work: WorkCommit): Promise<string> =>
-  keepWorkOnBranch(store, repos[0] as RepoReading, work);
+/** Null where there is no history: that branch is in Lidhop's own git folder, and is not offered. */
+export async function keepOnBranch({ store, repos }: Capture, work: WorkCommit): Promise<string | null> {
+  const [top] = repos as [RepoReading];
+  const branch = await keepWorkOnBranch(store, top, work);
+  return hasNoHistory(top.state) ? null : branch;
+}
 
 /** Keeps in the user's repo what the working tree won't show: the agent's commits, and files that were withheld. */
 export async function saveRefsAndWithheldFiles(
@@ -91,7 +108,9 @@ export async function saveRefsAndWithheldFiles(
     const after = repoIn(remote, path);
     try {
       const refs = after ? await keepAgentRefs(local.store, repo, work.id, repoIn(base, path), after) : [];
-      saved.refs.push(...refs.map((ref) => (path ? `${ref} in ${path}` : ref)));
+      const elsewhere = keptCommitsNotice(local.store, repo, refs);
+      if (elsewhere) saved.notices.push(elsewhere);
+      else saved.refs.push(...refs.map((ref) => (path ? `${ref} in ${path}` : ref)));
     } catch (error) {
       // One unusable ref name from the sandbox must not hold up its files.
       if (!(error instanceof GitError && error.command === 'update-ref')) throw error;
@@ -106,9 +125,10 @@ export async function saveRefsAndWithheldFiles(
       `The agent also worked in a worktree outside the repo. That is kept as a commit: git show ${listSome(outside)}`,
     );
   if (plan.withheld.length > 0) {
-    const ref = await keepWithheld(local.store, local.repos[0] as RepoReading, work, plan.withheld);
+    const [top] = local.repos as [RepoReading];
+    const ref = await keepWithheld(local.store, top, work, plan.withheld);
     saved.notices.push(
-      `The sandbox changed files that stayed behind, and yours are untouched: ${listSome(plan.withheld)}. To see its version: git show ${ref}:PATH`,
+      `The sandbox changed files that stayed behind, and yours are untouched: ${listSome(plan.withheld)}. To see its version: ${gitForKeptRefs(local.store, top)} show ${ref}:PATH`,
     );
   }
   return saved;

@@ -4,6 +4,7 @@ import { foldName } from '../../../shared/model/repo-path';
 import type { SideFile } from '../../../shared/model/side-file';
 import { MODE, sameEntry, type Tree, type TreeChange } from '../../../shared/model/tree';
 import { runCodeOnLaptop } from '../../../shared/rules/file-kinds';
+import type { StepsTaken } from '../../../shared/rules/repeated-steps';
 import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '../../../shared/rules/return-plan';
 import { listSome, plural } from '../../../shared/text/quantities';
 import type { ReturnedWorktree } from '../../agents/session-import';
@@ -11,11 +12,13 @@ import { type Capture, checkBytes } from '../../checkpoint/capture';
 import { readTree } from '../../checkpoint/checkpoint';
 import { repoIn } from '../../checkpoint/move-head';
 import { objectSizes } from '../../checkpoint/store';
+import { whilePinned } from '../../checkpoint/store-size';
 import { uncommittedChanges } from '../../checkpoint/survey';
 import { entriesOnDisk, fileInspector } from '../../checkpoint/work-files';
 import { mapLimited } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
-import { planMoves } from './commits';
+import { type Moves, noMoves, planMoves } from './commits';
+import { joinRepeatedSteps } from './join-files';
 import { findNewRepos, returnedWorktrees, withoutCheckouts } from './new-repos';
 import { unfinishedOperations } from './operations';
 import { captureLocal, gitStateChanged, type ReturnSides, type ReturnWarning } from './sides';
@@ -26,8 +29,8 @@ export interface Assessment {
   /** What the agent changed, as the user is shown it. */
   changes: TreeChange[];
   stayedBehind: Set<string>;
-  /** The repos whose HEAD and index follow the sandbox's, and those that the agent created. */
-  movedRepos: string[];
+  moves: Moves;
+  /** The repos that the agent created. */
   newRepos: string[];
   worktrees: ReturnedWorktree[];
   notices: string[];
@@ -99,6 +102,17 @@ function worktreeNotices(
     .map(({ path }) => `The worktree ${path} is on no branch here, because the name of its branch is in use.`);
 }
 
+/** The user who has gone to other work would not expect the agent's to be merged into that. */
+function otherWorkWarnings({ base, remote }: ReturnSides, { checkpoint }: Capture): ReturnWarning[] {
+  const [[was], [is], [wanted]] = [base.manifest.repos, checkpoint.manifest.repos, remote.manifest.repos];
+  const name = (branch: string | null): string => branch?.replace('refs/heads/', '') ?? 'no branch';
+  if (is.operation !== null && is.operation !== was.operation)
+    return [{ key: `during ${is.operation}`, text: `A ${is.operation} is under way here.` }];
+  if (is.branch === was.branch || is.branch === wanted.branch) return [];
+  const text = `The work began on ${name(was.branch)}, and the repo here is now on ${name(is.branch)}.`;
+  return [{ key: `on branch ${name(is.branch)}`, text }];
+}
+
 /** Works out what a return would do. It changes nothing. */
 export async function assess(
   sides: ReturnSides,
@@ -135,7 +149,7 @@ export async function assess(
   const hasMoved = isForeign
     ? manifest.repos[0].head !== base.manifest.repos[0].head
     : base.manifest.repos.some(({ path }) => gitStateChanged(base, local.checkpoint, path));
-  const plan = planReturn({
+  const planned = planReturn({
     base: baseWork,
     local: localWork,
     remote: remote.work,
@@ -143,14 +157,29 @@ export async function assess(
     gitStateChanged: hasMoved,
     strategy,
   });
+  let steps: Promise<StepsTaken> | undefined;
+  const readSteps =
+    strategy === 'auto'
+      ? () => (steps ??= sides.stepsIn?.(local) ?? Promise.resolve({ local: [], remote: [] }))
+      : undefined;
+  const plan = readSteps
+    ? await whilePinned(local.store, () => joinRepeatedSteps(sides, local, planned, readSteps))
+    : planned;
   plan.withheld = await withoutIdentical(sides, plan.withheld);
   await checkSize(sides, plan);
 
   const newRepos = plan.apply ? agentRepos.free : [];
   const changes = await withoutCheckouts(sides, plan.work, agentRepos.free);
   const worktrees = await returnedWorktrees(sides, local, agentRepos);
-  const { movedRepos, notices } =
-    commits && plan.apply ? await planMoves(sides, local) : { movedRepos: [], notices: [] as string[] };
+  const moves =
+    (commits || readSteps) && plan.apply
+      ? await whilePinned(
+          local.store,
+          () => planMoves(sides, local, readSteps),
+          ({ target }) => target.id,
+        )
+      : noMoves(sides);
+  const notices = [...moves.notices];
   const operations = unfinishedOperations(sides);
   if (plan.apply) plan.conflicts.push(...operations.unmerged);
   const special = remote.manifest.leftBehind.filter(
@@ -160,5 +189,6 @@ export async function assess(
     notices.push(`These are not regular files, and stay in the sandbox: ${listSome(special.map(({ path }) => path))}.`);
   notices.push(...operations.notices, ...worktreeNotices(sides, worktrees, newRepos));
   const warnings = warningsFor(baseWork, remote.work, local, plan, changes);
-  return { local, plan, changes, stayedBehind, movedRepos, newRepos, worktrees, notices, warnings };
+  if (readSteps && plan.work.length > 0) warnings.push(...otherWorkWarnings(sides, local));
+  return { local, plan, changes, stayedBehind, moves, newRepos, worktrees, notices, warnings };
 }

@@ -20,7 +20,8 @@ import { findRecord, handleOf, type SandboxSelector } from '../sandboxes/find';
 import { pullAfresh } from '../sandboxes/pull';
 import { repairingStore, shrinkStore } from '../store-upkeep';
 import { applyEntry, beginEntry } from './apply-entry';
-import { entryFor, keepOnBranch, saveRefsAndWithheldFiles, workCommit } from './apply-work';
+import { conflictsOf, entryFor, keepOnBranch, saveRefsAndWithheldFiles, workCommit } from './apply-work';
+import { noMoves } from './commits';
 import { bringConversationsHome, endOpenSessions } from './conversations';
 import { destinationOf, requireClone } from './destination';
 import { fetchOrRecall } from './fetch';
@@ -33,9 +34,17 @@ export interface ReturnRequest extends SandboxSelector, ReturnChoices {
   keep?: boolean;
   dryRun?: boolean;
   offline?: boolean;
+  /** Changes nothing here if there would be a conflict or a warning to confirm. */
+  onlyIfClean?: boolean;
   progress: Progress;
   /** Called only when there is something to warn about, before anything is changed. Throws to decline. */
   confirm(warnings: ReturnWarning[]): Promise<void>;
+}
+
+export interface ReturnAttempt {
+  /** `held back` by `onlyIfClean`, `result` is a preview. With `nothing new`, an earlier return had brought it all. */
+  outcome: 'done' | 'held back' | 'nothing new';
+  result: ReturnResult;
 }
 
 const targetOf = ({ repo, base, isClone }: PlacedRecord): ReturnTarget => ({ repo, base, isClone });
@@ -62,7 +71,7 @@ async function takeOwnership(engine: Engine, planned: PlannedReturn, request: Re
   await ownCheckpoint(local.store, local.checkpoint);
   if (!isAway(record) && record.result?.checkpoint === fetched.checkpoint) return current;
   const isOnlyFiles = current.conversations.length === 0 && record.result;
-  const ids = isOnlyFiles || (await bringConversationsHome(current.conversations, current.sides.remote));
+  const ids = isOnlyFiles || (await bringConversationsHome(engine, current.conversations, current.sides.remote));
   markStepReached('return', 'session home');
   const result = { ...ids, checkpoint: fetched.checkpoint, at: engine.clock.now() };
   const saved = await recordEvent(engine.home, record, { type: 'fetched', target: targetOf(record), result });
@@ -109,7 +118,7 @@ const asApplied = (current: PlannedReturn): PlannedReturn => ({
 
 /** For when everything that could be fetched is in the working tree already. The sandbox may still have to be told. */
 async function nothingNew(engine: Engine, planned: PlannedReturn, request: ReturnRequest): Promise<ReturnResult> {
-  const assessment = { ...planned.assessment, changes: [], notices: [], warnings: [] };
+  const assessment = { ...planned.assessment, changes: [], moves: noMoves(planned.sides), notices: [], warnings: [] };
   let current = asApplied({ ...planned, assessment, conversations: [] });
   if (!request.dryRun) {
     if (current.fetched.needsRelease)
@@ -125,7 +134,7 @@ async function returnTo(
   repo: RepoPlace,
   settled: SandboxRecord,
   request: ReturnRequest,
-): Promise<ReturnResult> {
+): Promise<ReturnAttempt> {
   const { dryRun = false, offline = false, progress, strategy } = request;
   const needsNoHost = settled.phase === 'fetched' && strategy !== 'plain';
   const fetched = await fetchOrRecall(engine, { ...settled, repo }, { dryRun, offline, progress, needsNoHost });
@@ -140,17 +149,26 @@ async function returnTo(
   const planned = await workOutReturn(engine, record, fetched, request);
   const isFetchedAlready = !isAway(record) && record.result?.checkpoint === fetched.checkpoint;
   if (isFetchedAlready && (record.phase === 'home' || planned.sides.applied?.id === fetched.checkpoint))
-    return nothingNew(engine, planned, request);
-  if (dryRun) return { ...resultOf(planned), conflicts: (await newEntry(engine, planned)).conflicts };
-  if (warningsOf(planned).length > 0) await request.confirm(warningsOf(planned));
-  return deliver(engine, await takeOwnership(engine, planned, request), progress);
+    return { outcome: 'nothing new', result: await nothingNew(engine, planned, request) };
+  const warnings = warningsOf(planned);
+  if (dryRun || (request.onlyIfClean && !planned.unfinished)) {
+    const preview = { ...resultOf(planned), conflicts: await conflictsOf(planned.assessment) };
+    if (dryRun) return { outcome: 'done', result: preview };
+    if (warnings.length + preview.conflicts.length > 0)
+      return { outcome: 'held back', result: { ...preview, applied: false, home: false } };
+  }
+  if (warnings.length > 0) await request.confirm(warnings);
+  return { outcome: 'done', result: await deliver(engine, await takeOwnership(engine, planned, request), progress) };
 }
 
 /**
- * Brings a sandbox's work and session home. Every step can be run again, so the same command finishes a return that was
+ * Brings a sandbox's work and sessions home. Every step can be run again, so the same command finishes a return that was
  * cut short.
  */
-export async function bringBack(engine: Engine, request: ReturnRequest): Promise<ReturnResult> {
+export const bringBack = async (engine: Engine, request: ReturnRequest): Promise<ReturnResult> =>
+  (await attemptReturn(engine, request)).result;
+
+export async function attemptReturn(engine: Engine, request: ReturnRequest): Promise<ReturnAttempt> {
   const { home } = engine;
   const record = await findRecord(engine, request);
   if (isAway(record) && !request.offline)

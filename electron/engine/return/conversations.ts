@@ -1,125 +1,93 @@
-import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
-import { LidhopError } from '../../../shared/model/errors';
-import type { ReturnedWork } from '../../../shared/model/sandbox-record';
-import type { SideFile } from '../../../shared/model/side-file';
-import { sessionsOf, type Spec } from '../../../shared/model/spec';
-import { diffTrees, subtree } from '../../../shared/model/tree';
-import type { ReturnResult } from '../../../shared/view/return-views';
+// What a return does with each conversation.
+import { AGENT_TITLES } from '../../../shared/model/agents';
+import type { HomeSession, ReturnedWork } from '../../../shared/model/sandbox-record';
 import type { SessionMove } from '../../agents/session-import';
-import { belongsToSession, folderOfLaterSession, parseLaterSessionName } from '../../agents/later-sessions';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
-import { laptopPlaceOf, liveSessions, resumeCommand } from '../sessions';
+import { expireLaunches, saveLaunch } from '../../store/launches';
+import { exists } from '../../system/files';
+import type { Engine } from '../engine';
+import { liveSessions } from '../sessions';
+import { currentIdOf } from './conversation-files';
+import type { HandedOffSession } from './handed-off';
 import { bringSessionHome, planSession, type SessionSides } from './session';
 import type { ReturnWarning } from './sides';
 
-// Every conversation of one return: the one that was handed off, and those that were begun in the sandbox, as by /clear.
-
-const MOST_LATER_SESSIONS = 500;
-
 export interface Conversation extends SessionSides {
+  owner: HandedOffSession;
   move: SessionMove;
   isOpenHere: boolean;
 }
 
-/** The ids that the conversations have on this computer. */
-export type LocalSessionIds = Omit<ReturnedWork, 'checkpoint' | 'at'>;
+/** What the conversations are on this computer. */
+export type HomeConversations = Omit<ReturnedWork, 'checkpoint' | 'at'>;
 
-function laterSessionIds(agent: AgentName, { manifest }: Checkpoint): string[] {
-  const ids = [...new Set(Object.keys(manifest.files).flatMap((name) => parseLaterSessionName(agent, name)?.id ?? []))];
-  if (ids.length <= MOST_LATER_SESSIONS) return ids;
-  const hint = 'Delete some with `lidhop exec`, and bring it back again.';
-  throw new LidhopError('too_large', `The sandbox has over ${MOST_LATER_SESSIONS} sessions.`, hint);
-}
-
-/** The checkpoint as if a later session were the one that was handed off. */
-function asOnlySession(agent: AgentName, checkpoint: Checkpoint, id: string): Checkpoint {
-  const sizes = Object.entries(checkpoint.manifest.files).flatMap(([fullName, size]): [string, number][] => {
-    const later = parseLaterSessionName(agent, fullName);
-    return later?.id === id ? [[later.name, size]] : [];
-  });
-  const manifest = { ...checkpoint.manifest, files: Object.fromEntries(sizes) };
-  return { ...checkpoint, manifest, files: subtree(checkpoint.files, folderOfLaterSession(id)) };
-}
-
-export const hasNewTurns = (agent: AgentName, earlier: Checkpoint, later: Checkpoint): boolean =>
-  diffTrees(earlier.files, later.files).some(({ path }) => belongsToSession(agent, path));
-
-/** What this computer has of the sandbox's conversations, under the names that they have in a checkpoint. */
-export async function localSessionFiles(spec: Spec, root: string, remote: Checkpoint): Promise<SideFile[]> {
-  const filesOf = (id: string): Promise<SideFile[]> =>
-    AGENT_DEFINITIONS[spec.agent].files(laptopPlaceOf(spec, root, id));
-  const files = (await Promise.all(sessionsOf(spec).map(filesOf))).flat();
-  for (const id of laterSessionIds(spec.agent, remote))
-    for (const { name, path } of await filesOf(id)) files.push({ name: `${folderOfLaterSession(id)}/${name}`, path });
-  return files;
-}
-
-/** The conversation that was handed off comes first. With `keepsOpenOnes`, none that is open here is replaced. */
-export async function planConversations(first: SessionSides, keepsOpenOnes: boolean): Promise<Conversation[]> {
-  const { spec, place, base, returned, local, remote } = first;
-  const later = laterSessionIds(spec.agent, remote)
-    .filter((id) => id !== place.id)
-    .map((id): SessionSides => ({
-      ...first,
-      place: { ...place, id },
-      base: asOnlySession(spec.agent, base, id),
-      returned: returned && asOnlySession(spec.agent, returned, id),
-      local: asOnlySession(spec.agent, local, id),
-      remote: asOnlySession(spec.agent, remote, id),
-    }));
-  const open = (await liveSessions([spec.agent])).map(({ id }) => id);
+/** With `keepsLocal`, no conversation that went on here, or is open here, is replaced. */
+export async function planConversations(
+  all: readonly (SessionSides & { owner: HandedOffSession })[],
+  keepsLocal: boolean,
+): Promise<Conversation[]> {
+  const open = (await liveSessions([...new Set(all.map(({ agent }) => agent))])).map(({ id }) => id);
   const conversations: Conversation[] = [];
-  for (const sides of [first, ...later]) {
+  for (const sides of all) {
     const planned = await planSession(sides);
     const isOpenHere = open.includes(sides.place.id);
-    conversations.push({
-      ...sides,
-      isOpenHere,
-      move: planned === 'replace' && keepsOpenOnes && isOpenHere ? 'fork' : planned,
-    });
+    const isInUse = planned === 'supersede' || (planned === 'replace' && isOpenHere);
+    conversations.push({ ...sides, isOpenHere, move: keepsLocal && isInUse ? 'fork' : planned });
   }
   return conversations;
 }
 
 /** An agent that has the session open would neither see the new turns nor keep them. */
-const mustBeEnded = ({ move, isOpenHere }: Conversation): boolean => move === 'replace' && isOpenHere;
+const mustBeEnded = ({ move, isOpenHere }: Conversation): boolean =>
+  (move === 'replace' || move === 'supersede') && isOpenHere;
 
 export function openSessionWarnings(conversations: readonly Conversation[]): ReturnWarning[] {
-  return conversations.filter(mustBeEnded).map(({ spec, place }) => ({
+  return conversations.filter(mustBeEnded).map(({ agent, place }) => ({
     key: `open here ${place.id}`,
-    text: `${AGENT_TITLES[spec.agent]} has this session open here, and is ended so that the sandbox’s turns can be added.`,
+    text: `${AGENT_TITLES[agent]} has this session open here, and is ended so that the sandbox’s turns can be added.`,
   }));
 }
 
 export async function endOpenSessions(conversations: readonly Conversation[]): Promise<void> {
-  for (const { spec, place } of conversations.filter(mustBeEnded)) await AGENT_DEFINITIONS[spec.agent].end(place);
+  for (const { agent, place } of conversations.filter(mustBeEnded)) await AGENT_DEFINITIONS[agent].end(place);
 }
 
 export async function bringConversationsHome(
+  { home, clock }: Engine,
   conversations: readonly Conversation[],
   remote: Checkpoint,
-): Promise<LocalSessionIds> {
-  const ids = new Map<string | undefined, string>();
-  for (const conversation of conversations)
-    ids.set(conversation.place.id, await bringSessionHome(conversation, conversation.move));
-  const [sessionId = null, ...later] = ids.values();
-  return { sessionId, laterSessionIds: later, currentSessionId: ids.get(remote.manifest.currentSession) };
-}
+): Promise<HomeConversations> {
+  const arrived: (Conversation & { id: string })[] = [];
+  for (const conversation of conversations) {
+    const { agent, place, owner, move } = conversation;
+    // The transcript that says how the session ran here is about to be replaced.
+    if (place.id === owner.place.id) await saveLaunch(home, agent, place.id, owner.launch);
+    const id = await bringSessionHome(conversation, move);
+    if (id !== owner.place.id) await saveLaunch(home, agent, id, owner.launch);
+    arrived.push({ ...conversation, id });
+  }
+  await expireLaunches(home, clock.now());
 
-export function waysToResume(
-  spec: Spec,
-  root: string,
-  ids: LocalSessionIds | null,
-): Pick<ReturnResult, 'resumeCommand' | 'localResumeCommand' | 'otherResumeCommands'> {
-  const commandFor = (id: string): string => resumeCommand(spec, laptopPlaceOf(spec, root, id));
-  const [handedOff = null] = sessionsOf(spec);
-  const first = ids?.sessionId ?? handedOff;
-  const current = ids?.currentSessionId ?? first;
-  const others = [first ?? [], ids?.laterSessionIds ?? []].flat().filter((id) => id !== current);
+  const handedOff = arrived.filter(({ place, owner }) => place.id === owner.place.id);
+  const owners = handedOff.map(({ owner }) => owner);
+  const later = arrived.filter((conversation) => !handedOff.includes(conversation));
+  const sessions = await Promise.all(
+    handedOff.map(async ({ agent, place, owner, id, asideFolder }): Promise<HomeSession> => {
+      const currentId = currentIdOf(remote, owners, owner);
+      const current = later.find((other) => other.agent === agent && other.place.id === currentId);
+      const { question, wasInterrupted, summary } = owner;
+      const ids = { handedOffId: place.id, arrivedId: id, currentId: current?.id ?? id };
+      const setAside = (await exists(asideFolder)) ? asideFolder : null;
+      return { agent, ...ids, question, wasInterrupted, summary, setAside };
+    }),
+  );
+  const [first] = sessions;
   return {
-    resumeCommand: current && commandFor(current),
-    localResumeCommand: handedOff && first !== handedOff ? commandFor(handedOff) : null,
-    otherResumeCommands: others.map(commandFor),
+    sessionId: first?.arrivedId ?? null,
+    laterSessionIds: later.filter(({ agent }) => agent === first?.agent).map(({ id }) => id),
+    currentSessionId: first?.currentId === first?.arrivedId ? undefined : first?.currentId,
+    sessions,
+    otherLaterSessions: later.filter(({ agent }) => agent !== first?.agent).map(({ agent, id }) => ({ agent, id })),
   };
 }

@@ -1,24 +1,30 @@
+import { join } from 'node:path';
 import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
-import { sessionsOf } from '../../../shared/model/spec';
+import type { StepsTaken } from '../../../shared/rules/repeated-steps';
 import type { Strategy } from '../../../shared/rules/return-plan';
 import { isAway } from '../../../shared/rules/sandbox-record';
+import type { Capture } from '../../checkpoint/capture';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
 import { hasFilesOf } from '../../checkpoint/pack';
 import { readHistory } from '../../store/history';
 import type { HistoryEntry } from '../../store/history-format';
 import { storeOf } from '../../store/repos';
 import { readSettings } from '../../store/settings';
+import { mapLimited } from '../../system/async';
 import type { Engine } from '../engine';
-import { laptopPlaceOf } from '../sessions';
 import { assess, type Assessment } from './assess';
 import {
-  type Conversation,
+  asOnlySession,
+  conversationsIn,
   hasNewTurns,
   localSessionFiles,
-  openSessionWarnings,
-  planConversations,
-} from './conversations';
+  type StoredConversation,
+} from './conversation-files';
+import { type Conversation, openSessionWarnings, planConversations } from './conversations';
 import type { FetchedWork } from './fetch';
+import { type HandedOffSession, handedOffSessions } from './handed-off';
+import { homeNotice } from './home-notice';
+import { type SessionSides, stepsOf } from './session';
 import type { ReturnSides, ReturnWarning } from './sides';
 import { returnsInEffect } from './undo-plan';
 
@@ -38,6 +44,7 @@ export interface PlannedReturn {
   fetched: FetchedWork;
   sides: ReturnSides;
   assessment: Assessment;
+  sessions: HandedOffSession[];
   /** Empty once the conversations are home, and for a session that never started. */
   conversations: Conversation[];
   /** This return's own entry, if an earlier attempt was cut short. */
@@ -54,10 +61,11 @@ export async function workOutReturn(
   const { home } = engine;
   const { root } = record.repo;
   const { spec, createdAt, hasForeignItems = false } = fetched.state;
-  const [store, settings, history] = await Promise.all([
+  const [store, settings, history, sessions] = await Promise.all([
     storeOf(home, record.repo),
     readSettings(home),
     readHistory(home, root),
+    handedOffSessions(engine, record, root, fetched.state),
   ]);
   const [base, remote] = await Promise.all([
     readCheckpoint(store, record.base ?? fetched.checkpoint),
@@ -84,35 +92,44 @@ export async function workOutReturn(
     settings,
     base,
     remote,
+    checkpoints: fetched.state.checkpoints,
     earlier,
     applied,
     isForeign: record.isClone ?? false,
   };
 
   const returned = isAway(record) ? undefined : await read(record.result?.checkpoint);
-  const [sessionId] = sessionsOf(spec);
-  const place =
-    sessionId && (!returned || hasNewTurns(spec.agent, returned, remote)) && laptopPlaceOf(spec, root, sessionId);
-  const sessionFiles = place ? await localSessionFiles(spec, root, remote) : [];
-  const assessment = await assess(sides, sessionFiles, choices.strategy, choices.commits ?? false);
-  const { local, worktrees } = assessment;
-  const conversations = place
-    ? await planConversations(
-        {
-          store: local.store,
-          spec,
-          place,
-          base,
-          returned,
-          local: local.checkpoint,
-          remote,
-          hasForeignItems,
-          worktrees,
-        },
-        choices.keepsLocalSession ?? false,
-      )
-    : [];
-  return { record, fetched, sides, assessment, conversations, unfinished };
+  const stored = !returned || hasNewTurns(spec.agent, returned, remote) ? conversationsIn(remote, sessions) : [];
+  const sidesOf = (conversation: StoredConversation, local: Capture, outcome?: Assessment): SessionSides => {
+    const { owner, place } = conversation;
+    return {
+      store: local.store,
+      agent: owner.agent,
+      place,
+      permissions: owner.launch.permissions,
+      base: asOnlySession(base, conversation),
+      returned: returned && asOnlySession(returned, conversation),
+      local: asOnlySession(local.checkpoint, conversation),
+      remote: asOnlySession(remote, conversation),
+      hasForeignItems,
+      worktrees: outcome?.worktrees ?? [],
+      notice: homeNotice(owner, outcome?.plan.apply ?? true),
+      labels: { local: 'on this computer', remote: `in ${record.id}` },
+      asideFolder: join(home, 'set-aside', `${record.id}-${remote.id.slice(0, 8)}`, place.id),
+    };
+  };
+  const stepsIn = async (local: Capture): Promise<StepsTaken> => {
+    const at = async (end: keyof StepsTaken): Promise<StepsTaken['local']> =>
+      (await mapLimited(stored, (conversation) => stepsOf(sidesOf(conversation, local), end), 2)).flat();
+    return { local: await at('local'), remote: await at('remote') };
+  };
+  const { strategy, commits = false, keepsLocalSession = false } = choices;
+  const assessment = await assess({ ...sides, stepsIn }, await localSessionFiles(stored), strategy, commits);
+  const conversations = await planConversations(
+    stored.map((one) => ({ ...sidesOf(one, assessment.local, assessment), owner: one.owner })),
+    keepsLocalSession,
+  );
+  return { record, fetched, sides, assessment, sessions, conversations, unfinished };
 }
 
 export const warningsOf = ({ fetched, assessment, conversations }: PlannedReturn): ReturnWarning[] => [

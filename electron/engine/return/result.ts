@@ -1,9 +1,11 @@
 import { describeLeftovers } from '../../../shared/model/leftovers';
+import { queuedInstructions } from '../../../shared/model/sessions';
 import { describeChange } from '../../../shared/model/tree';
 import { leftInSandbox } from '../../../shared/model/warden-state';
+import { clip } from '../../../shared/text/plain-text';
 import type { ReturnResult } from '../../../shared/view/return-views';
-import { waysToResume } from './conversations';
 import { type PlannedReturn, warningsOf } from './plan-return';
+import { waysToResume } from './ways-to-resume';
 
 /** What the user is told of a return. The caller adds what is known only once the work has been applied. */
 export function resultOf(planned: PlannedReturn): ReturnResult {
@@ -18,7 +20,8 @@ export function resultOf(planned: PlannedReturn): ReturnResult {
     applied: plan.apply,
     branch: null,
     mergeCommand: plan.apply ? null : `lidhop back ${record.id} --merge`,
-    ...waysToResume(state.spec, record.repo.root, record.result),
+    ...waysToResume(planned.sessions, record.result),
+    commits: assessment.moves.count,
     files: assessment.changes.map(describeChange),
     conflicts: plan.conflicts,
     refs: [],
@@ -26,6 +29,7 @@ export function resultOf(planned: PlannedReturn): ReturnResult {
       ...fetched.notices,
       ...warnings.map(({ text }) => text),
       ...assessment.notices,
+      ...queuedInstructions(state).map(({ text }) => `The agent had not been given this yet: ${clip(text, 500)}`),
       ...describeLeftovers(
         record.id,
         left.filter(({ reason }) => reason !== 'not-saved'),

@@ -1,6 +1,7 @@
 import type { SideFile } from '../../../shared/model/side-file';
 import { diffTrees } from '../../../shared/model/tree';
 import { isEnvFile } from '../../../shared/rules/file-kinds';
+import type { StepsTaken } from '../../../shared/rules/repeated-steps';
 import { type Capture, capture, type CaptureOptions } from '../../checkpoint/capture';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { indexAt, repoIn } from '../../checkpoint/move-head';
@@ -16,6 +17,10 @@ export interface ReturnSides {
   settings: Settings;
   base: Checkpoint;
   remote: Checkpoint;
+  /** The sandbox's checkpoints between the two. The store may no longer have them all. */
+  checkpoints?: readonly string[];
+  /** Reads both ends' steps from the conversations, given the laptop's. */
+  stepsIn?: (local: Capture) => Promise<StepsTaken>;
   /** Another computer handed the repo off, so this clone never had the base's uncommitted work. */
   isForeign: boolean;
   /** The earlier returns of this handoff that are in effect, and the checkpoint of the last one that was finished. */

@@ -53,9 +53,9 @@ export async function fetchBase(
   // The store lacks the base, so it may not hold what it is marked as owning either.
   await repairStore(store);
   await forgetOwned(store);
-  const repos = ((await readRepos(repo.root).catch(logIgnored('read the repo to borrow its history'))) ?? []).filter(
-    ({ state }) => state.shallow.length === 0 && !state.partial,
-  );
+  const repos = (
+    (await readRepos(repo.root, { store }).catch(logIgnored('read the repo to borrow its history'))) ?? []
+  ).filter(({ state }) => state.shallow.length === 0 && !state.partial);
   const lent = borrowing(
     store,
     repos.map(({ objectFolder }) => objectFolder),
