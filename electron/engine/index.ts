@@ -28,7 +28,7 @@ export { keepHere, revokeKept } from './ownership/keep';
 export { bringBack } from './return/bring-back';
 export { everyHistory, historyOf } from './return/history';
 export { diffInSandbox, previewReturn } from './return/preview';
-export { wayToResume } from './return/review';
+export { returnedSessions, wayToResume } from './return/review';
 export { undoReturn } from './return/undo';
 
 // Finding and watching sandboxes
