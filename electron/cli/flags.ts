@@ -22,8 +22,8 @@ export const promptFlag = (description: string): Option =>
 export const yesFlag = (description = 'don’t ask'): Option => flag('-y, --yes', description);
 
 export const sessionFlags = (): Option[] => [
-  flag('--agent <name>', eitherAgent()),
-  flag('--session <id>', 'this session, or the one whose id starts like this'),
+  flag('--agent <name>', `only this agent’s sessions: ${eitherAgent()}`),
+  flag('--session <id>', 'only this session, or the one whose id starts like this'),
 ];
 
 export interface HandoffFlags {

@@ -21,6 +21,7 @@ export function handoffRequestOf({ cwd }: Context, flags: HandoffFlags): Handoff
     cwd,
     agent: flags.agent === undefined ? undefined : parseChoice(AGENTS, 'known agent', flags.agent),
     session: flags.session,
+    only: (['session', 'agent'] as const).find((name) => flags[name] !== undefined),
     prompt: flags.prompt,
     host: flags.host,
     terms: parseTerms({ ...flags, include }),

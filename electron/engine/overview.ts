@@ -11,7 +11,7 @@ import { mapLimited } from '../system/async';
 import { logIgnored } from '../system/debug-log';
 import { PathWatch } from '../system/folder-watch';
 import type { GuardStatus } from './auto/guard-client';
-import { guardFacts } from './auto/status';
+import { sessionFacts } from './auto/status';
 import type { Engine } from './engine';
 import { HostPoll } from './sandboxes/host-poll';
 import { knownSandboxes } from './sandboxes/list';
@@ -46,8 +46,7 @@ export class Overview {
   /** Reads only this computer's own files. `guardStatus` is undefined if no guard runs. */
   async read(guardStatus: GuardStatus | undefined): Promise<OverviewFacts> {
     const { engine } = this;
-    const [sessions, sandboxes, hosts, keys, consents, settings] = await Promise.all([
-      this.sessions.list(),
+    const [sandboxes, hosts, keys, consents, settings] = await Promise.all([
       knownSandboxes(engine, this.hosts.failures),
       listHosts(engine),
       listKeys(engine.home),
@@ -62,8 +61,7 @@ export class Overview {
       ...(await allRecords(engine.home)).map(({ id }) => join(folder, id)),
     ]);
     return {
-      sessions,
-      ...guardFacts(guardStatus, sessions, consents),
+      ...(await sessionFacts(this.sessions, guardStatus, consents)),
       sandboxes,
       hosts,
       keys,

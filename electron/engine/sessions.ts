@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { AGENT_TITLES, type AgentName, AGENTS } from '../../shared/model/agents';
 import { LidhopError } from '../../shared/model/errors';
 import { parentsOf } from '../../shared/model/repo-path';
-import type { MovedSession } from '../../shared/model/spec';
+import { type MovedSession, movedSessions, type Spec } from '../../shared/model/spec';
 import { shellQuote } from '../../shared/text/shell-quote';
 import type { SessionView } from '../../shared/view/handoff-views';
 import type { LocalSession } from '../agents/definition';
@@ -74,6 +74,13 @@ export function laptopPlaceOf(
   return placeOf({ agent, repo: root, cwd: join(root, folder), id });
 }
 
+/** A sandbox's sessions as this computer has them. A new session that has not named itself yet is left out. */
+export function laptopSessionsOf(spec: Omit<Spec, 'id'>, root: string): (MovedSession & { place: SessionPlace })[] {
+  return movedSessions(spec).flatMap((session) =>
+    session.sessionId === null ? [] : { ...session, place: laptopPlaceOf(session, root, session.sessionId) },
+  );
+}
+
 export function resumeCommand(spec: Pick<MovedSession, 'agent' | 'permissions'>, place: SessionPlace): string {
   const definition = AGENT_DEFINITIONS[spec.agent];
   const command = shellQuote(...definition.resumeCommand(place, spec.permissions));
@@ -83,13 +90,15 @@ export function resumeCommand(spec: Pick<MovedSession, 'agent' | 'permissions'>,
 }
 
 /** A session that was only just opened has no conversation to move. */
-async function hasConversation(session: SessionView): Promise<boolean> {
+export async function hasConversation(session: SessionView): Promise<boolean> {
   return (await AGENT_DEFINITIONS[session.agent].conversationFiles(placeOf(session))).length > 0;
 }
 
+export const isAtWork = ({ activity }: SessionView): boolean => activity === 'working' || activity === 'waiting';
+
 /**
- * The session that is asked for; else the repo's live one; else its latest. It may be in a worktree inside the repo, since
- * an agent that is started here can go into one.
+ * The session that is asked for; else one that is at work in the repo; else its live one; else its latest. It may be in a
+ * worktree inside the repo, since an agent that is started here can go into one.
  */
 export async function findSession(
   root: string,
@@ -122,6 +131,10 @@ export async function findSession(
     );
   }
   if (candidates.length === 1) return first;
+  // Those at work in one repo move together, so there is nothing to ask.
+  const atWork = idStart === undefined ? candidates.filter(isAtWork) : [];
+  const busiest = atWork.find(({ activity }) => activity === 'working') ?? atWork[0];
+  if (busiest && atWork.every(({ repo }) => repo === busiest.repo)) return busiest;
   if (choose) return choose(candidates);
   const list = candidates
     .map(({ agent, id, activity }) => `${id} (${agent}${activity ? `, ${activity}` : ''})`)

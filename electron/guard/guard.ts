@@ -29,6 +29,8 @@ const SLEPT_MS = 8 * SECOND;
 const LATE_EVENT_MS = 2 * SECOND;
 /** After a wake, a connection that shows no sign of life for this long is replaced. */
 const RECONNECT_AFTER_WAKE_MS = 2 * SECOND;
+/** The same while an agent is held, when the user is waiting to hear whether it has moved. */
+const RECONNECT_WHILE_HELD_MS = 400;
 
 /** The laptop's loop: it keeps standbys fresh, renews leases, and reacts to sleep and wake. */
 export class Guard {
@@ -77,7 +79,7 @@ export class Guard {
   }
 
   /**
-   * Sends "go" to every standby that is ready, before it first awaits anything. Resolves once the wardens have
+   * Sends "go" to every standby that is ready and has the right sessions, before it first awaits anything. Resolves once the wardens have
    * acknowledged that, or the time is up. Calls that overlap share one outcome.
    */
   async sleep(): Promise<void> {
@@ -101,7 +103,8 @@ export class Guard {
   }
 
   wake(): void {
-    this.engine.hosts.dropDead(RECONNECT_AFTER_WAKE_MS);
+    const isAnyHeld = this.protections().some(({ state }) => state === 'held');
+    this.engine.hosts.dropDead(isAnyHeld ? RECONNECT_WHILE_HELD_MS : RECONNECT_AFTER_WAKE_MS);
     for (const guard of this.repoGuards) guard.wake();
     this.wakeup.wake();
   }

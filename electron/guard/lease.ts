@@ -30,7 +30,7 @@ export interface LeaseTerms {
   takesOverOnSilence: boolean;
 }
 
-/** The laptop's claim on one session. It arms and disarms the standby, renews the lease, and writes what the fence reads. */
+/** The laptop's claim on a standby's sessions. It arms and disarms the standby, renews the lease, and writes what the fence reads. */
 export class Lease {
   /** The state that the warden last reported. */
   state?: WardenState;
@@ -54,8 +54,8 @@ export class Lease {
     void this.run();
   }
 
-  get sessionId(): string {
-    return this.claim.sessionIds.join();
+  get sessionIds(): readonly string[] {
+    return this.claim.sessionIds;
   }
 
   get isArmed(): boolean {
@@ -84,15 +84,21 @@ export class Lease {
     return this.state !== undefined && (this.state.ownership.owner === 'sandbox' || this.state.returnedTo !== null);
   }
 
-  /** Call this only while the lease is released, or the fence would stop holding the earlier session. */
-  setSession(sessionId: string): void {
-    this.claim = { ...this.claim, sessionIds: [sessionId] };
+  /** Says which sessions the fence is for. Leave one out only when the warden has acknowledged a spec without it. */
+  setSessions(sessionIds: readonly string[]): void {
+    if (sessionIds.join() === this.claim.sessionIds.join()) return;
+    // A claim that is free holds nothing, and is saved before the renewal that arms the standby.
+    const claim = { ...this.claim, sessionIds };
+    if (claim.fence !== 'free') saveClaim(this.engine.home, this.terms.id, claim, true);
+    this.claim = claim;
   }
 
   /** Takes in a state that the warden gave in answer to some other call. */
   noteState(state: WardenState): void {
     this.state = state;
     this.claim = { ...this.claim, epoch: Math.max(this.claim.epoch, state.ownership.epoch) };
+    // A standby that was restarted for another agent has been disarmed.
+    if (this.shouldBeArmed && !this.isArmed) this.wakeup.wake();
   }
 
   /** Takes effect with the next renewal, which is sent at once. */

@@ -31,6 +31,8 @@ export async function planStandby(
     cwd,
     agent,
     session: id,
+    // The others are added once the standby is open.
+    only: 'session',
     ...hosts,
     terms,
     defaults: terms,
@@ -60,7 +62,7 @@ export interface StandbySandbox {
 
 /** Finds the repo's standby on the planned host, or prepares one if there is none under the terms now agreed. */
 export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent): Promise<StandbySandbox> {
-  const { host, key, variables } = plan;
+  const { host, keys, variables } = plan;
   const { root } = plan.contents.repo;
   const call = engine.hosts.to(host);
   return withRepoLock(engine.home, root, async () => {
@@ -88,7 +90,7 @@ export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent)
     if (!recorded.holds) await call('create', { spec });
     const prepared = await cacheState(
       engine.home,
-      await call('prepare', { id, spec, key, variables, meter: NEW_METER }),
+      await call('prepare', { id, spec, ...keys, variables, meter: NEW_METER }),
     );
     return { record, state: prepared, base: recorded.holds?.[0], boundary: recorded.cut };
   });

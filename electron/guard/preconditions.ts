@@ -3,11 +3,10 @@ import { totalUsd } from '../../shared/model/cost';
 import { LidhopError } from '../../shared/model/errors';
 import { dayOf, totalOf } from '../../shared/model/spending';
 import { formatUsd } from '../../shared/text/quantities';
-import type { SessionView } from '../../shared/view/handoff-views';
 import { AGENT_DEFINITIONS } from '../agents/registry';
 import { fenceCommands } from '../engine/auto/fence-script';
 import type { Engine } from '../engine/engine';
-import { placeOf } from '../engine/sessions';
+import type { SessionToMove } from '../engine/handoff/contents';
 import { readSpending } from '../store/ledger';
 import { readSettings } from '../store/settings';
 
@@ -20,7 +19,13 @@ export async function requireDayBudget({ home, clock }: Engine): Promise<void> {
 }
 
 /** Fails unless the session's agent runs the hook that would stop it after a takeover. */
-export async function requireFence({ home }: Engine, session: SessionView): Promise<void> {
-  const gap = await AGENT_DEFINITIONS[session.agent].fenceGap(placeOf(session), fenceCommands(home, session.agent));
+export async function requireFence({ home }: Engine, { agent, place }: SessionToMove): Promise<void> {
+  const gap = await AGENT_DEFINITIONS[agent].fenceGap(place, fenceCommands(home, agent));
   if (gap) throw new LidhopError('fence_missing', gap);
+}
+
+/** An agent shows as working a moment before it has recorded its first prompt. */
+export async function requireConversation({ agent, place }: SessionToMove): Promise<void> {
+  if ((await AGENT_DEFINITIONS[agent].conversationFiles(place)).length === 0)
+    throw new LidhopError('no_session', 'The session has no conversation yet.');
 }

@@ -7,15 +7,17 @@ import { MINUTE, SECOND } from '../../shared/text/quantities';
 import type { KeyView } from '../../shared/view/views';
 import type { SessionView } from '../../shared/view/handoff-views';
 import type { Engine } from '../engine/engine';
+import type { SessionToMove } from '../engine/handoff/contents';
 import { callsForFallback } from '../engine/handoff/fallback';
+import { placeOf } from '../engine/sessions';
 import type { Consent } from '../store/consents';
 import { findHost } from '../store/hosts';
 import { listKeys } from '../store/keys';
 import { isFirstShowing } from '../store/shown-notices';
 import { pollUntil, Wakeup } from '../system/async';
-import { sleep } from '../system/clock';
 import { logIgnored } from '../system/debug-log';
 import {
+  blame,
   FIRST_RETRY_MS,
   isFoundLocally,
   isKeyFailure,
@@ -23,8 +25,9 @@ import {
   needsReopening,
   restartDelayMs,
   retryDelayMs,
+  SessionFailure,
 } from './failures';
-import { chooseGuardedSession } from './guarded-session';
+import { GuardedSessions } from './guarded-sessions';
 import type { GuardOptions } from './options';
 import { requireDayBudget, requireFence } from './preconditions';
 import { protectionOf } from './session-protection';
@@ -39,14 +42,21 @@ const STEP_PAUSE_MS = 200;
 const RECHECK_MS = 10 * MINUTE;
 const DISARM_TIMEOUT_MS = 2 * SECOND;
 const DISARM_POLL_MS = 25;
+/** At sleep, "go" waits this long for a session that has only just started or stopped working. */
+const CATCH_UP_MS = 1.5 * SECOND;
 const NOT_ARMED_YET = 'the standby is not armed yet';
+
+const toMove = (session: SessionView): SessionToMove => ({ agent: session.agent, place: placeOf(session) });
 
 /** One repo's loop. It decides when the repo's standby is opened, armed, disarmed and stopped. */
 export class RepoGuard {
-  private sessions: SessionView[] = [];
+  private readonly sessions: GuardedSessions;
   private consent?: Consent;
   private readonly slot: StandbySlot;
   private readonly wakeup: Wakeup;
+  /** Cuts the pause between two steps short. */
+  private readonly hurry: Wakeup;
+  private wakeCount = 0;
   private problem: ErrorReport | null = null;
   /** A standby that was stopped after a failure is not started again before this time. */
   private restartAt = 0;
@@ -59,27 +69,41 @@ export class RepoGuard {
     readonly root: string,
     private readonly options: RepoGuardOptions,
   ) {
+    this.sessions = new GuardedSessions(engine.clock);
     this.wakeup = new Wakeup(engine.clock);
+    this.hurry = new Wakeup(engine.clock);
     this.slot = new StandbySlot(engine, root, {
       ...options,
       takesOverOnSilence: () => this.consent?.takeover !== 'sleep',
       onFilesChange: () => this.wakeup.wake(),
       onLeaseChange: () => {
+        if (this.slot.lease?.hasMoved && !this.slot.lease.isAsleep) this.hurry.wake();
         this.wakeup.wake();
         options.onChange();
       },
     });
   }
 
-  private get guardedSession(): SessionView | undefined {
-    return chooseGuardedSession(this.sessions, this.slot.standby?.session.id);
+  private get guarded(): SessionView[] {
+    return this.sessions.choose(this.slot.standby);
   }
 
   private get shouldBeArmed(): boolean {
-    const session = this.guardedSession;
-    return (
-      !this.isClosed && session?.activity === 'working' && this.slot.standby?.isFor(session, this.consent) === true
-    );
+    const { standby } = this.slot;
+    const isWorkingThere = ({ id, activity }: SessionView): boolean =>
+      activity === 'working' && standby?.sessionIds.includes(id) === true;
+    return !this.isClosed && standby?.isUnder(this.consent) === true && this.sessions.all.some(isWorkingThere);
+  }
+
+  /** The standby has other sessions than those that are working. */
+  private get isBehindSessions(): boolean {
+    return this.slot.standby?.isFor(this.guarded.map(({ id }) => id)) === false;
+  }
+
+  private get isCatchingUp(): boolean {
+    const { lease, standby } = this.slot;
+    if (!standby || !this.shouldBeArmed || lease?.failure || lease?.isAsleep || lease?.hasMoved) return false;
+    return standby.isChanging || (standby.isReady && this.isBehindSessions);
   }
 
   get isArmed(): boolean {
@@ -92,7 +116,7 @@ export class RepoGuard {
   }
 
   update(sessions: SessionView[], consent: Consent | undefined): void {
-    this.sessions = consent ? sessions : [];
+    this.sessions.update(consent ? sessions : []);
     this.consent = consent;
     this.restartAt = 0;
     // Disarming doesn't wait for the loop, which may be busy with a transfer.
@@ -101,13 +125,24 @@ export class RepoGuard {
   }
 
   async sleep(): Promise<void> {
+    if (this.isCatchingUp) {
+      const { clock } = this.engine;
+      const { wakeCount } = this;
+      const beganMs = clock.sinceBoot().ms;
+      this.hurry.wake();
+      await pollUntil(() => !this.isCatchingUp, CATCH_UP_MS, DISARM_POLL_MS, clock);
+      // The laptop may have slept meanwhile, and be in use again.
+      if (this.wakeCount !== wakeCount || clock.sinceBoot().ms - beganMs > 2 * CATCH_UP_MS) return;
+    }
     const { lease, standby } = this.slot;
     if (!lease || !standby?.isReady || !this.shouldBeArmed || lease.isAsleep || lease.hasMoved) return;
     await lease.go(standby.sync.lastDelta());
   }
 
   wake(): void {
+    this.wakeCount++;
     this.slot.lease?.wake();
+    this.hurry.wake();
     this.wakeup.wake();
   }
 
@@ -125,14 +160,16 @@ export class RepoGuard {
   }
 
   protections(): Protection[] {
-    const { guardedSession, waitingFor } = this;
+    const { guarded, waitingFor } = this;
     const { lease, standby } = this.slot;
-    const isReady = this.isArmed && this.shouldBeArmed && !standby?.isRehearsing;
     const sleepProblem = sleepFault(this.consent?.takeover ?? 'silence', this.options.sleepTrouble());
-    const leaseProblem = lease?.isReleased ? null : lease?.failure;
-    return this.sessions.map((session) => {
-      const isGuarded = session === guardedSession;
-      const problem = isGuarded ? (leaseProblem ?? this.problem) : this.keys && keyProblem(this.keys, session.agent);
+    const repoProblem = (lease?.isReleased ? null : lease?.failure) ?? this.problem;
+    return this.sessions.all.map((session) => {
+      const isGuarded = session.activity === 'working' || guarded.includes(session);
+      const problem = isGuarded
+        ? (this.sessions.problemOf(session.id, standby) ?? repoProblem)
+        : this.keys && keyProblem(this.keys, session.agent);
+      const isReady = this.isArmed && this.shouldBeArmed && standby?.covers(session.id) === true;
       return protectionOf({
         session,
         isGuarded,
@@ -153,16 +190,23 @@ export class RepoGuard {
         const wasStandbyChecked = await this.step();
         // Only a standby that is up can show that a failed rehearsal has been fixed.
         if (wasStandbyChecked || this.problem?.code !== 'rehearsal_failed') this.problem = null;
+        if (wasStandbyChecked && this.isBehindSessions) this.wakeup.wake();
         failures = 0;
       } catch (error) {
+        if (error instanceof SessionFailure && this.sessions.refuse(error)) {
+          this.problem = null;
+          this.options.onChange();
+          continue;
+        }
         await this.onFailure(error);
         waitMs = retryDelayMs(error, failures);
         failures++;
       }
       this.options.onChange();
 
-      await sleep(this.engine.clock, this.problem ? FIRST_RETRY_MS : STEP_PAUSE_MS);
-      await this.wakeup.wait(waitMs);
+      const retryAt = this.engine.clock.now() + this.sessions.nextRetryMs;
+      await this.hurry.wait(this.problem ? FIRST_RETRY_MS : STEP_PAUSE_MS);
+      await this.wakeup.wait(Math.min(waitMs, Math.max(0, retryAt - this.engine.clock.now())));
     }
   }
 
@@ -171,8 +215,9 @@ export class RepoGuard {
     const { engine, slot } = this;
     if (!(await slot.settleOwnership())) return false;
     await this.announceFailedTakeover();
-    const { guardedSession: session, consent } = this;
-    if (slot.standby && !slot.standby.isFor(session, consent)) {
+    const { guarded, consent } = this;
+    const [session, ...others] = guarded;
+    if (slot.standby && (!session || !slot.standby.isUnder(consent))) {
       if (!slot.lease?.isReleased) return false;
       if (!session) await slot.standby.stop();
       slot.closeStandby();
@@ -195,14 +240,21 @@ export class RepoGuard {
     }
 
     if (slot.lease && !slot.standby && !slot.lease.isReleased) return false;
-    const standby = slot.standby ?? (await slot.open(session, consent));
-    const wasChecked = await standby.bringUpToDate(isWorking, (waitingFor) => {
-      this.waitingFor = waitingFor;
-      this.options.onChange();
+    const standby = slot.standby ?? (await slot.open(session, consent).catch(blame(session.id)));
+    const arm = (): void => slot.lease?.setArmed(this.shouldBeArmed && standby.isReady);
+    const wasChecked = await standby.bringUpToDate({
+      sessions: [toMove(session), ...others.map(toMove)],
+      isWorking,
+      progress: (waitingFor) => {
+        this.waitingFor = waitingFor;
+        this.options.onChange();
+      },
+      onReadyAgain: arm,
     });
+    this.sessions.accept(guarded);
     await this.announceFailedTakeover();
     this.waitingFor = NOT_ARMED_YET;
-    slot.lease?.setArmed(this.shouldBeArmed);
+    arm();
     return wasChecked;
   }
 
@@ -210,14 +262,14 @@ export class RepoGuard {
   private async checkIdleSession(session: SessionView): Promise<void> {
     const problem = keyProblem(this.keys ?? [], session.agent);
     if (problem) throw errorFrom(problem);
-    await requireFence(this.engine, session);
+    await requireFence(this.engine, toMove(session));
   }
 
   /** The standby is armed again after a failed takeover, which must not hide that the night's work did not happen. */
   private async announceFailedTakeover(): Promise<void> {
     const { failedTakeover: failed, spec } = this.slot.lease?.state ?? {};
     if (!failed || !spec || !(await isFirstShowing(this.engine.home, spec.id, 'failed takeover', failed.at))) return;
-    this.slot.standby?.forgetKeyProof();
+    this.slot.standby?.forgetKeyProofs();
     const body = `${failed.detail} Nothing was done there, and the session is still on this computer.`;
     this.options.onNotice({ title: `${baseName(this.root)}: the takeover failed`, body, sandbox: null, offers: null });
   }

@@ -1,7 +1,6 @@
 import { LidhopError } from '../../shared/model/errors';
 import type { SideFile } from '../../shared/model/side-file';
 import { SECOND } from '../../shared/text/quantities';
-import { SESSION_PREFIX } from '../agents/definition';
 import type { Capture } from '../checkpoint/capture';
 import type { GitConfig } from '../checkpoint/git/config';
 import { ownGitDir } from '../checkpoint/git/queries';
@@ -9,7 +8,14 @@ import { readRepos } from '../checkpoint/read-repos';
 import { Recapturer } from '../checkpoint/recapture';
 import { TidySchedule, tidyStore } from '../checkpoint/store-size';
 import type { FileWatchers, PathWatcher } from '../engine/file-watchers';
-import { captureContents, captureOptionsOf, type HandoffContents, sideFilesOf } from '../engine/handoff/contents';
+import {
+  captureContents,
+  captureOptionsOf,
+  type HandoffContents,
+  isSessionFile,
+  type SessionsToMove,
+  sideFilesOf,
+} from '../engine/handoff/contents';
 import { SerialQueue } from '../system/async';
 import type { Clock, Timer } from '../system/clock';
 import { logIgnored } from '../system/debug-log';
@@ -53,7 +59,7 @@ export class RepoWatch {
   private scansRepeatedly = false;
   private readonly capturing = new SerialQueue();
   private readonly secrets: SecretFilter;
-  private readonly contents: HandoffContents;
+  private contents: HandoffContents;
   private readonly transcriptWatcher: PathWatcher;
   private stopWatching?: () => void;
 
@@ -178,13 +184,20 @@ export class RepoWatch {
     });
   }
 
-  private async findSideFiles(): Promise<void> {
-    this.sideFiles = await sideFilesOf(this.contents);
+  /** Every capture that begins after this has these sessions' files, even a hurried one. */
+  setSessions(sessions: SessionsToMove): Promise<void> {
+    return this.capturing.run(async () => {
+      await this.findSideFiles({ ...this.contents, sessions });
+      this.contents = { ...this.contents, sessions };
+      this.markChanged([]);
+    });
+  }
+
+  private async findSideFiles(contents = this.contents): Promise<void> {
+    this.sideFiles = await sideFilesOf(contents);
     // Only files of rows grow while the agent works. The scan finds a change in any other.
     this.transcriptWatcher.watchOnly(
-      this.sideFiles.flatMap(({ name, path }) =>
-        name.startsWith(SESSION_PREFIX) && name.endsWith('.jsonl') ? path : [],
-      ),
+      this.sideFiles.flatMap(({ name, path }) => (isSessionFile(name) && name.endsWith('.jsonl') ? path : [])),
     );
   }
 

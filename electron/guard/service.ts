@@ -1,7 +1,7 @@
 import { LidhopError } from '../../shared/model/errors';
 import { listSome, SECOND } from '../../shared/text/quantities';
-import { writeFenceScript } from '../engine/auto/fence-script';
 import type { GuardStatus } from '../engine/auto/guard-client';
+import { refreshFence } from '../engine/auto/on-off';
 import type { Engine } from '../engine/engine';
 import type { Power } from '../power/watch';
 import type { MessageWindow } from '../power/windows';
@@ -49,8 +49,8 @@ export async function startGuard(
   const { home, clock } = engine;
   const isStandIn = options.onAskedToMakeWay !== undefined;
   const socket = await machine.openControlSocket(home, isStandIn);
-  // The script names Lidhop's program, which may have been moved or upgraded.
-  if ((await readConsents(home)).length > 0) await writeFenceScript(engine);
+  // Lidhop's program may have been moved or upgraded.
+  if ((await readConsents(home)).length > 0) await refreshFence(engine);
   const guard: Guard = new Guard(engine, {
     ...options,
     fileWatchers: machine.fileWatchers,

@@ -3,7 +3,6 @@ import type { ErrorReport } from '../../shared/model/errors';
 import { type Protection, type ProtectionVerdict, unprotectedBy } from '../../shared/rules/protection';
 import { HOUR } from '../../shared/text/quantities';
 import type { SessionView } from '../../shared/view/handoff-views';
-import { NOT_THE_GUARDED_SESSION } from './guarded-session';
 import type { Lease } from './lease';
 import type { Standby } from './standby';
 
@@ -11,7 +10,7 @@ const FAILED_TAKEOVER_SHOWN_MS = 24 * HOUR;
 
 export interface ProtectionFacts {
   session: SessionView;
-  /** The session is the one of its repo that the lease and the standby are for. */
+  /** The standby is for this session, or should be. */
   isGuarded: boolean;
   lease: Lease | undefined;
   standby: Standby | undefined;
@@ -25,8 +24,8 @@ function verdict(state: ProtectionVerdict['state'], detail: string): ProtectionV
   return { state, detail, reason: null, fix: null };
 }
 
-function verdictFor({ session, isGuarded, lease, problem, isReady, waitingFor }: ProtectionFacts): ProtectionVerdict {
-  if (lease?.sessionId === session.id && lease.holdsAgent) {
+function verdictFor({ session, lease, problem, isReady, waitingFor }: ProtectionFacts): ProtectionVerdict {
+  if (lease?.sessionIds.includes(session.id) && lease.holdsAgent) {
     const { id, host } = lease.terms;
     const fix = `It goes on when ${host.name} answers. Or run \`lidhop keep ${id}\` to go on now, or \`lidhop back ${id}\`.`;
     return {
@@ -40,17 +39,19 @@ function verdictFor({ session, isGuarded, lease, problem, isReady, waitingFor }:
   if (session.activity === 'waiting')
     return verdict('idle', 'the agent is waiting for your answer, and will still be waiting when the lid opens');
   if (session.activity !== 'working') return verdict('idle', 'there is no work to move');
-  if (!isGuarded) return unprotectedBy(NOT_THE_GUARDED_SESSION);
   return isReady
     ? verdict('ready', `${lease?.terms.host.name ?? ''} is standing by`)
     : verdict('preparing', waitingFor);
 }
 
-function warningsOf({ lease, standby }: ProtectionFacts): string[] {
+function warningsOf({ session, lease, standby }: ProtectionFacts): string[] {
   const state = lease?.state;
   const failed = state?.failedTakeover;
   const isRecent = failed && state.updatedAt - failed.at < FAILED_TAKEOVER_SHOWN_MS;
-  return [...(isRecent ? [`The last takeover failed: ${failed.detail}`] : []), ...(standby?.warnings ?? [])];
+  return [
+    ...(isRecent ? [`The last takeover failed: ${failed.detail}`] : []),
+    ...(standby?.warningsFor(session.agent) ?? []),
+  ];
 }
 
 /** What a closed lid would mean for one session. */
@@ -61,7 +62,10 @@ export function protectionOf(facts: ProtectionFacts): Protection {
     sessionId: session.id,
     repo: session.repo,
     sandbox: lease?.terms.id ?? null,
-    checkpointAt: isGuarded && standby?.sync.sent ? new Date(standby.sync.sentAt).toISOString() : null,
+    checkpointAt:
+      standby?.sessionIds.includes(session.id) && standby.sync.sent
+        ? new Date(standby.sync.sentAt).toISOString()
+        : null,
     standbyUsd: state ? costOf(state.meter, state.spec.usdPerHour, state.updatedAt).computeUsd : 0,
     staysBehind: standby?.sync.leftBehind ?? [],
     warnings: isGuarded ? warningsOf(facts) : [],

@@ -54,16 +54,15 @@ export class StandbySlot {
       const plan = await planStandby(engine, session, consent, choice);
       return { plan, ...(await openStandby(engine, plan, consent)) };
     });
-    const lease = await this.startLease(opened.record, session.id);
-    lease.setSession(session.id);
+    const lease = await this.startLease(opened.record, [session.id]);
     lease.noteState(opened.state);
-    const parts = { ...opened, session, consent, lease };
+    const parts = { ...opened, consent, lease };
     this.currentStandby = await Standby.open(engine, parts, options.fileWatchers, () => options.onFilesChange());
     return this.currentStandby;
   }
 
   disarm(): void {
-    if (this.standby) this.standby.isReady = false;
+    this.standby?.withdraw();
     this.lease?.setArmed(false);
   }
 
@@ -109,7 +108,11 @@ export class StandbySlot {
       return this.settleOwnership();
     }
     const away = records.find(isAway);
-    if (away) throw alreadyHandedOff(away);
+    if (away) {
+      // The claim may name a session that did not move. A renewal may have written it again after the takeover.
+      await dropClaim(engine.home, away.id);
+      throw alreadyHandedOff(away);
+    }
     if (!this.lease) await this.resumeEarlierLease(standbys);
     return !this.lease?.isAsleep;
   }
@@ -131,14 +134,14 @@ export class StandbySlot {
   private async resumeEarlierLease(standbys: readonly SandboxRecord[]): Promise<void> {
     for (const record of standbys) {
       const claim = await readClaim(this.engine.home, record.id);
-      if (claim && claim.fence !== 'free') await this.startLease(record, claim.sessionIds.join());
+      if (claim && claim.fence !== 'free') await this.startLease(record, claim.sessionIds);
     }
   }
 
-  private async startLease(record: SandboxRecord, sessionId: string): Promise<Lease> {
+  private async startLease(record: SandboxRecord, sessionIds: readonly string[]): Promise<Lease> {
     const { engine, options } = this;
     const { id } = record;
-    const claim = (await readClaim(engine.home, id)) ?? { sessionIds: [sessionId], epoch: 0, fence: 'free' };
+    const claim = (await readClaim(engine.home, id)) ?? { sessionIds, epoch: 0, fence: 'free' };
     const host = await findHost(engine.home, record.host);
     const leaseMs = options.leaseMs ?? (await readSettings(engine.home)).leaseMs;
     const terms = { id, host, leaseMs, takesOverOnSilence: options.takesOverOnSilence() };

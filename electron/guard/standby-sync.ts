@@ -7,6 +7,7 @@ import { LOCKFILES } from '../../shared/rules/setup-command';
 import type { Checkpoint } from '../checkpoint/checkpoint';
 import { packCheckpoint } from '../checkpoint/pack';
 import { withShallowBoundary } from '../checkpoint/shallow-boundary';
+import type { SessionsToMove } from '../engine/handoff/contents';
 import { isShallow, sendHistoryOf } from '../engine/handoff/history';
 import { sendPack } from '../engine/handoff/standby';
 import type { HostCaller } from '../hosts';
@@ -15,9 +16,11 @@ import type { Clock } from '../system/clock';
 import { logIgnored } from '../system/debug-log';
 import { markStepReached } from '../system/steps';
 import type { RepoWatch } from './repo-watch';
+import type { StandbyCalls } from './standby-calls';
 
 export interface SyncTarget {
   call: HostCaller;
+  calls: StandbyCalls;
   id: string;
   /** A checkpoint that the standby's store has already, with the shallow boundary that it has there. */
   base: Checkpoint | undefined;
@@ -29,7 +32,7 @@ const MOST_ATTEMPTS = 3;
 /** The system holds sleep back for only a few seconds. */
 const LAST_SCAN_MS = 500;
 
-/** Keeps a standby's files and conversation the same as the laptop's. It does nothing while nothing changes. */
+/** Keeps a standby's files and conversations the same as the laptop's. It does nothing while nothing changes. */
 export class StandbySync {
   /** The last checkpoint that the standby acknowledged, with the shallow boundary that it has there. */
   sent?: Checkpoint;
@@ -80,6 +83,10 @@ export class StandbySync {
     this.closing.abort();
   }
 
+  setSessions(sessions: SessionsToMove): Promise<void> {
+    return this.watch.setSessions(sessions);
+  }
+
   /** The file watcher is only a hint, so the disk is scanned before the standby is armed, and while the agent works. */
   async setWorking(isWorking: boolean, isArming: boolean): Promise<void> {
     this.watch.setScanning(isWorking);
@@ -100,7 +107,7 @@ export class StandbySync {
   }
 
   private async sendLatest(): Promise<void> {
-    const { call, id, base } = this.target;
+    const { calls, base } = this.target;
     const takenAt = this.clock.now();
     markStepReached('guard', 'checkpoint begun');
     const { checkpoint: whole, store } = await this.watch.capture();
@@ -110,7 +117,7 @@ export class StandbySync {
     const since = [this.sent ?? base, arrivedHistory].filter((held) => held !== undefined);
     if (checkpoint.id !== this.sent?.id || arrivedHistory)
       await sendPack(store, checkpoint, since, {}, (input) =>
-        call('refresh', { id, checkpoint: checkpoint.id, cut: boundary }, { input }),
+        calls.refresh({ checkpoint: checkpoint.id, cut: boundary }, input),
       );
     this.sent = checkpoint;
     this.sentAt = takenAt;

@@ -1,61 +1,84 @@
-import { hasCode, isOutOfReach, LidhopError } from '../../shared/model/errors';
+import type { AgentName } from '../../shared/model/agents';
+import { hasCode, LidhopError } from '../../shared/model/errors';
 import { keepsKeys } from '../../shared/model/host';
+import { type MovedSession, movedSessions } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
-import { HOUR, MINUTE, SECOND } from '../../shared/text/quantities';
-import type { SessionView } from '../../shared/view/handoff-views';
-import { AGENT_DEFINITIONS } from '../agents/registry';
+import { MINUTE, SECOND } from '../../shared/text/quantities';
 import type { Engine, Progress } from '../engine/engine';
 import type { FileWatchers } from '../engine/file-watchers';
+import type { SessionsToMove } from '../engine/handoff/contents';
 import type { HandoffPlan } from '../engine/handoff/plan';
 import { setupFor } from '../engine/handoff/repo-terms';
+import { describeSessions, specOfSessions } from '../engine/handoff/session-spec';
 import { rehearseIn } from '../engine/handoff/standby';
-import { proveSavedKey, requireReachable } from '../engine/setup/key-proof';
+import { likelyModel } from '../engine/setup/key-proof';
 import type { HostCaller } from '../hosts';
 import { cacheState } from '../store/cached-state';
 import type { Consent } from '../store/consents';
 import { findHost } from '../store/hosts';
-import { keysChangedAt, requireKey } from '../store/keys';
+import { keysOfSessions } from '../store/keys';
+import { blame, isAboutSession, SessionFailure } from './failures';
 import type { Lease } from './lease';
 import type { StandbySandbox } from './open-standby';
-import { requireFence } from './preconditions';
+import { requireConversation, requireFence } from './preconditions';
 import { RepoWatch } from './repo-watch';
+import { StandbyCalls } from './standby-calls';
+import { StandbyKeys } from './standby-keys';
+import { idsOf, StandbySessions } from './standby-sessions';
 import { StandbySync } from './standby-sync';
 
 /** The user can change an agent's mode in mid-turn, and finding that out means reading its whole transcript. */
 const DESCRIBE_EVERY_MS = 15 * SECOND;
-const PROVE_KEY_EVERY_MS = HOUR;
-const RETRY_UNPROVEN_KEY_MS = 5 * MINUTE;
 /** A failed set-up is run again after this long, since what it lacked may have been installed on the host. */
 const RETRY_SETUP_MS = 15 * MINUTE;
 
 interface StandbyParts extends StandbySandbox {
-  session: SessionView;
   consent: Consent;
   plan: HandoffPlan;
   lease: Lease;
 }
 
-/** One session's standby, and everything that must be true of it before it is armed. */
+export interface StandbyUpdate {
+  sessions: SessionsToMove;
+  isWorking: boolean;
+  progress: Progress;
+  /** The standby was disarmed only to change its sessions, and can be armed again before the rest is done. */
+  onReadyAgain(): void;
+}
+
+/** A repo's standby, and everything that must be true of it before it is armed. */
 export class Standby {
   /** The standby could take over now. */
   isReady = false;
-  /** A changed setting is being rehearsed. An armed standby stays armed, but shows as ready only once that has passed. */
-  isRehearsing = false;
+  /** The standby was ready, and is disarmed for a moment while its first session changes. */
+  isChanging = false;
   private readonly call: HostCaller;
-  /** When the warden was last sent the session's settings. Undefined if they have to be sent before anything else. */
+  private readonly keys: StandbyKeys;
+  private readonly sessions: StandbySessions;
+  /** The sessions that have passed a rehearsal here, with a key that works. */
+  private readonly rehearsed = new Set<string>();
+  /** The sessions of the last rehearsal that passed. */
+  private lastRehearsedIds = '';
+  /** A changed setting is being rehearsed. An armed standby stays armed, but shows as ready only once that has passed. */
+  private isRehearsingSetting = false;
+  /** When the warden was last sent the sessions' settings. Undefined if they have to be sent before anything else. */
   private describedAt?: number;
-  private keyProof?: { model: string; expiresAt: number; unprovenBecause: string | null };
+  /** What the laptop itself last said of the sessions. */
+  private described: MovedSession[];
   private setUpAt: number;
-  private keyReadAt: number;
 
   private constructor(
     private readonly engine: Engine,
     private readonly parts: StandbyParts,
+    private readonly calls: StandbyCalls,
     readonly sync: StandbySync,
   ) {
-    this.call = engine.hosts.to(parts.plan.host);
+    const { plan, lease } = parts;
+    this.call = engine.hosts.to(plan.host);
+    this.keys = new StandbyKeys(engine, plan);
+    this.sessions = new StandbySessions(plan.contents.sessions, lease, sync, engine.clock);
+    this.described = movedSessions(plan.spec);
     this.setUpAt = engine.clock.now();
-    this.keyReadAt = engine.clock.now();
   }
 
   static async open(
@@ -64,7 +87,7 @@ export class Standby {
     fileWatchers: FileWatchers,
     onChange: () => void,
   ): Promise<Standby> {
-    const { plan, consent, base, boundary, record } = parts;
+    const { plan, consent, base, boundary, record, state } = parts;
     const { clock } = engine;
     const watch = await RepoWatch.start(plan.contents, {
       approvedSecrets: consent.seenSecrets,
@@ -72,12 +95,29 @@ export class Standby {
       fileWatchers,
       onChange,
     });
-    const target = { call: engine.hosts.to(plan.host), id: record.id, base, boundary };
-    return new Standby(engine, parts, new StandbySync(watch, target, clock, onChange));
+    const call = engine.hosts.to(plan.host);
+    const calls = new StandbyCalls(call, state);
+    const target = { call, calls, id: record.id, base, boundary };
+    return new Standby(engine, parts, calls, new StandbySync(watch, target, clock, onChange));
   }
 
-  get session(): SessionView {
-    return this.parts.session;
+  /** The sessions that the standby has or is being given, beginning with the first. */
+  get sessionIds(): readonly string[] {
+    return this.sessions.ids;
+  }
+
+  /** Whether a takeover now would start these sessions and no others. */
+  isFor(ids: readonly string[]): boolean {
+    return this.sessions.are(ids);
+  }
+
+  hasRehearsed(id: string): boolean {
+    return this.rehearsed.has(id);
+  }
+
+  /** Whether a takeover is known to work for this session, as far as that is up to the standby. */
+  covers(id: string): boolean {
+    return this.isReady && !this.isRehearsingSetting && this.rehearsed.has(id) && this.sessions.has(id);
   }
 
   private get isUp(): boolean {
@@ -85,29 +125,52 @@ export class Standby {
   }
 
   /** Problems that would not stop a takeover. */
-  get warnings(): string[] {
+  warningsFor(agent: AgentName): string[] {
     const { setup, rehearsal } = this.parts.lease.state ?? {};
     const warnings: string[] = [];
     if (setup?.ok === false) {
       const lastLines = setup.output.split('\n').slice(-3).join(' ').slice(-300);
       warnings.push(`The set-up failed, so the agent may have to install what it needs: ${lastLines}`);
     }
-    if (this.keyProof?.unprovenBecause) warnings.push(`The key is unchecked. ${this.keyProof.unprovenBecause}`);
+    const unprovenBecause = this.keys.whyUnproven(agent);
+    if (unprovenBecause) warnings.push(`The key is unchecked. ${unprovenBecause}`);
     return [...warnings, ...(rehearsal?.warnings ?? [])];
   }
 
-  /** Whether the standby was opened for this session, under this very consent. */
-  isFor(session: SessionView | undefined, consent: Consent | undefined): boolean {
-    return this.parts.session.id === session?.id && this.parts.consent.at === consent?.at;
+  /** Whether the standby was opened under this very consent. */
+  isUnder(consent: Consent | undefined): boolean {
+    return this.parts.consent.at === consent?.at;
   }
 
-  /** The key is then tried again before the standby is next armed. */
-  forgetKeyProof(): void {
-    this.keyProof = undefined;
+  /** The keys are then tried again before the standby is next armed. */
+  forgetKeyProofs(): void {
+    this.keys.forgetProofs();
   }
 
-  /** Returns false if the standby has stopped and its agent is idle. It is then left stopped. */
-  async bringUpToDate(isWorking: boolean, progress: Progress): Promise<boolean> {
+  /**
+   * Returns false if the standby has stopped and its agent is idle. It is then left stopped. A failure that is one
+   * session's own is a `SessionFailure`.
+   */
+  async bringUpToDate(update: StandbyUpdate): Promise<boolean> {
+    const ids = idsOf(update.sessions);
+    try {
+      return await this.takeSteps(update);
+    } catch (error) {
+      if (!isAboutSession(error)) throw error;
+      const suspect = ids.length === 1 ? ids[0] : ids.find((id) => !this.rehearsed.has(id));
+      const culprit = error instanceof SessionFailure ? error.sessionId : suspect;
+      if (culprit !== undefined) {
+        this.rehearsed.delete(culprit);
+        throw new SessionFailure(culprit, error);
+      }
+      // The sessions are now added again one at a time, which shows whose failure it is.
+      this.rehearsed.clear();
+      throw new LidhopError('busy', error.message);
+    }
+  }
+
+  private async takeSteps(update: StandbyUpdate): Promise<boolean> {
+    const { sessions, isWorking, progress } = update;
     const { lease, plan } = this.parts;
     const { sync } = this;
     const isArming = isWorking && !lease.isArmed;
@@ -116,25 +179,37 @@ export class Standby {
       this.isReady = false;
       return false;
     }
-    await this.readKeyIfChanged();
+    if (await this.keys.forgetIfChanged()) this.describedAt = undefined;
     const script = (await setupFor(plan.contents.repo.root))?.script ?? null;
-    if (isArming || !this.isUp || this.isDescriptionOld || script !== lease.state?.spec.setup)
-      await this.describeSession(script);
+    const hasChanged = !this.isFor(idsOf(sessions)) || script !== lease.state?.spec.setup;
+    if (isArming || !this.isUp || this.isDescriptionOld || hasChanged) await this.describe(sessions, script);
     if (!sync.sent) progress('the repo is being sent');
     if (sync.isBehind) await sync.send();
+    if (this.isChanging) {
+      this.isReady = idsOf(sessions).some((id) => this.rehearsed.has(id));
+      this.isChanging = false;
+      update.onReadyAgain();
+    }
     sync.startSendingHistory();
     if (script !== null) await this.setUp(script, isWorking, progress);
     await this.rehearse(progress);
-    await this.proveKey();
+    await this.proveKeys(sessions);
     if (!lease.isArmed) await this.readyHost();
+    for (const id of idsOf(sessions)) this.rehearsed.add(id);
     this.isReady = true;
     return true;
+  }
+
+  /** The standby is not to be armed until it has been brought up to date again. */
+  withdraw(): void {
+    this.isReady = false;
+    this.isChanging = false;
   }
 
   /** Stops the sandbox, and with it its cost. Call this only while the lease is released. */
   async stop(): Promise<void> {
     const { record, plan } = this.parts;
-    this.isReady = false;
+    this.withdraw();
     await this.sync.setWorking(false, false);
     if (!this.isUp) return;
     await this.noteState(await this.call('dismiss', { id: record.id }));
@@ -157,52 +232,43 @@ export class Standby {
     this.parts.lease.noteState(await cacheState(this.engine.home, state));
   }
 
-  /** The keychain can prompt, so it is read again only when the user has saved a key since. */
-  private async readKeyIfChanged(): Promise<void> {
-    const { plan } = this.parts;
-    if ((await keysChangedAt(this.engine.home)) <= this.keyReadAt) return;
-    plan.key = await requireKey(this.engine.home, plan.contents.agent);
-    this.keyReadAt = this.engine.clock.now();
-    this.describedAt = undefined;
-    this.keyProof = undefined;
-  }
-
-  /** Tries the key from the host, with the model that the agent asked for in the rehearsal. */
-  private async proveKey(): Promise<void> {
+  /** Tries each agent's key from the host, with the model that it asked for in the rehearsal. */
+  private async proveKeys(sessions: SessionsToMove): Promise<void> {
     const { plan, lease, record } = this.parts;
-    const { clock } = this.engine;
-    const rehearsedModel = lease.state?.rehearsal?.model;
-    const model = rehearsedModel ?? plan.model;
-    const earlier = this.keyProof;
-    if (earlier?.model === model && clock.now() < earlier.expiresAt) return;
-    this.keyProof = undefined;
-    const trial = { id: record.id, agent: plan.contents.agent, key: plan.key, model, isGuess: !rehearsedModel };
-    const proof = await proveSavedKey(this.engine, this.call, trial).catch((error: unknown) => {
-      // A host that can't be reached says nothing about the key. Only the API's own refusal does.
-      if (isOutOfReach(error)) this.keyProof = earlier;
-      throw error;
-    });
-    // An API that was reached before is having an outage, which a takeover would wait out.
-    if (!earlier) requireReachable(proof);
-    const { unprovenBecause } = proof;
-    const expiresAt = clock.now() + (unprovenBecause ? RETRY_UNPROVEN_KEY_MS : PROVE_KEY_EVERY_MS);
-    this.keyProof = { model, unprovenBecause, expiresAt };
+    const rehearsal = lease.state?.rehearsal;
+    for (const { agent, place } of sessions) {
+      const asked = agent === sessions[0].agent ? rehearsal?.model : undefined;
+      const model = asked ?? (agent === plan.spec.agent ? plan.model : likelyModel(agent));
+      await this.keys.prove({ id: record.id, agent, model, isGuess: !asked }).catch(blame(place.id));
+    }
   }
 
-  /** Sends the warden the session's present settings and the key. That also starts a stopped standby. */
-  private async describeSession(setup: string | null): Promise<void> {
-    const { plan, record } = this.parts;
-    const { agent, place } = plan.contents;
-    await requireFence(this.engine, this.session);
-    const { permissions, settings: agentSettings } = await AGENT_DEFINITIONS[agent].readFacts(
-      place,
-      plan.spec.permissions,
-    );
+  /** Sends the warden the sessions, their present settings and their keys. That also starts a stopped standby. */
+  private async describe(sessions: SessionsToMove, setup: string | null): Promise<void> {
+    const { engine } = this;
+    const { plan, lease } = this.parts;
+    for (const session of sessions) {
+      const checks = async (): Promise<void> => {
+        if (!this.sessionIds.includes(session.place.id)) await requireConversation(session);
+        await this.keys.of(session.agent);
+        await requireFence(engine, session);
+      };
+      await checks().catch(blame(session.place.id));
+    }
+    const keys = await keysOfSessions(sessions, (agent) => this.keys.of(agent));
+    const ofSessions = specOfSessions(await describeSessions(engine, sessions, this.described), plan.missingOfRepo);
     const branch = this.sync.branch ?? plan.spec.branch;
-    const keepsKey = keepsKeys(await findHost(this.engine.home, plan.host.name));
-    const session = { ...plan.spec, permissions, agentSettings, branch, setup, keepsKey };
-    await this.noteState(await this.call('standBy', { id: record.id, session, key: plan.key }));
-    this.describedAt = this.engine.clock.now();
+    const keepsKey = keepsKeys(await findHost(engine.home, plan.host.name));
+    const staysReady = this.isReady && this.sessions.canChangeWhileArmed(sessions);
+    if (!staysReady && !this.isFor(idsOf(sessions))) {
+      this.isChanging ||= this.isReady && !lease.isReleased && this.isUp;
+      this.isReady = false;
+      await this.sessions.disarm();
+    }
+    const tell = (): Promise<WardenState> => this.calls.standBy({ ...ofSessions, branch, setup, keepsKey }, keys);
+    await this.noteState(await this.sessions.change(sessions, staysReady, tell));
+    this.described = movedSessions(ofSessions);
+    this.describedAt = engine.clock.now();
   }
 
   /** A running set-up would be in a takeover's way, so an armed standby puts it off until the agent is next idle. */
@@ -221,18 +287,21 @@ export class Standby {
 
   private async rehearse(progress: Progress): Promise<void> {
     const { lease, record } = this.parts;
+    const ids = this.sessionIds.join();
     const onStart = (): void => {
-      this.isRehearsing = true;
+      // That a session has come or gone casts no doubt on the others.
+      this.isRehearsingSetting = ids === this.lastRehearsedIds;
       progress('the takeover is being rehearsed');
     };
     try {
       lease.noteState(await rehearseIn(this.call, record.id, onStart));
+      this.lastRehearsedIds = ids;
     } catch (error) {
       if (hasCode(error, 'protocol'))
         throw new LidhopError('warden_outdated', 'An earlier release started the standby.');
       throw error;
     } finally {
-      this.isRehearsing = false;
+      this.isRehearsingSetting = false;
     }
   }
 

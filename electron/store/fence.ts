@@ -58,8 +58,9 @@ export async function readClaim(home: string, id: string): Promise<SessionClaim 
   return { sessionIds: sessions.split(','), epoch: Number(epoch), fence };
 }
 
-export const markMoved = (home: string, id: string, sessionIds: readonly string[]): Promise<void> =>
-  writePrivateFile(fileOf(home, id, 'moved'), `${sessionIds.join(',')}\n`);
+export async function markMoved(home: string, id: string, sessionIds: readonly string[]): Promise<void> {
+  if (sessionIds.length > 0) await writePrivateFile(fileOf(home, id, 'moved'), `${sessionIds.join(',')}\n`);
+}
 
 export const markKept = (home: string, id: string): Promise<void> => writePrivateFile(fileOf(home, id, 'kept'), '');
 export const isKept = (home: string, id: string): Promise<boolean> => exists(fileOf(home, id, 'kept'));

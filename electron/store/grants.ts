@@ -8,7 +8,7 @@ import { repoKey } from './repos';
 import { readSettings } from './settings';
 import { StoredFormat } from './stored-file';
 
-const grantSchema = z.object({ host: z.string(), terms: termsSchema });
+const grantSchema = z.object({ host: z.string(), terms: termsSchema, movesAll: z.boolean().optional() });
 const format = new StoredFormat(grantSchema);
 
 export const grantsFolder = (home: string): string => join(home, 'grants');
@@ -25,7 +25,8 @@ export const saveGrant = async (home: string, root: string, grant: Grant): Promi
 export async function readGrant(home: string, root: string): Promise<Grant | undefined> {
   const commonGitFolder = await commonGitDir(root);
   const consent = (await readConsents(home)).find(({ commonDir }) => commonDir === commonGitFolder);
-  if (consent) return { host: consent.host, terms: consent.terms };
+  // Every release's consent has let any working agent in the repo be moved without asking.
+  if (consent) return { host: consent.host, terms: consent.terms, movesAll: true };
   const last = await format.read(fileOf(home, commonGitFolder));
-  return last && { host: last.host, terms: narrowerOf(last.terms, (await readSettings(home)).terms) };
+  return last && { ...last, terms: narrowerOf(last.terms, (await readSettings(home)).terms) };
 }

@@ -108,12 +108,14 @@ export interface SessionKeys {
   otherKeys: Partial<Record<AgentName, ModelKey>>;
 }
 
-export async function requireKeys(
-  home: string,
-  { agent, otherSessions = [] }: Pick<Spec, 'agent' | 'otherSessions'>,
+export async function keysOfSessions(
+  [first, ...others]: readonly [{ agent: AgentName }, ...{ agent: AgentName }[]],
+  keyOf: (agent: AgentName) => Promise<ModelKey>,
 ): Promise<SessionKeys> {
-  const keys: SessionKeys = { key: await requireKey(home, agent), otherKeys: {} };
-  for (const other of new Set(otherSessions.map((session) => session.agent)))
-    if (other !== agent) keys.otherKeys[other] = await requireKey(home, other);
+  const keys: SessionKeys = { key: await keyOf(first.agent), otherKeys: {} };
+  for (const { agent } of others) if (agent !== first.agent) keys.otherKeys[agent] ??= await keyOf(agent);
   return keys;
 }
+
+export const requireKeys = (home: string, spec: Pick<Spec, 'agent' | 'otherSessions'>): Promise<SessionKeys> =>
+  keysOfSessions([spec, ...(spec.otherSessions ?? [])], (agent) => requireKey(home, agent));

@@ -7,6 +7,8 @@ import { formatDuration } from '../text/quantities';
 export interface Grant {
   host: string;
   terms: Terms;
+  /** The repo's other sessions may be moved along with the agent that asks. An earlier release didn't show that. */
+  movesAll?: boolean;
 }
 
 /**

@@ -8,7 +8,7 @@ import type { KeyView, SandboxView } from '../view/views';
 import type { SessionView } from '../view/handoff-views';
 import { keyProblem } from './key-problem';
 
-/** What a closed lid would mean for one live session in a repo with automatic handoff on. */
+/** What a closed lid would mean for one live session in a repo with automatic handoff on, or for one that can't move. */
 export const protectionSchema = z.object({
   sessionId: z.string(),
   repo: z.string(),
@@ -37,10 +37,44 @@ export function unprotectedBy({ code, message, hint }: ErrorReport): ProtectionV
 
 const NO_GUARD = reportOf(new LidhopError('no_guard', 'Lidhop is not running in the background.'));
 
-/** With no guard running, a session that counts on one is unprotected. */
-export function unguarded({ sessionId, repo }: Pick<Protection, 'sessionId' | 'repo'>): Protection {
+/** The reason of a session that is in a folder that never moves, such as the home folder. */
+export const CANNOT_MOVE = 'not_a_repo';
+
+export function withoutStandby(
+  { sessionId, repo }: Pick<Protection, 'sessionId' | 'repo'>,
+  why: ErrorReport,
+): Protection {
   const noStandby = { sandbox: null, checkpointAt: null, standbyUsd: 0, staysBehind: [], warnings: [] };
-  return { sessionId, repo, ...unprotectedBy(NO_GUARD), ...noStandby };
+  return { sessionId, repo, ...unprotectedBy(why), ...noStandby };
+}
+
+/** With no guard running, a session that counts on one is unprotected. */
+export const unguarded = (protection: Pick<Protection, 'sessionId' | 'repo'>): Protection =>
+  withoutStandby(protection, NO_GUARD);
+
+/** A live session that a closed lid would stop if it were working. */
+export interface UnprotectedSession
+  extends Pick<SessionView, 'agent' | 'repo' | 'activity'>, Pick<Protection, 'sessionId' | 'detail' | 'fix'> {
+  /** An error code, or `auto_off`. */
+  reason: string | null;
+}
+
+const AUTO_OFF = {
+  reason: 'auto_off',
+  detail: 'Automatic handoff is off there.',
+  fix: 'Run `lidhop auto on` in that folder.',
+};
+
+export function unprotectedSessions({
+  sessions,
+  protections,
+}: Pick<LidFacts, 'sessions' | 'protections'>): UnprotectedSession[] {
+  return sessions.flatMap(({ agent, id, repo, activity }) => {
+    const protection = protections.find(({ sessionId }) => sessionId === id);
+    if (protection && protection.state !== 'unprotected') return [];
+    const { reason, detail, fix } = protection ?? AUTO_OFF;
+    return { agent, sessionId: id, repo, activity, reason, detail, fix };
+  });
 }
 
 /** What keeps "go" from being sent as this computer falls asleep. */
@@ -131,14 +165,14 @@ function obstacleIn({
   const isAtRisk = ({ sessionId, state, reason }: Protection): boolean =>
     working.includes(sessionId)
       ? state !== 'ready'
-      : state === 'held' || (state === 'unprotected' && reason !== 'already_handed_off');
+      : state === 'held' || (state === 'unprotected' && reason !== 'already_handed_off' && reason !== CANNOT_MOVE);
   const atRisk = protections.filter(isAtRisk);
   const first = atRisk.find(({ sessionId }) => working.includes(sessionId)) ?? atRisk[0];
   if (first) return notReady(first.repo, first.detail, first.fix);
 
   const onLocalHost = sandboxes.filter(
-    ({ hostKind, state, agentState }) =>
-      hostKind !== null && !capabilitiesOf(hostKind).outlivesSleep && state === 'running' && agentState === 'working',
+    ({ hostKind, state, overallState }) =>
+      hostKind !== null && !capabilitiesOf(hostKind).outlivesSleep && state === 'running' && overallState === 'working',
   );
   const withoutAuto = working.filter((id) => !protections.some(({ sessionId }) => sessionId === id));
   if (withoutAuto.length + onLocalHost.length > 0) {

@@ -17,7 +17,7 @@ export function autoNotes(
     budgetUsd === null ? 'Nothing caps what one handoff spends' : `One handoff can spend up to ${formatUsd(budgetUsd)}`;
   const when = takeover === 'sleep' ? 'sleeps' : 'sleeps or stays offline';
   return [
-    `When this computer ${when}, a working agent in this repo or its worktrees moves to ${host ?? ''}, without asking.`,
+    `When this computer ${when}, every working agent in this repo or its worktrees moves to ${host ?? ''}, without asking.`,
     `It may work for up to ${formatDuration(deadlineSeconds * 1000)}. Approvals: ${approvals}.`,
     `${spendingLimit} on your API key${dailyBudget === null ? '' : `, and none is armed after ${formatUsd(dailyBudget)} in a day`}.`,
     usdPerHour > 0 && `A standby costs ${formatUsd(usdPerHour)} an hour, and runs only while an agent works.`,

@@ -1,6 +1,7 @@
 import type { AgentName } from '../model/agents';
 import type { ProviderName } from '../model/cloud-providers';
 import type { NetworkPolicy } from '../model/network-policy';
+import type { Question } from '../model/question';
 import type { SizeName } from '../model/spec';
 import type { FileChange } from '../model/tree';
 
@@ -16,6 +17,25 @@ export interface SessionView {
   updatedAt: number;
 }
 
+export interface MovingSession {
+  agent: AgentName;
+  /** Null for a new session. */
+  sessionId: string | null;
+  activity: SessionView['activity'];
+  /** What it goes on waiting for in the sandbox. */
+  question: Question | null;
+}
+
+/** A session that is at work in the repo, and doesn't move with the others. */
+export interface StayingSession {
+  agent: AgentName;
+  sessionId: string;
+  /** An error code. */
+  reason: string;
+  detail: string;
+  fix: string;
+}
+
 export interface HandoffPreview {
   moves: FileChange[];
   staysBehind: { path: string; reason: string }[];
@@ -23,9 +43,14 @@ export interface HandoffPreview {
   bytes: number;
   repo: string;
   branch: string | null;
+  /** False for a plain folder, or a repo with no commit. */
+  hasHistory: boolean;
   agent: AgentName;
   sessionId: string | null;
   isLive: boolean;
+  /** Every session that moves. The three fields above are the first's. */
+  sessions: MovingSession[];
+  sessionsStaying: StayingSession[];
   host: string | null;
   provider: ProviderName | null;
   /** The hosts to try next, if `host` is unreachable or full. */

@@ -289,19 +289,6 @@ describe('a session is unprotected', () => {
     expect(s.protection()).toMatchObject({ state: 'unprotected', reason: 'no_sleep_events' });
   });
 
-  test('while another in its repo is the guarded one, and takes its place when that is idle', async () => {
-    const s = await protectedScene();
-    const second = await s.laptop.agent.open(s.laptop.repo);
-    await s.until('the second session is known', () => s.laptop.protectionOf(second));
-    expect([s.protection().state, s.laptop.protectionOf(second).reason]).toEqual(['ready', 'other_session']);
-
-    s.laptop.agent.setActivity(s.sessionId, 'idle');
-    await s.until('the second session is ready', () => s.laptop.protectionOf(second).state === 'ready');
-    await s.laptop.announceSleep();
-    expect([s.standby().spec.sessionId, hasTakenOver(s.standby())]).toEqual([second, true]);
-    expect([await s.mayAct(), await s.laptop.agentMayAct(second)]).toEqual([true, false]);
-  });
-
   test('only for as long as git fails to find its repo', async () => {
     const { laptop, sessionId } = await scene();
     const watch = new SessionWatch(laptop.clock, () => undefined, laptop.fileWatchers);

@@ -1,36 +1,46 @@
+import { createHash } from 'node:crypto';
 import { expect, test, vi } from 'vitest';
+import { Lease } from '../../electron/guard/lease';
+import { StandbyCalls } from '../../electron/guard/standby-calls';
+import { StandbySessions } from '../../electron/guard/standby-sessions';
 import * as claimRules from '../../shared/rules/claim';
 import * as wardenRules from '../../shared/rules/ownership';
 import { FakeHost } from './support/host.mjs';
 import { FakeLaptop } from './support/laptop.mjs';
 import { FakeLink } from './support/link.mjs';
-import { Simulation } from './support/simulation.mjs';
+import { SESSIONS_IN_CHECKPOINT, Simulation } from './support/simulation.mjs';
 import { FakeTime } from './support/time.mjs';
 
 // The rules run as they are, until a test plants a fault in one.
 vi.mock('../../shared/rules/claim', { spy: true });
 vi.mock('../../shared/rules/ownership', { spy: true });
 
-// The repo never changes, so it is planned once for each laptop, and is neither watched nor packed.
+// The repo never changes, so it is planned once for each session, and is neither watched nor packed.
 vi.mock('../../electron/guard/open-standby', async (importOriginal) => {
   const original = await importOriginal();
   const plans = new Map();
-  const planStandby = async (engine, ...others) => {
-    if (!plans.has(engine.home)) plans.set(engine.home, await original.planStandby(engine, ...others));
-    return { ...plans.get(engine.home) };
+  const planStandby = async (engine, session, ...others) => {
+    if (!plans.has(session.id)) plans.set(session.id, await original.planStandby(engine, session, ...others));
+    return { ...plans.get(session.id) };
   };
   return { ...original, planStandby };
 });
-vi.mock('../../electron/guard/repo-watch', () => ({ RepoWatch: { start: async () => undefined } }));
+vi.mock('../../electron/guard/repo-watch', () => ({ RepoWatch: { start: async (contents) => contents } }));
 vi.mock('../../electron/guard/standby-sync', () => ({
   StandbySync: class {
-    isBehind = true;
     leftBehind = [];
-    constructor(_watch, target) {
+    constructor({ sessions }, target) {
       this.target = target;
+      this.setSessions(sessions);
+    }
+    setSessions(sessions) {
+      const ids = sessions.map(({ place }) => place.id);
+      this.checkpoint = createHash('sha1').update(ids.join()).digest('hex');
+      SESSIONS_IN_CHECKPOINT.set(this.checkpoint, ids);
+      this.isBehind = true;
     }
     async send() {
-      await this.target.call('refresh', { id: this.target.id, checkpoint: 'a'.repeat(40), cut: {} }, { input: [] });
+      await this.target.calls.refresh({ checkpoint: this.checkpoint, cut: {} }, []);
       this.isBehind = false;
     }
     lastDelta = () => [];
@@ -53,6 +63,7 @@ const WEIGHTS = {
   'much of a lease passes': 4,
   'a whole lease passes': 1,
   'calls are delayed': 3,
+  'changes of sessions are delayed': 1,
   'answers are delayed': 2,
   'answers to renewals are delayed': 2,
   'the link is good again': 6,
@@ -61,8 +72,10 @@ const WEIGHTS = {
   'a delayed call arrives': 8,
   'a delayed answer arrives': 8,
   'an old call is repeated': 5,
-  'the agent goes idle': 1,
+  'the agent goes idle': 3,
   'the agent works': 4,
+  'the other agent goes idle': 3,
+  'the other agent works': 5,
   'the lid closes': 1,
   'the laptop sleeps': 1,
   'the laptop wakes': 5,
@@ -82,8 +95,9 @@ async function newLaptop() {
   const time = new FakeTime();
   const laptop = await FakeLaptop.create(time, new FakeLink(new FakeHost(time.newClock())));
   await laptop.agent.open(laptop.repo);
+  await laptop.agent.open(laptop.repo);
   await laptop.turnAutoOn();
-  // In a simulation the session is never ended, so that only the fence can stop it.
+  // In a simulation a session is never ended, so that only the fence can stop it.
   laptop.agent.close = () => undefined;
   return laptop;
 }
@@ -106,6 +120,7 @@ async function playEvents(simulation, events) {
 }
 
 async function playRandomEvents(simulation) {
+  if (simulation.seed % 4 < 2) await playEvents(simulation, ['the other agent works', 'a renewal is due']);
   for (let left = EVENTS; left > 0; left--) {
     await simulation.apply(simulation.pick(WEIGHTED_EVENTS));
     if (simulation.sandboxOwns) left = Math.min(left, EVENTS_AFTER_TAKEOVER);
@@ -115,6 +130,18 @@ async function playRandomEvents(simulation) {
     const silence = simulation.pick(['the laptop sleeps', 'the link is cut']);
     const lateMessages = ['every delayed answer arrives', 'every delayed call arrives'];
     await playEvents(simulation, ['the warden thaws', ...lateMessages, silence, 'a whole lease passes']);
+  }
+  // A quarter end with the lid closing just as a session has started or stopped.
+  if (simulation.seed % 4 === 1) {
+    const calm = [
+      'the warden thaws',
+      'the link is good again',
+      'the laptop wakes',
+      'the agent works',
+      'a renewal is due',
+    ];
+    const change = simulation.pick(['the other agent works', 'the other agent goes idle', 'the agent goes idle']);
+    await playEvents(simulation, [...calm, change, 'the lid closes']);
   }
 }
 
@@ -130,10 +157,12 @@ test(
       'a takeover by "go"',
       'a takeover by silence',
       'a held agent',
+      'one session moves',
+      'both sessions move',
       'the laptop wins',
       'the sandbox wins',
     ];
-    for (const outcome of outcomes) expect(counts[outcome], outcome).toBeGreaterThan(0);
+    expect(outcomes.filter((outcome) => !counts[outcome])).toEqual([]);
   },
   SCHEDULES * 10_000,
 );
@@ -163,6 +192,7 @@ const PLANTED_FAULTS = {
       'the lid closes',
       'the link is good again',
       'the laptop wakes',
+      'answers are delayed',
       'every delayed call arrives',
     ],
   },
@@ -228,8 +258,55 @@ test('the simulation catches each broken rule, on a schedule that the real rules
     await simulate(laptop, 1, play);
     for (const [rule, broken] of Object.entries(rules))
       vi.mocked(claimRules[rule] ?? wardenRules[rule]).mockImplementation(broken);
-    await expect(simulate(laptop, 1, play), name).rejects.toThrow(fault);
+    expect(await simulate(laptop, 1, play).catch((error) => error.message), name).toEqual(expect.stringMatching(fault));
     for (const rule of Object.keys(rules)) vi.mocked(claimRules[rule] ?? wardenRules[rule]).mockReset();
+  }
+});
+
+const SILENCE = ['the link is cut', 'a whole lease passes'];
+const ANSWERED = ['a renewal is due', 'a moment passes'];
+
+/** Faults in the order in which a standby's sessions are changed. `plant` returns a spy. */
+const PLANTED_DISORDERS = {
+  'a session that is given to the warden before it is fenced': {
+    plant: () => vi.spyOn(Lease.prototype, 'setSessions').mockImplementation(() => undefined),
+    events: ['the other agent works', ...ANSWERED, ...SILENCE],
+    fault: /^two owners/,
+  },
+  'a late call that brings back a session': {
+    plant: () => vi.spyOn(StandbyCalls.prototype, 'inOrder').mockImplementation((send) => send(undefined)),
+    events: [
+      'the other agent works',
+      ...ANSWERED,
+      'the other agent goes idle',
+      ...ANSWERED,
+      'the largest set of sessions is sent again',
+      ...SILENCE,
+    ],
+    fault: /^(?:two owners|a session without its files)/,
+  },
+  'a first session that changes while the standby is armed': {
+    plant: () => vi.spyOn(StandbySessions.prototype, 'disarm').mockResolvedValue(undefined),
+    events: [
+      'the other agent works',
+      ...ANSWERED,
+      'checkpoints are delayed',
+      'the agent goes idle',
+      ...ANSWERED,
+      ...SILENCE,
+    ],
+    fault: /^a session without its files/,
+  },
+};
+
+test('the simulation catches sessions that are changed in the wrong order', async () => {
+  const laptop = await newLaptop();
+  for (const [name, { plant, events, fault }] of Object.entries(PLANTED_DISORDERS)) {
+    const play = (simulation) => playEvents(simulation, events);
+    await simulate(laptop, 1, play);
+    const spy = plant();
+    await expect(simulate(laptop, 1, play), name).rejects.toThrow(fault);
+    spy.mockRestore();
   }
 });
 

@@ -79,7 +79,7 @@ test('secrets are recognised in transcripts, and the placeholder is none', () =>
 
 test('the lid is not called safe while a session moves, or while one runs on this machine', () => {
   const isSafe = (state) => lidAnswerOf({ ...INITIAL_STATE, isLoaded: true, ...state }, null).isSafe;
-  const working = { state: 'running', agentState: 'working' };
+  const working = { state: 'running', overallState: 'working' };
   const unsafe = [
     { isLoaded: false },
     { busy: { id: { isMove: true } } },

@@ -1,3 +1,5 @@
+import { AGENT_TITLES } from '../../../shared/model/agents';
+import { plainLine } from '../../../shared/text/plain-text';
 import { formatDuration, formatUsd } from '../../../shared/text/quantities';
 import { describeAge, shortSessionId } from '../../../shared/view/short-forms';
 import type { AutoStatus } from '../../engine';
@@ -7,10 +9,9 @@ import { flag, type HandoffFlags, handoffFlags, promptFlag, yesFlag } from '../f
 import { askText, canAsk, requireYes } from '../questions';
 import { print, type Printer, printNote, printTable, warn } from '../terminal';
 
-function showAutoStatus(status: AutoStatus): void {
+function showThisRepo(status: AutoStatus): void {
   const { on, host, takeover, autoReturn, deadlineSeconds, budgetUsd } = status;
-  print([status.safeToClose ? 'green' : 'yellow', status.answer]);
-  if (status.fix) print(['cyan', status.fix]);
+  if (status.refusal) return print(plainLine(status.refusal));
   if (!on) return print(`Automatic handoff is off in ${status.repo}. \`lidhop auto on\` turns it on.`);
   const terms = [
     `to ${host ?? ''} on ${takeover === 'sleep' ? 'sleep' : 'sleep or silence'}`,
@@ -20,22 +21,35 @@ function showAutoStatus(status: AutoStatus): void {
   ];
   print(`Automatic handoff is on in ${status.repo}: ${terms.join(', ')}.`);
   printTable(
-    status.sessions.map(({ sessionId, state, detail, checkpointAt, standbyUsd }) => [
-      `  ${shortSessionId(sessionId)}`,
-      state,
-      [
-        detail,
-        checkpointAt && `checkpoint ${describeAge(checkpointAt, Date.now())}`,
-        standbyUsd > 0 && `standby ${formatUsd(standbyUsd)}`,
-      ]
-        .filter(Boolean)
-        .join('; '),
-    ]),
+    status.sessions
+      .filter(({ state }) => state !== 'unprotected')
+      .map(({ sessionId, state, detail, checkpointAt, standbyUsd }) => [
+        `  ${shortSessionId(sessionId)}`,
+        state,
+        [
+          detail,
+          checkpointAt && `checkpoint ${describeAge(checkpointAt, Date.now())}`,
+          standbyUsd > 0 && `standby ${formatUsd(standbyUsd)}`,
+        ]
+          .filter(Boolean)
+          .join('; '),
+      ]),
   );
   for (const { path, reason } of status.sessions[0]?.staysBehind ?? []) warn(`${path} stays behind: ${reason}`, print);
-  for (const warning of [...status.warnings, ...status.sessions.flatMap(({ warnings }) => warnings)])
+  for (const warning of new Set([...status.warnings, ...status.sessions.flatMap(({ warnings }) => warnings)]))
     warn(warning, print);
   if (!status.guardRunning) warn('Nothing is protected until the Lidhop app or `lidhop guard` runs.', print);
+}
+
+function showAutoStatus(status: AutoStatus): void {
+  print([status.safeToClose ? 'green' : 'yellow', status.answer]);
+  if (status.fix) print(['cyan', status.fix]);
+  showThisRepo(status);
+  if (status.unprotected.length > 0) print(['bold', 'Not protected']);
+  for (const { agent, sessionId, activity, repo, detail, fix } of status.unprotected) {
+    print(plainLine(`  ${shortSessionId(sessionId)}  ${AGENT_TITLES[agent]}, ${activity ?? 'idle'} in ${repo}`));
+    print(`    ${plainLine(detail)} `, ['cyan', plainLine(fix ?? '')]);
+  }
 }
 
 /** `changeWarnings` are those from turning automatic handoff on or off just now. */

@@ -34,11 +34,11 @@ export async function startInSandbox(context: Context, flags: HandoffFlags, isNe
 
   const cancel = new CancelOnInterrupt();
   const view = await runHandoff(context.engine, request, {
-    watcher: { progress, detail: showStatusLine, signal: cancel.signal },
+    watcher: { progress, detail: showStatusLine, warn, signal: cancel.signal },
     beforePlanning: () => cancel.disable(),
     async confirm(preview) {
       showPreview(preview, printNote, false);
-      await requireYes(isNew ? 'Start it?' : 'Hand it off?', flags.yes);
+      await requireYes(isNew ? 'Start it?' : `Hand ${preview.sessions.length > 1 ? 'them' : 'it'} off?`, flags.yes);
       cancel.enable();
     },
   });
@@ -64,7 +64,7 @@ function requireOneDirection(flags: Flags): void {
 
 export const handoff: CommandDefinition = {
   syntax: 'handoff',
-  description: 'move this repo’s agent session into a sandbox',
+  description: 'move this repo’s agent sessions into a sandbox',
   flags: [
     ...sessionFlags(),
     promptFlag('the agent’s next instruction'),

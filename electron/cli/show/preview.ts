@@ -17,21 +17,29 @@ const describePatience = (seconds: number | null): string =>
 export function showPreview(preview: HandoffPreview, printer: Printer, isComplete: boolean): void {
   const { moves, staysBehind, sessionId, userFiles } = preview;
   const most = isComplete ? Infinity : MOST_LISTED;
-  const session = sessionId
-    ? `session ${sessionId}${preview.isLive ? ' (live; it is ended here)' : ''}`
-    : 'in a new session';
-  printer(['bold', `${AGENT_TITLES[preview.agent]} ${session}`]);
+  for (const { agent, sessionId: id, activity, question } of preview.sessions) {
+    const session = id
+      ? `session ${id}${activity && preview.isLive ? ' (live; it is ended here)' : ''}`
+      : 'in a new session';
+    printer(['bold', `${AGENT_TITLES[agent]} ${session}`]);
+    if (question) printer(`  It goes on waiting for your answer: ${plainLine(question.text).slice(0, 200)}`);
+  }
   printer(
-    plainLine(`${preview.repo} on ${preview.branch ?? 'a detached HEAD'} → ${preview.host ?? 'no host yet'}`),
+    plainLine(
+      `${preview.repo}${preview.hasHistory ? ` on ${preview.branch ?? 'a detached HEAD'}` : ''} → ${preview.host ?? 'no host yet'}`,
+    ),
     '\n',
   );
 
-  printer(
-    ['bold', 'Moves'],
-    ` (about ${formatBytes(preview.bytes)}): the history of your branches and tags, and ${plural(moves.length, 'uncommitted change')}`,
-  );
+  const what = preview.hasHistory
+    ? `the history of your branches and tags, and ${plural(moves.length, 'uncommitted change')}`
+    : `this folder, with ${plural(moves.length, 'file')}`;
+  printer(['bold', 'Moves'], ` (about ${formatBytes(preview.bytes)}): ${what}`);
   showChanges(moves, printer, most);
-  if (sessionId) printer(`  The conversation, in ${plural(preview.sessionFiles.length, 'file')}`);
+  if (sessionId)
+    printer(
+      `  The conversation${preview.sessions.length > 1 ? 's' : ''}, in ${plural(preview.sessionFiles.length, 'file')}`,
+    );
   if (userFiles.length > 0)
     printer(`  Your own files: ${listSome(userFiles.map(plainLine), isComplete ? Infinity : 5)}`);
   if (preview.variables.length > 0) printer(`  Variables: ${preview.variables.join(', ')}`);

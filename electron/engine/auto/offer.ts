@@ -76,6 +76,8 @@ export async function offerAuto(engine: Engine, given: AutoRequest): Promise<Aut
   const flags = { ...request.terms, deadline: request.terms.deadline ?? earlier?.terms.deadline ?? NIGHT_MS };
   const { preview, obstacles, terms, suspects } = await previewHandoff(engine, {
     ...(await standingRequest(engine, request)),
+    // Every session is protected, whichever the user chose to see first.
+    only: undefined,
     fallback,
     terms: flags,
   });

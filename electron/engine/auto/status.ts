@@ -1,4 +1,15 @@
-import { lidAnswer, type LidFacts, type Protection, unguarded } from '../../../shared/rules/protection';
+import { type ErrorReport, hasCode, reportOf } from '../../../shared/model/errors';
+import {
+  CANNOT_MOVE,
+  lidAnswer,
+  type LidFacts,
+  type Protection,
+  unguarded,
+  type UnprotectedSession,
+  unprotectedSessions,
+  withoutStandby,
+} from '../../../shared/rules/protection';
+import type { SessionView } from '../../../shared/view/handoff-views';
 import { commonGitDir, findRepo } from '../../checkpoint/git/queries';
 import { type Consent, readConsents } from '../../store/consents';
 import { listKeys } from '../../store/keys';
@@ -8,15 +19,51 @@ import { knownSandboxes } from '../sandboxes/list';
 import { type RepoSession, SessionWatch } from '../session-watch';
 import { askGuard, type GuardStatus } from './guard-client';
 
-/** What the guard says of each session. With no guard running, every session that counts on one is unprotected. */
-export function guardFacts(
+/**
+ * Every live session, and what the guard says of it. With no guard running, every session that counts on one is
+ * unprotected. A session that can't move has its own folder for its repo.
+ */
+export async function sessionFacts(
+  watch: SessionWatch,
   status: GuardStatus | undefined,
-  sessions: readonly RepoSession[],
   consents: readonly Consent[],
-): Pick<LidFacts, 'guard' | 'protections'> {
-  if (status) return { guard: { sleepTrouble: status.sleepTrouble }, protections: status.protections };
-  const inAutoRepos = sessions.filter(({ commonDir }) => consents.some((consent) => consent.commonDir === commonDir));
-  return { guard: null, protections: inAutoRepos.map(({ id, repo }) => unguarded({ sessionId: id, repo })) };
+): Promise<Pick<LidFacts, 'guard' | 'protections'> & { sessions: (SessionView & Partial<RepoSession>)[] }> {
+  const inRepos = await watch.list();
+  const { unmovable } = watch;
+  const guarded =
+    status?.protections ??
+    inRepos
+      .filter(({ commonDir }) => consents.some((consent) => consent.commonDir === commonDir))
+      .map(({ id, repo }) => unguarded({ sessionId: id, repo }));
+  const refused = unmovable.map(({ id, cwd, reason, fix }) =>
+    withoutStandby({ sessionId: id, repo: cwd }, { code: CANNOT_MOVE, message: reason, hint: fix }),
+  );
+  return {
+    sessions: [
+      ...inRepos,
+      ...unmovable.map(({ agent, id, cwd, activity, updatedAt }) => ({
+        agent,
+        id,
+        cwd,
+        activity,
+        updatedAt,
+        repo: cwd,
+      })),
+    ],
+    guard: status ? { sleepTrouble: status.sleepTrouble } : null,
+    protections: [...guarded, ...refused],
+  };
+}
+
+/** The answer covers the whole computer, so it is also given in a folder that can't move. */
+async function repoAt(cwd: string): Promise<{ root: string; commonDir?: string; refusal?: ErrorReport }> {
+  try {
+    const { root } = await findRepo(cwd);
+    return { root, commonDir: await commonGitDir(root) };
+  } catch (error) {
+    if (!hasCode(error, CANNOT_MOVE)) throw error;
+    return { root: cwd, refusal: reportOf(error) };
+  }
 }
 
 export interface AutoStatus {
@@ -36,21 +83,25 @@ export interface AutoStatus {
   budgetUsd: number | null;
   /** The sessions in this repo and its worktrees. */
   sessions: Protection[];
+  /** Every live session on the computer that is not protected. */
+  unprotected: UnprotectedSession[];
+  /** Why this folder can never be protected, if it can't. */
+  refusal: string | null;
 }
 
 export async function autoStatus(engine: Engine, cwd: string): Promise<AutoStatus> {
-  const { root } = await findRepo(cwd);
-  const watch = new SessionWatch(engine.clock, noop);
-  const [commonDir, consents, sessions, guardStatus, sandboxes, keys] = await Promise.all([
-    commonGitDir(root),
+  const [{ root, commonDir, refusal }, consents, guardStatus, sandboxes, keys] = await Promise.all([
+    repoAt(cwd),
     readConsents(engine.home),
-    watch.list().finally(() => watch.close()),
     askGuard(engine.home),
     knownSandboxes(engine, new Map()),
     listKeys(engine.home),
   ]);
   const consent = consents.find((given) => given.commonDir === commonDir);
-  const { guard, protections } = guardFacts(guardStatus, sessions, consents);
+  const watch = new SessionWatch(engine.clock, noop);
+  const { sessions, guard, protections } = await sessionFacts(watch, guardStatus, consents).finally(() =>
+    watch.close(),
+  );
   const facts = { sessions, sandboxes, protections, guard, keys, autoRepos: consents, problem: null, isMoving: false };
   const { isSafe, text, fix, warnings } = lidAnswer(facts, engine.clock.now());
   return {
@@ -67,7 +118,9 @@ export async function autoStatus(engine: Engine, cwd: string): Promise<AutoStatu
     deadlineSeconds: consent ? consent.terms.deadline / 1000 : null,
     budgetUsd: consent?.terms.budget ?? null,
     sessions: protections.filter(({ sessionId }) =>
-      sessions.some((live) => live.id === sessionId && live.commonDir === commonDir),
+      sessions.some((live) => live.id === sessionId && (live.commonDir ?? live.repo) === (commonDir ?? root)),
     ),
+    unprotected: unprotectedSessions(facts),
+    refusal: refusal?.message ?? null,
   };
 }

@@ -4,9 +4,12 @@ import type { AgentName } from '../../../shared/model/agents';
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { SideFile } from '../../../shared/model/side-file';
 import type { SessionPlace } from '../../agents/session-place';
+import { HOME_PREFIX, SESSION_PREFIX } from '../../agents/definition';
+import { folderOfOtherSession, parseOtherSessionName } from '../../agents/other-sessions';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, capture, type CaptureOptions, checkBytes } from '../../checkpoint/capture';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
+import { isPlainFolder } from '../../checkpoint/git/plain-folders';
 import type { RepoInfo } from '../../checkpoint/git/queries';
 import { gitPath } from '../../checkpoint/read-repo';
 import type { Store } from '../../checkpoint/store';
@@ -16,13 +19,20 @@ import { mapLimited } from '../../system/async';
 import { unlessMissing } from '../../system/files';
 import type { FileSelection } from './selection';
 
+export interface SessionToMove {
+  agent: AgentName;
+  /** The session's id is empty if the session is yet to start. */
+  place: SessionPlace;
+}
+
+/** In the order of `movedSessions`. */
+export type SessionsToMove<Session = SessionToMove> = readonly [Session, ...Session[]];
+
 /** Everything that decides what a handoff's checkpoints hold. */
 export interface HandoffContents {
   repo: RepoPlace;
   store: Store;
-  agent: AgentName;
-  /** The session's id is empty if the session is yet to start. */
-  place: SessionPlace;
+  sessions: SessionsToMove;
   selection: FileSelection;
   settings: Settings;
   /** For a linked worktree, the repo that it was made from, whose agent memory it shares. */
@@ -39,28 +49,33 @@ export async function repoPlace({ root, format }: RepoInfo): Promise<RepoPlace> 
 }
 
 export async function mainRepoOf(root: string): Promise<string> {
+  if (await isPlainFolder(root)) return root;
   const objects = await gitPath({ cwd: root }, 'objects');
   return /[/\\]\.git[/\\]objects$/.test(objects) ? dirname(dirname(objects)) : root;
 }
 
-export async function sideFilesOf({
-  agent,
-  place,
-  mainRepo,
-  selection,
-  settings,
-}: HandoffContents): Promise<SideFile[]> {
+/** Whether a side file is part of a conversation, and not one of the user's own. */
+export const isSessionFile = (name: string): boolean =>
+  (parseOtherSessionName(name)?.name ?? name).startsWith(SESSION_PREFIX);
+
+async function filesOf({ agent, place }: SessionToMove, isFirst: boolean, mainRepo: string): Promise<SideFile[]> {
   const definition = AGENT_DEFINITIONS[agent];
-  const files = [
-    ...(place.id ? await definition.files(place) : []),
-    ...(await definition.userFiles(place, mainRepo)),
-    ...selection.homeFiles,
-  ];
+  const files = [...(place.id ? await definition.files(place) : []), ...(await definition.userFiles(place, mainRepo))];
+  // All sessions share the sandbox's home folder.
+  return files.map(({ name, path }) => ({
+    name: isFirst || name.startsWith(HOME_PREFIX) ? name : `${folderOfOtherSession(agent, place.id)}/${name}`,
+    path,
+  }));
+}
+
+export async function sideFilesOf({ sessions, mainRepo, selection, settings }: HandoffContents): Promise<SideFile[]> {
+  const lists = await Promise.all(sessions.map((session, position) => filesOf(session, position === 0, mainRepo)));
+  const files = [...new Map([...lists.flat(), ...selection.homeFiles].map((file) => [file.name, file])).values()];
   const sizes = await mapLimited(files, async ({ path }) => (await unlessMissing(stat(path)))?.size ?? 0);
   checkBytes(
     sizes.reduce((sum, size) => sum + size, 0),
     settings.limits,
-    'The session with your own files',
+    `The session${sessions.length > 1 ? 's' : ''} with your own files`,
   );
   return files;
 }

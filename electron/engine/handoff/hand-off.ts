@@ -2,7 +2,7 @@ import { AGENT_TITLES } from '../../../shared/model/agents';
 import { NEW_METER } from '../../../shared/model/cost';
 import { LidhopError, reportOf } from '../../../shared/model/errors';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
-import { CARRY_ON, sessionsOf, type Spec } from '../../../shared/model/spec';
+import { CARRY_ON } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { SandboxView } from '../../../shared/view/views';
 import { ownCheckpoint } from '../../checkpoint/pack';
@@ -15,17 +15,18 @@ import { withRepoLock } from '../../store/repos';
 import { noop } from '../../system/async';
 import { markStepReached } from '../../system/steps';
 import type { Engine } from '../engine';
-import { endLocalSession } from '../follow/end-local-session';
 import { settle } from '../ownership/settle';
 import { viewFor } from '../sandboxes/view';
-import { resumeCommand } from '../sessions';
+import { laptopSessionsOf, resumeCommand } from '../sessions';
 import { repairingStore } from '../store-upkeep';
 import { recordSandbox } from './choose';
 import { captureContents, sideFilesOf } from './contents';
+import { endLocalAgents } from './end-agents';
 import type { HandoffPlan } from './plan';
+import { agentsOf } from './session-group';
 import { fillStandby, type ProgressReporter, sendPack } from './standby';
 
-/** Sends "go", with whatever the local agent did while the standby was being filled. That agent has been ended by now. */
+/** Sends "go", with whatever the local agents did while the standby was being filled. They have been ended by now. */
 async function go(
   engine: Engine,
   plan: HandoffPlan,
@@ -38,12 +39,24 @@ async function go(
   await ownCheckpoint(store, checkpoint);
   const going = await recordEvent(engine.home, record, { type: 'sending go', base: checkpoint.id });
 
-  await markMoved(engine.home, record.id, sessionsOf(plan.spec));
+  await markMoved(
+    engine.home,
+    record.id,
+    laptopSessionsOf(plan.spec, contents.repo.root).map(({ place }) => place.id),
+  );
   markStepReached('handoff', 'going');
 
-  reporter.progress(`Starting ${AGENT_TITLES[contents.agent]} in ${record.id}`);
+  const titles = agentsOf(contents.sessions).map((agent) => AGENT_TITLES[agent]);
+  reporter.progress(`Starting ${titles.join(' and ')} in ${record.id}`);
   const call = engine.hosts.to(plan.host);
-  const params = { id: record.id, epoch: standby.ownership.epoch, prompt: plan.prompt ?? CARRY_ON, recovered: false };
+  const { question, otherSessions } = plan.spec;
+  const params = {
+    id: record.id,
+    epoch: standby.ownership.epoch,
+    prompt: plan.prompt ?? CARRY_ON,
+    recovered: false,
+    sessions: { question, otherSessions },
+  };
   const state = await (checkpoint.id === first.checkpoint.id
     ? call('go', { ...params, checkpoint: null })
     : sendPack(
@@ -62,26 +75,39 @@ async function go(
 async function afterFailure(
   engine: Engine,
   plan: HandoffPlan,
-  spec: Spec,
+  id: string,
   error: unknown,
   wasEnded: boolean,
 ): Promise<void> {
-  const record = await readRecord(engine.home, spec.id);
+  const record = await readRecord(engine.home, id);
   if (record && (await settle(engine, record))) return;
   const { code, message, hint } = reportOf(error);
-  if (!wasEnded) throw new LidhopError(code, message, hint);
-  const here = `The session is still here, whole: ${resumeCommand(spec, plan.contents.place)}`;
-  throw new LidhopError(code, `${message} The agent here had been ended already.`, `${hint} ${here}`);
+  const sessions = laptopSessionsOf(plan.spec, plan.contents.repo.root);
+  const isOne = sessions.length <= 1;
+  if (!wasEnded) {
+    const isAboutOne = !isOne && code === 'rehearsal_failed';
+    throw new LidhopError(code, message, isAboutOne ? `${hint} To move only one session, add --session ID.` : hint);
+  }
+  const commands = sessions.map((session) => resumeCommand(session, session.place));
+  throw new LidhopError(
+    code,
+    `${message} The agent${isOne ? '' : 's'} here had been ended already.`,
+    isOne
+      ? `${hint} The session is still here, whole: ${commands.join()}`
+      : `${hint} The sessions are still here, whole:\n${commands.join('\n')}`,
+  );
 }
 
 export interface HandoffReporter extends ProgressReporter {
   /** For an agent that hands itself off: the standby is ready, and the agent is ended once this resolves. */
   beforeEnding?: (id: string) => Promise<void>;
+  /** Says that the handoff goes on otherwise than its preview showed. */
+  warn?: (warning: string) => void;
 }
 
-/** A handoff is a standby plus "go". Until the standby is ready, the local agent works on and it can be cancelled. */
+/** A handoff is a standby plus "go". Until the standby is ready, the local agents work on and it can be cancelled. */
 export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffReporter): Promise<SandboxView> {
-  const { contents, capture, host, key, variables } = plan;
+  const { contents, capture, host, keys, variables } = plan;
   return withRepoLock(engine.home, contents.repo.root, async () => {
     const { record, spec, holds, cut } = await recordSandbox(engine, plan, { phase: 'preparing' });
     const { id } = spec;
@@ -101,7 +127,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
       markStepReached('handoff', 'created');
       const { state: standby } = await fillStandby(
         engine,
-        { call, spec, key, model: plan.model, variables, meter: NEW_METER, cut },
+        { call, spec, ...keys, model: plan.model, variables, meter: NEW_METER, cut },
         capture.store,
         capture.checkpoint,
         holds ?? [],
@@ -112,20 +138,16 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
       reporter.signal?.throwIfAborted();
       // Only the user's own handoff grants its terms to later handoffs by an agent.
       if (reporter.beforeEnding) await reporter.beforeEnding(id);
-      else await saveGrant(engine.home, contents.repo.root, { host: host.name, terms: plan.terms });
-      if (plan.preview.isLive) reporter.progress('Ending the local agent');
-      wasEnded = plan.preview.isLive;
-      for (const sessionId of sessionsOf(spec))
-        await endLocalSession(engine, {
-          agent: contents.agent,
-          place: { ...contents.place, id: sessionId },
-          sandbox: id,
-        });
+      else await saveGrant(engine.home, contents.repo.root, { host: host.name, terms: plan.terms, movesAll: true });
+      const live = plan.preview.sessions.filter(({ activity }) => activity !== null);
+      if (live.length > 0) reporter.progress(`Ending the local agent${live.length > 1 ? 's' : ''}`);
+      wasEnded = live.length > 0;
+      const final = await endLocalAgents(engine, plan, id, reporter.warn ?? reporter.progress);
       markStepReached('handoff', 'local agent ended');
-      await go(engine, plan, record, standby, reporter);
+      await go(engine, final, record, standby, reporter);
     } catch (error) {
       await copyingHistory?.catch(noop);
-      await afterFailure(engine, plan, spec, error, wasEnded);
+      await afterFailure(engine, plan, id, error, wasEnded);
     }
     const cached = await readCachedState(engine.home, id);
     if (!cached) throw new LidhopError('internal', `The handoff to ${id} was not recorded.`, 'Run `lidhop ls`.');

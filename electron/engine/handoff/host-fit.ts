@@ -10,8 +10,6 @@ import { requireCapacity } from '../../../shared/rules/host-capacity';
 import { isOlderVersion } from '../../../shared/rules/provisioning';
 import { formatBytes, formatUsd, GIGABYTE } from '../../../shared/text/quantities';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
-import type { SessionFacts } from '../../agents/definition';
-import { noop } from '../../system/async';
 import type { Engine } from '../engine';
 
 // Whether a host can take a handoff, and what the user should know of it first.
@@ -37,26 +35,14 @@ export function preflight(engine: Engine, host: Host, agent: AgentName, key: Mod
   return engine.hosts.to(host)('preflight', { agent, isolation: host.isolation, image: host.image, key });
 }
 
-/**
- * Starts the host's preflight. The function that is returned waits for the answer, and adds its warnings to the preview
- * or throws.
- */
-export function startPreflight(
-  engine: Engine,
+/** Adds the host's warnings to the preview, or throws. `version` is that of the agent that wrote the session. */
+export function applyPreflight(
   host: Host,
-  agent: AgentName,
-  key: ModelKey,
-): (preview: HandoffPreview, facts: SessionFacts) => Promise<void> {
-  const asking = preflight(engine, host, agent, key);
-  asking.catch(noop);
-  return async (preview, { version }) => {
-    requireEnforceable(host, preview.network);
-    applyPreflight(host, await asking, preview, version);
-  };
-}
-
-function applyPreflight(host: Host, answer: Preflight, preview: HandoffPreview, version: string | null): void {
-  const { agent, bytes, size } = preview;
+  answer: Preflight,
+  preview: HandoffPreview,
+  { agent, version }: { agent: AgentName; version: string | null },
+): void {
+  const { bytes, size } = preview;
   const { freeMemory, freeDisk, sizeEnforceable, agentVersion } = answer;
   requireCapacity(freeMemory, freeDisk, bytes);
   preview.sizeEnforced = sizeEnforceable;

@@ -1,6 +1,5 @@
 import { realpath } from 'node:fs/promises';
-import { type AgentName, DEFAULT_AGENT, type Permissions } from '../../../shared/model/agents';
-import type { ModelKey } from '../../../shared/model/credential';
+import { AGENT_TITLES, type AgentName, DEFAULT_AGENT } from '../../../shared/model/agents';
 import { errorFrom, type ErrorReport, LidhopError, reportOf } from '../../../shared/model/errors';
 import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
 import { branchName } from '../../../shared/model/manifest';
@@ -8,44 +7,48 @@ import type { Spec } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
 import { mostCost } from '../../../shared/view/describe';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
-import type { SessionFacts } from '../../agents/definition';
+import { shortSessionId } from '../../../shared/view/short-forms';
 import { AGENT_DEFINITIONS, SESSION_VARIABLES } from '../../agents/registry';
 import type { Capture } from '../../checkpoint/capture';
 import { findRepo } from '../../checkpoint/git/queries';
 import { whilePinned } from '../../checkpoint/store-size';
-import { readCachedState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
-import { requireKey } from '../../store/keys';
-import { allRecords } from '../../store/records';
+import { keysOfSessions, type SessionKeys } from '../../store/keys';
 import { storeOf } from '../../store/repos';
 import { readSettings } from '../../store/settings';
 import { noop } from '../../system/async';
-import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
 import { requireNoHandoff } from '../ownership/settle';
 import { refreshHost } from '../sandboxes/list';
-import { type ChooseSession, findSession, liveSessionsIn, placeOf } from '../sessions';
+import { type ChooseSession, findSession, placeOf } from '../sessions';
 import { likelyModel } from '../setup/key-proof';
 import { repairingStore } from '../store-upkeep';
+import { AgentKeys, HostCheck } from './agent-checks';
 import { captureContents, type HandoffContents, mainRepoOf, repoPlace, sideFilesOf } from './contents';
 import { callsForFallback, type HostChoice, hostsToTry, passedOverWarnings, withFallback } from './fallback';
-import { cloudWarnings, describeFallbackHost, hostTerms, startPreflight } from './host-fit';
+import { cloudWarnings, describeFallbackHost, hostTerms } from './host-fit';
 import { sessionWarnings, takeInventory } from './preview';
 import { resolveTerms, type TermsRequest, variablesNamed } from './repo-terms';
 import { selectFiles } from './selection';
+import { findSessionRepo } from './session-folder';
+import {
+  describeStaying,
+  groupAround,
+  type GroupRequest,
+  type Member,
+  type SessionGroup,
+  withoutFailing,
+} from './session-group';
+import { type DescribedSessions, describeSessions, openQuestionOf, specOfSessions } from './session-spec';
 
-export interface HandoffRequest extends HostChoice, TermsRequest {
+export interface HandoffRequest extends HostChoice, TermsRequest, GroupRequest {
   cwd: string;
+  /** The first session's agent. */
   agent?: AgentName;
-  session?: string;
-  /** Starts a new session of `agent` instead of moving one. */
-  isNew?: boolean;
+  /** The first session's next instruction. */
   prompt?: string;
-
   /** In place of the user's settings. */
   defaults?: Terms;
-  /** The plan is for later, as automatic handoff's is, so nothing is ended or moved now. */
-  isStanding?: boolean;
   chooseSession?: ChooseSession;
 }
 
@@ -54,10 +57,12 @@ export interface HandoffPlan {
   contents: HandoffContents;
   capture: Capture;
   host: Host;
-  key: ModelKey;
-  /** The model that the agent will probably ask for. */
+  keys: SessionKeys;
+  /** The model that the first session will probably ask for. */
   model: string;
   spec: Omit<Spec, 'id'>;
+  /** The part of `spec.missing` that is the same for any sessions. */
+  missingOfRepo: string[];
   variables: Record<string, string>;
   prompt: string | undefined;
   historyBytes: number;
@@ -65,16 +70,34 @@ export interface HandoffPlan {
   preview: HandoffPreview;
 }
 
-function describeApprovals({ restriction }: SessionFacts, host: Host | undefined): string {
-  if (restriction) return `${restriction} carries over`;
-  return host?.isolation === 'none'
-    ? 'as they are now; one that is needed makes the agent wait'
-    : 'skipped inside the sandbox';
+function describeApprovals(sessions: DescribedSessions, host: Host | undefined): string {
+  const usual =
+    host?.isolation === 'none'
+      ? 'as they are now; one that is needed makes the agent wait'
+      : 'skipped inside the sandbox';
+  const texts = sessions.map(({ facts: { restriction } }) => (restriction ? `${restriction} carries over` : usual));
+  if (new Set(texts).size === 1) return texts[0] ?? usual;
+  return sessions
+    .map(({ agent, place }, position) => `${AGENT_TITLES[agent]} ${shortSessionId(place.id)}: ${texts[position] ?? ''}`)
+    .join('; ');
 }
 
-/** Finds the repo, the session and the terms. This needs no host. */
+/** The group without the sessions whose agents can't be ended. */
+function endableOf(group: SessionGroup): Promise<SessionGroup> {
+  const isCaller = ({ activity, place }: Member): boolean =>
+    activity !== null && SESSION_VARIABLES.some((name) => process.env[name] === place.id);
+  if (group.moving.some(isCaller)) {
+    const message = 'This command was started by the session itself, so ending the agent would end the handoff too.';
+    throw new LidhopError('local_agent_running', message, 'Run it in another terminal, or from the tray.');
+  }
+  return withoutFailing(group, async ({ agent, place, activity }) => {
+    if (activity) await AGENT_DEFINITIONS[agent].checkCanEnd(place);
+  });
+}
+
+/** Finds the repo, the sessions and the terms. This needs no host. */
 async function findWhatMoves(engine: Engine, request: HandoffRequest) {
-  const here = await findRepo(request.cwd);
+  const here = await (request.isNew || request.isStanding ? findRepo : findSessionRepo)(request.cwd);
   const settings = await readSettings(engine.home);
   const finding = request.isNew ? undefined : findSession(here.root, request, request.chooseSession);
   // A missing session is reported last, after a repo that is handed off already or terms that are wrong.
@@ -87,42 +110,36 @@ async function findWhatMoves(engine: Engine, request: HandoffRequest) {
   const session = await finding;
   const agent = session?.agent ?? request.agent ?? DEFAULT_AGENT;
   const place = placeOf(session ?? { agent, repo: root, cwd: await realpath(request.cwd), id: '' });
-  const endsAgent = session?.activity && !request.isStanding;
-  if (endsAgent && SESSION_VARIABLES.some((name) => process.env[name] === session.id)) {
-    const message = 'This command was started by the session itself, so ending the agent would end the handoff too.';
-    throw new LidhopError('local_agent_running', message, 'Run it in another terminal, or from the tray.');
-  }
-  if (endsAgent) await AGENT_DEFINITIONS[agent].checkCanEnd(place);
-  const others = (await liveSessionsIn(root)).filter(({ id, activity }) => id !== place.id && activity === 'working');
-  if (others.length > 0)
-    warnings.push('Another session is at work in this repo. It stays here, and its edits will count as local changes.');
-  return { info, settings, terms, setup, warnings, variables, session, agent, place };
+  const found = await groupAround({ agent, place, activity: session?.activity ?? null }, request);
+  const group = request.isStanding ? found : await endableOf(found);
+  return { request, info, settings, terms, setup, warnings, variables, group };
 }
 
-/** A session that came home and was not opened since has no process to read its command line from. */
-async function lastPermissions({ home }: Engine, sessionId: string): Promise<Permissions | undefined> {
-  const last = (await allRecords(home)).find(({ result }) =>
-    [result?.sessionId, result?.currentSessionId].includes(sessionId),
-  );
-  return last && (await readCachedState(home, last.id))?.state.spec.permissions;
+/** An instruction that the user gives with the handoff takes the place of the first session's question. */
+async function describeWithQuestions(engine: Engine, { moving }: SessionGroup, { prompt, isStanding }: HandoffRequest) {
+  const sessions = await describeSessions(engine, moving);
+  for (const session of sessions.slice(prompt === undefined ? 0 : 1))
+    if (session.activity === 'waiting' && !isStanding) session.question = await openQuestionOf(session);
+  return sessions;
 }
 
 async function captureAndPreview(
   engine: Engine,
   subject: Awaited<ReturnType<typeof findWhatMoves>>,
+  group: SessionGroup,
   [host, ...fallbacks]: Host[],
 ) {
-  const { info, settings, terms, setup, session, agent, place } = subject;
+  const { info, settings, terms, setup } = subject;
   const repo = await repoPlace(info);
   const [selection, store, mainRepo] = await Promise.all([
     selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home),
     storeOf(engine.home, repo),
     mainRepoOf(repo.root),
   ]);
-  const contents: HandoffContents = { repo, store, agent, place, selection, settings, mainRepo };
+  const contents: HandoffContents = { repo, store, sessions: group.moving, selection, settings, mainRepo };
   const sideFiles = await sideFilesOf(contents);
 
-  const [capture, facts] = await Promise.all([
+  const [capture, sessions] = await Promise.all([
     // The guard may tidy the store while the user reads the preview.
     repairingStore(engine.home, repo, () =>
       whilePinned(
@@ -131,7 +148,7 @@ async function captureAndPreview(
         ({ checkpoint }) => checkpoint.id,
       ),
     ),
-    AGENT_DEFINITIONS[agent].readFacts(place, await lastPermissions(engine, place.id)),
+    describeWithQuestions(engine, group, subject.request),
   ]);
   const { suspects, historyBytes, ...inventory } = await takeInventory(contents, capture, sideFiles);
   const bill = {
@@ -140,6 +157,8 @@ async function captureAndPreview(
     budgetUsd: terms.budget,
   };
   const next = fallbacks.map((fallback) => describeFallbackHost(fallback, terms)).join(', then ');
+  const aboutSessions = await Promise.all(sessions.map((session) => sessionWarnings(contents, session, host)));
+  const [first] = sessions;
   const preview: HandoffPreview = {
     ...inventory,
     ...bill,
@@ -147,7 +166,8 @@ async function captureAndPreview(
     fallback: fallbacks.map(({ name }) => name),
     keepsKey: host !== undefined && keepsKeys(host),
     warnings: [
-      ...(await sessionWarnings(contents, facts, host)),
+      ...group.staying.map(describeStaying),
+      ...new Set(aboutSessions.flat()),
       ...cloudWarnings(host, terms),
       ...(next ? [`If ${host?.name ?? ''} is unreachable or full, it goes to ${next}.`] : []),
       ...subject.warnings,
@@ -155,12 +175,19 @@ async function captureAndPreview(
     ],
     repo: repo.root,
     branch: branchName(capture.checkpoint.manifest.repos[0].branch),
-    agent,
-    sessionId: session?.id ?? null,
-    isLive: Boolean(session?.activity),
+    agent: first.agent,
+    sessionId: first.place.id || null,
+    isLive: first.activity !== null,
+    sessions: sessions.map(({ agent, place, activity, question }) => ({
+      agent,
+      sessionId: place.id || null,
+      activity,
+      question: question ?? null,
+    })),
+    sessionsStaying: group.staying,
     host: host?.name ?? null,
     variables: terms.env,
-    approvals: describeApprovals(facts, host),
+    approvals: describeApprovals(sessions, host),
     setup: setup?.summary ?? null,
     size: terms.size,
     sizeEnforced: false,
@@ -168,7 +195,7 @@ async function captureAndPreview(
     patienceSeconds: terms.patience && terms.patience / 1000,
     network: { mode: terms.network, allow: terms.allow },
   };
-  return { contents, capture, facts, preview, suspects, historyBytes };
+  return { contents, capture, sessions, preview, suspects, historyBytes };
 }
 
 export interface DryRun {
@@ -191,11 +218,14 @@ async function previewOnFirstHost(engine: Engine, request: HandoffRequest): Prom
   const addObstacle = (error: unknown): undefined => {
     obstacles.push(reportOf(error));
   };
-  const key = await requireKey(engine.home, subject.agent).catch(addObstacle);
+  const keys = new AgentKeys(engine);
+  const withKeys = await keys.withoutKeyless(subject.group).catch(addObstacle);
   const hosts = (await hostsToTry(engine.home, request).catch(request.host ? undefined : addObstacle)) ?? [];
-  const checkHost = hosts[0] && key && startPreflight(engine, hosts[0], subject.agent, key);
-  const { preview, facts, suspects } = await captureAndPreview(engine, subject, hosts);
-  await checkHost?.(preview, facts).catch(addObstacle);
+  const hostCheck = hosts[0] && new HostCheck(engine, hosts[0], keys);
+  const runnable = withKeys && (await hostCheck?.begin(withKeys).catch(addObstacle));
+  const group = runnable ?? withKeys ?? subject.group;
+  const { preview, sessions, suspects } = await captureAndPreview(engine, subject, group, hosts);
+  if (runnable) await hostCheck?.finish(preview, sessions).catch(addObstacle);
   return { preview, obstacles, terms: subject.terms, suspects };
 }
 
@@ -213,30 +243,31 @@ export function previewHandoff(engine: Engine, request: HandoffRequest): Promise
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
   await hostsToTry(engine.home, request).then(([first]) => engine.hosts.warmUp(first), noop);
   const subject = await findWhatMoves(engine, request);
-  const { agent, terms, settings, place, variables } = subject;
-  const key = await requireKey(engine.home, agent);
+  const { info, terms, settings, variables } = subject;
+  const keys = new AgentKeys(engine);
+  const withKeys = await keys.withoutKeyless(subject.group);
   const hosts = await hostsToTry(engine.home, request);
   const [host] = hosts;
-  const checkHost = startPreflight(engine, host, agent, key);
+  const hostCheck = new HostCheck(engine, host, keys);
+  const group = await hostCheck.begin(withKeys);
   // The host may know of a handoff whose record was lost here.
   const listing = refreshHost(engine, host);
   listing.catch(noop);
-  const { contents, capture, facts, preview, historyBytes } = await captureAndPreview(engine, subject, hosts);
-  await checkHost(preview, facts);
+  const { contents, capture, sessions, preview, historyBytes } = await captureAndPreview(engine, subject, group, hosts);
+  await hostCheck.finish(preview, sessions);
   await listing;
-  await requireNoHandoff(engine, place.repo);
+  await requireNoHandoff(engine, info.root);
 
+  const missingOfRepo = [
+    ...(capture.checkpoint.manifest.repos[0].worktreeOf === null ? ['this worktree’s main checkout'] : []),
+    ...preview.staysBehind.slice(0, 100).map(({ path }) => path),
+  ];
   const spec: HandoffPlan['spec'] = {
     computer: await thisComputer(engine.home),
-    repo: place.repo,
-    agentHome: place.home,
-    folder: relativeInside(place.repo, place.cwd) ?? '',
+    repo: info.root,
     branch: preview.branch,
     objectFormat: contents.repo.format,
-    agent,
-    sessionId: preview.sessionId,
-    permissions: facts.permissions,
-    agentSettings: facts.settings,
+    ...specOfSessions(sessions, missingOfRepo),
     ...hostTerms(host, terms.size),
     size: terms.size,
     network: preview.network,
@@ -249,21 +280,15 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     setup: subject.setup?.script ?? null,
     automatic: false,
     firstPrompt: null,
-    missing: [
-      ...(capture.checkpoint.manifest.repos[0].worktreeOf === null ? ['this worktree’s main checkout'] : []),
-      ...facts.mcpServers.map((name) => `the MCP server ${name}`),
-      ...facts.extraFolders.map((folder) => `the folder ${folder}`),
-      ...preview.staysBehind.slice(0, 100).map(({ path }) => path),
-    ],
   };
-  const model = likelyModel(agent, facts.model);
   return {
     contents,
     capture,
     host,
-    key,
-    model,
+    keys: await keysOfSessions(sessions, keys.of),
+    model: likelyModel(spec.agent, sessions[0].facts.model),
     spec,
+    missingOfRepo,
     variables,
     prompt: request.prompt,
     preview,

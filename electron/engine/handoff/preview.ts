@@ -1,11 +1,13 @@
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { type Host, hostFacts, keepsKeys, LOCAL_CAVEAT } from '../../../shared/model/host';
+import { hasNoHistory } from '../../../shared/model/manifest';
 import type { SideFile } from '../../../shared/model/side-file';
 import { type FileChange, MODE } from '../../../shared/model/tree';
 import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/rules/file-kinds';
+import { isGenerated } from '../../../shared/rules/generated-files';
 import { listSome } from '../../../shared/text/quantities';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
-import { MCP_NAME, SESSION_PREFIX, type SessionFacts } from '../../agents/definition';
+import { MCP_NAME, SESSION_PREFIX } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, checkBytes } from '../../checkpoint/capture';
 import { onDisk } from '../../checkpoint/git/path-bytes';
@@ -13,13 +15,14 @@ import { committedEnvFiles, historyBytes, uncommittedChanges } from '../../check
 
 import { providerFor } from '../../models/registry';
 import { mapLimited } from '../../system/async';
-import type { HandoffContents } from './contents';
+import { type HandoffContents, isSessionFile } from './contents';
 import { secretIn } from './secret-scan';
+import type { DescribedSession } from './session-spec';
 
 /** What there is to say about the files of a handoff. */
 export type Inventory = Pick<
   HandoffPreview,
-  'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'warnings'
+  'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'hasHistory' | 'warnings'
 > & {
   /** The repo's files that look like secrets. */
   suspects: string[];
@@ -31,7 +34,8 @@ function staysBehind({ selection }: HandoffContents, { checkpoint }: Capture): H
   const isIncluded = (path: string): boolean =>
     path.endsWith('/') ? selection.alsoTake.some((taken) => taken.startsWith(path)) : checkpoint.work.has(path);
   for (const path of selection.ignored.filter((name) => !left.has(name) && !isIncluded(name))) {
-    left.set(path, STAYS_BEHIND_REASONS[isEnvFile(path) ? 'env' : 'ignored']);
+    const reason = hasNoHistory(checkpoint.manifest.repos[0]) && isGenerated(path) ? 'generated' : 'ignored';
+    left.set(path, STAYS_BEHIND_REASONS[isEnvFile(path) ? 'env' : reason]);
   }
   return Array.from(left, ([path, reason]) => ({ path, reason })).sort(
     (a, b) => Number(isEnvFile(b.path)) - Number(isEnvFile(a.path)),
@@ -49,9 +53,9 @@ async function secretWarnings(
     .filter((path) => checkpoint.work.has(path) && checkpoint.work.get(path)?.mode !== MODE.symlink);
   const kinds = await mapLimited(files, (path) => secretIn(path, onDisk(root, path), true));
   const suspects = files.flatMap((path, position) => (kinds[position] ? [`${path} (${kinds[position]})`] : []));
-  for (const { name, path } of sideFiles) {
+  for (const { name, path } of new Map(sideFiles.map((file) => [file.path, file])).values()) {
     const kind = await secretIn(name, path);
-    if (kind) suspects.push(`${name.startsWith(SESSION_PREFIX) ? 'the conversation in ' : ''}${path} (${kind})`);
+    if (kind) suspects.push(`${isSessionFile(name) ? 'the conversation in ' : ''}${path} (${kind})`);
   }
   return {
     warnings: suspects.length > 0 ? [`These move, and look as if they hold a secret: ${listSome(suspects, 20)}.`] : [],
@@ -61,7 +65,11 @@ async function secretWarnings(
 
 async function repoWarnings({ repos }: Capture): Promise<string[]> {
   const committed = (await Promise.all(repos.map(committedEnvFiles))).flat();
+  const inner = repos[0] && hasNoHistory(repos[0].state) ? repos.slice(1).map(({ state }) => state.path) : [];
   return [
+    ...(inner.length > 0
+      ? [`These git repos in the folder move too, with their history: ${listSome(inner, 20)}.`]
+      : []),
     ...(committed.length > 0 ? [`${listSome(committed)}: committed, and so in the history, which moves.`] : []),
     ...repos.flatMap(({ state: { path, operation, partial, filtered } }) => [
       ...Array.from(
@@ -94,12 +102,13 @@ export async function takeInventory(
   const secrets = await secretWarnings(contents.repo.root, capture, moves, sideFiles);
   return {
     moves,
+    hasHistory: !hasNoHistory(capture.checkpoint.manifest.repos[0]),
     staysBehind: staysBehind(contents, capture),
     bytes: repoBytes + sum(Object.values(capture.checkpoint.manifest.files)),
     sessionFiles: names
-      .filter((name) => name.startsWith(SESSION_PREFIX))
-      .map((name) => name.slice(SESSION_PREFIX.length)),
-    userFiles: sideFiles.filter(({ name }) => !name.startsWith(SESSION_PREFIX)).map((file) => file.path),
+      .filter(isSessionFile)
+      .map((name) => (name.startsWith(SESSION_PREFIX) ? name.slice(SESSION_PREFIX.length) : name)),
+    userFiles: [...new Set(sideFiles.filter(({ name }) => !isSessionFile(name)).map((file) => file.path))],
     warnings: [...aboutRepo, ...secrets.warnings],
     suspects: secrets.suspects,
     historyBytes: history,
@@ -107,8 +116,8 @@ export async function takeInventory(
 }
 
 export async function sessionWarnings(
-  { agent, settings, place }: HandoffContents,
-  facts: SessionFacts,
+  { settings }: HandoffContents,
+  { agent, place, facts }: DescribedSession,
   host: Host | undefined,
 ): Promise<string[]> {
   // The price table is large, and most commands don't need it.

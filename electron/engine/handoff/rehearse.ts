@@ -1,6 +1,7 @@
 import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { NEW_METER } from '../../../shared/model/cost';
 import { hasCode, messageOf } from '../../../shared/model/errors';
+import { movedSessions } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { Check } from '../../../shared/protocol/calls';
 import type { HandoffPreview, SessionView } from '../../../shared/view/handoff-views';
@@ -57,7 +58,11 @@ function checksOf({ spec, setup, rehearsal }: WardenState, unprovenBecause: stri
       status: setup.ok ? 'ok' : 'warn',
       detail: setup.ok ? 'it ran' : `it failed:\n${setupEnding}`,
     },
-    { name: 'agent', status: 'ok', detail: `${AGENT_TITLES[spec.agent]} started, and reached the model proxy` },
+    ...Array.from(new Set(movedSessions(spec).map(({ agent }) => agent)), (agent): Check => ({
+      name: 'agent',
+      status: 'ok',
+      detail: `${AGENT_TITLES[agent]} started, and reached the model proxy`,
+    })),
     ...(rehearsal?.warnings ?? []).map((detail): Check => ({ name: 'settings', status: 'warn', detail })),
   ];
   return checks.filter((check) => check !== null);
@@ -73,7 +78,7 @@ export async function rehearseHandoff(
   command: UserCommand | undefined,
   reporter: ProgressReporter,
 ): Promise<RehearsalReport> {
-  const { host, key, model, variables, capture, preview } = plan;
+  const { host, keys, model, variables, capture, preview } = plan;
   const call = engine.hosts.to(host);
   const [{ sandboxes, unreadable }, records] = await Promise.all([call('list', {}), allRecords(engine.home)]);
   const id = newSandboxId(
@@ -86,7 +91,7 @@ export async function rehearseHandoff(
   reporter.progress(`Creating the sandbox ${id} on ${host.name}`);
   await call('create', { spec });
   try {
-    const standby = { call, spec, key, model, variables, meter: NEW_METER, cut };
+    const standby = { call, spec, ...keys, model, variables, meter: NEW_METER, cut };
     const { state, proof } = await fillStandby(engine, standby, capture.store, capture.checkpoint, [], reporter);
     const checks = checksOf(state, proof.unprovenBecause);
     if (command) {

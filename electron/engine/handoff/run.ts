@@ -2,14 +2,13 @@ import type { SandboxView } from '../../../shared/view/views';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import type { Engine } from '../engine';
 import { withFallback } from './fallback';
-import { handOff } from './hand-off';
+import { handOff, type HandoffReporter } from './hand-off';
 import { type HandoffRequest, planHandoff } from './plan';
 import { type RehearsalReport, rehearseHandoff, type UserCommand } from './rehearse';
-import type { ProgressReporter } from './standby';
 
 /** A front's part in a handoff or a rehearsal. The callbacks run once for each host that is tried. */
 export interface HandoffCallbacks {
-  watcher: ProgressReporter;
+  watcher: HandoffReporter;
   beforePlanning?: () => void;
   /** Throws to call it off. Nothing has been sent or ended yet. */
   confirm: (preview: HandoffPreview) => Promise<void> | void;

@@ -1,5 +1,5 @@
+import { AGENTS } from '../../../shared/model/agents';
 import type { Meter } from '../../../shared/model/cost';
-import type { ModelKey } from '../../../shared/model/credential';
 import { hasCode } from '../../../shared/model/errors';
 import { historyTips, type ShallowBoundary } from '../../../shared/model/manifest';
 import type { Spec } from '../../../shared/model/spec';
@@ -12,18 +12,18 @@ import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import type { Store } from '../../checkpoint/store';
 import type { HostCaller } from '../../hosts';
 import { cacheState } from '../../store/cached-state';
+import type { SessionKeys } from '../../store/keys';
 import { noop } from '../../system/async';
 import { countBytes, NEWLINE, split } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
 import { markStepReached } from '../../system/steps';
 import type { Engine, Progress } from '../engine';
-import { proveSavedKey, requireReachable } from '../setup/key-proof';
+import { likelyModel, proveSavedKey, requireReachable } from '../setup/key-proof';
 
-export interface StandbyOrder {
+export interface StandbyOrder extends SessionKeys {
   call: HostCaller;
   spec: Spec;
-  key: ModelKey;
-  /** The model that the agent will probably ask for. */
+  /** The model that the first session will probably ask for. */
   model: string;
   variables: Record<string, string>;
   meter: Meter;
@@ -76,7 +76,15 @@ export async function rehearseIn(
   return call('rehearse', { id }, { output, signal });
 }
 
-/** Starts a sandbox, gives it a checkpoint, runs the repo's set-up, and shows that the agent and its key would work. */
+async function proveOtherKeys(engine: Engine, { call, spec: { id }, otherKeys }: StandbyOrder): Promise<void> {
+  for (const agent of AGENTS) {
+    const key = otherKeys[agent];
+    const trial = key && { id, agent, key, model: likelyModel(agent), isGuess: true };
+    if (trial) requireReachable(await proveSavedKey(engine, call, trial));
+  }
+}
+
+/** Starts a sandbox, gives it a checkpoint, runs the repo's set-up, and shows that the agents and their keys would work. */
 export async function fillStandby(
   engine: Engine,
   standby: StandbyOrder,
@@ -100,9 +108,9 @@ export async function fillStandby(
   const prepared = since.length === 0 && isolation !== 'vm' ? undefined : await prepare();
   const prove = (named: string, isGuess: boolean): Promise<KeyProof> =>
     proveSavedKey(engine, call, { id, agent, key: standby.key, model: named, isGuess });
-  const proving = prove(model, true);
+  const proving = Promise.all([prove(model, true), proveOtherKeys(engine, standby)]).then(([first]) => first);
   proving.catch(noop);
-  progress('Sending the repo and the session');
+  progress(`Sending the repo and the session${standby.spec.otherSessions?.length ? 's' : ''}`);
   await sendPack<unknown>(store, withShallowBoundary(checkpoint, cut), since, reporter, (input) =>
     prepared ? call('fill', { id, epoch: prepared.ownership.epoch, ...arriving }, { input, signal }) : prepare(input),
   );

@@ -15,6 +15,8 @@ export interface KeepResult {
   revoked: boolean;
   /** The branch with the sandbox's work, if it had done any. */
   branch: string | null;
+  /** Set if it had done any, also in a plain folder, which gets no branch. */
+  mergeCommand?: string | null;
   resumeCommand: string | null;
   note: string;
 }
@@ -39,14 +41,15 @@ export async function revoke(engine: Engine, record: SandboxRecord): Promise<Kee
   });
   const note = [
     `The session stays here, and ${id} is stopped.`,
-    branch
-      ? `What it had done is on the branch ${branch}; to merge it: ${mergeCommand ?? ''}`
+    mergeCommand
+      ? `What it had done is ${branch ? `on the branch ${branch}` : 'kept'}; to merge it: ${mergeCommand}`
       : 'It had changed no files.',
     localResumeCommand && `Its side of the conversation is kept too: ${resumeCommand ?? ''}`,
   ];
   return {
     ...result,
     branch,
+    mergeCommand,
     resumeCommand: localResumeCommand && resumeCommand,
     note: note.filter(Boolean).join('\n'),
   };
@@ -69,7 +72,7 @@ export async function keepHere(engine: Engine, record: SandboxRecord): Promise<K
   await reopenSession(engine, record);
   return revoke(engine, record).catch((error: unknown) => {
     if (!isOutOfReach(error) && !hasCode(error, 'not_signed_in', 'outcome_unknown', 'busy')) throw error;
-    const note = `The session stays here. ${id} is stopped as soon as ${host} answers; whatever it does until then is kept on a branch.`;
+    const note = `The session stays here. ${id} is stopped as soon as ${host} answers; whatever it does until then is kept, for you to merge.`;
     return { id, revoked: false, branch: null, resumeCommand: null, note };
   });
 }

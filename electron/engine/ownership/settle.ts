@@ -1,6 +1,5 @@
 import { hasCode, isOutOfReach, LidhopError } from '../../../shared/model/errors';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
-import { sessionsOf } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { isAway, isUnsettled } from '../../../shared/rules/sandbox-record';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
@@ -12,15 +11,14 @@ import { withRepoLock } from '../../store/repos';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { followMove } from '../sandboxes/moved-repo';
-import { laptopPlaceOf } from '../sessions';
+import { laptopSessionsOf } from '../sessions';
 import { acceptTakeover } from './takeover';
 
-/** Makes the session resumable on the laptop again, as it was before its agent was ended. */
+/** Makes the sessions resumable on the laptop again, as they were before their agents were ended. */
 export async function reopenSession(engine: Engine, { id, repo }: SandboxRecord): Promise<void> {
   const spec = (await readCachedState(engine.home, id))?.state.spec;
   if (!spec || !repo) return;
-  for (const sessionId of sessionsOf(spec))
-    await AGENT_DEFINITIONS[spec.agent].reopen(laptopPlaceOf(spec, repo.root, sessionId));
+  for (const { agent, place } of laptopSessionsOf(spec, repo.root)) await AGENT_DEFINITIONS[agent].reopen(place);
 }
 
 /** Clears away a handoff that never took place. The standby holds nothing that the laptop lacks. */

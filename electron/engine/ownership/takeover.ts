@@ -1,13 +1,12 @@
 import type { ShallowBoundary } from '../../../shared/model/manifest';
 import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
-import { sessionsOf } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { readCheckpoint } from '../../checkpoint/checkpoint';
 import { ownCheckpoint } from '../../checkpoint/pack';
 import { readRepos } from '../../checkpoint/read-repos';
 import { borrowing } from '../../checkpoint/store';
 import { cacheState } from '../../store/cached-state';
-import { isKept, markMoved } from '../../store/fence';
+import { dropClaim, isKept, markMoved } from '../../store/fence';
 import { findHost } from '../../store/hosts';
 import { recordEvent } from '../../store/records';
 import { storeOf } from '../../store/repos';
@@ -16,7 +15,7 @@ import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { endLocalSession } from '../follow/end-local-session';
 import { fetchBase } from '../sandboxes/pull';
-import { laptopPlaceOf } from '../sessions';
+import { laptopSessionsOf } from '../sessions';
 
 /**
  * A standby's checkpoints borrow the user's objects. This copies those of the base, so that the user's `git gc` can't
@@ -33,7 +32,7 @@ async function ownBase(
   try {
     const lent = borrowing(
       store,
-      (await readRepos(repo.root)).map(({ objectFolder }) => objectFolder),
+      (await readRepos(repo.root, { store })).map(({ objectFolder }) => objectFolder),
     );
     await ownCheckpoint(lent, await readCheckpoint(lent, base));
   } catch (error) {
@@ -44,7 +43,7 @@ async function ownBase(
   }
 }
 
-/** A standby has taken the session over. The local agent is ended, unless the user has said to keep it. */
+/** A standby has taken its sessions over. The local agents are ended, unless the user has said to keep them. */
 export async function acceptTakeover(
   engine: Engine,
   record: SandboxRecord,
@@ -52,18 +51,25 @@ export async function acceptTakeover(
 ): Promise<SandboxRecord> {
   const { id, repo } = record;
   const { spec, base } = await cacheState(engine.home, state);
-  await markMoved(engine.home, id, sessionsOf(spec));
-  for (const sessionId of sessionsOf(spec)) {
+  const sessions = laptopSessionsOf(spec, repo?.root ?? spec.repo);
+  await markMoved(
+    engine.home,
+    id,
+    sessions.map(({ place }) => place.id),
+  );
+  const leaving = repo && !(await isKept(engine.home, id)) ? sessions : [];
+  await Promise.all([
     // An agent that can't be ended is still held by the fence.
-    if (repo && !(await isKept(engine.home, id)))
-      await endLocalSession(engine, {
-        agent: spec.agent,
-        place: laptopPlaceOf(spec, repo.root, sessionId),
-        sandbox: id,
-      }).catch(logIgnored('end the local agent after a takeover'));
-  }
-  // If this fails, the return fetches the base from the sandbox.
-  if (repo && base)
-    await ownBase(engine, record, repo, base, state.cut).catch(logIgnored(`keep a copy of the base of ${id}`));
-  return recordEvent(engine.home, record, { type: 'took over', base });
+    ...leaving.map(({ agent, place }) =>
+      endLocalSession(engine, { agent, place, sandbox: id }).catch(logIgnored('end the local agent after a takeover')),
+    ),
+    // If this fails, the return fetches the base from the sandbox.
+    repo &&
+      base &&
+      ownBase(engine, record, repo, base, state.cut).catch(logIgnored(`keep a copy of the base of ${id}`)),
+  ]);
+  const away = await recordEvent(engine.home, record, { type: 'took over', base });
+  // The claim may name a session that the warden had not heard of yet, which is then still the laptop's.
+  await dropClaim(engine.home, id);
+  return away;
 }

@@ -1,7 +1,9 @@
+import { AGENTS } from '../../../shared/model/agents';
 import { costOf, isOverBudget, meterAfter } from '../../../shared/model/cost';
 import { LidhopError } from '../../../shared/model/errors';
-import { CARRY_ON } from '../../../shared/model/spec';
-import { asLost } from '../../../shared/model/warden-state';
+import { CARRY_ON, type Spec } from '../../../shared/model/spec';
+import { sessionStatuses } from '../../../shared/model/sessions';
+import { asLost, type WardenState } from '../../../shared/model/warden-state';
 import { requireCapacity } from '../../../shared/rules/host-capacity';
 import type { SandboxView } from '../../../shared/view/views';
 import { SESSION_PREFIX } from '../../agents/definition';
@@ -9,7 +11,7 @@ import { readCheckpoint } from '../../checkpoint/checkpoint';
 import type { SandboxHandle } from '../../hosts';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { findHost } from '../../store/hosts';
-import { requireKey } from '../../store/keys';
+import { requireKeys } from '../../store/keys';
 import { readRecord, recordEvent } from '../../store/records';
 import { storeOf, withRepoLock } from '../../store/repos';
 import { logIgnored } from '../../system/debug-log';
@@ -26,7 +28,17 @@ export interface RecoveryRequest {
   prompt?: string;
 }
 
-/** Continues a lost sandbox's session in a fresh one with the same name, from the last checkpoint that survived. */
+/** The spec has the questions of the handoff, which may have been answered since. A `prompt` replaces the first session's. */
+function withOpenQuestions(state: WardenState, prompt: string | undefined): Spec {
+  const [first, ...others] = sessionStatuses(state).map(({ question }) => question ?? undefined);
+  return {
+    ...state.spec,
+    question: prompt === undefined ? first : undefined,
+    otherSessions: state.spec.otherSessions?.map((session, position) => ({ ...session, question: others[position] })),
+  };
+}
+
+/** Continues a lost sandbox's sessions in a fresh one with the same name, from the last checkpoint that survived. */
 export async function recoverSandbox(
   engine: Engine,
   sandbox: SandboxHandle,
@@ -60,10 +72,11 @@ export async function recoverSandbox(
 
     const host = await findHost(engine.home, recovery.host ?? record.host);
     const call = engine.hosts.to(host);
-    const spec = { ...old.spec, ...hostTerms(host, old.spec.size) };
-    const key = await requireKey(engine.home, spec.agent);
+    const spec = { ...withOpenQuestions(old, recovery.prompt), ...hostTerms(host, old.spec.size) };
+    const keys = await requireKeys(engine.home, spec);
     requireEnforceable(host, spec.network);
-    const { freeMemory, freeDisk } = await preflight(engine, host, spec.agent, key);
+    const { freeMemory, freeDisk } = await preflight(engine, host, spec.agent, keys.key);
+    for (const agent of AGENTS) if (keys.otherKeys[agent]) await preflight(engine, host, agent, keys.otherKeys[agent]);
     requireCapacity(freeMemory, freeDisk, 0);
     const last = await lastCheckpoint(engine, sandbox, old);
     const store = await storeOf(engine.home, repo);
@@ -87,7 +100,7 @@ export async function recoverSandbox(
       {
         call,
         spec,
-        key,
+        ...keys,
         model: likelyModel(spec.agent, old.rehearsal?.model),
         variables,
         meter: meterAfter(spent, old.meter.startedAt),

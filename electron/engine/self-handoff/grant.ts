@@ -10,6 +10,7 @@ function questionFor({ repo, bytes, approvals, network, warnings }: HandoffPrevi
   const policy = network.allow.length > 0 ? `${network.mode}, with ${listSome(network.allow)}` : network.mode;
   return [
     `Let agents in ${repo} move themselves to ${host}, now and later?`,
+    'Every other session that is at work in the repo then moves too, and is ended here.',
     `The conversation and the repo go there, uncommitted work included (${formatBytes(bytes)} now). .env files ${terms.includeEnv ? 'go too' : 'stay'}.`,
     `It runs on your API key. Budget: ${terms.budget === null ? 'none' : formatUsd(terms.budget)}. Deadline: ${formatDuration(terms.deadline)}, unless the agent names another. Network: ${policy}. Approvals: ${approvals}.`,
     ...warnings,
@@ -30,6 +31,6 @@ export async function offerGrant(
   });
   const [obstacle] = obstacles;
   if (obstacle) throw new LidhopError(obstacle.code, obstacle.message, obstacle.hint);
-  const grant = { host: host.name, terms };
+  const grant = { host: host.name, terms, movesAll: true };
   return { grant, root: preview.repo, question: questionFor(preview, grant) };
 }

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { Socket } from 'node:net';
 import * as z from 'zod';
 import { agentSchema } from '../../../shared/model/agent-schemas';
+import { AGENT_TITLES } from '../../../shared/model/agents';
 import { LidhopError, reportOf } from '../../../shared/model/errors';
 import { baseName } from '../../../shared/model/repo-path';
 import { CARRY_ON } from '../../../shared/model/spec';
@@ -36,6 +37,8 @@ const orderSchema = z.object({
   host: z.string(),
   fallback: z.array(z.string()),
   granted: termsSchema,
+  /** Absent from the MCP server of an earlier release, which may outlive an upgrade. */
+  movesAll: z.boolean().optional(),
   ...termsSchema.pick({ size: true, deadline: true }).partial().shape,
 });
 const readySchema = z.object({ id: z.string(), host: z.string(), warnings: z.array(z.string()) });
@@ -79,23 +82,31 @@ async function move(
     return handOff(engine, plan, {
       signal,
       progress: (step) => log(engine.home, `mcp: ${step}`),
+      warn: (body) => void tellUser(engine, { title: `${baseName(cwd)}: a session stays here`, body }),
       async beforeEnding(id) {
         isAnswered = true;
-        onReady({ id, host: plan.host.name, warnings: plan.preview.warnings });
+        const others = plan.contents.sessions
+          .slice(1)
+          .map((other) => `${AGENT_TITLES[other.agent]} session ${other.place.id} moves too.`);
+        onReady({ id, host: plan.host.name, warnings: [...others, ...plan.preview.warnings] });
         // If the answer never reaches the transcript, the prompt still tells the agent that its call succeeded.
-        await AGENT_DEFINITIONS[agent].waitUntilRecorded(plan.contents.place, order.ticket, ANSWER_MS);
+        await AGENT_DEFINITIONS[agent].waitUntilRecorded(plan.contents.sessions[0].place, order.ticket, ANSWER_MS);
       },
     });
   };
-  const request = { cwd, agent, session, host, fallback, prompt, terms, defaults: granted };
+  const only = order.movesAll ? undefined : 'grant';
+  const request: HandoffRequest = { cwd, agent, session, only, host, fallback, prompt, terms, defaults: granted };
   const { id, historyPending } = await withFallback(engine.home, request, attempt, () => !isAnswered);
   if (historyPending) await finishHistory(engine, id, cwd, {}).catch(logIgnored(`send the history to ${id}`));
 }
 
-/** Reports a failure that came after the calling agent had its answer, and may have been ended. */
-async function tellUser({ home }: Engine, { cwd }: MoveOrder, error: unknown): Promise<void> {
+function failureNotice({ cwd }: MoveOrder, error: unknown): { title: string; body: string } {
   const { message, hint } = reportOf(error);
-  const notice = { title: `${baseName(cwd)}: the agent’s handoff failed`, body: `${message} ${hint}` };
+  return { title: `${baseName(cwd)}: the agent’s handoff failed`, body: `${message} ${hint}` };
+}
+
+/** For what happens after the calling agent had its answer, and may have been ended. */
+async function tellUser({ home }: Engine, notice: { title: string; body: string }): Promise<void> {
   log(home, `mcp: ${notice.title}. ${notice.body}`);
   await Promise.allSettled([queueMessage(home, notice), notifyDesktop(notice.title, notice.body)]);
 }
@@ -112,7 +123,7 @@ export async function runMover(engine: Engine): Promise<void> {
         ready.resolve(answer);
       };
       moving = move(engine, order, signal, onReady).catch((error: unknown) =>
-        isAnswered ? tellUser(engine, order, error) : ready.reject(error),
+        isAnswered ? tellUser(engine, failureNotice(order, error)) : ready.reject(error),
       );
       return ready.promise;
     },

@@ -77,6 +77,7 @@ export async function requestSelfHandoff(
     host: host.name,
     fallback: request.host === undefined ? await fallbackOpenToAgents(engine) : [],
     granted: grant.terms,
+    movesAll: grant.movesAll ?? false,
     size,
     deadline,
   };

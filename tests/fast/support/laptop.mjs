@@ -89,13 +89,13 @@ export class FakeLaptop {
     return this.time.run(useCase(engine)).finally(kill);
   }
 
-  async saveKey() {
-    await storeKey(this.home, 'claude', KEY, { status: 'working', problem: null });
+  async saveKey(agent = 'claude') {
+    await storeKey(this.home, agent, KEY, { status: 'working', problem: null });
     this.#stampKeysFile();
   }
 
-  async removeKey() {
-    await removeKey(this.home, 'claude');
+  async removeKey(agent = 'claude') {
+    await removeKey(this.home, agent);
     this.#stampKeysFile();
   }
 

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { RepoGuard } from '../../../electron/guard/repo-guard';
 import { readConsents } from '../../../electron/store/consents';
 import { LidhopError } from '../../../shared/model/errors';
+import { movedSessions } from '../../../shared/model/spec';
 import { SECOND } from '../../../shared/text/quantities';
 import { FakeHost } from './host.mjs';
 import { FakeLink } from './link.mjs';
@@ -18,7 +19,7 @@ const STEP_MS = 500;
 const LONG_FREEZE_MS = 16 * SECOND;
 const RECOVERY_MS = 90 * SECOND;
 /** The calls that bear on who owns the session. */
-const OWNERSHIP_CALLS = ['renew', 'goOnSleep', 'dismiss', 'standBy'];
+const OWNERSHIP_CALLS = ['renew', 'goOnSleep', 'dismiss', 'standBy', 'refresh'];
 
 /** mulberry32 */
 function randomFrom(seed) {
@@ -33,15 +34,18 @@ function randomFrom(seed) {
 /** A stable order, whichever of the guard's loops happened to finish its file operations first. */
 const byMethod = (calls) => calls.toSorted((first, second) => first.method.localeCompare(second.method));
 
+/** By each made-up checkpoint's id: the sessions whose files it has, beginning with the first. */
+export const SESSIONS_IN_CHECKPOINT = new Map();
+
 export class Simulation {
   /** The events so far, for a failure's message. */
   trace = [];
   /** The interesting situations that have come about. */
   outcomes = new Set();
-  #slow = { calls: false, answers: false, renewalAnswers: false };
+  #slow = { calls: false, changes: [], answers: false, renewalAnswers: false };
   #guard;
 
-  /** Takes over `laptop`, which has automatic handoff on and one open session, and gives it a new host and clock. */
+  /** Takes over `laptop`, which has automatic handoff on and two open sessions, and gives it a new host and clock. */
   constructor(laptop, seed) {
     this.random = randomFrom(seed);
     this.time = new FakeTime();
@@ -49,13 +53,18 @@ export class Simulation {
     this.link = new FakeLink(this.host);
     this.laptop = Object.assign(laptop, { time: this.time, link: this.link, clock: this.time.newClock() });
     rmSync(join(laptop.home, 'sandboxes'), { recursive: true, force: true });
-    this.session = { ...laptop.agent.sessions[0], repo: laptop.repo };
+    this.sessions = laptop.agent.sessions.map((session, position) => ({
+      ...session,
+      repo: laptop.repo,
+      activity: position === 0 ? 'working' : 'idle',
+    }));
     this.seed = seed;
     this.leaseMs = this.pick(LEASES_MS);
     this.takeover = this.random() < 0.8 ? 'silence' : 'sleep';
     laptop.clock.rate = 1 + (this.random() - 0.5) / 50;
     // A machine that is suspended receives nothing.
-    this.link.delaysCall = () => this.#slow.calls || this.host.clock.isSuspended;
+    this.link.delaysCall = (method) =>
+      this.#slow.calls || this.#slow.changes.includes(method) || this.host.clock.isSuspended;
     this.link.delaysAnswer = (method) =>
       this.#slow.answers || (this.#slow.renewalAnswers && method === 'renew') || laptop.clock.isSuspended;
   }
@@ -88,7 +97,7 @@ export class Simulation {
       onTakeover: async () => this.outcomes.add('the laptop hears of a takeover'),
     });
     const [consent] = await readConsents(laptop.home);
-    const update = () => loop.update([{ ...this.session }], { ...consent, takeover: this.takeover });
+    const update = () => loop.update(structuredClone(this.sessions), { ...consent, takeover: this.takeover });
     this.#guard = { loop, update, kill };
     update();
     void loop.run();
@@ -104,14 +113,23 @@ export class Simulation {
     return new Error(`${what} in schedule ${this.seed}, after: ${this.trace.join(', ')}`);
   }
 
-  /** Returns whether there is an owner. A suspended laptop is checked too: it may wake at any moment, and its agent may be the first to run. */
+  /** Returns whether each session has an owner. A suspended laptop is checked too: it may wake at any moment, and its agent may be the first to run. */
   async #checkOwners() {
     await settle();
-    const laptopOwns = await this.laptop.agentMayAct(this.session.id);
-    const { sandboxOwns } = this;
-    if (laptopOwns && sandboxOwns) throw this.#fault('two owners');
-    if (!laptopOwns && !sandboxOwns) this.outcomes.add('a held agent');
-    return laptopOwns || sandboxOwns;
+    const { spec, base } = this.host.stateOf(this.id);
+    const moved = this.sandboxOwns ? movedSessions(spec).map(({ sessionId }) => sessionId) : [];
+    const withFiles = SESSIONS_IN_CHECKPOINT.get(base) ?? [];
+    if (moved.some((id) => !withFiles.includes(id)) || (moved.length > 0 && moved[0] !== withFiles[0]))
+      throw this.#fault('a session without its files');
+    if (moved.length > 0) this.outcomes.add(moved.length === 1 ? 'one session moves' : 'both sessions move');
+    let allHaveOwners = true;
+    for (const { id } of this.sessions) {
+      const laptopOwns = await this.laptop.agentMayAct(id);
+      if (laptopOwns && moved.includes(id)) throw this.#fault('two owners');
+      allHaveOwners &&= laptopOwns || moved.includes(id);
+    }
+    if (!allHaveOwners) this.outcomes.add('a held agent');
+    return allHaveOwners;
   }
 
   async pass(ms) {
@@ -150,8 +168,8 @@ export class Simulation {
     return () => (this.host.clock.isSuspended ? undefined : act());
   }
 
-  #setActivity(activity) {
-    this.session.activity = activity;
+  #setActivity(activity, position = 0) {
+    this.sessions[position].activity = activity;
     this.#guard.update();
   }
 
@@ -168,10 +186,12 @@ export class Simulation {
     'a whole lease passes': () => this.pass(Math.max(...LEASES_MS) + SECOND),
 
     'calls are delayed': () => Object.assign(this.#slow, { calls: true }),
+    'changes of sessions are delayed': () => Object.assign(this.#slow, { changes: ['standBy', 'refresh'] }),
+    'checkpoints are delayed': () => Object.assign(this.#slow, { changes: ['refresh'] }),
     'answers are delayed': () => Object.assign(this.#slow, { answers: true }),
     'answers to renewals are delayed': () => Object.assign(this.#slow, { renewalAnswers: true }),
     'the link is good again': () => {
-      Object.assign(this.#slow, { calls: false, answers: false, renewalAnswers: false });
+      Object.assign(this.#slow, { calls: false, changes: [], answers: false, renewalAnswers: false });
       this.link.restore();
     },
     // A delayed call outlives its connection, and a delayed answer is lost with it.
@@ -193,9 +213,13 @@ export class Simulation {
       const method = this.pick([...new Set(byMethod(sent).map((call) => call.method))]);
       this.link.repeat(this.pick(sent.filter((call) => call.method === method)));
     }),
+    'the largest set of sessions is sent again': () =>
+      this.link.repeat(this.link.calls.findLast(({ params }) => params.session?.otherSessions?.length > 0)),
 
     'the agent goes idle': this.#whileAwake(() => this.#setActivity('idle')),
     'the agent works': this.#whileAwake(() => this.#setActivity('working')),
+    'the other agent goes idle': this.#whileAwake(() => this.#setActivity('idle', 1)),
+    'the other agent works': this.#whileAwake(() => this.#setActivity('working', 1)),
     // The laptop's network and timers run on until 'the laptop sleeps', as they do for a moment on a real one.
     'the lid closes': this.#whileAwake(() => void this.#guard.loop.sleep()),
     'the laptop sleeps': () => Object.assign(this.laptop.clock, { isSuspended: true }),
@@ -230,7 +254,7 @@ export class Simulation {
     },
   };
 
-  /** Ends every fault and delivers whatever is still on its way. Then one side must own the session, and both know which. */
+  /** Ends every fault and delivers whatever is still on its way. Then one side must own each session, and both know which. */
   async recover() {
     for (const name of ['the warden thaws', 'the link is good again', 'the laptop wakes', 'the agent works'])
       await this.apply(name);
@@ -241,7 +265,7 @@ export class Simulation {
       const hasOwner = await this.#checkOwners();
       const isKnown = this.sandboxOwns
         ? this.outcomes.has('the laptop hears of a takeover')
-        : this.#guard.loop.protections()[0].state === 'ready';
+        : this.#guard.loop.protections().every(({ state }) => state === 'ready' || state === 'idle');
       if (!hasOwner || !isKnown) continue;
       this.outcomes.add(this.sandboxOwns ? 'the sandbox wins' : 'the laptop wins');
       return;

@@ -1,0 +1,79 @@
+import type { AgentName } from '../../shared/model/agents';
+import type { ModelKey } from '../../shared/model/credential';
+import { isOutOfReach } from '../../shared/model/errors';
+import type { Host } from '../../shared/model/host';
+import { HOUR, MINUTE } from '../../shared/text/quantities';
+import type { Engine } from '../engine/engine';
+import { preflight } from '../engine/handoff/host-fit';
+import type { HandoffPlan } from '../engine/handoff/plan';
+import { type KeyTrial, proveSavedKey, requireReachable } from '../engine/setup/key-proof';
+import { keysChangedAt, requireKey } from '../store/keys';
+
+const PROVE_EVERY_MS = HOUR;
+const RETRY_UNPROVEN_MS = 5 * MINUTE;
+
+/** The keys of a standby's agents, and whether each was seen to work from its host. */
+export class StandbyKeys {
+  private readonly keys = new Map<AgentName, ModelKey>();
+  private readonly proofs = new Map<AgentName, { model: string; expiresAt: number; unprovenBecause: string | null }>();
+  /** The agents that the host was seen to have. */
+  private readonly runnable = new Set<AgentName>();
+  private readonly host: Host;
+  private readAt: number;
+
+  constructor(
+    private readonly engine: Engine,
+    { host, spec, keys }: HandoffPlan,
+  ) {
+    this.host = host;
+    this.keys.set(spec.agent, keys.key);
+    this.runnable.add(spec.agent);
+    this.readAt = engine.clock.now();
+  }
+
+  /** The keychain can prompt, so it is read again only when the user has saved a key since. Returns whether they have. */
+  async forgetIfChanged(): Promise<boolean> {
+    if ((await keysChangedAt(this.engine.home)) <= this.readAt) return false;
+    this.readAt = this.engine.clock.now();
+    this.keys.clear();
+    this.forgetProofs();
+    return true;
+  }
+
+  forgetProofs(): void {
+    this.proofs.clear();
+  }
+
+  /** Fails unless the agent has a key, and the host has the agent. */
+  async of(agent: AgentName): Promise<ModelKey> {
+    const key = this.keys.get(agent) ?? (await requireKey(this.engine.home, agent));
+    this.keys.set(agent, key);
+    if (!this.runnable.has(agent)) await preflight(this.engine, this.host, agent, key);
+    this.runnable.add(agent);
+    return key;
+  }
+
+  whyUnproven(agent: AgentName): string | null {
+    return this.proofs.get(agent)?.unprovenBecause ?? null;
+  }
+
+  /** Tries a key from the host, unless it was tried lately. */
+  async prove(trial: Omit<KeyTrial, 'key'>): Promise<void> {
+    const { engine } = this;
+    const { agent, model } = trial;
+    const earlier = this.proofs.get(agent);
+    if (earlier?.model === model && engine.clock.now() < earlier.expiresAt) return;
+    const key = await this.of(agent);
+    this.proofs.delete(agent);
+    const proof = await proveSavedKey(engine, engine.hosts.to(this.host), { ...trial, key }).catch((error: unknown) => {
+      // A host that can't be reached says nothing about the key. Only the API's own refusal does.
+      if (earlier && isOutOfReach(error)) this.proofs.set(agent, earlier);
+      throw error;
+    });
+    // An API that was reached before is having an outage, which a takeover would wait out.
+    if (!earlier) requireReachable(proof);
+    const { unprovenBecause } = proof;
+    const expiresAt = engine.clock.now() + (unprovenBecause ? RETRY_UNPROVEN_MS : PROVE_EVERY_MS);
+    this.proofs.set(agent, { model, unprovenBecause, expiresAt });
+  }
+}
