@@ -95,7 +95,7 @@ export function moveHandlers(app: App): AppHandlers<Method> {
       app.perform(id, 'Fetching the work', ({ progress }) => {
         const cwd = folderOrRoot(folder);
         previewFolders.set(id, cwd);
-        return previewReturn(engine, { id, cwd }, progress);
+        return previewReturn(engine, { id, cwd }, progress, 'auto');
       }),
     fileDiff: ({ id, path }) => diffInSandbox(engine, { id, cwd: previewFolders.get(id) ?? '/' }, path),
     bringBack: ({ id, folder, strategy, accepted }) =>
@@ -123,8 +123,8 @@ export function moveHandlers(app: App): AppHandlers<Method> {
           },
         }),
       ),
-    async reopen({ id }) {
-      const { command, cwd } = await wayToResume(engine, id);
+    async reopen({ id, sessionId }) {
+      const { command, cwd } = await wayToResume(engine, id, sessionId);
       await runInTerminal(command, cwd, engine.home);
     },
   };

@@ -1,7 +1,7 @@
 import { type ReactElement, useState } from 'react';
 import { baseName } from '../../shared/model/repo-path';
 import type { Strategy } from '../../shared/rules/return-plan';
-import { plainLine, plainText } from '../../shared/text/plain-text';
+import { plainLine } from '../../shared/text/plain-text';
 import { listSome, plural } from '../../shared/text/quantities';
 import type { SandboxView } from '../../shared/view/views';
 import type { ReturnResult } from '../../shared/view/return-views';
@@ -11,11 +11,12 @@ import { MessageText } from '../components/MessageText';
 import { Status } from '../components/Status';
 import { TextField } from '../components/fields';
 import { useApp } from '../stores/app';
-import { closeModal, openModal } from '../stores/navigation';
+import { closeModal } from '../stores/navigation';
 import { dismissAbout } from '../stores/toasts';
 import { useLoaded, useTask } from '../use-task';
 import { Changes } from './Changes';
 import { CancelButton, Dialog } from './Dialog';
+import { ReturnResultDialog } from './ReturnResultDialog';
 
 function StrategyChoice({
   conflicts,
@@ -28,7 +29,7 @@ function StrategyChoice({
 }): ReactElement {
   const options: [Strategy, string, string][] = [
     [
-      'merge',
+      'auto',
       'Merge',
       conflicts.length > 0
         ? `Leaves conflicts in ${plainLine(listSome(conflicts, 3))}.`
@@ -52,57 +53,11 @@ function StrategyChoice({
   );
 }
 
-function describeOutcome({ home, applied }: ReturnResult): string {
-  if (home) return 'home';
-  return applied ? 'partly home' : 'fetched';
-}
-
-function ResultDialog({ result, name, repo }: { result: ReturnResult; name: string; repo: string }): ReactElement {
-  const { id, applied, files, conflicts, branch, resumeCommand, localResumeCommand, refs, worktrees } = result;
-  const { error, run } = useTask();
-  const notes = [
-    conflicts.length > 0 && `Conflicts, to resolve by hand: ${listSome(conflicts.map(plainLine), 20)}.`,
-    localResumeCommand && `The conversation went on here too, and is kept: \`${localResumeCommand}\``,
-    ...result.otherResumeCommands.map((command) => `Another conversation from there is kept: \`${command}\``),
-    ...result.warnings,
-  ];
-  const footer = (
-    <>
-      {applied && files.length > 0 && (
-        <CancelButton text="Undo" onClick={() => openModal({ name: 'undo', repo, sandbox: id })} />
-      )}
-      <span className="grow" />
-      <CancelButton text="Done" onClick={closeModal} />
-      {resumeCommand && <button className="button primary">Reopen in a terminal</button>}
-    </>
-  );
-  const about = applied
-    ? `${plural(files.length, 'file')} changed, ${worktrees.length > 0 ? `with the worktree ${plainLine(listSome(worktrees))}` : 'and left uncommitted'}.`
-    : `Nothing was applied. The work is ${branch ? `on the branch ${branch}` : 'kept on this computer'}.`;
-  return (
-    <Dialog
-      title={`${name} is ${describeOutcome(result)}`}
-      about={about}
-      footer={footer}
-      onClose={closeModal}
-      onSubmit={() => run(() => call('reopen', { id }).then(closeModal))}
-    >
-      <Warnings texts={notes.filter((note) => typeof note === 'string')} />
-      {refs.length > 0 && <p className="muted">The agent’s own commits are kept under {plainLine(listSome(refs))}.</p>}
-      {result.ignoredInSandbox.length > 0 && (
-        <p className="muted">Ignored by git, and so not brought: {plainLine(listSome(result.ignoredInSandbox))}.</p>
-      )}
-      {resumeCommand && <pre>{plainText(resumeCommand)}</pre>}
-      {error && <ErrorNote error={error} />}
-    </Dialog>
-  );
-}
-
 export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
   const { id } = view;
   const name = plainLine(baseName(view.repo));
   const [folder, setFolder] = useState('');
-  const [strategy, setStrategy] = useState<Strategy>('merge');
+  const [strategy, setStrategy] = useState<Strategy>('auto');
   const [result, setResult] = useState<ReturnResult>();
   const review = useLoaded(() => {
     dismissAbout(id);
@@ -110,13 +65,13 @@ export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
   });
   const { isRunning, error, run } = useTask();
   const busy = useApp((state) => state.busy[id]?.doing);
-  if (result) return <ResultDialog result={result} name={name} repo={view.repo} />;
+  if (result) return <ReturnResultDialog result={result} name={name} repo={view.repo} />;
 
   const plan = review.isLoading ? undefined : review.value;
   const needsFolder = review.error?.code === 'repo_missing';
   const submit = (): void => {
     if (!plan) return review.reload();
-    const request = { id, folder, strategy: plan.applied ? 'plain' : strategy, accepted: plan.warningKeys };
+    const request = { id, folder, strategy: plan.applied ? 'auto' : strategy, accepted: plan.warningKeys };
     run(() => call('bringBack', request).then(setResult));
   };
   const isWorking = view.state === 'running' && view.overallState === 'working';
@@ -128,7 +83,7 @@ export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
         ) : (
           plan &&
           (isWorking
-            ? 'The agent is still working. This ends it, and takes its latest changes too.'
+            ? 'An agent is still working. This ends it, and takes its latest changes too.'
             : 'Nothing has been applied yet, and a return can be undone.')
         )}
       </div>
@@ -142,7 +97,10 @@ export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
     <Dialog
       width="large"
       title={`Bring back ${name}`}
-      about={plan && `${id} changed ${plural(plan.files.length, 'file')}.`}
+      about={
+        plan &&
+        `${id} changed ${plural(plan.files.length, 'file')}${plan.commits > 0 ? `, and made ${plural(plan.commits, 'commit')}` : ''}.`
+      }
       footer={footer}
       onClose={closeModal}
       onSubmit={submit}

@@ -4,7 +4,6 @@ import { describeLeftovers } from '../../shared/model/leftovers';
 import { baseName } from '../../shared/model/repo-path';
 import { plainLine } from '../../shared/text/plain-text';
 import { askingSessions, canBringBack, controlsOf, countdown, describeProgress } from '../../shared/view/describe';
-import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
 import { Spend } from '../components/Spend';
@@ -14,7 +13,7 @@ import { SessionChooser } from '../conversation/SessionChooser';
 import { useApp, useNow, useSandbox } from '../stores/app';
 import { goTo, openModal } from '../stores/navigation';
 import { attempt, dismissQuestionOf } from '../stores/toasts';
-import { AgentTab, ShellTab } from '../terminal/tabs';
+import { AgentTab, ShellTab, type TabProps } from '../terminal/tabs';
 import { Details } from './Details';
 import { describeTroubles, summarise } from './SandboxRow';
 
@@ -23,8 +22,9 @@ type Tab = keyof typeof TABS;
 const TAB_NAMES = Object.keys(TABS) as Tab[];
 const ARROW_STEPS: Partial<Record<string, number>> = { ArrowRight: 1, ArrowLeft: -1 };
 
-function Controls({ view }: { view: SandboxView }): ReactElement {
+function Controls({ view, session }: TabProps): ReactElement {
   const { id } = view;
+  const sessionId = session.sessionId ?? undefined;
   const can = controlsOf(view);
   const isBusy = useApp((state) => id in state.busy);
   const control = (action: 'pause' | 'resume' | 'stop') => (): void =>
@@ -55,7 +55,7 @@ function Controls({ view }: { view: SandboxView }): ReactElement {
             <button className="button" onClick={() => openModal({ name: 'undo', repo: view.repo, sandbox: id })}>
               Undo the return
             </button>
-            <button className="button primary" onClick={() => attempt(() => call('reopen', { id }), id)}>
+            <button className="button primary" onClick={() => attempt(() => call('reopen', { id, sessionId }), id)}>
               Reopen in a terminal
             </button>
           </>
@@ -65,7 +65,7 @@ function Controls({ view }: { view: SandboxView }): ReactElement {
   );
 }
 
-function Header({ view }: { view: SandboxView }): ReactElement {
+function Header({ view, session }: TabProps): ReactElement {
   const now = useNow();
   const busy = useApp((state) => state.busy[view.id]?.doing);
   const left = countdown(view, now);
@@ -81,7 +81,7 @@ function Header({ view }: { view: SandboxView }): ReactElement {
           </h1>
           <p className="muted clipped">{summarise(view)}</p>
         </div>
-        <Controls view={view} />
+        <Controls view={view} session={session} />
       </div>
       {view.state === 'lost' && view.work === 'away' && (
         <ErrorNote error={{ code: 'sandbox_lost', message: view.detail ?? '', hint: '' }} sandbox={view.id} />
@@ -128,7 +128,7 @@ export function Sandbox({ id }: { id: string }): ReactElement {
   const shownAsking = asking.find((each) => each === session) ?? asking[0];
   return (
     <div className="page filling">
-      <Header view={view} />
+      <Header view={view} session={session} />
       {view.sessions.length > 1 && <SessionChooser sessions={view.sessions} chosen={chosen} onChoose={choose} />}
       {shownAsking && <QuestionCard key={shownAsking.question.id} view={view} session={shownAsking} />}
       <div className="tabs" role="tablist" aria-label="Views" onKeyDown={switchTabByArrow}>

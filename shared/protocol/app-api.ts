@@ -125,7 +125,7 @@ export const APP_CALLS = {
   history: params({}),
   /** Reverses the entry, and every later one of its repo. */
   undo: params({ repo: text, entry: text, accepted: z.boolean() }),
-  reopen: params({ id }),
+  reopen: params({ id, sessionId }),
 
   control: params({ id, action: z.enum(['pause', 'resume', 'stop', 'recover', 'keep']) }),
   remove: params({ id, force: z.boolean() }),

@@ -1,6 +1,7 @@
 import { formatCost } from '../model/cost';
 import { baseName } from '../model/repo-path';
 import { clip } from '../text/plain-text';
+import { withoutSecrets } from '../text/secrets';
 import { type AskingSession, askingSessions, isUnfinished } from './describe';
 import { QUESTION_VERBS, questionSummary } from './question-text';
 import { sessionLabel } from './session-names';
@@ -39,7 +40,9 @@ export function actionToOffer(view: SandboxView): Notice['offers'] {
 
 export function questionNotice(view: SandboxView, session: AskingSession): Notice {
   const title = `${sessionLabel(view.sessions, session)} ${QUESTION_VERBS[session.question.kind]}`;
-  return noticeAbout(view, title, questionSummary(session.question, LONGEST_BODY), 'answer');
+  // A permission quotes a command, and a notification can be read on a locked screen.
+  const text = withoutSecrets(session.question.text);
+  return noticeAbout(view, title, questionSummary({ ...session.question, text }, LONGEST_BODY), 'answer');
 }
 
 export function tookOverNotice(view: SandboxView): Notice {
