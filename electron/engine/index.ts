@@ -25,6 +25,7 @@ export { allowSelfHandoff, requestSelfHandoff } from './self-handoff/request';
 
 // Bringing work back, keeping it here, and undoing
 export { keepHere, revokeKept } from './ownership/keep';
+export { workThatIsAway } from './return/away';
 export { bringBack } from './return/bring-back';
 export { everyHistory, historyOf } from './return/history';
 export { diffInSandbox, previewReturn } from './return/preview';
