@@ -163,8 +163,10 @@ export class Threads {
     const { turn, plan } = this.reader;
     const reply = async ([answer]: readonly Answer[]): Promise<void> => {
       if (answer?.kind === 'approve') await this.setPlanning(false);
-      const reason = answer?.kind === 'text' ? answer.text : 'Don’t carry it out.';
-      await this.instruct(answer?.kind === 'approve' ? 'Implement the plan.' : `I don’t approve the plan. ${reason}`);
+      const reason = answer?.kind === 'text' ? `They said: ${answer.text}` : 'Don’t carry it out.';
+      const verdict =
+        answer?.kind === 'approve' ? 'approved the plan. Carry it out.' : `not approved the plan. ${reason}`;
+      await this.instruct(`[Lidhop] The user has ${verdict}`);
     };
     this.planRequest = turn === DONE && plan ? { questions: [approvalOf('plan', plan)], reply } : undefined;
   }
@@ -180,7 +182,9 @@ export class Threads {
         const { turnId } = this.reader;
         // A refusal has no place for a reason, so that is added to the turn first.
         if (request.questions[0]?.kind === 'permission' && answer?.kind === 'text' && at(params, 'turnId') === turnId)
-          await this.instruct(`I don’t approve that step. ${answer.text}`).catch(logIgnored('give a refusal’s reason'));
+          await this.instruct(`[Lidhop] The user has not approved that step. They said: ${answer.text}`).catch(
+            logIgnored('give a refusal’s reason'),
+          );
         this.open.delete(id);
         this.client.send({ id, result: request.resultFor(answers) });
       },
