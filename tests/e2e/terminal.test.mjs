@@ -140,6 +140,35 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
   );
 });
 
+test.runIf(IS_THOROUGH)(
+  'Claude Code works until its background command ends, and can be answered and interrupted before its UI opens',
+  async () => {
+    const s = await scene();
+    const { scripts } = s.model;
+    const build = { shell: 'until [ -e go ]; do sleep 0.1; done', input: { run_in_background: true } };
+    scripts.sent = [{ say: 'Still building.' }, askChoices('claude', [DATABASE]), { shell: 'touch stuck; sleep 300' }];
+    const { id } = await s.run([build, { say: 'Building.' }]);
+    await until('the turn is over', async () => (await logged(s, 'text')).includes('Building.'));
+    await s.json(['send', '--prompt', 'script:sent']);
+    await until('it has heard', async () => (await logged(s, 'text')).includes('Still building.'));
+    const terminal = await attach(s);
+    await terminal.shows('Still building.');
+    expect(s.host.stateOf(id).agentState).toBe('working');
+
+    writeFileSync(inRepo(s, id, 'go'), '');
+    await terminal.shows('2. SQLite');
+    await terminal.type('2', 'Enter');
+    await until('it is stuck', () => has(inRepo(s, id, 'stuck')));
+    expect(resultsOf(s).at(-1)).toContain('SQLite');
+    await terminal.type('Escape');
+    await untilState(s, id, { agentState: 'interrupted' });
+    await terminal.shows('bypass permissions');
+    await terminal.enter('/exit');
+    await terminal.shows('[exit 0]');
+    expect((await s.json(['status'])).agentState).toBe('interrupted');
+  },
+);
+
 test.runIf(IS_THOROUGH)('watching a terminal does not keep a sandbox up, and a shell’s edits come home', async () => {
   const s = await scene();
   const { id } = await s.run([{ say: 'Done.' }], ['--idle', '6s']);

@@ -10,7 +10,7 @@ test('sessions of both agents work side by side in one sandbox, each in its fold
   const { scripts } = s.model;
   const work = (name) => [{ shell: `touch ${name}.started; sleep 300` }, { shell: `basename "$PWD" > ${name}.txt` }];
   scripts.free = [...work('free'), { shell: 'mkdir free.made' }, { say: 'Free is done.' }];
-  scripts.ruled = [...work('ruled'), { shell: 'mkdir ruled.made' }, { say: 'Ruled is done.' }];
+  scripts.ruled = [...work('ruled'), { shell: 'mkdir ruled.made' }, { shell: 'true' }, { say: 'Ruled is done.' }];
   scripts.asks = [...work('asks'), askChoices('codex', [DATABASE]), { say: 'Asks is done.' }];
   const [api, web] = ['api', 'web'].map((name) => join(s.repo, name));
   for (const folder of [api, web]) mkdirSync(folder);
@@ -20,13 +20,23 @@ test('sessions of both agents work side by side in one sandbox, each in its fold
     s.laptop.startAgent('codex', web, 'script:asks'),
   ];
   onTestFinished(() => locals.forEach(({ child }) => child.kill()));
-  await until('all are at work', () => has(s.repo, 'free.started') && has(api, 'ruled.started') && has(web, 'asks.started'));
+  await until(
+    'all are at work',
+    () => has(s.repo, 'free.started') && has(api, 'ruled.started') && has(web, 'asks.started'),
+  );
 
   const { id, sessions } = await s.json(['handoff', '--yes']);
   const codex = sessions.find(({ agent }) => agent === 'codex');
   const statuses = () => s.host.stateOf(id).sessions;
   const untilStates = (expected) =>
-    until(`the sessions are ${expected}`, () => statuses().map(({ agentState }) => agentState).sort().join() === expected);
+    until(
+      `the sessions are ${expected}`,
+      () =>
+        statuses()
+          .map(({ agentState }) => agentState)
+          .sort()
+          .join() === expected,
+    );
   await untilStates('done,done,waiting');
   await s.json(['answer', '--session', codex.sessionId, 'SQLite']);
   await untilStates('done,done,done');
@@ -34,25 +44,44 @@ test('sessions of both agents work side by side in one sandbox, each in its fold
 
   if (IS_THOROUGH) {
     scripts.fresh = [{ say: 'A fresh start.' }];
-    for (const [session, ready, clear] of [[ruled, 'bypass permissions', '/clear'], [codex, 'Ask Codex', '/new']]) {
+    for (const [session, ready, clear] of [
+      [ruled, 'bypass permissions', '/clear'],
+      [codex, 'Ask Codex', '/new'],
+    ]) {
       const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'attach', '--session', session.sessionId]);
       onTestFinished(terminal.close);
       await terminal.shows(ready);
       await terminal.shows('is done.');
       await terminal.enter(clear);
-      await until('the screen is cleared', async () => !(await terminal.screen()).split('\n').slice(-60).join().includes('is done.'));
+      await until(
+        'the screen is cleared',
+        async () => !(await terminal.screen()).split('\n').slice(-60).join().includes('is done.'),
+      );
       await terminal.enter('script:fresh');
       await until('it has answered', () =>
-        statuses().some(({ sessionId, summary, agentState }) => sessionId === session.sessionId && summary === 'A fresh start.' && agentState === 'done'),
+        statuses().some(
+          ({ sessionId, summary, agentState }) =>
+            sessionId === session.sessionId && summary === 'A fresh start.' && agentState === 'done',
+        ),
       );
     }
   }
 
   const back = await s.json(['back']);
-  expect([read(s.repo, 'free.txt'), read(api, 'ruled.txt'), read(web, 'asks.txt')]).toEqual(['shop\n', 'api\n', 'web\n']);
+  expect([read(s.repo, 'free.txt'), read(api, 'ruled.txt'), read(web, 'asks.txt')]).toEqual([
+    'shop\n',
+    'api\n',
+    'web\n',
+  ]);
   const said = sessions.map(({ sessionId }) => read(transcriptPath(s.laptop, sessionId)));
-  expect(said.map((text) => [...new Set(text.match(/\w+(?= is done\.)/g))].join()).sort()).toEqual(['Asks', 'Free', 'Ruled']);
-  expect(said.filter((text) => text.includes('has been denied'))).toEqual([read(transcriptPath(s.laptop, ruled.sessionId))]);
+  expect(said.map((text) => [...new Set(text.match(/\w+(?= is done\.)/g))].join()).sort()).toEqual([
+    'Asks',
+    'Free',
+    'Ruled',
+  ]);
+  expect(said.filter((text) => text.includes('has been denied'))).toEqual([
+    read(transcriptPath(s.laptop, ruled.sessionId)),
+  ]);
   if (IS_THOROUGH) {
     const fresh = await s.sh(`grep -rl 'A fresh start' ~/.claude/projects ~/.codex/sessions`);
     const ids = fresh.match(/[\da-f-]{36}(?=\.jsonl)/g);

@@ -54,13 +54,14 @@ export class ClaudeDriver implements AgentDriver {
     return this.swaps.run(async () => {
       const { current } = this;
       if (!current || this.isEnding) return false;
-      if (await current.instruct(text)) return true;
+      const delivery = await current.instruct(text);
+      if (delivery !== 'stuck') return delivery === 'taken';
       if (!current.isUi || !this.isOpen(current)) return current.finished;
       // The UI comes back when the turn is over.
       const wasTaken = await this.close(current);
       this.wantsUi = true;
       const stream = await this.open(StreamProcess.start);
-      return wasTaken || stream.instruct(text);
+      return wasTaken || (await stream.instruct(text)) === 'taken';
     });
   }
 

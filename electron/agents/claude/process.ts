@@ -14,8 +14,8 @@ export interface ClaudeProcess {
   readonly job: AgentJob;
   readonly state: ProcessState;
   readonly isUi: boolean;
-  /** False if the process did not take the text. It may still do so for as long as it runs. */
-  instruct(text: string): Promise<boolean>;
+  /** After `busy` it can be tried again. A process that is `stuck` must be ended, and until then may still take the text. */
+  instruct(text: string): Promise<'taken' | 'busy' | 'stuck'>;
   /** Resolves after its exit, once all that it did has been read. True if it took the last instruction after all. */
   readonly finished: Promise<boolean>;
 }

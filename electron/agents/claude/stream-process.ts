@@ -1,9 +1,15 @@
+import { SECOND } from '../../../shared/text/quantities';
 import { deferred, type Deferred } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { parseRow, type Row, textAt } from '../../system/json-rows';
 import type { AgentJob, LaunchContext, RunHost } from '../sandbox-agent';
+import { sessionFormatOf } from '../transcript';
+import { claudeFormat } from './format';
 import { BYPASS, prepareLaunch, startingMode, workingMode } from './launch';
 import type { ClaudeProcess, ProcessState } from './process';
 import { StreamReader } from './stream-reader';
+
+const RECORD_MS = 2 * SECOND;
 
 function protocolFlags(launch: LaunchContext): string[] {
   const { session, help } = launch;
@@ -27,11 +33,13 @@ export class StreamProcess implements ClaudeProcess {
   /** Known once its first turn has begun. */
   sessionId?: string;
   private readonly reader: StreamReader;
+  /** The id of the agent's last message. */
+  private unrecordedReply?: string;
   private turnBegins?: Deferred<boolean>;
 
   private constructor(
     private readonly host: RunHost,
-    launch: LaunchContext,
+    private readonly launch: LaunchContext,
     private readonly onChange: () => Promise<void>,
   ) {
     this.reader = new StreamReader((message) => this.send(message), workingMode(launch));
@@ -54,12 +62,12 @@ export class StreamProcess implements ClaudeProcess {
     return this.turnBegins ? { ...state, turn: 'working' } : state;
   }
 
-  async instruct(text: string): Promise<boolean> {
+  async instruct(text: string): Promise<'taken' | 'stuck'> {
     // In mid-turn Claude Code takes the text in when the step ends.
     if (this.state.turn !== 'working') this.turnBegins = deferred();
     const begins = this.turnBegins?.promise ?? true;
     await this.send({ type: 'user', message: { role: 'user', content: text } });
-    return Promise.race([begins, this.finished]);
+    return (await Promise.race([begins, this.finished])) ? 'taken' : 'stuck';
   }
 
   interrupt(): Promise<void> {
@@ -71,10 +79,23 @@ export class StreamProcess implements ClaudeProcess {
     return this.onChange();
   }
 
+  /** Claude Code writes its transcript a moment after its output, and a checkpoint is taken as soon as it rests. */
+  private async untilReplyIsRecorded(): Promise<void> {
+    const { launch, sessionId: id, unrecordedReply } = this;
+    this.unrecordedReply = undefined;
+    if (!id || !unrecordedReply) return;
+    const place = { home: launch.home, repo: launch.layout.repo, cwd: launch.cwd, id };
+    await sessionFormatOf(claudeFormat)
+      .waitUntilRecorded(place, unrecordedReply, RECORD_MS)
+      .catch(logIgnored('wait for the transcript'));
+  }
+
   private async read(line: string): Promise<void> {
     const { host } = this;
     const row = parseRow(line);
     if (!row) return host.onEvents([{ kind: 'notice', text: line }]);
+    if (row.type === 'assistant' && row.parent_tool_use_id === null) this.unrecordedReply = textAt(row, 'uuid');
+    if (row.type === 'result' || row.type === 'control_request') await this.untilReplyIsRecorded();
     const events = this.reader.read(row);
     const mode = row.type === 'system' ? textAt(row, 'permissionMode') : undefined;
     if (mode) await host.onPlanMode(mode === 'plan');

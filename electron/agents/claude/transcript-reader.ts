@@ -18,6 +18,17 @@ export class TranscriptReader {
   /** How many prompts have come from the keeper's plugin. */
   instructionCount = 0;
   readonly log = new TurnLog();
+  private hasFinalReply = false;
+
+  /** For a UI that has gone idle. Esc before the model's first word leaves no row, and a setting can hide the turn's last. */
+  closeTurn(): void {
+    if (this.turn === 'working') this.turn = this.hasFinalReply ? this.log.finish() : INTERRUPTED;
+  }
+
+  beginTurn(): void {
+    this.turn = 'working';
+    this.hasFinalReply = false;
+  }
 
   read(row: Row): AgentEvent[] {
     if (row.isSidechain === true || row.isMeta === true) return [];
@@ -39,7 +50,7 @@ export class TranscriptReader {
     // Claude Code wraps its own messages, and slash commands, in tags.
     const isTyped = text !== '' && (origin === undefined ? !text.startsWith('<') : origin === 'human');
     if (isInstruction) this.instructionCount++;
-    if (isInstruction || isTyped) this.turn = 'working';
+    if (isInstruction || isTyped) this.beginTurn();
     return isTyped ? [{ kind: 'prompt', text }] : [];
   }
 
@@ -47,6 +58,7 @@ export class TranscriptReader {
     const isError = row.isApiErrorMessage === true;
     // Claude Code itself adds a synthetic message to close a turn that was cut short.
     if (textAt(row, 'message', 'model') === '<synthetic>' && !isError) return [];
+    this.hasFinalReply = textAt(row, 'message', 'stop_reason') === 'end_turn';
     this.turn = isError ? failedWith(textOf(row.message, 'content')) : 'working';
     return this.log.read(row);
   }

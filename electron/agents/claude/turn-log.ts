@@ -30,12 +30,13 @@ export class TurnLog {
     });
   }
 
-  /** For a turn that ended with no error. No approval gets past a hook, so an agent that stopped at one can't go on. */
+  /** For a turn that ended with no error. No approval gets past a hook or a rule, so an agent that stopped at one can't go on. */
   finish(): TurnEnd {
     const result = this.lastResult;
     this.lastResult = undefined;
-    if (result?.kind !== 'blocked by hook') return DONE;
+    if (result?.kind !== 'blocked by hook' && result?.kind !== 'denied') return DONE;
     const hook = result.hook ? `The repo’s hook \`${result.hook}\`` : 'A hook of the repo’s';
-    return failedWith(`${hook} blocked the agent’s last step (${clip(this.lastCall, 200)}): ${result.output}`);
+    const cause = result.kind === 'denied' ? 'A permission rule' : hook;
+    return failedWith(`${cause} blocked the agent’s last step (${clip(this.lastCall, 200)}): ${result.output}`);
   }
 }

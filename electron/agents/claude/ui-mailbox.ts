@@ -1,6 +1,7 @@
 // How the keeper reaches Claude Code's terminal UI without touching its keyboard: through files in one folder.
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DAY, SECOND } from '../../../shared/text/quantities';
 import { shellQuote } from '../../../shared/text/shell-quote';
 import { listFolder, readText, writeJson, writePrivateFile } from '../../system/files';
@@ -9,18 +10,19 @@ import { processInfo } from '../../system/processes';
 import type { ToolCall } from './tool-requests';
 
 export const PLUGIN_NAME = 'lidhop';
+const PLUGIN_POLL_MS = 200;
 
 /** A plugin can submit a prompt as the user's. A hook or another session's message would reach the model as somebody else's. */
 const pluginCode = (folder: string): string => `const folder = ${JSON.stringify(folder)};
 export function register(on) {
   on('session.start', ($, event, next) => {
     let isBusy = false;
-    $.clock.every(200, async () => {
+    $.clock.every(${PLUGIN_POLL_MS}, async () => {
       if (isBusy) return;
       isBusy = true;
       try {
         const { id, text } = JSON.parse(await $.fs.read(folder + '/instruction'));
-        if (id === (await $.fs.read(folder + '/seen'))) return;
+        if (!id || id === (await $.fs.read(folder + '/seen'))) return;
         await $.fs.write(folder + '/seen', id);
         await $.prompt.submit({ text, asUser: true });
         await $.fs.write(folder + '/submitted', id);
@@ -51,7 +53,7 @@ export class UiMailbox {
     await writeJson(join(plugin, '.claude-plugin', 'plugin.json'), { name: PLUGIN_NAME });
     await writeJson(join(plugin, 'hooks', 'hooks.json'), { modules: ['./register.js'] });
     await writePrivateFile(join(plugin, 'hooks', 'register.js'), pluginCode(folder));
-    await writeJson(join(folder, 'instruction'), { id: '' });
+    await writeJson(join(folder, 'instruction'), {});
     await writePrivateFile(join(folder, 'seen'), '');
     await writePrivateFile(join(folder, 'ask.sh'), HOOK);
     const command = `exec ${shellQuote('sh', join(folder, 'ask.sh'), folder)}`;
@@ -62,6 +64,13 @@ export class UiMailbox {
   async post(text: string): Promise<void> {
     this.lastId = randomUUID();
     await writeJson(join(this.folder, 'instruction'), { id: this.lastId, text });
+  }
+
+  /** Takes the last text back. False if the plugin has read it, and Claude Code has it in its own queue. */
+  async withdraw(): Promise<boolean> {
+    await writeJson(join(this.folder, 'instruction'), {});
+    await sleep(2 * PLUGIN_POLL_MS);
+    return (await readText(join(this.folder, 'seen'))) !== this.lastId;
   }
 
   /** Whether the last text that was posted has entered the session. */

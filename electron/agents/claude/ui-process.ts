@@ -7,7 +7,6 @@ import { logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
 import { at, parseRow, type Row, textAt } from '../../system/json-rows';
 import { processTree } from '../../system/processes';
-import { INTERRUPTED } from '../driving';
 import type { AgentJob, AgentRequest, LaunchContext, RunHost } from '../sandbox-agent';
 import { TranscriptObserver } from '../transcript-observer';
 import { claudeFormat } from './format';
@@ -22,7 +21,7 @@ const POLL_MS = 250;
 const SETTLE_MS = 2 * SECOND;
 /** An idle UI that has not taken an instruction by then won't: a menu is open, or the repo has turned plugins off. */
 const SUBMIT_MS = 3 * SECOND;
-const START_MS = 15 * SECOND;
+const LONGEST_WAIT_MS = 15 * SECOND;
 
 /** What the UI's own record says. `menu` is a dialog that the user opened, and `shell` is idle with a command in the background. */
 type UiStatus = 'starting' | 'busy' | 'waiting' | 'menu' | 'shell' | 'idle';
@@ -83,23 +82,28 @@ export class UiProcess implements ClaudeProcess {
     };
   }
 
-  async instruct(text: string): Promise<boolean> {
+  async instruct(text: string): Promise<'taken' | 'busy' | 'stuck'> {
+    const { mailbox } = this.sources;
+    const began = Date.now();
+    let idleSince = began;
     let isPosted = false;
-    let since = Date.now();
-    while (!this.hasExited) {
+    while (Date.now() - began < LONGEST_WAIT_MS) {
       const { status } = this;
       if (!isPosted && status !== 'menu') {
         this.instructionsDue = this.reader.instructionCount + 1;
-        await this.sources.mailbox.post(text);
+        await mailbox.post(text);
         isPosted = true;
       }
-      if (isPosted && (await this.hasTakenInstruction())) return true;
-      const isInUse = status === 'busy' || status === 'waiting' || this.host.isViewerTyping();
-      if (isInUse || this.reader.turn === 'working') since = Date.now();
-      if (Date.now() - since > (status === 'starting' ? START_MS : SUBMIT_MS)) break;
+      if (isPosted && (await this.hasTakenInstruction())) return 'taken';
+      const isInUse = ['starting', 'busy', 'waiting'].includes(status) || this.reader.turn === 'working';
+      if (isInUse || this.host.isViewerTyping()) idleSince = Date.now();
+      if (this.hasExited || Date.now() - idleSince > SUBMIT_MS) return 'stuck';
       await sleep(POLL_MS);
     }
-    return false;
+    // It shows a dialog of its start, which nobody may be there to answer.
+    if (this.status === 'starting') return 'stuck';
+    this.instructionsDue = 0;
+    return !isPosted || (await mailbox.withdraw()) ? 'busy' : 'taken';
   }
 
   private get isSettled(): boolean {
@@ -111,7 +115,7 @@ export class UiProcess implements ClaudeProcess {
     const wasSubmitted = await this.sources.mailbox.wasSubmitted();
     if (!isRecorded() && !wasSubmitted) return false;
     if (!isRecorded()) {
-      this.reader.turn = 'working';
+      this.reader.beginTurn();
       this.changedAt = Date.now();
       await this.onChange();
     }
@@ -158,9 +162,7 @@ export class UiProcess implements ClaudeProcess {
       if (reader.turn === 'working') await this.onChange();
       await host.onEvents(events);
     }
-    // Esc before the model's first word leaves no row.
-    if (reader.turn === 'working' && (status === 'idle' || status === 'shell') && this.isSettled)
-      reader.turn = INTERRUPTED;
+    if ((status === 'idle' || status === 'shell') && this.isSettled) reader.closeTurn();
     await this.readRequests();
     await this.onChange();
   }

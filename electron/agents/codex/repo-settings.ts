@@ -7,7 +7,7 @@ import { at, keysAt, type Row } from '../../system/json-rows';
 import type { LaunchContext } from '../sandbox-agent';
 
 /** A sandbox signs in with a key, and has no keyring. */
-const SIGN_IN = { forced_login_method: 'api', cli_auth_credentials_store: 'file' };
+const SIGN_IN = { forced_login_method: 'api', cli_auth_credentials_store: 'ephemeral' };
 
 async function readRepoConfig(path: string): Promise<Row> {
   try {

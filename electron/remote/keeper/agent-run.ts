@@ -73,6 +73,7 @@ export class AgentRun {
     try {
       if (instruction) this.deliveries.set(instruction.id, Promise.resolve(true));
       const text = instruction && (await this.prepare(instruction));
+      if (this.wasEnded) throw new Error('it was stopped first.');
       if (instruction) this.reports.activity(AT_WORK);
       this.briefing = instruction ? null : this.briefing;
       const id = await withTimeout(this.driver.start(text), START_MS, () => new Error('it said nothing.'));
@@ -224,7 +225,8 @@ export class AgentRun {
   }
 
   private async finish(exitCode: number | null): Promise<void> {
-    const { reports, wasEnded, lastNotice } = this;
+    const { reports, lastNotice } = this;
+    const wasEnded = this.wasEnded || (exitCode === 0 && this.screen.showsUi);
     this.isOver = true;
     this.screen.close();
     await this.jobs.removeFiles();

@@ -19,18 +19,22 @@ export const reportable = (events: readonly AgentEvent[]): AgentEvent[] =>
       text: clip(text.trimEnd(), kind === 'output' ? LONGEST_OUTPUT : LONGEST_EVENT),
     }));
 
-/** How a run ended. `last` is what it was doing then. */
-export function exitOf(
-  last: Activity | undefined,
-  { exitCode, wasEnded, lastNotice }: { exitCode: number | null; wasEnded: boolean; lastNotice: string },
-): Omit<AgentExit, 'run'> {
+export interface Ending {
+  exitCode: number | null;
+  /** By the keeper, or by the user in the agent's own UI. */
+  wasEnded: boolean;
+  lastNotice: string;
+}
+
+/** How a run ended. `last` is what it was doing then, if it had done anything. */
+export function exitOf(last: Activity | undefined, { exitCode, wasEnded, lastNotice }: Ending): Omit<AgentExit, 'run'> {
   const { state = 'done', detail = null } = last ?? {};
-  // The user can quit the agent's own UI.
-  if (wasEnded || (exitCode === 0 && state !== 'working'))
+  // An agent that dies between turns has lost no work.
+  if (wasEnded || (last && state !== 'working'))
     return { state: state === 'working' ? 'interrupted' : state, detail, exitCode, hasCrashed: false };
-  if (last && state !== 'working') return { state, detail, exitCode, hasCrashed: false };
   const how = exitCode === null || exitCode > 128 ? 'The agent was killed.' : `The agent exited with code ${exitCode}.`;
-  return { state: 'failed', detail: clip(`${how} ${lastNotice}`.trim(), 2000), exitCode, hasCrashed: true };
+  const why = clip(`${how} ${lastNotice}`.trim(), 2000);
+  return { state: 'failed', detail: why, exitCode, hasCrashed: state === 'working' };
 }
 
 /** Tells the warden about one run, in order. */

@@ -30,8 +30,12 @@ export class RunScreen {
     private readonly actions: StepActions,
   ) {}
 
+  get showsUi(): boolean {
+    return typeof this.content === 'object';
+  }
+
   get isViewerTyping(): boolean {
-    const isInUi = typeof this.content === 'object' && Date.now() - this.lastKeyAt < TYPING_MS;
+    const isInUi = this.showsUi && Date.now() - this.lastKeyAt < TYPING_MS;
     return isInUi || [...this.stepsViews].some((view) => view.hasDraft);
   }
 

@@ -35,6 +35,8 @@ export class StepsView {
   private question: Question | null = null;
   /** The question that was open when the viewer began the line. One that comes later is not answered by it. */
   private questionAtStart: Question | null = null;
+  /** The last line that the viewer entered, which is on their screen already. */
+  private entered?: string;
   private isClosed = false;
 
   constructor(
@@ -72,7 +74,7 @@ export class StepsView {
   }
 
   addStep(step: AgentEvent): void {
-    if (this.output.writableLength > MOST_UNSENT) return;
+    if (this.output.writableLength > MOST_UNSENT || (step.kind === 'prompt' && step.text === this.entered)) return;
     // The first piece is the time, which is not the viewer's.
     const pieces = logPieces({ ...step, seq: 0, at: 0 }, OUTPUT_LINES).slice(1);
     const text = pieces.map((piece) => (typeof piece === 'string' ? plainText(piece) : coloured(...piece))).join('');
@@ -105,6 +107,7 @@ export class StepsView {
     const { actions, questionAtStart: question } = this;
     this.line.prompt();
     if (!text.trim()) return;
+    this.entered = text.trimEnd();
     const isTaken = await (question ? actions.answer(question.id, parseAnswer(question, text)) : actions.prompt(text));
     if (!isTaken) this.print(coloured('red', question ? 'That question is no longer open.' : 'That was not sent.'));
   }
