@@ -29,7 +29,7 @@ const instructionSchema = z.object({
    * The plan or permission that the text approves, if no run is still asking it. After a plan, the session leaves plan
    * mode for the rest of the handoff. A permission is granted once, when the agent asks for the same thing again.
    */
-  approves: questionSchema.optional(),
+  approved: questionSchema.optional(),
 });
 export type Instruction = z.infer<typeof instructionSchema>;
 /** What the agent sends as its API key. Each session has its own, by which the model proxy knows whose call it is. */

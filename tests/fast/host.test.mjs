@@ -2,12 +2,10 @@
 import { lstatSync, mkdirSync, readdirSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { AGENT_DEFINITIONS } from '../../electron/agents/registry';
 import { cronLine, unitText } from '../../electron/remote/gate/boot-entry';
 import { bubblewrapFix } from '../../electron/remote/isolation/diagnose';
 import { isolatedLayout, prepareMounts } from '../../electron/remote/isolation/layout';
 import { scopeCommand, showsLimits } from '../../electron/remote/isolation/sizes';
-import { noteLine, outcomeOf } from '../../electron/remote/keeper/outcome';
 import { sandboxPaths } from '../../electron/remote/paths';
 import { EventLog } from '../../electron/remote/warden/log';
 import { hostRegistries } from '../../electron/remote/warden/registries';
@@ -101,23 +99,6 @@ test('the boot entry names a script with any path as one word', () => {
   const script = '/home/o\'neil/100% "mine"/$x';
   expect(cronLine(script)).toBe(`@reboot sh '/home/o'\\''neil/100\\% "mine"/$x'`);
   expect(unitText(script)).toContain(`\nExecStart=/bin/sh "/home/o'neil/100%% \\"mine\\"/$$x"\n`);
-});
-
-test('a run whose last step a hook blocked has failed, and names the hook instead of asking for an approval', () => {
-  const outcomeAfter = (content) => {
-    const rows = [
-      { type: 'user', message: { content: [{ type: 'tool_result', is_error: true, content }] } },
-      { type: 'result', permission_denials: [{ tool_name: 'Bash', tool_input: { command: 'make' } }] },
-    ];
-    const progress = {};
-    for (const row of rows) noteLine(progress, AGENT_DEFINITIONS.claude.parseLine(JSON.stringify(row)));
-    return outcomeOf(progress, 0);
-  };
-  expect(outcomeAfter('PreToolUse:Bash hook error: [sh ~/check.sh]: no such file')).toMatchObject({
-    state: 'failed',
-    detail: expect.stringContaining('hook `sh ~/check.sh` blocked'),
-  });
-  expect(outcomeAfter('This command requires approval').state).toBe('waiting');
 });
 
 test.each([

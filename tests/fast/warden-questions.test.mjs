@@ -82,7 +82,7 @@ describe('a question outlives', () => {
       expect(await answer(APPROVE)).toMatchObject({ state: 'running', agentState: 'working', queue: [] });
     expect(sandbox.runs).toHaveLength(2);
     expect(sandbox.agent.instructions).toMatchObject([
-      { approved: PLAN, text: expect.stringMatching(/^\[Lidhop].*\n> First this.\n> Then that.\n\nThe user has approved/) },
+      { approves: PLAN, text: expect.stringMatching(/^\[Lidhop].*\n> First this.\n> Then that.\n\nThe user has approved/) },
     ]);
   });
 
@@ -207,7 +207,7 @@ describe('a session that is handed off with its question', () => {
     expect((await go({ sessions: { question: PLAN } })).queue).toEqual(['Do the task.']);
     expect((await call('openTerminal', { kind: 'agent', key: null })).sessions[0].question).toEqual(PLAN);
     await call('answer', { questionId: PLAN.id, answer: APPROVE, key: KEY });
-    expect(sandbox.runs).toMatchObject([{ showsUi: true, instructions: [{ approved: PLAN }] }]);
+    expect(sandbox.runs).toMatchObject([{ showsUi: true, instructions: [{ approves: PLAN }] }]);
   });
 });
 

@@ -1,8 +1,7 @@
 // What Codex's app server asks its clients while a turn waits.
 import type { Answer } from '../../../shared/model/question';
 import { at, listAt, type Row, textAt } from '../../system/json-rows';
-import { choiceText } from '../driving';
-import { approvalOf, choiceOf } from '../questions';
+import { approvalOf, choiceOf, choiceText } from '../driving';
 import type { Asked } from '../sandbox-agent';
 import { plainCommand } from './items';
 

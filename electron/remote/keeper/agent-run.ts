@@ -144,10 +144,10 @@ export class AgentRun {
   }
 
   /** Puts the instruction's approval into effect, and returns the text for the agent. */
-  private async prepare({ text, approves }: Instruction): Promise<string> {
+  private async prepare({ text, approved }: Instruction): Promise<string> {
     const { keeper, briefing } = this;
-    if (approves?.kind === 'plan') await this.notePlanMode(false);
-    this.approved = approves?.kind === 'permission' ? approves : undefined;
+    if (approved?.kind === 'plan') await this.notePlanMode(false);
+    this.approved = approved?.kind === 'permission' ? approved : undefined;
     this.screen.addStep({ kind: 'prompt', text });
     if (briefing === null) return text;
     const session = sessionAt(keeper, this.terms.position);
@@ -163,7 +163,7 @@ export class AgentRun {
     const { driver } = this;
     const send = async (): Promise<boolean> => {
       const text = await this.prepare(instruction);
-      if (instruction.approves?.kind === 'plan') await driver.leavePlanMode();
+      if (instruction.approved?.kind === 'plan') await driver.leavePlanMode();
       return driver.instruct(text);
     };
     const isTaken = !this.isOver && !this.wasEnded && (await send().catch(logIgnored('instruct the agent'))) === true;

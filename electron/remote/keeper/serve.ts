@@ -22,7 +22,6 @@ import { ReceivedCheckpoints } from './received-checkpoints';
 import { fingerprint, rehearse } from './rehearsal';
 import { Forwarders, relayToWarden } from './relays';
 import { showScreen } from './screen';
-import { describeSessions } from './sessions';
 import { Shell } from './shell';
 
 interface KeeperParts {
@@ -80,7 +79,9 @@ export async function runKeeper(): Promise<void> {
     isBusy: () => busy.isBusy(),
     fingerprint: (base) => fingerprint(parts().keeper, base),
     rehearse: (request, { input }) => rehearse(parts().keeper, request, input),
-    describe: ({ spec }) => describeSessions(parts().keeper, spec),
+    describe({ spec }) {
+      parts().keeper.spec = spec;
+    },
     receive: ({ next, previous }, { input, write }) =>
       parts().keeper.received.receive(
         next,

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { LidhopError, reportOf } from '../../../shared/model/errors';
 import type { StoredInstruction } from '../../../shared/model/sessions';
 import { CARRY_ON } from '../../../shared/model/spec';
+import type { Instruction } from '../../../shared/protocol/keeper-calls';
 import { isWatched } from '../../../shared/rules/presence';
 import {
   INTERRUPTED,
@@ -90,7 +91,7 @@ export async function deliver(warden: LockedWarden, stored: StoredInstruction, h
   await warden.store.save().catch(logIgnored('record that the agent is given an instruction'));
   await warden.log.flushed();
   // A run ignores an id that it has had, even if that turn came to nothing.
-  const instruction = { id: tries ? `${stored.id}.${tries}` : stored.id, text, approved };
+  const instruction: Instruction = { id: tries ? `${stored.id}.${tries}` : stored.id, text, approved };
   if (run) {
     // The mark tells the agent, and whoever reads the conversation, that these are not the user's words.
     if (explanation ?? text === CARRY_ON) instruction.text = `[Lidhop] ${explanation ? `${explanation}\n\n` : ''}${text}`;
