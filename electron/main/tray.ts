@@ -4,6 +4,7 @@ import { AGENT_TITLES } from '../../shared/model/agents';
 import { formatCost } from '../../shared/model/cost';
 import { baseName } from '../../shared/model/repo-path';
 import type { AppState } from '../../shared/protocol/app-api';
+import { CANNOT_MOVE } from '../../shared/rules/protection';
 import { clip, plainLine } from '../../shared/text/plain-text';
 import { lidAnswerOf, type TrayStatus, trayStatusOf } from '../../shared/view/app-status';
 import { askingSessions, canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
@@ -19,11 +20,18 @@ const label = (text: string): string => clip(plainLine(text), 90).replaceAll('&'
 
 function sessionItems(session: SessionView, { protections, busy }: AppState, actions: TrayActions): Item[] {
   const name = baseName(session.repo);
-  const { state, sandbox: id } = protections.find(({ sessionId }) => sessionId === session.id) ?? {};
+  const { state, reason, sandbox: id } = protections.find(({ sessionId }) => sessionId === session.id) ?? {};
   if (state === 'held' && id)
     return [
       { label: label(`Keep ${name} here`), click: () => actions.call('control', { id, action: 'keep' }) },
       { label: label(`Bring back ${name}…`), click: () => actions.goTo({ to: 'bringBack', id }) },
+    ];
+  if (reason === CANNOT_MOVE)
+    return [
+      {
+        label: label(`${AGENT_TITLES[session.agent]} in ${session.repo} can’t be handed off`),
+        click: () => actions.goTo({ to: 'overview' }),
+      },
     ];
   const doing = busy[session.id]?.doing;
   const facts = `${AGENT_TITLES[session.agent]}, ${session.activity ?? 'closed'}${state === 'ready' ? ', protected' : ''}`;

@@ -3,8 +3,11 @@ import type { FileChange } from '../../shared/model/tree';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatBytes, listSome, plural } from '../../shared/text/quantities';
 import type { HandoffPreview } from '../../shared/view/handoff-views';
+import { questionSummary } from '../../shared/view/question-text';
+import { sessionLabel } from '../../shared/view/session-names';
 
 const MOST_LISTED = 200;
+const LONGEST_QUESTION_SHOWN = 120;
 
 /** A reason may end by naming a flag in brackets, such as "(--include sends it)", which is of no use in a window. */
 const withoutFlagHint = (reason: string): string => reason.replace(/ \(--.*\)/, '');
@@ -37,17 +40,43 @@ function FileList<T extends { path: string }>({
   );
 }
 
+/** The dialog's heading is enough for one session that has no question. */
+function MovingSessions({ sessions }: Pick<HandoffPreview, 'sessions'>): ReactElement | null {
+  if (sessions.length <= 1 && !sessions[0]?.question) return null;
+  return (
+    <div>
+      <h3>Sessions</h3>
+      <ul aria-label="Sessions that move">
+        {sessions.map((session) => (
+          <li key={session.sessionId}>
+            {sessionLabel(sessions, session)}{' '}
+            <span className="muted">
+              {session.question
+                ? `goes on waiting for your answer: ${questionSummary(session.question, LONGEST_QUESTION_SHOWN)}`
+                : `is ${session.activity ?? 'closed'}`}
+            </span>
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}
+
 /** What moves, and what stays and why. */
 export function HandoffContents({ preview }: { preview: HandoffPreview }): ReactElement {
   const { moves, staysBehind, userFiles, variables } = preview;
+  const conversations = preview.sessions.length > 1 ? 'The conversations' : 'The conversation';
   return (
     <div className="stack">
+      <MovingSessions sessions={preview.sessions} />
       <div>
         <h3>
           Moves <span className="muted">about {formatBytes(preview.bytes)}</span>
         </h3>
         <p className="muted">
-          The conversation, the repo’s history and {plural(moves.length, 'uncommitted change')}.
+          {preview.hasHistory
+            ? `${conversations}, the repo’s history and ${plural(moves.length, 'uncommitted change')}.`
+            : `${conversations}, and this folder with ${plural(moves.length, 'file')}.`}
           {userFiles.length > 0 && ` Your own files: ${plainLine(listSome(userFiles, 4))}.`}
           {variables.length > 0 && ` Variables: ${variables.join(', ')}.`}
         </p>

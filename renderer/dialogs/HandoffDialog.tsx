@@ -1,5 +1,4 @@
 import { type ReactElement, useState } from 'react';
-import { AGENT_TITLES } from '../../shared/model/agents';
 import { PROVIDERS } from '../../shared/model/cloud-providers';
 import { messageOf } from '../../shared/model/errors';
 import { baseName } from '../../shared/model/repo-path';
@@ -7,6 +6,7 @@ import { parseTerms } from '../../shared/model/terms';
 import { plainLine } from '../../shared/text/plain-text';
 import { describeMostCost } from '../../shared/view/describe';
 import type { HandoffPreview, SessionView } from '../../shared/view/handoff-views';
+import { describeAgents, sessionLabel } from '../../shared/view/session-names';
 import { call, callWithoutReply } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';
@@ -42,6 +42,7 @@ export function HandoffDialog({ session: { id, repo, agent } }: { session: Sessi
   const { isRunning, error, run } = useTask();
   const busy = useApp((state) => state.busy[id]);
   const preview = proposal.value?.preview;
+  const sessions = preview?.sessions ?? [{ agent, sessionId: id }];
   const submit = (): void =>
     run(async () => goTo({ name: 'sandbox', id: (await call('handOff', { ...target, ...choices, prompt })).id }));
   const cancel = (): void => (isRunning ? callWithoutReply('cancel', { id }) : closeModal());
@@ -67,7 +68,7 @@ export function HandoffDialog({ session: { id, repo, agent } }: { session: Sessi
     <Dialog
       width="large"
       title={`Hand off ${plainLine(baseName(repo))}`}
-      about={`${AGENT_TITLES[agent]} is ended here, and goes on in a sandbox.${preview ? ` Approvals: ${preview.approvals}.` : ''}`}
+      about={`${describeAgents(sessions)} ${sessions.length > 1 ? 'are ended here, and go on in one' : 'is ended here, and goes on in a'} sandbox.${preview ? ` Approvals: ${preview.approvals}.` : ''}`}
       footer={footer}
       onClose={cancel}
       onSubmit={submit}
@@ -76,7 +77,9 @@ export function HandoffDialog({ session: { id, repo, agent } }: { session: Sessi
       <fieldset className="stack" disabled={isRunning}>
         <HandoffForm proposal={proposal} choices={choices} onChange={setChoices} offersLocal>
           <label className="field">
-            <span>Next instruction</span>
+            <span>
+              Next instruction{sessions.length > 1 && ` to ${sessionLabel(sessions, { agent, sessionId: id })}`}
+            </span>
             <textarea
               rows={2}
               placeholder="Carry on with the task"

@@ -1,7 +1,7 @@
 import type { ReactElement, ReactNode } from 'react';
 import { AGENT_TITLES } from '../../shared/model/agents';
 import { baseName } from '../../shared/model/repo-path';
-import type { Protection } from '../../shared/rules/protection';
+import { CANNOT_MOVE, type Protection } from '../../shared/rules/protection';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatUsd, listSome } from '../../shared/text/quantities';
 import type { SessionView } from '../../shared/view/handoff-views';
@@ -57,12 +57,13 @@ export function SessionRow({ session }: { session: SessionView }): ReactElement 
     onClick: () => openModal({ name: 'auto', repo }),
   };
   const remedy = !protection || protection.reason === 'fence_missing' ? protect : remedyFor(protection.reason);
+  const handOff: ButtonAction = { label: 'Hand off', onClick: () => openModal({ name: 'handOff', session }) };
   const actions: (ButtonAction | undefined)[] = holder
     ? [
         { label: 'Keep here', onClick: () => attempt(() => call('control', { id: holder, action: 'keep' }), holder) },
         { label: 'Bring back', onClick: () => openModal({ name: 'bringBack', id: holder }) },
       ]
-    : [remedy, { label: 'Hand off', onClick: () => openModal({ name: 'handOff', session }) }];
+    : [remedy, protection?.reason === CANNOT_MOVE ? undefined : handOff];
   const note = (): ReactNode => {
     if (busy) return `${busy}…`;
     if (movedTo) return `This session has moved to ${movedTo}.`;
@@ -72,7 +73,7 @@ export function SessionRow({ session }: { session: SessionView }): ReactElement 
     <li className="row session">
       <div className="row-text">
         <p className="clipped">
-          <strong>{plainLine(baseName(repo))}</strong> <span className="muted">{AGENT_TITLES[agent]}</span>
+          <strong>{plainLine(baseName(repo) || repo)}</strong> <span className="muted">{AGENT_TITLES[agent]}</span>
         </p>
         <p className="small muted">{note()}</p>
       </div>

@@ -2,7 +2,7 @@ import { formatCost } from '../model/cost';
 import { capabilitiesOf, LOCAL_CAVEAT } from '../model/host';
 import { baseName } from '../model/repo-path';
 import type { AppState } from '../protocol/app-api';
-import { type LidAnswer, lidAnswer } from '../rules/protection';
+import { CANNOT_MOVE, type LidAnswer, lidAnswer } from '../rules/protection';
 import { formatDuration, MINUTE } from '../text/quantities';
 import { askingSessions } from './describe';
 import { actionToOffer, type Notice, noticeAbout, questionNotice } from './notice';
@@ -60,19 +60,25 @@ function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][]
 }
 
 /** Every notice that holds now, by a key that stays the same for as long as it does. The app announces new keys. */
-export function standingNotices({ sandboxes, protections, sessions }: AppState, now: number): Map<string, Notice> {
+export function standingNotices(
+  { sandboxes, protections, sessions, autoRepos }: AppState,
+  now: number,
+): Map<string, Notice> {
   const away = sandboxes.filter(
     ({ work, handedOff, overallState }) => work === 'away' && handedOff && overallState !== 'none',
   );
+  // Somebody who has never turned automatic handoff on does not expect any session to be protected.
+  const isNews = (reason: string | null): boolean =>
+    reason !== 'already_handed_off' && (reason !== CANNOT_MOVE || autoRepos.length > 0);
   const exposed = protections.filter(
     ({ state, sessionId, reason }) =>
-      (state === 'held' || (state === 'unprotected' && reason !== 'already_handed_off')) &&
+      (state === 'held' || (state === 'unprotected' && isNews(reason))) &&
       sessions.some(({ id, activity }) => id === sessionId && activity === 'working'),
   );
   return new Map([
     ...away.flatMap((view) => sandboxNotices(view, now)),
-    ...exposed.map(({ sessionId, repo, reason, detail, state }): [string, Notice] => [
-      `${sessionId} ${reason ?? ''}`,
+    ...exposed.map(({ repo, reason, detail, state }): [string, Notice] => [
+      `${repo} ${reason ?? ''}`,
       {
         title: `${baseName(repo)}: ${state === 'held' ? 'the agent is held' : 'not protected'}`,
         body: detail,

@@ -11,6 +11,7 @@ import { NEW_METER } from '../../shared/model/cost';
 import { dayOf, lastDays } from '../../shared/model/spending';
 import { newWardenState } from '../../shared/model/warden-state';
 import { INITIAL_STATE } from '../../shared/protocol/app-api';
+import { CANNOT_MOVE } from '../../shared/rules/protection';
 import { colouredText } from '../../shared/text/plain-text';
 import { TerminalFilter } from '../../shared/text/terminal-filter';
 import { lidAnswerOf, standingNotices, trayStatusOf } from '../../shared/view/app-status';
@@ -191,6 +192,13 @@ test.each([
   });
 });
 
+test('a notification leaves out a secret that a question quotes', () => {
+  const question = { id: 'q1', kind: 'permission', text: 'curl -H "Authorization: Bearer abc123"', options: [] };
+  expect([...standingNotices(withTwoSessions('waiting', [DONE, { ...ASKING, question }]), NOW).values()]).toMatchObject(
+    [{ title: 'shop: Codex asks for permission', body: 'curl -H "Authorization: Bearer [removed]"' }],
+  );
+});
+
 test('a question is one notice, through the idle stop, and the next question is another', () => {
   const stopped = withTwoSessions('waiting', [DONE, ASKING], { state: 'stopped', stopReason: 'idle' });
   const next = withTwoSessions('waiting', [DONE, { ...ASKING, question: { ...QUESTION, id: 'q2' } }]);
@@ -249,6 +257,20 @@ test('the lid is safe only when every working session is ready, and an unprotect
     'shop: not protected',
     'unprotected',
   ]);
+});
+
+test('a session that can’t move is announced only to somebody who uses automatic handoff, and a repo only once', () => {
+  const sessions = ['a', 'b'].map((id) => ({ id, activity: 'working' }));
+  const protections = sessions.map(({ id }) => ({
+    sessionId: id,
+    repo: '/home/me',
+    state: 'unprotected',
+    reason: CANNOT_MOVE,
+    detail: 'It never moves.',
+  }));
+  const bodies = (autoRepos) =>
+    [...standingNotices(stateWith(null, { sessions, protections, autoRepos }), NOW).values()].map(({ body }) => body);
+  expect([bodies([]), bodies([{ repo: '/shop' }])]).toEqual([[], ['It never moves.']]);
 });
 
 test('costs are counted once, on the day that they were seen or last worked on, across a sandbox’s handoffs', async () => {
