@@ -3,7 +3,6 @@ import { AGENT_TITLES, type AgentName, AGENTS } from '../../shared/model/agents'
 import { LidhopError } from '../../shared/model/errors';
 import { parentsOf } from '../../shared/model/repo-path';
 import { type MovedSession, movedSessions, type Spec } from '../../shared/model/spec';
-import { shellQuote } from '../../shared/text/shell-quote';
 import type { SessionView } from '../../shared/view/handoff-views';
 import type { LocalSession } from '../agents/definition';
 import type { SessionPlace } from '../agents/session-place';
@@ -79,14 +78,6 @@ export function laptopSessionsOf(spec: Omit<Spec, 'id'>, root: string): (MovedSe
   return movedSessions(spec).flatMap((session) =>
     session.sessionId === null ? [] : { ...session, place: laptopPlaceOf(session, root, session.sessionId) },
   );
-}
-
-export function resumeCommand(spec: Pick<MovedSession, 'agent' | 'permissions'>, place: SessionPlace): string {
-  const definition = AGENT_DEFINITIONS[spec.agent];
-  const command = shellQuote(...definition.resumeCommand(place, spec.permissions));
-  return place.cwd === place.repo || definition.resumeCommandNamesFolder
-    ? command
-    : `cd ${shellQuote(place.cwd)} && ${command}`;
 }
 
 /** A session that was only just opened has no conversation to move. */

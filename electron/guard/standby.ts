@@ -1,7 +1,6 @@
 import type { AgentName } from '../../shared/model/agents';
 import { hasCode, LidhopError } from '../../shared/model/errors';
 import { keepsKeys } from '../../shared/model/host';
-import { type MovedSession, movedSessions } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
 import type { Engine, Progress } from '../engine/engine';
@@ -63,8 +62,6 @@ export class Standby {
   private isRehearsingSetting = false;
   /** When the warden was last sent the sessions' settings. Undefined if they have to be sent before anything else. */
   private describedAt?: number;
-  /** What the laptop itself last said of the sessions. */
-  private described: MovedSession[];
   private setUpAt: number;
 
   private constructor(
@@ -77,7 +74,6 @@ export class Standby {
     this.call = engine.hosts.to(plan.host);
     this.keys = new StandbyKeys(engine, plan);
     this.sessions = new StandbySessions(plan.contents.sessions, lease, sync, engine.clock);
-    this.described = movedSessions(plan.spec);
     this.setUpAt = engine.clock.now();
   }
 
@@ -256,7 +252,7 @@ export class Standby {
       await checks().catch(blame(session.place.id));
     }
     const keys = await keysOfSessions(sessions, (agent) => this.keys.of(agent));
-    const ofSessions = specOfSessions(await describeSessions(engine, sessions, this.described), plan.missingOfRepo);
+    const ofSessions = specOfSessions(await describeSessions(engine, sessions), plan.missingOfRepo);
     const branch = this.sync.branch ?? plan.spec.branch;
     const keepsKey = keepsKeys(await findHost(engine.home, plan.host.name));
     const staysReady = this.isReady && this.sessions.canChangeWhileArmed(sessions);
@@ -267,7 +263,6 @@ export class Standby {
     }
     const tell = (): Promise<WardenState> => this.calls.standBy({ ...ofSessions, branch, setup, keepsKey }, keys);
     await this.noteState(await this.sessions.change(sessions, staysReady, tell));
-    this.described = movedSessions(ofSessions);
     this.describedAt = engine.clock.now();
   }
 

@@ -27,7 +27,7 @@ export function autoNotes(
       !keepsKey &&
       `If that host restarts, the work waits for this computer. To have it resume by itself: lidhop host edit ${host ?? ''} --keep-keys`,
     'Changes are copied there as they are made. New files that look like secrets, or are very large, stay behind.',
-    autoReturn && 'Finished work comes home by itself if the repo has not changed here.',
+    autoReturn && 'Finished work comes home by itself if it merges with no conflict.',
     'Two hooks are added to each agent’s settings. They hold it back while a sandbox may own its session.',
   ].filter((note) => note !== false);
 }

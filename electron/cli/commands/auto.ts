@@ -77,7 +77,7 @@ const on: CommandDefinition = {
     flag('--session <id>', 'preview this session'),
     promptFlag('the instruction that the agent gets when it has moved'),
     flag('--takeover <when>', 'silence (default): also when the laptop is not heard from; sleep: only when it says so'),
-    flag('--auto-return', 'bring finished work home by itself, if the repo is unchanged'),
+    flag('--auto-return', 'bring finished work home by itself, if it merges with no conflict'),
   ],
   async run(context, flags: HandoffFlags & { takeover?: string; autoReturn?: boolean }) {
     const { parseChoice, TAKEOVERS } = await import('../../../shared/model/terms');

@@ -15,9 +15,10 @@ import { withRepoLock } from '../../store/repos';
 import { noop } from '../../system/async';
 import { markStepReached } from '../../system/steps';
 import type { Engine } from '../engine';
+import { commandToReopen, storedLaunch } from '../launches';
 import { settle } from '../ownership/settle';
 import { viewFor } from '../sandboxes/view';
-import { laptopSessionsOf, resumeCommand } from '../sessions';
+import { laptopSessionsOf } from '../sessions';
 import { repairingStore } from '../store-upkeep';
 import { recordSandbox } from './choose';
 import { captureContents, sideFilesOf } from './contents';
@@ -88,7 +89,9 @@ async function afterFailure(
     const isAboutOne = !isOne && code === 'rehearsal_failed';
     throw new LidhopError(code, message, isAboutOne ? `${hint} To move only one session, add --session ID.` : hint);
   }
-  const commands = sessions.map((session) => resumeCommand(session, session.place));
+  const commands = await Promise.all(
+    sessions.map(async ({ agent, place }) => commandToReopen(agent, place, await storedLaunch(engine, agent, place))),
+  );
   throw new LidhopError(
     code,
     `${message} The agent${isOne ? '' : 's'} here had been ended already.`,

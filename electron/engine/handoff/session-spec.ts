@@ -1,7 +1,7 @@
 // What a sandbox's spec says of the sessions that it is given.
 import type { Permissions } from '../../../shared/model/agents';
 import type { Question } from '../../../shared/model/question';
-import { type MovedSession, movedSessions, type Spec } from '../../../shared/model/spec';
+import type { MovedSession, Spec } from '../../../shared/model/spec';
 import type { SessionFacts } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { readCachedState } from '../../store/cached-state';
@@ -9,6 +9,7 @@ import { allRecords } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
 import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
+import { readSessionFacts } from '../launches';
 import type { SessionsToMove, SessionToMove } from './contents';
 
 export interface DescribedSession extends SessionToMove {
@@ -17,29 +18,21 @@ export interface DescribedSession extends SessionToMove {
 }
 export type DescribedSessions<Session = unknown> = [Session & DescribedSession, ...(Session & DescribedSession)[]];
 
-/** A session that came home and was not opened since has no process to read its command line from. */
+/** For a session that came home under an earlier release, which saved nothing of how it was started. */
 async function lastPermissions({ home }: Engine, sessionId: string): Promise<Permissions | undefined> {
-  for (const { id, result } of await allRecords(home)) {
-    const spec = result && (await readCachedState(home, id))?.state.spec;
-    if (!spec) continue;
-    if ([result.sessionId, result.currentSessionId].includes(sessionId)) return spec.permissions;
-    const other = movedSessions(spec).find((session) => session.sessionId === sessionId);
-    if (other) return other.permissions;
-  }
-  return undefined;
+  const last = (await allRecords(home)).find(({ result }) =>
+    [result?.sessionId, result?.currentSessionId].includes(sessionId),
+  );
+  return last && (await readCachedState(home, last.id))?.state.spec.permissions;
 }
 
-/** `earlier` is how the sessions were described before, if they were. */
 export function describeSessions<Session extends SessionToMove>(
   engine: Engine,
   [first, ...others]: SessionsToMove<Session>,
-  earlier: readonly MovedSession[] = [],
 ): Promise<DescribedSessions<Session>> {
   const describe = async (session: Session): Promise<Session & DescribedSession> => {
     const { agent, place } = session;
-    const permissions =
-      earlier.find(({ sessionId }) => sessionId === place.id)?.permissions ?? (await lastPermissions(engine, place.id));
-    return { ...session, facts: await AGENT_DEFINITIONS[agent].readFacts(place, permissions) };
+    return { ...session, facts: await readSessionFacts(engine, agent, place, await lastPermissions(engine, place.id)) };
   };
   return Promise.all([describe(first), ...others.map(describe)]);
 }

@@ -31,7 +31,7 @@ export async function revoke(engine: Engine, record: SandboxRecord): Promise<Kee
     return { ...result, note: `The session stays here. ${id} never took it over.` };
   }
   const confirm = (): Promise<void> => Promise.resolve();
-  const { branch, mergeCommand, resumeCommand, localResumeCommand } = await bringBack(engine, {
+  const { branch, mergeCommand, sessions } = await bringBack(engine, {
     id,
     cwd: '/',
     strategy: 'branch',
@@ -39,19 +39,22 @@ export async function revoke(engine: Engine, record: SandboxRecord): Promise<Kee
     progress: noop,
     confirm,
   });
+  const otherSides = sessions.flatMap(({ resumeCommand, localResumeCommand }) =>
+    localResumeCommand ? resumeCommand : [],
+  );
   const note = [
-    `The session stays here, and ${id} is stopped.`,
+    `The ${sessions.length > 1 ? 'sessions stay' : 'session stays'} here, and ${id} is stopped.`,
     mergeCommand
       ? `What it had done is ${branch ? `on the branch ${branch}` : 'kept'}; to merge it: ${mergeCommand}`
       : 'It had changed no files.',
-    localResumeCommand && `Its side of the conversation is kept too: ${resumeCommand ?? ''}`,
+    ...otherSides.map((command) => `Its side of the conversation is kept too: ${command}`),
   ];
   return {
     ...result,
     branch,
     mergeCommand,
-    resumeCommand: localResumeCommand && resumeCommand,
-    note: note.filter(Boolean).join('\n'),
+    resumeCommand: otherSides[0] ?? null,
+    note: note.join('\n'),
   };
 }
 
