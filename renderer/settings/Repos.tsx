@@ -2,6 +2,7 @@ import { type ReactElement, useState } from 'react';
 import { AGENT_TITLES, eitherAgent } from '../../shared/model/agents';
 import { baseName } from '../../shared/model/repo-path';
 import type { AutoRepo } from '../../shared/protocol/app-api';
+import { CANNOT_MOVE } from '../../shared/rules/protection';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatDuration, formatUsd } from '../../shared/text/quantities';
 import { call } from '../bridge';
@@ -16,11 +17,14 @@ const describe = ({ host, terms, autoReturn }: AutoRepo): string =>
   `To ${host}, for up to ${formatDuration(terms.deadline)}${terms.budget === null ? '' : ` and ${formatUsd(terms.budget)}`}${autoReturn ? '; returns by itself' : ''}`;
 
 export function Repos(): ReactElement {
-  const { autoRepos, sessions, busy } = useApp();
+  const { autoRepos, sessions, protections, busy } = useApp();
   const { value: recent = [] } = useLoaded(() => call('recentRepos', {}));
   const [other, setOther] = useState('');
+  const movable = sessions.filter(
+    ({ id }) => !protections.some(({ sessionId, reason }) => sessionId === id && reason === CANNOT_MOVE),
+  );
   const repos = [
-    ...new Set([...autoRepos.map(({ repo }) => repo), ...sessions.map(({ repo }) => repo), ...recent]),
+    ...new Set([...autoRepos.map(({ repo }) => repo), ...movable.map(({ repo }) => repo), ...recent]),
   ].sort();
   return (
     <ul className="list">
