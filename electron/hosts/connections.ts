@@ -40,10 +40,10 @@ export class HostConnections {
     return this.context.connector.isAnswering(host);
   }
 
-  /** Drops the connections that have silently died, to one host or to all, so that the next call opens a new one. */
+  /** Drops the connections that have silently died, to one host or, after sleep, to all, so that the next call opens a new one. */
   dropDead(withinMs: number, host?: Host): void {
     for (const [key, loading] of this.drivers)
-      if (!host || key === keyOf(host)) loading.then((driver) => driver.dropDead(withinMs), noop);
+      if (!host || key === keyOf(host)) loading.then((driver) => driver.dropDead(withinMs, !host), noop);
   }
 
   /** Messages for the user about what the drivers did unasked. Each is returned once. */

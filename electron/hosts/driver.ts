@@ -38,8 +38,11 @@ export interface HostDriver {
   call: HostCaller;
   /** Starts connecting ahead of the first call, where that costs nothing. A failure shows at that call. */
   warmUp(): Promise<void>;
-  /** Drops a connection that shows no sign of life in time, so that the next call opens a new one. */
-  dropDead(withinMs: number): void;
+  /**
+   * Drops a connection that shows no sign of life in time, so that the next call opens a new one. After sleep, an attempt
+   * to connect from before it is given up too.
+   */
+  dropDead(withinMs: number, hasSlept: boolean): void;
 
   /** Checks the settings that the user typed, without connecting. Returns the host as it should be saved. */
   validate(): Promise<Host>;

@@ -9,12 +9,25 @@ import type { DriverContext, HostDriver } from './driver';
 import type { MachineShell } from './shell';
 
 const CONNECT_MS = 8 * SECOND;
+/** A younger attempt to connect was begun after the wake. */
+const FRESH_ATTEMPT_MS = SECOND;
 const UPLOAD_MS = 90 * SECOND;
 const SILENCE_MS = 20 * SECOND;
 /** Reading a repo keeps this process too busy to open a socket, so a warm-up waits this long for the connection. */
 const HEAD_START_MS = 40;
 
-async function connect(host: Host, shell: MachineShell, { connector, clock }: DriverContext): Promise<Peer> {
+interface Attempt {
+  beganMs: number;
+  /** How long the host gets for its first sign of life. */
+  limitMs: number;
+}
+
+async function connect(
+  host: Host,
+  shell: MachineShell,
+  { connector, clock }: DriverContext,
+  attempt: Attempt,
+): Promise<Peer> {
   const { connection, close } = connector.newConnection();
   const onAnswer = (): void => connector.setAnswering(host, true);
   const release = (): void => {
@@ -23,7 +36,7 @@ async function connect(host: Host, shell: MachineShell, { connector, clock }: Dr
   };
   try {
     const opening = connector.openGate({ host, shell, connection, onUpload: onAnswer });
-    const limitMs = (): number => (connector.isAnswering(host) ? UPLOAD_MS : CONNECT_MS);
+    const limitMs = (): number => (connector.isAnswering(host) ? UPLOAD_MS : attempt.limitMs);
     const lost = (): LidhopError => new LidhopError('host_unreachable', `The connection to ${host.name} was lost.`);
     const peer = new Peer(await connector.withHostTimeout(opening, limitMs, host), {
       lost,
@@ -42,12 +55,14 @@ async function connect(host: Host, shell: MachineShell, { connector, clock }: Dr
 /** The driver of one machine that stays on: one connection carries every call, and there is nothing to start or stop. */
 export function machineDriver(host: Host, shell: MachineShell, context: DriverContext): HostDriver {
   let current: Promise<Peer> | undefined;
+  let attempt: Attempt | undefined;
   const forget = (): void => {
     current = undefined;
   };
   const peer = (): Promise<Peer> => {
     if (!current) {
-      current = connect(host, shell, context);
+      attempt = { beganMs: context.clock.sinceBoot().ms, limitMs: CONNECT_MS };
+      current = connect(host, shell, context, attempt);
       current.then(({ closed }) => closed).then(forget, forget);
     }
     return current;
@@ -59,7 +74,8 @@ export function machineDriver(host: Host, shell: MachineShell, context: DriverCo
     async warmUp() {
       await finishesWithin(peer(), HEAD_START_MS, context.clock);
     },
-    dropDead(withinMs) {
+    dropDead(withinMs, hasSlept) {
+      if (hasSlept && attempt && context.clock.sinceBoot().ms - attempt.beganMs > FRESH_ATTEMPT_MS) attempt.limitMs = 0;
       current?.then((open) => open.expectLife(withinMs), noop);
     },
     validate: () => Promise.resolve(host),
