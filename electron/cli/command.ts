@@ -22,6 +22,8 @@ export interface CommandDefinition {
   isRunByProgram?: boolean;
   /** Gets one value for each argument in `syntax`, and then the flags. A mere group of subcommands has none. */
   run?: (context: Context, ...args: never[]) => Promise<void>;
+  /** In place of `run`, for a command whose arguments are all another program's, even `--help` and `--json`. */
+  runWithRawArguments?: (args: string[]) => Promise<void>;
 }
 
 export function addExamples(command: Command, examples: string[]): void {

@@ -7,7 +7,7 @@ import { type Colour, COLOURS, type TextPiece } from '../../shared/view/log-text
 type Stream = NodeJS.WriteStream;
 let hasStatusLine = false;
 
-function render(stream: Stream, pieces: TextPiece[]): string {
+export function render(stream: Stream, pieces: TextPiece[]): string {
   const isColoured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   const paint = ([colour, text]: [Colour, string]): string =>
     isColoured ? `\x1b[${COLOURS[colour]}m${plainText(text)}\x1b[0m` : plainText(text);

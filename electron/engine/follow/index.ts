@@ -1,2 +1,13 @@
-// What `lidhop claude` and `lidhop codex` need in order to follow a session.
-export type { LeavingSession } from './end-local-session';
+// What `lidhop claude`, `lidhop codex` and `lidhop follow` need.
+export { type FollowedSession, followedSessionsIn } from '../../store/followers';
+export { returnIfClean } from '../return/automatic';
+export { type Launch, prepareReopening, type Reopening } from './reopen';
+export {
+  announceTerminal,
+  chooseSessionToFollow,
+  readAgentStart,
+  restoresTerminal,
+  sessionThatLeft,
+  withdrawTerminal,
+} from './terminal-entry';
+export { findWhereabouts, type Whereabouts } from './whereabouts';

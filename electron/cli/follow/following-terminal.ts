@@ -1,0 +1,111 @@
+import { isatty } from 'node:tty';
+import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
+import { shellQuote } from '../../../shared/text/shell-quote';
+import { RESTORE_TERMINAL } from '../../../shared/text/terminal-codes';
+import {
+  announceTerminal,
+  createEngine,
+  type Engine,
+  type FollowedSession,
+  type Launch,
+  prepareReopening,
+  readAgentStart,
+  releaseHosts,
+  type Reopening,
+  restoresTerminal,
+  sessionThatLeft,
+  withdrawTerminal,
+} from '../../engine';
+import { logIgnored } from '../../system/debug-log';
+import { sshQuestions } from '../questions';
+import { printNote, warn } from '../terminal';
+import { runAgent, saveLineSettings } from './agent-program';
+import { Follower, type FollowOutcome } from './follower';
+
+const CARRY_ON_HERE = 'Carry on with the task from where it stopped.';
+const ASK_AGAIN = 'Ask me again what you were waiting for.';
+
+export const hasTerminal = (): boolean => isatty(0) && isatty(1);
+
+const followCommand = ({ sandbox, sessionId }: FollowedSession): string =>
+  shellQuote('lidhop', 'follow', sandbox, '--session', sessionId.slice(0, 13));
+
+/** An agent that the user called home in mid-task goes on by itself. One that stopped for any other reason waits. */
+function firstPrompt({ typed, wasCalledHome }: FollowOutcome & { kind: 'here' }, reopening: Reopening): string {
+  if (typed !== '' || !wasCalledHome) return typed;
+  if (reopening.question) return ASK_AGAIN;
+  return reopening.wasInterrupted ? CARRY_ON_HERE : '';
+}
+
+/** Shows the session until it is back. Returns how to open its agent here, or undefined if that is not to happen. */
+async function followUntilHome(followed: FollowedSession, launch: Launch): Promise<Required<Launch> | undefined> {
+  const questions = sshQuestions(false);
+  // Each absence has its own connections, so that none is open while the agent runs here.
+  const engine = createEngine({
+    trustHostKey: (key) => follower.prompt.whileClosed(() => questions.trustHostKey(key)),
+    secret: (prompt) => follower.prompt.whileClosed(() => questions.secret(prompt)),
+  });
+  const follower: Follower = new Follower(engine, followed);
+  await announceTerminal(engine, followed);
+  const leave = (): void => follower.leave();
+  process.on('SIGTERM', leave).on('SIGHUP', leave);
+  const outcome = await follower.run().finally(() => process.off('SIGTERM', leave).off('SIGHUP', leave));
+  await releaseHosts(engine, warn);
+
+  if (outcome.kind === 'left') {
+    if (outcome.unsent !== '') warn(`Not sent: ${outcome.unsent}`);
+    printNote('To pick the session up again: ', ['cyan', followCommand(followed)]);
+    return undefined;
+  }
+  const reopening = await prepareReopening(engine, followed, launch);
+  if (reopening.isOpenElsewhere) {
+    if (outcome.typed !== '') warn(`Not sent: ${outcome.typed}`);
+    printNote('The session is back, and is open in another terminal.');
+    return undefined;
+  }
+  if (!reopening.hasReturned) printNote('The session stays on this computer.');
+  const prompt = firstPrompt(outcome, reopening);
+  return { cwd: reopening.cwd, args: [...reopening.args, ...(prompt === '' ? [] : ['--', prompt])] };
+}
+
+/** Runs the agent here and follows it there, in turns, until the user quits either. Returns the exit status. */
+async function runAndFollow(
+  engine: Engine,
+  agent: AgentName,
+  launch: Launch,
+  away: FollowedSession | undefined,
+): Promise<number> {
+  const restoreLineSettings = saveLineSettings();
+  try {
+    let next = away ? await followUntilHome(away, launch) : { cwd: launch.cwd, args: launch.args ?? [] };
+    while (next) {
+      // The agent must start whatever is wrong with Lidhop's folder.
+      await announceTerminal(engine, null).catch(logIgnored('announce this terminal'));
+      const status = await runAgent(agent, next.args, next.cwd);
+      const left = await sessionThatLeft(engine).catch(logIgnored('read whether the session has moved'));
+      if (!left) return status;
+      restoreLineSettings();
+      if (!restoresTerminal(agent)) process.stdout.write(RESTORE_TERMINAL);
+      next = await followUntilHome(left, launch);
+    }
+    return 0;
+  } finally {
+    await withdrawTerminal(engine).catch(logIgnored('withdraw this terminal'));
+  }
+}
+
+/** For `lidhop follow`. */
+export const followAndReopen = (engine: Engine, followed: FollowedSession, cwd: string): Promise<number> =>
+  runAndFollow(engine, followed.agent, { cwd }, followed);
+
+/** For `lidhop claude` and `lidhop codex`. In a script, this only runs the agent. */
+export async function runInFollowingTerminal(agent: AgentName, args: readonly string[]): Promise<number> {
+  const launch = { cwd: process.cwd(), args };
+  if (!hasTerminal()) return runAgent(agent, args, launch.cwd);
+  const engine = createEngine(sshQuestions(false));
+  const start = await readAgentStart(engine, agent, launch).catch(logIgnored('read which sessions are away'));
+  if (start?.isHeadless) return runAgent(agent, args, launch.cwd);
+  for (const session of start?.resumed ? [] : (start?.away ?? []))
+    printNote(['dim', `A ${AGENT_TITLES[agent]} session of this folder is away. To follow it: ${followCommand(session)}`]);
+  return runAndFollow(engine, agent, launch, start?.resumed);
+}
