@@ -26,9 +26,15 @@ export async function guardedScene({ flags = [], lease, ...options } = {}) {
       .map(s.host.stateOf)
       .find(({ spec }) => spec.repo === repo);
   const standbyHas = (path, repo) => has(s.host.sandboxFolder(standbyOf(repo)?.spec.id ?? '-'), 'box/repo', path);
+  const untilStandbyHasRow = (pattern, repo) => {
+    const box = join(s.host.sandboxFolder(standbyOf(repo).spec.id), 'box');
+    const grep = () => s.laptop.start('grep', ['-rqE', '--include=*.jsonl', pattern, box]).done;
+    return until('the standby has the conversation so far', async () => (await grep()).code === 0);
+  };
 
   return {
     ...s,
+    untilStandbyHasRow,
     next,
     standbyOf,
     standbyHas,
@@ -73,10 +79,7 @@ export async function guardedScene({ flags = [], lease, ...options } = {}) {
       const running = s.laptop.startAgent(agent, repo, 'Do the task.');
       onTestFinished(() => running.child.kill());
       await until('the standby is armed', () => standbyOf(repo)?.ownership.armed && standbyHas('first.txt', repo));
-      const agentHome = join(s.host.sandboxFolder(standbyOf(repo).spec.id), 'box/agent');
-      const hasStep = async () =>
-        (await s.laptop.start('grep', ['-rqE', 'tool_result|function_call_output', agentHome]).done).code === 0;
-      await until('the standby has the conversation so far', hasStep);
+      await untilStandbyHasRow('tool_result|function_call_output', repo);
       return running;
     },
   };

@@ -117,7 +117,7 @@ export async function scene({ files, name, ...options } = {}) {
   };
 }
 
-function transcriptsOf(laptop) {
+export function transcriptsOf(laptop) {
   const folders = ['.claude/projects', '.codex/sessions', '.codex/archived_sessions'].map((name) =>
     join(laptop.home, name),
   );

@@ -161,16 +161,16 @@ export async function makeLaptop(folder, model) {
     startAgent: (agent, cwd, prompt, flags) => laptop.start(agent, HEADLESS[agent](prompt, flags), { cwd }),
 
     /** Runs a command in a real terminal. */
-    async terminal(cwd, command) {
+    async terminal(cwd, command, { columns = 160, rows = 60 } = {}) {
       const socket = join(folder, `tmux-${++terminals}`);
       const tmux = (...args) => runOk('tmux', ['-S', socket, '-f', '/dev/null', ...args], { cwd, env });
       await tmux(
         'new-session',
         '-d',
         '-x',
-        '160',
+        String(columns),
         '-y',
-        '60',
+        String(rows),
         'bash',
         '-c',
         '"$@"; echo "[exit $?]"; sleep 600',
@@ -189,7 +189,8 @@ export async function makeLaptop(folder, model) {
         await sleep(300);
         await tmux('send-keys', 'Enter');
       };
-      return { screen, shows, enter, type: (...keys) => tmux('send-keys', ...keys), close: () => tmux('kill-server') };
+      const visible = (...flags) => tmux('capture-pane', '-p', ...flags);
+      return { screen, visible, shows, enter, tmux, type: (...keys) => tmux('send-keys', ...keys), close: () => tmux('kill-server') };
     },
   };
   return laptop;

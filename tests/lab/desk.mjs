@@ -1,0 +1,55 @@
+// A user at a laptop: a shell in a real terminal, an agent's interactive UI, and a lid.
+import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { processesWithHomeIn } from './host.mjs';
+import { CLI, writeFiles } from './laptop.mjs';
+import { signalAll, until } from './processes.mjs';
+
+export const SHELL_PROMPT = 'me@laptop$';
+
+/** How each agent is started with no approvals, and what its UI shows in that mode. */
+export const UNATTENDED = {
+  claude: { command: 'claude --dangerously-skip-permissions', mode: 'bypass permissions on', prompt: '❯' },
+  codex: { command: 'codex -s danger-full-access -a never', mode: 'YOLO mode', prompt: '›' },
+};
+
+/** An interactive bash with `lidhop` on its PATH. With `follows`, its start-up file has the `shell-init` line. */
+export async function openShell(laptop, cwd, { follows = true, size } = {}) {
+  const bin = join(laptop.home, 'bin');
+  if (mkdirSync(bin, { recursive: true })) symlinkSync(CLI, join(bin, 'lidhop'));
+  const settings = join(laptop.home, '.claude/settings.json');
+  const ownSettings = existsSync(settings) ? JSON.parse(readFileSync(settings, 'utf8')) : {};
+  writeFiles(laptop.home, {
+    '.claude/settings.json': JSON.stringify({ ...ownSettings, skipDangerousModePermissionPrompt: true }),
+    // As root, Claude Code skips approvals only where IS_SANDBOX is set.
+    '.bashrc': `PS1='${SHELL_PROMPT} '; PATH=~/bin:$PATH; export IS_SANDBOX=1\n${follows ? 'eval "$(lidhop shell-init bash)"\n' : ''}`,
+  });
+  const terminal = await laptop.terminal(cwd, ['bash', '-i'], size);
+  await terminal.shows(SHELL_PROMPT);
+  return {
+    ...terminal,
+    /** Waits until the agent's own UI is what the terminal shows, and takes input. */
+    untilAgentIsOpen: (agent, text = '') =>
+      until(`${agent} is open`, async () => {
+        const visible = await terminal.visible();
+        const { mode, prompt } = UNATTENDED[agent];
+        return [mode, prompt, text].every((part) => visible.includes(part)) && !/Ctrl-R|Resuming|loading/.test(visible);
+      }).catch(async (error) => {
+        throw new Error(`${error.message}\n${await terminal.screen()}`);
+      }),
+  };
+}
+
+/**
+ * Stands in for sleep: every process of the laptop stops, and its connections die without a word. Parents stop first and
+ * go on last, so that no shell sees its job stopped. Returns the function that wakes it.
+ */
+export function freezeLaptop(laptop, host) {
+  const pids = processesWithHomeIn(laptop.home).sort((a, b) => a - b);
+  signalAll(pids, 'SIGSTOP');
+  host.goSilent();
+  return () => {
+    host.mode = 'up';
+    signalAll(pids.toReversed(), 'SIGCONT');
+  };
+}
