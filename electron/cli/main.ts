@@ -7,7 +7,8 @@ import { flushOutput, printError, printJson } from './terminal';
 const args = process.argv.slice(2);
 const runWithRawArguments = COMMANDS.find(({ syntax }) => syntax.split(' ')[0] === args[0])?.runWithRawArguments;
 // What follows `--` belongs to the command that `exec` runs.
-const wantsJson = !runWithRawArguments && args.slice(0, args.includes('--') ? args.indexOf('--') : undefined).includes('--json');
+const wantsJson =
+  !runWithRawArguments && args.slice(0, args.includes('--') ? args.indexOf('--') : undefined).includes('--json');
 
 async function main(): Promise<void> {
   if (runWithRawArguments) return runWithRawArguments(args.slice(1));

@@ -28,7 +28,8 @@ const fileOf = (home: string, pid: number): string => join(folderOf(home), `${pi
 export const saveFollower = (home: string, follower: Follower): Promise<void> =>
   format.write(fileOf(home, follower.pid), follower);
 
-export const readFollower = (home: string, pid: number): Promise<Follower | undefined> => format.read(fileOf(home, pid));
+export const readFollower = (home: string, pid: number): Promise<Follower | undefined> =>
+  format.read(fileOf(home, pid));
 
 export const forgetFollower = (home: string, pid: number): Promise<void> => rm(fileOf(home, pid), { force: true });
 

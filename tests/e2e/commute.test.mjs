@@ -7,11 +7,7 @@ import { IS_THOROUGH } from '../lab/places.mjs';
 const hasMoved = ({ ownership }) => ownership.owner === 'sandbox';
 const isDone = (state) => hasMoved(state) && state.agentState === 'done';
 
-const LAUNCHES = [
-  ['claude', ''],
-  ['codex', ''],
-  ...(IS_THOROUGH ? [['codex', ' --no-daemon']] : []),
-];
+const LAUNCHES = [['claude', ''], ['codex', ''], ...(IS_THOROUGH ? [['codex', ' --no-daemon']] : [])];
 
 describe.each(LAUNCHES)('%s%s', (agent, flags) => {
   test('three commutes in one terminal end with one session, each step once, and no Lidhop command typed', async () => {
@@ -32,7 +28,10 @@ describe.each(LAUNCHES)('%s%s', (agent, flags) => {
         { say: `Task ${number} is finished.`, hold: last.promise },
       ];
       await terminal.enter(`Do script:task${number}`);
-      await until('the standby has the first step', () => s.standbyOf()?.ownership.armed && s.standbyHas(`began-${number}`));
+      await until(
+        'the standby has the first step',
+        () => s.standbyOf()?.ownership.armed && s.standbyHas(`began-${number}`),
+      );
       await s.untilStandbyHasRow(`"type":"(tool_use|function_call)".*began-${number}`);
       return { second, last };
     }
@@ -81,7 +80,9 @@ describe.each(LAUNCHES)('%s%s', (agent, flags) => {
     await terminal.shows('Good morning.');
     const request = s.model.requests.findLast(({ script }) => script === 'morning');
     expect(s.remoteRequests()).not.toContain(request);
-    expect(request.text).toMatch(/Task 1 is finished.*Task 2 is finished.*Task 3 is finished.*\[Lidhop\][^[]*(home|laptop|computer)/s);
+    expect(request.text).toMatch(
+      /Task 1 is finished.*Task 2 is finished.*Task 3 is finished.*\[Lidhop\][^[]*(home|laptop|computer)/s,
+    );
     expect(transcriptsOf(s.laptop)).toHaveLength(1);
     expect(read(s.repo, 'steps.txt')).toBe('1a\n1b\n2a\n2b\n3a\n3b\n');
     expect(await s.git('log', '--format=%s', 'main')).toBe('Task 3\nTask 2\nTask 1\nStart\n');

@@ -20,13 +20,23 @@ async function handedOff(agent, steps, { flags = '', ...shell } = {}) {
   return { ...s, terminal, id };
 }
 
-test.each([['codex', ''], ...(IS_THOROUGH ? [['codex', ' --no-daemon'], ['claude', '']] : [])])(
+test.each([
+  ['codex', ''],
+  ...(IS_THOROUGH
+    ? [
+        ['codex', ' --no-daemon'],
+        ['claude', ''],
+      ]
+    : []),
+])(
   '%s%s, started plainly, leaves a working shell and the one command that picks the session up',
   async (agent, flags) => {
     const steps = [{ shell: 'echo there > result.txt' }, { say: 'Finished over there.' }];
     const { terminal, id, repo } = await handedOff(agent, steps, { follows: false, flags });
     await terminal.shows(`lidhop follow ${id}`);
-    await until('the shell prompts below the notice', async () => (await terminal.visible()).trim().endsWith(SHELL_PROMPT));
+    await until('the shell prompts below the notice', async () =>
+      (await terminal.visible()).trim().endsWith(SHELL_PROMPT),
+    );
     expect(await terminal.visible()).toContain(`this session is moving to ${id} on box`);
     const modes = await terminal.tmux('display', '-p', '#{alternate_on} #{cursor_flag} #{mouse_any_flag}');
     expect(modes.trim()).toBe('0 1 0');
@@ -41,7 +51,10 @@ test('a following terminal takes an answer and an instruction, and asks about a 
   const last = gate();
   const options = ['Red', 'Blue'].map((label) => ({ label, description: `Paint it ${label}` }));
   const s = await handedOff('claude', [
-    { tool: 'AskUserQuestion', input: { questions: [{ question: 'Which colour?', header: 'Colour', multiSelect: false, options }] } },
+    {
+      tool: 'AskUserQuestion',
+      input: { questions: [{ question: 'Which colour?', header: 'Colour', multiSelect: false, options }] },
+    },
     { shell: 'echo "# Blue shop" > README.md' },
     { say: 'Painted.', hold: last.promise },
     { say: 'Tidied too.' },
@@ -64,20 +77,27 @@ test('a following terminal takes an answer and an instruction, and asks about a 
   expect(s.remoteRequests().at(-1).text.split('Then tidy up.')).toHaveLength(2);
 });
 
-test.each(usually('codex', AGENTS))('%s: one key brings a working agent home, even after an outage, and it carries on', async (agent) => {
-  const steps = [{ shell: 'touch there; sleep 300' }, { shell: 'echo "here$LIDHOP_SANDBOX" > here.txt' }, { say: 'Finished here.' }];
-  const s = await handedOff(agent, steps);
-  const { terminal } = s;
-  await terminal.shows('touch there');
-  s.host.mode = 'down';
-  s.host.cutLinks();
-  await terminal.shows(`${s.id} on box · reconnecting`);
-  s.host.mode = 'up';
-  await terminal.shows(`${s.id} on box · working`);
-  await terminal.type('C-r');
-  await terminal.untilAgentIsOpen(agent, 'Finished here.');
-  expect([has(s.repo, 'there'), read(s.repo, 'here.txt')]).toEqual([true, 'here\n']);
-});
+test.each(usually('codex', AGENTS))(
+  '%s: one key brings a working agent home, even after an outage, and it carries on',
+  async (agent) => {
+    const steps = [
+      { shell: 'touch there; sleep 300' },
+      { shell: 'echo "here$LIDHOP_SANDBOX" > here.txt' },
+      { say: 'Finished here.' },
+    ];
+    const s = await handedOff(agent, steps);
+    const { terminal } = s;
+    await terminal.shows('touch there');
+    s.host.mode = 'down';
+    s.host.cutLinks();
+    await terminal.shows(`${s.id} on box · reconnecting`);
+    s.host.mode = 'up';
+    await terminal.shows(`${s.id} on box · working`);
+    await terminal.type('C-r');
+    await terminal.untilAgentIsOpen(agent, 'Finished here.');
+    expect([has(s.repo, 'there'), read(s.repo, 'here.txt')]).toEqual([true, 'here\n']);
+  },
+);
 
 test('every argument, the input and the exit code are the agent’s own', async () => {
   const s = await scene();

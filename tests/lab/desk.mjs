@@ -1,6 +1,6 @@
 // A user at a laptop: a shell in a real terminal, an agent's interactive UI, and a lid.
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { processesWithHomeIn } from './host.mjs';
 import { CLI, writeFiles } from './laptop.mjs';
 import { signalAll, until } from './processes.mjs';
@@ -45,7 +45,7 @@ export async function openShell(laptop, cwd, { follows = true, size } = {}) {
  * go on last, so that no shell sees its job stopped. Returns the function that wakes it.
  */
 export function freezeLaptop(laptop, host) {
-  const pids = processesWithHomeIn(laptop.home).sort((a, b) => a - b);
+  const pids = processesWithHomeIn(dirname(laptop.home)).sort((a, b) => a - b);
   signalAll(pids, 'SIGSTOP');
   host.goSilent();
   return () => {

@@ -190,7 +190,15 @@ export async function makeLaptop(folder, model) {
         await tmux('send-keys', 'Enter');
       };
       const visible = (...flags) => tmux('capture-pane', '-p', ...flags);
-      return { screen, visible, shows, enter, tmux, type: (...keys) => tmux('send-keys', ...keys), close: () => tmux('kill-server') };
+      return {
+        screen,
+        visible,
+        shows,
+        enter,
+        tmux,
+        type: (...keys) => tmux('send-keys', ...keys),
+        close: () => tmux('kill-server'),
+      };
     },
   };
   return laptop;

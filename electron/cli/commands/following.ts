@@ -24,7 +24,11 @@ const follow: CommandDefinition = {
     const { chooseSessionToFollow } = await import('../../engine');
     const { followAndReopen, hasTerminal } = await import('../follow/following-terminal');
     if (!hasTerminal() || context.wantsJson)
-      throw new LidhopError('usage', 'Following needs a terminal.', 'In a script, use `lidhop wait` and `lidhop back`.');
+      throw new LidhopError(
+        'usage',
+        'Following needs a terminal.',
+        'In a script, use `lidhop wait` and `lidhop back`.',
+      );
     const { followed, root } = await chooseSessionToFollow(context.engine, { id, cwd: context.cwd }, session);
     await context.releaseHosts();
     process.exitCode = await followAndReopen(context.engine, followed, root);
@@ -53,9 +57,12 @@ const shellInit: CommandDefinition = {
     const script = AGENTS.map((agent) => SHELL_FUNCTIONS[shell](agent)).join('\n');
     context.output({ script }, () => print(script));
     if (process.stdout.isTTY && !context.wantsJson)
-      print(['dim', shell === 'fish'
+      print([
+        'dim',
+        shell === 'fish'
           ? '# Add this line to ~/.config/fish/config.fish: lidhop shell-init fish | source'
-          : `# Add this line to ~/.${shell}rc: eval "$(lidhop shell-init ${shell})"`]);
+          : `# Add this line to ~/.${shell}rc: eval "$(lidhop shell-init ${shell})"`,
+      ]);
   },
 };
 

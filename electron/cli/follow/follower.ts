@@ -176,7 +176,8 @@ export class Follower {
   private show(sandbox: SandboxHandle, view: SandboxView): void {
     const { prompt, engine } = this;
     const isFirstShowing = !this.log;
-    if (!this.menu) this.log ??= new LiveLog(engine, sandbox, this.followed.sessionId, (...lines) => prompt.print(...lines));
+    if (!this.menu)
+      this.log ??= new LiveLog(engine, sandbox, this.followed.sessionId, (...lines) => prompt.print(...lines));
     const own = view.sessions.find(({ sessionId }) => sessionId === this.followed.sessionId);
     const asker = own?.question ? own : view.sessions.find(({ question }) => question);
     // A question goes below the steps that led to it, which are still on their way at first.
@@ -198,9 +199,13 @@ export class Follower {
     const { text, question, id } = line;
     line.wasSent = true;
     try {
-      if (question) await answerQuestion(this.engine, sandbox, { questionId: question.id, answer: parseAnswer(question, text) });
+      if (question)
+        await answerQuestion(this.engine, sandbox, { questionId: question.id, answer: parseAnswer(question, text) });
       else {
-        const { queue } = await sendPrompt(this.engine, sandbox, text, { sessionId: this.followed.sessionId, instructionId: id });
+        const { queue } = await sendPrompt(this.engine, sandbox, text, {
+          sessionId: this.followed.sessionId,
+          instructionId: id,
+        });
         if (queue.some((queued) => queued.id === id)) this.prompt.print([['dim', `Queued: ${text}`]]);
       }
     } catch (error) {
@@ -221,8 +226,15 @@ export class Follower {
     const { kind, result } = await returnIfClean(engine, { id: view.id, progress: noop });
     this.isCalledHome = false;
     this.log?.flush();
-    for (const session of view.sessions.filter(({ agentState }) => agentState === 'failed' || agentState === 'interrupted'))
-      prompt.print([['yellow', `${sessionLabel(view.sessions, session)} did not finish there. ${session.detail ?? view.detail ?? ''}`]]);
+    for (const session of view.sessions.filter(
+      ({ agentState }) => agentState === 'failed' || agentState === 'interrupted',
+    ))
+      prompt.print([
+        [
+          'yellow',
+          `${sessionLabel(view.sessions, session)} did not finish there. ${session.detail ?? view.detail ?? ''}`,
+        ],
+      ]);
     if (kind === 'home') prompt.print(...homeLines(result));
     else this.ask(result, false);
     return kind === 'home';
@@ -236,7 +248,14 @@ export class Follower {
   /** Somebody ran plain `lidhop back`, which applied nothing. Merging now would be against their choice. */
   private async askAboutFetchedWork(): Promise<void> {
     const { sandbox: id } = this.followed;
-    const request = { id, cwd: '/', strategy: 'merge', dryRun: true, progress: noop, confirm: () => Promise.resolve() } as const;
+    const request = {
+      id,
+      cwd: '/',
+      strategy: 'merge',
+      dryRun: true,
+      progress: noop,
+      confirm: () => Promise.resolve(),
+    } as const;
     this.ask(await bringBack(this.engine, request), true);
     this.prompt.setStatus(`The conversation is back from ${id}, and its work is not merged`, 'Type a number');
   }

@@ -106,6 +106,9 @@ export async function runInFollowingTerminal(agent: AgentName, args: readonly st
   const start = await readAgentStart(engine, agent, launch).catch(logIgnored('read which sessions are away'));
   if (start?.isHeadless) return runAgent(agent, args, launch.cwd);
   for (const session of start?.resumed ? [] : (start?.away ?? []))
-    printNote(['dim', `A ${AGENT_TITLES[agent]} session of this folder is away. To follow it: ${followCommand(session)}`]);
+    printNote([
+      'dim',
+      `A ${AGENT_TITLES[agent]} session of this folder is away. To follow it: ${followCommand(session)}`,
+    ]);
   return runAndFollow(engine, agent, launch, start?.resumed);
 }

@@ -43,7 +43,15 @@ export function menuLines({ preview, choices }: ReturnMenu): TextPiece[][] {
 }
 
 /** What a return did, for the lines before the agent reopens. */
-export function homeLines({ id, files, applied, conflicts, branch, mergeCommand, warnings }: ReturnResult): TextPiece[][] {
+export function homeLines({
+  id,
+  files,
+  applied,
+  conflicts,
+  branch,
+  mergeCommand,
+  warnings,
+}: ReturnResult): TextPiece[][] {
   const lines = warnings.map((warning): TextPiece[] => [['yellow', '! '], warning]);
   if (!applied) {
     const where = branch ? `is on the branch ${branch}` : 'was not applied';

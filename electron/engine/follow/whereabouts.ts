@@ -45,7 +45,10 @@ async function currentView(engine: Engine, sandbox: SandboxHandle): Promise<Sand
 }
 
 /** The record, once no command is changing it. Fails with `busy` while one is. */
-async function settledRecord(engine: Engine, { sandbox, sessionId }: FollowedSession): Promise<SandboxRecord | undefined> {
+async function settledRecord(
+  engine: Engine,
+  { sandbox, sessionId }: FollowedSession,
+): Promise<SandboxRecord | undefined> {
   const { home } = engine;
   const record = await readRecord(home, sandbox);
   if (!record?.repo || record.phase === 'away') return record;
