@@ -25,9 +25,9 @@ test.each([
 test('the return’s menu always has a choice that changes nothing, and offers a side only for a conflict', () => {
   const strategies = (conflicts, isFetched) =>
     returnMenu({ conflicts }, isFetched).choices.map(({ strategy }) => strategy);
-  expect(strategies(['a'], false)).toEqual(['merge', 'theirs', 'plain', null]);
-  expect(strategies(['a'], true)).toEqual(['merge', 'theirs', null]);
-  expect(strategies([], false)).toEqual(['merge', null]);
+  expect(strategies(['a'], false)).toEqual(['auto', 'theirs', 'plain', null]);
+  expect(strategies(['a'], true)).toEqual(['auto', 'theirs', null]);
+  expect(strategies([], false)).toEqual(['auto', null]);
 });
 
 test.each([

@@ -251,7 +251,7 @@ export class Follower {
     const request = {
       id,
       cwd: '/',
-      strategy: 'merge',
+      strategy: 'auto',
       dryRun: true,
       progress: noop,
       confirm: () => Promise.resolve(),

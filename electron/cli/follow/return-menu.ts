@@ -20,11 +20,11 @@ export function returnMenu(preview: ReturnResult, isFetched: boolean): ReturnMen
   const apply: ReturnChoice[] =
     preview.conflicts.length > 0
       ? [
-          { label: 'Merge, and leave the conflicts marked in the files', strategy: 'merge' },
+          { label: 'Merge, and leave the conflicts marked in the files', strategy: 'auto' },
           { label: 'Take the sandbox’s version of every file that it changed', strategy: 'theirs' },
           { label: 'Keep my files as they are, and bring only the conversation', strategy: 'plain' },
         ]
-      : [{ label: isFetched ? 'Merge it into my files' : 'Bring it home', strategy: 'merge' }];
+      : [{ label: isFetched ? 'Merge it into my files' : 'Bring it home', strategy: 'auto' }];
   if (!isFetched) return { preview, choices: [...apply, { label: 'Leave it in the sandbox for now', strategy: null }] };
   const keepFiles: ReturnChoice = { label: 'Keep my files as they are', strategy: null };
   return { preview, choices: [...apply.filter(({ strategy }) => strategy !== 'plain'), keepFiles] };

@@ -25,7 +25,7 @@ export type Whereabouts =
   /** It came home, the user kept it here, or its handoff failed. */
   | { kind: 'here' };
 
-async function currentView(engine: Engine, sandbox: SandboxHandle): Promise<SandboxView> {
+async function refreshedView(engine: Engine, sandbox: SandboxHandle): Promise<SandboxView> {
   const { record, call } = sandbox;
   const { id } = record;
   try {
@@ -69,7 +69,7 @@ export async function findWhereabouts(engine: Engine, followed: FollowedSession)
   if (record?.phase === 'fetched') return { kind: 'fetched' };
   if (!record || !isAway(record)) return { kind: 'here' };
   const sandbox = await handleOf(engine, record);
-  const view = await currentView(engine, sandbox);
+  const view = await refreshedView(engine, sandbox);
   // The sandbox may have been used again since, for other sessions.
   const hasSession = view.sessions.some(({ sessionId }) => sessionId === followed.sessionId);
   return hasSession ? { kind: 'away', sandbox, view } : { kind: 'here' };
