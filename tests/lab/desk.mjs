@@ -7,10 +7,10 @@ import { signalAll, until } from './processes.mjs';
 
 export const SHELL_PROMPT = 'me@laptop$';
 
-/** How each agent is started with no approvals, and what its UI shows in that mode. */
+/** How each agent is started with no approvals, and what its UI then shows when it is ready for a prompt. */
 export const UNATTENDED = {
   claude: { command: 'claude --dangerously-skip-permissions', mode: 'bypass permissions on', prompt: '❯' },
-  codex: { command: 'codex -s danger-full-access -a never', mode: 'YOLO mode', prompt: '›' },
+  codex: { command: 'codex -s danger-full-access -a never', mode: '? for shortcuts', prompt: '› Ask Codex' },
 };
 
 /** An interactive bash with `lidhop` on its PATH. With `follows`, its start-up file has the `shell-init` line. */
