@@ -1,11 +1,11 @@
 import { isatty } from 'node:tty';
 import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
-import { shellQuote } from '../../../shared/text/shell-quote';
 import { RESTORE_TERMINAL } from '../../../shared/text/terminal-codes';
 import {
   announceTerminal,
   createEngine,
   type Engine,
+  followCommand,
   type FollowedSession,
   type Launch,
   prepareReopening,
@@ -27,14 +27,17 @@ const ASK_AGAIN = 'Ask me again what you were waiting for.';
 
 export const hasTerminal = (): boolean => isatty(0) && isatty(1);
 
-const followCommand = ({ sandbox, sessionId }: FollowedSession): string =>
-  shellQuote('lidhop', 'follow', sandbox, '--session', sessionId.slice(0, 13));
-
 /** An agent that the user called home in mid-task goes on by itself. One that stopped for any other reason waits. */
-function firstPrompt({ typed, wasCalledHome }: FollowOutcome & { kind: 'here' }, reopening: Reopening): string {
-  if (typed !== '' || !wasCalledHome) return typed;
-  if (reopening.question) return ASK_AGAIN;
-  return reopening.wasInterrupted ? CARRY_ON_HERE : '';
+function firstPrompt({ unsent, wasCalledHome }: FollowOutcome, reopening: Reopening): string {
+  const { question, wasInterrupted, undelivered } = reopening;
+  if (!wasCalledHome) return unsent.join('\n\n');
+  const isAskedAgain = question !== null && unsent.length === 0;
+  const opening = isAskedAgain ? [ASK_AGAIN] : wasInterrupted ? [CARRY_ON_HERE] : [];
+  return [...opening, ...undelivered, ...unsent].join('\n\n');
+}
+
+function showUnsent(texts: readonly string[]): void {
+  for (const text of texts) warn(`Not sent to the agent: ${text}`);
 }
 
 /** Shows the session until it is back. Returns how to open its agent here, or undefined if that is not to happen. */
@@ -47,23 +50,25 @@ async function followUntilHome(followed: FollowedSession, launch: Launch): Promi
   });
   const follower: Follower = new Follower(engine, followed);
   await announceTerminal(engine, followed);
+  printNote('\n', ['bold', `Lidhop: following this session in ${followed.sandbox}.`]);
   const leave = (): void => follower.leave();
   process.on('SIGTERM', leave).on('SIGHUP', leave);
   const outcome = await follower.run().finally(() => process.off('SIGTERM', leave).off('SIGHUP', leave));
   await releaseHosts(engine, warn);
 
-  if (outcome.kind === 'left') {
-    if (outcome.unsent !== '') warn(`Not sent: ${outcome.unsent}`);
-    printNote('To pick the session up again: ', ['cyan', followCommand(followed)]);
+  if (!outcome.isHere) {
+    showUnsent(outcome.unsent);
+    printNote('To pick the session up again: ', ['cyan', await followCommand(engine, followed)]);
     return undefined;
   }
   const reopening = await prepareReopening(engine, followed, launch);
   if (reopening.isOpenElsewhere) {
-    if (outcome.typed !== '') warn(`Not sent: ${outcome.typed}`);
+    showUnsent(outcome.unsent);
     printNote('The session is back, and is open in another terminal.');
     return undefined;
   }
   if (!reopening.hasReturned) printNote('The session stays on this computer.');
+  if (!outcome.wasCalledHome) showUnsent(reopening.undelivered);
   const prompt = firstPrompt(outcome, reopening);
   return { cwd: reopening.cwd, args: [...reopening.args, ...(prompt === '' ? [] : ['--', prompt])] };
 }
@@ -108,7 +113,7 @@ export async function runInFollowingTerminal(agent: AgentName, args: readonly st
   for (const session of start?.resumed ? [] : (start?.away ?? []))
     printNote([
       'dim',
-      `A ${AGENT_TITLES[agent]} session of this folder is away. To follow it: ${followCommand(session)}`,
+      `A ${AGENT_TITLES[agent]} session of this folder is away. To follow it: ${await followCommand(engine, session)}`,
     ]);
   return runAndFollow(engine, agent, launch, start?.resumed);
 }

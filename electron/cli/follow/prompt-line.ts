@@ -13,7 +13,7 @@ export interface PromptListener {
   onReturnKey(): void;
   /** Ctrl-C or Ctrl-D on an empty line, or the end of the terminal. */
   onLeave(): void;
-  onLineEdited(): void;
+  onLineEmptied(): void;
 }
 
 /** The bottom of the terminal: a status line, and a line to type on. What is printed scrolls by above them. */
@@ -141,6 +141,6 @@ export class PromptLine {
   };
 
   private readonly afterKey = (): void => {
-    if (this.draft === '') this.listener.onLineEdited();
+    if (this.draft === '') this.listener.onLineEmptied();
   };
 }

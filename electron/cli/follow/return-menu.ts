@@ -13,6 +13,8 @@ export interface ReturnChoice {
 
 export interface ReturnMenu {
   preview: ReturnResult;
+  /** The conversation is home already, and only the files are left to decide on. */
+  isFetched: boolean;
   choices: ReturnChoice[];
 }
 
@@ -25,9 +27,10 @@ export function returnMenu(preview: ReturnResult, isFetched: boolean): ReturnMen
           { label: 'Keep my files as they are, and bring only the conversation', strategy: 'plain' },
         ]
       : [{ label: isFetched ? 'Merge it into my files' : 'Bring it home', strategy: 'auto' }];
-  if (!isFetched) return { preview, choices: [...apply, { label: 'Leave it in the sandbox for now', strategy: null }] };
+  if (!isFetched)
+    return { preview, isFetched, choices: [...apply, { label: 'Leave it in the sandbox for now', strategy: null }] };
   const keepFiles: ReturnChoice = { label: 'Keep my files as they are', strategy: null };
-  return { preview, choices: [...apply.filter(({ strategy }) => strategy !== 'plain'), keepFiles] };
+  return { preview, isFetched, choices: [...apply.filter(({ strategy }) => strategy !== 'plain'), keepFiles] };
 }
 
 export function menuLines({ preview, choices }: ReturnMenu): TextPiece[][] {

@@ -1,17 +1,16 @@
 import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
-import { movedSessions } from '../../../shared/model/spec';
 import { SECOND } from '../../../shared/text/quantities';
 import { linesAboveCursor, RESTORE_TERMINAL } from '../../../shared/text/terminal-codes';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { SessionPlace } from '../../agents/session-place';
-import { readCachedState } from '../../store/cached-state';
 import { type Follower, liveFollowers, saveFollower } from '../../store/followers';
 import { readRecord } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
 import { type ProcessTerminal, terminalOf, writeToTerminal } from '../../system/tty';
 import type { Engine } from '../engine';
+import { followCommand } from './terminal-entry';
 
 const GRACE_MS = 10 * SECOND;
 /** Between `lidhop claude` and the agent's UI there can be a version manager's shim, a script and a launcher. */
@@ -54,16 +53,15 @@ async function terminalUis(home: string, { agent, place }: LeavingSession): Prom
 }
 
 /** What a terminal that doesn't follow its session is told. */
-async function whatHappened(home: string, { sandbox, place }: LeavingSession): Promise<string[]> {
-  const [record, cached] = await Promise.all([readRecord(home, sandbox), readCachedState(home, sandbox)]);
-  const hasOthers = cached !== undefined && movedSessions(cached.state.spec).length > 1;
+async function whatHappened(engine: Engine, { agent, sandbox, place }: LeavingSession): Promise<string[]> {
+  const record = await readRecord(engine.home, sandbox);
   // A handoff by command ends the agent first, and can still fail.
   const move = record?.phase === 'preparing' ? 'is moving' : 'has moved';
   return [
     '',
     `Lidhop: this session ${move} to ${sandbox}${record ? ` on ${record.host}` : ''}.`,
     'To watch it, and carry on here when it has finished:',
-    `  lidhop follow ${sandbox}${hasOthers ? ` --session ${place.id}` : ''}`,
+    `  ${await followCommand(engine, { sandbox, agent, sessionId: place.id })}`,
     '',
   ];
 }
@@ -88,7 +86,8 @@ async function closeUi(agent: AgentName, ui: TerminalUi): Promise<void> {
  * Ends the agent on this computer because its session moves, and waits until it has gone. Its terminal then follows the
  * session, or is told where that went.
  */
-export async function endLocalSession({ home }: Engine, leaving: LeavingSession): Promise<void> {
+export async function endLocalSession(engine: Engine, leaving: LeavingSession): Promise<void> {
+  const { home } = engine;
   const { agent, place, sandbox } = leaving;
   const uis = (await terminalUis(home, leaving).catch(logIgnored('find the agent’s terminal'))) ?? [];
   for (const { follower } of uis)
@@ -100,6 +99,6 @@ export async function endLocalSession({ home }: Engine, leaving: LeavingSession)
 
   const plainTerminals = uis.filter(({ follower }) => !follower);
   if (plainTerminals.length === 0) return;
-  const message = linesAboveCursor(await whatHappened(home, leaving));
+  const message = linesAboveCursor(await whatHappened(engine, leaving));
   for (const ui of plainTerminals) tryToWrite(ui, message);
 }

@@ -5,6 +5,7 @@ export { type Launch, prepareReopening, type Reopening } from './reopen';
 export {
   announceTerminal,
   chooseSessionToFollow,
+  followCommand,
   readAgentStart,
   restoresTerminal,
   sessionThatLeft,

@@ -1,5 +1,7 @@
 import type { Question } from '../../../shared/model/question';
+import { queuedInstructions } from '../../../shared/model/sessions';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
+import { readCachedState } from '../../store/cached-state';
 import type { FollowedSession } from '../../store/followers';
 import { logIgnored } from '../../system/debug-log';
 import { realPathOrSame } from '../../system/files';
@@ -23,6 +25,8 @@ export interface Reopening {
   /** It was brought home in the middle of a turn. */
   wasInterrupted: boolean;
   question: Question | null;
+  /** The instructions that were still queued for it in the sandbox. */
+  undelivered: string[];
   /** Another terminal has opened it already. */
   isOpenElsewhere: boolean;
 }
@@ -38,8 +42,11 @@ export async function prepareReopening(engine: Engine, followed: FollowedSession
   if (!returned) await definition.reopen(place);
   const permissions = returned?.permissions ?? (await definition.readFacts(place)).permissions;
   const uis = await definition.uiProcesses(place).catch(logIgnored('check whether a session is open'));
+  const cached = returned && (await readCachedState(engine.home, sandbox));
+  const queued = cached ? queuedInstructions(cached.state) : [];
   return {
     cwd,
+    undelivered: queued.filter(({ sessionId }) => sessionId === followed.sessionId).map(({ text }) => text),
     args: definition.resumeCommand(place, permissions, launch.args).slice(1),
     hasReturned: returned !== undefined,
     wasInterrupted: returned?.wasInterrupted ?? false,

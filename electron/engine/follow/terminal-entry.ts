@@ -2,7 +2,8 @@ import type { AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import { movedSessions } from '../../../shared/model/spec';
 import { isAway } from '../../../shared/rules/sandbox-record';
-import { chooseSession } from '../../../shared/view/session-names';
+import { shellQuote } from '../../../shared/text/shell-quote';
+import { chooseSession, sessionArgument } from '../../../shared/view/session-names';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { readCachedState } from '../../store/cached-state';
 import { isKept } from '../../store/fence';
@@ -30,6 +31,13 @@ async function sessionsIn({ home }: Engine, sandbox: string): Promise<FollowedSe
   return (cached ? movedSessions(cached.state.spec) : []).flatMap(({ agent, sessionId }) =>
     sessionId === null ? [] : { sandbox, agent, sessionId },
   );
+}
+
+/** The command that follows a session. It names the session only if the sandbox has several. */
+export async function followCommand(engine: Engine, followed: FollowedSession): Promise<string> {
+  const sessions = await sessionsIn(engine, followed.sandbox);
+  const choice = sessions.length > 1 ? ['--session', sessionArgument(sessions, followed)] : [];
+  return shellQuote('lidhop', 'follow', followed.sandbox, ...choice);
 }
 
 /** For `lidhop follow`. `named` is a session's id, the start of one, or an agent. Without it, the first session is taken. */
