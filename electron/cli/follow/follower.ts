@@ -175,11 +175,11 @@ export class Follower {
   private async comeHome(view: SandboxView): Promise<boolean> {
     this.wasCalledHome ||= this.isCalledHome;
     this.screen.showStatus(view, 'Bringing it home…');
-    const { kind, result } = await returnIfClean(this.engine, { id: view.id, progress: noop });
+    const { kind, result, wasHome } = await returnIfClean(this.engine, { id: view.id, progress: noop });
     this.isCalledHome = false;
     this.screen.showUnfinished(view);
-    if (kind === 'home') this.prompt.print(...homeLines(result));
-    else this.ask(returnMenu(result, false));
+    if (kind === 'needs-user') this.ask(returnMenu(result, false));
+    else if (!wasHome) this.prompt.print(...homeLines(result));
     return kind === 'home';
   }
 

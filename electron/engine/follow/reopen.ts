@@ -47,7 +47,7 @@ export async function prepareReopening(engine: Engine, followed: FollowedSession
   return {
     cwd,
     undelivered: queued.filter(({ sessionId }) => sessionId === followed.sessionId).map(({ text }) => text),
-    args: definition.resumeCommand(place, permissions, launch.args).slice(1),
+    args: definition.resumeCommand(place, permissions, launch.args ?? returned?.launchArguments).slice(1),
     hasReturned: returned !== undefined,
     wasInterrupted: returned?.wasInterrupted ?? false,
     question: returned?.question ?? null,
