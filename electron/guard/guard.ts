@@ -23,14 +23,14 @@ const HOLD_SLEEP_MS = 4 * SECOND;
 const DISARM_TIMEOUT_MS = 4 * SECOND;
 const DISARM_POLL_MS = 25;
 const HEARTBEAT_MS = 2 * SECOND;
+/** While a session could move, a wake that the system doesn't announce has to be noticed soon. */
+const ARMED_HEARTBEAT_MS = 400;
 /** A heartbeat that is this late means that the laptop slept, whether or not the system says so. */
 const SLEPT_MS = 8 * SECOND;
 /** The system may deliver a sleep event only after the wake. One that comes this soon after a wake is ignored. */
 const LATE_EVENT_MS = 2 * SECOND;
-/** After a wake, a connection that shows no sign of life for this long is replaced. */
-const RECONNECT_AFTER_WAKE_MS = 2 * SECOND;
-/** The same while an agent is held, when the user is waiting to hear whether it has moved. */
-const RECONNECT_WHILE_HELD_MS = 400;
+/** After a wake, a connection that shows no sign of life for this long is replaced. It is nearly always dead. */
+const RECONNECT_AFTER_WAKE_MS = 400;
 
 /** The laptop's loop: it keeps standbys fresh, renews leases, and reacts to sleep and wake. */
 export class Guard {
@@ -43,7 +43,8 @@ export class Guard {
   private readonly backgroundTasks: BackgroundTasks;
   /** The files that the user has been told stay on the laptop. */
   private readonly announcedFiles = new Set<string>();
-  private readonly heartbeat: Timer;
+  private heartbeat?: Timer;
+  private frontsToldAt = -Infinity;
   private heartbeatAt: number;
   private wokeAt = -Infinity;
   private sendingGo?: Promise<unknown>;
@@ -57,7 +58,7 @@ export class Guard {
     this.wakeup = new Wakeup(this.clock);
     this.sessions = new SessionWatch(this.clock, () => this.wakeup.wake(), options.fileWatchers);
     this.backgroundTasks = new BackgroundTasks(engine, (notice) => options.onNotice(notice));
-    this.heartbeat = this.clock.every(HEARTBEAT_MS, () => this.onHeartbeat());
+    this.scheduleHeartbeat();
     this.heartbeatAt = this.clock.sinceBoot().ms;
     void this.run();
   }
@@ -103,8 +104,7 @@ export class Guard {
   }
 
   wake(): void {
-    const isAnyHeld = this.protections().some(({ state }) => state === 'held');
-    this.engine.hosts.dropDead(isAnyHeld ? RECONNECT_WHILE_HELD_MS : RECONNECT_AFTER_WAKE_MS);
+    this.engine.hosts.dropDead(RECONNECT_AFTER_WAKE_MS);
     for (const guard of this.repoGuards) guard.wake();
     this.wakeup.wake();
   }
@@ -112,7 +112,7 @@ export class Guard {
   /** Disarms every standby. Returns the repos where that was not acknowledged, whose sandboxes may still take over. */
   async close(): Promise<string[]> {
     this.isClosed = true;
-    this.heartbeat.cancel();
+    this.heartbeat?.cancel();
     this.wakeup.wake();
     const guards = this.repoGuards;
     for (const guard of guards) guard.beginDisarming();
@@ -182,6 +182,14 @@ export class Guard {
     this.options.onChange();
   }
 
+  private scheduleHeartbeat(): void {
+    const mayMove = this.repoGuards.some((guard) => guard.mayMove);
+    this.heartbeat = this.clock.after(mayMove ? ARMED_HEARTBEAT_MS : HEARTBEAT_MS, () => {
+      this.scheduleHeartbeat();
+      this.onHeartbeat();
+    });
+  }
+
   private onHeartbeat(): void {
     const now = this.clock.sinceBoot().ms;
     const hasSlept = now - this.heartbeatAt > SLEPT_MS;
@@ -191,7 +199,9 @@ export class Guard {
       this.wake();
     }
     // No event says that a lease has run out, so the fronts are told to check.
-    if (this.hasActiveLease) this.options.onChange();
+    if (!this.hasActiveLease || now - this.frontsToldAt < HEARTBEAT_MS) return;
+    this.frontsToldAt = now;
+    this.options.onChange();
   }
 
   private async run(): Promise<void> {

@@ -15,6 +15,8 @@ const RENEWALS_PER_LEASE = 8;
 const SLOWEST_RENEWAL_MS = 10 * SECOND;
 const RETRY_MS = 500;
 const SLOWEST_RETRY_MS = 5 * SECOND;
+/** The network comes back a moment after a wake, and the user is waiting, so for a while renewals are retried quickly. */
+const AFTER_WAKE = { retryMs: 200, forMs: 15 * SECOND };
 /** A connection that is silent for half a lease, or for this long, is replaced while there is still time to renew. */
 const LONGEST_SILENCE_MS = 10 * SECOND;
 /** After "go" nothing is renewed until the laptop wakes, or until this much has passed with no wake event. */
@@ -38,6 +40,7 @@ export class Lease {
   failure: ErrorReport | null = null;
   private shouldBeArmed = false;
   private asleepUntil = 0;
+  private wokeAt = -Infinity;
   private isClosed = false;
   private cachedAt = 0;
   private readonly clock: Clock;
@@ -110,6 +113,7 @@ export class Lease {
 
   wake(): void {
     this.asleepUntil = 0;
+    this.wokeAt = this.clock.monotonic();
     this.wakeup.wake();
   }
 
@@ -179,8 +183,9 @@ export class Lease {
           failures = 0;
         } catch (error) {
           this.failure = reportOf(error);
-          failures++;
-          waitMs = Math.min(RETRY_MS * failures, SLOWEST_RETRY_MS, everyMs);
+          const hasJustWoken = this.clock.monotonic() - this.wokeAt < AFTER_WAKE.forMs;
+          failures = hasJustWoken ? 0 : failures + 1;
+          waitMs = hasJustWoken ? AFTER_WAKE.retryMs : Math.min(RETRY_MS * failures, SLOWEST_RETRY_MS, everyMs);
           this.onChange();
         }
       }

@@ -115,6 +115,11 @@ export class RepoGuard {
     return this.slot.lease?.isActive ?? false;
   }
 
+  /** The standby could take over, or has and the laptop has yet to act on that. */
+  get mayMove(): boolean {
+    return this.slot.lease?.isReleased === false;
+  }
+
   update(sessions: SessionView[], consent: Consent | undefined): void {
     this.sessions.update(consent ? sessions : []);
     this.consent = consent;

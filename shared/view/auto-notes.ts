@@ -28,6 +28,6 @@ export function autoNotes(
       `If that host restarts, the work waits for this computer. To have it resume by itself: lidhop host edit ${host ?? ''} --keep-keys`,
     'Changes are copied there as they are made. New files that look like secrets, or are very large, stay behind.',
     autoReturn && 'Finished work comes home by itself if it merges with no conflict.',
-    'Two hooks are added to each agent’s settings. They hold it back while a sandbox may own its session.',
+    'Hooks are added to each agent’s settings. They hold it back while a sandbox may own its session.',
   ].filter((note) => note !== false);
 }

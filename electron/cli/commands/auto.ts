@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { plainLine } from '../../../shared/text/plain-text';
 import { formatDuration, formatUsd } from '../../../shared/text/quantities';
@@ -60,6 +61,16 @@ async function outputStatus(context: Context, changeWarnings: string[] = []): Pr
   context.output({ ...status, warnings: [...changeWarnings, ...status.warnings] }, () => showAutoStatus(status));
 }
 
+function shellTip(): string {
+  const shell = basename(process.env.SHELL ?? '');
+  const name = shell === 'bash' ? 'bash' : 'zsh';
+  const where =
+    shell === 'fish'
+      ? '~/.config/fish/config.fish: lidhop shell-init fish | source'
+      : `~/.${name}rc: eval "$(lidhop shell-init ${name})"`;
+  return `To have this terminal follow the session and reopen it, add to ${where}`;
+}
+
 /** Asks only when automatic handoff is being turned on, not when its terms are being changed. */
 async function askForDeadline(context: Context, flags: HandoffFlags): Promise<string | undefined> {
   const { autoStatus, NIGHT_MS } = await import('../../engine');
@@ -99,6 +110,7 @@ const on: CommandDefinition = {
     show(printNote);
     await requireYes('Turn automatic handoff on?', flags.yes);
     await outputStatus(context, await turnAutoOn(context.engine, consent));
+    if (!context.wantsJson) printNote(['dim', shellTip()]);
   },
 };
 
