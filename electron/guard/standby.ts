@@ -233,7 +233,7 @@ export class Standby {
     const { plan, lease, record } = this.parts;
     const rehearsal = lease.state?.rehearsal;
     for (const { agent, place } of sessions) {
-      const asked = agent === sessions[0].agent ? rehearsal?.model : undefined;
+      const asked = agent === sessions[0].agent ? rehearsal?.model : rehearsal?.otherModels?.[agent];
       const model = asked ?? (agent === plan.spec.agent ? plan.model : likelyModel(agent));
       await this.keys.prove({ id: record.id, agent, model, isGuess: !asked }).catch(blame(place.id));
     }

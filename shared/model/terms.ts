@@ -10,8 +10,8 @@ export const termsSchema = z.object({
   size: z.enum(SIZE_NAMES),
   deadline: z.number(),
   idle: z.number(),
-  /** How long a choice waits for the user. Null is for ever. Terms that an earlier release stored have none. */
-  patience: z.number().nullable().default(DEFAULT_PATIENCE_MS),
+  /** How long a choice waits for the user. Read it with `patienceOf`: terms that an earlier release stored have none. */
+  patience: z.number().nullable().optional(),
   /** Null is no budget. */
   budget: z.number().nullable(),
   network: z.enum(NETWORK_MODES),
@@ -50,6 +50,9 @@ export const DEFAULT_TERMS: Terms = {
   include: [],
   env: [],
 };
+
+/** Null is for ever. */
+export const patienceOf = ({ patience = DEFAULT_PATIENCE_MS }: Pick<Terms, 'patience'>): number | null => patience;
 
 /** Lidhop sets these in a sandbox itself. Each agent reserves some more. */
 const RESERVED_VARIABLES = /^(?:HOME|PATH|(?:HTTPS?|NO)_PROXY)$/i;
@@ -165,7 +168,7 @@ export function splitRepoTerms(repo: Partial<Terms>, user: Terms): { harmless: P
     // With less patience, the agent decides more without the user.
     patience:
       typeof patience === 'number' &&
-      patience < (user.patience ?? Infinity) &&
+      patience < (patienceOf(user) ?? Infinity) &&
       `the agent to decide a choice itself after ${formatDuration(patience)}`,
     budget:
       budget !== undefined &&

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { resolveTerms } from '../../electron/engine/handoff/repo-terms';
 import { readSettings } from '../../electron/store/settings';
-import { DEFAULT_TERMS, parseTerms, termsSchema } from '../../shared/model/terms';
+import { DEFAULT_TERMS, parseTerms, patienceOf, termsSchema } from '../../shared/model/terms';
 import { MINUTE } from '../../shared/text/quantities';
 import { folderWith } from './support/folder.mjs';
 
@@ -17,7 +17,7 @@ test('--patience takes a duration or "forever"', () => {
 });
 
 test('terms that an earlier release stored get 15 minutes, and the settings can change the default', async () => {
-  expect(termsSchema.parse({ ...DEFAULT_TERMS, patience: undefined }).patience).toBe(15 * MINUTE);
+  expect(patienceOf(termsSchema.parse({ ...DEFAULT_TERMS, patience: undefined }))).toBe(15 * MINUTE);
   const home = folderWith({ 'settings.json': '{ "defaults": { "patience": "forever" } }' });
   expect((await readSettings(home)).terms.patience).toBe(null);
 });

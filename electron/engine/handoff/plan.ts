@@ -4,7 +4,7 @@ import { errorFrom, type ErrorReport, LidhopError, reportOf } from '../../../sha
 import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
 import { branchName } from '../../../shared/model/manifest';
 import type { Spec } from '../../../shared/model/spec';
-import type { Terms } from '../../../shared/model/terms';
+import { patienceOf, type Terms } from '../../../shared/model/terms';
 import { mostCost } from '../../../shared/view/describe';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import { shortSessionId } from '../../../shared/view/short-forms';
@@ -159,6 +159,7 @@ async function captureAndPreview(
   const next = fallbacks.map((fallback) => describeFallbackHost(fallback, terms)).join(', then ');
   const aboutSessions = await Promise.all(sessions.map((session) => sessionWarnings(contents, session, host)));
   const [first] = sessions;
+  const patienceMs = patienceOf(terms);
   const preview: HandoffPreview = {
     ...inventory,
     ...bill,
@@ -192,7 +193,7 @@ async function captureAndPreview(
     size: terms.size,
     sizeEnforced: false,
     deadlineSeconds: terms.deadline / 1000,
-    patienceSeconds: terms.patience && terms.patience / 1000,
+    patienceSeconds: patienceMs && patienceMs / 1000,
     network: { mode: terms.network, allow: terms.allow },
   };
   return { contents, capture, sessions, preview, suspects, historyBytes };
@@ -273,7 +274,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     network: preview.network,
     deadlineMs: terms.deadline,
     idleMs: terms.idle,
-    patienceMs: terms.patience,
+    patienceMs: patienceOf(terms),
     budgetUsd: terms.budget,
     prices: settings.prices,
     limits: settings.limits,
