@@ -5,6 +5,7 @@ import { checkpoints, idleGuard, sleeping, storeGrowth } from './guard.mjs';
 import { handoffs } from './handoffs.mjs';
 import { makeBench } from './repos.mjs';
 import { echo, hook, hugeTranscript, soak, startUp } from './small.mjs';
+import { wakeToTyping } from './wake.mjs';
 import { windowFlood } from './window.mjs';
 
 const { values } = parseArgs({
@@ -23,6 +24,7 @@ const PARTS = {
   echo: [echo, 'empty'],
   handoffs: [handoffs, ...sizes],
   sleeping: [sleeping, sizes[0]],
+  wakeToTyping: [wakeToTyping, sizes[0]],
   checkpoints: [checkpoints, ...sizes],
   storeGrowth: [storeGrowth, sizes[0]],
   idleGuard: [idleGuard, 'empty'],
