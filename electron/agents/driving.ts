@@ -1,11 +1,11 @@
 // What the agents' drivers share.
 import { isDeepStrictEqual } from 'node:util';
-import { type Answer, LONGEST_OPTION, LONGEST_QUESTION, MOST_OPTIONS } from '../../shared/model/question';
+import type { Answer } from '../../shared/model/question';
 import { clip } from '../../shared/text/plain-text';
 import { SECOND } from '../../shared/text/quantities';
-import { type Row, textAt } from '../system/json-rows';
+import type { Row } from '../system/json-rows';
 import { endProcess, processInfo, type ProcessInfo, processTree, signal } from '../system/processes';
-import type { AgentJob, Asked, RunStatus, TurnEnd } from './sandbox-agent';
+import type { AgentJob, RunStatus, TurnEnd } from './sandbox-agent';
 
 export const GRACE_MS = 8 * SECOND;
 
@@ -19,26 +19,6 @@ const UNANSWERED =
 
 /** What the agent is told for the answer to a choice. */
 export const choiceText = (answer: Answer | undefined): string => (answer?.kind === 'text' ? answer.text : UNANSWERED);
-
-/** `options` are objects with a label and a description, as both agents write them. */
-export function choiceOf(text: string, options: readonly unknown[], multiple = false): Asked {
-  const column = (name: string): string[] =>
-    options.slice(0, MOST_OPTIONS).map((option) => clip(textAt(option, name) ?? '', LONGEST_OPTION));
-  const descriptions = column('description');
-  return {
-    kind: 'choice',
-    text: clip(text, LONGEST_QUESTION),
-    options: column('label'),
-    ...(descriptions.some(Boolean) && { descriptions }),
-    ...(multiple && { multiple }),
-  };
-}
-
-export const approvalOf = (kind: 'plan' | 'permission', text: string): Asked => ({
-  kind,
-  text: clip(text.trim(), LONGEST_QUESTION),
-  options: [],
-});
 
 /** Sessions of one agent share its settings file, which can hold only what they agree on. */
 export function splitSettings(own: Row, all: readonly Row[]): { shared: Row; own: Row } {

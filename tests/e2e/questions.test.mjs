@@ -1,14 +1,22 @@
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { has, read, transcriptPath, until } from '../helpers/index.mjs';
-import { askChoices, CHECKS, DATABASE, lastResult, needingApproval, proposePlan, RELEASES, sceneWith } from '../helpers/protocols.mjs';
+import {
+  askChoices,
+  CHECKS,
+  DATABASE,
+  resultsOf,
+  needingApproval,
+  proposePlan,
+  RELEASES,
+  sceneWith,
+  untilSaid,
+} from '../helpers/protocols.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const questionOf = (s, id) => s.host.stateOf(id).sessions?.[0].question;
 const untilAsked = (s, id, text) =>
   until(`the agent asks about ${text}`, () => questionOf(s, id)?.text.includes(text) && questionOf(s, id));
-const untilSaid = (s, id, text) =>
-  until(`the agent has said ${text}`, () => s.host.stateOf(id).summary === text && s.host.stateOf(id).agentState === 'done');
 
 /** A session on the laptop that is in plan mode, and goes on with `steps`. */
 async function planningSession(s, agent, steps) {
@@ -42,7 +50,7 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
     await s.json(['answer', agent === 'claude' ? '1,3' : 'Lint, Tests, and nothing else']);
 
     expect(await untilAsked(s, id, 'Rewrite')).toMatchObject({ kind: 'plan', text: 'Rewrite it all.' });
-    expect(s.model.requests.at(-1).text).toMatch(/Use Tests.*SQLite.*Lint, Tests/s);
+    expect(resultsOf(s).join()).toMatch(/^(?=.*SQLite)(?=.*Lint, Tests)/s);
     await s.json(['answer', 'Too much at once.']);
     await untilAsked(s, id, 'Add one file.');
     expect(s.model.requests.at(-1).text).toContain('Too much at once.');
@@ -86,7 +94,7 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
     const s = await sceneWith(agent, release);
     const { id } = await s.run([askChoices(agent, [DATABASE]), { say: 'I chose.' }], ['--patience', '2s'], agent);
     await untilSaid(s, id, 'I chose.');
-    expect(lastResult(s)).toContain('Decide for yourself');
+    expect(resultsOf(s).at(-1)).toContain('Decide for yourself');
   });
 
   test.runIf(IS_THOROUGH)('a plan that is approved after the sandbox has stopped is carried out', async () => {

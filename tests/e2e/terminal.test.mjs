@@ -2,7 +2,17 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CLI, has, read, scene, until } from '../helpers/index.mjs';
-import { ASK_SERVER, askChoices, DATABASE, lastResult, RELEASES, sceneWith, startServer } from '../helpers/protocols.mjs';
+import {
+  ASK_SERVER,
+  askChoices,
+  DATABASE,
+  resultsOf,
+  RELEASES,
+  sceneWith,
+  startServer,
+  untilSaid,
+  untilState,
+} from '../helpers/protocols.mjs';
 import { audit, button, openApp, screenShows, screenText, typeLine } from '../helpers/window.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 import { SlowLink } from '../lab/slow-link.mjs';
@@ -21,15 +31,10 @@ async function attach(s) {
   return terminal;
 }
 
-const untilState = (s, id, expected) =>
-  until(`the agent is ${JSON.stringify(expected)}`, () =>
-    Object.entries(expected).every(([name, value]) => s.host.stateOf(id)[name] === value),
-  ).catch((error) => {
-    throw new Error(`${error.message}\n${JSON.stringify(s.host.stateOf(id).sessions)}`);
-  });
-const untilSaid = (s, id, summary) => untilState(s, id, { agentState: 'done', summary });
-const logged = async (s, kind) => (await s.json(['logs'])).filter((entry) => entry.kind === kind).map(({ text }) => text);
-const timesRun = (s, script) => s.model.requests.filter((request) => request.script === script && request.index === 0).length;
+const logged = async (s, kind) =>
+  (await s.json(['logs'])).filter((entry) => entry.kind === kind).map(({ text }) => text);
+const timesRun = (s, script) =>
+  s.model.requests.filter((request) => request.script === script && request.index === 0).length;
 
 describe.each(RELEASES)('%s, %s release', (agent, release) => {
   const { ready, menu, clear } = UI[agent];
@@ -96,14 +101,14 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
       await untilState(s, id, { agentState: 'waiting' });
       await s.json(['answer', 'SQLite']);
       await untilSaid(s, id, 'Chosen.');
-      expect(lastResult(s)).toContain('SQLite');
+      expect(resultsOf(s).at(-1)).toContain('SQLite');
 
       // The same question again, answered at the keyboard.
       await terminal.enter('Again: script:ask');
       await untilState(s, id, { agentState: 'waiting' });
       await terminal.type('Enter');
       await untilSaid(s, id, 'Chosen.');
-      expect(lastResult(s)).toContain('Postgres');
+      expect(resultsOf(s).at(-1)).toContain('Postgres');
 
       await terminal.enter('script:long');
       await until('it is in its long command', () => has(inRepo(s, id, 'started')));
@@ -118,7 +123,10 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
       expect(s.host.stateOf(id).detail).toContain('scripted failure');
 
       await terminal.enter(clear);
-      await until('the screen is cleared', async () => !(await terminal.screen()).split('\n').slice(-60).join().includes('scripted failure'));
+      await until(
+        'the screen is cleared',
+        async () => !(await terminal.screen()).split('\n').slice(-60).join().includes('scripted failure'),
+      );
       await terminal.enter('script:fresh');
       await untilSaid(s, id, 'A fresh start.');
       await s.json(['send', '--prompt', 'And now?']);

@@ -4,12 +4,16 @@ import { dirname, join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { StreamReader } from '../../electron/agents/claude/stream-reader';
+import { TranscriptReader } from '../../electron/agents/claude/transcript-reader';
+import { ThreadReader } from '../../electron/agents/codex/thread-reader';
 import { AGENT_DEFINITIONS } from '../../electron/agents/registry';
 import { withIdReplaced } from '../../electron/agents/transcript-import';
 import { decodePath, encodePath } from '../../electron/checkpoint/git/path-bytes';
 import { MODEL_PROVIDERS } from '../../electron/models/registry';
 import { UsageReader } from '../../electron/models/usage-reader';
 import { collect } from '../../electron/system/byte-reader';
+import { parseRow } from '../../electron/system/json-rows';
 import { encodeFrame, FRAME, FrameDecoder } from '../../electron/wire/frames';
 import { Peer, sendAll } from '../../electron/wire/peer';
 import { LidhopError } from '../../shared/model/errors';
@@ -90,6 +94,17 @@ test('a call whose reader is stuck holds back only its own sender', async () => 
   expect([sentWhileStuck, received.length, received.at(-1)]).toEqual([17, 200 * 65536, 199]);
 });
 
+const READERS = {
+  claude: () =>
+    [new StreamReader(() => Promise.resolve(), 'default'), new TranscriptReader()].map(
+      (reader) => (row) => reader.read(row),
+    ),
+  codex: () =>
+    ['item/started', 'item/completed', 'turn/completed', 'error'].map(
+      (method) => (row) => new ThreadReader().read(method, row),
+    ),
+};
+
 test.each(['claude', 'codex'])('%s’s transcript and event parsers take anything', async (agent) => {
   const key = fc.constantFrom(
     'type',
@@ -121,8 +136,8 @@ test.each(['claude', 'codex'])('%s’s transcript and event parsers take anythin
     'event_msg',
     'response_item',
     'function_call',
-    'item.completed',
-    'file_change',
+    'userMessage',
+    'fileChange',
     null,
     7,
   );
@@ -136,8 +151,9 @@ test.each(['claude', 'codex'])('%s’s transcript and event parsers take anythin
   expect(await definition.conversationFiles(place)).toEqual([file]);
   const survives = async (lines) => {
     writeFileSync(file, lines.join('\n'));
-    for (const line of lines)
-      for (const event of definition.parseLine(line).events ?? []) expect(event.text).toBeTypeOf('string');
+    const readers = READERS[agent]();
+    for (const row of lines.flatMap((line) => parseRow(line) ?? []))
+      for (const event of readers.flatMap((read) => read(row))) expect(event.text).toBeTypeOf('string');
     const { permissions } = await definition.readFacts(place);
     expect(definition.resumeCommand(place, permissions).every((part) => typeof part === 'string')).toBe(true);
     expect((await definition.cutOffCommand(place)) ?? '').toBeTypeOf('string');

@@ -3,7 +3,7 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { hostUserFolder } from '../lab/host.mjs';
 import { IS_THOROUGH, LAB } from '../lab/places.mjs';
-import { AGENTS, scene } from './index.mjs';
+import { AGENTS, scene, until } from './index.mjs';
 
 export const RELEASES = (IS_THOROUGH ? ['pinned', 'older'] : ['pinned']).flatMap((release) =>
   AGENTS.map((agent) => [agent, release]),
@@ -34,14 +34,19 @@ export const askChoices = (agent, choices) =>
     ? { tool: 'AskUserQuestion', input: { questions: choices.map((each) => ({ multiSelect: false, ...each })) } }
     : {
         tool: 'request_user_input',
-        input: { questions: choices.map(({ header, question, options }) => ({ id: header, header, question, options })) },
+        input: {
+          questions: choices.map(({ header, question, options }) => ({ id: header, header, question, options })),
+        },
       };
 
 const planFileIn = (request) => /\/[^\s"`]*\/plans\/[\w-]+\.md/.exec(request)[0];
 
 export const proposePlan = (agent, plan) =>
   agent === 'claude'
-    ? [{ tool: 'Write', input: (request) => ({ file_path: planFileIn(request), content: plan }) }, { tool: 'ExitPlanMode' }]
+    ? [
+        { tool: 'Write', input: (request) => ({ file_path: planFileIn(request), content: plan }) },
+        { tool: 'ExitPlanMode' },
+      ]
     : [{ say: `<proposed_plan>\n${plan}\n</proposed_plan>` }];
 
 /** A command that needs an approval unless approvals are skipped. */
@@ -56,11 +61,19 @@ export const startServer = (agent) => ({
 });
 export const ASK_SERVER = 'cat </dev/tcp/127.0.0.1/4567';
 
-/** The last tool result that the model was sent. */
-export function lastResult({ model }) {
+/** The tool results in the last request that the model was sent. */
+export function resultsOf({ model }) {
   const { messages, input } = model.requests.at(-1).body;
-  const result = messages
-    ? messages.flatMap(({ content }) => content).findLast(({ type }) => type === 'tool_result').content
-    : input.findLast(({ type }) => type === 'function_call_output').output;
-  return JSON.stringify(result);
+  return (input ?? messages.flatMap(({ content }) => content))
+    .filter(({ type }) => type === 'tool_result' || type === 'function_call_output')
+    .map(({ content, output }) => JSON.stringify(content ?? output));
 }
+
+export const untilState = (s, id, expected) =>
+  until(`the agent is ${JSON.stringify(expected)}`, () =>
+    Object.entries(expected).every(([name, value]) => s.host.stateOf(id)[name] === value),
+  ).catch((error) => {
+    throw new Error(`${error.message}\n${JSON.stringify(s.host.stateOf(id).sessions)}`);
+  });
+
+export const untilSaid = (s, id, summary) => untilState(s, id, { agentState: 'done', summary });

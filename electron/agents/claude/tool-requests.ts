@@ -1,7 +1,8 @@
 // A tool call that waits for the user. The protocol and the PermissionRequest hook describe and decide it alike.
 import type { Answer } from '../../../shared/model/question';
 import { at, listAt, type Row, textAt } from '../../system/json-rows';
-import { approvalOf, choiceOf, choiceText } from '../driving';
+import { choiceText } from '../driving';
+import { approvalOf, choiceOf } from '../questions';
 import type { Asked } from '../sandbox-agent';
 import { describeCall } from './format';
 

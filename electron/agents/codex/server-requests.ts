@@ -1,7 +1,8 @@
 // What Codex's app server asks its clients while a turn waits.
 import type { Answer } from '../../../shared/model/question';
 import { at, listAt, type Row, textAt } from '../../system/json-rows';
-import { approvalOf, choiceOf, choiceText } from '../driving';
+import { choiceText } from '../driving';
+import { approvalOf, choiceOf } from '../questions';
 import type { Asked } from '../sandbox-agent';
 import { plainCommand } from './items';
 

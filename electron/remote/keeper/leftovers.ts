@@ -21,9 +21,12 @@ const MOST_SEARCHED = 20_000;
 
 const workBeganFile = ({ layout }: Keeper): string => join(layout.keeper, 'work-began');
 
+export const hasWorkBegun = async (keeper: Keeper): Promise<boolean> =>
+  (await lstatIfExists(workBeganFile(keeper))) !== undefined;
+
 /** Marks the time at which the agent first starts. Files from before then are the set-up command's, or an earlier handoff's. */
 export async function noteWorkBegins(keeper: Keeper): Promise<void> {
-  if (!(await lstatIfExists(workBeganFile(keeper)))) await writeFile(workBeganFile(keeper), '');
+  if (!(await hasWorkBegun(keeper))) await writeFile(workBeganFile(keeper), '');
 }
 
 /** Returns whether the time had been noted. It hasn't in a sandbox that an earlier release started. */

@@ -22,6 +22,7 @@ import { ReceivedCheckpoints } from './received-checkpoints';
 import { fingerprint, rehearse } from './rehearsal';
 import { Forwarders, relayToWarden } from './relays';
 import { showScreen } from './screen';
+import { takeSpec } from './sessions';
 import { Shell } from './shell';
 
 interface KeeperParts {
@@ -79,9 +80,7 @@ export async function runKeeper(): Promise<void> {
     isBusy: () => busy.isBusy(),
     fingerprint: (base) => fingerprint(parts().keeper, base),
     rehearse: (request, { input }) => rehearse(parts().keeper, request, input),
-    describe({ spec }) {
-      parts().keeper.spec = spec;
-    },
+    describe: ({ spec }) => takeSpec(parts().keeper, spec),
     receive: ({ next, previous }, { input, write }) =>
       parts().keeper.received.receive(
         next,

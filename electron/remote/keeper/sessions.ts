@@ -8,7 +8,7 @@ import type { AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import type { Manifest } from '../../../shared/model/manifest';
 import type { SideFile } from '../../../shared/model/side-file';
-import { type MovedSession, movedSessions, withStartedSession } from '../../../shared/model/spec';
+import { type MovedSession, movedSessions, type Spec, withStartedSession } from '../../../shared/model/spec';
 import { AGENT_HOME_PREFIX } from '../../agents/definition';
 import { folderOfLaterSession, parseLaterSessionName } from '../../agents/later-sessions';
 import { folderOfOtherSession, parseOtherSessionName } from '../../agents/other-sessions';
@@ -17,6 +17,7 @@ import type { SessionPlace } from '../../agents/session-place';
 import { readText } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
 import { installationOf, type Keeper } from './keeper';
+import { hasWorkBegun } from './leftovers';
 
 export function sessionAt({ spec }: Keeper, position: number): MovedSession {
   const session = movedSessions(spec)[position];
@@ -121,12 +122,17 @@ export async function adoptSessions(keeper: Keeper, manifest: Manifest): Promise
     const current = position === 0 ? manifest.currentSession : manifest.otherCurrentSessions?.[sessionId ?? ''];
     await switchSession(keeper, position, current);
   }
-  // A session that a standby once held would otherwise come home as a later one.
-  const names = Object.keys(manifest.files);
-  for (const { session, id } of await laterSessions(keeper)) {
-    if (names.some((name) => name.includes(id))) continue;
-    for (const { path } of await filesOf(keeper, session, id)) await rm(path, { force: true });
-  }
+}
+
+/** Takes a new spec. A session that a standby no longer has is removed, or it would come home as a later one. */
+export async function takeSpec(keeper: Keeper, spec: Spec): Promise<void> {
+  const kept = movedSessions(spec).map(({ sessionId }) => sessionId);
+  const dropped = movedSessions(keeper.spec).filter(({ sessionId }) => !kept.includes(sessionId));
+  keeper.spec = spec;
+  if (await hasWorkBegun(keeper)) return;
+  for (const session of dropped)
+    for (const { path } of session.sessionId ? await filesOf(keeper, session, session.sessionId) : [])
+      await rm(path, { force: true });
 }
 
 /** The files of all the sessions, under the names that they have in a checkpoint. */
@@ -153,7 +159,10 @@ export async function locateAgentFile(keeper: Keeper, fullName: string): Promise
   const agent = other?.agent ?? keeper.spec.agent;
   const { id, name } = other ?? parseLaterSessionName(agent, fullName) ?? { id: keeper.spec.sessionId, name: fullName };
   const sessions = sessionsOfAgent(keeper, agent);
-  const session = sessions.find(({ sessionId }) => sessionId === id) ?? sessions[0];
+  const moved = sessions.find(({ sessionId }) => sessionId === id);
+  // The first session's agent has its later sessions elsewhere, so this is one that the spec doesn't name yet.
+  if (other && !moved && agent === keeper.spec.agent) return null;
+  const session = moved ?? sessions[0];
   if (!session) return null;
   const place = placeOf(keeper, session, id);
   if (name.startsWith(AGENT_HOME_PREFIX)) return join(place.home, name.slice(AGENT_HOME_PREFIX.length));
