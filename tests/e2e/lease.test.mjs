@@ -1,5 +1,11 @@
-import { expect, onTestFinished, test } from 'vitest';
-import { guardedScene } from '../helpers/guarded.mjs';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { withServer } from '../../electron/agents/codex/daemon';
+import { holdingHooks, writeFence } from '../../electron/agents/hook-file';
+import { fenceCommands } from '../../electron/engine/auto/fence-script';
+import { confirmDialog } from '../helpers/dialogs.mjs';
+import { guardedScene, SIGNED_STEP } from '../helpers/guarded.mjs';
 import { AGENTS, has, read, until, usually, writeFiles } from '../helpers/index.mjs';
 import { commandLineOf, treeOf } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
@@ -83,51 +89,143 @@ test.runIf(IS_THOROUGH).each(AGENTS)(
   },
 );
 
-test.runIf(IS_THOROUGH)(
-  'an agent that is idle, or waits for an approval, is disarmed; one with a background task is not',
-  async () => {
+const ASKING = {
+  claude: {
+    flags: ['--permission-mode', 'default', '--allowedTools', 'Bash'],
+    step: (repo) => ({ tool: 'Write', input: { file_path: `${repo}/x.txt`, content: 'x' } }),
+    dialog: 'x.txt?',
+    inBackground: { run_in_background: true },
+  },
+  codex: {
+    flags: ['-s', 'workspace-write', '-a', 'on-request'],
+    step: () => ({
+      shell: 'touch x.txt',
+      input: { sandbox_permissions: 'require_escalated', justification: 'May I?' },
+    }),
+    dialog: 'May I?',
+    inBackground: { yield_time_ms: 250 },
+  },
+};
+
+async function openUi(s, agent, flags = []) {
+  const terminal = await s.laptop.terminal(s.repo, [agent, ...ASKING[agent].flags, ...flags, '--', 'Do the task.']);
+  onTestFinished(terminal.close);
+  return terminal;
+}
+
+async function beginOutage(s) {
+  await s.untilStandby('is armed', ({ ownership }) => ownership.armed && s.standbyHas('first.txt'));
+  s.host.mode = 'down';
+  s.host.cutLinks();
+  return (await s.untilStandby('has taken over', ({ ownership }) => ownership.owner === 'sandbox')).spec.id;
+}
+
+const HOLDS = AGENTS.flatMap((agent) => [
+  [agent, 'tool call'],
+  [agent, 'prompt'],
+]);
+
+test.each(usually(HOLDS[0], HOLDS))(
+  '%s: its UI says why a %s is held, and the command shown frees it',
+  async (agent, held) => {
+    const s = await guardedScene({ lease: '8s' });
+    s.startGuard();
+    const terminal = await openUi(s, agent);
+    const id = await beginOutage(s);
+    expect(await terminal.screen()).not.toContain('Lidhop');
+    if (held === 'prompt') {
+      await terminal.type('Escape');
+      await until('the turn is interrupted', async () => /interrupted/i.test(await terminal.screen()));
+      s.model.scripts.again = [SIGNED_STEP, { say: 'All done.' }];
+      await terminal.enter('script:again');
+    } else s.next.open();
+
+    await terminal.shows('Lidhop: waiting for your server');
+    const [, ...command] = /lidhop keep(?: \w+-\w+)?/.exec(await terminal.screen())[0].split(' ');
+    expect(has(s.repo, 'who.txt')).toBe(false);
+    expect(await s.json(command)).toMatchObject({ id, revoked: false });
+    await terminal.shows('All done.');
+    expect(read(s.repo, 'who.txt')).toBe('laptop\n');
+  },
+);
+
+test.runIf(IS_THOROUGH).each([[[]], [['--no-daemon']]])(
+  'codex %j: a session that started under the first hooks is still protected and held once they are upgraded',
+  async (flags) => {
+    const s = await guardedScene({ lease: '8s' });
+    const home = join(s.laptop.home, '.codex');
+    await installFirstHooks(s.laptop, home);
+    const terminal = await openUi(s, 'codex', flags);
+    await until('the agent is in mid-task', () => has(s.repo, 'first.txt'));
+    s.startGuard();
+    await beginOutage(s);
+    expect(read(home, 'hooks.json')).toContain('statusMessage');
+    s.next.open();
+    // Without the daemon, a session keeps the hooks that it started with.
+    await terminal.shows(flags.length === 0 ? 'Lidhop: waiting for your server' : 'Running hook');
+    await s.untilStandby('has finished', isDone);
+    expect(has(s.repo, 'who.txt')).toBe(false);
+  },
+);
+
+/** Puts back Codex's hooks as they were before they had a message, and trusts them. */
+async function installFirstHooks({ dataFolder, env }, home) {
+  rmSync(join(dataFolder, 'hooks-codex.v2'));
+  await writeFence(join(home, 'hooks.json'), []);
+  await writeFence(join(home, 'hooks.json'), holdingHooks(fenceCommands(dataFolder, 'codex')));
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  onTestFinished(() => vi.unstubAllEnvs());
+  await withServer(home, async (call) => {
+    const edits = (await call('hooks/list', { cwds: [home] })).data[0].hooks.map(({ key, currentHash }) => ({
+      keyPath: `hooks.state.${JSON.stringify(key)}`,
+      value: { trusted_hash: currentHash },
+      mergeStrategy: 'replace',
+    }));
+    return call('config/batchWrite', { edits });
+  });
+}
+
+test.runIf(IS_THOROUGH).each(AGENTS)(
+  '%s: waiting for an approval, or idle beside its server, it sleeps with the laptop and carries on there',
+  async (agent) => {
     const s = await guardedScene({ hostSettings: { usdPerHour: 36 } });
+    const { step, dialog, inBackground } = ASKING[agent];
     const logind = await s.startLogind();
     s.startGuard();
-    s.model.scripts.default = [{ say: 'Hello.', hold: s.next.promise }];
-    s.model.scripts.ask = [
-      { tool: 'Write', input: { file_path: `${s.repo}/x.txt`, content: 'x' } },
-      { say: 'Written.' },
+    const server = `node -e "require('http').createServer().listen(0, '127.0.0.1'); setInterval(() => fs.writeFileSync('alive', ''), 50)"`;
+    writeFiles(s.repo, { '.gitignore': 'alive\n' });
+    s.model.scripts.default = [
+      { ...step(s.repo), hold: s.next.promise },
+      // Codex's own sandbox lets nothing listen.
+      { shell: agent === 'claude' ? server : 'while :; do touch alive; sleep 0.1; done', input: inBackground },
+      { say: 'It runs on.' },
     ];
-    s.model.scripts.background = [{ shell: 'sleep 300', input: { run_in_background: true } }, { say: 'It runs on.' }];
-    const terminal = await s.laptop.terminal(s.repo, [
-      'claude',
-      '--permission-mode',
-      'default',
-      '--allowedTools',
-      'Bash',
-      '--',
-      'Hi.',
-    ]);
-    onTestFinished(terminal.close);
+    const terminal = await openUi(s, agent);
+    const sleepOffline = async () => {
+      await s.untilSession('is idle', ({ state }) => state === 'idle');
+      await s.untilStandby('stops its meter', ({ state, meter }) => state === 'stopped' && meter.since === null);
+      await logind.emit('PrepareForSleep', true);
+      await logind.holds('sleep:shutdown', false);
+      s.host.mode = 'down';
+      s.host.cutLinks();
+      await logind.emit('PrepareForSleep', false);
+      const { owner, armed } = s.standbyOf().ownership;
+      expect([owner, armed, s.remoteRequests()]).toEqual(['laptop', undefined, []]);
+    };
 
     await s.untilStandby('is armed', ({ ownership }) => ownership.armed);
     s.next.open();
-    const stopped = await s.untilStandby(
-      'stops its meter with the agent',
-      ({ state, meter }) => state === 'stopped' && meter.since === null,
-    );
-    expect(stopped.ownership.armed).toBe(undefined);
-    expect((await s.untilSession('shows its standby’s cost', ({ standbyUsd }) => standbyUsd > 0)).state).toBe('idle');
+    await terminal.shows(dialog);
+    await s.untilSession('shows its standby’s cost', ({ standbyUsd }) => standbyUsd > 0);
+    await sleepOffline();
+    await confirmDialog(terminal, 'It runs on.');
+    expect(has(s.repo, 'x.txt')).toBe(true);
 
-    await terminal.enter('script:ask');
-    await terminal.shows('x.txt?');
-    await s.untilSession('is idle', ({ state }) => state === 'idle');
-    await logind.emit('PrepareForSleep', true);
-    await logind.holds('sleep:shutdown', false);
-    await logind.emit('PrepareForSleep', false);
-    expect([s.standbyOf().ownership.owner, s.remoteRequests()]).toEqual(['laptop', []]);
-
-    await terminal.type('Enter');
-    await terminal.shows('Written.');
-    await terminal.enter('script:background');
-    await terminal.shows('It runs on.');
-    await s.untilSession('is protected', ({ state }) => state === 'ready');
-    expect(s.standbyHas('x.txt')).toBe(true);
+    s.host.mode = 'up';
+    await terminal.type('half-typed');
+    await sleepOffline();
+    rmSync(join(s.repo, 'alive'), { force: true });
+    await until('the server is seen to run', () => has(s.repo, 'alive'));
+    expect(await terminal.screen()).toContain('half-typed');
   },
 );
