@@ -1,10 +1,11 @@
 import { stat } from 'node:fs/promises';
 import type { Question } from '../../../shared/model/question';
 import { unlessMissing } from '../../system/files';
-import { at, lastRowsOf, listAt, textAt } from '../../system/json-rows';
-import { approvalOf, choiceOf, withId } from '../questions';
+import { asRow, at, lastRowsOf, listAt, textAt } from '../../system/json-rows';
+import { withId } from '../questions';
 import type { SessionPlace } from '../session-place';
-import { claudeFormat, describeCall, transcriptPath } from './format';
+import { claudeFormat, transcriptPath } from './format';
+import { questionsOf } from './tool-requests';
 
 /** These calls last as long as their subagent works, and that may be who asks. */
 const SUBAGENT_TOOLS = ['Agent', 'Task'];
@@ -30,17 +31,12 @@ async function endOf(transcript: string): Promise<{ calls: unknown[]; lastText: 
 }
 
 /** A call may ask several choices. The agent asks the others again once it has the answer to the first. */
-function questionOf(call: unknown, lastText: string): Question {
-  const id = textAt(call, 'id');
-  const name = textAt(call, 'name');
-  if (name === 'ExitPlanMode') {
-    const plan = textAt(call, 'input', 'plan')?.trim() || lastText || 'Leave plan mode and start work?';
-    return withId(approvalOf('plan', plan), id);
-  }
-  const [choice] = name === 'AskUserQuestion' ? listAt(call, 'input', 'questions') : [];
-  if (!choice) return withId(approvalOf('permission', describeCall(call)), id);
-  const isMultiple = at(choice, 'multiSelect') === true;
-  return withId(choiceOf(textAt(choice, 'question') ?? '', listAt(choice, 'options'), isMultiple), id);
+function questionOf(call: unknown, lastText: string): Question | null {
+  const [first] = questionsOf(
+    { name: textAt(call, 'name') ?? 'tool', input: asRow(at(call, 'input')) ?? {} },
+    lastText,
+  );
+  return first ? withId(first, textAt(call, 'id')) : null;
 }
 
 /** Newest first. */
