@@ -86,6 +86,7 @@ export const NEEDS = {
     curl: 'curl',
   },
   tests: {
+    ps: 'procps',
     Xvfb: 'xvfb',
     'dbus-daemon': 'dbus-daemon',
     'gnome-keyring-daemon': 'gnome-keyring',
