@@ -1,17 +1,18 @@
 import { spawn } from 'node:child_process';
 import type { Option } from 'commander';
+import { type ErrorReport, LidhopError } from '../../../shared/model/errors';
 import type { Strategy } from '../../../shared/rules/return-plan';
-import { plainLine } from '../../../shared/text/plain-text';
-import { listSome, plural } from '../../../shared/text/quantities';
+import type { TextPiece } from '../../../shared/view/log-text';
 import type { ReturnResult } from '../../../shared/view/return-views';
 import { noop } from '../../system/async';
 import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
 import { flag, yesFlag } from '../flags';
 import { requireYes } from '../questions';
-import { showChanges } from '../show/lists';
-import { print, progress, warn } from '../terminal';
+import { showReturn } from '../show/return';
+import { print, printError, printNote, progress, warn } from '../terminal';
 
+const EXIT_FAILED = 1;
 const EXIT_NOT_FULLY_APPLIED = 3;
 
 export interface ReturnFlags {
@@ -34,51 +35,6 @@ export const returnOnlyFlags = (): Option[] => [
   flag('--offline', 'take the last checkpoint that reached this computer'),
 ];
 
-function showReturn(result: ReturnResult, isDryRun: boolean): void {
-  const { id, files, conflicts, branch } = result;
-  if (result.summary) print(['bold', 'The agent said: '], result.summary, '\n');
-  print(['bold', `${id} changed ${plural(files.length, 'file')}`]);
-  showChanges(files);
-  if (result.worktrees.length > 0) print(`It worked in the worktree ${listSome(result.worktrees.map(plainLine))}.`);
-  if (result.ignoredInSandbox.length > 0)
-    print([
-      'dim',
-      `Ignored by git, and so not brought: ${listSome(result.ignoredInSandbox.map(plainLine))}. \`lidhop cp ${id}:PATH .\` copies one.`,
-    ]);
-  if (conflicts.length > 0) print(['red', `Conflicts, to resolve by hand: ${conflicts.map(plainLine).join(', ')}`]);
-  if (result.refs.length > 0) print(`The agent’s own commits are kept under ${result.refs.join(', ')}`);
-  if (isDryRun)
-    return print(
-      result.applied
-        ? 'A return would apply this.'
-        : `The repo has changed here, so a return would only fetch this. To merge: ${result.mergeCommand ?? ''}`,
-    );
-
-  if (!result.applied) {
-    print(
-      branch
-        ? `\nThe repo has changed here since the handoff, so nothing was applied. The work is on the branch ${branch}.`
-        : '\nThe folder has changed here since the handoff, so nothing was applied. The work is kept on this computer.',
-    );
-    print('To merge it:  ', ['cyan', result.mergeCommand ?? '']);
-  } else if (branch) print(`The sandbox’s side is on the branch ${branch}. \`lidhop undo\` reverses this return.`);
-  else if (conflicts.length > 0)
-    print(`\`lidhop undo\` reverses this return, and \`lidhop back ${id} --theirs\` then takes the sandbox’s side.`);
-  else if (files.length > 0) print('Applied. `lidhop undo` reverses it.');
-  if (result.leftInSandbox.length > 0)
-    print(['yellow', `Some of the work is still in ${id}, as said above. \`lidhop rm\` refuses until it is home.`]);
-  else if (result.applied && !result.home)
-    print(['yellow', `${id} may have more. \`lidhop back ${id}\` brings the rest once its host answers.`]);
-  for (const command of result.otherResumeCommands) print('Another conversation from there:  ', ['cyan', command]);
-  if (result.localResumeCommand)
-    print('The conversation went on here too, and both are kept. This computer’s:  ', [
-      'cyan',
-      result.localResumeCommand,
-    ]);
-  if (result.resumeCommand)
-    print(result.localResumeCommand ? 'The sandbox’s:  ' : 'To carry on:  ', ['cyan', result.resumeCommand]);
-}
-
 function strategyOf({ merge, theirs }: ReturnFlags): Strategy {
   if (merge) return 'merge';
   return theirs ? 'theirs' : 'plain';
@@ -94,7 +50,12 @@ async function resumeAgentHere(context: Context, id: string, command: string): P
   process.exitCode = await exitCodeOf(spawn(command, { shell: true, cwd: repo?.root, stdio: 'inherit' }));
 }
 
-export async function bringWorkBack(context: Context, id: string | undefined, flags: ReturnFlags): Promise<void> {
+/** Returns the result as `--json` prints it. Without that flag, it has been shown. */
+async function bringOneBack(
+  context: Context,
+  target: { id: string | undefined; cwd: string },
+  flags: ReturnFlags,
+): Promise<ReturnResult & { wouldApply?: boolean }> {
   const { bringBack } = await import('../../engine');
   const shownWarnings = new Set<string>();
   const warnOnce = (text: string): void => {
@@ -103,8 +64,7 @@ export async function bringWorkBack(context: Context, id: string | undefined, fl
   };
   const result = await bringBack(context.engine, {
     ...flags,
-    id,
-    cwd: context.cwd,
+    ...target,
     strategy: strategyOf(flags),
     progress,
     async confirm(warnings) {
@@ -113,20 +73,57 @@ export async function bringWorkBack(context: Context, id: string | undefined, fl
     },
   });
   for (const text of result.warnings) warnOnce(text);
-  if (flags.dryRun) {
-    const json = { ...result, applied: false, home: false, wouldApply: result.applied };
-    return context.output(json, () => showReturn(result, true));
-  }
-  context.output(result, () => showReturn(result, false));
-  if (!result.applied || result.conflicts.length > 0 || result.leftInSandbox.length > 0)
-    process.exitCode = EXIT_NOT_FULLY_APPLIED;
+  if (!context.wantsJson) showReturn(result, flags.dryRun ?? false);
+  return flags.dryRun ? { ...result, applied: false, home: false, wouldApply: result.applied } : result;
+}
+
+const isFullyApplied = ({ applied, conflicts, leftInSandbox }: ReturnResult): boolean =>
+  applied && conflicts.length === 0 && leftInSandbox.length === 0;
+
+export async function bringWorkBack(context: Context, id: string | undefined, flags: ReturnFlags): Promise<void> {
+  const result = await bringOneBack(context, { id, cwd: context.cwd }, flags);
+  context.output(result);
+  if (flags.dryRun) return;
+  if (!isFullyApplied(result)) process.exitCode = EXIT_NOT_FULLY_APPLIED;
   else if (flags.resume && result.resumeCommand) await resumeAgentHere(context, result.id, result.resumeCommand);
+}
+
+async function bringAllBack(context: Context, flags: ReturnFlags): Promise<void> {
+  const { log, workThatIsAway } = await import('../../engine');
+  const results: ({ repo: string } & (ReturnResult | { id: string; error: ErrorReport }))[] = [];
+  for (const { id, repo } of await workThatIsAway(context.engine)) {
+    const heading: TextPiece = ['bold', `${results.length > 0 ? '\n' : ''}${repo} (${id})`];
+    (context.wantsJson ? printNote : print)(heading);
+    try {
+      // The work of a repo that is gone must not land in whichever one the user is in.
+      results.push({ ...(await bringOneBack(context, { id, cwd: '/' }, flags)), repo });
+    } catch (caught) {
+      const error = printError(caught);
+      log(context.engine.home, `back --all: ${id}: [${error.code}] ${error.message}`);
+      results.push({ id, repo, error });
+    }
+  }
+  const failed = results.filter((result) => 'error' in result);
+  const unfinished = results.filter((result) => 'error' in result || (!flags.dryRun && !isFullyApplied(result)));
+  context.output(results, () => {
+    if (results.length === 0) print('No work is away.');
+    else if (unfinished.length > 0) print(['yellow', `\nNot home yet: ${unfinished.map(({ id }) => id).join(', ')}`]);
+  });
+  if (unfinished.length > 0) process.exitCode = failed.length > 0 ? EXIT_FAILED : EXIT_NOT_FULLY_APPLIED;
 }
 
 export const back: CommandDefinition = {
   syntax: 'back [id]',
   description: 'bring the work and the conversation home',
-  flags: [...returnOnlyFlags(), flag('--dry-run', 'show what would change, and leave the agent working'), yesFlag()],
-  examples: ['back', 'back calm-otter --merge --resume'],
-  run: bringWorkBack,
+  flags: [
+    flag('--all', 'every sandbox whose work is away').conflicts('resume'),
+    ...returnOnlyFlags(),
+    flag('--dry-run', 'show what would change, and leave the agent working'),
+    yesFlag(),
+  ],
+  examples: ['back', 'back calm-otter --merge --resume', 'back --all'],
+  async run(context, id: string | undefined, flags: ReturnFlags & { all?: boolean }) {
+    if (flags.all && id !== undefined) throw new LidhopError('usage', 'Give either a sandbox’s id or --all.');
+    await (flags.all ? bringAllBack(context, flags) : bringWorkBack(context, id, flags));
+  },
 };
