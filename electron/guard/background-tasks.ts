@@ -107,8 +107,8 @@ export class BackgroundTasks {
     const { engine } = this;
     const { id, repo, phase } = record;
     if (await isKept(engine.home, id)) {
-      const { note, branch } = await revoke(engine, record);
-      if (branch) this.notify(record, 'both sides did work', note);
+      const { note, mergeCommand } = await revoke(engine, record);
+      if (mergeCommand) this.notify(record, 'both sides did work', note);
       return;
     }
     if (phase === 'fetched' && this.returns.hasBegun(id)) return this.bringHome(record);

@@ -58,7 +58,8 @@ export async function claudeFacts(
     ...new Set(files.flatMap((file) => textsAt(file, 'permissions', key))),
   ];
 
-  let mode = [local, user].map((file) => textAt(file, 'permissions', 'defaultMode')).find(Boolean) ?? 'default';
+  const defaultMode = [local, user].map((file) => textAt(file, 'permissions', 'defaultMode')).find(Boolean);
+  let mode = defaultMode ?? 'default';
   let model = textAt(user, 'model') ?? null;
   let addedFolders: string[] = [];
   let version: string | null = null;
@@ -80,9 +81,10 @@ export async function claudeFacts(
       permissionEntries(kind, user, local, mainLocal, { permissions: launch }),
     ]),
   );
+  const usualMode = defaultMode ?? textAt(project, 'permissions', 'defaultMode');
   const servers = [state, mcp].flatMap((file) => keysAt(file, 'mcpServers'));
   return {
-    permissions: { mode, rules, launch },
+    permissions: { mode, rules, launch, ...(usualMode && usualMode !== mode ? { usualMode } : {}) },
     settings: pick(user, SETTINGS_THAT_TRAVEL),
     model,
     version,

@@ -1,3 +1,4 @@
+import type { Permissions } from '../../../shared/model/agents';
 import { parseFlags, withArity } from '../command-line';
 import type { SessionResume } from '../session-import';
 import { requireUuid } from '../uuid';
@@ -33,6 +34,13 @@ const MAY_SKIP = '--allow-dangerously-skip-permissions';
 /** The user may have changed modes since the start, so the session's last mode stands in for these. */
 const MODE_FLAGS = { ...withArity('none', SKIP), ...withArity('one', '--permission-mode') };
 
+/** Claude Code takes the mode from the transcript, except bypass, and unless its settings name another. */
+function modeFlags(permissions: Permissions): string[] {
+  const mode = modeOf(permissions);
+  if (mode === BYPASS) return [SKIP];
+  return permissions.usualMode === undefined ? [] : ['--permission-mode', mode];
+}
+
 export const claudeResume: SessionResume = {
   resumeCommandNamesFolder: false,
 
@@ -42,8 +50,7 @@ export const claudeResume: SessionResume = {
     const couldBypass = flags.some(({ name, values }) => name === SKIP || (name in MODE_FLAGS && values[0] === BYPASS));
     return [
       'claude',
-      // Claude Code takes every other mode from the transcript.
-      ...(mode === BYPASS ? [SKIP] : []),
+      ...modeFlags(permissions),
       ...(mode !== BYPASS && couldBypass ? [MAY_SKIP] : []),
       ...flags.filter(({ name }) => name in LASTING).flatMap(({ words }) => words),
       ...['--resume', requireUuid(id)],
