@@ -18,6 +18,8 @@ export interface ReturnedSessionView {
   question: Question | null;
   /** It was working when it was brought home. */
   wasInterrupted: boolean;
+  /** A terminal follows the session, and reopens it by itself. */
+  isFollowed: boolean;
   summary: string | null;
   /** The folder with what the local agent wrote by itself after the last checkpoint. */
   setAside: string | null;

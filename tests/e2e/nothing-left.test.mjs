@@ -59,7 +59,7 @@ test('`claude -w` moves in mid-task, with the tools that its command line denied
   expect(await s.json(['back'])).toMatchObject({
     home: true,
     files: [{ path: 'far.txt' }],
-    resumeCommand: `claude --resume ${sessionId} '--disallowedTools=Bash(git push:*),Bash(rm *)'`,
+    resumeCommand: `claude --allowedTools Bash --disallowedTools 'Bash(git push:*),Bash(rm *)' --resume ${sessionId}`,
   });
   expect([read(worktree, 'far.txt'), has(worktree, 'README.md')]).toEqual([`${worktree}\n`, true]);
 

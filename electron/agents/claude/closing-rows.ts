@@ -1,14 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { pick, type Row, textAt } from '../../system/json-rows';
-import type { ReturningSession } from '../session-import';
-import type { ArrivingTranscript } from '../transcript-import';
+import type { ArrivingTranscript } from '../import-rules';
+import type { ReturningSession, SessionSnapshot } from '../session-import';
+import { lastRowsIn, lastValue } from '../snapshot-rows';
 import { modeOf } from './facts';
 import { worktreeRows } from './worktree';
 
 /** Context from a hook reaches the model with the next request, and is not shown as anybody's message. */
-async function noticeRow({ place, notice }: ReturningSession, transcript: ArrivingTranscript): Promise<Row> {
-  let last: Row | undefined;
-  for await (const row of transcript.lastRows(['"parentUuid"'])) if (row.uuid && row.isSidechain !== true) last = row;
+async function noticeRow({ place, notice, remote }: ReturningSession, transcript: string): Promise<Row> {
+  const last = await lastValue(lastRowsIn(remote, transcript, ['"parentUuid"']), (row) =>
+    row.uuid && row.isSidechain !== true ? row : undefined,
+  );
   return {
     parentUuid: textAt(last, 'uuid') ?? null,
     isSidechain: false,
@@ -28,14 +30,50 @@ async function noticeRow({ place, notice }: ReturningSession, transcript: Arrivi
   };
 }
 
+/** The title that the user gave the session, and the one that Claude Code made from its first prompt. */
+export async function titlesIn(
+  snapshot: SessionSnapshot,
+  transcript: string,
+): Promise<{ custom?: string; generated?: string }> {
+  let custom: string | undefined;
+  let generated: string | undefined;
+  for await (const row of lastRowsIn(snapshot, transcript, ['"custom-title"', '"ai-title"'])) {
+    custom = textAt(row, 'customTitle') ?? custom;
+    generated = textAt(row, 'aiTitle') ?? generated;
+  }
+  return { custom, generated };
+}
+
+/** Claude Code looks for a title only near a transcript's ends. One that it made in the sandbox is about Lidhop's words. */
+async function titleRows(session: ReturningSession, { name, lastPrompt }: ArrivingTranscript): Promise<Row[]> {
+  const sessionId = session.place.id;
+  const [before, here, there] = await Promise.all([
+    titlesIn(session.common, name),
+    titlesIn(session.local, name),
+    titlesIn(session.remote, name),
+  ]);
+  const customTitle = there.custom && there.custom !== before.custom ? there.custom : here.custom;
+  const aiTitle = here.generated ?? (there.generated && (lastPrompt ?? there.generated));
+  return [
+    ...(aiTitle ? [{ type: 'ai-title', aiTitle, sessionId }] : []),
+    ...(customTitle ? [{ type: 'custom-title', customTitle, sessionId }] : []),
+  ];
+}
+
 export async function closingRows(session: ReturningSession, transcript: ArrivingTranscript): Promise<Row[]> {
-  const notice = await noticeRow(session, transcript);
-  const { lastPrompt } = transcript;
+  const { name, lastPrompt } = transcript;
+  const sessionId = session.place.id;
+  const [notice, titles, worktree] = await Promise.all([
+    noticeRow(session, name),
+    titleRows(session, transcript),
+    worktreeRows(session, name),
+  ]);
   // The list of sessions shows this prompt for one that has no title. The session goes on from this leaf.
-  const latest = { type: 'last-prompt', lastPrompt, leafUuid: notice.uuid, sessionId: session.place.id };
+  const latest = { type: 'last-prompt', lastPrompt, leafUuid: notice.uuid, sessionId };
   return [
     ...(notice.parentUuid === null ? [] : [notice, latest]),
-    ...(await worktreeRows(session, transcript.name)),
-    { type: 'permission-mode', permissionMode: modeOf(session.permissions), sessionId: session.place.id },
+    ...titles,
+    ...worktree,
+    { type: 'permission-mode', permissionMode: modeOf(session.permissions), sessionId },
   ];
 }

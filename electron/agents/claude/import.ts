@@ -1,8 +1,8 @@
-import { at, listAt, rowsIn, textAt } from '../../system/json-rows';
+import { at, listAt, textAt } from '../../system/json-rows';
+import type { ImportRules } from '../import-rules';
 import { appendRow } from '../transcript';
-import type { ImportRules } from '../transcript-import';
 import { forkUuid } from '../uuid';
-import { closingRows } from './closing-rows';
+import { closingRows, titlesIn } from './closing-rows';
 import { claudeFormat, transcriptPath } from './format';
 import { promptIn } from './prompts';
 
@@ -17,8 +17,8 @@ export const claudeImportRules: ImportRules = {
   closingRows,
 
   isConversation(row) {
-    // A prompt that the fence blocked is kept, since the user may want to give it again.
-    if (row.preventContinuation === true) return true;
+    // A prompt that the fence blocked, or that was still queued, is kept: the user may want to give it again.
+    if (row.preventContinuation === true || row.operation === 'enqueue') return true;
     if (row.type === 'assistant') return textAt(row, 'message', 'model') !== '<synthetic>';
     return row.type === 'user' && row.isMeta !== true && !EXIT_COMMAND.test(textAt(row, 'message', 'content') ?? '');
   },
@@ -34,10 +34,8 @@ export const claudeImportRules: ImportRules = {
     }),
 
   async titleOf({ local }, transcript) {
-    let title: string | undefined;
-    for await (const row of rowsIn(local.read(transcript), ['"custom-title"']))
-      title = textAt(row, 'customTitle') ?? title;
-    return title;
+    const { custom, generated } = await titlesIn(local, transcript);
+    return custom ?? generated;
   },
 
   async setTitle(place, customTitle) {

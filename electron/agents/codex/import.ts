@@ -1,6 +1,8 @@
 import { ENCRYPTED_FIELD } from '../../models/openai/encrypted-items';
 import { at, listAt, numberAt, parseRow, textAt } from '../../system/json-rows';
-import type { ImportRules } from '../transcript-import';
+import type { ImportRules } from '../import-rules';
+import type { SessionSnapshot } from '../session-import';
+import { lastRowsIn, lastValue } from '../snapshot-rows';
 import { forkUuid } from '../uuid';
 import { readableRollout } from './encrypted-rows';
 import { codexFormat, findRollout, isSubagent, threadIdOf } from './format';
@@ -47,9 +49,12 @@ export const codexImportRules: ImportRules = {
     return kind.endsWith('_call') ? [{ id, input: parseRow(input) ?? input }] : [];
   },
 
-  async closingRows({ place, permissions, notice }, transcript) {
-    let last: number | undefined;
-    for await (const row of transcript.lastRows()) last = numberAt(row, 'ordinal');
+  async closingRows({ place, permissions, notice, local, remote }, { name, isIndexStale }) {
+    const lastIn = (snapshot: SessionSnapshot): Promise<number | undefined> =>
+      lastValue(lastRowsIn(snapshot, name), (row) => numberAt(row, 'ordinal'));
+    let last = await lastIn(remote);
+    // Codex shows no row whose number it has seen before.
+    if (isIndexStale && last !== undefined) last = Math.max(last, (await lastIn(local)) ?? 0);
     const settings = laptopSettings(permissions, place.cwd);
     return [
       {

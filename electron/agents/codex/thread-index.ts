@@ -24,9 +24,11 @@ export async function nameThread({ home, id }: SessionPlace, name: string): Prom
 /**
  * Codex shows a thread from its databases, and reads only the rollout's new bytes into them. Deleting the thread is the
  * one way to make it read a changed rollout from the start. That deletes the rollout, and those of its subagents.
+ * Codex refuses if the thread has been forked.
  */
-export async function forgetThread({ home, id }: SessionPlace): Promise<void> {
-  await withServer(home, (call) => call('thread/delete', { threadId: id })).catch(
-    logIgnored('clear Codex’s copy of a thread that is being replaced'),
-  );
+export async function forgetThread({ home, id }: SessionPlace): Promise<boolean> {
+  const answer = await withServer(home, async (call) => ({
+    deleted: await call('thread/delete', { threadId: id }),
+  })).catch(logIgnored('clear Codex’s copy of a thread that is being replaced'));
+  return answer !== undefined;
 }

@@ -4,11 +4,12 @@ import { type ErrorReport, LidhopError } from '../../../shared/model/errors';
 import type { Strategy } from '../../../shared/rules/return-plan';
 import type { TextPiece } from '../../../shared/view/log-text';
 import type { ReturnResult } from '../../../shared/view/return-views';
+import { sessionLabel } from '../../../shared/view/session-names';
 import { noop } from '../../system/async';
 import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
 import { flag, yesFlag } from '../flags';
-import { requireYes } from '../questions';
+import { askToChoose, canAsk, requireYes } from '../questions';
 import { showReturn } from '../show/return';
 import { print, printError, printNote, progress, warn } from '../terminal';
 
@@ -40,14 +41,20 @@ function strategyOf({ merge, theirs }: ReturnFlags): Strategy {
   return theirs ? 'theirs' : 'plain';
 }
 
-async function resumeAgentHere(context: Context, id: string, command: string): Promise<void> {
+async function resumeAgentHere(context: Context, { id, sessions }: ReturnResult): Promise<void> {
+  const closed = sessions.filter(({ isFollowed }) => !isFollowed);
+  const session =
+    closed.length > 1 && canAsk()
+      ? await askToChoose('Which one goes on in this terminal?', closed, (one) => sessionLabel(sessions, one))
+      : closed[0];
+  if (!session) return;
   const { findRecord } = await import('../../engine');
   const { exitCodeOf } = await import('../../system/run');
   const { repo } = await findRecord(context.engine, { id, cwd: context.cwd });
   await context.releaseHosts();
   // From here on, Ctrl-C is meant for the agent.
   process.on('SIGINT', noop);
-  process.exitCode = await exitCodeOf(spawn(command, { shell: true, cwd: repo?.root, stdio: 'inherit' }));
+  process.exitCode = await exitCodeOf(spawn(session.resumeCommand, { shell: true, cwd: repo?.root, stdio: 'inherit' }));
 }
 
 /** Returns the result as `--json` prints it. Without that flag, it has been shown. */
@@ -85,7 +92,7 @@ export async function bringWorkBack(context: Context, id: string | undefined, fl
   context.output(result);
   if (flags.dryRun) return;
   if (!isFullyApplied(result)) process.exitCode = EXIT_NOT_FULLY_APPLIED;
-  else if (flags.resume && result.resumeCommand) await resumeAgentHere(context, result.id, result.resumeCommand);
+  else if (flags.resume) await resumeAgentHere(context, result);
 }
 
 async function bringAllBack(context: Context, flags: ReturnFlags): Promise<void> {

@@ -19,7 +19,9 @@ function showSession({ id, sessions }: ReturnResult, session: ReturnedSessionVie
     print(['yellow', 'It was waiting for you: '], question.text);
     question.options.forEach((option, position) => print(`  ${position + 1}. ${plainLine(option)}`));
   }
-  if (!localResumeCommand) return print(question ? 'To answer, and carry on:  ' : 'To carry on:  ', ['cyan', resumeCommand]);
+  if (session.isFollowed && !localResumeCommand) return print('It reopens in its own terminal.');
+  if (!localResumeCommand)
+    return print(question ? 'To answer, and carry on:  ' : 'To carry on:  ', ['cyan', resumeCommand]);
   print('The conversation went on here too, and both are kept.');
   print('[on this computer]  ', ['cyan', localResumeCommand]);
   print(`[in ${id}]  `, ['cyan', resumeCommand]);

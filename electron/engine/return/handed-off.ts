@@ -5,6 +5,7 @@ import type { StopReason, WardenState } from '../../../shared/model/warden-state
 import { isAway } from '../../../shared/rules/sandbox-record';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { SessionPlace } from '../../agents/session-place';
+import { followedSessionsIn } from '../../store/followers';
 import type { Launch } from '../../store/launches';
 import type { Engine } from '../engine';
 import { latestLaunch, storedLaunch } from '../launches';
@@ -14,19 +15,21 @@ import { laptopPlaceOf } from '../sessions';
 export interface HandedOffSession extends Pick<HomeSession, 'agent' | 'question' | 'wasInterrupted' | 'summary'> {
   place: SessionPlace;
   launch: Launch;
+  isFollowed: boolean;
 }
 
 /** After one of these, it was not the return that cut the agent off. */
 const EARLIER_STOPS: (StopReason | null)[] = ['deadline', 'budget', 'user'];
 
 /** Empty for a new session that never started. */
-export function handedOffSessions(
+export async function handedOffSessions(
   engine: Engine,
   record: SandboxRecord,
   root: string,
   state: WardenState,
 ): Promise<HandedOffSession[]> {
   const statuses = sessionStatuses(state);
+  const followed = await followedSessionsIn(engine.home, record.id);
   const describe = async (moved: MovedSession, id: string): Promise<HandedOffSession> => {
     const { agent } = moved;
     const place = laptopPlaceOf(moved, root, id);
@@ -38,6 +41,7 @@ export function handedOffSessions(
       agent,
       place,
       launch,
+      isFollowed: followed.some(({ sessionId }) => sessionId === id),
       question,
       summary,
       wasInterrupted: !question && (wasCutOff || agentState === 'working'),

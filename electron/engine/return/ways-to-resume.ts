@@ -11,6 +11,7 @@ export function sessionView(session: HandedOffSession, result: ReturnedWork | nu
   return {
     ...home,
     sessionId: currentId,
+    isFollowed: session.isFollowed,
     resumeCommand: commandFor(session, currentId),
     localResumeCommand: arrivedId === home.handedOffId ? null : commandFor(session, home.handedOffId),
   };
