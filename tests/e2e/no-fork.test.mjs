@@ -33,7 +33,8 @@ describe.each(AGENTS)('%s', (agent) => {
       s.model.scripts.default = [
         { shell: 'echo one > log.txt' },
         {
-          shell: 'echo two >> log.txt; git add log.txt; git commit -qm Two; echo "on $((1 + 1))${LIDHOP_SANDBOX:-laptop}"',
+          shell:
+            'echo two >> log.txt; git add log.txt; git commit -qm Two; echo "on $((1 + 1))${LIDHOP_SANDBOX:-laptop}"',
           hold: s.next.promise,
         },
         { shell: 'echo three >> log.txt; git commit -qam Three', hold: moved.promise },
@@ -79,7 +80,7 @@ describe.each(AGENTS)('%s', (agent) => {
       await reopened.shows('Glad to be back.');
       expect(await reopened.screen()).not.toMatch(/back home|on 2laptop/);
       const { text } = s.model.requests.findLast((request) => request.text.includes('And now?'));
-      expect(text).toMatch(/Nobody is watching.*back home/s);
+      expect(text).toMatch(/This session has moved.*back home/s);
       expect(text).not.toContain('on 2laptop');
 
       await s.json(['undo']);
@@ -101,6 +102,49 @@ describe.each(AGENTS)('%s', (agent) => {
     await picker.shows('[on this computer] My own task');
     await picker.shows(`[in ${id}] My own task`);
   });
+});
+
+test('an open question comes home, to the user and to the agent', async () => {
+  const s = await scene();
+  const options = ['Postgres', 'SQLite'].map((label) => ({ label, description: label }));
+  const questions = [{ question: 'Which database?', header: 'Database', multiSelect: false, options }];
+  await s.finishedSession('claude', [{ tool: 'AskUserQuestion', input: { questions } }, { say: 'Chosen.' }]);
+  const { id, sessionId } = await s.json(['handoff', '--yes']);
+  await until('the agent asks', () => s.host.stateOf(id).agentState === 'waiting');
+
+  expect((await s.lidhop(['back'])).stdout).toMatch(/waiting for you: .*Which database\?.*2\. SQLite/s);
+  const { question, sessions } = await s.json(['back']);
+  expect(question).toMatchObject({ kind: 'choice', options: ['Postgres', 'SQLite'] });
+  expect(sessions).toMatchObject([{ sessionId, question, wasInterrupted: false }]);
+  expect((await s.resumeHere('claude', sessionId)).text).toMatch(/back home.*waiting for an answer.*Which database/s);
+});
+
+test.runIf(IS_THOROUGH)('a conflict holds the automatic return back, and changes nothing here', async () => {
+  const s = await guardedScene({ flags: ['--auto-return', '--takeover', 'sleep'] });
+  const logind = await s.startLogind();
+  const guard = s.startGuard();
+  const local = await s.startProtected('claude');
+  await logind.emit('PrepareForSleep', true);
+  const { spec } = await s.untilStandby('has taken over', ({ ownership }) => ownership.owner === 'sandbox');
+  await logind.emit('PrepareForSleep', false);
+  await local.done;
+  writeFiles(s.repo, { 'who.txt': 'the user\n' });
+  s.next.open();
+  await guard.says(/waits for you.*conflicts with your changes to who\.txt/);
+  expect([read(s.repo, 'who.txt'), await s.git('for-each-ref', '--format=%(refname)')]).toEqual([
+    'the user\n',
+    'refs/heads/main\n',
+  ]);
+  expect(read(transcriptPath(s.laptop, spec.sessionId))).not.toContain('All done.');
+  expect(await s.json(['back', '--theirs'])).toMatchObject({ home: true, sessions: [{ sessionId: spec.sessionId }] });
+});
+
+test.runIf(IS_THOROUGH).each(AGENTS)('%s: an agent that is brought home at work is told so', async (agent) => {
+  const s = await scene();
+  await s.finishedSession(agent, [{ shell: 'sleep 300' }, { say: 'Went on.' }]);
+  const { sessionId } = await s.json(['handoff', '--yes']);
+  expect((await s.json(['back'])).sessions).toMatchObject([{ sessionId, wasInterrupted: true }]);
+  expect((await s.resumeHere(agent, sessionId)).text).toMatch(/back home.*cut your last turn short/s);
 });
 
 test('`back --all` goes on past a sandbox that fails, and past one that needs a merge', async () => {

@@ -29,7 +29,11 @@ const ROWS = {
     start: [],
     prompt: (words) => user(words, { origin: { kind: 'human' } }),
     reply: (words) => ({ type: 'assistant', parentUuid: null, uuid: words, message: { content: [{ text: words }] } }),
-    bookkeeping: [{ type: 'last-prompt' }, user('<command-name>/exit</command-name>')],
+    bookkeeping: [
+      { type: 'last-prompt' },
+      user('<command-name>/exit</command-name>'),
+      queued('Done', 'task-notification'),
+    ],
     byItself: [
       user([{ type: 'tool_result', tool_use_id: 'a', content: 'Exit code 143' }]),
       user([{ tool_use_id: 'a', type: 'tool_result', content: HUGE }]),
@@ -38,7 +42,6 @@ const ROWS = {
       user('Check the build.', { origin: { kind: 'scheduled-task' } }),
       user('This session is being continued…', { isCompactSummary: true }),
       user('<command-name>/model</command-name>'),
-      queued('Done', 'task-notification'),
       { type: 'system', content: 'Original prompt: Blocked', preventContinuation: true },
       { type: 'queue-operation', operation: 'enqueue', content: 'Never delivered' },
     ],
@@ -135,7 +138,11 @@ describe.each(AGENTS)('%s', (agent) => {
     else expect(transcript()).toMatch(/"lastPrompt":"My task"/);
     expect(await definition.planImport({ ...session, local: snapshot(transcript()) })).toBe('keep');
     // The notice is no prompt of the user's, should the sandbox have more later.
-    const later = { common: session.remote, local: snapshot(transcript()), remote: snapshot(there + text(reply('More.'))) };
+    const later = {
+      common: session.remote,
+      local: snapshot(transcript()),
+      remote: snapshot(there + text(reply('More.'))),
+    };
     expect(await definition.planImport({ ...session, ...later })).not.toBe('fork');
   });
 
@@ -152,7 +159,9 @@ describe.each(AGENTS)('%s', (agent) => {
     expect(commandToReopen(agent, place, launch) + JSON.stringify(launch)).not.toMatch(/danger|bypass|disabled|evil/);
 
     await saveLaunch(engine.home, agent, ID, { permissions: hostile, launchArguments: ['--model', 'mine'] });
-    expect(commandToReopen(agent, place, await latestLaunch(engine, agent, place, {}))).toMatch(/danger.* --model mine/);
+    expect(commandToReopen(agent, place, await latestLaunch(engine, agent, place, {}))).toMatch(
+      /danger.* --model mine/,
+    );
   });
 });
 
@@ -170,7 +179,11 @@ describe('the command that reopens a session', () => {
     [{}, '-p|--output-format|json|--model|opus|Fix it', '--model|opus|'],
     [{}, '-c|-w|feat|--resume|old|--fork-session|--session-id|x|--settings={"a":"b=c"}', '--settings={"a":"b=c"}|'],
     [{}, '--add-dir|../a b|../c|--mcp-config|m.json|--|--bare', '--add-dir|../a b|../c|--mcp-config|m.json|'],
-    [{}, '--append-system-prompt|--be brief|--tools||--debug|--future|x', '--append-system-prompt|--be brief|--tools||--debug|'],
+    [
+      {},
+      '--append-system-prompt|--be brief|--tools||--debug|--future|x',
+      '--append-system-prompt|--be brief|--tools||--debug|',
+    ],
     [{}, '--model', ''],
   ])('Claude Code: %j, %s', (permissions, line, flags) => {
     expect(command('claude', permissions, line)).toBe(`claude|${flags}--resume|ID`);

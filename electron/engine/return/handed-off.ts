@@ -34,8 +34,11 @@ export async function handedOffSessions(
     const { agent } = moved;
     const place = laptopPlaceOf(moved, root, id);
     const status = statuses.find((other) => other.agent === agent && (other.sessionId ?? id) === id);
-    const { agentState, question = null, summary = null } = status ?? {};
-    const wasCutOff = agentState === 'interrupted' && !EARLIER_STOPS.includes(state.stopReason);
+    const { agentState, endedByReturn = false, question = null, summary = null } = status ?? {};
+    // The warden of an earlier release doesn't say what cut the agent off.
+    const wasCutOff = state.sessions
+      ? endedByReturn
+      : agentState === 'interrupted' && !EARLIER_STOPS.includes(state.stopReason);
     const launch = await (isAway(record) ? latestLaunch : storedLaunch)(engine, agent, place, moved.permissions);
     return {
       agent,

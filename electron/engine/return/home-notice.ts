@@ -14,7 +14,7 @@ function questionLine({ kind, text, options }: Question): string {
   return `You were waiting for ${ASKED[kind]}, and got none: ${quoted(text)}.${choices} Unless the user’s next message settles it, ask again.`;
 }
 
-/** What the agent reads with its first request at home. Its last notice from Lidhop said that nobody is watching. */
+/** What the agent reads with its first request at home. Until then, its last notice from Lidhop is about the sandbox. */
 export function homeNotice({ place, question, wasInterrupted }: HandedOffSession, isApplied: boolean): string {
   return [
     `[Lidhop] This session is back home on the user’s computer, in ${place.cwd}, and the user is here again.`,
