@@ -66,7 +66,7 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
     expect(read(s.repo, 'built.txt')).toBe('built\nmore\n');
   });
 
-  test.runIf(IS_THOROUGH || agent === 'codex')(
+  test.runIf(IS_THOROUGH)(
     'a permission is denied or granted, also after the sandbox has stopped, and is never recorded as refused',
     async () => {
       const s = await sceneWith(agent, release, { hostSettings: { isolation: 'none' } });

@@ -82,7 +82,7 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
     expect((await s.resumeHere(agent, sessionId)).text).toMatch(/the keyboard.*the first.*the second/s);
   });
 
-  test.runIf(IS_THOROUGH || agent === 'claude')(
+  test.runIf(IS_THOROUGH)(
     'in the agent’s own UI, a question, Esc, an API error and a new conversation are all reported',
     async () => {
       const s = await sceneWith(agent, release);
@@ -129,6 +129,7 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
       );
       await terminal.enter('script:fresh');
       await untilSaid(s, id, 'A fresh start.');
+      if (agent === 'codex') expect(s.model.requests.at(-1).text).toContain('is `danger-full-access`');
       await s.json(['send', '--prompt', 'And now?']);
       await untilSaid(s, id, '(fresh has no more steps)');
       expect(s.model.requests.at(-1).text).not.toContain('script:broken');

@@ -134,7 +134,12 @@ describe.each(AGENTS)('%s', (agent) => {
       [login]: '{"tokens":{"refresh_token":"subscription-login"}}',
     });
     expect((await s.json(['handoff', '--dry-run'])).approvals).toMatch(/^(plan|read-only) mode carries over/);
-    expect((await s.handOffAndWait()).summary).toBe('Tried.');
+    const { id, question } = await s.handOffAndWait();
+    if (agent === 'claude') {
+      expect(question.text).toContain('forbidden.txt');
+      await s.json(['answer', '--deny']);
+    }
+    await s.untilDone(id);
 
     expect(s.remoteRequests()[0].text).toContain('aardvark');
     const inside = await s.inSandbox(
@@ -159,7 +164,9 @@ describe.each(AGENTS)('%s', (agent) => {
       expect((await s.error(['handoff', '--yes', '--network', 'none'])).code).toBe('isolation_unavailable');
 
       const sandbox = await s.handOffAndWait();
-      expect(sandbox).toMatchObject({ agentState: 'waiting', detail: expect.stringContaining('outside.txt') });
+      expect(sandbox).toMatchObject({ agentState: 'waiting', question: { text: `touch ${outside}` } });
+      await s.json(['answer', '--deny']);
+      await s.untilDone(sandbox.id);
       expect(has(outside)).toBe(false);
       expect(paths((await s.json(['back'])).files)).toEqual(['allowed.txt']);
       expect((await s.resumeHere(agent, sandbox.sessionId)).text).toContain('I could not.');

@@ -1,51 +1,29 @@
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { hasCode } from '../../../shared/model/errors';
-import { type Deferred, deferred, withTimeout } from '../../system/async';
+import { withTimeout } from '../../system/async';
 import { NEWLINE, split } from '../../system/byte-reader';
 import { commandPipe } from '../../system/command-pipe';
 import { logIgnored } from '../../system/debug-log';
 import { realPathOrSame } from '../../system/files';
-import { at, parseRow, textAt, textsAt } from '../../system/json-rows';
+import { at, textAt, textsAt } from '../../system/json-rows';
 import { findProgram } from '../../system/run';
 import { connectToSocket } from '../../system/sockets';
 import type { Activity } from '../session-place';
+import { AppServerClient } from './app-server';
 
 export type DaemonCall = (method: string, params: object) => Promise<unknown>;
 
 const ANSWER_MS = 15_000;
 
-/** JSON-RPC with Codex's app server, whatever carries it. */
-class RpcClient {
-  private readonly waiting = new Map<unknown, Deferred<unknown>>();
-
-  constructor(private readonly send: (message: string) => void) {}
-
-  readonly call: DaemonCall = (method, params) => {
-    const id = this.waiting.size + 1;
-    const answer = deferred<unknown>();
-    this.waiting.set(id, answer);
-    this.send(JSON.stringify({ id, method, params }));
-    return withTimeout(answer.promise, ANSWER_MS, () => new Error(`Codex’s daemon did not answer ${method}.`));
-  };
-
-  readonly receive = (data: Buffer): void => {
-    const message = parseRow(data);
-    const answer = message?.method === undefined ? this.waiting.get(message?.id) : undefined;
-    if (message?.error)
-      answer?.reject(new Error(`Codex’s daemon said: ${textAt(message, 'error', 'message') ?? 'no'}`));
-    else answer?.resolve(message?.result);
-  };
-
-  readonly end = (): void => this.waiting.forEach((answer) => answer.reject(new Error('Codex’s daemon hung up.')));
-
-  async initializeThen<T>(work: (call: DaemonCall) => Promise<T>): Promise<T> {
-    await this.call('initialize', {
-      clientInfo: { name: 'lidhop', version: '1' },
-      capabilities: { experimentalApi: true },
-    });
-    this.send(JSON.stringify({ method: 'initialized' }));
-    return work(this.call);
+/** Closes the client after the work. */
+async function using<T>(client: AppServerClient, work: (call: DaemonCall) => Promise<T>): Promise<T> {
+  const inTime = <R>(method: string, answer: Promise<R>): Promise<R> =>
+    withTimeout(answer, ANSWER_MS, () => new Error(`Codex’s daemon did not answer ${method}.`));
+  try {
+    await inTime('initialize', client.initialize());
+    return await work((method, params) => inTime(method, client.call(method, params)));
+  } finally {
+    client.close();
   }
 }
 
@@ -56,22 +34,7 @@ export async function withDaemon<T>(home: string, work: (call: DaemonCall) => Pr
     if (!hasCode(error, 'ENOENT', 'ECONNREFUSED')) logIgnored('connect to Codex’s daemon')(error);
     return undefined;
   });
-  if (!connection) return undefined;
-  // Only the laptop gets here, so the program that is uploaded to a host is built without this library.
-  const { default: WebSocket } = await import('ws');
-  const socket = new WebSocket('ws://localhost/', {
-    createConnection: () => connection,
-    perMessageDeflate: false,
-    handshakeTimeout: ANSWER_MS,
-  });
-  const client = new RpcClient((message) => socket.send(message));
-  socket.on('error', client.end).on('close', client.end).on('message', client.receive);
-  try {
-    await once(socket, 'open');
-    return await client.initializeThen(work);
-  } finally {
-    socket.terminate();
-  }
+  return connection && using(await AppServerClient.over(connection, ANSWER_MS), work);
 }
 
 /** Talks to the daemon, or else to a server that is started for just this work. Undefined if Codex is not installed. */
@@ -81,12 +44,12 @@ export async function withServer<T>(home: string, work: (call: DaemonCall) => Pr
   const program = await findProgram('codex');
   if (!program) return undefined;
   const pipe = commandPipe(program, ['app-server'], process.env);
-  const client = new RpcClient((message) => pipe.writable.write(`${message}\n`));
+  const client = new AppServerClient({ send: (text) => pipe.writable.write(`${text}\n`), close: () => pipe.close() });
   const listen = async (): Promise<void> => {
     for await (const line of split(pipe.readable, NEWLINE)) client.receive(line);
   };
-  void listen().catch(logIgnored('read from Codex’s app server')).then(client.end);
-  return client.initializeThen(work).finally(() => pipe.close());
+  void listen().catch(logIgnored('read from Codex’s app server')).then(client.close);
+  return using(client, work);
 }
 
 async function activityOf(call: DaemonCall, threadId: string): Promise<Activity> {

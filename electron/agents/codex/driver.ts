@@ -2,18 +2,23 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../../../shared/model/errors';
 import { plainText } from '../../../shared/text/plain-text';
 import { SECOND } from '../../../shared/text/quantities';
 import { deferred, finishesWithin, pollUntil, SerialQueue } from '../../system/async';
 import { logDebug, logIgnored } from '../../system/debug-log';
+import { realPathOrSame } from '../../system/files';
+import { connectToSocket } from '../../system/sockets';
 import { endJob, killTree } from '../driving';
 import type { AgentDriver, AgentJob, AgentRequest, RunHost, RunStatus } from '../sandbox-agent';
 import { AppServerClient } from './app-server';
-import { prepareLaunch } from './launch';
+import { prepareServer, prepareUi } from './launch';
 import { Threads } from './threads';
 
 const POLL_MS = SECOND;
+const CONNECT_EVERY_MS = 25;
+const HANDSHAKE_MS = 60 * SECOND;
 const INTERRUPT_MS = 3 * SECOND;
 
 /** Two servers that make the databases of one folder at once can fail. */
@@ -46,7 +51,7 @@ export class CodexDriver implements AgentDriver {
     const folder = await mkdtemp(join(tmpdir(), 'lidhop-'));
     void this.exit.then(() => rm(folder, { recursive: true, force: true })).catch(logIgnored('remove a socket'));
     const socket = join(folder, 'codex.sock');
-    const { server, ui } = await prepareLaunch(launch);
+    const server = await prepareServer(launch);
     const client = await serverStarts.run(async () => {
       const args = ['app-server', '--listen', `unix://${socket}`, ...server.args];
       this.follow(await host.startOnPipes({ ...server, args }, (line) => this.noteLine(line)));
@@ -59,8 +64,10 @@ export class CodexDriver implements AgentDriver {
     this.threads = threads;
     await client.call('account/login/start', { type: 'apiKey', apiKey: launch.placeholderKey });
     await threads.start();
-    this.startUi = () =>
-      host.startOnScreen({ ...ui, args: ['resume', '--remote', `unix://${socket}`, ...ui.args, '--', threads.id] });
+    this.startUi = async () => {
+      const { args, env } = await prepareUi(launch, join(host.folder, 'ui'));
+      return host.startOnScreen({ args: ['resume', '--remote', `unix://${socket}`, ...args, '--', threads.id], env });
+    };
     if (instruction !== null) await threads.instruct(instruction);
     return threads.id;
   }
@@ -119,7 +126,7 @@ export class CodexDriver implements AgentDriver {
   }
 
   private noteLine(line: string): Promise<void> {
-    logDebug(`Codex printed: ${line}`);
+    logDebug(`Codex printed: ${plainText(line)}`);
     this.lastWords = `${this.lastWords}\n${plainText(line)}`.slice(-1000);
     return Promise.resolve();
   }
@@ -136,19 +143,23 @@ export class CodexDriver implements AgentDriver {
     if (this.isOver) this.stop().catch(logIgnored('end Codex as it starts'));
   }
 
+  /** Waits until the server listens. */
   private async connect(socket: string): Promise<AppServerClient> {
-    let client: AppServerClient | undefined;
-    const hasAnswer = async (): Promise<boolean> => {
-      client = await AppServerClient.connect(socket, (message) => void this.threads?.receive(message)).catch(
-        (error: unknown) => {
-          if (!hasCode(error, 'ENOENT', 'ECONNREFUSED')) throw error;
-          return undefined;
-        },
-      );
-      return client !== undefined || this.isOver;
-    };
-    await pollUntil(hasAnswer, Infinity);
-    if (!client) throw new Error(this.lastWords.trim());
-    return client;
+    while (!this.isOver) {
+      const connection = await connectToSocket(await realPathOrSame(socket)).catch((error: unknown) => {
+        if (!hasCode(error, 'ENOENT', 'ECONNREFUSED')) throw error;
+      });
+      if (connection) {
+        const client = await AppServerClient.over(
+          connection,
+          HANDSHAKE_MS,
+          (message) => void this.threads?.receive(message),
+        );
+        await client.initialize();
+        return client;
+      }
+      await sleep(CONNECT_EVERY_MS);
+    }
+    throw new Error(this.lastWords.trim());
   }
 }

@@ -64,33 +64,38 @@ function inlineToml(value: unknown): string {
 const configFlags = (settings: Row): string[] =>
   Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${inlineToml(value)}`]);
 
-/** Writes the settings that Codex's sessions share, and returns this session's own, for its server and for its UI. */
-export async function prepareLaunch(launch: LaunchContext): Promise<{ server: AgentCommand; ui: AgentCommand }> {
-  const { session, sessionsOfAgent, layout, home, modelUrl, placeholderKey } = launch;
-  const all = sessionsOfAgent.map((each) => settingsOf(each, modelUrl));
-  const { shared, own } = splitSettings(settingsOf(session, modelUrl), all);
+/** Writes a config into `home`, and returns what Codex needs in order to use it. */
+async function configure(launch: LaunchContext, home: string, settings: Row): Promise<AgentCommand> {
+  const { sessionsOfAgent, layout, placeholderKey } = launch;
   const folders = [layout.repo, ...sessionsOfAgent.map(({ folder }) => join(layout.repo, folder))];
   const config = {
-    ...shared,
+    ...settings,
     check_for_update_on_startup: false,
     suppress_unstable_features_warning: true,
+    // Each session has its own key, so none is kept in the folder that they share.
+    cli_auth_credentials_store: 'ephemeral',
     projects: Object.fromEntries(folders.map((folder) => [folder, { trust_level: 'trusted' }])),
   };
   await writePrivateFile(join(home, 'config.toml'), stringify(config));
-  const { sandbox, approvalPolicy } = accessOf(launch, startsPlanning(launch));
-  const args = [
-    ...configFlags(own),
-    ...(await overridesFor(launch)).flags,
-    // Each session has its own key, so none is kept in the folder that they share.
-    ...configFlags({ cli_auth_credentials_store: 'ephemeral' }),
-  ];
-  const access = configFlags({
-    sandbox_mode: sandbox,
-    approval_policy: approvalPolicy,
-    'sandbox_workspace_write.network_access': session.permissions.network === true,
-  });
   // Codex sets up none of its helper programs when its own folder lies under the temp folder.
   const temp = relativeInside(tmpdir(), home) === null ? tmpdir() : '/var/tmp';
   const env = { CODEX_HOME: home, CODEX_API_KEY: placeholderKey, TMPDIR: temp };
-  return { server: { args: [...args, ...access], env }, ui: { args, env } };
+  return { args: (await overridesFor(launch)).flags, env };
+}
+
+/** What the sessions share goes into Codex's config, and the rest into the server's flags. */
+export async function prepareServer(launch: LaunchContext): Promise<AgentCommand> {
+  const { session, sessionsOfAgent, home, modelUrl } = launch;
+  const all = sessionsOfAgent.map((each) => settingsOf(each, modelUrl));
+  const { shared, own } = splitSettings(settingsOf(session, modelUrl), all);
+  const { args, env } = await configure(launch, home, shared);
+  const network = { 'sandbox_workspace_write.network_access': session.permissions.network === true };
+  return { args: [...configFlags({ ...own, ...network }), ...args], env };
+}
+
+/** The UI gives a thread that is begun with /new the access in its own config, and takes no flags for that. So it has its own folder. */
+export function prepareUi(launch: LaunchContext, home: string): Promise<AgentCommand> {
+  const { sandbox, approvalPolicy } = accessOf(launch, false);
+  const access = { sandbox_mode: sandbox, approval_policy: approvalPolicy === 'never' ? 'never' : 'on-request' };
+  return configure(launch, home, { ...settingsOf(launch.session, launch.modelUrl), ...access });
 }
