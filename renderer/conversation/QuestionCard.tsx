@@ -10,6 +10,7 @@ import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Form } from '../components/fields';
+import { useNow } from '../stores/app';
 import { useTask } from '../use-task';
 
 interface AnswerProps {
@@ -141,7 +142,7 @@ export function QuestionCard({ view, session }: { view: SandboxView; session: As
   };
   const Answers = question.kind === 'choice' ? ChoiceAnswers : ApprovalAnswers;
   const note =
-    view.state === 'stopped' ? 'Answering starts the sandbox again.' : describePatience(question, view.patienceSeconds);
+    describePatience(session.answerBy, useNow()) ?? (view.state === 'stopped' && 'Answering starts the sandbox again.');
   return (
     <section className="question" aria-labelledby={titleId}>
       <div className="question-title">

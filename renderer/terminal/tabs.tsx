@@ -22,12 +22,10 @@ export interface TabProps {
 
 export function AgentTab({ view, session }: TabProps): ReactElement {
   const { id } = view;
-  const isOneOfSeveral = view.sessions.length > 1;
-  const sessionId = isOneOfSeveral ? (session.sessionId ?? undefined) : undefined;
-  // `interactive` doesn't say whose terminal is open, so one of several is shown only when it is asked for.
-  const [isDetached, setDetached] = useState(isOneOfSeveral);
+  const sessionId = view.sessions.length > 1 ? (session.sessionId ?? undefined) : undefined;
+  const [isDetached, setDetached] = useState(false);
   const isBusy = useApp((state) => id in state.busy);
-  if (view.interactive && view.lastKnownState === 'running' && !isDetached)
+  if (session.interactive && view.lastKnownState === 'running' && !isDetached)
     return (
       <Pane key="agent" id={id} sessionId={sessionId} kind="agent" onEnd={() => setDetached(true)}>
         <button className="button" onClick={() => setDetached(true)}>

@@ -33,11 +33,12 @@ export function questionSummary({ text, options }: Question, length: number): st
   return clip(plainLine(line.replace(/\s+/g, ' ').trim()), length);
 }
 
-/** Null for a question that waits for ever. */
-export const describePatience = ({ kind }: Question, patienceSeconds: number | null): string | null =>
-  kind === 'choice' && patienceSeconds !== null
-    ? `After ${formatDuration(patienceSeconds * SECOND)} with no answer, the agent decides by itself.`
-    : null;
+/** Null for a question that waits until it is answered. */
+export function describePatience(answerBy: string | null, now: number): string | null {
+  if (answerBy === null) return null;
+  const leftMs = Math.max(SECOND, Date.parse(answerBy) - now);
+  return `With no answer, the agent decides by itself in ${formatDuration(leftMs)}.`;
+}
 
 /** What the agent was told. */
 export function describeAnswer({ kind }: Question, answer: Answer): string {

@@ -6,7 +6,7 @@ import type { Leftover } from '../model/leftovers';
 import type { NetworkPolicy } from '../model/network-policy';
 import type { Question } from '../model/question';
 import { type QueuedInstruction, queuedInstructions, sessionStatuses } from '../model/sessions';
-import { DEFAULT_PATIENCE_MS, type Isolation, type SizeName } from '../model/spec';
+import type { Isolation, SizeName } from '../model/spec';
 import {
   type AgentState,
   endOfWork,
@@ -15,15 +15,20 @@ import {
   type StopReason,
   type WardenState,
 } from '../model/warden-state';
-import { MINUTE, SECOND } from '../text/quantities';
+import { MINUTE } from '../text/quantities';
 
 // What the CLI prints with --json and what the window shows. Scripts depend on these names: add, never rename.
 
 /** One of the sessions that moved to a sandbox. */
-export type SandboxSession = Pick<
+export interface SandboxSession extends Pick<
   SessionStatus,
   'agent' | 'sessionId' | 'agentState' | 'detail' | 'summary' | 'question'
->;
+> {
+  /** When its agent decides the open choice by itself. Null if the question waits until it is answered. */
+  answerBy: string | null;
+  /** Its agent's own terminal UI is open. */
+  interactive: boolean;
+}
 
 export interface SandboxView {
   id: string;
@@ -47,8 +52,6 @@ export interface SandboxView {
   sessions: SandboxSession[];
   /** The first open question of any session. Another session may still be working. */
   question: Question | null;
-  /** How long a choice waits for the user. Null is for ever. */
-  patienceSeconds: number | null;
   stopReason: StopReason | null;
   detail: string | null;
   lastStep: string | null;
@@ -110,8 +113,19 @@ export type ViewFacts = Pick<
 
 const iso = (time: number): string => new Date(time).toISOString();
 
-function sessionViewOf({ agent, sessionId, agentState, detail, summary, question }: SessionStatus): SandboxSession {
-  return { agent, sessionId, agentState, detail, summary, question };
+function sessionViewOf(session: SessionStatus, state: WardenState): SandboxSession {
+  const { agent, sessionId, agentState, detail, summary, question, answerBy = Infinity, interactive = false } = session;
+  const runsOut = state.state !== 'paused' && answerBy < endOfWork(state);
+  return {
+    agent,
+    sessionId,
+    agentState,
+    detail,
+    summary,
+    question,
+    answerBy: runsOut ? iso(answerBy) : null,
+    interactive,
+  };
 }
 
 export function viewOf(
@@ -121,7 +135,7 @@ export function viewOf(
   const { spec, pausedAt, updatedAt, checkpointAt, returnedTo, expiresAt } = state;
   const deadline = state.state === 'running' && state.deadline !== null ? endOfWork(state) : state.deadline;
   const retry = state.state === 'running' && state.agentState === 'working' ? state.retry : undefined;
-  const sessions = sessionStatuses(state).map(sessionViewOf);
+  const sessions = sessionStatuses(state).map((session) => sessionViewOf(session, state));
   const queue = queuedInstructions(state);
   return {
     id: spec.id,
@@ -139,7 +153,6 @@ export function viewOf(
     overallState: state.agentState,
     sessions,
     question: sessions.find(({ question }) => question)?.question ?? null,
-    patienceSeconds: spec.patienceMs === null ? null : (spec.patienceMs ?? DEFAULT_PATIENCE_MS) / SECOND,
     stopReason: state.stopReason,
     detail: state.detail,
     lastStep: state.lastStep,

@@ -192,6 +192,16 @@ test.each([
   });
 });
 
+test('a choice names the time at which the agent decides, unless the deadline comes first or time stands still', () => {
+  const answerBy = (inMs, changes) =>
+    withTwoSessions('waiting', [DONE, { ...ASKING, answerBy: NOW + inMs }], changes).sandboxes[0].sessions[1].answerBy;
+  expect([answerBy(60_000), answerBy(7_200_000), answerBy(60_000, { state: 'paused' })]).toEqual([
+    new Date(NOW + 60_000).toISOString(),
+    null,
+    null,
+  ]);
+});
+
 test('a notification leaves out a secret that a question quotes', () => {
   const question = { id: 'q1', kind: 'permission', text: 'curl -H "Authorization: Bearer abc123"', options: [] };
   expect([...standingNotices(withTwoSessions('waiting', [DONE, { ...ASKING, question }]), NOW).values()]).toMatchObject(

@@ -1,4 +1,5 @@
 import type { LogEntry } from '../../../shared/model/warden-state';
+import { clip } from '../../../shared/text/plain-text';
 import { isAboutSession, logPieces } from '../../../shared/view/log-text';
 import { chooseSession, labelInLog } from '../../../shared/view/session-names';
 import type { CommandDefinition } from '../command';
@@ -7,6 +8,8 @@ import { sessionFlag } from '../session-flag';
 import { print, progress } from '../terminal';
 
 const SHOWN_OUTPUT_LINES = 12;
+/** The log has all of an open question, so only its start is repeated at the end. */
+const REPEATED_QUESTION = 300;
 
 export const logs: CommandDefinition = {
   syntax: 'logs [id]',
@@ -28,7 +31,9 @@ export const logs: CommandDefinition = {
       else print(...logPieces(entry, SHOWN_OUTPUT_LINES, label));
     };
     const view = (await readLog(context.engine, sandbox, follow, onEntry, progress)) ?? before;
-    const asking = askingSessions(view).filter((each) => isAboutSession(each, only));
+    const asking = askingSessions(view)
+      .filter((each) => isAboutSession(each, only))
+      .map((each) => ({ ...each, question: { ...each.question, text: clip(each.question.text, REPEATED_QUESTION) } }));
     context.output(entries, () => showQuestions(view, print, asking));
   },
 };

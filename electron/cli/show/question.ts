@@ -19,7 +19,7 @@ function showQuestion(view: SandboxView, session: AskingSession, printer: Printe
   // The bar keeps the agent's words from passing for Lidhop's.
   for (const line of questionLines(question)) printer(['dim', '│ '], line);
   printer(howToAnswer(command, question));
-  const patience = describePatience(question, view.patienceSeconds);
+  const patience = describePatience(session.answerBy, Date.now());
   if (patience) printer(['dim', patience]);
 }
 

@@ -4,6 +4,7 @@ import type { LogEntry } from '../../../shared/model/warden-state';
 import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol/calls';
 import { SECOND } from '../../../shared/text/quantities';
 import { TerminalFilter } from '../../../shared/text/terminal-filter';
+import { isAboutSession } from '../../../shared/view/log-text';
 import type { SandboxHandle } from '../../hosts';
 import { cacheState } from '../../store/cached-state';
 import { requireKeys } from '../../store/keys';
@@ -88,7 +89,7 @@ export async function openTerminal(
 ): Promise<string | undefined> {
   const state = await freshState(sandbox);
   const sessionId = sessionIdIn(state, session);
-  const isOpen = state.interactive && sessionStatuses(state).length === 1;
+  const isOpen = sessionStatuses(state).find((each) => isAboutSession(each, sessionId))?.interactive;
   const keys = kind === 'agent' && !isOpen ? await requireKeys(engine.home, state.spec) : { key: null };
   await cacheState(engine.home, await sandbox.call('openTerminal', { id: state.spec.id, sessionId, kind, ...keys }));
   return sessionId;
