@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from 'react';
 import { SIZE_NAMES, SIZES } from '../../shared/model/spec';
-import type { Terms, TypedTerms } from '../../shared/model/terms';
+import { patienceOf, type Terms, type TypedTerms } from '../../shared/model/terms';
 import { formatDuration } from '../../shared/text/quantities';
 import { SelectField, TextField } from './fields';
 
@@ -12,6 +12,8 @@ interface Props {
 }
 
 export const amountText = (usd: number | null): string => (usd === null ? 'none' : String(usd));
+
+const patienceText = (ms: number | null): string => (ms === null ? 'forever' : formatDuration(ms));
 
 export function TermsFields({ defaults, typed, onChange }: Props): ReactElement {
   const set = (patch: TypedTerms): void => onChange({ ...typed, ...patch });
@@ -67,7 +69,7 @@ export function TermsFields({ defaults, typed, onChange }: Props): ReactElement 
       <div className="wide">
         <TextField
           label="How long a choice waits for you, or “forever”"
-          value={typed.patience ?? (defaults.patience === null ? 'forever' : formatDuration(defaults.patience))}
+          value={typed.patience ?? patienceText(patienceOf(defaults))}
           onChange={(patience) => set({ patience })}
         />
       </div>

@@ -96,7 +96,11 @@ export function ReturnResultDialog({ result, name, repo }: Props): ReactElement 
       onSubmit={() => run(() => call('reopen', { id }).then(closeModal))}
     >
       <Warnings texts={notes.filter((note) => typeof note === 'string')} />
-      {refs.length > 0 && <p className="muted">The agent’s own commits are kept under {plainLine(listSome(refs))}.</p>}
+      {refs.length > 0 && (
+        <p className="muted">
+          The agent’s own commits are {result.commits > 0 && 'also '}kept under {plainLine(listSome(refs))}.
+        </p>
+      )}
       {result.ignoredInSandbox.length > 0 && (
         <p className="muted">Ignored by git, and so not brought: {plainLine(listSome(result.ignoredInSandbox))}.</p>
       )}

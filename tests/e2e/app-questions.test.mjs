@@ -19,13 +19,17 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     ];
     await s.finishedSession('claude', steps, { flags: ['--permission-mode', 'plan'] });
     const { id } = await s.json(['handoff', '--yes']);
-    const app = await openApp(s.laptop);
-    const { page } = app;
+    const app = await openApp(s.laptop, { flags: ['--hidden'] });
     await app.trayShows('^shop: working');
     first.open();
     expect(await app.notified('shop: Claude Code has a question')).toContain('Which database? (Postgres / SQLite)');
-    await app.trayShows('^shop: Claude Code has a question');
+    const opening = app.electron.waitForEvent('window');
+    await app.clickInTray('^shop: Claude Code has a question');
+    const page = await opening;
+    const card = page.getByRole('region', { name: /^Claude Code has/ });
+    await card.getByText('Which database?').waitFor();
     expect(await app.trayIcon()).toBe('attention');
+    await button(page, 'Overview').click();
     await audit(page, 'overview-question');
     expect((await s.lidhop(['status'])).stdout).toMatch(
       new RegExp(
@@ -45,7 +49,6 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await button(queue, 'Cancel “Delete the docs.”').click();
     await queue.getByText('Delete the docs.').waitFor({ state: 'detached' });
 
-    const card = page.getByRole('region', { name: /^Claude Code has/ });
     await card.getByRole('button', { name: 'SQLite' }).press('Enter');
     for (const name of ['Lint', 'Tests']) await card.getByRole('checkbox', { name }).check();
     await card.getByLabel('Add your own words').fill('nothing slow');
@@ -60,10 +63,14 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await button(card, 'Approve').click();
 
     await untilSaid(s, id, 'Changelog updated.');
-    await app.notified('the agent has finished');
+    // With the window in front, a notice is shown there and not on the desktop. The log has them all.
+    const announced = () => read(s.laptop.dataFolder, 'lidhop.log').match(/(?<=app: shop: ).*/g);
+    await until('the end is announced', () => announced().includes('the agent has finished'));
+    await app.trayShows('^shop: done');
+    await card.waitFor({ state: 'detached' });
     expect(s.model.requests.at(-1).text).not.toContain('Delete the docs.');
-    expect((await app.recorded('notifications')).filter((text) => /question|plan/.test(text))).toHaveLength(4);
-    expect([await card.count(), await queue.count(), await app.trayIcon()]).toEqual([0, 0, 'ready']);
+    expect(announced().filter((text) => /question|plan/.test(text))).toHaveLength(4);
+    expect([await queue.count(), await app.trayIcon()]).toEqual([0, 'ready']);
   });
 
   test.runIf(IS_THOROUGH)('moves two sessions, talks to each, and brings both home with their commits', async () => {
@@ -115,7 +122,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await dialog.getByText('and made 1 commit').waitFor();
     await button(dialog, 'Bring back').click();
     await button(dialog, 'Reopen Codex in a terminal').waitFor();
-    expect(await dialog.innerText()).toMatch(/is home.*1 commit.*claude --resume.*codex resume/s);
+    expect(await dialog.innerText()).toMatch(/is home.*1 commit.*claude .*--resume.*codex resume/s);
     await audit(page, 'returned-sessions');
     expect([await s.sh('git log -1 --format=%s'), read(s.repo, 'claude.txt'), read(s.repo, 'mine.txt')]).toEqual([
       expect.stringContaining('Add a file'),
