@@ -11,7 +11,7 @@ export interface ParsedFlag {
 export const withArity = (arity: Arity, names: string): Record<string, Arity> =>
   Object.fromEntries(names.split(/\s+/).flatMap((name) => (name ? [[name, arity]] : [])));
 
-const isFlag = (word: string): boolean => /^--?[a-z]/i.test(word) || word === '--';
+export const isFlag = (word: string): boolean => /^--?[a-z]/i.test(word) || word === '--';
 
 /** A flag with its value in the same word, as in `--model=opus` or `-mgpt`. */
 function splitWord(word: string, arities: Record<string, Arity>): [name: string, value?: string] {

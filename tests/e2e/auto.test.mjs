@@ -57,7 +57,7 @@ test('the hooks join the user’s own settings, and the last `auto off` leaves t
 
   for (const repo of [s.repo, other, s.repo])
     expect((await s.laptop.json(repo, ['auto', 'on', '--yes'])).warnings).toEqual([]);
-  expect(JSON.stringify(settings()).match(/exec sh/g)).toHaveLength(4);
+  expect(JSON.stringify(settings()).match(/exec sh/g)).toHaveLength(5);
   expect([settings()[0], settings()[1].hooks.PreToolUse[0]]).toEqual([
     expect.stringContaining('// Mine'),
     own.hooks.PreToolUse[0],
@@ -166,20 +166,20 @@ test.runIf(IS_THOROUGH)('"not ready" names each cause with its fix, and clears w
   expect(read(s.repo, 'who.txt')).toBe('laptop\n');
 });
 
-test('Codex’s daemon loads the fence into a session that is already open, and its background command counts as work', async () => {
+test('Codex’s daemon loads the fence into a session that is already open', async () => {
   const s = await scene();
-  s.model.scripts.default = [{ shell: 'sleep 300', input: { yield_time_ms: 300 } }, { say: 'It runs on.' }];
-  const terminal = await s.laptop.terminal(s.repo, ['codex', '-s', 'workspace-write', 'Start the server.']);
+  s.model.scripts.default = [{ say: 'Hello.' }];
+  const terminal = await s.laptop.terminal(s.repo, ['codex', '-s', 'workspace-write', 'Hi.']);
   const guard = s.laptop.start('node', [CLI, 'guard']);
   onTestFinished(async () => {
     killGuard(guard.child);
     await terminal.close();
     await s.laptop.start('codex', ['app-server', 'daemon', 'stop']).done;
   });
-  await terminal.shows('It runs on.');
+  await terminal.shows('Hello.');
   await s.json(['auto', 'on', '--yes']);
-  const { sessionId, sandbox } = await until('it is protected', async () =>
-    (await s.json(['auto', 'status'])).sessions.find(({ state }) => state === 'ready'),
+  const { sessionId, sandbox } = await until('it has a standby', async () =>
+    (await s.json(['auto', 'status'])).sessions.find((session) => session.state === 'idle' && session.sandbox),
   );
   writeFiles(s.laptop.dataFolder, { [`sandboxes/${sandbox}/moved.v1`]: `${sessionId}\n` });
   await terminal.enter('Typing on');

@@ -1,7 +1,7 @@
 // Limits that the user set, and those that protect Lidhop's own programs.
 import { expect, test } from 'vitest';
 import { claudeFacts } from '../../electron/agents/claude/facts';
-import { splitCommandLine } from '../../electron/agents/claude/launch-flags';
+import { splitCommandLine } from '../../electron/agents/process-words';
 import { readLaunchLimits } from '../../electron/agents/claude/launch-limits';
 import { resolveTerms } from '../../electron/engine/handoff/repo-terms';
 import { changeSettings, readRepoFile, readSettings } from '../../electron/store/settings';

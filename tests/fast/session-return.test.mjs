@@ -4,7 +4,11 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
+import { CLAUDE_SYNTAX } from '../../electron/agents/claude/resume';
+import { CODEX_SYNTAX } from '../../electron/agents/codex/resume';
+import { splitCommandLine } from '../../electron/agents/process-words';
 import { AGENT_DEFINITIONS } from '../../electron/agents/registry';
+import { certainFlags } from '../../electron/agents/running-flags';
 import { commandToReopen, latestLaunch } from '../../electron/engine/launches';
 import { homeNotice } from '../../electron/engine/return/home-notice';
 import { saveLaunch } from '../../electron/store/launches';
@@ -189,6 +193,13 @@ describe('the command that reopens a session', () => {
     expect(command('claude', permissions, line)).toBe(`claude|${flags}--resume|ID`);
   });
 
+  test('Claude Code keeps a limit that its flags no longer show', () => {
+    const launch = { deny: ['Edit', 'Write'], ask: [], tools: null };
+    expect(command('claude', { launch }, '--disallowedTools|Edit')).toBe(
+      'claude|--disallowedTools|Edit|--resume|ID|--disallowedTools=Write',
+    );
+  });
+
   test.each([
     ['resume|--last|--no-daemon|-m|gpt|-c|a="b"|-p|work|Fix it', '--no-daemon|-m|gpt|-c|a="b"|-p|work|'],
     ['exec|--json|-C|/elsewhere|-s|read-only|--worktree|-i|a.png|-mgpt|--add-dir=/lib', '-mgpt|--add-dir=/lib|'],
@@ -197,6 +208,19 @@ describe('the command that reopens a session', () => {
       `codex|resume|-C|/shop|-s|danger-full-access|-a|never|${flags}ID`,
     );
   });
+});
+
+test.each([
+  ['claude --add-dir My Docs lib --model opus fix the --verbose flag', '--add-dir|My Docs|--add-dir|lib|--model|opus'],
+  ['node /bin/cli.js --resume old --settings={"a": "b c"} --mcp-config gone.json', '--settings|{"a": "b c"}'],
+  ['claude --verbose --append-system-prompt never use --bare', '--verbose'],
+  ['codex -s read-only --no-daemon run git commit -m fix', '--no-daemon'],
+  [`/bin/codex resume ${ID} -p work -c note="a b"`, '-p|work'],
+])('where `ps` has joined the words, only certain flags are taken: %s', async (line, flags) => {
+  const cwd = newFolder();
+  for (const name of ['My Docs', 'lib']) mkdirSync(join(cwd, name));
+  const syntax = line.includes('codex') ? CODEX_SYNTAX : CLAUDE_SYNTAX;
+  expect((await certainFlags(splitCommandLine(line), syntax, cwd)).join('|')).toBe(flags);
 });
 
 test('the notice that the agent is home quotes an open question, which can’t pass for Lidhop’s words', () => {

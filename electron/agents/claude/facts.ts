@@ -7,7 +7,7 @@ import { readJsonText } from '../../system/json-text';
 import type { SessionFacts } from '../definition';
 import type { SessionPlace } from '../session-place';
 import { hasOwnHooks } from '../hook-file';
-import { commandLineOf } from './launch-flags';
+import { commandLineOf } from '../process-words';
 import { launchLimitsOf, readLaunchLimits } from './launch-limits';
 import { liveClaudes } from './live';
 import { boundWorktree } from './worktree';

@@ -1,9 +1,10 @@
 import type { Permissions } from '../../../shared/model/agents';
 import { parseFlags, withArity } from '../command-line';
+import { flagsOfProcess, type FlagSyntax } from '../running-flags';
 import type { SessionResume } from '../session-import';
 import { requireUuid } from '../uuid';
 import { modeOf } from './facts';
-import { commandLineOf } from './launch-flags';
+import { toolsAfter } from './launch-flags';
 import { launchLimitsOf, limitFlags } from './launch-limits';
 import { liveClaudes } from './live';
 
@@ -34,6 +35,23 @@ const MAY_SKIP = '--allow-dangerously-skip-permissions';
 /** The user may have changed modes since the start, so the session's last mode stands in for these. */
 const MODE_FLAGS = { ...withArity('none', SKIP), ...withArity('one', '--permission-mode') };
 
+export const CLAUDE_SYNTAX: FlagSyntax = {
+  arities: { ...LASTING, ...MODE_FLAGS },
+  paths:
+    '--add-dir --agents --append-system-prompt-file --mcp-config --plugin-dir --settings --system-prompt-file'.split(
+      ' ',
+    ),
+  texts: ['--append-system-prompt', '--system-prompt'],
+};
+
+/** The limits that the session had, and that `words` don't set again. */
+function missingLimits(permissions: Permissions, words: readonly string[]): string[] {
+  const { deny, ask, tools } = launchLimitsOf(permissions);
+  const denied = toolsAfter(words, '--disallowedTools', '--disallowed-tools') ?? [];
+  const missing = deny.filter((tool) => !denied.includes(tool));
+  return limitFlags({ deny: missing, ask, tools: toolsAfter(words, '--tools') ? null : tools });
+}
+
 /** Claude Code takes the mode from the transcript, except bypass, and unless its settings name another. */
 function modeFlags(permissions: Permissions): string[] {
   const mode = modeOf(permissions);
@@ -44,8 +62,8 @@ function modeFlags(permissions: Permissions): string[] {
 export const claudeResume: SessionResume = {
   resumeCommandNamesFolder: false,
 
-  resumeCommand({ id }, permissions, launchArguments) {
-    const flags = parseFlags(launchArguments ?? [], { ...LASTING, ...MODE_FLAGS });
+  resumeCommand({ id }, permissions, launchArguments = []) {
+    const flags = parseFlags(launchArguments, CLAUDE_SYNTAX.arities);
     const mode = modeOf(permissions);
     const couldBypass = flags.some(({ name, values }) => name === SKIP || (name in MODE_FLAGS && values[0] === BYPASS));
     return [
@@ -54,14 +72,13 @@ export const claudeResume: SessionResume = {
       ...(mode !== BYPASS && couldBypass ? [MAY_SKIP] : []),
       ...flags.filter(({ name }) => name in LASTING).flatMap(({ words }) => words),
       ...['--resume', requireUuid(id)],
-      ...(launchArguments ? [] : limitFlags(launchLimitsOf(permissions))),
+      ...missingLimits(permissions, launchArguments),
     ];
   },
 
   async launchArgumentsOf({ home, id }) {
     const live = (await liveClaudes(home)).find((session) => session.id === id);
-    const flags = live && parseFlags(await commandLineOf(live.process.pid), { ...LASTING, ...MODE_FLAGS });
-    return flags?.flatMap(({ words }) => words);
+    return live && flagsOfProcess(live.process.pid, CLAUDE_SYNTAX, live.cwd);
   },
 
   withoutFullAccess: (permissions) => ({

@@ -1,7 +1,7 @@
 import { mapLimited } from '../../system/async';
 import { isAnyListening } from '../../system/listening';
 import { processInfo, type ProcessInfo, processTree } from '../../system/processes';
-import { commandLineOf } from './launch-flags';
+import { commandLineOf } from '../process-words';
 
 export interface ShellCommand {
   process: ProcessInfo;

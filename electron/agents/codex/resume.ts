@@ -1,7 +1,7 @@
 import { logIgnored } from '../../system/debug-log';
 import { at, pick } from '../../system/json-rows';
-import { commandLineOf } from '../claude/launch-flags';
 import { parseFlags, withArity } from '../command-line';
+import { flagsOfProcess, type FlagSyntax } from '../running-flags';
 import type { SessionResume } from '../session-import';
 import { requireUuid } from '../uuid';
 import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';
@@ -17,20 +17,20 @@ const LASTING = {
   ),
 };
 
-const lastingWords = (line: readonly string[]): string[] => parseFlags(line, LASTING).flatMap(({ words }) => words);
+export const CODEX_SYNTAX: FlagSyntax = { arities: LASTING, paths: ['--add-dir'], texts: [] };
 
 export const codexResume: SessionResume = {
   resumeCommandNamesFolder: true,
 
   resumeCommand: ({ id, cwd }, permissions, launchArguments = []) => [
     ...['codex', 'resume', '-C', cwd, '-s', sandboxModeOf(permissions), '-a', approvalPolicyOf(permissions)],
-    ...lastingWords(launchArguments),
+    ...parseFlags(launchArguments, LASTING).flatMap(({ words }) => words),
     requireUuid(id),
   ],
 
   async launchArgumentsOf(place) {
     const [ui] = (await codexTerminal.uiProcesses(place).catch(logIgnored('find Codex’s UI, for its flags'))) ?? [];
-    return ui && lastingWords(await commandLineOf(ui.pid));
+    return ui && flagsOfProcess(ui.pid, CODEX_SYNTAX, place.cwd);
   },
 
   withoutFullAccess: (permissions) => ({
