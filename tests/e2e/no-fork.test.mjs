@@ -26,9 +26,8 @@ describe.each(AGENTS)('%s', (agent) => {
       const settings = JSON.parse(read(s.laptop.home, '.claude/settings.json'));
       writeFiles(s.laptop.home, {
         '.claude/settings.json': JSON.stringify({ ...settings, skipDangerousModePermissionPrompt: true }),
-        'lib/.keep': '',
       });
-      const lib = join(s.laptop.home, 'lib');
+      const lib = await s.laptop.makeRepo('lib');
       const moved = gate();
       s.model.scripts.default = [
         { shell: 'echo one > log.txt' },

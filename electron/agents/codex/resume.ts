@@ -1,8 +1,10 @@
 import { logIgnored } from '../../system/debug-log';
 import { at, pick } from '../../system/json-rows';
+import { type ProcessInfo, processInfo } from '../../system/processes';
 import { parseFlags, withArity } from '../command-line';
 import { flagsOfProcess, type FlagSyntax } from '../running-flags';
 import type { SessionResume } from '../session-import';
+import type { SessionPlace } from '../session-place';
 import { requireUuid } from '../uuid';
 import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';
 import { codexTerminal } from './terminal';
@@ -19,6 +21,18 @@ const LASTING = {
 
 export const CODEX_SYNTAX: FlagSyntax = { arities: LASTING, paths: ['--add-dir'], texts: [] };
 
+/** Finding a thread's UI makes the daemon ask the user's MCP servers, so it is done once for each process. */
+const knownUis = new Map<string, ProcessInfo>();
+
+async function uiOf(place: SessionPlace): Promise<ProcessInfo | undefined> {
+  const known = knownUis.get(place.id);
+  if (known && (await processInfo(known.pid))?.started === known.started) return known;
+  knownUis.delete(place.id);
+  const [ui] = (await codexTerminal.uiProcesses(place).catch(logIgnored('find Codex’s UI, for its flags'))) ?? [];
+  if (ui) knownUis.set(place.id, ui);
+  return ui;
+}
+
 export const codexResume: SessionResume = {
   resumeCommandNamesFolder: true,
 
@@ -29,7 +43,7 @@ export const codexResume: SessionResume = {
   ],
 
   async launchArgumentsOf(place) {
-    const [ui] = (await codexTerminal.uiProcesses(place).catch(logIgnored('find Codex’s UI, for its flags'))) ?? [];
+    const ui = await uiOf(place);
     return ui && flagsOfProcess(ui.pid, CODEX_SYNTAX, place.cwd);
   },
 
