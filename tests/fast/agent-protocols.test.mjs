@@ -37,6 +37,12 @@ describe('Claude Code’s protocol', () => {
     ['a reply', [said('Hi'), result()], 'done', null],
     ['an API error', [result({ is_error: true, result: 'API Error: 400' })], 'failed', 'API Error: 400'],
     ['an interrupt', [result({ is_error: true, terminal_reason: 'aborted_tools' })], 'interrupted', null],
+    [
+      'a subagent’s block',
+      [...refused('PreToolUse:Bash hook error: no').map((row) => ({ ...row, parent_tool_use_id: 't' })), result()],
+      'done',
+      null,
+    ],
     ['a failing command', [...refused('Exit code 1'), result()], 'done', null],
     [
       'a hook’s block',

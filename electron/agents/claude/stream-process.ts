@@ -45,7 +45,7 @@ export class StreamProcess implements ClaudeProcess {
     this.reader = new StreamReader((message) => this.send(message), workingMode(launch));
   }
 
-  static async start(host: RunHost, onChange: () => Promise<void>): Promise<StreamProcess> {
+  static async start(this: void, host: RunHost, onChange: () => Promise<void>): Promise<StreamProcess> {
     const launch = await host.launchContext();
     const { args, env } = await prepareLaunch(launch);
     const started = new StreamProcess(host, launch, onChange);

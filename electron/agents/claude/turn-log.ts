@@ -7,6 +7,13 @@ import type { TurnEnd } from '../sandbox-agent';
 import { describeCall } from './format';
 import { commandResultOf, resultText } from './rehearsal';
 
+function eventsOf(row: Row, block: unknown): AgentEvent[] {
+  const type = at(block, 'type');
+  if (type === 'tool_use') return [{ kind: 'tool', text: describeCall(block) }];
+  if (type === 'tool_result') return [{ kind: 'output', text: resultText(block) }];
+  return type === 'text' && row.type === 'assistant' ? [{ kind: 'text', text: textAt(block, 'text') ?? '' }] : [];
+}
+
 /** Reads the messages of a turn, which have one form in the protocol and in the transcript. */
 export class TurnLog {
   lastText = '';
@@ -14,20 +21,17 @@ export class TurnLog {
   private lastResult?: CommandResult;
 
   read(row: Row): AgentEvent[] {
-    return listAt(row, 'message', 'content').flatMap((block): AgentEvent[] => {
-      const type = at(block, 'type');
-      if (type === 'tool_use') {
-        this.lastCall = describeCall(block);
-        return [{ kind: 'tool', text: this.lastCall }];
-      }
-      if (type === 'tool_result') {
-        this.lastResult = commandResultOf(block);
-        return [{ kind: 'output', text: resultText(block) }];
-      }
-      if (type !== 'text' || row.type !== 'assistant') return [];
-      this.lastText = textAt(block, 'text') ?? '';
-      return [{ kind: 'text', text: this.lastText }];
-    });
+    const blocks = listAt(row, 'message', 'content');
+    const events = blocks.flatMap((block) => eventsOf(row, block));
+    // A subagent's steps are shown, and say nothing about how the turn ends.
+    if (textAt(row, 'parent_tool_use_id') !== undefined) return events;
+    const last = (kind: AgentEvent['kind']): string | undefined =>
+      events.findLast((event) => event.kind === kind)?.text;
+    const result = blocks.findLast((block) => at(block, 'type') === 'tool_result');
+    this.lastText = last('text') ?? this.lastText;
+    this.lastCall = last('tool') ?? this.lastCall;
+    if (result !== undefined) this.lastResult = commandResultOf(result);
+    return events;
   }
 
   /** For a turn that ended with no error. No approval gets past a hook or a rule, so an agent that stopped at one can't go on. */

@@ -58,7 +58,7 @@ export class UiProcess implements ClaudeProcess {
     this.finished = this.follow();
   }
 
-  static async start(host: RunHost, onChange: () => Promise<void>): Promise<UiProcess> {
+  static async start(this: void, host: RunHost, onChange: () => Promise<void>): Promise<UiProcess> {
     const launch = await host.launchContext();
     const { home, layout, cwd, session } = launch;
     const mailbox = new UiMailbox(await mkdtemp(join(host.folder, 'mailbox-')));
