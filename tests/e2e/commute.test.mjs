@@ -28,6 +28,7 @@ describe.each(LAUNCHES)('%s%s', (agent, flags) => {
         { say: `Task ${number} is finished.`, hold: last.promise },
       ];
       await terminal.enter(`Do script:task${number}`);
+      await terminal.until('the first step is taken', () => has(s.repo, `began-${number}`));
       await until(
         'the standby has the first step',
         () => s.standbyOf()?.ownership.armed && s.standbyHas(`began-${number}`),

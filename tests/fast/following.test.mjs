@@ -12,6 +12,7 @@ test.each([
   ['stopped at its deadline', { state: 'stopped', overallState: 'interrupted' }, true],
   ['lost', { state: 'lost', overallState: 'interrupted' }, true],
   ['working', { overallState: 'working' }, false],
+  ['being typed at in the sandbox', { overallState: 'done', isWatched: true }, false],
   ['not started', { overallState: 'none' }, false],
   ['between two instructions', { overallState: 'done', queued: 1 }, false],
   ['waiting for an answer', { state: 'stopped', overallState: 'waiting' }, false],
@@ -19,7 +20,12 @@ test.each([
   ['out of reach', { state: 'unreachable', overallState: 'done' }, false],
   ['about to be resumed after a restart', { state: 'stopped', overallState: 'interrupted', cutOff: true }, false],
 ])('a followed session that is %s comes home unasked: %j, %s', (_name, view, isReady) => {
-  expect(isReadyToComeHome({ state: 'running', cutOff: false, outdated: false, queued: 0, ...view })).toBe(isReady);
+  expect(
+    isReadyToComeHome(
+      { state: 'running', cutOff: false, outdated: false, queued: 0, ...view },
+      view.isWatched ?? false,
+    ),
+  ).toBe(isReady);
 });
 
 test('the return’s menu always has a choice that changes nothing, and offers a side only for a conflict', () => {

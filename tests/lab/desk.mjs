@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { processesWithHomeIn } from './host.mjs';
 import { CLI, writeFiles } from './laptop.mjs';
-import { signalAll, until } from './processes.mjs';
+import { signalAll } from './processes.mjs';
 
 export const SHELL_PROMPT = 'me@laptop$';
 
@@ -30,12 +30,10 @@ export async function openShell(laptop, cwd, { follows = true, size } = {}) {
     ...terminal,
     /** Waits until the agent's own UI is what the terminal shows, and takes input. */
     untilAgentIsOpen: (agent, text = '') =>
-      until(`${agent} is open`, async () => {
+      terminal.until(`${agent} is open`, async () => {
         const visible = await terminal.visible();
         const { mode, prompt } = UNATTENDED[agent];
         return [mode, prompt, text].every((part) => visible.includes(part)) && !/Ctrl-R|Resuming|loading/.test(visible);
-      }).catch(async (error) => {
-        throw new Error(`${error.message}\n${await terminal.screen()}`);
       }),
   };
 }

@@ -178,10 +178,12 @@ export async function makeLaptop(folder, model) {
         ...command,
       );
       const screen = () => tmux('capture-pane', '-p', '-J', '-S', '-200');
-      const shows = (text) =>
-        until(`the terminal shows ${text}`, async () => (await screen()).includes(text)).catch(async (error) => {
+      /** As `until`, but a failure shows the screen. */
+      const untilHere = (what, check) =>
+        until(what, check).catch(async (error) => {
           throw new Error(`${error.message}\n${await screen()}`);
         });
+      const shows = (text) => untilHere(`the terminal shows ${text}`, async () => (await screen()).includes(text));
       /** Pastes a line. If it were typed, an agent would mistake the fast typing, and the Enter after it, for one paste. */
       const enter = async (text) => {
         await tmux('set-buffer', text, ';', 'paste-buffer', '-p');
@@ -194,6 +196,7 @@ export async function makeLaptop(folder, model) {
         screen,
         visible,
         shows,
+        until: untilHere,
         enter,
         tmux,
         type: (...keys) => tmux('send-keys', ...keys),

@@ -1,7 +1,6 @@
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { hasCode, isOutOfReach, LidhopError, reportOf } from '../../../shared/model/errors';
 import type { Question } from '../../../shared/model/question';
-import { isReadyToComeHome } from '../../../shared/rules/following';
 import type { Strategy } from '../../../shared/rules/return-plan';
 import { SECOND } from '../../../shared/text/quantities';
 import type { ReturnResult } from '../../../shared/view/return-views';
@@ -12,7 +11,7 @@ import {
   findWhereabouts,
   type FollowedSession,
   returnIfClean,
-  type SandboxHandle,
+  type Whereabouts,
 } from '../../engine';
 import { deferred, noop, Wakeup } from '../../system/async';
 import type { Timer } from '../../system/clock';
@@ -70,7 +69,7 @@ export class Follower {
       },
       onLeave: () => this.leave(),
     });
-    this.screen = new SessionScreen(engine, followed.sessionId, this.prompt);
+    this.screen = new SessionScreen(engine, followed.sessionId, this.prompt, () => this.wakeup.wake());
     this.outbox = new Outbox(engine, followed.sessionId, this.prompt);
   }
 
@@ -152,21 +151,22 @@ export class Follower {
       this.prompt.setStatus(`Moving between this computer and ${this.followed.sandbox}`, KEYS_HINT);
     else if (await this.actOnChoice(where.kind === 'fetched')) return true;
     else if (where.kind === 'fetched') await this.askAboutFetchedWork();
-    else if (await this.whileAway(where.sandbox, where.view)) return true;
+    else if (await this.whileAway(where)) return true;
     await this.wakeup.wait(where.kind === 'moving' ? SOON_MS : POLL_MS);
     return false;
   }
 
-  private async whileAway(sandbox: SandboxHandle, view: SandboxView): Promise<boolean> {
+  private async whileAway({ sandbox, view, isReady }: Whereabouts & { kind: 'away' }): Promise<boolean> {
     if (view.state === 'running' && view.overallState === 'working') {
       // The agent has been given more to do, so what was asked or decided about its earlier work no longer holds.
       if (this.returnAfter === Infinity) this.returnAfter = 0;
       this.menu = undefined;
     }
-    const isDue = isReadyToComeHome(view) && !this.menu && this.engine.clock.now() >= this.returnAfter;
+    const isDue = isReady && !this.menu && this.engine.clock.now() >= this.returnAfter;
     if ((isDue || this.isCalledHome) && !this.outbox.hasUnconfirmed) {
       if (await this.comeHome(view)) return true;
-    } else if (!this.menu && view.state !== 'unreachable' && (await this.outbox.sendNext(sandbox))) this.wakeup.wake();
+    } else if (!this.menu && view.state !== 'unreachable' && (await this.outbox.sendNext(sandbox, view)))
+      this.wakeup.wake();
     if (this.menu) this.screen.showStatus(view, MENU_HINT);
     else this.screen.show(sandbox, view);
     return false;

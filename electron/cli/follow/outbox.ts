@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { hasCode, isOutOfReach, reportOf } from '../../../shared/model/errors';
 import type { Question } from '../../../shared/model/question';
 import { parseAnswer } from '../../../shared/rules/typed-answer';
+import type { SandboxView } from '../../../shared/view/views';
 import { answerQuestion, type Engine, type SandboxHandle, sendPrompt } from '../../engine';
 import type { PromptLine } from './prompt-line';
 
@@ -13,6 +14,9 @@ interface EnteredLine {
   /** The sandbox may have it, so it can no longer be given to the agent here instead. */
   wasSent: boolean;
 }
+
+const namesOption = ({ options }: Question, text: string): boolean =>
+  options.some((label, position) => text === label || text === String(position + 1));
 
 /** The lines that the user has entered for a followed session, until its sandbox has them. */
 export class Outbox {
@@ -42,9 +46,12 @@ export class Outbox {
   }
 
   /** Returns whether there was a line. If the host is out of reach, the line stays first, and keeps its id. */
-  async sendNext(sandbox: SandboxHandle): Promise<boolean> {
+  async sendNext(sandbox: SandboxHandle, { sessions }: SandboxView): Promise<boolean> {
     const [line] = this.lines;
     if (!line) return false;
+    // The log shows a choice a moment before the status does. A quick answer counts if it can be nothing but an option.
+    const open = sessions.find(({ sessionId }) => sessionId === this.sessionId)?.question;
+    if (!line.wasSent && open && namesOption(open, line.text)) line.question ??= open;
     line.wasSent = true;
     try {
       await this.deliver(sandbox, line);

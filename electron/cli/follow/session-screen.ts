@@ -29,6 +29,8 @@ export class SessionScreen {
     private readonly engine: Engine,
     private readonly sessionId: string,
     private readonly prompt: PromptLine,
+    /** The agent has said something, or the sandbox has, so the status may have changed too. */
+    private readonly onNews: () => void,
   ) {}
 
   show(sandbox: SandboxHandle, view: SandboxView): void {
@@ -73,6 +75,7 @@ export class SessionScreen {
   private followLog(sandbox: SandboxHandle): void {
     const { engine, sessionId } = this;
     const onEntry = (entry: LogEntry): Promise<void> => {
+      if (entry.kind !== 'tool' && entry.kind !== 'output') this.onNews();
       if ((entry.sessionId ?? sessionId) !== sessionId) return Promise.resolve();
       if (this.unprinted.length === 0) engine.clock.after(BATCH_MS, () => this.flush());
       this.unprinted = [...this.unprinted.slice(1 - MOST_AT_ONCE), entry];

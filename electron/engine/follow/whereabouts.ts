@@ -1,5 +1,7 @@
 import { hasCode, isOutOfReach, messageOf } from '../../../shared/model/errors';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
+import { isReadyToComeHome } from '../../../shared/rules/following';
+import { isWatched } from '../../../shared/rules/presence';
 import { isAway, isUnsettled } from '../../../shared/rules/sandbox-record';
 import { SECOND } from '../../../shared/text/quantities';
 import type { SandboxView } from '../../../shared/view/views';
@@ -19,7 +21,7 @@ import { sandboxStatus, syncSandbox } from '../sandboxes/watch';
 export type Whereabouts =
   /** Another process is in the middle of a handoff or a return, or the host has yet to say how one ended. */
   | { kind: 'moving' }
-  | { kind: 'away'; sandbox: SandboxHandle; view: SandboxView }
+  | { kind: 'away'; sandbox: SandboxHandle; view: SandboxView; isReady: boolean }
   /** The conversation is back, and the work is not in the working tree. */
   | { kind: 'fetched' }
   /** It came home, the user kept it here, or its handoff failed. */
@@ -72,5 +74,12 @@ export async function findWhereabouts(engine: Engine, followed: FollowedSession)
   const view = await refreshedView(engine, sandbox);
   // The sandbox may have been used again since, for other sessions.
   const hasSession = view.sessions.some(({ sessionId }) => sessionId === followed.sessionId);
-  return hasSession ? { kind: 'away', sandbox, view } : { kind: 'here' };
+  if (!hasSession) return { kind: 'here' };
+  const cached = await readCachedState(engine.home, record.id);
+  return {
+    kind: 'away',
+    sandbox,
+    view,
+    isReady: isReadyToComeHome(view, cached !== undefined && isWatched(cached.state)),
+  };
 }
