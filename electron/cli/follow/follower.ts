@@ -165,8 +165,12 @@ export class Follower {
     const isDue = isReady && !this.menu && this.engine.clock.now() >= this.returnAfter;
     if ((isDue || this.isCalledHome) && !this.outbox.hasUnconfirmed) {
       if (await this.comeHome(view)) return true;
-    } else if (!this.menu && view.state !== 'unreachable' && (await this.outbox.sendNext(sandbox, view)))
+    } else if (!this.menu && view.state !== 'unreachable' && (await this.outbox.sendNext(sandbox, view))) {
+      // The view is from before the line, which may have closed the question.
+      this.screen.question = null;
       this.wakeup.wake();
+      return false;
+    }
     if (this.menu) this.screen.showStatus(view, MENU_HINT);
     else this.screen.show(sandbox, view);
     return false;

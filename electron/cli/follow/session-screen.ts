@@ -19,9 +19,10 @@ const BATCH_MS = 50;
 
 /** Shows one session while it is in a sandbox: its steps as they are taken, a question, and the status line. */
 export class SessionScreen {
-  /** The question that is on screen. */
+  /** The question that a line begun now would answer. */
   question: Question | null = null;
   private readonly stopped = new AbortController();
+  private printedQuestionId?: string;
   private isFollowingLog = false;
   private unprinted: LogEntry[] = [];
 
@@ -64,7 +65,8 @@ export class SessionScreen {
   private showQuestion({ sessions }: SandboxView): void {
     const asking = sessions.filter(({ question }) => question);
     const asker = asking.find(({ sessionId }) => sessionId === this.sessionId) ?? asking[0];
-    if (asker?.question && asker.question.id !== this.question?.id) {
+    if (asker?.question && asker.question.id !== this.printedQuestionId) {
+      this.printedQuestionId = asker.question.id;
       this.flush();
       const heading = `${sessionLabel(sessions, asker)} ${QUESTION_VERBS[asker.question.kind]}:`;
       this.prompt.print([''], [['bold', heading]], ...questionLines(asker.question).map((line) => [line]));
