@@ -57,7 +57,7 @@ await sleep(2000);
 await showTerminal();
 
 heading('You shut the lid in mid-task. Every process of the laptop is frozen, and its network is gone');
-const wake = freezeLaptop(laptop, host);
+const wake = await freezeLaptop(laptop, host);
 await until('the server has taken over', () => sandbox().agentState === 'working');
 console.log(`The server has stopped hearing from the laptop, and carries on in the sandbox ${sandbox().spec.id}.`);
 fix.open();

@@ -36,12 +36,13 @@ export async function wakeToTyping({ laptop, host, model, repo, files, json, rep
       await sleep(3000);
       await logind.emit('PrepareForSleep', true);
       await until('the sandbox has the session', () => state().ownership.owner === 'sandbox');
-      const thaw = freezeLaptop(laptop, host);
+      const thaw = await freezeLaptop(laptop, host);
       release();
       await Promise.all([sleep(ASLEEP_MS), until('the agent is done', () => state().agentState === 'done')]);
       return timed(async () => {
         thaw();
         await logind.emit('PrepareForSleep', false);
+        await until('the sandbox has let go', () => state().returnedTo);
         await terminal.untilAgentIsOpen(agent, `Finished ${script}.`);
       });
     });

@@ -36,11 +36,19 @@ describe.each(LAUNCHES)('%s%s', (agent, flags) => {
       await s.untilStandbyHasRow(`"type":"(tool_use|function_call)".*began-${number}`);
       return { second, last };
     }
+    /** The UI from before the sleep is on screen for a moment after it, so the commit is waited for first. */
+    async function untilReopened(number) {
+      await terminal.until(
+        'the commit is home',
+        async () => (await s.git('log', '-1', '--format=%s')) === `Task ${number}\n`,
+      );
+      await terminal.untilAgentIsOpen(agent, `Task ${number} is finished.`);
+    }
     async function announceSleep() {
       await logind.holds('sleep:shutdown');
       await logind.emit('PrepareForSleep', true);
       await s.untilStandby('has taken over', hasMoved);
-      const thaw = freezeLaptop(s.laptop, s.host);
+      const thaw = await freezeLaptop(s.laptop, s.host);
       return () => {
         thaw();
         return logind.emit('PrepareForSleep', false);
@@ -54,16 +62,16 @@ describe.each(LAUNCHES)('%s%s', (agent, flags) => {
     first.last.open();
     await s.untilStandby('has finished', isDone);
     await wake();
-    await terminal.untilAgentIsOpen(agent, 'Task 1 is finished.');
+    await untilReopened(1);
 
     // The laptop goes silent in the middle of a command, which is still running here at wake.
     const second = await beginTask(2, '; [ -n "$LIDHOP_SANDBOX" ] || sleep 300');
-    wake = freezeLaptop(s.laptop, s.host);
+    wake = await freezeLaptop(s.laptop, s.host);
     second.second.open();
     second.last.open();
     await s.untilStandby('has finished', isDone);
     wake();
-    await terminal.untilAgentIsOpen(agent, 'Task 2 is finished.');
+    await untilReopened(2);
 
     // The lid opens while the agent is still at work, and the same terminal shows it.
     const third = await beginTask(3);
@@ -74,7 +82,7 @@ describe.each(LAUNCHES)('%s%s', (agent, flags) => {
     third.second.open();
     await terminal.shows('git commit -qm "Task 3"');
     third.last.open();
-    await terminal.untilAgentIsOpen(agent, 'Task 3 is finished.');
+    await untilReopened(3);
 
     s.model.scripts.morning = [{ say: 'Good morning.' }];
     await terminal.enter('Hello script:morning');

@@ -1,9 +1,9 @@
 // A user at a laptop: a shell in a real terminal, an agent's interactive UI, and a lid.
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { processesWithHomeIn } from './host.mjs';
+import { commandLineOf, processesWithHomeIn } from './host.mjs';
 import { CLI, writeFiles } from './laptop.mjs';
-import { signalAll } from './processes.mjs';
+import { signalAll, until } from './processes.mjs';
 
 export const SHELL_PROMPT = 'me@laptop$';
 
@@ -38,13 +38,19 @@ export async function openShell(laptop, cwd, { follows = true, size } = {}) {
   };
 }
 
+const isStopped = (pid) => !commandLineOf(pid) || /\) T /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+
 /**
  * Stands in for sleep: every process of the laptop stops, and its connections die without a word. Parents stop first and
  * go on last, so that no shell sees its job stopped. Returns the function that wakes it.
  */
-export function freezeLaptop(laptop, host) {
+export async function freezeLaptop(laptop, host) {
   const pids = processesWithHomeIn(dirname(laptop.home)).sort((a, b) => a - b);
-  signalAll(pids, 'SIGSTOP');
+  for (const pid of pids) {
+    signalAll([pid], 'SIGSTOP');
+    // A shell that is still running would learn that its job has stopped, and take the terminal back.
+    if (/^(?:tmux|bash\0-i)/.test(commandLineOf(pid))) await until('the shell has stopped', () => isStopped(pid));
+  }
   host.goSilent();
   return () => {
     host.mode = 'up';
