@@ -60,7 +60,8 @@ export class Follower {
     private readonly followed: FollowedSession,
   ) {
     this.prompt = new PromptLine({
-      onLineBegun: () => (this.askedAtLineStart = { question: this.screen.question, menu: this.menu }),
+      onLineBegun: () =>
+        (this.askedAtLineStart = { question: this.outbox.unlessAnswered(this.screen.question), menu: this.menu }),
       onLine: (text) => this.onLine(text),
       onLineEmptied: () => this.wakeup.wake(),
       onReturnKey: () => {

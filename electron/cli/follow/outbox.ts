@@ -33,6 +33,11 @@ export class Outbox {
     return this.lines.some(({ wasSent }) => wasSent);
   }
 
+  /** The question, unless an answer to it is on its way. */
+  unlessAnswered(question: Question | null): Question | null {
+    return this.lines.some((line) => line.question?.id === question?.id) ? null : question;
+  }
+
   add(text: string, question: Question | null): void {
     this.lines.push({ text, question, instructionId: randomUUID(), wasSent: false });
   }
