@@ -108,11 +108,6 @@ export function agentsOf({ agent, otherSessions = [] }: Pick<Spec, 'agent' | 'ot
   return [...new Set([agent, ...otherSessions.map((session) => session.agent)])];
 }
 
-/** The sessions that were handed to a sandbox. There is one, or none until a new session has named itself. */
-export function sessionsOf({ sessionId }: Pick<Spec, 'sessionId'>): string[] {
-  return sessionId === null ? [] : [sessionId];
-}
-
 /** The first session that starts in a sandbox which was handed none becomes its own. */
 export function withStartedSession(spec: Spec, startedId: string | null): Spec {
   return { ...spec, sessionId: spec.sessionId ?? startedId };

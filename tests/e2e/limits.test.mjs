@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { AGENTS, CLI, gate, has, read, scene, testUsually, until, usually } from '../helpers/index.mjs';
+import { askChoices, DATABASE } from '../helpers/protocols.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const looping = (step) => Array.from({ length: 500 }, () => step);
@@ -55,6 +56,23 @@ test('the idle stop waits for the agent’s background task, and `send` starts t
   await s.json(['back']);
   expect(read(s.repo, 'late.txt')).toBe('late\n');
 });
+
+test.each(usually('claude'))(
+  'with no laptop, a choice of %s’s outlives the idle stop, and then goes back to it',
+  async (agent) => {
+    const s = await scene();
+    const steps = [askChoices(agent, [DATABASE]), { say: 'I chose.' }];
+    const { id } = await s.run(steps, ['--idle', '1s', '--patience', '10s'], agent);
+    await until('it has finished', () => s.host.stateOf(id).summary === 'I chose.');
+    expect(s.remoteRequests().at(-1).text).toMatch(/> Which database\?.*Nobody answered in time/s);
+    expect(
+      s.host
+        .stateOf(id)
+        .timeline.map(({ text }) => text)
+        .join(' '),
+    ).toContain('standing idle. Started again.');
+  },
+);
 
 test.each(usually('bubblewrap', ['bubblewrap', 'none']))(
   'pause freezes the processes and the meter (isolation: %s)',

@@ -27,7 +27,7 @@ import { HOUR, MINUTE, SECOND } from '../../shared/text/quantities';
 import { FakeCloud } from './support/cloud.mjs';
 import { KEY } from './support/host.mjs';
 import { FakeLocalAgent } from './support/local-agent.mjs';
-import { BASE, ID, specWith } from './support/sandbox-scene.mjs';
+import { BASE, CODEX_KEY, ID, KEYS, otherSession, specWith } from './support/sandbox-scene.mjs';
 import { FakeTime, settle } from './support/time.mjs';
 
 vi.mock('../../electron/agents/version', () => ({ localAgentVersion: async () => '1.0.0' }));
@@ -43,6 +43,7 @@ async function cloudScene(provider) {
   const host = parseHost({ name: 'cloud', provider });
   await changeHosts(home, (list) => ({ ...list, default: host.name, hosts: [host] }));
   await storeKey(home, 'claude', KEY, { status: 'working', problem: null });
+  await storeKey(home, 'codex', CODEX_KEY, { status: 'working', problem: null });
   const notices = [];
 
   /** One Lidhop process. After `exit` the laptop does nothing, as if it were off. */
@@ -74,7 +75,7 @@ async function cloudScene(provider) {
     const spec = specWith({ isolation: 'vm', usdPerHour: rateOf(host, 'small'), network, idleMs: MINUTE, ...terms });
     if (isNew) await call('create', { spec });
     const first = { checkpoint: BASE, cut: {} };
-    const { ownership } = await call('prepare', { id: ID, spec, key: KEY, variables: {}, meter: NEW_METER, first });
+    const { ownership } = await call('prepare', { id: ID, spec, ...KEYS, variables: {}, meter: NEW_METER, first });
     return () => call('go', { id: ID, epoch: ownership.epoch, checkpoint: null, prompt: 'Go.', recovered: false });
   }
 
@@ -85,7 +86,21 @@ async function cloudScene(provider) {
   }
 
   const passUntil = (moment) => time.pass(moment - clock.now(), 3 * MINUTE);
-  return { time, clock, cloud, folder, notices, newProcess, command, list, onSandbox, fill, startAgent, passUntil };
+  return {
+    time,
+    clock,
+    cloud,
+    folder,
+    home,
+    notices,
+    newProcess,
+    command,
+    list,
+    onSandbox,
+    fill,
+    startAgent,
+    passUntil,
+  };
 }
 
 /** The provider must leave the warden its margin for a last checkpoint, and may add the slack. */
@@ -293,4 +308,63 @@ test('a handoff costs no more than its preview says, a return stops the VM at on
   expect(cloud.vms).toMatchObject([{ starts: 1, order: { size: 'medium' } }]);
   await command((engine) => removeHost(engine, 'cloud', false));
   expect(cloud.vms).toEqual([]);
+});
+
+const CODEX = otherSession('codex', 2);
+
+test('a VM is stopped while a plan waits, and the answer starts it; for a choice it stays up', async () => {
+  const { time, list, command, startAgent } = await cloudScene('e2b');
+  const vm = await startAgent({ deadlineMs: 30 * MINUTE, patienceMs: 2 * MINUTE });
+  await vm.sandbox.agent.ask({ id: 'q1', kind: 'plan', text: 'Do it all.', options: [] });
+  await list();
+  expect([await list(), vm.status]).toMatchObject([[{ agentState: 'waiting', question: { id: 'q1' } }], 'stopped']);
+  await command((_, { call }) => call('answer', { id: ID, questionId: 'q1', answer: { kind: 'approve' }, key: KEY }));
+  expect([vm.status, vm.sandbox.agent.prompt]).toEqual(['running', expect.stringContaining('has approved')]);
+  expectStopAfter(vm, vm.state.deadline);
+
+  await vm.sandbox.agent.ask({ id: 'q2', kind: 'choice', text: 'Which?', options: ['This', 'That'] });
+  await list();
+  await time.pass(3 * MINUTE, MINUTE);
+  expect([vm.status, vm.sandbox.agent.answers]).toEqual(['running', [{ kind: 'unanswered' }]]);
+});
+
+test('with two agents the firewall admits both APIs, and the provider holds both keys until the VM is removed', async () => {
+  const { cloud, home, command } = await cloudScene('docker-cloud');
+  const [key, codex] = ['dummy-first', 'dummy-second'].map((secret) => ({ key: secret, baseUrl: null }));
+  await storeKey(home, 'claude', key, { status: 'working', problem: null });
+  await storeKey(home, 'codex', codex, { status: 'working', problem: null });
+  const spec = specWith({ isolation: 'vm', otherSessions: [CODEX] });
+  const prepare = {
+    id: ID,
+    spec,
+    key,
+    otherKeys: { codex: { ...codex, key: 'dummy-newer' } },
+    variables: {},
+    meter: NEW_METER,
+  };
+  await command(async (_, { call }) => {
+    await call('create', { spec });
+    expect(cloud.secrets).toEqual({ claude: 'dummy-first', codex: 'dummy-second' });
+    await call('prepare', prepare);
+    expect(cloud.allowed).toEqual(['api.anthropic.com', 'api.openai.com']);
+    expect(cloud.secrets.codex).toBe('dummy-newer');
+    const { keys } = (await cloud.vms[0].host.wardenOf(ID)).memory;
+    expect([keys.claude.key, keys.codex.key]).toEqual(['proxy-managed', 'proxy-managed']);
+    await call('remove', { id: ID });
+  });
+  expect([cloud.vms, cloud.secrets]).toEqual([[], {}]);
+});
+
+test('a VM is reused only for agents that it has, and its standby can gain one but not change its first', async () => {
+  const { command, fill } = await cloudScene('e2b');
+  await command(async (_, driver) => {
+    await fill(driver, { automatic: true });
+    const mixed = specWith({ isolation: 'vm', automatic: true, otherSessions: [CODEX] });
+    expect(await driver.canReuse(ID, mixed)).toBe(false);
+    const standBy = (session) => driver.call('standBy', { id: ID, session, ...KEYS });
+    await expect(standBy(specWith(CODEX))).rejects.toMatchObject({ code: 'wrong_state' });
+    expect((await standBy(mixed)).spec.otherSessions).toEqual([CODEX]);
+    expect(await driver.canReuse(ID, mixed)).toBe(true);
+    expect((await standBy(specWith({}))).spec.otherSessions).toBeUndefined();
+  });
 });

@@ -24,7 +24,10 @@ describe('an instruction that is sent again', () => {
     await sandbox.agent.finish();
     await time.until('it has stopped', () => state().state === 'stopped');
     expect(await call('send', instruction('a'))).toMatchObject({ state: 'stopped', agentState: 'done' });
-    expect([sandbox.prompts, promptsIn(await log())]).toEqual([[TASK, 'Do a.'], [TASK, 'Do a.']]);
+    expect([sandbox.prompts, promptsIn(await log())]).toEqual([
+      [TASK, 'Do a.'],
+      [TASK, 'Do a.'],
+    ]);
   });
 
   test('after the host restarted is delivered once, and in its turn', async () => {
@@ -41,7 +44,8 @@ describe('an instruction that is sent again', () => {
 
   test('under another id, or with none, is another instruction', async () => {
     const { call } = await working();
-    for (const instructionId of ['a', 'b', undefined, undefined]) await call('send', { instructionId, prompt: 'Again.', key: KEY });
+    for (const instructionId of ['a', 'b', undefined, undefined])
+      await call('send', { instructionId, prompt: 'Again.', key: KEY });
     expect(new Set(queuedInstructions(await call('status')).map(({ id }) => id)).size).toBe(4);
   });
 });
@@ -80,7 +84,13 @@ test('a queued instruction can be cancelled, also while stopped, and its repeat 
 test('the queue of an earlier release’s state is delivered in order, after its unanswered instruction', async () => {
   const { time, host, sandbox, call, state } = await working();
   await host.restart();
-  const old = { ...state(), sessions: undefined, instructions: undefined, instruction: 'First.', queue: ['Second.', 'Third.'] };
+  const old = {
+    ...state(),
+    sessions: undefined,
+    instructions: undefined,
+    instruction: 'First.',
+    queue: ['Second.', 'Third.'],
+  };
   writeFileSync(sandboxPaths(host.folder, ID).state, JSON.stringify(old));
   expect(queuedInstructions((await call('list')).sandboxes[0]).map(({ id }) => id)).toEqual([null, null]);
   const [, third] = queuedInstructions(await call('resumeCutOff', { key: KEY }));
@@ -106,7 +116,10 @@ test('a run that can’t take an instruction is offered it again, and in the end
   sandbox.agent.refuses = true;
   await call('send', instruction('c'));
   await time.until('another run has it', () => sandbox.runs.length === 2, { stepMs: 5 * SECOND });
-  expect([sandbox.agent.prompt, promptsIn(await log()).filter((text) => text === 'Do c.')]).toEqual(['Do c.', ['Do c.']]);
+  expect([sandbox.agent.prompt, promptsIn(await log()).filter((text) => text === 'Do c.')]).toEqual([
+    'Do c.',
+    ['Do c.'],
+  ]);
 });
 
 test('a turn that fails or is interrupted is not done, and only a failure holds the queue back', async () => {
@@ -174,12 +187,31 @@ describe('attaching', () => {
     expect((await call('status')).agentState).toBe('done');
   });
 
+  test.each([
+    ['a stop', ({ call }) => call('stop')],
+    ['a crash', ({ sandbox }) => sandbox.agent.crash()],
+  ])('after %s loses no instruction that the model had yet to answer', async (_, fault) => {
+    const scene = await working();
+    const { time, sandbox, model, call } = scene;
+    await sandbox.agent.finish();
+    model.fault = { status: 529 };
+    await call('send', instruction('a'));
+    await fault(scene);
+    model.fault = undefined;
+    await call('openTerminal', { kind: 'agent', key: KEY });
+    await sandbox.agent.report('working');
+    await sandbox.agent.finish();
+    await time.pass(3 * SECOND);
+    expect(sandbox.agent.prompt).toContain('Do a.');
+  });
+
   test('counts as watching only while somebody has just opened the terminal or typed in it', async () => {
     const { time, host, call } = await working();
     const watched = async () => isWatched(await call('status'));
     const [typing, typingAgain, leaving] = [deferred(), deferred(), deferred()];
     async function* input() {
-      for (const { promise } of [typing, typingAgain]) yield await promise.then(() => Buffer.of(TERMINAL_INPUT.keys, 97));
+      for (const { promise } of [typing, typingAgain])
+        yield await promise.then(() => Buffer.of(TERMINAL_INPUT.keys, 97));
       await leaving.promise;
     }
     await call('openTerminal', { kind: 'agent', key: null });

@@ -54,7 +54,10 @@ test('an instruction never answers a question or wakes its sandbox, and is deliv
   const { time, sandbox, call, answer, untilStopped } = await waiting(PERMISSION, BRIEF);
   expect(await call('send', { prompt: 'yes', key: KEY })).toMatchObject({ agentState: 'waiting', queue: ['yes'] });
   await untilStopped();
-  expect(await call('send', { prompt: 'Then this.', key: KEY })).toMatchObject({ state: 'stopped', agentState: 'waiting' });
+  expect(await call('send', { prompt: 'Then this.', key: KEY })).toMatchObject({
+    state: 'stopped',
+    agentState: 'waiting',
+  });
   expect(await call('resume', { key: KEY })).toMatchObject({ state: 'running', agentState: 'waiting' });
   expect([sandbox.agent.answers, sandbox.prompts]).toEqual([[], ['Do the task.']]);
   await answer({ kind: 'deny' });
@@ -82,7 +85,10 @@ describe('a question outlives', () => {
       expect(await answer(APPROVE)).toMatchObject({ state: 'running', agentState: 'working', queue: [] });
     expect(sandbox.runs).toHaveLength(2);
     expect(sandbox.agent.instructions).toMatchObject([
-      { approves: PLAN, text: expect.stringMatching(/^\[Lidhop].*\n> First this.\n> Then that.\n\nThe user has approved/) },
+      {
+        approved: PLAN,
+        text: expect.stringMatching(/^\[Lidhop].*\n> First this.\n> Then that.\n\nThe user has approved/),
+      },
     ]);
   });
 
@@ -106,7 +112,9 @@ test('words for a permission deny it, and approve nothing', async () => {
   const { sandbox, call, answer } = await waiting(PERMISSION);
   await call('stop');
   await answer(saying('yes'));
-  expect(sandbox.agent.instructions).toEqual([{ id: expect.any(String), text: expect.stringMatching(/denied it.*They say: yes$/) }]);
+  expect(sandbox.agent.instructions).toEqual([
+    { id: expect.any(String), text: expect.stringMatching(/denied it.*They say: yes$/) },
+  ]);
 });
 
 test('a question that is answered in the agent’s own UI is closed', async () => {
@@ -207,7 +215,7 @@ describe('a session that is handed off with its question', () => {
     expect((await go({ sessions: { question: PLAN } })).queue).toEqual(['Do the task.']);
     expect((await call('openTerminal', { kind: 'agent', key: null })).sessions[0].question).toEqual(PLAN);
     await call('answer', { questionId: PLAN.id, answer: APPROVE, key: KEY });
-    expect(sandbox.runs).toMatchObject([{ showsUi: true, instructions: [{ approves: PLAN }] }]);
+    expect(sandbox.runs).toMatchObject([{ showsUi: true, instructions: [{ approved: PLAN }] }]);
   });
 });
 

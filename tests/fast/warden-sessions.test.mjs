@@ -67,10 +67,16 @@ test('each session has its own state, queue and log, and the sandbox is idle onl
   expect(statesOf(await call('status'))).toEqual(['working', 'working', 'done']);
   const sent = await call('send', { sessionId: CODEX.sessionId, prompt: 'For Codex.', ...KEYS });
   expect([sent.queue, sandbox.agentOf(1).prompt]).toEqual([['For Claude.'], 'For Codex.']);
-  await expect(call('send', { sessionId: 'another', prompt: 'Hm.', ...KEYS })).rejects.toMatchObject({ code: 'no_session' });
+  await expect(call('send', { sessionId: 'another', prompt: 'Hm.', ...KEYS })).rejects.toMatchObject({
+    code: 'no_session',
+  });
   await sandbox.agentOf(1).fail('Codex broke.');
   await time.pass(5 * SECOND);
-  for (let turns = 0; turns < 2; turns++) await sandbox.agentOf(0).finish('Claude is done.').then(() => time.pass(SECOND));
+  for (let turns = 0; turns < 2; turns++)
+    await sandbox
+      .agentOf(0)
+      .finish('Claude is done.')
+      .then(() => time.pass(SECOND));
   await time.until('it has stopped', () => state().state === 'stopped');
   expect([statesOf(state()), state().detail]).toEqual([['failed', 'done', 'failed'], 'Codex broke.']);
   expect(state().sessions.map(({ summary }) => summary)).toEqual(['Claude is done.', 'Codex is done.']);
@@ -91,7 +97,10 @@ test('one session’s crash or refused key leaves the other alone', async () => 
   await sandbox.agentOf(1).step();
   await time.pass(SECOND);
   const state = await call('status');
-  expect([statesOf(state), state.sessions[1].detail]).toEqual([['working', 'working', 'failed'], expect.stringContaining('Codex key')]);
+  expect([statesOf(state), state.sessions[1].detail]).toEqual([
+    ['working', 'working', 'failed'],
+    expect.stringContaining('Codex key'),
+  ]);
   expect(sandbox.agentOf(0)).toMatchObject({ isRunning: true, instructions: [{ text: 'Do the task.' }] });
 });
 
@@ -105,7 +114,10 @@ test('the budget is one for all', async () => {
 
 test.each([
   ['a crash of the sandbox', ({ sandbox }) => sandbox.keeper.kill()],
-  ['a restart of a host that keeps keys', ({ host, call }) => host.restart().then(() => call('resumeCutOff', { key: null }))],
+  [
+    'a restart of a host that keeps keys',
+    ({ host, call }) => host.restart().then(() => call('resumeCutOff', { key: null })),
+  ],
 ])('after %s, the sessions that were working are resumed', async (_, fault) => {
   const scene = await standby({ otherSessions: [CODEX, CLAUDE], keepsKey: true });
   const { time, host, sandbox, call, go } = scene;
@@ -124,7 +136,10 @@ test('a return ends them all, and says which one it cut off', async () => {
   const { sandbox, call } = await working(MIXED);
   await sandbox.agentOf(0).finish();
   const { sessions } = await call('endAgent');
-  expect(sessions.map(({ agentState, endedByReturn }) => [agentState, endedByReturn])).toEqual([['done', undefined], ['interrupted', true]]);
+  expect(sessions.map(({ agentState, endedByReturn }) => [agentState, endedByReturn])).toEqual([
+    ['done', undefined],
+    ['interrupted', true],
+  ]);
   expect(sandbox.runs.map(({ isRunning }) => isRunning)).toEqual([false, false]);
 });
 

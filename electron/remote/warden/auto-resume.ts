@@ -11,8 +11,8 @@ import { startProcesses } from './start-stop';
 import type { LockedWarden } from './warden';
 
 async function carryOn(warden: LockedWarden, session: number, explanation: string | undefined): Promise<void> {
-  // An agent that is still running has its instruction already.
-  const unanswered = warden.runOf(session) ? undefined : statusOf(warden, session).instruction;
+  // An agent that is still running has its instruction already, unless it was started only to show its UI.
+  const unanswered = warden.runOf(session)?.hasEverAskedModel ? undefined : statusOf(warden, session).instruction;
   try {
     await startProcesses(warden);
     await deliver(warden, unanswered ?? newInstruction(session, CARRY_ON), { isResume: true, explanation });

@@ -94,7 +94,8 @@ export async function deliver(warden: LockedWarden, stored: StoredInstruction, h
   const instruction: Instruction = { id: tries ? `${stored.id}.${tries}` : stored.id, text, approved };
   if (run) {
     // The mark tells the agent, and whoever reads the conversation, that these are not the user's words.
-    if (explanation ?? text === CARRY_ON) instruction.text = `[Lidhop] ${explanation ? `${explanation}\n\n` : ''}${text}`;
+    if (explanation ?? text === CARRY_ON)
+      instruction.text = `[Lidhop] ${explanation ? `${explanation}\n\n` : ''}${text}`;
     const offer = requireSandbox(warden).keeper('instruct', { run: run.number, instruction });
     if (!(await isTakenBy(warden, session, offer)))
       return warden.apply({ type: 'instructionRefused', instruction: stored });

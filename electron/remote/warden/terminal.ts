@@ -43,6 +43,8 @@ export async function openTerminal(
   if (session === undefined) await keeper('openShell', {});
   else {
     const run = warden.runOf(session);
+    // Otherwise the model's answer to whatever the user types would count as its answer to that instruction.
+    if (!run) warden.apply({ type: 'unansweredInstructionQueued', session });
     await (run ? keeper('showAgentUi', { run: run.number }) : startRun(warden, session, { instruction: null }));
     warden.apply({ type: 'agentUiShown', session });
   }

@@ -50,6 +50,9 @@ export class FakeCloud {
   quota = Infinity;
   /** By the name of a `Provider` method, the error code that it fails with. `all` is for every method. */
   faults = {};
+  /** What the provider's proxy holds, by agent, and the hosts that the last VM's firewall allows. */
+  secrets = {};
+  allowed = null;
   #created = 0;
 
   constructor(clock, providerName) {
@@ -62,10 +65,16 @@ export class FakeCloud {
       lengthen: (listed, lifeMs) => this.#lengthen(this.#vm(listed), lifeMs),
       stop: (listed) => this.#vm(listed).stop(),
       remove: (listed) => this.#remove(this.#vm(listed)),
-      setNetwork: () => undefined,
+      setNetwork: (_, allowed) => void (this.allowed = allowed?.map(({ host }) => host) ?? null),
       ...(facts.lifeAtRestartMs === null && { shorten: (listed, lifeMs) => this.#vm(listed).expireIn(lifeMs) }),
     };
     this.provider = { shellOf: (listed) => ({ openPipe: () => this.#openPipe(this.#vm(listed)) }) };
+    if (providerName === 'docker-cloud') {
+      this.provider.secrets = {
+        hold: async (_, agent, key) => void (this.secrets[agent] = key),
+        forget: async (_, agent) => void delete this.secrets[agent],
+      };
+    }
     for (const [name, method] of Object.entries(methods)) {
       this.provider[name] = async (...args) => {
         this.#failIfTold(name);

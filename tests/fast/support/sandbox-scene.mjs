@@ -65,7 +65,10 @@ export async function standby(changes) {
   async function log() {
     let lines = '';
     await call('logs', { after: 0, follow: false }, { output: async (bytes) => void (lines = await text(bytes)) });
-    return lines.split('\n').filter(Boolean).map((line) => JSON.parse(line));
+    return lines
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line));
   }
   return { time, host, sandbox, model: host.model, call, state, go, log };
 }
