@@ -2,7 +2,17 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CLI, has, read, scene, until } from '../helpers/index.mjs';
-import { ASK_SERVER, askChoices, DATABASE, lastResult, RELEASES, sceneWith, startServer } from '../helpers/protocols.mjs';
+import {
+  ASK_SERVER,
+  askChoices,
+  DATABASE,
+  resultsOf,
+  RELEASES,
+  sceneWith,
+  startServer,
+  untilSaid,
+  untilState,
+} from '../helpers/protocols.mjs';
 import { audit, button, openApp, screenShows, screenText, typeLine } from '../helpers/window.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 import { SlowLink } from '../lab/slow-link.mjs';
@@ -21,15 +31,10 @@ async function attach(s) {
   return terminal;
 }
 
-const untilState = (s, id, expected) =>
-  until(`the agent is ${JSON.stringify(expected)}`, () =>
-    Object.entries(expected).every(([name, value]) => s.host.stateOf(id)[name] === value),
-  ).catch((error) => {
-    throw new Error(`${error.message}\n${JSON.stringify(s.host.stateOf(id).sessions)}`);
-  });
-const untilSaid = (s, id, summary) => untilState(s, id, { agentState: 'done', summary });
-const logged = async (s, kind) => (await s.json(['logs'])).filter((entry) => entry.kind === kind).map(({ text }) => text);
-const timesRun = (s, script) => s.model.requests.filter((request) => request.script === script && request.index === 0).length;
+const logged = async (s, kind) =>
+  (await s.json(['logs'])).filter((entry) => entry.kind === kind).map(({ text }) => text);
+const timesRun = (s, script) =>
+  s.model.requests.filter((request) => request.script === script && request.index === 0).length;
 
 describe.each(RELEASES)('%s, %s release', (agent, release) => {
   const { ready, menu, clear } = UI[agent];
@@ -96,14 +101,14 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
       await untilState(s, id, { agentState: 'waiting' });
       await s.json(['answer', 'SQLite']);
       await untilSaid(s, id, 'Chosen.');
-      expect(lastResult(s)).toContain('SQLite');
+      expect(resultsOf(s).at(-1)).toContain('SQLite');
 
       // The same question again, answered at the keyboard.
       await terminal.enter('Again: script:ask');
       await untilState(s, id, { agentState: 'waiting' });
       await terminal.type('Enter');
       await untilSaid(s, id, 'Chosen.');
-      expect(lastResult(s)).toContain('Postgres');
+      expect(resultsOf(s).at(-1)).toContain('Postgres');
 
       await terminal.enter('script:long');
       await until('it is in its long command', () => has(inRepo(s, id, 'started')));
@@ -118,7 +123,10 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
       expect(s.host.stateOf(id).detail).toContain('scripted failure');
 
       await terminal.enter(clear);
-      await until('the screen is cleared', async () => !(await terminal.screen()).split('\n').slice(-60).join().includes('scripted failure'));
+      await until(
+        'the screen is cleared',
+        async () => !(await terminal.screen()).split('\n').slice(-60).join().includes('scripted failure'),
+      );
       await terminal.enter('script:fresh');
       await untilSaid(s, id, 'A fresh start.');
       await s.json(['send', '--prompt', 'And now?']);
@@ -131,6 +139,35 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
     },
   );
 });
+
+test.runIf(IS_THOROUGH)(
+  'Claude Code works until its background command ends, and can be answered and interrupted before its UI opens',
+  async () => {
+    const s = await scene();
+    const { scripts } = s.model;
+    const build = { shell: 'until [ -e go ]; do sleep 0.1; done', input: { run_in_background: true } };
+    scripts.sent = [{ say: 'Still building.' }, askChoices('claude', [DATABASE]), { shell: 'touch stuck; sleep 300' }];
+    const { id } = await s.run([build, { say: 'Building.' }]);
+    await until('the turn is over', async () => (await logged(s, 'text')).includes('Building.'));
+    await s.json(['send', '--prompt', 'script:sent']);
+    await until('it has heard', async () => (await logged(s, 'text')).includes('Still building.'));
+    const terminal = await attach(s);
+    await terminal.shows('Still building.');
+    expect(s.host.stateOf(id).agentState).toBe('working');
+
+    writeFileSync(inRepo(s, id, 'go'), '');
+    await terminal.shows('2. SQLite');
+    await terminal.type('2', 'Enter');
+    await until('it is stuck', () => has(inRepo(s, id, 'stuck')));
+    expect(resultsOf(s).at(-1)).toContain('SQLite');
+    await terminal.type('Escape');
+    await untilState(s, id, { agentState: 'interrupted' });
+    await terminal.shows('bypass permissions');
+    await terminal.enter('/exit');
+    await terminal.shows('[exit 0]');
+    expect((await s.json(['status'])).agentState).toBe('interrupted');
+  },
+);
 
 test.runIf(IS_THOROUGH)('watching a terminal does not keep a sandbox up, and a shell’s edits come home', async () => {
   const s = await scene();

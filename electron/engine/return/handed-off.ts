@@ -5,6 +5,7 @@ import type { StopReason, WardenState } from '../../../shared/model/warden-state
 import { isAway } from '../../../shared/rules/sandbox-record';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { SessionPlace } from '../../agents/session-place';
+import { followedSessionsIn } from '../../store/followers';
 import type { Launch } from '../../store/launches';
 import type { Engine } from '../engine';
 import { latestLaunch, storedLaunch } from '../launches';
@@ -14,30 +15,36 @@ import { laptopPlaceOf } from '../sessions';
 export interface HandedOffSession extends Pick<HomeSession, 'agent' | 'question' | 'wasInterrupted' | 'summary'> {
   place: SessionPlace;
   launch: Launch;
+  isFollowed: boolean;
 }
 
 /** After one of these, it was not the return that cut the agent off. */
 const EARLIER_STOPS: (StopReason | null)[] = ['deadline', 'budget', 'user'];
 
 /** Empty for a new session that never started. */
-export function handedOffSessions(
+export async function handedOffSessions(
   engine: Engine,
   record: SandboxRecord,
   root: string,
   state: WardenState,
 ): Promise<HandedOffSession[]> {
   const statuses = sessionStatuses(state);
+  const followed = await followedSessionsIn(engine.home, record.id);
   const describe = async (moved: MovedSession, id: string): Promise<HandedOffSession> => {
     const { agent } = moved;
     const place = laptopPlaceOf(moved, root, id);
     const status = statuses.find((other) => other.agent === agent && (other.sessionId ?? id) === id);
-    const { agentState, question = null, summary = null } = status ?? {};
-    const wasCutOff = agentState === 'interrupted' && !EARLIER_STOPS.includes(state.stopReason);
+    const { agentState, endedByReturn = false, question = null, summary = null } = status ?? {};
+    // The warden of an earlier release doesn't say what cut the agent off.
+    const wasCutOff = state.sessions
+      ? endedByReturn
+      : agentState === 'interrupted' && !EARLIER_STOPS.includes(state.stopReason);
     const launch = await (isAway(record) ? latestLaunch : storedLaunch)(engine, agent, place, moved.permissions);
     return {
       agent,
       place,
       launch,
+      isFollowed: followed.some(({ sessionId }) => sessionId === id),
       question,
       summary,
       wasInterrupted: !question && (wasCutOff || agentState === 'working'),
