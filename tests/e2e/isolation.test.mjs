@@ -60,7 +60,8 @@ test('a sandbox sees nothing of the API key, the host’s home, other sandboxes,
     expect(counts.stdout, agent).toMatch(/^[1-9]\d*\n0\n$/);
     expect((await s.laptop.start('grep', ['-r', '-D', 'skip', SAVED_KEYS[agent], s.host.home]).done).code).toBe(1);
   }
-  expect(s.model.requests.map(({ key }) => key)).toEqual([SAVED_KEYS.codex, SAVED_KEYS.claude]);
+  // On a slow machine Codex stops waiting for its command, and calls the model again.
+  expect([...new Set(s.model.requests.map(({ key }) => key))]).toEqual([SAVED_KEYS.codex, SAVED_KEYS.claude]);
 
   await s.json(['rm', '--force']);
   expect(s.host.sandboxIds()).toEqual([neighbour.id]);

@@ -27,7 +27,7 @@ test.each(usually('codex'))(
     s.model.scripts.default.splice(2, 0, longStep('crash'), longStep('restart'), SIGNED_STEP);
     const guard = s.startGuard();
     const local = await s.startProtected(agent);
-    const { id } = s.standbyOf().spec;
+    const { id, sessionId } = s.standbyOf().spec;
     const folder = s.host.sandboxFolder(id);
     expect(has(folder, KEY_FILE)).toBe(false);
 
@@ -53,7 +53,7 @@ test.each(usually('codex'))(
 
     wake();
     await guard.says(/box restarted.*was resumed/);
-    const [, sessionId] = await guard.says(/the work is home.*To go on: .* (\S+)\n/);
+    await guard.says(/the work is home/);
     await local.done;
     expect(['who', 'crash', 'restart'].map((name) => read(s.repo, `${name}.txt`))).toEqual([
       'sandbox\nsandbox\n',

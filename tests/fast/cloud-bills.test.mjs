@@ -333,7 +333,9 @@ test('with two agents the firewall admits both APIs, and the provider holds both
   const [key, codex] = ['dummy-first', 'dummy-second'].map((secret) => ({ key: secret, baseUrl: null }));
   await storeKey(home, 'claude', key, { status: 'working', problem: null });
   await storeKey(home, 'codex', codex, { status: 'working', problem: null });
-  const spec = specWith({ isolation: 'vm', otherSessions: [CODEX] });
+  // With these allowed, the driver has no host left to try the firewall on, which the fake VM could not do.
+  const allow = ['example.com', 'example.org', 'example.net'];
+  const spec = specWith({ isolation: 'vm', network: { mode: 'allowlist', allow }, otherSessions: [CODEX] });
   const prepare = {
     id: ID,
     spec,
@@ -346,7 +348,7 @@ test('with two agents the firewall admits both APIs, and the provider holds both
     await call('create', { spec });
     expect(cloud.secrets).toEqual({ claude: 'dummy-first', codex: 'dummy-second' });
     await call('prepare', prepare);
-    expect(cloud.allowed).toEqual(['api.anthropic.com', 'api.openai.com']);
+    expect(cloud.allowed).toEqual(['api.anthropic.com', 'api.openai.com', ...allow]);
     expect(cloud.secrets.codex).toBe('dummy-newer');
     const { keys } = (await cloud.vms[0].host.wardenOf(ID)).memory;
     expect([keys.claude.key, keys.codex.key]).toEqual(['proxy-managed', 'proxy-managed']);

@@ -16,7 +16,7 @@ import { removeBusyFolder } from './files.mjs';
 import { AGENTS_BIN, HOST_UID, LAB } from './places.mjs';
 import { runOk, signalAll, until } from './processes.mjs';
 
-const HEADLESS_AGENT = /^[^\0]*(?:claude[^\0/]*\0-p|codex[^\0/]*\0(?:.*\0)?exec)\0/s;
+const HEADLESS_AGENT = /^[^\0]*(?:claude[^\0/]*\0-p|codex[^\0/]*\0(?:.*\0)?app-server)\0/s;
 const asHostUser = process.getuid() === 0 ? { uid: HOST_UID, gid: HOST_UID } : {};
 
 export const makeKey = (file, passphrase = '', options = {}) =>

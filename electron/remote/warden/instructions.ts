@@ -1,7 +1,7 @@
 // The user's instructions: accepted once each, and cancelled.
 import type { SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
-import { queueOf, statusOf } from '../../../shared/rules/warden/status';
+import { memoryOf, queueOf, statusOf } from '../../../shared/rules/warden/status';
 import { deliverNext, newInstruction } from './delivery';
 import { requireAbleToWork, wake } from './lifecycle';
 import { requireKnownSession } from './preconditions';
@@ -30,7 +30,7 @@ export async function send(warden: LockedWarden, { sessionId, instructionId, pro
   }
   await requireAbleToWork(warden, session, keys);
   if (warden.state.state === 'stopped' && !statusOf(warden, session).question) await wake(warden, { except: session });
-  warden.apply({ type: 'unansweredInstructionQueued', session });
+  if (!memoryOf(warden, session).nextResume) warden.apply({ type: 'unansweredInstructionQueued', session });
   warden.apply({ type: 'instructionQueued', instruction });
   await warden.store.save();
   await deliverNext(warden, session);

@@ -69,8 +69,7 @@ export const QUEUE_RULES = {
 
   /** An instruction that the agent was cut off before taking in comes before the later ones. */
   unansweredInstructionQueued(draft: Draft, { session }: OfSession): void {
-    if (!isInTurn(currentRun(draft, session)) && !memoryOf(draft, session).nextResume)
-      putBackUnlessCarryOn(draft, session);
+    if (!isInTurn(currentRun(draft, session))) putBackUnlessCarryOn(draft, session);
   },
 
   instructionCancelled(draft: Draft, { id }: { id: string }): void {
