@@ -19,9 +19,10 @@ const BATCH_MS = 50;
 
 /** Shows one session while it is in a sandbox: its steps as they are taken, a question, and the status line. */
 export class SessionScreen {
-  /** The question that is on screen. */
+  /** The question that a line begun now would answer. */
   question: Question | null = null;
   private readonly stopped = new AbortController();
+  private printedQuestionId?: string;
   private isFollowingLog = false;
   private unprinted: LogEntry[] = [];
 
@@ -29,6 +30,8 @@ export class SessionScreen {
     private readonly engine: Engine,
     private readonly sessionId: string,
     private readonly prompt: PromptLine,
+    /** The agent has said something, or the sandbox has, so the status may have changed too. */
+    private readonly onNews: () => void,
   ) {}
 
   show(sandbox: SandboxHandle, view: SandboxView): void {
@@ -62,7 +65,8 @@ export class SessionScreen {
   private showQuestion({ sessions }: SandboxView): void {
     const asking = sessions.filter(({ question }) => question);
     const asker = asking.find(({ sessionId }) => sessionId === this.sessionId) ?? asking[0];
-    if (asker?.question && asker.question.id !== this.question?.id) {
+    if (asker?.question && asker.question.id !== this.printedQuestionId) {
+      this.printedQuestionId = asker.question.id;
       this.flush();
       const heading = `${sessionLabel(sessions, asker)} ${QUESTION_VERBS[asker.question.kind]}:`;
       this.prompt.print([''], [['bold', heading]], ...questionLines(asker.question).map((line) => [line]));
@@ -73,6 +77,7 @@ export class SessionScreen {
   private followLog(sandbox: SandboxHandle): void {
     const { engine, sessionId } = this;
     const onEntry = (entry: LogEntry): Promise<void> => {
+      if (entry.kind !== 'tool' && entry.kind !== 'output') this.onNews();
       if ((entry.sessionId ?? sessionId) !== sessionId) return Promise.resolve();
       if (this.unprinted.length === 0) engine.clock.after(BATCH_MS, () => this.flush());
       this.unprinted = [...this.unprinted.slice(1 - MOST_AT_ONCE), entry];
