@@ -21,9 +21,8 @@ async function selfMovingScene(agent) {
   const next = gate();
   s.model.scripts.move = [HAND_OFF[agent], { shell: 'ls -A > seen.txt', hold: next.promise }, { say: 'Done.' }];
   const expectMoved = async () => {
-    const [{ text, index }] = await until(
-      'the sandbox’s agent calls the model',
-      () => s.remoteRequests()[0] && s.remoteRequests(),
+    const { text, index } = await until('the sandbox’s agent calls the model', () =>
+      s.remoteRequests().find(({ script }) => script === 'move'),
     );
     expect([index, text]).toEqual([1, expect.stringMatching(/this session continues in that sandbox.*Finish there/s)]);
     expect(text).not.toContain('was cut off');
@@ -36,7 +35,7 @@ async function selfMovingScene(agent) {
   return { ...s, expectMoved };
 }
 
-test('Claude Code hands itself off after /clear, and another session in the repo works on', async () => {
+test('Claude Code hands itself off after /clear, and takes the repo’s other working session along', async () => {
   const s = await selfMovingScene('claude');
   const terminal = await s.laptop.terminal(s.repo, ['claude', '--allowedTools', 'mcp__lidhop']);
   s.model.scripts.first = [{ say: 'Hello there.' }];
@@ -49,9 +48,12 @@ test('Claude Code hands itself off after /clear, and another session in the repo
   await until('both have the tools', async () => Number(await s.sh(connected)) >= 2);
   await terminal.enter('script:move');
   await terminal.shows('[exit');
-  await s.expectMoved();
-  expect(s.remoteRequests()[0].text).not.toContain('Hello there.');
-  expect(other.child.exitCode).toBe(null);
+  const { sessions } = await s.expectMoved();
+  await other.done;
+  expect(sessions.map(({ agentState }) => agentState)).toEqual(['done', 'done']);
+  const sentBy = (name) => s.remoteRequests().find(({ script }) => script === name).text;
+  expect(sentBy('move')).not.toContain('Hello there.');
+  expect(sentBy('default')).not.toContain('Finish there.');
 });
 
 test.runIf(IS_THOROUGH)(
