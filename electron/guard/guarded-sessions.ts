@@ -56,6 +56,7 @@ export class GuardedSessions {
   /** Leaves a session out for a while. Returns false if that would help no other session. */
   refuse(failure: SessionFailure): boolean {
     const { sessionId } = failure;
+    this.refusals.delete(sessionId);
     if (!this.all.some((other) => other.id !== sessionId && isWorking(other) && this.isDue(other.id))) return false;
     const problem = isMomentary(failure) ? null : reportOf(failure);
     this.refusals.set(sessionId, { problem, retryAt: this.clock.now() + sessionRetryMs(failure) });

@@ -281,7 +281,10 @@ export class RepoGuard {
 
   private async onFailure(error: unknown): Promise<void> {
     const { slot } = this;
-    this.problem = isMomentary(error) ? null : reportOf(error);
+    // A call that a takeover has overtaken is refused, which is no fault. The next step finds out what happened.
+    const isOvertaken =
+      hasCode(error, 'stale_epoch', 'wrong_state') && (slot.lease?.hasMoved || slot.lease?.holdsAgent);
+    this.problem = isMomentary(error) || isOvertaken ? null : reportOf(error);
     // With no link, the standby has the latest checkpoint that it could have, and stays armed. After any other failure
     // it would fall behind.
     if (isOutOfReach(error) || hasCode(error, 'busy')) return this.allowFallback(error);

@@ -1,3 +1,4 @@
+import type { AgentName } from '../../shared/model/agents';
 import { errorFrom, LidhopError } from '../../shared/model/errors';
 import { movedSessions } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
@@ -39,6 +40,10 @@ export class StandbySessions {
 
   are(ids: readonly string[]): boolean {
     return !this.isInDoubt && ids.join() === this.acknowledged.join();
+  }
+
+  hasAgent(name: AgentName): boolean {
+    return this.list.some(({ agent }) => agent === name);
   }
 
   has(id: string): boolean {

@@ -49,7 +49,7 @@ export interface StandbyUpdate {
 export class Standby {
   /** The standby could take over now. */
   isReady = false;
-  /** The standby was ready, and is disarmed for a moment while its first session changes. */
+  /** The standby was ready, and is disarmed for a moment while its first session changes or it restarts. */
   isChanging = false;
   private readonly call: HostCaller;
   private readonly keys: StandbyKeys;
@@ -113,7 +113,8 @@ export class Standby {
 
   /** Whether a takeover is known to work for this session, as far as that is up to the standby. */
   covers(id: string): boolean {
-    return this.isReady && !this.isRehearsingSetting && this.rehearsed.has(id) && this.sessions.has(id);
+    const isSteady = this.isReady && !this.isChanging && !this.isRehearsingSetting;
+    return isSteady && this.rehearsed.has(id) && this.sessions.has(id);
   }
 
   private get isUp(): boolean {
@@ -261,6 +262,8 @@ export class Standby {
       this.isReady = false;
       await this.sessions.disarm();
     }
+    // The sandbox restarts to take in another agent.
+    if (staysReady && sessions.some(({ agent }) => !this.sessions.hasAgent(agent))) this.isChanging = true;
     const tell = (): Promise<WardenState> => this.calls.standBy({ ...ofSessions, branch, setup, keepsKey }, keys);
     await this.noteState(await this.sessions.change(sessions, staysReady, tell));
     this.describedAt = engine.clock.now();

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { gate, read, scene, transcriptPath, until } from '../helpers/index.mjs';
+import { askChoices, DATABASE } from '../helpers/protocols.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const UI_FLAGS = { claude: ['--allowedTools', 'Bash', '--'], codex: ['-s', 'workspace-write', '-a', 'on-request'] };
@@ -30,9 +31,10 @@ async function expectBothHome(s, moved) {
     'laptop\nsandbox\n',
     'laptop\nsandbox\n',
   ]);
-  expect(sessions).toMatchObject(moved.map(({ agent, sessionId }) => ({ agent, sessionId, localResumeCommand: null })));
-  for (const { agent, sessionId } of moved)
+  for (const { agent, sessionId } of moved) {
+    expect(sessions).toContainEqual(expect.objectContaining({ agent, sessionId, localResumeCommand: null }));
     expect(read(transcriptPath(s.laptop, sessionId))).toContain(`All done by ${agent}.`);
+  }
 }
 
 test('Claude Code and Codex at work in one repo move together at sleep, and come home together', async () => {
@@ -58,16 +60,28 @@ test('Claude Code and Codex at work in one repo move together at sleep, and come
   await expectBothHome(s, sessions);
 });
 
-test.runIf(IS_THOROUGH)('and by command, whose preview names both', async () => {
+test.runIf(IS_THOROUGH)('by command, a session that waits in its UI moves along, with its question', async () => {
   const s = await scene();
   const next = gate();
-  const terminals = await startBoth(s, next);
-  const { stdout, stderr } = await s.lidhop(['handoff', '--yes', '--json']);
+  s.model.scripts.asks = [askChoices('claude', [DATABASE]), { say: 'Chosen.' }];
+  const asking = await s.laptop.terminal(s.repo, ['claude', '--permission-mode', 'default', '--', 'script:asks']);
+  onTestFinished(asking.close);
+  await asking.shows('SQLite');
+  const terminals = [asking, ...(await startBoth(s, next))];
+  const { stdout, stderr } = await s.lidhop(['handoff', '--yes', '--json', '--patience', 'forever']);
   const { id, sessions } = JSON.parse(stdout);
-  expect(sessions, stderr).toHaveLength(2);
+  expect(sessions.map(({ agentState }) => agentState).sort(), stderr).toEqual(['waiting', 'working', 'working']);
   for (const { sessionId } of sessions) expect(stderr).toContain(`session ${sessionId} (live; it is ended here)`);
+  expect(s.host.stateOf(id).spec.patienceMs).toBe(null);
   await Promise.all(terminals.map((terminal) => terminal.shows(`is moving to ${id}`)));
+
   next.open();
+  await s.json(['answer', 'SQLite']);
   await s.untilDone(id);
-  await expectBothHome(s, sessions);
+  await expectBothHome(
+    s,
+    sessions.filter(({ agentState }) => agentState === 'working'),
+  );
+  const { sessionId } = sessions.find(({ agentState }) => agentState === 'waiting');
+  expect(read(transcriptPath(s.laptop, sessionId))).toContain('Chosen.');
 });

@@ -6,7 +6,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { autoStatus } from '../../electron/engine/auto/status';
 import { handOff } from '../../electron/engine/handoff/hand-off';
 import { planHandoff } from '../../electron/engine/handoff/plan';
-import { readGrant } from '../../electron/store/grants';
+import { readGrant, saveGrant } from '../../electron/store/grants';
 import { readRecord } from '../../electron/store/records';
 import { storesFolder } from '../../electron/store/repos';
 import { LidhopError } from '../../shared/model/errors';
@@ -82,7 +82,10 @@ describe('a handoff by command', () => {
     const sent = (name) => s.link.calls.filter(({ method }) => method === name).map(({ params }) => params);
     expect(Object.keys(sent('prepare')[0].otherKeys)).toEqual(['claude']);
     expect(new Set(sent('proveKey').map(({ agent }) => agent))).toEqual(new Set(['claude', 'codex']));
-    expect(await readGrant(s.laptop.home, s.laptop.repo)).toMatchObject({ movesAll: true });
+    const grant = await readGrant(s.laptop.home, s.laptop.repo);
+    expect(grant.movesAll).toBe(true);
+    await saveGrant(s.laptop.home, s.laptop.repo, { host: grant.host, terms: grant.terms });
+    expect((await readGrant(s.laptop.home, s.laptop.repo)).movesAll, 'an earlier release’s grant').toBeUndefined();
   });
 
   test('takes only what --session or --agent names, and nothing along with a new session', async () => {
@@ -94,6 +97,7 @@ describe('a handoff by command', () => {
     };
     expect(await moves({ session: s.claude, only: 'session' })).toEqual([[s.claude], [codex, second]]);
     expect(await moves({ agent: 'claude', only: 'agent' })).toEqual([[second, s.claude], [codex]]);
+    expect(await moves({ session: s.claude, only: 'grant' })).toEqual([[s.claude], [codex, second]]);
     expect(await moves({ session: s.claude })).toEqual([[s.claude, codex, second], []]);
     expect(await moves({ agent: 'claude', isNew: true })).toEqual([[null], [codex, second, s.claude]]);
     for (const id of [s.claude, second, codex]) s.agent.setActivity(id, 'idle');
@@ -247,6 +251,22 @@ describe('one standby', () => {
     await s.laptop.saveKey('codex');
     await s.untilProtection(codex, 'ready');
     expect((await s.status()).safeToClose).toBe(true);
+  });
+
+  test('shows no fault for a call that the takeover has overtaken', async () => {
+    const s = await protectedScene();
+    s.link.delaysCall = (method) => method === 'rehearse';
+    const second = await s.open('claude');
+    await s.until('the rehearsal is on its way', () => s.link.delayedCalls.length > 0);
+    await s.laptop.announceSleep();
+    await s.until('the sandbox has taken over', () => s.host.stateOf(s.id).ownership.owner === 'sandbox');
+    const third = await s.open('claude');
+    s.link.delayedCalls.pop().deliver();
+    const reasons = new Set();
+    await s.until('the repo is away', () =>
+      reasons.add(s.laptop.protectionOf(third)?.reason).has('already_handed_off'),
+    );
+    expect([reasons.has('stale_epoch'), s.idsIn(s.id)]).toEqual([false, [s.claude, second]]);
   });
 
   test('replaces a warden that drops the other sessions', async () => {

@@ -1,14 +1,12 @@
 import { realpath } from 'node:fs/promises';
-import { AGENT_TITLES, type AgentName, DEFAULT_AGENT } from '../../../shared/model/agents';
-import { errorFrom, type ErrorReport, LidhopError, reportOf } from '../../../shared/model/errors';
+import { type AgentName, DEFAULT_AGENT } from '../../../shared/model/agents';
+import { errorFrom, type ErrorReport, reportOf } from '../../../shared/model/errors';
 import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
 import { branchName } from '../../../shared/model/manifest';
 import type { Spec } from '../../../shared/model/spec';
 import { patienceOf, type Terms } from '../../../shared/model/terms';
 import { mostCost } from '../../../shared/view/describe';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
-import { shortSessionId } from '../../../shared/view/short-forms';
-import { AGENT_DEFINITIONS, SESSION_VARIABLES } from '../../agents/registry';
 import type { Capture } from '../../checkpoint/capture';
 import { findRepo } from '../../checkpoint/git/queries';
 import { whilePinned } from '../../checkpoint/store-size';
@@ -27,19 +25,12 @@ import { AgentKeys, HostCheck } from './agent-checks';
 import { captureContents, type HandoffContents, mainRepoOf, repoPlace, sideFilesOf } from './contents';
 import { callsForFallback, type HostChoice, hostsToTry, passedOverWarnings, withFallback } from './fallback';
 import { cloudWarnings, describeFallbackHost, hostTerms } from './host-fit';
-import { sessionWarnings, takeInventory } from './preview';
+import { describeApprovals, sessionWarnings, takeInventory } from './preview';
 import { resolveTerms, type TermsRequest, variablesNamed } from './repo-terms';
 import { selectFiles } from './selection';
 import { findSessionRepo } from './session-folder';
-import {
-  describeStaying,
-  groupAround,
-  type GroupRequest,
-  type Member,
-  type SessionGroup,
-  withoutFailing,
-} from './session-group';
-import { type DescribedSessions, describeSessions, openQuestionOf, specOfSessions } from './session-spec';
+import { describeStaying, groupAround, type GroupRequest, type SessionGroup, withoutUnendable } from './session-group';
+import { describeSessions, openQuestionOf, specOfSessions } from './session-spec';
 
 export interface HandoffRequest extends HostChoice, TermsRequest, GroupRequest {
   cwd: string;
@@ -70,31 +61,6 @@ export interface HandoffPlan {
   preview: HandoffPreview;
 }
 
-function describeApprovals(sessions: DescribedSessions, host: Host | undefined): string {
-  const usual =
-    host?.isolation === 'none'
-      ? 'as they are now; one that is needed makes the agent wait'
-      : 'skipped inside the sandbox';
-  const texts = sessions.map(({ facts: { restriction } }) => (restriction ? `${restriction} carries over` : usual));
-  if (new Set(texts).size === 1) return texts[0] ?? usual;
-  return sessions
-    .map(({ agent, place }, position) => `${AGENT_TITLES[agent]} ${shortSessionId(place.id)}: ${texts[position] ?? ''}`)
-    .join('; ');
-}
-
-/** The group without the sessions whose agents can't be ended. */
-function endableOf(group: SessionGroup): Promise<SessionGroup> {
-  const isCaller = ({ activity, place }: Member): boolean =>
-    activity !== null && SESSION_VARIABLES.some((name) => process.env[name] === place.id);
-  if (group.moving.some(isCaller)) {
-    const message = 'This command was started by the session itself, so ending the agent would end the handoff too.';
-    throw new LidhopError('local_agent_running', message, 'Run it in another terminal, or from the tray.');
-  }
-  return withoutFailing(group, async ({ agent, place, activity }) => {
-    if (activity) await AGENT_DEFINITIONS[agent].checkCanEnd(place);
-  });
-}
-
 /** Finds the repo, the sessions and the terms. This needs no host. */
 async function findWhatMoves(engine: Engine, request: HandoffRequest) {
   const here = await (request.isNew || request.isStanding ? findRepo : findSessionRepo)(request.cwd);
@@ -111,7 +77,7 @@ async function findWhatMoves(engine: Engine, request: HandoffRequest) {
   const agent = session?.agent ?? request.agent ?? DEFAULT_AGENT;
   const place = placeOf(session ?? { agent, repo: root, cwd: await realpath(request.cwd), id: '' });
   const found = await groupAround({ agent, place, activity: session?.activity ?? null }, request);
-  const group = request.isStanding ? found : await endableOf(found);
+  const group = request.isStanding ? found : await withoutUnendable(found);
   return { request, info, settings, terms, setup, warnings, variables, group };
 }
 

@@ -7,6 +7,7 @@ import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/rules/file-kind
 import { isGenerated } from '../../../shared/rules/generated-files';
 import { listSome } from '../../../shared/text/quantities';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
+import { shortSessionId } from '../../../shared/view/short-forms';
 import { MCP_NAME, SESSION_PREFIX } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, checkBytes } from '../../checkpoint/capture';
@@ -17,7 +18,7 @@ import { providerFor } from '../../models/registry';
 import { mapLimited } from '../../system/async';
 import { type HandoffContents, isSessionFile } from './contents';
 import { secretIn } from './secret-scan';
-import type { DescribedSession } from './session-spec';
+import type { DescribedSession, DescribedSessions } from './session-spec';
 
 /** What there is to say about the files of a handoff. */
 export type Inventory = Pick<
@@ -142,4 +143,16 @@ export async function sessionWarnings(
       `${named} has no known price, so its cost is an estimate, at the price of ${priced}. Give its own in settings.json.`,
     ...facts.warnings,
   ].filter((warning) => warning !== false);
+}
+
+export function describeApprovals(sessions: DescribedSessions, host: Host | undefined): string {
+  const usual =
+    host?.isolation === 'none'
+      ? 'as they are now; one that is needed makes the agent wait'
+      : 'skipped inside the sandbox';
+  const texts = sessions.map(({ facts: { restriction } }) => (restriction ? `${restriction} carries over` : usual));
+  if (new Set(texts).size === 1) return texts[0] ?? usual;
+  return sessions
+    .map(({ agent, place }, position) => `${AGENT_TITLES[agent]} ${shortSessionId(place.id)}: ${texts[position] ?? ''}`)
+    .join('; ');
 }

@@ -1,9 +1,10 @@
 // Which of a repo's sessions move together, and why any other stays.
 import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
-import { type ErrorReport, reportOf } from '../../../shared/model/errors';
+import { type ErrorReport, LidhopError, reportOf } from '../../../shared/model/errors';
 import { MOST_SESSIONS } from '../../../shared/model/spec';
 import type { SessionView, StayingSession } from '../../../shared/view/handoff-views';
 import { shortSessionId } from '../../../shared/view/short-forms';
+import { AGENT_DEFINITIONS, SESSION_VARIABLES } from '../../agents/registry';
 import { hasConversation, isAtWork, liveSessionsIn, placeOf } from '../sessions';
 import type { SessionToMove } from './contents';
 
@@ -91,4 +92,17 @@ export async function withoutFailing(
   if (!first || (group.isFirstNamed && first !== group.moving[0])) throw failures.get(group.moving[0]);
   const left = Array.from(failures, ([member, error]) => staying(member, reportOf(error)));
   return { ...group, moving: [first, ...others], staying: [...group.staying, ...left] };
+}
+
+/** The group without the sessions whose agents can't be ended. */
+export function withoutUnendable(group: SessionGroup): Promise<SessionGroup> {
+  const isCaller = ({ activity, place }: Member): boolean =>
+    activity !== null && SESSION_VARIABLES.some((name) => process.env[name] === place.id);
+  if (group.moving.some(isCaller)) {
+    const message = 'This command was started by the session itself, so ending the agent would end the handoff too.';
+    throw new LidhopError('local_agent_running', message, 'Run it in another terminal, or from the tray.');
+  }
+  return withoutFailing(group, async ({ agent, place, activity }) => {
+    if (activity) await AGENT_DEFINITIONS[agent].checkCanEnd(place);
+  });
 }
