@@ -187,7 +187,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await until('a terminal was opened', () => has(s.laptop.home, 'reopened'));
     expect([read(s.repo, 'cart.js'), read(s.laptop.home, 'reopened')]).toEqual([
       'one\n2\nthree\n',
-      expect.stringContaining('claude --resume'),
+      expect.stringContaining('claude --allowedTools Bash --resume'),
     ]);
 
     await button(reopened.getByRole('region', { name: 'Sandboxes' }), 'shop').click();

@@ -7,6 +7,7 @@ import { ActionQueue } from '../../electron/app/action-queue';
 import { sshAliases } from '../../electron/hosts/ssh/aliases';
 import { addSpending, readSpending } from '../../electron/store/ledger';
 import { deferred } from '../../electron/system/async';
+import { sendDraft, setDraftText } from '../../renderer/stores/drafts';
 import { NEW_METER } from '../../shared/model/cost';
 import { dayOf, lastDays } from '../../shared/model/spending';
 import { newWardenState } from '../../shared/model/warden-state';
@@ -281,6 +282,23 @@ test('a session that can’t move is announced only to somebody who uses automat
   const bodies = (autoRepos) =>
     [...standingNotices(stateWith(null, { sessions, protections, autoRepos }), NOW).values()].map(({ body }) => body);
   expect([bodies([]), bodies([{ repo: '/shop' }])]).toEqual([[], ['It never moves.']]);
+});
+
+test('the window sends a draft again under the same id, until it has arrived or is changed', async () => {
+  const ids = [];
+  const send = async (text, arrives) => {
+    setDraftText('calm-otter', text);
+    const sending = sendDraft('calm-otter', async (_text, id) => {
+      ids.push(id);
+      if (!arrives) throw new Error('The link was cut.');
+    });
+    await (arrives ? sending : expect(sending).rejects.toThrow('was cut'));
+  };
+  await send('Deploy.', false);
+  await send('Deploy.', true);
+  await send('Deploy.', false);
+  await send('Deploy to staging.', true);
+  expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 0, 2, 3]);
 });
 
 test('costs are counted once, on the day that they were seen or last worked on, across a sandbox’s handoffs', async () => {

@@ -14,7 +14,9 @@ interface AnswerFlags {
   question?: string;
 }
 
-/** One argument alone can be either. It is the id if a sandbox has it, or if a flag has given the answer. */
+const LIKE_AN_ID = /^[a-z]+-[a-z\d-]+$/;
+
+/** One argument alone can be either. A mistyped id must not pass for the reason of a denial in another sandbox. */
 async function idAndText(
   { engine }: Context,
   [first, second]: (string | undefined)[],
@@ -22,7 +24,7 @@ async function idAndText(
 ): Promise<{ id?: string; text?: string }> {
   if (first === undefined || second !== undefined) return { id: first, text: second };
   const { listSandboxIds } = await import('../../engine');
-  const isId = approve || (deny && !/\s/.test(first)) || (await listSandboxIds(engine)).includes(first);
+  const isId = approve || (deny && LIKE_AN_ID.test(first)) || (await listSandboxIds(engine)).includes(first);
   return isId ? { id: first } : { text: first };
 }
 

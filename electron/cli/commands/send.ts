@@ -52,7 +52,8 @@ export const send: CommandDefinition = {
       noteDelivery(view, session);
       context.outputSandbox(view);
     } catch (error) {
-      if (!hasCode(error, 'sandbox_lost')) throw error;
+      // A recovery gives its instruction to the first session.
+      if (!hasCode(error, 'sandbox_lost') || session !== undefined) throw error;
       const mayRecover = yes ?? (canAsk() && (await askYesNo(RECOVER_QUESTION, true)));
       if (!mayRecover) throw error;
       await recoverAndShow(context, id, { prompt });

@@ -40,8 +40,8 @@ function nextStep(view: SandboxView): string | undefined {
     const raise = view.stopReason === 'budget' ? `\`lidhop extend ${id} --budget USD\` and ` : '';
     return `Go on with ${raise}\`lidhop resume ${id}\`.`;
   }
-  if (overallState === 'waiting' && askingSessions(view).length > 0) return `Or bring it ${home}`;
-  if (overallState === 'waiting') return `Answer it with \`lidhop attach ${id}\`, or bring it ${home}`;
+  if (overallState === 'waiting' && askingSessions(view).length === 0)
+    return `Answer it with \`lidhop attach ${id}\`, or bring it ${home}`;
   return overallState === 'working' ? `Watch with \`lidhop logs ${id} -f\`. Bring it ${home}` : `Bring it ${home}`;
 }
 
