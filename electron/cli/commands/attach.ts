@@ -63,10 +63,9 @@ export const attach: CommandDefinition = {
       stdin.setRawMode(false).pause();
       stdout.write(`${LEAVE_ALTERNATE_SCREEN}${RESET_MODES}\x1b[${size().rows};1H\n`);
     }
+    const ending = shell ? 'The shell has ended.' : 'The agent’s screen has closed.';
     printNote(
-      detach.signal.aborted
-        ? `Detached. ${sandbox.record.id} goes on; \`lidhop attach\` returns to it.`
-        : `The ${kind} has ended.`,
+      detach.signal.aborted ? `Detached. ${sandbox.record.id} goes on; \`lidhop attach\` returns to it.` : ending,
     );
   },
 };
