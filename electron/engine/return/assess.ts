@@ -104,7 +104,9 @@ function worktreeNotices(
 
 /** The user who has gone to other work would not expect the agent's to be merged into that. */
 function otherWorkWarnings({ base, remote }: ReturnSides, { checkpoint }: Capture): ReturnWarning[] {
-  const [[was], [is], [wanted]] = [base.manifest.repos, checkpoint.manifest.repos, remote.manifest.repos];
+  const [was] = base.manifest.repos;
+  const [is] = checkpoint.manifest.repos;
+  const [wanted] = remote.manifest.repos;
   const name = (branch: string | null): string => branch?.replace('refs/heads/', '') ?? 'no branch';
   if (is.operation !== null && is.operation !== was.operation)
     return [{ key: `during ${is.operation}`, text: `A ${is.operation} is under way here.` }];
