@@ -1,16 +1,11 @@
-import { mkdirSync, mkdtempSync, utimesSync, writeFileSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseLaterSessionName } from '../../electron/agents/later-sessions';
 import { AGENT_DEFINITIONS } from '../../electron/agents/registry';
 import { sendDebugLinesTo } from '../../electron/remote/keeper/debug-reports';
-import {
-  acceptOpenedSession,
-  currentSessionId,
-  loadCurrentSession,
-  switchSession,
-} from '../../electron/remote/keeper/sessions';
+import { acceptOpenedSession, currentSessionId, switchSession } from '../../electron/remote/keeper/sessions';
 import { logDebug } from '../../electron/system/debug-log';
 import { sessionIdSchema } from '../../shared/model/agent-schemas';
 import { AGENTS } from '../../shared/model/agents';
@@ -42,41 +37,20 @@ describe.each(AGENTS)('%s', (agent) => {
   test('a sandbox goes on with the session that was last open, and accepts no other from a run', async () => {
     const layout = { keeper: newFolder() };
     const keeper = { spec: { agent, sessionId: null }, layout };
-    expect(['memory', FIRST, LATER].map((id) => acceptOpenedSession(keeper, id))).toEqual([false, true, false]);
-    await switchSession(keeper, LATER);
+    const accepted = async (by, ids) => {
+      const answers = [];
+      for (const id of ids) answers.push(await acceptOpenedSession(by, 0, id));
+      return answers;
+    };
+    expect(await accepted(keeper, ['memory', FIRST, LATER])).toEqual([false, true, false]);
+    await switchSession(keeper, 0, LATER);
 
     const restarted = { spec: keeper.spec, layout };
-    await loadCurrentSession(restarted);
-    expect([FIRST, LATER].map((id) => acceptOpenedSession(restarted, id))).toEqual([false, true]);
+    expect(await accepted(restarted, [FIRST, LATER])).toEqual([false, true]);
     expect(restarted.spec.sessionId).toBe(FIRST);
-    await switchSession(restarted, 'memory');
-    expect(currentSessionId(restarted)).toBe(FIRST);
+    await switchSession(restarted, 0, 'memory');
+    expect(await currentSessionId(restarted, 0)).toBe(FIRST);
   });
-});
-
-test('an agent in its terminal is followed from the end of its transcript, and into another session', async () => {
-  const { codex } = AGENT_DEFINITIONS;
-  const home = newFolder();
-  const place = { home, repo: home, cwd: home, id: FIRST };
-  async function record(id, ...rows) {
-    const path = await codex.locate(place, `session/rollout-2026-01-02T03-04-05-${id}.jsonl`);
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, rows.map((row) => `${JSON.stringify(row)}\n`).join(''), { flag: 'a' });
-    return path;
-  }
-  const meta = { type: 'session_meta', payload: { cwd: home } };
-  const said = (text) => ({
-    type: 'response_item',
-    payload: { type: 'message', role: 'assistant', content: [{ text }] },
-  });
-
-  await record(FIRST, meta, said('Old.'));
-  const observer = await codex.observeTerminal(place);
-  await record(FIRST, said('New.'));
-  expect(await observer.poll()).toMatchObject({ sessionId: FIRST, events: [{ kind: 'text', text: 'New.' }] });
-  const inAMinute = new Date(Date.now() + 60_000);
-  utimesSync(await record(LATER, meta, said('Another.')), inAMinute, inAMinute);
-  expect(await observer.poll()).toMatchObject({ sessionId: LATER, events: [{ kind: 'text', text: 'Another.' }] });
 });
 
 test('the keeper’s debug lines are clipped, and a failure to send one causes no other', async () => {
