@@ -1,11 +1,16 @@
 // Several sessions in one repo, with the real engine, guard, gate and warden. The agents, clocks and network are fake.
 import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { autoStatus } from '../../electron/engine/auto/status';
 import { handOff } from '../../electron/engine/handoff/hand-off';
 import { planHandoff } from '../../electron/engine/handoff/plan';
+import { keepHere } from '../../electron/engine/ownership/keep';
+import { findSandbox } from '../../electron/engine/sandboxes/find';
+import { recoverSandbox } from '../../electron/engine/sandboxes/recover';
+import { sandboxPaths } from '../../electron/remote/paths';
 import { readGrant, saveGrant } from '../../electron/store/grants';
 import { readRecord } from '../../electron/store/records';
 import { storesFolder } from '../../electron/store/repos';
@@ -171,6 +176,26 @@ describe('a handoff by command', () => {
       [s.claude, undefined],
     ]);
   });
+});
+
+test('a lost sandbox is recovered with all its sessions and their open questions, and `keep` frees them all', async () => {
+  const s = await scene();
+  const codex = await s.open('codex');
+  const { id } = await s.handOff();
+  await s.time.run(s.host.sandbox(id).agentOf(1).ask(QUESTION));
+  rmSync(sandboxPaths(s.host.folder, id).marker, { recursive: true });
+  await s.until('the sandbox is lost', () => s.host.stateOf(id).state === 'lost');
+  const { sessions } = await s.laptop.run(async (engine) =>
+    recoverSandbox(engine, await findSandbox(engine, { id, cwd: s.laptop.repo }), {}, { progress() {} }),
+  );
+  expect(sessions).toMatchObject([
+    { sessionId: codex, agentState: 'working' },
+    { sessionId: s.claude, agentState: 'waiting', question: { text: QUESTION.text } },
+  ]);
+
+  s.link.cut();
+  await s.laptop.run(async (engine) => keepHere(engine, await readRecord(s.laptop.home, id)));
+  expect(await s.mayAct(codex, s.claude)).toEqual([true, true]);
 });
 
 describe('one standby', () => {
