@@ -43,7 +43,7 @@ function WayToResume({ result: { id, sessions }, session, onReopen }: SessionPro
       {sessions.length > 1 && (
         <div className="actions">
           <h3 className="grow">{label}</h3>
-          <button type="button" className="button" aria-label={`Reopen ${label} in a terminal`} onClick={onReopen}>
+          <button type="button" className="button" aria-label={`Reopen in a terminal: ${label}`} onClick={onReopen}>
             Reopen in a terminal
           </button>
         </div>

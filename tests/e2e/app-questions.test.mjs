@@ -121,7 +121,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await button(page.getByRole('main'), 'Bring back').click();
     await dialog.getByText('and made 1 commit').waitFor();
     await button(dialog, 'Bring back').click();
-    await button(dialog, 'Reopen Codex in a terminal').waitFor();
+    await button(dialog, 'Reopen in a terminal: Codex').waitFor();
     expect(await dialog.innerText()).toMatch(/is home.*1 commit.*claude .*--resume.*codex resume/s);
     await audit(page, 'returned-sessions');
     expect([await s.sh('git log -1 --format=%s'), read(s.repo, 'claude.txt'), read(s.repo, 'mine.txt')]).toEqual([

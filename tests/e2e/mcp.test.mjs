@@ -139,7 +139,8 @@ test('through the SDK’s client, an agent gets no more than the user gave, and 
 
   const moved = await s.handOffAndWait();
   expect((await call('list_sandboxes')).sandboxes).toMatchObject([{ id: moved.id }]);
-  expect(await call('sandbox_status')).toMatchObject({ id: moved.id, agentState: 'done' });
+  expect(await call('sandbox_status')).toMatchObject({ id: moved.id, agentState: 'done', question: null });
+  expect(await call('sandbox_logs', { session: 'no-such' })).toContain('no_session');
   expect(JSON.stringify(await call('sandbox_logs', { id: moved.id, limit: 5 }))).toContain('echo far');
   expect(await call('sandbox_status', { id: 'no-such' })).toContain('no_sandbox');
 });
