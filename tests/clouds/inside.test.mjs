@@ -1,6 +1,6 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { cloudScene } from '../helpers/clouds.mjs';
-import { read } from '../helpers/index.mjs';
+import { has, read, until } from '../helpers/index.mjs';
 import { CLAUDE_PACKAGES, startRegistry } from '../helpers/registry.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
@@ -51,3 +51,27 @@ test.runIf(IS_THOROUGH)(
     ]);
   },
 );
+
+test.runIf(IS_THOROUGH)('both agents work in one VM with a closed network, and neither key enters it', async () => {
+  const s = await cloudScene('docker-cloud');
+  const keys = { claude: 'sk-ant-dummy-for-claude', codex: 'sk-dummy-for-codex' };
+  for (const [agent, key] of Object.entries(keys)) {
+    await s.json(['key', 'set', agent], { input: key });
+    s.model.scripts[agent] = [
+      { shell: `touch ${agent}.started; sleep 300` },
+      { shell: `touch ${agent}.far` },
+      { say: 'Done.' },
+    ];
+    const { child } = s.laptop.startAgent(agent, s.repo, `script:${agent}`);
+    onTestFinished(() => void child.kill());
+    await until(`${agent} is at work`, () => has(s.repo, `${agent}.started`));
+  }
+  const { id } = await s.json(['handoff', '--yes', '--network', 'none']);
+  expect((await s.json(['wait'])).sessions).toMatchObject([{ agentState: 'done' }, { agentState: 'done' }]);
+  expect(s.model.requests.map(({ key }) => key)).toEqual(expect.arrayContaining(Object.values(keys)));
+  expect(s.cloud.vmOf(id).received).not.toContain('dummy-for');
+  await s.json(['back']);
+  expect([has(s.repo, 'claude.far'), has(s.repo, 'codex.far')]).toEqual([true, true]);
+  await s.json(['rm', id]);
+  expect([s.cloud.live, s.cloud.secrets.size]).toEqual([[], 0]);
+});

@@ -370,3 +370,16 @@ test('a VM is reused only for agents that it has, and its standby can gain one b
     expect((await standBy(specWith({}))).spec.otherSessions).toBeUndefined();
   });
 });
+
+test('a standby refuses a new agent whose key its provider could no longer take', async () => {
+  const { cloud, home, command, fill } = await cloudScene('docker-cloud');
+  const codex = { ...CODEX_KEY, baseUrl: null };
+  await storeKey(home, 'codex', codex, { status: 'working', problem: null });
+  await command(async (_, driver) => {
+    await fill(driver, { automatic: true });
+    const session = specWith({ otherSessions: [CODEX] });
+    const standingBy = driver.call('standBy', { id: ID, session, key: KEY, otherKeys: { codex } });
+    await expect(standingBy).rejects.toMatchObject({ code: 'agent_missing' });
+  });
+  expect([cloud.secrets, cloud.vms[0].state.spec.otherSessions]).toEqual([{}, undefined]);
+});

@@ -26,9 +26,12 @@ async function recordHeldKey({ files }: SandboxVm, agent: AgentName, heldKey: st
   });
 }
 
+const secretToHold = async ({ provider, context }: SandboxVm, agent: AgentName): Promise<string | undefined> =>
+  provider.secrets && secretForCloudProxy(await requireKey(context.home, agent));
+
 /** It is recorded first, so that a secret which a crash leaves at the provider is removed with the VM. */
 export async function holdFirstKey(vm: SandboxVm, agent: AgentName): Promise<void> {
-  const secret = vm.provider.secrets && secretForCloudProxy(await requireKey(vm.context.home, agent));
+  const secret = await secretToHold(vm, agent);
   await recordHeldKey(vm, agent, secret === undefined ? null : digestOf(secret));
   if (secret !== undefined) await vm.provider.secrets?.hold(await vm.record(), agent, secret, false);
 }
@@ -48,10 +51,12 @@ export async function addAgents(vm: SandboxVm, call: HostCaller, spec: Spec): Pr
         'Hand off by command, for a new VM.',
       );
     if (spec.network.mode !== 'open') throw missing('Its network policy does not let it install one.');
+    if ((await secretToHold(vm, agent)) !== undefined)
+      throw missing('Its provider takes an agent’s key only as the VM is made.');
     await provisionAgent(call, agent).catch((error: unknown) => {
       throw hasCode(error, 'install_failed') ? missing(messageOf(error)) : error;
     });
-    await holdFirstKey(vm, agent);
+    await recordHeldKey(vm, agent, null);
   }
 }
 
