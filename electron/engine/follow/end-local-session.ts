@@ -10,7 +10,7 @@ import { logIgnored } from '../../system/debug-log';
 import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
 import { type ProcessTerminal, terminalOf, writeToTerminal } from '../../system/tty';
 import type { Engine } from '../engine';
-import { followCommand } from './terminal-entry';
+import { followCommand } from './follow-command';
 
 const GRACE_MS = 10 * SECOND;
 /** Between `lidhop claude` and the agent's UI there can be a version manager's shim, a script and a launcher. */

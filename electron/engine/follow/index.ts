@@ -1,11 +1,11 @@
 // What `lidhop claude`, `lidhop codex` and `lidhop follow` need.
 export { type FollowedSession, followedSessionsIn } from '../../store/followers';
 export { returnIfClean } from '../return/automatic';
+export { followCommand } from './follow-command';
 export { type Launch, prepareReopening, type Reopening } from './reopen';
 export {
   announceTerminal,
   chooseSessionToFollow,
-  followCommand,
   readAgentStart,
   restoresTerminal,
   sessionThatLeft,

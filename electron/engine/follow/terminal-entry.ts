@@ -1,11 +1,8 @@
 import type { AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
-import { movedSessions } from '../../../shared/model/spec';
 import { isAway } from '../../../shared/rules/sandbox-record';
-import { shellQuote } from '../../../shared/text/shell-quote';
-import { chooseSession, sessionArgument } from '../../../shared/view/session-names';
+import { chooseSession } from '../../../shared/view/session-names';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
-import { readCachedState } from '../../store/cached-state';
 import { isKept } from '../../store/fence';
 import { type FollowedSession, forgetFollower, readFollower, saveFollower } from '../../store/followers';
 import { allRecords } from '../../store/records';
@@ -13,6 +10,7 @@ import { realPathOrSame, relativeInside } from '../../system/files';
 import { processInfo } from '../../system/processes';
 import type { Engine } from '../engine';
 import { findRecord, type SandboxSelector } from '../sandboxes/find';
+import { sessionsIn } from './follow-command';
 
 /** Tells other Lidhop processes that this terminal runs an agent (`null`), or follows a session that has left. */
 export async function announceTerminal({ home }: Engine, session: FollowedSession | null): Promise<void> {
@@ -25,20 +23,6 @@ export const withdrawTerminal = ({ home }: Engine): Promise<void> => forgetFollo
 /** The session to follow, if the agent in this terminal was ended for a move. */
 export const sessionThatLeft = async ({ home }: Engine): Promise<FollowedSession | null> =>
   (await readFollower(home, process.pid))?.session ?? null;
-
-async function sessionsIn({ home }: Engine, sandbox: string): Promise<FollowedSession[]> {
-  const cached = await readCachedState(home, sandbox);
-  return (cached ? movedSessions(cached.state.spec) : []).flatMap(({ agent, sessionId }) =>
-    sessionId === null ? [] : { sandbox, agent, sessionId },
-  );
-}
-
-/** The command that follows a session. It names the session only if the sandbox has several. */
-export async function followCommand(engine: Engine, followed: FollowedSession): Promise<string> {
-  const sessions = await sessionsIn(engine, followed.sandbox);
-  const choice = sessions.length > 1 ? ['--session', sessionArgument(sessions, followed)] : [];
-  return shellQuote('lidhop', 'follow', followed.sandbox, ...choice);
-}
 
 /** For `lidhop follow`. `named` is a session's id, the start of one, or an agent. Without it, the first session is taken. */
 export async function chooseSessionToFollow(
