@@ -32,6 +32,8 @@ export type AgentEvent = z.infer<typeof agentEventSchema>;
 
 export const logEntrySchema = agentEventSchema.extend({
   seq: z.number(),
+  /** Set on the entry that quotes a question as it is asked. */
+  questionId: z.string().optional(),
   at: z.number(),
   /** The session that it is about, by the id that it was handed off with. Absent for the sandbox's own entries. */
   sessionId: z.string().optional(),

@@ -137,7 +137,7 @@ test.each([
 
   const { store, base, remote } = t.sides;
   const place = { home: `${t.folder}/agent-home`, repo: '/r', cwd: '/r', id: SESSION };
-  const sides = { store, spec: { agent, permissions: {} }, place, base, local: base, remote };
+  const sides = { store, agent, permissions: {}, worktrees: [], notice: 'Home.', place, base, local: base, remote };
   await bringSessionHome(sides, await planSession(sides));
   expect(Object.keys(snapshot(place.home)).sort()).toEqual(written);
 });

@@ -25,50 +25,53 @@ describe.skipIf(process.getuid() !== 0 || ACCOUNT)('on Podman', () => {
     },
   });
 
-  test('on "local", the default image is built, its size is enforced, it pauses, and it has no key, home or network', async () => {
-    const s = await scene({ isBare: true, name: 'sh,op "x"' });
-    Object.assign(s.laptop.env, engine.env);
-    s.laptop.saveKeys();
-    const added = await s.json(['host', 'add', 'containers', 'local', ...CONTAINER]);
-    expect([added.kind, sizesIn(added).detail]).toEqual(['local', 'enforced by podman']);
-    expect(await engine.podman(['images', '--format={{.Repository}}'])).toContain('localhost/lidhop-sandbox');
-    expect(await s.error(['auto', 'on', '--yes'])).toMatchObject({
-      code: 'no_host',
-      message: expect.stringContaining('not sleep or a closed lid'),
-    });
+  test.runIf(IS_THOROUGH)(
+    'on "local", the default image is built, its size is enforced, it pauses, and it has no key, home or network',
+    async () => {
+      const s = await scene({ isBare: true, name: 'sh,op "x"' });
+      Object.assign(s.laptop.env, engine.env);
+      s.laptop.saveKeys();
+      const added = await s.json(['host', 'add', 'containers', 'local', ...CONTAINER]);
+      expect([added.kind, sizesIn(added).detail]).toEqual(['local', 'enforced by podman']);
+      expect(await engine.podman(['images', '--format={{.Repository}}'])).toContain('localhost/lidhop-sandbox');
+      expect(await s.error(['auto', 'on', '--yes'])).toMatchObject({
+        code: 'no_host',
+        message: expect.stringContaining('not sleep or a closed lid'),
+      });
 
-    const { id, sizeEnforced } = await s.run(
-      [{ shell: 'pwd > where.txt; env > env.txt; sleep 300' }],
-      ['--size', 'micro'],
-    );
-    const folder = join(s.laptop.dataFolder, 'local-host/sandboxes', id);
-    await until('the agent is at work', () => has(folder, 'box/repo/env.txt'));
-    expect([sizeEnforced, read(folder, 'box/repo/where.txt')]).toEqual([true, `${s.repo}\n`]);
-    const { stdout: environments } = await s.inSandbox('cat /proc/[0-9]*/environ');
-    expect(environments).toContain('lidhop-placeholder');
-    expect(environments).not.toContain(SAVED_KEYS.claude);
-    expect(s.model.requests[0].key).toBe(SAVED_KEYS.claude);
-    writeFiles(s.laptop.home, { 'private.txt': 'mine' });
-    expect(await s.inSandbox(`cat ${s.laptop.home}/private.txt`)).toMatchObject({
-      code: 1,
-      stdout: '',
-      stderr: expect.stringContaining('private.txt: No such file or directory'),
-    });
-    // curl's exit code 7 means that it could not connect.
-    expect(await s.inSandbox(`curl -sS --noproxy '*' ${s.model.url}`)).toMatchObject({
-      code: 7,
-      stderr: expect.stringContaining('Failed to connect'),
-    });
-    // tail holds its endless line in memory. Only the process over the limit is killed, and not the container.
-    const holdInMemory = (size) => s.inSandbox(`head -c ${size} /dev/zero | tail >/dev/null; echo $?`);
-    expect(await holdInMemory('50m')).toMatchObject({ code: 0, stdout: '0\n' });
-    expect(await holdInMemory('2500m')).toMatchObject({ code: 0, stdout: '137\n' });
+      const { id, sizeEnforced } = await s.run(
+        [{ shell: 'pwd > where.txt; env > env.txt; sleep 300' }],
+        ['--size', 'micro'],
+      );
+      const folder = join(s.laptop.dataFolder, 'local-host/sandboxes', id);
+      await until('the agent is at work', () => has(folder, 'box/repo/env.txt'));
+      expect([sizeEnforced, read(folder, 'box/repo/where.txt')]).toEqual([true, `${s.repo}\n`]);
+      const { stdout: environments } = await s.inSandbox('cat /proc/[0-9]*/environ');
+      expect(environments).toContain('lidhop-placeholder');
+      expect(environments).not.toContain(SAVED_KEYS.claude);
+      expect(s.model.requests[0].key).toBe(SAVED_KEYS.claude);
+      writeFiles(s.laptop.home, { 'private.txt': 'mine' });
+      expect(await s.inSandbox(`cat ${s.laptop.home}/private.txt`)).toMatchObject({
+        code: 1,
+        stdout: '',
+        stderr: expect.stringContaining('private.txt: No such file or directory'),
+      });
+      // curl's exit code 7 means that it could not connect.
+      expect(await s.inSandbox(`curl -sS --noproxy '*' ${s.model.url}`)).toMatchObject({
+        code: 7,
+        stderr: expect.stringContaining('Failed to connect'),
+      });
+      // tail holds its endless line in memory. Only the process over the limit is killed, and not the container.
+      const holdInMemory = (size) => s.inSandbox(`head -c ${size} /dev/zero | tail >/dev/null; echo $?`);
+      expect(await holdInMemory('50m')).toMatchObject({ code: 0, stdout: '0\n' });
+      expect(await holdInMemory('2500m')).toMatchObject({ code: 0, stdout: '137\n' });
 
-    expect(await s.json(['pause'])).toMatchObject({ state: 'paused' });
-    expect(await engine.containers(id)).toEqual(['paused']);
-    await s.json(['rm', '--force']);
-    expect([await engine.containers(id), has(folder)]).toEqual([[], false]);
-  });
+      expect(await s.json(['pause'])).toMatchObject({ state: 'paused' });
+      expect(await engine.containers(id)).toEqual(['paused']);
+      await s.json(['rm', '--force']);
+      expect([await engine.containers(id), has(folder)]).toEqual([[], false]);
+    },
+  );
 
   test.runIf(IS_THOROUGH)(
     'a paused container whose warden was killed is removed, and the session goes on',

@@ -81,55 +81,62 @@ test('the hooks join the user’s own settings, and the last `auto off` leaves t
   ]);
 });
 
-test('a worktree made later gets a standby with its set-up run, and what looks new and secret stays behind', async () => {
-  const s = await guardedScene({
-    files: { '.lidhop.json': '{ "setup": "touch setup-ran" }', 'fixture.txt': 'AKIAAAAAAAAAAAAAAAAA\n' },
-  });
-  writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "limits": { "untrackedFileMegabytes": 1 } }' });
-  const guard = s.startGuard();
-  const worktree = join(s.laptop.home, 'shop-fix');
-  await s.sh(`git worktree add -q ${worktree}`);
-  await s.startProtected('claude', worktree);
-  expect(s.standbyHas('setup-ran', worktree)).toBe(true);
-  expect((await s.error(['guard'])).code).toBe('guard_running');
+test.runIf(IS_THOROUGH)(
+  'a worktree made later gets a standby with its set-up run, and what looks new and secret stays behind',
+  async () => {
+    const s = await guardedScene({
+      files: { '.lidhop.json': '{ "setup": "touch setup-ran" }', 'fixture.txt': 'AKIAAAAAAAAAAAAAAAAA\n' },
+    });
+    writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "limits": { "untrackedFileMegabytes": 1 } }' });
+    const guard = s.startGuard();
+    const worktree = join(s.laptop.home, 'shop-fix');
+    await s.sh(`git worktree add -q ${worktree}`);
+    await s.startProtected('claude', worktree);
+    expect(s.standbyHas('setup-ran', worktree)).toBe(true);
+    expect((await s.error(['guard'])).code).toBe('guard_running');
 
-  writeFiles(worktree, {
-    'creds.txt': 'ghp_' + 'a'.repeat(36),
-    'huge.bin': Buffer.alloc(2 ** 21),
-    '.env': 'A=1',
-    'fixture.txt': 'AKIAAAAAAAAAAAAAAAAA\nmore\n',
-  });
-  await s.laptop.sh(
-    worktree,
-    'git add creds.txt; echo new > new.txt; git add new.txt; git commit -qm New new.txt; touch last.txt',
-  );
-  await until('the standby has the last change', () => s.standbyHas('last.txt', worktree));
-  const { id } = s.standbyOf(worktree).spec;
-  const inside = await s.laptop.lidhop(worktree, [
-    'exec',
-    id,
-    '--',
-    'sh',
-    '-c',
-    'ls -A; git log --format=%s; cat fixture.txt; git ls-files',
-  ]);
-  expect(inside.stdout).toMatch(/New\nStart\n.*more/s);
-  expect(inside.stdout).not.toMatch(/creds|huge|\.env/);
-  await guard.says(/stays on the laptop.*creds\.txt/);
-  const status = await s.json(['auto', 'status']);
-  expect(status).toMatchObject({ safeToClose: true, answer: expect.stringMatching(/checkpoint \d+s old/) });
-  expect(status.sessions[0].staysBehind.map(({ path }) => path)).toEqual(['creds.txt', 'huge.bin']);
+    writeFiles(worktree, {
+      'creds.txt': 'ghp_' + 'a'.repeat(36),
+      'huge.bin': Buffer.alloc(2 ** 21),
+      '.env': 'A=1',
+      'fixture.txt': 'AKIAAAAAAAAAAAAAAAAA\nmore\n',
+    });
+    await s.laptop.sh(
+      worktree,
+      'git add creds.txt; echo new > new.txt; git add new.txt; git commit -qm New new.txt; touch last.txt',
+    );
+    await until('the standby has the last change', () => s.standbyHas('last.txt', worktree));
+    const { id } = s.standbyOf(worktree).spec;
+    const inside = await s.laptop.lidhop(worktree, [
+      'exec',
+      id,
+      '--',
+      'sh',
+      '-c',
+      'ls -A; git log --format=%s; cat fixture.txt; git ls-files',
+    ]);
+    expect(inside.stdout).toMatch(/New\nStart\n.*more/s);
+    expect(inside.stdout).not.toMatch(/creds|huge|\.env/);
+    await guard.says(/stays on the laptop.*creds\.txt/);
+    const status = await s.json(['auto', 'status']);
+    expect(status).toMatchObject({ safeToClose: true, answer: expect.stringMatching(/checkpoint \d+s old/) });
+    expect(status.sessions[0].staysBehind.map(({ path }) => path)).toEqual(['creds.txt', 'huge.bin']);
 
-  writeFiles(worktree, { 'creds.txt': 'nothing secret now' });
-  await until('it travels once the secret is out of it', () => s.standbyHas('creds.txt', worktree));
+    writeFiles(worktree, { 'creds.txt': 'nothing secret now' });
+    await until('it travels once the secret is out of it', () => s.standbyHas('creds.txt', worktree));
 
-  // A handoff by command takes the standby for itself.
-  expect(await s.laptop.json(worktree, ['handoff', '--yes'])).toMatchObject({ id, state: 'running', automatic: false });
-  s.next.open();
-  await s.laptop.json(worktree, ['wait']);
-  await s.laptop.json(worktree, ['back']);
-  expect(read(worktree, 'who.txt')).toBe('sandbox\n');
-});
+    // A handoff by command takes the standby for itself.
+    expect(await s.laptop.json(worktree, ['handoff', '--yes'])).toMatchObject({
+      id,
+      state: 'running',
+      automatic: false,
+    });
+    s.next.open();
+    await s.laptop.json(worktree, ['wait']);
+    await s.laptop.json(worktree, ['back']);
+    expect(read(worktree, 'who.txt')).toBe('sandbox\n');
+  },
+);
 
 test.runIf(IS_THOROUGH)('"not ready" names each cause with its fix, and clears when that is done', async () => {
   const s = await guardedScene({ files: { '.lidhop.json': '{ "setup": "echo no such package; false" }' } });

@@ -148,15 +148,18 @@ test.each(AGENTS)('%s: a handoff typed inside the session itself is refused', as
   expect(JSON.parse(read(s.laptop.home, 'answer.json')).error.code).toBe('local_agent_running');
 });
 
-test('a key that is revoked in mid-run fails the agent at once, and `resume` goes on with a new one', async () => {
-  const s = await scene();
-  const held = gate();
-  await s.run([{ shell: 'true', hold: held.promise }, { say: 'Finished.' }]);
-  s.model.rejectedKeys.add(SAVED_KEYS.claude);
-  held.open();
-  expect(await s.json(['wait'])).toMatchObject({ agentState: 'failed', detail: expect.stringContaining('rejected') });
-  expect((await s.lidhop(['status'])).stdout).toContain('lidhop resume');
-  await s.json(['key', 'set', 'claude', '--base-url', s.model.url], { input: 'sk-ant-dummy-new' });
-  await s.json(['resume']);
-  expect(await s.json(['wait'])).toMatchObject({ agentState: 'done', summary: 'Finished.' });
-});
+test.runIf(IS_THOROUGH)(
+  'a key that is revoked in mid-run fails the agent at once, and `resume` goes on with a new one',
+  async () => {
+    const s = await scene();
+    const held = gate();
+    await s.run([{ shell: 'true', hold: held.promise }, { say: 'Finished.' }]);
+    s.model.rejectedKeys.add(SAVED_KEYS.claude);
+    held.open();
+    expect(await s.json(['wait'])).toMatchObject({ agentState: 'failed', detail: expect.stringContaining('rejected') });
+    expect((await s.lidhop(['status'])).stdout).toContain('lidhop resume');
+    await s.json(['key', 'set', 'claude', '--base-url', s.model.url], { input: 'sk-ant-dummy-new' });
+    await s.json(['resume']);
+    expect(await s.json(['wait'])).toMatchObject({ agentState: 'done', summary: 'Finished.' });
+  },
+);

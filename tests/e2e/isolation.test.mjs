@@ -128,38 +128,41 @@ test.runIf(IS_THOROUGH)('--allow HOST:PORT carries plain TCP to a real Postgres 
   expect((await query()).code).toBe(2);
 });
 
-test('exec passes on input, both outputs and the exit code, and cp moves files and folders both ways', async () => {
-  const s = await scene();
-  const { id } = await s.run([{ say: 'Done.' }]);
-  const bytes = Buffer.from(Array.from({ length: 3_000_000 }, (_, i) => (i * 7919) % 256));
-  const echoed = await s.lidhop(
-    ['exec', id, '--', 'sh', '-c', 'cat; printf "%s|" "$PWD" "$@" >&2; exit 7', 'sh', 'a b', '--json', '$x'],
-    { input: bytes },
-  );
-  expect([echoed.code, echoed.bytes.equals(bytes), echoed.stderr]).toEqual([7, true, `${s.repo}|a b|--json|$x|`]);
-  expect((await s.lidhop(['exec', '--', 'no-such-program'])).code).toBe(127);
+test.runIf(IS_THOROUGH)(
+  'exec passes on input, both outputs and the exit code, and cp moves files and folders both ways',
+  async () => {
+    const s = await scene();
+    const { id } = await s.run([{ say: 'Done.' }]);
+    const bytes = Buffer.from(Array.from({ length: 3_000_000 }, (_, i) => (i * 7919) % 256));
+    const echoed = await s.lidhop(
+      ['exec', id, '--', 'sh', '-c', 'cat; printf "%s|" "$PWD" "$@" >&2; exit 7', 'sh', 'a b', '--json', '$x'],
+      { input: bytes },
+    );
+    expect([echoed.code, echoed.bytes.equals(bytes), echoed.stderr]).toEqual([7, true, `${s.repo}|a b|--json|$x|`]);
+    expect((await s.lidhop(['exec', '--', 'no-such-program'])).code).toBe(127);
 
-  await s.json(['stop']);
-  const [source, copy] = ['my data', 'copy'].map((name) => join(s.laptop.home, name));
-  writeFiles(source, { 'a.bin': bytes, 'deep/é ✓.txt': 'x', 'run.sh': '#!/bin/sh\n', empty: '' });
-  await s.laptop.sh(source, 'chmod +x run.sh; ln -s a.bin link; ln a.bin hard.bin');
-  await s.json(['cp', source, `${id}:data`]);
-  await s.json(['cp', `${id}:data`, copy]);
-  expect(Object.keys(snapshot(copy))).toEqual(Object.keys(snapshot(source)));
-  await s.laptop.sh(source, `diff -rq --no-dereference . ${copy}; test -x ${copy}/run.sh`);
+    await s.json(['stop']);
+    const [source, copy] = ['my data', 'copy'].map((name) => join(s.laptop.home, name));
+    writeFiles(source, { 'a.bin': bytes, 'deep/é ✓.txt': 'x', 'run.sh': '#!/bin/sh\n', empty: '' });
+    await s.laptop.sh(source, 'chmod +x run.sh; ln -s a.bin link; ln a.bin hard.bin');
+    await s.json(['cp', source, `${id}:data`]);
+    await s.json(['cp', `${id}:data`, copy]);
+    expect(Object.keys(snapshot(copy))).toEqual(Object.keys(snapshot(source)));
+    await s.laptop.sh(source, `diff -rq --no-dereference . ${copy}; test -x ${copy}/run.sh`);
 
-  await s.json(['cp', `${id}:README.md`, join(copy, 'run.sh')]);
-  const { notices } = await s.json(['cp', ':.', join(s.laptop.home, 'whole')]);
-  expect([notices, has(s.laptop.home, 'whole/.git'), has(s.laptop.home, 'whole/data/a.bin')]).toEqual([
-    ['Left out: .git'],
-    false,
-    true,
-  ]);
-  expect([read(copy, 'run.sh'), Object.values(snapshot(join(s.laptop.dataFolder, 'replaced')))]).toEqual([
-    '# Shop\n',
-    ['exec #!/bin/sh\n'],
-  ]);
-  expect((await s.error(['cp', `${id}:missing`, copy])).code).toBe('no_such_file');
-  expect((await s.json(['status'])).state).toBe('stopped');
-  expect((await s.json(['back'])).files).toHaveLength(6);
-});
+    await s.json(['cp', `${id}:README.md`, join(copy, 'run.sh')]);
+    const { notices } = await s.json(['cp', ':.', join(s.laptop.home, 'whole')]);
+    expect([notices, has(s.laptop.home, 'whole/.git'), has(s.laptop.home, 'whole/data/a.bin')]).toEqual([
+      ['Left out: .git'],
+      false,
+      true,
+    ]);
+    expect([read(copy, 'run.sh'), Object.values(snapshot(join(s.laptop.dataFolder, 'replaced')))]).toEqual([
+      '# Shop\n',
+      ['exec #!/bin/sh\n'],
+    ]);
+    expect((await s.error(['cp', `${id}:missing`, copy])).code).toBe('no_such_file');
+    expect((await s.json(['status'])).state).toBe('stopped');
+    expect((await s.json(['back'])).files).toHaveLength(6);
+  },
+);

@@ -38,24 +38,27 @@ describe.each(AGENTS)('%s, with no laptop process alive,', (agent) => {
   });
 });
 
-test('the idle stop waits for the agent’s background task, and `send` starts the sandbox again', async () => {
-  const s = await scene({ hostSettings: { usdPerHour: 36 } });
-  s.model.scripts.again = [{ say: 'Second.', model: 'claude-unheard-of-9' }];
-  const { id } = await s.run(
-    [{ shell: 'sleep 8; echo late > late.txt', input: { run_in_background: true } }, { say: 'Started it.' }],
-    ['--idle', '1s'],
-  );
-  await stopped(s, id);
-  const idle = await s.json(['status']);
-  expect(idle).toMatchObject({ stopReason: 'idle', agentState: 'done', cost: { estimated: false } });
-  expect(idle.cost.computeUsd).toBeCloseTo((s.host.stateOf(id).meter.runningMs / 1000) * 0.01, 5);
-  expect(read(s.host.sandboxFolder(id), 'box/repo/late.txt')).toBe('late\n');
+test.runIf(IS_THOROUGH)(
+  'the idle stop waits for the agent’s background task, and `send` starts the sandbox again',
+  async () => {
+    const s = await scene({ hostSettings: { usdPerHour: 36 } });
+    s.model.scripts.again = [{ say: 'Second.', model: 'claude-unheard-of-9' }];
+    const { id } = await s.run(
+      [{ shell: 'sleep 8; echo late > late.txt', input: { run_in_background: true } }, { say: 'Started it.' }],
+      ['--idle', '1s'],
+    );
+    await stopped(s, id);
+    const idle = await s.json(['status']);
+    expect(idle).toMatchObject({ stopReason: 'idle', agentState: 'done', cost: { estimated: false } });
+    expect(idle.cost.computeUsd).toBeCloseTo((s.host.stateOf(id).meter.runningMs / 1000) * 0.01, 5);
+    expect(read(s.host.sandboxFolder(id), 'box/repo/late.txt')).toBe('late\n');
 
-  await s.json(['send', '--prompt', 'script:again']);
-  expect(await s.json(['wait'])).toMatchObject({ summary: 'Second.', cost: { estimated: true } });
-  await s.json(['back']);
-  expect(read(s.repo, 'late.txt')).toBe('late\n');
-});
+    await s.json(['send', '--prompt', 'script:again']);
+    expect(await s.json(['wait'])).toMatchObject({ summary: 'Second.', cost: { estimated: true } });
+    await s.json(['back']);
+    expect(read(s.repo, 'late.txt')).toBe('late\n');
+  },
+);
 
 test.each(usually('claude'))(
   'with no laptop, a choice of %s’s outlives the idle stop, and then goes back to it',
@@ -74,7 +77,7 @@ test.each(usually('claude'))(
   },
 );
 
-test.each(usually('bubblewrap', ['bubblewrap', 'none']))(
+test.runIf(IS_THOROUGH).each(usually('bubblewrap', ['bubblewrap', 'none']))(
   'pause freezes the processes and the meter (isolation: %s)',
   async (isolation) => {
     const s = await scene({ hostSettings: { usdPerHour: 36, isolation } });

@@ -5,42 +5,45 @@ import { IS_THOROUGH } from '../lab/places.mjs';
 
 const FEAT = '.claude/worktrees/feat';
 
-test('a session that enters a worktree in the sandbox comes home in it, and moves again from the main checkout', async () => {
-  const s = await scene({ files: { 'a.txt': 'one\n', '.gitignore': '.claude/worktrees/\n' } });
-  const worktree = join(s.repo, FEAT);
-  const { id, sessionId } = await s.run([
-    { tool: 'EnterWorktree', input: { name: 'feat' } },
-    { shell: 'echo two > a.txt; git commit -qam Agent; echo loose > loose.txt' },
-    { say: 'One.' },
-    { shell: 'git branch --show-current > here.txt' },
-    { say: 'Two.' },
-    { shell: 'git rev-parse --git-dir > there.txt' },
-    { say: 'Three.' },
-  ]);
-  await s.untilDone(id);
-  expect(await s.json(['back'])).toMatchObject({
-    home: true,
-    warnings: [],
-    worktrees: [FEAT],
-    files: [`${FEAT}/a.txt`, `${FEAT}/loose.txt`].map((path) => ({ path })),
-  });
-  await s.json(['rm', id]);
-  expect(await s.laptop.git(worktree, 'status', '-sb')).toBe('## worktree-feat\n?? loose.txt\n');
-  await s.laptop.startAgent('claude', s.repo, 'Go on.', ['--resume', sessionId]).done;
-  expect(read(worktree, 'here.txt')).toBe('worktree-feat\n');
+test.runIf(IS_THOROUGH)(
+  'a session that enters a worktree in the sandbox comes home in it, and moves again from the main checkout',
+  async () => {
+    const s = await scene({ files: { 'a.txt': 'one\n', '.gitignore': '.claude/worktrees/\n' } });
+    const worktree = join(s.repo, FEAT);
+    const { id, sessionId } = await s.run([
+      { tool: 'EnterWorktree', input: { name: 'feat' } },
+      { shell: 'echo two > a.txt; git commit -qam Agent; echo loose > loose.txt' },
+      { say: 'One.' },
+      { shell: 'git branch --show-current > here.txt' },
+      { say: 'Two.' },
+      { shell: 'git rev-parse --git-dir > there.txt' },
+      { say: 'Three.' },
+    ]);
+    await s.untilDone(id);
+    expect(await s.json(['back'])).toMatchObject({
+      home: true,
+      warnings: [],
+      worktrees: [FEAT],
+      files: [`${FEAT}/a.txt`, `${FEAT}/loose.txt`].map((path) => ({ path })),
+    });
+    await s.json(['rm', id]);
+    expect(await s.laptop.git(worktree, 'status', '-sb')).toBe('## worktree-feat\n?? loose.txt\n');
+    await s.laptop.startAgent('claude', s.repo, 'Go on.', ['--resume', sessionId]).done;
+    expect(read(worktree, 'here.txt')).toBe('worktree-feat\n');
 
-  expect(await s.handOffAndWait()).toMatchObject({ repo: worktree, sessionId, summary: 'Three.' });
-  expect(await s.json(['back'])).toMatchObject({
-    home: true,
-    files: [{ path: 'there.txt' }],
-    localResumeCommand: null,
-  });
-  expect(read(worktree, 'there.txt')).toMatch(/\/worktrees\/feat\n$/);
-  expect((await s.json(['history'])).map(({ kind, repo }) => [kind, repo])).toEqual([
-    ['return', worktree],
-    ['return', s.repo],
-  ]);
-});
+    expect(await s.handOffAndWait()).toMatchObject({ repo: worktree, sessionId, summary: 'Three.' });
+    expect(await s.json(['back'])).toMatchObject({
+      home: true,
+      files: [{ path: 'there.txt' }],
+      localResumeCommand: null,
+    });
+    expect(read(worktree, 'there.txt')).toMatch(/\/worktrees\/feat\n$/);
+    expect((await s.json(['history'])).map(({ kind, repo }) => [kind, repo])).toEqual([
+      ['return', worktree],
+      ['return', s.repo],
+    ]);
+  },
+);
 
 test('`claude -w` moves in mid-task, with the tools that its command line denied', async () => {
   const s = await scene();

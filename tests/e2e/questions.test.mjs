@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { has, read, transcriptPath, until } from '../helpers/index.mjs';
+import { has, read, transcriptPath, until, testUsually } from '../helpers/index.mjs';
 import {
   askChoices,
   CHECKS,
@@ -31,40 +31,43 @@ async function planningSession(s, agent, steps) {
 }
 
 describe.each(RELEASES)('%s, %s release', (agent, release) => {
-  test('choices and a plan wait for `lidhop answer`, and only an approved plan is carried out', async () => {
-    const s = await sceneWith(agent, release);
-    await planningSession(s, agent, [
-      askChoices(agent, [DATABASE, CHECKS]),
-      ...proposePlan(agent, 'Rewrite it all.'),
-      ...proposePlan(agent, 'Add one file.'),
-      { shell: 'echo built > built.txt' },
-      { say: 'Built.' },
-    ]);
-    const { id } = await s.json(['handoff', '--yes']);
-    expect(await s.json(['wait'])).toMatchObject({
-      agentState: 'waiting',
-      question: { kind: 'choice', text: 'Which database?', options: ['Postgres', 'SQLite'] },
-    });
-    await s.json(['answer', '2']);
-    await untilAsked(s, id, 'Which checks?');
-    await s.json(['answer', agent === 'claude' ? '1,3' : 'Lint, Tests, and nothing else']);
+  testUsually('codex', agent)(
+    'choices and a plan wait for `lidhop answer`, and only an approved plan is carried out',
+    async () => {
+      const s = await sceneWith(agent, release);
+      await planningSession(s, agent, [
+        askChoices(agent, [DATABASE, CHECKS]),
+        ...proposePlan(agent, 'Rewrite it all.'),
+        ...proposePlan(agent, 'Add one file.'),
+        { shell: 'echo built > built.txt' },
+        { say: 'Built.' },
+      ]);
+      const { id } = await s.json(['handoff', '--yes']);
+      expect(await s.json(['wait'])).toMatchObject({
+        agentState: 'waiting',
+        question: { kind: 'choice', text: 'Which database?', options: ['Postgres', 'SQLite'] },
+      });
+      await s.json(['answer', '2']);
+      await untilAsked(s, id, 'Which checks?');
+      await s.json(['answer', agent === 'claude' ? '1,3' : 'Lint, Tests, and nothing else']);
 
-    expect(await untilAsked(s, id, 'Rewrite')).toMatchObject({ kind: 'plan', text: 'Rewrite it all.' });
-    expect(resultsOf(s).join()).toMatch(/^(?=.*SQLite)(?=.*Lint, Tests)/s);
-    await s.json(['answer', 'Too much at once.']);
-    await untilAsked(s, id, 'Add one file.');
-    expect(s.model.requests.at(-1).text).toContain('Too much at once.');
-    await s.json(['answer', '--approve']);
-    await untilSaid(s, id, 'Built.');
+      expect(await untilAsked(s, id, 'Rewrite')).toMatchObject({ kind: 'plan', text: 'Rewrite it all.' });
+      expect(resultsOf(s).join()).toMatch(/^(?=.*SQLite)(?=.*Lint, Tests)/s);
+      await s.json(['answer', 'Too much at once.']);
+      await untilAsked(s, id, 'Add one file.');
+      expect(s.model.requests.at(-1).text).toContain('Too much at once.');
+      await s.json(['answer', '--approve']);
+      await untilSaid(s, id, 'Built.');
 
-    // The session's next run is not in plan mode again.
-    s.model.scripts.more = [{ shell: 'echo more >> built.txt' }, { say: 'Added.' }];
-    await s.json(['stop']);
-    await s.json(['send', '--prompt', 'script:more']);
-    await untilSaid(s, id, 'Added.');
-    await s.json(['back']);
-    expect(read(s.repo, 'built.txt')).toBe('built\nmore\n');
-  });
+      // The session's next run is not in plan mode again.
+      s.model.scripts.more = [{ shell: 'echo more >> built.txt' }, { say: 'Added.' }];
+      await s.json(['stop']);
+      await s.json(['send', '--prompt', 'script:more']);
+      await untilSaid(s, id, 'Added.');
+      await s.json(['back']);
+      expect(read(s.repo, 'built.txt')).toBe('built\nmore\n');
+    },
+  );
 
   test.runIf(IS_THOROUGH)(
     'a permission is denied or granted, also after the sandbox has stopped, and is never recorded as refused',

@@ -40,20 +40,23 @@ test('a hook that needs a script from home is named while the agent works on; a 
   expect((await s.resumeHere('claude', sessionId)).text).not.toContain('rehearsal');
 });
 
-test('Codex starts without a required MCP server, and settings that it can’t read are refused', async () => {
-  const s = await scene();
-  const local = await s.startWorking('codex', WORK);
-  writeFiles(s.repo, { '.codex/config.toml': 'model_reasoning_effort = [\n' });
-  expect(await s.error(['handoff', '--yes'])).toMatchObject({
-    code: 'rehearsal_failed',
-    message: expect.stringContaining('config.toml'),
-  });
-  expect(isAlive(local)).toBe(true);
+test.runIf(IS_THOROUGH)(
+  'Codex starts without a required MCP server, and settings that it can’t read are refused',
+  async () => {
+    const s = await scene();
+    const local = await s.startWorking('codex', WORK);
+    writeFiles(s.repo, { '.codex/config.toml': 'model_reasoning_effort = [\n' });
+    expect(await s.error(['handoff', '--yes'])).toMatchObject({
+      code: 'rehearsal_failed',
+      message: expect.stringContaining('config.toml'),
+    });
+    expect(isAlive(local)).toBe(true);
 
-  writeFiles(s.repo, { '.codex/config.toml': '[mcp_servers.db]\ncommand = "/opt/db-mcp"\nrequired = true\n' });
-  expect((await s.lidhop(['handoff', '--yes'])).stderr).toContain('mcp_servers.db');
-  expect((await s.json(['wait'])).summary).toBe('Finished.');
-});
+    writeFiles(s.repo, { '.codex/config.toml': '[mcp_servers.db]\ncommand = "/opt/db-mcp"\nrequired = true\n' });
+    expect((await s.lidhop(['handoff', '--yes'])).stderr).toContain('mcp_servers.db');
+    expect((await s.json(['wait'])).summary).toBe('Finished.');
+  },
+);
 
 const DENY = JSON.stringify({
   hookSpecificOutput: { hookEventName: 'PreToolUse', permissionDecision: 'deny', permissionDecisionReason: 'no VPN' },
@@ -98,7 +101,7 @@ test('a key with no credit stops a handoff before the agent is ended, and a star
   expect([code, message]).toEqual(['no_credit', expect.stringContaining('ended already')]);
   await local.done;
   s.model.fault = () => undefined;
-  const [, sessionId] = /claude --resume ([\w-]+)/.exec(hint);
+  const [, sessionId] = /claude .*--resume ([\w-]+)/.exec(hint);
   expect((await s.resumeHere('claude', sessionId)).text).toContain('touch started');
 });
 

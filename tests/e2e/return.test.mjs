@@ -77,26 +77,29 @@ test('conflicts are named and exit with 3; --theirs takes the sandbox’s side; 
   expect((await s.json(['handoff', '--yes'])).id).toBe(s.id);
 });
 
-test('--dry-run leaves the agent working, and --keep leaves the sandbox up with its agent ended', async () => {
-  const s = await scene();
-  const { id } = await s.run([{ shell: 'echo half > half.txt; sleep 300' }]);
-  await until('the agent is in mid-task', () => has(s.host.sandboxFolder(id), 'box/repo/half.txt'));
-  expect(await s.json(['back', '--dry-run'])).toMatchObject({
-    applied: false,
-    wouldApply: true,
-    files: [{ path: 'half.txt', change: 'added' }],
-  });
-  expect([has(s.repo, 'half.txt'), (await s.json(['status'])).agentState]).toEqual([false, 'working']);
+test.runIf(IS_THOROUGH)(
+  '--dry-run leaves the agent working, and --keep leaves the sandbox up with its agent ended',
+  async () => {
+    const s = await scene();
+    const { id } = await s.run([{ shell: 'echo half > half.txt; sleep 300' }]);
+    await until('the agent is in mid-task', () => has(s.host.sandboxFolder(id), 'box/repo/half.txt'));
+    expect(await s.json(['back', '--dry-run'])).toMatchObject({
+      applied: false,
+      wouldApply: true,
+      files: [{ path: 'half.txt', change: 'added' }],
+    });
+    expect([has(s.repo, 'half.txt'), (await s.json(['status'])).agentState]).toEqual([false, 'working']);
 
-  await s.json(['back', '--keep']);
-  expect(await s.json(['status'])).toMatchObject({ state: 'running', agentState: 'interrupted', work: 'home' });
-  expect((await s.error(['send', '--prompt', 'More.'])).code).toBe('wrong_state');
-  expect((await s.json(['back'])).files).toEqual([]);
-  await s.json(['rm']);
-  expect(s.host.sandboxIds()).toEqual([]);
-});
+    await s.json(['back', '--keep']);
+    expect(await s.json(['status'])).toMatchObject({ state: 'running', agentState: 'interrupted', work: 'home' });
+    expect((await s.error(['send', '--prompt', 'More.'])).code).toBe('wrong_state');
+    expect((await s.json(['back'])).files).toEqual([]);
+    await s.json(['rm']);
+    expect(s.host.sandboxIds()).toEqual([]);
+  },
+);
 
-test('an agent that has the session open here is ended first, after asking', async () => {
+test.runIf(IS_THOROUGH)('an agent that has the session open here is ended first, after asking', async () => {
   const s = await scene();
   await s.finishedSession('claude', [{ say: 'Said far away.' }]);
   const { sessionId } = await s.handOffAndFinish();

@@ -14,6 +14,7 @@ import {
   transcriptPath,
   writeFiles,
 } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const FILES = { 'a.txt': 'one\ntwo\nthree\nfour\nfive\n', 'b.txt': 'b\n', 'gone.txt': 'x\n', '.gitignore': '.env\n' };
 const WORK = {
@@ -150,7 +151,7 @@ describe.each(AGENTS)('%s', (agent) => {
   );
 });
 
-test('Claude Code’s terminal UI is ended, and comes home in the mode that it had', async () => {
+test.runIf(IS_THOROUGH)('Claude Code’s terminal UI is ended, and comes home in the mode that it had', async () => {
   const s = await scene();
   const start = () =>
     s.laptop.terminal(s.repo, [
@@ -175,30 +176,34 @@ test('Claude Code’s terminal UI is ended, and comes home in the mode that it h
   await resumed.close();
 });
 
-test('Codex’s terminal UI, whose turns its daemon runs, is ended and comes home without full access', async () => {
-  const s = await scene();
-  const start = () => s.laptop.terminal(s.repo, ['codex', '-s', 'workspace-write', '-a', 'on-request', 'Do the task.']);
-  const terminal = await s.startWorking('codex', [{ shell: 'echo x > x.txt' }, { say: 'Finished far away.' }], {
-    start,
-  });
-  const { sessionId } = await s.handOffAndFinish();
-  const ofSession = s.model.requests.filter(({ body }) => body.client_metadata.thread_id === sessionId);
-  expect(ofSession.map(({ key }) => key === SAVED_KEYS.codex)).toEqual([false, true, true]);
-  await terminal.close();
-  await s.json(['back']);
+test.runIf(IS_THOROUGH)(
+  'Codex’s terminal UI, whose turns its daemon runs, is ended and comes home without full access',
+  async () => {
+    const s = await scene();
+    const start = () =>
+      s.laptop.terminal(s.repo, ['codex', '-s', 'workspace-write', '-a', 'on-request', 'Do the task.']);
+    const terminal = await s.startWorking('codex', [{ shell: 'echo x > x.txt' }, { say: 'Finished far away.' }], {
+      start,
+    });
+    const { sessionId } = await s.handOffAndFinish();
+    const ofSession = s.model.requests.filter(({ body }) => body.client_metadata.thread_id === sessionId);
+    expect(ofSession.map(({ key }) => key === SAVED_KEYS.codex)).toEqual([false, true, true]);
+    await terminal.close();
+    await s.json(['back']);
 
-  const resumed = await s.laptop.terminal(s.repo, ['codex', 'resume', sessionId, 'And now?']);
-  await resumed.shows('Finished far away.');
-  await resumed.shows('has no more steps');
-  const { payload } = rowsOf(transcriptPath(s.laptop, sessionId)).findLast(({ type }) => type === 'turn_context');
-  expect(payload).toMatchObject({
-    cwd: s.repo,
-    approval_policy: 'on-request',
-    sandbox_policy: { type: 'workspace-write' },
-  });
-  await resumed.close();
-  await s.laptop.start('codex', ['app-server', 'daemon', 'stop']).done;
-});
+    const resumed = await s.laptop.terminal(s.repo, ['codex', 'resume', sessionId, 'And now?']);
+    await resumed.shows('Finished far away.');
+    await resumed.shows('has no more steps');
+    const { payload } = rowsOf(transcriptPath(s.laptop, sessionId)).findLast(({ type }) => type === 'turn_context');
+    expect(payload).toMatchObject({
+      cwd: s.repo,
+      approval_policy: 'on-request',
+      sandbox_policy: { type: 'workspace-write' },
+    });
+    await resumed.close();
+    await s.laptop.start('codex', ['app-server', 'daemon', 'stop']).done;
+  },
+);
 
 test('the local host needs no SSH, outlives the command, and says that it does not outlive sleep', async () => {
   const s = await scene({ isBare: true });

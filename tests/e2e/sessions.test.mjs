@@ -18,7 +18,7 @@ import { IS_THOROUGH, LAB } from '../lab/places.mjs';
 const sessionIdIn = async (s) => (await s.json(['handoff', '--dry-run'])).sessionId;
 
 describe.each(AGENTS)('%s', (agent) => {
-  testUsually('codex', agent)(
+  test.runIf(IS_THOROUGH)(
     'a transcript cut in mid-line, with unknown and huge rows, goes to an older CLI with a warning, and comes back byte for byte',
     async () => {
       const s = await scene();

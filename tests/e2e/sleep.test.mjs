@@ -137,7 +137,7 @@ test('shutdown hands off too, with the edit of the last moment', async () => {
   ]);
 });
 
-test('`doctor --lid` reports what a closed lid gave it', async () => {
+test.runIf(IS_THOROUGH)('`doctor --lid` reports what a closed lid gave it', async () => {
   const s = await guardedScene();
   const logind = await s.startLogind();
   const doctor = s.laptop.start('node', [CLI, 'doctor', '--lid', '--json']);

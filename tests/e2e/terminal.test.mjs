@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { CLI, has, read, scene, until } from '../helpers/index.mjs';
+import { CLI, has, read, scene, until, testUsually } from '../helpers/index.mjs';
 import {
   ASK_SERVER,
   askChoices,
@@ -39,48 +39,51 @@ const timesRun = (s, script) =>
 describe.each(RELEASES)('%s, %s release', (agent, release) => {
   const { ready, menu, clear } = UI[agent];
 
-  test('attaching and detaching cut nothing off, and an instruction leaves the user’s input alone', async () => {
-    const s = await sceneWith(agent, release);
-    const { scripts } = s.model;
-    scripts.typed = [{ say: 'Heard the keyboard.' }];
-    scripts.first = [{ say: 'Heard the first.' }];
-    scripts.second = [{ say: 'Heard the second.' }];
-    const step = 'touch started; until [ -e go ]; do sleep 0.1; done; echo whole >> step.txt';
-    const { id } = await s.run([startServer(agent), { shell: step }], [], agent);
-    await until('it is in its long command', () => has(inRepo(s, id, 'started')));
+  testUsually('claude', agent)(
+    'attaching and detaching cut nothing off, and an instruction leaves the user’s input alone',
+    async () => {
+      const s = await sceneWith(agent, release);
+      const { scripts } = s.model;
+      scripts.typed = [{ say: 'Heard the keyboard.' }];
+      scripts.first = [{ say: 'Heard the first.' }];
+      scripts.second = [{ say: 'Heard the second.' }];
+      const step = 'touch started; until [ -e go ]; do sleep 0.1; done; echo whole >> step.txt';
+      const { id } = await s.run([startServer(agent), { shell: step }], [], agent);
+      await until('it is in its long command', () => has(inRepo(s, id, 'started')));
 
-    const terminal = await attach(s);
-    await terminal.shows('to interrupt');
-    await terminal.enter('script:typed');
-    writeFileSync(inRepo(s, id, 'go'), '');
-    await untilSaid(s, id, 'Heard the keyboard.');
-    await terminal.shows(ready);
+      const terminal = await attach(s);
+      await terminal.shows('to interrupt');
+      await terminal.enter('script:typed');
+      writeFileSync(inRepo(s, id, 'go'), '');
+      await untilSaid(s, id, 'Heard the keyboard.');
+      await terminal.shows(ready);
 
-    await terminal.type('half a thought');
-    await terminal.shows('half a thought');
-    await s.json(['send', '--prompt', 'script:first']);
-    await untilSaid(s, id, 'Heard the first.');
-    await terminal.shows('Heard the first.');
-    expect(await terminal.screen()).toContain('half a thought');
-    expect(s.model.requests.at(-1).text).not.toContain('half a thought');
+      await terminal.type('half a thought');
+      await terminal.shows('half a thought');
+      await s.json(['send', '--prompt', 'script:first']);
+      await untilSaid(s, id, 'Heard the first.');
+      await terminal.shows('Heard the first.');
+      expect(await terminal.screen()).toContain('half a thought');
+      expect(s.model.requests.at(-1).text).not.toContain('half a thought');
 
-    await terminal.type('C-u');
-    await terminal.enter('/model');
-    await terminal.shows(menu);
-    await terminal.type('Down', 'Down', 'Down', 'C-]');
-    await terminal.shows('[exit 0]');
-    await s.json(['send', '--prompt', 'script:second']);
-    await untilSaid(s, id, 'Heard the second.');
-    expect(new Set(s.model.requests.map(({ body }) => body.model)).size).toBe(1);
-    expect(['typed', 'first', 'second'].map((script) => timesRun(s, script))).toEqual([1, 1, 1]);
-    expect(await logged(s, 'prompt')).toEqual(['Do the task.', 'script:typed', 'script:first', 'script:second']);
-    expect((await s.inSandbox(ASK_SERVER)).stdout).toBe('up\n');
+      await terminal.type('C-u');
+      await terminal.enter('/model');
+      await terminal.shows(menu);
+      await terminal.type('Down', 'Down', 'Down', 'C-]');
+      await terminal.shows('[exit 0]');
+      await s.json(['send', '--prompt', 'script:second']);
+      await untilSaid(s, id, 'Heard the second.');
+      expect(new Set(s.model.requests.map(({ body }) => body.model)).size).toBe(1);
+      expect(['typed', 'first', 'second'].map((script) => timesRun(s, script))).toEqual([1, 1, 1]);
+      expect(await logged(s, 'prompt')).toEqual(['Do the task.', 'script:typed', 'script:first', 'script:second']);
+      expect((await s.inSandbox(ASK_SERVER)).stdout).toBe('up\n');
 
-    await s.json(['back']);
-    const { sessionId, agentState } = await s.json(['status']);
-    expect([read(s.repo, 'step.txt'), agentState]).toEqual(['whole\n', 'done']);
-    expect((await s.resumeHere(agent, sessionId)).text).toMatch(/the keyboard.*the first.*the second/s);
-  });
+      await s.json(['back']);
+      const { sessionId, agentState } = await s.json(['status']);
+      expect([read(s.repo, 'step.txt'), agentState]).toEqual(['whole\n', 'done']);
+      expect((await s.resumeHere(agent, sessionId)).text).toMatch(/the keyboard.*the first.*the second/s);
+    },
+  );
 
   test.runIf(IS_THOROUGH)(
     'in the agent’s own UI, a question, Esc, an API error and a new conversation are all reported',

@@ -1,8 +1,9 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { hasRelease, RELEASED_CLI } from '../../build/test-release.mjs';
 import { guardedScene } from '../helpers/guarded.mjs';
-import { gate, read, scene, until } from '../helpers/index.mjs';
+import { gate, read, scene, until, usually } from '../helpers/index.mjs';
 import { killGuard } from '../lab/host.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const startReleased = (s, ...args) => s.laptop.start('node', [RELEASED_CLI, ...args], { cwd: s.repo });
 const released = async (s, ...args) => expect(await startReleased(s, ...args).done).toMatchObject({ code: 0 });
@@ -56,7 +57,7 @@ describe.runIf(hasRelease())('after an upgrade,', () => {
     expect(read(s.repo, 'far.txt')).toBe('far\n');
   });
 
-  test('the last return can still be undone, also after a later one', async () => {
+  test.runIf(IS_THOROUGH)('the last return can still be undone, also after a later one', async () => {
     const s = await scene();
     s.model.scripts.default = [{ shell: 'echo theirs > README.md' }, { say: 'One.' }, { say: 'Two.' }];
     await released(s, 'run', 'claude', '--prompt', 'Do the task.', '--yes');
@@ -70,7 +71,7 @@ describe.runIf(hasRelease())('after an upgrade,', () => {
     expect(read(s.repo, 'README.md')).toBe('mine\n');
   });
 
-  test.each(['the guard', 'a handoff'])('an armed standby is taken up by %s', async (taker) => {
+  test.each(usually('the guard', ['the guard', 'a handoff']))('an armed standby is taken up by %s', async (taker) => {
     const s = await guardedScene();
     await released(s, 'auto', 'on', '--yes');
     const guard = startReleased(s, 'guard');

@@ -19,8 +19,7 @@ export async function standbyOf(setup) {
     repo: t.place,
     store,
     settings,
-    agent: 'claude',
-    place: { home: join(t.home, '.claude'), repo: t.repo, cwd: t.repo, id: '' },
+    sessions: [{ agent: 'claude', place: { home: join(t.home, '.claude'), repo: t.repo, cwd: t.repo, id: '' } }],
     selection: await selectFiles(t.repo, settings.terms, settings.untrackedFileBytes, t.lidhopHome),
     mainRepo: t.repo,
   };

@@ -77,6 +77,8 @@ export function describeCall(block: unknown): string {
   const subject =
     keys.map((key) => textAt(block, 'input', key)).find(Boolean) ?? JSON.stringify(at(block, 'input') ?? {});
   const name = textAt(block, 'name') ?? 'tool';
+  // What these ask is shown as a question.
+  if (name === 'AskUserQuestion' || name === 'ExitPlanMode') return name;
   return name === 'Bash' ? subject : `${name} ${subject}`;
 }
 

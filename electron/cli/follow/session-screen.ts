@@ -78,7 +78,8 @@ export class SessionScreen {
     const { engine, sessionId } = this;
     const onEntry = (entry: LogEntry): Promise<void> => {
       if (entry.kind !== 'tool' && entry.kind !== 'output') this.onNews();
-      if ((entry.sessionId ?? sessionId) !== sessionId) return Promise.resolve();
+      // A question is shown in full from the status.
+      if ((entry.sessionId ?? sessionId) !== sessionId || entry.questionId) return Promise.resolve();
       if (this.unprinted.length === 0) engine.clock.after(BATCH_MS, () => this.flush());
       this.unprinted = [...this.unprinted.slice(1 - MOST_AT_ONCE), entry];
       return Promise.resolve();

@@ -38,8 +38,15 @@ export class EventLog {
   }
 
   /** Resolves once written, so that a flood of events waits for the disk instead of filling memory. */
-  add({ kind, text, sessionId }: LogEvent): Promise<void> {
-    const entry = { seq: ++this.lastSeq, at: this.clock.now(), kind, text: clip(text, LONGEST_EVENT), sessionId };
+  add({ kind, text, sessionId, questionId }: LogEvent): Promise<void> {
+    const entry = {
+      seq: ++this.lastSeq,
+      at: this.clock.now(),
+      kind,
+      text: clip(text, LONGEST_EVENT),
+      sessionId,
+      questionId,
+    };
     if (this.recent.push(entry) > RECENT_ENTRIES) this.recent.shift();
     this.growth.resolve();
     this.growth = deferred();

@@ -1,5 +1,5 @@
 import { type SessionStatus, sessionStatuses, type StoredInstruction, withEachSession } from '../../model/sessions';
-import type { AgentEvent, WardenState } from '../../model/warden-state';
+import type { LogEntry, WardenState } from '../../model/warden-state';
 import {
   type AgentOutcome,
   currentRun,
@@ -20,7 +20,7 @@ export interface Instant {
   random: number;
 }
 
-export type LogEvent = AgentEvent & { sessionId?: string };
+export type LogEvent = Omit<LogEntry, 'seq' | 'at'>;
 
 /** The fields of an event that is about one session. */
 export interface OfSession {
@@ -46,7 +46,7 @@ export function addToTimeline({ state, now }: Draft, text: string): void {
   state.timeline = [...state.timeline, { at: now, text }].slice(-LONGEST_TIMELINE);
 }
 
-export function logFor(draft: Draft, session: number, event: AgentEvent): void {
+export function logFor(draft: Draft, session: number, event: LogEvent): void {
   draft.log.push({ ...event, sessionId: statusOf(draft, session).sessionId ?? undefined });
 }
 

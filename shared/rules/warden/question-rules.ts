@@ -41,7 +41,7 @@ export function openQuestion(draft: Draft, session: number, question: Question |
   if (question) {
     const options = question.options.map((label, place) => `${place + 1}. ${label}`);
     const text = [`${ASKS[question.kind]}: ${question.text}`, ...options].join('\n');
-    logFor(draft, session, { kind: 'notice', text });
+    logFor(draft, session, { kind: 'notice', text, questionId: question.id });
   }
   reportOutcome(draft, session, { agentState: 'waiting', detail });
   updateSession(draft, session, { question });
