@@ -24,7 +24,7 @@ export async function standbyOf(setup) {
     mainRepo: t.repo,
   };
   let previous = { checkpoint: base.id, cut: {} };
-  const call = async (_method, { checkpoint, cut }, { input }) => {
+  const refresh = async ({ checkpoint, cut }, input) => {
     await t.keeper.received.receive({ checkpoint, cut }, previous, input);
     await fill(t.keeper, { checkpoint, cut }, previous);
     previous = { checkpoint, cut };
@@ -38,7 +38,7 @@ export async function standbyOf(setup) {
     fileWatchers: systemFileWatchers,
     onChange,
   });
-  const sync = new StandbySync(watch, { call, id: 'calm-otter', base, boundary: {} }, clock, onChange);
+  const sync = new StandbySync(watch, { calls: { refresh }, id: 'calm-otter', base, boundary: {} }, clock, onChange);
   await sync.send();
   let loop;
   let isOver = false;
