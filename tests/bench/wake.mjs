@@ -21,6 +21,7 @@ export async function wakeToTyping({ laptop, host, model, repo, files, json, rep
     const terminal = await openShell(laptop, repo);
     await terminal.enter(UNATTENDED[agent].command);
     await terminal.untilAgentIsOpen(agent);
+    const times = [];
     const milliseconds = await repeat(async (run) => {
       const script = `${agent}${run}`;
       let release;
@@ -39,14 +40,16 @@ export async function wakeToTyping({ laptop, host, model, repo, files, json, rep
       const thaw = await freezeLaptop(laptop, host);
       release();
       await Promise.all([sleep(ASLEEP_MS), until('the agent is done', () => state().agentState === 'done')]);
-      return timed(async () => {
+      times[run] = await timed(async () => {
         thaw();
         await logind.emit('PrepareForSleep', false);
         await until('the sandbox has let go', () => state().returnedTo);
         await terminal.untilAgentIsOpen(agent, `Finished ${script}.`);
       });
+      return times[run];
     });
-    report(`From wake to typing, ${agent}`, `${(milliseconds / 1000).toFixed(2)} s`);
+    const seconds = (ms) => (ms / 1000).toFixed(2);
+    report(`From wake to typing, ${agent}`, `${seconds(milliseconds)} s (${times.map(seconds).join(', ')})`);
     await terminal.close();
   }
   killGuard(guard.child);

@@ -11,10 +11,10 @@ import {
   findWhereabouts,
   type FollowedSession,
   returnIfClean,
+  watchForWake,
   type Whereabouts,
 } from '../../engine';
 import { deferred, noop, Wakeup } from '../../system/async';
-import type { Timer } from '../../system/clock';
 import { Outbox } from './outbox';
 import { PromptLine } from './prompt-line';
 import { homeLines, menuLines, type ReturnChoice, type ReturnMenu, returnMenu } from './return-menu';
@@ -23,10 +23,6 @@ import { KEYS_HINT, SessionScreen } from './session-screen';
 const POLL_MS = SECOND;
 const SOON_MS = 100;
 const RETRY_RETURN_MS = 15 * SECOND;
-const TICK_MS = 250;
-/** A tick that is this late means that the laptop slept, and the connection has probably died without saying so. */
-const SLEPT_MS = 3 * SECOND;
-const SIGN_OF_LIFE_MS = 500;
 const MENU_HINT = 'Type a number';
 
 export interface FollowOutcome {
@@ -83,7 +79,7 @@ export class Follower {
 
   async run(): Promise<FollowOutcome> {
     const { prompt, screen } = this;
-    const wakeWatch = this.reconnectAfterSleep();
+    const wakeWatch = watchForWake(this.engine, () => this.wakeup.wake());
     prompt.setStatus(`In ${this.followed.sandbox}`, KEYS_HINT);
     prompt.open();
     try {
@@ -98,18 +94,6 @@ export class Follower {
       screen.close();
       prompt.close();
     }
-  }
-
-  private reconnectAfterSleep(): Timer {
-    const { clock, hosts } = this.engine;
-    let tickedAt = clock.sinceBoot().ms;
-    return clock.every(TICK_MS, () => {
-      const sinceLast = clock.sinceBoot().ms - tickedAt;
-      tickedAt += sinceLast;
-      if (sinceLast < SLEPT_MS) return;
-      hosts.dropDead(SIGN_OF_LIFE_MS);
-      this.wakeup.wake();
-    });
   }
 
   private onLine(text: string): void {

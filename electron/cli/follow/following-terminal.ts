@@ -3,6 +3,7 @@ import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { RESTORE_TERMINAL } from '../../../shared/text/terminal-codes';
 import {
   announceTerminal,
+  connectIfTakenOver,
   createEngine,
   type Engine,
   followCommand,
@@ -14,6 +15,7 @@ import {
   type Reopening,
   restoresTerminal,
   sessionThatLeft,
+  watchForWake,
   withdrawTerminal,
 } from '../../engine';
 import { logIgnored } from '../../system/debug-log';
@@ -21,6 +23,7 @@ import { sshQuestions } from '../questions';
 import { printNote, warn } from '../terminal';
 import { runAgent, saveLineSettings } from './agent-program';
 import { Follower, type FollowOutcome } from './follower';
+import type { PromptLine } from './prompt-line';
 
 const CARRY_ON_HERE = 'Carry on with the task from where it stopped.';
 const ASK_AGAIN = 'Ask me again what you were waiting for.';
@@ -40,15 +43,33 @@ function showUnsent(texts: readonly string[]): void {
   for (const text of texts) warn(`Not sent to the agent: ${text}`);
 }
 
-/** Shows the session until it is back. Returns how to open its agent here, or undefined if that is not to happen. */
-async function followUntilHome(followed: FollowedSession, launch: Launch): Promise<Required<Launch> | undefined> {
+/** The connections for one absence of the session. They are closed before the agent reopens. */
+interface Connections {
+  engine: Engine;
+  /** Until this is set the agent has the terminal, so SSH can't ask anything. */
+  prompt?: PromptLine;
+}
+
+function newConnections(): Connections {
   const questions = sshQuestions(false);
-  // Each absence has its own connections, so that none is open while the agent runs here.
-  const engine = createEngine({
-    trustHostKey: (key) => follower.prompt.whileClosed(() => questions.trustHostKey(key)),
-    secret: (prompt) => follower.prompt.whileClosed(() => questions.secret(prompt)),
-  });
-  const follower: Follower = new Follower(engine, followed);
+  const connections: Connections = {
+    engine: createEngine({
+      trustHostKey: async (key) => (await connections.prompt?.whileClosed(() => questions.trustHostKey(key))) ?? false,
+      secret: async (text) => (await connections.prompt?.whileClosed(() => questions.secret(text))) ?? null,
+    }),
+  };
+  return connections;
+}
+
+/** Shows the session until it is back. Returns how to open its agent here, or undefined if that is not to happen. */
+async function followUntilHome(
+  connections: Connections,
+  followed: FollowedSession,
+  launch: Launch,
+): Promise<Required<Launch> | undefined> {
+  const { engine } = connections;
+  const follower = new Follower(engine, followed);
+  connections.prompt = follower.prompt;
   await announceTerminal(engine, followed);
   printNote('\n', ['bold', `Lidhop: following this session in ${followed.sandbox}.`]);
   const leave = (): void => follower.leave();
@@ -82,16 +103,26 @@ async function runAndFollow(
 ): Promise<number> {
   const restoreLineSettings = saveLineSettings();
   try {
-    let next = away ? await followUntilHome(away, launch) : { cwd: launch.cwd, args: launch.args ?? [] };
+    let next = away
+      ? await followUntilHome(newConnections(), away, launch)
+      : { cwd: launch.cwd, args: launch.args ?? [] };
     while (next) {
       // The agent must start whatever is wrong with Lidhop's folder.
       await announceTerminal(engine, null).catch(logIgnored('announce this terminal'));
-      const status = await runAgent(agent, next.args, next.cwd);
+      const { args, cwd } = next;
+      const connections = newConnections();
+      const connect = (): void =>
+        void connectIfTakenOver(connections.engine, cwd).catch(logIgnored('connect after a sleep'));
+      const wakeWatch = watchForWake(connections.engine, connect);
+      const status = await runAgent(agent, args, cwd).finally(() => wakeWatch.cancel());
       const left = await sessionThatLeft(engine).catch(logIgnored('read whether the session has moved'));
-      if (!left) return status;
+      if (!left) {
+        connections.engine.hosts.close();
+        return status;
+      }
       restoreLineSettings();
       if (!restoresTerminal(agent)) process.stdout.write(RESTORE_TERMINAL);
-      next = await followUntilHome(left, launch);
+      next = await followUntilHome(connections, left, launch);
     }
     return 0;
   } finally {
