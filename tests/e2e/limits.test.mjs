@@ -11,7 +11,7 @@ const USAGE = { input: 100_000, output: 1000 };
 const CALL_USD = { claude: 0.42, codex: 0.84 };
 
 describe.each(AGENTS)('%s, with no laptop process alive,', (agent) => {
-  testUsually('claude', agent)('is stopped at the deadline while it loops, and its work comes back', async () => {
+  testUsually('codex', agent)('is stopped at the deadline while it loops, and its work comes back', async () => {
     const s = await scene();
     const { id } = await s.run(looping({ shell: 'echo lap >> laps.txt; sleep 1' }), ['--deadline', '10m'], agent);
     await until('it has done some work', () => has(s.host.sandboxFolder(id), 'box/repo/laps.txt'));
@@ -26,7 +26,7 @@ describe.each(AGENTS)('%s, with no laptop process alive,', (agent) => {
     expect(read(s.repo, 'laps.txt')).toBe(laps);
   });
 
-  testUsually('codex', agent)('is stopped by its budget, which counts only this handoff', async () => {
+  testUsually('claude', agent)('is stopped by its budget, which counts only this handoff', async () => {
     const s = await scene();
     await s.finishedSession(agent, looping({ shell: 'true', usage: USAGE }));
     const { id } = await s.json(['handoff', '--yes', '--budget', String(CALL_USD[agent] * 2.5)]);

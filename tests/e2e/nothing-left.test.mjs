@@ -149,16 +149,7 @@ for (const agent of AGENTS)
       const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'attach']);
       await terminal.shows('First answer.');
       await terminal.enter(agent === 'claude' ? '/clear' : '/new');
-      if (agent === 'codex') await terminal.shows('Use current Git worktree').then(() => terminal.type('Enter'));
-      await until(
-        'the screen is cleared',
-        async () =>
-          !(await terminal.screen())
-            .split('\n')
-            .slice(-61)
-            .join()
-            .includes(agent === 'codex' ? 'Use current' : 'First answer.'),
-      );
+      await terminal.until('the screen is cleared', async () => !(await terminal.visible()).includes('First answer.'));
       await terminal.enter('Start afresh. script:fresh');
       await until('it has answered', async () => (await s.json(['status'])).summary === 'Second answer.');
       await terminal.close();

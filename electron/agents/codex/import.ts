@@ -55,7 +55,11 @@ export const codexImportRules: ImportRules = {
     let last = await lastIn(remote);
     // Codex shows no row whose number it has seen before.
     if (isIndexStale && last !== undefined) last = Math.max(last, (await lastIn(local)) ?? 0);
-    const settings = laptopSettings(permissions, place.cwd);
+    // A session that began in the sandbox has no model here, unless the user's settings name one.
+    const model =
+      textAt(permissions, 'model') ||
+      (await lastValue(lastRowsIn(remote, name, ['"turn_context"']), (row) => textAt(row, 'payload', 'model')));
+    const settings = laptopSettings({ ...permissions, model }, place.cwd);
     return [
       {
         type: 'response_item',

@@ -57,12 +57,21 @@ export class Threads {
   async start(): Promise<void> {
     const { session, cwd } = this.launch;
     // Without a folder, Codex runs in the one that the thread recorded.
-    const params = { cwd, ...accessOf(this.launch, this.isPlanning) };
+    const params = { cwd, ...accessOf(this.launch, this.isPlanning), ...(await this.modelIfNone()) };
     const opened = await (session.sessionId
       ? this.client.call('thread/resume', { ...params, threadId: session.sessionId, excludeTurns: true })
       : this.client.call('thread/start', params));
     this.id = textAt(opened, 'thread', 'id') ?? '';
     this.settings = { model: at(opened, 'model'), reasoning_effort: at(opened, 'reasoningEffort') };
+  }
+
+  /** An earlier release brought a `lidhop run` session home with an empty model, which the app server refuses. */
+  private async modelIfNone(): Promise<{ model?: string }> {
+    const { sessionId, permissions } = this.launch.session;
+    if (!sessionId || textAt(permissions, 'thread', 'model') !== '') return {};
+    const models = listAt(await this.client.call('model/list', {}), 'data');
+    const usual = models.find((model) => at(model, 'isDefault') === true);
+    return { model: textAt(permissions, 'model') || textAt(usual, 'model') };
   }
 
   leavePlanMode(): void {
