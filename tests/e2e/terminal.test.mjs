@@ -109,7 +109,12 @@ describe.each(RELEASES)('%s, %s release', (agent, release) => {
       // The same question again, answered at the keyboard.
       await terminal.enter('Again: script:ask');
       await untilState(s, id, { agentState: 'waiting' });
-      await terminal.type('Enter');
+      // The UI draws the question, and begins to take keys for it, a moment after it was reported.
+      await terminal.until('the UI shows it', async () => (await terminal.visible()).includes('Use Postgres'));
+      await terminal.until('the UI takes the answer', async () => {
+        await terminal.type('Enter');
+        return s.host.stateOf(id).agentState !== 'waiting';
+      });
       await untilSaid(s, id, 'Chosen.');
       expect(resultsOf(s).at(-1)).toContain('Postgres');
 
