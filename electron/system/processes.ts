@@ -1,4 +1,4 @@
-import { readFile } from 'node:fs/promises';
+import { readFile, readlink } from 'node:fs/promises';
 import { uptime } from 'node:os';
 import { hasCode } from '../../shared/model/errors';
 import { mapLimited, pollUntil } from './async';
@@ -18,12 +18,24 @@ const HAS_PROC = process.platform === 'linux';
 /** The ids of all processes. Linux only. */
 export const listPids = async (): Promise<number[]> => (await listFolder('/proc')).map(Number).filter(Number.isInteger);
 
-/** One of a process's files in /proc. Undefined if the process has ended, or is hidden from this user. */
-export function readProcFile(pid: number, name: string): Promise<string | undefined> {
-  return readFile(`/proc/${pid}/${name}`, 'utf8').catch((error: unknown) => {
-    if (!hasCode(error, 'ENOENT', 'ESRCH', 'EACCES', 'EPERM')) logIgnored(`read a process’s ${name}`)(error);
+/** A process may end or close a file while it is read, and may be hidden from this user. None of that is logged. */
+const ignoreGone =
+  (what: string) =>
+  (error: unknown): undefined => {
+    if (!hasCode(error, 'ENOENT', 'ESRCH', 'EACCES', 'EPERM')) logIgnored(`read a process’s ${what}`)(error);
     return undefined;
-  });
+  };
+
+/** One of a process's files in /proc. Undefined if the process has ended, or is hidden from this user. */
+export const readProcFile = (pid: number, name: string): Promise<string | undefined> =>
+  readFile(`/proc/${pid}/${name}`, 'utf8').catch(ignoreGone(name));
+
+/** What a process has open: paths, and names such as `socket:[123]`. Linux only. */
+export async function openFilesOf(pid: number): Promise<string[]> {
+  const folder = `/proc/${pid}/fd`;
+  const descriptors = (await listFolder(folder).catch(ignoreGone('open files'))) ?? [];
+  const names = await mapLimited(descriptors, (fd) => readlink(`${folder}/${fd}`).catch(ignoreGone('open files')));
+  return names.filter((name) => name !== undefined);
 }
 
 async function readProc(pid: number): Promise<ProcessInfo | undefined> {

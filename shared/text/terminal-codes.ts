@@ -2,7 +2,7 @@
 import { plainLine } from './plain-text';
 import { RESET_MODES } from './terminal-filter';
 
-const LEAVE_ALTERNATE_SCREEN = '\x1b[?1049l';
+export const LEAVE_ALTERNATE_SCREEN = '\x1b[?1049l';
 /** Focus reports, and the two ways in which a terminal reports modified keys. */
 const RESET_KEYBOARD = '\x1b[?1004l\x1b[<99u\x1b[>4m';
 const TO_LAST_ROW = '\x1b[999B\r\n';

@@ -1,12 +1,12 @@
 // Which process runs a Codex thread, and how to end it.
-import { mkdir, readFile, readlink, rename, stat } from 'node:fs/promises';
+import { mkdir, readFile, rename, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { pollUntil } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
-import { listFolder, realPathOrSame, relativeInside, unlessMissing } from '../../system/files';
+import { realPathOrSame, relativeInside, unlessMissing } from '../../system/files';
 import { listAt, textAt } from '../../system/json-rows';
-import { endProcess, type ProcessInfo, processInfo } from '../../system/processes';
+import { endProcess, openFilesOf, type ProcessInfo, processInfo } from '../../system/processes';
 import { outputOf } from '../../system/run';
 import type { SessionPlace } from '../session-place';
 import { requireUuid } from '../uuid';
@@ -16,13 +16,6 @@ import { removePlaceholders } from './placeholders';
 
 export const LOCKS = 'thread-writer-locks';
 const GRACE_MS = 10_000;
-
-async function hasOpen(pid: number, path: string): Promise<boolean> {
-  const descriptors = (await listFolder(`/proc/${pid}/fd`).catch(logIgnored('list a process’s open files'))) ?? [];
-  const targetOf = (fd: string): Promise<string | undefined> =>
-    unlessMissing(readlink(`/proc/${pid}/fd/${fd}`)).catch(logIgnored('read the name of an open file'));
-  return (await Promise.all(descriptors.map(targetOf))).includes(path);
-}
 
 /** The process that holds a thread's writer lock: Codex's own record of who runs it. */
 export async function lockHolder(home: string, id: string): Promise<ProcessInfo | undefined> {
@@ -36,7 +29,7 @@ export async function lockHolder(home: string, id: string): Promise<ProcessInfo 
   const locks = (await readFile('/proc/locks', 'utf8')).matchAll(/^\d+: +FLOCK +\S+ +WRITE +(\d+) +\w+:\w+:(\d+) /gm);
   for (const [, pid, inode] of locks) {
     // Inode numbers repeat across disks, and the device numbers here don't match stat's on every file system.
-    if (inode === String(info.ino) && (await hasOpen(Number(pid), path))) return processInfo(Number(pid));
+    if (inode === String(info.ino) && (await openFilesOf(Number(pid))).includes(path)) return processInfo(Number(pid));
   }
   return undefined;
 }

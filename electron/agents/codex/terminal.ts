@@ -2,7 +2,7 @@ import { SECOND } from '../../../shared/text/quantities';
 import { withTimeout } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { at, listAt, numberAt, textAt, textsAt } from '../../system/json-rows';
-import { listenerOn } from '../../system/port-listener';
+import { listenerOn } from '../../system/listening';
 import { type ProcessInfo, processInfo } from '../../system/processes';
 import type { AgentTerminal } from '../agent-terminal';
 import type { SessionPlace } from '../session-place';

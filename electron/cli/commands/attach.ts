@@ -1,5 +1,6 @@
 import { LidhopError } from '../../../shared/model/errors';
 import type { TerminalSize } from '../../../shared/protocol/calls';
+import { LEAVE_ALTERNATE_SCREEN } from '../../../shared/text/terminal-codes';
 import { RESET_MODES } from '../../../shared/text/terminal-filter';
 import type { CommandDefinition } from '../command';
 import { flag } from '../flags';
@@ -11,7 +12,6 @@ import { printNote, progress } from '../terminal';
 const DETACH_KEY = 0x1d;
 /** Drawn in reverse video at the top left, with the cursor put back afterwards. */
 const RECONNECTING_BANNER = '\x1b7\x1b[H\x1b[7m Reconnecting… Ctrl-] detaches. \x1b[0m\x1b8';
-const LEAVE_ALTERNATE_SCREEN = '\x1b[?1049l';
 
 export const attach: CommandDefinition = {
   syntax: 'attach [id]',

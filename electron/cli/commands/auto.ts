@@ -8,6 +8,7 @@ import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
 import { flag, type HandoffFlags, handoffFlags, promptFlag, yesFlag } from '../flags';
 import { askText, canAsk, requireYes } from '../questions';
+import { shellInitLine, SHELLS } from '../shells';
 import { print, type Printer, printNote, printTable, warn } from '../terminal';
 
 function showThisRepo(status: AutoStatus): void {
@@ -62,13 +63,8 @@ async function outputStatus(context: Context, changeWarnings: string[] = []): Pr
 }
 
 function shellTip(): string {
-  const shell = basename(process.env.SHELL ?? '');
-  const name = shell === 'bash' ? 'bash' : 'zsh';
-  const where =
-    shell === 'fish'
-      ? '~/.config/fish/config.fish: lidhop shell-init fish | source'
-      : `~/.${name}rc: eval "$(lidhop shell-init ${name})"`;
-  return `To have this terminal follow the session and reopen it, add to ${where}`;
+  const shell = SHELLS.find((name) => name === basename(process.env.SHELL ?? '')) ?? 'zsh';
+  return `To have this terminal follow the session and reopen it, add to ${shellInitLine(shell)}`;
 }
 
 /** Asks only when automatic handoff is being turned on, not when its terms are being changed. */

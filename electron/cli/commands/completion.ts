@@ -3,6 +3,7 @@ import { AGENTS } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
+import { SHELLS } from '../shells';
 import { print } from '../terminal';
 
 // Each script passes the words before the cursor to `lidhop __complete`, so it never goes out of date.
@@ -22,7 +23,6 @@ compdef _lidhop lidhop`,
   fish: `complete -c lidhop -f -a '(lidhop __complete -- (commandline -opc)[2..] 2>/dev/null)'
 complete -c lidhop -n '__fish_seen_subcommand_from cp' -F`,
 };
-const SHELLS = ['bash', 'zsh', 'fish'] as const;
 
 export const completion: CommandDefinition = {
   syntax: 'completion <shell>',

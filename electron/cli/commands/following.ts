@@ -3,6 +3,7 @@ import { AGENT_TITLES, AGENTS } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import type { CommandDefinition } from '../command';
 import { flag } from '../flags';
+import { shellInitLine, SHELLS } from '../shells';
 import { print } from '../terminal';
 
 const agentCommands = AGENTS.map((agent): CommandDefinition => ({
@@ -53,16 +54,10 @@ const shellInit: CommandDefinition = {
   isRunByProgram: true,
   async run(context, typed: string) {
     const { parseChoice } = await import('../../../shared/model/terms');
-    const shell = parseChoice(['bash', 'zsh', 'fish'], 'shell that Lidhop knows', typed);
+    const shell = parseChoice(SHELLS, 'shell that Lidhop knows', typed);
     const script = AGENTS.map((agent) => SHELL_FUNCTIONS[shell](agent)).join('\n');
     context.output({ script }, () => print(script));
-    if (process.stdout.isTTY && !context.wantsJson)
-      print([
-        'dim',
-        shell === 'fish'
-          ? '# Add this line to ~/.config/fish/config.fish: lidhop shell-init fish | source'
-          : `# Add this line to ~/.${shell}rc: eval "$(lidhop shell-init ${shell})"`,
-      ]);
+    if (process.stdout.isTTY && !context.wantsJson) print(['dim', `# Add this line to ${shellInitLine(shell)}`]);
   },
 };
 

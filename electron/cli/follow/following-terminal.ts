@@ -34,9 +34,10 @@ export const hasTerminal = (): boolean => isatty(0) && isatty(1);
 function firstPrompt({ unsent, wasCalledHome }: FollowOutcome, reopening: Reopening): string {
   const { question, wasInterrupted, undelivered } = reopening;
   if (!wasCalledHome) return unsent.join('\n\n');
-  const isAskedAgain = question !== null && unsent.length === 0;
-  const opening = isAskedAgain ? [ASK_AGAIN] : wasInterrupted ? [CARRY_ON_HERE] : [];
-  return [...opening, ...undelivered, ...unsent].join('\n\n');
+  const instructions = [...undelivered, ...unsent];
+  if (question !== null && unsent.length === 0) instructions.unshift(ASK_AGAIN);
+  else if (wasInterrupted) instructions.unshift(CARRY_ON_HERE);
+  return instructions.join('\n\n');
 }
 
 function showUnsent(texts: readonly string[]): void {
