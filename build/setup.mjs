@@ -58,7 +58,7 @@ export function postgresFolder() {
   return folders.findLast((folder) => existsSync(join(folder, 'initdb')));
 }
 
-const hasProgram = (name) =>
+export const hasProgram = (name) =>
   [...process.env.PATH.split(':'), '/usr/sbin', '/sbin', postgresFolder() ?? POSTGRES].some((folder) =>
     existsSync(join(folder, name)),
   );

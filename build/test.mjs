@@ -17,6 +17,7 @@ import {
 } from './setup.mjs';
 import { makeImageFiles } from './test-image.mjs';
 import { makePackages } from './test-packages.mjs';
+import { installPrograms } from './test-programs.mjs';
 import { hasRelease, makeRelease } from './test-release.mjs';
 
 const VITEST = join(root, 'node_modules/vitest/vitest.mjs');
@@ -54,7 +55,7 @@ if (chosenFiles.every(isFast)) {
   process.exit(await runFastTier());
 }
 
-const system = prepareSystem();
+const system = Promise.all([prepareSystem(), installPrograms()]);
 await Promise.all([installAndBuild(), installAgents(), installAgents(join(agentsFolder, 'older'))]);
 
 const electron = findElectron();

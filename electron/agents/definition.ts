@@ -9,6 +9,7 @@ import type { FenceCommands } from './hook-file';
 import type { RehearsalProtocol } from './rehearsal';
 import type { SandboxAgent } from './sandbox-agent';
 import type { SessionImport, SessionResume } from './session-import';
+import type { AgentSetup, SetupRequest } from './setup';
 import type { Activity, SessionPlace } from './session-place';
 
 /** Side files are named by what they are, since each end keeps them in its own place. Only sessions come back. */
@@ -111,6 +112,8 @@ export interface LaptopAgent {
   userFiles(place: SessionPlace, mainRepo: string): Promise<SideFile[]>;
   /** For a new session, these are the user's defaults. `earlier` is what the session had at its last handoff. */
   readFacts(place: SessionPlace, earlier?: Permissions): Promise<SessionFacts>;
+  /** The rest of the user's set-up of the agent. It runs none of their programs, and is cheap enough for each checkpoint. */
+  readSetup(place: SessionPlace, request: SetupRequest): Promise<AgentSetup>;
   /** What an open session is waiting to be told, if it is waiting. */
   openQuestion(place: SessionPlace): Promise<Question | null>;
   /** Fails if `end` is known not to work. */

@@ -48,6 +48,8 @@ export const movedSessionSchema = z.object({
   permissions: permissionsSchema,
   /** The part of the user's agent settings that is safe and useful to carry. */
   agentSettings: z.record(z.string(), z.unknown()),
+  /** The user's hooks, MCP servers, plugins and other settings. Absent if the user's consent doesn't cover them. */
+  agentSetup: z.record(z.string(), z.unknown()).optional(),
   /** What the session was waiting to be told when it was handed off. It goes on waiting in the sandbox. */
   question: questionSchema.optional(),
 });
@@ -99,8 +101,9 @@ export type Spec = z.infer<typeof specSchema>;
 
 /** Every session that was handed to a sandbox, beginning with the first. */
 export function movedSessions(spec: Pick<Spec, keyof MovedSession | 'otherSessions'>): MovedSession[] {
-  const { agent, sessionId, agentHome, folder, permissions, agentSettings, question, otherSessions = [] } = spec;
-  return [{ agent, sessionId, agentHome, folder, permissions, agentSettings, question }, ...otherSessions];
+  const { agent, sessionId, agentHome, folder, permissions, agentSettings, agentSetup, question } = spec;
+  const first = { agent, sessionId, agentHome, folder, permissions, agentSettings, agentSetup, question };
+  return [first, ...(spec.otherSessions ?? [])];
 }
 
 /** Each agent that has a session in a sandbox, beginning with the first session's. */
@@ -123,6 +126,7 @@ export const sessionSpecSchema = specSchema
     branch: true,
     permissions: true,
     agentSettings: true,
+    agentSetup: true,
     missing: true,
     setup: true,
     keepsKey: true,
@@ -137,7 +141,8 @@ export type SessionSpec = z.infer<typeof sessionSpecSchema>;
 export function withSessions(spec: Spec, session: SessionSpec): Spec {
   const { agent = spec.agent, agentHome = spec.agentHome, ...rest } = sessionSpecSchema.parse(session);
   const madeFor = spec.madeFor ?? (agent === spec.agent ? undefined : spec.agent);
-  return { ...spec, question: undefined, otherSessions: undefined, ...rest, agent, agentHome, madeFor };
+  const gone = { question: undefined, otherSessions: undefined, agentSetup: undefined };
+  return { ...spec, ...gone, ...rest, agent, agentHome, madeFor };
 }
 
 /** The instruction that a resumed agent gets when the user gives none. */

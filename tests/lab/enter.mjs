@@ -81,7 +81,7 @@ export async function enterLab(args, electron, guest) {
   const nodePrefix = dirname(dirname(realpathSync(process.execPath)));
   const isSystemNode = nodePrefix.startsWith('/usr');
   linkPrograms(join(scratch, 'bin'), isSystemNode ? nodePrefix : `${LAB}/node`);
-  for (const name of ['home', 'tmp', 'project', 'agents', 'node', 'electron', 'packages'])
+  for (const name of ['home', 'tmp', 'project', 'agents', 'node', 'electron', 'packages', 'programs'])
     mkdirSync(join(scratch, name));
   chmodSync(join(scratch, 'tmp'), 0o1777);
   if (

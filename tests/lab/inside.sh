@@ -19,6 +19,7 @@ mount --bind "$agents" /run/lab/agents
 mount --rbind "$node" /run/lab/node
 [ -z "$electron" ] || mount --bind "$electron" /run/lab/electron
 [ ! -d "$project/.cache/packages" ] || mount --bind "$project/.cache/packages" /run/lab/packages
+[ ! -d "$project/.cache/programs" ] || mount --bind "$project/.cache/programs" /run/lab/programs
 mount --bind /run/lab/passwd /etc/passwd
 mount --bind /run/lab/hosts /etc/hosts
 if [ -f /run/lab/resolv.conf ] && [ ! -e "$resolver" ]; then install -D -m 644 /run/lab/resolv.conf "$resolver"; fi

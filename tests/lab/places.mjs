@@ -5,6 +5,8 @@ export const LAB = '/run/lab';
 /** The unprivileged user that sshd runs as when the lab was started by root. */
 export const HOST_UID = 54321;
 export const AGENTS_BIN = `${LAB}/agents/node_modules/.bin`;
+/** What build/test-programs.mjs has fetched. The lab's hosts can read it. */
+export const PROGRAMS = `${LAB}/programs`;
 
 function accountIn(setting) {
   if (!setting) return undefined;

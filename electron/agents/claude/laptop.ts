@@ -6,6 +6,7 @@ import { rowsOf, textAt } from '../../system/json-rows';
 import { endProcess } from '../../system/processes';
 import { outputOf } from '../../system/run';
 import { AGENT_HOME_PREFIX, type LaptopAgent, type LocalSession, RECENT_SESSIONS } from '../definition';
+import { NO_SETUP } from '../setup';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
 import { hasBackgroundWork } from './background-work';
@@ -68,6 +69,7 @@ export const claudeOnLaptop: LaptopAgent = {
   storedSessions,
   recentFolders,
   readFacts: async (place, earlier) => claudeFacts(place, await transcriptOf(claudeFormat, place), earlier),
+  readSetup: () => Promise.resolve(NO_SETUP),
   recordsFolder: () => join(home(), 'sessions'),
   setFence: (commands) => setClaudeFence(home(), commands),
   upgradeFence: (commands) => upgradeClaudeFence(home(), commands),

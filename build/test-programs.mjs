@@ -1,0 +1,28 @@
+// Fetches the programs and packages that tests need and Debian lacks, since the lab has no network.
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fail, hasProgram, root, runOrExit } from './setup.mjs';
+
+const PROGRAMS = join(root, '.cache', 'programs');
+
+/** Has `fill` make the folder `name`, unless it was last made for the same `version`. */
+export async function fetchOnce(name, version, fill) {
+  const folder = join(PROGRAMS, name);
+  const stamp = `${folder}.version`;
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === version) return;
+  mkdirSync(PROGRAMS, { recursive: true });
+  for (const path of [stamp, folder]) rmSync(path, { recursive: true, force: true });
+  await fill(folder);
+  writeFileSync(stamp, version);
+}
+
+export function fromCondaForge(name, packages) {
+  return fetchOnce(name, packages.join(' '), (folder) => {
+    if (!hasProgram('micromamba')) fail('The tests need micromamba: https://mamba.readthedocs.io');
+    return runOrExit('micromamba', ['create', '-q', '-y', '-p', folder, '-c', 'conda-forge', ...packages]);
+  });
+}
+
+export async function installPrograms() {
+  await fromCondaForge('gitea', ['gitea=1.25.5']);
+}
