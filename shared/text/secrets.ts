@@ -32,8 +32,25 @@ export function secretInText(text: string): string | undefined {
   return SECRET_TEXT.find(([, pattern]) => pattern.test(plain))?.[0];
 }
 
-const REDACTED = [
+const WHOLE_SECRETS = [
+  /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^]*?-----END [A-Z ]{0,20}PRIVATE KEY-----/g,
   ...SECRET_TEXT.map(([, pattern]) => new RegExp(`(?:${pattern.source})[\\w+/=-]*`, 'g')),
+];
+
+export interface Span {
+  start: number;
+  end: number;
+}
+
+/** Where the text holds a secret of a known shape. The spans may overlap. */
+export const secretSpansIn = (text: string): Span[] =>
+  WHOLE_SECRETS.flatMap((pattern) => [...text.matchAll(pattern)]).map(({ index, 0: found }) => ({
+    start: index,
+    end: index + found.length,
+  }));
+
+const REDACTED = [
+  ...WHOLE_SECRETS,
   /\bsk-[\w-]{8,}/g,
   /(?<=\bBearer |(?:key|token|secret|password)=)[^\s&"']+/gi,
   /(?<=:\/\/)[^\s/@:]+:[^\s/@]+(?=@)/g,
