@@ -1,0 +1,92 @@
+// What a file that a command names is, and what it needs beside it.
+import { open, stat } from 'node:fs/promises';
+import { basename, dirname, extname, join, resolve } from 'node:path';
+import { isEnvFile } from '../../shared/rules/file-kinds';
+import { secretByName, secretInText } from '../../shared/text/secrets';
+import { logIgnored } from '../system/debug-log';
+import { decodeText, unlessMissing } from '../system/files';
+
+/** A larger file is a bundle or data, and is not searched for the files that it needs. */
+const LONGEST_SCRIPT = 512 * 1024;
+const MACH_O = ['feedface', 'feedfacf', 'cefaedfe', 'cffaedfe', 'cafebabe'];
+
+const SYSTEM_PATH = /^\/(?:usr|bin|sbin|lib\w*|etc|dev|proc|sys|opt\/(?:homebrew|local)|home\/linuxbrew|nix|snap)\//;
+const VERSION_MANAGER =
+  /\/(?:\.(?:nvm|volta|asdf|pyenv|rbenv|cargo|bun|deno|sdkman|nix-profile|npm-global)|\.?fnm\w*|mise|pnpm|go|\w*conda\d?)\/(?:.*\/)?(?:bin|shims)\/[^/]+$/;
+const CREDENTIAL_PATH =
+  /\/(?:\.(?:ssh|aws|gnupg|kube|docker|azure|password-store)|\.config\/(?:gh|gcloud|op|lidhop)|Keychains)(?:\/|$)|\/(?:\.npmrc|\.claude\.json|auth\.json|[^/]+\.pem)$/;
+const SECRET_DATA =
+  /(?:^|[._-])(?:secrets?|tokens?|credentials?|passwords?|api[_-]?keys?|service[_-]?account)(?:$|[._-])/i;
+const SCRIPT_NAME = /\.(?:sh|bash|zsh|py|[cm]?[jt]s|rb|pl|php|lua|jq|awk)$/;
+
+/** A path that belongs to the system or to a package manager. The sandbox has its own copy of such a program, or none. */
+export const isInstalled = (path: string): boolean => SYSTEM_PATH.test(path) || VERSION_MANAGER.test(path);
+
+export const isScriptName = (path: string): boolean => SCRIPT_NAME.test(path);
+
+export interface ProgramFile {
+  kind: 'folder' | 'macos-program' | 'binary' | 'text';
+  size: number;
+  /** The start of a text file. */
+  text: string;
+}
+
+async function inspect(path: string): Promise<ProgramFile | undefined> {
+  const info = await stat(path);
+  if (!info.isFile()) return info.isDirectory() ? { kind: 'folder', size: 0, text: '' } : undefined;
+  const { size } = info;
+  const file = await open(path);
+  const { buffer } = await file.read(Buffer.alloc(Math.min(size, LONGEST_SCRIPT))).finally(() => file.close());
+  if (MACH_O.includes(buffer.toString('hex', 0, 4))) return { kind: 'macos-program', size, text: '' };
+  const text = decodeText(buffer);
+  return text.includes('\0') ? { kind: 'binary', size, text: '' } : { kind: 'text', size, text };
+}
+
+export const readProgramFile = async (path: string): Promise<ProgramFile | undefined> =>
+  path.includes('\0') ? undefined : unlessMissing(inspect(path)).catch(logIgnored(`read ${path}`));
+
+export const isCredentialPath = (path: string): boolean =>
+  CREDENTIAL_PATH.test(path) || isEnvFile(path) || secretByName(path) !== undefined;
+
+export function holdsCredential(path: string, { text }: ProgramFile): boolean {
+  // A script that looks for private keys has their first line in it, but not the lines after that.
+  const withoutPatterns = text.replace(/-----BEGIN [A-Z ]*PRIVATE KEY(?!-----(?:\s|\\n)+[\w+/:-]{9})/g, '');
+  const isScript = isScriptName(path) || text.startsWith('#!');
+  return secretInText(withoutPatterns) !== undefined || (!isScript && SECRET_DATA.test(basename(path)));
+}
+
+/** The words of a script's `#!` line, without `env` and its options. */
+export function interpreterOf(text: string): string[] {
+  const words = /^#!(.*)/.exec(text)?.[1]?.trim().split(/\s+/) ?? [];
+  if (basename(words[0] ?? '') !== 'env') return words;
+  const program = words.findIndex((word, index) => index > 0 && !/^-|=/.test(word));
+  return program < 0 ? [] : words.slice(program);
+}
+
+/** The paths, which may not exist, of the modules and data that a script names relative to itself. */
+export function siblingsNamedIn(script: string, { text, size }: ProgramFile): string[] {
+  if (size > LONGEST_SCRIPT) return [];
+  const folder = dirname(script);
+  const found = (pattern: RegExp): string[] => Array.from(text.matchAll(pattern), ([, name = '']) => name);
+  const files = found(/(?<![\w./-])\/?((?:\.{1,2}\/)*(?:[\w-]+\/)*[\w-][\w.-]*\.[a-z]{2,5})(?![\w/])/g);
+  const modules = found(/['"](\.{1,2}\/[\w./-]+)['"]/g).flatMap((name) =>
+    ['.js', '.cjs', '.mjs', '.ts', '.json', '/index.js', '/index.ts'].map((ending) => name + ending),
+  );
+  const imports = found(/^[ \t]*(?:from|import) +\.?([\w.]+)/gm).flatMap((name) => {
+    const path = name.replaceAll('.', '/');
+    return [`${path}.py`, join(path, '__init__.py')];
+  });
+  const members = Array.from(text.matchAll(/^[ \t]*from +\.?([\w.]*) +import +([\w, ]+)/gm)).flatMap(
+    ([, from = '', names = '']) => names.split(/[, ]+/).map((name) => join(from.replaceAll('.', '/'), `${name}.py`)),
+  );
+  // Node reads from package.json whether a .js file is a module.
+  const manifest = extname(script) === '.js' ? ['package.json'] : [];
+  return [...new Set([...files, ...modules, ...imports, ...members, ...manifest].map((name) => resolve(folder, name)))];
+}
+
+/** The npm packages that a script loads. */
+export const packagesNamedIn = ({ text }: ProgramFile): string[] =>
+  Array.from(
+    text.matchAll(/(?:\bfrom|\bimport|\brequire) *\(? *['"]((?:@[\w.-]+\/)?\w[\w.-]*)['"/]/g),
+    ([, name = '']) => name,
+  );
