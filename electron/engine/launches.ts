@@ -7,6 +7,17 @@ import type { SessionPlace } from '../agents/session-place';
 import { type Launch, readLaunch, saveLaunch } from '../store/launches';
 import type { Engine } from './engine';
 
+/** The session's command line: that of its running agent, or else the one that was last saved. */
+export async function launchArgumentsOf(
+  { home }: Engine,
+  agent: AgentName,
+  place: SessionPlace,
+): Promise<string[] | undefined> {
+  if (place.id === '') return undefined;
+  const live = await AGENT_DEFINITIONS[agent].launchArgumentsOf(place);
+  return live ?? (await readLaunch(home, agent, place.id))?.launchArguments;
+}
+
 /** Reads how a session is set up, and saves how it was started. `earlier` serves if nothing was saved before. */
 export async function readSessionFacts(
   { home }: Engine,

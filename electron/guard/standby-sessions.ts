@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { AgentName } from '../../shared/model/agents';
 import { errorFrom, LidhopError } from '../../shared/model/errors';
 import { movedSessions } from '../../shared/model/spec';
@@ -13,6 +14,9 @@ const DISARM_TIMEOUT_MS = 2 * SECOND;
 const DISARM_POLL_MS = 10;
 
 export const idsOf = (sessions: SessionsToMove): string[] => sessions.map(({ place }) => place.id);
+
+const fileRootsOf = (sessions: SessionsToMove): unknown[] =>
+  sessions.map(({ place, setup }) => [place.id, setup?.fileRoots]);
 
 const unsettled = (): LidhopError => new LidhopError('busy', 'The standby has not answered yet.');
 
@@ -102,7 +106,7 @@ export class StandbySessions {
   }
 
   private async setFiles(sessions: SessionsToMove): Promise<void> {
-    if (idsOf(sessions).join() === this.ids.join()) return;
+    if (isDeepStrictEqual(fileRootsOf(sessions), fileRootsOf(this.list))) return;
     await this.sync.setSessions(sessions);
     this.list = sessions;
   }

@@ -7,6 +7,7 @@ import type { Engine, Progress } from '../engine/engine';
 import type { FileWatchers } from '../engine/file-watchers';
 import type { SessionsToMove } from '../engine/handoff/contents';
 import type { HandoffPlan } from '../engine/handoff/plan';
+import { withSetups } from '../engine/handoff/read-setups';
 import { setupFor } from '../engine/handoff/repo-terms';
 import { describeSessions, specOfSessions } from '../engine/handoff/session-spec';
 import { rehearseIn } from '../engine/handoff/standby';
@@ -241,9 +242,10 @@ export class Standby {
   }
 
   /** Sends the warden the sessions, their present settings and their keys. That also starts a stopped standby. */
-  private async describe(sessions: SessionsToMove, setup: string | null): Promise<void> {
+  private async describe(wanted: SessionsToMove, setup: string | null): Promise<void> {
     const { engine } = this;
     const { plan, lease } = this.parts;
+    const sessions = await withSetups(engine, wanted, plan.setupScope);
     for (const session of sessions) {
       const checks = async (): Promise<void> => {
         if (!this.sessionIds.includes(session.place.id)) await requireConversation(session);

@@ -1,3 +1,4 @@
+import type { SetupGap, SetupItem } from '../model/agent-setup';
 import type { AgentName } from '../model/agents';
 import type { ProviderName } from '../model/cloud-providers';
 import type { NetworkPolicy } from '../model/network-policy';
@@ -61,6 +62,9 @@ export interface HandoffPreview {
   sessionFiles: string[];
   userFiles: string[];
   variables: string[];
+  /** The hooks, MCP servers, plugins and the like that come along, and those that won't be there. */
+  carried: SetupItem[];
+  gaps: SetupGap[];
   approvals: string;
   setup: string | null;
   size: SizeName;

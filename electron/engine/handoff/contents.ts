@@ -7,6 +7,8 @@ import type { SessionPlace } from '../../agents/session-place';
 import { HOME_PREFIX, SESSION_PREFIX } from '../../agents/definition';
 import { folderOfOtherSession, parseOtherSessionName } from '../../agents/other-sessions';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
+import type { AgentSetup } from '../../agents/setup';
+import { sideFilesUnder } from '../../agents/side-folders';
 import { type Capture, capture, type CaptureOptions, checkBytes } from '../../checkpoint/capture';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { isPlainFolder } from '../../checkpoint/git/plain-folders';
@@ -23,6 +25,8 @@ export interface SessionToMove {
   agent: AgentName;
   /** The session's id is empty if the session is yet to start. */
   place: SessionPlace;
+  /** As it was last read, so that the files match the spec. Absent if the user's consent doesn't cover it. */
+  setup?: AgentSetup;
 }
 
 /** In the order of `movedSessions`. */
@@ -58,11 +62,19 @@ export async function mainRepoOf(root: string): Promise<string> {
 export const isSessionFile = (name: string): boolean =>
   (parseOtherSessionName(name)?.name ?? name).startsWith(SESSION_PREFIX);
 
-async function filesOf({ agent, place }: SessionToMove, isFirst: boolean, mainRepo: string): Promise<SideFile[]> {
+async function filesOf(
+  { agent, place, setup }: SessionToMove,
+  isFirst: boolean,
+  mainRepo: string,
+): Promise<SideFile[]> {
   const definition = AGENT_DEFINITIONS[agent];
-  const files = [...(place.id ? await definition.files(place) : []), ...(await definition.userFiles(place, mainRepo))];
+  const lists = await Promise.all([
+    place.id ? definition.files(place) : [],
+    definition.userFiles(place, mainRepo),
+    sideFilesUnder(setup?.fileRoots ?? {}),
+  ]);
   // All sessions share the sandbox's home folder.
-  return files.map(({ name, path }) => ({
+  return lists.flat().map(({ name, path }) => ({
     name: isFirst || name.startsWith(HOME_PREFIX) ? name : `${folderOfOtherSession(agent, place.id)}/${name}`,
     path,
   }));

@@ -7,6 +7,7 @@ import type { Spec } from '../../../shared/model/spec';
 import { patienceOf, type Terms } from '../../../shared/model/terms';
 import { mostCost } from '../../../shared/view/describe';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
+import { distinctItems } from '../../../shared/view/setup-text';
 import type { Capture } from '../../checkpoint/capture';
 import { findRepo } from '../../checkpoint/git/queries';
 import { whilePinned } from '../../checkpoint/store-size';
@@ -26,11 +27,13 @@ import { captureContents, type HandoffContents, mainRepoOf, repoPlace, sideFiles
 import { callsForFallback, type HostChoice, hostsToTry, passedOverWarnings, withFallback } from './fallback';
 import { cloudWarnings, describeFallbackHost, hostTerms } from './host-fit';
 import { describeApprovals, sessionWarnings, takeInventory } from './preview';
-import { resolveTerms, type TermsRequest, variablesNamed } from './repo-terms';
+import { type SetupScope, setupScopeOf, setupsOf, withSetups } from './read-setups';
+import { resolveTerms, type TermsRequest } from './repo-terms';
 import { selectFiles } from './selection';
 import { findSessionRepo } from './session-folder';
 import { describeStaying, groupAround, type GroupRequest, type SessionGroup, withoutUnendable } from './session-group';
 import { describeSessions, openQuestionOf, specOfSessions } from './session-spec';
+import { variablesFor } from './variables';
 
 export interface HandoffRequest extends HostChoice, TermsRequest, GroupRequest {
   cwd: string;
@@ -55,6 +58,7 @@ export interface HandoffPlan {
   /** The part of `spec.missing` that is the same for any sessions. */
   missingOfRepo: string[];
   variables: Record<string, string>;
+  setupScope: SetupScope;
   prompt: string | undefined;
   historyBytes: number;
   terms: Terms;
@@ -71,14 +75,17 @@ async function findWhatMoves(engine: Engine, request: HandoffRequest) {
   const { root } = info;
   const { terms, setup, warnings } = await resolveTerms(root, request.defaults ?? settings.terms, request);
   warnings.unshift(...passedOverWarnings(request));
-  const variables = variablesNamed(terms.env);
   if (!request.isStanding) await requireNoHandoff(engine, root);
   const session = await finding;
   const agent = session?.agent ?? request.agent ?? DEFAULT_AGENT;
   const place = placeOf(session ?? { agent, repo: root, cwd: await realpath(request.cwd), id: '' });
   const found = await groupAround({ agent, place, activity: session?.activity ?? null }, request);
-  const group = request.isStanding ? found : await withoutUnendable(found);
-  return { request, info, settings, terms, setup, warnings, variables, group };
+  const endable = request.isStanding ? found : await withoutUnendable(found);
+  const scope = setupScopeOf(await mainRepoOf(root), terms);
+  const group = { ...endable, moving: await withSetups(engine, endable.moving, scope) };
+  // A variable that is not set is reported before a host is asked anything.
+  variablesFor(terms.env, group.moving);
+  return { request, info, settings, terms, setup, warnings, scope, group };
 }
 
 /** An instruction that the user gives with the handoff takes the place of the first session's question. */
@@ -95,12 +102,12 @@ async function captureAndPreview(
   group: SessionGroup,
   [host, ...fallbacks]: Host[],
 ) {
-  const { info, settings, terms, setup } = subject;
+  const { info, settings, terms, setup, scope } = subject;
+  const { mainRepo } = scope;
   const repo = await repoPlace(info);
-  const [selection, store, mainRepo] = await Promise.all([
+  const [selection, store] = await Promise.all([
     selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home),
     storeOf(engine.home, repo),
-    mainRepoOf(repo.root),
   ]);
   const contents: HandoffContents = { repo, store, sessions: group.moving, selection, settings, mainRepo };
   const sideFiles = await sideFilesOf(contents);
@@ -154,6 +161,8 @@ async function captureAndPreview(
     sessionsStaying: group.staying,
     host: host?.name ?? null,
     variables: terms.env,
+    carried: distinctItems(setupsOf(sessions).flatMap(({ carried }) => carried)),
+    gaps: distinctItems(setupsOf(sessions).flatMap(({ gaps }) => gaps)),
     approvals: describeApprovals(sessions, host),
     setup: setup?.summary ?? null,
     size: terms.size,
@@ -210,7 +219,7 @@ export function previewHandoff(engine: Engine, request: HandoffRequest): Promise
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
   await hostsToTry(engine.home, request).then(([first]) => engine.hosts.warmUp(first), noop);
   const subject = await findWhatMoves(engine, request);
-  const { info, terms, settings, variables } = subject;
+  const { info, terms, settings } = subject;
   const keys = new AgentKeys(engine);
   const withKeys = await keys.withoutKeyless(subject.group);
   const hosts = await hostsToTry(engine.home, request);
@@ -256,7 +265,8 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     model: likelyModel(spec.agent, sessions[0].facts.model),
     spec,
     missingOfRepo,
-    variables,
+    variables: variablesFor(terms.env, sessions),
+    setupScope: subject.scope,
     prompt: request.prompt,
     preview,
     historyBytes,

@@ -118,7 +118,7 @@ export async function takeInventory(
 
 export async function sessionWarnings(
   { settings }: HandoffContents,
-  { agent, place, facts }: DescribedSession,
+  { agent, place, facts, setup }: DescribedSession,
   host: Host | undefined,
 ): Promise<string[]> {
   // The price table is large, and most commands don't need it.
@@ -137,8 +137,8 @@ export async function sessionWarnings(
     host !== undefined && !hostFacts(host).outlivesSleep && LOCAL_CAVEAT,
     host?.isolation === 'none' &&
       `${host.name} does not isolate: the agent can reach that account’s files and network, and its limits are advisory.`,
-    mcpServers.length > 0 && `These MCP servers won’t be there: ${listSome(mcpServers, 20)}.`,
-    extraFolders.length > 0 && `These extra folders won’t be there: ${listSome(extraFolders, 20)}.`,
+    !setup && mcpServers.length > 0 && `These MCP servers won’t be there: ${listSome(mcpServers, 20)}.`,
+    !setup && extraFolders.length > 0 && `These extra folders won’t be there: ${listSome(extraFolders, 20)}.`,
     priced !== named &&
       `${named} has no known price, so its cost is an estimate, at the price of ${priced}. Give its own in settings.json.`,
     ...facts.warnings,

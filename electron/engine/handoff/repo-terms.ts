@@ -63,10 +63,3 @@ export async function resolveTerms(
         : [`${REPO_FILE} asks for ${wider.join('; ')}. That was not granted; --trust-repo grants it.`],
   };
 }
-
-export function variablesNamed(names: readonly string[]): Record<string, string> {
-  const missing = names.find((name) => process.env[name] === undefined);
-  if (missing)
-    throw new LidhopError('usage', `The variable ${missing} is not set here.`, `Export ${missing}, or leave it out.`);
-  return Object.fromEntries(names.map((name) => [name, process.env[name] ?? '']));
-}

@@ -2,6 +2,7 @@
 import type { Permissions } from '../../../shared/model/agents';
 import type { Question } from '../../../shared/model/question';
 import type { MovedSession, Spec } from '../../../shared/model/spec';
+import { nameOfItem } from '../../../shared/view/setup-text';
 import type { SessionFacts } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { readCachedState } from '../../store/cached-state';
@@ -43,7 +44,13 @@ export async function openQuestionOf({ agent, place }: SessionToMove): Promise<Q
   return (await reading.catch(logIgnored(`read the question of ${place.id}`))) ?? undefined;
 }
 
-function movedSessionOf({ agent, place, facts, question }: DescribedSession): MovedSession & { sessionId: string } {
+function movedSessionOf({
+  agent,
+  place,
+  facts,
+  setup,
+  question,
+}: DescribedSession): MovedSession & { sessionId: string } {
   return {
     agent,
     sessionId: place.id,
@@ -51,6 +58,7 @@ function movedSessionOf({ agent, place, facts, question }: DescribedSession): Mo
     folder: relativeInside(place.repo, place.cwd) ?? '',
     permissions: facts.permissions,
     agentSettings: facts.settings,
+    agentSetup: setup?.forSandbox,
     question,
   };
 }
@@ -61,10 +69,14 @@ export function specOfSessions(
   missingOfRepo: readonly string[],
 ): Pick<Spec, keyof MovedSession | 'otherSessions' | 'missing'> {
   const [first, ...others] = sessions;
-  const missingOfSessions = sessions.flatMap(({ facts }) => [
-    ...facts.mcpServers.map((name) => `the MCP server ${name}`),
-    ...facts.extraFolders.map((folder) => `the folder ${folder}`),
-  ]);
+  const missingOfSessions = sessions.flatMap(({ facts, setup }) =>
+    setup
+      ? setup.gaps.map((gap) => `${nameOfItem(gap)} (${gap.reason})`)
+      : [
+          ...facts.mcpServers.map((name) => `the MCP server ${name}`),
+          ...facts.extraFolders.map((folder) => `the folder ${folder}`),
+        ],
+  );
   return {
     ...movedSessionOf(first),
     sessionId: first.place.id || null,
