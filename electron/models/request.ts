@@ -1,8 +1,8 @@
-import { type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest } from 'node:http';
+import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import type { Duplex } from 'node:stream';
-import { HttpsProxyAgent } from 'https-proxy-agent';
 import type { ModelKey } from '../../shared/model/credential';
+import { agentThrough, parseProxy, PROXY_WANTS_LOGIN, proxyAgentFor, proxyRefusal } from '../system/proxy';
 import { apiUrlOf, authorizationHeaders, isHeldByCloudProxy, redactSecrets } from './credential';
 import type { ModelProvider } from './provider';
 
@@ -21,17 +21,25 @@ export interface ModelRequest {
   connect?: ModelConnection;
 }
 
+async function agentFor(url: URL, key: ModelKey): Promise<Agent | undefined> {
+  // A cloud that holds the key puts it on at its proxy, so the request must not go around that.
+  const cloudProxy = isHeldByCloudProxy(key) && (process.env.HTTPS_PROXY || process.env.https_proxy);
+  return cloudProxy ? agentThrough(parseProxy(cloudProxy), url) : proxyAgentFor(url);
+}
+
 /** The one place where the real key is put on a request. */
-export function requestModel(provider: ModelProvider, key: ModelKey, request: ModelRequest): Promise<IncomingMessage> {
+export async function requestModel(
+  provider: ModelProvider,
+  key: ModelKey,
+  request: ModelRequest,
+): Promise<IncomingMessage> {
   const { method, path, headers, body, silenceMs, connect } = request;
   const url = new URL(apiUrlOf(provider, key) + path);
-  // A cloud that holds the key puts it on at its proxy, so the request must not go around that.
-  const proxy = isHeldByCloudProxy(key) && (process.env.HTTPS_PROXY || process.env.https_proxy);
   const sending = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
     method,
     timeout: silenceMs,
     createConnection: connect,
-    ...(proxy && { agent: new HttpsProxyAgent(proxy) }),
+    agent: connect ? undefined : await agentFor(url, key),
     headers: {
       ...headers,
       'accept-encoding': 'identity',
@@ -40,7 +48,12 @@ export function requestModel(provider: ModelProvider, key: ModelKey, request: Mo
     },
   });
   sending.on('timeout', () => sending.destroy(new Error('no answer')));
-  return new Promise((resolve, reject) => sending.once('response', resolve).on('error', reject).end(body));
+  const answer = await new Promise<IncomingMessage>((resolve, reject) =>
+    sending.once('response', resolve).on('error', reject).end(body),
+  );
+  if (answer.statusCode !== PROXY_WANTS_LOGIN) return answer;
+  answer.destroy();
+  throw proxyRefusal(answer.statusCode, url.host);
 }
 
 /** The body of an error answer, without the secrets that some gateways quote in it. */
