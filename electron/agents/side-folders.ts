@@ -1,29 +1,44 @@
-import { realpath, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { baseName, isSafePath } from '../../shared/model/repo-path';
 import type { SideFile } from '../../shared/model/side-file';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { logIgnored } from '../system/debug-log';
-import { listFolder, unlessMissing } from '../system/files';
+import { listFolder, realPathOrSame, unlessMissing } from '../system/files';
+import { isPrivate, privatePaths } from './private-paths';
 
-const NEVER_TRAVELS = new Set(['node_modules', '__pycache__', '.venv', '.system', '.DS_Store']);
+/** Begins the name of a side file that is known by its path on the laptop. See laptop-paths.ts. */
+export const LAPTOP_PREFIX = 'laptop/';
+export const PACKAGES_FOLDER = 'node_modules';
+
+const NEVER_TRAVELS = new Set(['__pycache__', '.venv', '.system', '.DS_Store']);
 
 /** A name that ends in `.lidhop-new` is a file that Lidhop is still writing. */
-const mayTravel = (name: string): boolean =>
+export const mayTravel = (name: string): boolean =>
   isSafePath(name) && !isEnvFile(name) && !NEVER_TRAVELS.has(baseName(name)) && !name.endsWith('.lidhop-new');
 
-/** The file at `path`, or all the files under it. Symlinks are followed, since people keep these in dotfile repos. */
-export async function sideFilesAt(path: string, name: string, ancestors: readonly string[] = []): Promise<SideFile[]> {
-  const info = await unlessMissing(stat(path)).catch(logIgnored(`read ${path}`));
-  if (!info || !mayTravel(name)) return [];
-  if (!info.isDirectory()) return info.isFile() ? [{ name, path }] : [];
-  const real = await realpath(path);
-  // A symlink to a folder above it would lead round in a circle.
-  if (ancestors.includes(real)) return [];
-  const children = await listFolder(path);
-  return (
-    await Promise.all(children.map((child) => sideFilesAt(join(path, child), `${name}/${child}`, [...ancestors, real])))
-  ).flat();
+/**
+ * The file at `rootPath`, or all the files under it. Symlinks are followed, since people keep these in dotfile repos.
+ * Installed packages are taken only if `rootName` itself is in their folder.
+ */
+export async function sideFilesAt(rootPath: string, rootName: string): Promise<SideFile[]> {
+  const privates = rootName.startsWith(LAPTOP_PREFIX) ? await privatePaths() : undefined;
+  const takesPackages = rootName.split('/').includes(PACKAGES_FOLDER);
+  const walk = async (path: string, name: string, ancestors: readonly string[]): Promise<SideFile[]> => {
+    if (!mayTravel(name) || (baseName(name) === PACKAGES_FOLDER && !takesPackages)) return [];
+    const info = await unlessMissing(stat(path)).catch(logIgnored(`read ${path}`));
+    if (!info) return [];
+    const real = privates || info.isDirectory() ? await realPathOrSame(path) : path;
+    if (privates && (isPrivate(privates, path) || isPrivate(privates, real))) return [];
+    if (!info.isDirectory()) return info.isFile() ? [{ name, path }] : [];
+    // A symlink to a folder above it would lead round in a circle.
+    if (ancestors.includes(real)) return [];
+    const children = await listFolder(path);
+    return (
+      await Promise.all(children.map((child) => walk(join(path, child), `${name}/${child}`, [...ancestors, real])))
+    ).flat();
+  };
+  return walk(rootPath, rootName, []);
 }
 
 /** Paths by name. A side file whose name begins with one of the names lives under that name's path. */

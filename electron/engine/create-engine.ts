@@ -1,5 +1,4 @@
-import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { useFolderFacts } from '../checkpoint/git/plain-folders';
 import {
   bootstrapGate,
@@ -15,16 +14,7 @@ import type { Engine } from './engine';
 import { folderFactsOf } from './known-folders';
 import { pull } from './sandboxes/pull';
 
-export function defaultHome(
-  env: NodeJS.ProcessEnv = process.env,
-  platform: string = process.platform,
-  home = homedir(),
-): string {
-  if (env.LIDHOP_HOME) return resolve(env.LIDHOP_HOME);
-  if (platform === 'darwin') return join(home, 'Library', 'Application Support', 'Lidhop');
-  if (platform === 'win32') return join(env.LOCALAPPDATA || join(home, 'AppData', 'Local'), 'Lidhop');
-  return join(env.XDG_DATA_HOME || join(home, '.local', 'share'), 'lidhop');
-}
+export { defaultHome };
 
 /** What a test replaces, to run the real engine against hosts that are in memory. */
 export interface EngineOptions extends Pick<DriverContext, 'providerOf'> {
