@@ -5,7 +5,7 @@ import { type LeftBehind, type Manifest, manifestOf } from '../../shared/model/m
 import { baseName, isSafePath, isWithin, joinPath } from '../../shared/model/repo-path';
 import type { SideFile } from '../../shared/model/side-file';
 import type { Limits } from '../../shared/model/spec';
-import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
+import { MODE, type Tree } from '../../shared/model/tree';
 import { formatBytes, plural } from '../../shared/text/quantities';
 import { mapLimited } from '../system/async';
 import { logIgnored } from '../system/debug-log';
@@ -15,7 +15,7 @@ import { filteredFiles } from './filters';
 import { onDisk } from './git/path-bytes';
 import type { RepoReading } from './read-repo';
 import { readRepos, type RepoSearch } from './read-repos';
-import { type SideFileStats, storeSideFiles } from './side-files';
+import { piecesIn, type SideFileStats, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
 import { aliasesAmong, fileInspector, storeFiles } from './work-files';
 
@@ -33,6 +33,8 @@ export interface CaptureOptions extends RepoSearch {
   leave?: (candidate: CandidateFile) => LeftBehind['reason'] | null;
   /** Paths that are captured even when git ignores them, so that a file which became ignored doesn't look deleted. */
   alsoTake?: Iterable<string>;
+  /** Paths that are passed over, as if git ignored them, unless git tracks them. */
+  alsoIgnore?: readonly string[];
   sideFiles?: readonly SideFile[];
   /** An earlier checkpoint that the store holds, to save writing its pieces again. */
   earlier?: Checkpoint;
@@ -172,6 +174,7 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
     repos.map((repo) => repo.objectFolder),
   );
   const candidates = listCandidates(repos, [...alsoTake, ...((await options.findMore?.(repos)) ?? [])]);
+  for (const path of options.alsoIgnore ?? []) if (candidates.get(path) === undefined) candidates.delete(path);
   checkFileCount(candidates.size, limits);
 
   const inspectedAt = Date.now();
@@ -227,8 +230,7 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
 
   for (const name of options.carried ?? []) {
     side.sizes[name] = options.earlier?.manifest.files[name] ?? 0;
-    for (const [piece, entry] of subtree(options.earlier?.files ?? new Map<string, TreeEntry>(), name))
-      side.files.set(`${name}/${piece}`, entry);
+    for (const [piece, entry] of piecesIn(options.earlier?.files, name)) side.files.set(piece, entry);
   }
   const manifest = manifestOf({
     repos: repos.map((repo) => repo.state) as Manifest['repos'],

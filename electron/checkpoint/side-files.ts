@@ -3,7 +3,7 @@ import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { SideFile } from '../../shared/model/side-file';
-import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
+import { MODE, type Tree, type TreeEntry } from '../../shared/model/tree';
 import { mapLimited } from '../system/async';
 import { lstatIfExists, unlessMissing } from '../system/files';
 import type { Bytes } from '../system/run';
@@ -71,12 +71,26 @@ export async function storeSideFiles(
   return { files, sizes, readings };
 }
 
-export function piecesOf(checkpoint: Checkpoint | undefined, name: string): string[] {
-  return checkpoint ? Array.from(subtree(checkpoint.files, name).values(), (entry) => entry.oid) : [];
+/** One side file's entries in a checkpoint's `files`, in order. */
+export function piecesIn(files: Tree | undefined, name: string): [string, TreeEntry][] {
+  const pieces: [string, TreeEntry][] = [];
+  for (;;) {
+    const path = pieceName(name, pieces.length);
+    const entry = files?.get(path);
+    if (!entry) return pieces;
+    pieces.push([path, entry]);
+  }
 }
 
+export function piecesOf(checkpoint: Checkpoint | undefined, name: string): string[] {
+  return piecesIn(checkpoint?.files, name).map(([, entry]) => entry.oid);
+}
+
+const modeOf = (checkpoint: Checkpoint | undefined, name: string): number =>
+  checkpoint?.files.get(pieceName(name, 0))?.mode === MODE.executable ? 0o700 : 0o600;
+
 export function sameSideFile(a: Checkpoint | undefined, b: Checkpoint | undefined, name: string): boolean {
-  return piecesOf(a, name).join() === piecesOf(b, name).join();
+  return piecesOf(a, name).join() === piecesOf(b, name).join() && modeOf(a, name) === modeOf(b, name);
 }
 
 export async function* readSideFile(
@@ -146,6 +160,29 @@ export async function writeSideFile(
     (await lstatIfExists(path))?.size === size
   )
     return pipeline(readSideFile(store, checkpoint, name, start), createWriteStream(path, { flags: 'r+', start }));
-  const isExecutable = checkpoint.files.get(`${name}/000000`)?.mode === MODE.executable;
-  return replaceFile(path, readSideFile(store, checkpoint, name), isExecutable ? 0o700 : 0o600);
+  return replaceFile(path, readSideFile(store, checkpoint, name), modeOf(checkpoint, name));
+}
+
+/** Writes many side files with one git process: a plugin's packages are thousands of them. */
+export async function writeWholeSideFiles(
+  store: Store,
+  checkpoint: Checkpoint,
+  files: readonly SideFile[],
+): Promise<void> {
+  const blobs = readBlobs(
+    store,
+    files.flatMap(({ name }) => piecesOf(checkpoint, name)),
+  );
+  async function* nextPieces(count: number): AsyncGenerator<Buffer> {
+    for (let piece = 0; piece < count; piece++) {
+      const blob = await blobs.next();
+      if (!blob.done) yield* blob.value;
+    }
+  }
+  try {
+    for (const { name, path } of files)
+      await replaceFile(path, nextPieces(piecesOf(checkpoint, name).length), modeOf(checkpoint, name));
+  } finally {
+    await blobs.return(undefined);
+  }
 }
