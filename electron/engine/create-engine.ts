@@ -10,6 +10,7 @@ import {
 } from '../hosts';
 import { startDebugLog } from '../store/log';
 import { type Clock, systemClock } from '../system/clock';
+import { defaultHome } from '../system/default-home';
 import type { Engine } from './engine';
 import { folderFactsOf } from './known-folders';
 import { pull } from './sandboxes/pull';
