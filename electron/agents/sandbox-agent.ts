@@ -24,6 +24,8 @@ export interface LaunchContext {
   placeholderKey: string;
   /** The environment that the agent starts in. */
   env: NodeJS.ProcessEnv;
+  /** For `restoreSecrets`. */
+  secrets: Record<string, string>;
   /** What the agent's program prints for `--help`, since releases differ in their flags. */
   help: string;
 }

@@ -19,6 +19,7 @@ import { type AppPowers, type RunningGuard, startGuard } from '../guard';
 import { SerialQueue, Wakeup } from '../system/async';
 import { logIgnored } from '../system/debug-log';
 import { type Action, ActionQueue } from './action-queue';
+import { OpenPorts } from './ports';
 import { SshPrompts } from './ssh-prompts';
 
 /** What only the desktop app can do. */
@@ -45,6 +46,7 @@ export class App {
   state: AppState = INITIAL_STATE;
   readonly sshPrompts = new SshPrompts((question) => this.update({ question }));
   readonly engine: Engine = createEngine(this.sshPrompts);
+  readonly openPorts = new OpenPorts(this.engine);
   /** Undefined while another process runs the guard. */
   runningGuard?: RunningGuard;
   /** Where a window that has been opened, but has not loaded yet, is to go. */
@@ -89,6 +91,7 @@ export class App {
   async close(): Promise<string[]> {
     this.isClosed = true;
     this.overview.close();
+    this.openPorts.keepOnlyFor([]);
     const armedRepos = (await this.refreshes.run(async () => this.runningGuard?.close())) ?? [];
     await releaseHostsWithin(this.engine, STOP_VMS_TIMEOUT_MS);
     return armedRepos;
@@ -229,6 +232,7 @@ export class App {
 
   private update(patch: Partial<AppState>): void {
     const state = { ...this.state, ...patch };
+    if (patch.sandboxes) this.openPorts.keepOnlyFor(patch.sandboxes);
     if (JSON.stringify(state) === JSON.stringify(this.state)) return;
     this.state = state;
     this.emit({ kind: 'state', state });

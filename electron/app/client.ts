@@ -26,6 +26,7 @@ export function connectClient(app: App, send: (event: AppEvent) => void): Client
     ...moveHandlers(app),
     ...sandboxHandlers(app),
     ...panes.handlers,
+    ...app.openPorts.handlers,
     hello() {
       const { state, destination } = app;
       app.destination = null;

@@ -52,6 +52,7 @@ export {
   stopSandbox,
 } from './sandboxes/control';
 export { answerQuestion, cancelInstruction, findQuestion, sendPrompt } from './sandboxes/instructions';
+export { forwardPort, listPorts, type PortForward } from './sandboxes/ports';
 export { recoverSandbox, type RecoveryRequest } from './sandboxes/recover';
 export { followLog, openTerminal, Screen } from './sandboxes/terminal';
 

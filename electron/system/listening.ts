@@ -1,16 +1,31 @@
+import ipaddr from 'ipaddr.js';
 import { mapLimited } from './async';
 import { listPids, openFilesOf, readProcFile } from './processes';
 import { outputOf } from './run';
 
 const LISTEN_STATE = '0A';
 
-/** The listening TCP sockets, each with its name among a process's open files. Linux only. */
-async function listeningSockets(): Promise<{ address: string; name: string }[]> {
+export interface ListeningSocket {
+  address: string;
+  port: number;
+  /** Its name among a process's open files. */
+  name: string;
+}
+
+/** The kernel writes an address as little-endian words of 32 bits. */
+function parseEndpoint(text: string): Omit<ListeningSocket, 'name'> {
+  const [address = '', port = ''] = text.split(':');
+  const bytes = [...Buffer.from(address, 'hex').swap32()];
+  return { address: ipaddr.fromByteArray(bytes).toString(), port: parseInt(port, 16) };
+}
+
+/** The listening TCP sockets. Linux only. */
+export async function listeningSockets(): Promise<ListeningSocket[]> {
   const tables = await Promise.all(['net/tcp', 'net/tcp6'].map((name) => readProcFile(process.pid, name)));
   const rows = tables.flatMap((table) => table?.split('\n') ?? []).map((line) => line.trim().split(/\s+/));
   return rows
     .filter((row) => row[3] === LISTEN_STATE)
-    .map((row) => ({ address: row[1] ?? '', name: `socket:[${row[9] ?? ''}]` }));
+    .map((row) => ({ ...parseEndpoint(row[1] ?? ''), name: `socket:[${row[9] ?? ''}]` }));
 }
 
 /** Whether any of the processes listens on a TCP port. */
@@ -28,8 +43,7 @@ export async function listenerOn(port: number): Promise<number | undefined> {
     const pids = await outputOf('lsof', ['-nP', '-t', `-iTCP@127.0.0.1:${port}`, '-sTCP:LISTEN']);
     return parseInt(pids ?? '', 10) || undefined;
   }
-  const wanted = `0100007F:${port.toString(16).toUpperCase().padStart(4, '0')}`;
-  const socket = (await listeningSockets()).find(({ address }) => address === wanted);
+  const socket = (await listeningSockets()).find((each) => each.address === '127.0.0.1' && each.port === port);
   if (!socket) return undefined;
   const pids = await listPids();
   return pids[(await mapLimited(pids, openFilesOf)).findIndex((names) => names.includes(socket.name))];

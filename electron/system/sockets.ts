@@ -3,6 +3,7 @@ import { rm } from 'node:fs/promises';
 import { type AddressInfo, connect, type Server, type Socket } from 'node:net';
 import { basename, dirname } from 'node:path';
 import type { Duplex } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { hasCode } from '../../shared/model/errors';
 import { logIgnored } from './debug-log';
 
@@ -56,3 +57,9 @@ export function splice(a: Duplex, b: Duplex): void {
     });
   }
 }
+
+/** What arrives on a socket. Unlike plain iteration, reaching the end leaves it open for writing. */
+export const incomingBytes = (socket: Socket): AsyncIterable<Buffer> => socket.iterator({ destroyOnReturn: false });
+
+/** Ends only the socket's output. */
+export const writeAndEnd = (socket: Socket, bytes: AsyncIterable<Buffer>): Promise<void> => pipeline(bytes, socket);

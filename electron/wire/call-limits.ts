@@ -15,12 +15,14 @@ const URGENT = new Set<string>(['renew', 'goOnSleep', 'exited'] satisfies Method
  * A new call is refused while this many calls, of any kind, are open. None may exceed 256: an earlier release closes
  * the whole connection at the 257th.
  */
-export const CALL_LIMITS = { stream: 192, ordinary: 240, urgent: 256 };
+export const CALL_LIMITS = { port: 128, stream: 192, ordinary: 240, urgent: 256 };
 
 export const isUrgent = (method: string): boolean => URGENT.has(method);
 
 function limitFor(method: string): number {
   if (isUrgent(method)) return CALL_LIMITS.urgent;
+  // A browser opens connections by itself, and must leave room for the user's terminals.
+  if (method === 'port') return CALL_LIMITS.port;
   return STREAMS.has(method) ? CALL_LIMITS.stream : CALL_LIMITS.ordinary;
 }
 

@@ -6,6 +6,7 @@ import { plainLine } from '../../shared/text/plain-text';
 import { askingSessions, canBringBack, controlsOf, countdown, describeProgress } from '../../shared/view/describe';
 import { call } from '../bridge';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
+import { Ports } from '../components/Ports';
 import { Spend } from '../components/Spend';
 import { Status, toneOf } from '../components/Status';
 import { QuestionCard } from '../conversation/QuestionCard';
@@ -94,6 +95,7 @@ function Header({ view, session }: TabProps): ReactElement {
         </div>
         <Spend view={view} />
       </div>
+      {view.state === 'running' && <Ports key={view.id} id={view.id} />}
     </header>
   );
 }

@@ -53,6 +53,8 @@ export const ERROR_HINTS = {
   not_approved: 'Ask the user to run `lidhop mcp allow` in this repo, in a terminal of their own.',
   no_sandbox: 'See `lidhop ls`.',
   wrong_state: 'See `lidhop status`.',
+  port_closed: 'Start the server there, or see `lidhop port` for the ports that listen.',
+  port_taken: 'Name another local port, as in `lidhop port 3000:3001`.',
   no_question: 'See `lidhop status`.',
   sandbox_lost: 'Continue with `lidhop recover`, or take the last checkpoint with `lidhop back`.',
   sandbox_failed: 'See `lidhop logs`. The sandbox’s files are kept.',

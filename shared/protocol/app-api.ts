@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { agentSchema, sessionIdSchema } from '../model/agent-schemas';
 import type { ErrorReport } from '../model/errors';
 import { hostNameSchema } from '../model/host';
+import { type ListeningPort, portSchema } from '../model/ports';
 import { answerSchema } from '../model/question';
 import { sandboxIdSchema as id } from '../model/spec';
 import type { Spending } from '../model/spending';
@@ -135,6 +136,8 @@ export const APP_CALLS = {
   cancelInstruction: params({ id, instructionId: text }),
   answerQuestion: params({ id, questionId: text, answer: answerSchema }),
   spending: params({}),
+  ports: params({ id }),
+  openPort: params({ id, port: portSchema }),
 
   openTerminal: params({ id, sessionId, kind: z.enum(TERMINAL_KINDS) }),
   /** Answers when the view ends. */
@@ -181,6 +184,9 @@ interface Results {
   undo: UndoResult;
   control: string[];
   spending: Spending[];
+  ports: ListeningPort[];
+  /** The address at which this computer now serves it. */
+  openPort: string;
 }
 export type AppResult<M extends AppMethod> = M extends keyof Results ? Results[M] : unknown;
 

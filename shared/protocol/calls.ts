@@ -4,6 +4,7 @@ import { meterSchema } from '../model/cost';
 import { modelKeySchema } from '../model/credential';
 import { oidSchema, shallowBoundarySchema } from '../model/manifest';
 import { networkPolicySchema } from '../model/network-policy';
+import { listeningPortSchema, MOST_LISTED_PORTS, portSchema } from '../model/ports';
 import { answerSchema, questionSchema } from '../model/question';
 import { sandboxIdSchema, sessionSpecSchema, specSchema } from '../model/spec';
 import { wardenStateSchema } from '../model/warden-state';
@@ -179,6 +180,9 @@ export const WARDEN_CALLS = {
   /** These two carry a tar archive. `name` is what it is called if `path` is a folder. */
   copyIn: method({ id, path: z.string(), name: z.string() }, copyResult),
   copyOut: method({ id, path: z.string() }, nothing),
+  ports: method({ id }, z.array(listeningPortSchema).max(MOST_LISTED_PORTS)),
+  /** One TCP connection to a server in the sandbox. Either stream may end first. */
+  port: method({ id, port: portSchema }, nothing),
   /** An instruction whose id the warden has seen before changes nothing, so the call can be repeated. */
   send: method(
     { id, sessionId, instructionId: instructionId.optional(), prompt: z.string(), key: modelKeySchema, otherKeys },

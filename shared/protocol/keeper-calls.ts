@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { agentSchema } from '../model/agent-schemas';
 import { leftoversSchema } from '../model/leftovers';
 import { oidSchema, shallowBoundarySchema } from '../model/manifest';
+import { portSchema } from '../model/ports';
 import { answerSchema, questionSchema } from '../model/question';
 import { MOST_SESSIONS, specSchema } from '../model/spec';
 import { agentEventSchema, forwardSchema } from '../model/warden-state';
@@ -120,6 +121,8 @@ export const KEEPER_CALLS = {
   exec: method({ command: z.array(z.string()).min(1) }, WARDEN_CALLS.exec.result),
   copyIn: method({ path: z.string(), name: z.string() }, copyResult),
   copyOut: method({ path: z.string() }, nothing),
+  ports: method({}, WARDEN_CALLS.ports.result),
+  port: method({ port: portSchema }, nothing),
 } satisfies Contract;
 
 /** What a run is doing. `done`, `failed` and `interrupted` say how its last turn ended, and it can be given another. */

@@ -20,6 +20,7 @@ import { ls } from './ls';
 import { mcp } from './mcp';
 import { network } from './network';
 import { pause } from './pause';
+import { port } from './port';
 import { queue } from './queue';
 import { recover } from './recover';
 import { rehearse } from './rehearse';
@@ -49,6 +50,7 @@ export const COMMANDS: CommandDefinition[] = [
   wait,
   exec,
   cp,
+  port,
   send,
   queue,
   answer,

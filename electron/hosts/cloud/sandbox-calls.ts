@@ -136,6 +136,8 @@ export const SANDBOX_ROUTES: Routes = {
   exportCheckpoint: sendIfRunning,
   refresh: sendIfRunning,
   terminal: sendIfRunning,
+  ports: sendIfRunning,
+  port: sendIfRunning,
   retire: sendIfRunning,
   logs: (request) => ifRunning(request, request.send, () => logWhileStopped(request)),
 

@@ -3,6 +3,7 @@ import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import type { Spec } from '../../../shared/model/spec';
 import type { KEEPER_REPORTS, Layout } from '../../../shared/protocol/keeper-calls';
+import { SECRET_PREFIX } from '../../agents/setup-secrets';
 import type { Store } from '../../checkpoint/store';
 import { exists } from '../../system/files';
 import type { Caller } from '../../wire/calls';
@@ -17,7 +18,7 @@ export interface Keeper {
   modelUrl: string;
   /** Null where the network is not the warden's. */
   proxyUrl: string | null;
-  /** The variables that the user named. */
+  /** The variables that the user named, and the named secrets of the agents' settings. */
   variables: Record<string, string>;
   /** The variables that point package managers at the host's registries. */
   registryVariables: Record<string, string>;
@@ -56,7 +57,7 @@ export function workEnvironment({ layout, proxyUrl, variables, registryVariables
     SHELL: '/bin/bash',
     ...process.env,
     ...registryVariables,
-    ...variables,
+    ...Object.fromEntries(Object.entries(variables).filter(([name]) => !name.startsWith(SECRET_PREFIX))),
     ...(proxyUrl
       ? { ...proxy, ...lowerCase, NODE_USE_ENV_PROXY: '1', YARN_HTTP_PROXY: proxyUrl, YARN_HTTPS_PROXY: proxyUrl }
       : {}),

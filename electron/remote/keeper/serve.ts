@@ -18,6 +18,7 @@ import { sendDebugLinesTo } from './debug-reports';
 import { fill } from './fill';
 import type { Keeper } from './keeper';
 import { programHelp } from './launch';
+import { connectToPort, listPorts } from './ports';
 import { ReceivedCheckpoints } from './received-checkpoints';
 import { fingerprint, rehearse } from './rehearsal';
 import { Forwarders, relayToWarden } from './relays';
@@ -114,6 +115,8 @@ export async function runKeeper(): Promise<void> {
     },
     detachedProcesses: () => [...(opened?.runs.jobs ?? []), opened?.shell.job].flatMap((job) => job?.server ?? []),
     exec: async ({ command }, exchange) => ({ exitCode: await exec(parts().keeper, command, exchange) }),
+    ports: () => listPorts(parts().keeper),
+    port: ({ port }, exchange) => connectToPort(port, exchange),
 
     async copyIn({ path, name }, { input }) {
       const { layout, spec } = parts().keeper;

@@ -11,6 +11,7 @@ import { cancelInstruction, send } from './instructions';
 import { KeptKey } from './kept-key';
 import { extend, pause, resume, stop, stopIfFinished } from './lifecycle';
 import { changeNetwork } from './network';
+import { runningSandbox } from './ports';
 import { rehearse } from './rehearsal';
 import { prepareReturn, releaseSession } from './return';
 import type { SandboxProcess } from './sandbox-process';
@@ -110,6 +111,8 @@ export function wardenHandlers(
     exec: ({ command }, exchange) => forUser(({ keeper }) => keeper('exec', { command }, relay(exchange))),
     copyIn: ({ path, name }, exchange) => forUser(({ keeper }) => keeper('copyIn', { path, name }, relay(exchange))),
     copyOut: ({ path }, exchange) => forUser(({ keeper }) => keeper('copyOut', { path }, relay(exchange))),
+    ports: () => runningSandbox(warden).keeper('ports', {}),
+    port: ({ port }, exchange) => runningSandbox(warden).keeper('port', { port }, relay(exchange)),
 
     send: (sent) => step((locked) => send(locked, sent)),
     answer: (answered) => step((locked) => answerQuestion(locked, answered)),
