@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import type { AgentName } from './agents';
+import { type AgentName, AGENTS } from './agents';
 
-/** A credential as it is stored and sent. Only electron/models/ and the key store read inside it. */
+/** A credential as it is stored and sent. Only electron/models/, electron/forges/ and the key store read inside it. */
 export const modelKeySchema = z.object({
   key: z.string(),
   baseUrl: z.string().nullable(),
@@ -10,7 +10,12 @@ export const modelKeySchema = z.object({
 });
 export type ModelKey = z.infer<typeof modelKeySchema>;
 
-export type AgentKeys = Partial<Record<AgentName, ModelKey>>;
+/** A forge's token is kept, sent and forgotten together with the agents' keys, under this name. */
+export const FORGE_KEY = 'git';
+export type ForgeToken = ModelKey & { baseUrl: string };
+
+export type AgentKeys = Partial<Record<AgentName | typeof FORGE_KEY, ModelKey>>;
+export const agentKeysSchema = z.partialRecord(z.enum([...AGENTS, FORGE_KEY]), modelKeySchema);
 
 /** The keys as a call to a warden carries them. `key` is for the agent of the sandbox's first session. */
 export interface SentKeys {

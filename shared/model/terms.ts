@@ -3,9 +3,10 @@ import { formatDuration, formatUsd, HOUR, MINUTE, parseBudget, parseDuration } f
 import { isAgentVariable } from './agents';
 import { LidhopError, messageOf } from './errors';
 import { NETWORK_MODES, normalPolicy } from './network-policy';
+import { parsePushPattern, parsePushPatterns } from './push';
 import { DEFAULT_PATIENCE_MS, SIZE_NAMES, type SizeName } from './spec';
 
-/** A handoff's limits, network policy, and the extra files and variables that it takes along. */
+/** A handoff's limits, network policy, the extra files and variables that it takes along, and what it may push. */
 export const termsSchema = z.object({
   size: z.enum(SIZE_NAMES),
   deadline: z.number(),
@@ -19,11 +20,16 @@ export const termsSchema = z.object({
   includeEnv: z.boolean(),
   include: z.array(z.string()),
   env: z.array(z.string()),
+  /** Patterns of the branches that may be pushed. Terms that an earlier release stored have none. */
+  push: z.array(z.string()).optional(),
+  /** The repo that the user was shown for `push`. Terms that are kept for later hold for no other. */
+  pushRepo: z.string().optional(),
 });
 export type Terms = z.infer<typeof termsSchema>;
 
 /** Terms as a user types them, in flags or in a form. */
 export const typedTermsSchema = termsSchema
+  .omit({ pushRepo: true })
   .extend({
     size: z.string(),
     deadline: z.string(),
@@ -49,6 +55,7 @@ export const DEFAULT_TERMS: Terms = {
   includeEnv: false,
   include: [],
   env: [],
+  push: [],
 };
 
 /** Null is for ever. */
@@ -114,6 +121,7 @@ export function parseTerms(typed: TypedTerms): Partial<Terms> {
     env: typed.env?.map(TERM_PARSERS.env),
     includeEnv: typed.includeEnv,
     include: typed.include,
+    push: typed.push && parsePushPatterns(typed.push),
   };
 }
 
@@ -140,9 +148,10 @@ export const termsFileShape = {
   includeEnv: z.boolean().optional(),
   include: z.array(z.string()).optional(),
   env: z.array(likeFlag(TERM_PARSERS.env)).optional(),
+  push: z.array(likeFlag(parsePushPattern)).transform(parsePushPatterns).optional(),
 };
 
-/** Later layers win, and their lists add up. */
+/** Later layers win, and their lists add up, except that of the branches to push. */
 export function layerTerms(base: Terms, ...layers: Partial<Terms>[]): Terms {
   return layers.reduce<Terms>((terms, layer) => {
     const given = Object.fromEntries(
@@ -152,16 +161,17 @@ export function layerTerms(base: Terms, ...layers: Partial<Terms>[]): Terms {
       ...new Set([...terms[name], ...(layer[name] ?? [])]),
     ];
     const allow = layer.network === 'none' ? (layer.allow ?? []) : joined('allow');
-    return { ...terms, ...given, allow, include: joined('include'), env: joined('env') };
+    const { pushRepo } = layer.push ? layer : terms;
+    return { ...terms, ...given, allow, include: joined('include'), env: joined('env'), pushRepo };
   }, base);
 }
 
 /** Splits a repo's own settings into those that ask for no more than the user allows anyway, and the rest, in words. */
 export function splitRepoTerms(repo: Partial<Terms>, user: Terms): { harmless: Partial<Terms>; wider: string[] } {
   const { size, deadline, idle, patience, budget, network, includeEnv } = repo;
-  const added = (name: 'allow' | 'include' | 'env'): string =>
-    (repo[name] ?? []).filter((item) => !user[name].includes(item)).join(', ');
-  const widenings: Record<keyof Terms, string | false | undefined> = {
+  const added = (name: 'allow' | 'include' | 'env' | 'push'): string =>
+    (repo[name] ?? []).filter((item) => !user[name]?.includes(item)).join(', ');
+  const widenings: Record<keyof TypedTerms, string | false | undefined> = {
     size: size && SIZE_NAMES.indexOf(size) > SIZE_NAMES.indexOf(user.size) && `the size ${size}`,
     deadline: deadline !== undefined && deadline > user.deadline && `a deadline of ${formatDuration(deadline)}`,
     idle: idle !== undefined && idle > user.idle && `an idle time of ${formatDuration(idle)}`,
@@ -180,9 +190,10 @@ export function splitRepoTerms(repo: Partial<Terms>, user: Terms): { harmless: P
     includeEnv: includeEnv && !user.includeEnv && 'your .env files',
     include: added('include') && `the files ${added('include')}`,
     env: added('env') && `the variables ${added('env')}`,
+    push: added('push') && `pushing ${added('push')} to its origin`,
   };
   return {
-    harmless: Object.fromEntries(Object.entries(repo).filter(([name]) => !widenings[name as keyof Terms])),
+    harmless: Object.fromEntries(Object.entries(repo).filter(([name]) => !widenings[name as keyof TypedTerms])),
     wider: Object.values(widenings).filter((text) => typeof text === 'string' && text !== '') as string[],
   };
 }

@@ -19,7 +19,9 @@ export const narrowerOf = (given: Terms, defaults: Terms): Terms => {
   const terms = layerTerms(defaults, splitRepoTerms(given, defaults).harmless);
   const shared = (name: 'allow' | 'include' | 'env'): string[] =>
     terms[name].filter((item) => given[name].includes(item));
-  return { ...terms, allow: shared('allow'), include: shared('include'), env: shared('env') };
+  const push = terms.push?.filter((pattern) => given.push?.includes(pattern));
+  const { pushRepo } = given;
+  return { ...terms, allow: shared('allow'), include: shared('include'), env: shared('env'), push, pushRepo };
 };
 
 /** Whether an agent's own handoff may fall back on a host that the user didn't choose for this repo. */

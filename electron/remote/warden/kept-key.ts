@@ -1,7 +1,5 @@
 import { rm } from 'node:fs/promises';
-import * as z from 'zod';
-import { agentSchema } from '../../../shared/model/agent-schemas';
-import { type AgentKeys, modelKeySchema, type SentKeys } from '../../../shared/model/credential';
+import { type AgentKeys, agentKeysSchema, modelKeySchema, type SentKeys } from '../../../shared/model/credential';
 import { messageOf } from '../../../shared/model/errors';
 import { isUp } from '../../../shared/model/warden-state';
 import { willWake } from '../../../shared/rules/warden/status';
@@ -12,9 +10,7 @@ import { bootScript, type SandboxPaths } from '../paths';
 import type { Warden } from './warden';
 
 /** The first session's key is the file's own fields, as it was in the releases that ran one session. */
-const fileSchema = modelKeySchema
-  .partial()
-  .extend({ otherKeys: z.partialRecord(agentSchema, modelKeySchema).optional() });
+const fileSchema = modelKeySchema.partial().extend({ otherKeys: agentKeysSchema.optional() });
 
 export async function readKeptKeys(paths: SandboxPaths): Promise<SentKeys> {
   const kept = fileSchema.safeParse(parseRow((await readText(paths.keptKey)) ?? '')).data;
