@@ -1,6 +1,6 @@
 // Which folder may import which, for dependency-cruiser. Imports of types count too.
 
-const TRUSTED_ON_HOST = ['system', 'wire', 'models', 'agents', 'remote/[^/]+\\.ts$'];
+const TRUSTED_ON_HOST = ['system', 'wire', 'models', 'forges', 'agents', 'remote/[^/]+\\.ts$'];
 const FRONT = ['system', 'engine/index\\.ts$', 'guard/index\\.ts$'];
 
 /** What each folder of electron/ may import, besides itself and shared/. */
@@ -10,10 +10,11 @@ const LAYERS = {
   power: ['system'],
   checkpoint: ['system'],
   models: ['system'],
+  forges: ['system'],
   agents: ['system', 'models'],
   store: ['system', 'checkpoint', 'models'],
   hosts: ['system', 'wire', 'models', 'agents', 'store'],
-  engine: ['system', 'wire', 'power', 'checkpoint', 'models', 'agents', 'store', 'hosts/index\\.ts$'],
+  engine: ['system', 'wire', 'power', 'checkpoint', 'models', 'forges', 'agents', 'store', 'hosts/index\\.ts$'],
   guard: ['system', 'wire', 'power', 'checkpoint', 'agents', 'store', 'hosts/index\\.ts$', 'engine'],
   'remote/isolation': TRUSTED_ON_HOST,
   'remote/warden': [...TRUSTED_ON_HOST, 'remote/isolation'],

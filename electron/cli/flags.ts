@@ -41,6 +41,7 @@ export interface HandoffFlags {
   includeEnv?: boolean;
   include?: string[];
   env?: string[];
+  push?: string[];
   trustRepo?: boolean;
   dryRun?: boolean;
   yes?: boolean;
@@ -58,6 +59,7 @@ export const handoffFlags = (defaultDeadline = '1h'): Option[] => [
   flag('--include-env', 'send .env files too'),
   repeatableFlag('--include <path>', 'send a file or folder that would stay behind'),
   repeatableFlag('--env <name>', 'pass this variable in'),
+  repeatableFlag('--push <pattern>', 'let the agent push these branches to origin, or "none"'),
   flag('--trust-repo', 'grant what the repo’s .lidhop.json asks for'),
   flag('--dry-run', 'show what would happen, and change nothing'),
   yesFlag(),

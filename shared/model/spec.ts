@@ -4,6 +4,7 @@ import { agentSchema, permissionsSchema, sessionIdSchema } from './agent-schemas
 import { priceSchema } from './cost';
 import { objectFormatSchema, safePathSchema } from './manifest';
 import { networkPolicySchema } from './network-policy';
+import { pushAccessSchema } from './push';
 import { questionSchema } from './question';
 
 export const isolationSchema = z.enum(['bubblewrap', 'container', 'vm', 'none']);
@@ -79,6 +80,8 @@ export const specSchema = z.object({
   image: imageSchema.optional(),
   size: sizeSchema,
   network: networkPolicySchema,
+  /** Read it with `pushAccessOf`. */
+  push: pushAccessSchema.optional(),
   deadlineMs: z.number().positive(),
   idleMs: z.number().positive(),
   budgetUsd: z.number().positive().nullable(),
@@ -98,6 +101,10 @@ export const specSchema = z.object({
   isRehearsal: z.boolean().optional(),
 });
 export type Spec = z.infer<typeof specSchema>;
+
+/** A sandbox may push only where the forge's token is out of the agent's reach. */
+export const pushAccessOf = ({ push, isolation }: Pick<Spec, 'push' | 'isolation'>): Spec['push'] =>
+  isWardenOutside(isolation) ? push : undefined;
 
 /** Every session that was handed to a sandbox, beginning with the first. */
 export function movedSessions(spec: Pick<Spec, keyof MovedSession | 'otherSessions'>): MovedSession[] {

@@ -5,6 +5,7 @@ import { SHUTDOWN_MARGIN_MS } from './cloud-providers';
 import { meterSchema, NEW_METER, setRunning } from './cost';
 import { type Leftover, leftoversSchema } from './leftovers';
 import { oidSchema, shallowBoundarySchema } from './manifest';
+import { pushRecordSchema } from './push';
 import {
   agentStateSchema,
   instructionSchema,
@@ -104,6 +105,7 @@ export const wardenStateSchema = z.object({
   answers: z.array(z.object({ questionId: z.string(), answer: z.string() })).optional(),
   denied: z.array(z.object({ host: z.string(), port: z.number(), count: z.number(), at: z.number() })),
   forwards: z.array(forwardSchema),
+  pushes: pushRecordSchema.optional(),
   /** The latest things that happened to the sandbox itself. */
   timeline: z.array(z.object({ at: z.number(), text: z.string() })),
   /** An agent shows its own terminal UI, which the user can attach to. */

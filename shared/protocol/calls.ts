@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { agentSchema } from '../model/agent-schemas';
 import { meterSchema } from '../model/cost';
-import { modelKeySchema } from '../model/credential';
+import { agentKeysSchema, modelKeySchema } from '../model/credential';
 import { oidSchema, shallowBoundarySchema } from '../model/manifest';
 import { networkPolicySchema } from '../model/network-policy';
 import { listeningPortSchema, MOST_LISTED_PORTS, portSchema } from '../model/ports';
@@ -29,8 +29,8 @@ export function method<P extends z.ZodRawShape, R extends z.ZodType>(
 const nothing = z.null();
 const id = sandboxIdSchema;
 const variables = z.record(z.string(), z.string());
-/** The keys for the sessions whose agent is not the first session's, which `key` is for. */
-const otherKeys = z.partialRecord(agentSchema, modelKeySchema).optional();
+/** The keys for the sessions whose agent is not the first session's, which `key` is for, and the forge's token. */
+const otherKeys = agentKeysSchema.optional();
 /** One of the sandbox's sessions, by the id that it was handed off with. Left out, it is the first. */
 const sessionId = z.string().optional();
 const instructionId = z.string().regex(/^[\w-]{1,64}$/);

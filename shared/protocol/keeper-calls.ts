@@ -38,9 +38,11 @@ const placeholderKey = z.string();
 /** False if the run is over or can't take that now. The warden then still has it, for later or for the next run. */
 const delivery = z.object({ isTaken: z.boolean() });
 
-/** The warden's two sockets, in `Layout.link`. */
+/** The warden's sockets, in `Layout.link`. */
 export const MODEL_SOCKET = 'model.sock';
 export const EGRESS_SOCKET = 'egress.sock';
+/** Only in a sandbox that may push. */
+export const FORGE_SOCKET = 'forge.sock';
 
 /** Where things are, as the keeper sees them. */
 export const layoutSchema = z.object({

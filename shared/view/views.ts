@@ -6,7 +6,7 @@ import type { Leftover } from '../model/leftovers';
 import type { NetworkPolicy } from '../model/network-policy';
 import type { Question } from '../model/question';
 import { type QueuedInstruction, queuedInstructions, sessionStatuses } from '../model/sessions';
-import type { Isolation, SizeName } from '../model/spec';
+import { type Isolation, pushAccessOf, type SizeName } from '../model/spec';
 import {
   type AgentState,
   endOfWork,
@@ -16,6 +16,7 @@ import {
   type WardenState,
 } from '../model/warden-state';
 import { MINUTE } from '../text/quantities';
+import { type PushView, pushViewOf } from './push-view';
 
 // What the CLI prints with --json and what the window shows. Scripts depend on these names: add, never rename.
 
@@ -73,6 +74,8 @@ export interface SandboxView {
   network: NetworkPolicy;
   denied: { host: string; port: number; count: number; at: string }[];
   forwards: Forward[];
+  /** Null if the agent may not push. */
+  push: PushView | null;
   setup: WardenState['setup'];
   queued: number;
   /** The instructions that no agent has been given yet, in order. */
@@ -172,6 +175,7 @@ export function viewOf(
     network: spec.network,
     denied: state.denied.map((denial) => ({ ...denial, at: iso(denial.at) })),
     forwards: state.forwards,
+    push: pushViewOf(pushAccessOf(spec), state.pushes),
     setup: state.setup && { ok: state.setup.ok, output: state.setup.output },
     queued: queue.length,
     queue,
@@ -205,3 +209,6 @@ export interface KeyView {
   status: 'working' | 'unchecked' | 'refused';
   problem: ErrorReport | null;
 }
+
+/** A forge's token has a key's fields, so that one list can hold both. */
+export type ForgeTokenView = Omit<KeyView, 'agent' | 'baseUrl'> & { agent: 'git'; baseUrl: string };
