@@ -20,6 +20,8 @@ export interface LaunchContext {
   /** The agent's own folder in the sandbox. */
   home: string;
   cwd: string;
+  /** Where the sandbox has what the laptop has at an absolute path. */
+  pathInSandbox: (laptopPath: string) => string;
   modelUrl: string;
   placeholderKey: string;
   /** The environment that the agent starts in. */

@@ -62,6 +62,10 @@ export const specSchema = z.object({
   computer: z.object({ id: z.string(), name: z.string() }),
   /** The repo's folder on the laptop. An isolated sandbox has it at the same path. */
   repo: z.string(),
+  /** The user's home folder on the laptop. What travels from under it is also at `~` in the sandbox. */
+  laptopHome: z.string().optional(),
+  /** The other folders that the agents work in, by their paths on the laptop. They travel in the checkpoints. */
+  extraFolders: z.array(z.string()).optional(),
   branch: z.string().nullable(),
   objectFormat: objectFormatSchema,
   // The first session.
@@ -134,6 +138,7 @@ export const sessionSpecSchema = specSchema
     permissions: true,
     agentSettings: true,
     agentSetup: true,
+    extraFolders: true,
     missing: true,
     setup: true,
     keepsKey: true,
@@ -148,7 +153,7 @@ export type SessionSpec = z.infer<typeof sessionSpecSchema>;
 export function withSessions(spec: Spec, session: SessionSpec): Spec {
   const { agent = spec.agent, agentHome = spec.agentHome, ...rest } = sessionSpecSchema.parse(session);
   const madeFor = spec.madeFor ?? (agent === spec.agent ? undefined : spec.agent);
-  const gone = { question: undefined, otherSessions: undefined, agentSetup: undefined };
+  const gone = { question: undefined, otherSessions: undefined, agentSetup: undefined, extraFolders: undefined };
   return { ...spec, ...gone, ...rest, agent, agentHome, madeFor };
 }
 

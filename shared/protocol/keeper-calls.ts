@@ -53,6 +53,8 @@ export const layoutSchema = z.object({
   keeper: z.string(),
   /** The warden's model and network sockets. */
   link: z.string(),
+  /** The laptop's other files are at their own paths in the `samePaths` folders, and the rest are under `folder`. */
+  laptop: z.object({ folder: z.string(), samePaths: z.array(z.string()) }),
   /** The lasting folder above the repo, where a write to `../` lands, and what in it is not the agent's work. */
   around: z.object({ folder: z.string(), skipped: z.array(z.string()) }).optional(),
 });
