@@ -17,6 +17,8 @@ const machine = {
   usdPerHour: z.number().nonnegative(),
   /** The host keeps a working agent's key on disk, and resumes that agent at boot. */
   keepKeys: z.boolean().optional(),
+  /** Folders of the host's that a bubblewrap sandbox gets besides those of the login shell. */
+  tools: z.array(z.string()).optional(),
 };
 
 export const hostSchema = z.discriminatedUnion('kind', [
@@ -62,6 +64,8 @@ interface HostDetails {
   rate: (size: SizeName) => number;
   /** The host keeps a working agent's key on disk, and resumes that agent at boot. */
   keepsKeys: boolean;
+  /** The folders that the user added with --tools. */
+  tools?: string[];
 }
 
 const STANDING_MACHINE = {
@@ -71,8 +75,12 @@ const STANDING_MACHINE = {
   minListIntervalMs: 0,
 };
 
-function machineDetails({ usdPerHour, keepKeys }: HostOfKind<'ssh' | 'local'>): Omit<HostDetails, 'place' | 'address'> {
-  return { provider: null, rate: () => usdPerHour, keepsKeys: keepKeys === true };
+function machineDetails({
+  usdPerHour,
+  keepKeys,
+  tools,
+}: HostOfKind<'ssh' | 'local'>): Omit<HostDetails, 'place' | 'address'> {
+  return { provider: null, rate: () => usdPerHour, keepsKeys: keepKeys === true, tools };
 }
 
 /** Code outside electron/hosts asks for one of these facts, and never for a host's kind. */
@@ -118,6 +126,7 @@ export function hostFacts(host: Host): HostCapabilities & HostDetails {
 
 export const rateOf = (host: Host, size: SizeName): number => hostFacts(host).rate(size);
 export const keepsKeys = (host: Host): boolean => hostFacts(host).keepsKeys;
+export const toolsOf = (host: Host): string[] | undefined => hostFacts(host).tools;
 export const describePlace = (host: Host): string => hostFacts(host).place;
 
 /** A machine of the user's own, other than this computer. */

@@ -8,6 +8,7 @@ import {
   keepsKeys,
   LOCAL,
   machineIsolationSchema,
+  toolsOf,
 } from '../model/host';
 import { imageSchema } from '../model/spec';
 import { parseChoice } from '../model/terms';
@@ -23,6 +24,8 @@ export interface TypedHost {
   isolation?: string;
   image?: string;
   keepKeys?: boolean;
+  /** Folders on the host. `none` alone stands for no folder. */
+  tools?: string[];
 }
 
 const usage = (message: string, hint: string): Error => new LidhopError('usage', message, hint);
@@ -32,15 +35,28 @@ function parseImage(text: string | undefined): string | undefined {
   throw usage(`"${text}" is not an image.`, 'Write it like node:22 or registry.example.com/team/dev:1.');
 }
 
+function parseTools(typed: readonly string[] = []): string[] | undefined {
+  const folders = typed.map((folder) => folder.trim().replace(/(?<=.)\/+$/, '')).filter(Boolean);
+  if (folders.length === 0 || folders.join() === 'none') return undefined;
+  const relative = folders.find((folder) => !/^(?:\/|~(?:\/|$))/.test(folder));
+  if (relative !== undefined)
+    throw usage(`"${relative}" is not a full path on the host.`, 'Write it like /opt/sdk or ~/tools.');
+  return [...new Set(folders)];
+}
+
 /** A field that is left blank is one that was not given. `identity` is as it was typed. */
 export function parseHost(typed: TypedHost): Host {
-  const given = (field: Exclude<keyof TypedHost, 'keepKeys'>): string | undefined => typed[field]?.trim() || undefined;
+  const given = (field: Exclude<keyof TypedHost, 'keepKeys' | 'tools'>): string | undefined =>
+    typed[field]?.trim() || undefined;
   const name = given('name') ?? '';
   const destination = given('destination');
   const provider = given('provider');
   if (!hostNameSchema.safeParse(name).success)
     throw usage(`"${name}" can’t be a host’s name.`, 'Use letters, digits, dots and hyphens.');
   const image = parseImage(given('image'));
+  const tools = parseTools(typed.tools);
+  if (tools && (provider !== undefined || (given('isolation') ?? 'bubblewrap') !== 'bubblewrap'))
+    throw usage('Only a bubblewrap sandbox takes its tools from folders of the host’s.', 'Leave --tools out.');
 
   if (provider !== undefined) {
     const misplaced = (['destination', 'identity', 'rate', 'isolation'] as const).find(given);
@@ -66,7 +82,14 @@ export function parseHost(typed: TypedHost): Host {
   if (image && isolation !== 'container')
     throw usage('Only a container or a VM has an image.', 'Add --isolation container.');
   const usdPerHour = parseUsd(given('rate') ?? '0');
-  const machine = { name, isolation, image, usdPerHour, ...(typed.keepKeys && { keepKeys: true }) };
+  const machine = {
+    name,
+    isolation,
+    image,
+    usdPerHour,
+    ...(typed.keepKeys && { keepKeys: true }),
+    ...(tools && { tools }),
+  };
   // With any other isolation, "local" is an SSH alias like the rest.
   if (destination === LOCAL && isolation === 'container') return { kind: 'local', ...machine };
   return { kind: 'ssh', ...machine, destination, identity: given('identity') ?? null };
@@ -82,8 +105,8 @@ export function editedHost(host: Host, typed: Omit<TypedHost, 'name'>): Host {
   if (provider !== null) return parseHost({ name, image, provider, ...changes });
   return parseHost({
     name,
-    // An image goes with the isolation that it was for.
-    image: (typed.isolation ?? host.isolation) === host.isolation ? image : undefined,
+    // These go with the isolation that they were for.
+    ...((typed.isolation ?? host.isolation) === host.isolation && { image, tools: toolsOf(host) }),
     destination: address ?? LOCAL,
     identity: ('identity' in host && host.identity) || undefined,
     rate: host.usdPerHour.toFixed(6),

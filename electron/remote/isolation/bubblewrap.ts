@@ -5,6 +5,8 @@ import { findProgram } from '../../system/run';
 import { keeperArguments, type Launcher, withOnlyEnv, writeEtc } from './launch';
 import { ISOLATED_PROGRAM, isolatedLayout, LIDHOP_FOLDER, prepareMounts, SYSTEM_FOLDERS } from './layout';
 import { sizeEnforcer } from './sizes';
+import { findHostTools, toolVariables } from './tools/host-tools';
+import { hidingArguments, prepareToolMounts } from './tools/tool-mounts';
 
 const SANDBOX_USER = 1000;
 
@@ -12,6 +14,9 @@ const SANDBOX_USER = 1000;
 // passwords there.
 const PUBLIC_ETC =
   /^(?:alternatives|ca-certificates.*|crypto-policies|ld\.so\..*|localtime|timezone|os-release|debian_version|mime\.types|protocols|services|fonts|terminfo|magic.*|locale\.alias|java.*|python3.*|perl|php|ruby.*)$/;
+/** Distributions move these tools' own settings out of /usr, and the tools don't start without them. */
+const TOOLS_ETC =
+  /^(?:maven|m2\.conf|gradle|groovy|ant\.(?:conf|d)|sbt|R|mono|dotnet|erlang|postgresql-common|texmf|ImageMagick.*|ghostscript|papersize|groff|xml|sgml|gdb|vim|inputrc|chromium\.d)$/;
 const PUBLIC_TLS = [
   'ssl/certs',
   'ssl/cert.pem',
@@ -23,7 +28,6 @@ const PUBLIC_TLS = [
 ];
 
 export const ISOLATED_NODE = `${LIDHOP_FOLDER}/node/bin/node`;
-const ISOLATED_PATH = `${LIDHOP_FOLDER}/node/bin:/usr/local/bin:/usr/bin:/bin`;
 
 async function nodeMounts(): Promise<string[]> {
   if (process.execPath.startsWith('/usr/')) return ['--symlink', process.execPath, ISOLATED_NODE];
@@ -65,9 +69,10 @@ export async function emptySandboxArguments(): Promise<string[]> {
     if (info)
       args.push(...(info.isSymbolicLink() ? ['--symlink', await readlink(folder)] : ['--ro-bind', folder]), folder);
   }
-  const shared = [...(await listFolder('/etc')).filter((name) => PUBLIC_ETC.test(name)), ...PUBLIC_TLS].map(
-    (name) => `/etc/${name}`,
-  );
+  const shared = [
+    ...(await listFolder('/etc')).filter((name) => PUBLIC_ETC.test(name) || TOOLS_ETC.test(name)),
+    ...PUBLIC_TLS,
+  ].map((name) => `/etc/${name}`);
   for (const path of [...shared, '/sys/devices/system/cpu']) args.push('--ro-bind-try', path, path);
   return [...args, '--proc', '/proc', '--dev', '/dev', '--dir', '/var/tmp', ...(await nodeMounts())];
 }
@@ -75,15 +80,24 @@ export async function emptySandboxArguments(): Promise<string[]> {
 export const launchBubblewrap: Launcher = async (paths, spec, programs) => {
   const layout = isolatedLayout(spec, programs);
   const tmp = { source: join(paths.writable, 'tmp'), target: '/tmp', isWritable: true };
-  const mounts = [tmp, ...(await prepareMounts(paths, spec, layout, programs))].flatMap(
-    ({ source, target, isWritable }) => [isWritable ? '--bind' : '--ro-bind', source, target],
-  );
-  const [enforcer, program, empty] = await Promise.all([
+  const mounts = [tmp, ...(await prepareMounts(paths, spec, layout, programs))];
+  const [enforcer, program, empty, tools, hiddenInEtc] = await Promise.all([
     sizeEnforcer(spec.size),
     findProgram('bwrap'),
     emptySandboxArguments(),
+    findHostTools(paths.hostFolder, []),
+    hidingArguments(paths, '/etc/maven', ['/etc/maven']),
     writeEtc(paths, SANDBOX_USER, SANDBOX_USER),
   ]);
+  const toolMounts = await prepareToolMounts(paths, layout, mounts, tools);
+  layout.around?.skipped.push(...toolMounts.targets);
+  const args = [
+    ...empty,
+    ...hiddenInEtc,
+    ...mounts.flatMap(({ source, target, isWritable }) => [isWritable ? '--bind' : '--ro-bind', source, target]),
+    ...toolMounts.args,
+  ];
+  const env = { ...toolVariables(tools, dirname(ISOLATED_NODE), toolMounts.locate), HOME: layout.home, USER: 'agent' };
   return {
     layout,
     sizeEnforced: enforcer !== null,
@@ -91,8 +105,8 @@ export const launchBubblewrap: Launcher = async (paths, spec, programs) => {
       ...(enforcer ?? []),
       // bubblewrap stays in the sandbox as its first process, where the agent could read its environment, so that
       // is emptied.
-      ...withOnlyEnv({}, program ?? 'bwrap', ...empty, ...mounts, '--chdir', '/'),
-      ...withOnlyEnv({ PATH: ISOLATED_PATH, HOME: layout.home, USER: 'agent' }, ISOLATED_NODE),
+      ...withOnlyEnv({}, program ?? 'bwrap', ...args, '--chdir', '/'),
+      ...withOnlyEnv(env, ISOLATED_NODE),
       ...keeperArguments(ISOLATED_PROGRAM),
     ],
   };
