@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
+import { setupAgreementSchema } from '../../shared/model/setup-agreement';
 import { TAKEOVERS, type Terms, termsSchema } from '../../shared/model/terms';
 import { exists, expandHome } from '../system/files';
 import { withLock } from '../system/lock';
@@ -20,6 +21,8 @@ const consentSchema = z.object({
   autoReturn: z.boolean(),
   /** Files that looked like secrets in the preview, which the user has therefore seen move. */
   seenSecrets: z.array(z.string()),
+  /** Absent from the consent of an earlier release, which moved none of the agents' set-up. */
+  agreement: setupAgreementSchema.optional(),
   at: z.number(),
 });
 export type Consent = Omit<z.infer<typeof consentSchema>, 'family'> & { commonDir: string };

@@ -16,6 +16,8 @@ const KIND_NAMES: Record<SetupKind, string> = {
 
 export const nameOfItem = ({ kind, name }: SetupItem): string => `the ${KIND_NAMES[kind]} ${name}`;
 
+export const gapWithReason = (gap: SetupGap): string => `${nameOfItem(gap)} (${gap.reason})`;
+
 export const describeGap = (gap: SetupGap): string =>
   `The ${KIND_NAMES[gap.kind]} ${gap.name} won’t be there: ${gap.reason}.${gap.fix ? ` ${gap.fix}` : ''}`;
 
