@@ -8,7 +8,7 @@ import { HOME_PREFIX, SESSION_PREFIX } from '../../agents/definition';
 import { folderOfOtherSession, parseOtherSessionName } from '../../agents/other-sessions';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { AgentSetup } from '../../agents/setup';
-import { sideFilesUnder } from '../../agents/side-folders';
+import { LAPTOP_PREFIX, sideFilesUnder } from '../../agents/side-folders';
 import { type Capture, capture, type CaptureOptions, checkBytes } from '../../checkpoint/capture';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { isPlainFolder } from '../../checkpoint/git/plain-folders';
@@ -73,9 +73,9 @@ async function filesOf(
     definition.userFiles(place, mainRepo),
     sideFilesUnder(setup?.fileRoots ?? {}),
   ]);
-  // All sessions share the sandbox's home folder.
+  const isShared = (name: string): boolean => name.startsWith(HOME_PREFIX) || name.startsWith(LAPTOP_PREFIX);
   return lists.flat().map(({ name, path }) => ({
-    name: isFirst || name.startsWith(HOME_PREFIX) ? name : `${folderOfOtherSession(agent, place.id)}/${name}`,
+    name: isFirst || isShared(name) ? name : `${folderOfOtherSession(agent, place.id)}/${name}`,
     path,
   }));
 }

@@ -1,4 +1,5 @@
 import { realpath } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { type AgentName, DEFAULT_AGENT } from '../../../shared/model/agents';
 import { errorFrom, type ErrorReport, reportOf } from '../../../shared/model/errors';
 import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
@@ -241,6 +242,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   const spec: HandoffPlan['spec'] = {
     computer: await thisComputer(engine.home),
     repo: info.root,
+    laptopHome: homedir(),
     branch: preview.branch,
     objectFormat: contents.repo.format,
     ...specOfSessions(sessions, missingOfRepo),

@@ -13,6 +13,7 @@ import { clip } from '../../../shared/text/plain-text';
 import { listSome } from '../../../shared/text/quantities';
 import { AGENT_HOME_PREFIX, HOME_PREFIX } from '../../agents/definition';
 import { killTree } from '../../agents/driving';
+import { laptopPathOf } from '../../agents/laptop-paths';
 import { parseOtherSessionName } from '../../agents/other-sessions';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { REHEARSAL_PROMPT } from '../../agents/rehearsal';
@@ -60,7 +61,11 @@ export async function fingerprint(keeper: Keeper, base: ReceivedCheckpoint): Pro
   );
   const userFiles = [...checkpoint.files].filter(([fullName]) => {
     const name = parseOtherSessionName(fullName)?.name ?? fullName;
-    return name.startsWith(HOME_PREFIX) || (name.startsWith(AGENT_HOME_PREFIX) && !name.includes('/memories/'));
+    return (
+      laptopPathOf(name) ||
+      name.startsWith(HOME_PREFIX) ||
+      (name.startsWith(AGENT_HOME_PREFIX) && !name.includes('/memories/'))
+    );
   });
   const programs = await mapLimited(Object.values(keeper.layout.agents), async ({ program }) => {
     const { size, ctimeMs } = await stat(program);
@@ -83,10 +88,10 @@ async function withCopiedSession(
   const copy = { ...keeper, layout: { ...layout, agents } };
   await mkdir(home, { recursive: true });
   const isNeeded = (name: string): boolean =>
-    !name.startsWith(HOME_PREFIX) && parseOtherSessionName(name)?.id === (position === 0 ? undefined : sessionId);
+    laptopPathOf(name) !== undefined || parseOtherSessionName(name)?.id === (position === 0 ? undefined : sessionId);
   await mapLimited(Object.keys(checkpoint.manifest.files).filter(isNeeded), async (name) => {
     const [from, to] = await Promise.all([locate(keeper, name), locate(copy, name)]);
-    if (!from || !to) return;
+    if (!from || !to || from === to) return;
     await mkdir(dirname(to), { recursive: true });
     await copyFile(from, to, constants.COPYFILE_FICLONE);
   });
