@@ -82,6 +82,8 @@ export const specSchema = z.object({
   isolation: isolationSchema,
   /** The image of a container or a VM, in place of the default one. */
   image: imageSchema.optional(),
+  /** Folders of the host's that a bubblewrap sandbox gets besides those of the login shell. */
+  tools: z.array(z.string()).optional(),
   size: sizeSchema,
   network: networkPolicySchema,
   /** Read it with `pushAccessOf`. */

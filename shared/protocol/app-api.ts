@@ -97,6 +97,7 @@ export const APP_CALLS = {
     rate: text,
     isolation: text,
     image: text,
+    tools: z.array(text),
     key: text,
   })
     .partial()

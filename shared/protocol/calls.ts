@@ -75,7 +75,15 @@ export const terminalView = {
 /** The laptop's calls that the host answers for itself. */
 export const HOST_CALLS = {
   /** Starts a real sandbox, and checks the tools and agents. */
-  check: method({ ...isolationChoice, fetchesImage: z.boolean().optional() }, z.array(checkSchema)),
+  check: method(
+    { ...isolationChoice, tools: specSchema.shape.tools, fetchesImage: z.boolean().optional() },
+    z.array(checkSchema),
+  ),
+  /** Those of `names` that a new sandbox has on its PATH before its set-up. Null where that depends on an image. */
+  findPrograms: method(
+    { ...isolationChoice, tools: specSchema.shape.tools, names: z.array(z.string()).max(500) },
+    z.array(z.string()).nullable(),
+  ),
   /** Fails with whatever would stop any handoff of this agent. */
   preflight: method(
     { agent: agentSchema, ...isolationChoice, key: modelKeySchema },

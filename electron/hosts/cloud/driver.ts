@@ -83,6 +83,7 @@ class CloudDriver implements HostDriver, CloudAccount {
     installAgents: noop,
     leave: noop,
     keepKeys: () => [],
+    findPrograms: () => null,
     debugLog: ({ lines }) => debugLogOfVms(this, lines),
 
     // The sign-in is all that can be tried before there is a VM to pay for.
