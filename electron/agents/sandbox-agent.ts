@@ -1,4 +1,5 @@
 // The part of an agent's definition that the keeper uses.
+import type { SetupGap } from '../../shared/model/agent-setup';
 import type { Answer, Question } from '../../shared/model/question';
 import type { MovedSession, Spec } from '../../shared/model/spec';
 import type { AgentEvent } from '../../shared/model/warden-state';
@@ -67,6 +68,8 @@ export interface RunHost {
   /** The session that is open now. The user can open another, as with /clear. */
   onSession(id: string): Promise<void>;
   onPlanMode(isPlanning: boolean): Promise<void>;
+  /** A part of the set-up that came along does not work, such as an MCP server that did not start. Only a rehearsal listens. */
+  onGap?(gap: SetupGap): void;
 }
 
 export type Asked = Omit<Question, 'id'>;
@@ -116,7 +119,7 @@ export interface SandboxAgent {
   /** `overridden` names the repo's settings that don't hold in the sandbox. */
   describeLaunch(launch: LaunchContext): Promise<{ skipsApprovals: boolean; overridden: string[] }>;
   /** Tries the repo's hooks that a rehearsal's commands would not reach. Fails if one would keep the agent from working. */
-  tryHooks(launch: LaunchContext): Promise<{ hasHooks: boolean; warnings: string[] }>;
+  tryHooks(launch: LaunchContext): Promise<{ hasHooks: boolean; warnings: string[]; gaps?: SetupGap[] }>;
   /** The sessions in the agent's folder, apart from the moved ones and those that they need or started. */
   laterSessions(home: string, movedIds: readonly string[]): Promise<string[]>;
 }

@@ -65,12 +65,13 @@ export class Overview {
       sandboxes,
       hosts,
       keys,
-      autoRepos: consents.map(({ repo, host, terms, takeover, autoReturn }) => ({
+      autoRepos: consents.map(({ repo, host, terms, takeover, autoReturn, agreement }) => ({
         repo,
         host,
         terms,
         takeover,
         autoReturn,
+        needsRenewal: agreement === undefined,
       })),
       historyChangedAt: await historyChangedAt(engine.home),
       defaults: { ...settings.terms, dailyBudget: settings.dailyBudget, leaseMs: settings.leaseMs },

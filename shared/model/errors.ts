@@ -43,6 +43,8 @@ export const ERROR_HINTS = {
   local_agent_running: 'Quit the agent yourself, then try again.',
   agent_did_not_start: 'Run `lidhop doctor`, then try again.',
   rehearsal_failed: 'Correct that, and check it with `lidhop rehearse`.',
+  rule_dropped: 'Run `lidhop auto on` in the repo again, to agree to go without it.',
+  rule_broken: 'Correct that, or run `lidhop auto on` in the repo again to agree to go without it.',
   outcome_unknown: 'Do not resume the session here yet. Run `lidhop status` once the host answers.',
   stale_epoch: 'Run `lidhop status` to see who owns the session.',
   guard_running: 'Quit the Lidhop app or the other `lidhop guard` first.',

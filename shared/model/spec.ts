@@ -97,6 +97,8 @@ export const specSchema = z.object({
   setup: z.string().nullable(),
   /** What the agent is told did not come along. */
   missing: z.array(z.string()),
+  /** The programs that the sessions ran on the laptop, or that their set-up starts. A rehearsal looks for each. */
+  programs: z.array(z.string()).optional(),
   /** The guard made this sandbox, to take over when the laptop sleeps. */
   automatic: z.boolean(),
   /** The instruction that a standby gives its agent when it takes over, in place of the usual one. */
@@ -142,6 +144,7 @@ export const sessionSpecSchema = specSchema
     agentSetup: true,
     extraFolders: true,
     missing: true,
+    programs: true,
     setup: true,
     keepsKey: true,
   })

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { afterRestart, INITIAL_OWNERSHIP, type Ownership, ownershipSchema } from '../rules/ownership';
 import { agentSchema } from './agent-schemas';
+import { setupGapSchema } from './agent-setup';
 import { SHUTDOWN_MARGIN_MS } from './cloud-providers';
 import { meterSchema, NEW_METER, setRunning } from './cost';
 import { type Leftover, leftoversSchema } from './leftovers';
@@ -57,6 +58,8 @@ export const rehearsalSchema = z.object({
   model: z.string().optional(),
   otherModels: z.partialRecord(agentSchema, z.string()).optional(),
   warnings: z.array(z.string()),
+  /** The parts of the set-up that came along, and were seen not to work. */
+  gaps: z.array(setupGapSchema).optional(),
 });
 export type Rehearsal = z.infer<typeof rehearsalSchema>;
 
@@ -117,6 +120,8 @@ export const wardenStateSchema = z.object({
   /** Set by a laptop that found the VM stopped, and has not seen what happened before that. */
   isOutdated: z.boolean().optional(),
   rehearsal: rehearsalSchema.optional(),
+  /** Which of the spec's `programs` the sandbox lacked when it was last asked to rehearse. */
+  missingPrograms: z.array(z.string()).optional(),
   /** The first of the sessions' retries. */
   retry: retrySchema.optional(),
   /** Where an earlier release kept its one session's `instruction`. */

@@ -26,6 +26,8 @@ export interface AutoRepo {
   terms: Terms;
   takeover: (typeof TAKEOVERS)[number];
   autoReturn: boolean;
+  /** It was agreed to under an earlier release, so the agents' hooks, MCP servers and plugins stay behind. */
+  needsRenewal: boolean;
 }
 
 /** All that the window and the tray show. It never holds a key. */
@@ -77,6 +79,8 @@ const name = hostNameSchema;
 const sessionId = sessionIdSchema.optional();
 const pane = z.uuid();
 const choices = { host: name.optional(), terms, trustsRepo: z.boolean() };
+/** The rules that the user has agreed to go without, each by `nameOfItem`. */
+const droppedRules = z.array(text).optional();
 const handoff = { ...choices, repo: text, agent: agentSchema, session: sessionIdSchema };
 const auto = { ...choices, repo: text, takeover: z.enum(TAKEOVERS).optional(), autoReturn: z.boolean().optional() };
 
@@ -114,11 +118,11 @@ export const APP_CALLS = {
   saveDefaults: params({ terms, dailyBudget: text.optional(), lease: text.optional() }),
   recentRepos: params({}),
   previewAuto: params(auto),
-  turnAutoOn: params(auto),
+  turnAutoOn: params({ ...auto, droppedRules }),
   turnAutoOff: params({ repo: text }),
 
   previewHandoff: params(handoff),
-  handOff: params({ ...handoff, prompt: text }),
+  handOff: params({ ...handoff, prompt: text, droppedRules }),
   cancel: params({ id: text }),
   previewReturn: params({ id, folder: text.optional() }),
   fileDiff: params({ id, path: text }),

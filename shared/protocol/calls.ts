@@ -153,8 +153,11 @@ export const WARDEN_CALLS = {
   ),
   /** Answers who owns the session. If the laptop does, no "go" that is still on its way can change that. */
   settle: method({ id }, wardenStateSchema),
-  /** Tells the guard's standby which session it is for, and starts it if it has stopped. */
-  standBy: method({ id, revision, session: sessionSpecSchema, key: modelKeySchema, otherKeys }, wardenStateSchema),
+  /** Tells the guard's standby which session it is for, and starts it if it has stopped. Other `variables` restart it. */
+  standBy: method(
+    { id, revision, session: sessionSpecSchema, key: modelKeySchema, otherKeys, variables: variables.optional() },
+    wardenStateSchema,
+  ),
   /** Takes a pack. */
   refresh: method({ id, revision, ...receivedCheckpoint.shape }, nothing),
   /** In one step, renews the lease or says that the sandbox took over. */

@@ -1,6 +1,7 @@
 // Between a warden and its keeper. The two are always of one release, so these calls may change freely.
 import * as z from 'zod';
 import { agentSchema } from '../model/agent-schemas';
+import { setupGapSchema } from '../model/agent-setup';
 import { leftoversSchema } from '../model/leftovers';
 import { oidSchema, shallowBoundarySchema } from '../model/manifest';
 import { portSchema } from '../model/ports';
@@ -65,6 +66,16 @@ const rehearsedSchema = z.object({
   lastWords: z.string().max(2000).nullable(),
   skipsApprovals: z.boolean(),
   warnings: z.array(z.string().max(2000)).max(50),
+  gaps: z
+    .array(
+      setupGapSchema.extend({
+        name: z.string().max(2000),
+        reason: z.string().max(2000),
+        fix: z.string().max(2000).optional(),
+      }),
+    )
+    .max(50)
+    .optional(),
 });
 export type Rehearsed = z.infer<typeof rehearsedSchema>;
 
@@ -91,6 +102,8 @@ export const KEEPER_CALLS = {
   isBusy: method({}, z.boolean()),
   /** Changes when a rehearsal's result may. */
   fingerprint: method(receivedCheckpoint.shape, z.string().max(100)),
+  /** Answers, for each program, whether the agent's commands would find it. */
+  findPrograms: method({ programs: z.array(z.string()) }, z.array(z.boolean())),
   /** Runs the agent on a copy of the session, until it ends or this call's input does. */
   rehearse: method({ ...receivedCheckpoint.shape, session, placeholderKey }, rehearsedSchema),
   /**

@@ -19,6 +19,7 @@ import { fill } from './fill';
 import type { Keeper } from './keeper';
 import { programHelp } from './launch';
 import { connectToPort, listPorts } from './ports';
+import { findPrograms } from './find-programs';
 import { ReceivedCheckpoints } from './received-checkpoints';
 import { fingerprint, rehearse } from './rehearsal';
 import { Forwarders, relayToWarden } from './relays';
@@ -80,6 +81,7 @@ export async function runKeeper(): Promise<void> {
     },
     isBusy: () => busy.isBusy(),
     fingerprint: (base) => fingerprint(parts().keeper, base),
+    findPrograms: ({ programs }) => findPrograms(parts().keeper, programs),
     rehearse: (request, { input }) => rehearse(parts().keeper, request, input),
     describe: ({ spec }) => takeSpec(parts().keeper, spec),
     receive: ({ next, previous }, { input, write }) =>

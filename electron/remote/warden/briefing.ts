@@ -4,6 +4,7 @@ import { type Occasion, sessionStatuses } from '../../../shared/model/sessions';
 import { DEFAULT_PATIENCE_MS, isWardenOutside, movedSessions, type Spec } from '../../../shared/model/spec';
 import { endOfWork, type WardenState } from '../../../shared/model/warden-state';
 import { formatDuration, listSome } from '../../../shared/text/quantities';
+import { gapWithReason } from '../../../shared/view/setup-text';
 
 const ARRIVALS: Occasion[] = ['moved', 'slept', 'recovered'];
 const STOPS: Partial<Record<Occasion, string>> = {
@@ -79,6 +80,13 @@ export function briefing(
   lines.push(whatHappened(occasion, !sessionId, repo), aboutQuestions(spec), ...aboutOtherSessions(spec, session));
   if (ARRIVALS.includes(occasion)) {
     if (spec.missing.length > 0) lines.push(`These did not come along: ${listSome(spec.missing, 30)}.`);
+    const { missingPrograms = [], rehearsal } = state;
+    if (missingPrograms.length > 0)
+      lines.push(
+        `These programs were used on the laptop, and are not installed here: ${listSome(missingPrograms, 30)}.`,
+      );
+    if (rehearsal?.gaps?.length)
+      lines.push(`These came along, and did not work when tried: ${listSome(rehearsal.gaps.map(gapWithReason), 30)}.`);
     if (occasion === 'slept')
       lines.push('The laptop went to sleep or offline. The files may be a step ahead of this conversation.');
     const since = occasion === 'slept' ? ', though not for dependencies that were added in this turn' : '';

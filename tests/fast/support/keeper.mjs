@@ -145,6 +145,7 @@ class FakeKeeper {
       pack: ({ checkpoint }, { write }) => write(`not a real pack of ${checkpoint}`),
       isBusy: () => false,
       fingerprint: () => 'always the same',
+      findPrograms: ({ programs }) => programs.map(() => true),
       rehearse: async (caller) => {
         this.sandbox.rehearsed.push(caller.session);
         await this.askModel(caller);
