@@ -1,7 +1,7 @@
 import { chmod, mkdir, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import type { AgentName } from '../../../shared/model/agents';
-import { isWithin, parentsOf } from '../../../shared/model/repo-path';
+import { isWithin, joinPath, parentsOf } from '../../../shared/model/repo-path';
 import { movedSessions, type Spec } from '../../../shared/model/spec';
 import type { Layout } from '../../../shared/protocol/keeper-calls';
 import { NPM_SCOPES } from '../../agents/registry';
@@ -13,6 +13,8 @@ import { ownProgram, type SandboxPaths } from '../paths';
 export const SANDBOX_HOME = '/home/agent';
 export const LIDHOP_FOLDER = '/lidhop';
 export const ISOLATED_PROGRAM = `${LIDHOP_FOLDER}/keeper.cjs`;
+/** The folder, among a sandbox's files, that stands for the laptop's `/`. */
+export const LAPTOP_FILES = 'laptop';
 export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
 const RESERVED = [...SYSTEM_FOLDERS, '/etc', '/proc', '/dev', '/sys', LIDHOP_FOLDER, SANDBOX_HOME];
 const GENERATED_ETC = ['passwd', 'group', 'hosts'];
@@ -51,12 +53,14 @@ function folderAround(repo: string): string | undefined {
 
 /** Uses the laptop's own paths where that is possible, so that paths in the conversation stay true in both directions. */
 export function isolatedLayout(spec: Spec, programs: AgentPrograms): Layout {
-  const mountPoint = (path: string, taken: readonly string[], fallback: string): string => {
+  const canMount = (path: string, taken: readonly string[]): boolean => {
     const isPlain = path.startsWith('/') && posix.normalize(path) === path && !['/', '/tmp'].includes(path);
     // A colon ends a path in an engine's --volume.
     const isNameable = spec.isolation !== 'container' || !path.includes(':');
-    return isPlain && isNameable && !taken.some((folder) => overlaps(folder, path)) ? path : fallback;
+    return isPlain && isNameable && !taken.some((folder) => overlaps(folder, path));
   };
+  const mountPoint = (path: string, taken: readonly string[], fallback: string): string =>
+    canMount(path, taken) ? path : fallback;
   const repo = mountPoint(spec.repo, RESERVED, `${LIDHOP_FOLDER}/repo`);
   const agents: Layout['agents'] = {};
   const taken = [...RESERVED, repo];
@@ -68,10 +72,16 @@ export function isolatedLayout(spec: Spec, programs: AgentPrograms): Layout {
     agents[agent] = { home, program: agentMount(name, program).program };
   }
   const around = folderAround(repo);
+  const samePaths = around === undefined ? [] : [around];
+  for (const folder of [spec.laptopHome ?? [], spec.extraFolders ?? []].flat()) {
+    const isCovered = [...taken, ...samePaths].some((other) => isWithin(other, folder));
+    if (!isCovered && !TOP_FOLDERS_IN_USE.includes(folder) && canMount(folder, RESERVED)) samePaths.push(folder);
+  }
   return {
     repo,
     home: SANDBOX_HOME,
     agents,
+    laptop: { folder: `${LIDHOP_FOLDER}/${LAPTOP_FILES}`, samePaths },
     around: around === undefined ? undefined : { folder: around, skipped: [] },
     keeper: `${LIDHOP_FOLDER}/keeper`,
     link: `${LIDHOP_FOLDER}/link`,
@@ -85,21 +95,31 @@ export interface Mount {
 }
 
 /**
- * The sandbox can change the folders above its mounts, so any that is no longer a folder is replaced: a mount would
- * follow a symlink.
+ * Makes `inner` under `root`. The sandbox can change the folders on the way, so any that is no longer a folder is
+ * replaced: a mount would follow a symlink.
  */
-async function mountAround(paths: SandboxPaths, { around, repo, agents }: Layout): Promise<Mount[]> {
-  if (!around) return [];
-  const source = join(paths.writable, 'around');
-  const inner = [repo, ...Object.values(agents).map(({ home }) => home)].flatMap(
-    (target) => relativeInside(around.folder, target) ?? [],
-  );
-  for (const folder of ['', ...inner.flatMap((path) => [...parentsOf(path), path])].map((path) => join(source, path))) {
+export async function makeRealFolders(root: string, inner: string): Promise<void> {
+  for (const folder of ['', ...parentsOf(inner), inner].map((path) => join(root, path))) {
     if ((await lstatIfExists(folder))?.isDirectory() === false) await rm(folder);
     await mkdir(folder, { recursive: true });
     await chmod(folder, 0o755);
   }
-  return [{ source, target: around.folder, isWritable: true }];
+}
+
+/** The lasting folders that hold the laptop's files, the outermost first. */
+async function laptopMounts(paths: SandboxPaths, { around, laptop, repo, agents }: Layout): Promise<Mount[]> {
+  const laptopFiles = join(paths.writable, LAPTOP_FILES);
+  await makeRealFolders(laptopFiles, '');
+  const mounts = [{ source: laptopFiles, target: laptop.folder, isWritable: true }];
+  const targets = [...laptop.samePaths, repo, ...Object.values(agents).map(({ home }) => home)];
+  for (const target of [...laptop.samePaths].sort()) {
+    const [root, inner] =
+      target === around?.folder ? [join(paths.writable, 'around'), ''] : [laptopFiles, target.slice(1)];
+    for (const path of targets.flatMap((other) => relativeInside(target, other) ?? []))
+      await makeRealFolders(root, joinPath(inner, path));
+    mounts.push({ source: join(root, inner), target, isWritable: true });
+  }
+  return mounts;
 }
 
 /** The sandbox's mounts, in the order in which they are made. The sandbox must not be running. */
@@ -113,7 +133,7 @@ export async function prepareMounts(
   for (const [agent, { home }] of Object.entries(layout.agents))
     writable[agentFolderName(spec, agent as AgentName)] = home;
   return [
-    ...(await mountAround(paths, layout)),
+    ...(await laptopMounts(paths, layout)),
     ...GENERATED_ETC.map((name) => ({ source: join(paths.etc, name), target: `/etc/${name}` })),
     { source: ownProgram(), target: ISOLATED_PROGRAM },
     ...Array.from(programs, ([agent, program]) => agentMount(agentFolderName(spec, agent), program)),

@@ -1,13 +1,33 @@
+import { readlink, rmdir, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isSafePath } from '../../../shared/model/repo-path';
+import type { Spec } from '../../../shared/model/spec';
+import { asPosixPath } from '../../agents/laptop-paths';
+import { listFolder, lstatIfExists } from '../../system/files';
 import { pathWithNode } from '../agent-programs';
-import { ownProgram } from '../paths';
+import { ownProgram, type SandboxPaths } from '../paths';
 import { keeperArguments, type Launcher, withOnlyEnv } from './launch';
-import { agentFolderName } from './layout';
+import { agentFolderName, LAPTOP_FILES, makeRealFolders } from './layout';
 import { sizeEnforcer } from './sizes';
 
 /** The variables by which a provider points a VM's programs at its proxy, and at that proxy's certificate. */
 const PROXY_VARIABLES =
   /^(?:(?:https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE)$/i;
+
+/**
+ * Puts a new sandbox's repo among the laptop's other files, so that `..` leads to the same files as there, and leaves
+ * a symlink in its usual place. A repo that an earlier release has filled stays where it is.
+ */
+async function placeRepo({ writable }: SandboxPaths, spec: Spec): Promise<string> {
+  const usual = join(writable, 'repo');
+  if ((await lstatIfExists(usual))?.isSymbolicLink()) return join(writable, await readlink(usual));
+  const nested = LAPTOP_FILES + asPosixPath(spec.repo);
+  if (spec.laptopHome === undefined || !isSafePath(nested) || (await listFolder(usual)).length > 0) return usual;
+  await makeRealFolders(join(writable, LAPTOP_FILES), asPosixPath(spec.repo).slice(1));
+  await rmdir(usual);
+  await symlink(nested, usual);
+  return join(writable, nested);
+}
 
 /**
  * Starts the keeper as a plain child process of its warden: without isolation, and in a VM that is itself the sandbox.
@@ -24,7 +44,7 @@ export const launchUnisolated: Launcher = async (paths, spec, programs) => {
   const env = { ...proxyEnv, ...(isVm && { NO_PROXY: direct, no_proxy: direct }) };
   return {
     layout: {
-      repo: writablePath('repo'),
+      repo: await placeRepo(paths, spec),
       home: writablePath('home'),
       agents: Object.fromEntries(
         Array.from(programs, ([agent, program]) => [
@@ -34,7 +54,8 @@ export const launchUnisolated: Launcher = async (paths, spec, programs) => {
       ),
       keeper: writablePath('keeper'),
       link: paths.link,
-      around: { folder: paths.writable, skipped: [writablePath('tmp')] },
+      laptop: { folder: writablePath(LAPTOP_FILES), samePaths: [] },
+      around: { folder: paths.writable, skipped: ['tmp', 'repo'].map(writablePath) },
     },
     sizeEnforced: enforcer !== null,
     command: [

@@ -13,9 +13,10 @@ import { Salvager } from '../../checkpoint/salvage';
 import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { withScratch } from '../../checkpoint/store';
 import { TidySchedule, tidyStore } from '../../checkpoint/store-size';
-import { exists } from '../../system/files';
+import { exists, relativeInside } from '../../system/files';
 import { innerWorktrees, lastFillFile } from './fill';
 import { commonGitFolder, type Keeper, mainGitFolder } from './keeper';
+import { placedLaptopFiles } from './laptop-files';
 import { findLeftovers, isWorthTaking, newIgnoredPaths, workBeganAt } from './leftovers';
 import { currentSessions, sessionFiles } from './sessions';
 
@@ -48,6 +49,8 @@ export class Checkpointer {
     const root = layout.repo;
     const since = await workBeganAt(keeper, lastFillFile(keeper));
     const worktrees = await keepOutsideWorktrees(store, root, await commonGitFolder(keeper));
+    const laptopFiles = placedLaptopFiles(keeper, base);
+    const alsoIgnore = laptopFiles.flatMap((path) => relativeInside(root, path) ?? []);
     let ignored: string[] = [];
     const latest = await capture({
       root,
@@ -56,8 +59,9 @@ export class Checkpointer {
       read: (path) => salvager?.read(path) ?? readRepo(root, path, { isSandbox: true, mostFiles: spec.limits.files }),
       alsoRepos: [...base.manifest.repos.map(({ path }) => path), ...(await innerWorktrees(keeper))],
       alsoTake: base.work.keys(),
+      alsoIgnore,
       async findMore(repos) {
-        ignored = await newIgnoredPaths(root, repos, since);
+        ignored = (await newIgnoredPaths(root, repos, since)).filter((path) => !alsoIgnore.includes(path));
         return ignored.filter(isWorthTaking);
       },
       lastReadable: base.work,
@@ -68,7 +72,10 @@ export class Checkpointer {
       carried: Object.keys(base.manifest.files).filter((name) => !belongsToSession(spec.agent, name)),
     });
     const damaged = salvager?.damaged ?? [];
-    return { latest, leftovers: await findLeftovers(keeper, { capture: latest, damaged, ignored, worktrees, since }) };
+    return {
+      latest,
+      leftovers: await findLeftovers(keeper, { capture: latest, damaged, ignored, worktrees, laptopFiles, since }),
+    };
   }
 
   async capture({ base: baseId, cut, keep, salvage }: CaptureRequest): Promise<{ id: string; leftovers: Leftovers }> {

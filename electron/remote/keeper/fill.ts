@@ -1,17 +1,21 @@
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
+import type { SideFile } from '../../../shared/model/side-file';
 import { movedSessions } from '../../../shared/model/spec';
 import { diffTrees, sameEntry, type Tree } from '../../../shared/model/tree';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { listSome } from '../../../shared/text/quantities';
 import { HOME_PREFIX } from '../../agents/definition';
+import { laptopPathOf } from '../../agents/laptop-paths';
+import { belongsToSession } from '../../agents/later-sessions';
+import { pathInSandbox } from '../../agents/path-in-sandbox';
 import { WORKTREE_FOLDERS } from '../../agents/registry';
 import { applyChanges } from '../../checkpoint/apply';
 import { capture } from '../../checkpoint/capture';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
 import { restoreRepos } from '../../checkpoint/restore';
-import { sameSideFile, writeSideFile } from '../../checkpoint/side-files';
+import { sameSideFile, writeSideFile, writeWholeSideFiles } from '../../checkpoint/side-files';
 import { collectGarbage } from '../../checkpoint/store-size';
 import { entriesOnDisk } from '../../checkpoint/work-files';
 import { linkedWorktrees } from '../../checkpoint/worktrees';
@@ -19,6 +23,7 @@ import { logIgnored } from '../../system/debug-log';
 import { exists, listFolder, readText, relativeInside } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
 import { agentHomes, commonGitFolder, type Keeper, mainGitFolder } from './keeper';
+import { isRepoFile, linkIntoHome, unlinkFromHome } from './laptop-files';
 import { forgetWorkBegan } from './leftovers';
 import { adoptSessions, locateAgentFile } from './sessions';
 
@@ -29,6 +34,8 @@ export const lastFillFile = ({ layout }: Keeper): string => join(layout.keeper, 
 
 /** Where a checkpoint's side file belongs in the sandbox, or null if it has no place here. */
 export async function locate(keeper: Keeper, name: string): Promise<string | null> {
+  const laptopPath = laptopPathOf(name);
+  if (laptopPath) return pathInSandbox(keeper, laptopPath);
   if (name.startsWith(HOME_PREFIX)) return join(keeper.layout.home, name.slice(HOME_PREFIX.length));
   return locateAgentFile(keeper, name);
 }
@@ -63,6 +70,16 @@ async function emptyFolder(folder: string): Promise<void> {
   for (const name of await listFolder(folder)) await removeFolder(join(folder, name));
 }
 
+/** Removes the user's own files that no longer travel. */
+async function removeDroppedFiles(keeper: Keeper, earlier: Checkpoint, next: Checkpoint): Promise<void> {
+  for (const name of Object.keys(earlier.manifest.files)) {
+    if (name in next.manifest.files || belongsToSession(keeper.spec.agent, name)) continue;
+    const path = await locate(keeper, name);
+    if (path && !isRepoFile(keeper, earlier, path)) await removeFolder(path);
+  }
+  await unlinkFromHome(keeper, earlier, next);
+}
+
 /**
  * Clears what an earlier handoff left, and returns the files that remain. Ignored ones, such as installed packages,
  * stay: they are why a sandbox is worth reusing.
@@ -78,10 +95,7 @@ async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
   const earlier = earlierId
     ? await readCheckpoint(store, earlierId).catch(logIgnored('read the last handoff’s checkpoint'))
     : undefined;
-  if (!earlier) await emptyFolder(layout.home);
-  for (const name of Object.keys(earlier?.manifest.files ?? {}).filter((name) => name.startsWith(HOME_PREFIX))) {
-    await rm(join(layout.home, name.slice(HOME_PREFIX.length)), { force: true });
-  }
+  await (earlier ? removeDroppedFiles(keeper, earlier, next) : emptyFolder(layout.home));
   const remaining =
     earlier && (earlier.manifest.repos[0].isPlainFolder || (await exists(join(layout.repo, '.git'))))
       ? await onDiskNow(keeper, earlier, next).catch(logIgnored('capture what the last handoff left'))
@@ -104,12 +118,22 @@ function requireAll(missed: readonly string[]): void {
 }
 
 async function writeSideFiles(keeper: Keeper, checkpoint: Checkpoint, previous: Checkpoint | undefined): Promise<void> {
+  // First, so that a file that was included from under a linked folder lands in that folder.
+  await linkIntoHome(keeper, checkpoint);
+  const changed: SideFile[] = [];
   for (const name of Object.keys(checkpoint.manifest.files)) {
     const path = await locate(keeper, name);
+    if (!path || isRepoFile(keeper, checkpoint, path)) continue;
     // The same name leads to another file once the standby is for another session.
-    if (path && !(sameSideFile(previous, checkpoint, name) && (await exists(path))))
-      await writeSideFile(keeper.store, checkpoint, { name, path }, previous);
+    if (!(sameSideFile(previous, checkpoint, name) && (await exists(path)))) changed.push({ name, path });
   }
+  const isGrowing = ({ name }: SideFile): boolean => belongsToSession(keeper.spec.agent, name);
+  for (const file of changed.filter(isGrowing)) await writeSideFile(keeper.store, checkpoint, file, previous);
+  await writeWholeSideFiles(
+    keeper.store,
+    checkpoint,
+    changed.filter((file) => !isGrowing(file)),
+  );
 }
 
 async function writeWork({ store, layout }: Keeper, before: Tree, checkpoint: Checkpoint): Promise<string[]> {
@@ -133,6 +157,7 @@ export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: Recei
   const [checkpoint, previous] = await Promise.all([received.read(next), last ? received.read(last) : undefined]);
   // After the first fill, only what the laptop changed is touched: the set-up command has made files of its own by then.
   const before = previous?.work ?? (await clearForReuse(keeper, checkpoint));
+  if (previous) await removeDroppedFiles(keeper, previous, checkpoint);
   const isIncluded = HOME_PREFIX + USER_GIT_CONFIG in checkpoint.manifest.files;
   const userConfigFile = isIncluded ? undefined : join(layout.home, USER_GIT_CONFIG);
   const fillRepo = async (): Promise<void> => {
@@ -145,7 +170,9 @@ export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: Recei
     requireAll(paths.filter((path) => !sameEntry(work.get(path), checkpoint.work.get(path))));
     for (const { folder } of movedSessions(keeper.spec)) await mkdir(join(layout.repo, folder), { recursive: true });
   };
-  await Promise.all([fillRepo(), writeSideFiles(keeper, checkpoint, previous)]);
+  await fillRepo();
+  // Some side files are inside the repo, so its files come first.
+  await writeSideFiles(keeper, checkpoint, previous);
   await adoptSessions(keeper, checkpoint.manifest);
   await writeFile(lastFillFile(keeper), next.checkpoint);
   // What earlier handoffs left in the store is no longer built on.

@@ -2,6 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import { SECOND } from '../../../shared/text/quantities';
+import { pathInSandbox } from '../../agents/path-in-sandbox';
 import type { LaunchContext } from '../../agents/sandbox-agent';
 import { outputOf } from '../../system/run';
 import { installationOf, type Keeper, workEnvironment } from './keeper';
@@ -34,6 +35,8 @@ export async function launchContext(keeper: Keeper, position: number, placeholde
     layout,
     home,
     cwd,
+    pathInSandbox: (path) => pathInSandbox(keeper, path),
+    secrets: keeper.variables,
     modelUrl,
     placeholderKey,
     env: workEnvironment(keeper),

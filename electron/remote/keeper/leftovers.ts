@@ -11,7 +11,7 @@ import type { RepoReading } from '../../checkpoint/read-repo';
 import { ignoredPaths } from '../../checkpoint/survey';
 import { mapLimited } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
-import { lstatIfExists, unlessMissing } from '../../system/files';
+import { exists, lstatIfExists, unlessMissing } from '../../system/files';
 import { agentHomes, type Keeper } from './keeper';
 
 // What the agent has made that an ordinary checkpoint would miss.
@@ -57,26 +57,32 @@ export async function newIgnoredPaths(root: string, repos: readonly RepoReading[
 /** An ignored `.env` that the agent wrote is work, unlike a build, so it is taken. */
 export const isWorthTaking = (path: string): boolean => !path.endsWith('/') && isEnvFile(path);
 
-/** New files in the lasting folder above the repo, where a write to `../` lands. */
+/** New files in the lasting folders outside the repo, such as the one where a write to `../` lands. */
 async function newFilesAround({ layout }: Keeper, skipped: readonly string[], since: number): Promise<string[]> {
-  const folders = layout.around ? [layout.around.folder] : [];
-  const own = [
+  const { laptop } = layout;
+  const roots = [...new Set([layout.around?.folder ?? [], laptop.folder, laptop.samePaths].flat())];
+  const folders = [...roots];
+  const own = new Set([
+    ...roots,
+    // These are the same folders a second time.
+    ...laptop.samePaths.map((path) => join(laptop.folder, path)),
     layout.repo,
     layout.home,
     ...agentHomes({ layout }),
     layout.keeper,
     ...(layout.around?.skipped ?? []),
     ...skipped,
-  ];
+  ]);
   const newPaths: string[] = [];
   let searched = 0;
   for (const folder of folders) {
+    if (folder === laptop.folder && !(await exists(folder))) continue;
     const entries = await readdir(folder, { withFileTypes: true }).catch(logIgnored('list a folder outside the repo'));
     // What can't be read may hold work, so it counts as new.
     if (!entries) newPaths.push(folder);
     for (const entry of entries ?? []) {
       const path = join(folder, entry.name);
-      if (own.includes(path)) continue;
+      if (own.has(path) || entry.name === '__pycache__') continue;
       searched++;
       if (searched > MOST_SEARCHED || newPaths.length >= MOST_LEFTOVERS)
         return newPaths.length > 0 ? newPaths : [folder];
@@ -96,19 +102,21 @@ export interface LeftoverFacts {
   damaged: Iterable<string>;
   ignored: string[];
   worktrees: OutsideWorktree[];
+  /** The user's own files, such as a hook's script, which never come home. */
+  laptopFiles: string[];
   since: number;
 }
 
 export async function findLeftovers(
   keeper: Keeper,
-  { capture, damaged, ignored, worktrees, since }: LeftoverFacts,
+  { capture, damaged, ignored, worktrees, laptopFiles, since }: LeftoverFacts,
 ): Promise<Leftovers> {
   const { repo } = keeper.layout;
   const { work: files, manifest } = capture.checkpoint;
   const folders = worktrees.map(({ folder }) => folder);
   const outside = [
     ...worktrees.flatMap(({ folder, isKept }) => (isKept ? [] : folder)),
-    ...(await newFilesAround(keeper, folders, since)),
+    ...(await newFilesAround(keeper, [...folders, ...laptopFiles], since)),
   ];
   const work: Leftovers['work'] = [
     ...Array.from(damaged, (path) => ({ path, reason: 'damaged' as const })),

@@ -1,0 +1,62 @@
+// The side files that are named by their path on the laptop (agents/laptop-paths.ts), as the sandbox holds them.
+import { mkdir, readlink, rm, symlink } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { parentsOf } from '../../../shared/model/repo-path';
+import { movedSessions } from '../../../shared/model/spec';
+import { asPosixPath, laptopPathOf } from '../../agents/laptop-paths';
+import { pathInSandbox } from '../../agents/path-in-sandbox';
+import type { Checkpoint } from '../../checkpoint/checkpoint';
+import { logIgnored } from '../../system/debug-log';
+import { exists, lstatIfExists, relativeInside } from '../../system/files';
+import type { Keeper } from './keeper';
+
+const laptopPaths = ({ manifest }: Checkpoint): string[] =>
+  Object.keys(manifest.files).flatMap((name) => laptopPathOf(name) ?? []);
+
+/** Whether the repo's own files have this path, or a symlink on the way to it. No side file is written there. */
+export function isRepoFile({ layout }: Keeper, { work }: Checkpoint, path: string): boolean {
+  const inner = relativeInside(layout.repo, path);
+  return inner !== null && [...parentsOf(inner), inner].some((each) => work.has(each));
+}
+
+/** Where the checkpoint's laptop files are in the sandbox. They are not the agent's work. */
+export const placedLaptopFiles = (keeper: Keeper, checkpoint: Checkpoint): string[] =>
+  laptopPaths(checkpoint)
+    .map((path) => pathInSandbox(keeper, path))
+    .filter((path) => !isRepoFile(keeper, checkpoint, path));
+
+/**
+ * The symlinks in the sandbox's home, each with its target. Files are linked one by one, so that what a tool writes
+ * beside them, as in `~/.config`, stays in that home.
+ */
+function homeLinks(keeper: Keeper, checkpoint: Checkpoint): Map<string, string> {
+  const { spec, layout } = keeper;
+  const links = new Map<string, string>();
+  if (spec.laptopHome === undefined) return links;
+  const folders = [spec.repo, ...movedSessions(spec).map(({ agentHome }) => agentHome), ...(spec.extraFolders ?? [])];
+  for (const path of [...folders, ...laptopPaths(checkpoint)].map(asPosixPath).sort()) {
+    const inner = relativeInside(asPosixPath(spec.laptopHome), path);
+    if (inner && !parentsOf(inner).some((folder) => links.has(join(layout.home, folder))))
+      links.set(join(layout.home, inner), pathInSandbox(keeper, path));
+  }
+  return links;
+}
+
+/** Makes what is under the laptop's home reachable as `~/…`. Whatever the sandbox's home already has there stays. */
+export async function linkIntoHome(keeper: Keeper, checkpoint: Checkpoint): Promise<void> {
+  for (const [link, target] of homeLinks(keeper, checkpoint)) {
+    if (await exists(link)) continue;
+    await mkdir(dirname(link), { recursive: true })
+      .then(() => symlink(target, link))
+      .catch(logIgnored(`link ${link}`));
+  }
+}
+
+/** Removes the links that `earlier` had and `next` has not. */
+export async function unlinkFromHome(keeper: Keeper, earlier: Checkpoint, next: Checkpoint): Promise<void> {
+  const kept = homeLinks(keeper, next);
+  for (const [link, target] of homeLinks(keeper, earlier)) {
+    if (kept.has(link) || !(await lstatIfExists(link))?.isSymbolicLink()) continue;
+    if ((await readlink(link)) === target) await rm(link);
+  }
+}
