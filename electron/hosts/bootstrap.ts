@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { LidhopError } from '../../shared/model/errors';
+import { RUNTIME_FOLDER, SET_UP_HINT } from '../../shared/rules/host-setup';
 import { base64Lines, textPipe } from '../wire/text-pipe';
 import type { OpenGate } from './connector';
 import type { RunningCommand } from './shell';
@@ -18,6 +19,15 @@ const NODE_PLACES = [
   ].map((folder) => `"$HOME"/${folder}/node`),
 ];
 
+/** Sets `n` to the first Node that is new enough, unless it is set. */
+export const FIND_NODE = `[ -n "$n" ] || for c in ${NODE_PLACES.join(' ')}; do case "$([ -x "$c" ] && "$c" -v)" in v18.1[5-9].*|v18.2[0-9].*|v19.*|v[2-9][0-9].*) n="$c"; break;; esac; done`;
+
+export class NoNodeError extends LidhopError {
+  constructor() {
+    super('host_missing_tool', 'The host has no Node 18.15 or later.', SET_UP_HINT);
+  }
+}
+
 /** How a shell begins its script, so that Lidhop is kept in the user's home folder and Node is searched for. */
 export const IN_HOME = 'd="$HOME/.lidhop"; n=; ';
 
@@ -28,7 +38,8 @@ export const IN_HOME = 'd="$HOME/.lidhop"; n=; ';
  */
 export function bootstrapScript(hash: string, bytes: number, isText = false): string {
   return [
-    `[ -n "$n" ] || for c in ${NODE_PLACES.join(' ')}; do case "$([ -x "$c" ] && "$c" -v)" in v18.1[5-9].*|v18.2[0-9].*|v19.*|v[2-9][0-9].*) n="$c"; break;; esac; done`,
+    `PATH="$d/${RUNTIME_FOLDER}/bin:$PATH"; export PATH`,
+    FIND_NODE,
     '[ -n "$n" ] || { echo; echo lidhop:no-node; exit; }',
     `f="$d/bin/keeper-${hash}.cjs"`,
     `[ -f "$f" ] || { echo; echo lidhop:upload; mkdir -p -m 700 "$d" "$d/bin" && head -c ${bytes} | ${isText ? 'base64 -d | ' : ''}gzip -dc >"$f.$$" && mv "$f.$$" "$f" || { rm -f "$f.$$"; exit 1; }; }`,
@@ -47,15 +58,7 @@ function awaitGate(command: RunningCommand, upload: () => void): Promise<void> {
         const line = unread.toString('latin1', 0, end).trimEnd();
         unread = unread.subarray(end + 1);
         if (line === 'lidhop:upload') upload();
-        if (line === 'lidhop:no-node') {
-          reject(
-            new LidhopError(
-              'host_missing_tool',
-              'The host has no Node 18.15 or later.',
-              'Install it on the host (Debian: sudo apt-get install nodejs npm).',
-            ),
-          );
-        }
+        if (line === 'lidhop:no-node') reject(new NoNodeError());
         if (line !== 'lidhop:ready') continue;
         command.readable.off('data', onData).pause();
         if (unread.length > 0) command.readable.unshift(unread);

@@ -46,6 +46,8 @@ export interface HostDriver {
 
   /** Checks the settings that the user typed, without connecting. Returns the host as it should be saved. */
   validate(): Promise<Host>;
+  /** Installs the programs that the host lacks and Lidhop needs. Absent where a host has no machine that stays on. */
+  installPrograms?(progress: (text: string) => void): Promise<void>;
   /** The `check` call, made with an account key that is not saved yet. Absent where a host has no account. */
   checkAccountKey?(key: string): Promise<Check[]>;
 

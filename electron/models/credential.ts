@@ -39,8 +39,6 @@ export const secretForCloudProxy = (key: ModelKey): string | undefined => (hasOw
 /** The credential without the secret that a cloud's proxy holds. */
 export const asHeldByCloudProxy = (key: ModelKey): ModelKey => ({ ...key, key: HELD_BY_CLOUD_PROXY });
 
-export const isHeldByCloudProxy = ({ key }: ModelKey): boolean => key === HELD_BY_CLOUD_PROXY;
-
 /** What the agent in a sandbox gets in place of the key. It begins as every vendor's keys do, so any agent accepts it. */
 export const newPlaceholderKey = (): string => `sk-ant-lidhop-placeholder-${randomBytes(16).toString('hex')}`;
 

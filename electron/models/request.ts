@@ -1,9 +1,9 @@
-import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest } from 'node:http';
+import { type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import type { Duplex } from 'node:stream';
 import type { ModelKey } from '../../shared/model/credential';
-import { agentThrough, parseProxy, PROXY_WANTS_LOGIN, proxyAgentFor, proxyRefusal } from '../system/proxy';
-import { apiUrlOf, authorizationHeaders, isHeldByCloudProxy, redactSecrets } from './credential';
+import { PROXY_WANTS_LOGIN, proxyAgentFor, proxyRefusal } from '../system/proxy';
+import { apiUrlOf, authorizationHeaders, redactSecrets } from './credential';
 import type { ModelProvider } from './provider';
 
 const LONGEST_ERROR_BODY = 256 * 1024;
@@ -21,12 +21,6 @@ export interface ModelRequest {
   connect?: ModelConnection;
 }
 
-async function agentFor(url: URL, key: ModelKey): Promise<Agent | undefined> {
-  // A cloud that holds the key puts it on at its proxy, so the request must not go around that.
-  const cloudProxy = isHeldByCloudProxy(key) && (process.env.HTTPS_PROXY || process.env.https_proxy);
-  return cloudProxy ? agentThrough(parseProxy(cloudProxy), url) : proxyAgentFor(url);
-}
-
 /** The one place where the real key is put on a request. */
 export async function requestModel(
   provider: ModelProvider,
@@ -39,7 +33,7 @@ export async function requestModel(
     method,
     timeout: silenceMs,
     createConnection: connect,
-    agent: connect ? undefined : await agentFor(url, key),
+    agent: connect ? undefined : await proxyAgentFor(url),
     headers: {
       ...headers,
       'accept-encoding': 'identity',

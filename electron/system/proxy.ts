@@ -23,7 +23,7 @@ export function setProxySource(source: () => Promise<Variables>): void {
   readVariables = source;
 }
 
-export function parseProxy(address: string): URL {
+function parseProxy(address: string): URL {
   try {
     if (/^https?:/i.test(address)) return new URL(address);
   } catch {

@@ -1,16 +1,15 @@
 import type { ReactElement } from 'react';
-import { AGENTS } from '../../shared/model/agents';
 import type { Check } from '../../shared/protocol/calls';
+import { isFixedBySetup } from '../../shared/rules/host-setup';
 import { plainLine, plainText } from '../../shared/text/plain-text';
 import { Status } from './Status';
 
 const TONES = { ok: 'good', warn: 'attention', fail: 'bad' } as const;
 const LABELS = { ok: 'OK', warn: 'note', fail: 'failed' };
 
-/** A check that is named after an agent says whether that agent is installed, and the window has a button for that. */
-function Fix({ name, fix }: { name: string; fix: string }): ReactElement {
-  const isAboutAgent = AGENTS.some((agent) => agent === name);
-  return isAboutAgent ? <p>“Install agents” puts it there.</p> : <pre>{plainText(fix)}</pre>;
+/** The window has a button in place of `lidhop host setup`. */
+function Fix({ fix }: { fix: string }): ReactElement {
+  return isFixedBySetup({ fix }) ? <p>“Set up” installs it there, without root.</p> : <pre>{plainText(fix)}</pre>;
 }
 
 export function Checks({ checks }: { checks: readonly Check[] }): ReactElement {
@@ -22,7 +21,7 @@ export function Checks({ checks }: { checks: readonly Check[] }): ReactElement {
           <strong>{plainLine(name)}</strong>
           <div>
             <p className="muted">{plainLine(detail)}</p>
-            {fix && <Fix name={name} fix={fix} />}
+            {fix && <Fix fix={fix} />}
           </div>
         </li>
       ))}

@@ -25,7 +25,7 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
   const actions: [text: string, isOffered: boolean, work: () => Promise<unknown>][] = [
     ['Make default', !host.default, () => call('setDefaultHost', { name })],
     ['Check', true, check],
-    ['Install agents', isServer(host), () => call('setUpHost', { name }).then(setChecks)],
+    ['Set up', hostFacts(host).hasStandingMachine, () => call('setUpHost', { name }).then(setChecks)],
     ['Replace key', needsAccountKey(host), () => Promise.resolve(setKey(key === undefined ? '' : undefined))],
     ['Remove', name !== LOCAL, () => call('removeHost', { name })],
   ];

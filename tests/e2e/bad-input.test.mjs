@@ -66,19 +66,19 @@ test('whatever can be known beforehand fails before the local agent is touched',
 });
 
 test.each([
-  ['git', 'host_missing_tool', 'install -y git'],
-  ['tmux', 'host_missing_tool', 'install -y tmux'],
-  ['node', 'host_missing_tool', 'nodejs'],
-  ['bwrap', 'isolation_unavailable', 'install -y bubblewrap'],
-])('a host without %s is refused with the fix', async (program, code, fix) => {
+  ['git', 'git', 'host_missing_tool'],
+  ['tmux', 'tmux', 'host_missing_tool'],
+  ['node', 'node', 'host_missing_tool'],
+  ['bwrap', 'sandbox', 'isolation_unavailable'],
+])('a host without %s is saved with what to run, and takes no handoff until then', async (program, name, code) => {
   const s = await scene({ isBare: true });
-  const host = await s.newHost({ without: [program] });
-  host.authorize(`${s.laptop.identity}.pub`);
-  expect(await s.error(['host', 'add', 'bare', host.destination, '--accept-host-key'])).toMatchObject({
+  const { checks } = await s.laptop.addHost('bare', await s.newHost({ without: [program] }));
+  expect(checks).toContainEqual(expect.objectContaining({ name, status: 'fail', fix: 'lidhop host setup bare' }));
+  s.laptop.saveKeys();
+  expect(await s.error(['run', 'claude', '--prompt', 'Go.', '--yes'])).toMatchObject({
     code,
-    hint: expect.stringContaining(fix),
+    hint: expect.stringContaining('lidhop host setup'),
   });
-  expect((await s.json(['host', 'ls'])).map(({ name }) => name)).toEqual(['local']);
 });
 
 test('wrong usage exits with 2 and creates nothing', async () => {

@@ -142,7 +142,7 @@ test.runIf(IS_THOROUGH)('`host setup` installs the laptop’s version of an agen
   const s = await scene({ isBare: true });
   const host = await s.newHost({ without: ['claude', 'codex'] });
   expect((await s.laptop.addHost('box', host)).checks).toContainEqual(
-    expect.objectContaining({ name: 'claude', status: 'warn', fix: 'lidhop host setup' }),
+    expect.objectContaining({ name: 'claude', status: 'warn', fix: 'lidhop host setup box' }),
   );
   const registry = await startRegistry(s, CLAUDE_PACKAGES);
   writeFiles(host.home, { '.npmrc': `registry=http://${registry}/\n` });

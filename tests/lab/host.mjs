@@ -7,6 +7,7 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
+  realpathSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
@@ -77,15 +78,31 @@ function homeOf(pid) {
 /** The processes that were given a scratch home inside this folder, including those that left their parents. */
 export const processesWithHomeIn = (folder) => allPids().filter((pid) => homeOf(pid)?.startsWith(`${folder}/`));
 
-/** A server: Debian's sshd on loopback, run by an unprivileged user with an empty home. */
-export async function startHost(folder, { without = [], env = {} } = {}) {
-  const home = hostUserFolder(join(hostUserFolder(folder), 'home'));
+/** The start of a command that runs with `files` in place of the machine's own: `{ '/etc/hosts': 'a file of the test' }`. */
+export function withFiles(files) {
+  const binds = Object.entries(files).flatMap(([path, source]) => ['--ro-bind', source, path]);
+  return binds.length > 0 ? [`${LAB}/bin/bwrap`, '--dev-bind', '/', '/', ...binds] : [];
+}
+
+/** Where these programs really are. Each is covered with a file that can't be run. */
+function coversFor(programs) {
+  const paths = programs.flatMap((name) => [`${LAB}/bin`, '/usr/local/bin'].map((folder) => join(folder, name)));
+  return Object.fromEntries(paths.filter(existsSync).map((path) => [realpathSync(path), '/dev/null']));
+}
+
+/**
+ * A server: Debian's sshd on loopback, run by an unprivileged user with an empty home. The programs in `without` are left off
+ * its PATH, and those in `hidden` can't be run by any path. `files` is as for `withFiles`.
+ */
+export async function startHost(folder, { without = [], hidden = [], files = {}, env = {}, homeName = 'home' } = {}) {
+  const home = hostUserFolder(join(hostUserFolder(folder), homeName));
   const [hostKey, config, authorized] = ['host_key', 'sshd_config', 'authorized_keys'].map((name) =>
     join(folder, name),
   );
   await makeKey(hostKey, '', asHostUser);
   writeFileSync(authorized, '');
-  const path = pathWithout(join(folder, 'bin'), without);
+  const path = pathWithout(join(folder, 'bin'), [...without, ...hidden]);
+  const [sshdProgram, ...sshdArguments] = [...withFiles({ ...coversFor(hidden), ...files }), '/usr/sbin/sshd'];
   const lines = [
     `HostKey ${hostKey}`,
     `AuthorizedKeysFile ${authorized}`,
@@ -94,7 +111,7 @@ export async function startHost(folder, { without = [], env = {} } = {}) {
     'PasswordAuthentication no',
     'KbdInteractiveAuthentication no',
   ];
-  const variables = Object.entries({ HOME: home, PATH: path, ...env }).map((pair) => pair.join('='));
+  const variables = Object.entries({ HOME: home, PATH: path, ...env }).map((pair) => JSON.stringify(pair.join('=')));
   writeFileSync(config, [...lines, `SetEnv ${variables.join(' ')}`, ''].join('\n'));
 
   // Each connection gets its own `sshd -i`, behind our listener. So there is no port to race for, and tests can cut the link.
@@ -106,8 +123,8 @@ export async function startHost(folder, { without = [], env = {} } = {}) {
     links.add(socket.once('close', () => links.delete(socket)));
     if (host.mode === 'silent') return socket.resume();
     const sshd = spawn(
-      '/usr/sbin/sshd',
-      ['-i', '-f', config, '-E', join(folder, 'sshd.log')],
+      sshdProgram,
+      [...sshdArguments, '-i', '-f', config, '-E', join(folder, 'sshd.log')],
       asHost({ env: {}, cwd: '/', stdio: ['pipe', 'pipe', 'ignore'] }),
     );
     sshd.stdin.on('error', () => undefined);

@@ -4,6 +4,7 @@ import { LidhopError } from '../../../shared/model/errors';
 import type { Host } from '../../../shared/model/host';
 import type { Check } from '../../../shared/protocol/calls';
 import type { TypedHost } from '../../../shared/rules/host-form';
+import { awaitingSetup } from '../../../shared/rules/host-setup';
 import { formatUsd } from '../../../shared/text/quantities';
 import type { HostView } from '../../../shared/view/views';
 import type { CommandDefinition } from '../command';
@@ -24,6 +25,11 @@ const hostFlags = (): Option[] => [
 ];
 
 const noteChecks = (checks: Check[]): void => showChecks(checks, printNote);
+
+function nextStep(checks: Check[]): string {
+  const [lack] = awaitingSetup(checks);
+  return lack ? ` It can’t run a sandbox yet: \`${lack.fix}\` installs what it lacks, without root.` : '';
+}
 
 /** From the provider's variable if that is set, and otherwise as `key set` reads a key. */
 async function readAccountKey(host: Host): Promise<string> {
@@ -50,7 +56,9 @@ const add: CommandDefinition = {
     progress(`Checking ${outlivesSleep ? place : 'this machine'}${imageNote}`);
     const added = await addHost(context.engine, host, noteChecks, key);
     if (added.warning) warn(added.warning);
-    context.output(added, () => print(`Added ${added.name}${added.default ? ', as the default host' : ''}.`));
+    context.output(added, () =>
+      print(`Added ${added.name}${added.default ? ', as the default host' : ''}.${nextStep(added.checks)}`),
+    );
   },
 };
 
@@ -65,7 +73,7 @@ const edit: CommandDefinition = {
     if (Object.values(changes).every((value) => value === undefined))
       throw new LidhopError('usage', 'Say what to change.', 'See `lidhop host edit --help`.');
     const edited = await editHost(context.engine, name, changes, noteChecks);
-    context.output(edited, () => print(`Changed ${name}, from its next handoff on.`));
+    context.output(edited, () => print(`Changed ${name}, from its next handoff on.${nextStep(edited.checks)}`));
   },
 };
 
@@ -148,7 +156,7 @@ const chooseDefault: CommandDefinition = {
 
 const setup: CommandDefinition = {
   syntax: 'setup [name]',
-  description: 'install the agent CLIs on a host, without root, and fetch its image',
+  description: 'install what a host lacks (Node, git, tmux, bubblewrap, the agents) without root, and fetch its image',
   flags: [flag('--agent <name>', AGENTS.map((agent) => `only ${agent}`).join(', or '))],
   async run(context, name: string | undefined, { agent }: { agent?: string }) {
     const { parseChoice } = await import('../../../shared/model/terms');

@@ -14,7 +14,7 @@ import { checkGit, packageInstallCommand } from '../../system/tools';
 import type { Engine } from '../engine';
 import { refreshHost } from '../sandboxes/list';
 import { checkStores } from '../store-upkeep';
-import { checkBoot, checkHost } from './host-checks';
+import { checkBoot, checkHost, lacksNode } from './host-checks';
 import { listHosts } from './hosts';
 import { likelyModel, proveSavedKey, requireReachable } from './key-proof';
 
@@ -114,7 +114,9 @@ async function checkKey(engine: Engine, host: Host, agent: AgentName): Promise<C
 
 export async function checkWithKeys(engine: Engine, host: Host): Promise<Check[]> {
   if (hostFacts(host).billsUntilStopped) return checkBilledHost(engine, host);
-  const checks = [...(await checkHost(engine, host)), ...(await checkBoot(engine, host))];
+  const checks = await checkHost(engine, host);
+  if (lacksNode(checks)) return checks;
+  checks.push(...(await checkBoot(engine, host)));
   for (const { agent } of await listKeys(engine.home)) {
     checks.push(await checkKey(engine, host, agent).catch((error: unknown) => failure(`${agent} API`, error)));
   }

@@ -1,11 +1,22 @@
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { type Host, hostFacts, keepsKeys } from '../../../shared/model/host';
 import type { Check } from '../../../shared/protocol/calls';
+import { awaitingSetup, isFixedBySetup, SET_UP_HOST } from '../../../shared/rules/host-setup';
+import { NoNodeError } from '../../hosts';
 import type { Engine } from '../engine';
 
-export function checkHost(engine: Engine, host: Host, fetchesImage = false): Promise<Check[]> {
-  return engine.hosts.to(host)('check', { isolation: host.isolation, image: host.image, fetchesImage });
+export async function checkHost(engine: Engine, host: Host, fetchesImage = false): Promise<Check[]> {
+  const checks = await engine.hosts
+    .to(host)('check', { isolation: host.isolation, image: host.image, fetchesImage })
+    .catch((error: unknown): Check[] => {
+      if (!(error instanceof NoNodeError)) throw error;
+      return [{ name: 'node', status: 'fail', detail: 'Node 18.15 or later is not installed', fix: SET_UP_HOST }];
+    });
+  return checks.map((check) => (check.fix === SET_UP_HOST ? { ...check, fix: `${SET_UP_HOST} ${host.name}` } : check));
 }
+
+/** Without Node, nothing more can be asked of a host. */
+export const lacksNode = (checks: Check[]): boolean => awaitingSetup(checks).some(({ name }) => name === 'node');
 
 /** Checks a host with an account key that is not saved yet. A host with no account gets the usual check. */
 export async function checkWithAccountKey(engine: Engine, host: Host, key: string): Promise<Check[]> {
@@ -26,8 +37,9 @@ export async function checkBoot(engine: Engine, host: Host): Promise<Check[]> {
   return keepsKeys(host) ? engine.hosts.to(host)('keepKeys', { isOn: true }) : [];
 }
 
+/** Whatever `host setup` installs may be missing still, since only a saved host can be set up. */
 export function requirePassed(host: Host, checks: Check[]): void {
-  const failed = checks.filter((check) => check.status === 'fail');
+  const failed = checks.filter((check) => check.status === 'fail' && !isFixedBySetup(check));
   if (failed.length === 0) return;
   const code = failed.every((check) => check.name === 'sandbox') ? 'isolation_unavailable' : 'host_missing_tool';
   const fixes = failed.map((check) => check.fix).join('\n');

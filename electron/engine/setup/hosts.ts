@@ -4,6 +4,7 @@ import { describePlace, type Host, hostFacts, keepsKeys, LOCAL } from '../../../
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { Check } from '../../../shared/protocol/calls';
 import { editedHost, type TypedHost } from '../../../shared/rules/host-form';
+import { awaitingSetup } from '../../../shared/rules/host-setup';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import { listSome } from '../../../shared/text/quantities';
 import type { HostView } from '../../../shared/view/views';
@@ -43,8 +44,8 @@ function requireFreeName({ hosts }: HostList, name: string): void {
 const validated = async (engine: Engine, typed: Host): Promise<Host> => (await engine.hosts.driver(typed)).validate();
 
 /**
- * A machine is saved only once a sandbox has really started on it. A cloud would bill for that, so its sign-in is
- * enough.
+ * A machine is saved only once a sandbox has really started on it, or if it lacks only what `host setup` installs. A cloud
+ * would bill for that, so its sign-in is enough.
  */
 export async function addHost(
   engine: Engine,
@@ -149,7 +150,7 @@ export async function setFallback({ home }: Engine, names: string[]): Promise<vo
   await changeHosts(home, (list) => ({ ...list, fallback: [...new Set(names)] }));
 }
 
-/** Installs the agents in the versions that the laptop has, and fetches a container host's image. */
+/** Installs the programs that a host lacks, and the agents in the laptop's versions, and fetches a container host's image. */
 export async function setUpHost(
   engine: Engine,
   name: string | undefined,
@@ -161,16 +162,16 @@ export async function setUpHost(
     progress(`${host.name} needs no set-up: each VM is given what it lacks as it is made`);
     return checkHost(engine, host);
   }
+  await (await engine.hosts.driver(host)).installPrograms?.(progress);
   const versions: Partial<Record<AgentName, string>> = {};
   for (const agent of only ? [only] : AGENTS) versions[agent] = await localAgentVersion(agent);
-  progress(
-    `Installing ${Object.entries(versions)
-      .map((pair) => pair.join(' '))
-      .join(' and ')} on ${host.name}`,
-  );
+  const wanted = Object.entries(versions).map((pair) => pair.join(' '));
+  progress(`Installing ${wanted.join(' and ')} on ${host.name}, unless already there`);
   await engine.hosts.to(host)('installAgents', { versions });
   const checks = await checkHost(engine, host, true);
-  const broken = checks.find((check) => check.name in versions && check.status !== 'ok');
+  const broken = awaitingSetup(checks)[0] ?? checks.find((check) => check.name in versions && check.status !== 'ok');
   if (broken) throw new LidhopError('install_failed', `After installing, ${broken.detail}.`);
-  return checks;
+  requirePassed(host, checks);
+  // A host that was added with no Node has no boot entry yet.
+  return [...checks, ...(await checkBoot(engine, host))];
 }

@@ -1,32 +1,28 @@
-import { mkdtemp, rm, statfs } from 'node:fs/promises';
-import { join } from 'node:path';
+import { statfs } from 'node:fs/promises';
 import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import type { Spec } from '../../../shared/model/spec';
 import type { Check } from '../../../shared/protocol/calls';
-import { outputOf } from '../../system/run';
-import { checkGit, checkTool, packageInstallCommand } from '../../system/tools';
-import { findAgent, pathWithNode } from '../agent-programs';
+import { SET_UP_HINT, SET_UP_HOST } from '../../../shared/rules/host-setup';
+import { checkGit, checkTool } from '../../system/tools';
+import { askAgentVersion, findAgent, versionNumberIn } from '../agent-programs';
 import { checkBubblewrap } from '../isolation/diagnose';
 import { availableMemory, ENABLE_LINGER, sizeEnforcer } from '../isolation/sizes';
 import { checkContainers, type HostCheck } from './container-checks';
 
 async function checkAgent(hostFolder: string, agent: AgentName): Promise<Check> {
   const program = await findAgent(hostFolder, agent);
-  // The agent gets a temporary home, so that asking for its version writes nothing into the user's.
-  const home = await mkdtemp(join(hostFolder, 'probe-'));
-  const version = program && (await outputOf(program, ['--version'], { env: { PATH: pathWithNode(), HOME: home } }));
-  await rm(home, { recursive: true, force: true });
+  const version = program && (await askAgentVersion(hostFolder, program));
   if (version) return { name: agent, status: 'ok', detail: version };
   const detail = `${AGENT_TITLES[agent]} ${program ? 'does not start' : 'is not installed'}`;
-  return { name: agent, status: 'warn', detail, fix: 'lidhop host setup' };
+  return { name: agent, status: 'warn', detail, fix: SET_UP_HOST };
 }
 
 /** Returns the agent's version. */
 export async function requireWorkingAgent(hostFolder: string, agent: AgentName): Promise<string> {
   const { status, detail } = await checkAgent(hostFolder, agent);
   if (status !== 'ok') throw new LidhopError('agent_missing', `On the host, ${detail}.`);
-  return /\d+\.\d+\.\d+/.exec(detail)?.[0] ?? detail;
+  return versionNumberIn(detail) ?? detail;
 }
 
 type IsolationChoice = Pick<Spec, 'isolation' | 'image'>;
@@ -35,6 +31,10 @@ async function checkSizes(): Promise<Check> {
   if (await sizeEnforcer('small')) return { name: 'sizes', status: 'ok', detail: 'enforced by systemd' };
   return { name: 'sizes', status: 'warn', detail: 'advisory: no lingering systemd user session', fix: ENABLE_LINGER };
 }
+
+/** `host setup` has programs only for Linux. */
+const withSetupFix = (check: Check): Check =>
+  check.status === 'fail' && process.platform === 'linux' ? { ...check, fix: SET_UP_HOST } : check;
 
 /**
  * Checks what this kind of isolation needs. A container brings its own git and tmux; with `fetchInto`, its image is
@@ -50,8 +50,8 @@ function checkNeeds({ isolation, image }: IsolationChoice, fetchInto?: string): 
     detail: 'not isolated: the agent keeps the permissions that it had',
   };
   return Promise.all([
-    ...tools,
-    isolation === 'none' ? unisolated : checkBubblewrap(packageInstallCommand),
+    ...tools.map((check) => check.then(withSetupFix)),
+    isolation === 'none' ? unisolated : checkBubblewrap(),
     checkSizes(),
   ]);
 }
@@ -64,14 +64,18 @@ export async function checkHost(hostFolder: string, choice: IsolationChoice, fet
   return [{ name: 'node', status: 'ok', detail: process.version }, ...needs, ...agents];
 }
 
+function hintFor({ fix, isFixedFromLaptop }: HostCheck): string | undefined {
+  if (fix === SET_UP_HOST) return SET_UP_HINT;
+  return fix && (isFixedFromLaptop ? fix : `On the host: ${fix}`);
+}
+
 /** Returns whether sizes are enforced. */
 export async function requireIsolationAndTools(choice: IsolationChoice): Promise<boolean> {
   const checks = await checkNeeds(choice);
   const failed = checks.find((check) => check.status === 'fail');
   if (!failed) return checks.some(({ name, status }) => name === 'sizes' && status === 'ok');
   const code = failed.name === 'sandbox' ? 'isolation_unavailable' : 'host_missing_tool';
-  const fix = failed.fix && (failed.isFixedFromLaptop ? failed.fix : `On the host: ${failed.fix}`);
-  throw new LidhopError(code, `On the host, ${failed.detail}.`, fix);
+  throw new LidhopError(code, `On the host, ${failed.detail}.`, hintFor(failed));
 }
 
 export async function freeCapacity(hostFolder: string): Promise<{ freeMemory: number; freeDisk: number }> {

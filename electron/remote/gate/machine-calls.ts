@@ -4,10 +4,10 @@ import { logIgnored } from '../../system/debug-log';
 import { listFolder } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
 import type { Handlers } from '../../wire/calls';
-import { installAgents } from '../agent-programs';
 import { ownProgram, sandboxesFolder } from '../paths';
 import { startKeepingKeys, stopKeepingKeys } from './boot-entry';
 import { checkHost, freeCapacity, requireIsolationAndTools, requireWorkingAgent } from './checks';
+import { installAgents } from './install-agents';
 import { removeOldBundles } from './old-bundles';
 import { provision } from './provision';
 
@@ -20,8 +20,8 @@ export type MachineHandlers = Pick<
 export function machineHandlers(hostFolder: string): MachineHandlers {
   return {
     check: ({ fetchesImage, ...isolation }) => checkHost(hostFolder, isolation, fetchesImage),
-    provision: ({ agent, version }, exchange) => provision(hostFolder, agent, version, exchange),
-    installAgents: ({ versions }, exchange) => installAgents(hostFolder, versions, exchange),
+    provision: ({ agent, version }) => provision(hostFolder, agent, version),
+    installAgents: ({ versions }) => installAgents(hostFolder, versions),
     proveKey: ({ agent, key, model, isGuess }) => proveKey(agent, key, model, isGuess),
     keepKeys: ({ isOn }) => (isOn ? startKeepingKeys(hostFolder) : stopKeepingKeys(hostFolder)),
 

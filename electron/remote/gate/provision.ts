@@ -4,9 +4,8 @@ import { installScript, isOlderVersion } from '../../../shared/rules/provisionin
 import { MINUTE } from '../../../shared/text/quantities';
 import { logIgnored } from '../../system/debug-log';
 import { findProgram, run } from '../../system/run';
-import type { Exchange } from '../../wire/peer';
-import { installAgents } from '../agent-programs';
 import { requireIsolationAndTools, requireWorkingAgent } from './checks';
+import { installAgents } from './install-agents';
 
 const INSTALL_MS = 10 * MINUTE;
 
@@ -21,19 +20,14 @@ async function installMissing(names: string[]): Promise<void> {
 }
 
 /** Gives a fresh VM what it lacks. An agent older than the laptop's might not read the session's transcript. */
-export async function provision(
-  hostFolder: string,
-  agent: AgentName,
-  version: string,
-  exchange: Exchange,
-): Promise<void> {
+export async function provision(hostFolder: string, agent: AgentName, version: string): Promise<void> {
   const present = await requireWorkingAgent(hostFolder, agent).catch((error: unknown) => {
     if (!hasCode(error, 'agent_missing')) logIgnored('check the VM’s agent')(error);
     return undefined;
   });
   const needsAgent = present === undefined || isOlderVersion(present, version);
   await installMissing(['git', 'tmux', 'curl', ...(needsAgent ? ['npm'] : [])]);
-  if (needsAgent) await installAgents(hostFolder, { [agent]: version }, exchange);
+  if (needsAgent) await installAgents(hostFolder, { [agent]: version });
   await Promise.all([
     requireIsolationAndTools({ isolation: 'vm' }),
     needsAgent ? requireWorkingAgent(hostFolder, agent) : undefined,

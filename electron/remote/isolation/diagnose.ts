@@ -1,7 +1,8 @@
 import type { Check } from '../../../shared/protocol/calls';
+import { SET_UP_HOST } from '../../../shared/rules/host-setup';
 import { shellQuote } from '../../../shared/text/shell-quote';
 import { logIgnored } from '../../system/debug-log';
-import { readText } from '../../system/files';
+import { readText, realPathOrSame } from '../../system/files';
 import { findProgram, run } from '../../system/run';
 import { emptySandboxArguments, ISOLATED_NODE } from './bubblewrap';
 
@@ -29,12 +30,11 @@ export function bubblewrapFix(
 }
 
 /** Starts a real sandbox and runs Node in it. */
-export async function checkBubblewrap(installFix: (name: string) => Promise<string>): Promise<Check> {
+export async function checkBubblewrap(): Promise<Check> {
   const name = 'sandbox';
   const program = await findProgram('bwrap');
   if (!program) {
-    const fix =
-      process.platform === 'linux' ? await installFix('bubblewrap') : 'Use a Linux host, or --isolation none.';
+    const fix = process.platform === 'linux' ? SET_UP_HOST : 'Use a Linux host, or --isolation none.';
     return { name, status: 'fail', detail: 'bubblewrap is not installed', fix };
   }
   const { code, stderr } = await run(program, [...(await emptySandboxArguments()), ISOLATED_NODE, '--version'], {
@@ -51,6 +51,7 @@ export async function checkBubblewrap(installFix: (name: string) => Promise<stri
     name,
     status: 'fail',
     detail: `bubblewrap can’t start one (${stderr.trim()})`,
-    fix: bubblewrapFix(program, settings),
+    // AppArmor knows a program by its real path.
+    fix: bubblewrapFix(await realPathOrSame(program), settings),
   };
 }

@@ -1,0 +1,98 @@
+import { DOWNLOAD_VARIABLES, type HostProgram, RUNTIME_FOLDER } from '../../../shared/rules/host-setup';
+import { FIND_NODE } from '../bootstrap';
+import { DEFAULT_CHANNEL_ALIAS, OLDEST_GLIBC } from './pins';
+
+/** Each package is on the disk twice for a while: packed, and unpacked. */
+export const NEEDED_MEGABYTES = 600;
+const ALIVE_SECONDS = 2;
+
+/**
+ * Installs those of `programs` that a host lacks, with only sh and the basic tools. `d` and `n` are as for `bootstrapScript`.
+ *
+ * It prints `lidhop:lacks PROCESSOR PROGRAM…`, and then reads a line with the installer's size and the package list, and the
+ * installer. It ends with `lidhop:done`, or with its output and `lidhop:failed REASON`.
+ *
+ * conda's programs know their own path, so they can't be made elsewhere and moved. Each run therefore fills a folder named
+ * after its process, and links a program into `bin` only when all is there. What no link leads to is removed, by the run itself
+ * or by the next.
+ */
+export const installScript = (programs: readonly HostProgram[]): string => String.raw`
+fail() { [ ! -f "$work/log" ] || tail -n 12 "$work/log"; echo; echo "lidhop:failed $1"; exit; }
+has_space() { [ "$(df -Pk "$d" | { read -r _; read -r _ _ _ free _; echo "$free"; })" -ge $(($1 * 1024)) ]; }
+works() {
+  case $1 in
+    node) ${FIND_NODE}; [ -n "$n" ] && PATH="$(dirname "$n"):$PATH" npm --version ;;
+    git) git --version | grep -Ev ' (1\.|2\.([0-9]|[12][0-9]|30)(\.|$))' ;;
+    tmux) tmux -V ;;
+    bwrap) bwrap --version ;;
+  esac </dev/null >/dev/null 2>&1
+}
+tidy() {
+  for folder in "$d"/setup.* "$runtime"/packages.*; do
+    owner=$(basename "$folder" | cut -d. -f2)
+    [ "$owner" != $$ ] && [ -d "/proc/$owner" ] && continue
+    ls -l "$runtime/bin/" 2>/dev/null | grep -qF "../$(basename "$folder")/" || rm -rf "$folder"
+  done
+}
+
+echo; work=
+[ "$(uname -s)" = Linux ] || { echo lidhop:done; exit; }
+mkdir -p -m 700 "$d" && cd "$d" || fail folder
+d=$(pwd -P); runtime="$d/${RUNTIME_FOLDER}"; PATH="$runtime/bin:$PATH"; export PATH
+tidy
+lacking=
+for program in ${programs.join(' ')}; do (works $program) || lacking="$lacking $program"; done
+[ -n "$lacking" ] || { echo lidhop:done; exit; }
+glibc=$(ldd --version 2>&1 | sed -En '1s/.*(GLIBC|GNU libc).* ([0-9]+\.[0-9]+)$/\2/p')
+[ "$(printf '%s\n' ${OLDEST_GLIBC} "$glibc" | sort -V | head -n 1)" = ${OLDEST_GLIBC} ] || fail "libc$lacking"
+has_space ${NEEDED_MEGABYTES} || fail space
+
+# With the laptop gone, the signs of life end, and with them the download.
+(trap '' PIPE; while sleep ${ALIVE_SECONDS} && [ -d /proc/$$ ]; do echo lidhop:alive || { kill $$; exit; }; done) </dev/null 2>/dev/null &
+installer=
+trap '[ -z "$installer" ] || { kill -9 $installer; wait $installer; } 2>/dev/null; tidy' EXIT
+trap exit HUP INT TERM PIPE
+work=$(mktemp -d "$d/setup.$$.XXXXXX") || fail folder
+packages=packages.$$.$(basename "$work" | cut -d. -f3)
+
+echo "lidhop:lacks $(uname -m)$lacking"
+read -r size list || exit
+head -c "$size" | gzip -dc >"$work/micromamba" 2>"$work/log" && chmod +x "$work/micromamba" || fail upload
+
+# An SSH command gets no login profile, which is where a proxy is often set. These are the sources that Lidhop reads once it has Node.
+{ cat /etc/environment; env; for flags in -lc -ilc; do timeout -s KILL 4 "${'$'}{SHELL:-sh}" $flags env; done; } </dev/null >"$work/all" 2>/dev/null
+tr -d '\r' <"$work/all" |
+  sed -E "s/^[[:space:]]*(export[[:space:]]+)?//; s/^([^=]*)=[\"']([^\"']*)[\"'].*/\\1=\\2/" |
+  grep -aiE '^(${DOWNLOAD_VARIABLES})=.' >"$work/variables"
+rm "$work/all"
+while IFS= read -r variable; do export "$variable"; done <"$work/variables"
+channel=$(echo "${'$'}{CONDA_CHANNEL_ALIAS:-${DEFAULT_CHANNEL_ALIAS}}" | sed 's,/*$,/conda-forge,')
+for line in $list; do
+  case $line in CHANNEL/*) echo "$channel/${'$'}{line#CHANNEL/}" ;; *) echo "$line" ;; esac
+done >"$work/packages.txt"
+
+# It gets a home of its own, so that it neither reads nor changes the user's conda.
+HOME="$work" XDG_CACHE_HOME="$work" http_proxy="${'$'}{http_proxy:-$HTTP_PROXY}" "$work/micromamba" create --no-rc --no-env --yes --quiet \
+  --root-prefix "$work" --prefix "$runtime/$packages" --override-channels --channel "$channel" --file "$work/packages.txt" \
+  </dev/null >"$work/log" 2>&1 &
+installer=$!
+wait $installer; status=$?
+installer=
+has_space 10 || fail space
+[ $status = 0 ] || fail download
+for program in $lacking; do
+  (n="$runtime/$packages/bin/node"; PATH="$runtime/$packages/bin:$PATH"; [ -x "$runtime/$packages/bin/$program" ] && works $program) || fail "start $program"
+done
+
+mkdir -p "$runtime/bin"
+for program in $lacking; do
+  # Another run may have been quicker.
+  (works $program) && continue
+  [ $program = node ] && names="npx npm node" || names=$program
+  for name in $names; do
+    ln -s "../$packages/bin/$name" "$work/$name" && mv -f "$work/$name" "$runtime/bin/$name" || fail folder
+  done
+done
+tidy
+echo lidhop:done
+`;
