@@ -1,15 +1,16 @@
 // What a hook's or an MCP server's command needs in order to run in a sandbox. Nothing is run to find that out.
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
-import { parentsOf } from '../../shared/model/repo-path';
 import { exists, realPathOrSame, relativeInside } from '../system/files';
 import { outputOf } from '../system/run';
+import { isPrivatePath } from './private-paths';
 import {
   holdsCredential,
   interpreterOf,
   isCredentialPath,
   isInstalled,
   isScriptName,
-  packagesNamedIn,
+  packageFolderOf,
+  isAgentSettings,
   type ProgramFile,
   readProgramFile,
   siblingsNamedIn,
@@ -40,8 +41,12 @@ export interface CommandNeeds<C extends Command = Command> {
   command: C;
   /** Files and project folders to send: those outside the repo, and those in it that git ignores. */
   files: string[];
+  /** The folders whose node_modules its scripts load packages from. */
+  packageFolders: string[];
   /** The programs that the sandbox has to have on its PATH. */
   programs: string[];
+  /** The paths of programs that `command` does without, and that a sandbox is unlikely to have. */
+  replacedPaths: string[];
   /** Why it can't work in a sandbox, each as a `SetupGap` reason. */
   ties: string[];
   /** What it names and won't find there: credential files, large files and folders of data. It may work without them. */
@@ -49,7 +54,8 @@ export interface CommandNeeds<C extends Command = Command> {
 }
 
 const words = (list: string): Set<string> => new Set(list.split(/\s+/));
-const BUILT_IN = words(`. : [ alias break builtin cd command continue declare echo eval exec exit export false getopts
+export const BUILT_IN =
+  words(`. : [ alias break builtin cd command continue declare echo eval exec exit export false getopts
   hash kill let local mapfile popd printf pushd pwd read readarray readonly return set shift shopt source test times trap
   true type typeset ulimit umask unset wait`);
 const MACOS_ONLY = words(`afplay caffeinate defaults launchctl mdfind open osascript pbcopy pbpaste say screencapture
@@ -57,13 +63,15 @@ const MACOS_ONLY = words(`afplay caffeinate defaults launchctl mdfind open osasc
 const WRAPPERS = words('command env exec nice nohup timeout xargs');
 /** Their arguments are text, or files that they write. */
 const READS_NO_FILES = words('echo printf tee touch mkdir rm');
+const MATCHES_TEXT = words('grep egrep rg test [');
 const PROJECT_FILES = ['package.json', 'pyproject.toml', 'go.mod', 'Cargo.toml', 'deno.json'];
 const INSTALLED_PACKAGES = /^.*?\/(?:node_modules|\.?venv|site-packages)(?=\/)/;
+const USUAL_PATH = /^\/(?:usr\/)?bin\//;
 const LARGEST_FILE = 20 * 1024 * 1024;
 const MOST_FILES = 200;
 
 /** The words of a call from its real program on, as with `env A=1 timeout 5 node x.js`. */
-function unwrapped(all: CallWord[]): CallWord[] {
+export function unwrapped(all: CallWord[]): CallWord[] {
   if (!WRAPPERS.has(basename(all[0]?.value ?? ''))) return all;
   const next = all.findIndex(({ value }, index) => index > 0 && !/^-|^\w+=|^\d/.test(value ?? ''));
   return next < 0 ? all : unwrapped(all.slice(next));
@@ -79,8 +87,12 @@ const optionalIn = (calls: Call[]): (string | undefined)[] =>
       : [],
   );
 
+const needsPackages = (folder: string): string => `it needs the packages that are installed in ${folder}`;
+
 class NeedsFinder {
   readonly files = new Set<string>();
+  readonly packageFolders = new Set<string>();
+  readonly replacedPaths = new Set<string>();
   readonly programs = new Set<string>();
   readonly ties = new Set<string>();
   readonly withheld = new Set<string>();
@@ -103,7 +115,8 @@ class NeedsFinder {
       }
       const inner = innerCommand({ ...call, words: unwrapped(call.words) });
       for (const word of [...(READS_NO_FILES.has(name ?? '') ? [] : args), ...call.inputs]) {
-        if (!word.value) continue;
+        // A hook that protects .env names it as a pattern.
+        if (!word.value || (MATCHES_TEXT.has(name ?? '') && isCredentialPath(word.value))) continue;
         const instead = await (word === inner
           ? this.readCommand(word.value, isScript)
           : this.readArgument(word.value, cwd));
@@ -131,11 +144,14 @@ class NeedsFinder {
     ) {
       if (MACOS_ONLY.has(name) && !isScript) this.ties.add(`it runs ${name}, which only macOS has`);
       else if (!BUILT_IN.has(name)) this.programs.add(name);
+      if (!isByName && !isScript && !USUAL_PATH.test(program)) this.replacedPaths.add(program);
       return isByName || program === '/bin/sh' ? undefined : [name];
     } else if (await this.readFile(program)) {
       const [interpreter = '', ...options] = interpreterOf(file?.text ?? '');
-      const isPortable = !isAbsolute(interpreter) || /^\/(?:usr\/)?bin\//.test(interpreter);
-      if (!isPortable) return [basename(interpreter), ...options, program];
+      if (isAbsolute(interpreter) && !USUAL_PATH.test(interpreter)) {
+        this.replacedPaths.add(interpreter);
+        return [basename(interpreter), ...options, program];
+      }
       if (!this.isInRepo(program)) return [program];
     }
     return undefined;
@@ -155,9 +171,10 @@ class NeedsFinder {
     const packages = INSTALLED_PACKAGES.exec(path)?.[0];
     // The repo's own packages are installed in the sandbox.
     if (isInRepo && packages) return false;
-    if (packages && (await exists(path))) this.ties.add(`it needs the packages that are installed in ${packages}`);
-    if (packages || (!isInRepo && isInstalled(`${path}/`)) || ['/', '/tmp'].includes(path)) return false;
-    const isCredential = isCredentialPath(path) || isCredentialPath(await realPathOrSame(path));
+    if (packages && (await exists(path))) this.ties.add(needsPackages(packages));
+    if (packages || (!isInRepo && isInstalled(path)) || ['/', '/tmp'].includes(path) || isAgentSettings(path))
+      return false;
+    const isCredential = isCredentialPath(path) || (await isPrivatePath(path));
     if (isCredential && (await exists(path))) this.withheld.add(path);
     const file = isCredential ? undefined : await readProgramFile(path);
     if (!file) return false;
@@ -192,15 +209,16 @@ class NeedsFinder {
     const real = await realPathOrSame(path);
     // A script that is a symlink into a dotfiles repo may look beside either end.
     for (const sibling of new Set([path, real].flatMap((one) => siblingsNamedIn(one, file))))
-      await this.readFile(sibling);
+      if (!isCredentialPath(sibling)) await this.readFile(sibling);
     if (this.isInRepo(path)) return;
-    for (const folder of parentsOf(real.slice(1)).map((parent) => `/${parent}/node_modules`))
-      for (const name of packagesNamedIn(file))
-        if (await exists(join(folder, name))) this.ties.add(`it needs the packages that are installed in ${folder}`);
+    const folder = await packageFolderOf(real, file);
+    // pnpm's layout is made of symlinks, which arrive as copies.
+    if (folder && (await exists(join(folder, 'node_modules/.pnpm')))) this.ties.add(needsPackages(folder));
+    else if (folder) this.packageFolders.add(folder);
   }
 }
 
-const isIgnored = async (repo: string, path: string): Promise<boolean> =>
+export const isIgnored = async (repo: string, path: string): Promise<boolean> =>
   Boolean(await outputOf('git', ['-C', repo, '-c', 'core.fsmonitor=false', 'check-ignore', '--', path]));
 
 export function commandNeeds(command: string, place: CommandPlace): Promise<CommandNeeds<string>>;
@@ -211,8 +229,15 @@ export async function commandNeeds(command: Command, place: CommandPlace): Promi
   const files: string[] = [];
   for (const path of finder.files)
     if (relativeInside(place.repo, path) === null || (await isIgnored(place.repo, path))) files.push(path);
-  const { programs, ties, withheld } = finder;
-  return { command: portable, files, programs: [...programs], ties: [...ties], withheld: [...withheld] };
+  return {
+    command: portable,
+    files,
+    packageFolders: [...finder.packageFolders],
+    programs: [...finder.programs],
+    replacedPaths: [...finder.replacedPaths],
+    ties: [...finder.ties],
+    withheld: [...finder.withheld],
+  };
 }
 
 /** In the sandbox: a command from `commandNeeds`, with each absolute path in it replaced by what `pathThere` makes of it. */

@@ -4,7 +4,8 @@ import { basename, dirname, extname, join, resolve } from 'node:path';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { secretByName, secretInText } from '../../shared/text/secrets';
 import { logIgnored } from '../system/debug-log';
-import { decodeText, unlessMissing } from '../system/files';
+import { decodeText, exists, unlessMissing } from '../system/files';
+import { looksRandom, secretPartsIn } from './secret-values';
 
 /** A larger file is a bundle or data, and is not searched for the files that it needs. */
 const LONGEST_SCRIPT = 512 * 1024;
@@ -13,14 +14,22 @@ const MACH_O = ['feedface', 'feedfacf', 'cefaedfe', 'cffaedfe', 'cafebabe'];
 const SYSTEM_PATH = /^\/(?:usr|bin|sbin|lib\w*|etc|dev|proc|sys|opt\/(?:homebrew|local)|home\/linuxbrew|nix|snap)\//;
 const VERSION_MANAGER =
   /\/(?:\.(?:nvm|volta|asdf|pyenv|rbenv|cargo|bun|deno|sdkman|nix-profile|npm-global)|\.?fnm\w*|mise|pnpm|go|\w*conda\d?)\/(?:.*\/)?(?:bin|shims)\/[^/]+$/;
-const CREDENTIAL_PATH =
-  /\/(?:\.(?:ssh|aws|gnupg|kube|docker|azure|password-store)|\.config\/(?:gh|gcloud|op|lidhop)|Keychains)(?:\/|$)|\/(?:\.npmrc|\.claude\.json|auth\.json|[^/]+\.pem)$/;
+/** A shell's start-up files are where people export their keys. */
+const CREDENTIAL_NAME = /(?:^|\/)(?:\.(?:(?:ba|z)shrc|zshenv|(?:bash_|z)?profile|envrc|npmrc)|auth\.json|[^/]+\.pem)$/;
+const AGENT_SETTINGS =
+  /\/[^/]*(?:claude|codex)[^/]*\/(?:(?:remote-)?settings[^/]*\.json|config\.toml|hooks\.json|[^/]+\.jsonl)$/;
+/** Where people and their administrators put scripts of their own among the system's. */
+const LOCAL_FOLDER = /^\/(?:etc|usr\/local(?!\/lib\/|\/Cellar\/))\//;
 const SECRET_DATA =
   /(?:^|[._-])(?:secrets?|tokens?|credentials?|passwords?|api[_-]?keys?|service[_-]?account)(?:$|[._-])/i;
 const SCRIPT_NAME = /\.(?:sh|bash|zsh|py|[cm]?[jt]s|rb|pl|php|lua|jq|awk)$/;
 
 /** A path that belongs to the system or to a package manager. The sandbox has its own copy of such a program, or none. */
-export const isInstalled = (path: string): boolean => SYSTEM_PATH.test(path) || VERSION_MANAGER.test(path);
+export const isInstalled = (path: string): boolean =>
+  (SYSTEM_PATH.test(`${path}/`) || VERSION_MANAGER.test(path)) && !(LOCAL_FOLDER.test(path) && isScriptName(path));
+
+/** A sandbox gets settings without their secrets, written for it, and never the files themselves. */
+export const isAgentSettings = (path: string): boolean => AGENT_SETTINGS.test(path);
 
 export const isScriptName = (path: string): boolean => SCRIPT_NAME.test(path);
 
@@ -46,13 +55,16 @@ export const readProgramFile = async (path: string): Promise<ProgramFile | undef
   path.includes('\0') ? undefined : unlessMissing(inspect(path)).catch(logIgnored(`read ${path}`));
 
 export const isCredentialPath = (path: string): boolean =>
-  CREDENTIAL_PATH.test(path) || isEnvFile(path) || secretByName(path) !== undefined;
+  CREDENTIAL_NAME.test(path) || isEnvFile(path) || secretByName(path) !== undefined;
 
 export function holdsCredential(path: string, { text }: ProgramFile): boolean {
   // A script that looks for private keys has their first line in it, but not the lines after that.
   const withoutPatterns = text.replace(/-----BEGIN [A-Z ]*PRIVATE KEY(?!-----(?:\s|\\n)+[\w+/:-]{9})/g, '');
-  const isScript = isScriptName(path) || text.startsWith('#!');
-  return secretInText(withoutPatterns) !== undefined || (!isScript && SECRET_DATA.test(basename(path)));
+  if (secretInText(withoutPatterns)) return true;
+  // In code and in a list of packages, a word such as "token" is rarely followed by one.
+  if (isScriptName(path) || text.startsWith('#!') || basename(path) === 'package.json')
+    return secretPartsIn(text, false).some(({ start, end }) => looksRandom(text.slice(start, end)));
+  return SECRET_DATA.test(basename(path)) || secretPartsIn(text, true).length > 0;
 }
 
 /** The words of a script's `#!` line, without `env` and its options. */
@@ -84,9 +96,13 @@ export function siblingsNamedIn(script: string, { text, size }: ProgramFile): st
   return [...new Set([...files, ...modules, ...imports, ...members, ...manifest].map((name) => resolve(folder, name)))];
 }
 
-/** The npm packages that a script loads. */
-export const packagesNamedIn = ({ text }: ProgramFile): string[] =>
-  Array.from(
+/** The nearest folder whose node_modules has a package that a script loads. */
+export async function packageFolderOf(script: string, { text }: ProgramFile): Promise<string | undefined> {
+  const names = Array.from(
     text.matchAll(/(?:\bfrom|\bimport|\brequire) *\(? *['"]((?:@[\w.-]+\/)?\w[\w.-]*)['"/]/g),
     ([, name = '']) => name,
   );
+  for (let folder = dirname(script); folder !== dirname(folder); folder = dirname(folder))
+    for (const name of new Set(names)) if (await exists(join(folder, 'node_modules', name))) return folder;
+  return undefined;
+}
