@@ -84,6 +84,7 @@ export const NEEDS = {
     ip: 'iproute2',
     unshare: 'util-linux',
     curl: 'curl',
+    bzip2: 'bzip2',
   },
   tests: {
     ps: 'procps',
@@ -99,6 +100,7 @@ export const NEEDS = {
     cc: 'gcc',
     openssl: 'openssl',
     crontab: 'cron',
+    tinyproxy: 'tinyproxy-bin',
   },
   containers: { podman: 'podman', runc: 'runc', catatonit: 'catatonit', newuidmap: 'uidmap', mmdebstrap: 'mmdebstrap' },
   figures: { rsync: 'rsync', '/usr/share/fonts/opentype/inter': 'fonts-inter' },

@@ -1,6 +1,7 @@
 // Fetches the programs and packages that tests need and Debian lacks, since the lab has no network.
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fillCondaMirror, PINNED_FILES } from './test-conda-mirror.mjs';
 import { fail, hasProgram, root, runOrExit } from './setup.mjs';
 
 const PROGRAMS = join(root, '.cache', 'programs');
@@ -24,5 +25,6 @@ export function fromCondaForge(name, packages) {
 }
 
 export async function installPrograms() {
+  await fetchOnce('conda-mirror', PINNED_FILES.join(' '), fillCondaMirror);
   await fromCondaForge('gitea', ['gitea=1.25.5']);
 }

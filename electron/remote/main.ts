@@ -1,6 +1,8 @@
 import { messageOf } from '../../shared/model/errors';
 import { setDebugSink } from '../system/debug-log';
 import { appendLine } from '../system/log-file';
+import { setProxySource } from '../system/proxy';
+import { downloadVariables } from './download-variables';
 import { debugLogFile } from './paths';
 
 /** One file holds the four programs that run on a host. Each loads only its own code. */
@@ -10,6 +12,7 @@ async function run(role: string | undefined, hostFolder = '', detail = ''): Prom
   // The keeper can't write outside its sandbox, and sends its lines to the warden.
   const source = role === 'warden' ? detail : role;
   if (role !== 'keeper') setDebugSink((line) => appendLine(debugLogFile(hostFolder), `${source}: ${line}`));
+  if (role !== 'keeper') setProxySource(() => downloadVariables(hostFolder));
   if (role === 'gate') return (await import('./gate/serve')).runGate(hostFolder, detail === 'text');
   if (role === 'warden') return (await import('./warden/serve')).runWarden(hostFolder, detail);
   if (role === 'boot') return (await import('./gate/boot')).runBoot(hostFolder);

@@ -98,7 +98,7 @@ export const HOST_CALLS = {
   keepKeys: method({ isOn: z.boolean() }, z.array(checkSchema)),
   /** Installs what a fresh VM lacks. */
   provision: method({ agent: agentSchema, version: z.string() }, nothing),
-  /** Sends npm's output. */
+  /** Skips an agent that the host has in that version. */
   installAgents: method({ versions: z.partialRecord(agentSchema, z.string()) }, nothing),
   list: method({}, z.object({ sandboxes: z.array(wardenStateSchema), unreadable: z.array(z.string()) })),
   create: method({ spec: specSchema }, nothing),
