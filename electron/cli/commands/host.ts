@@ -11,6 +11,7 @@ import type { CommandDefinition } from '../command';
 import { flag } from '../flags';
 import { showChecks } from '../show/lists';
 import { print, printNote, printTable, progress, warn } from '../terminal';
+import { toolsFlag } from '../tools-flag';
 
 type HostFlags = Omit<TypedHost, 'name'>;
 
@@ -20,6 +21,7 @@ const hostFlags = (): Option[] => [
   flag('--rate <usd>', 'what an hour of a running sandbox costs (default 0)'),
   flag('--isolation <kind>', 'bubblewrap (default), container or none; with container, "local" is this machine'),
   flag('--image <ref>', 'what a container or a VM starts from'),
+  toolsFlag(),
   flag('--provider <name>', 'docker-cloud or e2b, in place of a destination; neither has been run live'),
   flag('--keep-keys', 'keep a working agent’s key on the host, so that it resumes at boot with the laptop off'),
 ];
@@ -68,8 +70,8 @@ const edit: CommandDefinition = {
   flags: [...hostFlags(), flag('--no-keep-keys', 'stop that, and delete the keys that it has kept')],
   async run(context, name: string, destination: string | undefined, flags: HostFlags) {
     const { editHost } = await import('../../engine');
-    const { identity, rate, isolation, image, provider, keepKeys } = flags;
-    const changes = { destination, identity, rate, isolation, image, provider, keepKeys };
+    const { identity, rate, isolation, image, provider, keepKeys, tools } = flags;
+    const changes = { destination, identity, rate, isolation, image, provider, keepKeys, tools };
     if (Object.values(changes).every((value) => value === undefined))
       throw new LidhopError('usage', 'Say what to change.', 'See `lidhop host edit --help`.');
     const edited = await editHost(context.engine, name, changes, noteChecks);

@@ -1,5 +1,5 @@
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
-import { type Host, hostFacts, keepsKeys } from '../../../shared/model/host';
+import { type Host, hostFacts, keepsKeys, toolsOf } from '../../../shared/model/host';
 import type { Check } from '../../../shared/protocol/calls';
 import { awaitingSetup, isFixedBySetup, SET_UP_HOST } from '../../../shared/rules/host-setup';
 import { NoNodeError } from '../../hosts';
@@ -7,7 +7,7 @@ import type { Engine } from '../engine';
 
 export async function checkHost(engine: Engine, host: Host, fetchesImage = false): Promise<Check[]> {
   const checks = await engine.hosts
-    .to(host)('check', { isolation: host.isolation, image: host.image, fetchesImage })
+    .to(host)('check', { isolation: host.isolation, image: host.image, tools: toolsOf(host), fetchesImage })
     .catch((error: unknown): Check[] => {
       if (!(error instanceof NoNodeError)) throw error;
       return [{ name: 'node', status: 'fail', detail: 'Node 18.15 or later is not installed', fix: SET_UP_HOST }];

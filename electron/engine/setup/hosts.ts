@@ -89,7 +89,8 @@ export async function editHost(
     const hint = 'Add that machine as another host, or first bring the work home and `lidhop rm` these.';
     if (absent.length > 0) throw new LidhopError('host_in_use', `${listSome(absent)} is not at that address.`, hint);
   }
-  const needsCheck = isMoved || [typed.identity, typed.isolation, typed.image].some((value) => value !== undefined);
+  const needsCheck =
+    isMoved || [typed.identity, typed.isolation, typed.image, typed.tools].some((value) => value !== undefined);
   const checks = needsCheck ? await checkHost(engine, host, true) : [];
   const isBootChanged = typed.keepKeys !== undefined || (isMoved && keepsKeys(host));
   if (isBootChanged && hostFacts(host).hasStandingMachine && checks.every(({ status }) => status !== 'fail'))

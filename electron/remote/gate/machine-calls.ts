@@ -4,6 +4,7 @@ import { logIgnored } from '../../system/debug-log';
 import { listFolder } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
 import type { Handlers } from '../../wire/calls';
+import { checkToolFolders, programsInSandbox } from '../isolation/tools/tool-checks';
 import { ownProgram, sandboxesFolder } from '../paths';
 import { startKeepingKeys, stopKeepingKeys } from './boot-entry';
 import { checkHost, freeCapacity, requireIsolationAndTools, requireWorkingAgent } from './checks';
@@ -14,12 +15,16 @@ import { provision } from './provision';
 /** The host's calls that look at the machine or change it, as opposed to those about its sandboxes. */
 export type MachineHandlers = Pick<
   Handlers<typeof HOST_CALLS>,
-  'check' | 'provision' | 'installAgents' | 'proveKey' | 'keepKeys' | 'preflight' | 'leave'
+  'check' | 'findPrograms' | 'provision' | 'installAgents' | 'proveKey' | 'keepKeys' | 'preflight' | 'leave'
 >;
 
 export function machineHandlers(hostFolder: string): MachineHandlers {
   return {
-    check: ({ fetchesImage, ...isolation }) => checkHost(hostFolder, isolation, fetchesImage),
+    async check({ fetchesImage, tools = [], ...isolation }) {
+      const toolChecks = await checkToolFolders(hostFolder, tools);
+      return [...(await checkHost(hostFolder, isolation, fetchesImage)), ...toolChecks];
+    },
+    findPrograms: ({ names, ...isolation }) => programsInSandbox(hostFolder, isolation, names),
     provision: ({ agent, version }) => provision(hostFolder, agent, version),
     installAgents: ({ versions }) => installAgents(hostFolder, versions),
     proveKey: ({ agent, key, model, isGuess }) => proveKey(agent, key, model, isGuess),
