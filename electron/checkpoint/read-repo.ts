@@ -9,7 +9,7 @@ import {
 } from '../../shared/model/manifest';
 import type { TreeEntry } from '../../shared/model/tree';
 import { exists, expandHome, lstatIfExists, readText, realPathOrSame, unlessMissing } from '../system/files';
-import { git, gitLines, gitOrNull, type GitPlace, gitRecords } from './git/command';
+import { git, gitLines, gitOrNull, type GitPlace, gitRecords, tryGit } from './git/command';
 import { type GitConfig, impliedIdentity, readConfig, travellingConfig } from './git/config';
 import { readOperation } from './operation';
 import { blobId } from './store';
@@ -72,13 +72,18 @@ async function intentToAdd(place: GitPlace, format: ObjectFormat, index: IndexEn
 }
 
 /**
- * Local branches and tags, what they track, and in a sandbox the agent's stash and other worktrees. The user's stash
- * stays home.
+ * Local branches and tags, what they track, and in a sandbox the agent's stash, its other worktrees, and which of HEAD's
+ * commits a remote has. The user's stash stays home.
  */
 async function readRefs(place: GitPlace, isSandbox: boolean): Promise<Record<string, string>> {
   const format = '--format=%(refname) %(objectname) %(upstream) %(symref)';
   const rows = (await gitLines(place, ['for-each-ref', format])).map((line) => line.split(' '));
   const tracked = new Set(rows.flatMap(([, , upstream, target]) => [upstream, target]));
+  if (isSandbox && rows.some(([name = '']) => name.startsWith('refs/remotes/') && !tracked.has(name))) {
+    // This fails while HEAD has no commit.
+    const merged = await tryGit(place, ['for-each-ref', '--format=%(refname)', '--merged=HEAD', 'refs/remotes']);
+    for (const name of merged.stdout.toString().split('\n')) tracked.add(name);
+  }
   const isSent = (name: string): boolean =>
     /^refs\/(?:heads\/(?!lidhop\/)|tags\/)/.test(name) ||
     tracked.has(name) ||

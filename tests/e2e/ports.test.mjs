@@ -87,13 +87,10 @@ test.runIf(IS_THOROUGH)('`lidhop port` carries pages, WebSockets and half-closed
 test.runIf(IS_THOROUGH && process.env.LAB_ELECTRON)('the window lists the ports, and opens one', async () => {
   const s = await serving(26173);
   const app = await openApp(s.laptop);
-  const page = await app.window();
-  await app.electron.evaluate(({ shell }) => {
-    shell.openExternal = async (url) => void (globalThis.opened = url);
-  });
-  await page.getByText(s.id).first().click();
+  const { page } = app;
+  await button(page, 'shop').first().click();
   await button(page, 'Open port 26173 in the browser').click();
-  const url = await until('the browser is opened', () => app.electron.evaluate(() => globalThis.opened));
+  const url = await until('the browser is opened', async () => (await app.recorded('links'))[0]);
   expect(await (await fetch(url)).text()).toBe('page from there');
   await audit(page, 'ports');
 

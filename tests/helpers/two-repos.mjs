@@ -14,6 +14,7 @@ import { applyEntry, beginEntry } from '../../electron/engine/return/apply-entry
 import { entryFor, keepOnBranch, saveRefsAndWithheldFiles, workCommit } from '../../electron/engine/return/apply-work';
 import { assess } from '../../electron/engine/return/assess';
 import { historyOf } from '../../electron/engine/return/history';
+import { withSignedCommits } from '../../electron/engine/return/sign-commits';
 import { undoReturn } from '../../electron/engine/return/undo';
 import { Checkpointer } from '../../electron/remote/keeper/checkpoints';
 import { fill } from '../../electron/remote/keeper/fill';
@@ -93,6 +94,7 @@ export function twoRepos(setup) {
         agents: { claude: { home: join(folder, 'sandbox/agent') } },
         keeper: join(folder, 'sandbox/keeper'),
         around: { folder: join(folder, 'sandbox'), skipped: [] },
+        laptop: { folder: join(folder, 'sandbox/laptop'), samePaths: [] },
       };
       const spec = { agent: 'claude', sessionId: null, folder: '', limits: sides.settings.limits };
       const store = await openStore(join(layout.keeper, 'store.git'), place.format);
@@ -137,7 +139,7 @@ export function twoRepos(setup) {
     /** `meanwhile` runs between the planning and the applying. */
     apply: ({ strategy = 'plain', commits = false, meanwhile } = {}) =>
       withHome(home, async () => {
-        const assessment = await assess(sides, [], strategy, commits);
+        const assessment = await withSignedCommits(await assess(sides, [], strategy, commits));
         await ownCheckpoint(assessment.local.store, assessment.local.checkpoint);
         const work = workCommit('calm-otter', 0, sides, assessment.local);
         const kept = await saveRefsAndWithheldFiles(work, sides, assessment);

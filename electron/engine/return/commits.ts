@@ -71,6 +71,15 @@ function joinable(sides: ReturnSides, local: Capture, path: string): RepoVersion
   return isOnBranch && !isUnmerged ? { base: was, local: is, remote: wanted } : undefined;
 }
 
+/** The checkpoint with `repo` in place of its own version of it, and at `head`. */
+export function withHead(checkpoint: Checkpoint, repo: RepoState, head: string): Checkpoint {
+  const { repos } = checkpoint.manifest;
+  const { path, branch, refs } = repo;
+  const moved = { ...repo, head, refs: branch ? { ...refs, [branch]: head } : refs };
+  const changed = repos.map((each) => (each.path === path ? moved : each)) as typeof repos;
+  return { ...checkpoint, manifest: { ...checkpoint.manifest, repos: changed } };
+}
+
 function withRepo(
   { format }: Store,
   checkpoint: Checkpoint,
@@ -78,17 +87,13 @@ function withRepo(
   head: string,
   index: Tree,
 ): Checkpoint {
-  const { repos } = checkpoint.manifest;
-  const { path, branch, refs } = versions.remote;
-  const position = repos.findIndex((repo) => repo.path === path);
+  const position = checkpoint.manifest.repos.findIndex(({ path }) => path === versions.remote.path);
   const intentToAdd = [...new Set([...versions.local.intentToAdd, ...versions.remote.intentToAdd])].filter(
     (file) => index.get(`0/${file}`)?.oid === blobId(format, Buffer.of()),
   );
-  const joined = { ...versions.remote, head, refs: branch ? { ...refs, [branch]: head } : refs, intentToAdd };
   const others = [...checkpoint.index].filter(([key]) => !key.startsWith(`${position}/`));
   return {
-    ...checkpoint,
-    manifest: { ...checkpoint.manifest, repos: Object.assign([...repos], { [position]: joined }) as typeof repos },
+    ...withHead(checkpoint, { ...versions.remote, intentToAdd }, head),
     index: new Map([...others, ...Array.from(index, ([key, entry]) => [`${position}/${key}`, entry] as const)]),
   };
 }

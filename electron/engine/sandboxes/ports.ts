@@ -33,12 +33,15 @@ export function listPorts({ call, record }: SandboxHandle): Promise<ListeningPor
 /** macOS lets a program listen on the loopback address while another has the same port on all addresses, so this asks. */
 async function isAnswered(port: number, host: string): Promise<boolean> {
   const socket = connect({ port, host });
-  return once(socket, 'connect')
-    .then(
-      () => true,
-      () => false,
-    )
-    .finally(() => socket.destroy());
+  return (
+    once(socket, 'connect')
+      .then(
+        () => true,
+        () => false,
+      )
+      // A reset, unlike an end, crashes a server that has no error handler.
+      .finally(() => socket.on('error', noop).resume().end().unref())
+  );
 }
 
 /** Returns the port, or undefined if it is taken. With 0, the system chooses one. */

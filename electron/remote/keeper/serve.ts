@@ -16,6 +16,7 @@ import { Checkpointer } from './checkpoints';
 import { exec, runSetup } from './commands';
 import { sendDebugLinesTo } from './debug-reports';
 import { fill } from './fill';
+import { installGitHooks } from './git-hooks';
 import type { Keeper } from './keeper';
 import { programHelp } from './launch';
 import { connectToPort, listPorts } from './ports';
@@ -83,7 +84,10 @@ export async function runKeeper(): Promise<void> {
     fingerprint: (base) => fingerprint(parts().keeper, base),
     findPrograms: ({ programs }) => findPrograms(parts().keeper, programs),
     rehearse: (request, { input }) => rehearse(parts().keeper, request, input),
-    describe: ({ spec }) => takeSpec(parts().keeper, spec),
+    async describe({ spec }) {
+      await takeSpec(parts().keeper, spec);
+      await installGitHooks(parts().keeper);
+    },
     receive: ({ next, previous }, { input, write }) =>
       parts().keeper.received.receive(
         next,
@@ -91,7 +95,10 @@ export async function runKeeper(): Promise<void> {
         input,
         () => void write('\n').catch(logIgnored('acknowledge a checkpoint')),
       ),
-    fill: ({ next, previous }) => fill(parts().keeper, next, previous),
+    async fill({ next, previous }) {
+      await fill(parts().keeper, next, previous);
+      await installGitHooks(parts().keeper);
+    },
     async deepen({ checkpoint, cut }) {
       const { store, layout, received } = parts().keeper;
       await deepen(store, layout.repo, await received.read({ checkpoint, cut: {} }), cut);

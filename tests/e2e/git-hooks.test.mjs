@@ -1,0 +1,41 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { root } from '../../build/setup.mjs';
+import { has, scene, writeFiles } from '../helpers/index.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
+
+const CHECK =
+  '#!/bin/sh\ntouch hook-ran\nif git diff --cached | grep -q TODO; then echo "No TODO, please."; exit 1; fi\n';
+const TRY = `echo TODO > a.txt; git add a.txt; git commit -qm Bad; echo fine > a.txt; git add a.txt; git commit -qm Good
+git log --format=%s -2`;
+
+const WAYS = {
+  '.git/hooks, with a script beside it': `cp ~/check.sh .git/hooks/common.sh
+    printf '#!/bin/sh\\n. "$(dirname "$0")/common.sh"\\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`,
+  'a symlink into the repo':
+    'install -D ~/check.sh "my tools/check"; ln -s "../../my tools/check" .git/hooks/pre-commit',
+  'the user’s own core.hooksPath':
+    'install -D ~/check.sh ~/.hooks/pre-commit; git config --global core.hooksPath "~/.hooks"',
+  Husky: `node ${join(root, 'node_modules/husky/bin.js')}; tail -n+2 ~/check.sh > .husky/pre-commit`,
+};
+
+test.runIf(IS_THOROUGH).each(Object.keys(WAYS))('a pre-commit hook stops the agent’s commit: %s', async (way) => {
+  const s = await scene();
+  writeFiles(s.laptop.home, { 'check.sh': CHECK });
+  await s.sh(WAYS[way]);
+  await s.finishedSession('claude', [{ shell: TRY }, { say: 'Done.' }]);
+  const { carried, gaps } = await s.json(['handoff', '--dry-run']);
+  expect(carried.filter(({ kind }) => kind === 'git-hook')).toEqual([{ kind: 'git-hook', name: 'pre-commit' }]);
+  expect(gaps).toEqual([]);
+  await s.handOffAndFinish();
+  expect(s.remoteRequests().at(-1).text).toMatch(/No TODO, please\..*Good\\nStart/s);
+  expect(has(s.repo, 'hook-ran')).toBe(false);
+
+  // A hook that the agent writes never comes home, and one that the user has removed is gone from the next handoff.
+  await s.inSandbox('printf "#!/bin/sh\\n" | install /dev/stdin .git/hooks/post-commit');
+  await s.json(['back']);
+  expect(has(s.repo, '.git/hooks/post-commit')).toBe(false);
+  await s.sh('rm -f .git/hooks/pre-commit .husky/pre-commit ~/.hooks/pre-commit');
+  await s.handOffAndFinish();
+  expect((await s.inSandbox('echo TODO > b.txt; git add b.txt; git commit -qm Allowed')).code).toBe(0);
+});
