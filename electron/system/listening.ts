@@ -3,6 +3,7 @@ import { mapLimited } from './async';
 import { listPids, openFilesOf, readProcFile } from './processes';
 import { outputOf } from './run';
 
+const ESTABLISHED_STATE = '01';
 const LISTEN_STATE = '0A';
 
 export interface ListeningSocket {
@@ -19,13 +20,26 @@ function parseEndpoint(text: string): Omit<ListeningSocket, 'name'> {
   return { address: ipaddr.fromByteArray(bytes).toString(), port: parseInt(port, 16) };
 }
 
-/** The listening TCP sockets. Linux only. */
-export async function listeningSockets(): Promise<ListeningSocket[]> {
+async function tcpSockets(state: string): Promise<ListeningSocket[]> {
   const tables = await Promise.all(['net/tcp', 'net/tcp6'].map((name) => readProcFile(process.pid, name)));
   const rows = tables.flatMap((table) => table?.split('\n') ?? []).map((line) => line.trim().split(/\s+/));
   return rows
-    .filter((row) => row[3] === LISTEN_STATE)
+    .filter((row) => row[3] === state)
     .map((row) => ({ ...parseEndpoint(row[1] ?? ''), name: `socket:[${row[9] ?? ''}]` }));
+}
+
+/** The listening TCP sockets. Linux only. */
+export const listeningSockets = (): Promise<ListeningSocket[]> => tcpSockets(LISTEN_STATE);
+
+async function processWith(socket: ListeningSocket | undefined): Promise<number | undefined> {
+  if (!socket) return undefined;
+  const pids = await listPids();
+  return pids[(await mapLimited(pids, openFilesOf)).findIndex((names) => names.includes(socket.name))];
+}
+
+/** The id of this user's process that has a connection from this local port. Linux only. */
+export async function connectorFrom(port: number): Promise<number | undefined> {
+  return processWith((await tcpSockets(ESTABLISHED_STATE)).find((each) => each.port === port));
 }
 
 /** Whether any of the processes listens on a TCP port. */
@@ -43,8 +57,5 @@ export async function listenerOn(port: number): Promise<number | undefined> {
     const pids = await outputOf('lsof', ['-nP', '-t', `-iTCP@127.0.0.1:${port}`, '-sTCP:LISTEN']);
     return parseInt(pids ?? '', 10) || undefined;
   }
-  const socket = (await listeningSockets()).find((each) => each.address === '127.0.0.1' && each.port === port);
-  if (!socket) return undefined;
-  const pids = await listPids();
-  return pids[(await mapLimited(pids, openFilesOf)).findIndex((names) => names.includes(socket.name))];
+  return processWith((await listeningSockets()).find((each) => each.address === '127.0.0.1' && each.port === port));
 }

@@ -108,6 +108,8 @@ export const wardenStateSchema = z.object({
   answers: z.array(z.object({ questionId: z.string(), answer: z.string() })).optional(),
   denied: z.array(z.object({ host: z.string(), port: z.number(), count: z.number(), at: z.number() })),
   forwards: z.array(forwardSchema),
+  /** Names resolve and TCP works for programs that ignore the proxy. Earlier releases have only the proxy. */
+  plainTcp: z.boolean().optional(),
   pushes: pushRecordSchema.optional(),
   /** The latest things that happened to the sandbox itself. */
   timeline: z.array(z.object({ at: z.number(), text: z.string() })),

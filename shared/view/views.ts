@@ -6,7 +6,7 @@ import type { Leftover } from '../model/leftovers';
 import type { NetworkPolicy } from '../model/network-policy';
 import type { Question } from '../model/question';
 import { type QueuedInstruction, queuedInstructions, sessionStatuses } from '../model/sessions';
-import { type Isolation, pushAccessOf, type SizeName } from '../model/spec';
+import { type Isolation, isWardenOutside, pushAccessOf, type SizeName } from '../model/spec';
 import {
   type AgentState,
   endOfWork,
@@ -74,6 +74,8 @@ export interface SandboxView {
   network: NetworkPolicy;
   denied: { host: string; port: number; count: number; at: string }[];
   forwards: Forward[];
+  /** Whether programs that ignore `HTTP_PROXY` have the network too. Null where Lidhop doesn't provide the network. */
+  plainTcp: boolean | null;
   /** Null if the agent may not push. */
   push: PushView | null;
   setup: WardenState['setup'];
@@ -175,6 +177,7 @@ export function viewOf(
     network: spec.network,
     denied: state.denied.map((denial) => ({ ...denial, at: iso(denial.at) })),
     forwards: state.forwards,
+    plainTcp: isWardenOutside(state.spec.isolation) ? (state.plainTcp ?? false) : null,
     push: pushViewOf(pushAccessOf(spec), state.pushes),
     setup: state.setup && { ok: state.setup.ok, output: state.setup.output },
     queued: queue.length,

@@ -1,9 +1,9 @@
 import { AGENT_TITLES } from '../../../shared/model/agents';
-import { formatAllowRule, isAddress } from '../../../shared/model/network-policy';
 import { type Occasion, sessionStatuses } from '../../../shared/model/sessions';
-import { DEFAULT_PATIENCE_MS, isWardenOutside, movedSessions, type Spec } from '../../../shared/model/spec';
+import { DEFAULT_PATIENCE_MS, movedSessions, type Spec } from '../../../shared/model/spec';
 import { endOfWork, type WardenState } from '../../../shared/model/warden-state';
 import { formatDuration, listSome } from '../../../shared/text/quantities';
+import { networkNotes } from './network-notes';
 import { gapWithReason } from '../../../shared/view/setup-text';
 
 const ARRIVALS: Occasion[] = ['moved', 'slept', 'recovered'];
@@ -39,24 +39,6 @@ function aboutOtherSessions(spec: Spec, session: number): string[] {
     .map(({ agent, sessionId }) => `${AGENT_TITLES[agent]} ${sessionId ?? '(a new session)'}`);
   if (others.length === 0) return [];
   return [`Other sessions share this repo, and may change its files while you work: ${others.join(', ')}.`];
-}
-
-function networkNotes({ spec: { network, isolation }, forwards }: WardenState): string[] {
-  if (isolation === 'none') return [];
-  const allowed = listSome(network.allow, 30);
-  const how = isWardenOutside(isolation) ? ', through the proxy in HTTP_PROXY' : '';
-  const summary = {
-    open: `The public internet${allowed && ` and ${allowed}`} can be reached${how}.`,
-    allowlist: allowed ? `Only these hosts can be reached${how}: ${allowed}.` : 'There is no network.',
-    none: 'There is no network.',
-  }[network.mode];
-  const moved = forwards.filter(({ host, address }) => isAddress(host) && host !== address);
-  return [
-    summary,
-    ...moved.map(
-      (forward) => `For plain TCP to ${formatAllowRule(forward)}, connect to ${forward.address}:${forward.port}.`,
-    ),
-  ];
 }
 
 interface Circumstances {
