@@ -23,6 +23,7 @@ const BLANK: HostFormValues = {
   rate: '',
   isolation: 'bubblewrap',
   image: '',
+  tools: '',
   key: '',
 };
 
@@ -35,10 +36,15 @@ function defaultName(kind: Kind, { destination }: HostFormValues): string {
 
 /** Sends only the fields that are shown for this kind of host. */
 function requestOf(kind: Kind, typed: HostFormValues): AppParams<'addHost'> {
-  const { key, image, ...server } = typed;
+  const { key, image, tools, ...server } = typed;
   const name = typed.name.trim() || defaultName(kind, typed);
   if (kind !== 'server') return { name, provider: kind, image, key };
-  return { ...server, name, image: typed.isolation === 'container' ? image : '' };
+  return {
+    ...server,
+    name,
+    image: typed.isolation === 'container' ? image : '',
+    tools: typed.isolation === 'bubblewrap' ? tools.split(',') : [],
+  };
 }
 
 export function AddHost({ onAdded }: { onAdded: (name: string, checks: Check[]) => void }): ReactElement {

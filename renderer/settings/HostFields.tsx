@@ -10,7 +10,7 @@ import { useLoaded } from '../use-task';
 const MOST_OFFERED = 8;
 
 export type HostFormValues = Record<
-  'name' | 'destination' | 'identity' | 'rate' | 'isolation' | 'image' | 'key',
+  'name' | 'destination' | 'identity' | 'rate' | 'isolation' | 'image' | 'tools' | 'key',
   string
 >;
 
@@ -78,6 +78,14 @@ export function ServerFields(props: Props): ReactElement {
             options={machineIsolationSchema.options.map((kind) => [kind, kind])}
           />
           {typed.isolation === 'container' && <ImageField {...props} />}
+          {typed.isolation === 'bubblewrap' && (
+            <TextField
+              label="More tool folders"
+              placeholder="/opt/sdk, ~/tools"
+              value={typed.tools}
+              onChange={(tools) => set({ tools })}
+            />
+          )}
         </div>
       </details>
     </>

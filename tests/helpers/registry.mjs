@@ -12,7 +12,10 @@ export const CLAUDE_PACKAGES = ['claude-code', `claude-code-linux-${process.arch
   join(MODULES, '@anthropic-ai', name),
 );
 
-/** An npm registry on loopback that serves folders as packages, and any other `files`. `@private` ones need the token. */
+/**
+ * An npm registry on loopback that serves folders as packages, and any other `files`. `@private` ones need the token.
+ * A package that is packed already is given as `{ manifest, tarball }`.
+ */
 export async function startRegistry(s, folders, files = {}) {
   const packuments = {};
   const server = createServer((request, response) => {
@@ -28,10 +31,10 @@ export async function startRegistry(s, folders, files = {}) {
   onTestFinished(() => void server.close().closeAllConnections());
   const address = `127.0.0.1:${server.address().port}`;
   for (const [number, folder] of folders.entries()) {
-    const manifest = JSON.parse(read(folder, 'package.json'));
+    const manifest = folder.manifest ?? JSON.parse(read(folder, 'package.json'));
     const path = `${manifest.name}/-/${number}.tgz`;
-    const file = join(s.folder, `${number}.tgz`);
-    await s.laptop.sh(folder, `tar -cf ${file} --transform 's,^[.],package,' .`);
+    const file = folder.tarball ?? join(s.folder, `${number}.tgz`);
+    if (!folder.tarball) await s.laptop.sh(folder, `tar -cf ${file} --transform 's,^[.],package,' .`);
     files[path] = file;
     const dist = {
       tarball: `http://${address}/${path}`,

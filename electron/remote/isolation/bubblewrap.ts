@@ -85,7 +85,7 @@ export const launchBubblewrap: Launcher = async (paths, spec, programs) => {
     sizeEnforcer(spec.size),
     findProgram('bwrap'),
     emptySandboxArguments(),
-    findHostTools(paths.hostFolder, []),
+    findHostTools(paths.hostFolder, spec.tools ?? []),
     hidingArguments(paths, '/etc/maven', ['/etc/maven']),
     writeEtc(paths, SANDBOX_USER, SANDBOX_USER),
   ]);

@@ -2,13 +2,14 @@ import { spawn } from 'node:child_process';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../../../shared/model/errors';
+import { hasCode, messageOf } from '../../../shared/model/errors';
 import { formatDuration, MINUTE } from '../../../shared/text/quantities';
 import { logIgnored } from '../../system/debug-log';
 import { processTree, signal as signalProcess } from '../../system/processes';
 import { type Bytes, exitCodeOf } from '../../system/run';
 import type { Exchange } from '../../wire/peer';
 import { type Keeper, workEnvironment } from './keeper';
+import { installTools } from './tools/install';
 
 const SETUP_MS = 20 * MINUTE;
 const KEPT_OUTPUT = 4000;
@@ -25,8 +26,10 @@ async function runCommand(
   input: Bytes,
   output: OutputSink,
   signal: AbortSignal,
+  variables: NodeJS.ProcessEnv = {},
 ): Promise<number> {
-  const child = spawn(program, args, { cwd: keeper.layout.repo, env: workEnvironment(keeper), detached: true });
+  const env = { ...workEnvironment(keeper), ...variables };
+  const child = spawn(program, args, { cwd: keeper.layout.repo, env, detached: true });
   const exited = exitCodeOf(child, 'exit');
   const kill = (): void => {
     void processTree(child.pid ? [child.pid] : []).then((tree) => tree.forEach((pid) => signalProcess(pid, 'SIGKILL')));
@@ -87,8 +90,27 @@ export async function runSetup(
     output = (output + bytes.toString()).slice(-KEPT_OUTPUT);
     return write(bytes);
   };
-  const code = await runCommand(keeper, ['sh', '-ec', script], [], collect, limit.signal);
+  const runStep = async (command: string[], variables?: NodeJS.ProcessEnv): Promise<number> =>
+    limit.signal.aborted ? 1 : runCommand(keeper, command, [], collect, limit.signal, variables);
+
+  const hasTools = await installTools(keeper, async (...step) => (await runStep(...step)) === 0, limit.signal).catch(
+    (error: unknown) => collect(2, Buffer.from(`${messageOf(error)}\n`)).then(() => false),
+  );
+  // The command still runs, since much of it may work with the versions that are there.
+  const toolsProblem = hasTools ? '' : `Not all of the repo’s tools could be installed:\n${lastLines(output)}`;
+  if (!hasTools) output = '';
+  const code = await runStep(['sh', '-ec', script]);
   clearTimeout(timer);
-  const ending = limit.signal.aborted ? `It was ended after ${formatDuration(SETUP_MS)}.` : `Exit code ${code}.`;
-  return { ok: code === 0, output: code === 0 ? output : `${output.trimEnd()}\n${ending}`.trim() };
+  if (code === 0 && hasTools) return { ok: true, output };
+  const exit = code === 0 ? '' : `Exit code ${code}.`;
+  const ending = limit.signal.aborted ? `It was ended after ${formatDuration(SETUP_MS)}.` : exit;
+  return { ok: false, output: [output.trim(), ending, toolsProblem].filter(Boolean).join('\n') };
+}
+
+/** Without what mise adds to every error. */
+function lastLines(output: string): string {
+  const lines = output
+    .split('\n')
+    .filter((line) => line.trim() && !/^mise ERROR (?:Version:|Run with --verbose)/.test(line));
+  return lines.slice(-4).join('\n').slice(-1000);
 }

@@ -11,7 +11,7 @@ import { NEWLINE, split } from '../../system/byte-reader';
 import { logIgnored } from '../../system/debug-log';
 import { LONGEST_ROW } from '../../system/json-rows';
 import { type ProcessInfo, processInfo } from '../../system/processes';
-import { run } from '../../system/run';
+import { findProgram, run } from '../../system/run';
 
 export interface TmuxJob extends AgentJob {
   folder: string;
@@ -74,7 +74,8 @@ export async function runInTmux(options: JobOptions): Promise<TmuxJob> {
   const closePipes = (): void => [input, ...pipes].forEach((pipe) => pipe.destroy());
 
   const args = tmuxArguments('new-session', '-d', '-P', '-F', '#{pid}', '-x', '110', '-y', '32', 'sh', 'job.sh');
-  const { code, stdout, stderr } = await run('tmux', args, { cwd: folder, env });
+  // The same tmux as its viewers run, whichever the job's own PATH has.
+  const { code, stdout, stderr } = await run((await findProgram('tmux')) ?? 'tmux', args, { cwd: folder, env });
   if (code !== 0) {
     closePipes();
     throw new LidhopError('agent_did_not_start', `tmux failed: ${stderr.trim()}`);

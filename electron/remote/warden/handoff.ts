@@ -5,6 +5,7 @@ import { keysByAgent, type SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
 import { CARRY_ON, type MovedSession, type Spec } from '../../../shared/model/spec';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
+import { adviceOnDenials } from '../../../shared/rules/setup-denials';
 import { isAutomatic, type TakeoverCause } from '../../../shared/rules/warden/handoff-rules';
 import { allSessions, statusOf } from '../../../shared/rules/warden/status';
 import { logIgnored } from '../../system/debug-log';
@@ -81,10 +82,16 @@ export async function setUp(
 ): Promise<void> {
   const sandbox = requireStandby(warden);
   warden.apply({ type: 'setupStarted' });
-  const result = await sandbox.keeper('setUp', { script }, relay(exchange));
+  const deniedBefore = new Set(warden.state.denied.map((denial) => JSON.stringify(denial)));
+  const { ok, output } = await sandbox.keeper('setUp', { script }, relay(exchange));
   // A command that was cut off with its link says nothing about the repo.
   exchange.signal.throwIfAborted();
-  warden.apply({ type: 'setupEnded', setup: { ...result, key } });
+  const denied = warden.state.denied.filter((denial) => !ok && !deniedBefore.has(JSON.stringify(denial)));
+  const advice = adviceOnDenials(
+    denied.map(({ host }) => host),
+    warden.state.spec.network,
+  );
+  warden.apply({ type: 'setupEnded', setup: { ok, output: advice ? `${output}\n${advice}` : output, key } });
   await warden.log.flushed();
 }
 

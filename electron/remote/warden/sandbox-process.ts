@@ -4,6 +4,7 @@ import type { Server } from 'node:net';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { agentsOf, type Isolation, isWardenOutside, type Spec } from '../../../shared/model/spec';
+import { DOWNLOADS_SOCKET } from '../../../shared/protocol/downloads';
 import { KEEPER_CALLS, type Layout } from '../../../shared/protocol/keeper-calls';
 import { finishesWithin } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
@@ -20,6 +21,7 @@ import type { Launcher } from '../isolation/launch';
 import { type AgentPrograms, agentFolderName } from '../isolation/layout';
 import { launchUnisolated } from '../isolation/none';
 import type { SandboxPaths } from '../paths';
+import { createDownloadServer } from './downloads';
 
 /** A sandbox's running processes. They end with the warden, so none ever runs unwatched. */
 export interface SandboxProcess {
@@ -56,9 +58,12 @@ export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dis
   const programs: AgentPrograms = new Map();
   for (const agent of agentsOf(spec)) programs.set(agent, await requireAgent(paths.hostFolder, agent));
   const { command, layout, sizeEnforced, controls } = await LAUNCHERS[spec.isolation](paths, spec, programs);
+  const downloads = createDownloadServer(paths);
+  await listenOnSocket(downloads, join(paths.link, DOWNLOADS_SOCKET));
   const [program = '', ...args] = command;
   const child = spawn(program, args, { cwd: '/' });
   const exited = exitCodeOf(child, 'exit').catch(logIgnored('start the sandbox'));
+  void exited.then(() => downloads.close().closeAllConnections());
   let stderr = '';
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
     stderr = (stderr + text).slice(-1000);

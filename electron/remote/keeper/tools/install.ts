@@ -1,0 +1,93 @@
+import { once } from 'node:events';
+import { mkdir, rm, symlink, writeFile } from 'node:fs/promises';
+import { get, type IncomingMessage } from 'node:http';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { LidhopError } from '../../../../shared/model/errors';
+import { MISE_FILES } from '../../../../shared/model/project-folder';
+import { CACHEABLE_URL, CACHED_PATH, DOWNLOADS_SOCKET, MISE_PROGRAM } from '../../../../shared/protocol/downloads';
+import { wantedTools } from '../../../../shared/rules/repo-setup';
+import { exists } from '../../../system/files';
+import { parseRow } from '../../../system/json-rows';
+import { findProjectFolders } from '../../../system/project-folders';
+import { type Keeper, workEnvironment } from '../keeper';
+import { relayToWarden } from '../relays';
+import { miseSettings, ownBin } from './environment';
+import { miseConfig } from './mise-config';
+import { adopt, findMissing, findPresent } from './present-tools';
+
+/** A repo's folders often differ in these. */
+const ADOPTED = ['node', 'python'];
+
+/** Runs a command with these variables on top, and answers whether it succeeded. */
+export type RunStep = (command: string[], variables: NodeJS.ProcessEnv) => Promise<boolean>;
+
+let downloadsUrl: Promise<string> | undefined;
+
+async function fetchMise({ layout }: Keeper, downloads: string, signal: AbortSignal): Promise<string> {
+  const [answer] = (await once(get(`${downloads}/${MISE_PROGRAM}`, { signal }), 'response')) as [IncomingMessage];
+  const reason = await text(answer);
+  if (answer.statusCode !== 200)
+    throw new LidhopError(
+      'install_failed',
+      `The host could not fetch mise, which installs the repo’s tools. ${reason}`,
+    );
+  const mise = join(ownBin(layout), MISE_PROGRAM);
+  await mkdir(ownBin(layout), { recursive: true });
+  await rm(mise, { force: true });
+  await symlink(join(layout.link, MISE_PROGRAM), mise);
+  return mise;
+}
+
+/** mise's variables for an install, one set for each way to try. */
+function attemptsFor(keeper: Keeper, downloads: string): NodeJS.ProcessEnv[] {
+  const env = workEnvironment(keeper);
+  const direct = { MISE_YES: '1', NO_COLOR: '1' };
+  if (keeper.proxyUrl === null) return [direct];
+  // The user's own replacements go first. The cache sends no token and knows no private certificate, so it may fail.
+  const replacements = {
+    ...parseRow(env.MISE_URL_REPLACEMENTS ?? ''),
+    [`regex:${CACHEABLE_URL}`]: `${downloads}${CACHED_PATH}$1`,
+  };
+  return [{ ...direct, MISE_URL_REPLACEMENTS: JSON.stringify(replacements) }, direct];
+}
+
+/** Installs the tools that the repo asks for and the sandbox lacks. False if one of them could not be installed. */
+export async function installTools(keeper: Keeper, runStep: RunStep, signal: AbortSignal): Promise<boolean> {
+  const { layout } = keeper;
+  const folders = await findProjectFolders(layout.repo);
+  const wanted = wantedTools(folders);
+  const names = [...new Set(wanted.map(({ name }) => name))];
+  const present = await findPresent(keeper, names.includes('poetry') ? [...names, 'uv'] : names);
+  const missing = await findMissing(keeper, wanted, present);
+  // mise installs Poetry with uv.
+  if (missing.some(({ name }) => name === 'poetry') && !present.has('uv') && !names.includes('uv'))
+    missing.push({ name: 'uv', version: 'latest', folder: '' });
+
+  const configFolder = join(miseSettings(layout), 'conf.d');
+  // A repo with mise's own file may use its tasks and variables too.
+  const usesMise = folders.some((folder) => MISE_FILES.some((file) => folder.has(file)));
+  if (missing.length === 0 && !usesMise && !(await exists(configFolder))) return true;
+
+  const downloads = await (downloadsUrl ??= relayToWarden(join(layout.link, DOWNLOADS_SOCKET)));
+  const mise = await fetchMise(keeper, downloads, signal);
+  for (const [name, version] of present) if (ADOPTED.includes(name)) await adopt(keeper, name, version);
+  const skipped = names.filter((name) => !ADOPTED.includes(name) && !missing.some((tool) => tool.name === name));
+  const nodeMirror = workEnvironment(keeper).NVM_NODEJS_ORG_MIRROR;
+  await mkdir(configFolder, { recursive: true });
+  await writeFile(
+    join(configFolder, 'lidhop.toml'),
+    miseConfig({ repo: layout.repo, wanted, missing, skipped, nodeMirror }),
+  );
+
+  const attempts = attemptsFor(keeper, downloads);
+  let isComplete = true;
+  for (const folder of new Set(['', ...missing.map((tool) => tool.folder)])) {
+    const command = [mise, '--cd', join(layout.repo, folder), 'install'];
+    let isDone = false;
+    for (const variables of attempts) isDone ||= await runStep(command, variables);
+    isComplete &&= isDone;
+  }
+  // The host's own versions need no install, which is what makes shims.
+  return (await runStep([mise, '--cd', layout.home, 'reshim'], {})) && isComplete;
+}
