@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { fillCondaMirror, PINNED_FILES } from './test-conda-mirror.mjs';
 import { fail, hasProgram, root, runOrExit } from './setup.mjs';
+import { fillToolMirrors, MIRRORED } from './test-tool-mirrors.mjs';
 
 const PROGRAMS = join(root, '.cache', 'programs');
 
@@ -26,5 +27,6 @@ export function fromCondaForge(name, packages) {
 
 export async function installPrograms() {
   await fetchOnce('conda-mirror', PINNED_FILES.join(' '), fillCondaMirror);
+  await fetchOnce('tool-mirrors', JSON.stringify(MIRRORED), fillToolMirrors);
   await fromCondaForge('gitea', ['gitea=1.25.5']);
 }

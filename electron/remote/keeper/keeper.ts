@@ -1,4 +1,4 @@
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import type { Spec } from '../../../shared/model/spec';
@@ -8,6 +8,7 @@ import type { Store } from '../../checkpoint/store';
 import { exists } from '../../system/files';
 import type { Caller } from '../../wire/calls';
 import type { ReceivedCheckpoints } from './received-checkpoints';
+import { toolEnvironment } from './tools/environment';
 
 /** What the keeper's parts share. */
 export interface Keeper {
@@ -49,7 +50,6 @@ export async function commonGitFolder(keeper: Keeper): Promise<string> {
 
 /** The environment of the agent, the set-up command and `lidhop exec`. */
 export function workEnvironment({ layout, proxyUrl, variables, registryVariables }: Keeper): NodeJS.ProcessEnv {
-  const tools = join(layout.home, '.local');
   const proxy = { HTTP_PROXY: proxyUrl ?? '', HTTPS_PROXY: proxyUrl ?? '', NO_PROXY: 'localhost,127.0.0.1,::1' };
   const lowerCase = Object.fromEntries(Object.entries(proxy).map(([name, value]) => [name.toLowerCase(), value]));
   return {
@@ -61,9 +61,7 @@ export function workEnvironment({ layout, proxyUrl, variables, registryVariables
     ...(proxyUrl
       ? { ...proxy, ...lowerCase, NODE_USE_ENV_PROXY: '1', YARN_HTTP_PROXY: proxyUrl, YARN_HTTPS_PROXY: proxyUrl }
       : {}),
-    // Global installs go where the sandbox may write.
-    npm_config_prefix: tools,
-    PATH: [join(tools, 'bin'), process.env.PATH].join(delimiter),
+    ...toolEnvironment(layout),
     LIDHOP_SANDBOX: '1',
   };
 }

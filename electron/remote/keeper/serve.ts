@@ -27,6 +27,7 @@ import { Forwarders, relayToWarden } from './relays';
 import { showScreen } from './screen';
 import { takeSpec } from './sessions';
 import { Shell } from './shell';
+import { prepareTools } from './tools/environment';
 
 interface KeeperParts {
   keeper: Keeper;
@@ -51,6 +52,7 @@ export async function runKeeper(): Promise<void> {
       const store = await openStore(join(layout.keeper, `store.${spec.objectFormat}.git`), spec.objectFormat);
       const keeper: Keeper = {
         ...settings,
+        layout: await prepareTools(layout),
         store,
         report,
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
