@@ -30,6 +30,9 @@ export function isAddress(host: string): boolean {
   return ipaddr.IPv4.isValidFourPartDecimal(host) || ipaddr.IPv6.isValid(host);
 }
 
+/** `host` is as `normalHost` spells it. */
+export const isName = (host: string): boolean => host.length <= 253 && !host.startsWith('*') && NAME.test(host);
+
 export function normalHost(host: string): string {
   const bare = host
     .toLowerCase()
@@ -77,14 +80,17 @@ export interface Egress {
   ownAddresses: readonly string[];
 }
 
-function hasRule({ rules }: Egress, port: number, test: (host: string) => boolean): boolean {
-  return rules.some((rule) => (rule.port === null || rule.port === port) && test(rule.host));
+function hasRule({ rules }: Egress, port: number | null, test: (host: string) => boolean): boolean {
+  return rules.some((rule) => (rule.port === null || port === null || rule.port === port) && test(rule.host));
 }
 
 const matchesWildcard = (name: string) => (host: string) => host.startsWith('*.') && name.endsWith(host.slice(1));
 
-/** A lookup is itself a message to whoever runs the name's DNS, so a name that can't be allowed is never resolved. */
-export function mayResolve(egress: Egress, host: string, port: number): boolean {
+/**
+ * A lookup is itself a message to whoever runs the name's DNS, so a name that can't be allowed is never resolved.
+ * A null `port` asks whether any port could be.
+ */
+export function mayResolve(egress: Egress, host: string, port: number | null): boolean {
   if (egress.mode !== 'allowlist') return egress.mode === 'open';
   const name = normalHost(host);
   return hasRule(egress, port, (rule) => rule === name || matchesWildcard(name)(rule));
@@ -102,4 +108,14 @@ export function mayConnect(egress: Egress, host: string, address: string, port: 
   // A wildcard may cover a company's internal names, but never the host itself or its metadata service.
   const isInternal = range === 'private' || range === 'uniqueLocal' || range === 'carrierGradeNat';
   return isInternal && !isOwn && hasRule(egress, port, matchesWildcard(name));
+}
+
+/** Names that never lead to the public internet. */
+const INTERNAL_NAME = /^[^.]*$|\.(?:localhost|localdomain|local|internal|intranet|lan|corp|home|home\.arpa)$/;
+
+/** Decides on a name that only the host's own HTTP proxy can resolve, whose address therefore can't be checked. */
+export function mayConnectByName(egress: Egress, host: string, port: number): boolean {
+  const name = normalHost(host);
+  if (!isName(name) || !mayResolve(egress, name, port)) return false;
+  return !INTERNAL_NAME.test(name) || mayResolve({ ...egress, mode: 'allowlist' }, name, port);
 }

@@ -2,6 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Spec } from '../../../shared/model/spec';
 import type { Layout } from '../../../shared/protocol/keeper-calls';
+import { NAME_SERVER, type RedirectPorts } from '../../../shared/protocol/network';
 import type { SandboxPaths } from '../paths';
 import { type AgentPrograms, SANDBOX_HOME } from './layout';
 
@@ -11,6 +12,8 @@ export interface KeeperLaunch {
   command: string[];
   layout: Layout;
   sizeEnforced: boolean;
+  /** Given where the warden owns the network. `pid` is the command's. It rejects, saying why, if the host can't do it. */
+  redirect?: (ports: RedirectPorts, pid: number) => Promise<void>;
   /** Given when the sandbox's processes are not the command's own descendants, and so can't be signalled. */
   controls?: { freeze(): Promise<void>; thaw(): Promise<void>; kill(): Promise<void> };
 }
@@ -29,4 +32,5 @@ export async function writeEtc(paths: SandboxPaths, uid: number, gid: number): P
   await writeFile(join(paths.etc, 'passwd'), `agent:x:${uid}:${gid}:Agent:${SANDBOX_HOME}:/bin/bash\n`);
   await writeFile(join(paths.etc, 'group'), `agent:x:${gid}:\n`);
   await writeFile(join(paths.etc, 'hosts'), '');
+  await writeFile(join(paths.etc, 'resolv.conf'), `nameserver ${NAME_SERVER}\n`);
 }

@@ -1,0 +1,108 @@
+// The kernel's netlink messages, as far as redirect-rules.ts needs them. The numbers are from linux/netlink.h,
+// linux/rtnetlink.h, linux/fib_rules.h and linux/netfilter/nf_tables.h. Headers are in the byte order of x64 and arm64.
+
+/** Messages that are sent at once, on a socket of one netlink protocol. */
+export interface NetlinkRequest {
+  /** For an error message. */
+  what: string;
+  protocol: number;
+  bytes: Buffer;
+}
+
+const [NETLINK_ROUTE, NETLINK_NETFILTER] = [0, 12];
+const [REQUEST, ACK, CREATE, APPEND] = [0x1, 0x4, 0x400, 0x800];
+const NESTED = 0x8000;
+const AF_INET = 2;
+export const PROTOCOLS = { tcp: 6, udp: 17 };
+
+export const bigEndian16 = (value: number): Buffer => Buffer.from([value >> 8, value & 0xff]);
+const bigEndian32 = (value: number): Buffer => Buffer.concat([bigEndian16(value >>> 16), bigEndian16(value & 0xffff)]);
+const littleEndian16 = (value: number): Buffer => bigEndian16(value).reverse();
+const littleEndian32 = (value: number): Buffer => bigEndian32(value).reverse();
+
+type Value = number | string | Buffer | Buffer[];
+
+function encode(value: Value): Buffer {
+  if (typeof value === 'number') return bigEndian32(value);
+  if (typeof value === 'string') return Buffer.from(`${value}\0`);
+  return Array.isArray(value) ? Buffer.concat(value) : value;
+}
+
+function attribute(type: number, value: Value): Buffer {
+  const body = encode(value);
+  const header = [body.length + 4, Array.isArray(value) ? type | NESTED : type].map(littleEndian16);
+  return Buffer.concat([...header, body, Buffer.alloc(-body.length & 3)]);
+}
+
+const attributes = (values: Record<number, Value>): Buffer[] =>
+  Object.entries(values).map(([type, value]) => attribute(Number(type), value));
+
+function message(type: number, flags: number, header: number[], values: Record<number, Value> = {}): Buffer {
+  const body = Buffer.concat([Buffer.from(header), ...attributes(values)]);
+  const start = [littleEndian32(body.length + 16), littleEndian16(type), littleEndian16(REQUEST | flags)];
+  return Buffer.concat([...start, Buffer.alloc(8), body]);
+}
+
+/** `ip route add local default dev lo src SOURCE table TABLE` */
+export function localDefaultRoute(table: number, source: Buffer): NetlinkRequest {
+  const [RTM_NEWROUTE, RTPROT_BOOT, RT_SCOPE_HOST, RTN_LOCAL, RTA_OIF, RTA_PREFSRC, LOOPBACK] = [
+    24, 3, 254, 2, 4, 7, 1,
+  ];
+  const header = [AF_INET, 0, 0, 0, table, RTPROT_BOOT, RT_SCOPE_HOST, RTN_LOCAL, 0, 0, 0, 0];
+  const values = { [RTA_OIF]: littleEndian32(LOOPBACK), [RTA_PREFSRC]: source };
+  return { what: 'a route', protocol: NETLINK_ROUTE, bytes: message(RTM_NEWROUTE, ACK | CREATE, header, values) };
+}
+
+/** `ip rule add ipproto tcp table TABLE` */
+export function tcpRoutingRule(table: number): NetlinkRequest {
+  const [RTM_NEWRULE, FR_ACT_TO_TBL, FRA_IP_PROTO] = [32, 1, 22];
+  const header = [AF_INET, 0, 0, 0, table, 0, 0, FR_ACT_TO_TBL, 0, 0, 0, 0];
+  const bytes = message(RTM_NEWRULE, ACK | CREATE, header, { [FRA_IP_PROTO]: Buffer.from([PROTOCOLS.tcp]) });
+  return { what: 'policy routing', protocol: NETLINK_ROUTE, bytes };
+}
+
+const expression = (name: string, values: Record<number, Value>): Buffer =>
+  attribute(1, attributes({ 1: name, 2: attributes(values) }));
+const data = (bytes: Buffer): Buffer[] => attributes({ 1: bytes });
+const [REGISTER, PORT_REGISTER] = [1, 2];
+
+/** The steps of an nftables rule. A `load` fills the register that the other steps read. */
+export const nft = {
+  loadProtocol: expression('meta', { 1: REGISTER, 2: 16 }),
+  loadDestination: (length: number) => expression('payload', { 1: REGISTER, 2: 1, 3: 16, 4: length }),
+  /** The source port, and then the destination port. */
+  loadPorts: expression('payload', { 1: REGISTER, 2: 2, 3: 0, 4: 4 }),
+  loadDestinationPort: expression('payload', { 1: REGISTER, 2: 2, 3: 2, 4: 2 }),
+  loadOriginalDestination: expression('ct', { 1: REGISTER, 2: 20, 3: Buffer.from([0]) }),
+  load: (bytes: Buffer) => expression('immediate', { 1: REGISTER, 2: data(bytes) }),
+  equals: (bytes: Buffer) => expression('cmp', { 1: REGISTER, 2: 0, 3: data(bytes) }),
+  differs: (bytes: Buffer) => expression('cmp', { 1: REGISTER, 2: 1, 3: data(bytes) }),
+  maskAndXor: (mask: Buffer, xor: Buffer) =>
+    expression('bitwise', { 1: REGISTER, 2: REGISTER, 3: mask.length, 4: data(mask), 5: data(xor) }),
+  snat: expression('nat', { 1: 0, 2: AF_INET, 3: REGISTER }),
+  dnat: (port: number) =>
+    Buffer.concat([
+      expression('immediate', { 1: PORT_REGISTER, 2: data(bigEndian16(port)) }),
+      expression('nat', { 1: 1, 2: AF_INET, 3: REGISTER, 5: PORT_REGISTER }),
+    ]),
+};
+
+const NAT_HOOKS = { output: { number: 3, priority: -100 }, postrouting: { number: 4, priority: 100 } };
+
+/** An IPv4 table with a NAT chain on each hook. The kernel makes all of it or none. */
+export function natTable(table: string, rules: Record<keyof typeof NAT_HOOKS, Buffer[][]>): NetlinkRequest {
+  const [NFTABLES, BATCH_BEGIN, BATCH_END, NEWTABLE, NEWCHAIN, NEWRULE] = [10, 16, 17, 0, 3, 6];
+  const create = (type: number, values: Record<number, Value>, flags = 0): Buffer =>
+    message((NFTABLES << 8) | type, CREATE | APPEND | flags, [AF_INET, 0, 0, 0], values);
+  const chains = Object.entries(NAT_HOOKS).map(([chain, { number, priority }]) =>
+    create(NEWCHAIN, { 1: table, 3: chain, 4: attributes({ 1: number, 2: priority }), 7: 'nat' }),
+  );
+  const inChains = Object.entries(rules).flatMap(([chain, list]) => list.map((steps) => ({ chain, steps })));
+  // An error is always answered. With only the last message acknowledged, the first answer is that of the whole batch.
+  const newRules = inChains.map(({ chain, steps }, position) =>
+    create(NEWRULE, { 1: table, 2: chain, 4: steps }, position === inChains.length - 1 ? ACK : 0),
+  );
+  const batch = (type: number): Buffer => message(type, 0, [0, 0, 0, NFTABLES]);
+  const messages = [batch(BATCH_BEGIN), create(NEWTABLE, { 1: table }), ...chains, ...newRules, batch(BATCH_END)];
+  return { what: 'nftables NAT', protocol: NETLINK_NETFILTER, bytes: Buffer.concat(messages) };
+}
