@@ -1,20 +1,24 @@
-import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import {
   createServer,
   type IncomingMessage,
   request as httpRequest,
+  type RequestOptions,
   type Server,
   type ServerResponse,
 } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../../../shared/model/errors';
-import { type Egress, formatAllowRule, mayConnect, mayResolve, normalHost } from '../../../shared/model/network-policy';
+import { type Egress, formatAllowRule, normalHost } from '../../../shared/model/network-policy';
+import { LOOKUP_PATH, OWN_CALL_HEADER } from '../../../shared/protocol/network';
+import { isOwnTrafficHost } from '../../agents/own-traffic';
 import { noop } from '../../system/async';
+import { agentThrough, connectThrough, PROXY_WANTS_LOGIN, proxyRefusal } from '../../system/proxy';
 import { splice } from '../../system/sockets';
+import { type Destination, hostNetwork, resolvesInSandbox, type Route, routesTo } from './egress-route';
 import { endToEndHeaders, rawResponse } from './http';
 
 const CONNECT_MS = 10_000;
@@ -22,33 +26,53 @@ const MOST_CONNECTIONS = 512;
 
 type Policy = Omit<Egress, 'ownAddresses'>;
 
-class Denied extends Error {}
+class Denied extends Error {
+  constructor(destination: Destination) {
+    super(`the sandbox’s network policy does not allow ${formatAllowRule(destination)}.`);
+  }
+}
+
+async function connectTo(address: string, port: number): Promise<Socket> {
+  const socket = connect({ host: address, port, allowHalfOpen: true, noDelay: true });
+  try {
+    await once(socket, 'connect', { signal: AbortSignal.timeout(CONNECT_MS) });
+    return socket;
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+}
 
 /** The sandbox's only way out: an HTTP proxy that decides on the address that it is about to connect to. */
 export class EgressProxy {
   readonly server: Server;
   private policy: Policy = { mode: 'none', rules: [] };
-  /** Each open connection, with a test of whether a new policy still allows it. */
-  private readonly open = new Map<Socket, (egress: Egress) => boolean>();
+  private readonly open = new Map<Writable, { route: Route; destination: Destination }>();
+  private requests = 0;
 
-  constructor(private readonly onDenied: (host: string, port: number) => void) {
+  constructor(
+    private readonly onDenied: (host: string, port: number) => void,
+    private readonly network = hostNetwork(),
+  ) {
     this.server = createServer({ requestTimeout: 0 }, (request, response) => {
-      this.forward(request, response).catch((error: unknown) => {
-        if (response.headersSent) response.destroy();
-        else
-          response
-            .writeHead(error instanceof Denied ? 403 : 502, { connection: 'close' })
-            .end(`Lidhop: ${messageOf(error)}\n`);
-      });
+      const isLookup = request.url?.startsWith(LOOKUP_PATH);
+      this.counted(() => (isLookup ? this.lookUp(request, response) : this.forward(request, response))).catch(
+        (error: unknown) => {
+          if (response.headersSent) response.destroy();
+          else
+            response
+              .writeHead(error instanceof Denied ? 403 : 502, { connection: 'close' })
+              .end(`Lidhop: ${messageOf(error)}\n`);
+        },
+      );
     });
     this.server.maxConnections = MOST_CONNECTIONS;
     this.server.on('connect', (request: IncomingMessage, client: Duplex, head: Buffer) => {
       // Until the tunnel is up, an error only means that the client hung up. After that, `splice` handles it.
       client.on('error', noop);
-      this.tunnel(request, client, head).catch((error: unknown) => {
-        client.end(
-          rawResponse(error instanceof Denied ? '403 Forbidden' : '502 Bad Gateway', `Lidhop: ${messageOf(error)}\n`),
-        );
+      this.counted(() => this.tunnel(request, client, head)).catch((error: unknown) => {
+        const status = error instanceof Denied ? '403 Forbidden' : '502 Bad Gateway';
+        client.end(rawResponse(status, `Lidhop: ${messageOf(error)}\n`), () => client.destroy());
       });
     });
   }
@@ -64,41 +88,68 @@ export class EgressProxy {
   setPolicy(policy: Policy): void {
     this.policy = policy;
     const { egress } = this;
-    for (const [socket, isAllowed] of this.open) if (!isAllowed(egress)) socket.destroy();
+    // With an error, so that the sandbox's end is closed even if the server had already ended its output.
+    for (const [connection, { route, destination }] of this.open)
+      if (!route.isAllowed(egress)) connection.destroy(new Denied(destination));
   }
 
-  private async dial(typedHost: string, port: number): Promise<Socket> {
-    const host = normalHost(typedHost);
-    const addresses = mayResolve(this.egress, host, port) ? await lookup(host, { all: true }) : [];
-    const allowed = addresses
-      .filter(({ address }) => mayConnect(this.egress, host, address, port))
-      .sort((a, b) => a.family - b.family);
-    if (allowed.length === 0) {
-      this.onDenied(host.slice(0, 253), port);
-      throw new Denied(`the sandbox’s network policy does not allow ${formatAllowRule({ host, port })}.`);
+  /** A limit on connections is not enough: one can carry any number of requests at once, and hang up on them. */
+  private async counted(work: () => Promise<void>): Promise<void> {
+    if (this.requests >= MOST_CONNECTIONS) throw new Error('too many requests are under way.');
+    this.requests++;
+    await work().finally(() => this.requests--);
+  }
+
+  private deny(destination: Destination): Denied {
+    if (!destination.isOwnCall) this.onDenied(destination.host.slice(0, 253), destination.port);
+    return new Denied(destination);
+  }
+
+  private async allowedRoutes(destination: Destination): Promise<Route[]> {
+    const routes = await routesTo(this.network, this.egress, destination);
+    const { egress } = this;
+    const allowed = routes.filter(({ isAllowed }) => isAllowed(egress));
+    if (allowed.length === 0) throw this.deny(destination);
+    return allowed;
+  }
+
+  /** Subjects a new connection to changes of the policy, also to one that came while it was being made. */
+  private track(connection: Writable, route: Route, destination: Destination): void {
+    // The sandbox is told of a failure: by the proxy's answer, or by the end of its connection.
+    connection.on('error', noop);
+    if (!route.isAllowed(this.egress)) {
+      connection.destroy();
+      throw this.deny(destination);
     }
+    this.open.set(connection, { route, destination });
+    connection.once('close', () => this.open.delete(connection));
+  }
+
+  private async dial(routes: Route[], destination: Destination): Promise<Socket> {
+    const { host, port } = destination;
     let failure: unknown;
-    for (const { address } of allowed) {
-      const socket = connect({ host: address, port, allowHalfOpen: true, noDelay: true });
-      // The sandbox is told of a failure: by the proxy's answer, or by the end of its connection.
-      socket.on('error', noop);
-      this.open.set(socket, (egress) => mayConnect(egress, host, address, port));
-      socket.once('close', () => this.open.delete(socket));
-      try {
-        await once(socket, 'connect', { signal: AbortSignal.timeout(CONNECT_MS) });
-        return socket;
-      } catch (error) {
-        socket.destroy();
-        failure = error;
-      }
+    for (const route of routes) {
+      const connecting = route.proxy ? connectThrough(route.proxy, host, port) : connectTo(route.address, port);
+      const socket = await connecting.catch((error: unknown) => void (failure = error));
+      if (!socket) continue;
+      this.track(socket, route, destination);
+      return socket;
     }
     throw failure;
+  }
+
+  private async lookUp(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const name = normalHost(request.url?.slice(LOOKUP_PATH.length) ?? '');
+    response.writeHead((await resolvesInSandbox(this.network, this.egress, name)) ? 204 : 404).end();
   }
 
   private async tunnel(request: IncomingMessage, client: Duplex, head: Buffer): Promise<void> {
     const [, host = '', port] = /^(.+):(\d{1,5})$/.exec(request.url ?? '') ?? [];
     if (!port || Number(port) > 65535) throw new Error('CONNECT needs a host and a port.');
-    const server = await this.dial(host, Number(port));
+    const name = normalHost(host);
+    const isOwnCall = OWN_CALL_HEADER in request.headers && isOwnTrafficHost(name);
+    const destination = { host: name, port: Number(port), isPlainHttp: false, isOwnCall };
+    const server = await this.dial(await this.allowedRoutes(destination), destination);
     if (client.destroyed) {
       server.destroy();
       return;
@@ -111,18 +162,39 @@ export class EgressProxy {
   private async forward(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const url = new URL(request.url ?? '');
     if (url.protocol !== 'http:') throw new Error('use CONNECT for anything but plain HTTP.');
-    const socket = await this.dial(url.hostname, Number(url.port || 80));
-    response.once('close', () => socket.destroy());
-    const headers = { ...endToEndHeaders(request.headers), host: url.host };
+    const destination = { host: normalHost(url.hostname), port: Number(url.port || 80), isPlainHttp: true };
+    const routes = await this.allowedRoutes(destination);
+    const viaProxy = routes.find((route) => route.proxy !== undefined);
+    // A request to the host's proxy carries its credentials. TRACE echoes a request, and so do Squid's error pages.
+    if (viaProxy && request.method === 'TRACE') throw new Error('TRACE is not passed on to the host’s proxy.');
+    const socket = viaProxy ? undefined : await this.dial(routes, destination);
+    const way: RequestOptions = viaProxy?.proxy
+      ? { agent: agentThrough(viaProxy.proxy, url) }
+      : { createConnection: () => socket };
     const upstream = httpRequest({
-      createConnection: () => socket,
+      ...way,
+      host: destination.host,
+      port: destination.port,
       method: request.method,
       path: url.pathname + url.search,
-      headers,
+      headers: { ...endToEndHeaders(request.headers), host: url.host },
     });
     // A failure is thrown below, while waiting for the response or while passing it on.
-    request.pipe(upstream.on('error', noop));
-    const [answer] = (await once(upstream, 'response')) as [IncomingMessage];
-    await pipeline(answer, response.writeHead(answer.statusCode ?? 502, endToEndHeaders(answer.headers)));
+    upstream.on('error', noop);
+    // A response that waits behind another on its connection is not told when that closes.
+    const hangUp = (): void => void upstream.destroy(new Error('the client hung up.'));
+    request.socket.setMaxListeners(MOST_CONNECTIONS + 10).once('close', hangUp);
+    try {
+      if (request.socket.destroyed) return;
+      if (viaProxy) this.track(upstream, viaProxy, destination);
+      const [answer] = (await once(request.pipe(upstream), 'response')) as [IncomingMessage];
+      if (viaProxy && (answer.statusCode === PROXY_WANTS_LOGIN || answer.headers['x-squid-error']))
+        throw proxyRefusal(answer.statusCode, url.host);
+      await pipeline(answer, response.writeHead(answer.statusCode ?? 502, endToEndHeaders(answer.headers)));
+    } finally {
+      request.socket.off('close', hangUp);
+      upstream.destroy();
+      socket?.destroy();
+    }
   }
 }
