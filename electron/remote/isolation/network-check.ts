@@ -4,9 +4,9 @@ import { messageOf } from '../../../shared/model/errors';
 import type { Spec } from '../../../shared/model/spec';
 import type { Check } from '../../../shared/protocol/calls';
 import { exitCodeOf, findProgram } from '../../system/run';
-import { emptySandboxArguments } from '../isolation/bubblewrap';
-import { DEFAULT_IMAGE, findEngine } from '../isolation/container-engine';
-import { redirectBubblewrap, redirectContainer } from '../isolation/redirect';
+import { emptySandboxArguments } from './bubblewrap';
+import { DEFAULT_IMAGE, findEngine } from './container-engine';
+import { redirectBubblewrap, redirectContainer } from './redirect';
 
 const ANY_PORTS = { tcp: 40_000, dns: 40_000 };
 
