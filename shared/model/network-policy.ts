@@ -12,6 +12,14 @@ export const PUBLIC_REGISTRIES = {
   go: ['https://proxy.golang.org', 'https://sum.golang.org'],
   cargo: ['https://index.crates.io', 'https://static.crates.io'],
   others: ['https://rubygems.org', 'https://index.rubygems.org', 'https://repo.maven.apache.org'],
+  /** mise's lists of versions, and Node, Rust and Go themselves. GitHub is left out, since anybody can upload there. */
+  toolchains: [
+    'https://mise-versions.jdx.dev',
+    'https://nodejs.org',
+    'https://sh.rustup.rs',
+    'https://static.rust-lang.org',
+    'https://dl.google.com',
+  ],
 };
 
 export const networkPolicySchema = z.object({ mode: z.enum(NETWORK_MODES), allow: z.array(z.string()) });

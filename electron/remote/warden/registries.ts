@@ -63,6 +63,7 @@ export async function hostRegistries(
     ...cargoUrls,
     ...PUBLIC_REGISTRIES.cargo,
     ...PUBLIC_REGISTRIES.others,
+    ...PUBLIC_REGISTRIES.toolchains,
   ];
   const variables = {
     PIP_INDEX_URL: index.join(''),
