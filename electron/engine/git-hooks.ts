@@ -8,9 +8,10 @@ import { type GitHooks, SENT_HOOKS_FOLDER } from '../../shared/model/git-hooks';
 import { secretInText } from '../../shared/text/secrets';
 import { type CommandNeeds, commandNeeds } from '../agents/command-needs';
 import { HOME_PREFIX } from '../agents/definition';
-import { laptopFilesAt } from '../agents/laptop-paths';
 import { readProgramFile } from '../agents/program-files';
-import { type AgentSetup, NO_SETUP } from '../agents/setup';
+import type { SessionPlace } from '../agents/session-place';
+import { type AgentSetup, NO_SETUP, type SetupRequest } from '../agents/setup';
+import { SetupCollector } from '../agents/setup-collector';
 import { gitRecords } from '../checkpoint/git/command';
 import { isPlainFolder } from '../checkpoint/git/plain-folders';
 import { commonGitDir } from '../checkpoint/git/queries';
@@ -55,7 +56,7 @@ async function needsOf(root: string, path: string): Promise<CommandNeeds<string[
   const file = (await isExecutable(path)) ? await readProgramFile(path) : undefined;
   if (!file || file.kind === 'folder' || LFS_HOOK.test(file.text)) return undefined;
   const place = { cwd: root, repo: root, home: homedir() };
-  const plain = { command: [path], files: [path], programs: [], ties: [], withheld: [] };
+  const plain = { ...(await commandNeeds([], place)), command: [path], files: [path] };
   if (secretInText(file.text)) return { ...plain, ties: ['it seems to hold a secret'] };
   const manager = HOOK_MANAGERS.find(({ sign }) => sign.test(file.text));
   if (manager) return { ...plain, programs: [manager.program] };
@@ -71,12 +72,13 @@ async function notInProject(root: string, programs: readonly string[]): Promise<
   return programs.filter((program) => !installed.includes(program));
 }
 
-export async function readGitHooks(root: string): Promise<AgentSetup> {
+export async function readGitHooks(place: SessionPlace, request: SetupRequest): Promise<AgentSetup> {
+  const root = place.repo;
   if (await isPlainFolder(root)) return NO_SETUP;
   const usual = join(await commonGitDir(root), 'hooks');
   const folder = await hooksFolderOf(root, usual);
   const entries = (await listFolder(folder)).filter((name) => !name.endsWith('.sample'));
-  const setup: AgentSetup = structuredClone(NO_SETUP);
+  const setup = new SetupCollector('git', place, request);
   const hooks: GitHooks = { sentHooks: [], hookCommands: {} };
   const send = (name: string): void => {
     hooks.sentHooks.push(name);
@@ -89,22 +91,14 @@ export async function readGitHooks(root: string): Promise<AgentSetup> {
     const needs = await needsOf(root, path);
     if (!needs) continue;
     const item: SetupItem = { kind: 'git-hook', name };
-    const isRule = BLOCKING_HOOKS.includes(name);
-    const elsewhere = needs.files.filter((file) => relativeInside(usual, file) === null);
-    const files = await Promise.all(elsewhere.map((file) => laptopFilesAt(file)));
-    const [reason] = [...needs.ties, ...files.flatMap(({ problem }) => problem ?? [])];
-    if (reason !== undefined) {
-      setup.gaps.push({ ...item, reason, isRule });
-      continue;
-    }
+    const files = needs.files.filter((file) => relativeInside(usual, file) === null);
+    const programs = await notInProject(root, needs.programs);
+    if (!(await setup.sendNeeds({ ...needs, files, programs }, item, BLOCKING_HOOKS.includes(name)))) continue;
     if (dirname(path) === usual) send(name);
     else hooks.hookCommands[name] = needs.command;
-    for (const { roots } of files) Object.assign(setup.fileRoots, roots);
     setup.carried.push(item);
-    for (const program of await notInProject(root, needs.programs))
-      setup.programs.push({ program, neededBy: item, isRule });
   }
   // Such as pre-commit.d, or a script that the hooks share.
   if (hooks.sentHooks.length > 0) for (const name of entries.filter((entry) => !HOOKS.includes(entry))) send(name);
-  return { ...setup, forSandbox: hooks };
+  return setup.result(hooks);
 }

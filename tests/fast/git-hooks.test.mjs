@@ -14,14 +14,16 @@ function repoWith(hooks, script = '') {
   return repo;
 }
 
+const hooksOf = (repo) => readGitHooks({ repo, cwd: repo }, { namedVariables: [] });
+
 const unix = test.skipIf(process.platform === 'win32');
 
 unix('hooks that git would not run, and those of Git LFS, are not sent', async () => {
   const lfs = '#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { echo >&2 "no"; exit 2; }\ngit lfs pre-push "$@"\n';
   const repo = repoWith({ 'pre-push': lfs, 'commit-msg': '#!/bin/sh\nexit 1\n' }, 'chmod -x .git/hooks/commit-msg');
-  expect(await readGitHooks(repo)).toMatchObject({ carried: [], gaps: [], forSandbox: { sentHooks: [] } });
+  expect(await hooksOf(repo)).toMatchObject({ carried: [], gaps: [], forSandbox: { sentHooks: [] } });
   const off = repoWith({ 'pre-commit': '#!/bin/sh\nexit 1\n' }, 'git config core.hooksPath /dev/null');
-  expect((await readGitHooks(off)).carried).toEqual([]);
+  expect((await hooksOf(off)).carried).toEqual([]);
 });
 
 unix('a hook’s programs are named, except those that the project installs', async () => {
@@ -31,7 +33,7 @@ unix('a hook’s programs are named, except those that the project installs', as
     'post-commit': '#!/bin/sh\nctags -R\n',
   };
   const repo = repoWith(hooks, 'mkdir -p node_modules/.bin; touch node_modules/.bin/lint-staged');
-  const { programs } = await readGitHooks(repo);
+  const { programs } = await hooksOf(repo);
   expect(
     programs
       .filter(({ program }) => program !== 'sh')
@@ -44,7 +46,7 @@ unix('a hook’s programs are named, except those that the project installs', as
 });
 
 unix('a hook that holds a secret stays behind, as a rule that is dropped', async () => {
-  const { gaps, fileRoots } = await readGitHooks(
+  const { gaps, fileRoots } = await hooksOf(
     repoWith({ 'pre-push': `#!/bin/sh\nTOKEN=ghp_${'a'.repeat(36)} ci\n` }),
   );
   expect(gaps).toEqual([{ kind: 'git-hook', name: 'pre-push', reason: 'it seems to hold a secret', isRule: true }]);
