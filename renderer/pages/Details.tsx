@@ -103,7 +103,7 @@ export function Details({ view }: { view: SandboxView }): ReactElement {
               ['Size', describeSize(view.size, view.sizeEnforced)],
               ['Isolation', view.isolation],
               ['VM', describeVm(view)],
-              ['Network', plainLine(describeNetwork(view.network))],
+              ['Network', plainLine(describeNetwork(view.network, view.plainTcp))],
               ['Connection', view.unreachableBecause && plainLine(view.unreachableBecause)],
               ['Rehearsal', view.rehearsalWarnings.length > 0 ? plainText(view.rehearsalWarnings.join(' ')) : null],
               ['Set-up', setup && (setup.ok ? 'Finished' : <pre>{plainText(setup.output).slice(-600)}</pre>)],

@@ -158,6 +158,7 @@ export function controlsOf(view: SandboxView): Record<'extend' | 'pause' | 'resu
   };
 }
 
-export function describeNetwork({ mode, allow }: NetworkPolicy): string {
-  return allow.length > 0 ? `${mode}: ${allow.join(', ')}` : mode;
+export function describeNetwork({ mode, allow }: NetworkPolicy, plainTcp: boolean | null = null): string {
+  const policy = allow.length > 0 ? `${mode}: ${allow.join(', ')}` : mode;
+  return plainTcp === false && mode !== 'none' ? `${policy} (only for programs that use HTTP_PROXY)` : policy;
 }

@@ -65,7 +65,7 @@ export function showSandbox(view: SandboxView): void {
       ],
       ...agentRows(view),
       ['host', `${view.host}, ${describeSize(view.size, view.sizeEnforced)}`],
-      ['network', isIsolated ? describeNetwork(view.network) : 'the host’s own (not isolated)'],
+      ['network', isIsolated ? describeNetwork(view.network, view.plainTcp) : 'the host’s own (not isolated)'],
       [
         'denied',
         listSome(

@@ -6,15 +6,16 @@ import { noop } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { connectToSocket, listenOnLoopback, splice } from '../../system/sockets';
 
-function relayServer(connectOnward: () => Promise<Socket>): Server {
+export function relayServer(connectOnward: (client: Socket) => Promise<Socket>): Server {
   return createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
     // The socket closes after an error, and `splice` passes that on to the other side.
     client.on('error', noop);
-    connectOnward().then(
+    connectOnward(client).then(
       (other) => (client.destroyed ? other.destroy() : splice(client, other)),
       (error: unknown) => {
         logIgnored('pass a connection on to the host')(error);
-        client.destroy();
+        // A plain close would read as an empty answer from the server.
+        if (!client.destroyed) client.resetAndDestroy();
       },
     );
   });

@@ -5,6 +5,7 @@ import { type NetworkPolicy, parseAllowRule, REGISTRIES } from '../../../shared/
 import { isWardenOutside } from '../../../shared/model/spec';
 import { hostsFile, planForwards } from './forwards';
 import { hostRegistries } from './registries';
+import type { SandboxProcess } from './sandbox-process';
 import type { LockedWarden, Warden } from './warden';
 
 /** Puts the sandbox's network policy into force, at the proxy first. */
@@ -27,6 +28,9 @@ export async function applyNetwork(warden: Warden): Promise<void> {
   await writeFile(join(warden.paths.etc, 'hosts'), hostsFile(forwards));
   warden.apply({ type: 'forwardsOpened', forwards });
 }
+
+/** For a sandbox that has just started, and has run nothing yet. */
+export const openNetwork: (warden: Warden, sandbox: SandboxProcess) => Promise<void> = applyNetwork;
 
 export async function changeNetwork(warden: LockedWarden, network: NetworkPolicy): Promise<void> {
   if (warden.state.spec.isolation === 'none') {

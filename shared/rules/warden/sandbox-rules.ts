@@ -214,6 +214,10 @@ export const SANDBOX_RULES = {
     state.spec = { ...state.spec, network };
   },
 
+  redirectTried({ state }: Draft, { plainTcp }: { plainTcp: boolean }): void {
+    state.plainTcp = plainTcp;
+  },
+
   forwardsOpened({ state }: Draft, { forwards }: { forwards: Forward[] }): void {
     state.forwards = forwards;
   },
