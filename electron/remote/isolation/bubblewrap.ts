@@ -4,6 +4,7 @@ import { listFolder, lstatIfExists } from '../../system/files';
 import { findProgram } from '../../system/run';
 import { keeperArguments, type Launcher, withOnlyEnv, writeEtc } from './launch';
 import { ISOLATED_PROGRAM, isolatedLayout, LIDHOP_FOLDER, prepareMounts, SYSTEM_FOLDERS } from './layout';
+import { redirectBubblewrap } from './redirect';
 import { sizeEnforcer } from './sizes';
 import { findHostTools, toolVariables } from './tools/host-tools';
 import { hidingArguments, prepareToolMounts } from './tools/tool-mounts';
@@ -101,6 +102,7 @@ export const launchBubblewrap: Launcher = async (paths, spec, programs) => {
   return {
     layout,
     sizeEnforced: enforcer !== null,
+    redirect: redirectBubblewrap,
     command: [
       ...(enforcer ?? []),
       // bubblewrap stays in the sandbox as its first process, where the agent could read its environment, so that

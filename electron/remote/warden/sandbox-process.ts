@@ -6,6 +6,7 @@ import { LidhopError } from '../../../shared/model/errors';
 import { agentsOf, type Isolation, isWardenOutside, type Spec } from '../../../shared/model/spec';
 import { DOWNLOADS_SOCKET } from '../../../shared/protocol/downloads';
 import { KEEPER_CALLS, type Layout } from '../../../shared/protocol/keeper-calls';
+import type { RedirectPorts } from '../../../shared/protocol/network';
 import { finishesWithin } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { processTree, signal } from '../../system/processes';
@@ -31,6 +32,8 @@ export interface SandboxProcess {
   ended: Promise<unknown>;
   /** Lets the sandbox reach `server`, under the name of one of the warden's sockets. */
   serve(socketName: string, server: Server): Promise<void>;
+  /** Sends the sandbox's DNS and plain TCP to these ports of its keeper. Absent where the network is not the warden's. */
+  redirect?: (ports: RedirectPorts) => Promise<void>;
   freeze(): Promise<void>;
   thaw(): Promise<void>;
   kill(): Promise<void>;
@@ -57,7 +60,7 @@ export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dis
   await makeFolders(paths, spec);
   const programs: AgentPrograms = new Map();
   for (const agent of agentsOf(spec)) programs.set(agent, await requireAgent(paths.hostFolder, agent));
-  const { command, layout, sizeEnforced, controls } = await LAUNCHERS[spec.isolation](paths, spec, programs);
+  const { command, layout, sizeEnforced, redirect, controls } = await LAUNCHERS[spec.isolation](paths, spec, programs);
   const downloads = createDownloadServer(paths);
   await listenOnSocket(downloads, join(paths.link, DOWNLOADS_SOCKET));
   const [program = '', ...args] = command;
@@ -95,6 +98,8 @@ export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dis
     ended: Promise.race([exited, peer.closed]),
 
     serve: (socketName, server) => listenOnSocket(server, join(paths.link, socketName)),
+
+    redirect: redirect && ((ports) => redirect(ports, child.pid ?? 0)),
 
     // Parents first, or tmux would wake its pane again. A process may fork before it stops, so repeat until none is new.
     async freeze() {
