@@ -2,6 +2,7 @@
 import { stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { treePathOf } from '../../shared/model/repo-path';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { formatBytes, MEGABYTE, plural } from '../../shared/text/quantities';
 import { mapLimited } from '../system/async';
@@ -14,11 +15,7 @@ import { LAPTOP_PREFIX, mayTravel, PACKAGES_FOLDER, type SideFileRoots, sideFile
 const MOST_FILES = 10_000;
 const MOST_BYTES = 100 * MEGABYTE;
 
-/** `C:\Users\me` gives `/C/Users/me`. Other systems' absolute paths stay as they are. */
-export const asPosixPath = (path: string): string =>
-  /^[a-z]:[/\\]/i.test(path) ? `/${path.replace(':', '').replaceAll('\\', '/')}` : path;
-
-export const laptopFileName = (path: string): string => LAPTOP_PREFIX + asPosixPath(resolve(path)).slice(1);
+export const laptopFileName = (path: string): string => LAPTOP_PREFIX + treePathOf(resolve(path));
 
 /** Undefined for a side file of another kind. */
 export const laptopPathOf = (name: string): string | undefined =>

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
+import { asPosixPath } from '../../shared/model/repo-path';
 import { movedSessions, type Spec } from '../../shared/model/spec';
 import type { Layout } from '../../shared/protocol/keeper-calls';
 import { relativeInside } from '../system/files';
-import { asPosixPath } from './laptop-paths';
 
 /** Where a sandbox has what the laptop has at an absolute path, whether or not that has travelled. */
 export function pathInSandbox({ spec, layout }: { spec: Spec; layout: Layout }, laptopPath: string): string {

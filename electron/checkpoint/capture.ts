@@ -1,40 +1,33 @@
-import { constants, type Stats } from 'node:fs';
-import { access } from 'node:fs/promises';
+import type { Stats } from 'node:fs';
 import { hasCode, LidhopError } from '../../shared/model/errors';
 import { type LeftBehind, type Manifest, manifestOf } from '../../shared/model/manifest';
-import { baseName, isSafePath, isWithin, joinPath } from '../../shared/model/repo-path';
+import { isWithin, joinPath } from '../../shared/model/repo-path';
 import type { SideFile } from '../../shared/model/side-file';
 import type { Limits } from '../../shared/model/spec';
 import { MODE, type Tree } from '../../shared/model/tree';
 import { formatBytes, plural } from '../../shared/text/quantities';
-import { mapLimited } from '../system/async';
 import { logIgnored } from '../system/debug-log';
 import { STAGING_FOLDER } from './apply';
+import { type Candidates, type LeaveRule, sortCandidates } from './candidates';
 import { type Checkpoint, readTree, writeCheckpoint } from './checkpoint';
+import { captureExtraFolders, type ExtraFolder } from './extra-folders';
 import { filteredFiles } from './filters';
-import { onDisk } from './git/path-bytes';
 import type { RepoReading } from './read-repo';
 import { readRepos, type RepoSearch } from './read-repos';
 import { piecesIn, type SideFileStats, storeSideFiles } from './side-files';
 import { borrowing, type Store, writeBlob } from './store';
-import { aliasesAmong, fileInspector, storeFiles } from './work-files';
-
-export interface CandidateFile {
-  path: string;
-  tracked: boolean;
-  size: number;
-}
+import { storeFiles } from './work-files';
 
 export interface CaptureOptions extends RepoSearch {
   root: string;
   store: Store;
   limits: Limits;
-  /** Why a path stays behind, or null if it travels. */
-  leave?: (candidate: CandidateFile) => LeftBehind['reason'] | null;
+  leave?: LeaveRule;
   /** Paths that are captured even when git ignores them, so that a file which became ignored doesn't look deleted. */
   alsoTake?: Iterable<string>;
   /** Paths that are passed over, as if git ignored them, unless git tracks them. */
   alsoIgnore?: readonly string[];
+  extraFolders?: readonly ExtraFolder[];
   sideFiles?: readonly SideFile[];
   /** An earlier checkpoint that the store holds, to save writing its pieces again. */
   earlier?: Checkpoint;
@@ -57,6 +50,8 @@ export interface Capture {
   store: Store;
   repos: RepoReading[];
   sizes: Map<string, number>;
+  /** By the paths of `checkpoint.folders`. */
+  folderSizes: Map<string, number>;
   sideReadings: SideFileStats;
 }
 
@@ -84,54 +79,24 @@ export function checkFileCount(count: number, limits: Limits): void {
   checkLimit(count, limits.files, 'The number of files', 'files');
 }
 
-export function checkWorkSize(sizes: ReadonlyMap<string, number>, limits: Limits): void {
+export function checkWorkSize(sizes: ReadonlyMap<string, number>, limits: Limits, what = 'The working tree'): void {
   checkFileCount(sizes.size, limits);
   checkBytes(
     [...sizes.values()].reduce((sum, size) => sum + size, 0),
     limits,
-    'The working tree',
+    what,
   );
 }
 
 /** Every path that git knows or would add, with its mode in the index if it has one. */
-function listCandidates(repos: RepoReading[], alsoTake: Iterable<string>): Map<string, string | undefined> {
-  const paths = new Map<string, string | undefined>(Array.from(alsoTake, (path) => [path, undefined]));
+function listCandidates(repos: RepoReading[], alsoTake: Iterable<string>): Candidates {
+  const paths: Candidates = new Map(Array.from(alsoTake, (path) => [path, undefined]));
   for (const { state, index, untracked } of repos) {
     for (const path of untracked) if (!path.endsWith('/')) paths.set(joinPath(state.path, path), undefined);
     for (const { path, mode } of index) paths.set(joinPath(state.path, path), mode);
   }
   for (const path of paths.keys()) if (isWithin(STAGING_FOLDER, path)) paths.delete(path);
   return paths;
-}
-
-/**
- * Like `fileInspector`, but tells unreadable files. Unless `isThorough`, a world-readable file is assumed to be
- * readable.
- */
-function readableInspector(
-  root: string,
-  isThorough: boolean,
-): (path: string) => Promise<Stats | 'unreadable' | undefined> {
-  const inspect = fileInspector(root);
-  return async (path) => {
-    try {
-      const info = await inspect(path);
-      if (info?.isFile() && (isThorough || (info.mode & 0o444) !== 0o444))
-        await access(onDisk(root, path), constants.R_OK);
-      return info;
-    } catch (error) {
-      if (hasCode(error, 'EACCES', 'EPERM')) return 'unreadable';
-      throw error;
-    }
-  };
-}
-
-/** Why a file can't be in any checkpoint, whatever the user chose. */
-function reasonToLeave(path: string, info: Stats | undefined): LeftBehind['reason'] | null {
-  if (!info) return null;
-  if (!info.isFile() && !info.isSymbolicLink()) return 'special-file';
-  const isLinkedModules = info.isSymbolicLink() && baseName(path).toLowerCase() === '.gitmodules';
-  return isSafePath(path) && !isLinkedModules ? null : 'unsafe-name';
 }
 
 /** What stays behind is kept out of the index too. If it is committed, the other end gets it as HEAD has it. */
@@ -178,25 +143,8 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
   checkFileCount(candidates.size, limits);
 
   const inspectedAt = Date.now();
-  const paths = [...candidates.keys()].sort();
-  const infos = await mapLimited(paths, readableInspector(root, !trustCache));
-  const taken = new Map<string, Stats>();
-  const left = new Map<string, LeftBehind>();
-  for (const path of repos.flatMap(({ state, unreadable }) => unreadable.map((name) => joinPath(state.path, name))))
-    left.set(path, { path, reason: 'unreadable' });
-  for (const [position, path] of paths.entries()) {
-    const info = infos[position];
-    const tracked = candidates.get(path) !== undefined;
-    if (info === 'unreadable') {
-      left.set(path, { path, reason: info });
-      continue;
-    }
-    if (info?.isDirectory() || (!info && !tracked)) continue;
-    const reason = reasonToLeave(path, info) ?? leave?.({ path, tracked, size: info?.size ?? 0 });
-    if (reason) left.set(path, { path, reason });
-    else if (info) taken.set(path, info);
-  }
-  for (const alias of await aliasesAmong(root, taken.keys())) taken.delete(alias);
+  const unreadable = repos.flatMap((repo) => repo.unreadable.map((name) => joinPath(repo.state.path, name)));
+  const { taken, left } = await sortCandidates(root, candidates, { unreadable, leave, isThorough: !trustCache });
   const sizes = new Map(Array.from(taken, ([path, info]) => [path, info.size]));
   checkWorkSize(sizes, limits);
 
@@ -232,15 +180,28 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
     side.sizes[name] = options.earlier?.manifest.files[name] ?? 0;
     for (const [piece, entry] of piecesIn(options.earlier?.files, name)) side.files.set(piece, entry);
   }
+  const extra = await captureExtraFolders(store, options.extraFolders ?? [], {
+    mostFiles: limits.files,
+    trustCache: trustCache && !isPartial,
+    checkSize: (all) => checkWorkSize(all, limits, 'The extra folders’ content'),
+  });
   const manifest = manifestOf({
     repos: repos.map((repo) => repo.state) as Manifest['repos'],
     leftBehind: [...left.values()],
+    extraFolders: extra.listed.length > 0 ? extra.listed : undefined,
     files: side.sizes,
     currentSession,
     otherCurrentSessions: Object.keys(otherCurrentSessions ?? {}).length > 0 ? otherCurrentSessions : undefined,
   });
-  const checkpoint = await writeCheckpoint(store, { manifest, work, index, state, files: side.files });
-  return { checkpoint, store, repos, sizes, sideReadings: side.readings };
+  const checkpoint = await writeCheckpoint(store, {
+    manifest,
+    work,
+    index,
+    state,
+    files: side.files,
+    folders: extra.files,
+  });
+  return { checkpoint, store, repos, sizes, folderSizes: extra.sizes, sideReadings: side.readings };
 }
 
 /** Takes a checkpoint without writing to the repo. An agent may be at work in it, so a vanished file is retried. */

@@ -22,9 +22,11 @@ export interface Checkpoint {
   state: Tree;
   /** `<name>/<piece number>`: the session's and the user's files. */
   files: Tree;
+  /** `<path on the laptop>`: the raw bytes of the extra folders' files. */
+  folders: Tree;
 }
 
-const PARTS = ['work', 'index', 'state', 'files'] as const;
+const PARTS = ['work', 'index', 'state', 'files', 'folders'] as const;
 export const MANIFEST_FILE = 'manifest.json';
 const LONGEST_MANIFEST = 128 * 1024 * 1024;
 const MODES: string[] = Object.values(MODE);
@@ -137,8 +139,9 @@ async function readManifest(store: Store, entry: TreeEntry | undefined): Promise
   return parsed.data;
 }
 
-// A few nested trees can name billions of files, so a listing is limited. Each file counts twice: working tree and index.
-const mostEntries = (mostFiles: number): number => 2 * mostFiles + 50_000;
+// A few nested trees can name billions of files, so a listing is limited. The working tree, the index and the extra
+// folders may each have as many files as the limit.
+const mostEntries = (mostFiles: number): number => 3 * mostFiles + 50_000;
 
 function checkEntry(path: string, { mode }: TreeEntry): void {
   const isMisplaced = mode === MODE.submodule && !path.startsWith('index/');
@@ -168,8 +171,14 @@ export async function readCheckpoint(store: Store, id: string, mostFiles?: numbe
   const all = await readTree(store, id, mostFiles === undefined ? undefined : mostEntries(mostFiles));
   for (const [path, entry] of all) checkEntry(path, entry);
   const manifest = await readManifest(store, all.get(MANIFEST_FILE));
-  const [work, index, state, files] = PARTS.map((part) => subtree(all, part)) as [Tree, Tree, Tree, Tree];
-  return { id, manifest, work, index, state, files };
+  const [work, index, state, files, folders] = PARTS.map((part) => subtree(all, part)) as [
+    Tree,
+    Tree,
+    Tree,
+    Tree,
+    Tree,
+  ];
+  return { id, manifest, work, index, state, files, folders };
 }
 
 /** One repo's index, keyed by `<stage>/<path>`. */

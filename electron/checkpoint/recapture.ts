@@ -78,7 +78,7 @@ export class Recapturer {
   /** Undefined when a whole capture is needed. After that, or after a failure, this Recapturer must not be used again. */
   async capture(options: Options, changed: readonly string[]): Promise<Capture | undefined> {
     const { root, leave, limits, sideFiles = [] } = options;
-    const { store, checkpoint: before, repos } = this.last;
+    const { store, checkpoint: before } = this.last;
     if (changed.length > MOST_PATHS || new Set(changed.map(foldName)).size < changed.length) return undefined;
     const infos = await mapLimited(changed, fileInspector(root));
     if (!changed.every((path, position) => this.isPlain(path, infos[position]))) return undefined;
@@ -118,7 +118,7 @@ export class Recapturer {
     this.editor.set(MANIFEST_FILE, await writeManifest(store, manifest));
     const id = await commitCheckpoint(store, await this.editor.write());
     const checkpoint = { ...before, id, manifest, work, files: side.files };
-    this.last = { store, repos, sizes, sideReadings: side.readings, checkpoint };
+    this.last = { ...this.last, sizes, sideReadings: side.readings, checkpoint };
     return this.last;
   }
 }

@@ -8,7 +8,7 @@ import type { Capture } from './capture';
 import { indexOf, readTree } from './checkpoint';
 import { touchedFiles } from './filters';
 import { checkIgnore } from './git/check-ignore';
-import { asLines, git, GitError, gitRecords, tryGit } from './git/command';
+import { asLines, git, GitError, type GitPlace, gitRecords, tryGit } from './git/command';
 import { objectBytes } from './git/queries';
 import type { RepoReading } from './read-repo';
 
@@ -43,7 +43,7 @@ export async function uncommittedChanges({ checkpoint, repos }: Capture): Promis
 }
 
 /** Ignored files, with a folder that is itself ignored listed once, as `folder/`. */
-export async function ignoredPaths({ place, state }: RepoReading): Promise<string[]> {
+export async function ignoredPaths({ place, state }: { place: GitPlace; state: { path: string } }): Promise<string[]> {
   const list = ['ls-files', '--others', '--ignored', '--exclude-standard', '-z'];
   const listed = await gitRecords(place, [...list, '--directory']);
   const folders = listed.filter((path) => path.endsWith('/'));

@@ -35,7 +35,7 @@ export async function idOnDisk({ format }: Store, file: Buffer, info: Stats): Pr
   return hash.digest('hex');
 }
 
-function modeOnDisk(info: Stats): string {
+export function modeOnDisk(info: Stats): string {
   if (info.isSymbolicLink()) return MODE.symlink;
   return info.mode & 0o100 ? MODE.executable : MODE.file;
 }
@@ -85,9 +85,16 @@ export const SETTLED_MS = 2500;
 
 type Cache = Map<string, [signature: string, oid: string]>;
 
-async function readCache(store: Store): Promise<Cache> {
+interface CacheUse {
+  trustCache: boolean;
+  inspectedAt: number;
+  /** Each folder that shares a store has a cache of its own. */
+  cacheName?: string;
+}
+
+async function readCache(file: string): Promise<Cache> {
   try {
-    return new Map(JSON.parse((await readText(join(store.cwd, CACHE_FILE))) ?? '[]') as Cache);
+    return new Map(JSON.parse((await readText(file)) ?? '[]') as Cache);
   } catch (error) {
     logIgnored('read the cache of file ids')(error);
     return new Map();
@@ -101,9 +108,10 @@ export async function storeFiles(
   store: Store,
   root: string,
   files: ReadonlyMap<string, Stats>,
-  { trustCache, inspectedAt }: { trustCache: boolean; inspectedAt: number },
+  { trustCache, inspectedAt, cacheName = CACHE_FILE }: CacheUse,
 ): Promise<Map<string, string>> {
-  const cache = trustCache ? await readCache(store) : (new Map() as Cache);
+  const cacheFile = join(store.cwd, cacheName);
+  const cache = trustCache ? await readCache(cacheFile) : (new Map() as Cache);
   const oids = new Map<string, string>();
   const unread: string[] = [];
   for (const [path, info] of files) {
@@ -125,7 +133,7 @@ export async function storeFiles(
 
   const settled = [...files].filter(([, info]) => info.ctimeMs < inspectedAt - SETTLED_MS);
   const rows = settled.map(([path, info]) => [path, [signatureOf(info), oids.get(path)]]);
-  await writeFileAtomic(join(store.cwd, CACHE_FILE), JSON.stringify(rows), { fsync: false }).catch(
+  await writeFileAtomic(cacheFile, JSON.stringify(rows), { fsync: false }).catch(
     logIgnored('save the cache of file ids'),
   );
   return oids;

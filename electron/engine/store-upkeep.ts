@@ -12,7 +12,7 @@ import { forgetOwned, repairStore } from '../checkpoint/store-repair';
 import { collectGarbage, type GarbageRoots, tidyStore } from '../checkpoint/store-size';
 import { readCachedState } from '../store/cached-state';
 import { allHistories, expireHistories, HISTORY_KEPT_MS } from '../store/history';
-import type { HistoryEntry } from '../store/history-format';
+import { allChanges, type HistoryEntry } from '../store/history-format';
 import { log } from '../store/log';
 import { readPulled } from '../store/pulled';
 import { allRecords } from '../store/records';
@@ -53,7 +53,7 @@ async function rootsOf(home: string, name: string, store: Store): Promise<Garbag
     ...pulled.flatMap((last) => [last?.base, last?.checkpoint]),
     ...entries.flatMap(({ before, source, repos }) => [before, source, ...repos.map(({ to }) => to)]),
   ];
-  const blobs = entries.flatMap(({ changes }) => changes.flatMap(({ from, to }) => [from?.oid, to?.oid]));
+  const blobs = entries.flatMap(allChanges).flatMap(({ from, to }) => [from?.oid, to?.oid]);
   const present = async (oids: (string | null | undefined)[]): Promise<string[]> => [
     ...(await objectSizes(store, [...new Set(oids.flatMap((oid) => oid ?? []))])).keys(),
   ];
@@ -139,9 +139,9 @@ async function checkStore(home: string, name: string, entries: readonly HistoryE
     if (record.phase !== 'standby' && (await lacksAny(store, [record.base, pulled?.checkpoint])))
       sandboxes.push(record.id);
   }
-  for (const { id, changes } of entries.filter((entry) => entry.store === name)) {
-    const oids = [...new Set(changes.flatMap(({ from }) => from?.oid ?? []))];
-    if ((await objectSizes(store, oids)).size < oids.length) lost.push(id);
+  for (const entry of entries.filter((each) => each.store === name)) {
+    const oids = [...new Set(allChanges(entry).flatMap(({ from }) => from?.oid ?? []))];
+    if ((await objectSizes(store, oids)).size < oids.length) lost.push(entry.id);
   }
   const findings = [
     damaged.length > 0 && `${plural(damaged.length, 'damaged file')} taken out`,

@@ -12,6 +12,9 @@ const changesSchema = z.array(z.object({ path: z.string(), from: fileSchema, to:
 const repoStepSchema = z.object({ path: z.string(), action: z.enum(['move', 'create', 'remove']), to: oidSchema });
 export type RepoStep = z.infer<typeof repoStepSchema>;
 
+const folderStepSchema = z.object({ path: z.string(), changes: changesSchema });
+export type FolderStep = z.infer<typeof folderStepSchema>;
+
 /**
  * A return or an undo. The entry is written before anything changes, as the list of what to do, and later serves to
  * reverse it.
@@ -28,6 +31,8 @@ const entrySchema = z.object({
   before: oidSchema,
   changes: changesSchema,
   repos: z.array(repoStepSchema),
+  /** The changes in the extra folders, each of which has its absolute path. */
+  folders: z.array(folderStepSchema).optional(),
   /** The paths that don't hold what was wanted: a return's conflicts, or what was in an undo's way. */
   conflicts: z.array(z.string()),
   /** Of a return: the sandbox's checkpoint, and when the handoff that it belongs to began. */
@@ -38,6 +43,12 @@ const entrySchema = z.object({
   holdsOnlyCopy: z.boolean().optional(),
 });
 export type HistoryEntry = z.infer<typeof entrySchema>;
+
+/** The changes in the repo and in the extra folders, for their contents. The paths are from different folders. */
+export const allChanges = ({ changes, folders = [] }: HistoryEntry): HistoryEntry['changes'] => [
+  ...changes,
+  ...folders.flatMap((folder) => folder.changes),
+];
 
 const historySchema = z.object({
   /** Null in a file from version 1, until its next entry. The inode identifies the folder after it has been moved. */

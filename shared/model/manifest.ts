@@ -2,8 +2,11 @@ import * as z from 'zod';
 import { sessionIdSchema } from './agent-schemas';
 import { isSafePath } from './repo-path';
 
-/** Version 2 can hold worktrees, plain folders, current sessions and unreadable files. Version 1 needs no conversion. */
-export const MANIFEST_VERSION = 2;
+/**
+ * Version 2 can hold worktrees, plain folders, current sessions and unreadable files. Version 3 can hold extra folders,
+ * so a release that would leave their changes behind refuses it. Earlier versions need no conversion.
+ */
+export const MANIFEST_VERSION = 3;
 
 /** In a sandbox, the refs under this prefix hold the work of each worktree that is outside the repo. */
 export const OUTSIDE_WORKTREE_REFS = 'refs/outside-worktrees/';
@@ -52,9 +55,11 @@ const leftBehindSchema = z.object({
 export type LeftBehind = z.infer<typeof leftBehindSchema>;
 
 export const manifestSchema = z.object({
-  version: z.literal([1, MANIFEST_VERSION]),
+  version: z.literal([1, 2, MANIFEST_VERSION]),
   repos: z.tuple([repoStateSchema], repoStateSchema),
   leftBehind: z.array(leftBehindSchema),
+  /** The other folders that the agents work in, by their paths on the laptop. */
+  extraFolders: z.array(z.object({ path: z.string(), leftBehind: z.array(leftBehindSchema) })).optional(),
   /** How far each of the session's and the user's files had got, in bytes. */
   files: z.record(safePathSchema, z.number().int().nonnegative()),
   /** The conversation that was open last, if that is one that was begun in the sandbox, as by /clear. */
@@ -66,12 +71,13 @@ export type Manifest = z.infer<typeof manifestSchema>;
 
 /** Gives the contents the lowest version that can hold them, so that an older release reads whatever it could. */
 export function manifestOf(contents: Omit<Manifest, 'version'>): Manifest {
+  if (contents.extraFolders) return { version: 3, ...contents };
   const needsVersion2 =
     contents.currentSession !== undefined ||
     contents.otherCurrentSessions !== undefined ||
     contents.repos.some(({ worktreeOf, isPlainFolder }) => worktreeOf !== undefined || isPlainFolder) ||
     contents.leftBehind.some(({ reason }) => reason === 'unreadable');
-  return { version: needsVersion2 ? MANIFEST_VERSION : 1, ...contents };
+  return { version: needsVersion2 ? 2 : 1, ...contents };
 }
 
 /** A plain folder, or a repo with no commit yet. A return gives neither a branch, a ref or a commit. */

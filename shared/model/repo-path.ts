@@ -34,3 +34,10 @@ export function isWithin(folder: string, path: string): boolean {
 export function joinPath(folder: string, path: string): string {
   return folder && path ? `${folder}/${path}` : folder || path;
 }
+
+/** `C:\Users\me` gives `/C/Users/me`. Other systems' absolute paths stay as they are. */
+export const asPosixPath = (path: string): string =>
+  /^[a-z]:[/\\]/i.test(path) ? `/${path.replace(':', '').replaceAll('\\', '/')}` : path;
+
+/** An absolute path on the laptop, as a checkpoint's tree has it: `/Users/me/lib` gives `Users/me/lib`. */
+export const treePathOf = (laptopPath: string): string => asPosixPath(laptopPath).slice(1);

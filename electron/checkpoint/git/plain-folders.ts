@@ -77,7 +77,7 @@ export async function hasGitFiles(folder: string): Promise<boolean> {
 export const isPlainFolder = async (root: string): Promise<boolean> =>
   !(await hasGitFiles(root)) && (await exists(root));
 
-const looksBare = async (folder: string): Promise<boolean> =>
+export const looksBare = async (folder: string): Promise<boolean> =>
   (await exists(join(folder, 'objects', 'pack'))) && (await exists(join(folder, 'refs', 'heads')));
 
 export type FolderLocation =

@@ -7,9 +7,10 @@ import { packBlobs } from '../../checkpoint/pack';
 import type { Store } from '../../checkpoint/store';
 import { entriesOnDisk } from '../../checkpoint/work-files';
 import { saveEntry } from '../../store/history';
-import type { HistoryEntry, RepoStep } from '../../store/history-format';
+import { allChanges, type FolderStep, type HistoryEntry, type RepoStep } from '../../store/history-format';
 import type { Clock } from '../../system/clock';
 import { markStepReached } from '../../system/steps';
+import { applyFolderSteps, describeFolderSteps } from './folder-steps';
 
 /** Where a return or an undo is carried out. */
 export interface EntryDestination {
@@ -19,6 +20,8 @@ export interface EntryDestination {
   /** The laptop's store, borrowing from the repo. */
   store: Store;
   stayedBehind: ReadonlySet<string>;
+  /** Gets the changes that an extra folder would not take, before the entry is recorded as finished. */
+  onSkipped?: (steps: FolderStep[]) => Promise<void>;
 }
 
 /**
@@ -28,7 +31,7 @@ export interface EntryDestination {
 export async function beginEntry({ home, clock, repo, store }: EntryDestination, entry: HistoryEntry): Promise<void> {
   await packBlobs(
     store,
-    entry.changes.flatMap(({ from }) => from?.oid ?? []),
+    allChanges(entry).flatMap(({ from }) => from?.oid ?? []),
   );
   await saveEntry(home, repo, entry, clock.now());
 }
@@ -47,6 +50,8 @@ export async function applyEntry(destination: EntryDestination, entry: HistoryEn
 
   await eachRepo('remove', (path, target) => removeNestedRepo(root, path, target));
   const skipped = new Set(await applyChanges(store, root, entry.changes));
+  const folders = await applyFolderSteps(store, entry.folders ?? []);
+  await destination.onSkipped?.(folders.skipped);
   markStepReached('return', 'files written');
   await eachRepo('create', (path, target) => createNestedRepo(store, root, target, path));
   await eachRepo('move', (path, target) => moveHead(store, root, path, target, (file) => stayedBehind.has(file)));
@@ -58,8 +63,9 @@ export async function applyEntry(destination: EntryDestination, entry: HistoryEn
     changes.map(({ path }) => path),
   );
   const wrong = changes.filter(({ path, to }) => work.get(path)?.oid !== to?.oid).map(({ path }) => path);
-  const conflicts = [...new Set([...entry.conflicts, ...skipped, ...wrong])].sort();
-  const finished = { ...entry, isFinished: true, changes, conflicts };
+  const inFolders = describeFolderSteps(root, folders.skipped).map(({ path }) => path);
+  const conflicts = [...new Set([...entry.conflicts, ...skipped, ...wrong, ...inFolders])].sort();
+  const finished = { ...entry, isFinished: true, changes, folders: entry.folders && folders.done, conflicts };
   await saveEntry(home, repo, finished, clock.now());
   return finished;
 }

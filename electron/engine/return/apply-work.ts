@@ -14,6 +14,7 @@ import { whilePinned } from '../../checkpoint/store-size';
 import { entryId, type HistoryEntry, type RepoStep } from '../../store/history-format';
 import type { Assessment } from './assess';
 import { gitForKeptRefs, keptCommitsNotice } from './kept-privately';
+import { folderConflicts, setAside, unwrittenWork } from './plan-folders';
 import type { ReturnSides } from './sides';
 
 async function mergeFiles({ plan, local }: Assessment): Promise<{ merges: TreeChange[]; conflicts: string[] }> {
@@ -27,17 +28,19 @@ async function mergeFiles({ plan, local }: Assessment): Promise<{ merges: TreeCh
   return { merges, conflicts: [...conflicts] };
 }
 
-export const conflictsOf = async (assessment: Assessment): Promise<string[]> =>
-  (await mergeFiles(assessment)).conflicts;
+export const conflictsOf = async ({ root }: ReturnSides, assessment: Assessment): Promise<string[]> => [
+  ...(await mergeFiles(assessment)).conflicts,
+  ...folderConflicts(root, assessment.folders),
+];
 
 /** Turns a plan into the exact list of writes, with merged files as they will be. */
 export async function entryFor(
   { id, handoffAt, at }: { id: string; handoffAt: number; at: number },
   { store, format }: RepoPlace,
-  { remote }: ReturnSides,
+  { root, remote }: ReturnSides,
   assessment: Assessment,
 ): Promise<HistoryEntry> {
-  const { plan, local, moves, newRepos } = assessment;
+  const { plan, local, moves, newRepos, folders } = assessment;
   const { merges, conflicts } = await whilePinned(local.store, async () => {
     const merged = await mergeFiles(assessment);
     // No checkpoint holds the merged files, and a return that is cut short still has to find them.
@@ -63,7 +66,8 @@ export async function entryFor(
     before: local.checkpoint.id,
     changes: [...plan.writes, ...merges],
     repos: [...steps(newRepos, 'create', remote.id), ...steps(moves.movedRepos, 'move', moves.target.id)],
-    conflicts,
+    folders: folders.length > 0 ? folders.map(({ path, writes }) => ({ path, changes: writes })) : undefined,
+    conflicts: [...conflicts, ...folderConflicts(root, folders)],
     source: remote.id,
     handoffAt,
   };
@@ -96,12 +100,14 @@ export async function keepOnBranch({ store, repos }: Capture, work: WorkCommit):
   return hasNoHistory(top.state) ? null : branch;
 }
 
-/** Keeps in the user's repo what the working tree won't show: the agent's commits, and files that were withheld. */
+/** Keeps what the working tree and the extra folders won't show: the agent's commits, and files that were withheld. */
 export async function saveRefsAndWithheldFiles(
   work: WorkCommit,
-  { base, remote }: ReturnSides,
-  { local, plan }: Assessment,
+  sides: ReturnSides,
+  { local, plan, folders }: Assessment,
 ): Promise<SavedRefs> {
+  const { base, remote } = sides;
+  await setAside(sides, folders.map(unwrittenWork));
   const saved: SavedRefs = { refs: [], notices: [] };
   for (const repo of local.repos) {
     const { path } = repo.state;

@@ -1,12 +1,10 @@
-import { createHash } from 'node:crypto';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { foldName } from '../../../shared/model/repo-path';
 import type { SideFile } from '../../../shared/model/side-file';
-import { MODE, sameEntry, type Tree, type TreeChange } from '../../../shared/model/tree';
-import { runCodeOnLaptop } from '../../../shared/rules/file-kinds';
+import { diffTrees, MODE, sameEntry, type Tree, type TreeChange } from '../../../shared/model/tree';
 import type { StepsTaken } from '../../../shared/rules/repeated-steps';
-import { deletesMostFiles, planReturn, type ReturnPlan, type Strategy } from '../../../shared/rules/return-plan';
-import { listSome, plural } from '../../../shared/text/quantities';
+import { planReturn, type ReturnPlan, type Strategy } from '../../../shared/rules/return-plan';
+import { listSome } from '../../../shared/text/quantities';
 import type { ReturnedWorktree } from '../../agents/session-import';
 import { type Capture, checkBytes } from '../../checkpoint/capture';
 import { readTree } from '../../checkpoint/checkpoint';
@@ -18,9 +16,11 @@ import { entriesOnDisk, fileInspector } from '../../checkpoint/work-files';
 import { mapLimited } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { type Moves, noMoves, planMoves } from './commits';
+import { folderWarnings, repoWarnings } from './file-warnings';
 import { joinRepeatedSteps } from './join-files';
 import { findNewRepos, returnedWorktrees, withoutCheckouts } from './new-repos';
 import { unfinishedOperations } from './operations';
+import { type FolderPlan, folderNotices, planFolders, withNothingWritten } from './plan-folders';
 import { captureLocal, gitStateChanged, type ReturnSides, type ReturnWarning } from './sides';
 
 export interface Assessment {
@@ -28,6 +28,7 @@ export interface Assessment {
   plan: ReturnPlan;
   /** What the agent changed, as the user is shown it. */
   changes: TreeChange[];
+  folders: FolderPlan[];
   stayedBehind: Set<string>;
   moves: Moves;
   /** The repos that the agent created. */
@@ -51,8 +52,8 @@ async function foreignBase({ store, base }: ReturnSides, local: Capture): Promis
   return tree;
 }
 
-async function checkSize({ store, settings, remote }: ReturnSides, { work }: ReturnPlan): Promise<void> {
-  const files = work.flatMap(({ to }) => to?.oid ?? []);
+async function checkSize({ store, settings, base, remote }: ReturnSides, { work }: ReturnPlan): Promise<void> {
+  const files = [...work, ...diffTrees(base.folders, remote.folders)].flatMap(({ to }) => to?.oid ?? []);
   const pieces = Array.from(remote.files.values(), ({ oid }) => oid);
   const sizes = await objectSizes(store, [...new Set([...files, ...pieces])]);
   const total = (oids: string[]): number => oids.reduce((sum, oid) => sum + (sizes.get(oid) ?? 0), 0);
@@ -64,32 +65,6 @@ async function checkSize({ store, settings, remote }: ReturnSides, { work }: Ret
 async function withoutIdentical({ store, root, remote }: ReturnSides, withheld: readonly string[]): Promise<string[]> {
   const here = await entriesOnDisk(store, root, withheld);
   return withheld.filter((path) => !here.has(path) || !sameEntry(here.get(path), remote.work.get(path)));
-}
-
-function warningsFor(
-  base: Tree,
-  remote: Tree,
-  { repos }: Capture,
-  plan: ReturnPlan,
-  changes: TreeChange[],
-): ReturnWarning[] {
-  const changed = new Set(changes.map(({ path }) => path));
-  const written = [...plan.writes.filter(({ to }) => to), ...plan.merges]
-    .map(({ path }) => path)
-    .filter((path) => changed.has(path));
-  const runnable = runCodeOnLaptop(written, (path) => remote.has(path), repos[0]?.config.get('core.hookspath'));
-  const deleted = plan.work.filter(({ to }) => !to).length;
-  return [
-    runnable.length > 0 && {
-      key: `runs code ${createHash('sha256').update(runnable.join('\0')).digest('hex')}`,
-      text: `The sandbox changed files that can run code on this computer: ${listSome(runnable, 20)}.`,
-    },
-    plan.apply &&
-      deletesMostFiles(base, changes) && {
-        key: `deleted ${deleted}`,
-        text: `The sandbox deleted ${deleted} of the repo’s ${plural(base.size, 'file')}.`,
-      },
-  ].filter((warning) => warning !== false);
 }
 
 function worktreeNotices(
@@ -169,6 +144,10 @@ export async function assess(
     : planned;
   plan.withheld = await withoutIdentical(sides, plan.withheld);
   await checkSize(sides, plan);
+  // The extra folders go with the repo: they are changed only if its work is applied.
+  const folderPlans = await planFolders(sides, strategy);
+  if (strategy === 'branch' && folderPlans.length > 0) plan.apply = false;
+  const folders = plan.apply ? folderPlans : withNothingWritten(folderPlans);
 
   const newRepos = plan.apply ? agentRepos.free : [];
   const changes = await withoutCheckouts(sides, plan.work, agentRepos.free);
@@ -189,8 +168,11 @@ export async function assess(
   );
   if (special.length > 0)
     notices.push(`These are not regular files, and stay in the sandbox: ${listSome(special.map(({ path }) => path))}.`);
-  notices.push(...operations.notices, ...worktreeNotices(sides, worktrees, newRepos));
-  const warnings = warningsFor(baseWork, remote.work, local, plan, changes);
+  notices.push(...operations.notices, ...worktreeNotices(sides, worktrees, newRepos), ...folderNotices(sides, folders));
+  const warnings = [
+    ...repoWarnings(baseWork, remote.work, local, plan, changes),
+    ...folders.flatMap((folder) => folderWarnings(sides, folder)),
+  ];
   if (readSteps && plan.work.length > 0) warnings.push(...otherWorkWarnings(sides, local));
-  return { local, plan, changes, stayedBehind, moves, newRepos, worktrees, notices, warnings };
+  return { local, plan, changes, folders, stayedBehind, moves, newRepos, worktrees, notices, warnings };
 }

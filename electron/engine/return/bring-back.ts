@@ -1,4 +1,5 @@
 import { LidhopError } from '../../../shared/model/errors';
+import { isSafePath } from '../../../shared/model/repo-path';
 import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
 import { isAway, type ReturnTarget } from '../../../shared/rules/sandbox-record';
 import type { ReturnResult } from '../../../shared/view/return-views';
@@ -7,7 +8,7 @@ import { isCleanCheckout } from '../../checkpoint/git/queries';
 import { ownCheckpoint } from '../../checkpoint/pack';
 import { cacheState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
-import type { HistoryEntry } from '../../store/history-format';
+import type { FolderStep, HistoryEntry } from '../../store/history-format';
 import { findHost } from '../../store/hosts';
 import { readPulled } from '../../store/pulled';
 import { readRecord, recordEvent } from '../../store/records';
@@ -25,6 +26,7 @@ import { noMoves } from './commits';
 import { bringConversationsHome, endOpenSessions } from './conversations';
 import { destinationOf, requireClone } from './destination';
 import { fetchOrRecall } from './fetch';
+import { asideNotice, setAside } from './plan-folders';
 import { type PlacedRecord, type PlannedReturn, type ReturnChoices, warningsOf, workOutReturn } from './plan-return';
 import { resultOf } from './result';
 import type { ReturnWarning } from './sides';
@@ -99,12 +101,17 @@ async function deliver(engine: Engine, current: PlannedReturn, progress: Progres
 
   progress('Applying the work');
   const entry = unfinished ?? (await newEntry(engine, current));
-  const destination = { home, clock, repo: record.repo, store: local.store, stayedBehind };
+  const onSkipped = async (steps: FolderStep[]): Promise<void> => {
+    await setAside(sides, steps);
+    saved.notices.push(...steps.flatMap((step) => asideNotice(sides, step)));
+  };
+  const destination = { home, clock, repo: record.repo, store: local.store, stayedBehind, onSkipped };
   await beginEntry(destination, entry);
   markStepReached('return', 'entry saved');
   const { conflicts } = await applyEntry(destination, entry);
   markStepReached('return', 'verified');
-  const branch = conflicts.length > 0 ? await keepOnBranch(local, work) : null;
+  // The branch has nothing of the extra folders, whose paths lead out of the repo.
+  const branch = conflicts.some(isSafePath) ? await keepOnBranch(local, work) : null;
   await recordEvent(home, record, { type: 'applied', target: targetOf(record) });
   await shrinkStore(home, record.repo);
   const result = resultOf(asApplied(current));
@@ -118,7 +125,14 @@ const asApplied = (current: PlannedReturn): PlannedReturn => ({
 
 /** For when everything that could be fetched is in the working tree already. The sandbox may still have to be told. */
 async function nothingNew(engine: Engine, planned: PlannedReturn, request: ReturnRequest): Promise<ReturnResult> {
-  const assessment = { ...planned.assessment, changes: [], moves: noMoves(planned.sides), notices: [], warnings: [] };
+  const assessment = {
+    ...planned.assessment,
+    changes: [],
+    folders: [],
+    moves: noMoves(planned.sides),
+    notices: [],
+    warnings: [],
+  };
   let current = asApplied({ ...planned, assessment, conversations: [] });
   if (!request.dryRun) {
     if (current.fetched.needsRelease)
@@ -152,7 +166,7 @@ async function returnTo(
     return { outcome: 'nothing new', result: await nothingNew(engine, planned, request) };
   const warnings = warningsOf(planned);
   if (dryRun || (request.onlyIfClean && !planned.unfinished)) {
-    const preview = { ...resultOf(planned), conflicts: await conflictsOf(planned.assessment) };
+    const preview = { ...resultOf(planned), conflicts: await conflictsOf(planned.sides, planned.assessment) };
     if (dryRun) return { outcome: 'done', result: preview };
     if (warnings.length + preview.conflicts.length > 0)
       return { outcome: 'held back', result: { ...preview, applied: false, home: false } };

@@ -1,5 +1,4 @@
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
-import { describeChange } from '../../../shared/model/tree';
 import type { HistoryView, RepoHistory } from '../../../shared/view/return-views';
 import { findRepo } from '../../checkpoint/git/queries';
 import { allHistories, moveHistory, readHistory } from '../../store/history';
@@ -10,6 +9,7 @@ import type { Engine } from '../engine';
 import { inodeOf, repoPlace } from '../handoff/contents';
 import { followMove } from '../sandboxes/moved-repo';
 import { agentWorktrees } from '../worktrees';
+import { describeEntryFiles } from './folder-steps';
 import { returnsInEffect } from './undo-plan';
 
 /**
@@ -47,7 +47,7 @@ function viewsOf(repo: string, entries: readonly HistoryEntry[]): HistoryView[] 
     kind: entry.kind,
     at: new Date(entry.at).toISOString(),
     sandbox: entry.sandbox,
-    files: entry.changes.map(describeChange),
+    files: describeEntryFiles(repo, entry),
     repo,
     finished: entry.isFinished,
     undone: entry.kind === 'return' && !inEffect.includes(entry),

@@ -9,6 +9,7 @@ import { hasFilesOf } from '../../checkpoint/pack';
 import { readHistory } from '../../store/history';
 import type { HistoryEntry } from '../../store/history-format';
 import { storeOf } from '../../store/repos';
+import { readSentFolders } from '../../store/sent-folders';
 import { readSettings } from '../../store/settings';
 import { mapLimited } from '../../system/async';
 import type { Engine } from '../engine';
@@ -95,6 +96,8 @@ export async function workOutReturn(
     checkpoints: fetched.state.checkpoints,
     earlier,
     applied,
+    sentFolders: await readSentFolders(home, record.id),
+    asideFolder: join(home, 'set-aside', `${record.id}-${remote.id.slice(0, 8)}`),
     isForeign: record.isClone ?? false,
   };
 
@@ -115,7 +118,7 @@ export async function workOutReturn(
       worktrees: outcome?.worktrees ?? [],
       notice: homeNotice(owner, outcome?.plan.apply ?? true),
       labels: { local: 'on this computer', remote: `in ${record.id}` },
-      asideFolder: join(home, 'set-aside', `${record.id}-${remote.id.slice(0, 8)}`, place.id),
+      asideFolder: join(sides.asideFolder, place.id),
     };
   };
   const stepsIn = async (local: Capture): Promise<StepsTaken> => {

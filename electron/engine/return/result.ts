@@ -4,13 +4,16 @@ import { describeChange } from '../../../shared/model/tree';
 import { leftInSandbox } from '../../../shared/model/warden-state';
 import { clip } from '../../../shared/text/plain-text';
 import type { ReturnResult } from '../../../shared/view/return-views';
+import { describeFolderSteps } from './folder-steps';
+import { folderConflicts } from './plan-folders';
 import { type PlannedReturn, warningsOf } from './plan-return';
 import { waysToResume } from './ways-to-resume';
 
 /** What the user is told of a return. The caller adds what is known only once the work has been applied. */
 export function resultOf(planned: PlannedReturn): ReturnResult {
   const { record, fetched, assessment } = planned;
-  const { plan } = assessment;
+  const { plan, folders } = assessment;
+  const { root } = record.repo;
   const { state } = fetched;
   const left = leftInSandbox(state, fetched.checkpoint).filter(({ reason }) => reason !== 'changed');
   const warnings = warningsOf(planned);
@@ -22,8 +25,14 @@ export function resultOf(planned: PlannedReturn): ReturnResult {
     mergeCommand: plan.apply ? null : `lidhop back ${record.id} --merge`,
     ...waysToResume(planned.sessions, record.result),
     commits: assessment.moves.count,
-    files: assessment.changes.map(describeChange),
-    conflicts: plan.conflicts,
+    files: [
+      ...assessment.changes.map(describeChange),
+      ...describeFolderSteps(
+        root,
+        folders.map(({ path, work }) => ({ path, changes: work })),
+      ),
+    ],
+    conflicts: [...plan.conflicts, ...folderConflicts(root, folders)],
     refs: [],
     warnings: [
       ...fetched.notices,

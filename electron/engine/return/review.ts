@@ -1,5 +1,7 @@
+import { resolve } from 'node:path';
 import type { Permissions } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
+import { isSafePath, treePathOf } from '../../../shared/model/repo-path';
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { ReturnedSessionView } from '../../../shared/view/return-views';
 import { fileDiff } from '../../checkpoint/file-diff';
@@ -28,7 +30,8 @@ export async function changeInSandbox(
   const base = record?.base ?? cached?.state.base;
   const last = pulled?.checkpoint ?? record?.result?.checkpoint;
   if (!base || !last) throw new LidhopError('no_sandbox', `Nothing has been fetched from ${id}.`);
-  return fileDiff(await storeOf(engine.home, place), base, last, path);
+  const inCheckpoint = isSafePath(path) ? `work/${path}` : `folders/${treePathOf(resolve(place.root, path))}`;
+  return fileDiff(await storeOf(engine.home, place), base, last, inCheckpoint);
 }
 
 export interface ReturnedSession extends ReturnedSessionView {

@@ -26,6 +26,10 @@ export interface ReturnSides {
   /** The earlier returns of this handoff that are in effect, and the checkpoint of the last one that was finished. */
   earlier: readonly HistoryEntry[];
   applied?: Checkpoint;
+  /** The extra folders that this computer recorded as sent. No other folder is changed. */
+  sentFolders: readonly string[];
+  /** Where whatever can't be put in its place is kept. */
+  asideFolder: string;
 }
 
 /** Something that the user is asked to confirm. The text may hold an age, so `key` is what tells two warnings apart. */

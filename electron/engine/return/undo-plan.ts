@@ -37,7 +37,7 @@ export interface FileReversal {
 }
 
 /** Gives each file that the entries changed what it held before the first of them that changed it. */
-export function reverseFiles(entries: readonly HistoryEntry[], current: Tree): FileReversal {
+export function reverseFiles(entries: readonly Pick<HistoryEntry, 'changes'>[], current: Tree): FileReversal {
   const touched = new Map<string, { first: TreeChange; last: TreeChange }>();
   for (const change of entries.flatMap(({ changes }) => changes))
     touched.set(change.path, { first: touched.get(change.path)?.first ?? change, last: change });

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
-import { describeChange } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
 import type { UndoResult } from '../../../shared/view/return-views';
 import { readCheckpoint } from '../../checkpoint/checkpoint';
@@ -16,6 +15,7 @@ import { readSettings } from '../../store/settings';
 import type { Engine } from '../engine';
 import { repairingStore } from '../store-upkeep';
 import { applyEntry, beginEntry } from './apply-entry';
+import { describeEntryFiles, reverseFolders } from './folder-steps';
 import { repoWithHistory } from './history';
 import { captureLocal } from './sides';
 import { returnsInEffect, reverseFiles, usualTarget } from './undo-plan';
@@ -86,6 +86,8 @@ async function undoTo({ home, clock }: Engine, repo: RepoPlace, id: string, requ
   };
 
   const { changes, edited } = reverseFiles(reversed, now.checkpoint.work);
+  const folders = await reverseFolders(now.store, root, reversed);
+  edited.push(...folders.edited);
   const saved = `You have edited these since: ${listSome(edited)}. Those edits are saved in the history for 30 days, and undoing this undo brings them back.`;
   const warnings = edited.length > 0 ? [saved] : [];
   if (warnings.length > 0) await request.confirm(warnings);
@@ -106,6 +108,7 @@ async function undoTo({ home, clock }: Engine, repo: RepoPlace, id: string, requ
     before: now.checkpoint.id,
     changes,
     repos: repos.steps,
+    folders: folders.steps.length > 0 ? folders.steps : undefined,
     conflicts: [],
     undid: target.id,
     holdsOnlyCopy: edited.length > 0 || !canReturnAgain,
@@ -121,7 +124,7 @@ async function undoTo({ home, clock }: Engine, repo: RepoPlace, id: string, requ
   return {
     id: target.kind === 'return' ? target.sandbox : null,
     entry: entry.id,
-    files: done.changes.map(describeChange),
+    files: describeEntryFiles(root, done),
     warnings: [...warnings, ...repos.warnings, ...(done.conflicts.length > 0 ? [blocked] : [])],
     canReturnAgain,
   };

@@ -1,8 +1,7 @@
 import { readlink, rmdir, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isSafePath } from '../../../shared/model/repo-path';
+import { isSafePath, treePathOf } from '../../../shared/model/repo-path';
 import type { Spec } from '../../../shared/model/spec';
-import { asPosixPath } from '../../agents/laptop-paths';
 import { listFolder, lstatIfExists } from '../../system/files';
 import { pathWithNode } from '../agent-programs';
 import { ownProgram, type SandboxPaths } from '../paths';
@@ -21,9 +20,9 @@ const PROXY_VARIABLES =
 async function placeRepo({ writable }: SandboxPaths, spec: Spec): Promise<string> {
   const usual = join(writable, 'repo');
   if ((await lstatIfExists(usual))?.isSymbolicLink()) return join(writable, await readlink(usual));
-  const nested = LAPTOP_FILES + asPosixPath(spec.repo);
+  const nested = `${LAPTOP_FILES}/${treePathOf(spec.repo)}`;
   if (spec.laptopHome === undefined || !isSafePath(nested) || (await listFolder(usual)).length > 0) return usual;
-  await makeRealFolders(join(writable, LAPTOP_FILES), asPosixPath(spec.repo).slice(1));
+  await makeRealFolders(join(writable, LAPTOP_FILES), treePathOf(spec.repo));
   await rmdir(usual);
   await symlink(nested, usual);
   return join(writable, nested);

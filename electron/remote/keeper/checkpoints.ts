@@ -14,6 +14,7 @@ import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { withScratch } from '../../checkpoint/store';
 import { TidySchedule, tidyStore } from '../../checkpoint/store-size';
 import { exists, relativeInside } from '../../system/files';
+import { readExtraFolders } from './extra-folders';
 import { innerWorktrees, lastFillFile } from './fill';
 import { commonGitFolder, type Keeper, mainGitFolder } from './keeper';
 import { placedLaptopFiles } from './laptop-files';
@@ -51,6 +52,7 @@ export class Checkpointer {
     const worktrees = await keepOutsideWorktrees(store, root, await commonGitFolder(keeper));
     const laptopFiles = placedLaptopFiles(keeper, base);
     const alsoIgnore = laptopFiles.flatMap((path) => relativeInside(root, path) ?? []);
+    const extra = await readExtraFolders(keeper, base, laptopFiles);
     let ignored: string[] = [];
     const latest = await capture({
       root,
@@ -64,6 +66,7 @@ export class Checkpointer {
         ignored = (await newIgnoredPaths(root, repos, since)).filter((path) => !alsoIgnore.includes(path));
         return ignored.filter(isWorthTaking);
       },
+      extraFolders: extra.extraFolders,
       lastReadable: base.work,
       sideFiles: await sessionFiles(keeper),
       ...(await currentSessions(keeper)),
@@ -74,7 +77,14 @@ export class Checkpointer {
     const damaged = salvager?.damaged ?? [];
     return {
       latest,
-      leftovers: await findLeftovers(keeper, { capture: latest, damaged, ignored, worktrees, laptopFiles, since }),
+      leftovers: await findLeftovers(keeper, {
+        capture: latest,
+        damaged,
+        ignored: [...ignored, ...extra.ignored],
+        worktrees,
+        laptopFiles,
+        since,
+      }),
     };
   }
 

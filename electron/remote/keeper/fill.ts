@@ -1,19 +1,17 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { LidhopError } from '../../../shared/model/errors';
 import type { SideFile } from '../../../shared/model/side-file';
 import { movedSessions } from '../../../shared/model/spec';
 import { diffTrees, sameEntry, type Tree } from '../../../shared/model/tree';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
-import { listSome } from '../../../shared/text/quantities';
 import { HOME_PREFIX } from '../../agents/definition';
 import { laptopPathOf } from '../../agents/laptop-paths';
 import { belongsToSession } from '../../agents/later-sessions';
 import { pathInSandbox } from '../../agents/path-in-sandbox';
 import { WORKTREE_FOLDERS } from '../../agents/registry';
-import { applyChanges } from '../../checkpoint/apply';
 import { capture } from '../../checkpoint/capture';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { extraFolderPaths } from '../../checkpoint/extra-folders';
 import { restoreRepos } from '../../checkpoint/restore';
 import { sameSideFile, writeSideFile, writeWholeSideFiles } from '../../checkpoint/side-files';
 import { collectGarbage } from '../../checkpoint/store-size';
@@ -22,10 +20,12 @@ import { linkedWorktrees } from '../../checkpoint/worktrees';
 import { logIgnored } from '../../system/debug-log';
 import { exists, listFolder, readText, relativeInside } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
+import { clearExtraFolders, fillExtraFolders } from './extra-folders';
 import { agentHomes, commonGitFolder, type Keeper, mainGitFolder } from './keeper';
-import { isRepoFile, linkIntoHome, unlinkFromHome } from './laptop-files';
+import { isWorkFile, linkIntoHome, unlinkFromHome } from './laptop-files';
 import { forgetWorkBegan } from './leftovers';
 import { adoptSessions, locateAgentFile } from './sessions';
+import { emptyFolder, requireAll, writeChanges } from './write-files';
 
 const USER_GIT_CONFIG = '.config/git/config';
 
@@ -66,17 +66,14 @@ export async function onDiskNow(
   return (await capture({ root: layout.repo, store, limits: spec.limits, alsoTake })).checkpoint;
 }
 
-async function emptyFolder(folder: string): Promise<void> {
-  for (const name of await listFolder(folder)) await removeFolder(join(folder, name));
-}
-
-/** Removes the user's own files that no longer travel. */
+/** Removes the user's own files and the extra folders that no longer travel. */
 async function removeDroppedFiles(keeper: Keeper, earlier: Checkpoint, next: Checkpoint): Promise<void> {
   for (const name of Object.keys(earlier.manifest.files)) {
     if (name in next.manifest.files || belongsToSession(keeper.spec.agent, name)) continue;
     const path = await locate(keeper, name);
-    if (path && !isRepoFile(keeper, earlier, path)) await removeFolder(path);
+    if (path && !isWorkFile(keeper, earlier, path)) await removeFolder(path);
   }
+  await clearExtraFolders(keeper, earlier, extraFolderPaths(next));
   await unlinkFromHome(keeper, earlier, next);
 }
 
@@ -106,24 +103,13 @@ async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
   return remaining?.work ?? new Map();
 }
 
-function requireAll(missed: readonly string[]): void {
-  if (missed.length === 0) return;
-  const hint =
-    'Names that differ only in case or accents can’t both exist on some disks. Rename one, or use another host.';
-  throw new LidhopError(
-    'bad_checkpoint',
-    `These did not arrive exactly as they are on the laptop: ${listSome(missed)}.`,
-    hint,
-  );
-}
-
 async function writeSideFiles(keeper: Keeper, checkpoint: Checkpoint, previous: Checkpoint | undefined): Promise<void> {
   // First, so that a file that was included from under a linked folder lands in that folder.
   await linkIntoHome(keeper, checkpoint);
   const changed: SideFile[] = [];
   for (const name of Object.keys(checkpoint.manifest.files)) {
     const path = await locate(keeper, name);
-    if (!path || isRepoFile(keeper, checkpoint, path)) continue;
+    if (!path || isWorkFile(keeper, checkpoint, path)) continue;
     // The same name leads to another file once the standby is for another session.
     if (!(sameSideFile(previous, checkpoint, name) && (await exists(path)))) changed.push({ name, path });
   }
@@ -136,21 +122,6 @@ async function writeSideFiles(keeper: Keeper, checkpoint: Checkpoint, previous: 
   );
 }
 
-async function writeWork({ store, layout }: Keeper, before: Tree, checkpoint: Checkpoint): Promise<string[]> {
-  const wanted = diffTrees(before, checkpoint.work);
-  const paths = wanted.map(({ path }) => path);
-  // The set-up command may have changed them since.
-  const actual = before.size > 0 ? await entriesOnDisk(store, layout.repo, paths) : before;
-  requireAll(
-    await applyChanges(
-      store,
-      layout.repo,
-      wanted.map((change) => ({ ...change, from: actual.get(change.path) })),
-    ),
-  );
-  return paths;
-}
-
 /** Makes the sandbox hold a checkpoint that it has received, and reads it back to be sure. */
 export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: ReceivedCheckpoint | null): Promise<void> {
   const { store, layout, received } = keeper;
@@ -161,8 +132,9 @@ export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: Recei
   const isIncluded = HOME_PREFIX + USER_GIT_CONFIG in checkpoint.manifest.files;
   const userConfigFile = isIncluded ? undefined : join(layout.home, USER_GIT_CONFIG);
   const fillRepo = async (): Promise<void> => {
-    const written = await writeWork(keeper, before, checkpoint);
-    const paths = previous ? written : [...checkpoint.work.keys()];
+    const changes = diffTrees(before, checkpoint.work);
+    await writeChanges(store, layout.repo, changes, { isEmpty: before.size === 0 });
+    const paths = previous ? changes.map(({ path }) => path) : [...checkpoint.work.keys()];
     const [work] = await Promise.all([
       entriesOnDisk(store, layout.repo, paths),
       restoreRepos(store, layout.repo, checkpoint, { previous, mainGitFolder: mainGitFolder(keeper), userConfigFile }),
@@ -171,7 +143,8 @@ export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: Recei
     for (const { folder } of movedSessions(keeper.spec)) await mkdir(join(layout.repo, folder), { recursive: true });
   };
   await fillRepo();
-  // Some side files are inside the repo, so its files come first.
+  await fillExtraFolders(keeper, checkpoint, previous);
+  // Some side files are inside those folders, so they come last.
   await writeSideFiles(keeper, checkpoint, previous);
   await adoptSessions(keeper, checkpoint.manifest);
   await writeFile(lastFillFile(keeper), next.checkpoint);

@@ -1,11 +1,13 @@
 // The side files that are named by their path on the laptop (agents/laptop-paths.ts), as the sandbox holds them.
 import { mkdir, readlink, rm, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { parentsOf } from '../../../shared/model/repo-path';
+import { asPosixPath, joinPath, parentsOf, treePathOf } from '../../../shared/model/repo-path';
 import { movedSessions } from '../../../shared/model/spec';
-import { asPosixPath, laptopPathOf } from '../../agents/laptop-paths';
+import type { Tree } from '../../../shared/model/tree';
+import { laptopPathOf } from '../../agents/laptop-paths';
 import { pathInSandbox } from '../../agents/path-in-sandbox';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
+import { extraFolderPaths } from '../../checkpoint/extra-folders';
 import { logIgnored } from '../../system/debug-log';
 import { exists, lstatIfExists, relativeInside } from '../../system/files';
 import type { Keeper } from './keeper';
@@ -13,17 +15,25 @@ import type { Keeper } from './keeper';
 const laptopPaths = ({ manifest }: Checkpoint): string[] =>
   Object.keys(manifest.files).flatMap((name) => laptopPathOf(name) ?? []);
 
-/** Whether the repo's own files have this path, or a symlink on the way to it. No side file is written there. */
-export function isRepoFile({ layout }: Keeper, { work }: Checkpoint, path: string): boolean {
-  const inner = relativeInside(layout.repo, path);
-  return inner !== null && [...parentsOf(inner), inner].some((each) => work.has(each));
+/** Whether the repo or an extra folder has this file of the sandbox, or a symlink on the way to it. No side file goes there. */
+export function isWorkFile(keeper: Keeper, checkpoint: Checkpoint, path: string): boolean {
+  const has = (tree: Tree, folder: string, root: string): boolean => {
+    const inner = relativeInside(root, path);
+    return inner !== null && [...parentsOf(inner), inner].some((each) => tree.has(joinPath(folder, each)));
+  };
+  return (
+    has(checkpoint.work, '', keeper.layout.repo) ||
+    extraFolderPaths(checkpoint).some((folder) =>
+      has(checkpoint.folders, treePathOf(folder), pathInSandbox(keeper, folder)),
+    )
+  );
 }
 
 /** Where the checkpoint's laptop files are in the sandbox. They are not the agent's work. */
 export const placedLaptopFiles = (keeper: Keeper, checkpoint: Checkpoint): string[] =>
   laptopPaths(checkpoint)
     .map((path) => pathInSandbox(keeper, path))
-    .filter((path) => !isRepoFile(keeper, checkpoint, path));
+    .filter((path) => !isWorkFile(keeper, checkpoint, path));
 
 /**
  * The symlinks in the sandbox's home, each with its target. Files are linked one by one, so that what a tool writes
@@ -33,7 +43,11 @@ function homeLinks(keeper: Keeper, checkpoint: Checkpoint): Map<string, string> 
   const { spec, layout } = keeper;
   const links = new Map<string, string>();
   if (spec.laptopHome === undefined) return links;
-  const folders = [spec.repo, ...movedSessions(spec).map(({ agentHome }) => agentHome), ...(spec.extraFolders ?? [])];
+  const folders = [
+    spec.repo,
+    ...movedSessions(spec).map(({ agentHome }) => agentHome),
+    ...extraFolderPaths(checkpoint),
+  ];
   for (const path of [...folders, ...laptopPaths(checkpoint)].map(asPosixPath).sort()) {
     const inner = relativeInside(asPosixPath(spec.laptopHome), path);
     if (inner && !parentsOf(inner).some((folder) => links.has(join(layout.home, folder))))

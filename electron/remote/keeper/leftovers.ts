@@ -4,6 +4,7 @@ import { type Leftovers, LONGEST_LEFTOVER_PATH, MOST_LEFTOVERS } from '../../../
 import { isWithin } from '../../../shared/model/repo-path';
 import { isEnvFile } from '../../../shared/rules/file-kinds';
 import { clip } from '../../../shared/text/plain-text';
+import { pathInSandbox } from '../../agents/path-in-sandbox';
 import type { Capture } from '../../checkpoint/capture';
 import { onDisk } from '../../checkpoint/git/path-bytes';
 import type { OutsideWorktree } from '../../checkpoint/outside-worktrees';
@@ -61,9 +62,7 @@ export const isWorthTaking = (path: string): boolean => !path.endsWith('/') && i
 async function newFilesAround({ layout }: Keeper, skipped: readonly string[], since: number): Promise<string[]> {
   const { laptop } = layout;
   const roots = [...new Set([layout.around?.folder ?? [], laptop.folder, laptop.samePaths].flat())];
-  const folders = [...roots];
   const own = new Set([
-    ...roots,
     // These are the same folders a second time.
     ...laptop.samePaths.map((path) => join(laptop.folder, path)),
     layout.repo,
@@ -73,6 +72,7 @@ async function newFilesAround({ layout }: Keeper, skipped: readonly string[], si
     ...(layout.around?.skipped ?? []),
     ...skipped,
   ]);
+  const folders = roots.filter((root) => !own.has(root));
   const newPaths: string[] = [];
   let searched = 0;
   for (const folder of folders) {
@@ -82,7 +82,7 @@ async function newFilesAround({ layout }: Keeper, skipped: readonly string[], si
     if (!entries) newPaths.push(folder);
     for (const entry of entries ?? []) {
       const path = join(folder, entry.name);
-      if (own.has(path) || entry.name === '__pycache__') continue;
+      if (own.has(path) || roots.includes(path) || entry.name === '__pycache__') continue;
       searched++;
       if (searched > MOST_SEARCHED || newPaths.length >= MOST_LEFTOVERS)
         return newPaths.length > 0 ? newPaths : [folder];
@@ -114,13 +114,23 @@ export async function findLeftovers(
   const { repo } = keeper.layout;
   const { work: files, manifest } = capture.checkpoint;
   const folders = worktrees.map(({ folder }) => folder);
+  const extraFolders = (manifest.extraFolders ?? []).map(({ path, leftBehind }) => ({
+    root: pathInSandbox(keeper, path),
+    leftBehind,
+  }));
+  const leftBehind = [
+    ...manifest.leftBehind,
+    ...extraFolders.flatMap((folder) =>
+      folder.leftBehind.map(({ path, reason }) => ({ path: `${relative(repo, folder.root)}/${path}`, reason })),
+    ),
+  ];
   const outside = [
     ...worktrees.flatMap(({ folder, isKept }) => (isKept ? [] : folder)),
-    ...(await newFilesAround(keeper, [...folders, ...laptopFiles], since)),
+    ...(await newFilesAround(keeper, [...folders, ...laptopFiles, ...extraFolders.map(({ root }) => root)], since)),
   ];
   const work: Leftovers['work'] = [
     ...Array.from(damaged, (path) => ({ path, reason: 'damaged' as const })),
-    ...manifest.leftBehind.flatMap(({ path, reason }) =>
+    ...leftBehind.flatMap(({ path, reason }) =>
       reason === 'unreadable' || reason === 'unsafe-name' ? { path, reason } : [],
     ),
     ...outside.map((path) => ({ path: relative(repo, path), reason: 'outside' as const })),
