@@ -29,6 +29,7 @@ import { fetchOrRecall } from './fetch';
 import { asideNotice, setAside } from './plan-folders';
 import { type PlacedRecord, type PlannedReturn, type ReturnChoices, warningsOf, workOutReturn } from './plan-return';
 import { resultOf } from './result';
+import { withSignedCommits } from './sign-commits';
 import type { ReturnWarning } from './sides';
 
 export interface ReturnRequest extends SandboxSelector, ReturnChoices {
@@ -100,7 +101,8 @@ async function deliver(engine: Engine, current: PlannedReturn, progress: Progres
   }
 
   progress('Applying the work');
-  const entry = unfinished ?? (await newEntry(engine, current));
+  const signed = unfinished ? current : { ...current, assessment: await withSignedCommits(assessment) };
+  const entry = unfinished ?? (await newEntry(engine, signed));
   const onSkipped = async (steps: FolderStep[]): Promise<void> => {
     await setAside(sides, steps);
     saved.notices.push(...steps.flatMap((step) => asideNotice(sides, step)));
@@ -114,7 +116,7 @@ async function deliver(engine: Engine, current: PlannedReturn, progress: Progres
   const branch = conflicts.some(isSafePath) ? await keepOnBranch(local, work) : null;
   await recordEvent(home, record, { type: 'applied', target: targetOf(record) });
   await shrinkStore(home, record.repo);
-  const result = resultOf(asApplied(current));
+  const result = resultOf(asApplied(signed));
   return { ...result, refs: saved.refs, warnings: [...result.warnings, ...saved.notices], branch, conflicts };
 }
 

@@ -17,7 +17,7 @@ export const ISOLATED_PROGRAM = `${LIDHOP_FOLDER}/keeper.cjs`;
 export const LAPTOP_FILES = 'laptop';
 export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
 const RESERVED = [...SYSTEM_FOLDERS, '/etc', '/proc', '/dev', '/sys', LIDHOP_FOLDER, SANDBOX_HOME];
-const GENERATED_ETC = ['passwd', 'group', 'hosts'];
+const GENERATED_ETC = ['passwd', 'group', 'hosts', 'resolv.conf'];
 
 /** The host's program for each agent that has a session in a sandbox. */
 export type AgentPrograms = Map<AgentName, string>;
