@@ -9,7 +9,7 @@ import { checkIgnore } from './git/check-ignore';
 import { type GitPlace, tryGit } from './git/command';
 import { whyTooWide } from './git/plain-folders';
 import { openPrivateGit } from './private-git';
-import { listUntracked, readIndex } from './read-repo';
+import { listUntracked, readRepo } from './read-repo';
 import type { Store } from './store';
 import { fileInspector } from './work-files';
 
@@ -49,10 +49,8 @@ export async function listFolderFiles(store: Store, root: string, options: Listi
     listing.parts.push({ place, state: { path }, isInRepo: hasRepo });
     const { untracked, unreadable } = await listUntracked(place, mostFiles);
     listing.unreadable.push(...unreadable.map((name) => joinPath(path, name)));
-    const entries = [
-      ...untracked.map((name) => ({ path: name, mode: undefined })),
-      ...(hasRepo ? await readIndex(place) : []),
-    ];
+    const tracked = hasRepo ? (await readRepo(root, path, { mostFiles })).index : [];
+    const entries = [...untracked.map((name) => ({ path: name, mode: undefined })), ...tracked];
     for (const entry of entries) {
       const inner = joinPath(path, entry.path.replace(/\/$/, ''));
       if (listing.candidates.size > mostFiles) return;
