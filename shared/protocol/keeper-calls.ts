@@ -9,6 +9,7 @@ import { answerSchema, questionSchema } from '../model/question';
 import { MOST_SESSIONS, specSchema } from '../model/spec';
 import { agentEventSchema, forwardSchema } from '../model/warden-state';
 import { type Contract, copyResult, method, receivedCheckpoint, terminalView, WARDEN_CALLS } from './calls';
+import { redirectPortsSchema } from './network';
 
 const nothing = z.null();
 const variables = z.record(z.string(), z.string());
@@ -82,8 +83,12 @@ export type Rehearsed = z.infer<typeof rehearsedSchema>;
 /** The warden's calls to the keeper. The warden trusts none of the answers. */
 export const KEEPER_CALLS = {
   open: method({ spec: specSchema, layout: layoutSchema, variables }, nothing),
-  /** Answers which of the forwards are listening. */
-  forward: method({ forwards: z.array(forwardSchema), npmrc: z.string(), variables }, z.array(z.boolean())),
+  listenForRedirects: method({}, redirectPortsSchema),
+  /** Answers which of the forwards work. */
+  forward: method(
+    { forwards: z.array(forwardSchema), isRedirected: z.boolean().optional(), npmrc: z.string(), variables },
+    z.array(z.boolean()),
+  ),
   /** Fails if the agent's program does not run in here. */
   tryAgent: method({}, nothing),
   describe: method({ spec: specSchema }, nothing),

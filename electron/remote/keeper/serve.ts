@@ -2,7 +2,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { isWardenOutside, movedSessions } from '../../../shared/model/spec';
-import { EGRESS_SOCKET, KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../../../shared/protocol/keeper-calls';
+import { KEEPER_CALLS, KEEPER_REPORTS, MODEL_SOCKET } from '../../../shared/protocol/keeper-calls';
 import { deepen } from '../../checkpoint/deepen';
 import { openStore } from '../../checkpoint/store';
 import { archiveOf, copyTarget, extract } from '../../system/archive';
@@ -19,11 +19,12 @@ import { fill } from './fill';
 import { installGitHooks } from './git-hooks';
 import type { Keeper } from './keeper';
 import { programHelp } from './launch';
+import { SandboxNetwork } from './network';
 import { connectToPort, listPorts } from './ports';
 import { findPrograms } from './find-programs';
 import { ReceivedCheckpoints } from './received-checkpoints';
 import { fingerprint, rehearse } from './rehearsal';
-import { Forwarders, relayToWarden } from './relays';
+import { relayToWarden } from './relays';
 import { showScreen } from './screen';
 import { takeSpec } from './sessions';
 import { Shell } from './shell';
@@ -34,6 +35,7 @@ interface KeeperParts {
   runs: AgentRunner;
   checkpoints: Checkpointer;
   shell: Shell;
+  network: SandboxNetwork;
 }
 
 /** Answers the warden until it goes away. */
@@ -43,20 +45,20 @@ export async function runKeeper(): Promise<void> {
     if (!opened) throw new LidhopError('protocol', 'The sandbox has not been set up yet.');
     return opened;
   };
-  const forwarders = new Forwarders();
   const busy = new BusyCheck();
 
   const handlers: Handlers<typeof KEEPER_CALLS> = {
     async open(settings) {
       const { spec, layout } = settings;
       const store = await openStore(join(layout.keeper, `store.${spec.objectFormat}.git`), spec.objectFormat);
+      const network = new SandboxNetwork(layout);
       const keeper: Keeper = {
         ...settings,
         layout: await prepareTools(layout),
         store,
         report,
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
-        proxyUrl: isWardenOutside(spec.isolation) ? await relayToWarden(join(layout.link, EGRESS_SOCKET)) : null,
+        proxyUrl: isWardenOutside(spec.isolation) ? await network.listenAsProxy() : null,
         registryVariables: {},
         help: {},
         received: new ReceivedCheckpoints(store, spec.limits),
@@ -66,16 +68,18 @@ export async function runKeeper(): Promise<void> {
         runs: new AgentRunner(keeper),
         checkpoints: new Checkpointer(keeper),
         shell: new Shell(keeper),
+        network,
       };
     },
 
-    async forward({ forwards, npmrc, variables }) {
-      const { keeper } = parts();
+    listenForRedirects: () => parts().network.listenForRedirects(),
+    async forward({ forwards, isRedirected, npmrc, variables }) {
+      const { keeper, network } = parts();
       // As the global settings, so that the user's and the repo's own .npmrc still outrank it.
       const globalNpmrc = join(keeper.layout.keeper, 'npmrc');
       await writeFile(globalNpmrc, npmrc);
       keeper.registryVariables = npmrc ? { ...variables, npm_config_globalconfig: globalNpmrc } : variables;
-      return forwarders.replace(join(keeper.layout.link, EGRESS_SOCKET), forwards);
+      return network.replaceForwards(forwards, isRedirected);
     },
 
     async tryAgent() {

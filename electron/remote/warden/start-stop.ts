@@ -12,7 +12,7 @@ import { EgressProxy } from './egress-proxy';
 import { keeperReportsTo, wasOutOfMemory } from './keeper-reports';
 import { modelAccessOf } from './model-access';
 import { createModelProxy } from './model-proxy';
-import { applyNetwork } from './network';
+import { openNetwork } from './network';
 import { requireNotLost } from './preconditions';
 import type { SandboxProcess } from './sandbox-process';
 import { type LockedWarden, Warden } from './warden';
@@ -43,7 +43,7 @@ async function startUnlessRunning(warden: LockedWarden): Promise<SandboxProcess>
     await warden.processes.open({ sandbox, modelProxy, egress });
     const variables = variablesSchema.parse(parseRow((await readText(paths.variables)) ?? '{}'));
     await sandbox.keeper('open', { spec, layout: sandbox.layout, variables });
-    await applyNetwork(warden);
+    await openNetwork(warden, sandbox);
   } catch (error) {
     await stopProcesses(warden);
     throw error;
