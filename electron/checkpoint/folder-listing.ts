@@ -49,7 +49,9 @@ export async function listFolderFiles(store: Store, root: string, options: Listi
     listing.parts.push({ place, state: { path }, isInRepo: hasRepo });
     const { untracked, unreadable } = await listUntracked(place, mostFiles);
     listing.unreadable.push(...unreadable.map((name) => joinPath(path, name)));
-    const tracked = hasRepo ? (await readRepo(root, path, { mostFiles })).index : [];
+    const tracked = hasRepo
+      ? (await readRepo(root, path, { mostFiles, env: { GIT_CEILING_DIRECTORIES: '' } })).index
+      : [];
     const entries = [...untracked.map((name) => ({ path: name, mode: undefined })), ...tracked];
     for (const entry of entries) {
       const inner = joinPath(path, entry.path.replace(/\/$/, ''));

@@ -7,6 +7,7 @@ import { mapLimited } from '../system/async';
 import { STAGING_FOLDER } from './apply';
 import { type Capture, type CaptureOptions, checkWorkSize } from './capture';
 import { commitCheckpoint, MANIFEST_FILE, writeManifest } from './checkpoint';
+import { extraFolderPaths } from './extra-folders';
 import { checkIgnore } from './git/check-ignore';
 import { onDisk } from './git/path-bytes';
 import { storeSideFiles } from './side-files';
@@ -19,7 +20,7 @@ const LARGEST_FILE = 8 * MEGABYTE;
 /** A change to one of these changes how git treats other files. */
 const RULE_FILES = ['.gitignore', '.gitattributes', '.gitmodules'];
 
-type Options = Pick<CaptureOptions, 'root' | 'limits' | 'leave' | 'sideFiles' | 'alsoTake'>;
+type Options = Pick<CaptureOptions, 'root' | 'limits' | 'leave' | 'sideFiles' | 'alsoTake' | 'extraFolders'>;
 
 /** Takes a checkpoint from the one before and the paths that have changed since, at a cost that follows the change. */
 export class Recapturer {
@@ -77,8 +78,10 @@ export class Recapturer {
 
   /** Undefined when a whole capture is needed. After that, or after a failure, this Recapturer must not be used again. */
   async capture(options: Options, changed: readonly string[]): Promise<Capture | undefined> {
-    const { root, leave, limits, sideFiles = [] } = options;
+    const { root, leave, limits, sideFiles = [], extraFolders = [] } = options;
     const { store, checkpoint: before } = this.last;
+    // Their files are kept as they were. The caller asks for a whole capture when one of those has changed.
+    if (extraFolders.map(({ path }) => path).join() !== extraFolderPaths(before).join()) return undefined;
     if (changed.length > MOST_PATHS || new Set(changed.map(foldName)).size < changed.length) return undefined;
     const infos = await mapLimited(changed, fileInspector(root));
     if (!changed.every((path, position) => this.isPlain(path, infos[position]))) return undefined;

@@ -26,6 +26,10 @@ const SHARED_FOLDERS = ['/tmp', '/var/tmp', '/dev', '/proc', '/sys'];
 
 const holds = (folder: string, path: string): boolean => relativeInside(folder, path) !== null;
 
+/** The extra folders that move with these sessions, once `withMovableFolders` has chosen them. */
+export const extraFoldersOf = (sessions: readonly { setup?: Pick<AgentSetup, 'extraFolders'> }[]): string[] =>
+  [...new Set(sessions.flatMap(({ setup }) => setup?.extraFolders ?? []))].sort();
+
 /** A folder as it is captured. `leave` is given absolute paths. `--include-env` is for the repo's own .env files only. */
 export const folderToCapture = (path: string, leave: LeaveRule): ExtraFolder => ({
   path,

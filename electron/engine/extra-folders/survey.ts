@@ -1,12 +1,14 @@
-// What the preview of a handoff says about its extra folders.
+// What the preview of a handoff says about its extra folders, and what the guard watches of them.
 import { join } from 'node:path';
 import { treePathOf } from '../../../shared/model/repo-path';
 import { MODE } from '../../../shared/model/tree';
 import { STAYS_BEHIND_REASONS } from '../../../shared/rules/file-kinds';
+import { formatBytes, plural } from '../../../shared/text/quantities';
 import type { Capture } from '../../checkpoint/capture';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { extraFolderPaths, filesOfFolder } from '../../checkpoint/extra-folders';
 import { listFolderFiles } from '../../checkpoint/folder-listing';
+import type { Store } from '../../checkpoint/store';
 import { ignoredPaths } from '../../checkpoint/survey';
 
 export interface FolderSurvey {
@@ -25,6 +27,18 @@ export function extraFilesOf(checkpoint: Checkpoint): Map<string, string> {
     ),
   );
 }
+
+/** The absolute paths that a capture of these folders would look at now. */
+export async function listExtraFiles(store: Store, folders: readonly string[], mostFiles: number): Promise<string[]> {
+  const paths: string[] = [];
+  for (const folder of folders)
+    for (const name of (await listFolderFiles(store, folder, { mostFiles })).candidates.keys())
+      paths.push(join(folder, name));
+  return paths;
+}
+
+export const describeExtraFolder = ({ path, files, bytes }: FolderSurvey['extraFolders'][number]): string =>
+  `The folder ${path} moves too (${plural(files, 'file')}, ${formatBytes(bytes)}), and the agent’s changes there come home.`;
 
 export async function surveyExtraFolders({ checkpoint, store, folderSizes }: Capture): Promise<FolderSurvey> {
   const survey: FolderSurvey = { extraFolders: [], staysBehind: [] };
