@@ -52,7 +52,7 @@ export async function isRepoFolder(folder: string): Promise<boolean> {
   return info?.isFile() ? info.size > 0 : exists(join(folder, '.git', 'HEAD'));
 }
 
-async function readIndex(place: GitPlace): Promise<IndexEntry[]> {
+export async function readIndex(place: GitPlace): Promise<IndexEntry[]> {
   return (await gitRecords(place, ['ls-files', '--stage', '-v', '-z'])).map((record) => {
     const tab = record.indexOf('\t');
     const [tag = '', mode = '', oid = '', stage = ''] = record.slice(0, tab).split(' ');

@@ -3,11 +3,13 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
+import { sideFilesUnder } from '../../electron/agents/side-folders';
 import { capture } from '../../electron/checkpoint/capture';
 import { findRepo } from '../../electron/checkpoint/git/queries';
 import { ownCheckpoint, packCheckpoint, receiveCheckpoint } from '../../electron/checkpoint/pack';
 import { withShallowBoundary } from '../../electron/checkpoint/shallow-boundary';
 import { openStore } from '../../electron/checkpoint/store';
+import { folderToCapture } from '../../electron/engine/extra-folders/choose';
 import { repoPlace } from '../../electron/engine/handoff/contents';
 import { selectFiles } from '../../electron/engine/handoff/selection';
 import { applyEntry, beginEntry } from '../../electron/engine/return/apply-entry';
@@ -62,6 +64,10 @@ export function twoRepos(setup) {
     lidhopHome,
     repo,
     sandboxRepo,
+    sandboxHome,
+    /** What a handoff takes besides the repo. */
+    extraFolders: [],
+    fileRoots: {},
     here: shell(repo, home),
     there: shell(sandboxRepo, sandboxHome),
   };
@@ -84,9 +90,28 @@ export function twoRepos(setup) {
           settings.untrackedFileBytes,
           lidhopHome,
         );
-        t.capture = await capture({ root: repo, store, limits: settings.limits, leave, alsoTake });
+        const extraFolders = t.extraFolders.map((path) => folderToCapture(path, leave));
+        const sideFiles = await sideFilesUnder(t.fileRoots);
+        t.capture = await capture({
+          root: repo,
+          store,
+          limits: settings.limits,
+          leave,
+          alsoTake,
+          extraFolders,
+          sideFiles,
+        });
         await ownCheckpoint(t.capture.store, t.capture.checkpoint);
-        sides = { root: repo, store, settings, base: t.capture.checkpoint, isForeign: false, earlier: [] };
+        sides = {
+          root: repo,
+          store,
+          settings,
+          base: t.capture.checkpoint,
+          isForeign: false,
+          earlier: [],
+          sentFolders: t.extraFolders,
+          asideFolder: join(lidhopHome, 'set-aside'),
+        };
       });
       const layout = {
         repo: sandboxRepo,
@@ -96,7 +121,15 @@ export function twoRepos(setup) {
         around: { folder: join(folder, 'sandbox'), skipped: [] },
         laptop: { folder: join(folder, 'sandbox/laptop'), samePaths: [] },
       };
-      const spec = { agent: 'claude', sessionId: null, folder: '', limits: sides.settings.limits };
+      const spec = {
+        repo,
+        laptopHome: home,
+        agent: 'claude',
+        agentHome: join(home, '.claude'),
+        sessionId: null,
+        folder: '',
+        limits: sides.settings.limits,
+      };
       const store = await openStore(join(layout.keeper, 'store.git'), place.format);
       keeper ??= { layout, spec, store, received: new ReceivedCheckpoints(store, spec.limits) };
       t.keeper = keeper;
