@@ -25,7 +25,7 @@ export function Ports({ id }: { id: string }): ReactElement | null {
         <button
           key={port}
           className="link"
-          aria-label={`Open port ${port} in the browser`}
+          title="Open in the browser"
           onClick={() => attempt(async () => openLink(await call('openPort', { id, port })), id)}
         >
           {port} {plainLine(program)} <ExternalLink size={12} aria-hidden />

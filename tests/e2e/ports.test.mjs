@@ -89,7 +89,7 @@ test.runIf(IS_THOROUGH && process.env.LAB_ELECTRON)('the window lists the ports,
   const app = await openApp(s.laptop);
   const { page } = app;
   await button(page, 'shop').first().click();
-  await button(page, 'Open port 26173 in the browser').click();
+  await button(page, '26173 node').click();
   const url = await until('the browser is opened', async () => (await app.recorded('links'))[0]);
   expect(await (await fetch(url)).text()).toBe('page from there');
   await audit(page, 'ports');

@@ -16,6 +16,7 @@ import { collect } from '../../electron/system/byte-reader';
 import { parseRow } from '../../electron/system/json-rows';
 import { encodeFrame, FRAME, FrameDecoder } from '../../electron/wire/frames';
 import { Peer, sendAll } from '../../electron/wire/peer';
+import { parsePortPair } from '../../shared/model/ports';
 import { LidhopError } from '../../shared/model/errors';
 
 const SESSION_ID = '0190a1b2-0000-7000-8000-000000000001';
@@ -196,4 +197,14 @@ test('a stream’s repeated usage rows count once', () => {
   for (const chunk of cutUp(Buffer.from(events.map((event) => `data: ${JSON.stringify(event)}\r\n\r\n`).join('')), 7))
     reader.push(chunk);
   expect(reader.read()).toEqual({ model: 'm', usage: { input_tokens: 10, output_tokens: 50 } });
+});
+
+test('a port is a number, with another for this computer after a colon', () => {
+  expect(['3000', ' 5432:15432 ', '65535'].map(parsePortPair)).toEqual([
+    { remote: 3000 },
+    { remote: 5432, local: 15432 },
+    { remote: 65535 },
+  ]);
+  for (const text of ['', '0', '65536', '3000:', ':3000', '3000:0', '0:3000', '1:2:3', 'http', '80.5'])
+    expect(() => parsePortPair(text)).toThrow('is not a port');
 });

@@ -3,7 +3,7 @@ import { connect, createServer, type Server, type Socket } from 'node:net';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import type { ListeningPort, PortPair } from '../../../shared/model/ports';
 import type { SandboxHandle } from '../../hosts';
-import { noop } from '../../system/async';
+import { finishesWithin, noop } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { incomingBytes, listenOnLoopback, writeAndEnd } from '../../system/sockets';
 
@@ -11,6 +11,7 @@ import { incomingBytes, listenOnLoopback, writeAndEnd } from '../../system/socke
 const LOOPBACK = { v4: '127.0.0.1', v6: '::1' };
 /** For each connection. Many of them must not keep key presses waiting behind their uploads. */
 const MOST_IN_FLIGHT = 256 * 1024;
+const PROBE_MS = 500;
 
 export interface PortForward {
   remotePort: number;
@@ -33,15 +34,15 @@ export function listPorts({ call, record }: SandboxHandle): Promise<ListeningPor
 /** macOS lets a program listen on the loopback address while another has the same port on all addresses, so this asks. */
 async function isAnswered(port: number, host: string): Promise<boolean> {
   const socket = connect({ port, host });
-  return (
-    once(socket, 'connect')
-      .then(
-        () => true,
-        () => false,
-      )
-      // A reset, unlike an end, crashes a server that has no error handler.
-      .finally(() => socket.on('error', noop).resume().end().unref())
-  );
+  let isConnected = false;
+  // A reset, unlike an orderly end, crashes a server that has no error handler.
+  socket
+    .on('connect', () => (isConnected = true))
+    .resume()
+    .end();
+  await finishesWithin(once(socket, 'close').catch(noop), PROBE_MS);
+  socket.destroy();
+  return isConnected;
 }
 
 /** Returns the port, or undefined if it is taken. With 0, the system chooses one. */
