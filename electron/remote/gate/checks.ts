@@ -7,6 +7,7 @@ import { SET_UP_HINT, SET_UP_HOST } from '../../../shared/rules/host-setup';
 import { checkGit, checkTool } from '../../system/tools';
 import { askAgentVersion, findAgent, versionNumberIn } from '../agent-programs';
 import { checkBubblewrap } from '../isolation/diagnose';
+import { checkNetwork } from '../isolation/network-check';
 import { availableMemory, ENABLE_LINGER, sizeEnforcer } from '../isolation/sizes';
 import { checkContainers, type HostCheck } from './container-checks';
 
@@ -61,7 +62,9 @@ export async function checkHost(hostFolder: string, choice: IsolationChoice, fet
     checkNeeds(choice, fetchesImage ? hostFolder : undefined),
     Promise.all(AGENTS.map((agent) => checkAgent(hostFolder, agent))),
   ]);
-  return [{ name: 'node', status: 'ok', detail: process.version }, ...needs, ...agents];
+  const hasSandbox = needs.some(({ name, status }) => name === 'sandbox' && status === 'ok');
+  const network = hasSandbox ? [await checkNetwork(choice)] : [];
+  return [{ name: 'node', status: 'ok', detail: process.version }, ...needs, ...network, ...agents];
 }
 
 function hintFor({ fix, isFixedFromLaptop }: HostCheck): string | undefined {

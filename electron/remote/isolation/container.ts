@@ -9,6 +9,7 @@ import type { SandboxPaths } from '../paths';
 import { type ContainerEngine, DEFAULT_IMAGE, findEngine, installedEngines, stderrTail } from './container-engine';
 import { keeperArguments, type Launcher, writeEtc } from './launch';
 import { ISOLATED_PROGRAM, isolatedLayout, prepareMounts } from './layout';
+import { redirectContainer } from './redirect';
 import { showsLimits } from './sizes';
 
 const MOST_PROCESSES = 4096;
@@ -132,6 +133,7 @@ export const launchContainer: Launcher = async (paths, spec, programs) => {
       ...[`--env=HOME=${layout.home}`, '--env=USER=agent', '--entrypoint=node', image],
       ...keeperArguments(ISOLATED_PROGRAM),
     ],
+    redirect: (ports) => redirectContainer(ports, { engine: engine.name, image, network: `container:${name}` }),
     controls: {
       freeze: () => control('pause'),
       thaw: () => control('unpause'),
