@@ -9,7 +9,7 @@ import { checkIgnore } from './git/check-ignore';
 import { type GitPlace, tryGit } from './git/command';
 import { whyTooWide } from './git/plain-folders';
 import { openPrivateGit } from './private-git';
-import { listUntracked, readRepo } from './read-repo';
+import { listUntracked, readIndex } from './read-repo';
 import type { Store } from './store';
 import { fileInspector } from './work-files';
 
@@ -49,9 +49,7 @@ export async function listFolderFiles(store: Store, root: string, options: Listi
     listing.parts.push({ place, state: { path }, isInRepo: hasRepo });
     const { untracked, unreadable } = await listUntracked(place, mostFiles);
     listing.unreadable.push(...unreadable.map((name) => joinPath(path, name)));
-    const tracked = hasRepo
-      ? (await readRepo(root, path, { mostFiles, env: { GIT_CEILING_DIRECTORIES: '' } })).index
-      : [];
+    const tracked = hasRepo ? await readIndex(place) : [];
     const entries = [...untracked.map((name) => ({ path: name, mode: undefined })), ...tracked];
     for (const entry of entries) {
       const inner = joinPath(path, entry.path.replace(/\/$/, ''));
