@@ -1,5 +1,5 @@
 import type { Server } from 'node:net';
-import { EGRESS_SOCKET, MODEL_SOCKET } from '../../../shared/protocol/keeper-calls';
+import { EGRESS_SOCKET, FORGE_SOCKET, MODEL_SOCKET } from '../../../shared/protocol/keeper-calls';
 import { noop } from '../../system/async';
 import { EgressProxy } from './egress-proxy';
 import type { SandboxProcess } from './sandbox-process';
@@ -8,9 +8,10 @@ interface Parts {
   sandbox: SandboxProcess;
   modelProxy: Server;
   egress: EgressProxy;
+  forgeProxy?: Server;
 }
 
-/** Holds a sandbox's processes and its two proxies, which start and end together. */
+/** Holds a sandbox's processes and its proxies, which start and end together. */
 export class RunningSandbox {
   private parts?: Parts;
   private agentCheck?: Promise<unknown>;
@@ -27,6 +28,7 @@ export class RunningSandbox {
     this.parts = parts;
     await parts.sandbox.serve(MODEL_SOCKET, parts.modelProxy);
     await parts.sandbox.serve(EGRESS_SOCKET, parts.egress.server);
+    if (parts.forgeProxy) await parts.sandbox.serve(FORGE_SOCKET, parts.forgeProxy);
   }
 
   async close(): Promise<void> {
@@ -35,6 +37,7 @@ export class RunningSandbox {
     this.parts = undefined;
     parts.egress.setPolicy({ mode: 'none', rules: [] });
     parts.modelProxy.close();
+    parts.forgeProxy?.close();
     parts.egress.server.close();
     await parts.sandbox.kill();
   }

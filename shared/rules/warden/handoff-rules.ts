@@ -49,6 +49,7 @@ export const HANDOFF_RULES = {
       restartedAt: undefined,
       hasForeignItems: undefined,
       leftovers: undefined,
+      pushes: undefined,
       returnedCheckpoint: undefined,
       standbyRevision: (state.standbyRevision ?? 0) + 1,
     };

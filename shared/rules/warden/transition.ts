@@ -3,6 +3,7 @@ import { AGENT_RULES } from './agent-rules';
 import type { Draft, EventOf, Instant, LogEvent } from './draft';
 import { HANDOFF_RULES } from './handoff-rules';
 import { MODEL_RULES } from './model-rules';
+import { PUSH_RULES } from './push-rules';
 import { QUESTION_RULES } from './question-rules';
 import { QUEUE_RULES } from './queue-rules';
 import { SANDBOX_RULES } from './sandbox-rules';
@@ -17,6 +18,7 @@ const RULES = {
   ...QUESTION_RULES,
   ...TERMINAL_RULES,
   ...MODEL_RULES,
+  ...PUSH_RULES,
 };
 
 export type WardenEvent = EventOf<typeof RULES>;
