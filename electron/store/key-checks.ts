@@ -8,7 +8,7 @@ import { StoredFormat } from './stored-file';
 // The results of key checks are not in keys.json, since any change to that file makes the guard read the keychain again.
 
 /** What the last real call with a key showed. */
-const checkSchema = z.object({
+export const checkSchema = z.object({
   status: z.enum(['working', 'unchecked', 'refused']),
   /** Why the key is unchecked or refused. */
   problem: z.object({ code: z.string(), message: z.string(), hint: z.string() }).nullable(),

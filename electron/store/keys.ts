@@ -2,15 +2,16 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { agentSchema } from '../../shared/model/agent-schemas';
 import { type AgentName, AGENTS } from '../../shared/model/agents';
-import { type ModelKey, modelKeySchema } from '../../shared/model/credential';
+import { type AgentKeys, FORGE_KEY, type ModelKey, modelKeySchema } from '../../shared/model/credential';
 import { errorFrom, reportOf } from '../../shared/model/errors';
-import type { Spec } from '../../shared/model/spec';
+import { pushAccessOf, type Spec } from '../../shared/model/spec';
 import { noKey } from '../../shared/rules/key-problem';
 import type { KeyView } from '../../shared/view/views';
 import { withoutAddedPath } from '../models/key-input';
 import { lstatIfExists } from '../system/files';
 import { parseRow } from '../system/json-rows';
 import { withLock } from '../system/lock';
+import { forgeTokensFile, readForgeToken } from './forge-tokens';
 import { type KeyCheck, readKeyChecks, saveKeyCheck } from './key-checks';
 import { dropSecret, recallSecret, storeSecret } from './keychain';
 import { StoredFormat } from './stored-file';
@@ -73,8 +74,10 @@ export async function storeKey(
   return { ...viewOf(agent, saved, check), warning };
 }
 
-export const keysChangedAt = async (home: string): Promise<number> =>
-  (await lstatIfExists(keysFile(home)))?.mtimeMs ?? 0;
+export async function keysChangedAt(home: string): Promise<number> {
+  const files = await Promise.all([keysFile(home), forgeTokensFile(home)].map(lstatIfExists));
+  return Math.max(...files.map((file) => file?.mtimeMs ?? 0));
+}
 
 export async function listKeys(home: string): Promise<KeyView[]> {
   const [keys, checks] = await Promise.all([readKeys(home), readKeyChecks(home)]);
@@ -105,17 +108,31 @@ export async function requireKey(home: string, agent: AgentName): Promise<ModelK
 /** The keys for a sandbox's sessions, as the warden's calls take them. `key` is for the first session's agent. */
 export interface SessionKeys {
   key: ModelKey;
-  otherKeys: Partial<Record<AgentName, ModelKey>>;
+  otherKeys: AgentKeys;
 }
 
 export async function keysOfSessions(
   [first, ...others]: readonly [{ agent: AgentName }, ...{ agent: AgentName }[]],
   keyOf: (agent: AgentName) => Promise<ModelKey>,
+  forgeToken?: ModelKey,
 ): Promise<SessionKeys> {
-  const keys: SessionKeys = { key: await keyOf(first.agent), otherKeys: {} };
+  const keys: SessionKeys = { key: await keyOf(first.agent), otherKeys: forgeToken ? { [FORGE_KEY]: forgeToken } : {} };
   for (const { agent } of others) if (agent !== first.agent) keys.otherKeys[agent] ??= await keyOf(agent);
   return keys;
 }
 
-export const requireKeys = (home: string, spec: Pick<Spec, 'agent' | 'otherSessions'>): Promise<SessionKeys> =>
-  keysOfSessions([spec, ...(spec.otherSessions ?? [])], (agent) => requireKey(home, agent));
+/** The token that a sandbox pushes with. If it has been removed, the agent works on, and is told so when it pushes. */
+export async function forgeTokenFor(
+  home: string,
+  spec: Pick<Spec, 'push' | 'isolation'>,
+): Promise<ModelKey | undefined> {
+  const access = pushAccessOf(spec);
+  return access && readForgeToken(home, access.baseUrl);
+}
+
+export const requireKeys = async (home: string, spec: Spec): Promise<SessionKeys> =>
+  keysOfSessions(
+    [spec, ...(spec.otherSessions ?? [])],
+    (agent) => requireKey(home, agent),
+    await forgeTokenFor(home, spec),
+  );

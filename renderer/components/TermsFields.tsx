@@ -6,12 +6,14 @@ import { SelectField, TextField } from './fields';
 
 interface Props {
   /** Shown where the user has typed nothing. Only what they type is sent, so that a repo's own limits still apply. */
-  defaults: Pick<Terms, 'size' | 'deadline' | 'patience' | 'budget' | 'network' | 'allow'>;
+  defaults: Pick<Terms, 'size' | 'deadline' | 'patience' | 'budget' | 'network' | 'allow' | 'push'>;
   typed: TypedTerms;
   onChange: (typed: TypedTerms) => void;
 }
 
 export const amountText = (usd: number | null): string => (usd === null ? 'none' : String(usd));
+
+const listOf = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
 
 const patienceText = (ms: number | null): string => (ms === null ? 'forever' : formatDuration(ms));
 
@@ -22,7 +24,12 @@ export function TermsFields({ defaults, typed, onChange }: Props): ReactElement 
   const [allowText, setAllowText] = useState('');
   const typeAllowed = (text: string): void => {
     setAllowText(text);
-    set({ allow: text.split(/[\s,]+/).filter(Boolean) });
+    set({ allow: listOf(text) });
+  };
+  const [pushText, setPushText] = useState('');
+  const typePush = (text: string): void => {
+    setPushText(text);
+    set({ push: listOf(text) });
   };
   return (
     <>
@@ -66,6 +73,14 @@ export function TermsFields({ defaults, typed, onChange }: Props): ReactElement 
           />
         </label>
       )}
+      <div className="wide">
+        <TextField
+          label="Branches that the agent may push to origin"
+          placeholder="None. For example: agent/*"
+          value={typed.push ? pushText : (defaults.push ?? []).join(', ')}
+          onChange={typePush}
+        />
+      </div>
       <div className="wide">
         <TextField
           label="How long a choice waits for you, or “forever”"

@@ -161,7 +161,7 @@ export function layerTerms(base: Terms, ...layers: Partial<Terms>[]): Terms {
       ...new Set([...terms[name], ...(layer[name] ?? [])]),
     ];
     const allow = layer.network === 'none' ? (layer.allow ?? []) : joined('allow');
-    const { pushRepo } = layer.push ? layer : terms;
+    const pushRepo = layer.pushRepo ?? terms.pushRepo;
     return { ...terms, ...given, allow, include: joined('include'), env: joined('env'), pushRepo };
   }, base);
 }

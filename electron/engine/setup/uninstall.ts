@@ -4,6 +4,7 @@ import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { listSome } from '../../../shared/text/quantities';
 import { localHostFolder, type SandboxHandle } from '../../hosts';
 import { removeAccountKey } from '../../store/account-keys';
+import { deleteForgeToken, listForgeTokens } from '../../store/forge-tokens';
 import { readConsents, saveConsent } from '../../store/consents';
 import { grantsFolder } from '../../store/grants';
 import { localHost, readHosts } from '../../store/hosts';
@@ -63,6 +64,7 @@ export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; 
   await removeHooks();
   await unregisterMcp();
   for (const { agent } of await listKeys(home)) await removeKey(home, agent);
+  for (const { baseUrl } of await listForgeTokens(home)) await deleteForgeToken(home, baseUrl);
   for (const { name } of hosts) await removeAccountKey(home, name);
   await removeCommand();
   for (const path of [grantsFolder(home), dirname(launcherFile(home)), autostartFile()])
