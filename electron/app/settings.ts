@@ -8,11 +8,13 @@ import {
   editHost,
   type ProgressReporter,
   recentRepos,
+  removeForgeToken,
   removeHost,
   removeKey,
   replaceAccountKey,
   saveDefaults,
   setDefaultHost,
+  setForgeToken,
   setIsFallback,
   setKey,
   setUpHost,
@@ -34,6 +36,8 @@ type Method =
   | 'logIn'
   | 'setKey'
   | 'removeKey'
+  | 'setForgeToken'
+  | 'removeForgeToken'
   | 'saveDefaults';
 
 const keyChecks = (warning: string | null): Check[] =>
@@ -81,6 +85,12 @@ export function settingsHandlers(app: App): AppHandlers<Method> {
         return { warning };
       }),
     removeKey: ({ agent }) => app.perform(`key:${agent}`, 'Removing', () => removeKey(engine.home, agent)),
+    setForgeToken: ({ baseUrl, token }) =>
+      app.perform('key:git', 'Checking', async () => {
+        const { warning } = await setForgeToken(engine, { baseUrl, readToken: () => token });
+        return { warning };
+      }),
+    removeForgeToken: ({ baseUrl }) => app.perform('key:git', 'Removing', () => removeForgeToken(engine.home, baseUrl)),
     saveDefaults: (typed) => app.perform('defaults', 'Saving', () => saveDefaults(engine, typed)),
   };
 }

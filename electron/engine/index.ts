@@ -66,8 +66,10 @@ export { checkNamedHost, replaceAccountKey, setIsFallback } from './setup/host-b
 export { addHost, editHost, listHosts, removeHost, setDefaultHost, setFallback, setUpHost } from './setup/hosts';
 
 // Keys and settings
+export { listForgeTokens } from '../store/forge-tokens';
 export { listKeys, removeKey } from '../store/keys';
 export { saveDefaults } from './setup/defaults';
+export { removeForgeToken, setForgeToken } from './setup/forge-tokens';
 export { registerMcp } from './setup/mcp-entries';
 export { setKey } from './setup/set-key';
 

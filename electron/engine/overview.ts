@@ -4,6 +4,7 @@ import { AGENT_DEFINITIONS } from '../agents/registry';
 import { repoRootOf } from '../checkpoint/git/queries';
 import { readConsents } from '../store/consents';
 import { historyChangedAt, historyFolder } from '../store/history';
+import { listForgeTokens } from '../store/forge-tokens';
 import { listKeys } from '../store/keys';
 import { allRecords } from '../store/records';
 import { readSettings } from '../store/settings';
@@ -20,7 +21,16 @@ import { listHosts } from './setup/hosts';
 
 type OverviewFacts = Pick<
   AppState,
-  'sessions' | 'protections' | 'guard' | 'sandboxes' | 'hosts' | 'keys' | 'autoRepos' | 'historyChangedAt' | 'defaults'
+  | 'sessions'
+  | 'protections'
+  | 'guard'
+  | 'sandboxes'
+  | 'hosts'
+  | 'keys'
+  | 'forgeTokens'
+  | 'autoRepos'
+  | 'historyChangedAt'
+  | 'defaults'
 >;
 
 /** The facts that a long-running front shows. It calls `onChange` when they may have changed, and the front then calls `read`. */
@@ -65,6 +75,7 @@ export class Overview {
       sandboxes,
       hosts,
       keys,
+      forgeTokens: await listForgeTokens(engine.home),
       autoRepos: consents.map(({ repo, host, terms, takeover, autoReturn, agreement }) => ({
         repo,
         host,

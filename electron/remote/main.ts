@@ -5,10 +5,13 @@ import { setProxySource } from '../system/proxy';
 import { downloadVariables } from './download-variables';
 import { debugLogFile } from './paths';
 
-/** One file holds the four programs that run on a host. Each loads only its own code. */
+/** One file holds the programs that run on a host. Each loads only its own code. */
 async function run(role: string | undefined, hostFolder = '', detail = ''): Promise<void> {
   // Under its own name it survives an agent's, or anyone's, `pkill node`.
   process.title = `lidhop-${role ?? ''}`;
+  // The agent runs this one, in its sandbox.
+  if (role === 'pull-request')
+    return (await import('./keeper/pull-request-command')).runPullRequestCommand(process.argv.slice(3));
   // The keeper can't write outside its sandbox, and sends its lines to the warden.
   const source = role === 'warden' ? detail : role;
   if (role !== 'keeper') setDebugSink((line) => appendLine(debugLogFile(hostFolder), `${source}: ${line}`));

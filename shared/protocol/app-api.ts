@@ -10,7 +10,7 @@ import { TAKEOVERS, type Terms, typedTermsSchema as terms } from '../model/terms
 import type { LidFacts, Protection } from '../rules/protection';
 import { STRATEGIES } from '../rules/return-plan';
 import type { Notice } from '../view/notice';
-import type { HostView, KeyView, SandboxView } from '../view/views';
+import type { ForgeTokenView, HostView, KeyView, SandboxView } from '../view/views';
 import type { HandoffPreview, SessionView } from '../view/handoff-views';
 import type { RepoHistory, ReturnResult, UndoResult } from '../view/return-views';
 import { type Check, TERMINAL_KINDS, terminalSizeSchema } from './calls';
@@ -41,6 +41,7 @@ export interface AppState {
   busy: Record<string, { doing: string; detail: string; isMove: boolean }>;
   hosts: HostView[];
   keys: KeyView[];
+  forgeTokens: ForgeTokenView[];
   autoRepos: AutoRepo[];
   /** Tells a page that shows a history to load it again. */
   historyChangedAt: number;
@@ -60,6 +61,7 @@ export const INITIAL_STATE: AppState = {
   busy: {},
   hosts: [],
   keys: [],
+  forgeTokens: [],
   autoRepos: [],
   historyChangedAt: 0,
   defaults: null,
@@ -115,6 +117,8 @@ export const APP_CALLS = {
   setDefaultHost: params({ name }),
   setKey: params({ agent: agentSchema, key: text, baseUrl: text, headers: text.optional() }),
   removeKey: params({ agent: agentSchema }),
+  setForgeToken: params({ baseUrl: text, token: text }),
+  removeForgeToken: params({ baseUrl: text }),
   saveDefaults: params({ terms, dailyBudget: text.optional(), lease: text.optional() }),
   recentRepos: params({}),
   previewAuto: params(auto),
@@ -175,6 +179,7 @@ interface Results {
   checkHost: Check[];
   setUpHost: Check[];
   setKey: { warning: string | null };
+  setForgeToken: { warning: string | null };
   recentRepos: string[];
   previewAuto: HandoffProposal & Pick<AutoRepo, 'takeover' | 'autoReturn'> & { isOn: boolean };
   turnAutoOn: string[];

@@ -5,6 +5,7 @@ import { agentKeysSchema, modelKeySchema } from '../model/credential';
 import { oidSchema, shallowBoundarySchema } from '../model/manifest';
 import { networkPolicySchema } from '../model/network-policy';
 import { listeningPortSchema, MOST_LISTED_PORTS, portSchema } from '../model/ports';
+import { pushAccessSchema } from '../model/push';
 import { answerSchema, questionSchema } from '../model/question';
 import { sandboxIdSchema, sessionSpecSchema, specSchema } from '../model/spec';
 import { wardenStateSchema } from '../model/warden-state';
@@ -94,6 +95,8 @@ export const HOST_CALLS = {
     { agent: agentSchema, key: modelKeySchema, model: z.string(), isGuess: z.boolean(), id: id.optional() },
     keyProofSchema,
   ),
+  /** Fails unless the forge would take a push to the repo with this token. It pushes nothing. */
+  provePush: method({ access: pushAccessSchema, token: z.string() }, nothing),
   /** Has the host resume its sandboxes at boot, or stop that and delete the keys that it kept. */
   keepKeys: method({ isOn: z.boolean() }, z.array(checkSchema)),
   /** Installs what a fresh VM lacks. */

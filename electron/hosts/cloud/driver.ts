@@ -83,6 +83,9 @@ class CloudDriver implements HostDriver, CloudAccount {
     installAgents: noop,
     leave: noop,
     keepKeys: () => [],
+    provePush: () => {
+      throw new LidhopError('push_unavailable', 'In a VM the agent could read the forge’s token.');
+    },
     findPrograms: () => null,
     debugLog: ({ lines }) => debugLogOfVms(this, lines),
 

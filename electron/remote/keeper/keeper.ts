@@ -7,6 +7,7 @@ import { SECRET_PREFIX } from '../../agents/setup-secrets';
 import type { Store } from '../../checkpoint/store';
 import { exists } from '../../system/files';
 import type { Caller } from '../../wire/calls';
+import { type OriginAccess, withOriginAccess } from './origin-access';
 import type { ReceivedCheckpoints } from './received-checkpoints';
 import { toolEnvironment } from './tools/environment';
 
@@ -19,6 +20,7 @@ export interface Keeper {
   modelUrl: string;
   /** Null where the network is not the warden's. */
   proxyUrl: string | null;
+  origin?: OriginAccess;
   /** The variables that the user named, and the named secrets of the agents' settings. */
   variables: Record<string, string>;
   /** The variables that point package managers at the host's registries. */
@@ -49,10 +51,10 @@ export async function commonGitFolder(keeper: Keeper): Promise<string> {
 }
 
 /** The environment of the agent, the set-up command and `lidhop exec`. */
-export function workEnvironment({ layout, proxyUrl, variables, registryVariables }: Keeper): NodeJS.ProcessEnv {
+export function workEnvironment({ layout, proxyUrl, variables, registryVariables, origin }: Keeper): NodeJS.ProcessEnv {
   const proxy = { HTTP_PROXY: proxyUrl ?? '', HTTPS_PROXY: proxyUrl ?? '', NO_PROXY: 'localhost,127.0.0.1,::1' };
   const lowerCase = Object.fromEntries(Object.entries(proxy).map(([name, value]) => [name.toLowerCase(), value]));
-  return {
+  const env = {
     LANG: 'C.UTF-8',
     SHELL: '/bin/bash',
     ...process.env,
@@ -64,4 +66,5 @@ export function workEnvironment({ layout, proxyUrl, variables, registryVariables
     ...toolEnvironment(layout),
     LIDHOP_SANDBOX: '1',
   };
+  return withOriginAccess(env, origin);
 }

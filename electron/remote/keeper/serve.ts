@@ -22,6 +22,7 @@ import { programHelp } from './launch';
 import { SandboxNetwork } from './network';
 import { connectToPort, listPorts } from './ports';
 import { findPrograms } from './find-programs';
+import { openOriginAccess } from './origin-access';
 import { ReceivedCheckpoints } from './received-checkpoints';
 import { fingerprint, rehearse } from './rehearsal';
 import { relayToWarden } from './relays';
@@ -59,6 +60,7 @@ export async function runKeeper(): Promise<void> {
         report,
         modelUrl: await relayToWarden(join(layout.link, MODEL_SOCKET)),
         proxyUrl: isWardenOutside(spec.isolation) ? await network.listenAsProxy() : null,
+        origin: await openOriginAccess(spec, layout),
         registryVariables: {},
         help: {},
         received: new ReceivedCheckpoints(store, spec.limits),

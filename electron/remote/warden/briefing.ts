@@ -4,6 +4,7 @@ import { DEFAULT_PATIENCE_MS, movedSessions, type Spec } from '../../../shared/m
 import { endOfWork, type WardenState } from '../../../shared/model/warden-state';
 import { formatDuration, listSome } from '../../../shared/text/quantities';
 import { networkNotes } from './network-notes';
+import { pushNotes } from './push-notes';
 import { gapWithReason } from '../../../shared/view/setup-text';
 
 const ARRIVALS: Occasion[] = ['moved', 'slept', 'recovered'];
@@ -79,7 +80,7 @@ export function briefing(
     lines.push(
       'The git history is still on its way from the laptop, and may not arrive. Until it has, the repo is shallow, with only the current branch.',
     );
-  lines.push(...networkNotes(state));
+  lines.push(...networkNotes(state), ...pushNotes(spec));
   if (state.deadline !== null)
     lines.push(
       `Your deadline is ${new Date(deadline).toISOString()}, in ${formatDuration(deadline - now)}. You will be stopped then, and the files kept.`,

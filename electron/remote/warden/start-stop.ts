@@ -9,6 +9,7 @@ import { readText } from '../../system/files';
 import { parseRow } from '../../system/json-rows';
 import { isWiped } from '../saved-state';
 import { EgressProxy } from './egress-proxy';
+import { createForgeProxy } from './forge-proxy';
 import { keeperReportsTo, wasOutOfMemory } from './keeper-reports';
 import { modelAccessOf } from './model-access';
 import { createModelProxy } from './model-proxy';
@@ -40,7 +41,7 @@ async function startUnlessRunning(warden: LockedWarden): Promise<SandboxProcess>
     .then(() => warden.withLock((locked) => onUnexpectedEnd(locked, sandbox)))
     .catch(logIgnored('record the end of the sandbox'));
   try {
-    await warden.processes.open({ sandbox, modelProxy, egress });
+    await warden.processes.open({ sandbox, modelProxy, egress, forgeProxy: createForgeProxy(warden) });
     const variables = variablesSchema.parse(parseRow((await readText(paths.variables)) ?? '{}'));
     await sandbox.keeper('open', { spec, layout: sandbox.layout, variables });
     await openNetwork(warden, sandbox);
