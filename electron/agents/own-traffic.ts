@@ -4,23 +4,26 @@ import type { AgentName } from '../../shared/model/agents';
 interface OwnTraffic {
   /** The hosts that its own process calls. */
   hosts: string[];
-  /** It fetches these with git. */
-  repos: { host: string; path: string }[];
+  /** The command lines of the programs that it starts to call `GITHUB`. */
+  commands: RegExp[];
 }
 
-/** As seen from Claude Code 2.1 and Codex, with and without their UIs, in a sandbox that allows nothing. */
+export const GITHUB = 'github.com';
+
+/** As seen from both agents, with and without their UIs, in a sandbox that allows nothing. */
 export const OWN_TRAFFIC: Record<AgentName, OwnTraffic> = {
   claude: {
     hosts: ['downloads.claude.ai'],
-    repos: [{ host: 'github.com', path: 'anthropics/claude-plugins-official' }],
+    commands: [
+      /[/']anthropics\/claude-plugins-official(?:\.git)?'?$/,
+      /ssh -T -o BatchMode=yes -o ConnectTimeout=2 .*git@github\.com$/,
+    ],
   },
   codex: {
     hosts: ['chatgpt.com', 'ab.chatgpt.com', 'api.github.com', 'raw.githubusercontent.com'],
-    repos: [{ host: 'github.com', path: 'openai/plugins' }],
+    commands: [/\/openai\/plugins(?:\.git)?$/],
   },
 };
 
 export const isOwnTrafficHost = (host: string): boolean =>
-  Object.values(OWN_TRAFFIC).some(
-    ({ hosts, repos }) => hosts.includes(host) || repos.some((repo) => repo.host === host),
-  );
+  host === GITHUB || Object.values(OWN_TRAFFIC).some(({ hosts }) => hosts.includes(host));

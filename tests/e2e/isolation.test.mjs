@@ -84,29 +84,29 @@ test('each network policy admits and denies as documented, also when the proxy i
     Object.entries(targets)
       .map(([name, url]) => `curl -sf -m 20 ${curlFlags} ${url} >/dev/null && printf '${name} '`)
       .join('\n');
-  const expectPolicy = async (throughProxy, direct) => {
+  const expectPolicy = async (...names) => {
     const script = ['', '--proxytunnel', "--noproxy '*'"].map((curlFlags) => `${tryTargets(curlFlags)}; echo .`);
     const lines = (await s.inSandbox(script.join('\n'))).stdout.trim().split('\n');
-    expect(lines).toEqual([throughProxy, throughProxy, direct].map((names) => [...names, '.'].join(' ')));
+    expect(lines).toEqual(script.map(() => [...names, '.'].join(' ')));
   };
 
-  await expectPolicy(['public'], []);
+  await expectPolicy('public');
   await s.json(['network', '--network', 'allowlist']);
-  await expectPolicy([], []);
+  await expectPolicy();
   await s.json(['network', '--allow', '*.example.test', '--allow', `db.internal.test:${internal.port}`]);
-  await expectPolicy(['public', 'internal'], ['internal']);
+  await expectPolicy('public', 'internal');
   await s.json(['network', '--network', 'none']);
-  await expectPolicy([], []);
+  await expectPolicy();
 
   expect(other.requests).toEqual([]);
   expect(JSON.stringify([internal.requests, outside.requests])).not.toContain(SAVED_KEYS.claude);
   expect((await s.json(['status'])).denied).toContainEqual({
     host: 'rebind.example.test',
     port: other.port,
-    count: 8,
+    count: 12,
     at: expect.any(String),
   });
-  expect((await s.lidhop(['status'])).stdout).toContain(`rebind.example.test:${other.port} (8×)`);
+  expect((await s.lidhop(['status'])).stdout).toContain(`rebind.example.test:${other.port} (12×)`);
   await s.json(['send', '--prompt', 'The model is still reachable.']);
   expect((await s.json(['wait'])).agentState).toBe('done');
 });

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { get, type IncomingMessage, request } from 'node:http';
+import { get, type IncomingMessage } from 'node:http';
 import type { Server, Socket } from 'node:net';
 import { join } from 'node:path';
 import { type AllowRule, formatAllowRule, isName } from '../../../shared/model/network-policy';
@@ -13,30 +13,13 @@ import {
   type RedirectPorts,
 } from '../../../shared/protocol/network';
 import { connectToSocket, listenOnLoopback } from '../../system/sockets';
+import { tunnelThrough } from '../../system/tunnel';
 import { startNameServer } from './name-server';
 import { NameTable } from './name-table';
 import { isOwnCall } from './own-calls';
 import { relayServer } from './relays';
 
 const hasPrefix = (address: string, prefix: readonly number[]): boolean => address.startsWith(`${prefix.join('.')}.`);
-
-function tunnel(socketPath: string, target: string, isOwn = false): Promise<Socket> {
-  const headers = isOwn ? { [OWN_CALL_HEADER]: '1' } : {};
-  return new Promise((resolve, reject) => {
-    const connecting = request({ socketPath, method: 'CONNECT', path: target, headers, agent: false });
-    connecting.on('error', reject).end();
-    connecting.once('connect', ({ statusCode }, socket: Socket, head: Buffer) => {
-      if (statusCode !== 200) {
-        socket.destroy();
-        return reject(new Error(`${target} ${statusCode === 403 ? 'was denied' : 'could not be reached'}.`));
-      }
-      socket.allowHalfOpen = true;
-      // Some servers speak first, and their greeting can arrive with the proxy's answer.
-      if (head.length > 0) socket.unshift(head);
-      resolve(socket);
-    });
-  });
-}
 
 /** Carries the sandbox's connections to the warden's proxy, which decides on each. */
 export class SandboxNetwork {
@@ -67,7 +50,8 @@ export class SandboxNetwork {
   async listenForRedirects(): Promise<RedirectPorts> {
     const server = relayServer(async (client) => {
       const target = this.targetOf(client);
-      return tunnel(this.socketPath, formatAllowRule(target), await isOwnCall(client, target.host, this.layout.agents));
+      const isOwn = await isOwnCall(client, target.host, this.layout.agents);
+      return tunnelThrough(this.socketPath, formatAllowRule(target), isOwn ? { [OWN_CALL_HEADER]: '1' } : {});
     });
     const nameServer = await startNameServer((name) => this.resolve(name));
     // Connections arrive at many addresses, and the sandbox has no interface but its loopback.
@@ -81,7 +65,7 @@ export class SandboxNetwork {
     const opening = forwards.map(async (forward) => {
       // A listener would keep the sandbox's own servers from binding that port on all addresses.
       if (isRedirected && hasPrefix(forward.address, FORWARD_PREFIX)) return;
-      const listener = relayServer(() => tunnel(this.socketPath, formatAllowRule(forward)));
+      const listener = relayServer(() => tunnelThrough(this.socketPath, formatAllowRule(forward)));
       this.listeners.push(listener);
       await listenOnLoopback(listener, forward.port, forward.address);
     });

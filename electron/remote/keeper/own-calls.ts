@@ -3,19 +3,18 @@ import type { Socket } from 'node:net';
 import { basename } from 'node:path';
 import { AGENTS } from '../../../shared/model/agents';
 import type { Layout } from '../../../shared/protocol/keeper-calls';
-import { isOwnTrafficHost, OWN_TRAFFIC } from '../../agents/own-traffic';
+import { GITHUB, isOwnTrafficHost, OWN_TRAFFIC } from '../../agents/own-traffic';
 import { connectorFrom } from '../../system/listening';
 import { readProcFile } from '../../system/processes';
 
-export function isOwnCommand([program = '', ...args]: string[], host: string, agents: Layout['agents']): boolean {
+export function isOwnCommand(command: string[], host: string, agents: Layout['agents']): boolean {
+  const [program = ''] = command;
   return AGENTS.some((agent) => {
-    if (!agents[agent]) return false;
-    const { hosts, repos } = OWN_TRAFFIC[agent];
-    if (program === agents[agent].program || basename(program).replace(/\.exe$/, '') === agent)
-      return hosts.includes(host);
-    // The last argument of git's helper is the URL, and that of ssh a command with the quoted path.
-    const fetched = args.at(-1)?.replace(/(?:\.git)?\/?'?$/, '');
-    return repos.some((repo) => repo.host === host && fetched?.endsWith(repo.path));
+    const installed = agents[agent];
+    if (!installed) return false;
+    const { hosts, commands } = OWN_TRAFFIC[agent];
+    const isAgent = program === installed.program || basename(program, '.exe') === agent;
+    return isAgent ? hosts.includes(host) : host === GITHUB && commands.some((own) => own.test(command.join(' ')));
   });
 }
 

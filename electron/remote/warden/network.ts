@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { type NetworkPolicy, parseAllowRule, REGISTRIES } from '../../../shared/model/network-policy';
 import { isWardenOutside } from '../../../shared/model/spec';
+import { logIgnored } from '../../system/debug-log';
 import { hostsFile, planForwards } from './forwards';
 import { hostRegistries } from './registries';
 import type { SandboxProcess } from './sandbox-process';
@@ -22,15 +23,25 @@ export async function applyNetwork(warden: Warden): Promise<void> {
 
   const planned = planForwards(rules);
   const { npmrc = '', variables = {} } = registries ?? {};
-  const listening = await warden.sandbox.keeper('forward', { forwards: planned, npmrc, variables });
+  const isRedirected = warden.state.plainTcp ?? false;
+  const listening = await warden.sandbox.keeper('forward', { forwards: planned, isRedirected, npmrc, variables });
   const forwards = planned.filter((_, position) => listening[position]);
   // The file is written in place, not replaced, because the sandbox has it mounted.
-  await writeFile(join(warden.paths.etc, 'hosts'), hostsFile(forwards));
+  await writeFile(join(warden.paths.etc, 'hosts'), hostsFile(isRedirected ? [] : forwards));
   warden.apply({ type: 'forwardsOpened', forwards });
 }
 
-/** For a sandbox that has just started, and has run nothing yet. */
-export const openNetwork: (warden: Warden, sandbox: SandboxProcess) => Promise<void> = applyNetwork;
+/** For a sandbox that has just started, and has run nothing yet. One that can't be redirected still has the proxy. */
+export async function openNetwork(warden: Warden, { keeper, redirect }: SandboxProcess): Promise<void> {
+  if (redirect) {
+    const plainTcp = await redirect(await keeper('listenForRedirects', {})).then(
+      () => true,
+      logIgnored('give the sandbox DNS and plain TCP'),
+    );
+    warden.apply({ type: 'redirectTried', plainTcp: plainTcp ?? false });
+  }
+  await applyNetwork(warden);
+}
 
 export async function changeNetwork(warden: LockedWarden, network: NetworkPolicy): Promise<void> {
   if (warden.state.spec.isolation === 'none') {
