@@ -1,8 +1,9 @@
-import type { ReactElement } from 'react';
+import type { ReactElement, ReactNode } from 'react';
 import { formatAllowRule } from '../../shared/model/network-policy';
 import { plainLine, plainText } from '../../shared/text/plain-text';
 import { plural } from '../../shared/text/quantities';
 import { describeNetwork, describeSize, describeVm } from '../../shared/view/describe';
+import { describePushTarget, type PushView } from '../../shared/view/push-view';
 import { describeAge } from '../../shared/view/short-forms';
 import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
@@ -12,6 +13,30 @@ import { Time } from '../components/Time';
 import { useNow } from '../stores/app';
 import { openModal } from '../stores/navigation';
 import { attempt } from '../stores/toasts';
+
+function Pushes({ push }: { push: PushView }): ReactElement {
+  const lines = <T,>(list: T[], line: (entry: T) => ReactNode): ReactNode =>
+    list.length > 0 && list.map((entry, position) => <p key={position}>{line(entry)}</p>);
+  return (
+    <Section title="Pushing">
+      <Facts
+        rows={[
+          ['May push', describePushTarget(push)],
+          ['Pushed', lines(push.pushed, ({ branch, commit }) => plainLine(`${branch} at ${commit.slice(0, 8)}`))],
+          [
+            'Pull requests',
+            lines(push.pullRequests, ({ url }) => (
+              <a href={/^https?:/.test(url) ? url : undefined} target="_blank" rel="noreferrer">
+                {plainLine(url)}
+              </a>
+            )),
+          ],
+          ['Refused', lines(push.refused, ({ what, reason }) => plainLine(`${what}: ${reason}`))],
+        ]}
+      />
+    </Section>
+  );
+}
 
 function Denied({ view: { id, denied, network, isolation } }: { view: SandboxView }): ReactElement {
   const now = useNow();
@@ -65,6 +90,7 @@ export function Details({ view }: { view: SandboxView }): ReactElement {
             ))}
           </ol>
         </Section>
+        {view.push && <Pushes push={view.push} />}
         <Section title="Denied network requests">
           <Denied view={view} />
         </Section>

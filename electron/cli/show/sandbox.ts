@@ -14,6 +14,7 @@ import {
   describeVm,
   isUnfinished,
 } from '../../../shared/view/describe';
+import { pushFacts } from '../../../shared/view/push-view';
 import { describeAge } from '../../../shared/view/short-forms';
 import type { SandboxView } from '../../../shared/view/views';
 import { print, printTable, warn } from '../terminal';
@@ -73,6 +74,7 @@ export function showSandbox(view: SandboxView): void {
           10,
         ),
       ],
+      ...pushFacts(view.push),
       ['deadline', timeLeft && view.deadline && `in ${timeLeft} (${new Date(view.deadline).toLocaleString()})`],
       [
         'cost',
