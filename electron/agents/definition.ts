@@ -52,6 +52,8 @@ export interface SessionFormat {
   conversationFiles(place: SessionPlace): Promise<string[]>;
   /** The command that was running where the stored conversation ends, if one was. */
   cutOffCommand(place: SessionPlace): Promise<string | null>;
+  /** The programs that the session's shell commands have lately run, without those that every Linux has. */
+  programsRun(place: SessionPlace): Promise<string[]>;
   /** Waits until the conversation's latest turns hold `text`, or the time is up. */
   waitUntilRecorded(place: SessionPlace, text: string, milliseconds: number): Promise<void>;
 }
