@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { LidhopError } from '../../shared/model/errors';
-import { RUNTIME_FOLDER, SET_UP_HINT } from '../../shared/rules/host-setup';
+import { RUNTIME_FOLDER, SET_UP_HINT, SHELL_CHECKS } from '../../shared/rules/host-setup';
 import { base64Lines, textPipe } from '../wire/text-pipe';
 import type { OpenGate } from './connector';
 import type { RunningCommand } from './shell';
@@ -20,7 +20,7 @@ const NODE_PLACES = [
 ];
 
 /** Sets `n` to the first Node that is new enough, unless it is set. */
-export const FIND_NODE = `[ -n "$n" ] || for c in ${NODE_PLACES.join(' ')}; do case "$([ -x "$c" ] && "$c" -v)" in v18.1[5-9].*|v18.2[0-9].*|v19.*|v[2-9][0-9].*) n="$c"; break;; esac; done`;
+export const FIND_NODE = `[ -n "$n" ] || for c in ${NODE_PLACES.join(' ')}; do case "$([ -x "$c" ] && "$c" -v)" in ${SHELL_CHECKS.nodeVersions}) n="$c"; break;; esac; done`;
 
 export class NoNodeError extends LidhopError {
   constructor() {

@@ -1,4 +1,5 @@
 import type { CloudHost, Host } from '../../shared/model/host';
+import type { ProgramsOrder } from '../../shared/model/host-programs';
 import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import type { Spec } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
@@ -46,8 +47,8 @@ export interface HostDriver {
 
   /** Checks the settings that the user typed, without connecting. Returns the host as it should be saved. */
   validate(): Promise<Host>;
-  /** Installs the programs that the host lacks and Lidhop needs. Absent where a host has no machine that stays on. */
-  installPrograms?(progress: (text: string) => void): Promise<void>;
+  /** Installs those of the programs that the host lacks. Absent where a host has no machine that stays on. */
+  installPrograms?(order: ProgramsOrder, progress: (text: string) => void): Promise<void>;
   /** The `check` call, made with an account key that is not saved yet. Absent where a host has no account. */
   checkAccountKey?(key: string): Promise<Check[]>;
 

@@ -79,8 +79,8 @@ export function machineDriver(host: Host, shell: MachineShell, context: DriverCo
       current?.then((open) => open.expectLife(withinMs), noop);
     },
     validate: () => Promise.resolve(host),
-    installPrograms: async (progress) =>
-      (await import('./runtime/install')).installPrograms(host, shell, context, progress),
+    installPrograms: async (order, progress) =>
+      (await import('./runtime/install')).installPrograms(host, shell, context, order, progress),
     canReuse: () => Promise.resolve(true),
     discard: nothingToDo,
     readyToArm: nothingToDo,

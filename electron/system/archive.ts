@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { type Extract, extract as untar, type Pack, pack as tar } from 'tar-stream';
 import { LidhopError } from '../../shared/model/errors';
-import { isSafePath, isWithin } from '../../shared/model/repo-path';
+import { isSafePath, isWithin, joinPath, parentsOf } from '../../shared/model/repo-path';
 import type { Limits } from '../../shared/model/spec';
 import { noop } from './async';
 import { listFolder, lstatIfExists, unlessMissing } from './files';
@@ -51,6 +51,42 @@ export async function archiveOf(path: string): Promise<AsyncIterable<Buffer>> {
     (error: Error) => zipped.destroy(error),
   );
   return zipped;
+}
+
+export interface ArchiveFile {
+  path: string;
+  type: 'file' | 'directory' | 'symlink';
+  isExecutable?: boolean;
+  /** A symlink's is its target. */
+  content: Buffer;
+}
+
+/** As `archiveOf` a folder that has these files. They are read only as the archive is. Of two at one path, the first counts. */
+export async function* archiveOfFiles(files: AsyncIterable<ArchiveFile>): AsyncGenerator<Buffer> {
+  const archive = tar();
+  const zipped = createGzip({ level: 1 });
+  // A failure reaches whoever reads `zipped`.
+  pipeline(archive, zipped).catch(noop);
+  const names = new Set<string>();
+  const add = async ({ path, type, isExecutable, content }: ArchiveFile): Promise<void> => {
+    if (names.has(path)) return;
+    names.add(path);
+    const mode = type === 'file' && !isExecutable ? 0o644 : 0o755;
+    const header = { name: path, type, mode, linkname: type === 'symlink' ? content.toString() : undefined };
+    await new Promise((resolve) => archive.entry(header, type === 'file' ? content : Buffer.alloc(0), resolve));
+  };
+  const addAll = async (): Promise<void> => {
+    for await (const file of files) {
+      const path = joinPath(TOP, file.path);
+      for (const folder of parentsOf(path)) await add({ path: folder, type: 'directory', content: Buffer.alloc(0) });
+      await add({ ...file, path });
+    }
+  };
+  addAll().then(
+    () => archive.finalize(),
+    (error: Error) => zipped.destroy(error),
+  );
+  yield* zipped as AsyncIterable<Buffer>;
 }
 
 /** As `cp` does: into `destination` if that is a folder, otherwise under that name. */

@@ -4,7 +4,7 @@ import { describePlace, type Host, hostFacts, keepsKeys, LOCAL } from '../../../
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { Check } from '../../../shared/protocol/calls';
 import { editedHost, type TypedHost } from '../../../shared/rules/host-form';
-import { awaitingSetup } from '../../../shared/rules/host-setup';
+import { awaitingSetup, programsNeededBy } from '../../../shared/rules/host-setup';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import { listSome } from '../../../shared/text/quantities';
 import type { HostView } from '../../../shared/view/views';
@@ -163,7 +163,7 @@ export async function setUpHost(
     progress(`${host.name} needs no set-up: each VM is given what it lacks as it is made`);
     return checkHost(engine, host);
   }
-  await (await engine.hosts.driver(host)).installPrograms?.(progress);
+  await (await engine.hosts.driver(host)).installPrograms?.({ programs: programsNeededBy(host) }, progress);
   const versions: Partial<Record<AgentName, string>> = {};
   for (const agent of only ? [only] : AGENTS) versions[agent] = await localAgentVersion(agent);
   const wanted = Object.entries(versions).map((pair) => pair.join(' '));

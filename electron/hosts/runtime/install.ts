@@ -1,14 +1,15 @@
 // Gives a machine the programs that Lidhop needs there, from conda-forge and without root.
 import { LidhopError } from '../../../shared/model/errors';
 import type { Host } from '../../../shared/model/host';
-import { type HostProgram, programsNeededBy, withoutUrlCredentials } from '../../../shared/rules/host-setup';
+import type { HostProgram, ProgramsOrder } from '../../../shared/model/host-programs';
+import { OLDEST_GLIBC, withoutUrlCredentials } from '../../../shared/rules/host-setup';
 import { plainLine } from '../../../shared/text/plain-text';
 import { listSome, MINUTE } from '../../../shared/text/quantities';
 import { NEWLINE, split } from '../../system/byte-reader';
 import type { DriverContext } from '../driver';
 import type { MachineShell, RunningCommand } from '../shell';
 import { fetchInstaller } from './installer';
-import { OLDEST_GLIBC, packageList, PROCESSORS } from './pins';
+import { packageList, PROCESSORS } from './pins';
 import { installScript, NEEDED_MEGABYTES } from './script';
 
 const SILENCE_MS = MINUTE;
@@ -88,9 +89,10 @@ export async function installPrograms(
   host: Host,
   shell: MachineShell,
   { connector }: DriverContext,
+  order: ProgramsOrder,
   progress: (text: string) => void,
 ): Promise<void> {
-  const script = Buffer.from(installScript(programsNeededBy(host)));
+  const script = Buffer.from(installScript(order));
   const inTime = <T>(work: Promise<T>): Promise<T> => connector.withHostTimeout(work, () => SILENCE_MS, host);
   const { connection, close } = connector.newConnection();
   try {

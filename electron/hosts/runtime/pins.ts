@@ -1,4 +1,4 @@
-import type { HostProgram } from '../../../shared/rules/host-setup';
+import type { HostProgram } from '../../../shared/model/host-programs';
 import pins from './pins.json';
 
 /** A file of conda-forge. build/renew-pins.mjs chooses them. */
@@ -14,7 +14,6 @@ export interface ProcessorPins {
   packages: (Pin & { programs: string[] })[];
 }
 
-export const OLDEST_GLIBC = pins.glibc;
 /** By what `uname -m` prints. */
 export const PROCESSORS: Partial<Record<string, ProcessorPins>> = pins.processors;
 /** conda's own setting for a mirror replaces this. */

@@ -1,6 +1,7 @@
-import { DOWNLOAD_VARIABLES, type HostProgram, RUNTIME_FOLDER } from '../../../shared/rules/host-setup';
+import type { ProgramsOrder } from '../../../shared/model/host-programs';
+import { DOWNLOAD_VARIABLES, imageLinksFolder, RUNTIME_FOLDER, SHELL_CHECKS } from '../../../shared/rules/host-setup';
 import { FIND_NODE } from '../bootstrap';
-import { DEFAULT_CHANNEL_ALIAS, OLDEST_GLIBC } from './pins';
+import { DEFAULT_CHANNEL_ALIAS } from './pins';
 
 /** Each package is on the disk twice for a while: packed, and unpacked. */
 export const NEEDED_MEGABYTES = 600;
@@ -13,16 +14,18 @@ const ALIVE_SECONDS = 2;
  * installer. It ends with `lidhop:done`, or with its output and `lidhop:failed REASON`.
  *
  * conda's programs know their own path, so they can't be made elsewhere and moved. Each run therefore fills a folder named
- * after its process, and links a program into `bin` only when all is there. What no link leads to is removed, by the run itself
+ * after its process, and links a program into its place only when all is there. What no link leads to is removed, by the run itself
  * or by the next.
  */
-export const installScript = (programs: readonly HostProgram[]): string => String.raw`
+export const installScript = ({ programs, isForImages }: ProgramsOrder): string => String.raw`
 fail() { [ ! -f "$work/log" ] || tail -n 12 "$work/log"; echo; echo "lidhop:failed $1"; exit; }
 has_space() { [ "$(df -Pk "$d" | { read -r _; read -r _ _ _ free _; echo "$free"; })" -ge $(($1 * 1024)) ]; }
+links_of() { echo "$runtime/${isForImages ? imageLinksFolder('$1') : 'bin'}"; }
+has() { ${isForImages ? '[ -x "$(links_of $1)/$1" ]' : '(works $1)'}; }
 works() {
   case $1 in
     node) ${FIND_NODE}; [ -n "$n" ] && PATH="$(dirname "$n"):$PATH" npm --version ;;
-    git) git --version | grep -Ev ' (1\.|2\.([0-9]|[12][0-9]|30)(\.|$))' ;;
+    git) ${SHELL_CHECKS.git} ;;
     tmux) tmux -V ;;
     bwrap) bwrap --version ;;
   esac </dev/null >/dev/null 2>&1
@@ -31,7 +34,7 @@ tidy() {
   for folder in "$d"/setup.* "$runtime"/packages.*; do
     owner=$(basename "$folder" | cut -d. -f2)
     [ "$owner" != $$ ] && [ -d "/proc/$owner" ] && continue
-    ls -l "$runtime/bin/" 2>/dev/null | grep -qF "../$(basename "$folder")/" || rm -rf "$folder"
+    ls -l "$runtime/bin/" "$runtime"/${imageLinksFolder('*')}/ 2>/dev/null | grep -qF "/$(basename "$folder")/" || rm -rf "$folder"
   done
 }
 
@@ -41,10 +44,9 @@ mkdir -p -m 700 "$d" && cd "$d" || fail folder
 d=$(pwd -P); runtime="$d/${RUNTIME_FOLDER}"; PATH="$runtime/bin:$PATH"; export PATH
 tidy
 lacking=
-for program in ${programs.join(' ')}; do (works $program) || lacking="$lacking $program"; done
+for program in ${programs.join(' ')}; do has $program || lacking="$lacking $program"; done
 [ -n "$lacking" ] || { echo lidhop:done; exit; }
-glibc=$(ldd --version 2>&1 | sed -En '1s/.*(GLIBC|GNU libc).* ([0-9]+\.[0-9]+)$/\2/p')
-[ "$(printf '%s\n' ${OLDEST_GLIBC} "$glibc" | sort -V | head -n 1)" = ${OLDEST_GLIBC} ] || fail "libc$lacking"
+${SHELL_CHECKS.glibc} || fail "libc$lacking"
 has_space ${NEEDED_MEGABYTES} || fail space
 
 # With the laptop gone, the signs of life end, and with them the download.
@@ -84,13 +86,13 @@ for program in $lacking; do
   (n="$runtime/$packages/bin/node"; PATH="$runtime/$packages/bin:$PATH"; [ -x "$runtime/$packages/bin/$program" ] && works $program) || fail "start $program"
 done
 
-mkdir -p "$runtime/bin"
 for program in $lacking; do
   # Another run may have been quicker.
-  (works $program) && continue
+  has $program && continue
+  mkdir -p "$(links_of $program)"
   [ $program = node ] && names="npx npm node" || names=$program
   for name in $names; do
-    ln -s "../$packages/bin/$name" "$work/$name" && mv -f "$work/$name" "$runtime/bin/$name" || fail folder
+    ln -s "$runtime/$packages/bin/$name" "$work/$name" && mv -f "$work/$name" "$(links_of $program)/$name" || fail folder
   done
 done
 tidy

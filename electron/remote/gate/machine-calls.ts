@@ -8,6 +8,7 @@ import { checkToolFolders, programsInSandbox } from '../isolation/tools/tool-che
 import { ownProgram, sandboxesFolder } from '../paths';
 import { startKeepingKeys, stopKeepingKeys } from './boot-entry';
 import { checkHost, freeCapacity, requireIsolationAndTools, requireWorkingAgent } from './checks';
+import { buildDevcontainer } from './devcontainer/build';
 import { installAgents } from './install-agents';
 import { removeOldBundles } from './old-bundles';
 import { provision } from './provision';
@@ -15,7 +16,15 @@ import { provision } from './provision';
 /** The host's calls that look at the machine or change it, as opposed to those about its sandboxes. */
 export type MachineHandlers = Pick<
   Handlers<typeof HOST_CALLS>,
-  'check' | 'findPrograms' | 'provision' | 'installAgents' | 'proveKey' | 'keepKeys' | 'preflight' | 'leave'
+  | 'buildDevcontainer'
+  | 'check'
+  | 'findPrograms'
+  | 'provision'
+  | 'installAgents'
+  | 'proveKey'
+  | 'keepKeys'
+  | 'preflight'
+  | 'leave'
 >;
 
 export function machineHandlers(hostFolder: string): MachineHandlers {
@@ -25,6 +34,7 @@ export function machineHandlers(hostFolder: string): MachineHandlers {
       return [...(await checkHost(hostFolder, isolation, fetchesImage)), ...toolChecks];
     },
     findPrograms: ({ names, ...isolation }) => programsInSandbox(hostFolder, isolation, names),
+    buildDevcontainer: (order, exchange) => buildDevcontainer(hostFolder, order, exchange),
     provision: ({ agent, version }) => provision(hostFolder, agent, version),
     installAgents: ({ versions }) => installAgents(hostFolder, versions),
     proveKey: ({ agent, key, model, isGuess }) => proveKey(agent, key, model, isGuess),

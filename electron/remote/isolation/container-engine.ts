@@ -3,10 +3,13 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import containerfile from '../../../build/Containerfile';
 import { LidhopError } from '../../../shared/model/errors';
+import { withoutUrlCredentials } from '../../../shared/rules/host-setup';
 import { MINUTE } from '../../../shared/text/quantities';
 import { logIgnored } from '../../system/debug-log';
-import { findProgram, outputOf, run } from '../../system/run';
+import type { Row } from '../../system/json-rows';
+import { findProgram, outputOf, run, type RunOptions } from '../../system/run';
 import { packageInstallCommand } from '../../system/tools';
+import { downloadVariables } from '../download-variables';
 
 const ENGINES = ['podman', 'docker'] as const;
 const FETCH_MS = 30 * MINUTE;
@@ -21,21 +24,27 @@ export interface ContainerEngine {
   hasImage: boolean;
 }
 
-export const stderrTail = (stderr: string): string => stderr.trim().split('\n').slice(-3).join(' ').slice(-600);
+export const stderrTail = (stderr: string): string =>
+  withoutUrlCredentials(stderr).trim().split('\n').slice(-3).join(' ').slice(-600);
 
 export async function installedEngines(): Promise<ContainerEngine['name'][]> {
   const programs = await Promise.all(ENGINES.map((name) => findProgram(name)));
   return ENGINES.filter((_, position) => programs[position]);
 }
 
+export async function inspectImage({ name }: Pick<ContainerEngine, 'name'>, image: string): Promise<Row | undefined> {
+  const text = await outputOf(name, ['image', 'inspect', image]);
+  return text === undefined ? undefined : (JSON.parse(text) as Row[])[0];
+}
+
 /** Describes an engine, or says why it can't be used. */
 async function probeEngine(name: ContainerEngine['name'], image: string): Promise<ContainerEngine | string> {
-  const [info, imageId] = await Promise.all([
+  const [info, details] = await Promise.all([
     run(name, ['info', '--format', ROOTLESS_QUERY[name]], { timeoutMs: MINUTE }),
-    outputOf(name, ['image', 'inspect', '--format', '{{.Id}}', image]),
+    inspectImage({ name }, image),
   ]);
   if (info.code !== 0) return `${name} does not answer (${stderrTail(info.stderr)})`;
-  return { name, isRootless: /^true|rootless/.test(info.stdout.toString()), hasImage: imageId !== undefined };
+  return { name, isRootless: /^true|rootless/.test(info.stdout.toString()), hasImage: details !== undefined };
 }
 
 /** The engine that has the image, or else the first that answers. */
@@ -55,11 +64,15 @@ export async function findEngine(image: string): Promise<ContainerEngine> {
       );
 }
 
-async function buildDefault({ name }: ContainerEngine, hostFolder: string): Promise<{ code: number; stderr: string }> {
+async function buildDefault(
+  { name }: ContainerEngine,
+  hostFolder: string,
+  options: RunOptions,
+): Promise<{ code: number; stderr: string }> {
   const context = await mkdtemp(join(hostFolder, 'image-'));
   try {
     await writeFile(join(context, 'Dockerfile'), containerfile);
-    return await run(name, ['build', '--tag', DEFAULT_IMAGE, context], { timeoutMs: FETCH_MS });
+    return await run(name, ['build', '--tag', DEFAULT_IMAGE, context], options);
   } finally {
     await rm(context, { recursive: true, force: true }).catch(logIgnored('remove the image’s build folder'));
   }
@@ -68,9 +81,11 @@ async function buildDefault({ name }: ContainerEngine, hostFolder: string): Prom
 /** Builds the default image, and pulls any other. */
 export async function fetchImage(engine: ContainerEngine, image: string, hostFolder: string): Promise<void> {
   const isDefault = image === DEFAULT_IMAGE;
+  // Podman takes the proxy from here. Docker's daemon has its own settings.
+  const options = { timeoutMs: FETCH_MS, env: { ...process.env, ...(await downloadVariables(hostFolder)) } };
   const { code, stderr } = await (isDefault
-    ? buildDefault(engine, hostFolder)
-    : run(engine.name, ['pull', image], { timeoutMs: FETCH_MS }));
+    ? buildDefault(engine, hostFolder, options)
+    : run(engine.name, ['pull', image], options));
   if (code === 0) return;
   throw new LidhopError(
     'isolation_unavailable',

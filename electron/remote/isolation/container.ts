@@ -7,6 +7,7 @@ import { logIgnored } from '../../system/debug-log';
 import { run } from '../../system/run';
 import type { SandboxPaths } from '../paths';
 import { type ContainerEngine, DEFAULT_IMAGE, findEngine, installedEngines, stderrTail } from './container-engine';
+import { findBuiltStart } from './devcontainer-images';
 import { keeperArguments, type Launcher, writeEtc } from './launch';
 import { ISOLATED_PROGRAM, isolatedLayout, prepareMounts } from './layout';
 import { redirectContainer } from './redirect';
@@ -44,11 +45,11 @@ function limitArguments(size: SizeName): string[] {
  * The container's user is the host's, so that the warden can read and remove what it writes. In a rootless engine,
  * that user is root inside.
  */
-function userOf({ isRootless }: ContainerEngine): [uid: number, gid: number] {
+export function userOf({ isRootless }: ContainerEngine): [uid: number, gid: number] {
   return isRootless ? [0, 0] : [process.getuid?.() ?? 0, process.getgid?.() ?? 0];
 }
 
-function runArguments(engine: ContainerEngine): string[] {
+export function runArguments(engine: ContainerEngine): string[] {
   return [
     ...['run', '--rm', '--init', '--pull=never', '--network=none', '--hostname=sandbox', '--workdir=/'],
     ...['--cap-drop=ALL', '--security-opt=no-new-privileges', `--user=${userOf(engine).join(':')}`],
@@ -116,7 +117,13 @@ export const launchContainer: Launcher = async (paths, spec, programs) => {
     writeEtc(paths, ...userOf(engine)),
   ]);
   const layout = isolatedLayout(spec, programs);
-  const volumes = (await prepareMounts(paths, spec, layout, programs)).map(
+  const start = (await findBuiltStart(paths.hostFolder, engine, spec, layout.repo)) ?? {
+    image,
+    node: 'node',
+    variables: [],
+    mounts: [],
+  };
+  const volumes = [...(await prepareMounts(paths, spec, layout, programs)), ...start.mounts].map(
     ({ source, target, isWritable }) => `--volume=${source}:${target}:${isWritable ? 'rw' : 'ro'}`,
   );
   const control = async (verb: 'pause' | 'unpause'): Promise<void> => {
@@ -130,7 +137,8 @@ export const launchContainer: Launcher = async (paths, spec, programs) => {
     sizeEnforced,
     command: [
       ...[engine.name, ...runArguments(engine), ...limits, ...volumes, '--interactive', `--name=${name}`],
-      ...[`--env=HOME=${layout.home}`, '--env=USER=agent', '--entrypoint=node', image],
+      ...[...start.variables, `HOME=${layout.home}`, 'USER=agent'].map((pair) => `--env=${pair}`),
+      ...[`--entrypoint=${start.node}`, start.image],
       ...keeperArguments(ISOLATED_PROGRAM),
     ],
     redirect: (ports) => redirectContainer(ports, { engine: engine.name, image, network: `container:${name}` }),
