@@ -18,7 +18,8 @@ const LAYERS = {
   guard: ['system', 'wire', 'power', 'checkpoint', 'agents', 'store', 'hosts/index\\.ts$', 'engine'],
   'remote/isolation': TRUSTED_ON_HOST,
   'remote/warden': [...TRUSTED_ON_HOST, 'remote/isolation'],
-  'remote/gate': [...TRUSTED_ON_HOST, 'remote/isolation'],
+  // An image is built under the same network policy as its sandbox runs.
+  'remote/gate': [...TRUSTED_ON_HOST, 'remote/isolation', 'remote/warden/(egress-proxy|registries)\\.ts$'],
   'remote/keeper': ['system', 'wire', 'checkpoint', 'agents'],
   app: FRONT,
   mcp: FRONT,

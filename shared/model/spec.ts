@@ -17,6 +17,9 @@ export const isWardenOutside = (isolation: Isolation): boolean =>
 /** An image's name becomes an argument of a container engine or a provider, so it can't look like a flag. */
 export const imageSchema = z.string().regex(/^[a-z0-9][\w./:@-]{0,299}$/i);
 
+/** It becomes a file name and an image's tag. */
+export const digestSchema = z.string().regex(/^[0-9a-f]{32}$/);
+
 export const SIZE_NAMES = ['micro', 'small', 'medium', 'large', 'xl'] as const;
 export const sizeSchema = z.enum(SIZE_NAMES);
 export type SizeName = z.infer<typeof sizeSchema>;
@@ -82,6 +85,8 @@ export const specSchema = z.object({
   isolation: isolationSchema,
   /** The image of a container or a VM, in place of the default one. */
   image: imageSchema.optional(),
+  /** Names the image that the host has built for the repo's devcontainer.json. If it has none, the default one is used. */
+  devcontainer: digestSchema.optional(),
   /** Folders of the host's that a bubblewrap sandbox gets besides those of the login shell. */
   tools: z.array(z.string()).optional(),
   size: sizeSchema,

@@ -2,12 +2,13 @@ import * as z from 'zod';
 import { agentSchema } from '../model/agent-schemas';
 import { meterSchema } from '../model/cost';
 import { agentKeysSchema, modelKeySchema } from '../model/credential';
-import { oidSchema, shallowBoundarySchema } from '../model/manifest';
+import { hostProgramSchema } from '../model/host-programs';
+import { oidSchema, safePathSchema, shallowBoundarySchema } from '../model/manifest';
 import { networkPolicySchema } from '../model/network-policy';
 import { listeningPortSchema, MOST_LISTED_PORTS, portSchema } from '../model/ports';
 import { pushAccessSchema } from '../model/push';
 import { answerSchema, questionSchema } from '../model/question';
-import { sandboxIdSchema, sessionSpecSchema, specSchema } from '../model/spec';
+import { digestSchema, limitsSchema, sandboxIdSchema, sessionSpecSchema, specSchema } from '../model/spec';
 import { wardenStateSchema } from '../model/warden-state';
 import { renewalSchema } from '../rules/ownership';
 
@@ -99,6 +100,14 @@ export const HOST_CALLS = {
   provePush: method({ access: pushAccessSchema, token: z.string() }, nothing),
   /** Has the host resume its sandboxes at boot, or stop that and delete the keys that it kept. */
   keepKeys: method({ isOn: z.boolean() }, z.array(checkSchema)),
+  /**
+   * Takes the build's files as an archive, unless the host has that image already, and sends the build's output. `lacking` has to
+   * be installed for the image before a sandbox can start from it.
+   */
+  buildDevcontainer: method(
+    { digest: digestSchema, configFile: safePathSchema, network: networkPolicySchema, limits: limitsSchema },
+    z.object({ warnings: z.array(z.string()), lacking: z.array(hostProgramSchema) }),
+  ),
   /** Installs what a fresh VM lacks. */
   provision: method({ agent: agentSchema, version: z.string() }, nothing),
   /** Skips an agent that the host has in that version. */

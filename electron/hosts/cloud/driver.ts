@@ -82,6 +82,7 @@ class CloudDriver implements HostDriver, CloudAccount {
     provision: noop,
     installAgents: noop,
     leave: noop,
+    buildDevcontainer: () => ({ warnings: [], lacking: [] }),
     keepKeys: () => [],
     provePush: () => {
       throw new LidhopError('push_unavailable', 'In a VM the agent could read the forge’s token.');
