@@ -6,3 +6,4 @@ export type { DriverContext, HostCaller, HostDriver, SandboxHandle } from './dri
 export { localHostFolder } from './local/folder';
 export type { HostKey, SshQuestions } from './questions';
 export { sshAliases } from './ssh/aliases';
+export { sshHostName } from './ssh/host-name';

@@ -1,4 +1,5 @@
 import { HOST_CALLS } from '../../../shared/protocol/calls';
+import { provePush } from '../../forges/push-proof';
 import { proveKey, requireKeyKnown } from '../../models/key-probe';
 import { logIgnored } from '../../system/debug-log';
 import { listFolder } from '../../system/files';
@@ -22,6 +23,7 @@ export type MachineHandlers = Pick<
   | 'provision'
   | 'installAgents'
   | 'proveKey'
+  | 'provePush'
   | 'keepKeys'
   | 'preflight'
   | 'leave'
@@ -38,6 +40,7 @@ export function machineHandlers(hostFolder: string): MachineHandlers {
     provision: ({ agent, version }) => provision(hostFolder, agent, version),
     installAgents: ({ versions }) => installAgents(hostFolder, versions),
     proveKey: ({ agent, key, model, isGuess }) => proveKey(agent, key, model, isGuess),
+    provePush: ({ access, token }) => provePush(access, token),
     keepKeys: ({ isOn }) => (isOn ? startKeepingKeys(hostFolder) : stopKeepingKeys(hostFolder)),
 
     async preflight({ agent, key, ...isolation }) {
