@@ -9,6 +9,8 @@ import { Status } from '../components/Status';
 import { Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
+import { ForgeTokenRows } from './ForgeTokens';
+import { describeStorage, KEY_TONES } from './key-text';
 
 /** These replace the usual hints, which name commands and flags, though the form is right here. */
 const HINTS: Partial<Record<ErrorCode, string>> = {
@@ -18,17 +20,12 @@ const HINTS: Partial<Record<ErrorCode, string>> = {
   model_refused: 'Add any header that it asks for.',
   model_unreachable: 'Check the gateway’s URL.',
 };
-const TONES = { working: 'good', unchecked: 'unknown', refused: 'bad' } as const;
 
 function KeyRow({ agent }: { agent: AgentName }): ReactElement {
   const saved = useApp(({ keys }) => keys.find((key) => key.agent === agent));
   // The field is emptied as soon as its key is saved, and no key is ever sent back.
   const [typed, setTyped] = useState<{ key: string; baseUrl: string; headers: string } | null>(null);
   const { isRunning, error, run } = useTask();
-  const place =
-    saved?.storage === 'file'
-      ? 'No keychain was found, so it is in a file that only you can read.'
-      : 'In your keychain.';
   const headers = saved?.headers.length ? `Sent with ${saved.headers.join(', ')}.` : '';
   const vendor = MODEL_PROVIDER_TITLES[providerNameFor({ agent })];
   const editLabel = saved ? 'Replace' : 'Add a key';
@@ -39,14 +36,14 @@ function KeyRow({ agent }: { agent: AgentName }): ReactElement {
           <strong>{AGENT_TITLES[agent]}</strong>
           <p className="small muted">
             {saved
-              ? plainLine([place, headers, saved.problem?.message].filter(Boolean).join(' '))
+              ? plainLine([describeStorage(saved), headers, saved.problem?.message].filter(Boolean).join(' '))
               : `Needs a key from ${vendor}.`}
           </p>
         </div>
         {isRunning ? (
           <Status tone="busy" text="checking" />
         ) : (
-          saved && <Status tone={TONES[saved.status]} text={saved.status} />
+          saved && <Status tone={KEY_TONES[saved.status]} text={saved.status} />
         )}
         <div className="actions">
           <button
@@ -107,6 +104,7 @@ export function Keys(): ReactElement {
       {AGENTS.map((agent) => (
         <KeyRow key={agent} agent={agent} />
       ))}
+      <ForgeTokenRows />
     </ul>
   );
 }
