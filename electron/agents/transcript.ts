@@ -5,11 +5,14 @@ import { NEWLINE } from '../system/byte-reader';
 import { logIgnored } from '../system/debug-log';
 import { firstOf, lastRowsOf, type Row } from '../system/json-rows';
 import type { SessionFormat } from './definition';
+import { programsRunIn, type ShellCommandRows } from './programs-run';
 import type { SessionPlace } from './session-place';
 
 export interface TranscriptFormat extends Pick<SessionFormat, 'isSessionId' | 'files' | 'locate'> {
   /** Which of a session's files is its transcript. */
   transcriptName(names: readonly string[], id: string): string | undefined;
+  /** The shell commands that a row starts. Only rows that hold one of the `marks` are looked at. */
+  shellCommands?: ShellCommandRows;
   /** The command that was running when the transcript ends, if one was. */
   unfinishedCommand(transcript: string): Promise<string | null>;
 }
@@ -34,7 +37,9 @@ export async function appendRow(path: string, row: Row): Promise<void> {
   }
 }
 
-export function sessionFormatOf(format: TranscriptFormat): SessionFormat {
+export function sessionFormatOf(
+  format: TranscriptFormat,
+): SessionFormat & { programsRun(place: SessionPlace): Promise<string[]> } {
   return {
     isSessionId: (id) => format.isSessionId(id),
     files: (place) => format.files(place),
@@ -48,6 +53,12 @@ export function sessionFormatOf(format: TranscriptFormat): SessionFormat {
     async cutOffCommand(place) {
       const transcript = await transcriptOf(format, place);
       return transcript ? format.unfinishedCommand(transcript) : null;
+    },
+
+    async programsRun(place) {
+      const files = place.id === '' ? [] : await format.files(place);
+      const transcripts = files.flatMap(({ name, path }) => (name.endsWith('.jsonl') ? path : []));
+      return format.shellCommands ? programsRunIn(transcripts, format.shellCommands) : [];
     },
 
     async waitUntilRecorded(place, text, milliseconds) {

@@ -1,6 +1,8 @@
+import type { SetupGap } from '../../shared/model/agent-setup';
 import { LidhopError } from '../../shared/model/errors';
 import { parseTerms } from '../../shared/model/terms';
 import type { AppParams } from '../../shared/protocol/app-api';
+import { describeDroppedRules, rulesBeyond } from '../../shared/view/setup-text';
 import {
   type AutoOffer,
   bringBack,
@@ -58,6 +60,13 @@ const folderOrRoot = (folder: string | undefined): string => expandHome(folder?.
 const needsConfirmation = (warnings: string[], hint: string): Promise<never> =>
   Promise.reject(new LidhopError('needs_confirmation', warnings.join(' '), hint));
 
+/** `ticked` are the rules that the dialog showed, and that the user agreed to go without. */
+async function requireTicked(gaps: readonly SetupGap[], ticked: readonly string[] = []): Promise<void> {
+  const rules = rulesBeyond(gaps, ticked);
+  if (rules.length > 0)
+    await needsConfirmation([describeDroppedRules(rules)], 'Nothing has moved. Agree to that below, or correct it.');
+}
+
 export function moveHandlers(app: App): AppHandlers<Method> {
   const { engine, sshPrompts } = app;
   /** The folder that each sandbox's return was last previewed in. */
@@ -75,8 +84,12 @@ export function moveHandlers(app: App): AppHandlers<Method> {
       const { consent, isOn, preview, obstacles } = await sshPrompts.allowDuring(() => autoOffer(choices, repoExtras));
       return { preview, obstacles, repoExtras, isOn, takeover: consent.takeover, autoReturn: consent.autoReturn };
     },
-    turnAutoOn: (choices) =>
-      app.perform(choices.repo, 'Turning on', async () => turnAutoOn(engine, (await autoOffer(choices)).consent)),
+    turnAutoOn: ({ droppedRules, ...choices }) =>
+      app.perform(choices.repo, 'Turning on', async () => {
+        const { consent, preview } = await autoOffer(choices);
+        await requireTicked(preview.gaps, droppedRules);
+        return turnAutoOn(engine, consent);
+      }),
     turnAutoOff: ({ repo }) => app.perform(repo, 'Turning off', () => turnAutoOff(engine, repo)),
 
     async previewHandoff({ agent, session, ...choices }) {
@@ -85,10 +98,17 @@ export function moveHandlers(app: App): AppHandlers<Method> {
       const { preview, obstacles } = await sshPrompts.allowDuring(() => previewHandoff(engine, request));
       return { preview, obstacles, repoExtras };
     },
-    handOff: ({ agent, session, prompt, ...choices }) =>
+    handOff: ({ agent, session, prompt, droppedRules, ...choices }) =>
       app.performMove(session, 'Handing off', (watcher) => {
         const request = { ...requestOf(choices), agent, session, prompt: prompt.trim() || undefined };
-        return runHandoff(engine, request, { watcher, confirm: () => watcher.signal?.throwIfAborted() });
+        const confirmRules = (gaps: SetupGap[]): Promise<void> => requireTicked(gaps, droppedRules);
+        return runHandoff(engine, request, {
+          watcher: { ...watcher, confirmRules },
+          confirm({ gaps }) {
+            watcher.signal?.throwIfAborted();
+            return confirmRules(gaps);
+          },
+        });
       }),
 
     previewReturn: ({ id, folder }) =>

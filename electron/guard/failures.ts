@@ -21,14 +21,15 @@ export const isKeyFailure = (error: unknown): boolean =>
 
 /** The laptop finds this failure by itself, so checking for it again starts no standby. */
 export const isFoundLocally = (error: unknown): boolean =>
-  hasCode(error, 'no_key', 'day_budget_spent', 'fence_missing', 'fence_skipped');
+  hasCode(error, 'no_key', 'day_budget_spent', 'fence_missing', 'fence_skipped', 'rule_dropped');
 
 /** The failure may be one session's own, or its agent's, so that the repo's other sessions could still be protected. */
 export const isAboutSession = (error: unknown): error is LidhopError =>
   error instanceof LidhopError &&
   (isKeyFailure(error) ||
     hasCode(error, 'no_key', 'keychain_failed', 'fence_missing', 'fence_skipped', 'no_session', 'bad_settings') ||
-    hasCode(error, 'agent_missing', 'agent_did_not_start', 'rehearsal_failed', 'too_large'));
+    hasCode(error, 'agent_missing', 'agent_did_not_start', 'rehearsal_failed', 'too_large') ||
+    hasCode(error, 'rule_dropped', 'rule_broken'));
 
 /** A failure that has been put down to one session. */
 export class SessionFailure extends LidhopError {

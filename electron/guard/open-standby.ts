@@ -37,6 +37,7 @@ export async function planStandby(
     terms,
     defaults: terms,
     isStanding: true,
+    agreement: consent.agreement ?? 'earlier release',
   });
   return { ...plan, spec: { ...plan.spec, automatic: true, firstPrompt: consent.prompt } };
 }

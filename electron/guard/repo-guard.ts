@@ -194,7 +194,7 @@ export class RepoGuard {
       try {
         const wasStandbyChecked = await this.step();
         // Only a standby that is up can show that a failed rehearsal has been fixed.
-        if (wasStandbyChecked || this.problem?.code !== 'rehearsal_failed') this.problem = null;
+        if (wasStandbyChecked || !hasCode(this.problem, 'rehearsal_failed', 'rule_broken')) this.problem = null;
         if (wasStandbyChecked && this.isBehindSessions) this.wakeup.wake();
         failures = 0;
       } catch (error) {

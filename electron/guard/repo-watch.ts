@@ -15,6 +15,7 @@ import {
   isSessionFile,
   type SessionsToMove,
   sideFilesOf,
+  sidePathsOf,
 } from '../engine/handoff/contents';
 import { SerialQueue } from '../system/async';
 import type { Clock, Timer } from '../system/clock';
@@ -93,6 +94,11 @@ export class RepoWatch {
     return watch;
   }
 
+  /** The files of the agents' set-up that stay behind for looking like secrets. */
+  get withheldSetupFiles(): string[] {
+    return this.contents.setupFilter?.withheld ?? [];
+  }
+
   /** An empty list means that only the session has changed, and undefined that anything may have. */
   private markChanged(paths: string[] | undefined): void {
     for (const path of paths ?? []) this.changedPaths?.add(path);
@@ -107,7 +113,7 @@ export class RepoWatch {
       .run(async () => {
         const { contents } = this;
         const repos = this.latest?.repos ?? (await readRepos(contents.repo.root, { store: contents.store }));
-        const sessionPaths = (await sideFilesOf(contents)).map(({ path }) => path);
+        const sessionPaths = await sidePathsOf(contents);
         const result = await this.disk.scan(repos, contents.selection.alsoTake, sessionPaths);
         if (result.needsWholeCapture) this.markChanged(undefined);
         else if (result.paths.length > 0 || result.hasSessionChanged) this.markChanged(result.paths);

@@ -22,8 +22,8 @@ export class StandbyCalls {
     this.revision = state.standbyRevision ?? 0;
   }
 
-  standBy(session: SessionSpec, keys: SessionKeys): Promise<WardenState> {
-    return this.inOrder((revision) => this.call('standBy', { id: this.id, revision, session, ...keys }));
+  standBy(session: SessionSpec, keys: SessionKeys, variables: Record<string, string>): Promise<WardenState> {
+    return this.inOrder((revision) => this.call('standBy', { id: this.id, revision, session, variables, ...keys }));
   }
 
   async refresh(next: ReceivedCheckpoint, input: Bytes): Promise<void> {

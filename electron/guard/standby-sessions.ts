@@ -4,7 +4,7 @@ import { errorFrom, LidhopError } from '../../shared/model/errors';
 import { movedSessions } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
 import { SECOND } from '../../shared/text/quantities';
-import type { SessionsToMove } from '../engine/handoff/contents';
+import type { SessionsToMove, SessionToMove } from '../engine/handoff/contents';
 import { pollUntil } from '../system/async';
 import type { Clock } from '../system/clock';
 import type { Lease } from './lease';
@@ -15,8 +15,11 @@ const DISARM_POLL_MS = 10;
 
 export const idsOf = (sessions: SessionsToMove): string[] => sessions.map(({ place }) => place.id);
 
-const fileRootsOf = (sessions: SessionsToMove): unknown[] =>
-  sessions.map(({ place, setup }) => [place.id, setup?.fileRoots]);
+const filesOf = (sessions: SessionsToMove): unknown[] => sessions.map(({ place, setup }) => [place.id, setup?.files]);
+
+/** What must be in the sandbox for a session's set-up to work. */
+const needsOf = ({ setup }: SessionToMove): unknown =>
+  setup && [setup.fileRoots, setup.extraFolders, setup.secrets, setup.programs.filter(({ isRule }) => isRule)];
 
 const unsettled = (): LidhopError => new LidhopError('busy', 'The standby has not answered yet.');
 
@@ -32,7 +35,7 @@ export class StandbySessions {
 
   constructor(
     /** The sessions whose files are in the checkpoints. */
-    private list: SessionsToMove,
+    public list: SessionsToMove,
     private readonly lease: Lease,
     private readonly sync: StandbySync,
     private readonly clock: Clock,
@@ -60,6 +63,19 @@ export class StandbySessions {
    */
   canChangeWhileArmed([first]: SessionsToMove): boolean {
     return first.place.id === this.list[0].place.id && this.lease.state?.state === 'standby';
+  }
+
+  /**
+   * Whether a session's set-up has come to need other files, secrets or programs. A takeover before those are known to be
+   * there could run without a rule.
+   */
+  hasOtherNeeds(sessions: SessionsToMove): boolean {
+    return sessions.some((session, position) => {
+      const earlier = this.list.findIndex(({ place }) => place.id === session.place.id);
+      // The repo's own part of the set-up goes with whichever session is first.
+      const isComparable = earlier >= 0 && (earlier === 0) === (position === 0);
+      return isComparable && !isDeepStrictEqual(needsOf(session), needsOf(this.list[earlier] ?? session));
+    });
   }
 
   async disarm(): Promise<void> {
@@ -106,8 +122,7 @@ export class StandbySessions {
   }
 
   private async setFiles(sessions: SessionsToMove): Promise<void> {
-    if (isDeepStrictEqual(fileRootsOf(sessions), fileRootsOf(this.list))) return;
-    await this.sync.setSessions(sessions);
+    if (!isDeepStrictEqual(filesOf(sessions), filesOf(this.list))) await this.sync.setSessions(sessions);
     this.list = sessions;
   }
 }

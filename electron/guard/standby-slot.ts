@@ -68,7 +68,7 @@ export class StandbySlot {
 
   /** Stops syncing. The lease goes on. */
   closeStandby(): void {
-    this.standby?.sync.close();
+    this.standby?.close();
     this.currentStandby = undefined;
   }
 

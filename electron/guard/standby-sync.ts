@@ -65,7 +65,8 @@ export class StandbySync {
 
   /** The files that stay behind for looking like secrets or being large. The user may not have seen them in a preview. */
   get leftBehind(): Protection['staysBehind'] {
-    return (this.watch.latest?.checkpoint.manifest.leftBehind ?? [])
+    const ofSetup = this.watch.withheldSetupFiles.map((path) => ({ path, reason: 'secret' as const }));
+    return [...(this.watch.latest?.checkpoint.manifest.leftBehind ?? []), ...ofSetup]
       .filter(({ reason }) => reason === 'secret' || reason === 'large')
       .map(({ path, reason }) => ({ path, reason: STAYS_BEHIND_REASONS[reason] }));
   }

@@ -1,16 +1,21 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { AgentName } from '../../shared/model/agents';
 import { hasCode, LidhopError } from '../../shared/model/errors';
 import { keepsKeys } from '../../shared/model/host';
 import type { WardenState } from '../../shared/model/warden-state';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
+import { describeGap } from '../../shared/view/setup-text';
 import type { Engine, Progress } from '../engine/engine';
 import type { FileWatchers } from '../engine/file-watchers';
+import { isNewFolder, requireAgreedRules } from '../engine/handoff/agreement';
 import type { SessionsToMove } from '../engine/handoff/contents';
+import { describeSurprises, noteFindings } from '../engine/handoff/findings';
 import type { HandoffPlan } from '../engine/handoff/plan';
-import { withSetups } from '../engine/handoff/read-setups';
+import { agreementOf, setupsOf } from '../engine/handoff/read-setups';
 import { setupFor } from '../engine/handoff/repo-terms';
 import { describeSessions, specOfSessions } from '../engine/handoff/session-spec';
 import { rehearseIn } from '../engine/handoff/standby';
+import { variablesFor } from '../engine/handoff/variables';
 import { likelyModel } from '../engine/setup/key-proof';
 import type { HostCaller } from '../hosts';
 import { cacheState } from '../store/cached-state';
@@ -22,6 +27,7 @@ import type { Lease } from './lease';
 import type { StandbySandbox } from './open-standby';
 import { requireConversation, requireFence } from './preconditions';
 import { RepoWatch } from './repo-watch';
+import { SetupWatch } from './setup-watch';
 import { StandbyCalls } from './standby-calls';
 import { StandbyKeys } from './standby-keys';
 import { idsOf, StandbySessions } from './standby-sessions';
@@ -64,18 +70,24 @@ export class Standby {
   /** When the warden was last sent the sessions' settings. Undefined if they have to be sent before anything else. */
   private describedAt?: number;
   private setUpAt: number;
+  /** As the warden was last sent them. */
+  private variables: Record<string, string>;
+  /** What the sandbox lacks of the agents' set-up, beyond what the user has seen. */
+  private setupWarnings: string[] = [];
 
   private constructor(
     private readonly engine: Engine,
     private readonly parts: StandbyParts,
     private readonly calls: StandbyCalls,
     readonly sync: StandbySync,
+    private readonly setupWatch: SetupWatch,
   ) {
     const { plan, lease } = parts;
     this.call = engine.hosts.to(plan.host);
     this.keys = new StandbyKeys(engine, plan);
     this.sessions = new StandbySessions(plan.contents.sessions, lease, sync, engine.clock);
     this.setUpAt = engine.clock.now();
+    this.variables = plan.variables;
   }
 
   static async open(
@@ -95,7 +107,13 @@ export class Standby {
     const call = engine.hosts.to(plan.host);
     const calls = new StandbyCalls(call, state);
     const target = { call, calls, id: record.id, base, boundary };
-    return new Standby(engine, parts, calls, new StandbySync(watch, target, clock, onChange));
+    const sync = new StandbySync(watch, target, clock, onChange);
+    return new Standby(engine, parts, calls, sync, new SetupWatch(engine, plan.setupScope, onChange));
+  }
+
+  close(): void {
+    this.sync.close();
+    this.setupWatch.setPolling(false);
   }
 
   /** The sessions that the standby has or is being given, beginning with the first. */
@@ -132,7 +150,7 @@ export class Standby {
     }
     const unprovenBecause = this.keys.whyUnproven(agent);
     if (unprovenBecause) warnings.push(`The key is unchecked. ${unprovenBecause}`);
-    return [...warnings, ...(rehearsal?.warnings ?? [])];
+    return [...warnings, ...(rehearsal?.warnings ?? []), ...this.setupWarnings];
   }
 
   /** Whether the standby was opened under this very consent. */
@@ -173,13 +191,14 @@ export class Standby {
     const { sync } = this;
     const isArming = isWorking && !lease.isArmed;
     await sync.setWorking(isWorking, isArming);
-    if (!isWorking && !this.isUp && this.describedAt !== undefined) {
+    this.setupWatch.setPolling(isWorking);
+    if (!isWorking && !this.isUp && this.describedAt !== undefined && !this.setupWatch.hasChanged) {
       this.isReady = false;
       return false;
     }
     if (await this.keys.forgetIfChanged()) this.describedAt = undefined;
     const script = (await setupFor(plan.contents.repo.root))?.script ?? null;
-    const hasChanged = !this.isFor(idsOf(sessions)) || script !== lease.state?.spec.setup;
+    const hasChanged = this.setupWatch.hasChanged || !this.isFor(idsOf(sessions)) || script !== lease.state?.spec.setup;
     if (isArming || !this.isUp || this.isDescriptionOld || hasChanged) await this.describe(sessions, script);
     if (!sync.sent) progress('the repo is being sent');
     if (sync.isBehind) await sync.send();
@@ -191,6 +210,7 @@ export class Standby {
     sync.startSendingHistory();
     if (script !== null) await this.setUp(script, isWorking, progress);
     await this.rehearse(progress);
+    await this.checkSetup();
     await this.proveKeys(sessions);
     if (!lease.isArmed) await this.readyHost();
     for (const id of idsOf(sessions)) this.rehearsed.add(id);
@@ -208,6 +228,7 @@ export class Standby {
   async stop(): Promise<void> {
     const { record, plan } = this.parts;
     this.withdraw();
+    this.setupWatch.setPolling(false);
     await this.sync.setWorking(false, false);
     if (!this.isUp) return;
     await this.noteState(await this.call('dismiss', { id: record.id }));
@@ -245,7 +266,8 @@ export class Standby {
   private async describe(wanted: SessionsToMove, setup: string | null): Promise<void> {
     const { engine } = this;
     const { plan, lease } = this.parts;
-    const sessions = await withSetups(engine, wanted, plan.setupScope);
+    const sessions = await this.setupWatch.read(wanted);
+    const variables = variablesFor(plan.setupScope, sessions);
     for (const session of sessions) {
       const checks = async (): Promise<void> => {
         if (!this.sessionIds.includes(session.place.id)) await requireConversation(session);
@@ -258,16 +280,20 @@ export class Standby {
     const ofSessions = specOfSessions(await describeSessions(engine, sessions), plan.missingOfRepo);
     const branch = this.sync.branch ?? plan.spec.branch;
     const keepsKey = keepsKeys(await findHost(engine.home, plan.host.name));
-    const staysReady = this.isReady && this.sessions.canChangeWhileArmed(sessions);
-    if (!staysReady && !this.isFor(idsOf(sessions))) {
-      this.isChanging ||= this.isReady && !lease.isReleased && this.isUp;
+    const mustProveAgain = this.sessions.hasOtherNeeds(sessions);
+    const staysReady = this.isReady && !mustProveAgain && this.sessions.canChangeWhileArmed(sessions);
+    if (mustProveAgain || (!staysReady && !this.isFor(idsOf(sessions)))) {
+      this.isChanging = !mustProveAgain && (this.isChanging || (this.isReady && !lease.isReleased && this.isUp));
       this.isReady = false;
       await this.sessions.disarm();
     }
-    // The sandbox restarts to take in another agent.
-    if (staysReady && sessions.some(({ agent }) => !this.sessions.hasAgent(agent))) this.isChanging = true;
-    const tell = (): Promise<WardenState> => this.calls.standBy({ ...ofSessions, branch, setup, keepsKey }, keys);
+    // The sandbox restarts to take in another agent, or other variables.
+    const hasNewAgent = sessions.some(({ agent }) => !this.sessions.hasAgent(agent));
+    if (staysReady && (hasNewAgent || !isDeepStrictEqual(variables, this.variables))) this.isChanging = true;
+    const tell = (): Promise<WardenState> =>
+      this.calls.standBy({ ...ofSessions, branch, setup, keepsKey }, keys, variables);
     await this.noteState(await this.sessions.change(sessions, staysReady, tell));
+    this.variables = variables;
     this.describedAt = engine.clock.now();
   }
 
@@ -303,6 +329,22 @@ export class Standby {
     } finally {
       this.isRehearsingSetting = false;
     }
+  }
+
+  /** Fails if a rule doesn't work in the sandbox, unless the user has agreed to go without it. */
+  private async checkSetup(): Promise<void> {
+    const { plan, lease } = this.parts;
+    const agreement = agreementOf(plan.setupScope);
+    if (!agreement || !lease.state) return;
+    const { list } = this.sessions;
+    const found = await noteFindings(this.engine, plan, lease.state, list);
+    requireAgreedRules(found, agreement.droppedRules, 'rule_broken');
+    const newFolders = setupsOf(list).flatMap(({ gaps }) => gaps.filter(isNewFolder));
+    const notRules = found.filter(({ isRule }) => !isRule);
+    this.setupWarnings = [
+      ...new Set(newFolders.map((gap) => describeGap({ ...gap, fix: 'To send it, run `lidhop auto on` again.' }))),
+      ...describeSurprises(plan, lease.state, notRules),
+    ];
   }
 
   /** Where a host limits a sandbox's lifetime, as a cloud does, enough of it must be left for a takeover. */

@@ -12,22 +12,24 @@ import { Checkbox } from '../components/fields';
 import { useApp } from '../stores/app';
 import { closeModal } from '../stores/navigation';
 import { showToast } from '../stores/toasts';
-import { useLoaded, useTask } from '../use-task';
+import { useTask } from '../use-task';
 import { CancelButton, Dialog } from './Dialog';
-import { type HandoffChoices, HandoffForm, previewedChoices, usePreviewKey } from './HandoffForm';
+import { type HandoffChoices, HandoffForm, usePreview } from './HandoffForm';
 
 export function AutoDialog({ repo }: { repo: string }): ReactElement {
   const dailyBudget = useApp(({ defaults }) => defaults?.dailyBudget ?? null);
   // Only what the user touches is sent. The rest stays as it was agreed, which is what the preview shows.
   const [choices, setChoices] = useState<HandoffChoices>({ terms: {}, trustsRepo: false });
   const [changedOptions, setChangedOptions] = useState<Partial<Pick<AutoRepo, 'takeover' | 'autoReturn'>>>({});
-  const proposal = useLoaded(() => call('previewAuto', { repo, ...previewedChoices(choices) }), usePreviewKey(choices));
+  const { proposal, needsYes, showNewRules } = usePreview(choices, (previewed) =>
+    call('previewAuto', { repo, ...previewed }),
+  );
   const { takeover = 'silence', autoReturn = false, isOn } = proposal.value ?? {};
   const options = { takeover, autoReturn, ...changedOptions };
   const { isRunning, error, run } = useTask();
   const submit = (): void =>
     run(async () => {
-      const warnings = await call('turnAutoOn', { repo, ...changedOptions, ...choices });
+      const warnings = await call('turnAutoOn', { repo, ...changedOptions, ...choices }).catch(showNewRules);
       if (warnings.length > 0)
         showToast({
           title: 'Automatic handoff is on, in part',
@@ -50,7 +52,7 @@ export function AutoDialog({ repo }: { repo: string }): ReactElement {
   const footer = (
     <>
       <CancelButton onClick={closeModal} />
-      <button className="button primary" disabled={isRunning || proposal.isLoading || !proposal.value}>
+      <button className="button primary" disabled={isRunning || needsYes || proposal.isLoading || !proposal.value}>
         {isOn ? 'Save' : 'Turn on'}
       </button>
     </>

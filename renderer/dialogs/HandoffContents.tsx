@@ -5,6 +5,7 @@ import { formatBytes, listSome, plural } from '../../shared/text/quantities';
 import type { HandoffPreview } from '../../shared/view/handoff-views';
 import { questionSummary } from '../../shared/view/question-text';
 import { sessionLabel } from '../../shared/view/session-names';
+import { describePrograms, hasMissingProgram, nameOfItem, summarizeCarried } from '../../shared/view/setup-text';
 
 const MOST_LISTED = 200;
 const LONGEST_QUESTION_SHOWN = 120;
@@ -64,7 +65,8 @@ function MovingSessions({ sessions }: Pick<HandoffPreview, 'sessions'>): ReactEl
 
 /** What moves, and what stays and why. */
 export function HandoffContents({ preview }: { preview: HandoffPreview }): ReactElement {
-  const { moves, staysBehind, userFiles, variables } = preview;
+  const { moves, staysBehind, userFiles, variables, carried, programs } = preview;
+  const aboutPrograms = !hasMissingProgram(programs) && describePrograms(programs, preview.sessions.length);
   const conversations = preview.sessions.length > 1 ? 'The conversations' : 'The conversation';
   return (
     <div className="stack">
@@ -80,6 +82,11 @@ export function HandoffContents({ preview }: { preview: HandoffPreview }): React
           {userFiles.length > 0 && ` Your own files: ${plainLine(listSome(userFiles, 4))}.`}
           {variables.length > 0 && ` Variables: ${variables.join(', ')}.`}
         </p>
+        {carried.length > 0 && (
+          <p className="muted" title={carried.map((item) => plainLine(nameOfItem(item))).join('\n')}>
+            The agent’s set-up: {plainLine(summarizeCarried(carried))}.
+          </p>
+        )}
         <FileList label="Files that move" files={moves}>
           {({ path, change }) => (
             <>
@@ -106,6 +113,7 @@ export function HandoffContents({ preview }: { preview: HandoffPreview }): React
           <pre>{plainLine(preview.setup)}</pre>
         </div>
       )}
+      {aboutPrograms && <p className="muted">{aboutPrograms}</p>}
     </div>
   );
 }

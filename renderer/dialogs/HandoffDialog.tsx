@@ -12,9 +12,10 @@ import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';
 import { useApp } from '../stores/app';
 import { closeModal, goTo } from '../stores/navigation';
-import { useLoaded, useTask } from '../use-task';
+import { showToast } from '../stores/toasts';
+import { useTask } from '../use-task';
 import { CancelButton, Dialog } from './Dialog';
-import { type HandoffChoices, HandoffForm, previewedChoices, usePreviewKey } from './HandoffForm';
+import { type HandoffChoices, HandoffForm, usePreview } from './HandoffForm';
 
 function describeCostLimit(preview: HandoffPreview, { terms }: HandoffChoices): string {
   try {
@@ -35,16 +36,26 @@ export function HandoffDialog({ session: { id, repo, agent } }: { session: Sessi
   const [choices, setChoices] = useState<HandoffChoices>({ terms: {}, trustsRepo: false });
   const [prompt, setPrompt] = useState('');
   const target = { repo, agent, session: id };
-  const proposal = useLoaded(
-    () => call('previewHandoff', { ...target, ...previewedChoices(choices) }),
-    usePreviewKey(choices),
+  const { proposal, needsYes, showNewRules } = usePreview(choices, (previewed) =>
+    call('previewHandoff', { ...target, ...previewed }),
   );
   const { isRunning, error, run } = useTask();
   const busy = useApp((state) => state.busy[id]);
   const preview = proposal.value?.preview;
   const sessions = preview?.sessions ?? [{ agent, sessionId: id }];
   const submit = (): void =>
-    run(async () => goTo({ name: 'sandbox', id: (await call('handOff', { ...target, ...choices, prompt })).id }));
+    run(async () => {
+      const sandbox = await call('handOff', { ...target, ...choices, prompt }).catch(showNewRules);
+      const { rehearsalWarnings } = sandbox;
+      if (rehearsalWarnings.length > 0)
+        showToast({
+          title: 'Handed off, with differences',
+          body: rehearsalWarnings.join('\n'),
+          sandbox: null,
+          offers: null,
+        });
+      goTo({ name: 'sandbox', id: sandbox.id });
+    });
   const cancel = (): void => (isRunning ? callWithoutReply('cancel', { id }) : closeModal());
   const footer = (
     <>
@@ -58,7 +69,7 @@ export function HandoffDialog({ session: { id, repo, agent } }: { session: Sessi
       <CancelButton onClick={cancel} />
       <button
         className="button primary"
-        disabled={isRunning || proposal.isLoading || proposal.value?.obstacles.length !== 0}
+        disabled={isRunning || needsYes || proposal.isLoading || proposal.value?.obstacles.length !== 0}
       >
         Hand off
       </button>

@@ -1,37 +1,58 @@
-import type { ReactElement, ReactNode } from 'react';
+import { type ReactElement, type ReactNode, useState } from 'react';
+import { hasCode } from '../../shared/model/errors';
 import { hostFacts } from '../../shared/model/host';
 import type { TypedTerms } from '../../shared/model/terms';
 import type { HandoffProposal } from '../../shared/protocol/app-api';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { plainLine } from '../../shared/text/plain-text';
+import { rulesBeyond } from '../../shared/view/setup-text';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
 import { Status } from '../components/Status';
 import { TermsFields } from '../components/TermsFields';
 import { Checkbox, SelectField } from '../components/fields';
 import { useApp } from '../stores/app';
-import type { Loaded } from '../use-task';
+import { type Loaded, useLoaded } from '../use-task';
 import { HandoffContents } from './HandoffContents';
+import { DroppedRules, SetupGaps } from './SetupGaps';
 
 export interface HandoffChoices {
   host?: string;
   terms: TypedTerms;
   trustsRepo: boolean;
+  /** The rules that the user has agreed to go without. */
+  droppedRules?: string[];
 }
 
-/** The choices that change what the preview lists. The others only go with the request. */
-export const previewedChoices = ({
-  host,
-  trustsRepo,
-  terms: { includeEnv, size },
-}: HandoffChoices): HandoffChoices => ({
-  host,
-  trustsRepo,
-  terms: { includeEnv, size },
-});
+interface Previewed<Proposal> {
+  proposal: Loaded<Proposal>;
+  /** A rule would be dropped, and the user has not agreed to that. */
+  needsYes: boolean;
+  /** For `catch`. If the action found another rule that would be dropped, the preview is loaded again to show it. */
+  showNewRules: (error: unknown) => never;
+}
 
-/** Changes when the preview must be loaded again, which includes a change to the terms that was made elsewhere. */
-export function usePreviewKey(choices: HandoffChoices): string {
-  return useApp(({ defaults, autoRepos }) => JSON.stringify([previewedChoices(choices), defaults, autoRepos]));
+/** Loads the preview, and again when a choice changes what it lists, or the terms are changed elsewhere. */
+export function usePreview<Proposal extends HandoffProposal>(
+  choices: HandoffChoices,
+  load: (previewed: Omit<HandoffChoices, 'droppedRules'>) => Promise<Proposal>,
+): Previewed<Proposal> {
+  const { host, trustsRepo, terms, droppedRules = [] } = choices;
+  // The network can cut a hook off. It is previewed only once it has been submitted, since a half-typed one is an error.
+  const [network, setNetwork] = useState<Pick<TypedTerms, 'network' | 'allow'>>({});
+  const previewed = { host, trustsRepo, terms: { includeEnv: terms.includeEnv, size: terms.size, ...network } };
+  const key = useApp(({ defaults, autoRepos }) => JSON.stringify([previewed, defaults, autoRepos]));
+  const proposal = useLoaded(() => load(previewed), key);
+  return {
+    proposal,
+    needsYes: rulesBeyond(proposal.value?.preview.gaps ?? [], droppedRules).length > 0,
+    showNewRules(error) {
+      if (hasCode(error, 'needs_confirmation')) {
+        setNetwork({ network: terms.network, allow: terms.allow });
+        proposal.reload();
+      }
+      throw error;
+    },
+  };
 }
 
 interface Props {
@@ -62,6 +83,11 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
       {obstacles.map((error) => (
         <ErrorNote key={error.code} error={error} retry={proposal.reload} />
       ))}
+      <DroppedRules
+        gaps={preview.gaps}
+        agreed={choices.droppedRules ?? []}
+        onChange={(droppedRules) => set({ droppedRules })}
+      />
       <div className="columns">
         <HandoffContents preview={preview} />
         <div className="stack">
@@ -106,6 +132,7 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
           )}
         </div>
       </div>
+      <SetupGaps preview={preview} />
       <Warnings texts={preview.warnings} />
     </>
   );

@@ -22,8 +22,11 @@ const PROTECTION: Record<Protection['state'], [Tone, string]> = {
   held: ['attention', 'held'],
 };
 
+const isRepairedByAgreeing = (reason: string | null): boolean =>
+  ['fence_missing', 'rule_dropped', 'rule_broken'].includes(reason ?? '');
+
 function describeProtection({ state, detail, fix, reason, standbyUsd, staysBehind, warnings }: Protection): string {
-  const hasButton = state === 'held' || remedyFor(reason) !== undefined || reason === 'fence_missing';
+  const hasButton = state === 'held' || remedyFor(reason) !== undefined || isRepairedByAgreeing(reason);
   return [
     `${detail.replace(/^the/, 'The').replace(/\.$/, '')}${standbyUsd > 0 ? ` (standby ${formatUsd(standbyUsd)})` : ''}.`,
     !hasButton && fix,
@@ -56,7 +59,7 @@ export function SessionRow({ session }: { session: SessionView }): ReactElement 
     label: protection ? 'Repair…' : 'Protect…',
     onClick: () => openModal({ name: 'auto', repo }),
   };
-  const remedy = !protection || protection.reason === 'fence_missing' ? protect : remedyFor(protection.reason);
+  const remedy = !protection || isRepairedByAgreeing(protection.reason) ? protect : remedyFor(protection.reason);
   const handOff: ButtonAction = { label: 'Hand off', onClick: () => openModal({ name: 'handOff', session }) };
   const actions: (ButtonAction | undefined)[] = holder
     ? [

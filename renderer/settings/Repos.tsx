@@ -42,6 +42,9 @@ export function Repos(): ReactElement {
               <p className="small muted clipped" title={repo}>
                 {auto ? describe(auto) : plainLine(repo)}
               </p>
+              {auto?.needsRenewal && (
+                <p className="small">Agree again to bring your hooks, MCP servers and plugins along.</p>
+              )}
             </div>
             {auto && <Status tone="good" text="on" />}
             <div className="actions">

@@ -3,7 +3,7 @@ import { type ErrorReport, LidhopError, reportOf } from '../model/errors';
 import { capabilitiesOf } from '../model/host';
 import { baseName } from '../model/repo-path';
 import type { TAKEOVERS } from '../model/terms';
-import { formatDuration, plural } from '../text/quantities';
+import { formatDuration, listSome, plural } from '../text/quantities';
 import type { KeyView, SandboxView } from '../view/views';
 import type { SessionView } from '../view/handoff-views';
 import { keyProblem } from './key-problem';
@@ -106,11 +106,14 @@ export function sleepWarning(trouble: SleepTrouble): string | null {
   return `${describeSleepTrouble(trouble)}, so a session ${trouble.kind === 'no delay' ? 'may move' : 'moves'} only when its lease runs out.`;
 }
 
+const renewalWarning = (repos: string[]): string =>
+  `In ${listSome(repos)}, your hooks, MCP servers and plugins stay behind, as you agreed under an earlier release. To bring them along, agree again there: \`lidhop auto on\`, or in Settings.`;
+
 export interface LidFacts {
   sessions: SessionView[];
   sandboxes: SandboxView[];
   protections: Protection[];
-  autoRepos: { repo: string; takeover: Takeover }[];
+  autoRepos: { repo: string; takeover: Takeover; needsRenewal?: boolean }[];
   keys: KeyView[];
   /** Null when no guard is running. */
   guard: { sleepTrouble: SleepTrouble } | null;
@@ -196,7 +199,10 @@ export function lidAnswer(facts: LidFacts, now: number | null): LidAnswer {
   const { sessions, protections, autoRepos, guard } = facts;
   const aboutSleep =
     autoRepos.some(({ takeover }) => takeover === 'silence') && sleepWarning(guard?.sleepTrouble ?? null);
-  const warnings = aboutSleep ? [aboutSleep] : [];
+  const toRenew = autoRepos.flatMap(({ repo, needsRenewal }) => (needsRenewal ? baseName(repo) : []));
+  const warnings = [aboutSleep, toRenew.length > 0 && renewalWarning(toRenew)].filter(
+    (text) => typeof text === 'string',
+  );
   const obstacle = obstacleIn(facts);
   if (obstacle) {
     const text = obstacle.cause === null ? obstacle.headline : `${obstacle.headline}: ${obstacle.cause}`;

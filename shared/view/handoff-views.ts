@@ -37,6 +37,21 @@ export interface StayingSession {
   fix: string;
 }
 
+/** A program that the sessions ran on the laptop, or that their set-up starts. */
+export interface ProgramView {
+  name: string;
+  wasRun: boolean;
+  /** In the sandbox. `installed`: the repo's set-up command will install it. `unchecked`: only a real sandbox can tell. */
+  status: 'there' | 'installed' | 'missing' | 'unchecked';
+}
+
+/** A variable that the project uses, and that has a value only on the laptop. */
+export interface MissingVariable {
+  name: string;
+  /** The .env file that has it. Null for the environment. */
+  file: string | null;
+}
+
 export interface HandoffPreview {
   moves: FileChange[];
   staysBehind: { path: string; reason: string }[];
@@ -65,6 +80,8 @@ export interface HandoffPreview {
   /** The hooks, MCP servers, plugins and the like that come along, and those that won't be there. */
   carried: SetupItem[];
   gaps: SetupGap[];
+  programs: ProgramView[];
+  missingVariables: MissingVariable[];
   approvals: string;
   setup: string | null;
   size: SizeName;

@@ -7,7 +7,7 @@ import type { AutoStatus } from '../../engine';
 import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
 import { flag, type HandoffFlags, handoffFlags, promptFlag, yesFlag } from '../flags';
-import { askText, canAsk, requireYes } from '../questions';
+import { askText, canAsk } from '../questions';
 import { shellInitLine, SHELLS } from '../shells';
 import { print, type Printer, printNote, printTable, warn } from '../terminal';
 
@@ -91,6 +91,7 @@ const on: CommandDefinition = {
     const { offerAuto, turnAutoOn, withObstacles } = await import('../../engine');
     const { handoffRequestOf } = await import('../handoff-request');
     const { showPreview } = await import('../show/preview');
+    const { requireYesToRules } = await import('../confirm-rules');
     const takeover =
       flags.takeover === undefined ? undefined : parseChoice(TAKEOVERS, 'kind of takeover', flags.takeover);
     const deadline = flags.deadline ?? (await askForDeadline(context, flags));
@@ -104,7 +105,7 @@ const on: CommandDefinition = {
     };
     if (flags.dryRun) return context.output({ ...preview, notes }, () => show(print));
     show(printNote);
-    await requireYes('Turn automatic handoff on?', flags.yes);
+    await requireYesToRules('Turn automatic handoff on', preview.gaps, flags.yes);
     await outputStatus(context, await turnAutoOn(context.engine, consent));
     if (!context.wantsJson) printNote(['dim', shellTip()]);
   },

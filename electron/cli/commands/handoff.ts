@@ -4,7 +4,6 @@ import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
 import { flag, type HandoffFlags, handoffFlags, promptFlag, sessionFlags } from '../flags';
 import { CancelOnInterrupt } from '../foreground';
-import { requireYes } from '../questions';
 import { print, printNote, progress, showStatusLine, warn } from '../terminal';
 import { bringWorkBack, type ReturnFlags, returnOnlyFlags } from './back';
 
@@ -26,6 +25,7 @@ export async function startInSandbox(context: Context, flags: HandoffFlags, isNe
   const { previewHandoff, runHandoff, withObstacles } = await import('../../engine');
   const { handoffRequestOf } = await import('../handoff-request');
   const { showPreview } = await import('../show/preview');
+  const { requireYesToRules } = await import('../confirm-rules');
   const request = { ...handoffRequestOf(context, flags), isNew };
   if (flags.dryRun) {
     const preview = withObstacles(await previewHandoff(context.engine, request));
@@ -34,11 +34,18 @@ export async function startInSandbox(context: Context, flags: HandoffFlags, isNe
 
   const cancel = new CancelOnInterrupt();
   const view = await runHandoff(context.engine, request, {
-    watcher: { progress, detail: showStatusLine, warn, signal: cancel.signal },
+    watcher: {
+      progress,
+      detail: showStatusLine,
+      warn,
+      signal: cancel.signal,
+      confirmRules: (rules) => requireYesToRules('Go on', rules, flags.yes),
+    },
     beforePlanning: () => cancel.disable(),
     async confirm(preview) {
       showPreview(preview, printNote, false);
-      await requireYes(isNew ? 'Start it?' : `Hand ${preview.sessions.length > 1 ? 'them' : 'it'} off?`, flags.yes);
+      const action = isNew ? 'Start it' : `Hand ${preview.sessions.length > 1 ? 'them' : 'it'} off`;
+      await requireYesToRules(action, preview.gaps, flags.yes);
       cancel.enable();
     },
   });

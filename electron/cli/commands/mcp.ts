@@ -28,10 +28,14 @@ const allow: CommandDefinition = {
   flags: [flag('--host <name>', 'to this host, instead of the default one'), yesFlag()],
   async run(context, flags: { host?: string; yes?: boolean }) {
     const { allowSelfHandoff } = await import('../../engine');
-    const allowed = await allowSelfHandoff(context.engine, { cwd: context.cwd, host: flags.host }, (question) => {
-      printNote(question);
-      return requireYes('Allow it?', flags.yes);
-    });
+    const allowed = await allowSelfHandoff(
+      context.engine,
+      { cwd: context.cwd, host: flags.host },
+      (question, dropsRules) => {
+        printNote(question);
+        return requireYes('Allow it?', flags.yes, !dropsRules);
+      },
+    );
     context.output(allowed, ({ repo, host }) => print(`Agents in ${repo} may hand off to ${host}.`));
   },
 };

@@ -3,6 +3,15 @@ import { plainLine } from '../../../shared/text/plain-text';
 import { formatBytes, formatDuration, formatUsd, listSome, plural } from '../../../shared/text/quantities';
 import { describeMostCost, describeNetwork, describeSize } from '../../../shared/view/describe';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
+import {
+  describeMissingVariables,
+  describePrograms,
+  hasMissingProgram,
+  INSTALL_FIX,
+  nameOfItem,
+  summarizeCarried,
+  titleOfItem,
+} from '../../../shared/view/setup-text';
 import { type Printer, printTable, warn } from '../terminal';
 import { factRows, showChanges, showSome } from './lists';
 
@@ -12,6 +21,28 @@ const describePatience = (seconds: number | null): string =>
   seconds === null
     ? 'waits until you answer'
     : `waits ${formatDuration(seconds * 1000)} for your answer, and then the agent decides`;
+
+function showCarried({ carried }: HandoffPreview, printer: Printer, isComplete: boolean): void {
+  if (carried.length === 0) return;
+  printer(`  The agent’s set-up: ${plainLine(summarizeCarried(carried))}`);
+  if (isComplete) for (const item of carried) printer(['dim', `    ${plainLine(nameOfItem(item))}`]);
+}
+
+function showGaps(
+  { gaps, programs, missingVariables, sessions }: HandoffPreview,
+  printer: Printer,
+  most: number,
+): void {
+  const lacksProgram = hasMissingProgram(programs);
+  if (gaps.length === 0 && !lacksProgram && missingVariables.length === 0) return;
+  printer(['bold', 'Won’t be there']);
+  showSome(gaps, printer, most, (gap) => {
+    const fix = gap.fix ? ` ${plainLine(gap.fix)}` : '';
+    printer(['yellow', gap.isRule ? '  ! ' : '  '], plainLine(`${titleOfItem(gap)}: ${gap.reason}.`), ['cyan', fix]);
+  });
+  if (lacksProgram) printer(`  ${describePrograms(programs, sessions.length) ?? ''} `, ['cyan', INSTALL_FIX]);
+  for (const sentence of describeMissingVariables(missingVariables, most)) printer(`  ${plainLine(sentence)}`);
+}
 
 /** Long lists are shortened unless `isComplete`. */
 export function showPreview(preview: HandoffPreview, printer: Printer, isComplete: boolean): void {
@@ -43,8 +74,10 @@ export function showPreview(preview: HandoffPreview, printer: Printer, isComplet
   if (userFiles.length > 0)
     printer(`  Your own files: ${listSome(userFiles.map(plainLine), isComplete ? Infinity : 5)}`);
   if (preview.variables.length > 0) printer(`  Variables: ${preview.variables.join(', ')}`);
+  showCarried(preview, printer, isComplete);
   if (staysBehind.length > 0) printer(['bold', 'Stays behind']);
   showSome(staysBehind, printer, most, ({ path, reason }) => printer(`  ${plainLine(path)}  `, ['dim', reason]));
+  showGaps(preview, printer, most);
 
   printer(['bold', 'In the sandbox']);
   const budget = preview.budgetUsd === null ? 'none' : formatUsd(preview.budgetUsd);
@@ -57,6 +90,7 @@ export function showPreview(preview: HandoffPreview, printer: Printer, isComplet
       ['cost', describeMostCost({ ...preview, deadlineMs: preview.deadlineSeconds * 1000 })],
       ['network', describeNetwork(preview.network)],
       ['set-up', preview.setup],
+      ['programs', !hasMissingProgram(preview.programs) && describePrograms(preview.programs, preview.sessions.length)],
     ]),
     printer,
   );

@@ -10,6 +10,7 @@ import { readHosts } from '../../store/hosts';
 import { readSettings } from '../../store/settings';
 import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
+import { addedTo } from '../handoff/agreement';
 import { hostsToTry } from '../handoff/fallback';
 import { type DryRun, type HandoffRequest, previewHandoff } from '../handoff/plan';
 import { standingRequest } from '../handoff/rehearse';
@@ -74,10 +75,11 @@ export async function offerAuto(engine: Engine, given: AutoRequest): Promise<Aut
   if (!hostFacts(host).outlivesSleep)
     throw new LidhopError('no_host', LOCAL_CAVEAT, 'Add a server with `lidhop host add`, and name it with --host.');
   const flags = { ...request.terms, deadline: request.terms.deadline ?? earlier?.terms.deadline ?? NIGHT_MS };
-  const { preview, obstacles, terms, suspects } = await previewHandoff(engine, {
+  const { preview, obstacles, terms, suspects, shown } = await previewHandoff(engine, {
     ...(await standingRequest(engine, request)),
     // Every session is protected, whichever the user chose to see first.
     only: undefined,
+    isForAnySession: true,
     fallback,
     terms: flags,
   });
@@ -95,6 +97,7 @@ export async function offerAuto(engine: Engine, given: AutoRequest): Promise<Aut
     takeover: request.takeover,
     autoReturn: request.autoReturn,
     seenSecrets: suspects,
+    agreement: addedTo(earlier?.agreement, shown),
     at: engine.clock.now(),
   };
   return { preview: { ...preview, isLive: false }, obstacles, notes, consent, isOn: earlier !== undefined };

@@ -69,6 +69,8 @@ async function repoAt(cwd: string): Promise<{ root: string; commonDir?: string; 
 export interface AutoStatus {
   repo: string;
   on: boolean;
+  /** It was agreed to under an earlier release, so the agents' hooks, MCP servers and plugins stay behind. */
+  needsRenewal: boolean;
   guardRunning: boolean;
   /** This and `answer` cover every repo on the computer, since closing the lid affects them all. */
   safeToClose: boolean;
@@ -102,11 +104,13 @@ export async function autoStatus(engine: Engine, cwd: string): Promise<AutoStatu
   const { sessions, guard, protections } = await sessionFacts(watch, guardStatus, consents).finally(() =>
     watch.close(),
   );
-  const facts = { sessions, sandboxes, protections, guard, keys, autoRepos: consents, problem: null, isMoving: false };
+  const autoRepos = consents.map((given) => ({ ...given, needsRenewal: given.agreement === undefined }));
+  const facts = { sessions, sandboxes, protections, guard, keys, autoRepos, problem: null, isMoving: false };
   const { isSafe, text, fix, warnings } = lidAnswer(facts, engine.clock.now());
   return {
     repo: root,
     on: consent !== undefined,
+    needsRenewal: consent !== undefined && consent.agreement === undefined,
     guardRunning: guardStatus !== undefined,
     safeToClose: isSafe,
     answer: text,

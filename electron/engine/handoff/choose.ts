@@ -95,11 +95,11 @@ export async function recordSandbox(
   plan: HandoffPlan,
   start: { phase: 'standby' | 'preparing'; consentAt?: number },
 ): Promise<Omit<SandboxChoice, 'id'> & { record: SandboxRecord; spec: Spec }> {
-  const { contents, host, variables } = plan;
+  const { contents, host, terms } = plan;
   await requireFreeRepo(engine, contents.repo.root);
   const { id, holds, cut } = await chooseSandbox(engine, plan);
   await forgetPulled(engine.home, id);
-  const sandbox = { id, host: host.name, repo: contents.repo, variables: Object.keys(variables), ...start };
+  const sandbox = { id, host: host.name, repo: contents.repo, variables: terms.env, ...start };
   const record = await recordEvent(engine.home, id, { type: 'chosen', sandbox });
   return { record, spec: { ...plan.spec, id }, holds, cut };
 }

@@ -3,12 +3,12 @@ import { dirname } from 'node:path';
 import type { AgentName } from '../../../shared/model/agents';
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { SideFile } from '../../../shared/model/side-file';
+import type { AgentSetup } from '../../agents/setup';
 import type { SessionPlace } from '../../agents/session-place';
 import { HOME_PREFIX, SESSION_PREFIX } from '../../agents/definition';
 import { folderOfOtherSession, parseOtherSessionName } from '../../agents/other-sessions';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
-import type { AgentSetup } from '../../agents/setup';
-import { LAPTOP_PREFIX, sideFilesUnder } from '../../agents/side-folders';
+import { LAPTOP_PREFIX } from '../../agents/side-folders';
 import { type Capture, capture, type CaptureOptions, checkBytes } from '../../checkpoint/capture';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { isPlainFolder } from '../../checkpoint/git/plain-folders';
@@ -20,13 +20,19 @@ import type { Settings } from '../../store/settings';
 import { mapLimited } from '../../system/async';
 import { unlessMissing } from '../../system/files';
 import type { FileSelection } from './selection';
+import type { SetupFileFilter } from './setup-file-filter';
+
+export interface SessionSetup extends AgentSetup {
+  /** What is under `fileRoots`. Plugins can have thousands of files, so this is not listed again for each checkpoint. */
+  files: SideFile[];
+}
 
 export interface SessionToMove {
   agent: AgentName;
   /** The session's id is empty if the session is yet to start. */
   place: SessionPlace;
   /** As it was last read, so that the files match the spec. Absent if the user's consent doesn't cover it. */
-  setup?: AgentSetup;
+  setup?: SessionSetup;
 }
 
 /** In the order of `movedSessions`. */
@@ -41,6 +47,8 @@ export interface HandoffContents {
   settings: Settings;
   /** For a linked worktree, the repo that it was made from, whose agent memory it shares. */
   mainRepo: string;
+  /** For a handoff that nobody is asked about. */
+  setupFilter?: SetupFileFilter;
 }
 
 export async function inodeOf(folder: string): Promise<string | null> {
@@ -62,26 +70,41 @@ export async function mainRepoOf(root: string): Promise<string> {
 export const isSessionFile = (name: string): boolean =>
   (parseOtherSessionName(name)?.name ?? name).startsWith(SESSION_PREFIX);
 
-async function filesOf(
-  { agent, place, setup }: SessionToMove,
-  isFirst: boolean,
-  mainRepo: string,
-): Promise<SideFile[]> {
-  const definition = AGENT_DEFINITIONS[agent];
-  const lists = await Promise.all([
-    place.id ? definition.files(place) : [],
-    definition.userFiles(place, mainRepo),
-    sideFilesUnder(setup?.fileRoots ?? {}),
-  ]);
-  const isShared = (name: string): boolean => name.startsWith(HOME_PREFIX) || name.startsWith(LAPTOP_PREFIX);
-  return lists.flat().map(({ name, path }) => ({
-    name: isFirst || isShared(name) ? name : `${folderOfOtherSession(agent, place.id)}/${name}`,
-    path,
-  }));
+/** The name of one session's file in a checkpoint. All sessions share the sandbox's home, and the files at laptop paths. */
+function inCheckpoint({ agent, place }: SessionToMove, isFirst: boolean, { name, path }: SideFile): SideFile {
+  const isShared = name.startsWith(HOME_PREFIX) || name.startsWith(LAPTOP_PREFIX);
+  return { name: isFirst || isShared ? name : `${folderOfOtherSession(agent, place.id)}/${name}`, path };
 }
 
-export async function sideFilesOf({ sessions, mainRepo, selection, settings }: HandoffContents): Promise<SideFile[]> {
-  const lists = await Promise.all(sessions.map((session, position) => filesOf(session, position === 0, mainRepo)));
+async function ownFilesOf({ sessions, mainRepo }: HandoffContents): Promise<SideFile[]> {
+  const lists = sessions.map(async (session, position) => {
+    const { agent, place } = session;
+    const definition = AGENT_DEFINITIONS[agent];
+    const files = [
+      ...(place.id ? await definition.files(place) : []),
+      ...(await definition.userFiles(place, mainRepo)),
+    ];
+    return files.map((file) => inCheckpoint(session, position === 0, file));
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+const setupFilesOf = ({ sessions }: HandoffContents): SideFile[] =>
+  sessions.flatMap((session, position) =>
+    (session.setup?.files ?? []).map((file) => inCheckpoint(session, position === 0, file)),
+  );
+
+/** The paths in which a change may change the side files. */
+export async function sidePathsOf(contents: HandoffContents): Promise<string[]> {
+  return [...(await ownFilesOf(contents)), ...setupFilesOf(contents), ...contents.selection.homeFiles].map(
+    ({ path }) => path,
+  );
+}
+
+export async function sideFilesOf(contents: HandoffContents): Promise<SideFile[]> {
+  const { sessions, selection, settings, setupFilter } = contents;
+  const ofSetup = setupFilesOf(contents);
+  const lists = await Promise.all([ownFilesOf(contents), setupFilter?.allowed(ofSetup) ?? ofSetup]);
   const files = [...new Map([...lists.flat(), ...selection.homeFiles].map((file) => [file.name, file])).values()];
   const sizes = await mapLimited(files, async ({ path }) => (await unlessMissing(stat(path)))?.size ?? 0);
   checkBytes(

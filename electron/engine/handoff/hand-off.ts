@@ -1,15 +1,17 @@
+import type { SetupGap } from '../../../shared/model/agent-setup';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { NEW_METER } from '../../../shared/model/cost';
 import { LidhopError, reportOf } from '../../../shared/model/errors';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { CARRY_ON } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
+import { rulesBeyond } from '../../../shared/view/setup-text';
 import type { SandboxView } from '../../../shared/view/views';
 import { ownCheckpoint } from '../../checkpoint/pack';
 import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { markMoved } from '../../store/fence';
-import { saveGrant } from '../../store/grants';
+import { readGrant, saveGrant } from '../../store/grants';
 import { readRecord, recordEvent } from '../../store/records';
 import { withRepoLock } from '../../store/repos';
 import { noop } from '../../system/async';
@@ -20,12 +22,15 @@ import { settle } from '../ownership/settle';
 import { viewFor } from '../sandboxes/view';
 import { laptopSessionsOf } from '../sessions';
 import { repairingStore } from '../store-upkeep';
+import { requireAgreedRules } from './agreement';
 import { recordSandbox } from './choose';
 import { captureContents, sideFilesOf } from './contents';
 import { endLocalAgents } from './end-agents';
+import { describeSurprises, noteFindings } from './findings';
 import type { HandoffPlan } from './plan';
+import { agreementOf } from './read-setups';
 import { agentsOf } from './session-group';
-import { fillStandby, type ProgressReporter, sendPack } from './standby';
+import { fillStandby, type ProgressReporter, rehearseIn, sendPack } from './standby';
 
 /** Sends "go", with whatever the local agents did while the standby was being filled. They have been ended by now. */
 async function go(
@@ -103,9 +108,37 @@ async function afterFailure(
 
 export interface HandoffReporter extends ProgressReporter {
   /** For an agent that hands itself off: the standby is ready, and the agent is ended once this resolves. */
-  beforeEnding?: (id: string) => Promise<void>;
+  beforeEnding?: (id: string, warnings: string[]) => Promise<void>;
+  /** Asks the user about rules that have turned out not to work in the sandbox, and throws unless they agree. */
+  confirmRules?: (rules: SetupGap[]) => Promise<void>;
   /** Says that the handoff goes on otherwise than its preview showed. */
   warn?: (warning: string) => void;
+}
+
+/** Returns what the standby lacks beyond the preview. Fails if that includes a rule, unless the user agrees. */
+async function settleFindings(
+  engine: Engine,
+  plan: HandoffPlan,
+  standby: WardenState,
+  { confirmRules, signal }: HandoffReporter,
+): Promise<string[]> {
+  const found = await noteFindings(engine, plan, standby);
+  const { droppedRules } = agreementOf(plan.setupScope) ?? plan.shown;
+  const rules = rulesBeyond(found, droppedRules);
+  if (!confirmRules) requireAgreedRules(found, droppedRules, 'rule_broken');
+  else if (rules.length > 0) {
+    await confirmRules(rules);
+    // This fails if the standby has stopped while the user was away.
+    await rehearseIn(engine.hosts.to(plan.host), standby.spec.id, noop, signal);
+  }
+  return describeSurprises(plan, standby, found);
+}
+
+/** Only the user's own handoff grants its terms to later handoffs by an agent. A yes to dropping a rule was for this one. */
+async function grantToAgents({ home }: Engine, { contents, host, terms, shown }: HandoffPlan): Promise<void> {
+  const earlier = (await readGrant(home, contents.repo.root))?.agreement;
+  const agreement = { ...shown, droppedRules: earlier?.droppedRules ?? [] };
+  await saveGrant(home, contents.repo.root, { host: host.name, terms, movesAll: true, agreement });
 }
 
 /** A handoff is a standby plus "go". Until the standby is ready, the local agents work on and it can be cancelled. */
@@ -117,6 +150,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
     const call = engine.hosts.to(host);
 
     let wasEnded = false;
+    let surprises: string[] = [];
     let copyingHistory: Promise<void> | undefined;
     try {
       markStepReached('handoff', 'recorded');
@@ -138,10 +172,9 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
       );
       await copyingHistory;
       markStepReached('handoff', 'filled');
+      surprises = await settleFindings(engine, plan, standby, reporter);
       reporter.signal?.throwIfAborted();
-      // Only the user's own handoff grants its terms to later handoffs by an agent.
-      if (reporter.beforeEnding) await reporter.beforeEnding(id);
-      else await saveGrant(engine.home, contents.repo.root, { host: host.name, terms: plan.terms, movesAll: true });
+      await (reporter.beforeEnding ? reporter.beforeEnding(id, surprises) : grantToAgents(engine, plan));
       const live = plan.preview.sessions.filter(({ activity }) => activity !== null);
       if (live.length > 0) reporter.progress(`Ending the local agent${live.length > 1 ? 's' : ''}`);
       wasEnded = live.length > 0;
@@ -154,6 +187,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
     }
     const cached = await readCachedState(engine.home, id);
     if (!cached) throw new LidhopError('internal', `The handoff to ${id} was not recorded.`, 'Run `lidhop ls`.');
-    return viewFor(engine, { ...record, phase: 'away' }, cached);
+    const view = await viewFor(engine, { ...record, phase: 'away' }, cached);
+    return { ...view, rehearsalWarnings: [...view.rehearsalWarnings, ...surprises] };
   });
 }

@@ -4,11 +4,14 @@ import { type AgentName, DEFAULT_AGENT } from '../../../shared/model/agents';
 import { errorFrom, type ErrorReport, reportOf } from '../../../shared/model/errors';
 import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
 import { branchName } from '../../../shared/model/manifest';
+import type { SetupAgreement } from '../../../shared/model/setup-agreement';
 import type { Spec } from '../../../shared/model/spec';
 import { patienceOf, type Terms } from '../../../shared/model/terms';
+import { isEnvFile } from '../../../shared/rules/file-kinds';
+import { listSome } from '../../../shared/text/quantities';
 import { mostCost } from '../../../shared/view/describe';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
-import { distinctItems } from '../../../shared/view/setup-text';
+import { nameOfItem, rulesIn } from '../../../shared/view/setup-text';
 import type { Capture } from '../../checkpoint/capture';
 import { findRepo } from '../../checkpoint/git/queries';
 import { whilePinned } from '../../checkpoint/store-size';
@@ -24,17 +27,22 @@ import { type ChooseSession, findSession, placeOf } from '../sessions';
 import { likelyModel } from '../setup/key-proof';
 import { repairingStore } from '../store-upkeep';
 import { AgentKeys, HostCheck } from './agent-checks';
+import { compareSetups } from './comparison';
 import { captureContents, type HandoffContents, mainRepoOf, repoPlace, sideFilesOf } from './contents';
 import { callsForFallback, type HostChoice, hostsToTry, passedOverWarnings, withFallback } from './fallback';
 import { cloudWarnings, describeFallbackHost, hostTerms } from './host-fit';
 import { describeApprovals, sessionWarnings, takeInventory } from './preview';
-import { type SetupScope, setupScopeOf, setupsOf, withSetups } from './read-setups';
+import { predictPrograms } from './programs';
+import { missingVariablesOf, variablesUsedIn } from './project-variables';
+import { agreementOf, extraFoldersOf, type SetupScope, withSetups } from './read-setups';
 import { resolveTerms, type TermsRequest } from './repo-terms';
 import { selectFiles } from './selection';
 import { findSessionRepo } from './session-folder';
 import { describeStaying, groupAround, type GroupRequest, type SessionGroup, withoutUnendable } from './session-group';
 import { describeSessions, openQuestionOf, specOfSessions } from './session-spec';
-import { variablesFor } from './variables';
+import { sessionsToCome } from './sessions-to-come';
+import { SetupFileFilter } from './setup-file-filter';
+import { settingsVariablesOf, variablesFor } from './variables';
 
 export interface HandoffRequest extends HostChoice, TermsRequest, GroupRequest {
   cwd: string;
@@ -45,6 +53,9 @@ export interface HandoffRequest extends HostChoice, TermsRequest, GroupRequest {
   /** In place of the user's settings. */
   defaults?: Terms;
   chooseSession?: ChooseSession;
+  agreement?: SetupScope['agreement'];
+  /** The user is to agree to later handoffs of any session in the repo, so the preview has the set-up of them all. */
+  isForAnySession?: boolean;
 }
 
 /** A handoff that has passed every check that can be made beforehand. Nothing has been changed yet. */
@@ -60,6 +71,8 @@ export interface HandoffPlan {
   missingOfRepo: string[];
   variables: Record<string, string>;
   setupScope: SetupScope;
+  /** What the user agrees to by saying yes to this preview. */
+  shown: SetupAgreement;
   prompt: string | undefined;
   historyBytes: number;
   terms: Terms;
@@ -82,11 +95,17 @@ async function findWhatMoves(engine: Engine, request: HandoffRequest) {
   const place = placeOf(session ?? { agent, repo: root, cwd: await realpath(request.cwd), id: '' });
   const found = await groupAround({ agent, place, activity: session?.activity ?? null }, request);
   const endable = request.isStanding ? found : await withoutUnendable(found);
-  const scope = setupScopeOf(await mainRepoOf(root), terms);
+  const scope: SetupScope = {
+    mainRepo: await mainRepoOf(root),
+    namedVariables: terms.env,
+    network: { mode: terms.network, allow: terms.allow },
+    agreement: request.agreement,
+  };
   const group = { ...endable, moving: await withSetups(engine, endable.moving, scope) };
+  const later = request.isForAnySession ? await sessionsToCome(engine, group.moving, scope) : [];
   // A variable that is not set is reported before a host is asked anything.
-  variablesFor(terms.env, group.moving);
-  return { request, info, settings, terms, setup, warnings, scope, group };
+  variablesFor(scope, [...group.moving, ...later]);
+  return { request, info, settings, terms, setup, warnings, scope, group, later };
 }
 
 /** An instruction that the user gives with the handoff takes the place of the first session's question. */
@@ -103,17 +122,20 @@ async function captureAndPreview(
   group: SessionGroup,
   [host, ...fallbacks]: Host[],
 ) {
-  const { info, settings, terms, setup, scope } = subject;
+  const { info, settings, terms, setup, scope, later } = subject;
   const { mainRepo } = scope;
   const repo = await repoPlace(info);
   const [selection, store] = await Promise.all([
     selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home),
     storeOf(engine.home, repo),
   ]);
-  const contents: HandoffContents = { repo, store, sessions: group.moving, selection, settings, mainRepo };
+  const agreement = agreementOf(scope);
+  const setupFilter = agreement && new SetupFileFilter(agreement.secretFiles);
+  const contents: HandoffContents = { repo, store, sessions: group.moving, selection, settings, mainRepo, setupFilter };
   const sideFiles = await sideFilesOf(contents);
 
-  const [capture, sessions] = await Promise.all([
+  const describing = describeWithQuestions(engine, group, subject.request);
+  const [capture, sessions, programs, used] = await Promise.all([
     // The guard may tidy the store while the user reads the preview.
     repairingStore(engine.home, repo, () =>
       whilePinned(
@@ -122,9 +144,30 @@ async function captureAndPreview(
         ({ checkpoint }) => checkpoint.id,
       ),
     ),
-    describeWithQuestions(engine, group, subject.request),
+    describing,
+    describing.then((described) => predictPrograms(engine, host, [...described, ...later], setup)),
+    variablesUsedIn(repo.root),
   ]);
-  const { suspects, historyBytes, ...inventory } = await takeInventory(contents, capture, sideFiles);
+  const { suspects, sideSuspects, historyBytes, ...inventory } = await takeInventory(contents, capture, sideFiles);
+  const everySession = [...sessions, ...later];
+  const comparison = await compareSetups(engine, mainRepo, host, everySession, programs);
+  const stayingFiles = inventory.staysBehind.map(({ path }) => path);
+  const missingVariables = await missingVariablesOf({
+    root: repo.root,
+    used,
+    covered: [
+      ...terms.env,
+      ...[...comparison.carried, ...comparison.gaps].flatMap(({ kind, name }) => (kind === 'variable' ? name : [])),
+    ],
+    movingFiles: [...capture.checkpoint.work.keys()].filter((path) => isEnvFile(path) && !stayingFiles.includes(path)),
+    stayingFiles,
+  });
+  const shown: SetupAgreement = {
+    droppedRules: rulesIn(comparison.gaps).map(nameOfItem),
+    extraFolders: extraFoldersOf(everySession),
+    secretFiles: sideSuspects,
+    settingsVariables: settingsVariablesOf(everySession),
+  };
   const bill = {
     usdPerHour: host ? rateOf(host, terms.size) : 0,
     provider: host ? hostFacts(host).provider : null,
@@ -162,8 +205,8 @@ async function captureAndPreview(
     sessionsStaying: group.staying,
     host: host?.name ?? null,
     variables: terms.env,
-    carried: distinctItems(setupsOf(sessions).flatMap(({ carried }) => carried)),
-    gaps: distinctItems(setupsOf(sessions).flatMap(({ gaps }) => gaps)),
+    ...comparison,
+    missingVariables,
     approvals: describeApprovals(sessions, host),
     setup: setup?.summary ?? null,
     size: terms.size,
@@ -172,7 +215,7 @@ async function captureAndPreview(
     patienceSeconds: patienceMs && patienceMs / 1000,
     network: { mode: terms.network, allow: terms.allow },
   };
-  return { contents, capture, sessions, preview, suspects, historyBytes };
+  return { contents, capture, sessions, preview, suspects, shown, historyBytes };
 }
 
 export interface DryRun {
@@ -181,6 +224,7 @@ export interface DryRun {
   terms: Terms;
   /** The repo's files that look like secrets. */
   suspects: string[];
+  shown: SetupAgreement;
 }
 
 /** The preview with what would stop the handoff among its warnings. */
@@ -201,9 +245,9 @@ async function previewOnFirstHost(engine: Engine, request: HandoffRequest): Prom
   const hostCheck = hosts[0] && new HostCheck(engine, hosts[0], keys);
   const runnable = withKeys && (await hostCheck?.begin(withKeys).catch(addObstacle));
   const group = runnable ?? withKeys ?? subject.group;
-  const { preview, sessions, suspects } = await captureAndPreview(engine, subject, group, hosts);
+  const { preview, sessions, suspects, shown } = await captureAndPreview(engine, subject, group, hosts);
   if (runnable) await hostCheck?.finish(preview, sessions).catch(addObstacle);
-  return { preview, obstacles, terms: subject.terms, suspects };
+  return { preview, obstacles, terms: subject.terms, suspects, shown };
 }
 
 /** Shows what would move, even before there is a key or a host. With `isStanding`, no fallback host is tried. */
@@ -230,13 +274,20 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   // The host may know of a handoff whose record was lost here.
   const listing = refreshHost(engine, host);
   listing.catch(noop);
-  const { contents, capture, sessions, preview, historyBytes } = await captureAndPreview(engine, subject, group, hosts);
+  const { contents, capture, sessions, preview, shown, historyBytes } = await captureAndPreview(
+    engine,
+    subject,
+    group,
+    hosts,
+  );
   await hostCheck.finish(preview, sessions);
   await listing;
   await requireNoHandoff(engine, info.root);
 
+  const variableNames = preview.missingVariables.map(({ name }) => name);
   const missingOfRepo = [
     ...(capture.checkpoint.manifest.repos[0].worktreeOf === null ? ['this worktree’s main checkout'] : []),
+    ...(variableNames.length > 0 ? [`the values of the project’s variables (${listSome(variableNames, 30)})`] : []),
     ...preview.staysBehind.slice(0, 100).map(({ path }) => path),
   ];
   const spec: HandoffPlan['spec'] = {
@@ -267,7 +318,8 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     model: likelyModel(spec.agent, sessions[0].facts.model),
     spec,
     missingOfRepo,
-    variables: variablesFor(terms.env, sessions),
+    variables: variablesFor(subject.scope, sessions),
+    shown,
     setupScope: subject.scope,
     prompt: request.prompt,
     preview,

@@ -1,3 +1,4 @@
+import { sep } from 'node:path';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { type Host, hostFacts, keepsKeys, LOCAL_CAVEAT } from '../../../shared/model/host';
 import { hasNoHistory } from '../../../shared/model/manifest';
@@ -17,6 +18,7 @@ import { committedEnvFiles, historyBytes, uncommittedChanges } from '../../check
 import { providerFor } from '../../models/registry';
 import { mapLimited } from '../../system/async';
 import { type HandoffContents, isSessionFile } from './contents';
+import { setupsOf } from './read-setups';
 import { secretIn } from './secret-scan';
 import type { DescribedSession, DescribedSessions } from './session-spec';
 
@@ -27,10 +29,15 @@ export type Inventory = Pick<
 > & {
   /** The repo's files that look like secrets. */
   suspects: string[];
+  /** The same of the files from outside it. */
+  sideSuspects: string[];
   historyBytes: number;
 };
 
-function staysBehind({ selection }: HandoffContents, { checkpoint }: Capture): HandoffPreview['staysBehind'] {
+function staysBehind(
+  { selection, setupFilter }: HandoffContents,
+  { checkpoint }: Capture,
+): HandoffPreview['staysBehind'] {
   const left = new Map(checkpoint.manifest.leftBehind.map(({ path, reason }) => [path, STAYS_BEHIND_REASONS[reason]]));
   const isIncluded = (path: string): boolean =>
     path.endsWith('/') ? selection.alsoTake.some((taken) => taken.startsWith(path)) : checkpoint.work.has(path);
@@ -38,6 +45,7 @@ function staysBehind({ selection }: HandoffContents, { checkpoint }: Capture): H
     const reason = hasNoHistory(checkpoint.manifest.repos[0]) && isGenerated(path) ? 'generated' : 'ignored';
     left.set(path, STAYS_BEHIND_REASONS[isEnvFile(path) ? 'env' : reason]);
   }
+  for (const path of setupFilter?.withheld ?? []) left.set(path, STAYS_BEHIND_REASONS.secret);
   return Array.from(left, ([path, reason]) => ({ path, reason })).sort(
     (a, b) => Number(isEnvFile(b.path)) - Number(isEnvFile(a.path)),
   );
@@ -48,19 +56,24 @@ async function secretWarnings(
   { checkpoint }: Capture,
   moves: FileChange[],
   sideFiles: SideFile[],
-): Promise<Pick<Inventory, 'warnings' | 'suspects'>> {
+): Promise<Pick<Inventory, 'warnings' | 'suspects' | 'sideSuspects'>> {
   const files = moves
     .map((move) => move.path)
     .filter((path) => checkpoint.work.has(path) && checkpoint.work.get(path)?.mode !== MODE.symlink);
   const kinds = await mapLimited(files, (path) => secretIn(path, onDisk(root, path), true));
   const suspects = files.flatMap((path, position) => (kinds[position] ? [`${path} (${kinds[position]})`] : []));
-  for (const { name, path } of new Map(sideFiles.map((file) => [file.path, file])).values()) {
-    const kind = await secretIn(name, path);
+  const distinct = [...new Map(sideFiles.map((file) => [file.path, file])).values()];
+  const sideKinds = await mapLimited(distinct, ({ name, path }) => secretIn(name, path, !isSessionFile(name)));
+  for (const [position, { name, path }] of distinct.entries()) {
+    const kind = sideKinds[position];
     if (kind) suspects.push(`${isSessionFile(name) ? 'the conversation in ' : ''}${path} (${kind})`);
   }
   return {
     warnings: suspects.length > 0 ? [`These move, and look as if they hold a secret: ${listSome(suspects, 20)}.`] : [],
     suspects: files.filter((_, position) => kinds[position]),
+    sideSuspects: distinct.flatMap(({ name, path }, position) =>
+      sideKinds[position] && !isSessionFile(name) ? path : [],
+    ),
   };
 }
 
@@ -82,6 +95,13 @@ async function repoWarnings({ repos }: Capture): Promise<string[]> {
       ...(partial ? [`${path || 'This'} is a partial clone: the sandbox gets only the objects that you have.`] : []),
     ]),
   ];
+}
+
+/** A folder of the agents' set-up, such as a plugin's, stands for its files. */
+function userFilesIn({ sessions }: HandoffContents, sideFiles: SideFile[]): string[] {
+  const roots = setupsOf(sessions).flatMap(({ fileRoots }) => Object.values(fileRoots));
+  const paths = sideFiles.flatMap(({ name, path }) => (isSessionFile(name) ? [] : path));
+  return [...new Set(paths.map((path) => roots.find((root) => path.startsWith(root + sep)) ?? path))];
 }
 
 export async function takeInventory(
@@ -109,9 +129,10 @@ export async function takeInventory(
     sessionFiles: names
       .filter(isSessionFile)
       .map((name) => (name.startsWith(SESSION_PREFIX) ? name.slice(SESSION_PREFIX.length) : name)),
-    userFiles: [...new Set(sideFiles.filter(({ name }) => !isSessionFile(name)).map((file) => file.path))],
+    userFiles: userFilesIn(contents, sideFiles),
     warnings: [...aboutRepo, ...secrets.warnings],
     suspects: secrets.suspects,
+    sideSuspects: secrets.sideSuspects,
     historyBytes: history,
   };
 }

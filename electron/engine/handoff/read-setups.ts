@@ -1,19 +1,21 @@
 // Reads what the sessions of a handoff have besides their repo and conversation: hooks, MCP servers, plugins and settings.
-import type { Terms } from '../../../shared/model/terms';
+import type { SetupAgreement } from '../../../shared/model/setup-agreement';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type AgentSetup, NO_SETUP, type SetupRequest } from '../../agents/setup';
+import { sideFilesUnder } from '../../agents/side-folders';
 import type { Engine } from '../engine';
 import { launchArgumentsOf } from '../launches';
-import type { SessionToMove } from './contents';
+import { withinAgreement } from './agreement';
+import type { SessionSetup, SessionToMove } from './contents';
 
 /** What a set-up is read for, whichever the session is. */
-export type SetupScope = Omit<SetupRequest, 'launchArguments'>;
+export interface SetupScope extends Omit<SetupRequest, 'launchArguments'> {
+  /** For a handoff that nobody is asked about. Under the consent of an earlier release, no set-up moves. */
+  agreement?: SetupAgreement | 'earlier release';
+}
 
-export const setupScopeOf = (mainRepo: string, terms: Terms): SetupScope => ({
-  mainRepo,
-  namedVariables: terms.env,
-  network: { mode: terms.network, allow: terms.allow },
-});
+export const agreementOf = ({ agreement }: SetupScope): SetupAgreement | undefined =>
+  agreement === 'earlier release' ? undefined : agreement;
 
 /** The part that belongs to the repo, whichever agents work in it. */
 function readRepoSetup(_root: string, _scope: SetupScope): Promise<AgentSetup> {
@@ -34,25 +36,29 @@ function withRepoPart(own: AgentSetup, repo: AgentSetup): AgentSetup {
   };
 }
 
-/** The sessions, each with its set-up as it is now. */
+/** The sessions, each with its set-up as it is now. Fails if that would drop a rule which the scope's agreement doesn't. */
 export async function withSetups<Session extends SessionToMove>(
   engine: Engine,
   [first, ...others]: readonly [Session, ...Session[]],
   scope: SetupScope,
 ): Promise<[Session, ...Session[]]> {
-  const read = async ({ agent, place }: Session): Promise<AgentSetup> => {
+  const { agreement, ...request } = scope;
+  if (agreement === 'earlier release') return [first, ...others];
+  const read = async (session: Session): Promise<Session> => {
+    const { agent, place } = session;
     const launchArguments = await launchArgumentsOf(engine, agent, place);
-    return AGENT_DEFINITIONS[agent].readSetup(place, { ...scope, launchArguments });
+    const [own, ofRepo] = await Promise.all([
+      AGENT_DEFINITIONS[agent].readSetup(place, { ...request, launchArguments }),
+      session === first ? readRepoSetup(place.repo, scope) : undefined,
+    ]);
+    const whole = ofRepo ? withRepoPart(own, ofRepo) : own;
+    const setup = agreement ? withinAgreement(whole, agreement) : whole;
+    return { ...session, setup: { ...setup, files: await sideFilesUnder(setup.fileRoots) } };
   };
-  const [own, ofRepo, rest] = await Promise.all([
-    read(first),
-    readRepoSetup(first.place.repo, scope),
-    Promise.all(others.map(async (session) => ({ ...session, setup: await read(session) }))),
-  ]);
-  return [{ ...first, setup: withRepoPart(own, ofRepo) }, ...rest];
+  return Promise.all([read(first), ...others.map(read)]);
 }
 
-export const setupsOf = (sessions: readonly SessionToMove[]): AgentSetup[] =>
+export const setupsOf = (sessions: readonly SessionToMove[]): SessionSetup[] =>
   sessions.flatMap(({ setup }) => setup ?? []);
 
 /** The real paths of the other folders that the sessions may work in. */

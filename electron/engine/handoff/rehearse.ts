@@ -5,6 +5,15 @@ import { movedSessions } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { Check } from '../../../shared/protocol/calls';
 import type { HandoffPreview, SessionView } from '../../../shared/view/handoff-views';
+import {
+  describeMissingVariables,
+  describePrograms,
+  distinctItems,
+  hasMissingProgram,
+  INSTALL_FIX,
+  nameOfItem,
+  titleOfItem,
+} from '../../../shared/view/setup-text';
 import { findRepo } from '../../checkpoint/git/queries';
 import { listKeys } from '../../store/keys';
 import { addSpending } from '../../store/ledger';
@@ -13,8 +22,11 @@ import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { execIn } from '../sandboxes/access';
 import { findSession } from '../sessions';
+import { noteFindings } from './findings';
 import { shallowBoundaryFor } from './history';
 import type { HandoffPlan, HandoffRequest } from './plan';
+import { asFound } from './programs';
+import { setupsOf } from './read-setups';
 import { newSandboxId } from './sandbox-names';
 import { fillStandby, type ProgressReporter } from './standby';
 
@@ -26,6 +38,10 @@ export interface RehearsalReport {
   checks: Check[];
   /** What the agent would be told did not come along. */
   missing: string[];
+  /** The parts of the agents' set-up that stay behind or did not work, and the programs as the sandbox had them. */
+  gaps: HandoffPreview['gaps'];
+  programs: HandoffPreview['programs'];
+  missingVariables: HandoffPreview['missingVariables'];
   staysBehind: HandoffPreview['staysBehind'];
   warnings: string[];
 }
@@ -68,6 +84,27 @@ function checksOf({ spec, setup, rehearsal }: WardenState, unprovenBecause: stri
   return checks.filter((check) => check !== null);
 }
 
+function comparisonChecks({ gaps, programs, missingVariables, sessions }: HandoffPreview): Check[] {
+  const detail = describePrograms(programs, sessions.length);
+  const outcome = hasMissingProgram(programs)
+    ? ({ status: 'warn', fix: INSTALL_FIX } as const)
+    : ({ status: 'ok' } as const);
+  return [
+    ...(detail === null ? [] : [{ name: 'programs', detail, ...outcome }]),
+    ...gaps.map((gap): Check => ({
+      name: gap.isRule ? 'rule' : 'settings',
+      status: 'warn',
+      detail: `${titleOfItem(gap)} doesn’t work: ${gap.reason}.`,
+      fix: gap.fix,
+    })),
+    ...describeMissingVariables(missingVariables).map((text): Check => ({
+      name: 'variables',
+      status: 'warn',
+      detail: text,
+    })),
+  ];
+}
+
 /**
  * Tries a handoff in a sandbox of its own, and removes that again. The sandbox gets no record here, so the repo's
  * standby stays armed meanwhile.
@@ -93,7 +130,17 @@ export async function rehearseHandoff(
   try {
     const standby = { call, spec, ...keys, model, variables, meter: NEW_METER, cut };
     const { state, proof } = await fillStandby(engine, standby, capture.store, capture.checkpoint, [], reporter);
-    const checks = checksOf(state, proof.unprovenBecause);
+    const found = await noteFindings(engine, plan, state);
+    const gaps = distinctItems([...setupsOf(plan.contents.sessions).flatMap((setup) => setup.gaps), ...found]);
+    const compared = {
+      gaps,
+      programs: asFound(preview.programs, state.missingPrograms),
+      missingVariables: preview.missingVariables,
+    };
+    const checks = [
+      ...checksOf(state, proof.unprovenBecause),
+      ...comparisonChecks({ ...preview, ...compared, gaps: found }),
+    ];
     if (command) {
       reporter.progress('Running your command');
       const exitCode = await execIn({ call, record: { id } }, command.words, [], command.write, reporter.signal);
@@ -103,9 +150,21 @@ export async function rehearseHandoff(
         detail: `it exited with code ${exitCode}`,
       });
     }
-    const { agent, sessionId, missing } = spec;
+    const { agent, sessionId } = spec;
+    const lackedPrograms = (state.missingPrograms ?? []).map((name) => nameOfItem({ kind: 'tool', name }));
+    const missing = [...found.map(nameOfItem), ...lackedPrograms, ...spec.missing];
     const ok = checks.every(({ status }) => status !== 'fail');
-    return { ok, host: host.name, agent, sessionId, checks, missing, staysBehind: preview.staysBehind, warnings };
+    return {
+      ok,
+      host: host.name,
+      agent,
+      sessionId,
+      checks,
+      missing,
+      ...compared,
+      staysBehind: preview.staysBehind,
+      warnings,
+    };
   } finally {
     await call('status', { id })
       .then((last) => addSpending(engine.home, host.name, last))

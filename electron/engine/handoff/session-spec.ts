@@ -2,7 +2,7 @@
 import type { Permissions } from '../../../shared/model/agents';
 import type { Question } from '../../../shared/model/question';
 import type { MovedSession, Spec } from '../../../shared/model/spec';
-import { nameOfItem } from '../../../shared/view/setup-text';
+import { gapWithReason } from '../../../shared/view/setup-text';
 import type { SessionFacts } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { readCachedState } from '../../store/cached-state';
@@ -12,9 +12,11 @@ import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
 import { readSessionFacts } from '../launches';
 import type { SessionsToMove, SessionToMove } from './contents';
+import { programNamesOf } from './programs';
 
 export interface DescribedSession extends SessionToMove {
   facts: SessionFacts;
+  programsRun: string[];
   question?: Question;
 }
 export type DescribedSessions<Session = unknown> = [Session & DescribedSession, ...(Session & DescribedSession)[]];
@@ -33,7 +35,11 @@ export function describeSessions<Session extends SessionToMove>(
 ): Promise<DescribedSessions<Session>> {
   const describe = async (session: Session): Promise<Session & DescribedSession> => {
     const { agent, place } = session;
-    return { ...session, facts: await readSessionFacts(engine, agent, place, await lastPermissions(engine, place.id)) };
+    const [facts, programsRun] = await Promise.all([
+      lastPermissions(engine, place.id).then((earlier) => readSessionFacts(engine, agent, place, earlier)),
+      Promise.resolve<string[]>([]),
+    ]);
+    return { ...session, facts, programsRun };
   };
   return Promise.all([describe(first), ...others.map(describe)]);
 }
@@ -63,24 +69,25 @@ function movedSessionOf({
   };
 }
 
+function missingOf({ facts, setup }: DescribedSession): string[] {
+  if (setup) return setup.gaps.map(gapWithReason);
+  return [
+    ...facts.mcpServers.map((name) => `the MCP server ${name}`),
+    ...facts.extraFolders.map((folder) => `the folder ${folder}`),
+  ];
+}
+
 /** `missingOfRepo` is what did not come along, whichever the sessions are. */
 export function specOfSessions(
   sessions: DescribedSessions,
   missingOfRepo: readonly string[],
-): Pick<Spec, keyof MovedSession | 'otherSessions' | 'missing'> {
+): Pick<Spec, keyof MovedSession | 'otherSessions' | 'missing' | 'programs'> {
   const [first, ...others] = sessions;
-  const missingOfSessions = sessions.flatMap(({ facts, setup }) =>
-    setup
-      ? setup.gaps.map((gap) => `${nameOfItem(gap)} (${gap.reason})`)
-      : [
-          ...facts.mcpServers.map((name) => `the MCP server ${name}`),
-          ...facts.extraFolders.map((folder) => `the folder ${folder}`),
-        ],
-  );
   return {
     ...movedSessionOf(first),
     sessionId: first.place.id || null,
     otherSessions: others.map(movedSessionOf),
-    missing: [...new Set([...missingOfSessions, ...missingOfRepo])],
+    missing: [...new Set([...sessions.flatMap(missingOf), ...missingOfRepo])],
+    programs: programNamesOf(sessions),
   };
 }

@@ -18,6 +18,7 @@ import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { hostTerms, preflight, requireEnforceable } from '../handoff/host-fit';
 import { fillStandby, type ProgressReporter } from '../handoff/standby';
+import { variablesToRecover } from '../handoff/variables';
 import { lastCheckpoint, lossWarning } from '../return/fetch';
 import { likelyModel } from '../setup/key-proof';
 import { refreshHost } from './list';
@@ -81,10 +82,7 @@ export async function recoverSandbox(
     const last = await lastCheckpoint(engine, sandbox, old);
     const store = await storeOf(engine.home, repo);
     const checkpoint = await readCheckpoint(store, last.checkpoint);
-    const unset = record.variables.filter((name) => process.env[name] === undefined);
-    const variables = Object.fromEntries(
-      record.variables.filter((name) => !unset.includes(name)).map((name) => [name, process.env[name] ?? '']),
-    );
+    const { variables, unset } = await variablesToRecover(engine, record, repo.root, spec);
     // A new session that was lost before its first checkpoint has no conversation to resume.
     if (!Object.keys(checkpoint.manifest.files).some((name) => name.startsWith(SESSION_PREFIX))) spec.sessionId = null;
 

@@ -3,12 +3,14 @@ import { Socket } from 'node:net';
 import * as z from 'zod';
 import { agentSchema } from '../../../shared/model/agent-schemas';
 import { AGENT_TITLES } from '../../../shared/model/agents';
-import { LidhopError, reportOf } from '../../../shared/model/errors';
+import { hasCode, LidhopError, messageOf, reportOf } from '../../../shared/model/errors';
 import { baseName } from '../../../shared/model/repo-path';
+import { setupAgreementSchema } from '../../../shared/model/setup-agreement';
 import { CARRY_ON } from '../../../shared/model/spec';
 import { termsSchema } from '../../../shared/model/terms';
 import { method } from '../../../shared/protocol/calls';
 import { SECOND } from '../../../shared/text/quantities';
+import { describeDifferences } from '../../../shared/view/setup-text';
 import type { SandboxView } from '../../../shared/view/views';
 import { AGENT_DEFINITIONS, SESSION_VARIABLES } from '../../agents/registry';
 import { log } from '../../store/log';
@@ -39,6 +41,7 @@ const orderSchema = z.object({
   granted: termsSchema,
   /** Absent from the MCP server of an earlier release, which may outlive an upgrade. */
   movesAll: z.boolean().optional(),
+  agreement: setupAgreementSchema.optional(),
   ...termsSchema.pick({ size: true, deadline: true }).partial().shape,
 });
 const readySchema = z.object({ id: z.string(), host: z.string(), warnings: z.array(z.string()) });
@@ -49,6 +52,8 @@ type ReadySandbox = z.infer<typeof readySchema>;
 const CHANNEL = 3;
 const ANSWER_MS = 10 * SECOND;
 const ARRIVAL_PROMPT = 'Your handoff_session call succeeded, and this is the sandbox. Do not hand off again.';
+const EARLIER_GRANT =
+  'The user’s hooks, MCP servers and plugins stay behind until they agree again, with `lidhop mcp allow` or `lidhop auto on`.';
 /** Leaves the mover an orphan, out of reach of whatever ends the caller's process tree. */
 const ORPHAN_SCRIPT = `require('child_process').spawn(process.argv[1], process.argv.slice(2), { detached: true, windowsHide: true, stdio: ['ignore', 'ignore', 'ignore', ${CHANNEL}] }).unref()`;
 
@@ -83,21 +88,43 @@ async function move(
       signal,
       progress: (step) => log(engine.home, `mcp: ${step}`),
       warn: (body) => void tellUser(engine, { title: `${baseName(cwd)}: a session stays here`, body }),
-      async beforeEnding(id) {
+      async beforeEnding(id, surprises) {
         isAnswered = true;
         const others = plan.contents.sessions
           .slice(1)
           .map((other) => `${AGENT_TITLES[other.agent]} session ${other.place.id} moves too.`);
-        onReady({ id, host: plan.host.name, warnings: [...others, ...plan.preview.warnings] });
+        const { preview } = plan;
+        const aboutGrant = order.agreement ? [] : [EARLIER_GRANT];
+        const warnings = [...others, ...describeDifferences(preview), ...surprises, ...preview.warnings, ...aboutGrant];
+        onReady({ id, host: plan.host.name, warnings });
         // If the answer never reaches the transcript, the prompt still tells the agent that its call succeeded.
         await AGENT_DEFINITIONS[agent].waitUntilRecorded(plan.contents.sessions[0].place, order.ticket, ANSWER_MS);
       },
     });
   };
+  const agreement = order.agreement ?? 'earlier release';
   const only = order.movesAll ? undefined : 'grant';
-  const request: HandoffRequest = { cwd, agent, session, only, host, fallback, prompt, terms, defaults: granted };
+  const request: HandoffRequest = {
+    cwd,
+    agent,
+    session,
+    only,
+    host,
+    fallback,
+    prompt,
+    terms,
+    defaults: granted,
+    agreement,
+  };
   const { id, historyPending } = await withFallback(engine.home, request, attempt, () => !isAnswered);
   if (historyPending) await finishHistory(engine, id, cwd, {}).catch(logIgnored(`send the history to ${id}`));
+}
+
+/** Only the user can agree to go without a rule. */
+function forAgent(error: unknown): unknown {
+  if (!hasCode(error, 'rule_dropped', 'rule_broken')) return error;
+  const message = `${messageOf(error)} The user has not agreed to that.`;
+  return new LidhopError('not_approved', message, 'Ask the user to run `lidhop handoff`, in a terminal of their own.');
 }
 
 function failureNotice({ cwd }: MoveOrder, error: unknown): { title: string; body: string } {
@@ -123,7 +150,7 @@ export async function runMover(engine: Engine): Promise<void> {
         ready.resolve(answer);
       };
       moving = move(engine, order, signal, onReady).catch((error: unknown) =>
-        isAnswered ? tellUser(engine, failureNotice(order, error)) : ready.reject(error),
+        isAnswered ? tellUser(engine, failureNotice(order, error)) : ready.reject(forAgent(error)),
       );
       return ready.promise;
     },

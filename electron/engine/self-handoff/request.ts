@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { LidhopError } from '../../../shared/model/errors';
 import { parseTerms, type TypedTerms } from '../../../shared/model/terms';
-import { type Grant, isOpenToAgents, requireWithinGrant } from '../../../shared/rules/agent-grant';
+import { isOpenToAgents, requireWithinGrant } from '../../../shared/rules/agent-grant';
 import type { SessionView } from '../../../shared/view/handoff-views';
-import { readGrant, saveGrant } from '../../store/grants';
+import { readGrant, saveGrant, type StoredGrant } from '../../store/grants';
 import { findHost, readHosts } from '../../store/hosts';
 import { listKeys } from '../../store/keys';
 import type { Engine } from '../engine';
@@ -12,7 +12,7 @@ import { offerGrant } from './grant';
 import { startMove } from './mover';
 
 /** Puts a question to the user, and throws unless they agree. */
-type Approve = (question: string) => Promise<void>;
+type Approve = (question: string, dropsRules: boolean) => Promise<void>;
 
 /** Lets the agents in a repo hand themselves off from now on, if the user agrees. */
 export async function allowSelfHandoff(
@@ -21,8 +21,8 @@ export async function allowSelfHandoff(
   approve: Approve,
 ): Promise<{ repo: string; host: string }> {
   const agent = (await listKeys(engine.home))[0]?.agent;
-  const { grant, root, question } = await offerGrant(engine, { cwd, agent, host, isNew: true });
-  await approve(question);
+  const { grant, root, question, dropsRules } = await offerGrant(engine, { cwd, agent, host, isNew: true });
+  await approve(question, dropsRules);
   await saveGrant(engine.home, root, grant);
   return { repo: root, host: grant.host };
 }
@@ -40,14 +40,14 @@ export interface SelfHandoffRequest extends Pick<TypedTerms, 'size' | 'deadline'
   onMoving: () => void;
 }
 
-async function askForGrant(engine: Engine, caller: SessionView, approve: Approve | undefined): Promise<Grant> {
+async function askForGrant(engine: Engine, caller: SessionView, approve: Approve | undefined): Promise<StoredGrant> {
   if (!approve) throw new LidhopError('not_approved', 'The user has never approved a handoff of this repo.');
-  const { grant, root, question } = await offerGrant(engine, {
+  const { grant, root, question, dropsRules } = await offerGrant(engine, {
     cwd: caller.cwd,
     agent: caller.agent,
     session: caller.id,
   });
-  await approve(question);
+  await approve(question, dropsRules);
   await saveGrant(engine.home, root, grant);
   return grant;
 }
@@ -78,6 +78,7 @@ export async function requestSelfHandoff(
     fallback: request.host === undefined ? await fallbackOpenToAgents(engine) : [],
     granted: grant.terms,
     movesAll: grant.movesAll ?? false,
+    agreement: grant.agreement,
     size,
     deadline,
   };

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { constants } from 'node:fs';
 import { copyFile, mkdir, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import type { SetupGap } from '../../../shared/model/agent-setup';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { LidhopError, messageOf } from '../../../shared/model/errors';
 import { joinPath } from '../../../shared/model/repo-path';
@@ -11,6 +12,7 @@ import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import type { Rehearsed } from '../../../shared/protocol/keeper-calls';
 import { clip } from '../../../shared/text/plain-text';
 import { listSome } from '../../../shared/text/quantities';
+import { distinctItems } from '../../../shared/view/setup-text';
 import { AGENT_HOME_PREFIX, HOME_PREFIX } from '../../agents/definition';
 import { killTree } from '../../agents/driving';
 import { laptopPathOf } from '../../agents/laptop-paths';
@@ -33,6 +35,9 @@ import { RunJobs } from './run-jobs';
 import { sessionAt } from './sessions';
 
 const KEPT_NOTICES = 8;
+const MOST_GAPS = 50;
+
+const asReported = (gap: SetupGap): SetupGap => ({ ...gap, name: clip(gap.name, 2000), reason: clip(gap.reason, 500) });
 
 const isAgentFile = (kind: 'all' | 'settings', path: string): boolean =>
   Object.values(AGENT_DEFINITIONS).some(({ repoFiles }) => repoFiles[kind].test(path));
@@ -104,6 +109,7 @@ async function runAgent(
   jobs: RunJobs,
   folder: string,
   over: Promise<unknown>,
+  onGap: (gap: SetupGap) => void,
 ): Promise<string | null> {
   const { agent, sessionId } = launch.session;
   const notices: string[] = [];
@@ -117,6 +123,7 @@ async function runAgent(
     isViewerTyping: () => false,
     onSession: () => Promise.resolve(),
     onPlanMode: () => Promise.resolve(),
+    onGap,
     onEvents(events) {
       notices.push(...events.filter(({ kind }) => kind === 'notice').map(({ text }) => text));
       notices.splice(0, notices.length - KEPT_NOTICES);
@@ -164,11 +171,13 @@ export async function rehearse(
     const launch = { ...real, session: { ...moved, agentHome } };
     const definition = AGENT_DEFINITIONS[moved.agent];
     const { skipsApprovals, overridden } = await definition.describeLaunch(launch);
-    const { hasHooks, warnings } = await definition.tryHooks(launch);
+    const { hasHooks, warnings, gaps = [] } = await definition.tryHooks(launch);
     if (hasHooks) before = await onDiskNow(keeper, checkpoint);
     const overrides = `These settings of the repo’s are overridden in the sandbox: ${listSome(overridden, 20)}.`;
+    const lastWords = await runAgent(launch, new RunJobs(copy, session, folder), folder, over, (gap) => gaps.push(gap));
     return {
-      lastWords: await runAgent(launch, new RunJobs(copy, session, folder), folder, over),
+      lastWords,
+      gaps: distinctItems(gaps).slice(0, MOST_GAPS).map(asReported),
       skipsApprovals,
       warnings: [...(overridden.length > 0 ? [clip(overrides, 2000)] : []), ...warnings.slice(0, 20)],
     };

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { SetupGap } from '../../../shared/model/agent-setup';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import { movedSessions } from '../../../shared/model/spec';
@@ -6,7 +7,9 @@ import type { Rehearsal } from '../../../shared/model/warden-state';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import type { Rehearsed } from '../../../shared/protocol/keeper-calls';
 import { statusOf } from '../../../shared/rules/warden/status';
+import { plainLine } from '../../../shared/text/plain-text';
 import { formatDuration, MINUTE, SECOND } from '../../../shared/text/quantities';
+import { distinctItems } from '../../../shared/view/setup-text';
 import { withTimeout } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
@@ -38,6 +41,19 @@ async function fingerprintOf(warden: Warden, sandbox: SandboxProcess, base: Rece
   const parts = [terms, spec.setup, setup?.ok, setup?.key, variables, inside, ownProgram()];
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
 }
+
+/** The sandbox only says yes or no to each of the laptop's names. */
+async function lookForPrograms(warden: Warden, { keeper }: SandboxProcess): Promise<void> {
+  const { programs = [] } = warden.state.spec;
+  const areThere = programs.length > 0 ? await keeper('findPrograms', { programs }) : [];
+  warden.apply({ type: 'programsChecked', missing: programs.filter((_, position) => !areThere[position]) });
+}
+
+const asPlainText = (gap: SetupGap): SetupGap => ({
+  ...gap,
+  reason: plainLine(gap.reason),
+  fix: gap.fix && plainLine(gap.fix),
+});
 
 async function perform(
   warden: Warden,
@@ -81,6 +97,7 @@ async function performAll(
 ): Promise<Omit<Rehearsal, 'at' | 'fingerprint'>> {
   const { spec } = warden.state;
   const warnings = new Set<string>();
+  const gaps: SetupGap[] = [];
   const models: Rehearsal['otherModels'] = {};
   for (const [session, { agent }] of movedSessions(spec).entries()) {
     signal.throwIfAborted();
@@ -90,10 +107,11 @@ async function performAll(
       perform(warden, sandbox, base, session, model),
     );
     for (const warning of rehearsed.warnings) warnings.add(warning);
+    gaps.push(...(rehearsed.gaps ?? []).map(asPlainText));
     if (model.requestedModel) models[agent] ??= model.requestedModel;
   }
   const { [spec.agent]: model, ...otherModels } = models;
-  return { model, otherModels, warnings: [...warnings] };
+  return { model, otherModels, warnings: [...warnings], gaps: distinctItems(gaps) };
 }
 
 /** Learns whether every session's agent would work here, unless that is known. */
@@ -101,7 +119,7 @@ export async function rehearse(warden: LockedWarden, { write, signal }: Exchange
   const sandbox = requireStandby(warden);
   const base = baseOf(warden);
   if (!base) throw new LidhopError('wrong_state', 'The sandbox has no checkpoint to rehearse on.');
-  const fingerprint = await fingerprintOf(warden, sandbox, base);
+  const [fingerprint] = await Promise.all([fingerprintOf(warden, sandbox, base), lookForPrograms(warden, sandbox)]);
   if (warden.state.rehearsal?.fingerprint === fingerprint) return;
   const earlier = warden.memory.failedRehearsal;
   if (earlier?.fingerprint === fingerprint && warden.clock.now() - earlier.at < FAILURE_HOLDS_MS) throw earlier.error;

@@ -1,4 +1,5 @@
 // A standby that the laptop's guard keeps fresh, and that takes over when the laptop sleeps or falls silent.
+import { isDeepStrictEqual } from 'node:util';
 import { keysByAgent, type SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
 import { oidSchema } from '../../../shared/model/manifest';
@@ -18,6 +19,8 @@ import { formatDuration, SECOND } from '../../../shared/text/quantities';
 import { noop, withTimeout } from '../../system/async';
 import { ByteReader, NEWLINE } from '../../system/byte-reader';
 import { logIgnored } from '../../system/debug-log';
+import { readText, writeJson } from '../../system/files';
+import { parseRow } from '../../system/json-rows';
 import type { Bytes } from '../../system/run';
 import { type Exchange, sendAll } from '../../wire/peer';
 import { applyCheckpoint, baseOf, takeOver } from './handoff';
@@ -48,10 +51,16 @@ function hasJoined(earlier: Spec, { sessionId, otherSessions = [] }: Spec): bool
   return sessionId === earlier.sessionId && otherSessions.some((session) => !known.includes(session.sessionId));
 }
 
+interface StandbyOrder extends SentKeys {
+  session: SessionSpec;
+  revision?: number;
+  variables?: Record<string, string>;
+}
+
 /** Starts a stopped standby again, and tells it which sessions it now stands by for. */
 export async function standBy(
   warden: LockedWarden,
-  { session, revision, ...sent }: SentKeys & { session: SessionSpec; revision?: number },
+  { session, revision, variables, ...sent }: StandbyOrder,
 ): Promise<void> {
   if (!isGuarded(warden.state) || warden.state.ownership.owner === 'sandbox') throw notStandingBy();
   requireRevision(warden, revision);
@@ -62,8 +71,11 @@ export async function standBy(
   const added = agentsOf(spec).filter((agent) => !warden.sandbox?.layout.agents[agent]);
   for (const agent of added) await warden.environment.requireAgent(agent);
   const isOff = warden.state.state === 'stopped' && !warden.sandbox;
-  const mustRestart = warden.sandbox !== undefined && added.length > 0;
+  const stored = parseRow((await readText(warden.paths.variables)) ?? '{}');
+  const hasNewVariables = variables !== undefined && !isDeepStrictEqual(variables, stored);
+  const mustRestart = warden.sandbox !== undefined && (added.length > 0 || hasNewVariables);
   if (mustRestart) await stopProcesses(warden);
+  if (hasNewVariables) await writeJson(warden.paths.variables, variables);
   warden.apply({ type: 'standbyRevised' });
   warden.apply({ type: 'standbyUpdated', session, isOff });
   const { keeper } = await startProcesses(warden);
