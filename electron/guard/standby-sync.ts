@@ -3,7 +3,7 @@ import { hasCode } from '../../shared/model/errors';
 import { branchName, type ShallowBoundary } from '../../shared/model/manifest';
 import { STAYS_BEHIND_REASONS } from '../../shared/rules/file-kinds';
 import type { Protection } from '../../shared/rules/protection';
-import { LOCKFILES } from '../../shared/rules/setup-command';
+import { isSetupInput } from '../../shared/rules/repo-setup';
 import type { Checkpoint } from '../checkpoint/checkpoint';
 import { packCheckpoint } from '../checkpoint/pack';
 import { withShallowBoundary } from '../checkpoint/shallow-boundary';
@@ -73,7 +73,8 @@ export class StandbySync {
 
   /** A hash that changes when running the set-up command again would give another result. */
   setupKey(script: string): string {
-    const oids = LOCKFILES.map((name) => this.sent?.work.get(name)?.oid);
+    const inputs = [...(this.sent?.work.keys() ?? [])].filter(isSetupInput).sort();
+    const oids = inputs.map((path) => [path, this.sent?.work.get(path)?.oid]);
     return createHash('sha256')
       .update(JSON.stringify([script, oids]))
       .digest('hex');

@@ -2,7 +2,7 @@ import type { AgentName } from '../../../shared/model/agents';
 import { lifeFor, mostVmUsd, PROVIDERS, untriedCaveat } from '../../../shared/model/cloud-providers';
 import type { ModelKey } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
-import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
+import { type Host, hostFacts, keepsKeys, rateOf, toolsOf } from '../../../shared/model/host';
 import { SIZES, type Spec } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
 import type { Preflight } from '../../../shared/protocol/calls';
@@ -18,8 +18,14 @@ import type { Engine } from '../engine';
 export function hostTerms(
   host: Host,
   size: Spec['size'],
-): Pick<Spec, 'isolation' | 'image' | 'usdPerHour' | 'keepsKey'> {
-  return { isolation: host.isolation, image: host.image, usdPerHour: rateOf(host, size), keepsKey: keepsKeys(host) };
+): Pick<Spec, 'isolation' | 'image' | 'tools' | 'usdPerHour' | 'keepsKey'> {
+  return {
+    isolation: host.isolation,
+    image: host.image,
+    tools: toolsOf(host),
+    usdPerHour: rateOf(host, size),
+    keepsKey: keepsKeys(host),
+  };
 }
 
 export function requireEnforceable(host: Host, { mode }: Spec['network']): void {

@@ -1,13 +1,13 @@
 // Compares the programs that the sessions need with those that a sandbox has.
 import type { SetupGap } from '../../../shared/model/agent-setup';
 import { type Host, toolsOf } from '../../../shared/model/host';
-import type { SetupCommand } from '../../../shared/rules/setup-command';
 import type { ProgramView } from '../../../shared/view/handoff-views';
 import { INSTALL_FIX } from '../../../shared/view/setup-text';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import type { SessionToMove } from './contents';
 import { setupsOf } from './read-setups';
+import type { RepoSetupCommand } from './repo-terms';
 
 /** Those that the set-up starts come first, so that no rule goes unchecked. */
 const MOST_PROGRAMS = 300;
@@ -24,7 +24,7 @@ export async function predictPrograms(
   engine: Engine,
   host: Host | undefined,
   sessions: readonly Session[],
-  setup: SetupCommand | null,
+  setup: RepoSetupCommand | null,
 ): Promise<ProgramView[]> {
   const names = programNamesOf(sessions);
   if (names.length === 0) return [];
@@ -34,9 +34,8 @@ export async function predictPrograms(
       .catch(logIgnored(`ask ${host.name} for its programs`)));
   const statusOf = (name: string): ProgramView['status'] => {
     if (found?.includes(name)) return 'there';
-    if (setup?.installs?.includes(name)) return 'installed';
-    // The user's own set-up command may install anything.
-    return found && (setup === null || setup.installs) ? 'missing' : 'unchecked';
+    if (setup?.installs.includes(name)) return 'installed';
+    return found && !setup?.isOwn ? 'missing' : 'unchecked';
   };
   const wasRun = (name: string): boolean => sessions.some(({ programsRun }) => programsRun?.includes(name));
   return names.map((name) => ({ name, wasRun: wasRun(name), status: statusOf(name) }));

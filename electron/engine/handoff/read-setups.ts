@@ -1,9 +1,10 @@
 // Reads what the sessions of a handoff have besides their repo and conversation: hooks, MCP servers, plugins and settings.
 import type { SetupAgreement } from '../../../shared/model/setup-agreement';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
-import { type AgentSetup, NO_SETUP, type SetupRequest } from '../../agents/setup';
+import type { AgentSetup, SetupRequest } from '../../agents/setup';
 import { sideFilesUnder } from '../../agents/side-folders';
 import type { Engine } from '../engine';
+import { readGitHooks } from '../git-hooks';
 import { launchArgumentsOf } from '../launches';
 import { withinAgreement } from './agreement';
 import type { SessionSetup, SessionToMove } from './contents';
@@ -16,11 +17,6 @@ export interface SetupScope extends Omit<SetupRequest, 'launchArguments'> {
 
 export const agreementOf = ({ agreement }: SetupScope): SetupAgreement | undefined =>
   agreement === 'earlier release' ? undefined : agreement;
-
-/** The part that belongs to the repo, whichever agents work in it. */
-function readRepoSetup(_root: string, _scope: SetupScope): Promise<AgentSetup> {
-  return Promise.resolve(NO_SETUP);
-}
 
 /** The repo's part goes with the first session's, and is `agentSetup.repo` in the spec. */
 function withRepoPart(own: AgentSetup, repo: AgentSetup): AgentSetup {
@@ -49,7 +45,7 @@ export async function withSetups<Session extends SessionToMove>(
     const launchArguments = await launchArgumentsOf(engine, agent, place);
     const [own, ofRepo] = await Promise.all([
       AGENT_DEFINITIONS[agent].readSetup(place, { ...request, launchArguments }),
-      session === first ? readRepoSetup(place.repo, scope) : undefined,
+      session === first ? readGitHooks(place, { ...request, launchArguments: undefined }) : undefined,
     ]);
     const whole = ofRepo ? withRepoPart(own, ofRepo) : own;
     const setup = agreement ? withinAgreement(whole, agreement) : whole;

@@ -1,11 +1,8 @@
-import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { layerTerms, splitRepoTerms, type Terms } from '../../../shared/model/terms';
-import { detectSetup, type SetupCommand } from '../../../shared/rules/setup-command';
+import type { SetupCommand } from '../../../shared/rules/repo-setup';
 import { readRepoFile, REPO_FILE } from '../../store/settings';
-import { logIgnored } from '../../system/debug-log';
-import { listFolder, readText } from '../../system/files';
-import { parseRow, textAt } from '../../system/json-rows';
+import { detectSetupIn } from '../detect-setup';
 
 /** Asks the user whether to grant what the repo's own file asks for beyond their defaults. */
 export type TrustRepo = (wider: string[]) => Promise<boolean>;
@@ -19,21 +16,13 @@ export interface TermsRequest {
   offersRepoTrust?: boolean;
 }
 
-async function detectedSetup(root: string): Promise<SetupCommand | null> {
-  const names = await listFolder(root);
-  const read = (name: string): Promise<string | undefined> =>
-    readText(join(root, name)).catch(logIgnored(`read ${name}`));
-  return detectSetup({
-    has: (name) => names.includes(name),
-    packageManager: textAt(parseRow((await read('package.json')) ?? ''), 'packageManager'),
-    nodeVersion: (await read('.nvmrc')) ?? (await read('.node-version')),
-  });
-}
+/** `isOwn`: the repo's file names the command, which may install any program. */
+export type RepoSetupCommand = SetupCommand & { isOwn: boolean };
 
-export async function setupFor(root: string): Promise<SetupCommand | null> {
+export async function setupFor(root: string): Promise<RepoSetupCommand | null> {
   const { setup: command } = await readRepoFile(root);
-  if (command === undefined) return detectedSetup(root);
-  return command ? { summary: command, script: command } : null;
+  const setup = command === false || command === '' ? null : await detectSetupIn(root, command);
+  return setup && { ...setup, isOwn: command !== undefined };
 }
 
 /** Flags override the repo's file. That file may tighten the user's defaults, but loosen them only if the user agrees. */
@@ -41,7 +30,7 @@ export async function resolveTerms(
   root: string,
   defaults: Terms,
   { terms: flags, replacesAllow, trustRepo, offersRepoTrust }: TermsRequest,
-): Promise<{ terms: Terms; setup: SetupCommand | null; warnings: string[] }> {
+): Promise<{ terms: Terms; setup: RepoSetupCommand | null; warnings: string[] }> {
   const file = await readRepoFile(root);
   // A flag settles its own setting, so the file has no say in that one.
   const requested = Object.fromEntries(
