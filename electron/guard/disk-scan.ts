@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { hasCode } from '../../shared/model/errors';
 import { joinPath } from '../../shared/model/repo-path';
-import { onDisk } from '../checkpoint/git/path-bytes';
+import { encodePath, onDisk } from '../checkpoint/git/path-bytes';
 import { OPERATION_FILES } from '../checkpoint/operation';
 import { listUntracked, type RepoReading } from '../checkpoint/read-repo';
 import { SETTLED_MS, signatureOf } from '../checkpoint/work-files';
@@ -20,7 +20,7 @@ type Signatures = Map<string, string>;
 export interface ScanResult {
   /** The repo's files that are new, changed or gone. */
   paths: string[];
-  /** git's state or its ignore rules have changed, so that only a whole capture will do. */
+  /** git's state, its ignore rules or an extra folder have changed, so that only a whole capture will do. */
   needsWholeCapture: boolean;
   hasSessionChanged: boolean;
 }
@@ -87,7 +87,7 @@ const gitStateSignatures = async (repos: readonly RepoReading[]): Promise<Signat
  * folders, ones that are no longer ignored, and events that the system dropped.
  */
 export class DiskScan {
-  private last?: { files: Signatures; git: Signatures; session: Signatures; untracked: Set<string> };
+  private last?: { files: Signatures; git: Signatures; session: Signatures; extra: Signatures; untracked: Set<string> };
 
   constructor(
     private readonly root: string,
@@ -109,6 +109,7 @@ export class DiskScan {
     repos: readonly RepoReading[],
     alsoTake: readonly string[],
     sessionPaths: readonly string[],
+    extraFolderPaths: readonly string[] = [],
   ): Promise<ScanResult> {
     const inRepo = (path: string): Buffer => onDisk(this.root, path);
     const listings = await Promise.all(
@@ -123,6 +124,7 @@ export class DiskScan {
       untracked,
       files: await this.fileSignatures([...tracked, ...untracked, ...alsoTake], inRepo),
       git: await gitStateSignatures(repos),
+      extra: await this.fileSignatures(extraFolderPaths, encodePath),
       session: await this.fileSignatures(sessionPaths, String),
     };
     const before = this.last;
@@ -133,7 +135,10 @@ export class DiskScan {
     const isAnyNowIgnored = (await this.fileSignatures(unlisted, inRepo)).size > 0;
     return {
       paths,
-      needsWholeCapture: isAnyNowIgnored || changedBetween(before.git, now.git).length > 0,
+      needsWholeCapture:
+        isAnyNowIgnored ||
+        changedBetween(before.git, now.git).length > 0 ||
+        changedBetween(before.extra, now.extra).length > 0,
       hasSessionChanged: changedBetween(before.session, now.session).length > 0,
     };
   }

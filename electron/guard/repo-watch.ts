@@ -7,6 +7,8 @@ import { ownGitDir } from '../checkpoint/git/queries';
 import { readRepos } from '../checkpoint/read-repos';
 import { Recapturer } from '../checkpoint/recapture';
 import { TidySchedule, tidyStore } from '../checkpoint/store-size';
+import { extraFoldersOf } from '../engine/extra-folders/choose';
+import { listExtraFiles } from '../engine/extra-folders/survey';
 import type { FileWatchers, PathWatcher } from '../engine/file-watchers';
 import {
   captureContents,
@@ -114,7 +116,12 @@ export class RepoWatch {
         const { contents } = this;
         const repos = this.latest?.repos ?? (await readRepos(contents.repo.root, { store: contents.store }));
         const sessionPaths = await sidePathsOf(contents);
-        const result = await this.disk.scan(repos, contents.selection.alsoTake, sessionPaths);
+        const extraPaths = await listExtraFiles(
+          contents.store,
+          extraFoldersOf(contents.sessions),
+          contents.settings.limits.files,
+        );
+        const result = await this.disk.scan(repos, contents.selection.alsoTake, sessionPaths, extraPaths);
         if (result.needsWholeCapture) this.markChanged(undefined);
         else if (result.paths.length > 0 || result.hasSessionChanged) this.markChanged(result.paths);
       })

@@ -1,11 +1,13 @@
+import { isAbsolute, resolve } from 'node:path';
 import type { LeftBehind } from '../../shared/model/manifest';
 import { isWithin } from '../../shared/model/repo-path';
 import { MODE, type Tree } from '../../shared/model/tree';
 import { secretByName, secretInText } from '../../shared/text/secrets';
 import type { Capture } from '../checkpoint/capture';
 import { tryGit } from '../checkpoint/git/command';
-import { onDisk } from '../checkpoint/git/path-bytes';
+import { encodePath } from '../checkpoint/git/path-bytes';
 import { uncommittedChanges } from '../checkpoint/survey';
+import { extraFilesOf } from '../engine/extra-folders/survey';
 import { secretIn } from '../engine/handoff/secret-scan';
 import { mapLimited } from '../system/async';
 
@@ -13,6 +15,8 @@ import { mapLimited } from '../system/async';
 export class SecretFilter {
   private readonly withheld = new Set<string>();
   private examined?: Tree;
+  /** The extra folders' files go by their absolute paths. */
+  private examinedExtra = new Map<string, string>();
 
   constructor(
     private readonly root: string,
@@ -27,7 +31,7 @@ export class SecretFilter {
   /** A file that looks like a secret in HEAD too moves with the history anyway, so its edits would stay behind for nothing. */
   private async isSecretInHead({ repos }: Capture, path: string): Promise<boolean> {
     const repo = repos.findLast(({ state }) => isWithin(state.path, path));
-    if (!repo) return false;
+    if (!repo || isAbsolute(path)) return false;
     const inner = path.slice(repo.state.path ? repo.state.path.length + 1 : 0);
     const { code, stdout } = await tryGit(repo.place, ['cat-file', 'blob', `HEAD:${inner}`]);
     return code === 0 && (secretByName(path) ?? secretInText(stdout.toString('latin1'))) !== undefined;
@@ -41,16 +45,19 @@ export class SecretFilter {
       ? [...work].flatMap(([path, { oid }]) => (examined.get(path)?.oid === oid ? [] : path))
       : (await uncommittedChanges(capture)).map(({ path }) => path);
     const isFile = (path: string): boolean => work.has(path) && work.get(path)?.mode !== MODE.symlink;
-    const paths = [...new Set([...changed.filter(isFile), ...this.withheld])].filter(
+    const extra = extraFilesOf(capture.checkpoint);
+    const changedExtra = [...extra.keys()].filter((path) => this.examinedExtra.get(path) !== extra.get(path));
+    const paths = [...new Set([...changed.filter(isFile), ...changedExtra, ...this.withheld])].filter(
       (path) => !this.allowed.some((allowed) => isWithin(allowed, path)),
     );
     const areSecret = await mapLimited(
       paths,
       async (path) =>
-        (await secretIn(path, onDisk(this.root, path), true)) !== undefined &&
+        (await secretIn(path, encodePath(resolve(this.root, path)), true)) !== undefined &&
         !(await this.isSecretInHead(capture, path)),
     );
     this.examined = work;
+    this.examinedExtra = extra;
     const reclassified = paths.filter((path, position) => areSecret[position] !== this.withheld.has(path));
     for (const path of reclassified) {
       if (this.withheld.has(path)) this.withheld.delete(path);

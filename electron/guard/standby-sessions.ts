@@ -15,7 +15,8 @@ const DISARM_POLL_MS = 10;
 
 export const idsOf = (sessions: SessionsToMove): string[] => sessions.map(({ place }) => place.id);
 
-const filesOf = (sessions: SessionsToMove): unknown[] => sessions.map(({ place, setup }) => [place.id, setup?.files]);
+const filesOf = (sessions: SessionsToMove): unknown[] =>
+  sessions.map(({ place, setup }) => [place.id, setup?.files, setup?.extraFolders]);
 
 /** What must be in the sandbox for a session's set-up to work. */
 const needsOf = ({ setup }: SessionToMove): unknown =>

@@ -22,6 +22,7 @@ import { cacheState } from '../store/cached-state';
 import type { Consent } from '../store/consents';
 import { findHost } from '../store/hosts';
 import { keysOfSessions } from '../store/keys';
+import { addSentFolders } from '../store/sent-folders';
 import { blame, isAboutSession, SessionFailure } from './failures';
 import type { Lease } from './lease';
 import type { StandbySandbox } from './open-standby';
@@ -278,6 +279,7 @@ export class Standby {
     }
     const keys = await keysOfSessions(sessions, (agent) => this.keys.of(agent));
     const ofSessions = specOfSessions(await describeSessions(engine, sessions), plan.missingOfRepo);
+    await addSentFolders(engine.home, this.parts.record.id, ofSessions.extraFolders);
     const branch = this.sync.branch ?? plan.spec.branch;
     const keepsKey = keepsKeys(await findHost(engine.home, plan.host.name));
     const mustProveAgain = this.sessions.hasOtherNeeds(sessions);

@@ -76,6 +76,8 @@ export interface HandoffPreview {
   /** The session's own files, and the user's instructions, skills and memory. */
   sessionFiles: string[];
   userFiles: string[];
+  /** The other folders that the agent works in, which move too and come home. */
+  extraFolders: { path: string; files: number; bytes: number }[];
   variables: string[];
   /** The hooks, MCP servers, plugins and the like that come along, and those that won't be there. */
   carried: SetupItem[];

@@ -11,6 +11,7 @@ import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { readHistory } from '../../store/history';
 import { forgetPulled } from '../../store/pulled';
 import { allRecords, forgetRecord, recordEvent } from '../../store/records';
+import { setSentFolders } from '../../store/sent-folders';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { alreadyHandedOff, recordsOf, settle } from '../ownership/settle';
@@ -99,6 +100,7 @@ export async function recordSandbox(
   await requireFreeRepo(engine, contents.repo.root);
   const { id, holds, cut } = await chooseSandbox(engine, plan);
   await forgetPulled(engine.home, id);
+  await setSentFolders(engine.home, id, plan.spec.extraFolders);
   const sandbox = { id, host: host.name, repo: contents.repo, variables: terms.env, ...start };
   const record = await recordEvent(engine.home, id, { type: 'chosen', sandbox });
   return { record, spec: { ...plan.spec, id }, holds, cut };

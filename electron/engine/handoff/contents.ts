@@ -19,6 +19,7 @@ import { storeName } from '../../store/repos';
 import type { Settings } from '../../store/settings';
 import { mapLimited } from '../../system/async';
 import { unlessMissing } from '../../system/files';
+import { extraFoldersOf, folderToCapture } from '../extra-folders/choose';
 import type { FileSelection } from './selection';
 import type { SetupFileFilter } from './setup-file-filter';
 
@@ -116,10 +117,11 @@ export async function sideFilesOf(contents: HandoffContents): Promise<SideFile[]
 }
 
 export function captureOptionsOf(
-  { repo, store, selection: { leave, alsoTake }, settings }: HandoffContents,
+  { repo, store, sessions, selection: { leave, alsoTake }, settings }: HandoffContents,
   sideFiles: SideFile[],
 ): CaptureOptions {
-  return { root: repo.root, store, limits: settings.limits, leave, alsoTake, sideFiles };
+  const extraFolders = extraFoldersOf(sessions).map((path) => folderToCapture(path, leave));
+  return { root: repo.root, store, limits: settings.limits, leave, alsoTake, sideFiles, extraFolders };
 }
 
 export const captureContents = (

@@ -1,4 +1,4 @@
-import { sep } from 'node:path';
+import { resolve, sep } from 'node:path';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { type Host, hostFacts, keepsKeys, LOCAL_CAVEAT } from '../../../shared/model/host';
 import { hasNoHistory } from '../../../shared/model/manifest';
@@ -12,11 +12,12 @@ import { shortSessionId } from '../../../shared/view/short-forms';
 import { MCP_NAME, SESSION_PREFIX } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, checkBytes } from '../../checkpoint/capture';
-import { onDisk } from '../../checkpoint/git/path-bytes';
+import { encodePath } from '../../checkpoint/git/path-bytes';
 import { committedEnvFiles, historyBytes, uncommittedChanges } from '../../checkpoint/survey';
 
 import { providerFor } from '../../models/registry';
 import { mapLimited } from '../../system/async';
+import { describeExtraFolder, extraFilesOf, surveyExtraFolders } from '../extra-folders/survey';
 import { type HandoffContents, isSessionFile } from './contents';
 import { setupsOf } from './read-setups';
 import { secretIn } from './secret-scan';
@@ -25,7 +26,7 @@ import type { DescribedSession, DescribedSessions } from './session-spec';
 /** What there is to say about the files of a handoff. */
 export type Inventory = Pick<
   HandoffPreview,
-  'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'hasHistory' | 'warnings'
+  'moves' | 'staysBehind' | 'bytes' | 'sessionFiles' | 'userFiles' | 'hasHistory' | 'extraFolders' | 'warnings'
 > & {
   /** The repo's files that look like secrets. */
   suspects: string[];
@@ -59,8 +60,9 @@ async function secretWarnings(
 ): Promise<Pick<Inventory, 'warnings' | 'suspects' | 'sideSuspects'>> {
   const files = moves
     .map((move) => move.path)
-    .filter((path) => checkpoint.work.has(path) && checkpoint.work.get(path)?.mode !== MODE.symlink);
-  const kinds = await mapLimited(files, (path) => secretIn(path, onDisk(root, path), true));
+    .filter((path) => checkpoint.work.has(path) && checkpoint.work.get(path)?.mode !== MODE.symlink)
+    .concat([...extraFilesOf(checkpoint).keys()]);
+  const kinds = await mapLimited(files, (path) => secretIn(path, encodePath(resolve(root, path)), true));
   const suspects = files.flatMap((path, position) => (kinds[position] ? [`${path} (${kinds[position]})`] : []));
   const distinct = [...new Map(sideFiles.map((file) => [file.path, file])).values()];
   const sideKinds = await mapLimited(distinct, ({ name, path }) => secretIn(name, path, !isSessionFile(name)));
@@ -121,16 +123,18 @@ export async function takeInventory(
   checkBytes(repoBytes, limits, 'The repo with its history');
   const names = sideFiles.map((file) => file.name);
   const secrets = await secretWarnings(contents.repo.root, capture, moves, sideFiles);
+  const extra = await surveyExtraFolders(capture);
   return {
     moves,
+    extraFolders: extra.extraFolders,
     hasHistory: !hasNoHistory(capture.checkpoint.manifest.repos[0]),
-    staysBehind: staysBehind(contents, capture),
-    bytes: repoBytes + sum(Object.values(capture.checkpoint.manifest.files)),
+    staysBehind: [...staysBehind(contents, capture), ...extra.staysBehind],
+    bytes: repoBytes + sum([...Object.values(capture.checkpoint.manifest.files), ...capture.folderSizes.values()]),
     sessionFiles: names
       .filter(isSessionFile)
       .map((name) => (name.startsWith(SESSION_PREFIX) ? name.slice(SESSION_PREFIX.length) : name)),
     userFiles: userFilesIn(contents, sideFiles),
-    warnings: [...aboutRepo, ...secrets.warnings],
+    warnings: [...aboutRepo, ...extra.extraFolders.map(describeExtraFolder), ...secrets.warnings],
     suspects: secrets.suspects,
     sideSuspects: secrets.sideSuspects,
     historyBytes: history,

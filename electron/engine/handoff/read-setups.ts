@@ -4,6 +4,7 @@ import { AGENT_DEFINITIONS } from '../../agents/registry';
 import type { AgentSetup, SetupRequest } from '../../agents/setup';
 import { sideFilesUnder } from '../../agents/side-folders';
 import type { Engine } from '../engine';
+import { withMovableFolders } from '../extra-folders/choose';
 import { readGitHooks } from '../git-hooks';
 import { launchArgumentsOf } from '../launches';
 import { withinAgreement } from './agreement';
@@ -40,24 +41,26 @@ export async function withSetups<Session extends SessionToMove>(
 ): Promise<[Session, ...Session[]]> {
   const { agreement, ...request } = scope;
   if (agreement === 'earlier release') return [first, ...others];
-  const read = async (session: Session): Promise<Session> => {
-    const { agent, place } = session;
+  const read = async ({ agent, place }: Session): Promise<AgentSetup> => {
     const launchArguments = await launchArgumentsOf(engine, agent, place);
-    const [own, ofRepo] = await Promise.all([
-      AGENT_DEFINITIONS[agent].readSetup(place, { ...request, launchArguments }),
-      session === first ? readGitHooks(place, { ...request, launchArguments: undefined }) : undefined,
-    ]);
-    const whole = ofRepo ? withRepoPart(own, ofRepo) : own;
-    const setup = agreement ? withinAgreement(whole, agreement) : whole;
-    return { ...session, setup: { ...setup, files: await sideFilesUnder(setup.fileRoots) } };
+    return AGENT_DEFINITIONS[agent].readSetup(place, { ...request, launchArguments });
   };
-  return Promise.all([read(first), ...others.map(read)]);
+  const [ofRepo, own, ...ofOthers] = await Promise.all([
+    readGitHooks(first.place, { ...request, launchArguments: undefined }),
+    read(first),
+    ...others.map(read),
+  ]);
+  const movable = await withMovableFolders(engine.home, first.place.repo, [withRepoPart(own, ofRepo), ...ofOthers]);
+  const setups = await Promise.all(
+    movable
+      .map((setup) => (agreement ? withinAgreement(setup, agreement) : setup))
+      .map(async (setup) => ({ ...setup, files: await sideFilesUnder(setup.fileRoots) })),
+  );
+  return [
+    { ...first, setup: setups[0] },
+    ...others.map((session, position) => ({ ...session, setup: setups[position + 1] })),
+  ];
 }
 
 export const setupsOf = (sessions: readonly SessionToMove[]): SessionSetup[] =>
   sessions.flatMap(({ setup }) => setup ?? []);
-
-/** The real paths of the other folders that the sessions may work in. */
-export const extraFoldersOf = (sessions: readonly SessionToMove[]): string[] => [
-  ...new Set(setupsOf(sessions).flatMap(({ extraFolders }) => extraFolders)),
-];

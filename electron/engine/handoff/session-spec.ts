@@ -10,6 +10,7 @@ import { allRecords } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
 import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
+import { extraFoldersOf } from '../extra-folders/choose';
 import { readSessionFacts } from '../launches';
 import type { SessionsToMove, SessionToMove } from './contents';
 import { programNamesOf } from './programs';
@@ -81,12 +82,13 @@ function missingOf({ facts, setup }: DescribedSession): string[] {
 export function specOfSessions(
   sessions: DescribedSessions,
   missingOfRepo: readonly string[],
-): Pick<Spec, keyof MovedSession | 'otherSessions' | 'missing' | 'programs'> {
+): Pick<Spec, keyof MovedSession | 'otherSessions' | 'extraFolders' | 'missing' | 'programs'> {
   const [first, ...others] = sessions;
   return {
     ...movedSessionOf(first),
     sessionId: first.place.id || null,
     otherSessions: others.map(movedSessionOf),
+    extraFolders: extraFoldersOf(sessions),
     missing: [...new Set([...sessions.flatMap(missingOf), ...missingOfRepo])],
     programs: programNamesOf(sessions),
   };
