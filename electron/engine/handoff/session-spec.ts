@@ -38,7 +38,7 @@ export function describeSessions<Session extends SessionToMove>(
     const { agent, place } = session;
     const [facts, programsRun] = await Promise.all([
       lastPermissions(engine, place.id).then((earlier) => readSessionFacts(engine, agent, place, earlier)),
-      Promise.resolve<string[]>([]),
+      AGENT_DEFINITIONS[agent].programsRun(place),
     ]);
     return { ...session, facts, programsRun };
   };

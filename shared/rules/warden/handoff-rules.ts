@@ -109,10 +109,6 @@ export const HANDOFF_RULES = {
     draft.log.push({ kind: 'error', text: `Set-up failed:\n${setup.output}` });
   },
 
-  programsChecked({ state }: Draft, { missing }: { missing: string[] }): void {
-    state.missingPrograms = missing;
-  },
-
   rehearsalStarted({ state }: Draft): void {
     state.rehearsal = undefined;
   },
