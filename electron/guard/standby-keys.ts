@@ -1,5 +1,5 @@
 import type { AgentName } from '../../shared/model/agents';
-import type { ModelKey } from '../../shared/model/credential';
+import { FORGE_KEY, type ModelKey } from '../../shared/model/credential';
 import { isOutOfReach } from '../../shared/model/errors';
 import type { Host } from '../../shared/model/host';
 import { HOUR, MINUTE } from '../../shared/text/quantities';
@@ -7,18 +7,19 @@ import type { Engine } from '../engine/engine';
 import { preflight } from '../engine/handoff/host-fit';
 import type { HandoffPlan } from '../engine/handoff/plan';
 import { type KeyTrial, proveSavedKey, requireReachable } from '../engine/setup/key-proof';
-import { keysChangedAt, requireKey } from '../store/keys';
+import { forgeTokenFor, keysChangedAt, requireKey } from '../store/keys';
 
 const PROVE_EVERY_MS = HOUR;
 const RETRY_UNPROVEN_MS = 5 * MINUTE;
 
 /** The keys of a standby's agents, and whether each was seen to work from its host. */
 export class StandbyKeys {
-  private readonly keys = new Map<AgentName, ModelKey>();
+  private readonly keys = new Map<AgentName | typeof FORGE_KEY, ModelKey | undefined>();
   private readonly proofs = new Map<AgentName, { model: string; expiresAt: number; unprovenBecause: string | null }>();
   /** The agents that the host was seen to have. */
   private readonly runnable = new Set<AgentName>();
   private readonly host: Host;
+  private readonly spec: HandoffPlan['spec'];
   private readAt: number;
 
   constructor(
@@ -26,7 +27,8 @@ export class StandbyKeys {
     { host, spec, keys }: HandoffPlan,
   ) {
     this.host = host;
-    this.keys.set(spec.agent, keys.key);
+    this.spec = spec;
+    this.keys.set(spec.agent, keys.key).set(FORGE_KEY, keys.otherKeys[FORGE_KEY]);
     this.runnable.add(spec.agent);
     this.readAt = engine.clock.now();
   }
@@ -51,6 +53,11 @@ export class StandbyKeys {
     if (!this.runnable.has(agent)) await preflight(this.engine, this.host, agent, key);
     this.runnable.add(agent);
     return key;
+  }
+
+  async forgeToken(): Promise<ModelKey | undefined> {
+    if (!this.keys.has(FORGE_KEY)) this.keys.set(FORGE_KEY, await forgeTokenFor(this.engine.home, this.spec));
+    return this.keys.get(FORGE_KEY);
   }
 
   whyUnproven(agent: AgentName): string | null {

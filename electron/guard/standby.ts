@@ -277,7 +277,7 @@ export class Standby {
       };
       await checks().catch(blame(session.place.id));
     }
-    const keys = await keysOfSessions(sessions, (agent) => this.keys.of(agent));
+    const keys = await keysOfSessions(sessions, (agent) => this.keys.of(agent), await this.keys.forgeToken());
     const ofSessions = specOfSessions(await describeSessions(engine, sessions), plan.missingOfRepo);
     await addSentFolders(engine.home, this.parts.record.id, ofSessions.extraFolders);
     const branch = this.sync.branch ?? plan.spec.branch;

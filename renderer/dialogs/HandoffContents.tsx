@@ -3,6 +3,7 @@ import type { FileChange } from '../../shared/model/tree';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatBytes, listSome, plural } from '../../shared/text/quantities';
 import type { HandoffPreview } from '../../shared/view/handoff-views';
+import { describePushTarget } from '../../shared/view/push-view';
 import { questionSummary } from '../../shared/view/question-text';
 import { sessionLabel } from '../../shared/view/session-names';
 import { describePrograms, hasMissingProgram, nameOfItem, summarizeCarried } from '../../shared/view/setup-text';
@@ -107,6 +108,12 @@ export function HandoffContents({ preview }: { preview: HandoffPreview }): React
           )}
         </FileList>
       </div>
+      {preview.push && (
+        <div>
+          <h3>May push</h3>
+          <p className="muted">{describePushTarget(preview.push)}.</p>
+        </div>
+      )}
       {preview.setup && (
         <div>
           <h3>Set-up</h3>

@@ -110,6 +110,7 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
                 deadline: preview.deadlineSeconds * 1000,
                 patience: preview.patienceSeconds && preview.patienceSeconds * 1000,
                 network: network.mode,
+                push: preview.push?.branches,
                 allow: network.allow,
               }}
               typed={choices.terms}

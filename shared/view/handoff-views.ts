@@ -5,6 +5,7 @@ import type { NetworkPolicy } from '../model/network-policy';
 import type { Question } from '../model/question';
 import type { SizeName } from '../model/spec';
 import type { FileChange } from '../model/tree';
+import type { PushTarget } from './push-view';
 
 // Scripts depend on these names: add, never rename.
 
@@ -96,4 +97,6 @@ export interface HandoffPreview {
   mostUsd: number | null;
   budgetUsd: number | null;
   network: NetworkPolicy;
+  /** Null if the agent may not push. */
+  push: PushTarget | null;
 }

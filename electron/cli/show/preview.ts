@@ -12,6 +12,7 @@ import {
   summarizeCarried,
   titleOfItem,
 } from '../../../shared/view/setup-text';
+import { describePushTarget } from '../../../shared/view/push-view';
 import { type Printer, printTable, warn } from '../terminal';
 import { factRows, showChanges, showSome } from './lists';
 
@@ -89,6 +90,7 @@ export function showPreview(preview: HandoffPreview, printer: Printer, isComplet
       ['limits', limits],
       ['cost', describeMostCost({ ...preview, deadlineMs: preview.deadlineSeconds * 1000 })],
       ['network', describeNetwork(preview.network)],
+      ['may push', preview.hasHistory && describePushTarget(preview.push)],
       ['set-up', preview.setup],
       ['programs', !hasMissingProgram(preview.programs) && describePrograms(preview.programs, preview.sessions.length)],
     ]),

@@ -23,6 +23,7 @@ import { noop } from '../../system/async';
 import type { Engine } from '../engine';
 import { extraFoldersOf } from '../extra-folders/choose';
 import { requireNoHandoff } from '../ownership/settle';
+import { planPush } from '../pushing/plan-push';
 import { refreshHost } from '../sandboxes/list';
 import { type ChooseSession, findSession, placeOf } from '../sessions';
 import { likelyModel } from '../setup/key-proof';
@@ -215,6 +216,7 @@ async function captureAndPreview(
     deadlineSeconds: terms.deadline / 1000,
     patienceSeconds: patienceMs && patienceMs / 1000,
     network: { mode: terms.network, allow: terms.allow },
+    push: null,
   };
   return { contents, capture, sessions, preview, suspects, shown, historyBytes };
 }
@@ -248,7 +250,8 @@ async function previewOnFirstHost(engine: Engine, request: HandoffRequest): Prom
   const group = runnable ?? withKeys ?? subject.group;
   const { preview, sessions, suspects, shown } = await captureAndPreview(engine, subject, group, hosts);
   if (runnable) await hostCheck?.finish(preview, sessions).catch(addObstacle);
-  return { preview, obstacles, terms: subject.terms, suspects, shown };
+  const push = await planPush(engine, subject, hosts[0], preview).catch(addObstacle);
+  return { preview, obstacles, terms: { ...subject.terms, ...push?.terms }, suspects, shown };
 }
 
 /** Shows what would move, even before there is a key or a host. With `isStanding`, no fallback host is tried. */
@@ -282,6 +285,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     hosts,
   );
   await hostCheck.finish(preview, sessions);
+  const push = await planPush(engine, subject, host, preview);
   await listing;
   await requireNoHandoff(engine, info.root);
 
@@ -301,6 +305,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     ...hostTerms(host, terms.size),
     size: terms.size,
     network: preview.network,
+    push: push.access,
     deadlineMs: terms.deadline,
     idleMs: terms.idle,
     patienceMs: patienceOf(terms),
@@ -315,7 +320,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     contents,
     capture,
     host,
-    keys: await keysOfSessions(sessions, keys.of),
+    keys: await keysOfSessions(sessions, keys.of, push.token),
     model: likelyModel(spec.agent, sessions[0].facts.model),
     spec,
     missingOfRepo,
@@ -325,6 +330,6 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     prompt: request.prompt,
     preview,
     historyBytes,
-    terms,
+    terms: { ...terms, ...push.terms },
   };
 }

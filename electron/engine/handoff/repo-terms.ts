@@ -34,7 +34,9 @@ export async function resolveTerms(
   const file = await readRepoFile(root);
   // A flag settles its own setting, so the file has no say in that one.
   const requested = Object.fromEntries(
-    Object.entries(file).filter(([name, value]) => Array.isArray(value) || flags[name as keyof Terms] === undefined),
+    Object.entries(file).filter(
+      ([name, value]) => (Array.isArray(value) && name !== 'push') || flags[name as keyof Terms] === undefined,
+    ),
   );
   const { harmless, wider } = splitRepoTerms(requested, layerTerms(defaults, flags));
   const isTrusted = wider.length === 0 || (await trustRepo?.(wider));
