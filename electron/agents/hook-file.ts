@@ -25,9 +25,6 @@ export const isFence = (hook: unknown): boolean => textAt(hook, 'command')?.incl
 const hooksFor = (settings: unknown, event: string): unknown[] =>
   listAt(settings, 'hooks', event).flatMap((group) => listAt(group, 'hooks'));
 
-export const hasOwnHooks = (settings: unknown): boolean =>
-  keysAt(settings, 'hooks').some((event) => !hooksFor(settings, event).every(isFence));
-
 /** The hooks that hold a step. Every release has had the same commands, and they alone make a session protected. */
 export const holdingHooks = (commands: FenceCommands): FenceHook[] =>
   FENCE_EVENTS.map((event) => ({ event, command: commands[event] }));

@@ -4,7 +4,7 @@ import type { SetupItem } from '../../shared/model/agent-setup';
 import { asRow, keysAt, listAt, type Row, textAt, textsAt } from '../system/json-rows';
 import { commandInSandbox, commandNeeds } from './command-needs';
 import { isFence } from './hook-file';
-import type { SetupCollector } from './setup-collector';
+import { asLine, type SetupCollector } from './setup-collector';
 import { maskSecrets, secretsGap } from './setup-secrets';
 import type { Variables } from './shell-calls';
 import { whyUnreachable } from './url-reach';
@@ -13,6 +13,13 @@ export interface ListedHook {
   event: string;
   matcher: string | undefined;
   hook: Row;
+}
+
+export interface CarriedHook extends ListedHook {
+  /** What the preview calls it. */
+  name: string;
+  /** It would not have run in a sandbox as it was written. */
+  isChanged: boolean;
 }
 
 export interface HookOptions {
@@ -50,7 +57,7 @@ export const withVariables = (text: string, variables: Variables): string =>
 export function hookItem({ event, hook }: ListedHook, owner?: string): SetupItem {
   const [what = ''] = ['command', 'url', 'tool', 'prompt'].flatMap((key) => textAt(hook, key) ?? []);
   const name = `${event}: ${maskSecrets([what, ...textsAt(hook, 'args')].join(' '))}`;
-  return { kind: 'hook', name: owner ? `${name} (${owner})` : name };
+  return asLine({ kind: 'hook', name: owner ? `${name} (${owner})` : name });
 }
 
 /** A hook that has arguments is run without a shell. */
@@ -59,13 +66,12 @@ const withWords = (hook: Row, [command, ...args]: string[]): Row => ({ ...hook, 
 
 /**
  * Sends what a hook needs, and returns it as the sandbox should have it. Undefined, with a gap, if it can't work there.
- * `isChanged` says that it would not have run there as it was written.
  */
 export async function carryHook(
   setup: SetupCollector,
   listed: ListedHook,
   { canBlock: isRule, variables = {}, owner, isInPlace }: HookOptions,
-): Promise<(ListedHook & { isChanged: boolean }) | undefined> {
+): Promise<CarriedHook | undefined> {
   const item = hookItem(listed, owner);
   const { value: hook, missing } = setup.secrets.hide(listed.hook, item);
   if (missing.length > 0 && !isInPlace) return void setup.gaps.push(secretsGap(item, missing, isRule));
@@ -77,7 +83,7 @@ export async function carryHook(
   const command = textAt(hook, 'command');
   if (command === undefined) {
     setup.carried.push(item);
-    return { ...listed, hook, isChanged: false };
+    return { ...listed, name: item.name, hook, isChanged: false };
   }
   const place = { ...setup.place, home: homedir(), variables };
   const words = [command, ...textsAt(hook, 'args')].map((word) => withVariables(word, variables));
@@ -86,6 +92,7 @@ export async function carryHook(
   setup.carried.push(item);
   return {
     ...listed,
+    name: item.name,
     hook: typeof needs.command === 'string' ? { ...hook, command: needs.command } : withWords(hook, needs.command),
     isChanged: needs.replacedPaths.length > 0 && missing.length === 0,
   };

@@ -20,7 +20,7 @@ export function shortPath(path: string): string {
   return inner === null ? path : `~/${inner}`;
 }
 
-const asLine = ({ kind, name }: SetupItem): SetupItem => ({ kind, name: clip(plainLine(name), LONGEST_NAME) });
+export const asLine = ({ kind, name }: SetupItem): SetupItem => ({ kind, name: clip(plainLine(name), LONGEST_NAME) });
 const distinct = <T>(all: T[]): T[] => [...new Map(all.map((each) => [JSON.stringify(each), each])).values()];
 
 export class SetupCollector {

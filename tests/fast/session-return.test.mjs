@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { CLAUDE_SYNTAX } from '../../electron/agents/claude/resume';
+import { CLAUDE_SYNTAX } from '../../electron/agents/claude/flag-syntax';
 import { CODEX_SYNTAX } from '../../electron/agents/codex/resume';
 import { splitCommandLine } from '../../electron/agents/process-words';
 import { AGENT_DEFINITIONS } from '../../electron/agents/registry';

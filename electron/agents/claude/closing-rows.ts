@@ -6,6 +6,9 @@ import { lastRowsIn, lastValue } from '../snapshot-rows';
 import { modeOf } from './facts';
 import { worktreeRows } from './worktree';
 
+/** The name on a row that follows all that came from a sandbox: the notice, or without one the last row. */
+export const RETURN_HOOK = 'Lidhop';
+
 /** Context from a hook reaches the model with the next request, and is not shown as anybody's message. */
 async function noticeRow({ place, notice, remote }: ReturningSession, transcript: string): Promise<Row> {
   const last = await lastValue(lastRowsIn(remote, transcript, ['"parentUuid"']), (row) =>
@@ -18,7 +21,7 @@ async function noticeRow({ place, notice, remote }: ReturningSession, transcript
     attachment: {
       type: 'hook_additional_context',
       content: [notice],
-      hookName: 'Lidhop',
+      hookName: RETURN_HOOK,
       toolUseID: 'Lidhop',
       hookEvent: 'SessionStart',
     },
@@ -74,6 +77,11 @@ export async function closingRows(session: ReturningSession, transcript: Arrivin
     ...(notice.parentUuid === null ? [] : [notice, latest]),
     ...titles,
     ...worktree,
-    { type: 'permission-mode', permissionMode: modeOf(session.permissions), sessionId },
+    {
+      type: 'permission-mode',
+      permissionMode: modeOf(session.permissions),
+      sessionId,
+      ...(notice.parentUuid === null && { hookName: RETURN_HOOK }),
+    },
   ];
 }

@@ -1,18 +1,16 @@
-import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { parse, type ParseError } from 'jsonc-parser';
 import type { Permissions } from '../../../shared/model/agents';
-import { asRow, keysAt, pick, type Row, rowsOf, textAt, textsAt } from '../../system/json-rows';
+import { keysAt, pick, type Row, rowsOf, textAt, textsAt } from '../../system/json-rows';
 import { readJsonText } from '../../system/json-text';
 import type { SessionFacts } from '../definition';
 import type { SessionPlace } from '../session-place';
-import { hasOwnHooks } from '../hook-file';
 import { commandLineOf } from '../process-words';
 import { launchLimitsOf, readLaunchLimits } from './launch-limits';
 import { liveClaudes } from './live';
+import { parseSettings, stateFile } from './setting-layers';
 import { boundWorktree } from './worktree';
 
-/** All else in settings.json stays behind: it can hold keys, and names programs that are only on the laptop. */
+/** All that travels under a consent that doesn't cover the user's set-up. */
 const SETTINGS_THAT_TRAVEL = [
   'model',
   'effortLevel',
@@ -27,11 +25,8 @@ export const modeOf = (permissions: Permissions): string =>
   /^\w+$/.exec(textAt(permissions, 'mode') ?? '')?.[0] ?? 'default';
 
 async function readSettings(path: string, warnings: string[]): Promise<Row | undefined> {
-  const errors: ParseError[] = [];
-  const settings = asRow(
-    parse(await readJsonText(path), errors, { allowTrailingComma: true, allowEmptyContent: true }),
-  );
-  if (errors.length === 0) return settings;
+  const settings = parseSettings(await readJsonText(path));
+  if (settings) return settings;
   warnings.push(`${path} can’t be read, so the sandbox goes without its settings and permission rules.`);
   return undefined;
 }
@@ -48,7 +43,7 @@ export async function claudeFacts(
       join(home, 'settings.json'),
       join(cwd, '.claude', 'settings.json'),
       join(cwd, '.claude', 'settings.local.json'),
-      join(process.env.CLAUDE_CONFIG_DIR ? home : homedir(), '.claude.json'),
+      stateFile(home),
       join(repo, '.mcp.json'),
       // A worktree has no copy of this ignored file, but the main checkout's rules hold there too.
       join(enteredFrom, '.claude', 'settings.local.json'),
@@ -72,7 +67,6 @@ export async function claudeFacts(
       addedFolders = textsAt(row, 'attachment', 'snapshot', 'additionalWorkingDirectories');
   }
 
-  if (hasOwnHooks(user)) warnings.push('Your own Claude Code hooks stay behind; the repo’s run as usual.');
   const live = (await liveClaudes(home)).find((session) => session.id === id);
   const launch = live ? await readLaunchLimits(await commandLineOf(live.process.pid), cwd) : launchLimitsOf(earlier);
   const rules = Object.fromEntries(

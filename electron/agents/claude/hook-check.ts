@@ -1,20 +1,25 @@
 import { resolve } from 'node:path';
+import type { SetupGap } from '../../../shared/model/agent-setup';
 import { clip } from '../../../shared/text/plain-text';
 import { SECOND } from '../../../shared/text/quantities';
 import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
-import { keysAt, listAt, type Row, textAt, textsAt } from '../../system/json-rows';
+import { asRow, textAt, textsAt } from '../../system/json-rows';
 import { run } from '../../system/run';
-import type { LaunchContext, SandboxAgent } from '../sandbox-agent';
+import { hookInSandbox, hookItem, hooksIn, type ListedHook, withVariables } from '../hook-setup';
 import { hookFault } from '../rehearsal';
-import { readRepoSettings } from './repo-settings';
+import type { LaunchContext, SandboxAgent } from '../sandbox-agent';
+import { overridesOf } from './launch';
+import { layersOf } from './launch-settings';
+import { setupOf } from './launch-setup';
+import { mergeSettings } from './setting-layers';
+import { canBlock } from './setup-hooks';
 
-interface Hook {
-  event: string;
-  matcher: string;
-  command: string;
-  /** A hook that has arguments is run without a shell. */
-  args: string[];
+interface Hook extends ListedHook {
+  /** What the preview called it. */
+  name: string;
+  isOfRepo: boolean;
+  pluginFolder?: string;
 }
 
 /** What a hook's exit code 2 does at each event where it keeps the agent from working. */
@@ -26,31 +31,36 @@ const EFFECT_OF_BLOCKING: Partial<Record<string, string>> = {
   PreCompact: 'keeps a long conversation from being compacted',
 };
 const BLOCKING_CODE = 2;
-/** A hook that blocks MCP tools blocks nothing, since a sandbox has none. */
 const ONLY_MCP = /^\^?mcp__[^|]*$/;
-const SOMETHING_MISSING = /no such file|not found|cannot find|can.?t open|cannot open|does not exist/i;
+const SOMETHING_MISSING = /no such file|not found|no module named|cannot find|can.?t open|cannot open|does not exist/i;
 const NOT_FOUND = { code: 127, stderr: 'not found' };
 const HOOK_MS = 10 * SECOND;
 
-function hooksIn(files: Row[]): Hook[] {
-  if (files.map((file) => file.disableAllHooks).findLast((value) => value !== undefined)) return [];
-  return files.flatMap((file) =>
-    keysAt(file, 'hooks').flatMap((event) =>
-      listAt(file, 'hooks', event).flatMap((group) =>
-        listAt(group, 'hooks').map((hook) => ({
-          event,
-          matcher: textAt(group, 'matcher') ?? '',
-          command: textAt(hook, 'command') ?? '',
-          args: textsAt(hook, 'args'),
-        })),
-      ),
-    ),
+const wordsOf = ({ hook }: Hook): string[] => [textAt(hook, 'command') ?? '', ...textsAt(hook, 'args')];
+
+/** The hooks that run a command. One of the repo's that has a copy among the user's is tried as that copy. */
+async function hooksOf(launch: LaunchContext): Promise<Hook[]> {
+  const { user, repo, overrides } = await layersOf(launch);
+  if (mergeSettings(user, ...repo, overrides).disableAllHooks) return [];
+  const setup = setupOf(launch);
+  const carried = [{ hooks: setup?.hooks ?? [], folder: undefined }, ...(setup?.plugins ?? [])].flatMap(
+    ({ hooks, folder }) =>
+      hooks.map(({ event, matcher, hook, name }) => ({
+        ...{ event, matcher, name, isOfRepo: false },
+        hook: hookInSandbox(hook, launch.pathInSandbox),
+        pluginFolder: folder && launch.pathInSandbox(folder),
+      })),
   );
+  const ofRepo = repo
+    .flatMap(({ hooks }) => hooksIn(hooks))
+    .map((listed) => ({ ...listed, name: hookItem(listed).name, isOfRepo: true }))
+    .filter(({ name }) => !carried.some((copy) => copy.name === name));
+  return [...ofRepo, ...carried].filter(({ hook }) => 'command' in hook);
 }
 
 /** A guess, so that only suspect hooks are run out of turn. Running the hook then shows whether it is broken. */
-async function namesMissingScript({ command, args }: Hook, { cwd, env }: LaunchContext): Promise<boolean> {
-  const words = [command, ...args]
+async function namesMissingScript(hook: Hook, { cwd, env }: LaunchContext): Promise<boolean> {
+  const words = wordsOf(hook)
     .join(' ')
     .replace(/["']/g, '')
     .split(/[\s;&|()]+/);
@@ -62,26 +72,43 @@ async function namesMissingScript({ command, args }: Hook, { cwd, env }: LaunchC
   return (await Promise.all(paths.map((path) => exists(resolve(cwd, path))))).includes(false);
 }
 
+async function runHook(hook: Hook, launch: LaunchContext): Promise<{ code: number; stderr: string }> {
+  const { cwd, home, session } = launch;
+  const { user, repo, overrides } = await layersOf(launch);
+  const settings = mergeSettings(user, ...repo, overrides, (await overridesOf(launch)).settings);
+  const variables = { CLAUDE_PROJECT_DIR: cwd, CLAUDE_CONFIG_DIR: home, CLAUDE_PLUGIN_ROOT: hook.pluginFolder };
+  const env = { ...launch.env, ...(asRow(settings.env) as NodeJS.ProcessEnv), ...variables };
+  const input = JSON.stringify({ session_id: session.sessionId, cwd, hook_event_name: hook.event, tool_input: {} });
+  const given = wordsOf(hook);
+  // A hook that has arguments is run without a shell.
+  const [program = '', ...words] =
+    given.length > 1 ? given.map((word) => withVariables(word, variables)) : ['sh', '-c', ...given];
+  return (
+    (await run(program, words, { cwd, input, env, timeoutMs: HOOK_MS }).catch(logIgnored('run a hook'))) ?? NOT_FOUND
+  );
+}
+
 export const tryClaudeHooks: SandboxAgent['tryHooks'] = async (launch) => {
-  const { cwd, session } = launch;
-  const hooks = hooksIn(await readRepoSettings(cwd));
+  const hooks = await hooksOf(launch);
+  const hasServers = Object.keys(setupOf(launch)?.servers ?? {}).length > 0;
   const warnings = new Set<string>();
+  const gaps: SetupGap[] = [];
   for (const hook of hooks) {
-    if (!(await namesMissingScript(hook, launch))) continue;
-    const { event, matcher, command, args } = hook;
-    const input = JSON.stringify({ session_id: session.sessionId, cwd, hook_event_name: event, tool_input: {} });
-    const options = { cwd, input, env: { ...launch.env, CLAUDE_PROJECT_DIR: cwd }, timeoutMs: HOOK_MS };
-    const [program = '', ...words] = (args.length > 0 ? [command, ...args] : ['sh', '-c', command]).map((word) =>
-      args.length > 0 ? word.replaceAll('${CLAUDE_PROJECT_DIR}', () => cwd) : word,
-    );
-    const { code, stderr } =
-      (await run(program, words, options).catch(logIgnored('run a hook of the repo’s'))) ?? NOT_FOUND;
+    const { event, matcher = '', name, isOfRepo } = hook;
+    // A hook that lacks a library fails, and Claude Code then lets the call through without a word. A hook at any other
+    // event may announce something, so it is not run unless it is suspect.
+    const isTried = isOfRepo ? await namesMissingScript(hook, launch) : event === 'PreToolUse';
+    if (!isTried) continue;
+    const { code, stderr } = await runHook(hook, launch);
     if (code === 0 || !SOMETHING_MISSING.test(stderr)) continue;
-    const name = [command, ...args].join(' ');
+    const command = isOfRepo ? wordsOf(hook).join(' ') : name;
     const blocks = EFFECT_OF_BLOCKING[event];
-    if (code === BLOCKING_CODE && blocks && !ONLY_MCP.test(matcher)) throw hookFault(name, blocks, stderr);
-    const reason = stderr.split('\n').find((line) => SOMETHING_MISSING.test(line)) ?? '';
-    warnings.add(`The repo’s ${event} hook \`${clip(name, 200)}\` does nothing in the sandbox: ${clip(reason, 300)}`);
+    if (code === BLOCKING_CODE && blocks && (hasServers || !ONLY_MCP.test(matcher)))
+      throw hookFault(command, blocks, stderr);
+    const reason = clip(stderr.split('\n').find((line) => SOMETHING_MISSING.test(line)) ?? '', 300);
+    if (isOfRepo)
+      warnings.add(`The repo’s ${event} hook \`${clip(command, 200)}\` does nothing in the sandbox: ${reason}`);
+    else gaps.push({ kind: 'hook', name, reason: `it fails in the sandbox: ${reason}`, isRule: canBlock(hook) });
   }
-  return { hasHooks: hooks.length > 0, warnings: [...warnings] };
+  return { hasHooks: hooks.length > 0, warnings: [...warnings], gaps };
 };

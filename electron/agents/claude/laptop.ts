@@ -6,7 +6,6 @@ import { rowsOf, textAt } from '../../system/json-rows';
 import { endProcess } from '../../system/processes';
 import { outputOf } from '../../system/run';
 import { AGENT_HOME_PREFIX, type LaptopAgent, type LocalSession, RECENT_SESSIONS } from '../definition';
-import { NO_SETUP } from '../setup';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
 import { hasBackgroundWork } from './background-work';
@@ -16,6 +15,7 @@ import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName, tran
 import { type LiveClaude, liveClaudes } from './live';
 import { claudeMcpCaller, setClaudeMcpServer } from './mcp';
 import { recordedQuestion } from './open-question';
+import { readClaudeSetup } from './setup';
 import { boundWorktree } from './worktree';
 
 const USER_FILES = ['CLAUDE.md', 'rules', 'skills', 'agents', 'commands', 'output-styles'];
@@ -69,7 +69,7 @@ export const claudeOnLaptop: LaptopAgent = {
   storedSessions,
   recentFolders,
   readFacts: async (place, earlier) => claudeFacts(place, await transcriptOf(claudeFormat, place), earlier),
-  readSetup: () => Promise.resolve(NO_SETUP),
+  readSetup: readClaudeSetup,
   recordsFolder: () => join(home(), 'sessions'),
   setFence: (commands) => setClaudeFence(home(), commands),
   upgradeFence: (commands) => upgradeClaudeFence(home(), commands),

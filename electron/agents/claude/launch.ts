@@ -1,12 +1,13 @@
 import { join } from 'node:path';
-import type { MovedSession } from '../../../shared/model/spec';
 import { lstatIfExists, readText, writeJson } from '../../system/files';
-import { asRow, parseRow, pick, type Row, textsAt } from '../../system/json-rows';
-import { splitSettings } from '../driving';
+import { asRow, parseRow, type Row, textsAt } from '../../system/json-rows';
 import type { AgentCommand, LaunchContext } from '../sandbox-agent';
+import { carriedSetupOf } from './carried-setup';
 import { modeOf } from './facts';
 import { launchLimitsOf, limitFlags } from './launch-limits';
-import { overridesFor } from './repo-settings';
+import { layersOf, writeSettings } from './launch-settings';
+import { placeSetup, setupOf } from './launch-setup';
+import { overridesFor, type SettingsOverrides } from './repo-settings';
 
 export const BYPASS = 'bypassPermissions';
 
@@ -22,7 +23,7 @@ export function workingMode({ spec, session }: LaunchContext): string {
 export const startingMode = (launch: LaunchContext): string =>
   (launch.isPlanning ?? modeOf(launch.session.permissions) === 'plan') ? 'plan' : workingMode(launch);
 
-export function ownVariables({ spec, home, modelUrl, placeholderKey }: LaunchContext): Record<string, string> {
+function ownVariables({ spec, home, modelUrl, placeholderKey }: LaunchContext): Record<string, string> {
   return {
     CLAUDE_CONFIG_DIR: home,
     ANTHROPIC_BASE_URL: modelUrl,
@@ -39,48 +40,45 @@ export function ownVariables({ spec, home, modelUrl, placeholderKey }: LaunchCon
 }
 
 /** Answers the dialogs of a first start. Another session's answers stay, since its UI may be starting too. */
-async function answerDialogs({ home, cwd, placeholderKey }: LaunchContext): Promise<void> {
+async function answerDialogs({ home, cwd, layout, session, placeholderKey }: LaunchContext): Promise<void> {
   const path = join(home, '.claude.json');
   const state = parseRow((await readText(path)) ?? '');
   const approved = [...textsAt(state, 'customApiKeyResponses', 'approved'), placeholderKey.slice(-20)];
+  const imports = carriedSetupOf(session)?.instructions;
+  const answers = {
+    hasTrustDialogAccepted: true,
+    ...(imports && {
+      hasClaudeMdExternalIncludesApproved: imports.mayImportFromOutside,
+      hasClaudeMdExternalIncludesWarningShown: true,
+    }),
+  };
   await writeJson(path, {
     hasCompletedOnboarding: true,
-    projects: { ...asRow(state?.projects), [cwd]: { hasTrustDialogAccepted: true } },
+    projects: { ...asRow(state?.projects), [cwd]: answers, ...(imports && { [layout.repo]: answers }) },
     customApiKeyResponses: { approved: [...new Set(approved)] },
   });
 }
 
-/** Returns the file of the settings that are this session's alone. It is beside the shared one, so a rule's path means the same. */
-async function writeSettings(launch: LaunchContext, overrides: Row): Promise<string> {
-  const { home, session, sessionsOfAgent, position } = launch;
-  const settingsOf = ({ agentSettings }: MovedSession): Row => agentSettings;
-  const { shared, own } = splitSettings(settingsOf(session), sessionsOfAgent.map(settingsOf));
-  await writeJson(join(home, 'settings.json'), {
-    ...shared,
-    skipDangerousModePermissionPrompt: true,
-    // Otherwise a session that sat stopped for a month is deleted as it starts.
-    cleanupPeriodDays: 3650,
-    // Otherwise a command in plan mode is refused, with no question, where the API has no check for auto mode.
-    useAutoModeDuringPlan: false,
-  });
-  const kinds = startingMode(launch) === BYPASS ? ['deny'] : ['allow', 'ask', 'deny'];
-  const path = join(home, `lidhop-settings-${position}.json`);
-  await writeJson(path, { ...own, permissions: pick(asRow(session.permissions.rules), kinds), ...overrides });
-  return path;
+/** What Lidhop has to change about the settings of the repo and the user. */
+export async function overridesOf(launch: LaunchContext): Promise<SettingsOverrides> {
+  const { user, repo, overrides } = await layersOf(launch);
+  return overridesFor(launch, [user, ...repo, overrides], ownVariables(launch));
 }
 
 /** Writes the session's settings, and returns what its protocol process and its terminal UI both start with. */
 export async function prepareLaunch(launch: LaunchContext, moreSettings: Row = {}): Promise<AgentCommand> {
   const { spec, session, layout, home, help } = launch;
-  const env = ownVariables(launch);
-  const overrides = await overridesFor(launch, env);
-  const settingsFile = await writeSettings(launch, { ...overrides.settings, ...moreSettings });
-  await answerDialogs(launch);
+  const overrides = await overridesOf(launch);
   const mode = startingMode(launch);
+  const ruleKinds = mode === BYPASS ? ['deny'] : ['allow', 'ask', 'deny'];
+  const settingsFile = await writeSettings(launch, ruleKinds, { ...overrides.settings, ...moreSettings });
+  await answerDialogs(launch);
+  const setup = setupOf(launch);
   const limits = launchLimitsOf(session.permissions);
   const isWorktree = (await lstatIfExists(join(layout.repo, '.git')))?.isFile();
   const hasMoved = home !== session.agentHome || layout.repo !== spec.repo;
   const args = [
+    ...(setup ? await placeSetup(setup, launch) : []),
     ...['--strict-mcp-config', '--settings', settingsFile],
     ...(session.sessionId ? ['--resume', session.sessionId] : []),
     ...(mode === BYPASS ? ['--dangerously-skip-permissions'] : ['--permission-mode', mode]),
@@ -89,5 +87,5 @@ export async function prepareLaunch(launch: LaunchContext, moreSettings: Row = {
     // A resumed session replays its old system prompt, which names the laptop's memory folder.
     ...(hasMoved && help.includes('--system-prompt-snapshot') ? ['--system-prompt-snapshot', 'off'] : []),
   ];
-  return { args, env: { ...overrides.env, ...env } };
+  return { args, env: { ...overrides.env, ...ownVariables(launch) } };
 }

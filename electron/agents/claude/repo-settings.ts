@@ -12,8 +12,8 @@ import type { LaunchContext } from '../sandbox-agent';
 const PROVIDER_VARIABLE =
   /^(?:ANTHROPIC_(?:\w*BASE_URL|API_KEY|AUTH_TOKEN|CUSTOM_HEADERS)|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY))$/;
 /** Claude Code then ignores these too, though they only choose a model, so they are passed in its environment. */
-const MODEL_VARIABLE = /^(?:ANTHROPIC_(?:\w+_)?MODEL|CLAUDE_CODE_SUBAGENT_MODEL)$/;
-const PROXY_VARIABLE = /^(?:https?|all|no)_proxy$/i;
+export const MODEL_VARIABLE = /^(?:ANTHROPIC_(?:\w+_)?MODEL|CLAUDE_CODE_SUBAGENT_MODEL)$/;
+export const PROXY_VARIABLE = /^(?:https?|all|no)_proxy$/i;
 /** Variables that name a path, each with its value for when the sandbox lacks the path that the repo gives. */
 const PATH_VARIABLES = {
   HOME: '/tmp',
@@ -43,12 +43,12 @@ export interface SettingsOverrides {
   overridden: string[];
 }
 
-/** `own` is what Lidhop sets for the agent, and the repo may not change. */
+/** `files` are the settings, the weakest first. `own` is what Lidhop sets for the agent, and they may not change. */
 export async function overridesFor(
-  { spec, cwd, env }: LaunchContext,
+  { spec, env }: LaunchContext,
+  files: Row[],
   own: Record<string, string>,
 ): Promise<SettingsOverrides> {
-  const files = await readRepoSettings(cwd);
   const given = variablesIn(files);
   const isIsolated = spec.isolation !== 'none';
   const pinned: Record<string, string> = {};

@@ -1,48 +1,17 @@
 import type { Permissions } from '../../../shared/model/agents';
-import { parseFlags, withArity } from '../command-line';
-import { flagsOfProcess, type FlagSyntax } from '../running-flags';
+import { parseFlags } from '../command-line';
+import { commandLineOf } from '../process-words';
+import { flagsOfProcess } from '../running-flags';
 import type { SessionResume } from '../session-import';
 import { requireUuid } from '../uuid';
 import { modeOf } from './facts';
+import { CLAUDE_SYNTAX, LASTING, MODE_FLAGS, SKIP, syntaxOf } from './flag-syntax';
 import { toolsAfter } from './launch-flags';
 import { launchLimitsOf, limitFlags } from './launch-limits';
 import { liveClaudes } from './live';
 
-/** The flags that say how the agent works, and so hold for the whole session. */
-const LASTING = {
-  ...withArity(
-    'none',
-    `--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --bare --brief --chrome --no-chrome
-    --disable-slash-commands --exclude-dynamic-system-prompt-sections --ide --restricted --safe-mode --strict-mcp-config
-    --verbose`,
-  ),
-  ...withArity(
-    'one',
-    `--agent --agents --append-system-prompt --append-system-prompt-file --autocompact --debug-file --effort
-    --fallback-model --model --plugin-dir --plugin-url --remote-control-session-name-prefix --setting-sources --settings
-    --system-prompt --system-prompt-file --system-prompt-snapshot --teammate-mode`,
-  ),
-  ...withArity('optional', '-d --debug --prompt-suggestions --remote-control'),
-  ...withArity(
-    'many',
-    '--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --mcp-config --tools',
-  ),
-};
-
 const BYPASS = 'bypassPermissions';
-const SKIP = '--dangerously-skip-permissions';
 const MAY_SKIP = '--allow-dangerously-skip-permissions';
-/** The user may have changed modes since the start, so the session's last mode stands in for these. */
-const MODE_FLAGS = { ...withArity('none', SKIP), ...withArity('one', '--permission-mode') };
-
-export const CLAUDE_SYNTAX: FlagSyntax = {
-  arities: { ...LASTING, ...MODE_FLAGS },
-  paths:
-    '--add-dir --agents --append-system-prompt-file --mcp-config --plugin-dir --settings --system-prompt-file'.split(
-      ' ',
-    ),
-  texts: ['--append-system-prompt', '--system-prompt'],
-};
 
 /** The limits that the session had, and that `words` don't set again. */
 function missingLimits(permissions: Permissions, words: readonly string[]): string[] {
@@ -78,7 +47,7 @@ export const claudeResume: SessionResume = {
 
   async launchArgumentsOf({ home, id }) {
     const live = (await liveClaudes(home)).find((session) => session.id === id);
-    return live && flagsOfProcess(live.process.pid, CLAUDE_SYNTAX, live.cwd);
+    return live && flagsOfProcess(live.process.pid, syntaxOf(await commandLineOf(live.process.pid)), live.cwd);
   },
 
   withoutFullAccess: (permissions) => ({

@@ -2,8 +2,8 @@ import type { SandboxAgent } from '../sandbox-agent';
 import { ClaudeDriver } from './driver';
 import { transcripts } from './format';
 import { tryClaudeHooks } from './hook-check';
-import { BYPASS, ownVariables, startingMode } from './launch';
-import { overridesFor } from './repo-settings';
+import { BYPASS, overridesOf, startingMode } from './launch';
+import { refusedFlags } from './launch-setup';
 
 export const claudeInSandbox: SandboxAgent = {
   createDriver: (host) => new ClaudeDriver(host),
@@ -11,7 +11,7 @@ export const claudeInSandbox: SandboxAgent = {
 
   describeLaunch: async (launch) => ({
     skipsApprovals: startingMode(launch) === BYPASS,
-    overridden: (await overridesFor(launch, ownVariables(launch))).overridden,
+    overridden: [...(await overridesOf(launch)).overridden, ...refusedFlags(launch)],
   }),
 
   laterSessions: async (home, movedIds) =>

@@ -1,7 +1,8 @@
+import type { SetupGap } from '../../../shared/model/agent-setup';
 import { SECOND } from '../../../shared/text/quantities';
 import { deferred, type Deferred } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
-import { parseRow, type Row, textAt } from '../../system/json-rows';
+import { listAt, parseRow, type Row, textAt } from '../../system/json-rows';
 import type { AgentJob, LaunchContext, RunHost } from '../sandbox-agent';
 import { sessionFormatOf } from '../transcript';
 import { claudeFormat } from './format';
@@ -24,6 +25,17 @@ function protocolFlags(launch: LaunchContext): string[] {
     ...(session.sessionId !== null && help.includes('--allow-account-switch') ? ['--allow-account-switch'] : []),
   ];
 }
+
+const SERVER_FAULTS: Partial<Record<string, string>> = {
+  failed: 'it did not start in the sandbox',
+  'needs-auth': 'it asks for a login, and those never move',
+};
+
+const serverGapsIn = (init: Row): SetupGap[] =>
+  listAt(init, 'mcp_servers').flatMap((server) => {
+    const reason = SERVER_FAULTS[textAt(server, 'status') ?? ''];
+    return reason ? [{ kind: 'mcp-server', name: textAt(server, 'name') ?? '', reason, isRule: false }] : [];
+  });
 
 /** Claude Code with stream-json on its standard input and output. */
 export class StreamProcess implements ClaudeProcess {
@@ -100,6 +112,7 @@ export class StreamProcess implements ClaudeProcess {
     const mode = row.type === 'system' ? textAt(row, 'permissionMode') : undefined;
     if (mode) await host.onPlanMode(mode === 'plan');
     if (row.subtype === 'init') {
+      for (const gap of serverGapsIn(row)) host.onGap?.(gap);
       const earlier = this.sessionId;
       this.sessionId = textAt(row, 'session_id');
       if (earlier && this.sessionId && earlier !== this.sessionId) await host.onSession(this.sessionId);
