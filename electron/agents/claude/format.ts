@@ -94,6 +94,14 @@ export const claudeFormat: TranscriptFormat = {
 
   transcriptName: (names) => names.find((name) => name === TRANSCRIPT),
 
+  shellCommands: {
+    marks: ['"Bash"'],
+    in: (row) =>
+      listAt(row, 'message', 'content').flatMap((block) =>
+        at(block, 'name') === 'Bash' ? (textAt(block, 'input', 'command') ?? []) : [],
+      ),
+  },
+
   async unfinishedCommand(transcript) {
     const open = new Map<unknown, string>();
     for await (const row of lastRowsOf(transcript)) {
