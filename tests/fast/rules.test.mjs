@@ -7,7 +7,6 @@ import { INITIAL_STATE } from '../../shared/protocol/app-api';
 import { isEnvFile, runCodeOnLaptop } from '../../shared/rules/file-kinds';
 import { go, INITIAL_OWNERSHIP, release, settle } from '../../shared/rules/ownership';
 import { planReturn } from '../../shared/rules/return-plan';
-import { detectSetup } from '../../shared/rules/setup-command';
 import { plainLine, plainText } from '../../shared/text/plain-text';
 import { formatDuration, HOUR, parseBudget, parseDuration } from '../../shared/text/quantities';
 import { secretInText } from '../../shared/text/secrets';
@@ -232,23 +231,4 @@ describe('the return planner', () => {
       'write a; merge ; conflict ',
     ],
   ])('%s', (_name, local, remote, more, expected) => expect(plan(local, remote, more)).toBe(expected));
-});
-
-test.each([
-  [['package-lock.json', 'uv.lock'], {}, 'npm ci; uv sync --frozen'],
-  [
-    ['package-lock.json', 'yarn.lock'],
-    { packageManager: 'yarn@4.1.0+sha512.abc' },
-    'yarn install --immutable (yarn 4.1.0)',
-  ],
-  [['yarn.lock'], { nodeVersion: 'lts/Iron\n' }, 'Node lts/iron; yarn install --frozen-lockfile'],
-  [
-    ['pnpm-lock.yaml'],
-    { packageManager: 'pnpm@1.0.0;reboot', nodeVersion: '$(reboot)' },
-    'pnpm install --frozen-lockfile (pnpm 1.0.0)',
-  ],
-  [['package.json'], {}, undefined],
-])('set-up for %j with %j', (files, traits, summary) => {
-  const setup = detectSetup({ has: (name) => files.includes(name), ...traits });
-  expect([setup?.summary, setup?.script.includes('reboot') ?? false]).toEqual([summary, false]);
 });

@@ -14,25 +14,36 @@ export interface MiseChoices {
 
 const isMisesOwn = (file: string): boolean => file === '.tool-versions' || MISE_FILES.includes(file);
 
+/** Package managers come from the registries, which a restricted network is likelier to allow than GitHub. */
+function aliasesFor(wanted: WantedTool[]): Record<string, string> {
+  const isOldYarn = wanted.find(({ name }) => name === 'yarn')?.version.split('.')[0] === '1';
+  return { pnpm: 'npm:pnpm', yarn: isOldYarn ? 'npm:yarn' : 'npm:@yarnpkg/cli-dist', npm: 'npm:npm', poetry: 'pypi:poetry' };
+}
+
+/** mise has Bun built in, and ignores an alias for it. Bun's package gets its program from an install script. */
+function toolEntry({ name, version }: WantedTool): [string, unknown] {
+  return name === 'bun' ? ['npm:bun', { version, npm_args: '--ignore-scripts=false' }] : [name, version];
+}
+
 /** The sandbox's own settings for mise. They are a file, so that they hold where a program is given few variables. */
 export function miseConfig({ repo, wanted, missing, skipped, nodeMirror }: MiseChoices): string {
-  const isOldYarn = wanted.find(({ name }) => name === 'yarn')?.version.split('.')[0] === '1';
-  const inOtherFiles = wanted.filter(({ name, file }) => file && !isMisesOwn(file) && !skipped.includes(name));
-  const forLockfiles = missing.filter(({ file }) => file === undefined);
+  const aliases = aliasesFor(wanted);
+  const inOtherFiles = wanted.filter(
+    ({ name, file }) => file && !isMisesOwn(file) && name !== 'bun' && !skipped.includes(name),
+  );
+  // mise removes the shims of a tool with an alias unless the tool applies in every folder.
+  const everywhere = missing.filter(
+    ({ name, file }) => file === undefined || file === 'package.json' || Object.hasOwn(aliases, name),
+  );
   return stringify({
-    // From the registries, which a restricted network is likelier to allow than GitHub.
-    tool_alias: {
-      pnpm: 'npm:pnpm',
-      yarn: isOldYarn ? 'npm:yarn' : 'npm:@yarnpkg/cli-dist',
-      bun: 'npm:bun[npm_args=--ignore-scripts=false]',
-      npm: 'npm:npm',
-      poetry: 'pypi:poetry',
-    },
-    tools: Object.fromEntries(forLockfiles.reverse().map(({ name, version }) => [name, version])),
+    tool_alias: aliases,
+    tools: Object.fromEntries(everywhere.reverse().map(toolEntry)),
     settings: {
       trusted_config_paths: [repo],
       idiomatic_version_file_enable_tools: [...new Set(inOtherFiles.map(({ name }) => name))],
       disable_tools: skipped,
+      // A version that could not be installed gives a warning and the sandbox's own, so that hooks and servers still start.
+      not_found_auto_install: false,
       disable_update_warning: true,
       use_versions_host_track: false,
       // npm itself, which knows the user's and the host's settings for it.
