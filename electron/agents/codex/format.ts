@@ -2,9 +2,10 @@ import { basename, join } from 'node:path';
 import type { SideFile } from '../../../shared/model/side-file';
 import { mapLimited } from '../../system/async';
 import { listFolder } from '../../system/files';
-import { asRow, at, firstOf, lastRowsOf, parseRow, type Row, rowsOf, textAt } from '../../system/json-rows';
+import { asRow, at, firstOf, lastRowsOf, parseRow, type Row, rowsOf, textAt, textsAt } from '../../system/json-rows';
 import { SESSION_PREFIX } from '../definition';
 import type { Activity } from '../session-place';
+import type { Command } from '../shell-calls';
 import type { TranscriptFormat } from '../transcript';
 import { isUuid, requireUuid } from '../uuid';
 
@@ -68,6 +69,17 @@ export function describeCall(payload: unknown): string {
   return textAt(parseRow(input), 'cmd') ?? `${textAt(payload, 'name') ?? 'tool'} ${input}`;
 }
 
+/** The command of a call to a shell tool, or those that a call's JavaScript passes to that tool as plain strings. */
+function shellCommandsIn({ payload }: Row): Command[] {
+  if (at(payload, 'name') === 'exec') {
+    const literals = (textAt(payload, 'input') ?? '').matchAll(/\bcmd"?\s*:\s*("(?:[^"\\]|\\.)*")/g);
+    return [...literals].flatMap(([, literal]) => textAt(parseRow(`{"cmd":${literal ?? ''}}`), 'cmd') ?? []);
+  }
+  if (!['exec_command', 'shell_command', 'shell'].includes(textAt(payload, 'name') ?? '')) return [];
+  const input = parseRow(textAt(payload, 'arguments') ?? '');
+  return [textAt(input, 'cmd') ?? textAt(input, 'command') ?? textsAt(input, 'command')];
+}
+
 export const codexFormat: TranscriptFormat = {
   isSessionId: isUuid,
 
@@ -90,6 +102,8 @@ export const codexFormat: TranscriptFormat = {
   },
 
   transcriptName: (names, id) => names.find((name) => name.startsWith(SESSION_PREFIX) && threadIdOf(name) === id),
+
+  shellCommands: { marks: ['_call"'], in: shellCommandsIn },
 
   async unfinishedCommand(transcript) {
     let open: string | null = null;
