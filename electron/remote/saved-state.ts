@@ -1,8 +1,9 @@
+import { stat } from 'node:fs/promises';
 import { setRunning } from '../../shared/model/cost';
 import { LidhopError } from '../../shared/model/errors';
 import { WARDEN_STATE_VERSION, type WardenState, wardenStateSchema } from '../../shared/model/warden-state';
 import { isNewerThan } from '../../shared/rules/versions';
-import { exists, readText } from '../system/files';
+import { readText, unlessMissing } from '../system/files';
 import { parseRow } from '../system/json-rows';
 import type { SandboxPaths } from './paths';
 
@@ -23,7 +24,8 @@ export async function readSavedState(paths: SandboxPaths): Promise<WardenState> 
 }
 
 export async function isWiped(paths: SandboxPaths, state: WardenState): Promise<boolean> {
-  return state.base !== null && !(await exists(paths.marker));
+  // Without isolation the marker is a symlink, and what counts is the folder that it leads to.
+  return state.base !== null && !(await unlessMissing(stat(paths.marker)));
 }
 
 /** With the meter read at `now`, so that the laptop needn't trust its own clock to agree with the host's. */

@@ -1,8 +1,9 @@
+import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { snapshot } from '../helpers/index.mjs';
 import { START, twoRepos } from '../helpers/two-repos.mjs';
 
-// A double of a disk that ignores case: in the laptop's repo, a name finds any entry that differs only in case.
+// A double of a disk that ignores case: in the laptop's folders, a name finds any entry that differs only in case.
 vi.mock('../../electron/checkpoint/git/path-bytes', async (original) => {
   const real = await original();
   const { readdirSync, statSync } = await import('node:fs');
@@ -13,7 +14,8 @@ vi.mock('../../electron/checkpoint/git/path-bytes', async (original) => {
   const find = (root, path) => path.split('/').reduce((folder, name) => `${folder}/${entry(folder, name)}`, root);
   return {
     ...real,
-    onDisk: (root, path) => (root.endsWith('home/repo') ? Buffer.from(find(root, path)) : real.onDisk(root, path)),
+    onDisk: (root, path) =>
+      /home\/(?:repo|lib)$/.test(root) ? Buffer.from(find(root, path)) : real.onDisk(root, path),
   };
 });
 
@@ -35,4 +37,15 @@ test('a file and a folder that only changed case come home, and go back', async 
   expect(snapshot(t.repo)).toEqual(snapshot(t.sandboxRepo));
   await t.undo();
   expect(snapshot(t.repo)).toEqual(before);
+});
+
+test('a file in an extra folder that only changed case comes home', async () => {
+  const t = twoRepos(`${START} mkdir ../lib; echo x > ../lib/a`);
+  t.extraFolders = [join(t.home, 'lib')];
+  await t.handOff();
+  t.there('mv ~/lib/a ~/lib/A');
+  await t.back();
+  expect(snapshot(t.extraFolders[0])).toEqual({ A: 'file x\n' });
+  await t.undo();
+  expect(snapshot(t.extraFolders[0])).toEqual({ a: 'file x\n' });
 });

@@ -76,7 +76,7 @@ test('a damaged pack, a forged manifest and a newer format are refused', async (
     await refused({ manifest: { repos: [{ ...repo, refs: { 'refs/heads/x\ndelete refs/heads/main': repo.head } }] } }),
   ).toBe('bad_checkpoint');
   expect(await refused({ manifest: { files: { 'session/../../x': 1 } } })).toBe('bad_checkpoint');
-  expect(await refused({ manifest: { version: 3 } })).toBe('newer_format');
+  expect(await refused({ manifest: { version: 4 } })).toBe('newer_format');
   expect(await refused({})).toBe('accepted');
 });
 

@@ -4,7 +4,7 @@ import { access } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import { describeChange, type FileChange, type Tree } from '../../../shared/model/tree';
 import { applyChanges } from '../../checkpoint/apply';
-import { sortCandidates } from '../../checkpoint/candidates';
+import { sortCandidates, type SortedFiles } from '../../checkpoint/candidates';
 import { storeFolderFiles } from '../../checkpoint/extra-folders';
 import { packBlobs } from '../../checkpoint/pack';
 import type { Store } from '../../checkpoint/store';
@@ -39,6 +39,10 @@ export async function canChangeFolder(folder: string): Promise<boolean> {
   return (await check().catch(logIgnored(`look at ${folder}`))) ?? false;
 }
 
+/** Which of these paths hold a file that can be saved, and which hold something else. */
+export const inspectPaths = (folder: string, paths: readonly string[]): Promise<SortedFiles> =>
+  sortCandidates(folder, new Map(paths.map((path) => [path, undefined])), { unreadable: [], isThorough: true });
+
 /** Saves what these paths hold now. `unsaved` has those that can't be saved, and so must not be overwritten. */
 export function saveFolderFiles(
   store: Store,
@@ -46,8 +50,7 @@ export function saveFolderFiles(
   paths: readonly string[],
 ): Promise<{ files: Tree; unsaved: string[] }> {
   return whilePinned(store, async () => {
-    const candidates = new Map(paths.map((path) => [path, undefined]));
-    const { taken, left } = await sortCandidates(folder, candidates, { unreadable: [], isThorough: true });
+    const { taken, left } = await inspectPaths(folder, paths);
     const files = await storeFolderFiles(store, folder, taken, { trustCache: false, inspectedAt: 0 });
     await packBlobs(
       store,

@@ -1,7 +1,7 @@
 // What a return does with the agent's changes in the extra folders. It never writes conflict markers there: where the two
 // sides can't be merged, the laptop's file stays, and the sandbox's is set aside in Lidhop's own folder.
 import { join } from 'node:path';
-import { isSafePath, treePathOf } from '../../../shared/model/repo-path';
+import { foldName, isSafePath, treePathOf } from '../../../shared/model/repo-path';
 import { diffTrees, sameEntry, type Tree } from '../../../shared/model/tree';
 import { planReturn, type Strategy } from '../../../shared/rules/return-plan';
 import { listSome } from '../../../shared/text/quantities';
@@ -13,7 +13,7 @@ import { whilePinned } from '../../checkpoint/store-size';
 import { entriesOnDisk } from '../../checkpoint/work-files';
 import type { FolderStep } from '../../store/history-format';
 import { makePrivateFolder } from '../../system/files';
-import { canChangeFolder, pathFromRepo, saveFolderFiles } from './folder-steps';
+import { canChangeFolder, inspectPaths, pathFromRepo, saveFolderFiles } from './folder-steps';
 import type { ReturnSides } from './sides';
 
 export interface FolderPlan {
@@ -31,30 +31,45 @@ export interface FolderPlan {
   refusal?: string;
 }
 
-async function planWrites(sides: ReturnSides, plan: FolderPlan, strategy: Strategy): Promise<FolderPlan> {
-  const { store, remote } = sides;
-  const { path: folder, base, work } = plan;
-  const theirs = filesOfFolder(remote, folder);
-  const handedOff = filesOfFolder(sides.base, folder);
-  const written = sides.earlier.flatMap(({ folders = [] }) => folders.filter(({ path }) => path === folder));
-  const isKnown = new Set([...handedOff.keys(), ...written.flatMap(({ changes }) => changes.map(({ path }) => path))]);
+/** The laptop's side of the paths that the sandbox changed. */
+async function readLocal(
+  { store, base, earlier }: ReturnSides,
+  { path: folder, work }: FolderPlan,
+): Promise<{ local: Tree; occupants: Tree; stayedBehind: Set<string> }> {
+  const written = earlier.flatMap(({ folders = [] }) => folders.filter(({ path }) => path === folder));
+  const travelled = [
+    ...filesOfFolder(base, folder).keys(),
+    ...written.flatMap(({ changes }) => changes.map(({ path }) => path)),
+  ];
+  // On a disk that ignores case, a renamed file is found under its new name already.
+  const known = new Set(travelled.map(foldName));
   const paths = work.map(({ path }) => path);
-  // These may be secrets, so they are compared on the disk and never stored.
-  const occupants = await entriesOnDisk(
-    store,
+  const others = await inspectPaths(
     folder,
-    paths.filter((path) => !isKnown.has(path)),
+    paths.filter((path) => !known.has(foldName(path))),
   );
   const { files, unsaved } = await saveFolderFiles(
     store,
     folder,
-    paths.filter((path) => !occupants.has(path)),
+    paths.filter((path) => known.has(foldName(path))),
   );
-  const { writes, merges, conflicts, withheld } = planReturn({
-    base,
+  return {
     local: files,
+    // These may be secrets, so they are compared on the disk and never stored.
+    occupants: await entriesOnDisk(store, folder, [...others.taken.keys()]),
+    stayedBehind: new Set([...others.taken.keys(), ...others.left.keys(), ...unsaved]),
+  };
+}
+
+async function planWrites(sides: ReturnSides, plan: FolderPlan, strategy: Strategy): Promise<FolderPlan> {
+  const { store } = sides;
+  const theirs = filesOfFolder(sides.remote, plan.path);
+  const { local, occupants, stayedBehind } = await readLocal(sides, plan);
+  const { writes, merges, conflicts, withheld } = planReturn({
+    base: plan.base,
+    local,
     remote: theirs,
-    stayedBehind: new Set([...occupants.keys(), ...unsaved]),
+    stayedBehind,
     gitStateChanged: false,
     strategy: strategy === 'theirs' ? 'theirs' : 'merge',
   });
@@ -70,7 +85,7 @@ async function planWrites(sides: ReturnSides, plan: FolderPlan, strategy: Strate
     }
     await packBlobs(store, merged);
   });
-  const differs = (path: string): boolean => occupants.get(path)?.oid !== theirs.get(path)?.oid;
+  const differs = (path: string): boolean => !occupants.has(path) || occupants.get(path)?.oid !== theirs.get(path)?.oid;
   return { ...plan, writes, conflicts, withheld: withheld.filter(differs) };
 }
 

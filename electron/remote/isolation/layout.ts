@@ -98,7 +98,7 @@ export interface Mount {
  * Makes `inner` under `root`. The sandbox can change the folders on the way, so any that is no longer a folder is
  * replaced: a mount would follow a symlink.
  */
-export async function makeRealFolders(root: string, inner: string): Promise<void> {
+async function makeRealFolders(root: string, inner: string): Promise<void> {
   for (const folder of ['', ...parentsOf(inner), inner].map((path) => join(root, path))) {
     if ((await lstatIfExists(folder))?.isDirectory() === false) await rm(folder);
     await mkdir(folder, { recursive: true });

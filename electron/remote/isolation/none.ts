@@ -1,12 +1,12 @@
-import { readlink, rmdir, symlink } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, readlink, rename, symlink } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { isSafePath, treePathOf } from '../../../shared/model/repo-path';
 import type { Spec } from '../../../shared/model/spec';
-import { listFolder, lstatIfExists } from '../../system/files';
+import { lstatIfExists } from '../../system/files';
 import { pathWithNode } from '../agent-programs';
 import { ownProgram, type SandboxPaths } from '../paths';
 import { keeperArguments, type Launcher, withOnlyEnv } from './launch';
-import { agentFolderName, LAPTOP_FILES, makeRealFolders } from './layout';
+import { agentFolderName, LAPTOP_FILES } from './layout';
 import { sizeEnforcer } from './sizes';
 
 /** The variables by which a provider points a VM's programs at its proxy, and at that proxy's certificate. */
@@ -14,16 +14,16 @@ const PROXY_VARIABLES =
   /^(?:(?:https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE)$/i;
 
 /**
- * Puts a new sandbox's repo among the laptop's other files, so that `..` leads to the same files as there, and leaves
- * a symlink in its usual place. A repo that an earlier release has filled stays where it is.
+ * Moves the repo among the laptop's other files, so that `..` leads to the same files as there, and leaves a symlink in
+ * its usual place. For a handoff of an earlier release, it stays where it is.
  */
 async function placeRepo({ writable }: SandboxPaths, spec: Spec): Promise<string> {
   const usual = join(writable, 'repo');
   if ((await lstatIfExists(usual))?.isSymbolicLink()) return join(writable, await readlink(usual));
   const nested = `${LAPTOP_FILES}/${treePathOf(spec.repo)}`;
-  if (spec.laptopHome === undefined || !isSafePath(nested) || (await listFolder(usual)).length > 0) return usual;
-  await makeRealFolders(join(writable, LAPTOP_FILES), treePathOf(spec.repo));
-  await rmdir(usual);
+  if (spec.laptopHome === undefined || !isSafePath(nested)) return usual;
+  await mkdir(dirname(join(writable, nested)), { recursive: true });
+  await rename(usual, join(writable, nested));
   await symlink(nested, usual);
   return join(writable, nested);
 }
