@@ -17,6 +17,7 @@ import { committedEnvFiles, historyBytes, uncommittedChanges } from '../../check
 
 import { providerFor } from '../../models/registry';
 import { mapLimited } from '../../system/async';
+import { relativeInside } from '../../system/files';
 import { describeExtraFolder, extraFilesOf, surveyExtraFolders } from '../extra-folders/survey';
 import { type HandoffContents, isSessionFile } from './contents';
 import { setupsOf } from './read-setups';
@@ -36,12 +37,21 @@ export type Inventory = Pick<
 };
 
 function staysBehind(
-  { selection, setupFilter }: HandoffContents,
+  { repo, sessions, selection, setupFilter }: HandoffContents,
   { checkpoint }: Capture,
 ): HandoffPreview['staysBehind'] {
   const left = new Map(checkpoint.manifest.leftBehind.map(({ path, reason }) => [path, STAYS_BEHIND_REASONS[reason]]));
+  const ofSetup = setupsOf(sessions).flatMap(({ files }) =>
+    files.flatMap(({ path }) => relativeInside(repo.root, path) ?? []),
+  );
+  const taken = [...selection.alsoTake, ...ofSetup];
+  // What an agent's ignored settings file says goes along in its set-up.
+  const isSettings = (path: string): boolean =>
+    sessions.some(({ agent, setup }) => setup && AGENT_DEFINITIONS[agent].repoFiles.settings.test(path));
   const isIncluded = (path: string): boolean =>
-    path.endsWith('/') ? selection.alsoTake.some((taken) => taken.startsWith(path)) : checkpoint.work.has(path);
+    path.endsWith('/')
+      ? taken.some((inner) => inner.startsWith(path))
+      : checkpoint.work.has(path) || ofSetup.includes(path) || isSettings(path);
   for (const path of selection.ignored.filter((name) => !left.has(name) && !isIncluded(name))) {
     const reason = hasNoHistory(checkpoint.manifest.repos[0]) && isGenerated(path) ? 'generated' : 'ignored';
     left.set(path, STAYS_BEHIND_REASONS[isEnvFile(path) ? 'env' : reason]);

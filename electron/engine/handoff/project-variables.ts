@@ -83,12 +83,14 @@ export interface VariableSources {
   used: ReadonlySet<string>;
   /** The variables that go to the sandbox, or that the preview names elsewhere. */
   covered: readonly string[];
-  movingFiles: readonly string[];
+  /** The checkpoint's files. One that is also among `stayingFiles` travels as it was committed. */
+  files: Iterable<string>;
   stayingFiles: readonly string[];
 }
 
 export async function missingVariablesOf(sources: VariableSources): Promise<MissingVariable[]> {
-  const { root, used, covered, movingFiles, stayingFiles } = sources;
+  const { root, used, covered, files, stayingFiles } = sources;
+  const movingFiles = [...files].filter((path) => isEnvFile(path) && !stayingFiles.includes(path));
   const [moving, staying] = await Promise.all([namesIn(root, movingFiles), namesIn(root, stayingFiles)]);
   const inEnvironment = [...used].flatMap((name) =>
     process.env[name] && !OF_THE_MACHINE.test(name) ? { name, file: null } : [],

@@ -2,6 +2,7 @@ import { LidhopError } from '../../../shared/model/errors';
 import type { Grant } from '../../../shared/rules/agent-grant';
 import { formatBytes, formatDuration, formatUsd, listSome } from '../../../shared/text/quantities';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
+import { describePushTarget } from '../../../shared/view/push-view';
 import { describeDifferences, describeDroppedRules, rulesIn, summarizeCarried } from '../../../shared/view/setup-text';
 import type { StoredGrant } from '../../store/grants';
 import { findHost } from '../../store/hosts';
@@ -18,6 +19,7 @@ function questionFor(preview: HandoffPreview, { host, terms }: Grant): string {
     `The conversation and the repo go there, uncommitted work included (${formatBytes(bytes)} now). .env files ${terms.includeEnv ? 'go too' : 'stay'}.`,
     `It runs on your API key. Budget: ${terms.budget === null ? 'none' : formatUsd(terms.budget)}. Deadline: ${formatDuration(terms.deadline)}, unless the agent names another. Network: ${policy}. Approvals: ${approvals}.`,
     ...(carried.length > 0 ? [`The agents’ set-up goes too: ${summarizeCarried(carried)}.`] : []),
+    ...(preview.push ? [`It may push ${describePushTarget(preview.push)}.`] : []),
     ...describeDifferences(preview),
     ...warnings,
     ...(rules.length > 0 ? [describeDroppedRules(rules)] : []),

@@ -1,0 +1,159 @@
+import type { SetupItem } from '../../../shared/model/agent-setup';
+import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
+import { branchName } from '../../../shared/model/manifest';
+import type { SetupAgreement } from '../../../shared/model/setup-agreement';
+import { patienceOf } from '../../../shared/model/terms';
+import { mostCost } from '../../../shared/view/describe';
+import type { HandoffPreview } from '../../../shared/view/handoff-views';
+import { nameOfItem, rulesIn } from '../../../shared/view/setup-text';
+import type { Capture } from '../../checkpoint/capture';
+import { whilePinned } from '../../checkpoint/store-size';
+import { storeOf } from '../../store/repos';
+import type { Engine } from '../engine';
+import { extraFoldersOf } from '../extra-folders/choose';
+import { repairingStore } from '../store-upkeep';
+import { compareSetups } from './comparison';
+import { captureContents, type HandoffContents, repoPlace, sideFilesOf } from './contents';
+import { cloudWarnings, describeFallbackHost } from './host-fit';
+import { describeApprovals, sessionWarnings, takeInventory } from './preview';
+import { predictPrograms } from './programs';
+import { missingVariablesOf, variablesUsedIn } from './project-variables';
+import { agreementOf, withSetups } from './read-setups';
+import { selectFiles } from './selection';
+import { describeStaying, type Member, type SessionGroup } from './session-group';
+import { type DescribedSessions, describeSessions, openQuestionOf } from './session-spec';
+import { sessionsToCome } from './sessions-to-come';
+import { SetupFileFilter } from './setup-file-filter';
+import type { HandoffRequest, HandoffSubject } from './subject';
+import { settingsVariablesOf, variablesFor } from './variables';
+
+export interface PreviewedCapture {
+  contents: HandoffContents;
+  capture: Capture;
+  sessions: DescribedSessions<Member>;
+  variables: Record<string, string>;
+  preview: HandoffPreview;
+  /** The repo's files that look like secrets. */
+  suspects: string[];
+  /** What the user agrees to by saying yes to this preview. */
+  shown: SetupAgreement;
+  historyBytes: number;
+}
+
+const variablesAmong = (items: readonly SetupItem[]): string[] =>
+  items.flatMap(({ kind, name }) => (kind === 'variable' ? name : []));
+
+/** An instruction that the user gives with the handoff takes the place of the first session's question. */
+async function describeWithQuestions(
+  engine: Engine,
+  moving: SessionGroup['moving'],
+  { prompt, isStanding }: HandoffRequest,
+) {
+  const sessions = await describeSessions(engine, moving);
+  for (const session of sessions.slice(prompt === undefined ? 0 : 1))
+    if (session.activity === 'waiting' && !isStanding) session.question = await openQuestionOf(session);
+  return sessions;
+}
+
+/** Takes the first checkpoint of `group`, and describes its handoff to the first of the hosts. */
+export async function captureAndPreview(
+  engine: Engine,
+  subject: HandoffSubject,
+  group: SessionGroup,
+  [host, ...fallbacks]: Host[],
+): Promise<PreviewedCapture> {
+  const { info, settings, terms, setup, scope, request } = subject;
+  const { mainRepo } = scope;
+  const repo = await repoPlace(info);
+  const [selection, store, moving, later] = await Promise.all([
+    selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home),
+    storeOf(engine.home, repo),
+    withSetups(engine, group.moving, scope),
+    request.isForAnySession ? sessionsToCome(engine, group.moving, scope) : [],
+  ]);
+  const variables = variablesFor(scope, [...moving, ...later]);
+  const agreement = agreementOf(scope);
+  const setupFilter = agreement && new SetupFileFilter(agreement.secretFiles);
+  const contents: HandoffContents = { repo, store, sessions: moving, selection, settings, mainRepo, setupFilter };
+  const sideFiles = await sideFilesOf(contents);
+
+  const describing = describeWithQuestions(engine, moving, request);
+  const [capture, sessions, programs, used] = await Promise.all([
+    // The guard may tidy the store while the user reads the preview.
+    repairingStore(engine.home, repo, () =>
+      whilePinned(
+        store,
+        () => captureContents(contents, sideFiles),
+        ({ checkpoint }) => checkpoint.id,
+      ),
+    ),
+    describing,
+    describing.then((described) => predictPrograms(engine, host, [...described, ...later], setup)),
+    variablesUsedIn(repo.root),
+  ]);
+  const { suspects, sideSuspects, historyBytes, ...inventory } = await takeInventory(contents, capture, sideFiles);
+  const everySession = [...sessions, ...later];
+  const comparison = await compareSetups(engine, mainRepo, host, everySession, programs);
+  const missingVariables = await missingVariablesOf({
+    root: repo.root,
+    used,
+    covered: [...terms.env, ...variablesAmong([...comparison.carried, ...comparison.gaps])],
+    files: capture.checkpoint.work.keys(),
+    stayingFiles: inventory.staysBehind.map(({ path }) => path),
+  });
+  const shown: SetupAgreement = {
+    droppedRules: rulesIn(comparison.gaps).map(nameOfItem),
+    extraFolders: extraFoldersOf(everySession),
+    secretFiles: sideSuspects,
+    settingsVariables: settingsVariablesOf(everySession),
+  };
+  const bill = {
+    usdPerHour: host ? rateOf(host, terms.size) : 0,
+    provider: host ? hostFacts(host).provider : null,
+    budgetUsd: terms.budget,
+  };
+  const next = fallbacks.map((fallback) => describeFallbackHost(fallback, terms)).join(', then ');
+  const aboutSessions = await Promise.all(sessions.map((session) => sessionWarnings(contents, session, host)));
+  const [first] = sessions;
+  const patienceMs = patienceOf(terms);
+  const preview: HandoffPreview = {
+    ...inventory,
+    ...bill,
+    mostUsd: mostCost({ ...bill, deadlineMs: terms.deadline }).totalUsd,
+    fallback: fallbacks.map(({ name }) => name),
+    keepsKey: host !== undefined && keepsKeys(host),
+    warnings: [
+      ...group.staying.map(describeStaying),
+      ...new Set(aboutSessions.flat()),
+      ...cloudWarnings(host, terms),
+      ...(next ? [`If ${host?.name ?? ''} is unreachable or full, it goes to ${next}.`] : []),
+      ...subject.warnings,
+      ...inventory.warnings,
+    ],
+    repo: repo.root,
+    branch: branchName(capture.checkpoint.manifest.repos[0].branch),
+    agent: first.agent,
+    sessionId: first.place.id || null,
+    isLive: first.activity !== null,
+    sessions: sessions.map(({ agent, place, activity, question }) => ({
+      agent,
+      sessionId: place.id || null,
+      activity,
+      question: question ?? null,
+    })),
+    sessionsStaying: group.staying,
+    host: host?.name ?? null,
+    variables: terms.env,
+    ...comparison,
+    missingVariables,
+    approvals: describeApprovals(sessions, host),
+    setup: setup?.summary ?? null,
+    size: terms.size,
+    sizeEnforced: false,
+    deadlineSeconds: terms.deadline / 1000,
+    patienceSeconds: patienceMs && patienceMs / 1000,
+    network: { mode: terms.network, allow: terms.allow },
+    push: null,
+  };
+  return { contents, capture, sessions, variables, preview, suspects, shown, historyBytes };
+}
