@@ -48,7 +48,7 @@ export async function startRun(warden: LockedWarden, session: number, start: Sta
       run: memoryOf(warden, session).latestRun?.number ?? 0,
       placeholderKey: warden.placeholderKeyOf(session),
       instruction,
-      briefing: briefing(warden.state, session, { repo: layout.repo, now: warden.clock.now(), explanation }),
+      briefing: briefing(warden.state, session, { layout, now: warden.clock.now(), explanation }),
       showsUi: instruction === null,
     });
     if (!AGENT_DEFINITIONS[statusOf(warden, session).agent].isSessionId(sessionId))

@@ -2,7 +2,9 @@ import { AGENT_TITLES } from '../../../shared/model/agents';
 import { type Occasion, sessionStatuses } from '../../../shared/model/sessions';
 import { DEFAULT_PATIENCE_MS, movedSessions, type Spec } from '../../../shared/model/spec';
 import { endOfWork, type WardenState } from '../../../shared/model/warden-state';
+import type { Layout } from '../../../shared/protocol/keeper-calls';
 import { formatDuration, listSome } from '../../../shared/text/quantities';
+import { folderNotes } from './folder-notes';
 import { networkNotes } from './network-notes';
 import { pushNotes } from './push-notes';
 import { gapWithReason } from '../../../shared/view/setup-text';
@@ -43,7 +45,7 @@ function aboutOtherSessions(spec: Spec, session: number): string[] {
 }
 
 interface Circumstances {
-  repo: string;
+  layout: Layout;
   now: number;
   /** Why the agent's last turn ended early, if it did. */
   explanation?: string;
@@ -53,15 +55,20 @@ interface Circumstances {
 export function briefing(
   state: WardenState,
   session: number,
-  { repo, now, explanation }: Circumstances,
+  { layout, now, explanation }: Circumstances,
 ): string | null {
   const { spec, setup } = state;
   const { untold: occasion, sessionId } = sessionStatuses(state)[session] ?? {};
   const lines = explanation ? [`${explanation} Your files are kept; background tasks are gone.`] : [];
   if (!occasion) return explanation ? `[Lidhop] ${lines.join('\n')}` : null;
   const deadline = endOfWork(state);
-  lines.push(whatHappened(occasion, !sessionId, repo), aboutQuestions(spec), ...aboutOtherSessions(spec, session));
+  lines.push(
+    whatHappened(occasion, !sessionId, layout.repo),
+    aboutQuestions(spec),
+    ...aboutOtherSessions(spec, session),
+  );
   if (ARRIVALS.includes(occasion)) {
+    lines.push(...folderNotes(spec, layout));
     if (spec.missing.length > 0) lines.push(`These did not come along: ${listSome(spec.missing, 30)}.`);
     const { missingPrograms = [], rehearsal } = state;
     if (missingPrograms.length > 0)
