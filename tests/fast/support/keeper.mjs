@@ -100,7 +100,7 @@ class FakeKeeper {
     const folder = paths.marker;
     Object.assign(this, { sandbox, peer, keeper: callerFor(KEEPER_CALLS, peer), ended: peer.closed });
     const agents = Object.fromEntries(agentsOf(spec).map((agent) => [agent, { home: folder, program: 'fake' }]));
-    this.layout = { repo: folder, home: folder, agents, keeper: folder, link: '' };
+    this.layout = { repo: folder, home: folder, agents, keeper: folder, link: '', laptop: { folder, samePaths: [] } };
     // A keeper that has been killed tells nobody anything.
     this.report = (method, params) => toWarden(method, params).catch(() => undefined);
   }
