@@ -33,6 +33,8 @@ const REMEMBERED_FILES = 500;
 export function programsIn(command: Command): string[] {
   const programs: string[] = [];
   for (const call of callsIn(command, {})) {
+    // `command -v` only looks for a program.
+    if (call.words[0]?.value === 'command' && call.words[1]?.value?.startsWith('-')) continue;
     const words = unwrapped(call.words);
     const [program = '', argument = ''] = words.map(({ value }) => value);
     // What follows is found in the project's own environment, which the set-up makes anew.

@@ -12,7 +12,7 @@ export interface TranscriptFormat extends Pick<SessionFormat, 'isSessionId' | 'f
   /** Which of a session's files is its transcript. */
   transcriptName(names: readonly string[], id: string): string | undefined;
   /** The shell commands that a row starts. Only rows that hold one of the `marks` are looked at. */
-  shellCommands?: ShellCommandRows;
+  shellCommands: ShellCommandRows;
   /** The command that was running when the transcript ends, if one was. */
   unfinishedCommand(transcript: string): Promise<string | null>;
 }
@@ -37,9 +37,7 @@ export async function appendRow(path: string, row: Row): Promise<void> {
   }
 }
 
-export function sessionFormatOf(
-  format: TranscriptFormat,
-): SessionFormat & { programsRun(place: SessionPlace): Promise<string[]> } {
+export function sessionFormatOf(format: TranscriptFormat): SessionFormat {
   return {
     isSessionId: (id) => format.isSessionId(id),
     files: (place) => format.files(place),
@@ -58,7 +56,7 @@ export function sessionFormatOf(
     async programsRun(place) {
       const files = place.id === '' ? [] : await format.files(place);
       const transcripts = files.flatMap(({ name, path }) => (name.endsWith('.jsonl') ? path : []));
-      return format.shellCommands ? programsRunIn(transcripts, format.shellCommands) : [];
+      return programsRunIn(transcripts, format.shellCommands);
     },
 
     async waitUntilRecorded(place, text, milliseconds) {
