@@ -1,5 +1,6 @@
 // The forges' tokens. They are not in keys.json, which an earlier release would then refuse to read.
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { FORGE_KEY, type ForgeToken } from '../../shared/model/credential';
 import { errorFrom, LidhopError, reportOf } from '../../shared/model/errors';
@@ -60,9 +61,9 @@ export async function storeForgeToken(
 }
 
 /** Writes only what is new, since any change to the file makes the guard read the keychain again. */
-export async function noteForgeTokenWorks(home: string, baseUrl: string): Promise<void> {
-  if ((await findSaved(home, baseUrl))?.check.status === 'working') return;
-  await change(home, baseUrl, (saved) => saved && { ...saved, check: { status: 'working', problem: null } });
+export async function saveForgeTokenCheck(home: string, baseUrl: string, check: KeyCheck): Promise<void> {
+  if (isDeepStrictEqual((await findSaved(home, baseUrl))?.check, check)) return;
+  await change(home, baseUrl, (saved) => saved && { ...saved, check });
 }
 
 export const listForgeTokens = async (home: string): Promise<ForgeTokenView[]> => (await readTokens(home)).map(viewOf);

@@ -53,8 +53,9 @@ export function parsePushPattern(text: string): string {
     .trim()
     .replace(/^refs\/heads\//, '')
     .replace(/\*+/g, '*');
-  if (isBranchName(pattern.replaceAll('*', 'x'))) return pattern;
-  const hint = "Give a branch’s name, with * for any text, as in --push 'agent/*'.";
+  // git allows these two in a name, but here they are a forced refspec or a list.
+  if (isBranchName(pattern.replaceAll('*', 'x')) && !/^\+|,/.test(pattern)) return pattern;
+  const hint = "Give a branch’s name, with * for any text, as in --push 'agent/*'. Repeat the flag for more.";
   throw new LidhopError('usage', `"${text}" is not a pattern of branches.`, hint);
 }
 

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import type { ForgeToken } from '../../../shared/model/credential';
-import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
+import { hasCode, LidhopError, messageOf, reportOf } from '../../../shared/model/errors';
 import type { Host } from '../../../shared/model/host';
 import { type PushAccess, repoUrlOf } from '../../../shared/model/push';
 import { isWardenOutside } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import { pushTargetOf } from '../../../shared/view/push-view';
-import { noForgeToken, noteForgeTokenWorks, readForgeToken } from '../../store/forge-tokens';
+import { noForgeToken, readForgeToken, saveForgeTokenCheck } from '../../store/forge-tokens';
 import { logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
 import type { Engine } from '../engine';
@@ -43,6 +43,18 @@ async function findAccess(
     `You allowed pushing to ${agreedRepo}, and the origin is now ${repoUrlOf(access)}.`,
     'Allow it anew with --push, or go without with --push none.',
   );
+}
+
+/** Tries the token from the host, and records what that showed. */
+async function proveToken({ home, hosts }: Engine, host: Host, access: PushAccess, token: ForgeToken): Promise<void> {
+  try {
+    await hosts.to(host)('provePush', { access, token: token.key });
+  } catch (error) {
+    if (hasCode(error, 'key_rejected'))
+      await saveForgeTokenCheck(home, token.baseUrl, { status: 'refused', problem: reportOf(error) });
+    throw error;
+  }
+  await saveForgeTokenCheck(home, token.baseUrl, { status: 'working', problem: null });
 }
 
 async function lfsWarnings(root: string): Promise<string[]> {
@@ -94,10 +106,7 @@ export async function planPush(
   const token = await readForgeToken(engine.home, access.baseUrl);
   if (!token) throw noForgeToken(access.baseUrl);
   try {
-    if (host) {
-      await engine.hosts.to(host)('provePush', { access, token: token.key });
-      await noteForgeTokenWorks(engine.home, access.baseUrl);
-    }
+    if (host) await proveToken(engine, host, access, token);
   } catch (error) {
     // A forge that was reached when the user agreed is having an outage, which must not leave a session unprotected.
     if (agreedRepo === undefined || !hasCode(error, 'forge_unreachable')) throw error;

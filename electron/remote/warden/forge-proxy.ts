@@ -56,7 +56,8 @@ class ForgeProxy {
     private readonly access: PushAccess,
   ) {}
 
-  private origin(signal: AbortSignal): RemoteRepo {
+  /** A change gets no `signal`, or a sandbox could keep it out of the log by hanging up. */
+  private origin(signal?: AbortSignal): RemoteRepo {
     const token = this.warden.memory.keys[FORGE_KEY];
     const { baseUrl, repo } = this.access;
     if (token?.baseUrl !== baseUrl) throw refusal(`the server has no token for ${baseUrl} now`);
@@ -69,11 +70,11 @@ class ForgeProxy {
       throw refusal('nothing is pushed from a sandbox that does not have the session');
   }
 
-  private async push(repo: RemoteRepo, request: IncomingMessage): Promise<Bytes> {
+  private async push(request: IncomingMessage): Promise<Bytes> {
     const { warden, access } = this;
     const { objectFormat, limits } = warden.state.spec;
     this.requireSession();
-    const { answer, pushed, refused } = await checkedPush(repo, bodyOf(request), {
+    const { answer, pushed, refused } = await checkedPush(this.origin(), bodyOf(request), {
       branches: access.branches,
       format: objectFormat,
       mostBytes: limits.bytes,
@@ -84,12 +85,12 @@ class ForgeProxy {
     return [answer];
   }
 
-  private async pullRequest(request: IncomingMessage, signal: AbortSignal): Promise<Answer> {
+  private async pullRequest(request: IncomingMessage): Promise<Answer> {
     this.requireSession();
     const text = await collect(limitBytes(bodyOf(request), MEGABYTE, () => refusal('its text is too long')));
     const wanted = pullRequestSchema.safeParse(parseRow(text)).data;
     if (!wanted) throw refusal('it needs a title of at most 255 characters, and a body of at most 60,000');
-    const url = await openPullRequest(this.origin(signal), this.access.branches, wanted);
+    const url = await openPullRequest(this.origin(), this.access.branches, wanted);
     this.warden.apply({ type: 'pullRequestOpened', branch: wanted.head, url });
     return plainAnswer(200, url);
   }
@@ -111,7 +112,7 @@ class ForgeProxy {
       this.requireSession();
       return {
         headers,
-        body: await (isFirst ? repo.advertisement(service) : this.changes.run(() => this.push(repo, request))),
+        body: await (isFirst ? repo.advertisement(service) : this.changes.run(() => this.push(request))),
       };
     }
     const passed = Object.fromEntries(
@@ -130,9 +131,7 @@ class ForgeProxy {
     }
     const isPullRequest = url === PULL_REQUEST_PATH;
     try {
-      return await (isPullRequest
-        ? this.changes.run(() => this.pullRequest(request, signal))
-        : this.git(request, signal));
+      return await (isPullRequest ? this.changes.run(() => this.pullRequest(request)) : this.git(request, signal));
     } catch (error) {
       const what = isPullRequest ? 'a pull request' : `a ${url.endsWith('receive-pack') ? 'push' : 'fetch'}`;
       if (!signal.aborted) this.warden.apply({ type: 'pushRefused', what, reason: messageOf(error) });
