@@ -48,13 +48,18 @@ export const isBranchName = (name: string): boolean =>
   !FORBIDDEN_IN_BRANCH.test(name) &&
   name.split('/').every((part) => part !== '' && !part.startsWith('.') && !part.endsWith('.lock'));
 
-export function parsePushPattern(text: string): string {
-  const pattern = text
+const normalPattern = (text: string): string =>
+  text
     .trim()
     .replace(/^refs\/heads\//, '')
     .replace(/\*+/g, '*');
-  // git allows these two in a name, but here they are a forced refspec or a list.
-  if (isBranchName(pattern.replaceAll('*', 'x')) && !/^\+|,/.test(pattern)) return pattern;
+
+/** git allows a leading plus and commas in a name, but here they would be a forced refspec or a list. */
+export const isPushPattern = (text: string): boolean =>
+  isBranchName(normalPattern(text).replaceAll('*', 'x')) && !/^\s*\+|,/.test(text);
+
+export function parsePushPattern(text: string): string {
+  if (isPushPattern(text)) return normalPattern(text);
   const hint = "Give a branch’s name, with * for any text, as in --push 'agent/*'. Repeat the flag for more.";
   throw new LidhopError('usage', `"${text}" is not a pattern of branches.`, hint);
 }
