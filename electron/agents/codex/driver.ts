@@ -9,11 +9,14 @@ import { SECOND } from '../../../shared/text/quantities';
 import { deferred, finishesWithin, pollUntil, SerialQueue } from '../../system/async';
 import { logDebug, logIgnored } from '../../system/debug-log';
 import { realPathOrSame } from '../../system/files';
+import type { Row } from '../../system/json-rows';
 import { connectToSocket } from '../../system/sockets';
 import { endJob, killTree } from '../driving';
 import type { AgentDriver, AgentJob, AgentRequest, RunHost, RunStatus } from '../sandbox-agent';
 import { AppServerClient } from './app-server';
+import type { CarriedHook } from './carried-setup';
 import { prepareServer, prepareUi } from './launch';
+import { checkHooks, gapIn } from './sandbox-hooks';
 import { Threads } from './threads';
 
 const POLL_MS = SECOND;
@@ -31,6 +34,7 @@ export class CodexDriver implements AgentDriver {
   private ui?: Promise<AgentJob>;
   private startUi?: () => Promise<AgentJob>;
   private threads?: Threads;
+  private hooks = new Map<unknown, CarriedHook>();
   private isOver = false;
   private lastWords = '';
 
@@ -51,7 +55,7 @@ export class CodexDriver implements AgentDriver {
     const folder = await mkdtemp(join(tmpdir(), 'lidhop-'));
     void this.exit.then(() => rm(folder, { recursive: true, force: true })).catch(logIgnored('remove a socket'));
     const socket = join(folder, 'codex.sock');
-    const server = await prepareServer(launch);
+    const { threadParams, ...server } = await prepareServer(launch);
     const client = await serverStarts.run(async () => {
       const args = ['app-server', '--listen', `unix://${socket}`, ...server.args];
       this.follow(await host.startOnPipes({ ...server, args }, (line) => this.noteLine(line)));
@@ -63,7 +67,8 @@ export class CodexDriver implements AgentDriver {
     const threads = new Threads(client, host, launch);
     this.threads = threads;
     await client.call('account/login/start', { type: 'apiKey', apiKey: launch.placeholderKey });
-    await threads.start();
+    this.hooks = await checkHooks(client, launch);
+    await threads.start(threadParams);
     this.startUi = async () => {
       const { args, env } = await prepareUi(launch, join(host.folder, 'ui'));
       return host.startOnScreen({ args: ['resume', '--remote', `unix://${socket}`, ...args, '--', threads.id], env });
@@ -125,6 +130,12 @@ export class CodexDriver implements AgentDriver {
     await killTree(await job?.process);
   }
 
+  private receive(message: Row): void {
+    const gap = gapIn(message, this.hooks);
+    if (gap) this.host.onGap?.(gap);
+    void this.threads?.receive(message);
+  }
+
   private noteLine(line: string): Promise<void> {
     logDebug(`Codex printed: ${plainText(line)}`);
     this.lastWords = `${this.lastWords}\n${plainText(line)}`.slice(-1000);
@@ -150,11 +161,7 @@ export class CodexDriver implements AgentDriver {
         if (!hasCode(error, 'ENOENT', 'ECONNREFUSED')) throw error;
       });
       if (connection) {
-        const client = await AppServerClient.over(
-          connection,
-          HANDSHAKE_MS,
-          (message) => void this.threads?.receive(message),
-        );
+        const client = await AppServerClient.over(connection, HANDSHAKE_MS, (message) => this.receive(message));
         await client.initialize();
         return client;
       }

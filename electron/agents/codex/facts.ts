@@ -1,13 +1,13 @@
 import { join } from 'node:path';
-import { parse } from 'smol-toml';
 import type { Permissions } from '../../../shared/model/agents';
 import { exists, readText, relativeInside } from '../../system/files';
 import { asRow, at, keysAt, listAt, parseRow, pick, type Row, rowsOf, textAt, textsAt } from '../../system/json-rows';
 import type { SessionFacts } from '../definition';
 import type { SessionPlace } from '../session-place';
+import { readToml } from './config-tables';
 import { isPlanning } from './permissions';
 
-/** All else in config.toml stays behind: it can hold keys, and names programs that are only on the laptop. */
+/** For a session that moves without its set-up, as under the consent to an older release. */
 const SETTINGS_THAT_TRAVEL = [
   'model',
   'model_reasoning_effort',
@@ -20,12 +20,9 @@ const SETTINGS_THAT_TRAVEL = [
 ];
 
 async function readConfig(path: string, warnings: string[]): Promise<Row> {
-  try {
-    return parse((await readText(path)) ?? '');
-  } catch {
-    warnings.push(`${path} can’t be read, so the sandbox goes without its settings.`);
-    return {};
-  }
+  const config = await readToml(path);
+  if (!config) warnings.push(`${path} can’t be read, so the sandbox goes without its settings.`);
+  return config ?? {};
 }
 
 /** The sandbox mode of a permission profile. When the user changes modes between turns, Codex records only the profile. */
@@ -38,7 +35,7 @@ function modeOfProfile(profile: unknown): string | undefined {
 }
 
 /** Only the kind of sign-in is read. A login is never copied. */
-async function usesSubscription(home: string): Promise<boolean> {
+export async function usesSubscription(home: string): Promise<boolean> {
   const file = join(home, 'auth.json');
   return (await exists(file)) && asRow(parseRow((await readText(file)) ?? '')?.tokens) !== undefined;
 }

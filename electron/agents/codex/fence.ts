@@ -17,6 +17,7 @@ import {
   writeFence,
 } from '../hook-file';
 import { type DaemonCall, isInDaemon, withServer } from './daemon';
+import { positionOf } from './hook-trust';
 import { lockHolder } from './live';
 
 const hooksFile = (home: string): string => join(home, 'hooks.json');
@@ -87,7 +88,7 @@ export async function setCodexFence(home: string, commands: FenceCommands | null
 function isTrusted(config: unknown, settings: unknown, path: string): boolean {
   return FENCE_EVENTS.every((event) => {
     const group = listAt(settings, 'hooks', event).findIndex(holdsFence);
-    const state = at(config, 'hooks', 'state', `${path}:${event.replace(/\B[A-Z]/g, '_$&').toLowerCase()}:${group}:0`);
+    const state = at(config, 'hooks', 'state', path + positionOf(event, group, 0));
     return textAt(state, 'trusted_hash') !== undefined && at(state, 'enabled') !== false;
   });
 }

@@ -7,7 +7,6 @@ import { realPathOrSame, relativeInside, unlessMissing } from '../../system/file
 import { textAt } from '../../system/json-rows';
 import { AGENT_HOME_PREFIX, HOME_PREFIX, type LaptopAgent, type LocalSession, RECENT_SESSIONS } from '../definition';
 import type { SessionPlace } from '../session-place';
-import { NO_SETUP } from '../setup';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
 import { codexFacts } from './facts';
@@ -16,6 +15,7 @@ import { allRollouts, ANCESTOR_PREFIX, codexFormat, metaOf } from './format';
 import { checkCanEndCodex, endCodex, LOCKS, unarchive } from './live';
 import { setCodexMcpServer } from './mcp';
 import { describeRollout, liveCodexes, openCodexQuestion } from './open-threads';
+import { readCodexSetup } from './setup';
 
 const USER_FILES = ['AGENTS.md', 'AGENTS.override.md', 'skills', 'prompts', 'rules', 'memories'];
 
@@ -52,7 +52,7 @@ export const codexOnLaptop: LaptopAgent = {
     return (await mapLimited(latest, metaOf)).flatMap((meta) => textAt(meta, 'cwd') ?? []);
   },
   readFacts: async (place) => codexFacts(place, await transcriptOf(codexFormat, place)),
-  readSetup: () => Promise.resolve(NO_SETUP),
+  readSetup: readCodexSetup,
   recordsFolder: () => join(home(), LOCKS),
   setFence: (commands) => setCodexFence(home(), commands),
   upgradeFence: (commands) => upgradeCodexFence(home(), commands),

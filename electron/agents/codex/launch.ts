@@ -1,13 +1,18 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'smol-toml';
 import type { MovedSession } from '../../../shared/model/spec';
 import { relativeInside, writePrivateFile } from '../../system/files';
-import { asRow, type Row, textAt } from '../../system/json-rows';
-import { splitSettings } from '../driving';
+import { asRow, at, pick, type Row, textAt } from '../../system/json-rows';
 import type { AgentCommand, LaunchContext } from '../sandbox-agent';
+import { holdsPlaceholder, restoreSecrets } from '../setup-secrets';
+import { carriedSetupOf } from './carried-setup';
+import { configFlags, isEmpty, mapTable, mergeTables, without } from './config-tables';
 import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';
-import { overridesFor } from './repo-settings';
+import { overridesFor, overridesToKeep } from './repo-settings';
+import { hookSettings } from './sandbox-hooks';
+import { extraFoldersHere, settingsHere, writeSetupFiles } from './sandbox-setup';
 
 export interface Access {
   sandbox: string;
@@ -29,73 +34,125 @@ export const skipsApprovals = (launch: LaunchContext): boolean =>
   accessOf(launch, startsPlanning(launch)) === FULL_ACCESS;
 
 /** The access after a plan, as a turn takes it. */
-export function turnAccessOf(launch: LaunchContext): Row {
+export async function turnAccessOf(launch: LaunchContext): Promise<Row> {
   const { sandbox, approvalPolicy } = accessOf(launch, false);
   const networkAccess = launch.session.permissions.network === true;
+  const writableRoots = await extraFoldersHere(launch);
   const policies: Record<string, Row> = {
     'danger-full-access': { type: 'dangerFullAccess' },
-    'workspace-write': { type: 'workspaceWrite', networkAccess },
+    'workspace-write': { type: 'workspaceWrite', networkAccess, ...(writableRoots.length > 0 && { writableRoots }) },
     'read-only': { type: 'readOnly' },
   };
   return { approvalPolicy, sandboxPolicy: policies[sandbox] };
 }
 
-function settingsOf({ agentSettings, permissions }: MovedSession, modelUrl: string): Row {
+function settingsOf(launch: LaunchContext, session: MovedSession): Row {
+  const { agentSettings, permissions } = session;
+  const { modelUrl } = launch;
+  const setup = carriedSetupOf(session);
+  // The model is the one that the thread last used.
+  const users = setup ? { ...settingsHere(launch, setup), ...pick(agentSettings, ['model']) } : agentSettings;
   // Codex refuses to resume a thread under any provider id but the one that it began with.
   const id = textAt(permissions, 'provider') ?? 'openai';
   const provider = { name: id, base_url: modelUrl, wire_api: 'responses', env_key: 'CODEX_API_KEY' };
   return {
-    ...agentSettings,
+    ...users,
     // Otherwise Codex can ask the user only in plan mode.
-    features: { default_mode_request_user_input: true, ...asRow(agentSettings.features) },
+    features: { default_mode_request_user_input: true, ...asRow(users.features) },
     ...(id === 'openai' ? { openai_base_url: modelUrl } : { model_provider: id, model_providers: { [id]: provider } }),
   };
 }
 
-/** A value as TOML on one line, for `-c`. */
-function inlineToml(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(inlineToml).join()}]`;
-  const table = asRow(value);
-  if (!table) return JSON.stringify(value);
-  const pairs = Object.entries(table).map(([name, inner]) => `${JSON.stringify(name)}=${inlineToml(inner)}`);
-  return `{${pairs.join()}}`;
+/** The folders of the sessions that came with their set-up are trusted as on the laptop, and those of any other always. */
+function trustOf({ sessionsOfAgent, layout, pathInSandbox }: LaunchContext): Row {
+  const levels = sessionsOfAgent.flatMap((session) => {
+    const trust = carriedSetupOf(session)?.trust;
+    if (trust) return Object.entries(trust).map(([folder, level]) => [pathInSandbox(folder), level] as const);
+    return [layout.repo, join(layout.repo, session.folder)].map((folder) => [folder, 'trusted'] as const);
+  });
+  return Object.fromEntries(levels.map(([folder, level]) => [folder, { trust_level: level }]));
 }
 
-const configFlags = (settings: Row): string[] =>
-  Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${inlineToml(value)}`]);
-
-/** Writes a config into `home`, and returns what Codex needs in order to use it. */
-async function configure(launch: LaunchContext, home: string, settings: Row): Promise<AgentCommand> {
-  const { sessionsOfAgent, layout, placeholderKey } = launch;
-  const folders = [layout.repo, ...sessionsOfAgent.map(({ folder }) => join(layout.repo, folder))];
+/** Writes a config into `home`, and returns the variables that Codex needs in order to use it. */
+async function configure(launch: LaunchContext, home: string, settings: Row): Promise<AgentCommand['env']> {
   const config = {
-    ...settings,
+    projects: trustOf(launch),
+    ...restoreSecrets(settings, launch.secrets),
     check_for_update_on_startup: false,
     suppress_unstable_features_warning: true,
     // Each session has its own key, so none is kept in the folder that they share.
     cli_auth_credentials_store: 'ephemeral',
-    projects: Object.fromEntries(folders.map((folder) => [folder, { trust_level: 'trusted' }])),
   };
   await writePrivateFile(join(home, 'config.toml'), stringify(config));
   // Codex sets up none of its helper programs when its own folder lies under the temp folder.
   const temp = relativeInside(tmpdir(), home) === null ? tmpdir() : '/var/tmp';
-  const env = { CODEX_HOME: home, CODEX_API_KEY: placeholderKey, TMPDIR: temp };
-  return { args: (await overridesFor(launch)).flags, env };
+  return { CODEX_HOME: home, CODEX_API_KEY: launch.placeholderKey, TMPDIR: temp };
 }
 
-/** What the sessions share goes into Codex's config, and the rest into the server's flags. */
-export async function prepareServer(launch: LaunchContext): Promise<AgentCommand> {
-  const { session, sessionsOfAgent, home, modelUrl } = launch;
-  const all = sessionsOfAgent.map((each) => settingsOf(each, modelUrl));
-  const { shared, own } = splitSettings(settingsOf(session, modelUrl), all);
-  const { args, env } = await configure(launch, home, shared);
-  const network = { 'sandbox_workspace_write.network_access': session.permissions.network === true };
-  return { args: [...configFlags({ ...own, ...network }), ...args], env };
+const withServers = (settings: Row, servers: Row): Row => ({
+  ...settings,
+  ...(!isEmpty(servers) && { mcp_servers: servers }),
+});
+
+/** Splits settings in two by `isFirst`. Each MCP server counts as a setting of its own. */
+function divide(settings: Row, isFirst: (value: unknown, path: string[]) => boolean): [Row, Row] {
+  const part = (isWanted: boolean): Row => {
+    const among = (table: unknown, ...above: string[]): Row =>
+      mapTable(table, (value, key) => (isFirst(value, [...above, key]) === isWanted ? value : undefined));
+    return withServers(among(without(settings, ['mcp_servers'])), among(settings.mcp_servers, 'mcp_servers'));
+  };
+  return [part(true), part(false)];
+}
+
+export interface ServerCommand extends AgentCommand {
+  /** For the call that opens the thread. */
+  threadParams: Row;
+}
+
+/**
+ * What the sessions share goes into Codex's config, and the rest into the server's flags. Of that rest, what holds a
+ * secret is given to the thread instead, over the server's socket.
+ */
+export async function prepareServer(launch: LaunchContext): Promise<ServerCommand> {
+  const { session, sessionsOfAgent, home, secrets, cwd } = launch;
+  const setup = carriedSetupOf(session);
+  const settings = settingsOf(launch, session);
+  const all = sessionsOfAgent.map((each) => restoreSecrets(settingsOf(launch, each), secrets));
+  const [shared, own] = divide(settings, (value, path) =>
+    all.every((other) => isDeepStrictEqual(at(other, ...path), restoreSecrets(value, secrets))),
+  );
+  const env = await configure(launch, home, shared);
+  if (setup) await writeSetupFiles(launch, setup);
+  const folders = await extraFoldersHere(launch);
+  const above = mergeTables(
+    own,
+    setup ? { ...(await overridesToKeep(launch, settings)), hooks: await hookSettings(launch, setup.hooks) } : {},
+    {
+      sandbox_workspace_write: {
+        network_access: session.permissions.network === true,
+        ...(setup && { writable_roots: folders }),
+      },
+    },
+    (await overridesFor(launch)).settings,
+  );
+  const [secret, plain] = divide(above, holdsPlaceholder);
+  const threadParams = {
+    ...(!isEmpty(secret) && { config: restoreSecrets(secret, secrets) }),
+    ...(folders.length > 0 && { runtimeWorkspaceRoots: [cwd, ...folders] }),
+  };
+  return { args: configFlags(plain), env, threadParams };
 }
 
 /** The UI gives a thread that is begun with /new the access in its own config, and takes no flags for that. So it has its own folder. */
-export function prepareUi(launch: LaunchContext, home: string): Promise<AgentCommand> {
+export async function prepareUi(launch: LaunchContext, home: string): Promise<AgentCommand> {
   const { sandbox, approvalPolicy } = accessOf(launch, false);
-  const access = { sandbox_mode: sandbox, approval_policy: approvalPolicy === 'never' ? 'never' : 'on-request' };
-  return configure(launch, home, { ...settingsOf(launch.session, launch.modelUrl), ...access });
+  const folders = await extraFoldersHere(launch);
+  const env = await configure(launch, home, {
+    // The server runs these.
+    ...without(settingsOf(launch, launch.session), ['mcp_servers', 'plugins', 'notify', 'shell_environment_policy']),
+    sandbox_mode: sandbox,
+    approval_policy: approvalPolicy === 'never' ? 'never' : 'on-request',
+    ...(folders.length > 0 && { sandbox_workspace_write: { writable_roots: folders } }),
+  });
+  return { args: configFlags((await overridesFor(launch)).settings), env };
 }

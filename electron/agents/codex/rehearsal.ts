@@ -16,8 +16,8 @@ function reply(model: string, item: Row): ModelReply {
 
 function kindOf(output: string): CommandResult['kind'] {
   if (/Process (?:exited with code 0|running with)/.test(output)) return 'ran';
-  // The repo has turned this tool off, or one of its rules forbids the command.
-  if (/unsupported call|policy|forbid/i.test(output)) return 'denied';
+  // The repo has turned this tool off, or a rule or a hook forbids the command.
+  if (/unsupported call|policy|forbid|blocked by \w+ hook/i.test(output)) return 'denied';
   return /approval|rejected by user/i.test(output) ? 'needs approval' : 'failed';
 }
 

@@ -1,49 +1,75 @@
 import { join } from 'node:path';
-import { parse } from 'smol-toml';
+import { isDeepStrictEqual } from 'node:util';
 import { parentsOf } from '../../../shared/model/repo-path';
-import { logDebug } from '../../system/debug-log';
 import { readText } from '../../system/files';
-import { at, keysAt, type Row } from '../../system/json-rows';
+import { asRow, at, keysAt, parseRow, type Row } from '../../system/json-rows';
 import type { LaunchContext } from '../sandbox-agent';
+import { isEmpty, mapTable, mergeTables, readToml } from './config-tables';
+import { keyedHooksIn } from './hook-trust';
 
 /** A sandbox signs in with a key, and has no keyring. */
 const SIGN_IN = { forced_login_method: 'api', cli_auth_credentials_store: 'ephemeral' };
 
-async function readRepoConfig(path: string): Promise<Row> {
-  try {
-    return parse((await readText(path)) ?? '');
-  } catch {
-    // Codex itself reports such a file. The parser's message is not logged, since it quotes lines that may hold a key.
-    logDebug(`Could not read ${path}.`);
-    return {};
-  }
-}
-
 /** Codex reads a config in each folder from the repo's root down to the one that it works in. */
-function readRepoConfigs({ layout, session }: LaunchContext): Promise<Row[]> {
-  const folders = new Set(['', ...parentsOf(session.folder), session.folder]);
-  return Promise.all(
-    Array.from(folders, (folder) => readRepoConfig(join(layout.repo, folder, '.codex', 'config.toml'))),
+const configFolders = ({ layout, session }: LaunchContext): string[] =>
+  Array.from(new Set(['', ...parentsOf(session.folder), session.folder]), (folder) =>
+    join(layout.repo, folder, '.codex'),
   );
+
+/** Codex itself reports a file that can't be read. */
+const readConfigIn = async (folder: string): Promise<Row> => (await readToml(join(folder, 'config.toml'))) ?? {};
+
+const readRepoConfigs = (launch: LaunchContext): Promise<Row[]> => Promise.all(configFolders(launch).map(readConfigIn));
+
+export async function repoHookKeys(launch: LaunchContext): Promise<string[]> {
+  const keys: string[] = [];
+  for (const folder of configFolders(launch)) {
+    const files = {
+      'hooks.json': parseRow((await readText(join(folder, 'hooks.json'))) ?? '{}'),
+      'config.toml': await readConfigIn(folder),
+    };
+    for (const [name, settings] of Object.entries(files))
+      keys.push(...keyedHooksIn(settings?.hooks).map(({ position }) => join(folder, name) + position));
+  }
+  return keys;
 }
 
-/** Flags that outrank the repo's settings where those make sense only on the laptop. */
-export async function overridesFor(launch: LaunchContext): Promise<{ flags: string[]; overridden: string[] }> {
+/** Settings that outrank the repo's where those make sense only on the laptop. */
+export async function overridesFor(launch: LaunchContext): Promise<{ settings: Row; overridden: string[] }> {
   const configs = await readRepoConfigs(launch);
   const requiredIn = (config: Row): string[] =>
     keysAt(config, 'mcp_servers').filter((name) => at(config, 'mcp_servers', name, 'required') === true);
   const required = [...new Set(configs.flatMap(requiredIn))];
-  const signIn = Object.entries(SIGN_IN).filter(([name, value]) =>
-    configs.some((config) => (config[name] ?? value) !== value),
+  const signIn = mapTable(SIGN_IN, (value, name) =>
+    configs.some((config) => (config[name] ?? value) !== value) ? value : undefined,
   );
-  // The servers are given as one table, since a dotted path can't name a server with a dot in its name.
-  const servers = required.map((name) => `${JSON.stringify(name)}={required=false}`).join();
-  const settings = [
-    ...signIn.map(([name, value]) => `${name}="${value}"`),
-    ...(servers ? [`mcp_servers={${servers}}`] : []),
-  ];
+  const servers = Object.fromEntries(required.map((name) => [name, { required: false }]));
   return {
-    flags: settings.flatMap((setting) => ['-c', setting]),
-    overridden: [...signIn.map(([name]) => name), ...required.map((name) => `mcp_servers.${name}.required`)],
+    settings: { ...signIn, ...(!isEmpty(servers) && { mcp_servers: servers }) },
+    overridden: [...Object.keys(signIn), ...required.map((name) => `mcp_servers.${name}.required`)],
   };
+}
+
+/** The values of `wanted` that `repo` would replace with others. */
+function outranked(wanted: Row, repo: Row): Row {
+  return mapTable(wanted, (value, key) => {
+    const [inner, innerOfRepo] = [asRow(value), asRow(repo[key])];
+    if (!inner || !innerOfRepo) return key in repo && !isDeepStrictEqual(value, repo[key]) ? value : undefined;
+    const differences = outranked(inner, innerOfRepo);
+    return isEmpty(differences) ? undefined : differences;
+  });
+}
+
+/**
+ * The repo's settings outrank the user's file. This is what has to outrank them in turn for `wanted` to hold: the
+ * session's flags, paths that differ here, and the repo's servers that are not among those that run.
+ */
+export async function overridesToKeep(launch: LaunchContext, wanted: Row): Promise<Row> {
+  const repo = mergeTables(...(await readRepoConfigs(launch)));
+  // Each has a transport, for the case that Codex doesn't read the repo's settings.
+  const off = mapTable(repo.mcp_servers, (server, name) => {
+    if (at(wanted, 'mcp_servers', name)) return undefined;
+    return { enabled: false, ...(at(server, 'url') ? { url: 'https://off.invalid' } : { command: 'false' }) };
+  });
+  return mergeTables(outranked(wanted, repo), isEmpty(off) ? {} : { mcp_servers: off });
 }

@@ -19,7 +19,10 @@ const LASTING = {
   ),
 };
 
-export const CODEX_SYNTAX: FlagSyntax = { arities: LASTING, paths: ['--add-dir'], texts: [] };
+/** Only `codex exec` takes these, so they are not in the command that resumes a session. */
+const HEADLESS = withArity('none', '--ignore-user-config');
+
+export const CODEX_SYNTAX: FlagSyntax = { arities: { ...LASTING, ...HEADLESS }, paths: ['--add-dir'], texts: [] };
 
 /** Finding a thread's UI makes the daemon ask the user's MCP servers, so it is done once for each process. */
 const knownUis = new Map<string, ProcessInfo>();

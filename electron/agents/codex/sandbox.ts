@@ -1,5 +1,6 @@
 import { mapLimited } from '../../system/async';
 import type { SandboxAgent } from '../sandbox-agent';
+import { carriedSetupOf } from './carried-setup';
 import { CodexDriver } from './driver';
 import { allRollouts, isSubagent, metaOf } from './format';
 import { skipsApprovals } from './launch';
@@ -8,8 +9,9 @@ import { overridesFor } from './repo-settings';
 export const codexInSandbox: SandboxAgent = {
   createDriver: (host) => new CodexDriver(host),
 
-  // Codex runs no hook that it has not been told to trust.
-  tryHooks: () => Promise.resolve({ hasHooks: false, warnings: [] }),
+  // Codex runs no hook but those that came along, and the driver reports on them as they run.
+  tryHooks: ({ session }) =>
+    Promise.resolve({ hasHooks: Boolean(carriedSetupOf(session)?.hooks.length), warnings: [] }),
 
   describeLaunch: async (launch) => ({
     skipsApprovals: skipsApprovals(launch),

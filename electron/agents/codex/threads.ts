@@ -54,10 +54,10 @@ export class Threads {
     return turn && { ...turn, hasBackgroundTasks: this.hasCommands || this.active.size > 0 };
   }
 
-  async start(): Promise<void> {
+  async start(threadParams: Row = {}): Promise<void> {
     const { session, cwd } = this.launch;
     // Without a folder, Codex runs in the one that the thread recorded.
-    const params = { cwd, ...accessOf(this.launch, this.isPlanning), ...(await this.modelIfNone()) };
+    const params = { cwd, ...threadParams, ...accessOf(this.launch, this.isPlanning), ...(await this.modelIfNone()) };
     const opened = await (session.sessionId
       ? this.client.call('thread/resume', { ...params, threadId: session.sessionId, excludeTurns: true })
       : this.client.call('thread/start', params));
@@ -91,7 +91,7 @@ export class Threads {
         clientUserMessageId: INSTRUCTION_PREFIX + randomUUID(),
         input: [{ type: 'text', text }],
         ...(isNewTurn && { collaborationMode }),
-        ...(isLifted && turnAccessOf(this.launch)),
+        ...(isLifted && (await turnAccessOf(this.launch))),
       });
       if (isLifted) this.isRestricted = false;
       if (isNewTurn) this.planRequest = undefined;
