@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fillCondaMirror, PINNED_FILES } from './test-conda-mirror.mjs';
+import { DEVCONTAINER_CLI, fetchDevcontainerCli } from './test-devcontainer-cli.mjs';
 import { fail, hasProgram, root, runOrExit } from './setup.mjs';
 import { fillToolMirrors, MIRRORED } from './test-tool-mirrors.mjs';
 
@@ -27,6 +28,7 @@ export function fromCondaForge(name, packages) {
 
 export async function installPrograms() {
   await fetchOnce('conda-mirror', PINNED_FILES.join(' '), fillCondaMirror);
+  await fetchOnce('devcontainer-cli', DEVCONTAINER_CLI.version, fetchDevcontainerCli);
   await fetchOnce('tool-mirrors', JSON.stringify(MIRRORED), fillToolMirrors);
   await fromCondaForge('gitea', ['gitea=1.25.5']);
 }
