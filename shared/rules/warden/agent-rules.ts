@@ -71,7 +71,9 @@ export const AGENT_RULES = {
 
   agentStarted(draft: Draft, { session, sessionId }: OfSession & { sessionId: string }): void {
     if (session === 0) draft.state.spec = withStartedSession(draft.state.spec, sessionId);
-    draft.state.sessions = draft.state.sessions?.with(session, statusOf(draft, session));
+    const current = statusOf(draft, session);
+    // A host may have Node 18, whose arrays have no `with`.
+    draft.state.sessions = draft.state.sessions?.map((other, place) => (place === session ? current : other));
     if (currentRun(draft, session)?.expectsWork) setWorking(draft, session);
   },
 
