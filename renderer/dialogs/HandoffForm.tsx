@@ -12,6 +12,7 @@ import { TermsFields } from '../components/TermsFields';
 import { Checkbox, SelectField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { type Loaded, useLoaded } from '../use-task';
+import { useTypedPush } from '../use-typed-push';
 import { HandoffContents } from './HandoffContents';
 import { DroppedRules, SetupGaps } from './SetupGaps';
 
@@ -39,11 +40,13 @@ export function usePreview<Proposal extends HandoffProposal>(
   const { host, trustsRepo, terms, droppedRules = [] } = choices;
   // The network can cut a hook off. It is previewed only once it has been submitted, since a half-typed one is an error.
   const [network, setNetwork] = useState<Pick<TypedTerms, 'network' | 'allow'>>({});
-  const previewed = { host, trustsRepo, terms: { includeEnv: terms.includeEnv, size: terms.size, ...network } };
+  const { push, isTyping } = useTypedPush(terms.push);
+  const previewed = { host, trustsRepo, terms: { includeEnv: terms.includeEnv, size: terms.size, push, ...network } };
   const key = useApp(({ defaults, autoRepos }) => JSON.stringify([previewed, defaults, autoRepos]));
   const proposal = useLoaded(() => load(previewed), key);
   return {
-    proposal,
+    // The user must see which repo would be pushed to.
+    proposal: { ...proposal, isLoading: proposal.isLoading || isTyping },
     needsYes: rulesBeyond(proposal.value?.preview.gaps ?? [], droppedRules).length > 0,
     showNewRules(error) {
       if (hasCode(error, 'needs_confirmation')) {
