@@ -8,6 +8,7 @@ import type { WardenState } from '../../shared/model/warden-state';
 import type { SessionView } from '../../shared/view/handoff-views';
 import { type Checkpoint, readCheckpoint } from '../checkpoint/checkpoint';
 import { withShallowBoundary } from '../checkpoint/shallow-boundary';
+import { buildDevcontainer } from '../engine/devcontainer/build';
 import type { Engine } from '../engine/engine';
 import { canReuse, recordSandbox } from '../engine/handoff/choose';
 import type { HostChoice } from '../engine/handoff/fallback';
@@ -15,7 +16,9 @@ import { type HandoffPlan, planHandoff } from '../engine/handoff/plan';
 import { recordsOf } from '../engine/ownership/settle';
 import { cacheState } from '../store/cached-state';
 import { type Consent, termsIn } from '../store/consents';
+import { log } from '../store/log';
 import { withRepoLock } from '../store/repos';
+import { noop } from '../system/async';
 import { logIgnored } from '../system/debug-log';
 
 /** A handoff's plan under the terms that the user agreed to. The repo's own file can no longer change them. */
@@ -85,6 +88,8 @@ export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent)
       return { record: existing, state, base: base && withShallowBoundary(base, state.cut), boundary: state.cut };
     }
 
+    for (const warning of await buildDevcontainer(engine, plan, { progress: noop }))
+      log(engine.home, `${root}: ${warning}`);
     const recorded = await recordSandbox(engine, plan, { phase: 'standby', consentAt: consent.at });
     const { record, spec } = recorded;
     const { id } = spec;

@@ -3,6 +3,7 @@ import type { AgentName } from '../../shared/model/agents';
 import { hasCode, LidhopError } from '../../shared/model/errors';
 import { keepsKeys } from '../../shared/model/host';
 import type { WardenState } from '../../shared/model/warden-state';
+import { withLifecycle } from '../../shared/rules/devcontainer/settings';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
 import { describeGap } from '../../shared/view/setup-text';
 import type { Engine, Progress } from '../engine/engine';
@@ -198,7 +199,7 @@ export class Standby {
       return false;
     }
     if (await this.keys.forgetIfChanged()) this.describedAt = undefined;
-    const script = (await setupFor(plan.contents.repo.root))?.script ?? null;
+    const script = withLifecycle(plan.spec.devcontainer, (await setupFor(plan.contents.repo.root))?.script ?? null);
     const hasChanged = this.setupWatch.hasChanged || !this.isFor(idsOf(sessions)) || script !== lease.state?.spec.setup;
     if (isArming || !this.isUp || this.isDescriptionOld || hasChanged) await this.describe(sessions, script);
     if (!sync.sent) progress('the repo is being sent');

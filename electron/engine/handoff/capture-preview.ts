@@ -9,6 +9,7 @@ import { nameOfItem, rulesIn } from '../../../shared/view/setup-text';
 import type { Capture } from '../../checkpoint/capture';
 import { whilePinned } from '../../checkpoint/store-size';
 import { storeOf } from '../../store/repos';
+import { type Devcontainer, planDevcontainer } from '../devcontainer/plan';
 import type { Engine } from '../engine';
 import { extraFoldersOf } from '../extra-folders/choose';
 import { repairingStore } from '../store-upkeep';
@@ -38,6 +39,7 @@ export interface PreviewedCapture {
   /** What the user agrees to by saying yes to this preview. */
   shown: SetupAgreement;
   historyBytes: number;
+  devcontainer?: Devcontainer;
 }
 
 const variablesAmong = (items: readonly SetupItem[]): string[] =>
@@ -107,6 +109,9 @@ export async function captureAndPreview(
     secretFiles: sideSuspects,
     settingsVariables: settingsVariablesOf(everySession),
   };
+  // An earlier release's preview said nothing of devcontainer.json.
+  const { devcontainer, notes } =
+    scope.agreement === 'earlier release' ? { notes: [] } : await planDevcontainer(host, repo.root, capture);
   const bill = {
     usdPerHour: host ? rateOf(host, terms.size) : 0,
     provider: host ? hostFacts(host).provider : null,
@@ -127,6 +132,7 @@ export async function captureAndPreview(
       ...new Set(aboutSessions.flat()),
       ...cloudWarnings(host, terms),
       ...(next ? [`If ${host?.name ?? ''} is unreachable or full, it goes to ${next}.`] : []),
+      ...notes,
       ...subject.warnings,
       ...inventory.warnings,
     ],
@@ -155,5 +161,5 @@ export async function captureAndPreview(
     network: { mode: terms.network, allow: terms.allow },
     push: null,
   };
-  return { contents, capture, sessions, variables, preview, suspects, shown, historyBytes };
+  return { contents, capture, sessions, variables, preview, suspects, shown, historyBytes, devcontainer };
 }

@@ -16,6 +16,7 @@ import { readRecord, recordEvent } from '../../store/records';
 import { withRepoLock } from '../../store/repos';
 import { noop } from '../../system/async';
 import { markStepReached } from '../../system/steps';
+import { buildDevcontainer } from '../devcontainer/build';
 import type { Engine } from '../engine';
 import { commandToReopen, storedLaunch } from '../launches';
 import { settle } from '../ownership/settle';
@@ -154,6 +155,8 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
     let copyingHistory: Promise<void> | undefined;
     try {
       markStepReached('handoff', 'recorded');
+      for (const warning of await buildDevcontainer(engine, plan, reporter))
+        (reporter.warn ?? reporter.progress)(warning);
       reporter.progress(`${holds ? 'Reusing' : 'Creating'} the sandbox ${id} on ${host.name}`);
       // Copying the history takes a while, and only "go" has to wait for it.
       copyingHistory = repairingStore(engine.home, contents.repo, () =>

@@ -4,12 +4,14 @@ import type { Host } from '../../../shared/model/host';
 import type { SetupAgreement } from '../../../shared/model/setup-agreement';
 import type { Spec } from '../../../shared/model/spec';
 import { patienceOf, type Terms } from '../../../shared/model/terms';
+import { withLifecycle } from '../../../shared/rules/devcontainer/settings';
 import { listSome } from '../../../shared/text/quantities';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import type { Capture } from '../../checkpoint/capture';
 import { thisComputer } from '../../store/computer';
 import { keysOfSessions, type SessionKeys } from '../../store/keys';
 import { noop } from '../../system/async';
+import type { Devcontainer } from '../devcontainer/plan';
 import type { Engine } from '../engine';
 import { requireNoHandoff } from '../ownership/settle';
 import { planPush } from '../pushing/plan-push';
@@ -39,6 +41,8 @@ export interface HandoffPlan {
   missingOfRepo: string[];
   variables: Record<string, string>;
   setupScope: SetupScope;
+  /** What the host is to build the sandbox's image from. */
+  devcontainer?: Devcontainer;
   /** What the user agrees to by saying yes to this preview. */
   shown: SetupAgreement;
   prompt: string | undefined;
@@ -104,12 +108,8 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   // The host may know of a handoff whose record was lost here.
   const listing = refreshHost(engine, host);
   listing.catch(noop);
-  const { contents, capture, sessions, variables, preview, shown, historyBytes } = await captureAndPreview(
-    engine,
-    subject,
-    group,
-    hosts,
-  );
+  const { contents, capture, sessions, variables, preview, shown, historyBytes, devcontainer } =
+    await captureAndPreview(engine, subject, group, hosts);
   await hostCheck.finish(preview, sessions);
   const push = await planPush(engine, subject, host, preview);
   await listing;
@@ -138,7 +138,8 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     budgetUsd: terms.budget,
     prices: settings.prices,
     limits: settings.limits,
-    setup: subject.setup?.script ?? null,
+    devcontainer: devcontainer?.digest,
+    setup: withLifecycle(devcontainer?.digest, subject.setup?.script ?? null),
     automatic: false,
     firstPrompt: null,
   };
@@ -153,6 +154,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     variables,
     shown,
     setupScope: subject.scope,
+    devcontainer,
     prompt: request.prompt,
     preview,
     historyBytes,

@@ -19,6 +19,7 @@ import { listKeys } from '../../store/keys';
 import { addSpending } from '../../store/ledger';
 import { allRecords, forgetRecord } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
+import { buildDevcontainer } from '../devcontainer/build';
 import type { Engine } from '../engine';
 import { execIn } from '../sandboxes/access';
 import { findSession } from '../sessions';
@@ -124,7 +125,7 @@ export async function rehearseHandoff(
   const spec = { ...plan.spec, id, isRehearsal: true };
   // The user's command may read the history.
   const cut = command ? {} : shallowBoundaryFor(capture.checkpoint, plan.historyBytes, false);
-  const warnings = [...preview.warnings];
+  const warnings = [...preview.warnings, ...(await buildDevcontainer(engine, plan, reporter))];
   reporter.progress(`Creating the sandbox ${id} on ${host.name}`);
   await call('create', { spec });
   try {

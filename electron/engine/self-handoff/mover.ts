@@ -87,7 +87,7 @@ async function move(
     return handOff(engine, plan, {
       signal,
       progress: (step) => log(engine.home, `mcp: ${step}`),
-      warn: (body) => void tellUser(engine, { title: `${baseName(cwd)}: a session stays here`, body }),
+      warn: (body) => void tellUser(engine, { title: `${baseName(cwd)}: a warning about the agent’s handoff`, body }),
       async beforeEnding(id, surprises) {
         isAnswered = true;
         const others = plan.contents.sessions
