@@ -29,7 +29,7 @@ function parseProxy(address: string): URL {
   } catch {
     // URL's own error holds the address, and so the password.
   }
-  throw new Error('the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an http:// or https:// URL');
+  throw new Error('the proxy in HTTPS_PROXY or HTTP_PROXY is not an http:// or https:// URL');
 }
 
 /** The proxy for connections to this place, or undefined if they are direct. */
@@ -54,7 +54,9 @@ async function trustedAuthorities(): Promise<Pick<ConnectionOptions, 'ca'>> {
 export const PROXY_WANTS_LOGIN = 407;
 
 export function proxyRefusal(status: number | undefined, target: string): Error {
-  const reason = status === PROXY_WANTS_LOGIN ? ': it needs the right user and password in its URL' : '';
+  // tinyproxy answers a wrong password with 401.
+  const reason =
+    status === PROXY_WANTS_LOGIN || status === 401 ? ': it needs the right user and password in its URL' : '';
   return new Error(`the HTTP proxy answered ${status} for ${target}${reason}`);
 }
 

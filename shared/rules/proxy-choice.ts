@@ -5,11 +5,8 @@ import { isAddress, normalHost } from '../model/network-policy';
 export type Variables = Partial<Record<string, string>>;
 
 /** The lower-case name wins, as in curl. An empty value counts as none. */
-function valueOf(variables: Variables, ...names: string[]): string | undefined {
-  return names
-    .flatMap((name) => [name, name.toUpperCase()])
-    .map((name) => variables[name]?.trim())
-    .find(Boolean);
+function valueOf(variables: Variables, name: string): string | undefined {
+  return variables[name]?.trim() || variables[name.toUpperCase()]?.trim() || undefined;
 }
 
 function isLoopback(host: string): boolean {
@@ -40,6 +37,10 @@ export function chooseProxy(
   const host = normalHost(typedHost);
   const exceptions = (valueOf(variables, 'no_proxy') ?? '').split(/[\s,]+/).filter(Boolean);
   if (isLoopback(host) || exceptions.some((entry) => isCoveredBy(entry, host, port))) return undefined;
-  const proxy = valueOf(variables, isPlainHttp ? 'http_proxy' : 'https_proxy', 'all_proxy');
+  // ALL_PROXY often names a SOCKS proxy for other programs, on a machine that also has a direct way out.
+  const general = valueOf(variables, 'all_proxy');
+  const proxy =
+    valueOf(variables, isPlainHttp ? 'http_proxy' : 'https_proxy') ??
+    (/^socks/i.test(general ?? '') ? undefined : general);
   return proxy && (proxy.includes('://') ? proxy : `http://${proxy}`);
 }
