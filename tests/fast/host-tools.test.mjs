@@ -1,6 +1,6 @@
 // Which of a host's folders a bubblewrap sandbox gets. tests/e2e/isolation and tools start real ones.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { credentialFilesIn } from '../../electron/remote/isolation/tools/credential-files';
@@ -24,7 +24,12 @@ function hostWith(profile, files = {}, script = '') {
   vi.stubEnv('SHELL', join(home, 'shell'));
   const folder = join(home, '.lidhop');
   const short = (path) => path.replace(home, '~');
-  return { home, folder, short, parts: async (extra = []) => (await findHostTools(folder, extra)).parts.map(({ path }) => short(path)) };
+  return {
+    home,
+    folder,
+    short,
+    parts: async (extra = []) => (await findHostTools(folder, extra)).parts.map(({ path }) => short(path)),
+  };
 }
 
 describe.runIf(process.platform === 'linux')('a host’s tools', () => {
@@ -73,7 +78,13 @@ describe.runIf(process.platform === 'linux')('a host’s tools', () => {
   test('no PATH, variable or symlink brings in the home, keys or Lidhop’s folder', async () => {
     const host = hostWith(
       'export PATH="$HOME:~:.::bin:$HOME/self:$HOME/..:/:$HOME/.ssh:$HOME/.config:$HOME/dotfiles:$HOME/.lidhop/bin:$HOME/bin" JAVA_HOME=~ GOROOT=~/.local PYENV_ROOT=~/self',
-      { 'dotfiles/ssh/id_ed25519': '', '.config/gh/hosts.yml': '', '.lidhop/bin/lidhop': '', 'bin/ok': '', '.local/x': '' },
+      {
+        'dotfiles/ssh/id_ed25519': '',
+        '.config/gh/hosts.yml': '',
+        '.lidhop/bin/lidhop': '',
+        'bin/ok': '',
+        '.local/x': '',
+      },
       'ln -s . self; ln -s dotfiles/ssh .ssh; ln -s ../.ssh/id_ed25519 ../.lidhop/bin/lidhop ../self bin',
     );
     const { variables, path } = await findHostTools(host.folder, ['~', '~/.ssh']);
@@ -116,19 +127,28 @@ describe.runIf(process.platform === 'linux')('a host’s tools', () => {
     ]);
   });
 
-  test('a mount point is never made through a symlink or over a file that the sandbox left', async () => {
-    const host = hostWith('PATH=~/a/bin:~/b/bin:~/c/bin:~/bin', { 'a/bin/x': '', 'b/bin/x': '', 'c/bin/x': '', 'bin/x': '' });
-    // The laptop's home has the same path as the host's.
-    const around = folderWith({ 'b/bin/work.txt': 'the agent’s' });
-    const elsewhere = folderWith();
-    symlinkSync(elsewhere, join(around, 'a'));
-    const paths = sandboxPaths(host.folder, 'calm-otter');
-    mkdirSync(join(paths.writable, 'home'), { recursive: true });
-    const layout = { home: '/home/agent', around: { folder: host.home } };
-    const mounts = [{ source: around, target: host.home }];
-    const { targets, locate } = await prepareToolMounts(paths, layout, mounts, await findHostTools(host.folder, []));
-    expect([targets.map(host.short), readdirSync(elsewhere), existsSync(join(around, 'b/bin/work.txt'))]).toEqual([['~/c/bin'], [], true]);
-    expect(host.short(locate(join(host.home, 'bin')))).toBe('/lidhop/host~/bin');
+  test('where the laptop’s home has the host’s path, nothing is mounted in the sandbox’s own folders', async () => {
+    const bins = ['.cargo/bin', 'bin', 'shop/bin', 'notes/bin'];
+    const host = hostWith(
+      `PATH=${bins.map((bin) => `~/${bin}`).join(':')}`,
+      Object.fromEntries(bins.map((bin) => [`${bin}/x`, ''])),
+    );
+    const { home } = host;
+    const layout = { home: '/home/agent', repo: join(home, 'shop'), agents: {}, laptop: { samePaths: [home] } };
+    const mount = async (mounts) => {
+      const [paths, spec] = [sandboxPaths(host.folder, 'calm-otter'), { extraFolders: [join(home, 'notes')] }];
+      const { args, linked } = await prepareToolMounts(
+        paths,
+        spec,
+        layout,
+        mounts,
+        await findHostTools(host.folder, []),
+      );
+      return [args.filter((_, position) => position % 3 === 2).map(host.short), linked.map(host.short)];
+    };
+    const sorted = bins.toSorted();
+    expect(await mount([{ target: home }])).toEqual([sorted.map((bin) => `/lidhop/host~/${bin}`), ['~/.cargo/bin']]);
+    expect(await mount([{ target: '/Users/me' }])).toEqual([sorted.map((bin) => `~/${bin}`), []]);
   });
 
   test.each([
@@ -156,7 +176,12 @@ describe.runIf(process.platform === 'linux')('a host’s tools', () => {
 test('--tools is kept by an edit, replaced by a new list, and only for bubblewrap', () => {
   const host = parseHost({ name: 'box', destination: 'me@box', tools: ['/opt/a/', ' ~/b', '', '/opt/a'] });
   const after = (changes) => editedHost(host, changes).tools;
-  expect([after({ rate: '1' }), after({ tools: ['/c'] }), after({ tools: ['none'] }), after({ isolation: 'none' })]).toEqual([['/opt/a', '~/b'], ['/c'], undefined, undefined]);
+  expect([
+    after({ rate: '1' }),
+    after({ tools: ['/c'] }),
+    after({ tools: ['none'] }),
+    after({ isolation: 'none' }),
+  ]).toEqual([['/opt/a', '~/b'], ['/c'], undefined, undefined]);
   expect(() => after({ tools: ['sdk'] })).toThrow('not a full path');
   expect(() => after({ tools: ['/c'], isolation: 'container' })).toThrow('Only a bubblewrap sandbox');
 });

@@ -90,8 +90,8 @@ export const launchBubblewrap: Launcher = async (paths, spec, programs) => {
     hidingArguments(paths, '/etc/maven', ['/etc/maven']),
     writeEtc(paths, SANDBOX_USER, SANDBOX_USER),
   ]);
-  const toolMounts = await prepareToolMounts(paths, layout, mounts, tools);
-  layout.around?.skipped.push(...toolMounts.targets);
+  const toolMounts = await prepareToolMounts(paths, spec, layout, mounts, tools);
+  layout.around?.skipped.push(...toolMounts.linked);
   const args = [
     ...empty,
     ...hiddenInEtc,

@@ -1,59 +1,30 @@
-import { mkdir, symlink, writeFile } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { hasCode } from '../../../../shared/model/errors';
-import { isWithin, parentsOf } from '../../../../shared/model/repo-path';
+import { isWithin } from '../../../../shared/model/repo-path';
+import type { Spec } from '../../../../shared/model/spec';
 import type { Layout } from '../../../../shared/protocol/keeper-calls';
-import { logIgnored } from '../../../system/debug-log';
-import { listFolder, lstatIfExists, relativeInside } from '../../../system/files';
+import { TOOL_LINKS_FILE, type ToolLink } from '../../../../shared/protocol/tool-links';
+import { writeJson } from '../../../system/files';
 import type { SandboxPaths } from '../../paths';
 import { LIDHOP_FOLDER, type Mount } from '../layout';
 import { credentialFilesIn } from './credential-files';
-import { homeEntries } from './home-links';
+import { homeLinks } from './home-links';
 import type { HostTools, ToolPart } from './host-tools';
 
-/** Holds the host's tools as well, if one of them can't be at its own path. */
+/** Holds the host's tools as well, if one of them can't be mounted at its own path. */
 const SECOND_PLACE = `${LIDHOP_FOLDER}/host`;
 /** What the sandbox's own tools write to, in its home folder. */
-const OWN_IN_HOME = ['.local', '.cargo', '.rustup', 'go'];
+const OWN_IN_HOME = ['.local/bin', '.local/lib', '.local/share/mise', '.local/share/uv', '.cargo', '.rustup', 'go'];
+
+const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
 
 export interface ToolMounts {
-  /** For bubblewrap, after the sandbox's other mounts. */
+  /** For bubblewrap. */
   args: string[];
-  targets: string[];
+  /** The symlinks that stand in for mounts. They are not the agent's work. */
+  linked: string[];
   /** Where the sandbox has a path of the host's, if at all. */
   locate: (path: string) => string | undefined;
-}
-
-/** Makes the folders above `path` in a folder that the sandbox writes. False if it left a symlink or a file there. */
-async function makeParents(top: string, path: string): Promise<boolean> {
-  for (const folder of parentsOf(path).map((parent) => join(top, parent))) {
-    const info = await lstatIfExists(folder);
-    if (!info) await mkdir(folder);
-    else if (!info.isDirectory()) return false;
-  }
-  return true;
-}
-
-/** bubblewrap would follow a symlink while it made the mount point, and a mount would hide the sandbox's own files. */
-async function makeMountPoint(top: string, path: string, isFolder: boolean): Promise<boolean> {
-  if (!(await makeParents(top, path))) return false;
-  const point = join(top, path);
-  const info = await lstatIfExists(point);
-  if (info)
-    return isFolder ? info.isDirectory() && (await listFolder(point)).length === 0 : info.isFile() && !info.size;
-  await (isFolder ? mkdir(point) : writeFile(point, '', { flag: 'wx' }));
-  return true;
-}
-
-async function claimOwnPath(part: ToolPart, layout: Layout, mounts: Mount[], taken: string[]): Promise<boolean> {
-  const { path, isFolder } = part;
-  if (mounts.some(({ target }) => isWithin(path, target))) return false;
-  if (taken.some((other) => isWithin(other, path) || isWithin(path, other))) return false;
-  const outer = mounts.filter(({ target }) => isWithin(target, path)).at(-1);
-  if (!outer) return true;
-  if (![layout.around?.folder, layout.home, '/tmp'].includes(outer.target)) return false;
-  const made = makeMountPoint(outer.source, relativeInside(outer.target, path) ?? '', isFolder);
-  return (await made.catch(logIgnored(`make a mount point for ${path}`))) ?? false;
 }
 
 /** Covers the credentials in `source`, which is mounted at each of `targets`. */
@@ -70,41 +41,34 @@ export async function hidingArguments(paths: SandboxPaths, source: string, targe
   return args;
 }
 
-async function fillHome(home: string, tools: HostTools, locate: ToolMounts['locate']): Promise<void> {
-  for (const entry of await homeEntries(tools.places)) {
-    const content = 'text' in entry ? entry.text : locate(entry.target);
-    const file = join(home, entry.path);
-    try {
-      if (content === undefined || !(await makeParents(home, entry.path))) continue;
-      await ('text' in entry ? writeFile(file, content, { flag: 'wx' }) : symlink(content, file));
-    } catch (error) {
-      if (!hasCode(error, 'EEXIST')) logIgnored(`give the sandbox ${entry.path}`)(error);
-    }
-  }
+/** Where a symlink would travel home as work, or keep the sandbox or the laptop's files from being written. */
+function placesWithoutLinks({ extraFolders = [] }: Spec, layout: Layout, hostHome: string): string[] {
+  return [
+    ...[LIDHOP_FOLDER, layout.repo, ...Object.values(layout.agents).map(({ home }) => home), ...extraFolders],
+    ...OWN_IN_HOME.map((name) => join(layout.home, name)),
+    // The laptop's home may have the same path as the host's, and its hooks' scripts are often in these.
+    ...(layout.laptop.samePaths.includes(hostHome) ? ['bin', '.local/bin'].map((name) => join(hostHome, name)) : []),
+  ];
 }
 
 /**
- * Mounts each part read-only at its own path where it can, since scripts and symlinks name that. `mounts` are the
- * sandbox's others. The sandbox must not be running.
+ * Mounts each part read-only at its own path, since scripts and symlinks name that. Nothing is mounted inside one of the
+ * sandbox's other `mounts`, where bubblewrap would follow any symlink that the sandbox had left. The keeper makes a symlink
+ * there instead.
  */
 export async function prepareToolMounts(
   paths: SandboxPaths,
+  spec: Spec,
   layout: Layout,
   mounts: Mount[],
   tools: HostTools,
 ): Promise<ToolMounts> {
-  const taken = [LIDHOP_FOLDER, ...OWN_IN_HOME.map((name) => join(layout.home, name))];
-  // Where the laptop's home has the same path as the host's, the scripts that come from the laptop go into these.
-  const { home } = tools.places;
-  if (home === layout.around?.folder) taken.push(join(home, 'bin'), join(home, '.local/bin'));
-  const inPlace: ToolPart[] = [];
-  for (const part of tools.parts) if (await claimOwnPath(part, layout, mounts, taken)) inPlace.push(part);
-
-  const isAnyMoved = inPlace.length < tools.parts.length;
+  const taken = [LIDHOP_FOLDER, ...mounts.map(({ target }) => target)];
+  const moved = tools.parts.filter(({ path }) => taken.some((other) => overlaps(other, path)));
   const targetsOf = (part: ToolPart): string[] => [
-    ...(inPlace.includes(part) ? [part.path] : []),
+    ...(moved.includes(part) ? [] : [part.path]),
     // All of them, so that a relative symlink from one to another still leads there.
-    ...(isAnyMoved ? [SECOND_PLACE + part.path] : []),
+    ...(moved.length > 0 ? [SECOND_PLACE + part.path] : []),
   ];
   const args = await Promise.all(
     tools.parts.map(async (part) => [
@@ -114,8 +78,20 @@ export async function prepareToolMounts(
   );
   const locate = (path: string): string | undefined => {
     const part = tools.parts.find((each) => isWithin(each.path, path));
-    return part && (inPlace.includes(part) ? path : SECOND_PLACE + path);
+    return part && (moved.includes(part) ? SECOND_PLACE + path : path);
   };
-  await fillHome(join(paths.writable, 'home'), tools, locate);
-  return { args: args.flat(), targets: inPlace.map(({ path }) => path), locate };
+
+  const closed = placesWithoutLinks(spec, layout, tools.places.home);
+  const linked = moved.map(({ path }) => path).filter((path) => !closed.some((other) => overlaps(other, path)));
+  const inHome = (await homeLinks(tools.places)).flatMap((link): ToolLink[] => {
+    const path = join(layout.home, link.path);
+    if ('text' in link) return [{ ...link, path }];
+    const target = locate(link.target);
+    return target === undefined ? [] : [{ path, target }];
+  });
+  await writeJson(join(paths.link, TOOL_LINKS_FILE), [
+    ...linked.map((path) => ({ path, target: SECOND_PLACE + path })),
+    ...inHome,
+  ]);
+  return { args: args.flat(), linked, locate };
 }

@@ -1,6 +1,8 @@
-import { appendFile, mkdir, open, stat, writeFile } from 'node:fs/promises';
+import { appendFile, mkdir, open, stat, symlink, writeFile } from 'node:fs/promises';
 import { basename, delimiter, dirname, join } from 'node:path';
+import { hasCode } from '../../../../shared/model/errors';
 import type { Layout } from '../../../../shared/protocol/keeper-calls';
+import { TOOL_LINKS_FILE, toolLinksSchema } from '../../../../shared/protocol/tool-links';
 import { shellQuote } from '../../../../shared/text/shell-quote';
 import { logIgnored } from '../../../system/debug-log';
 import { readText } from '../../../system/files';
@@ -42,6 +44,24 @@ async function keepPathInLoginShells(layout: Layout): Promise<void> {
   if (!(await readText(profile))?.includes(line)) await appendFile(profile, `\n${line}`);
 }
 
+/** Whatever the sandbox already has at one of these paths stays. */
+async function makeToolLinks({ link }: Layout): Promise<void> {
+  for (const entry of toolLinksSchema.parse(JSON.parse((await readText(join(link, TOOL_LINKS_FILE))) ?? '[]'))) {
+    try {
+      await mkdir(dirname(entry.path), { recursive: true });
+      await ('text' in entry ? writeFile(entry.path, entry.text, { flag: 'wx' }) : symlink(entry.target, entry.path));
+    } catch (error) {
+      if (!hasCode(error, 'EEXIST')) logIgnored(`make ${entry.path}`)(error);
+    }
+  }
+}
+
+/** Also runs after a fill, since the first one empties the home folder. */
+export async function prepareHome(layout: Layout): Promise<void> {
+  await makeToolLinks(layout);
+  await keepPathInLoginShells(layout).catch(logIgnored('write the sandbox’s .profile'));
+}
+
 async function isNodeScript(program: string): Promise<boolean> {
   const file = await open(program);
   const { buffer } = await file.read(Buffer.alloc(NODE_SCRIPT.length)).finally(() => file.close());
@@ -63,7 +83,7 @@ async function withOwnNode(layout: Layout, agent: string, program: string): Prom
 
 /** Runs as the keeper starts. Returns the layout with the agents' programs as they are to be started. */
 export async function prepareTools(layout: Layout): Promise<Layout> {
-  await keepPathInLoginShells(layout).catch(logIgnored('write the sandbox’s .profile'));
+  await prepareHome(layout);
   const agents = Object.entries(layout.agents).map(async ([agent, { home, program }]) => {
     const wrapper = await withOwnNode(layout, agent, program).catch(logIgnored(`write a launcher for ${agent}`));
     return [agent, { home, program: wrapper ?? program }] as const;
