@@ -42,7 +42,7 @@ export async function hookSettings(launch: LaunchContext, hooks: readonly Carrie
   );
   const table = JSON.parse(JSON.stringify(hookTable(listed))) as Row;
   const states = [
-    ...keyedHooksIn(table).map((hook) => [FLAGS_FILE + hook.position, { trusted_hash: hookHash(hook) }]),
+    ...keyedHooksIn(restoreSecrets(table, launch.secrets)).map((hook) => [FLAGS_FILE + hook.position, { trusted_hash: hookHash(hook) }]),
     ...(await repoHookKeys(launch)).map((key) => [key, { enabled: false }]),
   ];
   return { ...table, state: Object.fromEntries(states) as Row };

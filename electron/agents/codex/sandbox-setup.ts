@@ -100,7 +100,7 @@ export async function writeSetupFiles(launch: LaunchContext, setup: CarriedSetup
 
 /** The other folders that the session may write in, of those that have travelled. */
 export async function extraFoldersHere({ session, pathInSandbox }: LaunchContext): Promise<string[]> {
-  const folders = (carriedSetupOf(session)?.extraFolders ?? []).map(pathInSandbox);
+  const folders = (carriedSetupOf(session)?.extraFolders ?? []).map((folder) => pathInSandbox(folder));
   const found = await Promise.all(folders.map(exists));
   return folders.filter((_, index) => found[index]);
 }
