@@ -29,7 +29,7 @@ import { relayToWarden } from './relays';
 import { showScreen } from './screen';
 import { takeSpec } from './sessions';
 import { Shell } from './shell';
-import { prepareTools } from './tools/environment';
+import { prepareHome, prepareTools } from './tools/environment';
 
 interface KeeperParts {
   keeper: Keeper;
@@ -105,6 +105,7 @@ export async function runKeeper(): Promise<void> {
       ),
     async fill({ next, previous }) {
       await fill(parts().keeper, next, previous);
+      await prepareHome(parts().keeper.layout);
       await installGitHooks(parts().keeper);
     },
     async deepen({ checkpoint, cut }) {
