@@ -121,8 +121,8 @@ export function mayConnect(egress: Egress, host: string, address: string, port: 
 /** Names that never lead to the public internet. */
 const INTERNAL_NAME = /^[^.]*$|\.(?:localhost|localdomain|local|internal|intranet|lan|corp|home|home\.arpa)$/;
 
-/** Decides on a name that only the host's own HTTP proxy can resolve, whose address therefore can't be checked. */
-export function mayConnectByName(egress: Egress, host: string, port: number): boolean {
+/** Decides on a name with no address to check, such as one that only the host's own HTTP proxy can resolve. */
+export function mayConnectByName(egress: Egress, host: string, port: number | null): boolean {
   const name = normalHost(host);
   if (!isName(name) || !mayResolve(egress, name, port)) return false;
   return !INTERNAL_NAME.test(name) || mayResolve({ ...egress, mode: 'allowlist' }, name, port);

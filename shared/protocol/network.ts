@@ -13,7 +13,13 @@ const port = z.number().int().min(1).max(65535);
 export const redirectPortsSchema = z.object({ tcp: port, dns: port });
 export type RedirectPorts = z.infer<typeof redirectPortsSchema>;
 
-/** `GET` of this path and a name, on the egress socket, answers 204 if the name is to resolve, and 404 if not. */
+/** `GET` of this path and `TYPE/NAME`, on the egress socket, is a DNS query. */
 export const LOOKUP_PATH = '/names/';
+/** The records of a `RecordType`, as Node gives them, and none for the type `A`. Null if there is no such name. */
+export type LookupAnswer = unknown[] | null;
+/** The types whose real records a sandbox gets. MongoDB's clients need both. */
+export type RecordType = 'SRV' | 'TXT';
+export const isRecordType = (type: string): type is RecordType => type === 'SRV' || type === 'TXT';
+
 /** On a `CONNECT`, marks an agent's own update or telemetry call. The policy applies, but a denial is not listed. */
 export const OWN_CALL_HEADER = 'lidhop-own-call';

@@ -13,6 +13,9 @@ const [NETLINK_ROUTE, NETLINK_NETFILTER] = [0, 12];
 const [REQUEST, ACK, CREATE, APPEND] = [0x1, 0x4, 0x400, 0x800];
 const NESTED = 0x8000;
 const AF_INET = 2;
+const RT_SCOPE_HOST = 254;
+/** The index of `lo` in every network namespace. */
+const LOOPBACK = 1;
 export const PROTOCOLS = { tcp: 6, udp: 17 };
 
 export const bigEndian16 = (value: number): Buffer => Buffer.from([value >> 8, value & 0xff]);
@@ -43,11 +46,17 @@ function message(type: number, flags: number, header: number[], values: Record<n
   return Buffer.concat([...start, Buffer.alloc(8), body]);
 }
 
+/** `ip address add ADDRESS/32 dev lo` */
+export function loopbackAddress(address: Buffer): NetlinkRequest {
+  const [RTM_NEWADDR, IFA_LOCAL] = [20, 2];
+  const header = [AF_INET, 32, 0, RT_SCOPE_HOST, ...littleEndian32(LOOPBACK)];
+  const bytes = message(RTM_NEWADDR, ACK | CREATE, header, { [IFA_LOCAL]: address });
+  return { what: 'an address', protocol: NETLINK_ROUTE, bytes };
+}
+
 /** `ip route add local default dev lo src SOURCE table TABLE` */
 export function localDefaultRoute(table: number, source: Buffer): NetlinkRequest {
-  const [RTM_NEWROUTE, RTPROT_BOOT, RT_SCOPE_HOST, RTN_LOCAL, RTA_OIF, RTA_PREFSRC, LOOPBACK] = [
-    24, 3, 254, 2, 4, 7, 1,
-  ];
+  const [RTM_NEWROUTE, RTPROT_BOOT, RTN_LOCAL, RTA_OIF, RTA_PREFSRC] = [24, 3, 2, 4, 7];
   const header = [AF_INET, 0, 0, 0, table, RTPROT_BOOT, RT_SCOPE_HOST, RTN_LOCAL, 0, 0, 0, 0];
   const values = { [RTA_OIF]: littleEndian32(LOOPBACK), [RTA_PREFSRC]: source };
   return { what: 'a route', protocol: NETLINK_ROUTE, bytes: message(RTM_NEWROUTE, ACK | CREATE, header, values) };

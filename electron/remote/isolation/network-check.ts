@@ -39,7 +39,7 @@ export async function checkNetwork({ isolation, image }: Pick<Spec, 'isolation' 
       name,
       status: 'warn',
       detail: `only for programs that use HTTP_PROXY, and for --allow HOST:PORT (${messageOf(error)})`,
-      fix: `Plain TCP needs perl ${isContainer ? 'in the image' : 'on the host'}, and Linux 4.20 or later with the modules nft_chain_nat, nft_nat and nft_ct.`,
+      fix: `Plain TCP needs perl ${isContainer ? 'in the image' : 'on the host'}, and the kernel modules nft_chain_nat, nft_nat and nft_ct.`,
     };
   }
 }

@@ -2,6 +2,7 @@ import { FORWARD_PREFIX, NAME_SERVER, REDIRECT_PREFIX, type RedirectPorts } from
 import {
   bigEndian16,
   localDefaultRoute,
+  loopbackAddress,
   natTable,
   type NetlinkRequest,
   nft,
@@ -45,6 +46,8 @@ export function redirectRules(ports: RedirectPorts): NetlinkRequest[] {
       ],
       postrouting: [[...isTcp, ...isTo(REDIRECT_PREFIX), nft.loadOriginalDestination, nft.snat]],
     }),
+    // With AI_ADDRCONFIG, glibc refuses IPv4 lookups on a machine that has no address but 127.0.0.1.
+    loopbackAddress(addressBytes(NAME_SERVER)),
     localDefaultRoute(ROUTING_TABLE, LOCALHOST),
     // Last, so that after a failure no outside address leads to the sandbox's own servers. Only TCP gets the route:
     // UDP and ping go on failing at once.

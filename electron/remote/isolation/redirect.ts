@@ -44,7 +44,8 @@ export async function redirectBubblewrap(ports: RedirectPorts, pid: number): Pro
   if (setns === undefined) throw new Error(`the processor is ${process.arch}, not x64 or arm64`);
   const [perl, tree] = await Promise.all([findProgram('perl'), processTree([pid])]);
   if (!perl) throw new Error('perl is not installed');
-  const namespace = `/proc/${tree.at(-1) ?? pid}/ns/net`;
+  // bubblewrap's only child is the sandbox's first process.
+  const namespace = `/proc/${tree[1] ?? pid}/ns/net`;
   const script = JOIN_NAMESPACE + SEND_REQUESTS;
   await runStep(perl, ['-e', script, String(setns), namespace, ...requestArguments(ports)], {});
 }

@@ -1,7 +1,9 @@
-import { createSocket, type Socket } from 'node:dgram';
+import { createSocket, type RemoteInfo, type Socket } from 'node:dgram';
+import type { SrvRecord } from 'node:dns';
 import { once } from 'node:events';
-import { decode, encode, type Packet, RECURSION_AVAILABLE, RECURSION_DESIRED } from 'dns-packet';
-import { normalHost } from '../../../shared/model/network-policy';
+import { type Answer, decode, encode, type Question, RECURSION_AVAILABLE, RECURSION_DESIRED } from 'dns-packet';
+import { isName, normalHost } from '../../../shared/model/network-policy';
+import { isRecordType, type LookupAnswer } from '../../../shared/protocol/network';
 import { logIgnored } from '../../system/debug-log';
 
 const RESULTS = { found: 0, failed: 2, noSuchName: 3 };
@@ -11,41 +13,53 @@ const MOST_QUERIES = 256;
 /** /etc/hosts has these too, but not every resolver reads it first. */
 const OWN_NAME = /^(?:sandbox|(?:.*\.)?localhost)$/;
 
-/** A name's IPv4 address in the sandbox. Undefined if there is no such name. */
-type Resolve = (name: string) => Promise<string | undefined>;
+export interface NameSource {
+  lookUp: (type: string, name: string) => Promise<LookupAnswer>;
+  /** The IPv4 address that a name has in the sandbox, even one that has only IPv6 outside. */
+  addressOf: (name: string) => string;
+}
 
-async function answerTo({ questions: [question] = [] }: Packet, resolve: Resolve): Promise<Packet> {
-  // No other type has records. A name with only an IPv6 address outside still gets an IPv4 one here.
-  if (question?.type !== 'A') return { flags: RESULTS.found };
-  const name = normalHost(question.name);
-  const address = OWN_NAME.test(name) ? '127.0.0.1' : await resolve(name);
-  if (!address) return { flags: RESULTS.noSuchName };
-  return { flags: RESULTS.found, answers: [{ type: 'A', name: question.name, ttl: TTL_SECONDS, data: address }] };
+/** Undefined if there is no such name. */
+async function recordsFor({ type, name }: Question, { lookUp, addressOf }: NameSource): Promise<Answer[] | undefined> {
+  const host = normalHost(name);
+  const record = { name, ttl: TTL_SECONDS };
+  if (OWN_NAME.test(host)) return type === 'A' ? [{ ...record, type, data: '127.0.0.1' }] : [];
+  if (!isName(host)) return undefined;
+  if (type !== 'A' && !isRecordType(type)) return [];
+  const found = await lookUp(type, host);
+  if (!found) return undefined;
+  if (type === 'A') return [{ ...record, type, data: addressOf(host) }];
+  if (type === 'TXT') return (found as string[][]).map((data) => ({ ...record, type, data }));
+  return (found as SrvRecord[]).map((server) => ({ ...record, type, data: { ...server, target: server.name } }));
 }
 
 /** A DNS server on a free UDP port of the loopback. */
-export async function startNameServer(resolve: Resolve): Promise<Socket> {
+export async function startNameServer(source: NameSource): Promise<Socket> {
   const socket = createSocket('udp4');
   let queries = 0;
-  const limited: Resolve = async (name) => {
-    if (queries >= MOST_QUERIES) throw new Error('Too many names are being looked up.');
+
+  async function resultOf(question: Question | undefined): Promise<{ code: number; answers?: Answer[] }> {
+    if (!question || queries >= MOST_QUERIES) return { code: RESULTS.failed };
     queries++;
-    return resolve(name).finally(() => queries--);
-  };
-  const reply = async (message: Buffer): Promise<Buffer> => {
-    const query = decode(message);
-    const { flags = 0, answers } = await answerTo(query, limited).catch((error: unknown): Packet => {
+    try {
+      const answers = await recordsFor(question, source);
+      return { code: answers ? RESULTS.found : RESULTS.noSuchName, answers };
+    } catch (error) {
       logIgnored('look up a name')(error);
-      return { flags: RESULTS.failed };
-    });
-    const recursion = RECURSION_AVAILABLE | ((query.flags ?? 0) & RECURSION_DESIRED);
-    return encode({ type: 'response', id: query.id, flags: flags | recursion, questions: query.questions, answers });
-  };
-  socket.on('message', (message, { port, address }) => {
-    reply(message)
-      .then((bytes) => socket.send(bytes, port, address))
-      .catch(logIgnored('answer a DNS query'));
-  });
+      return { code: RESULTS.failed };
+    } finally {
+      queries--;
+    }
+  }
+
+  async function reply(message: Buffer, { port, address }: RemoteInfo): Promise<void> {
+    const { id, flags = 0, questions } = decode(message);
+    const { code, answers } = await resultOf(questions?.[0]);
+    const recursion = RECURSION_AVAILABLE | (flags & RECURSION_DESIRED);
+    socket.send(encode({ type: 'response', id, flags: code | recursion, questions, answers }), port, address);
+  }
+
+  socket.on('message', (message, sender) => void reply(message, sender).catch(logIgnored('answer a DNS query')));
   await once(socket.bind(0, '127.0.0.1'), 'listening');
   return socket.on('error', logIgnored('serve DNS'));
 }

@@ -15,11 +15,7 @@ export class NameTable {
     this.addresses.delete(name);
     this.addresses.set(name, address);
     this.names.set(address, name);
-    const [oldest] = this.addresses;
-    if (oldest && this.addresses.size > MOST_NAMES) {
-      this.addresses.delete(oldest[0]);
-      this.names.delete(oldest[1]);
-    }
+    if (this.addresses.size > MOST_NAMES) this.forgetOlderHalf();
     return address;
   }
 
@@ -27,6 +23,13 @@ export class NameTable {
     const name = this.names.get(address);
     if (name) this.addressOf(name);
     return name;
+  }
+
+  private forgetOlderHalf(): void {
+    for (const [name, address] of [...this.addresses].slice(0, MOST_NAMES / 2)) {
+      this.addresses.delete(name);
+      this.names.delete(address);
+    }
   }
 
   /** Goes round the whole range before it gives an address out again, since a program may still have it. */

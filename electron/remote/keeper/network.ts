@@ -2,12 +2,14 @@ import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import type { Server, Socket } from 'node:net';
 import { join } from 'node:path';
-import { type AllowRule, formatAllowRule, isName } from '../../../shared/model/network-policy';
+import { text } from 'node:stream/consumers';
+import { type AllowRule, formatAllowRule } from '../../../shared/model/network-policy';
 import type { Forward } from '../../../shared/model/warden-state';
 import { EGRESS_SOCKET, type Layout } from '../../../shared/protocol/keeper-calls';
 import {
   FORWARD_PREFIX,
   LOOKUP_PATH,
+  type LookupAnswer,
   OWN_CALL_HEADER,
   REDIRECT_PREFIX,
   type RedirectPorts,
@@ -26,7 +28,6 @@ export class SandboxNetwork {
   private readonly names = new NameTable();
   private forwards: readonly Forward[] = [];
   private listeners: Server[] = [];
-
   private readonly socketPath: string;
 
   constructor(private readonly layout: Pick<Layout, 'link' | 'agents'>) {
@@ -53,7 +54,10 @@ export class SandboxNetwork {
       const isOwn = await isOwnCall(client, target.host, this.layout.agents);
       return tunnelThrough(this.socketPath, formatAllowRule(target), isOwn ? { [OWN_CALL_HEADER]: '1' } : {});
     });
-    const nameServer = await startNameServer((name) => this.resolve(name));
+    const nameServer = await startNameServer({
+      lookUp: (type, name) => this.lookUp(type, name),
+      addressOf: (name) => this.names.addressOf(name),
+    });
     // Connections arrive at many addresses, and the sandbox has no interface but its loopback.
     return { tcp: await listenOnLoopback(server, 0, '0.0.0.0'), dns: nameServer.address().port };
   }
@@ -72,14 +76,12 @@ export class SandboxNetwork {
     return (await Promise.allSettled(opening)).map(({ status }) => status === 'fulfilled');
   }
 
-  private async resolve(name: string): Promise<string | undefined> {
-    if (!isName(name)) return undefined;
-    const asking = get({ socketPath: this.socketPath, path: LOOKUP_PATH + name, agent: false });
+  private async lookUp(type: string, name: string): Promise<LookupAnswer> {
+    const asking = get({ socketPath: this.socketPath, path: `${LOOKUP_PATH}${type}/${name}`, agent: false });
     const [answer] = (await once(asking, 'response')) as [IncomingMessage];
-    answer.resume();
-    if (answer.statusCode === 404) return undefined;
-    if (answer.statusCode !== 204) throw new Error(`The host could not look up ${name}.`);
-    return this.names.addressOf(name);
+    const body = await text(answer);
+    if (answer.statusCode !== 200) throw new Error(body.trim());
+    return JSON.parse(body) as LookupAnswer;
   }
 
   /** Reads what `redirectRules` has put in a connection's two addresses. */

@@ -1,25 +1,20 @@
 import { once } from 'node:events';
-import {
-  createServer,
-  type IncomingMessage,
-  request as httpRequest,
-  type RequestOptions,
-  type Server,
-  type ServerResponse,
-} from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import type { Duplex, Writable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../../../shared/model/errors';
 import { type Egress, formatAllowRule, normalHost } from '../../../shared/model/network-policy';
 import { LOOKUP_PATH, OWN_CALL_HEADER } from '../../../shared/protocol/network';
 import { isOwnTrafficHost } from '../../agents/own-traffic';
 import { noop } from '../../system/async';
-import { agentThrough, connectThrough, PROXY_WANTS_LOGIN, proxyRefusal } from '../../system/proxy';
+import { connectThrough } from '../../system/proxy';
 import { splice } from '../../system/sockets';
-import { type Destination, hostNetwork, resolvesInSandbox, type Route, routesTo } from './egress-route';
-import { endToEndHeaders, rawResponse } from './http';
+import { forwardHttp } from './egress-http';
+import { type Destination, type Route, routesTo } from './egress-route';
+import { answerLookup } from './egress-names';
+import { hostNetwork } from './host-network';
+import { rawResponse } from './http';
 
 const CONNECT_MS = 10_000;
 const MOST_CONNECTIONS = 512;
@@ -139,8 +134,9 @@ export class EgressProxy {
   }
 
   private async lookUp(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const name = normalHost(request.url?.slice(LOOKUP_PATH.length) ?? '');
-    response.writeHead((await resolvesInSandbox(this.network, this.egress, name)) ? 204 : 404).end();
+    const [type = '', name = ''] = request.url?.slice(LOOKUP_PATH.length).split('/') ?? [];
+    const answer = await answerLookup(this.network, this.egress, type, normalHost(name));
+    response.end(JSON.stringify(answer));
   }
 
   private async tunnel(request: IncomingMessage, client: Duplex, head: Buffer): Promise<void> {
@@ -164,37 +160,10 @@ export class EgressProxy {
     if (url.protocol !== 'http:') throw new Error('use CONNECT for anything but plain HTTP.');
     const destination = { host: normalHost(url.hostname), port: Number(url.port || 80), isPlainHttp: true };
     const routes = await this.allowedRoutes(destination);
-    const viaProxy = routes.find((route) => route.proxy !== undefined);
-    // A request to the host's proxy carries its credentials. TRACE echoes a request, and so do Squid's error pages.
-    if (viaProxy && request.method === 'TRACE') throw new Error('TRACE is not passed on to the host’s proxy.');
-    const socket = viaProxy ? undefined : await this.dial(routes, destination);
-    const way: RequestOptions = viaProxy?.proxy
-      ? { agent: agentThrough(viaProxy.proxy, url) }
-      : { createConnection: () => socket };
-    const upstream = httpRequest({
-      ...way,
-      host: destination.host,
-      port: destination.port,
-      method: request.method,
-      path: url.pathname + url.search,
-      headers: { ...endToEndHeaders(request.headers), host: url.host },
-    });
-    // A failure is thrown below, while waiting for the response or while passing it on.
-    upstream.on('error', noop);
-    // A response that waits behind another on its connection is not told when that closes.
-    const hangUp = (): void => void upstream.destroy(new Error('the client hung up.'));
-    request.socket.setMaxListeners(MOST_CONNECTIONS + 10).once('close', hangUp);
-    try {
-      if (request.socket.destroyed) return;
-      if (viaProxy) this.track(upstream, viaProxy, destination);
-      const [answer] = (await once(request.pipe(upstream), 'response')) as [IncomingMessage];
-      if (viaProxy && (answer.statusCode === PROXY_WANTS_LOGIN || answer.headers['x-squid-error']))
-        throw proxyRefusal(answer.statusCode, url.host);
-      await pipeline(answer, response.writeHead(answer.statusCode ?? 502, endToEndHeaders(answer.headers)));
-    } finally {
-      request.socket.off('close', hangUp);
-      upstream.destroy();
-      socket?.destroy();
-    }
+    const [route] = routes;
+    const way = route?.proxy
+      ? { proxy: route.proxy, track: (upstream: Writable) => this.track(upstream, route, destination) }
+      : { socket: await this.dial(routes, destination) };
+    await forwardHttp(request, response, url, way);
   }
 }

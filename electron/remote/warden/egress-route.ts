@@ -1,22 +1,12 @@
 // Where a sandbox's connection may go, and by which way.
-import { lookup } from 'node:dns/promises';
 import ipaddr from 'ipaddr.js';
-import { hasCode } from '../../../shared/model/errors';
-import {
-  type Egress,
-  isAddress,
-  isName,
-  mayConnect,
-  mayConnectByName,
-  mayResolve,
-} from '../../../shared/model/network-policy';
+import { type Egress, isAddress, mayConnect, mayConnectByName, mayResolve } from '../../../shared/model/network-policy';
 import { SECOND } from '../../../shared/text/quantities';
 import { finishesWithin, noop } from '../../system/async';
-import { proxyFor } from '../../system/proxy';
+import type { HostNetwork } from './host-network';
 
 /** Behind a proxy, a host's DNS may never answer for a public name. */
 const LOOKUP_BEHIND_PROXY_MS = 2 * SECOND;
-const MOST_LOOKUPS = 128;
 const WEB_PORTS = [80, 443];
 
 /** `host` is as `normalHost` spells it. */
@@ -32,30 +22,6 @@ export interface Destination {
 export type Route = ({ address: string; proxy?: undefined } | { proxy: URL }) & {
   isAllowed: (egress: Egress) => boolean;
 };
-
-/** What routing needs of the host. */
-export interface HostNetwork {
-  addressesOf(name: string): Promise<string[]>;
-  proxyFor: typeof proxyFor;
-}
-
-/** A lookup can't be cancelled, so those for one name are shared, and only so many may be under way. */
-export function hostNetwork(): HostNetwork {
-  const pending = new Map<string, Promise<string[]>>();
-  return {
-    proxyFor,
-    addressesOf(name) {
-      const earlier = pending.get(name);
-      if (earlier) return earlier;
-      if (pending.size >= MOST_LOOKUPS) return Promise.reject(new Error('too many names are being looked up.'));
-      const addresses = lookup(name, { all: true })
-        .then((found) => found.sort((a, b) => a.family - b.family).map(({ address }) => address))
-        .finally(() => pending.delete(name));
-      pending.set(name, addresses);
-      return addresses;
-    },
-  };
-}
 
 async function addressesIfKnown(network: HostNetwork, name: string): Promise<string[]> {
   let known: string[] = [];
@@ -88,20 +54,4 @@ export async function routesTo(network: HostNetwork, egress: Egress, destination
   if (addresses.every((address) => bypassesProxy(address, destination))) return direct;
   // The proxy chooses among the addresses.
   return [{ proxy, isAllowed: (now) => direct.every(({ isAllowed }) => isAllowed(now)) }];
-}
-
-/**
- * Whether a name is to resolve in the sandbox. One that the policy can't allow does, without being looked up: the denial
- * comes with the connection, when its port is known.
- */
-export async function resolvesInSandbox(network: HostNetwork, egress: Egress, name: string): Promise<boolean> {
-  if (!isName(name)) return false;
-  if (!mayResolve(egress, name, null) || (await network.proxyFor(name, 443))) return true;
-  try {
-    await network.addressesOf(name);
-    return true;
-  } catch (error) {
-    if (hasCode(error, 'ENOTFOUND', 'ENODATA')) return false;
-    throw error;
-  }
 }
