@@ -6,7 +6,7 @@ import { describeNetwork, describeSize, describeVm } from '../../shared/view/des
 import { describePushTarget, type PushView } from '../../shared/view/push-view';
 import { describeAge } from '../../shared/view/short-forms';
 import type { SandboxView } from '../../shared/view/views';
-import { call } from '../bridge';
+import { call, openLink } from '../bridge';
 import { Facts, Section } from '../components/Section';
 import { Status } from '../components/Status';
 import { Time } from '../components/Time';
@@ -26,9 +26,9 @@ function Pushes({ push }: { push: PushView }): ReactElement {
           [
             'Pull requests',
             lines(push.pullRequests, ({ url }) => (
-              <a href={/^https?:/.test(url) ? url : undefined} target="_blank" rel="noreferrer">
+              <button className="link" onClick={() => openLink(url)}>
                 {plainLine(url)}
-              </a>
+              </button>
             )),
           ],
           ['Refused', lines(push.refused, ({ what, reason }) => plainLine(`${what}: ${reason}`))],
