@@ -21,7 +21,30 @@ async function testServer(address) {
 
 test('a sandbox sees nothing of the API key, the host’s home, other sandboxes, or its own limits', async () => {
   const s = await scene();
-  writeFiles(s.host.home, { '.ssh/id_ed25519': 'host-secret' });
+  const secrets = [
+    '.ssh/id_ed25519',
+    '.cargo/credentials.toml',
+    '.config/gh/hosts.yml',
+    '.local/share/mail',
+    'notes.txt',
+  ];
+  const tools = [
+    '.cargo/bin/from-cargo',
+    '.nvm/versions/node/v1.0.0/bin/from-nvm',
+    '.local/share/uv/tools/a/bin/from-uv',
+  ];
+  writeFiles(s.host.home, {
+    ...Object.fromEntries(secrets.map((path) => [path, 'host-secret'])),
+    ...Object.fromEntries(tools.map((path) => [path, '#!/bin/sh\nbasename "$0"\n'])),
+    '.nvm/versions/node/v1.0.0/etc/npmrc': '//registry.example.test/:_authToken=host-secret',
+    '.local/bin/.env': 'host-secret',
+    '.profile':
+      'export TOKEN=host-secret PATH=~:.:~/self:~/.ssh:~/.cargo/bin:~/.local/bin:~/.nvm/versions/node/v1.0.0/bin:$PATH',
+  });
+  await s.laptop.sh(
+    s.host.home,
+    `chmod +x ${tools.join(' ')}; ln -s . self; ln -s ../share/uv/tools/a/bin/from-uv ../../.ssh/id_ed25519 .local/bin`,
+  );
   const other = await s.laptop.makeRepo('other');
   s.model.scripts.default = [{ shell: 'env > env.txt; touch /tmp/other ~/other; sleep 2999' }];
   const neighbour = await s.laptop.json(other, ['run', 'codex', '--prompt', 'Go.', '--yes']);
@@ -30,7 +53,7 @@ test('a sandbox sees nothing of the API key, the host’s home, other sandboxes,
   await until('the agent has written its environment', () => has(s.host.sandboxFolder(id), 'box/repo/env.txt'));
 
   const invisible = [
-    s.host.home,
+    ...[...secrets, '.profile', '.lidhop', 'self'].map((path) => join(s.host.home, path)),
     s.host.sandboxFolder(id),
     other,
     '/tmp/other',
@@ -40,9 +63,13 @@ test('a sandbox sees nothing of the API key, the host’s home, other sandboxes,
     '/lidhop/link/../state.json',
   ];
   const { stdout } = await s.inSandbox(`for p in ${invisible.join(' ')}; do [ -e $p ] && echo "sees $p"; done
-    for p in /usr/x /lidhop/link/x /lidhop/keeper.cjs /etc/hosts; do touch $p 2>/dev/null && echo "writes $p"; done
+    for p in /usr/x /lidhop/link/x /lidhop/keeper.cjs /etc/hosts ${s.host.home}/.cargo/bin/x; do touch $p 2>/dev/null && echo "writes $p"; done
     grep -als 'sleep.299[9]\\|lidhop-warde[n]' /proc/[0-9]*/cmdline; ls /lidhop/link; tail -n +3 /proc/net/dev | cut -d: -f1 | xargs; id -un`);
-  expect(stdout).toBe('egress.sock\nmodel.sock\nlo\nagent\n');
+  expect(stdout).toBe('downloads.sock\negress.sock\nmodel.sock\ntool-links.json\nlo\nagent\n');
+  const withTools = await s.inSandbox(
+    `from-cargo; from-nvm; from-uv; grep -Ras 'host-secre[t]' ${s.host.home} /lidhop/host ~ /proc/[0-9]*/environ -D skip`,
+  );
+  expect(withTools.stdout).toBe('from-cargo\nfrom-nvm\nfrom-uv\n');
   expect(await s.json(['status'])).toMatchObject({ size: 'small', sizeEnforced: false });
 
   for (const [agent, sandbox] of Object.entries({ claude: id, codex: neighbour.id })) {
