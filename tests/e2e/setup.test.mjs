@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { has, read, scene, writeFiles } from '../helpers/index.mjs';
 import { CLAUDE_PACKAGES, MODULES, startRegistry } from '../helpers/registry.mjs';
+import { MISE_PACKAGE } from '../helpers/tool-mirrors.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 test.runIf(IS_THOROUGH)(
@@ -21,7 +22,7 @@ test.runIf(IS_THOROUGH)(
       'package.json': '{"name":"@private/answer","version":"1.0.0"}',
       'index.js': 'module.exports = 42;',
     });
-    const registry = await startRegistry(s, [answer, join(MODULES, 'pnpm')]);
+    const registry = await startRegistry(s, [answer, join(MODULES, 'pnpm'), MISE_PACKAGE]);
     writeFiles(s.host.home, {
       '.npmrc': `registry=http://${registry}/\n//${registry}/:_authToken=the-hosts-own-token\n`,
     });
@@ -53,44 +54,6 @@ test.runIf(IS_THOROUGH)(
     expect((await s.inSandbox('grep -rsl "the-hosts-own-toke[n]" ~ /lidhop/keeper -D skip')).stdout).toBe('');
     await s.json(['back']);
     expect([read(s.repo, 'answer.txt'), has(s.repo, 'app/node_modules')]).toEqual([`42\n${version}\n`, false]);
-  },
-);
-
-test.runIf(IS_THOROUGH)(
-  '.nvmrc picks the Node that a mirror lists, and a download that fails its checksum is not used',
-  async () => {
-    const s = await scene({ files: { '.nvmrc': '\ufeffv99 # the future\r\n' } });
-    const name = `node-v99.1.0-linux-${process.arch}`;
-    const mirror = join(s.folder, 'mirror');
-    writeFiles(mirror, {
-      [`${name}/bin/node`]: '#!/bin/sh\necho v99.1.0\n',
-      'index.tab': 'version\nv990.0.0\nv99.1.0\nv99.0.0\n',
-    });
-    await s.laptop.sh(
-      mirror,
-      `chmod +x ${name}/bin/node; tar -czf ${name}.tar.gz ${name}; sha256sum *.gz > SHASUMS256.txt`,
-    );
-    const files = {
-      'index.tab': join(mirror, 'index.tab'),
-      ...Object.fromEntries(
-        [`${name}.tar.gz`, 'SHASUMS256.txt'].map((file) => [`v99.1.0/${file}`, join(mirror, file)]),
-      ),
-    };
-    const address = await startRegistry(s, [], files);
-    const nodeInSandbox = async () => {
-      await s.json(
-        ['run', 'claude', '--prompt', 'Go.', '--yes', '--allow', address, '--env', 'NVM_NODEJS_ORG_MIRROR'],
-        {
-          env: { NVM_NODEJS_ORG_MIRROR: `http://${address}` },
-        },
-      );
-      const { stdout } = await s.inSandbox('node -v');
-      await s.json(['rm', '--force']);
-      return stdout.trim();
-    };
-    expect(await nodeInSandbox()).toBe('v99.1.0');
-    writeFiles(mirror, { 'SHASUMS256.txt': `${'0'.repeat(64)}  ${name}.tar.gz\n` });
-    expect(await nodeInSandbox()).toBe(process.version);
   },
 );
 
