@@ -39,5 +39,17 @@ export default ts.config(
     files: ['electron/{guard,remote/warden}/**/*.ts', 'shared/rules/**/*.ts'],
     rules: forbidSyntax(HOST_KIND, ...OWN_TIME),
   },
+  {
+    files: ['{electron,shared}/**/*.ts'],
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        ...['with', 'toSorted', 'toReversed', 'toSpliced'].map((property) => ({
+          property,
+          message: 'A host’s Node 18 lacks this.',
+        })),
+      ],
+    },
+  },
   { files: ['renderer/**'], extends: [reactHooks.configs.flat.recommended] },
 );

@@ -39,7 +39,8 @@ test('on a bare host, the agent has its tests, MCP server and hooks, serves a pa
   writeFiles(repo, { '.claude/settings.local.json': JSON.stringify({ enabledMcpjsonServers: ['shop'] }) });
 
   const pageSeen = gate();
-  const steps = [
+  s.model.scripts.default = [
+    { shell: 'touch started; sleep 600', input: { timeout: 600_000 } },
     { shell: 'pnpm test 2>&1' },
     { tool: 'mcp__shop__echo' },
     { shell: 'touch dropped # drop-database' },
@@ -50,9 +51,8 @@ test('on a bare host, the agent has its tests, MCP server and hooks, serves a pa
     { say: 'All done.', hold: pageSeen.promise },
   ];
   const terminal = await openShell(laptop, repo, { follows: false });
-  await s.startWorking('claude', steps, {
-    start: () => terminal.enter(`${UNATTENDED.claude.command} 'Do the task.'`).then(() => terminal),
-  });
+  await terminal.enter(`${UNATTENDED.claude.command} 'Do the task.'`);
+  await terminal.until('the agent is in mid-task', () => has(repo, 'started'));
 
   const flags = ['--yes', '--network', 'allowlist', '--push', 'agent/*', ...mirrors.flags];
   const sandbox = await s.json(['handoff', ...flags], { env: mirrors.env });
