@@ -40,6 +40,8 @@ test('on a bare host, the agent has its tests, MCP server and hooks, serves a pa
 
   const pageSeen = gate();
   s.model.scripts.default = [
+    // This ends with the local agent, which is noted in a turn of its own as the session is resumed.
+    { shell: 'sleep 600', input: { run_in_background: true } },
     { shell: 'touch started; sleep 600', input: { timeout: 600_000 } },
     { shell: 'pnpm test 2>&1' },
     { tool: 'mcp__shop__echo' },

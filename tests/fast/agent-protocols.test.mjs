@@ -313,3 +313,18 @@ test('a file watcher is not waited for', () => {
   const commands = ['tsc --watch', 'npx nodemon app.js', 'jest --watchAll=false', 'gh pr checks --watch', 'npm test'];
   expect(commands.filter(isWatcher)).toEqual(['tsc --watch', 'npx nodemon app.js']);
 });
+
+test('Claude Code’s note about an earlier process’s background command does not end the instruction’s turn', () => {
+  const state = (name) => ({ type: 'system', subtype: 'session_state_changed', state: name });
+  const init = { type: 'system', subtype: 'init' };
+  const note = [state('running'), init, { type: 'result', num_turns: 0, origin: { kind: 'task-notification' } }];
+  const turnAfter = (...rows) => {
+    const reader = new StreamReader(async () => undefined, 'default');
+    for (const row of rows) reader.read(row);
+    return reader.state.turn;
+  };
+  expect(turnAfter(...note)).toBe('working');
+  expect(turnAfter(...note, state('idle'))).toMatchObject({ state: 'done' });
+  const failure = { type: 'result', is_error: true, result: 'No.' };
+  expect(turnAfter(...note, init, failure, state('idle'))).toMatchObject({ state: 'failed' });
+});

@@ -14,6 +14,8 @@ export class StreamReader {
   private tasks: unknown[] = [];
   /** Claude Code has more to do than its last turn, such as a message in its queue. */
   private isRunning = false;
+  /** The end of a turn that holds only if no other follows at once. */
+  private putOffEnd?: TurnEnd;
   private readonly requests = new Map<unknown, AgentRequest>();
   private readonly log = new TurnLog();
   private lastWarning = '';
@@ -31,18 +33,31 @@ export class StreamReader {
 
   read(row: Row): AgentEvent[] {
     if (row.type === 'system') return this.readSystem(row);
-    if (row.type === 'result') this.turn = this.endOf(row);
+    if (row.type === 'result') this.readResult(row);
     else if (row.type === 'control_request') this.open(row);
     else if (row.type === 'control_cancel_request') this.requests.delete(row.request_id);
     return this.log.read(row);
   }
 
+  /**
+   * A resumed session first notes the background commands that ended with its last process, in a turn of its own with no
+   * model call. The turn for the instruction comes next.
+   */
+  private readResult(row: Row): void {
+    const end = this.endOf(row);
+    const isOnlyNote = row.num_turns === 0 && textAt(row, 'origin', 'kind') === 'task-notification';
+    if (isOnlyNote && this.isRunning) this.putOffEnd = end;
+    else this.turn = end;
+  }
+
   private readSystem(row: Row): AgentEvent[] {
     if (row.subtype === 'init') {
       this.turn = 'working';
+      this.putOffEnd = undefined;
       this.lastWarning = '';
     }
     if (row.subtype === 'session_state_changed') this.isRunning = row.state !== 'idle';
+    if (!this.isRunning && this.putOffEnd) this.turn = this.putOffEnd;
     if (row.subtype === 'background_tasks_changed')
       this.tasks = listAt(row, 'tasks').filter((task) => at(task, 'ambient') !== true);
     if (row.subtype === 'api_retry')
