@@ -22,6 +22,7 @@ export function remedyFor(code: string | null, id?: string | null): ButtonAction
     no_host: inSettings('Add a host'),
     unknown_host: inSettings('Add a host'),
     agent_missing: inSettings('Install the agents'),
+    host_missing_tool: inSettings('Check the host'),
     not_signed_in: inSettings('Check the host'),
     auth_failed: inSettings('Check the host'),
     host_key_unknown: inSettings('Check the host'),

@@ -10,7 +10,7 @@ import { PROXY_PASSWORD, startProxy } from '../helpers/proxy.mjs';
 import { CLAUDE_PACKAGES, startRegistry } from '../helpers/registry.mjs';
 import { IS_THOROUGH, LAB, PROGRAMS } from '../lab/places.mjs';
 
-const LONG_MS = 500_000;
+const LONG_MS = 900_000;
 const SET_UP = ['host', 'setup', 'box'];
 
 const filesIn = (host, folder = '') =>

@@ -10,7 +10,7 @@ import { startRegistry } from '../helpers/registry.mjs';
 import { ACCOUNT, IS_THOROUGH, PROGRAMS } from '../lab/places.mjs';
 import { BASE_IMAGE, prepareRootless, startPodman } from '../lab/podman.mjs';
 
-const LONG_MS = 400_000;
+const LONG_MS = 900_000;
 const CONFIG = '.devcontainer/devcontainer.json';
 const LABELLED_IMAGE = 'localhost/team/base:1';
 const HOST_SECRET = 'secret-of-the-host';

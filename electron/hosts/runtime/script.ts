@@ -74,9 +74,9 @@ for line in $list; do
 done >"$work/packages.txt"
 
 # It gets a home of its own, so that it neither reads nor changes the user's conda.
-HOME="$work" XDG_CACHE_HOME="$work" http_proxy="${'$'}{http_proxy:-$HTTP_PROXY}" "$work/micromamba" create --no-rc --no-env --yes --quiet \
+HOME="$work" XDG_CACHE_HOME="$work" http_proxy="${'$'}{http_proxy:-$HTTP_PROXY}" "$work/micromamba" create --no-rc --no-env --yes --log-level error \
   --root-prefix "$work" --prefix "$runtime/$packages" --override-channels --channel "$channel" --file "$work/packages.txt" \
-  </dev/null >"$work/log" 2>&1 &
+  </dev/null >/dev/null 2>"$work/log" &
 installer=$!
 wait $installer; status=$?
 installer=

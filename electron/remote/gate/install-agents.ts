@@ -3,7 +3,7 @@ import { rename, rm, symlink } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
-import { AGENT_DEFINITIONS } from '../../agents/registry';
+import { AGENT_DEFINITIONS, NPM_SCOPES } from '../../agents/registry';
 import { exists, listFolder, makePrivateFolder, realPathOrSame, relativeInside } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
 import { agentLink, askAgentVersion, findAgent, versionNumberIn } from '../agent-programs';
@@ -50,9 +50,15 @@ async function removeUnusedVersions(hostFolder: string): Promise<void> {
   const wardens = wardenProcesses(hostFolder);
   for (const id of await listFolder(sandboxesFolder(hostFolder))) if (await wardens.isRunning(id)) return;
   const inUse = await Promise.all(AGENTS.map((agent) => realPathOrSame(agentLink(hostFolder, agent))));
-  const versions = await realPathOrSame(versionsFolder(hostFolder));
-  for (const folder of (await listFolder(versions)).map((name) => join(versions, name)))
-    if (inUse.every((program) => relativeInside(folder, program) === null)) await removeFolder(folder);
+  const folders = [
+    ...(await listFolder(versionsFolder(hostFolder))).map((name) => join(versionsFolder(hostFolder), name)),
+    // Earlier releases installed the agents here.
+    ...NPM_SCOPES.map((scope) => join(agentsFolder(hostFolder), 'node_modules', scope)),
+  ];
+  for (const folder of folders) {
+    const real = await realPathOrSame(folder);
+    if (inUse.every((program) => relativeInside(real, program) === null)) await removeFolder(folder);
+  }
 }
 
 /** A version is a number, or one of npm's tags. An agent that the host has in that version is skipped. */

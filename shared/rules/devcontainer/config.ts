@@ -58,4 +58,4 @@ export function honouredPart(
 
 /** Why a repo's devcontainer.json is not used, with the way on. */
 export const notUsedWarning = (name: string, { message, hint }: { message: string; hint: string }): string =>
-  `${name} is not used, and the sandbox gets the default image: ${message} ${hint}`;
+  `${name} is not used, and the sandbox gets the default image: ${message.replace(/\.?$/, '.')} ${hint}`;

@@ -4,7 +4,9 @@ import { shellQuote } from '../../text/shell-quote';
 
 const commandSchema = z.union([z.string(), z.array(z.string())]);
 const lifecycleSchema = z.union([commandSchema, z.record(z.string(), commandSchema)]).nullish();
-const variablesSchema = z.record(z.string(), z.string().nullable()).optional();
+const variablesSchema = z
+  .record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String).nullable())
+  .optional();
 
 /** Parsing drops every other setting. */
 export const sandboxSettingsSchema = z.object({

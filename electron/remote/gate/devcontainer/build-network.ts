@@ -21,6 +21,8 @@ export const RELAY_PROGRAM = `${LINK}/relay.cjs`;
 const PORT = 3128;
 const SOCKET = 'proxy.sock';
 const DIRECT = 'localhost,127.0.0.1,::1';
+/** The devcontainer CLI asks it about features, and goes on without an answer. */
+const ADVISORIES_HOST = 'containers.dev';
 
 /** Every name that an engine would otherwise fill in with the host's own proxy, and its password. */
 export const PROXY_VARIABLES = Object.entries({
@@ -53,7 +55,9 @@ export interface BuildNetwork {
 
 export async function openBuildNetwork(linkFolder: string, { mode, allow }: NetworkPolicy): Promise<BuildNetwork> {
   const denied = new Set<string>();
-  const proxy = new EgressProxy((host, port) => denied.add(formatAllowRule({ host, port })));
+  const proxy = new EgressProxy((host, port) => {
+    if (host !== ADVISORIES_HOST) denied.add(formatAllowRule({ host, port }));
+  });
   const ofRegistries = allow.includes(REGISTRIES) ? (await hostRegistries()).rules : [];
   proxy.setPolicy({
     mode,
