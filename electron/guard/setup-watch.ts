@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { MINUTE, SECOND } from '../../shared/text/quantities';
+import { SECOND } from '../../shared/text/quantities';
 import type { Engine } from '../engine/engine';
 import type { SessionsToMove } from '../engine/handoff/contents';
 import { type SetupScope, setupsOf, withSetups } from '../engine/handoff/read-setups';
@@ -7,7 +7,7 @@ import type { Timer } from '../system/clock';
 import { logIgnored } from '../system/debug-log';
 
 /** A set-up that is slow to read is read less often, so that this takes a small share of the time. */
-const PAUSE = { leastMs: 5 * SECOND, mostMs: MINUTE, timesDuration: 100 };
+const PAUSE = { leastMs: 5 * SECOND, mostMs: 20 * SECOND, timesDuration: 50 };
 
 /** Notices a change in the sessions' hooks, MCP servers and settings. Their files are too scattered to be watched. */
 export class SetupWatch {

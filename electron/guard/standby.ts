@@ -5,12 +5,12 @@ import { keepsKeys } from '../../shared/model/host';
 import type { WardenState } from '../../shared/model/warden-state';
 import { withLifecycle } from '../../shared/rules/devcontainer/settings';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
-import { describeGap } from '../../shared/view/setup-text';
+import { describeGap, rulesIn } from '../../shared/view/setup-text';
 import type { Engine, Progress } from '../engine/engine';
 import type { FileWatchers } from '../engine/file-watchers';
 import { isNewFolder, requireAgreedRules } from '../engine/handoff/agreement';
 import type { SessionsToMove } from '../engine/handoff/contents';
-import { describeSurprises, noteFindings } from '../engine/handoff/findings';
+import { describeFindings, noteFindings } from '../engine/handoff/findings';
 import type { HandoffPlan } from '../engine/handoff/plan';
 import { agreementOf, setupsOf } from '../engine/handoff/read-setups';
 import { setupFor } from '../engine/handoff/repo-terms';
@@ -343,10 +343,9 @@ export class Standby {
     const found = await noteFindings(this.engine, plan, lease.state, list);
     requireAgreedRules(found, agreement.droppedRules, 'rule_broken');
     const newFolders = setupsOf(list).flatMap(({ gaps }) => gaps.filter(isNewFolder));
-    const notRules = found.filter(({ isRule }) => !isRule);
     this.setupWarnings = [
       ...new Set(newFolders.map((gap) => describeGap({ ...gap, fix: 'To send it, run `lidhop auto on` again.' }))),
-      ...describeSurprises(plan, lease.state, notRules),
+      ...describeFindings(lease.state, list, { gaps: rulesIn(found), programs: [] }),
     ];
   }
 

@@ -26,7 +26,7 @@ export async function compareSetups(
   const names = carriedNames(sessions);
   const brokenBefore = (host ? await readBrokenRules(home, mainRepo, host.name) : [])
     .filter((rule) => names.includes(nameOfItem(rule)))
-    .map((rule) => ({ ...rule, reason: `when it was last tried, ${rule.reason}` }));
+    .map((rule) => ({ ...rule, reason: `${rule.reason}, going by the last rehearsal` }));
   const gaps = distinctItems([
     ...setups.flatMap((setup) => setup.gaps),
     ...gapsWithout(missingIn(programs), sessions),

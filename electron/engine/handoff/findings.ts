@@ -2,12 +2,14 @@
 import type { SetupGap } from '../../../shared/model/agent-setup';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { listSome } from '../../../shared/text/quantities';
+import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import { describeGap, nameOfItem } from '../../../shared/view/setup-text';
 import type { Engine } from '../engine';
 import { gapsFoundIn, rememberBrokenRules } from './comparison';
 import type { SessionToMove } from './contents';
 import type { HandoffPlan } from './plan';
 import { missingIn } from './programs';
+import { setupsOf } from './read-setups';
 
 /** The parts of the set-up that don't work in the standby. The rules among them are saved for the next preview. */
 export async function noteFindings(
@@ -22,19 +24,18 @@ export async function noteFindings(
   return found;
 }
 
-/** What the standby lacks that the preview did not say it would. */
-export function describeSurprises(
-  { preview }: HandoffPlan,
+/** What the standby lacks, but for what the user has been `told` already. */
+export function describeFindings(
   standby: WardenState,
-  found: readonly SetupGap[],
+  sessions: readonly SessionToMove[],
+  told: Pick<HandoffPreview, 'gaps' | 'programs'>,
 ): string[] {
-  const expected = preview.gaps.map(nameOfItem);
-  const foreseen = missingIn(preview.programs);
-  const programs = (standby.missingPrograms ?? []).filter((name) => !foreseen.includes(name));
-  return [
-    ...found.filter((gap) => !expected.includes(nameOfItem(gap))).map(describeGap),
-    ...(programs.length > 0
-      ? [`These programs were used here, and the sandbox lacks them: ${listSome(programs, 20)}.`]
-      : []),
-  ];
+  const toldGaps = told.gaps.map(nameOfItem);
+  const gaps = gapsFoundIn(standby, sessions).filter((gap) => !toldGaps.includes(nameOfItem(gap)));
+  // A program that the set-up starts is named with the part that needs it.
+  const ofSetup = setupsOf(sessions).flatMap(({ programs }) => programs.map(({ program }) => program));
+  const named = [...ofSetup, ...missingIn(told.programs)];
+  const programs = (standby.missingPrograms ?? []).filter((name) => !named.includes(name));
+  const aboutPrograms = `The sandbox lacks ${listSome(programs, 20)}, which the agent ran here.`;
+  return [...gaps.map(describeGap), ...(programs.length > 0 ? [aboutPrograms] : [])];
 }

@@ -27,7 +27,7 @@ import { requireAgreedRules } from './agreement';
 import { recordSandbox } from './choose';
 import { captureContents, sideFilesOf } from './contents';
 import { endLocalAgents } from './end-agents';
-import { describeSurprises, noteFindings } from './findings';
+import { describeFindings, noteFindings } from './findings';
 import type { HandoffPlan } from './plan';
 import { agreementOf } from './read-setups';
 import { agentsOf } from './session-group';
@@ -132,7 +132,8 @@ async function settleFindings(
     // This fails if the standby has stopped while the user was away.
     await rehearseIn(engine.hosts.to(plan.host), standby.spec.id, noop, signal);
   }
-  return describeSurprises(plan, standby, found);
+  const { gaps, programs } = plan.preview;
+  return describeFindings(standby, plan.contents.sessions, { gaps: [...gaps, ...rules], programs });
 }
 
 /** Only the user's own handoff grants its terms to later handoffs by an agent. A yes to dropping a rule was for this one. */
