@@ -38,8 +38,8 @@ const quote = (output: string): string => clip(output.trim(), 500);
 export function hookFault(hook: string | undefined, what: string, output: string): LidhopError {
   return new LidhopError(
     'rehearsal_failed',
-    `In the sandbox, ${hook ? `the repo’s hook \`${clip(hook, 200)}\`` : 'a hook of the repo’s'} ${what}: ${quote(output)}`,
-    'Move what it needs into the repo, or send a file from your home folder along with --include PATH.',
+    `In the sandbox, ${hook ? `the hook \`${clip(hook, 200)}\`` : 'a hook'} ${what}: ${quote(output)}`,
+    'Send a file that it needs with --include PATH, or a variable with --env NAME. A hook can tell a sandbox by $LIDHOP_SANDBOX.',
   );
 }
 

@@ -55,6 +55,8 @@ export async function sendPlugin(sources: SetupSources, plugin: Plugin): Promise
     ...(await listFolder(folder)),
     ...(await listFolder(join(folder, 'hooks'))).map((name) => `hooks/${name}`),
   ];
+  // Scripts read their plugin's version there, but a server that is defined in it may have a secret.
+  if (!asRow(plugin.manifest.mcpServers)) names.push(`${MANIFEST_FOLDER}/plugin.json`);
   for (const path of names.filter((name) => !NOT_SENT.includes(name)).map((name) => join(folder, name)))
     setup.fileRoots[laptopFileName(path)] = path;
   setup.carried.push(itemOf(plugin));

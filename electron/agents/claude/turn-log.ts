@@ -39,7 +39,7 @@ export class TurnLog {
     const result = this.lastResult;
     this.lastResult = undefined;
     if (result?.kind !== 'blocked by hook' && result?.kind !== 'denied') return DONE;
-    const hook = result.hook ? `The repo’s hook \`${result.hook}\`` : 'A hook of the repo’s';
+    const hook = result.hook ? `The hook \`${result.hook}\`` : 'A hook';
     const cause = result.kind === 'denied' ? 'A permission rule' : hook;
     return failedWith(`${cause} blocked the agent’s last step (${clip(this.lastCall, 200)}): ${result.output}`);
   }
