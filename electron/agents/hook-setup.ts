@@ -6,7 +6,7 @@ import { commandInSandbox, commandNeeds } from './command-needs';
 import { isFence } from './hook-file';
 import { asLine, type SetupCollector } from './setup-collector';
 import { maskSecrets, secretsGap } from './setup-secrets';
-import type { Variables } from './shell-calls';
+import { callsIn, type Variables } from './shell-calls';
 import { whyUnreachable } from './url-reach';
 
 export interface ListedHook {
@@ -60,6 +60,15 @@ export function hookItem({ event, hook }: ListedHook, owner?: string): SetupItem
   return asLine({ kind: 'hook', name: owner ? `${name} (${owner})` : name });
 }
 
+const NOTIFIER =
+  /^(?:\S*\/)?(?:afplay|say|terminal-notifier|notify-send|true|osascript -e (?:beep|display notification))(?: |$)/;
+
+/** A sound or a banner at the end of a turn is the commonest hook, and it restricts nothing. */
+function onlyNotifies(hook: Row): boolean {
+  const calls = callsIn(textAt(hook, 'command') ?? '', {});
+  return calls.length > 0 && calls.every(({ words }) => NOTIFIER.test(words.map(({ value }) => value).join(' ')));
+}
+
 /** A hook that has arguments is run without a shell. */
 const hasArguments = (hook: Row): boolean => Array.isArray(hook.args);
 const withWords = (hook: Row, [command, ...args]: string[]): Row => ({ ...hook, command, args });
@@ -70,9 +79,10 @@ const withWords = (hook: Row, [command, ...args]: string[]): Row => ({ ...hook, 
 export async function carryHook(
   setup: SetupCollector,
   listed: ListedHook,
-  { canBlock: isRule, variables = {}, owner, isInPlace }: HookOptions,
+  { canBlock, variables = {}, owner, isInPlace }: HookOptions,
 ): Promise<CarriedHook | undefined> {
   const item = hookItem(listed, owner);
+  const isRule = canBlock && !onlyNotifies(listed.hook);
   const { value: hook, missing } = setup.secrets.hide(listed.hook, item);
   if (missing.length > 0 && !isInPlace) return void setup.gaps.push(secretsGap(item, missing, isRule));
 

@@ -9,13 +9,16 @@ const claudeSettings = (settings) => ({ '.claude/settings.json': JSON.stringify(
 const hookOn = (event, command) => ({ hooks: { [event]: [{ hooks: [{ type: 'command', command }] }] } });
 const isAlive = ({ child }) => child.exitCode === null && child.signalCode === null;
 
+/** Only running it tells which script it needs. */
+const CHECK = 'sh "$(echo ~)/bin/check.sh"';
+
 test('a hook that needs a script from home is named while the agent works on; a repo’s gateway, proxy and sandbox are overridden', async () => {
-  const s = await scene({ files: claudeSettings(hookOn('PreToolUse', 'sh ~/bin/check.sh')) });
+  const s = await scene({ files: claudeSettings(hookOn('PreToolUse', CHECK)) });
   writeFiles(s.laptop.home, { 'bin/check.sh': 'exit 0\n' });
   const local = await s.startWorking('claude', WORK);
   expect(await s.error(['handoff', '--yes'])).toMatchObject({
     code: 'rehearsal_failed',
-    message: expect.stringContaining('hook `sh ~/bin/check.sh`'),
+    message: expect.stringContaining(`hook \`${CHECK}\``),
     hint: expect.stringContaining('--include'),
   });
   expect([isAlive(local), s.remoteRequests()]).toEqual([true, []]);
@@ -24,7 +27,7 @@ test('a hook that needs a script from home is named while the agent works on; a 
   const sandbox = { enabled: true, failIfUnavailable: true };
   const permissions = { ask: ['Bash(git push:*)'] };
   const hooks = {
-    ...hookOn('PreToolUse', 'sh ~/bin/check.sh').hooks,
+    ...hookOn('PreToolUse', CHECK).hooks,
     ...hookOn('SessionStart', 'echo ran >> hook.txt').hooks,
   };
   writeFiles(s.repo, claudeSettings({ env, sandbox, permissions, hooks }));

@@ -67,7 +67,8 @@ export async function richClaudeSetup(laptop, repo) {
     '.claude/settings.json': JSON.stringify({
       outputStyle: 'terse',
       includeGitInstructions: false,
-      env: { FROM_USER: 'user' },
+      // On a busy machine the first request would otherwise not wait for every server.
+      env: { FROM_USER: 'user', MCP_CONNECTION_NONBLOCKING: '0', MCP_CONNECT_TIMEOUT_MS: '60000' },
       hooks: { ...hooksOn('PreToolUse', '~/.claude/hooks/block.sh'), ...hooksOn('Notification', 'osascript -e beep') },
     }),
     '.claude/hooks/words.sh': 'WORD=user-forbidden\n',

@@ -94,6 +94,7 @@ async function configured(sources: SetupSources, plugins: Plugin[]): Promise<Ser
     ...(reads('project') ? await ofProject(sources) : []),
     ...(reads('local') ? serversIn(state.project) : []),
     ...given.flatMap(serversIn),
+    ...serversIn({ mcpServers: managedSettings(sources).managedMcpServers }),
   ];
 }
 

@@ -16,6 +16,8 @@ export const MANIFEST_FOLDER = '.claude-plugin';
 /** What a marketplace's entry may define in place of the plugin's own manifest. */
 const COMPONENTS = ['commands', 'agents', 'skills', 'hooks', 'mcpServers', 'lspServers', 'outputStyles', 'userConfig'];
 
+export const hasNoMarketplace = (id: string): boolean => /@(?:builtin|inline|skills-dir)$/.test(id);
+
 const manifestIn = (folder: string): string => join(folder, MANIFEST_FOLDER, 'plugin.json');
 
 async function readPlugin({ setup }: SetupSources, folder: string, id: string, entry?: Row): Promise<Plugin> {
@@ -38,7 +40,7 @@ async function fromMarketplaces(sources: SetupSources): Promise<Plugin[]> {
   const marketplaces = await readConfig(setup, join(store, 'known_marketplaces.json'));
   const projects = [setup.place.cwd, setup.place.repo, setup.request.mainRepo];
   const plugins: Plugin[] = [];
-  for (const id of enabled.filter((each) => !/@(?:builtin|inline|skills-dir)$/.test(each))) {
+  for (const id of enabled.filter((each) => !hasNoMarketplace(each))) {
     const [name, marketplace = ''] = id.split('@');
     const location = textAt(marketplaces, marketplace, 'installLocation') ?? join(store, 'marketplaces', marketplace);
     const catalog = await readConfig(setup, join(location, MANIFEST_FOLDER, 'marketplace.json'));
@@ -67,20 +69,32 @@ async function pluginFoldersIn(folder: string): Promise<string[]> {
 async function fromFlags(sources: SetupSources): Promise<Plugin[]> {
   const { setup, flags } = sources;
   const plugins: Plugin[] = [];
-  for (const given of flags.valuesOf('--plugin-dir').map((path) => resolve(setup.place.cwd, path))) {
-    if (given.endsWith('.zip')) {
-      const fix = 'Unpack it, and give --plugin-dir the folder.';
-      setup.leave({ kind: 'plugin', name: basename(given) }, 'its hooks and servers can’t be checked in an archive', {
-        fix,
+  const paths = flags.valuesOf('--plugin-dir').map((path) => resolve(setup.place.cwd, path));
+  const archives = [...paths.filter((path) => path.endsWith('.zip')), ...flags.valuesOf('--plugin-url')];
+  for (const archive of archives)
+    setup.leave(
+      { kind: 'plugin', name: basename(archive.replace(/\?.*/, '')) },
+      'its hooks can’t be checked in an archive',
+      {
+        fix: 'Unpack it, and give --plugin-dir the folder.',
         isRule: true,
-      });
-      continue;
-    }
+      },
+    );
+  for (const given of paths.filter((path) => !archives.includes(path))) {
     const inner = (await exists(manifestIn(given))) ? [] : await pluginFoldersIn(given);
     for (const folder of inner.length > 0 ? inner : [given])
       plugins.push(await readPlugin(sources, folder, `${basename(folder)}@inline`));
   }
   return plugins;
+}
+
+/** The plugins among the user's skills. They travel as skills do, and Claude Code finds them by itself. */
+export async function pluginsAmongSkills(sources: SetupSources): Promise<Plugin[]> {
+  const folders = sources.flags.isMinimal ? [] : await pluginFoldersIn(join(sources.setup.place.home, 'skills'));
+  const plugins = await Promise.all(
+    folders.map((folder) => readPlugin(sources, folder, `${basename(folder)}@skills-dir`)),
+  );
+  return plugins.filter(({ id }) => at(sources.settings, 'enabledPlugins', id) !== false);
 }
 
 /** One from the command line takes the place of an installed one of the same name. */

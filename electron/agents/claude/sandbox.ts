@@ -3,7 +3,6 @@ import { ClaudeDriver } from './driver';
 import { transcripts } from './format';
 import { tryClaudeHooks } from './hook-check';
 import { BYPASS, overridesOf, startingMode } from './launch';
-import { refusedFlags } from './launch-setup';
 
 export const claudeInSandbox: SandboxAgent = {
   createDriver: (host) => new ClaudeDriver(host),
@@ -11,7 +10,7 @@ export const claudeInSandbox: SandboxAgent = {
 
   describeLaunch: async (launch) => ({
     skipsApprovals: startingMode(launch) === BYPASS,
-    overridden: [...(await overridesOf(launch)).overridden, ...refusedFlags(launch)],
+    overridden: (await overridesOf(launch)).overridden,
   }),
 
   laterSessions: async (home, movedIds) =>

@@ -16,7 +16,7 @@ const names = (list: string): string[] => list.split(/\s+/);
 const APPLIED_ELSEWHERE = [
   ...Object.keys(MODE_FLAGS),
   ...names(`--add-dir --allow-account-switch --allow-dangerously-skip-permissions --disallowedTools --disallowed-tools
-    --mcp-config --model --plugin-dir --restricted --settings --strict-mcp-config --tools`),
+    --mcp-config --model --plugin-dir --plugin-url --restricted --settings --strict-mcp-config --tools`),
 ];
 /** They change only what this computer shows or logs. */
 const DISPLAY_ONLY = names(
@@ -26,7 +26,6 @@ const STAYS_BEHIND: Partial<Record<string, string>> = {
   '--chrome': 'it drives the browser on this computer',
   '--ide': 'it connects to the editor on this computer',
   '--remote-control': 'it needs your claude.ai login, which never moves',
-  '--plugin-url': 'the plugin’s hooks and servers can’t be checked before it is downloaded',
 };
 export const FILE_FLAGS = ['--append-system-prompt-file', '--system-prompt-file'];
 

@@ -10,7 +10,7 @@ import { laptopFileName, laptopFilesAt } from '../laptop-paths';
 import { secretsGap } from '../setup-secrets';
 import { PACKAGES_FOLDER } from '../side-folders';
 import type { CarriedPlugin } from './carried-setup';
-import { componentOf, MANIFEST_FOLDER, type Plugin } from './installed-plugins';
+import { componentOf, hasNoMarketplace, MANIFEST_FOLDER, type Plugin } from './installed-plugins';
 import type { SetupSources } from './setting-layers';
 import { canBlock, type HookReader } from './setup-hooks';
 
@@ -89,6 +89,12 @@ export async function carryPlugin(sources: SetupSources, plugin: Plugin, reader:
   };
 }
 
+/** For a plugin whose files Claude Code reads in the sandbox as they are. */
+export async function checkPluginHooks(sources: SetupSources, plugin: Plugin, reader: HookReader): Promise<void> {
+  const { hooks } = await componentOf(sources, plugin, 'hooks', HOOKS_FILE);
+  await reader.ofDefinition({ hooks }, `the plugin ${plugin.name}`, { CLAUDE_PLUGIN_ROOT: plugin.folder });
+}
+
 /** The settings that give the plugins their options, and keep Claude Code from installing those that the repo enables. */
 export function pluginSettings(sources: SetupSources, plugins: Plugin[]): Row {
   const { setup, settings } = sources;
@@ -102,7 +108,7 @@ export function pluginSettings(sources: SetupSources, plugins: Plugin[]): Row {
     if (Object.keys(value.options).length > 0) configs[`${plugin.name}@inline`] = value;
   }
   const switches = Object.entries(asRow(settings.enabledPlugins) ?? {}).map(
-    ([id, isOn]) => [id, /@(?:builtin|inline|skills-dir)$/.test(id) && isOn] as const,
+    ([id, isOn]) => [id, hasNoMarketplace(id) && isOn] as const,
   );
   return {
     ...(switches.length > 0 && { enabledPlugins: Object.fromEntries(switches) }),

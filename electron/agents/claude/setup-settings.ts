@@ -5,7 +5,7 @@ import { isAbsolute, join } from 'node:path';
 import type { SetupItem } from '../../../shared/model/agent-setup';
 import { logIgnored } from '../../system/debug-log';
 import { expandHome, relativeInside, unlessMissing } from '../../system/files';
-import { asRow, at, keysAt, type Row, textAt, textsAt } from '../../system/json-rows';
+import { asRow, at, keysAt, pick, type Row, textAt, textsAt } from '../../system/json-rows';
 import { commandNeeds } from '../command-needs';
 import { isInstalled } from '../program-files';
 import type { SetupCollector } from '../setup-collector';
@@ -16,7 +16,7 @@ import { type Layer, managedSettings, mergeSettings, type SetupSources } from '.
 
 /** The other parts of the set-up have their effect. */
 const APPLIED_ELSEWHERE =
-  /^(?:\$schema|hooks|permissions|claudeMd|enabledPlugins|pluginConfigs|\w+Marketplaces|\w+Mcp(?:json)?Servers(?:Only)?)$/;
+  /^(?:\$schema|hooks|claudeMd|enabledPlugins|pluginConfigs|\w+Marketplaces|\w+Mcp(?:json)?Servers(?:Only)?)$/;
 const LOGIN_SETTING =
   /^(?:\w*(?:Key|Auth|Headers)Helper|\w+AuthRefresh|\w+CredentialExport|forceLogin\w+|modelOverrides)$/;
 const ADMINISTRATORS_ONLY =
@@ -25,12 +25,15 @@ const OTHER_PROVIDER = /^(?:ANTHROPIC_\w*BASE_URL|CLAUDE_CODE_USE_(?:BEDROCK|VER
 const LOGIN_VARIABLE =
   /^(?:ANTHROPIC_(?!BETAS$)\w+|AWS_BEARER_TOKEN_BEDROCK|CLAUDE_CODE_(?:OAUTH_\w+|API_KEY_\w+|CLIENT_(?:CERT|KEY)\w*|SKIP_\w+_AUTH))$/;
 const NO_LOGIN = 'logins and model providers never move, and the sandbox uses your saved API key';
+const ON_EVERY_SYSTEM = /^\/(?:tmp\/?$|(?:usr\/bin|bin|dev)\/)/;
 const RULE_KINDS = ['allow', 'ask', 'deny'] as const;
+
+/** What `permissions` holds for the rules, the extra folders and the session's mode. */
+const PERMISSIONS_ELSEWHERE = [...RULE_KINDS, 'additionalDirectories', 'defaultMode', 'disableBypassPermissionsMode'];
 
 /** Whether a variable that holds a path on this computer can be true in a sandbox. A file that it names is sent. */
 async function carryPathIn(setup: SetupCollector, path: string, item: SetupItem): Promise<boolean> {
-  const isOutside =
-    isAbsolute(path) && relativeInside(setup.place.repo, path) === null && !/^\/(?:tmp|usr\/bin|bin|dev)\b/.test(path);
+  const isOutside = isAbsolute(path) && relativeInside(setup.place.repo, path) === null && !ON_EVERY_SYSTEM.test(path);
   const info = isOutside ? await unlessMissing(stat(path)).catch(logIgnored(`read ${path}`)) : undefined;
   if (!info) return true;
   const { files } = await commandNeeds(['cat', path], { ...setup.place, home: homedir() });
@@ -68,6 +71,10 @@ async function carrySetting(sources: SetupSources, key: string, given: unknown):
   const { setup } = sources;
   const item: SetupItem = { kind: 'setting', name: key };
   if (key === 'env') return carryVariables(sources, given);
+  if (key === 'permissions') {
+    const others = keysAt(given).filter((name) => !PERMISSIONS_ELSEWHERE.includes(name));
+    return others.length > 0 ? pick(asRow(given), others) : undefined;
+  }
   if (APPLIED_ELSEWHERE.test(key) || ADMINISTRATORS_ONLY.test(key) || key === 'sandbox') return undefined;
   if (LOGIN_SETTING.test(key)) return void setup.leave(item, NO_LOGIN);
   const { value, missing } = setup.secrets.hide({ [key]: given }, item);

@@ -6,13 +6,13 @@ import type { AgentSetup, SetupRequest } from '../setup';
 import { SetupCollector } from '../setup-collector';
 import type { CarriedPlugin, CarriedSetup } from './carried-setup';
 import { enabledServers } from './enabled-servers';
-import { enabledPlugins, type Plugin } from './installed-plugins';
+import { enabledPlugins, type Plugin, pluginsAmongSkills } from './installed-plugins';
 import { MANAGED_FOLDER, readSources } from './setting-layers';
 import { carryFlags, SessionFlags } from './setup-flags';
 import { carryFolders } from './setup-folders';
 import { HookReader } from './setup-hooks';
 import { carryInstructions } from './setup-instructions';
-import { carryPlugin, pluginSettings, sendPlugin } from './setup-plugins';
+import { carryPlugin, checkPluginHooks, pluginSettings, sendPlugin } from './setup-plugins';
 import { carryClaudeServer } from './setup-servers';
 import { carrySettings } from './setup-settings';
 
@@ -28,6 +28,7 @@ export async function readClaudeSetup(
 
   const sent: Plugin[] = [];
   for (const plugin of await enabledPlugins(sources)) if (await sendPlugin(sources, plugin)) sent.push(plugin);
+  const amongSkills = await pluginsAmongSkills(sources);
 
   const ofRepo = sources.layers.flatMap((layer) => (layer.isInRepo ? [layer.settings] : []));
   const variables = [
@@ -35,7 +36,7 @@ export async function readClaudeSetup(
     ...[settings, overrides, ...ofRepo].flatMap((each) => keysAt(each, 'env')),
   ];
   const servers = new Map<string, Row>();
-  for (const [name, given] of await enabledServers(sources, sent)) {
+  for (const [name, given] of await enabledServers(sources, [...sent, ...amongSkills])) {
     const server = await carryClaudeServer(setup, name, given, variables);
     if (server) servers.set(name, server);
   }
@@ -44,6 +45,7 @@ export async function readClaudeSetup(
   const hooks = await reader.ofSettings();
   const plugins: CarriedPlugin[] = [];
   for (const plugin of sent) plugins.push(await carryPlugin(sources, plugin, reader));
+  for (const plugin of amongSkills) await checkPluginHooks(sources, plugin, reader);
   for (const folder of new Set([place.home, join(place.repo, '.claude'), join(place.cwd, '.claude')]))
     await reader.ofDefinitionsIn(folder);
   for (const { value = '' } of flags.filter(({ name }) => name === '--agents'))

@@ -7,6 +7,7 @@ import type { AgentJob, LaunchContext, RunHost } from '../sandbox-agent';
 import { sessionFormatOf } from '../transcript';
 import { claudeFormat } from './format';
 import { BYPASS, prepareLaunch, startingMode, workingMode } from './launch';
+import { refusedFlags } from './launch-setup';
 import type { ClaudeProcess, ProcessState } from './process';
 import { StreamReader } from './stream-reader';
 
@@ -60,6 +61,8 @@ export class StreamProcess implements ClaudeProcess {
   static async start(this: void, host: RunHost, onChange: () => Promise<void>): Promise<StreamProcess> {
     const launch = await host.launchContext();
     const { args, env } = await prepareLaunch(launch);
+    for (const name of refusedFlags(launch))
+      host.onGap?.({ kind: 'flag', name, reason: 'the host’s Claude Code doesn’t list it', isRule: false });
     const started = new StreamProcess(host, launch, onChange);
     started.job = await host.startOnPipes(
       { args: [...protocolFlags(launch), ...args], env: { ...env, CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: '1' } },
