@@ -61,7 +61,8 @@ class Cursor {
 
 function applyDelta(base: Buffer, delta: Buffer): Buffer {
   const cursor = new Cursor(delta);
-  const [baseSize, size] = [cursor.size(), cursor.size()];
+  const baseSize = cursor.size();
+  const size = cursor.size();
   if (baseSize !== base.length || !(size <= LONGEST_COMMIT)) throw new Error('A delta does not fit its base.');
   const result = Buffer.alloc(size);
   for (let filled = 0; cursor.position < delta.length;) {

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { startForge } from '../helpers/forge.mjs';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { has, read, scene, until, writeFiles } from '../helpers/index.mjs';
+import { audit, button, openApp } from '../helpers/window.mjs';
 import { killGuard } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
@@ -183,3 +184,44 @@ thorough('a standby that takes over pushes, with the laptop off', async () => {
   await s.untilDone(s.standbyOf().spec.id);
   expect(await s.forge.refs()).toHaveProperty(['agent/fix']);
 });
+
+test.runIf(IS_THOROUGH && process.env.LAB_ELECTRON)(
+  'the window saves a token, allows branches and links the pull request',
+  async () => {
+    const s = await scene();
+    const forge = await startForge(s);
+    await forge.publish();
+    await s.startWorking('claude', [
+      { shell: `${FIX_AND_PUSH} && lidhop-pr; git push origin HEAD:main` },
+      { say: 'Done.' },
+    ]);
+    const app = await openApp(s.laptop);
+    const { page } = app;
+    await button(page, 'Settings').click();
+    await button(page, 'Add a token').click();
+    await page.getByLabel('Forge’s URL').fill(forge.url);
+    await page.getByLabel('Access token').fill(forge.token);
+    await audit(page, 'forge-token');
+    await page.getByLabel('Access token').press('Enter');
+    await page
+      .getByRole('listitem', { name: `${forge.url} token` })
+      .getByText('working')
+      .waitFor();
+    const told = await page.evaluate(() => globalThis.lidhop.call('hello', {}));
+    expect(JSON.stringify(told) + (await page.content())).not.toContain(forge.token);
+
+    await button(page, 'Overview').click();
+    await button(page, 'Hand off').click();
+    const dialog = page.getByRole('dialog');
+    await dialog.getByLabel('Branches that the agent may push').pressSequentially('agent/*');
+    await dialog.getByText(`agent/* to ${forge.url}/me/shop`).waitFor();
+    await audit(page, 'handoff-with-push');
+    await button(dialog, 'Hand off').click();
+    await page.getByRole('tab', { name: 'Details' }).click();
+    const url = `${forge.url}/me/shop/pulls/1`;
+    await page.getByText('main: only branches that match').waitFor();
+    await audit(page, 'pushes');
+    await button(page, url).click();
+    await until('the link is opened', async () => (await app.recorded('links')).includes(url));
+  },
+);

@@ -89,7 +89,7 @@ test('tokens stay out of the file that an earlier release reads, and out of a VM
 
 test('neither a repo’s file nor one handoff’s flag lets an agent push later', async () => {
   const root = folderWith({ '.lidhop.json': '{ "push": ["*"] }' });
-  const { push: _, ...earlierRelease } = DEFAULT_TERMS;
+  const earlierRelease = { ...DEFAULT_TERMS, push: undefined };
   for (const defaults of [DEFAULT_TERMS, earlierRelease]) {
     const { terms, warnings } = await resolveTerms(root, defaults, { terms: {} });
     expect([terms.push ?? [], warnings]).toEqual([[], [expect.stringContaining('pushing * to its origin')]]);

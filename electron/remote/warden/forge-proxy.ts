@@ -60,7 +60,8 @@ class ForgeProxy {
   private origin(signal?: AbortSignal): RemoteRepo {
     const token = this.warden.memory.keys[FORGE_KEY];
     const { baseUrl, repo } = this.access;
-    if (token?.baseUrl !== baseUrl) throw refusal(`the server has no token for ${baseUrl} now`);
+    if (token?.baseUrl !== baseUrl)
+      throw refusal(`the server has no token for ${baseUrl} now; the user’s \`lidhop resume\` sends the saved one`);
     return new RemoteRepo(connectToForge({ ...token, baseUrl }, signal), repo);
   }
 
