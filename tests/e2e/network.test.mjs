@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { AGENTS, CLI, read, scene, until, writeFiles } from '../helpers/index.mjs';
 import { countBytes, COUNTED, INTERNAL, PUBLIC, sendTo, tcpServer } from '../helpers/network.mjs';
+import { startProxy } from '../helpers/proxy.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 import { BASE_IMAGE, prepareRootless, startPodman } from '../lab/podman.mjs';
 
@@ -10,17 +11,20 @@ const IS_ROOT = process.getuid() === 0;
 const linesOf = async (s, script) => (await s.inSandbox(script)).stdout.trim().split('\n');
 const deniedIn = ({ denied }) => denied.map(({ host, port }) => `${host}:${port}`);
 const networkCheck = ({ checks }) => checks.find(({ name }) => name === 'network');
+const servePage = (socket) => socket.once('data', () => socket.end('HTTP/1.0 200 OK\r\n\r\nfetched'));
+const fetchDirectly = (url) =>
+  `env -i "$(command -v node)" -e 'fetch("${url}").then((r) => r.text()).then(console.log)'`;
 
 async function expectPlainTcp(s) {
   const open = await tcpServer(PUBLIC, countBytes);
   const internal = await tcpServer(INTERNAL, countBytes);
-  const page = await tcpServer(PUBLIC, (socket) => socket.resume().end('HTTP/1.0 200 OK\r\n\r\nfetched'));
+  const page = await tcpServer(PUBLIC, servePage);
   await s.run([{ say: 'Done.' }], ['--allow', `db.internal.test:${internal}`]);
 
   const script = [
     sendTo(`public.example.test:${open}`, `${PUBLIC}:${open}`, `db.internal.test:${internal}`),
     sendTo(`rebind.example.test:${internal}`, 'db.internal.test:22', `localhost:${open}`),
-    `env -i "$(command -v node)" -e 'fetch("http://public.example.test:${page}").then((r) => r.text()).then(console.log)'`,
+    fetchDirectly(`http://public.example.test:${page}`),
     // The sandbox's own server may have the port of a forward.
     `node -e 'net.createServer((s) => s.end("own")).listen(${internal}, () =>
       net.connect(${internal}, "localhost").on("data", (text) => (console.log("" + text), process.exit())))'`,
@@ -110,6 +114,23 @@ describe.runIf(IS_THOROUGH)('plain TCP', () => {
     expect(s.model.requests.at(-1).text).toContain('Programs must use the proxy');
   });
 
+  test('goes through the host’s own proxy, to a name that only that can resolve', async () => {
+    const s = await scene({ isBare: true });
+    const proxy = await startProxy(s, ['far.example.test']);
+    const url = `http://far.example.test:${await tcpServer('127.0.0.1', servePage)}/`;
+    s.laptop.setUp(await s.newHost({ env: { HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url } }));
+    await s.run([{ say: 'Done.' }]);
+    const script = [
+      fetchDirectly(url),
+      `curl -s ${url}; echo`,
+      sendTo('db.internal.test:5432'),
+      'env | grep -c password',
+    ];
+    expect(await linesOf(s, script.join('\n'))).toEqual(['fetched', 'fetched', 'reset', '0']);
+    expect(deniedIn(await s.json(['status']))).toEqual(['db.internal.test:5432']);
+    expect(proxy.log()).not.toContain('db.internal.test');
+  });
+
   test.for(AGENTS)('lists no denial for %s’s own calls, but does for a command’s to the same hosts', async (agent) => {
     const s = await scene();
     // The lab turns these off.
@@ -118,7 +139,7 @@ describe.runIf(IS_THOROUGH)('plain TCP', () => {
     const { id } = await s.run([{ say: 'Done.' }], ['--network', 'allowlist'], agent);
     await s.untilDone(id);
     await s.laptop.terminal(s.repo, ['node', CLI, 'attach']);
-    const tried = `grep -qas 'plugins export archive\|AutoInstallFailReason' ${s.laptop.home}/{.codex/log*,.claude/.claude.json}`;
+    const tried = `grep -Eqas 'plugins export archive|AutoInstallFailReason' ${s.laptop.home}/{.codex/log*,.claude/.claude.json}`;
     await until('it has tried to fetch its plugin catalogue', async () => (await s.inSandbox(tried)).code === 0);
     expect((await s.json(['status'])).denied).toEqual([]);
     await s.inSandbox('curl https://chatgpt.com https://downloads.claude.ai; git ls-remote https://github.com/me/shop');

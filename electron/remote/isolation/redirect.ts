@@ -51,7 +51,7 @@ export async function redirectBubblewrap(ports: RedirectPorts, pid: number): Pro
 }
 
 /**
- * Uses a short-lived container of the sandbox's own image, which has no mounts and one capability. `network` is
+ * Uses a short-lived container of the host's image, with no mounts and one capability. `network` is
  * `container:NAME` to share a sandbox's network, or `none` to try the rules out.
  */
 export async function redirectContainer(
