@@ -20,7 +20,12 @@ const filesOf = (sessions: SessionsToMove): unknown[] =>
 
 /** What must be in the sandbox for a session's set-up to work. */
 const needsOf = ({ setup }: SessionToMove): unknown =>
-  setup && [setup.fileRoots, setup.extraFolders, setup.secrets, setup.programs.filter(({ isRule }) => isRule)];
+  setup && [
+    setup.fileRoots,
+    setup.extraFolders,
+    setup.secrets,
+    new Set(setup.programs.flatMap(({ program, isRule }) => (isRule ? program : []))),
+  ];
 
 const unsettled = (): LidhopError => new LidhopError('busy', 'The standby has not answered yet.');
 

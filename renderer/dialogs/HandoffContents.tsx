@@ -7,6 +7,7 @@ import { describePushTarget } from '../../shared/view/push-view';
 import { questionSummary } from '../../shared/view/question-text';
 import { sessionLabel } from '../../shared/view/session-names';
 import { describePrograms, hasMissingProgram, nameOfItem, summarizeCarried } from '../../shared/view/setup-text';
+import { SetupGaps } from './SetupGaps';
 
 const MOST_LISTED = 200;
 const LONGEST_QUESTION_SHOWN = 120;
@@ -96,6 +97,7 @@ export function HandoffContents({ preview }: { preview: HandoffPreview }): React
           )}
         </FileList>
       </div>
+      <SetupGaps preview={preview} />
       <div>
         <h3>Stays behind</h3>
         {staysBehind.length === 0 && <p className="muted">Nothing.</p>}

@@ -14,7 +14,7 @@ import { useApp } from '../stores/app';
 import { type Loaded, useLoaded } from '../use-task';
 import { useTypedPush } from '../use-typed-push';
 import { HandoffContents } from './HandoffContents';
-import { DroppedRules, SetupGaps } from './SetupGaps';
+import { DroppedRules } from './SetupGaps';
 
 export interface HandoffChoices {
   host?: string;
@@ -136,7 +136,6 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
           )}
         </div>
       </div>
-      <SetupGaps preview={preview} />
       <Warnings texts={preview.warnings} />
     </>
   );

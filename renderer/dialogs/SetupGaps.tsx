@@ -31,7 +31,9 @@ function Gap({ gap }: { gap: SetupGap }): ReactElement {
 export function SetupGaps({ preview }: { preview: HandoffPreview }): ReactElement | null {
   const gaps = preview.gaps.filter(({ isRule }) => !isRule);
   const lacksProgram = hasMissingProgram(preview.programs);
-  const variables = describeMissingVariables(preview.missingVariables);
+  const variables = describeMissingVariables(preview.missingVariables).map((sentence) =>
+    sentence.replace('--include-env', '“Send .env files too”'),
+  );
   if (gaps.length === 0 && !lacksProgram && variables.length === 0) return null;
   return (
     <div>

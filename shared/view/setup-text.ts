@@ -22,7 +22,9 @@ const MOST_NAMED = 8;
 /** A consent stores this, so changing it makes every user agree again. */
 export const nameOfItem = ({ kind, name }: SetupItem): string => `the ${KIND_NAMES[kind]} ${name}`;
 
-export const titleOfItem = ({ kind, name }: SetupItem): string => `The ${KIND_NAMES[kind]} ${name}`;
+/** A hook's name is its command, which would run into the rest of the sentence. */
+export const titleOfItem = ({ kind, name }: SetupItem): string =>
+  `The ${KIND_NAMES[kind]} ${kind === 'hook' ? `\`${name}\`` : name}`;
 
 export const gapWithReason = (gap: SetupGap): string => `${nameOfItem(gap)} (${gap.reason})`;
 

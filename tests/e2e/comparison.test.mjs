@@ -133,11 +133,11 @@ describe.runIf(IS_THOROUGH)('in a thorough run', () => {
     const dialog = page.getByRole('dialog');
     const tick = dialog.getByLabel(/^Go without/);
     await tick.waitFor();
-    expect(await dialog.innerText()).toMatch(/osascript.*MCP server tracker.*figma.*deployctl is missing there/s);
+    expect(await dialog.innerText()).toMatch(
+      /Go without this rule.*1 hook; MCP server tracker.*figma.*deployctl is missing there/s,
+    );
     expect(await button(dialog, 'Hand off').isDisabled()).toBe(true);
     await audit(page, 'handoff-rules');
-    await dialog.getByRole('list', { name: 'Warnings' }).scrollIntoViewIfNeeded();
-    await audit(page, 'handoff-gaps');
 
     // A rule that the dialog has not shown is not covered by the tick.
     await tick.check();

@@ -7,7 +7,8 @@ import { claudeFormat } from '../../electron/agents/claude/format';
 import { codexFormat } from '../../electron/agents/codex/format';
 import { programsIn, programsRunIn } from '../../electron/agents/programs-run';
 import { predictPrograms } from '../../electron/engine/handoff/programs';
-import { missingVariablesOf, variablesUsedIn } from '../../electron/engine/handoff/project-variables';
+import { missingVariablesOf } from '../../electron/engine/handoff/project-variables';
+import { variablesUsedIn } from '../../electron/engine/handoff/variable-search';
 import { describeMissingVariables, describePrograms } from '../../shared/view/setup-text';
 import { folderWith } from './support/folder.mjs';
 
@@ -74,7 +75,7 @@ describe('the variables that a project uses', () => {
   test.each(['repo', 'plain folder'])('are found in a %s', async (kind) => {
     const root = folderWith(FILES);
     if (kind === 'repo') execFileSync('git', ['init', '-q'], { cwd: root });
-    expect([...(await variablesUsedIn(root))].sort().join(' ')).toBe(USED);
+    expect((await variablesUsedIn(root)).join(' ')).toBe(USED);
   });
 
   test('are named if only the laptop has them, and no part of a value is', async () => {
@@ -87,7 +88,7 @@ describe('the variables that a project uses', () => {
     onTestFinished(() => vi.unstubAllEnvs());
     const missing = await missingVariablesOf({
       root,
-      used: new Set(USED.split(' ')),
+      used: USED.split(' '),
       covered: ['STRIPE_KEY', 'REGION'],
       files: ['.env.test'],
       stayingFiles: ['.env', '.env/', '.env.gone'],

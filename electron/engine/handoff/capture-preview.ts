@@ -9,6 +9,7 @@ import { nameOfItem, rulesIn } from '../../../shared/view/setup-text';
 import type { Capture } from '../../checkpoint/capture';
 import { whilePinned } from '../../checkpoint/store-size';
 import { storeOf } from '../../store/repos';
+import { readUsedVariables, saveUsedVariables } from '../../store/used-variables';
 import { type Devcontainer, planDevcontainer } from '../devcontainer/plan';
 import type { Engine } from '../engine';
 import { extraFoldersOf } from '../extra-folders/choose';
@@ -18,7 +19,7 @@ import { captureContents, type HandoffContents, repoPlace, sideFilesOf } from '.
 import { cloudWarnings, describeFallbackHost } from './host-fit';
 import { describeApprovals, sessionWarnings, takeInventory } from './preview';
 import { predictPrograms } from './programs';
-import { missingVariablesOf, variablesUsedIn } from './project-variables';
+import { missingVariablesOf } from './project-variables';
 import { agreementOf, withSetups } from './read-setups';
 import { selectFiles } from './selection';
 import { describeStaying, type Member, type SessionGroup } from './session-group';
@@ -26,6 +27,7 @@ import { type DescribedSessions, describeSessions, openQuestionOf } from './sess
 import { sessionsToCome } from './sessions-to-come';
 import { SetupFileFilter } from './setup-file-filter';
 import type { HandoffRequest, HandoffSubject } from './subject';
+import { variablesUsedIn } from './variable-search';
 import { settingsVariablesOf, variablesFor } from './variables';
 
 export interface PreviewedCapture {
@@ -41,6 +43,8 @@ export interface PreviewedCapture {
   historyBytes: number;
   devcontainer?: Devcontainer;
 }
+
+const LARGE_REPO_FILES = 2000;
 
 const variablesAmong = (items: readonly SetupItem[]): string[] =>
   items.flatMap(({ kind, name }) => (kind === 'variable' ? name : []));
@@ -67,11 +71,12 @@ export async function captureAndPreview(
   const { info, settings, terms, setup, scope, request } = subject;
   const { mainRepo } = scope;
   const repo = await repoPlace(info);
-  const [selection, store, moving, later] = await Promise.all([
+  const [selection, store, moving, later, usedBefore] = await Promise.all([
     selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home),
     storeOf(engine.home, repo),
     withSetups(engine, group.moving, scope),
     request.isForAnySession ? sessionsToCome(engine, group.moving, scope) : [],
+    readUsedVariables(engine.home, repo.root, engine.clock.now()),
   ]);
   const variables = variablesFor(scope, [...moving, ...later]);
   const agreement = agreementOf(scope);
@@ -91,8 +96,10 @@ export async function captureAndPreview(
     ),
     describing,
     describing.then((described) => predictPrograms(engine, host, [...described, ...later], setup)),
-    variablesUsedIn(repo.root),
+    usedBefore ?? variablesUsedIn(repo.root),
   ]);
+  if (!usedBefore && capture.checkpoint.work.size > LARGE_REPO_FILES)
+    await saveUsedVariables(engine.home, repo.root, used, engine.clock.now());
   const { suspects, sideSuspects, historyBytes, ...inventory } = await takeInventory(contents, capture, sideFiles);
   const everySession = [...sessions, ...later];
   const comparison = await compareSetups(engine, mainRepo, host, everySession, programs);
