@@ -9,6 +9,7 @@ import {
   isCredentialPath,
   isInstalled,
   isScriptName,
+  ownScriptNamed,
   packageFolderOf,
   isAgentSettings,
   type ProgramFile,
@@ -110,7 +111,10 @@ class NeedsFinder {
       const [program, ...args] = unwrapped(call.words);
       const name = program?.value;
       if (program && name && !optional.includes(name)) {
-        const instead = await this.readProgram(name.includes('/') ? resolve(cwd, name) : name, isScript);
+        // A script travels as it is, so only the command itself can be given the path.
+        const script = isScript || name.includes('/') ? undefined : await ownScriptNamed(name, home);
+        if (script) this.replacedPaths.add(script);
+        const instead = await this.readProgram(script ?? (name.includes('/') ? resolve(cwd, name) : name), isScript);
         if (instead) changes.set(program, instead);
       }
       const inner = innerCommand({ ...call, words: unwrapped(call.words) });

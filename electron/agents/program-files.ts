@@ -4,8 +4,10 @@ import { basename, dirname, extname, join, resolve } from 'node:path';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { secretByName, secretInText } from '../../shared/text/secrets';
 import { logIgnored } from '../system/debug-log';
-import { decodeText, exists, unlessMissing } from '../system/files';
+import { decodeText, exists, relativeInside, unlessMissing } from '../system/files';
+import { findProgram } from '../system/run';
 import { looksRandom, secretPartsIn } from './secret-values';
+import { isShell } from './shell-calls';
 
 /** A larger file is a bundle or data, and is not searched for the files that it needs. */
 const LONGEST_SCRIPT = 512 * 1024;
@@ -45,7 +47,9 @@ async function inspect(path: string): Promise<ProgramFile | undefined> {
   if (!info.isFile()) return info.isDirectory() ? { kind: 'folder', size: 0, text: '' } : undefined;
   const { size } = info;
   const file = await open(path);
-  const { buffer } = await file.read(Buffer.alloc(Math.min(size, LONGEST_SCRIPT))).finally(() => file.close());
+  const buffer = Buffer.alloc(Math.min(size, LONGEST_SCRIPT));
+  // Node 18 reads nothing unless it is given the length.
+  await file.read(buffer, 0, buffer.length, 0).finally(() => file.close());
   if (MACH_O.includes(buffer.toString('hex', 0, 4))) return { kind: 'macos-program', size, text: '' };
   const text = decodeText(buffer);
   return text.includes('\0') ? { kind: 'binary', size, text: '' } : { kind: 'text', size, text };
@@ -73,6 +77,19 @@ export function interpreterOf(text: string): string[] {
   if (basename(words[0] ?? '') !== 'env') return words;
   const program = words.findIndex((word, index) => index > 0 && !/^-|=/.test(word));
   return program < 0 ? [] : words.slice(program);
+}
+
+/** Where the PATH leads for a name, if that is to a shell script that the user keeps in a folder such as ~/bin. */
+export async function ownScriptNamed(name: string, home: string): Promise<string | undefined> {
+  const path = await findProgram(name);
+  if (
+    !path ||
+    isInstalled(path) ||
+    !['bin', '.bin', '.local/bin', 'scripts'].includes(relativeInside(home, dirname(path)) ?? '')
+  )
+    return undefined;
+  const [interpreter = ''] = interpreterOf((await readProgramFile(path))?.text ?? '');
+  return isShell(interpreter) ? path : undefined;
 }
 
 /** The paths, which may not exist, of the modules and data that a script names relative to itself. */

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { commandInSandbox, commandNeeds } from '../../electron/agents/command-needs';
 import { folderWith } from './support/folder.mjs';
 
@@ -116,6 +117,21 @@ test.skipIf(process.platform === 'win32').each([
 ])('a command needs %s', async (_name, command, files, expected) => {
   expect(await needsOf(command, files)).toMatchObject(expected);
 });
+
+test.skipIf(process.platform === 'win32')(
+  'a shell script of the user’s on the PATH is sent, and run by its path',
+  async () => {
+    const home = folderWith({ 'bin/check': '#!/bin/sh\n', 'shop/a': '' });
+    const [script, repo] = [join(home, 'bin/check'), join(home, 'shop')];
+    chmodSync(script, 0o755);
+    vi.stubEnv('PATH', `${home}/bin:${process.env.PATH}`);
+    onTestFinished(() => vi.unstubAllEnvs());
+    expect(await commandNeeds('check -q', { cwd: repo, repo, home })).toMatchObject({
+      command: `${script} -q`,
+      files: [script],
+    });
+  },
+);
 
 test('a command gets the sandbox’s paths, and is otherwise as it was written', () => {
   const there = (path) => path.replace('/Users/me', '/my box');

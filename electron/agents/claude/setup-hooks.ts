@@ -3,8 +3,9 @@ import { basename, dirname, join } from 'node:path';
 import { parse } from 'yaml';
 import { logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
-import { asRow, keysAt, listAt, type Row, textAt } from '../../system/json-rows';
+import { asRow, keysAt, listAt, type Row, textAt, textsAt } from '../../system/json-rows';
 import { type CarriedHook, carryHook, hookItem, type HookOptions, hooksIn, type ListedHook } from '../hook-setup';
+import { howToSend } from '../setup-secrets';
 import { sideFilesAt } from '../side-folders';
 import { isPluginOnly, managedSettings, type SetupSources } from './setting-layers';
 
@@ -24,10 +25,11 @@ type Origin = Omit<HookOptions, 'canBlock'>;
 
 /** Reads the hooks of one session. */
 export class HookReader {
-  /** `servers` are the names of the MCP servers that come along. */
+  /** `servers` and `variables` are the names of those that the agent will have. */
   constructor(
     private readonly sources: SetupSources,
     private readonly servers: readonly string[],
+    private readonly variables: readonly string[],
   ) {}
 
   /** Whether hooks other than the organization's run on the laptop. */
@@ -56,6 +58,12 @@ export class HookReader {
       }
       const hook = await carryHook(setup, listed, { ...origin, variables, canBlock: isRule });
       if (hook) carried.push(hook);
+      const absent = textsAt(listed.hook, 'allowedEnvVars').filter((name) => !this.variables.includes(name));
+      if (hook && absent.length > 0)
+        setup.leave(item, 'its headers read variables, which stay here unless named', {
+          fix: howToSend(absent),
+          isRule,
+        });
       if (hook && listed.event === 'PermissionRequest')
         setup.leave(item, 'it runs only when an approval is asked for, and an isolated sandbox skips approvals', {
           fix: 'As a PreToolUse hook it would see every call.',

@@ -56,9 +56,13 @@ async function carryVariables({ setup, settings }: SetupSources, table: unknown)
       setup.leave(item, isLogin ? NO_LOGIN : 'a sandbox has its own way to the network');
       continue;
     }
+    if (name === 'PATH') {
+      setup.leave(item, 'its folders would come before the tools that the sandbox installs for the repo');
+      continue;
+    }
     const { value, missing } = setup.secrets.hide({ env: { [name]: String(given) } }, item);
     if (missing.length > 0) setup.gaps.push(secretsGap(item, missing));
-    else if (name === 'PATH' || (await carryPathIn(setup, String(given), item))) {
+    else if (await carryPathIn(setup, String(given), item)) {
       Object.assign(carried, value.env);
       setup.carried.push(item);
     }

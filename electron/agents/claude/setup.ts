@@ -41,7 +41,7 @@ export async function readClaudeSetup(
     if (server) servers.set(name, server);
   }
 
-  const reader = new HookReader(sources, [...servers.keys()]);
+  const reader = new HookReader(sources, [...servers.keys()], variables);
   const hooks = await reader.ofSettings();
   const plugins: CarriedPlugin[] = [];
   for (const plugin of sent) plugins.push(await carryPlugin(sources, plugin, reader));
