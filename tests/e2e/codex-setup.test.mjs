@@ -163,7 +163,7 @@ test.runIf(IS_THOROUGH)(
       onTestFinished(() => running.child.kill());
       await until('it is in mid-task', () => has(s.repo, `started-${name}`));
     }
-    await s.handOffAndWait('--all', '--env', 'API_TOKEN', '--env', 'HOOK_TOKEN');
+    await s.handOffAndWait('--env', 'API_TOKEN', '--env', 'HOOK_TOKEN');
     for (const name of ['a', 'b']) {
       const request = s.remoteRequests().findLast(({ script }) => script === name);
       expect(outputsIn(request).slice(-2)).toEqual(holding(`:hush-${name}`, 'no hush-hook here'));
