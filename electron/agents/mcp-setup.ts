@@ -5,6 +5,7 @@ import type { SetupItem } from '../../shared/model/agent-setup';
 import { relativeInside } from '../system/files';
 import { asRow, type Row, textAt, textsAt } from '../system/json-rows';
 import { commandInSandbox, commandNeeds } from './command-needs';
+import { withPathsHere } from './path-values';
 import type { SetupCollector } from './setup-collector';
 import { howToSend, type MissingSecret, secretsGap } from './setup-secrets';
 import { whyUnreachable } from './url-reach';
@@ -96,12 +97,12 @@ export function serverInSandbox(server: Row, pathThere: (path: string) => string
   const program = textAt(server, 'command');
   if (program === undefined) return server;
   const [command, ...args] = commandInSandbox([program, ...textsAt(server, 'args')], pathThere);
-  const env = variablesOf(server).map(([name, value]) => [name, isPath(value) ? pathThere(value) : value]);
+  const env = asRow(server.env);
   return {
     ...server,
     command,
     args,
     ...(isPath(server.cwd) && { cwd: pathThere(server.cwd) }),
-    ...(env.length > 0 && { env: Object.fromEntries(env) as Row }),
+    ...(env && { env: withPathsHere(env, pathThere) }),
   };
 }

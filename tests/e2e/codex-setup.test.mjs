@@ -62,7 +62,7 @@ test.runIf(IS_THOROUGH)(
     await richCodexSetup(s.laptop, s.repo);
     writeFiles(home, { '.codex/night.config.toml': 'developer_instructions = "PROFILE_RULES"\n', 'docs/a.md': 'a\n' });
     const flags = ['--no-daemon', '-p', 'night', '--add-dir', join(home, 'docs'), '-s', 'workspace-write'];
-    const overrides = ['-c', 'mcp_servers.ofrepo.env.WORD=flag', '--disable', 'view_image'];
+    const overrides = ['-c', 'mcp_servers.echo.env.WORD=flag', '--disable', 'view_image'];
     // The UI would ask about the hook that is not trusted.
     writeFiles(home, { '.codex/hooks.json': JSON.stringify({ hooks: hooksOn('PreToolUse', '~/tools/block.sh') }) });
     s.model.scripts.default = [{ say: 'Ready.' }, { shell: `echo b > ${home}/docs/b.md` }, { say: 'Moved on.' }];
@@ -77,7 +77,7 @@ test.runIf(IS_THOROUGH)(
     await terminal.enter('/new');
     await terminal.until('a new thread', async () => !(await terminal.visible()).includes('Moved on.'));
     const blocked = ['by-rule', 'user-forbidden', 'repo-forbidden'].map((word) => ({ shell: `touch ${word}` }));
-    s.model.scripts.anew = [...blocked, echoOf('ofrepo'), { say: 'Began anew.' }];
+    s.model.scripts.anew = [...blocked, echoOf('echo'), { say: 'Began anew.' }];
     await terminal.enter('script:anew');
     await terminal.shows('Began anew.');
     const request = s.remoteRequests().at(-1);
@@ -126,7 +126,7 @@ test.runIf(IS_THOROUGH)(
       '.codex/plugins/cache/market/kit/1.0.0/new.txt': 'new\n',
       'tools/echo.cjs': `if (process.env.LIDHOP_SANDBOX) process.exit(1);\n${ECHO_SERVER}`,
     });
-    writeScripts(home, { 'tools/block.sh': '#!/bin/sh\nchecker=not-installed; $checker\n' });
+    writeScripts(home, { 'tools/block.sh': '#!/bin/sh\n$(echo not-installed)\n' });
     await s.finishedSession('codex', [{ say: 'Done.' }]);
     const { gaps } = await s.json(['handoff', '--dry-run']);
     expect(names(gaps.filter(({ isRule }) => isRule))).toEqual([

@@ -33,13 +33,20 @@ export const keyedHooksIn = (table: unknown): KeyedHook[] =>
     ),
   );
 
+/** Codex's JSON library turns a number of a tool's input into a table before it is hashed. */
+function withWrappedNumbers(value: unknown): unknown {
+  if (typeof value === 'number') return { '$serde_json::private::Number': String(value) };
+  if (Array.isArray(value)) return value.map(withWrappedNumbers);
+  return asRow(value) ? mapTable(value, withWrappedNumbers) : value;
+}
+
 /** A hook with Codex's defaults filled in, and without what has no effect. */
 function normalHook({ event, hook }: ListedHook): Row {
   const isHurried = HURRIED.includes(event);
   const timeout = Math.max(1, numberAt(hook, 'timeout') ?? (isHurried ? 1 : 600));
   const { type, command, server, tool, statusMessage, onFailure, additionalContextLimit: limit } = hook;
   const common = { type, statusMessage, onFailure, timeout: isHurried ? Math.min(timeout, 3) : timeout };
-  if (type !== 'command') return { ...common, server, tool, input: hook.input ?? {} };
+  if (type !== 'command') return { ...common, server, tool, input: withWrappedNumbers(hook.input ?? {}) };
   const hasLimit = ADDS_CONTEXT.includes(event) && limit !== USUAL_CONTEXT_LIMIT;
   return { ...common, command, async: hook.async === true, additionalContextLimit: hasLimit ? limit : undefined };
 }

@@ -154,5 +154,6 @@ export async function prepareUi(launch: LaunchContext, home: string): Promise<Ag
     approval_policy: approvalPolicy === 'never' ? 'never' : 'on-request',
     ...(folders.length > 0 && { sandbox_workspace_write: { writable_roots: folders } }),
   });
-  return { args: configFlags((await overridesFor(launch)).settings), env };
+  const { settings } = await overridesFor(launch);
+  return { args: configFlags(carriedSetupOf(launch.session) ? without(settings, ['mcp_servers']) : settings), env };
 }

@@ -5,7 +5,7 @@ import { readText } from '../../system/files';
 import { asRow, at, keysAt, parseRow, type Row } from '../../system/json-rows';
 import type { LaunchContext } from '../sandbox-agent';
 import { isEmpty, mapTable, mergeTables, readToml } from './config-tables';
-import { keyedHooksIn } from './hook-trust';
+import { type KeyedHook, keyedHooksIn } from './hook-trust';
 
 /** A sandbox signs in with a key, and has no keyring. */
 const SIGN_IN = { forced_login_method: 'api', cli_auth_credentials_store: 'ephemeral' };
@@ -21,17 +21,18 @@ const readConfigIn = async (folder: string): Promise<Row> => (await readToml(joi
 
 const readRepoConfigs = (launch: LaunchContext): Promise<Row[]> => Promise.all(configFolders(launch).map(readConfigIn));
 
-export async function repoHookKeys(launch: LaunchContext): Promise<string[]> {
-  const keys: string[] = [];
+/** The hooks that are written in the repo, by their keys. */
+export async function repoHooks(launch: LaunchContext): Promise<Map<string, KeyedHook>> {
+  const hooks = new Map<string, KeyedHook>();
   for (const folder of configFolders(launch)) {
     const files = {
       'hooks.json': parseRow((await readText(join(folder, 'hooks.json'))) ?? '{}'),
       'config.toml': await readConfigIn(folder),
     };
     for (const [name, settings] of Object.entries(files))
-      keys.push(...keyedHooksIn(settings?.hooks).map(({ position }) => join(folder, name) + position));
+      for (const hook of keyedHooksIn(settings?.hooks)) hooks.set(join(folder, name) + hook.position, hook);
   }
-  return keys;
+  return hooks;
 }
 
 /** Settings that outrank the repo's where those make sense only on the laptop. */

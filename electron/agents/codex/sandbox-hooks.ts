@@ -14,7 +14,7 @@ import { type CarriedHook, carriedSetupOf } from './carried-setup';
 import { FLAGS_FILE } from './config-layers';
 import { mapTable } from './config-tables';
 import { hookHash, keyedHooksIn, positionOf } from './hook-trust';
-import { repoHookKeys } from './repo-settings';
+import { repoHooks } from './repo-settings';
 
 /** The hooks' table goes on Codex's command line, so a command with a secret is read from a file. */
 async function hookHere(launch: LaunchContext, carried: CarriedHook, index: number): Promise<Row> {
@@ -42,8 +42,12 @@ export async function hookSettings(launch: LaunchContext, hooks: readonly Carrie
   );
   const table = JSON.parse(JSON.stringify(hookTable(listed))) as Row;
   const states = [
-    ...keyedHooksIn(restoreSecrets(table, launch.secrets)).map((hook) => [FLAGS_FILE + hook.position, { trusted_hash: hookHash(hook) }]),
-    ...(await repoHookKeys(launch)).map((key) => [key, { enabled: false }]),
+    ...keyedHooksIn(restoreSecrets(table, launch.secrets)).map((hook) => [
+      FLAGS_FILE + hook.position,
+      { trusted_hash: hookHash(hook) },
+    ]),
+    // Without its hash, Codex's UI would open with a question about a hook that is off.
+    ...[...(await repoHooks(launch))].map(([key, hook]) => [key, { enabled: false, trusted_hash: hookHash(hook) }]),
   ];
   return { ...table, state: Object.fromEntries(states) as Row };
 }

@@ -1,13 +1,15 @@
 // Turns the set-up that setup.ts read on the laptop into the sandbox's settings and files.
 import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
-import { basename, isAbsolute, join } from 'node:path';
+import { basename, join } from 'node:path';
 import { stringify } from 'smol-toml';
 import { exists, relativeInside, writeJson, writePrivateFile } from '../../system/files';
 import { asRow, at, keysAt, listAt, type Row, textAt, textsAt } from '../../system/json-rows';
 import { commandInSandbox } from '../command-needs';
 import { serverInSandbox } from '../mcp-setup';
+import { withPathsHere } from '../path-values';
 import type { LaunchContext } from '../sandbox-agent';
+import { secretPartsIn } from '../secret-values';
 import { restoreSecrets } from '../setup-secrets';
 import { type CarriedSetup, carriedSetupOf } from './carried-setup';
 import { mapTable, withPaths } from './config-tables';
@@ -29,12 +31,11 @@ function serversHere({ env, pathInSandbox }: LaunchContext, servers: unknown): R
 
 /** However little the user lets commands inherit, they need the sandbox's tools, proxy and registries. */
 function policyHere({ env, pathInSandbox }: LaunchContext, policy: Row): Row {
-  const own = mapTable(policy.set, (value) =>
-    typeof value === 'string' && isAbsolute(value) && value.split('/').length > 3 && !value.includes(':')
-      ? pathInSandbox(value)
-      : value,
+  const own = withPathsHere(asRow(policy.set) ?? {}, pathInSandbox);
+  // These values may end up on Codex's command line.
+  const needed = mapTable(sandboxVariablesIn(env), (value) =>
+    secretPartsIn(String(value), false).length > 0 ? undefined : value,
   );
-  const needed = sandboxVariablesIn(env);
   const names = Object.keys(needed);
   const filters = asRow(policy.filters);
   return {

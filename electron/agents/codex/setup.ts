@@ -2,10 +2,11 @@
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { exists, realPathOrSame, relativeInside } from '../../system/files';
-import { at, keysAt, type Row, textAt, textsAt } from '../../system/json-rows';
+import { at, keysAt, pick, type Row, textAt, textsAt } from '../../system/json-rows';
 import type { SessionPlace } from '../session-place';
 import type { AgentSetup, SetupRequest } from '../setup';
 import { SetupCollector, shortPath } from '../setup-collector';
+import { maskSecrets } from '../setup-secrets';
 import { transcriptOf } from '../transcript';
 import type { CarriedSetup } from './carried-setup';
 import { type LaptopConfig, readLaptopConfig, readLayer, valuesOf } from './config-layers';
@@ -46,7 +47,9 @@ async function carryRoles(
   for (const path of new Set([...found, ...declared])) {
     if (await movesWithRepo(setup, path)) continue;
     const { settings: role } = await readLayer(setup, 'user', path);
-    roles[path] = await withServers(setup, await carrySettings(setup, role), role, requirements);
+    // A role may be read-only, whatever the session's access is.
+    const carried = { ...(await carrySettings(setup, role)), ...pick(role, ['sandbox_mode']) };
+    roles[path] = await withServers(setup, carried, role, requirements);
     setup.carried.push({ kind: 'instructions', name: shortPath(path) });
   }
   return roles;
@@ -69,7 +72,12 @@ export async function readCodexSetup(
   request: SetupRequest,
   systemFolder = SYSTEM_FOLDER,
 ): Promise<AgentSetup> {
-  const setup = new SetupCollector('codex', place, request);
+  // Two sessions in one folder may have different secrets for one server, by their profiles or flags.
+  const setup = new SetupCollector(
+    maskSecrets(['codex', ...(request.launchArguments ?? [])].join(' ')),
+    place,
+    request,
+  );
   const requirements = await readRequirements(setup, systemFolder);
   const layered = await readLaptopConfig(setup, systemFolder);
   const config = { ...layered, settings: mergeTables(layered.settings, requirements.settings) };
