@@ -97,6 +97,11 @@ test('a standby follows the folder, and is emptied of one that no longer moves',
   await t.handOff();
   expect(snapshot(t.sandboxLib)).toEqual({ b: 'file changed\n' });
 
+  t.there(`mkdir ~/other; touch ~/other/kept; rm -r '${t.sandboxLib}'; ln -s ~/other '${t.sandboxLib}'`);
+  t.reuse();
+  await t.handOff();
+  expect([snapshot(t.sandboxLib), has(t.sandboxHome, 'other/kept')]).toEqual([{ b: 'file changed\n' }, true]);
+
   t.extraFolders = [];
   const { base } = await t.handOff();
   expect([snapshot(t.sandboxLib), has(t.sandboxHome, 'my lib'), base.manifest.version]).toEqual([{}, false, 1]);

@@ -1,5 +1,5 @@
 // The extra folders in a sandbox: filling them, and saying what its checkpoints take of them.
-import { mkdir } from 'node:fs/promises';
+import { mkdir, rm } from 'node:fs/promises';
 import { relative } from 'node:path';
 import { joinPath } from '../../../shared/model/repo-path';
 import { diffTrees } from '../../../shared/model/tree';
@@ -9,15 +9,21 @@ import { type ExtraFolder, extraFolderPaths, filesOfFolder } from '../../checkpo
 import { listFolderFiles } from '../../checkpoint/folder-listing';
 import { hasGitFiles } from '../../checkpoint/git/plain-folders';
 import { ignoredPaths } from '../../checkpoint/survey';
-import { relativeInside } from '../../system/files';
+import { lstatIfExists, relativeInside } from '../../system/files';
 import type { Keeper } from './keeper';
 import { isWorthTaking } from './leftovers';
 import { emptyFolder, writeChanges } from './write-files';
 
-/** Empties the folders that `earlier` had, apart from those that are `kept`. One may be a mount, which can't be removed. */
-export async function clearExtraFolders(keeper: Keeper, earlier: Checkpoint, kept: readonly string[]): Promise<void> {
+/** The folder may be a mount, which can't be removed. A symlink that an agent left in its place is not followed. */
+async function makeEmpty(root: string): Promise<void> {
+  if ((await lstatIfExists(root))?.isDirectory() === false) await rm(root);
+  await mkdir(root, { recursive: true });
+  await emptyFolder(root);
+}
+
+export async function clearDroppedFolders(keeper: Keeper, earlier: Checkpoint, next: Checkpoint): Promise<void> {
   for (const path of extraFolderPaths(earlier))
-    if (!kept.includes(path)) await emptyFolder(pathInSandbox(keeper, path));
+    if (!extraFolderPaths(next).includes(path)) await makeEmpty(pathInSandbox(keeper, path));
 }
 
 export async function fillExtraFolders(
@@ -27,11 +33,11 @@ export async function fillExtraFolders(
 ): Promise<void> {
   for (const path of extraFolderPaths(next)) {
     const root = pathInSandbox(keeper, path);
-    await mkdir(root, { recursive: true });
+    const isNew = !extraFolderPaths(previous).includes(path);
     // Whatever is there would come home as the agent's work.
-    if (!extraFolderPaths(previous).includes(path)) await emptyFolder(root);
-    const before = filesOfFolder(extraFolderPaths(previous).includes(path) ? previous : undefined, path);
-    await writeChanges(keeper.store, root, diffTrees(before, filesOfFolder(next, path)), { isEmpty: false });
+    if (isNew) await makeEmpty(root);
+    const changes = diffTrees(filesOfFolder(isNew ? undefined : previous, path), filesOfFolder(next, path));
+    await writeChanges(keeper.store, root, changes, { isEmpty: isNew });
   }
 }
 

@@ -11,7 +11,6 @@ import { pathInSandbox } from '../../agents/path-in-sandbox';
 import { WORKTREE_FOLDERS } from '../../agents/registry';
 import { capture } from '../../checkpoint/capture';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
-import { extraFolderPaths } from '../../checkpoint/extra-folders';
 import { restoreRepos } from '../../checkpoint/restore';
 import { sameSideFile, writeSideFile, writeWholeSideFiles } from '../../checkpoint/side-files';
 import { collectGarbage } from '../../checkpoint/store-size';
@@ -20,7 +19,7 @@ import { linkedWorktrees } from '../../checkpoint/worktrees';
 import { logIgnored } from '../../system/debug-log';
 import { exists, listFolder, readText, relativeInside } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
-import { clearExtraFolders, fillExtraFolders } from './extra-folders';
+import { clearDroppedFolders, fillExtraFolders } from './extra-folders';
 import { agentHomes, commonGitFolder, type Keeper, mainGitFolder } from './keeper';
 import { isWorkFile, linkIntoHome, unlinkFromHome } from './laptop-files';
 import { forgetWorkBegan } from './leftovers';
@@ -73,7 +72,7 @@ async function removeDroppedFiles(keeper: Keeper, earlier: Checkpoint, next: Che
     const path = await locate(keeper, name);
     if (path && !isWorkFile(keeper, earlier, path)) await removeFolder(path);
   }
-  await clearExtraFolders(keeper, earlier, extraFolderPaths(next));
+  await clearDroppedFolders(keeper, earlier, next);
   await unlinkFromHome(keeper, earlier, next);
 }
 

@@ -9,7 +9,7 @@ import { pathInSandbox } from '../../agents/path-in-sandbox';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { extraFolderPaths } from '../../checkpoint/extra-folders';
 import { logIgnored } from '../../system/debug-log';
-import { exists, lstatIfExists, relativeInside } from '../../system/files';
+import { lstatIfExists, relativeInside } from '../../system/files';
 import type { Keeper } from './keeper';
 
 const laptopPaths = ({ manifest }: Checkpoint): string[] =>
@@ -36,11 +36,11 @@ export const placedLaptopFiles = (keeper: Keeper, checkpoint: Checkpoint): strin
     .filter((path) => !isWorkFile(keeper, checkpoint, path));
 
 /**
- * The symlinks in the sandbox's home, each with its target. Files are linked one by one, so that what a tool writes
+ * The targets of the symlinks, by their paths in the sandbox's home, each folder before what is in it. Files are linked one by one, so that what a tool writes
  * beside them, as in `~/.config`, stays in that home.
  */
 function homeLinks(keeper: Keeper, checkpoint: Checkpoint): Map<string, string> {
-  const { spec, layout } = keeper;
+  const { spec } = keeper;
   const links = new Map<string, string>();
   if (spec.laptopHome === undefined) return links;
   const folders = [
@@ -50,16 +50,21 @@ function homeLinks(keeper: Keeper, checkpoint: Checkpoint): Map<string, string> 
   ];
   for (const path of [...folders, ...laptopPaths(checkpoint)].map(asPosixPath).sort()) {
     const inner = relativeInside(asPosixPath(spec.laptopHome), path);
-    if (inner && !parentsOf(inner).some((folder) => links.has(join(layout.home, folder))))
-      links.set(join(layout.home, inner), pathInSandbox(keeper, path));
+    if (inner) links.set(inner, pathInSandbox(keeper, path));
   }
   return links;
 }
 
 /** Makes what is under the laptop's home reachable as `~/…`. Whatever the sandbox's home already has there stays. */
 export async function linkIntoHome(keeper: Keeper, checkpoint: Checkpoint): Promise<void> {
-  for (const [link, target] of homeLinks(keeper, checkpoint)) {
-    if (await exists(link)) continue;
+  const linked = new Set<string>();
+  for (const [inner, target] of homeLinks(keeper, checkpoint)) {
+    if (parentsOf(inner).some((folder) => linked.has(folder))) continue;
+    const link = join(keeper.layout.home, inner);
+    const present = await lstatIfExists(link);
+    // A program may have made a real `~/.codex` already. The files in it are then linked one by one.
+    if (!present?.isDirectory()) linked.add(inner);
+    if (present) continue;
     await mkdir(dirname(link), { recursive: true })
       .then(() => symlink(target, link))
       .catch(logIgnored(`link ${link}`));
@@ -69,8 +74,9 @@ export async function linkIntoHome(keeper: Keeper, checkpoint: Checkpoint): Prom
 /** Removes the links that `earlier` had and `next` has not. */
 export async function unlinkFromHome(keeper: Keeper, earlier: Checkpoint, next: Checkpoint): Promise<void> {
   const kept = homeLinks(keeper, next);
-  for (const [link, target] of homeLinks(keeper, earlier)) {
-    if (kept.has(link) || !(await lstatIfExists(link))?.isSymbolicLink()) continue;
+  for (const [inner, target] of homeLinks(keeper, earlier)) {
+    const link = join(keeper.layout.home, inner);
+    if (kept.has(inner) || !(await lstatIfExists(link))?.isSymbolicLink()) continue;
     if ((await readlink(link)) === target) await rm(link);
   }
 }
