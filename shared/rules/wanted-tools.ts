@@ -50,13 +50,12 @@ function namedIn(folder: ProjectFolder): [file: string, tools: Named[]][] {
   const words = (file: string, pattern: RegExp): string[] =>
     linesOf(folder.text(file))
       .flat()
-      .map((word) => word.toLowerCase())
       .filter((word) => pattern.test(word));
   const channel = (file: string): string[] => {
     const inTable = toolchainSchema.safeParse(folder.data(file)).data?.toolchain.channel;
     return inTable ? [inTable] : words(file, /^(?:\d|stable|beta|nightly)/).slice(0, 1);
   };
-  const node = /^(?:v?\d[\d.x]*|lts(?:\/.+)?|node|latest|stable)$/;
+  const node = /^(?:v?\d[\d.x]*|lts(?:\/.+)?|node|latest|stable)$/i;
   return [
     ...MISE_FILES.map((file): [string, Named[]] => [
       file,
@@ -84,14 +83,22 @@ export function toolsNamedIn(folder: ProjectFolder): WantedTool[] {
       const wanted = versions.filter((version) => isPlain(version) && version !== 'system');
       byName.set(
         name,
-        wanted.map((version) => ({ name, version: version.replace(/^v(?=\d)/, ''), folder: folder.path, file })),
+        wanted.map((version) => ({ name, version: version.replace(/^v(?=\d)/i, ''), folder: folder.path, file })),
       );
     }
   }
   return [...byName.values()].flat();
 }
 
+/** nvm takes spellings of a version that mise doesn't: `20.x`, `lts/Iron`, and `node` or `stable` for the latest. */
+export function plainVersion({ name, version }: WantedTool): string {
+  if (name !== 'node') return version;
+  const lowerCase = version.toLowerCase();
+  return ['node', 'stable'].includes(lowerCase) ? 'latest' : lowerCase.replace(/(?:\.x)+$/, '');
+}
+
 /** Whether a tool in the version `present` is what is wanted. `20` takes any 20.x.y. */
-export function isSatisfiedBy({ version, file }: WantedTool, present: string): boolean {
-  return file === undefined || version === 'latest' || `${present}.`.startsWith(`${version.replace(/(?:\.x)+$/, '')}.`);
+export function isSatisfiedBy(tool: WantedTool, present: string): boolean {
+  const version = plainVersion(tool);
+  return tool.file === undefined || version === 'latest' || `${present}.`.startsWith(`${version}.`);
 }

@@ -18,7 +18,7 @@ test.each([
   [empty('package.json'), undefined],
   [empty('package-lock.json', 'uv.lock'), 'npm ci; uv sync --frozen'],
   [{ ...empty('package-lock.json', 'yarn.lock'), ...manager('yarn@4.1.0+sha512.abc') }, 'yarn 4.1.0; yarn install --immutable'],
-  [{ 'yarn.lock': '', '.nvmrc': '\ufefflts/Iron # old\r\n' }, 'node lts/iron; yarn install --frozen-lockfile'],
+  [{ 'yarn.lock': '', '.nvmrc': '\ufefflts/Iron # old\r\n' }, 'node lts/Iron; yarn install --frozen-lockfile'],
   [{ 'pnpm-lock.yaml': '', ...manager('pnpm@1.0.0;reboot'), '.nvmrc': '$(reboot)' }, 'pnpm 1.0.0; pnpm install --frozen-lockfile'],
   [{ '.tool-versions': '# ours\r\nnodejs 22.1.0\r\ngolang\t1.22.0\r\nruby system\r\n', '.nvmrc': '18' }, 'node 22.1.0, go 1.22.0'],
   [{ '.config/mise.toml': '[tools]\npython = ["3.12", "3.11"]\n"npm:tsx" = { version = "4" }' }, 'python 3.12, python 3.11, npm:tsx 4'],
@@ -64,7 +64,7 @@ test.each([
   ['3.1', '3.11.2', false],
   ['lts/*', '20.1.0', false],
 ])('version %s is met by %s: %s', (version, present, isMet) => {
-  expect(isSatisfiedBy({ version, file: '.nvmrc' }, present)).toBe(isMet);
+  expect(isSatisfiedBy({ name: 'node', version, file: '.nvmrc' }, present)).toBe(isMet);
 });
 
 test('a denied download says what to allow, and no name of the sandbox’s becomes a command', () => {
@@ -77,7 +77,7 @@ test('a denied download says what to allow, and no name of the sandbox’s becom
 describe('the host’s cache of downloads', () => {
   /** A web server and the cache, joined by pipes in memory. */
   function cacheOf(files, mostBytes) {
-    const scene = { sent: [], isAllowed: () => true, folder: folderWith() };
+    const scene = { sent: [], isAllowed: () => true, cutShort: (socket) => socket.end(), folder: folderWith() };
     const server = createServer(({ url, headers }, response) => {
       const { content, location, length = content?.length } = files[url];
       if (location) return response.writeHead(302, { location }).end();
@@ -85,7 +85,7 @@ describe('the host’s cache of downloads', () => {
       if (headers['if-none-match'] === etag) return response.writeHead(304).end();
       scene.sent.push(url);
       response.writeHead(200, { etag, 'content-length': length }).end(content);
-      if (length !== content.length) response.req.socket.end();
+      if (length !== content.length) scene.cutShort(response.req.socket);
     });
     const connect = async (target) => {
       if (!scene.isAllowed(target)) throw new Error(`${target} was refused.`);
@@ -94,7 +94,7 @@ describe('the host’s cache of downloads', () => {
       return Object.assign(near, { setTimeout: () => near });
     };
     scene.get = async (url) => {
-      const response = Object.assign(new PassThrough(), { writeHead: () => response });
+      const response = Object.assign(new PassThrough(), { writeHead: () => scene.onAnswer?.(response) });
       const options = { folder: scene.folder, connect, mostBytes };
       return (await Promise.all([text(response), serveDownload(new URL(url), response, options)]))[0];
     };
@@ -127,6 +127,13 @@ describe('the host’s cache of downloads', () => {
     const { get, folder } = cacheOf({ '/a.tgz': { content: 'one', length: 9 } });
     await expect(get('http://mirror/a.tgz')).rejects.toThrow('aborted');
     await expect.poll(() => readdirSync(folder)).toEqual([]);
+  });
+
+  test('a sandbox that hangs up leaves nothing behind, and no error unhandled', async () => {
+    const cache = cacheOf({ '/a.tgz': { content: 'one', length: 9 } });
+    Object.assign(cache, { cutShort: () => undefined, onAnswer: (response) => response.destroy() });
+    await expect(cache.get('http://mirror/a.tgz')).rejects.toThrow();
+    await expect.poll(() => readdirSync(cache.folder)).toEqual([]);
   });
 
   test('it stays within its size', async () => {

@@ -5,11 +5,12 @@ import { createReadStream } from 'node:fs';
 import { open, rename, rm, utimes } from 'node:fs/promises';
 import { type IncomingMessage, request, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { connect as connectTls } from 'node:tls';
 import { formatAllowRule, isAddress, ruleForUrl } from '../../../shared/model/network-policy';
 import { GIGABYTE, MINUTE } from '../../../shared/text/quantities';
+import { noop } from '../../system/async';
 import { listFolder, lstatIfExists, makePrivateFolder } from '../../system/files';
 
 const MOST_REDIRECTS = 5;
@@ -38,6 +39,8 @@ async function get(
     const asking = request({ path: at.pathname + at.search, headers, signal, createConnection: () => socket });
     asking.setTimeout(MINUTE, () => asking.destroy(new Error(`${host} has stopped answering.`)));
     asking.once('close', () => tunnel.destroy());
+    // Once there is an answer, a failure shows as the end of that.
+    for (const emitter of [asking, tunnel]) emitter.on('error', noop);
     const [answer] = (await once(asking.end(), 'response')) as [IncomingMessage];
     const { location } = answer.headers;
     if (location === undefined || answer.statusCode === 304 || answer.statusCode === 200) return answer;
@@ -60,7 +63,7 @@ async function makeRoom(folder: string, room: number): Promise<void> {
 
 /** Passes the answer on as it arrives. It becomes `file` only once it is whole. */
 async function keep(answer: IncomingMessage, response: ServerResponse, file: string): Promise<void> {
-  const unfinished = `${file.replace(/[^/]+$/, '')}unfinished-${randomUUID()}`;
+  const unfinished = join(dirname(file), `unfinished-${randomUUID()}`);
   const copy = await open(unfinished, 'wx', 0o600);
   try {
     await pipeline(

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { mkdir, rm, symlink, writeFile } from 'node:fs/promises';
 import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
@@ -25,7 +24,9 @@ export type RunStep = (command: string[], variables: NodeJS.ProcessEnv) => Promi
 let downloadsUrl: Promise<string> | undefined;
 
 async function fetchMise({ layout }: Keeper, downloads: string, signal: AbortSignal): Promise<string> {
-  const [answer] = (await once(get(`${downloads}/${MISE_PROGRAM}`, { signal }), 'response')) as [IncomingMessage];
+  const answer = await new Promise<IncomingMessage>((resolve, reject) =>
+    get(`${downloads}/${MISE_PROGRAM}`, { signal }, resolve).on('error', reject),
+  );
   const reason = await text(answer);
   if (answer.statusCode !== 200)
     throw new LidhopError(
@@ -77,7 +78,7 @@ export async function installTools(keeper: Keeper, runStep: RunStep, signal: Abo
   await mkdir(configFolder, { recursive: true });
   await writeFile(
     join(configFolder, 'lidhop.toml'),
-    miseConfig({ repo: layout.repo, wanted, missing, skipped, nodeMirror }),
+    miseConfig({ wanted, missing, skipped, nodeMirror }),
   );
 
   const attempts = attemptsFor(keeper, downloads);

@@ -1,9 +1,8 @@
 import { stringify } from 'smol-toml';
 import { MISE_FILES } from '../../../../shared/model/project-folder';
-import type { WantedTool } from '../../../../shared/rules/wanted-tools';
+import { plainVersion, type WantedTool } from '../../../../shared/rules/wanted-tools';
 
 export interface MiseChoices {
-  repo: string;
   wanted: WantedTool[];
   missing: WantedTool[];
   /** The sandbox has these in the right version for every folder, so mise leaves them alone. */
@@ -21,25 +20,33 @@ function aliasesFor(wanted: WantedTool[]): Record<string, string> {
 }
 
 /** mise has Bun built in, and ignores an alias for it. Bun's package gets its program from an install script. */
-function toolEntry({ name, version }: WantedTool): [string, unknown] {
+function toolEntry(tool: WantedTool): [string, unknown] {
+  const [name, version] = [tool.name, plainVersion(tool)];
   return name === 'bun' ? ['npm:bun', { version, npm_args: '--ignore-scripts=false' }] : [name, version];
 }
 
 /** The sandbox's own settings for mise. They are a file, so that they hold where a program is given few variables. */
-export function miseConfig({ repo, wanted, missing, skipped, nodeMirror }: MiseChoices): string {
+export function miseConfig({ wanted, missing, skipped, nodeMirror }: MiseChoices): string {
   const aliases = aliasesFor(wanted);
   const inOtherFiles = wanted.filter(
     ({ name, file }) => file && !isMisesOwn(file) && name !== 'bun' && !skipped.includes(name),
   );
-  // mise removes the shims of a tool with an alias unless the tool applies in every folder.
+  // mise removes the shims of a tool with an alias unless the tool applies in every folder. The root's Node does too,
+  // since mise passes over an .nvmrc that PowerShell has saved as UTF-16.
   const everywhere = missing.filter(
-    ({ name, file }) => file === undefined || file === 'package.json' || Object.hasOwn(aliases, name),
+    ({ name, file, folder }) =>
+      file === undefined || file === 'package.json' || Object.hasOwn(aliases, name) || (name === 'node' && !folder),
   );
+  const respelled = wanted.filter((tool) => plainVersion(tool) !== tool.version);
   return stringify({
-    tool_alias: aliases,
+    tool_alias: {
+      ...aliases,
+      node: { versions: Object.fromEntries(respelled.map((tool) => [tool.version, plainVersion(tool)])) },
+    },
     tools: Object.fromEntries(everywhere.reverse().map(toolEntry)),
     settings: {
-      trusted_config_paths: [repo],
+      // The agent can run anything here, and may make a worktree outside the repo.
+      trusted_config_paths: ['/'],
       idiomatic_version_file_enable_tools: [...new Set(inOtherFiles.map(({ name }) => name))],
       disable_tools: skipped,
       // A version that could not be installed gives a warning and the sandbox's own, so that hooks and servers still start.
