@@ -9,7 +9,7 @@ import { processTree, signal as signalProcess } from '../../system/processes';
 import { type Bytes, exitCodeOf } from '../../system/run';
 import type { Exchange } from '../../wire/peer';
 import { type Keeper, workEnvironment } from './keeper';
-import { installTools } from './tools/install';
+import { installTools, type RunStep } from './tools/install';
 
 const SETUP_MS = 20 * MINUTE;
 const KEPT_OUTPUT = 4000;
@@ -85,32 +85,24 @@ export async function runSetup(
   const limit = new AbortController();
   const timer = setTimeout(() => limit.abort(), SETUP_MS);
   signal.addEventListener('abort', () => limit.abort());
-  let output = '';
-  const collect: OutputSink = (_, bytes) => {
-    output = (output + bytes.toString()).slice(-KEPT_OUTPUT);
-    return write(bytes);
+  const runStep: RunStep = async (command, variables) => {
+    let output = '';
+    const collect: OutputSink = (_, bytes) => {
+      output = (output + bytes.toString()).slice(-KEPT_OUTPUT);
+      return write(bytes);
+    };
+    const code = limit.signal.aborted ? 1 : await runCommand(keeper, command, [], collect, limit.signal, variables);
+    return { code, output };
   };
-  const runStep = async (command: string[], variables?: NodeJS.ProcessEnv): Promise<number> =>
-    limit.signal.aborted ? 1 : runCommand(keeper, command, [], collect, limit.signal, variables);
 
-  const hasTools = await installTools(keeper, async (...step) => (await runStep(...step)) === 0, limit.signal).catch(
-    (error: unknown) => collect(2, Buffer.from(`${messageOf(error)}\n`)).then(() => false),
-  );
-  // The command still runs, since much of it may work with the versions that are there.
-  const toolsProblem = hasTools ? '' : `Not all of the repo’s tools could be installed:\n${lastLines(output)}`;
-  if (!hasTools) output = '';
-  const code = await runStep(['sh', '-ec', script]);
+  const problems = await installTools(keeper, runStep, limit.signal).catch((error: unknown) => [messageOf(error)]);
+  // The command runs even so, since much of it may work with the versions that are there.
+  const { code, output } = await runStep(['sh', '-ec', script]);
   clearTimeout(timer);
-  if (code === 0 && hasTools) return { ok: true, output };
+  if (code === 0 && problems.length === 0) return { ok: true, output };
   const exit = code === 0 ? '' : `Exit code ${code}.`;
   const ending = limit.signal.aborted ? `It was ended after ${formatDuration(SETUP_MS)}.` : exit;
-  return { ok: false, output: [output.trim(), ending, toolsProblem].filter(Boolean).join('\n') };
-}
-
-/** Without what mise adds to every error. */
-function lastLines(output: string): string {
-  const lines = output
-    .split('\n')
-    .filter((line) => line.trim() && !/^mise ERROR (?:Version:|Run with --verbose)/.test(line));
-  return lines.slice(-4).join('\n').slice(-1000);
+  const aboutTools = problems.length > 0 ? ['Not all of the repo’s tools could be installed:', ...problems] : [];
+  const lines = [output.trim(), ending, aboutTools.join('\n').slice(0, KEPT_OUTPUT / 2)];
+  return { ok: false, output: lines.filter(Boolean).join('\n') };
 }

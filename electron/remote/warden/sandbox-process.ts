@@ -66,7 +66,10 @@ export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dis
   const [program = '', ...args] = command;
   const child = spawn(program, args, { cwd: '/' });
   const exited = exitCodeOf(child, 'exit').catch(logIgnored('start the sandbox'));
-  void exited.then(() => downloads.close().closeAllConnections());
+  void exited.then(() => {
+    downloads.close();
+    downloads.closeAllConnections();
+  });
   let stderr = '';
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
     stderr = (stderr + text).slice(-1000);

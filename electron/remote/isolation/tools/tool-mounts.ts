@@ -4,7 +4,7 @@ import { isWithin } from '../../../../shared/model/repo-path';
 import type { Spec } from '../../../../shared/model/spec';
 import type { Layout } from '../../../../shared/protocol/keeper-calls';
 import { TOOL_LINKS_FILE, type ToolLink } from '../../../../shared/protocol/tool-links';
-import { writeJson } from '../../../system/files';
+import { listFolder, realPathOrSame, writeJson } from '../../../system/files';
 import type { SandboxPaths } from '../../paths';
 import { LIDHOP_FOLDER, type Mount } from '../layout';
 import { credentialFilesIn } from './credential-files';
@@ -13,6 +13,7 @@ import type { HostTools, ToolPart } from './host-tools';
 
 /** Holds the host's tools as well, if one of them can't be mounted at its own path. */
 const SECOND_PLACE = `${LIDHOP_FOLDER}/host`;
+const RUNTIME_BIN = `${LIDHOP_FOLDER}/runtime/bin`;
 /** What the sandbox's own tools write to, in its home folder. */
 const OWN_IN_HOME = ['.local/bin', '.local/lib', '.local/share/mise', '.local/share/uv', '.cargo', '.rustup', 'go'];
 
@@ -37,6 +38,19 @@ export async function hidingArguments(paths: SandboxPaths, source: string, targe
     await writeFile(join(paths.etc, name), text);
     for (const target of targets.map((each) => each + path.slice(source.length)))
       args.push(...(isFolder ? ['--tmpfs', target] : ['--ro-bind', join(paths.etc, name), target]));
+  }
+  return args;
+}
+
+/**
+ * The symlinks in the runtime's `bin` name its own path, where there may be only a symlink that the sandbox can remove. The
+ * keeper needs its git and tmux whatever happens, so it gets symlinks that lead straight to the mount.
+ */
+async function runtimeArguments(runtimeBin: string, locate: ToolMounts['locate']): Promise<string[]> {
+  const args: string[] = [];
+  for (const name of await listFolder(runtimeBin)) {
+    const target = locate(await realPathOrSame(join(runtimeBin, name)));
+    if (target) args.push('--symlink', target, join(RUNTIME_BIN, name));
   }
   return args;
 }
@@ -77,9 +91,12 @@ export async function prepareToolMounts(
     ]),
   );
   const locate = (path: string): string | undefined => {
+    if (path === tools.runtimeBin) return RUNTIME_BIN;
     const part = tools.parts.find((each) => isWithin(each.path, path));
     return part && (moved.includes(part) ? SECOND_PLACE + path : path);
   };
+
+  if (tools.runtimeBin) args.push(await runtimeArguments(tools.runtimeBin, locate));
 
   const closed = placesWithoutLinks(spec, layout, tools.places.home);
   const linked = moved.map(({ path }) => path).filter((path) => !closed.some((other) => overlaps(other, path)));

@@ -63,8 +63,9 @@ export async function prepareHome(layout: Layout): Promise<void> {
 }
 
 async function isNodeScript(program: string): Promise<boolean> {
+  const { length } = NODE_SCRIPT;
   const file = await open(program);
-  const { buffer } = await file.read(Buffer.alloc(NODE_SCRIPT.length)).finally(() => file.close());
+  const { buffer } = await file.read(Buffer.alloc(length), 0, length, 0).finally(() => file.close());
   return buffer.toString() === NODE_SCRIPT;
 }
 

@@ -17,9 +17,10 @@ import { adopt, findMissing, findPresent } from './present-tools';
 
 /** A repo's folders often differ in these. */
 const ADOPTED = ['node', 'python'];
+const LONGEST_ERROR = 600;
 
-/** Runs a command with these variables on top, and answers whether it succeeded. */
-export type RunStep = (command: string[], variables: NodeJS.ProcessEnv) => Promise<boolean>;
+/** Runs a command with these variables on top, and answers how it ended and with what output. */
+export type RunStep = (command: string[], variables?: NodeJS.ProcessEnv) => Promise<{ code: number; output: string }>;
 
 let downloadsUrl: Promise<string> | undefined;
 
@@ -53,8 +54,14 @@ function attemptsFor(keeper: Keeper, downloads: string): NodeJS.ProcessEnv[] {
   return [{ ...direct, MISE_URL_REPLACEMENTS: JSON.stringify(replacements) }, direct];
 }
 
-/** Installs the tools that the repo asks for and the sandbox lacks. False if one of them could not be installed. */
-export async function installTools(keeper: Keeper, runStep: RunStep, signal: AbortSignal): Promise<boolean> {
+/** mise's error, without its progress before and what it adds to every error after. */
+function errorIn(output: string): string {
+  const error = /^mise ERROR (.*?)\s*(?:^mise ERROR Version:|$(?!\n))/ms.exec(output)?.[1];
+  return error?.slice(0, LONGEST_ERROR) ?? output.trim().slice(-LONGEST_ERROR);
+}
+
+/** Installs the tools that the repo asks for and the sandbox lacks. Returns what went wrong. */
+export async function installTools(keeper: Keeper, runStep: RunStep, signal: AbortSignal): Promise<string[]> {
   const { layout } = keeper;
   const folders = await findProjectFolders(layout.repo);
   const wanted = wantedTools(folders);
@@ -68,7 +75,7 @@ export async function installTools(keeper: Keeper, runStep: RunStep, signal: Abo
   const configFolder = join(miseSettings(layout), 'conf.d');
   // A repo with mise's own file may use its tasks and variables too.
   const usesMise = folders.some((folder) => MISE_FILES.some((file) => folder.has(file)));
-  if (missing.length === 0 && !usesMise && !(await exists(configFolder))) return true;
+  if (missing.length === 0 && !usesMise && !(await exists(configFolder))) return [];
 
   const downloads = await (downloadsUrl ??= relayToWarden(join(layout.link, DOWNLOADS_SOCKET)));
   const mise = await fetchMise(keeper, downloads, signal);
@@ -76,19 +83,21 @@ export async function installTools(keeper: Keeper, runStep: RunStep, signal: Abo
   const skipped = names.filter((name) => !ADOPTED.includes(name) && !missing.some((tool) => tool.name === name));
   const nodeMirror = workEnvironment(keeper).NVM_NODEJS_ORG_MIRROR;
   await mkdir(configFolder, { recursive: true });
-  await writeFile(
-    join(configFolder, 'lidhop.toml'),
-    miseConfig({ wanted, missing, skipped, nodeMirror }),
-  );
+  await writeFile(join(configFolder, 'lidhop.toml'), miseConfig({ wanted, missing, skipped, nodeMirror }));
 
-  const attempts = attemptsFor(keeper, downloads);
-  let isComplete = true;
-  for (const folder of new Set(['', ...missing.map((tool) => tool.folder)])) {
-    const command = [mise, '--cd', join(layout.repo, folder), 'install'];
-    let isDone = false;
-    for (const variables of attempts) isDone ||= await runStep(command, variables);
-    isComplete &&= isDone;
-  }
+  const problems = new Set<string>();
+  const runMise = async (folder: string, verb: string, attempts: NodeJS.ProcessEnv[]): Promise<void> => {
+    let last = '';
+    for (const variables of attempts) {
+      const { code, output } = await runStep([mise, '--cd', folder, verb], variables);
+      if (code === 0) return;
+      last = output;
+    }
+    problems.add(errorIn(last));
+  };
+  for (const folder of new Set(['', ...missing.map((tool) => tool.folder)]))
+    await runMise(join(layout.repo, folder), 'install', attemptsFor(keeper, downloads));
   // The host's own versions need no install, which is what makes shims.
-  return (await runStep([mise, '--cd', layout.home, 'reshim'], {})) && isComplete;
+  await runMise(layout.home, 'reshim', [{}]);
+  return [...problems];
 }

@@ -16,7 +16,12 @@ const isMisesOwn = (file: string): boolean => file === '.tool-versions' || MISE_
 /** Package managers come from the registries, which a restricted network is likelier to allow than GitHub. */
 function aliasesFor(wanted: WantedTool[]): Record<string, string> {
   const isOldYarn = wanted.find(({ name }) => name === 'yarn')?.version.split('.')[0] === '1';
-  return { pnpm: 'npm:pnpm', yarn: isOldYarn ? 'npm:yarn' : 'npm:@yarnpkg/cli-dist', npm: 'npm:npm', poetry: 'pypi:poetry' };
+  return {
+    pnpm: 'npm:pnpm',
+    yarn: isOldYarn ? 'npm:yarn' : 'npm:@yarnpkg/cli-dist',
+    npm: 'npm:npm',
+    poetry: 'pypi:poetry',
+  };
 }
 
 /** mise has Bun built in, and ignores an alias for it. Bun's package gets its program from an install script. */
