@@ -17,23 +17,50 @@ const manager = (packageManager) => ({ 'package.json': JSON.stringify({ packageM
 test.each([
   [empty('package.json'), undefined],
   [empty('package-lock.json', 'uv.lock'), 'npm ci; uv sync --frozen'],
-  [{ ...empty('package-lock.json', 'yarn.lock'), ...manager('yarn@4.1.0+sha512.abc') }, 'yarn 4.1.0; yarn install --immutable'],
+  [
+    { ...empty('package-lock.json', 'yarn.lock'), ...manager('yarn@4.1.0+sha512.abc') },
+    'yarn 4.1.0; yarn install --immutable',
+  ],
   [{ 'yarn.lock': '', '.nvmrc': '\ufefflts/Iron # old\r\n' }, 'node lts/Iron; yarn install --frozen-lockfile'],
-  [{ 'pnpm-lock.yaml': '', ...manager('pnpm@1.0.0;reboot'), '.nvmrc': '$(reboot)' }, 'pnpm 1.0.0; pnpm install --frozen-lockfile'],
-  [{ '.tool-versions': '# ours\r\nnodejs 22.1.0\r\ngolang\t1.22.0\r\nruby system\r\n', '.nvmrc': '18' }, 'node 22.1.0, go 1.22.0'],
-  [{ '.config/mise.toml': '[tools]\npython = ["3.12", "3.11"]\n"npm:tsx" = { version = "4" }' }, 'python 3.12, python 3.11, npm:tsx 4'],
+  [
+    { 'pnpm-lock.yaml': '', ...manager('pnpm@1.0.0;reboot'), '.nvmrc': '$(reboot)' },
+    'pnpm 1.0.0; pnpm install --frozen-lockfile',
+  ],
+  [
+    { '.tool-versions': '# ours\r\nnodejs 22.1.0\r\ngolang\t1.22.0\r\nruby system\r\n', '.nvmrc': '18' },
+    'node 22.1.0, go 1.22.0',
+  ],
+  [
+    { '.config/mise.toml': '[tools]\npython = ["3.12", "3.11"]\n"npm:tsx" = { version = "4" }' },
+    'python 3.12, python 3.11, npm:tsx 4',
+  ],
   [{ 'mise.toml': '[tools', 'a/.node-version': 'v20', 'b/.python-version': 'my-venv' }, 'node 20 in a'],
-  [{ 'rust-toolchain.toml': '[toolchain]\nchannel = "1.80"', 'old/rust-toolchain': 'nightly\n' }, 'rust 1.80, rust nightly in old'],
+  [
+    { 'rust-toolchain.toml': '[toolchain]\nchannel = "1.80"', 'old/rust-toolchain': 'nightly\n' },
+    'rust 1.80, rust nightly in old',
+  ],
   [
     {
-      'pnpm-workspace.yaml': "packages:\r\n  - 'apps/*' # ours\r\n  - \"!apps/old\"\r\ncatalog:\r\n  - docs\r\n",
-      ...empty('pnpm-lock.yaml', 'apps/web/pnpm-lock.yaml', 'apps/old/yarn.lock', 'apps/api/uv.lock', 'docs/package-lock.json'),
+      'pnpm-workspace.yaml': 'packages:\r\n  - \'apps/*\' # ours\r\n  - "!apps/old"\r\ncatalog:\r\n  - docs\r\n',
+      ...empty(
+        'pnpm-lock.yaml',
+        'apps/web/pnpm-lock.yaml',
+        'apps/old/yarn.lock',
+        'apps/api/uv.lock',
+        'docs/package-lock.json',
+      ),
     },
     'pnpm install --frozen-lockfile; npm ci in docs; uv sync --frozen in apps/api; yarn install --frozen-lockfile in apps/old',
   ],
   [{ 'package.json': '{"workspaces":["./libs/**"]}', ...empty('package-lock.json', 'libs/a/b/yarn.lock') }, 'npm ci'],
-  [{ 'pyproject.toml': '[tool.uv.workspace]\nmembers = ["py-*"]', ...empty('uv.lock', 'py-a/uv.lock') }, 'uv sync --frozen'],
-  [empty('tests/uv.lock', 'src/__fixtures__/yarn.lock', 'vendor/a/go.sum', 'a/b/c/d/go.sum', 'sub/.git', 'sub/go.sum'), undefined],
+  [
+    { 'pyproject.toml': '[tool.uv.workspace]\nmembers = ["py-*"]', ...empty('uv.lock', 'py-a/uv.lock') },
+    'uv sync --frozen',
+  ],
+  [
+    empty('tests/uv.lock', 'src/__fixtures__/yarn.lock', 'vendor/a/go.sum', 'a/b/c/d/go.sum', 'sub/.git', 'sub/go.sum'),
+    undefined,
+  ],
 ])('the set-up for %j', async (files, summary) => {
   const setup = await detectSetupIn(folderWith(files));
   expect([setup?.summary, setup?.script.includes('reboot') ?? false]).toEqual([summary, false]);
@@ -49,13 +76,16 @@ test('a repo’s own command still gets its tools, and an ignored lockfile count
   });
 });
 
-test.runIf(process.platform !== 'win32')('each lockfile’s step runs in its folder, also after one has failed', async () => {
-  const root = folderWith(empty("-it's $a/uv.lock", 'go.sum'));
-  const { script } = await detectSetupIn(root);
-  const programs = 'go() { return 3; }; uv() { echo "${PWD##*/}"; }';
-  const { status, stdout } = spawnSync('sh', ['-ec', `${programs}\n${script}`], { cwd: root, encoding: 'utf8' });
-  expect([status, stdout]).toEqual([3, "-it's $a\n"]);
-});
+test.runIf(process.platform !== 'win32')(
+  'each lockfile’s step runs in its folder, also after one has failed',
+  async () => {
+    const root = folderWith(empty("-it's $a/uv.lock", 'go.sum'));
+    const { script } = await detectSetupIn(root);
+    const programs = 'go() { return 3; }; uv() { echo "${PWD##*/}"; }';
+    const { status, stdout } = spawnSync('sh', ['-ec', `${programs}\n${script}`], { cwd: root, encoding: 'utf8' });
+    expect([status, stdout]).toEqual([3, "-it's $a\n"]);
+  },
+);
 
 test.each([
   ['20', '20.1.0', true],
@@ -104,7 +134,11 @@ describe('the host’s cache of downloads', () => {
   test('a file is fetched once, and again when its server has another', async () => {
     const files = { '/a.tgz': { content: 'one' } };
     const { get, sent, folder } = cacheOf(files);
-    expect([await get('http://mirror/a.tgz'), await get('http://mirror/a.tgz'), sent]).toEqual(['one', 'one', ['/a.tgz']]);
+    expect([await get('http://mirror/a.tgz'), await get('http://mirror/a.tgz'), sent]).toEqual([
+      'one',
+      'one',
+      ['/a.tgz'],
+    ]);
     files['/a.tgz'].content = 'two';
     expect([await get('http://mirror/a.tgz'), readdirSync(folder).length]).toEqual(['two', 1]);
   });
