@@ -170,7 +170,7 @@ describe.runIf(IS_THOROUGH && process.getuid() === 0 && !ACCOUNT)('devcontainer.
       expect(await rehearse(s, which)).toContain('devcontainer.json: postCreateCommand failed');
 
       await s.json(['host', 'edit', 'boxes', '--image', BASE_IMAGE]);
-      expect(await rehearse(s, which)).not.toContain('devcontainer');
+      expect(await rehearse(s, which)).not.toMatch(/follows|Preparing the image|postCreateCommand/);
       expect(site.asked).toEqual(['/built']);
     },
     LONG_MS,

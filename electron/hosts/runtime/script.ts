@@ -18,7 +18,7 @@ const ALIVE_SECONDS = 2;
  * or by the next.
  */
 export const installScript = ({ programs, isForImages }: ProgramsOrder): string => String.raw`
-fail() { [ ! -f "$work/log" ] || tail -n 12 "$work/log"; echo; echo "lidhop:failed $1"; exit; }
+fail() { [ ! -f "$work/log" ] || tail -n 12 "$work/log"; [ -z "$work" ] || tidy; echo; echo "lidhop:failed $1"; exit; }
 has_space() { [ "$(df -Pk "$d" | { read -r _; read -r _ _ _ free _; echo "$free"; })" -ge $(($1 * 1024)) ]; }
 links_of() { echo "$runtime/${isForImages ? imageLinksFolder('$1') : 'bin'}"; }
 has() { ${isForImages ? '[ -x "$(links_of $1)/$1" ]' : '(works $1)'}; }
@@ -52,7 +52,7 @@ has_space ${NEEDED_MEGABYTES} || fail space
 # With the laptop gone, the signs of life end, and with them the download.
 (trap '' PIPE; while sleep ${ALIVE_SECONDS} && [ -d /proc/$$ ]; do echo lidhop:alive || { kill $$; exit; }; done) </dev/null 2>/dev/null &
 installer=
-trap '[ -z "$installer" ] || { kill -9 $installer; wait $installer; } 2>/dev/null; tidy' EXIT
+trap 'trap "" HUP INT TERM PIPE; [ -z "$installer" ] || { kill -9 $installer; wait $installer; } 2>/dev/null; tidy' EXIT
 trap exit HUP INT TERM PIPE
 work=$(mktemp -d "$d/setup.$$.XXXXXX") || fail folder
 packages=packages.$$.$(basename "$work" | cut -d. -f3)

@@ -78,7 +78,8 @@ export async function openBuildNetwork(linkFolder: string, { mode, allow }: Netw
     },
     close() {
       proxy.setPolicy({ mode: 'none', rules: [] });
-      proxy.server.close().closeAllConnections();
+      proxy.server.close();
+      proxy.server.closeAllConnections();
     },
   };
 }

@@ -91,6 +91,7 @@ export async function askForBuilds(builder: Builder, configFile: string): Promis
     stop.signal.throwIfAborted();
     throw error;
   } finally {
-    engine.close().closeAllConnections();
+    engine.close();
+    engine.closeAllConnections();
   }
 }
