@@ -6,6 +6,7 @@ import { exists, listFolder, realPathOrSame, relativeInside } from '../../system
 import { asRow, listAt, type Row, textAt, textsAt } from '../../system/json-rows';
 import { isIgnored } from '../command-needs';
 import { AGENT_HOME_PREFIX } from '../definition';
+import { laptopFilesAt } from '../laptop-paths';
 import { type SetupCollector, shortPath } from '../setup-collector';
 import type { LaptopConfig } from './config-layers';
 
@@ -33,9 +34,10 @@ async function sendFound(setup: SetupCollector, paths: readonly string[], kind: 
     const item = { kind, name: shortPath(path) };
     const needed = (await exists(path)) ? await pathToSend(setup, path) : undefined;
     if (needed === undefined) continue;
-    if (await setup.send(needed, item)) setup.carried.push(item);
-    else if (path.endsWith('.rules'))
-      setup.gaps.push(...setup.gaps.splice(-1).map((gap) => ({ ...gap, isRule: true })));
+    const { roots, problem } = await laptopFilesAt(needed);
+    Object.assign(setup.fileRoots, roots);
+    if (problem) setup.leave(item, problem, { isRule: path.endsWith('.rules') });
+    else setup.carried.push(item);
   }
 }
 

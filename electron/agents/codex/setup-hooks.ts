@@ -99,7 +99,15 @@ export async function carryHooks(
         setup.leave(item, `it calls the MCP server ${server}, which won’t be there`, { isRule });
         continue;
       }
-      const sent = await carryHook(setup, listed, { canBlock: isRule, variables: folders, owner });
+      const variables = { CODEX_HOME: setup.place.home, ...folders };
+      const sent = await carryHook(setup, listed, { canBlock: isRule, variables, owner });
+      if (sent && event === 'PermissionRequest') {
+        const fix = 'As a PreToolUse hook it would see every call.';
+        setup.leave(item, 'it runs only when an approval is asked for, and an isolated sandbox skips approvals', {
+          fix,
+          isRule,
+        });
+      }
       if (sent) carried.push({ name: item.name, isRule, event, matcher: sent.matcher, hook: sent.hook, folders });
     }
   return carried;
