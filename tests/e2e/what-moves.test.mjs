@@ -33,14 +33,10 @@ test('the preview names what moves and what stays, and a dry run changes nothing
     { path: 'started', change: 'added' },
   ]);
   expect(paths(preview.staysBehind)).toEqual(['.env', 'big.bin', 'deep/er/.env.local', 'node_modules/', 'old/.env']);
+  expect(preview.carried).toContainEqual({ kind: 'mcp-server', name: 'tracker' });
+  expect(preview.gaps).toMatchObject([{ kind: 'folder', name: '/srv/docs', isRule: false }]);
   const warnings = preview.warnings.join('\n');
-  for (const text of [
-    'API key, not a subscription',
-    'MCP servers won’t be there: tracker',
-    '/srv/docs',
-    'old/.env: committed',
-    'notes.txt (an AWS key)',
-  ])
+  for (const text of ['API key, not a subscription', 'old/.env: committed', 'notes.txt (an AWS key)'])
     expect(warnings).toContain(text);
   expect(warnings).not.toContain(AWS_KEY);
   expect(preview.bytes).toBeGreaterThan(0);

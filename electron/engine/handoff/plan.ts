@@ -5,6 +5,7 @@ import type { SetupAgreement } from '../../../shared/model/setup-agreement';
 import type { Spec } from '../../../shared/model/spec';
 import { patienceOf, type Terms } from '../../../shared/model/terms';
 import { withLifecycle } from '../../../shared/rules/devcontainer/settings';
+import { isEnvFile } from '../../../shared/rules/file-kinds';
 import { listSome } from '../../../shared/text/quantities';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import type { Capture } from '../../checkpoint/capture';
@@ -94,6 +95,18 @@ export function previewHandoff(engine: Engine, request: HandoffRequest): Promise
   });
 }
 
+/** The agent is told only the beginning of a long list, so the most important come first. */
+function whatRepoLacks({ checkpoint }: Capture, { staysBehind, missingVariables }: HandoffPreview): string[] {
+  const paths = staysBehind.slice(0, 100).map(({ path }) => path);
+  const names = missingVariables.map(({ name }) => name);
+  return [
+    ...(checkpoint.manifest.repos[0].worktreeOf === null ? ['this worktree’s main checkout'] : []),
+    ...paths.filter(isEnvFile),
+    ...(names.length > 0 ? [`the values of the project’s variables (${listSome(names, 30)})`] : []),
+    ...paths.filter((path) => !isEnvFile(path)),
+  ];
+}
+
 /** Plans the handoff for the first host that has not been passed over. */
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
   await hostsToTry(engine.home, request).then(([first]) => engine.hosts.warmUp(first), noop);
@@ -115,12 +128,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   await listing;
   await requireNoHandoff(engine, info.root);
 
-  const variableNames = preview.missingVariables.map(({ name }) => name);
-  const missingOfRepo = [
-    ...(capture.checkpoint.manifest.repos[0].worktreeOf === null ? ['this worktree’s main checkout'] : []),
-    ...(variableNames.length > 0 ? [`the values of the project’s variables (${listSome(variableNames, 30)})`] : []),
-    ...preview.staysBehind.slice(0, 100).map(({ path }) => path),
-  ];
+  const missingOfRepo = whatRepoLacks(capture, preview);
   const spec: HandoffPlan['spec'] = {
     computer: await thisComputer(engine.home),
     repo: info.root,

@@ -1,6 +1,7 @@
 // Compares the programs that the sessions need with those that a sandbox has.
 import type { SetupGap } from '../../../shared/model/agent-setup';
 import { type Host, toolsOf } from '../../../shared/model/host';
+import { PULL_REQUEST_COMMAND } from '../../../shared/model/push';
 import type { ProgramView } from '../../../shared/view/handoff-views';
 import { INSTALL_FIX } from '../../../shared/view/setup-text';
 import { logIgnored } from '../../system/debug-log';
@@ -16,7 +17,9 @@ type Session = SessionToMove & { programsRun?: readonly string[] };
 
 export function programNamesOf(sessions: readonly Session[]): string[] {
   const needed = setupsOf(sessions).flatMap(({ programs }) => programs.map(({ program }) => program));
-  return [...new Set([...needed, ...sessions.flatMap(({ programsRun = [] }) => programsRun)])].slice(0, MOST_PROGRAMS);
+  // Lidhop's own command, which a session ran in an earlier sandbox, is nothing for the user to install.
+  const ran = sessions.flatMap(({ programsRun = [] }) => programsRun).filter((name) => name !== PULL_REQUEST_COMMAND);
+  return [...new Set([...needed, ...ran])].slice(0, MOST_PROGRAMS);
 }
 
 /** What a sandbox on the host would have, as far as that is known before there is one. */
