@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { JS_LOCKFILES, type ProjectFolder, SETUP_FILES } from '../model/project-folder';
+import { JS_LOCKFILES, MISE_FILES, type ProjectFolder, SETUP_FILES } from '../model/project-folder';
 import { isWithin } from '../model/repo-path';
 import { shellQuote } from '../text/shell-quote';
 import { programsOf, toolsNamedIn, type WantedTool } from './wanted-tools';
@@ -93,6 +93,10 @@ export function wantedTools(folders: ProjectFolder[]): WantedTool[] {
   return [...named, ...needed.filter((tool) => !isSettled(tool))];
 }
 
+/** A repo with mise's own file gets mise itself, for its tasks and variables, and to hear what is wrong with that file. */
+export const usesMise = (folders: ProjectFolder[]): boolean =>
+  folders.some((folder) => MISE_FILES.some((file) => folder.has(file)));
+
 const inFolder = (text: string, folder: string): string => (folder ? `${text} in ${folder}` : text);
 
 /** The set-up that a repo's files call for. `ownCommand` takes the place of the lockfiles' steps, and still gets the tools. */
@@ -101,6 +105,7 @@ export function detectSetup(folders: ProjectFolder[], ownCommand?: string): Setu
   const versions = tools.flatMap(({ name, version, folder, file }) =>
     file ? { name: `${name} ${version}`, folder } : [],
   );
+  if (usesMise(folders)) versions.unshift({ name: 'mise', folder: '' });
   const steps = stepsOf(folders);
   const lines = steps.map(({ folder, prefix = '', command }) => {
     return `(cd ${shellQuote(`./${folder}`)} && ${prefix}${command}) || status=$?`;
@@ -117,11 +122,11 @@ export function detectSetup(folders: ProjectFolder[], ownCommand?: string): Setu
     script: [...comment, ...(ownCommand === undefined ? ['status=0', ...lines, 'exit $status'] : [ownCommand])].join(
       '\n',
     ),
-    installs: [...new Set(tools.flatMap(({ name }) => programsOf(name)))],
+    installs: [...new Set([...(usesMise(folders) ? ['mise'] : []), ...tools.flatMap(({ name }) => programsOf(name))])],
   };
 }
 
+const SETUP_INPUT = new RegExp(`(?:^|/)(?:${[...SETUP_FILES, 'requirements.txt'].join('|').replaceAll('.', '\\.')})$`);
+
 /** Whether a change to this file of the repo may change what a set-up installs. */
 export const isSetupInput = (path: string): boolean => SETUP_INPUT.test(path);
-
-const SETUP_INPUT = new RegExp(`(?:^|/)(?:${[...SETUP_FILES, 'requirements.txt'].join('|').replaceAll('.', '\\.')})$`);

@@ -32,9 +32,9 @@ test.each([
   ],
   [
     { '.config/mise.toml': '[tools]\npython = ["3.12", "3.11"]\n"npm:tsx" = { version = "4" }' },
-    'python 3.12, python 3.11, npm:tsx 4',
+    'mise, python 3.12, python 3.11, npm:tsx 4',
   ],
-  [{ 'mise.toml': '[tools', 'a/.node-version': 'v20', 'b/.python-version': 'my-venv' }, 'node 20 in a'],
+  [{ 'mise.toml': '[tools', 'a/.node-version': 'v20', 'b/.python-version': 'my-venv' }, 'mise, node 20 in a'],
   [
     { 'rust-toolchain.toml': '[toolchain]\nchannel = "1.80"', 'old/rust-toolchain': 'nightly\n' },
     'rust 1.80, rust nightly in old',

@@ -3,9 +3,8 @@ import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { LidhopError } from '../../../../shared/model/errors';
-import { MISE_FILES } from '../../../../shared/model/project-folder';
 import { CACHEABLE_URL, CACHED_PATH, DOWNLOADS_SOCKET, MISE_PROGRAM } from '../../../../shared/protocol/downloads';
-import { wantedTools } from '../../../../shared/rules/repo-setup';
+import { usesMise, wantedTools } from '../../../../shared/rules/repo-setup';
 import { exists } from '../../../system/files';
 import { parseRow } from '../../../system/json-rows';
 import { findProjectFolders } from '../../../system/project-folders';
@@ -73,9 +72,7 @@ export async function installTools(keeper: Keeper, runStep: RunStep, signal: Abo
     missing.push({ name: 'uv', version: 'latest', folder: '' });
 
   const configFolder = join(miseSettings(layout), 'conf.d');
-  // A repo with mise's own file may use its tasks and variables too.
-  const usesMise = folders.some((folder) => MISE_FILES.some((file) => folder.has(file)));
-  if (missing.length === 0 && !usesMise && !(await exists(configFolder))) return [];
+  if (missing.length === 0 && !usesMise(folders) && !(await exists(configFolder))) return [];
 
   const downloads = await (downloadsUrl ??= relayToWarden(join(layout.link, DOWNLOADS_SOCKET)));
   const mise = await fetchMise(keeper, downloads, signal);
