@@ -43,7 +43,8 @@ async function runBuild(
   const instructions = parseDockerfile(decodeText(await readFile(await onHost(builder, values.file ?? '', 'isFile'))));
   const idOf = async (image: string): Promise<string> =>
     built.get(image) ?? textAt(await requireImage(builder, image), 'Id') ?? '';
-  const [dockerfile, idFile] = [join(builder.folder, 'Dockerfile'), join(builder.folder, 'image-id')];
+  const dockerfile = join(builder.folder, 'Dockerfile');
+  const idFile = join(builder.folder, 'image-id');
   const buildArguments = new Map(pairs.map((pair) => pair.split(/=(.*)/s, 2) as [string, string]));
   await writeFile(dockerfile, await renderDockerfile(instructions, buildArguments, idOf));
   const flags = [
