@@ -9,8 +9,12 @@ export interface NetlinkRequest {
   bytes: Buffer;
 }
 
-const [NETLINK_ROUTE, NETLINK_NETFILTER] = [0, 12];
-const [REQUEST, ACK, CREATE, APPEND] = [0x1, 0x4, 0x400, 0x800];
+const NETLINK_ROUTE = 0;
+const NETLINK_NETFILTER = 12;
+const REQUEST = 0x1;
+const ACK = 0x4;
+const CREATE = 0x400;
+const APPEND = 0x800;
 const NESTED = 0x8000;
 const AF_INET = 2;
 const RT_SCOPE_HOST = 254;
@@ -48,7 +52,8 @@ function message(type: number, flags: number, header: number[], values: Record<n
 
 /** `ip address add ADDRESS/32 dev lo` */
 export function loopbackAddress(address: Buffer): NetlinkRequest {
-  const [RTM_NEWADDR, IFA_LOCAL] = [20, 2];
+  const RTM_NEWADDR = 20;
+  const IFA_LOCAL = 2;
   const header = [AF_INET, 32, 0, RT_SCOPE_HOST, ...littleEndian32(LOOPBACK)];
   const bytes = message(RTM_NEWADDR, ACK | CREATE, header, { [IFA_LOCAL]: address });
   return { what: 'an address', protocol: NETLINK_ROUTE, bytes };
@@ -56,7 +61,11 @@ export function loopbackAddress(address: Buffer): NetlinkRequest {
 
 /** `ip route add local default dev lo src SOURCE table TABLE` */
 export function localDefaultRoute(table: number, source: Buffer): NetlinkRequest {
-  const [RTM_NEWROUTE, RTPROT_BOOT, RTN_LOCAL, RTA_OIF, RTA_PREFSRC] = [24, 3, 2, 4, 7];
+  const RTM_NEWROUTE = 24;
+  const RTPROT_BOOT = 3;
+  const RTN_LOCAL = 2;
+  const RTA_OIF = 4;
+  const RTA_PREFSRC = 7;
   const header = [AF_INET, 0, 0, 0, table, RTPROT_BOOT, RT_SCOPE_HOST, RTN_LOCAL, 0, 0, 0, 0];
   const values = { [RTA_OIF]: littleEndian32(LOOPBACK), [RTA_PREFSRC]: source };
   return { what: 'a route', protocol: NETLINK_ROUTE, bytes: message(RTM_NEWROUTE, ACK | CREATE, header, values) };
@@ -64,7 +73,9 @@ export function localDefaultRoute(table: number, source: Buffer): NetlinkRequest
 
 /** `ip rule add ipproto tcp table TABLE` */
 export function tcpRoutingRule(table: number): NetlinkRequest {
-  const [RTM_NEWRULE, FR_ACT_TO_TBL, FRA_IP_PROTO] = [32, 1, 22];
+  const RTM_NEWRULE = 32;
+  const FR_ACT_TO_TBL = 1;
+  const FRA_IP_PROTO = 22;
   const header = [AF_INET, 0, 0, 0, table, 0, 0, FR_ACT_TO_TBL, 0, 0, 0, 0];
   const bytes = message(RTM_NEWRULE, ACK | CREATE, header, { [FRA_IP_PROTO]: Buffer.from([PROTOCOLS.tcp]) });
   return { what: 'policy routing', protocol: NETLINK_ROUTE, bytes };
@@ -73,23 +84,27 @@ export function tcpRoutingRule(table: number): NetlinkRequest {
 const expression = (name: string, values: Record<number, Value>): Buffer =>
   attribute(1, attributes({ 1: name, 2: attributes(values) }));
 const data = (bytes: Buffer): Buffer[] => attributes({ 1: bytes });
-const [REGISTER, PORT_REGISTER] = [1, 2];
+const REGISTER = 1;
+const PORT_REGISTER = 2;
 
-/** The steps of an nftables rule. A `load` fills the register that the other steps read. */
+/**
+ * The steps of an nftables rule. A `load` fills the register that the other steps read. The keys are the expression's
+ * attributes, such as NFTA_PAYLOAD_DREG, _BASE, _OFFSET and _LEN.
+ */
 export const nft = {
   loadProtocol: expression('meta', { 1: REGISTER, 2: 16 }),
-  loadDestination: (length: number) => expression('payload', { 1: REGISTER, 2: 1, 3: 16, 4: length }),
+  loadDestination: (length: number): Buffer => expression('payload', { 1: REGISTER, 2: 1, 3: 16, 4: length }),
   /** The source port, and then the destination port. */
   loadPorts: expression('payload', { 1: REGISTER, 2: 2, 3: 0, 4: 4 }),
   loadDestinationPort: expression('payload', { 1: REGISTER, 2: 2, 3: 2, 4: 2 }),
   loadOriginalDestination: expression('ct', { 1: REGISTER, 2: 20, 3: Buffer.from([0]) }),
-  load: (bytes: Buffer) => expression('immediate', { 1: REGISTER, 2: data(bytes) }),
-  equals: (bytes: Buffer) => expression('cmp', { 1: REGISTER, 2: 0, 3: data(bytes) }),
-  differs: (bytes: Buffer) => expression('cmp', { 1: REGISTER, 2: 1, 3: data(bytes) }),
-  maskAndXor: (mask: Buffer, xor: Buffer) =>
+  load: (bytes: Buffer): Buffer => expression('immediate', { 1: REGISTER, 2: data(bytes) }),
+  equals: (bytes: Buffer): Buffer => expression('cmp', { 1: REGISTER, 2: 0, 3: data(bytes) }),
+  differs: (bytes: Buffer): Buffer => expression('cmp', { 1: REGISTER, 2: 1, 3: data(bytes) }),
+  maskAndXor: (mask: Buffer, xor: Buffer): Buffer =>
     expression('bitwise', { 1: REGISTER, 2: REGISTER, 3: mask.length, 4: data(mask), 5: data(xor) }),
   snat: expression('nat', { 1: 0, 2: AF_INET, 3: REGISTER }),
-  dnat: (port: number) =>
+  dnat: (port: number): Buffer =>
     Buffer.concat([
       expression('immediate', { 1: PORT_REGISTER, 2: data(bigEndian16(port)) }),
       expression('nat', { 1: 1, 2: AF_INET, 3: REGISTER, 5: PORT_REGISTER }),
@@ -100,7 +115,12 @@ const NAT_HOOKS = { output: { number: 3, priority: -100 }, postrouting: { number
 
 /** An IPv4 table with a NAT chain on each hook. The kernel makes all of it or none. */
 export function natTable(table: string, rules: Record<keyof typeof NAT_HOOKS, Buffer[][]>): NetlinkRequest {
-  const [NFTABLES, BATCH_BEGIN, BATCH_END, NEWTABLE, NEWCHAIN, NEWRULE] = [10, 16, 17, 0, 3, 6];
+  const NFTABLES = 10;
+  const BATCH_BEGIN = 16;
+  const BATCH_END = 17;
+  const NEWTABLE = 0;
+  const NEWCHAIN = 3;
+  const NEWRULE = 6;
   const create = (type: number, values: Record<number, Value>, flags = 0): Buffer =>
     message((NFTABLES << 8) | type, CREATE | APPEND | flags, [AF_INET, 0, 0, 0], values);
   const chains = Object.entries(NAT_HOOKS).map(([chain, { number, priority }]) =>
