@@ -2,6 +2,7 @@
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { exists, realPathOrSame, relativeInside } from '../system/files';
 import { outputOf } from '../system/run';
+import { pathIfTravelled } from './path-values';
 import { isPrivatePath } from './private-paths';
 import {
   holdsCredential,
@@ -244,7 +245,7 @@ export async function commandNeeds(command: Command, place: CommandPlace): Promi
   };
 }
 
-/** In the sandbox: a command from `commandNeeds`, with each absolute path in it replaced by what `pathThere` makes of it. */
+/** In the sandbox: a command from `commandNeeds`, with the sandbox's path for each file in it that has travelled. */
 export function commandInSandbox(command: string, pathThere: (path: string) => string): string;
 export function commandInSandbox(command: readonly string[], pathThere: (path: string) => string): string[];
 export function commandInSandbox(command: Command, pathThere: (path: string) => string): Command {
@@ -253,7 +254,7 @@ export function commandInSandbox(command: Command, pathThere: (path: string) => 
     for (const word of [...call.words, ...call.inputs]) {
       if (!word.value) continue;
       const [option, value] = splitOption(word.value);
-      const asPath = option + (isAbsolute(value) ? pathThere(value) : value);
+      const asPath = option + pathIfTravelled(value, pathThere);
       const there = word === innerCommand(call) ? commandInSandbox(word.value, pathThere) : asPath;
       if (there !== word.value) changes.set(word, [there]);
     }

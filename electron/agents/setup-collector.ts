@@ -9,7 +9,7 @@ import type { CommandNeeds } from './command-needs';
 import { laptopFileName, laptopFilesAt } from './laptop-paths';
 import type { SessionPlace } from './session-place';
 import type { AgentSetup, SetupRequest } from './setup';
-import { SetupSecrets } from './setup-secrets';
+import { maskSecrets, SetupSecrets } from './setup-secrets';
 import { PACKAGES_FOLDER, type SideFileRoots } from './side-folders';
 
 const LONGEST_NAME = 200;
@@ -36,7 +36,9 @@ export class SetupCollector {
     readonly place: SessionPlace,
     readonly request: SetupRequest,
   ) {
-    this.secrets = new SetupSecrets(`${agent}:${place.cwd}`, request.namedVariables);
+    // Two sessions in one folder may have been started with different secrets for one server.
+    const flags = maskSecrets(request.launchArguments?.join(' ') ?? '');
+    this.secrets = new SetupSecrets(`${agent}:${place.cwd}:${flags}`, request.namedVariables);
   }
 
   leave(item: SetupItem, reason: string, { fix, isRule = false }: { fix?: string; isRule?: boolean } = {}): void {
@@ -55,7 +57,7 @@ export class SetupCollector {
   async sendNeeds(needs: CommandNeeds, item: SetupItem, isRule: boolean): Promise<boolean> {
     const files = await Promise.all(needs.files.map((path) => laptopFilesAt(path)));
     const packages = await Promise.all(needs.packageFolders.map((path) => laptopFilesAt(path, { withPackages: true })));
-    const [reason] = [...needs.ties, ...[...files, ...packages].flatMap(({ problem }) => problem ?? [])];
+    const reason = needs.ties[0] ?? [...files, ...packages].find(({ problem }) => problem)?.problem;
     if (reason) {
       this.leave(item, reason, { isRule });
       return false;

@@ -23,8 +23,10 @@ export function whyUnreachable(
       .replace(/[?#].*/, ''),
   );
   if (host === '' || port === null || host.includes('$')) return undefined;
-  if (THIS_COMPUTER.test(host)) return { reason: `it is served by this computer, on the port ${port}` };
   const egress = { mode, rules: allow.filter((rule) => rule !== REGISTRIES).map(parseAllowRule), ownAddresses: [] };
+  // With `--allow localhost:PORT` the user says that the host serves it too.
+  if (THIS_COMPUTER.test(host) && !egress.rules.some((rule) => rule.host === host && rule.port === port))
+    return { reason: `it is served by this computer, on the port ${port}` };
   if (isAddress(host) ? mayConnect(egress, host, host, port) : mayResolve(egress, host, port)) return undefined;
   const flags = `${mode === 'none' ? '--network allowlist ' : ''}--allow ${host}`;
   return { reason: `the sandbox may not connect to ${host}`, fix: `To let it, add ${flags}.` };

@@ -1,5 +1,8 @@
 // The real Claude Code with a user's whole set-up: what it sends to the model is the same in a sandbox as on the laptop.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import {
   blocker,
@@ -11,6 +14,7 @@ import {
   writeScripts,
 } from '../helpers/claude-setup.mjs';
 import { CLI, read, scene, until, writeFiles } from '../helpers/index.mjs';
+import { PUBLIC } from '../helpers/network.mjs';
 import { sceneWith } from '../helpers/protocols.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
@@ -160,6 +164,38 @@ describe.runIf(IS_THOROUGH)('Claude Code’s set-up', () => {
     const said = JSON.stringify(await s.json(['handoff', '--yes']));
     expect(said).toMatch(/PreToolUse: node ~\/check.cjs.*Cannot find module/);
     expect(said).toMatch(/broken.*did not start/);
+  });
+
+  test('reaches a remote server under an allowlist, with the header that was named', async () => {
+    const s = await scene();
+    const remote = createServer(async (request, response) => {
+      if (request.method !== 'POST') return response.writeHead(405).end();
+      const { id, method, params } = await json(request);
+      const result = {
+        initialize: {
+          protocolVersion: params?.protocolVersion,
+          capabilities: { tools: {} },
+          serverInfo: { name: 'far', version: '1' },
+        },
+        'tools/list': { tools: [{ name: 'whoami', inputSchema: { type: 'object' } }] },
+        'tools/call': { content: [{ type: 'text', text: request.headers.authorization }] },
+      }[method];
+      if (id === undefined) return response.writeHead(202).end();
+      response
+        .writeHead(200, { 'content-type': 'application/json' })
+        .end(JSON.stringify({ jsonrpc: '2.0', id, result: result ?? {} }));
+    });
+    await once(remote.listen(0, PUBLIC), 'listening');
+    onTestFinished(() => remote.close().closeAllConnections());
+    const far = {
+      type: 'http',
+      url: `http://public.example.test:${remote.address().port}/mcp`,
+      headers: { Authorization: 'Bearer dummy-1234' },
+    };
+    changeJson(s.laptop.home, '.claude.json', (state) => (state.mcpServers = { far }));
+    await s.finishedSession('claude', [{ tool: 'mcp__far__whoami' }, { say: 'Done.' }]);
+    await s.handOffAndFinish('--network', 'allowlist', '--allow', 'public.example.test', '--env', 'FAR_AUTHORIZATION');
+    expect(resultsIn(s.remoteRequests().at(-1))).toEqual([expect.stringContaining('Bearer dummy-1234')]);
   });
 
   test('works with an older release', async () => {

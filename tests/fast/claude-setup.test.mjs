@@ -31,6 +31,7 @@ async function setupIn(files, { flags = [], named = [], network = { mode: 'open'
   execFileSync('cp', ['-R', `${folderWith(Object.fromEntries(texts))}/.`, home]);
   execFileSync('git', ['init', '-q', repo]);
   prepare?.(home);
+  symlinkSync(home, `${home}-there`);
   vi.stubEnv('HOME', home);
   onTestFinished(() => vi.unstubAllEnvs());
   const request = { mainRepo: repo, launchArguments: flags, namedVariables: named, network };
@@ -49,8 +50,8 @@ async function setupIn(files, { flags = [], named = [], network = { mode: 'open'
   };
 }
 
-/** What Claude Code would start with in a sandbox that has each laptop path under /there. */
-async function launched({ forSandbox, secrets, repo }, help = '') {
+/** What Claude Code would start with in a sandbox that has the laptop's home at its path with `-there` added. */
+async function launched({ forSandbox, secrets, repo, home: laptopHome }, help = '') {
   const home = folderWith();
   const session = {
     sessionId: ID,
@@ -65,7 +66,7 @@ async function launched({ forSandbox, secrets, repo }, help = '') {
       modelUrl: 'http://model',
       placeholderKey: 'key',
       env: { PATH: '/bin' },
-      pathInSandbox: (path) => `/there${path}`,
+      pathInSandbox: (path) => path.replace(laptopHome, '$&-there'),
     },
     spec: { repo, isolation: 'bubblewrap', network: { mode: 'open' } },
   });
@@ -107,7 +108,11 @@ describe.skipIf(process.platform === 'win32')('Claude Code’s set-up', () => {
     expect(shared).toMatchObject({ a: 'user', c: 'flag', d: 'managed' });
     expect([own.a, own.b, own.d]).toEqual([undefined, 'local', undefined]);
     expect(own.permissions.deny).toEqual(
-      expect.arrayContaining([`Read(/${setup.home}/private/**)`, `Edit(//there${setup.repo}/db/**)`, 'WebFetch']),
+      expect.arrayContaining([
+        `Read(/${setup.home}/private/**)`,
+        `Edit(/${setup.home}-there/work/shop/db/**)`,
+        'WebFetch',
+      ]),
     );
   });
 
@@ -167,7 +172,7 @@ describe.skipIf(process.platform === 'win32')('Claude Code’s set-up', () => {
       ['a.sh', 'b.sh', 'c.js'],
       ['RULE Stop: /opt/homebrew/bin/x (the skill s)'],
     ]);
-    expect((await launched(setup)).own.hooks).toEqual(hooksOn('PreToolUse', `node /there${setup.home}/c.js`).hooks);
+    expect((await launched(setup)).own.hooks).toEqual(hooksOn('PreToolUse', `node ${setup.home}-there/c.js`).hooks);
   });
 
   const SERVERS = {
@@ -288,7 +293,7 @@ describe.skipIf(process.platform === 'win32')('Claude Code’s set-up', () => {
       'managed/CLAUDE.md',
     ]);
     const imports = readFileSync(join((await launched(setup)).home, 'rules/lidhop-imports.md'), 'utf8');
-    expect(imports).toBe(`Be careful.\n\n@/there${setup.home}/managed/CLAUDE.md\n`);
+    expect(imports).toBe(`Be careful.\n\n@${setup.home}-there/managed/CLAUDE.md\n`);
   });
 
   test('flags come along, also those of a later release if the sandbox’s Claude Code lists them', async () => {
@@ -329,7 +334,7 @@ describe.skipIf(process.platform === 'win32')('Claude Code’s set-up', () => {
         [`.claude/projects/~~/${ID}.jsonl`]: rows.map((row) => `${JSON.stringify(row)}\n`).join(''),
         'lib/a': '',
       });
-    const here = await read(added('~~/lib', '~~/work/shop', '~~/gone'));
+    const here = await read(added('~~/lib', '~~/work/shop'));
     expect(here.extraFolders).toEqual([join(here.home, 'lib')]);
     const returned = await read(added('~~/lib'), { attachment: { hookName: 'Lidhop' } });
     expect([returned.extraFolders, returned.lost]).toEqual([[], ['~/lib']]);

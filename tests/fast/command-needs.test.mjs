@@ -133,10 +133,14 @@ test.skipIf(process.platform === 'win32')(
   },
 );
 
-test('a command gets the sandbox’s paths, and is otherwise as it was written', () => {
-  const there = (path) => path.replace('/Users/me', '/my box');
-  expect(commandInSandbox('A=$B /Users/me/a --in=/Users/me/b "$C" 2>&1 | sh -c "cat /Users/me/c"', there)).toBe(
-    `A=$B '/my box/a' '--in=/my box/b' "$C" 2>&1 | sh -c 'cat '\\''/my box/c'\\'''`,
-  );
-  expect(commandInSandbox(['node', '/Users/me/a', '$HOME'], there)).toEqual(['node', '/my box/a', '$HOME']);
-});
+test.skipIf(process.platform === 'win32')(
+  'a command gets the sandbox’s paths for what has travelled, and is otherwise as it was written',
+  () => {
+    const box = join(folderWith({ 'my box/me/a': '', 'my box/me/b': '' }), 'my box');
+    const there = (path) => box + path;
+    expect(commandInSandbox('A=$B /bin/sh /me/a --in=/me/b "$C" 2>&1 | sh -c "tee /tmp/log /me/a"', there)).toBe(
+      `A=$B /bin/sh '${box}/me/a' '--in=${box}/me/b' "$C" 2>&1 | sh -c 'tee /tmp/log '\\''${box}/me/a'\\'''`,
+    );
+    expect(commandInSandbox(['node', '/me/a', '$HOME'], there)).toEqual(['node', `${box}/me/a`, '$HOME']);
+  },
+);

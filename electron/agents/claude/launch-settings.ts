@@ -22,9 +22,9 @@ const LIDHOPS_OWN = {
 export async function layersOf(launch: LaunchContext): Promise<{ user: Row; repo: Row[]; overrides: Row }> {
   const setup = setupOf(launch);
   return {
-    user: setup ? await settingsInSandbox(setup.settings, launch) : launch.session.agentSettings,
+    user: setup ? settingsInSandbox(setup.settings, launch) : launch.session.agentSettings,
     repo: await readRepoSettings(launch.cwd),
-    overrides: await settingsInSandbox(setup?.overrides ?? {}, launch),
+    overrides: settingsInSandbox(setup?.overrides ?? {}, launch),
   };
 }
 

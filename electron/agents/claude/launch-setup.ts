@@ -1,6 +1,6 @@
 // In the sandbox: puts the user's set-up where Claude Code finds it.
 import { copyFile, mkdir, rm, symlink } from 'node:fs/promises';
-import { dirname, isAbsolute, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { mapLimited } from '../../system/async';
 import { exists, writeJson, writePrivateFile } from '../../system/files';
 import { asRow, type Row, textAt } from '../../system/json-rows';
@@ -8,6 +8,7 @@ import { removeFolder } from '../../system/remove-folder';
 import { commandInSandbox } from '../command-needs';
 import { hookInSandbox, hookTable, type ListedHook } from '../hook-setup';
 import { serverInSandbox } from '../mcp-setup';
+import { withPathsHere } from '../path-values';
 import type { LaunchContext } from '../sandbox-agent';
 import { restoreSecrets } from '../setup-secrets';
 import { PACKAGES_FOLDER, sideFilesAt } from '../side-folders';
@@ -25,22 +26,12 @@ export function setupOf({ session, secrets }: Pick<LaunchContext, 'session' | 's
 export const hooksInSandbox = (hooks: CarriedSetup['hooks'], { pathInSandbox }: LaunchContext): ListedHook[] =>
   hooks.map(({ event, matcher, hook }) => ({ event, matcher, hook: hookInSandbox(hook, pathInSandbox) }));
 
-/** A value that is the path of something that has travelled becomes its path here. */
-async function withPathsHere(table: Row, { pathInSandbox }: LaunchContext): Promise<Row> {
-  const entries = Object.entries(table).map(async ([key, value]) => {
-    const path = typeof value === 'string' && isAbsolute(value) ? pathInSandbox(value) : undefined;
-    return [key, path && (await exists(path)) ? path : value] as const;
-  });
-  return Object.fromEntries(await Promise.all(entries));
-}
-
-export async function settingsInSandbox(settings: Row, launch: LaunchContext): Promise<Row> {
-  const here = await withPathsHere(settings, launch);
+export function settingsInSandbox(settings: Row, { pathInSandbox }: LaunchContext): Row {
+  const here = withPathsHere(settings, pathInSandbox);
   for (const [key, value] of Object.entries(here)) {
     const command = textAt(value, 'command');
-    if (key === 'env') here.env = await withPathsHere(asRow(value) ?? {}, launch);
-    else if (command !== undefined)
-      here[key] = { ...asRow(value), command: commandInSandbox(command, launch.pathInSandbox) };
+    if (key === 'env') here.env = withPathsHere(asRow(value) ?? {}, pathInSandbox);
+    else if (command !== undefined) here[key] = { ...asRow(value), command: commandInSandbox(command, pathInSandbox) };
   }
   return here;
 }

@@ -9,7 +9,7 @@ import { readJsonText } from '../../system/json-text';
 import { outputOf } from '../../system/run';
 import { isIgnored } from '../command-needs';
 import { type SetupCollector, shortPath } from '../setup-collector';
-import type { SessionFlags } from './setup-flags';
+import type { SessionFlags } from './session-flags';
 
 export interface Layer {
   scope: 'user' | 'project' | 'local' | 'flag' | 'managed';
@@ -47,7 +47,8 @@ export function mergeSettings(...all: Row[]): Row {
   const merged = new Map<string, unknown>();
   for (const [key, later] of all.flatMap((settings) => Object.entries(settings))) {
     const earlier = merged.get(key);
-    const [weak, strong] = [asRow(earlier), asRow(later)];
+    const weak = asRow(earlier);
+    const strong = asRow(later);
     if (Array.isArray(earlier) && Array.isArray(later)) merged.set(key, [...new Set([earlier, later].flat())]);
     else merged.set(key, weak && strong ? mergeSettings(weak, strong) : later);
   }

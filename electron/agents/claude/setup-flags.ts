@@ -1,11 +1,11 @@
 // The flags that a session was started with. They come along, but for those named here.
 import { resolve } from 'node:path';
 import type { SetupItem } from '../../../shared/model/agent-setup';
-import { type ParsedFlag, parseFlags } from '../command-line';
+import type { ParsedFlag } from '../command-line';
 import { commandLineOf } from '../process-words';
 import { secretsGap } from '../setup-secrets';
 import type { CarriedFlag } from './carried-setup';
-import { CLAUDE_SYNTAX, MODE_FLAGS, syntaxOf } from './flag-syntax';
+import { CLAUDE_SYNTAX, MODE_FLAGS } from './flag-syntax';
 import { hasFlag } from './launch-flags';
 import { liveClaudes } from './live';
 import { readJsonFlag, type SetupSources } from './setting-layers';
@@ -28,33 +28,6 @@ const STAYS_BEHIND: Partial<Record<string, string>> = {
   '--remote-control': 'it needs your claude.ai login, which never moves',
 };
 export const FILE_FLAGS = ['--append-system-prompt-file', '--system-prompt-file'];
-
-export class SessionFlags {
-  readonly all: ParsedFlag[];
-
-  constructor(words: readonly string[]) {
-    this.all = parseFlags(words, syntaxOf(words).arities);
-  }
-
-  has(...wanted: string[]): boolean {
-    return this.all.some(({ name }) => wanted.includes(name));
-  }
-
-  valuesOf(wanted: string): string[] {
-    return this.all.flatMap(({ name, values }) => (name === wanted ? values : []));
-  }
-
-  /** Whether Claude Code reads the settings of a scope. */
-  reads(scope: string): boolean {
-    const sources = this.valuesOf('--setting-sources').at(-1);
-    return !this.has('--restricted') && (sources?.split(',').some((source) => source.trim() === scope) ?? true);
-  }
-
-  /** It then loads no instructions, hooks, plugins or MCP servers by itself. */
-  get isMinimal(): boolean {
-    return this.has('--bare', '--safe-mode');
-  }
-}
 
 /** Where `ps` is the only source of a command line, it ends at a flag whose value is free text. */
 async function nameUnreadFlags({ setup, flags }: SetupSources): Promise<void> {

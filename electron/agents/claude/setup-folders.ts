@@ -1,6 +1,6 @@
 // The other folders that a session may work in.
 import { resolve } from 'node:path';
-import { exists, expandHome, realPathOrSame, relativeInside } from '../../system/files';
+import { expandHome, realPathOrSame, relativeInside } from '../../system/files';
 import { rowsOf, textAt, textsAt } from '../../system/json-rows';
 import { shortPath } from '../setup-collector';
 import { transcriptOf } from '../transcript';
@@ -28,18 +28,16 @@ async function foldersInTranscript({ setup }: SetupSources): Promise<{ sure: str
 
 export async function carryFolders(sources: SetupSources): Promise<CarriedSetup['folders']> {
   const { setup, settings, flags } = sources;
-  const existing = async (paths: string[]): Promise<string[]> => {
-    const real = await Promise.all(paths.map((path) => realPathOrSame(resolve(setup.place.cwd, expandHome(path)))));
-    const found = await Promise.all(real.map(exists));
-    return [...new Set(real.filter((_path, index) => found[index]))];
-  };
+  const realPaths = async (paths: string[]): Promise<string[]> => [
+    ...new Set(await Promise.all(paths.map((path) => realPathOrSame(resolve(setup.place.cwd, expandHome(path)))))),
+  ];
   const { sure, unsure } = await foldersInTranscript(sources);
-  const allowed = await existing(textsAt(settings, 'permissions', 'additionalDirectories'));
-  const ofSession = (await existing(sure)).filter((path) => !allowed.includes(path));
-  const added = await existing([...flags.valuesOf('--add-dir'), ...ofSession]);
+  const allowed = await realPaths(textsAt(settings, 'permissions', 'additionalDirectories'));
+  const ofSession = (await realPaths(sure)).filter((path) => !allowed.includes(path));
+  const added = await realPaths([...flags.valuesOf('--add-dir'), ...ofSession]);
   const isOutside = (path: string): boolean => relativeInside(setup.place.repo, path) === null;
   setup.extraFolders.push(...[...added, ...allowed].filter(isOutside));
-  for (const path of (await existing(unsure)).filter((each) => isOutside(each) && !setup.extraFolders.includes(each)))
+  for (const path of (await realPaths(unsure)).filter((each) => isOutside(each) && !setup.extraFolders.includes(each)))
     setup.leave(
       { kind: 'folder', name: shortPath(path) },
       'the session last had it in a sandbox, and not since it came home',

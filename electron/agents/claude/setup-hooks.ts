@@ -50,7 +50,8 @@ export class HookReader {
     };
     const carried = [];
     for (const listed of hooksIn(table)) {
-      const [item, isRule] = [hookItem(listed, origin.owner), canBlock(listed)];
+      const item = hookItem(listed, origin.owner);
+      const isRule = canBlock(listed);
       const server = listed.hook.type === 'mcp_tool' ? textAt(listed.hook, 'server') : undefined;
       if (server !== undefined && !this.servers.includes(server)) {
         setup.leave(item, `it calls the MCP server ${server}, which won’t be there`, { isRule });
