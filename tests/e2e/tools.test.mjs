@@ -93,7 +93,9 @@ thorough(
     const { stdout, stderr } = await s.inSandbox(
       '(cd api; python3 -V); (cd web; node); node -v; python3 -c "print(42)"',
     );
-    expect([stdout, stderr]).toEqual([`Python 3.99.1\nfrom-nvm\n${process.version}\n42\n`, '']);
+    expect(stdout).toBe(`Python 3.99.1\nfrom-nvm\n${process.version}\n42\n`);
+    // mise remarks on nvm's spelling of the version, and on nothing else.
+    expect(stderr).toMatch(/^mise WARN +semver range "98.x".*\n$/);
   },
 );
 
