@@ -20,7 +20,7 @@ test('the preview names what moves and what stays, and a dry run changes nothing
   });
   writeFiles(s.laptop.dataFolder, { 'settings.json': '{ "limits": { "untrackedFileMegabytes": 0.001 } }' });
   writeFiles(s.laptop.home, {
-    '.claude/settings.json': '{ "permissions": { "additionalDirectories": ["/srv/docs"] } }',
+    '.claude/settings.json': '{ "permissions": { "additionalDirectories": ["/tmp"] } }',
   });
   await s.sh('claude mcp add --scope user tracker -- true');
   const local = await s.startWorking('claude', []);
@@ -34,7 +34,7 @@ test('the preview names what moves and what stays, and a dry run changes nothing
   ]);
   expect(paths(preview.staysBehind)).toEqual(['.env', 'big.bin', 'deep/er/.env.local', 'node_modules/', 'old/.env']);
   expect(preview.carried).toContainEqual({ kind: 'mcp-server', name: 'tracker' });
-  expect(preview.gaps).toMatchObject([{ kind: 'folder', name: '/srv/docs', isRule: false }]);
+  expect(preview.gaps).toMatchObject([{ kind: 'folder', name: '/tmp', isRule: false }]);
   const warnings = preview.warnings.join('\n');
   for (const text of ['API key, not a subscription', 'old/.env: committed', 'notes.txt (an AWS key)'])
     expect(warnings).toContain(text);
