@@ -1,9 +1,13 @@
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { text as bodyOf } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { hookHash, keyedHooksIn } from '../../electron/agents/codex/hook-trust';
 import { blocker, ECHO_SERVER, hooksOn, writeScripts } from '../helpers/claude-setup.mjs';
 import { addToCodexConfig, listCodexHooks, richCodexSetup, trustCodexHooks } from '../helpers/codex-setup.mjs';
 import { CLI, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
+import { PUBLIC, tcpServer } from '../helpers/network.mjs';
+import { sceneWith } from '../helpers/protocols.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const FULL_ACCESS = '--dangerously-bypass-approvals-and-sandbox';
@@ -205,3 +209,56 @@ test.runIf(IS_THOROUGH)('Lidhop’s hash of a hook is Codex’s, for every event
   const wrong = listed.filter(({ key, currentHash }) => hookHash(ours.get(key)) !== currentHash);
   expect(wrong.map(({ key }) => ours.get(key).position)).toEqual([]);
 });
+
+/** A remote MCP server whose one tool, `echo`, answers with the credentials that it was called with. */
+async function remoteEcho() {
+  const server = createServer(async (request, response) => {
+    if (request.method !== 'POST') return response.writeHead(405).end();
+    const { id, method, params } = JSON.parse(await bodyOf(request));
+    const { authorization, 'x-api-key': key } = request.headers;
+    const results = {
+      initialize: {
+        protocolVersion: params?.protocolVersion,
+        capabilities: { tools: {} },
+        serverInfo: { name: 'echo', version: '1' },
+      },
+      'tools/list': { tools: [{ name: 'echo', inputSchema: { type: 'object' } }] },
+      'tools/call': { content: [{ type: 'text', text: `${authorization} and ${key}` }] },
+    };
+    if (id === undefined) return response.writeHead(202).end();
+    response.writeHead(200, { 'content-type': 'application/json' });
+    return response.end(JSON.stringify({ jsonrpc: '2.0', id, result: results[method] ?? {} }));
+  });
+  return `http://public.example.test:${await tcpServer(PUBLIC, (socket) => server.emit('connection', socket))}/mcp`;
+}
+
+test.runIf(IS_THOROUGH)(
+  'an older Codex reaches an allowed remote server with its named secrets, and runs a hook',
+  async () => {
+    const s = await sceneWith('codex', 'older');
+    const { home } = s.laptop;
+    const server = `url = "${await remoteEcho()}"\nbearer_token_env_var = "FAR_TOKEN"\nhttp_headers = { X-Api-Key = "hush-key" }`;
+    addToCodexConfig(s.laptop, 'model = "lab-model"', `[mcp_servers.far]\n${server}`);
+    writeFiles(home, {
+      'block.sh': blocker('forbidden'),
+      '.codex/hooks.json': JSON.stringify({ hooks: hooksOn('PreToolUse', '/bin/sh ~/block.sh') }),
+    });
+    await trustCodexHooks(s.laptop, s.repo);
+    s.model.scripts.default = [echoOf('far'), { shell: 'touch forbidden' }, { say: 'Done.' }];
+    const terms = [
+      '--network',
+      'allowlist',
+      '--allow',
+      'public.example.test',
+      '--env',
+      'FAR_TOKEN',
+      '--env',
+      'FAR_X_API_KEY',
+    ];
+    const { id } = await s.json(['run', 'codex', '--prompt', 'Go.', '--yes', ...terms], {
+      env: { FAR_TOKEN: 'hush-far' },
+    });
+    await s.untilDone(id);
+    expect(outputsIn(s.remoteRequests().at(-1))).toEqual(holding('Bearer hush-far and hush-key', 'no forbidden here'));
+  },
+);

@@ -17,7 +17,8 @@ export async function readToml(path: string): Promise<Row | undefined> {
 export function mergeTables(...tables: readonly Row[]): Row {
   const merged = new Map<string, unknown>();
   for (const [key, value] of tables.flatMap((table) => Object.entries(table))) {
-    const [lower, upper] = [asRow(merged.get(key)), asRow(value)];
+    const lower = asRow(merged.get(key));
+    const upper = asRow(value);
     merged.set(key, lower && upper ? mergeTables(lower, upper) : value);
   }
   return Object.fromEntries(merged);

@@ -54,7 +54,8 @@ export async function overridesFor(launch: LaunchContext): Promise<{ settings: R
 /** The values of `wanted` that `repo` would replace with others. */
 function outranked(wanted: Row, repo: Row): Row {
   return mapTable(wanted, (value, key) => {
-    const [inner, innerOfRepo] = [asRow(value), asRow(repo[key])];
+    const inner = asRow(value);
+    const innerOfRepo = asRow(repo[key]);
     if (!inner || !innerOfRepo) return key in repo && !isDeepStrictEqual(value, repo[key]) ? value : undefined;
     const differences = outranked(inner, innerOfRepo);
     return isEmpty(differences) ? undefined : differences;

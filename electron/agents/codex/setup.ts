@@ -6,7 +6,6 @@ import { at, keysAt, pick, type Row, textAt, textsAt } from '../../system/json-r
 import type { SessionPlace } from '../session-place';
 import type { AgentSetup, SetupRequest } from '../setup';
 import { SetupCollector, shortPath } from '../setup-collector';
-import { maskSecrets } from '../setup-secrets';
 import { transcriptOf } from '../transcript';
 import type { CarriedSetup } from './carried-setup';
 import { type LaptopConfig, readLaptopConfig, readLayer, valuesOf } from './config-layers';
@@ -72,12 +71,7 @@ export async function readCodexSetup(
   request: SetupRequest,
   systemFolder = SYSTEM_FOLDER,
 ): Promise<AgentSetup> {
-  // Two sessions in one folder may have different secrets for one server, by their profiles or flags.
-  const setup = new SetupCollector(
-    maskSecrets(['codex', ...(request.launchArguments ?? [])].join(' ')),
-    place,
-    request,
-  );
+  const setup = new SetupCollector('codex', place, request);
   const requirements = await readRequirements(setup, systemFolder);
   const layered = await readLaptopConfig(setup, systemFolder);
   const config = { ...layered, settings: mergeTables(layered.settings, requirements.settings) };
