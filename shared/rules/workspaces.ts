@@ -19,13 +19,13 @@ function withExclusions(table?: z.infer<typeof membersSchema>): string[] {
 }
 
 /** The patterns by which a workspace's root names its members. One that starts with `!` leaves folders out. */
-export const MEMBER_PATTERNS = {
-  js(root: ProjectFolder): string[] {
+export const MEMBER_PATTERNS: Record<'js' | 'uv' | 'cargo', (root: ProjectFolder) => string[]> = {
+  js(root) {
     const listed = packageSchema.safeParse(root.data('package.json')).data?.workspaces ?? [];
     return [...('packages' in listed ? listed.packages : listed), ...pnpmPackages(root.text('pnpm-workspace.yaml'))];
   },
-  uv: (root: ProjectFolder) => withExclusions(pyprojectSchema.safeParse(root.data('pyproject.toml')).data?.tool.uv),
-  cargo: (root: ProjectFolder) => withExclusions(membersSchema.safeParse(root.data('Cargo.toml')).data),
+  uv: (root) => withExclusions(pyprojectSchema.safeParse(root.data('pyproject.toml')).data?.tool.uv),
+  cargo: (root) => withExclusions(membersSchema.safeParse(root.data('Cargo.toml')).data),
 };
 
 function matches(pattern: string[], path: string[]): boolean {

@@ -26,7 +26,8 @@ function aliasesFor(wanted: WantedTool[]): Record<string, string> {
 
 /** mise has Bun built in, and ignores an alias for it. Bun's package gets its program from an install script. */
 function toolEntry(tool: WantedTool): [string, unknown] {
-  const [name, version] = [tool.name, plainVersion(tool)];
+  const { name } = tool;
+  const version = plainVersion(tool);
   return name === 'bun' ? ['npm:bun', { version, npm_args: '--ignore-scripts=false' }] : [name, version];
 }
 
