@@ -3,7 +3,6 @@ import type { AgentName } from '../../shared/model/agents';
 import { hasCode, LidhopError } from '../../shared/model/errors';
 import { keepsKeys } from '../../shared/model/host';
 import type { WardenState } from '../../shared/model/warden-state';
-import { withLifecycle } from '../../shared/rules/devcontainer/settings';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
 import { describeGap, rulesIn } from '../../shared/view/setup-text';
 import type { Engine, Progress } from '../engine/engine';
@@ -13,7 +12,6 @@ import type { SessionsToMove } from '../engine/handoff/contents';
 import { describeFindings, noteFindings } from '../engine/handoff/findings';
 import type { HandoffPlan } from '../engine/handoff/plan';
 import { agreementOf, setupsOf } from '../engine/handoff/read-setups';
-import { setupFor } from '../engine/handoff/repo-terms';
 import { describeSessions, specOfSessions } from '../engine/handoff/session-spec';
 import { rehearseIn } from '../engine/handoff/standby';
 import { variablesFor } from '../engine/handoff/variables';
@@ -29,6 +27,7 @@ import type { Lease } from './lease';
 import type { StandbySandbox } from './open-standby';
 import { requireConversation, requireFence } from './preconditions';
 import { RepoWatch } from './repo-watch';
+import { SetupScript } from './setup-script';
 import { SetupWatch } from './setup-watch';
 import { StandbyCalls } from './standby-calls';
 import { StandbyKeys } from './standby-keys';
@@ -63,6 +62,7 @@ export class Standby {
   private readonly call: HostCaller;
   private readonly keys: StandbyKeys;
   private readonly sessions: StandbySessions;
+  private readonly setupScript: SetupScript;
   /** The sessions that have passed a rehearsal here, with a key that works. */
   private readonly rehearsed = new Set<string>();
   /** The sessions of the last rehearsal that passed. */
@@ -88,6 +88,7 @@ export class Standby {
     this.call = engine.hosts.to(plan.host);
     this.keys = new StandbyKeys(engine, plan);
     this.sessions = new StandbySessions(plan.contents.sessions, lease, sync, engine.clock);
+    this.setupScript = new SetupScript(plan, sync);
     this.setUpAt = engine.clock.now();
     this.variables = plan.variables;
   }
@@ -189,7 +190,7 @@ export class Standby {
 
   private async takeSteps(update: StandbyUpdate): Promise<boolean> {
     const { sessions, isWorking, progress } = update;
-    const { lease, plan } = this.parts;
+    const { lease } = this.parts;
     const { sync } = this;
     const isArming = isWorking && !lease.isArmed;
     await sync.setWorking(isWorking, isArming);
@@ -199,11 +200,15 @@ export class Standby {
       return false;
     }
     if (await this.keys.forgetIfChanged()) this.describedAt = undefined;
-    const script = withLifecycle(plan.spec.devcontainer, (await setupFor(plan.contents.repo.root))?.script ?? null);
+    let script = await this.setupScript.read(isArming);
     const hasChanged = this.setupWatch.hasChanged || !this.isFor(idsOf(sessions)) || script !== lease.state?.spec.setup;
     if (isArming || !this.isUp || this.isDescriptionOld || hasChanged) await this.describe(sessions, script);
     if (!sync.sent) progress('the repo is being sent');
-    if (sync.isBehind) await sync.send();
+    if (sync.isBehind) {
+      await sync.send();
+      script = await this.setupScript.read();
+      if (script !== lease.state?.spec.setup) await this.describe(sessions, script);
+    }
     if (this.isChanging) {
       this.isReady = idsOf(sessions).some((id) => this.rehearsed.has(id));
       this.isChanging = false;

@@ -75,7 +75,9 @@ export function describePrograms(programs: readonly ProgramView[], sessions = 1)
   if (ran.length === 0) return null;
   const having = (wanted: ProgramView['status']): string[] =>
     ran.flatMap(({ name, status }) => (status === wanted ? name : []));
-  const [missing, installed, unchecked] = [having('missing'), having('installed'), having('unchecked')];
+  const missing = having('missing');
+  const installed = having('installed');
+  const unchecked = having('unchecked');
   const findings = [
     missing.length > 0 && `${withVerb(missing)} missing there`,
     installed.length > 0 && `the set-up installs ${joinNames(installed)}`,

@@ -114,9 +114,15 @@ describe('a handoff by command', () => {
     const agreeing = (...droppedRules) => ({
       agreement: { droppedRules, extraFolders: [], secretFiles: [], settingsVariables: [] },
     });
-    await expect(s.handOff(agreeing())).rejects.toMatchObject({ code: 'rule_dropped', message: expect.stringContaining('osascript') });
+    await expect(s.handOff(agreeing())).rejects.toMatchObject({
+      code: 'rule_dropped',
+      message: expect.stringContaining('osascript'),
+    });
     const mac = 'the hook PreToolUse osascript';
-    await expect(s.handOff(agreeing(mac))).rejects.toMatchObject({ code: 'rule_broken', message: expect.stringContaining('jq') });
+    await expect(s.handOff(agreeing(mac))).rejects.toMatchObject({
+      code: 'rule_broken',
+      message: expect.stringContaining('jq'),
+    });
     expect(s.laptop.agent.isOpen(s.session)).toBe(true);
     const { id } = await s.handOff(agreeing(mac, 'the hook PreToolUse check.sh'));
     expect(s.host.sandbox(id).agent.briefing).toContain(`${mac} (only macOS has it)`);
@@ -184,6 +190,13 @@ describe('a standby', () => {
       [],
       [script, leak].map(laptopFileName),
     ]);
+  });
+
+  test('gets the set-up command that a new lockfile calls for', async () => {
+    const s = await guardedScene();
+    writeFileSync(join(s.laptop.repo, 'uv.lock'), 'version = 1\n');
+    await s.until('it has the command', () => s.standby().spec.setup?.includes('uv sync'));
+    expect(s.standby().ownership.armed).toBeTruthy();
   });
 
   test('under an earlier release’s consent gets none of the set-up, and status says how to get it', async () => {
