@@ -58,7 +58,7 @@ export function postgresFolder() {
   return folders.findLast((folder) => existsSync(join(folder, 'initdb')));
 }
 
-export const hasProgram = (name) =>
+const hasProgram = (name) =>
   [...process.env.PATH.split(':'), '/usr/sbin', '/sbin', postgresFolder() ?? POSTGRES].some((folder) =>
     existsSync(join(folder, name)),
   );
@@ -145,4 +145,9 @@ export function findElectron() {
   });
   const program = status === 0 ? stdout.split('\n').at(-1) : undefined;
   return program && existsSync(program) ? program : undefined;
+}
+
+export function installFromCondaForge(folder, ...args) {
+  if (!hasProgram('micromamba')) fail('The tests need micromamba: https://mamba.readthedocs.io');
+  return runOrExit('micromamba', ['create', '-q', '-y', '-p', folder, '-c', 'conda-forge', ...args]);
 }

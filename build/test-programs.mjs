@@ -1,15 +1,16 @@
 // Fetches the programs and packages that tests need and Debian lacks, since the lab has no network.
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { IS_THOROUGH } from '../tests/lab/places.mjs';
 import { fillCondaMirror, PINNED_FILES } from './test-conda-mirror.mjs';
 import { DEVCONTAINER_CLI, fetchDevcontainerCli } from './test-devcontainer-cli.mjs';
-import { fail, hasProgram, root, runOrExit } from './setup.mjs';
+import { installFromCondaForge, root } from './setup.mjs';
 import { fillToolMirrors, MIRRORED } from './test-tool-mirrors.mjs';
 
 const PROGRAMS = join(root, '.cache', 'programs');
 
 /** Has `fill` make the folder `name`, unless it was last made for the same `version`. */
-export async function fetchOnce(name, version, fill) {
+async function fetchOnce(name, version, fill) {
   const folder = join(PROGRAMS, name);
   const stamp = `${folder}.version`;
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === version) return;
@@ -19,11 +20,8 @@ export async function fetchOnce(name, version, fill) {
   writeFileSync(stamp, version);
 }
 
-export function fromCondaForge(name, packages) {
-  return fetchOnce(name, packages.join(' '), (folder) => {
-    if (!hasProgram('micromamba')) fail('The tests need micromamba: https://mamba.readthedocs.io');
-    return runOrExit('micromamba', ['create', '-q', '-y', '-p', folder, '-c', 'conda-forge', ...packages]);
-  });
+function fromCondaForge(name, packages) {
+  return fetchOnce(name, packages.join(' '), (folder) => installFromCondaForge(folder, ...packages));
 }
 
 export async function installPrograms() {
@@ -31,4 +29,5 @@ export async function installPrograms() {
   await fetchOnce('devcontainer-cli', DEVCONTAINER_CLI.version, fetchDevcontainerCli);
   await fetchOnce('tool-mirrors', JSON.stringify(MIRRORED), fillToolMirrors);
   await fromCondaForge('gitea', ['gitea=1.25.5']);
+  if (IS_THOROUGH) await fromCondaForge('oldest-node', ['nodejs=18.15']);
 }

@@ -27,6 +27,8 @@ export interface LaunchContext {
   placeholderKey: string;
   /** The environment that the agent starts in. */
   env: NodeJS.ProcessEnv;
+  /** The names of the user's hooks that the last rehearsal turned off. */
+  hooksOff: readonly string[];
   /** For `restoreSecrets`. */
   secrets: Record<string, string>;
   /** What the agent's program prints for `--help`, since releases differ in their flags. */
@@ -112,14 +114,24 @@ export interface AgentDriver {
   end(): Promise<void>;
 }
 
+export interface HookTrial {
+  warnings: string[];
+  gaps?: SetupGap[];
+  /** The user's hooks that would block all work here. Each is also a gap, so the agent starts without it only after a yes. */
+  hooksOff?: string[];
+}
+
 /** An agent as the keeper runs it. */
 export interface SandboxAgent {
   /** Nothing runs until the driver's `start`. */
   createDriver(host: RunHost): AgentDriver;
   /** `overridden` names the repo's settings that don't hold in the sandbox. */
   describeLaunch(launch: LaunchContext): Promise<{ skipsApprovals: boolean; overridden: string[] }>;
-  /** Tries the repo's hooks that a rehearsal's commands would not reach. Fails if one would keep the agent from working. */
-  tryHooks(launch: LaunchContext): Promise<{ hasHooks: boolean; warnings: string[]; gaps?: SetupGap[] }>;
+  /**
+   * Tries the hooks that a rehearsal's commands would not reach. Fails if one of the repo's would keep the agent from working.
+   * If the session has any hook, `onHasHooks` is awaited before one runs.
+   */
+  tryHooks(launch: LaunchContext, onHasHooks: () => Promise<void>): Promise<HookTrial>;
   /** The sessions in the agent's folder, apart from the moved ones and those that they need or started. */
   laterSessions(home: string, movedIds: readonly string[]): Promise<string[]>;
 }

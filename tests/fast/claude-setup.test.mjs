@@ -64,6 +64,7 @@ async function launched({ forSandbox, secrets, repo, home: laptopHome }, help = 
     ...{ home, cwd: repo, layout: { repo }, session, sessionsOfAgent: [session], position: 0, secrets, help },
     ...{
       modelUrl: 'http://model',
+      hooksOff: [],
       placeholderKey: 'key',
       env: { PATH: '/bin' },
       pathInSandbox: (path) => path.replace(laptopHome, '$&-there'),

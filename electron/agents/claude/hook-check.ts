@@ -7,7 +7,7 @@ import { exists } from '../../system/files';
 import { asRow, textAt, textsAt } from '../../system/json-rows';
 import { run } from '../../system/run';
 import { hookInSandbox, hookItem, hooksIn, type ListedHook, withVariables } from '../hook-setup';
-import { hookFault } from '../rehearsal';
+import { hookFault, REHEARSAL_COMMANDS } from '../rehearsal';
 import type { LaunchContext, SandboxAgent } from '../sandbox-agent';
 import { overridesOf } from './launch';
 import { layersOf } from './launch-settings';
@@ -72,13 +72,21 @@ async function namesMissingScript(hook: Hook, { cwd, env }: LaunchContext): Prom
   return (await Promise.all(paths.map((path) => exists(resolve(cwd, path))))).includes(false);
 }
 
-async function runHook(hook: Hook, launch: LaunchContext): Promise<{ code: number; stderr: string }> {
+interface HookExit {
+  code: number;
+  stderr: string;
+  stdout?: Buffer;
+}
+
+/** With no `command`, the hook is told of no tool. */
+async function runHook(hook: Hook, launch: LaunchContext, command?: string): Promise<HookExit> {
   const { cwd, home, session } = launch;
   const { user, repo, overrides } = await layersOf(launch);
   const settings = mergeSettings(user, ...repo, overrides, (await overridesOf(launch)).settings);
   const variables = { CLAUDE_PROJECT_DIR: cwd, CLAUDE_CONFIG_DIR: home, CLAUDE_PLUGIN_ROOT: hook.pluginFolder };
   const env = { ...launch.env, ...(asRow(settings.env) as NodeJS.ProcessEnv), ...variables };
-  const input = JSON.stringify({ session_id: session.sessionId, cwd, hook_event_name: hook.event, tool_input: {} });
+  const call = command === undefined ? { tool_input: {} } : { tool_name: 'Bash', tool_input: { command } };
+  const input = JSON.stringify({ session_id: session.sessionId, cwd, hook_event_name: hook.event, ...call });
   const given = wordsOf(hook);
   // A hook that has arguments is run without a shell.
   const [program = '', ...words] =
@@ -88,27 +96,49 @@ async function runHook(hook: Hook, launch: LaunchContext): Promise<{ code: numbe
   );
 }
 
-export const tryClaudeHooks: SandboxAgent['tryHooks'] = async (launch) => {
+const isRefusal = ({ code, stdout }: HookExit): boolean =>
+  code === BLOCKING_CODE || /"permissionDecision"\s*:\s*"deny"/.test(String(stdout));
+
+/** As one does that asks a program on the laptop, and refuses when that doesn't answer. */
+async function refusesEveryCommand(hook: Hook, launch: LaunchContext): Promise<boolean> {
+  if (!/^\.?\*?$|\bBash\b/.test(hook.matcher ?? '')) return false;
+  for (const command of REHEARSAL_COMMANDS) if (!isRefusal(await runHook(hook, launch, command))) return false;
+  return true;
+}
+
+export const tryClaudeHooks: SandboxAgent['tryHooks'] = async (launch, onHasHooks) => {
   const hooks = await hooksOf(launch);
+  if (hooks.length > 0) await onHasHooks();
   const hasServers = Object.keys(setupOf(launch)?.servers ?? {}).length > 0;
   const warnings = new Set<string>();
   const gaps: SetupGap[] = [];
+  const hooksOff: string[] = [];
+  const turnOff = ({ name }: Hook, why: string): void => {
+    hooksOff.push(name);
+    const fix = 'Send what it needs with --include or --env. It can tell a sandbox by $LIDHOP_SANDBOX.';
+    gaps.push({ kind: 'hook', name, reason: `it is off, because in the sandbox it ${why}`, fix, isRule: true });
+  };
   for (const hook of hooks) {
     const { event, matcher = '', name, isOfRepo } = hook;
     // A hook that lacks a library fails, and Claude Code then lets the call through without a word. A hook at any other
     // event may announce something, so it is not run unless it is suspect.
     const isTried = isOfRepo ? await namesMissingScript(hook, launch) : event === 'PreToolUse';
     if (!isTried) continue;
-    const { code, stderr } = await runHook(hook, launch);
-    if (code === 0 || !SOMETHING_MISSING.test(stderr)) continue;
-    const command = isOfRepo ? wordsOf(hook).join(' ') : name;
-    const blocks = EFFECT_OF_BLOCKING[event];
-    if (code === BLOCKING_CODE && blocks && (hasServers || !ONLY_MCP.test(matcher)))
-      throw hookFault(command, blocks, stderr);
+    const exit = await runHook(hook, launch);
+    const { code, stderr } = exit;
+    if (code === 0 || !SOMETHING_MISSING.test(stderr)) {
+      if (!isOfRepo && isRefusal(exit) && (await refusesEveryCommand(hook, launch)))
+        turnOff(hook, `refuses even \`pwd\`${stderr && `: ${clip(stderr.trim(), 300)}`}`);
+      continue;
+    }
+    const command = wordsOf(hook).join(' ');
     const reason = clip(stderr.split('\n').find((line) => SOMETHING_MISSING.test(line)) ?? '', 300);
-    if (isOfRepo)
+    const blocks = code === BLOCKING_CODE && (hasServers || !ONLY_MCP.test(matcher)) && EFFECT_OF_BLOCKING[event];
+    if (blocks && isOfRepo) throw hookFault(command, blocks, stderr);
+    if (blocks) turnOff(hook, `${blocks}: ${reason}`);
+    else if (isOfRepo)
       warnings.add(`The repo’s ${event} hook \`${clip(command, 200)}\` does nothing in the sandbox: ${reason}`);
     else gaps.push({ kind: 'hook', name, reason: `it fails in the sandbox: ${reason}`, isRule: canBlock(hook) });
   }
-  return { hasHooks: hooks.length > 0, warnings: [...warnings], gaps };
+  return { warnings: [...warnings], gaps, hooksOff };
 };

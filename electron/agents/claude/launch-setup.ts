@@ -23,8 +23,10 @@ export function setupOf({ session, secrets }: Pick<LaunchContext, 'session' | 's
   return setup && restoreSecrets(setup, secrets);
 }
 
-export const hooksInSandbox = (hooks: CarriedSetup['hooks'], { pathInSandbox }: LaunchContext): ListedHook[] =>
-  hooks.map(({ event, matcher, hook }) => ({ event, matcher, hook: hookInSandbox(hook, pathInSandbox) }));
+export const hooksInSandbox = (hooks: CarriedSetup['hooks'], launch: LaunchContext): ListedHook[] =>
+  hooks
+    .filter(({ name }) => !launch.hooksOff.includes(name))
+    .map(({ event, matcher, hook }) => ({ event, matcher, hook: hookInSandbox(hook, launch.pathInSandbox) }));
 
 export function settingsInSandbox(settings: Row, { pathInSandbox }: LaunchContext): Row {
   const here = withPathsHere(settings, pathInSandbox);

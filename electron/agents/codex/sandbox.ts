@@ -10,8 +10,10 @@ export const codexInSandbox: SandboxAgent = {
   createDriver: (host) => new CodexDriver(host),
 
   // Codex runs no hook but those that came along, and the driver reports on them as they run.
-  tryHooks: ({ session }) =>
-    Promise.resolve({ hasHooks: Boolean(carriedSetupOf(session)?.hooks.length), warnings: [] }),
+  async tryHooks({ session }, onHasHooks) {
+    if (carriedSetupOf(session)?.hooks.length) await onHasHooks();
+    return { warnings: [] };
+  },
 
   describeLaunch: async (launch) => ({
     skipsApprovals: skipsApprovals(launch),

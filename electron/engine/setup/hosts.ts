@@ -172,7 +172,6 @@ export async function setUpHost(
   const checks = await checkHost(engine, host, true);
   const broken = awaitingSetup(checks)[0] ?? checks.find((check) => check.name in versions && check.status !== 'ok');
   if (broken) throw new LidhopError('install_failed', `After installing, ${broken.detail}.`);
-  requirePassed(host, checks);
   // A host that was added with no Node has no boot entry yet.
   return [...checks, ...(await checkBoot(engine, host))];
 }

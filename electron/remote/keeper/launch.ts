@@ -1,9 +1,12 @@
 import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import { SECOND } from '../../../shared/text/quantities';
 import { pathInSandbox } from '../../agents/path-in-sandbox';
 import type { LaunchContext } from '../../agents/sandbox-agent';
+import { readText } from '../../system/files';
+import { parseRow, textsAt } from '../../system/json-rows';
 import { outputOf } from '../../system/run';
 import { installationOf, type Keeper, workEnvironment } from './keeper';
 import { currentSessionId, placeOf, readPlanMode, sessionAt, sessionsOfAgent } from './sessions';
@@ -19,6 +22,10 @@ export async function programHelp(keeper: Keeper, agent: AgentName): Promise<str
   keeper.help[agent] = help;
   return help;
 }
+
+/** It lasts as long as the rehearsal's result does, which can be through several handoffs. */
+export const hooksOffFile = ({ layout }: Keeper, position: number): string =>
+  join(layout.keeper, `hooks-off-${position}.json`);
 
 /** A rehearsal and a real run share this. */
 export async function launchContext(keeper: Keeper, position: number, placeholderKey: string): Promise<LaunchContext> {
@@ -36,6 +43,7 @@ export async function launchContext(keeper: Keeper, position: number, placeholde
     home,
     cwd,
     pathInSandbox: (path) => pathInSandbox(keeper, path),
+    hooksOff: textsAt(parseRow((await readText(hooksOffFile(keeper, position))) ?? ''), 'names'),
     secrets: keeper.variables,
     modelUrl,
     placeholderKey,

@@ -25,12 +25,12 @@ import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { deferred, mapLimited, noop } from '../../system/async';
 import { collect } from '../../system/byte-reader';
 import { logIgnored } from '../../system/debug-log';
-import { readText } from '../../system/files';
+import { readText, writeJson } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
 import type { Bytes } from '../../system/run';
 import { locate, onDiskNow } from './fill';
 import { installationOf, type Keeper } from './keeper';
-import { launchContext } from './launch';
+import { hooksOffFile, launchContext } from './launch';
 import { RunJobs } from './run-jobs';
 import { sessionAt } from './sessions';
 
@@ -171,10 +171,14 @@ export async function rehearse(
     const launch = { ...real, session: { ...moved, agentHome } };
     const definition = AGENT_DEFINITIONS[moved.agent];
     const { skipsApprovals, overridden } = await definition.describeLaunch(launch);
-    const { hasHooks, warnings, gaps = [] } = await definition.tryHooks(launch);
-    if (hasHooks) before = await onDiskNow(keeper, checkpoint);
+    const noteFiles = async (): Promise<void> => {
+      before = await onDiskNow(keeper, checkpoint);
+    };
+    const { warnings, gaps = [], hooksOff = [] } = await definition.tryHooks(launch, noteFiles);
+    await writeJson(hooksOffFile(keeper, session), { names: hooksOff });
     const overrides = `These settings of the repo’s are overridden in the sandbox: ${listSome(overridden, 20)}.`;
-    const lastWords = await runAgent(launch, new RunJobs(copy, session, folder), folder, over, (gap) => gaps.push(gap));
+    const jobs = new RunJobs(copy, session, folder);
+    const lastWords = await runAgent({ ...launch, hooksOff }, jobs, folder, over, (gap) => gaps.push(gap));
     return {
       lastWords,
       gaps: distinctItems(gaps).slice(0, MOST_GAPS).map(asReported),

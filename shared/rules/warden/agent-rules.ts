@@ -48,11 +48,6 @@ export function markRunOver(draft: Draft, session: number): void {
 }
 
 export const AGENT_RULES = {
-  /** `missing` are those of the spec's programs that the agents' commands would not find. */
-  programsChecked({ state }: Draft, { missing }: { missing: string[] }): void {
-    state.missingPrograms = missing;
-  },
-
   agentStarting(draft: Draft, event: OfSession & { hasInstruction: boolean; outOfMemoryKills: number }): void {
     updateMemory(draft, event.session, {
       latestRun: {

@@ -109,6 +109,11 @@ export const HANDOFF_RULES = {
     draft.log.push({ kind: 'error', text: `Set-up failed:\n${setup.output}` });
   },
 
+  /** `missing` are those of the spec's programs that the agents' commands would not find. */
+  programsChecked({ state }: Draft, { missing }: { missing: string[] }): void {
+    state.missingPrograms = missing;
+  },
+
   rehearsalStarted({ state }: Draft): void {
     state.rehearsal = undefined;
   },
