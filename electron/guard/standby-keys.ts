@@ -1,5 +1,5 @@
-import type { AgentName } from '../../shared/model/agents';
-import { FORGE_KEY, type ModelKey } from '../../shared/model/credential';
+import { type AgentName, FORGE_KEY } from '../../shared/model/agents';
+import type { ModelKey } from '../../shared/model/credential';
 import { isOutOfReach } from '../../shared/model/errors';
 import type { Host } from '../../shared/model/host';
 import { HOUR, MINUTE } from '../../shared/text/quantities';

@@ -4,14 +4,10 @@ import { hasCode, LidhopError } from '../../shared/model/errors';
 import { keepsKeys } from '../../shared/model/host';
 import type { WardenState } from '../../shared/model/warden-state';
 import { MINUTE, SECOND } from '../../shared/text/quantities';
-import { describeGap, rulesIn } from '../../shared/view/setup-text';
 import type { Engine, Progress } from '../engine/engine';
 import type { FileWatchers } from '../engine/file-watchers';
-import { isNewFolder, requireAgreedRules } from '../engine/handoff/agreement';
 import type { SessionsToMove } from '../engine/handoff/contents';
-import { describeFindings, noteFindings } from '../engine/handoff/findings';
 import type { HandoffPlan } from '../engine/handoff/plan';
-import { agreementOf, setupsOf } from '../engine/handoff/read-setups';
 import { describeSessions, specOfSessions } from '../engine/handoff/session-spec';
 import { rehearseIn } from '../engine/handoff/standby';
 import { variablesFor } from '../engine/handoff/variables';
@@ -27,6 +23,7 @@ import type { Lease } from './lease';
 import type { StandbySandbox } from './open-standby';
 import { requireConversation, requireFence } from './preconditions';
 import { RepoWatch } from './repo-watch';
+import { checkSetup } from './setup-check';
 import { SetupScript } from './setup-script';
 import { SetupWatch } from './setup-watch';
 import { StandbyCalls } from './standby-calls';
@@ -217,7 +214,8 @@ export class Standby {
     sync.startSendingHistory();
     if (script !== null) await this.setUp(script, isWorking, progress);
     await this.rehearse(progress);
-    await this.checkSetup();
+    if (lease.state)
+      this.setupWarnings = await checkSetup(this.engine, this.parts.plan, lease.state, this.sessions.list);
     await this.proveKeys(sessions);
     if (!lease.isArmed) await this.readyHost();
     for (const id of idsOf(sessions)) this.rehearsed.add(id);
@@ -337,21 +335,6 @@ export class Standby {
     } finally {
       this.isRehearsingSetting = false;
     }
-  }
-
-  /** Fails if a rule doesn't work in the sandbox, unless the user has agreed to go without it. */
-  private async checkSetup(): Promise<void> {
-    const { plan, lease } = this.parts;
-    const agreement = agreementOf(plan.setupScope);
-    if (!agreement || !lease.state) return;
-    const { list } = this.sessions;
-    const found = await noteFindings(this.engine, plan, lease.state, list);
-    requireAgreedRules(found, agreement.droppedRules, 'rule_broken');
-    const newFolders = setupsOf(list).flatMap(({ gaps }) => gaps.filter(isNewFolder));
-    this.setupWarnings = [
-      ...new Set(newFolders.map((gap) => describeGap({ ...gap, fix: 'To send it, run `lidhop auto on` again.' }))),
-      ...describeFindings(lease.state, list, { gaps: rulesIn(found), programs: [] }),
-    ];
   }
 
   /** Where a host limits a sandbox's lifetime, as a cloud does, enough of it must be left for a takeover. */

@@ -2,7 +2,8 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import { FORGE_KEY, type ForgeToken } from '../../shared/model/credential';
+import { FORGE_KEY } from '../../shared/model/agents';
+import type { ForgeToken } from '../../shared/model/credential';
 import { errorFrom, LidhopError, reportOf } from '../../shared/model/errors';
 import type { ForgeTokenView } from '../../shared/view/views';
 import { withLock } from '../system/lock';

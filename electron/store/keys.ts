@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { agentSchema } from '../../shared/model/agent-schemas';
-import { type AgentName, AGENTS } from '../../shared/model/agents';
-import { type AgentKeys, FORGE_KEY, type ModelKey, modelKeySchema } from '../../shared/model/credential';
+import { type AgentName, AGENTS, FORGE_KEY } from '../../shared/model/agents';
+import { type AgentKeys, type ModelKey, modelKeySchema } from '../../shared/model/credential';
 import { errorFrom, reportOf } from '../../shared/model/errors';
 import { pushAccessOf, type Spec } from '../../shared/model/spec';
 import { noKey } from '../../shared/rules/key-problem';

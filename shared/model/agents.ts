@@ -61,3 +61,6 @@ export const providerNameFor = ({ agent }: { agent: AgentName }): ModelProviderN
 
 /** What an agent was allowed to do, in its own terms. Only its definition reads inside. */
 export type Permissions = Record<string, unknown>;
+
+/** A forge's token is kept, sent and forgotten together with the agents' keys, under this name. */
+export const FORGE_KEY = 'git';

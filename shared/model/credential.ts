@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type AgentName, AGENTS } from './agents';
+import { type AgentName, AGENTS, FORGE_KEY } from './agents';
 
 /** A credential as it is stored and sent. Only electron/models/, electron/forges/ and the key store read inside it. */
 export const modelKeySchema = z.object({
@@ -10,8 +10,6 @@ export const modelKeySchema = z.object({
 });
 export type ModelKey = z.infer<typeof modelKeySchema>;
 
-/** A forge's token is kept, sent and forgotten together with the agents' keys, under this name. */
-export const FORGE_KEY = 'git';
 export type ForgeToken = ModelKey & { baseUrl: string };
 
 export type AgentKeys = Partial<Record<AgentName | typeof FORGE_KEY, ModelKey>>;

@@ -44,6 +44,7 @@ vi.mock('../../electron/guard/standby-sync', () => ({
       this.isBehind = false;
     }
     lastDelta = () => [];
+    setupKey = (script) => script;
     setWorking() {}
     startSendingHistory() {}
     close() {}

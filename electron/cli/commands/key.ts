@@ -1,5 +1,4 @@
-import { AGENT_TITLES, type AgentName, AGENTS, eitherAgent } from '../../../shared/model/agents';
-import { FORGE_KEY } from '../../../shared/model/credential';
+import { AGENT_TITLES, type AgentName, AGENTS, eitherAgent, FORGE_KEY } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
 import type { ForgeTokenView, KeyView } from '../../../shared/view/views';
 import type { CommandDefinition } from '../command';

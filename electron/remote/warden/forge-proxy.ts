@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { join } from 'node:path';
 import { finished, pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
-import { FORGE_KEY } from '../../../shared/model/credential';
+import { FORGE_KEY } from '../../../shared/model/agents';
 import { LidhopError, messageOf } from '../../../shared/model/errors';
 import { PULL_REQUEST_PATH, pullRequestSchema, type PushAccess, repoUrlOf } from '../../../shared/model/push';
 import { pushAccessOf } from '../../../shared/model/spec';
