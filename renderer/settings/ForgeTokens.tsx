@@ -3,12 +3,11 @@ import { plainLine } from '../../shared/text/plain-text';
 import type { ForgeTokenView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
-import { Status } from '../components/Status';
 import { Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { showToast } from '../stores/toasts';
 import { useTask } from '../use-task';
-import { describeStorage, KEY_TONES } from './key-text';
+import { KeySummary } from './KeySummary';
 
 /** Without `saved`, the row adds a token. */
 function TokenRow({ saved }: { saved?: ForgeTokenView }): ReactElement {
@@ -16,10 +15,6 @@ function TokenRow({ saved }: { saved?: ForgeTokenView }): ReactElement {
   const [typed, setTyped] = useState<{ token: string; baseUrl: string } | null>(null);
   const { isRunning, error, run } = useTask();
   const name = saved ? plainLine(saved.baseUrl) : 'Git forge';
-  const about = saved
-    ? plainLine(`${describeStorage(saved)} ${saved.problem?.message ?? ''}`)
-    : 'With a token for GitHub, GitLab, Gitea or Forgejo, a handoff can let the agent push.';
-  const editLabel = saved ? 'Replace' : 'Add a token';
   const save = async (fields: NonNullable<typeof typed>): Promise<void> => {
     const { warning } = await call('setForgeToken', fields);
     if (warning) showToast({ title: 'The token is saved', body: warning, sandbox: null, offers: null });
@@ -27,30 +22,18 @@ function TokenRow({ saved }: { saved?: ForgeTokenView }): ReactElement {
   };
   return (
     <li aria-label={`${name} token`}>
-      <div className="row">
-        <div className="row-text">
-          <strong>{name}</strong>
-          <p className="small muted">{about}</p>
-        </div>
-        {isRunning ? (
-          <Status tone="busy" text="checking" />
-        ) : (
-          saved && <Status tone={KEY_TONES[saved.status]} text={saved.status} />
-        )}
-        <div className="actions">
-          <button
-            className="button"
-            onClick={() => setTyped(typed ? null : { token: '', baseUrl: saved?.baseUrl ?? 'https://github.com' })}
-          >
-            {typed ? 'Cancel' : editLabel}
-          </button>
-          {saved && (
-            <button className="button" onClick={() => run(() => call('removeForgeToken', { baseUrl: saved.baseUrl }))}>
-              Remove
-            </button>
-          )}
-        </div>
-      </div>
+      <KeySummary
+        title={name}
+        saved={saved}
+        empty={{
+          text: 'With a token for GitHub, GitLab, Gitea or Forgejo, a handoff can let the agent push.',
+          action: 'Add a token',
+        }}
+        isChecking={isRunning}
+        isEditing={typed !== null}
+        onToggle={() => setTyped(typed ? null : { token: '', baseUrl: saved?.baseUrl ?? 'https://github.com' })}
+        onRemove={() => saved && run(() => call('removeForgeToken', { baseUrl: saved.baseUrl }))}
+      />
       {typed && (
         <Form className="below inline" onSubmit={() => run(() => save(typed))}>
           {!saved && (

@@ -2,15 +2,13 @@ import { type ReactElement, useState } from 'react';
 import { AGENT_TITLES, type AgentName, AGENTS, providerNameFor } from '../../shared/model/agents';
 import type { ErrorCode } from '../../shared/model/errors';
 import { MODEL_PROVIDER_TITLES } from '../../shared/model/model-providers';
-import { plainLine } from '../../shared/text/plain-text';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
-import { Status } from '../components/Status';
 import { Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
 import { ForgeTokenRows } from './ForgeTokens';
-import { describeStorage, KEY_TONES } from './key-text';
+import { KeySummary } from './KeySummary';
 
 /** These replace the usual hints, which name commands and flags, though the form is right here. */
 const HINTS: Partial<Record<ErrorCode, string>> = {
@@ -26,39 +24,18 @@ function KeyRow({ agent }: { agent: AgentName }): ReactElement {
   // The field is emptied as soon as its key is saved, and no key is ever sent back.
   const [typed, setTyped] = useState<{ key: string; baseUrl: string; headers: string } | null>(null);
   const { isRunning, error, run } = useTask();
-  const headers = saved?.headers.length ? `Sent with ${saved.headers.join(', ')}.` : '';
   const vendor = MODEL_PROVIDER_TITLES[providerNameFor({ agent })];
-  const editLabel = saved ? 'Replace' : 'Add a key';
   return (
     <li aria-label={`${AGENT_TITLES[agent]} key`}>
-      <div className="row">
-        <div className="row-text">
-          <strong>{AGENT_TITLES[agent]}</strong>
-          <p className="small muted">
-            {saved
-              ? plainLine([describeStorage(saved), headers, saved.problem?.message].filter(Boolean).join(' '))
-              : `Needs a key from ${vendor}.`}
-          </p>
-        </div>
-        {isRunning ? (
-          <Status tone="busy" text="checking" />
-        ) : (
-          saved && <Status tone={KEY_TONES[saved.status]} text={saved.status} />
-        )}
-        <div className="actions">
-          <button
-            className="button"
-            onClick={() => setTyped(typed ? null : { key: '', baseUrl: saved?.baseUrl ?? '', headers: '' })}
-          >
-            {typed ? 'Cancel' : editLabel}
-          </button>
-          {saved && (
-            <button className="button" onClick={() => run(() => call('removeKey', { agent }))}>
-              Remove
-            </button>
-          )}
-        </div>
-      </div>
+      <KeySummary
+        title={AGENT_TITLES[agent]}
+        saved={saved}
+        empty={{ text: `Needs a key from ${vendor}.`, action: 'Add a key' }}
+        isChecking={isRunning}
+        isEditing={typed !== null}
+        onToggle={() => setTyped(typed ? null : { key: '', baseUrl: saved?.baseUrl ?? '', headers: '' })}
+        onRemove={() => run(() => call('removeKey', { agent }))}
+      />
       {typed && (
         <Form
           className="below inline"
