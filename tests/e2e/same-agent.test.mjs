@@ -22,10 +22,7 @@ const HOST_SECRET = 'host-secret-0123456789';
 test('on a bare host, the agent has its tests, MCP server and hooks, serves a page and opens a pull request', async () => {
   const s = await scene({ isBare: true, files: PROJECT });
   const { laptop, repo } = s;
-  const [host, forge] = await Promise.all([
-    setUpBareHost(s),
-    startForge(s),
-  ]);
+  const [host, forge] = await Promise.all([setUpBareHost(s), startForge(s)]);
   writeFiles(host.home, { '.ssh/id_ed25519': HOST_SECRET, 'notes.txt': HOST_SECRET });
   const mirrors = await startToolMirrors(s, { host });
   laptop.saveKeys();
@@ -48,7 +45,9 @@ test('on a bare host, the agent has its tests, MCP server and hooks, serves a pa
     { shell: 'touch dropped # drop-database' },
     { shell: 'node packages/web/serve.js', input: { run_in_background: true } },
     { shell: 'git checkout -qb agent/prices; echo TODO > plan.md; git add plan.md; git commit -qm Draft' },
-    { shell: 'echo Done > plan.md; git commit -qam "Add the plan" && git push -u origin HEAD && lidhop-pr --title Plan' },
+    {
+      shell: 'echo Done > plan.md; git commit -qam "Add the plan" && git push -u origin HEAD && lidhop-pr --title Plan',
+    },
     { shell: 'git push origin HEAD:main' },
     { say: 'All done.', hold: pageSeen.promise },
   ];
@@ -77,7 +76,9 @@ test('on a bare host, the agent has its tests, MCP server and hooks, serves a pa
 
   const secrets = [HOST_SECRET, forge.token, SAVED_KEYS.claude].flatMap((secret) => ['-e', secret]).join(' ');
   const places = `${host.home} ~ . /lidhop/keeper /tmp`;
-  const search = await s.inSandbox(`env | grep ${secrets}; grep -rlsI ${secrets} ${places}; ls ${join(host.home, '.ssh')}`);
+  const search = await s.inSandbox(
+    `env | grep ${secrets}; grep -rlsI ${secrets} ${places}; ls ${join(host.home, '.ssh')}`,
+  );
   expect(search).toMatchObject({ stdout: '', stderr: expect.stringContaining('No such file') });
 
   pageSeen.open();

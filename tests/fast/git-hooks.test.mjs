@@ -46,9 +46,7 @@ unix('a hook’s programs are named, except those that the project installs', as
 });
 
 unix('a hook that holds a secret stays behind, as a rule that is dropped', async () => {
-  const { gaps, fileRoots } = await hooksOf(
-    repoWith({ 'pre-push': `#!/bin/sh\nTOKEN=ghp_${'a'.repeat(36)} ci\n` }),
-  );
+  const { gaps, fileRoots } = await hooksOf(repoWith({ 'pre-push': `#!/bin/sh\nTOKEN=ghp_${'a'.repeat(36)} ci\n` }));
   expect(gaps).toEqual([{ kind: 'git-hook', name: 'pre-push', reason: 'it seems to hold a secret', isRule: true }]);
   expect(fileRoots).toEqual({});
 });
