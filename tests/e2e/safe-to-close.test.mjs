@@ -40,7 +40,9 @@ test('an agent that waits for a permission will still be waiting, and one with n
   s.startGuard();
   const asking = await s.laptop.terminal(s.repo, ['claude', '--permission-mode', 'default', 'Do the task.']);
   onTestFinished(() => asking.close().catch(() => undefined));
-  expect((await untilAnswer(s, /will still be waiting/)).sessions[0].detail).toContain('waiting for your answer');
+  await untilAnswer(s, /will still be waiting/);
+  // The command reads the agent's records itself, and so may see that before the guard does.
+  await s.untilSession('is seen to wait', ({ detail }) => detail.includes('waiting for your answer'));
   await s.json(['key', 'rm', 'claude']);
   await s.untilSession('has no key', ({ reason }) => reason === 'no_key');
   expect((await s.json(['auto', 'status'])).safeToClose).toBe(false);
