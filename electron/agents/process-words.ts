@@ -1,6 +1,6 @@
-import { readFile } from 'node:fs/promises';
 import { logIgnored } from '../system/debug-log';
-import { unlessMissing } from '../system/files';
+import { openMacosProcessWords, type ProcessWords } from '../system/macos-process-words';
+import { readProcFile } from '../system/processes';
 import { outputOf } from '../system/run';
 
 /** `ps` joins a command's words with spaces. A space between brackets or braces, as in a rule or JSON, ends no word. */
@@ -17,12 +17,17 @@ export function splitCommandLine(line: string): string[] {
   return words;
 }
 
-export const readProc = async (pid: number, name: string): Promise<string[] | undefined> =>
-  (await unlessMissing(readFile(`/proc/${pid}/${name}`, 'utf8')).catch(logIgnored(`read an agent’s ${name}`)))?.split(
-    '\0',
-  );
+let macosWords: Promise<((pid: number) => ProcessWords | undefined) | undefined> | undefined;
+
+/** Undefined where the system doesn't tell them. */
+export async function exactWordsOf(pid: number, kind: keyof ProcessWords): Promise<string[] | undefined> {
+  if (process.platform !== 'darwin')
+    return (await readProcFile(pid, kind === 'args' ? 'cmdline' : 'environ'))?.split('\0');
+  macosWords ??= openMacosProcessWords().catch(logIgnored('ask the kernel for command lines'));
+  return (await macosWords)?.(pid)?.[kind];
+}
 
 export async function commandLineOf(pid: number): Promise<string[]> {
-  const words = await readProc(pid, 'cmdline');
+  const words = await exactWordsOf(pid, 'args');
   return words ?? splitCommandLine((await outputOf('ps', ['-ww', '-o', 'args=', '-p', String(pid)])) ?? '');
 }

@@ -1,9 +1,9 @@
-// The flags of a running agent. Linux gives a process's exact words. Elsewhere `ps` joins them with spaces, so a value may
-// have been cut up, and a prompt may hold what looks like a flag.
+// The flags of a running agent. Linux and macOS give a process's exact words. Without those, `ps` joins them with spaces, so a
+// value may have been cut up, and a prompt may hold what looks like a flag.
 import { resolve } from 'node:path';
 import { exists } from '../system/files';
 import { type Arity, isFlag, parseFlags } from './command-line';
-import { commandLineOf } from './process-words';
+import { commandLineOf, exactWordsOf } from './process-words';
 
 export interface FlagSyntax {
   arities: Record<string, Arity>;
@@ -53,7 +53,7 @@ export async function certainFlags(line: readonly string[], syntax: FlagSyntax, 
 }
 
 export async function flagsOfProcess(pid: number, syntax: FlagSyntax, cwd: string): Promise<string[]> {
-  const line = await commandLineOf(pid);
-  if (process.platform !== 'linux') return certainFlags(line, syntax, cwd);
+  const line = await exactWordsOf(pid, 'args');
+  if (!line) return certainFlags(await commandLineOf(pid), syntax, cwd);
   return parseFlags(line, syntax.arities).flatMap(({ words }) => words);
 }

@@ -1,4 +1,4 @@
-import { commandLineOf, readProc } from '../process-words';
+import { commandLineOf, exactWordsOf } from '../process-words';
 
 const HOOKLESS_FLAGS = ['--bare', '--safe-mode', '--restricted'];
 const HOOKLESS_VARIABLE = /^(CLAUDE_CODE_(?:SIMPLE|SAFE_MODE))=(?:1|true|yes|on)$/i;
@@ -39,7 +39,6 @@ export function hooklessCause(words: readonly string[], variables: readonly stri
   );
 }
 
-/** Without /proc the environment is not known. */
 export async function hooklessCauseOf(pid: number): Promise<string | undefined> {
-  return hooklessCause(await commandLineOf(pid), (await readProc(pid, 'environ')) ?? []);
+  return hooklessCause(await commandLineOf(pid), (await exactWordsOf(pid, 'variables')) ?? []);
 }
