@@ -166,23 +166,6 @@ describe.runIf(IS_THOROUGH)('Claude Code’s set-up', () => {
     expect(said).toMatch(/broken.*did not start/);
   });
 
-  test('goes without a hook that refuses everything there, after a yes, in two handoffs', async () => {
-    const s = await scene();
-    const onlyHere =
-      '#!/bin/sh\n[ -z "$LIDHOP_SANDBOX" ] || { touch tried; echo "The approver is silent." >&2; exit 2; }\n';
-    writeScripts(s.laptop.home, { 'approve.sh': onlyHere, 'block.sh': blocker('forbidden') });
-    const hooks = hooksOn('PreToolUse', '~/approve.sh', '~/block.sh');
-    writeFiles(s.laptop.home, { '.claude/settings.json': JSON.stringify({ hooks }) });
-    const round = (name) => [{ shell: `touch ${name}` }, { shell: 'touch forbidden' }, { say: 'Done.' }];
-    await s.finishedSession('claude', [...round('first'), ...round('second')]);
-    for (const name of ['first', 'second']) {
-      const { code, stderr } = await s.lidhop(['handoff', '--yes']);
-      expect([code, stderr]).toEqual([0, expect.stringMatching(/approve\.sh.*is off.*The approver is silent/)]);
-      await s.json(['wait']);
-      expect((await s.json(['back'])).files).toEqual([{ path: name, change: 'added' }]);
-    }
-  });
-
   test('reaches a remote server under an allowlist, with the header that was named', async () => {
     const s = await scene();
     const remote = createServer(async (request, response) => {

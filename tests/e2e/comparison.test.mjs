@@ -1,6 +1,7 @@
 // What the user is told of the differences between the two sides, and that no rule is dropped without their yes.
 import { describe, expect, test } from 'vitest';
 import { blocker, changeJson, hooksOn, writeScripts } from '../helpers/claude-setup.mjs';
+import { trustCodexHooks } from '../helpers/codex-setup.mjs';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { AGENTS, CLI, scene, until, writeFiles } from '../helpers/index.mjs';
 import { audit, button, openApp } from '../helpers/window.mjs';
@@ -72,6 +73,24 @@ describe.runIf(IS_THOROUGH)('in a thorough run', () => {
     const { stdout } = await s.lidhop(['rehearse', ...flags, '--', 'sh', '-c', 'test "$DATABASE_URL"'], ENV);
     expect(stdout).toMatch(/This session ran deployctl and node; deployctl is missing there\..*exited with code 0/s);
     expect(stdout).not.toContain('variables');
+  });
+
+  test.each(AGENTS)('%s goes without a hook that refuses everything there, in two handoffs', async (agent) => {
+    const s = await scene();
+    const onlyHere =
+      '#!/bin/sh\n[ -z "$LIDHOP_SANDBOX" ] || { touch tried; echo "The approver is silent." >&2; exit 2; }\n';
+    writeScripts(s.laptop.home, { 'approve.sh': onlyHere, 'block.sh': blocker('forbidden') });
+    const hooks = JSON.stringify({ hooks: hooksOn('PreToolUse', '~/approve.sh', '~/block.sh') });
+    writeFiles(s.laptop.home, { [agent === 'codex' ? '.codex/hooks.json' : '.claude/settings.json']: hooks });
+    if (agent === 'codex') await trustCodexHooks(s.laptop, s.repo);
+    const round = (name) => [{ shell: `touch ${name}` }, { shell: 'touch forbidden' }, { say: 'Done.' }];
+    await s.finishedSession(agent, [...round('first'), ...round('second')]);
+    for (const name of ['first', 'second']) {
+      const { code, stderr } = await s.lidhop(['handoff', '--yes']);
+      expect([code, stderr]).toEqual([0, expect.stringMatching(/approve\.sh.*is off.*The approver is silent/)]);
+      await s.json(['wait']);
+      expect((await s.json(['back'])).files).toEqual([{ path: name, change: 'added' }]);
+    }
   });
 
   test('`rehearse` names an MCP server that does not start', async () => {

@@ -1,13 +1,11 @@
 import { resolve } from 'node:path';
 import type { SetupGap } from '../../../shared/model/agent-setup';
 import { clip } from '../../../shared/text/plain-text';
-import { SECOND } from '../../../shared/text/quantities';
-import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
 import { asRow, textAt, textsAt } from '../../system/json-rows';
-import { run } from '../../system/run';
 import { hookInSandbox, hookItem, hooksIn, type ListedHook, withVariables } from '../hook-setup';
-import { hookFault, REHEARSAL_COMMANDS } from '../rehearsal';
+import { BLOCKING_CODE, isRefusal, refusalOfEverything, runHook, type RunnableHook, turnedOffGap } from '../hook-trial';
+import { hookFault } from '../rehearsal';
 import type { LaunchContext, SandboxAgent } from '../sandbox-agent';
 import { overridesOf } from './launch';
 import { layersOf } from './launch-settings';
@@ -30,11 +28,8 @@ const EFFECT_OF_BLOCKING: Partial<Record<string, string>> = {
   SubagentStop: 'keeps subagents from ever finishing',
   PreCompact: 'keeps a long conversation from being compacted',
 };
-const BLOCKING_CODE = 2;
 const ONLY_MCP = /^\^?mcp__[^|]*$/;
 const SOMETHING_MISSING = /no such file|not found|no module named|cannot find|can.?t open|cannot open|does not exist/i;
-const NOT_FOUND = { code: 127, stderr: 'not found' };
-const HOOK_MS = 10 * SECOND;
 
 const wordsOf = ({ hook }: Hook): string[] => [textAt(hook, 'command') ?? '', ...textsAt(hook, 'args')];
 
@@ -72,38 +67,18 @@ async function namesMissingScript(hook: Hook, { cwd, env }: LaunchContext): Prom
   return (await Promise.all(paths.map((path) => exists(resolve(cwd, path))))).includes(false);
 }
 
-interface HookExit {
-  code: number;
-  stderr: string;
-  stdout?: Buffer;
-}
-
-/** With no `command`, the hook is told of no tool. */
-async function runHook(hook: Hook, launch: LaunchContext, command?: string): Promise<HookExit> {
-  const { cwd, home, session } = launch;
+async function asRunnable(hook: Hook, launch: LaunchContext): Promise<RunnableHook> {
+  const { cwd, home } = launch;
   const { user, repo, overrides } = await layersOf(launch);
   const settings = mergeSettings(user, ...repo, overrides, (await overridesOf(launch)).settings);
   const variables = { CLAUDE_PROJECT_DIR: cwd, CLAUDE_CONFIG_DIR: home, CLAUDE_PLUGIN_ROOT: hook.pluginFolder };
-  const env = { ...launch.env, ...(asRow(settings.env) as NodeJS.ProcessEnv), ...variables };
-  const call = command === undefined ? { tool_input: {} } : { tool_name: 'Bash', tool_input: { command } };
-  const input = JSON.stringify({ session_id: session.sessionId, cwd, hook_event_name: hook.event, ...call });
   const given = wordsOf(hook);
-  // A hook that has arguments is run without a shell.
-  const [program = '', ...words] =
-    given.length > 1 ? given.map((word) => withVariables(word, variables)) : ['sh', '-c', ...given];
-  return (
-    (await run(program, words, { cwd, input, env, timeoutMs: HOOK_MS }).catch(logIgnored('run a hook'))) ?? NOT_FOUND
-  );
-}
-
-const isRefusal = ({ code, stdout }: HookExit): boolean =>
-  code === BLOCKING_CODE || /"permissionDecision"\s*:\s*"deny"/.test(String(stdout));
-
-/** As one does that asks a program on the laptop, and refuses when that doesn't answer. */
-async function refusesEveryCommand(hook: Hook, launch: LaunchContext): Promise<boolean> {
-  if (!/^\.?\*?$|\bBash\b/.test(hook.matcher ?? '')) return false;
-  for (const command of REHEARSAL_COMMANDS) if (!isRefusal(await runHook(hook, launch, command))) return false;
-  return true;
+  return {
+    ...hook,
+    env: { ...launch.env, ...(asRow(settings.env) as NodeJS.ProcessEnv), ...variables },
+    // A hook that has arguments is run without a shell.
+    words: given.length > 1 ? given.map((word) => withVariables(word, variables)) : ['sh', '-c', ...given],
+  };
 }
 
 export const tryClaudeHooks: SandboxAgent['tryHooks'] = async (launch, onHasHooks) => {
@@ -113,10 +88,9 @@ export const tryClaudeHooks: SandboxAgent['tryHooks'] = async (launch, onHasHook
   const warnings = new Set<string>();
   const gaps: SetupGap[] = [];
   const hooksOff: string[] = [];
-  const turnOff = ({ name }: Hook, why: string): void => {
+  const turnOff = ({ name }: Hook, what: string): void => {
     hooksOff.push(name);
-    const fix = 'Send what it needs with --include or --env. It can tell a sandbox by $LIDHOP_SANDBOX.';
-    gaps.push({ kind: 'hook', name, reason: `it is off, because in the sandbox it ${why}`, fix, isRule: true });
+    gaps.push(turnedOffGap(name, what));
   };
   for (const hook of hooks) {
     const { event, matcher = '', name, isOfRepo } = hook;
@@ -124,11 +98,12 @@ export const tryClaudeHooks: SandboxAgent['tryHooks'] = async (launch, onHasHook
     // event may announce something, so it is not run unless it is suspect.
     const isTried = isOfRepo ? await namesMissingScript(hook, launch) : event === 'PreToolUse';
     if (!isTried) continue;
-    const exit = await runHook(hook, launch);
+    const runnable = await asRunnable(hook, launch);
+    const exit = await runHook(runnable, launch);
     const { code, stderr } = exit;
     if (code === 0 || !SOMETHING_MISSING.test(stderr)) {
-      if (!isOfRepo && isRefusal(exit) && (await refusesEveryCommand(hook, launch)))
-        turnOff(hook, `refuses even \`pwd\`${stderr && `: ${clip(stderr.trim(), 300)}`}`);
+      const refusal = !isOfRepo && isRefusal(exit) && (await refusalOfEverything(runnable, launch));
+      if (refusal) turnOff(hook, refusal);
       continue;
     }
     const command = wordsOf(hook).join(' ');

@@ -126,7 +126,7 @@ export async function prepareServer(launch: LaunchContext): Promise<ServerComman
   const folders = await extraFoldersHere(launch);
   const above = mergeTables(
     own,
-    setup ? { ...(await overridesToKeep(launch, settings)), hooks: await hookSettings(launch, setup.hooks) } : {},
+    setup ? { ...(await overridesToKeep(launch, settings)), hooks: await hookSettings(launch) } : {},
     {
       sandbox_workspace_write: {
         network_access: session.permissions.network === true,

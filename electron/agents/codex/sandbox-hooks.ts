@@ -7,7 +7,8 @@ import { shellQuote } from '../../../shared/text/shell-quote';
 import { writePrivateFile } from '../../system/files';
 import { at, listAt, type Row, textAt } from '../../system/json-rows';
 import { hookInSandbox, hookTable, withVariables } from '../hook-setup';
-import type { LaunchContext } from '../sandbox-agent';
+import { refusalOfEverything, turnedOffGap } from '../hook-trial';
+import type { LaunchContext, SandboxAgent } from '../sandbox-agent';
 import { holdsPlaceholder, restoreSecrets } from '../setup-secrets';
 import type { AppServerClient } from './app-server';
 import { type CarriedHook, carriedSetupOf } from './carried-setup';
@@ -15,6 +16,9 @@ import { FLAGS_FILE } from './config-layers';
 import { mapTable } from './config-tables';
 import { hookHash, keyedHooksIn, positionOf } from './hook-trust';
 import { repoHooks } from './repo-settings';
+
+const hooksOn = ({ session, hooksOff }: LaunchContext): CarriedHook[] =>
+  (carriedSetupOf(session)?.hooks ?? []).filter(({ name }) => !hooksOff.includes(name));
 
 /** The hooks' table goes on Codex's command line, so a command with a secret is read from a file. */
 async function hookHere(launch: LaunchContext, carried: CarriedHook, index: number): Promise<Row> {
@@ -32,9 +36,9 @@ async function hookHere(launch: LaunchContext, carried: CarriedHook, index: numb
 }
 
 /** The `hooks` setting. The repo's own are turned off where they stand, since those that are trusted are among `hooks`. */
-export async function hookSettings(launch: LaunchContext, hooks: readonly CarriedHook[]): Promise<Row> {
+export async function hookSettings(launch: LaunchContext): Promise<Row> {
   const listed = await Promise.all(
-    hooks.map(async (each, index) => ({
+    hooksOn(launch).map(async (each, index) => ({
       event: each.event,
       matcher: each.matcher,
       hook: await hookHere(launch, each, index),
@@ -53,8 +57,8 @@ export async function hookSettings(launch: LaunchContext, hooks: readonly Carrie
 }
 
 /** The carried hooks by the keys that Codex has for them. Each is a group of its own. */
-function hooksByKey({ session }: LaunchContext): Map<string, CarriedHook> {
-  const hooks = carriedSetupOf(session)?.hooks ?? [];
+function hooksByKey(launch: LaunchContext): Map<string, CarriedHook> {
+  const hooks = hooksOn(launch);
   const keyOf = (hook: CarriedHook): string =>
     FLAGS_FILE + positionOf(hook.event, hooks.filter(({ event }) => event === hook.event).indexOf(hook), 0);
   return new Map(hooks.map((hook) => [keyOf(hook), hook]));
@@ -82,6 +86,20 @@ export async function checkHooks(
   }
   return numbered;
 }
+
+/** Codex runs no hook but those that came along. Its driver reports the other faults of those, as they run. */
+export const tryCodexHooks: SandboxAgent['tryHooks'] = async (launch, onHasHooks) => {
+  const hooks = carriedSetupOf(launch.session)?.hooks ?? [];
+  if (hooks.length > 0) await onHasHooks();
+  const env = { ...launch.env, CODEX_HOME: launch.home };
+  const gaps: SetupGap[] = [];
+  for (const [index, hook] of hooks.entries()) {
+    const command = hook.isRule && textAt(await hookHere(launch, hook, index), 'command');
+    const refusal = command && (await refusalOfEverything({ ...hook, env, words: ['sh', '-c', command] }, launch));
+    if (refusal) gaps.push(turnedOffGap(hook.name, refusal));
+  }
+  return { warnings: [], gaps, hooksOff: gaps.map(({ name }) => name) };
+};
 
 /** The gap that a notification of Codex's shows, if it shows one. */
 export function gapIn({ method, params }: Row, hooks: ReadonlyMap<unknown, CarriedHook>): SetupGap | undefined {

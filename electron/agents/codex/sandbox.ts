@@ -1,19 +1,15 @@
 import { mapLimited } from '../../system/async';
 import type { SandboxAgent } from '../sandbox-agent';
-import { carriedSetupOf } from './carried-setup';
 import { CodexDriver } from './driver';
 import { allRollouts, isSubagent, metaOf } from './format';
 import { skipsApprovals } from './launch';
 import { overridesFor } from './repo-settings';
+import { tryCodexHooks } from './sandbox-hooks';
 
 export const codexInSandbox: SandboxAgent = {
   createDriver: (host) => new CodexDriver(host),
 
-  // Codex runs no hook but those that came along, and the driver reports on them as they run.
-  async tryHooks({ session }, onHasHooks) {
-    if (carriedSetupOf(session)?.hooks.length) await onHasHooks();
-    return { warnings: [] };
-  },
+  tryHooks: tryCodexHooks,
 
   describeLaunch: async (launch) => ({
     skipsApprovals: skipsApprovals(launch),
