@@ -157,7 +157,7 @@ export function conformance(backEnd) {
       'the standby is armed',
       async () => (await s.json(['auto', 'status'])).sessions[0]?.state === 'ready',
     );
-    const hasStep = `test -e first.txt && grep -rqs 'sleep 590' ../agent ${s.laptop.home}/.claude/projects`;
+    const hasStep = `test -e first.txt && grep -rqs 'sleep 590' ~/../agent ${s.laptop.home}/.claude/projects`;
     await s.eventually('it has that step', async () => (await s.inSandbox(hasStep)).code === 0);
     killGuard(guard.child);
 

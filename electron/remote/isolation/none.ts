@@ -1,8 +1,8 @@
-import { mkdir, readlink, rename, symlink } from 'node:fs/promises';
+import { mkdir, readlink, rename, rmdir, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { isSafePath, treePathOf } from '../../../shared/model/repo-path';
 import type { Spec } from '../../../shared/model/spec';
-import { lstatIfExists } from '../../system/files';
+import { exists, lstatIfExists, unlessMissing } from '../../system/files';
 import { pathWithNode } from '../agent-programs';
 import { ownProgram, type SandboxPaths } from '../paths';
 import { keeperArguments, type Launcher, withOnlyEnv } from './launch';
@@ -23,7 +23,8 @@ async function placeRepo({ writable }: SandboxPaths, spec: Spec): Promise<string
   const nested = `${LAPTOP_FILES}/${treePathOf(spec.repo)}`;
   if (spec.laptopHome === undefined || !isSafePath(nested)) return usual;
   await mkdir(dirname(join(writable, nested)), { recursive: true });
-  await rename(usual, join(writable, nested));
+  // An earlier start may have ended between these two steps.
+  await ((await exists(join(writable, nested))) ? unlessMissing(rmdir(usual)) : rename(usual, join(writable, nested)));
   await symlink(nested, usual);
   return join(writable, nested);
 }
