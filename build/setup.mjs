@@ -103,6 +103,7 @@ export const NEEDS = {
     tinyproxy: 'tinyproxy-bin',
   },
   containers: { podman: 'podman', runc: 'runc', catatonit: 'catatonit', newuidmap: 'uidmap', mmdebstrap: 'mmdebstrap' },
+  thorough: { '/usr/lib/python3/dist-packages/pip': 'python3-pip' },
   figures: { rsync: 'rsync', '/usr/share/fonts/opentype/inter': 'fonts-inter' },
   electron: {
     'libgtk-3.so': 'libgtk-3-0',

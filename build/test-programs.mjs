@@ -1,13 +1,13 @@
 // Fetches the programs and packages that tests need and Debian lacks, since the lab has no network.
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { IS_THOROUGH } from '../tests/lab/places.mjs';
 import { fillCondaMirror, PINNED_FILES } from './test-conda-mirror.mjs';
 import { DEVCONTAINER_CLI, fetchDevcontainerCli } from './test-devcontainer-cli.mjs';
-import { installFromCondaForge, root } from './setup.mjs';
+import { installFromCondaForge, root, runOrExit } from './setup.mjs';
 import { fillToolMirrors, MIRRORED } from './test-tool-mirrors.mjs';
 
 const PROGRAMS = join(root, '.cache', 'programs');
+const HOOK_MANAGERS = { pypi: 'pre-commit==4.6.2', npm: ['lefthook@2.3.3', '@j178/prek@0.5.3'] };
 
 /** Has `fill` make the folder `name`, unless it was last made for the same `version`. */
 async function fetchOnce(name, version, fill) {
@@ -29,5 +29,15 @@ export async function installPrograms() {
   await fetchOnce('devcontainer-cli', DEVCONTAINER_CLI.version, fetchDevcontainerCli);
   await fetchOnce('tool-mirrors', JSON.stringify(MIRRORED), fillToolMirrors);
   await fromCondaForge('gitea', ['gitea=1.25.5']);
-  if (IS_THOROUGH) await fromCondaForge('oldest-node', ['nodejs=18.15']);
+}
+
+async function fetchHookManagers(folder) {
+  const pip = ['-m', 'pip', 'download', '--quiet', '--retries', '0'];
+  await runOrExit('/usr/bin/python3', [...pip, '--dest', join(folder, 'wheels'), HOOK_MANAGERS.pypi]);
+  await runOrExit('npm', ['install', '--silent', '--ignore-scripts', '--prefix', folder, ...HOOK_MANAGERS.npm]);
+}
+
+export async function installThoroughPrograms() {
+  await fromCondaForge('oldest-node', ['nodejs=18.15']);
+  await fetchOnce('hook-managers', JSON.stringify(HOOK_MANAGERS), fetchHookManagers);
 }

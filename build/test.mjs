@@ -17,7 +17,7 @@ import {
 } from './setup.mjs';
 import { makeImageFiles } from './test-image.mjs';
 import { makePackages } from './test-packages.mjs';
-import { installPrograms } from './test-programs.mjs';
+import { installPrograms, installThoroughPrograms } from './test-programs.mjs';
 import { hasRelease, makeRelease } from './test-release.mjs';
 
 const VITEST = join(root, 'node_modules/vitest/vitest.mjs');
@@ -46,8 +46,15 @@ async function runFastTier() {
 }
 
 async function prepareSystem() {
-  await installSystemPackages({ ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron, ...(isRoot && NEEDS.containers) });
+  await installSystemPackages({
+    ...NEEDS.lab,
+    ...NEEDS.tests,
+    ...NEEDS.electron,
+    ...(isRoot && NEEDS.containers),
+    ...(IS_THOROUGH && NEEDS.thorough),
+  });
   if (isRoot && isRun('tests/conformance/container.test.mjs')) await makeImageFiles();
+  if (IS_THOROUGH) await installThoroughPrograms();
 }
 
 if (chosenFiles.every(isFast)) {

@@ -4,6 +4,7 @@ import { detectSetup, type SetupCommand } from '../../shared/rules/repo-setup';
 import { checkIgnore } from '../checkpoint/git/check-ignore';
 import { hasGitFiles } from '../checkpoint/git/plain-folders';
 import { findProjectFolders } from '../system/project-folders';
+import { hookManagersOf } from './git-hooks';
 
 /** An ignored file doesn't travel, so the sandbox has nothing to install from. In the root it may be named with --include. */
 async function withoutIgnored(root: string, folders: ProjectFolder[]): Promise<ProjectFolder[]> {
@@ -25,5 +26,9 @@ async function withoutIgnored(root: string, folders: ProjectFolder[]): Promise<P
 
 /** The set-up of the repo at `root`. `ownCommand` is the one in its .lidhop.json. */
 export async function detectSetupIn(root: string, ownCommand?: string): Promise<SetupCommand | null> {
-  return detectSetup(await withoutIgnored(root, await findProjectFolders(root)), ownCommand);
+  return detectSetup(
+    await withoutIgnored(root, await findProjectFolders(root)),
+    ownCommand,
+    await hookManagersOf(root),
+  );
 }

@@ -100,12 +100,17 @@ export const usesMise = (folders: ProjectFolder[]): boolean =>
 const inFolder = (text: string, folder: string): string => (folder ? `${text} in ${folder}` : text);
 
 /** The set-up that a repo's files call for. `ownCommand` takes the place of the lockfiles' steps, and still gets the tools. */
-export function detectSetup(folders: ProjectFolder[], ownCommand?: string): SetupCommand | null {
+export function detectSetup(
+  folders: ProjectFolder[],
+  ownCommand?: string,
+  hookManagers: readonly string[] = [],
+): SetupCommand | null {
   const tools = wantedTools(folders);
   const versions = tools.flatMap(({ name, version, folder, file }) =>
     file ? { name: `${name} ${version}`, folder } : [],
   );
   if (usesMise(folders)) versions.unshift({ name: 'mise', folder: '' });
+  versions.push(...hookManagers.map((name) => ({ name, folder: '' })));
   const steps = stepsOf(folders);
   const lines = steps.map(({ folder, prefix = '', command }) => {
     return `(cd ${shellQuote(`./${folder}`)} && ${prefix}${command}) || status=$?`;
@@ -122,7 +127,13 @@ export function detectSetup(folders: ProjectFolder[], ownCommand?: string): Setu
     script: [...comment, ...(ownCommand === undefined ? ['status=0', ...lines, 'exit $status'] : [ownCommand])].join(
       '\n',
     ),
-    installs: [...new Set([...(usesMise(folders) ? ['mise'] : []), ...tools.flatMap(({ name }) => programsOf(name))])],
+    installs: [
+      ...new Set([
+        ...(usesMise(folders) ? ['mise'] : []),
+        ...tools.flatMap(({ name }) => programsOf(name)),
+        ...hookManagers,
+      ]),
+    ],
   };
 }
 

@@ -1,8 +1,11 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { root } from '../../build/setup.mjs';
-import { has, scene, writeFiles } from '../helpers/index.mjs';
-import { IS_THOROUGH } from '../lab/places.mjs';
+import { writeScripts } from '../helpers/claude-setup.mjs';
+import { has, read, scene, writeFiles } from '../helpers/index.mjs';
+import { startToolMirrors } from '../helpers/tool-mirrors.mjs';
+import { IS_THOROUGH, PROGRAMS } from '../lab/places.mjs';
 
 const CHECK =
   '#!/bin/sh\ntouch hook-ran\nif git diff --cached | grep -q TODO; then echo "No TODO, please."; exit 1; fi\n';
@@ -38,4 +41,45 @@ test.runIf(IS_THOROUGH).each(Object.keys(WAYS))('a pre-commit hook stops the age
   await s.sh('rm -f .git/hooks/pre-commit .husky/pre-commit ~/.hooks/pre-commit');
   await s.handOffAndFinish();
   expect((await s.inSandbox('echo TODO > b.txt; git add b.txt; git commit -qm Allowed')).code).toBe(0);
+});
+
+const FETCHED = join(PROGRAMS, 'hook-managers');
+const PRE_COMMIT_SETTINGS = {
+  '.pre-commit-config.yaml':
+    'repos: [{ repo: local, hooks: [{ id: a, name: a, entry: ./check.sh, language: script }] }]\n',
+};
+const MANAGERS = {
+  'pre-commit': [PRE_COMMIT_SETTINGS, `PYTHONPATH=$(ls ${FETCHED}/wheels/*.whl | tr '\\n' :) python3 -m pre_commit`],
+  prek: [PRE_COMMIT_SETTINGS, `${FETCHED}/node_modules/.bin/prek`],
+  lefthook: [
+    { 'lefthook.yml': 'pre-commit: { commands: { a: { run: ./check.sh } } }\n' },
+    `${FETCHED}/node_modules/.bin/lefthook`,
+  ],
+};
+
+test.runIf(IS_THOROUGH).each(Object.keys(MANAGERS))('the set-up installs %s, which the host lacks', async (manager) => {
+  const [files, program] = MANAGERS[manager];
+  const s = await scene({ files });
+  writeScripts(s.repo, { 'check.sh': CHECK.replace('touch hook-ran\n', '') });
+  await s.sh('git add -A; git commit -q --amend -m Start');
+  await s.finishedSession('claude', [{ shell: TRY }, { say: 'Done.' }]);
+  expect((await s.json(['handoff', '--dry-run'])).setup).toBe(null);
+  await s.sh(`${program} install`);
+  expect(await s.json(['handoff', '--dry-run'])).toMatchObject({ setup: manager, gaps: [] });
+
+  const lock = JSON.parse(read(FETCHED, 'node_modules/.package-lock.json'));
+  const mirrors = await startToolMirrors(s, {
+    packages: Object.keys(lock.packages).map((path) => join(FETCHED, path)),
+  });
+  const wheels = readdirSync(join(FETCHED, 'wheels'));
+  for (const name of wheels) {
+    mirrors.files[`/${name}`] = readFileSync(join(FETCHED, 'wheels', name));
+    mirrors.files[`/simple/${name.split('-')[0].replaceAll('_', '-')}/`] = `<a href="/${name}">${name}</a>`;
+  }
+  writeFiles(s.host.home, { '.pip/pip.conf': `[global]\nindex-url = http://${mirrors.address}/simple\n` });
+  const flags = ['--yes', '--network', 'allowlist', ...mirrors.flags];
+  const { setup, rehearsalWarnings } = await s.json(['handoff', ...flags], { env: mirrors.env });
+  expect([setup.ok, rehearsalWarnings], setup.output).toEqual([true, []]);
+  await s.json(['wait']);
+  expect(s.remoteRequests().at(-1).text).toMatch(/No TODO, please\..*Good\\nStart/s);
 });

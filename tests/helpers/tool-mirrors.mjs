@@ -72,6 +72,7 @@ export async function startFileServer(files) {
     const etag = `"${sha256(content.slice(-1000))}"`;
     if (request.headers['if-none-match'] === etag) return response.writeHead(304).end();
     sent.push(path);
+    if (path.endsWith('/')) response.setHeader('content-type', 'text/html');
     response.writeHead(200, { etag, 'content-length': Buffer.byteLength(content) }).end(content);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

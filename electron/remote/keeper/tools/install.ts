@@ -3,8 +3,10 @@ import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { LidhopError } from '../../../../shared/model/errors';
+import { gitHooksSchema, type HookManager } from '../../../../shared/model/git-hooks';
 import { CACHEABLE_URL, CACHED_PATH, DOWNLOADS_SOCKET, MISE_PROGRAM } from '../../../../shared/protocol/downloads';
 import { usesMise, wantedTools } from '../../../../shared/rules/repo-setup';
+import { programsOf, type WantedTool } from '../../../../shared/rules/wanted-tools';
 import { exists } from '../../../system/files';
 import { parseRow } from '../../../system/json-rows';
 import { findProjectFolders } from '../../../system/project-folders';
@@ -17,6 +19,14 @@ import { adopt, findMissing, findPresent } from './present-tools';
 /** A repo's folders often differ in these. */
 const ADOPTED = ['node', 'python'];
 const LONGEST_ERROR = 600;
+const NPM_INSTALL = ['npm', 'install', '--global', '--ignore-scripts'];
+/** Each installs its makers' own package into the sandbox's home. */
+const MANAGER_INSTALLS: Record<HookManager, string[]> = {
+  'pre-commit': ['uv', 'tool', 'install', 'pre-commit'],
+  prek: [...NPM_INSTALL, '@j178/prek'],
+  lefthook: [...NPM_INSTALL, 'lefthook'],
+};
+const ANY_UV: WantedTool = { name: 'uv', version: 'latest', folder: '' };
 
 /** Runs a command with these variables on top, and answers how it ended and with what output. */
 export type RunStep = (command: string[], variables?: NodeJS.ProcessEnv) => Promise<{ code: number; output: string }>;
@@ -59,17 +69,22 @@ function errorIn(output: string): string {
   return error?.slice(0, LONGEST_ERROR) ?? output.trim().slice(-LONGEST_ERROR);
 }
 
-/** Installs the tools that the repo asks for and the sandbox lacks. Returns what went wrong. */
-export async function installTools(keeper: Keeper, runStep: RunStep, signal: AbortSignal): Promise<string[]> {
+async function installWithMise(
+  keeper: Keeper,
+  needsUv: boolean,
+  runStep: RunStep,
+  signal: AbortSignal,
+): Promise<string[]> {
   const { layout } = keeper;
   const folders = await findProjectFolders(layout.repo);
   const wanted = wantedTools(folders);
+  if (needsUv && !wanted.some(({ name, folder }) => name === 'uv' && folder === '')) wanted.push(ANY_UV);
   const names = [...new Set(wanted.map(({ name }) => name))];
   const present = await findPresent(keeper, names.includes('poetry') ? [...names, 'uv'] : names);
   const missing = await findMissing(keeper, wanted, present);
   // mise installs Poetry with uv.
   if (missing.some(({ name }) => name === 'poetry') && !present.has('uv') && !names.includes('uv'))
-    missing.push({ name: 'uv', version: 'latest', folder: '' });
+    missing.push(ANY_UV);
 
   const configFolder = join(miseSettings(layout), 'conf.d');
   if (missing.length === 0 && !usesMise(folders) && !(await exists(configFolder))) return [];
@@ -97,4 +112,20 @@ export async function installTools(keeper: Keeper, runStep: RunStep, signal: Abo
   // The host's own versions need no install, which is what makes shims.
   await runMise(layout.home, 'reshim', [{}]);
   return [...problems];
+}
+
+/** Installs the tools that the repo and its git hooks ask for, and the sandbox lacks. Returns what went wrong. */
+export async function installTools(keeper: Keeper, runStep: RunStep, signal: AbortSignal): Promise<string[]> {
+  const { managers } = gitHooksSchema.parse(keeper.spec.agentSetup?.repo ?? {});
+  const ofRepo = managers.length > 0 ? wantedTools(await findProjectFolders(keeper.layout.repo)) : [];
+  const present = await findPresent(keeper, managers);
+  const missing = managers.filter(
+    (manager) => !present.has(manager) && !ofRepo.some(({ name }) => programsOf(name).includes(manager)),
+  );
+  const problems = await installWithMise(keeper, missing.includes('pre-commit'), runStep, signal);
+  for (const manager of missing) {
+    const { code, output } = await runStep(MANAGER_INSTALLS[manager]);
+    if (code !== 0) problems.push(`${manager}: ${errorIn(output)}`);
+  }
+  return problems;
 }
