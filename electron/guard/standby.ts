@@ -3,7 +3,7 @@ import type { AgentName } from '../../shared/model/agents';
 import { hasCode, LidhopError } from '../../shared/model/errors';
 import { keepsKeys } from '../../shared/model/host';
 import type { WardenState } from '../../shared/model/warden-state';
-import { MINUTE, SECOND } from '../../shared/text/quantities';
+import { SECOND } from '../../shared/text/quantities';
 import type { Engine, Progress } from '../engine/engine';
 import type { FileWatchers } from '../engine/file-watchers';
 import type { SessionsToMove } from '../engine/handoff/contents';
@@ -24,17 +24,15 @@ import type { StandbySandbox } from './open-standby';
 import { requireConversation, requireFence } from './preconditions';
 import { RepoWatch } from './repo-watch';
 import { checkSetup } from './setup-check';
-import { SetupScript } from './setup-script';
 import { SetupWatch } from './setup-watch';
 import { StandbyCalls } from './standby-calls';
 import { StandbyKeys } from './standby-keys';
 import { idsOf, StandbySessions } from './standby-sessions';
+import { StandbySetup } from './standby-setup';
 import { StandbySync } from './standby-sync';
 
 /** The user can change an agent's mode in mid-turn, and finding that out means reading its whole transcript. */
 const DESCRIBE_EVERY_MS = 15 * SECOND;
-/** A failed set-up is run again after this long, since what it lacked may have been installed on the host. */
-const RETRY_SETUP_MS = 15 * MINUTE;
 
 interface StandbyParts extends StandbySandbox {
   consent: Consent;
@@ -59,7 +57,7 @@ export class Standby {
   private readonly call: HostCaller;
   private readonly keys: StandbyKeys;
   private readonly sessions: StandbySessions;
-  private readonly setupScript: SetupScript;
+  private readonly setup: StandbySetup;
   /** The sessions that have passed a rehearsal here, with a key that works. */
   private readonly rehearsed = new Set<string>();
   /** The sessions of the last rehearsal that passed. */
@@ -68,7 +66,6 @@ export class Standby {
   private isRehearsingSetting = false;
   /** When the warden was last sent the sessions' settings. Undefined if they have to be sent before anything else. */
   private describedAt?: number;
-  private setUpAt: number;
   /** As the warden was last sent them. */
   private variables: Record<string, string>;
   /** What the sandbox lacks of the agents' set-up, beyond what the user has seen. */
@@ -85,8 +82,7 @@ export class Standby {
     this.call = engine.hosts.to(plan.host);
     this.keys = new StandbyKeys(engine, plan);
     this.sessions = new StandbySessions(plan.contents.sessions, lease, sync, engine.clock);
-    this.setupScript = new SetupScript(plan, sync);
-    this.setUpAt = engine.clock.now();
+    this.setup = new StandbySetup(engine, plan, lease, sync);
     this.variables = plan.variables;
   }
 
@@ -142,12 +138,8 @@ export class Standby {
 
   /** Problems that would not stop a takeover. */
   warningsFor(agent: AgentName): string[] {
-    const { setup, rehearsal } = this.parts.lease.state ?? {};
-    const warnings: string[] = [];
-    if (setup?.ok === false) {
-      const lastLines = setup.output.split('\n').slice(-3).join(' ').slice(-300);
-      warnings.push(`The set-up failed, so the agent may have to install what it needs: ${lastLines}`);
-    }
+    const { rehearsal } = this.parts.lease.state ?? {};
+    const { warnings } = this.setup;
     const unprovenBecause = this.keys.whyUnproven(agent);
     if (unprovenBecause) warnings.push(`The key is unchecked. ${unprovenBecause}`);
     return [...warnings, ...(rehearsal?.warnings ?? []), ...this.setupWarnings];
@@ -197,13 +189,13 @@ export class Standby {
       return false;
     }
     if (await this.keys.forgetIfChanged()) this.describedAt = undefined;
-    let script = await this.setupScript.read(isArming);
+    let script = await this.setup.script(isArming);
     const hasChanged = this.setupWatch.hasChanged || !this.isFor(idsOf(sessions)) || script !== lease.state?.spec.setup;
     if (isArming || !this.isUp || this.isDescriptionOld || hasChanged) await this.describe(sessions, script);
     if (!sync.sent) progress('the repo is being sent');
     if (sync.isBehind) {
       await sync.send();
-      script = await this.setupScript.read();
+      script = await this.setup.script();
       if (script !== lease.state?.spec.setup) await this.describe(sessions, script);
     }
     if (this.isChanging) {
@@ -212,7 +204,11 @@ export class Standby {
       update.onReadyAgain();
     }
     sync.startSendingHistory();
-    if (script !== null) await this.setUp(script, isWorking, progress);
+    if (script !== null && this.setup.isDue(script, isWorking)) {
+      this.isReady = false;
+      progress('the set-up is running');
+      await this.noteState(await this.setup.run(this.parts.record.id, script));
+    }
     await this.rehearse(progress);
     if (lease.state)
       this.setupWarnings = await checkSetup(this.engine, this.parts.plan, lease.state, this.sessions.list);
@@ -301,20 +297,6 @@ export class Standby {
     await this.noteState(await this.sessions.change(sessions, staysReady, tell));
     this.variables = variables;
     this.describedAt = engine.clock.now();
-  }
-
-  /** A running set-up would be in a takeover's way, so an armed standby puts it off until the agent is next idle. */
-  private async setUp(script: string, isWorking: boolean, progress: Progress): Promise<void> {
-    const { lease, record } = this.parts;
-    const { clock } = this.engine;
-    const key = this.sync.setupKey(script);
-    const last = lease.state?.setup;
-    const isWorthRepeating = last?.ok === false && !isWorking && clock.now() - this.setUpAt > RETRY_SETUP_MS;
-    if ((last?.key === key && !isWorthRepeating) || !lease.isReleased) return;
-    this.isReady = false;
-    progress('the set-up is running');
-    await this.noteState(await this.call('setUp', { id: record.id, script, key }));
-    this.setUpAt = clock.now();
   }
 
   private async rehearse(progress: Progress): Promise<void> {
