@@ -4,7 +4,6 @@ import { clip } from '../../shared/text/plain-text';
 import { SECOND } from '../../shared/text/quantities';
 import { logIgnored } from '../system/debug-log';
 import { run } from '../system/run';
-import type { ListedHook } from './hook-setup';
 import { REHEARSAL_COMMANDS } from './rehearsal';
 import type { LaunchContext } from './sandbox-agent';
 
@@ -13,7 +12,9 @@ const NOT_FOUND = { code: 127, stderr: 'not found' };
 const HOOK_MS = 10 * SECOND;
 const REFUSING_ANSWER = /"permissionDecision"\s*:\s*"deny"|"decision"\s*:\s*"block"/;
 
-export interface RunnableHook extends Pick<ListedHook, 'event' | 'matcher'> {
+export interface RunnableHook {
+  event: string;
+  matcher?: string;
   words: readonly string[];
   env: NodeJS.ProcessEnv;
 }
