@@ -63,25 +63,22 @@ const bundle = (entry, name, options = {}) =>
     ...options,
   });
 
-/** The price table is most of the keeper's file, and only a warden that is metering a call needs it. So it is kept as text until then. */
-const pricesOnDemand = {
-  name: 'prices on demand',
+/** Libraries that most runs on a host never call, with the functions that are used. Each is kept as text until its first call. */
+const ON_DEMAND = {
+  '@pydantic/genai-prices': ['calcPrice', 'extractUsage', 'findProvider'],
+  unbash: ['forEachChild', 'parse'],
+};
+const librariesOnDemand = {
+  name: 'libraries on demand',
   setup(plugin) {
-    const library = '@pydantic/genai-prices';
-    plugin.onResolve({ filter: new RegExp(`^${library}$`) }, () => ({ path: library, namespace: 'text' }));
-    plugin.onLoad({ filter: /./, namespace: 'text' }, async () => {
-      const { outputFiles } = await bundle(library, 'prices.js', {
-        format: 'iife',
-        plugins: [],
-        globalName: 'table',
-        minify: true,
-        write: false,
-      });
-      const load = `(table ??= new Function('require', ${JSON.stringify(`${outputFiles[0].text};return table`)})(require))`;
-      const exported = ['calcPrice', 'extractUsage', 'findProvider'].map(
-        (name) => `export const ${name} = (...args) => load().${name}(...args);`,
-      );
-      return { contents: [`let table; const load = () => ${load};`, ...exported].join('\n') };
+    const filter = new RegExp(`^(${Object.keys(ON_DEMAND).join('|')})$`);
+    plugin.onResolve({ filter }, ({ path }) => ({ path, namespace: 'text' }));
+    plugin.onLoad({ filter: /./, namespace: 'text' }, async ({ path }) => {
+      const options = { format: 'iife', plugins: [], globalName: 'library', minify: true, write: false };
+      const { outputFiles } = await bundle(path, 'library.js', options);
+      const load = `(library ??= new Function('require', ${JSON.stringify(`${outputFiles[0].text};return library`)})(require))`;
+      const exported = ON_DEMAND[path].map((name) => `export const ${name} = (...args) => load().${name}(...args);`);
+      return { contents: [`let library; const load = () => ${load};`, ...exported].join('\n') };
     });
   },
 };
@@ -110,7 +107,9 @@ const [keeper] = await Promise.all([
   bundle('electron/remote/main.ts', 'keeper.cjs', {
     minify: true,
     write: false,
-    plugins: [pricesOnDemand, containerfileAsText],
+    // Only the laptop reads YAML.
+    external: [...EXTERNAL, 'yaml'],
+    plugins: [librariesOnDemand, containerfileAsText],
   }),
   ...Object.entries(SEPARATE_FILES).map(([library, name]) => bundle(library, name, { minify: true, plugins: [] })),
   bundle('electron/cli/start.ts', 'lidhop.cjs', { banner: { js: '#!/usr/bin/env node' } }),

@@ -1,6 +1,5 @@
 // The hooks of the settings, of plugins, and of the skills, commands and subagents that have their own.
 import { basename, dirname, join } from 'node:path';
-import { parse } from 'yaml';
 import { logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
 import { asRow, keysAt, listAt, type Row, textAt, textsAt } from '../../system/json-rows';
@@ -16,10 +15,10 @@ const CANNOT_BLOCK =
 export const canBlock = ({ event, hook }: ListedHook): boolean => !CANNOT_BLOCK.test(event) && hook.async !== true;
 
 /** Claude Code accepts front matter that is not quite YAML, such as a description with a colon in it. */
-const parseYaml = (text: string): Promise<unknown> =>
-  Promise.resolve().then((): unknown =>
-    parse(text.replace(/^(?:description|argument-hint):.*(?:\r?\n[ \t].*)*/gm, ''), { logLevel: 'error' }),
-  );
+async function parseYaml(text: string): Promise<unknown> {
+  const { parse } = await import('yaml');
+  return parse(text.replace(/^(?:description|argument-hint):.*(?:\r?\n[ \t].*)*/gm, ''), { logLevel: 'error' });
+}
 
 type Origin = Omit<HookOptions, 'canBlock'>;
 
