@@ -109,7 +109,7 @@ export async function readGitHooks(place: SessionPlace, request: SetupRequest): 
   const all = await findHooks(place.repo);
   const { usual, entries } = all;
   const setup = new SetupCollector('git', place, request);
-  const hooks: GitHooks = { sentHooks: [], hookCommands: {}, managers: managersIn(all) };
+  const hooks: GitHooks = { sentHooks: [], hookCommands: {}, hookPrograms: {}, managers: managersIn(all) };
   const send = (name: string): void => {
     hooks.sentHooks.push(name);
     setup.fileRoots[`${HOME_PREFIX}${SENT_HOOKS_FOLDER}/${name}`] = join(usual, name);
@@ -121,6 +121,7 @@ export async function readGitHooks(place: SessionPlace, request: SetupRequest): 
     if (!(await setup.sendNeeds({ ...needs, files }, item, BLOCKING_HOOKS.includes(name)))) continue;
     if (dirname(path) === usual) send(name);
     else hooks.hookCommands[name] = needs.command;
+    hooks.hookPrograms[name] = needs.programs;
     setup.carried.push(item);
   }
   // Such as pre-commit.d, or a script that the hooks share.

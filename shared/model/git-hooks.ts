@@ -12,6 +12,8 @@ export const gitHooksSchema = z.object({
   sentHooks: z.array(z.string()).default([]),
   /** By the hook's name, the command of each hook whose file is elsewhere, as with core.hooksPath or a symlink. */
   hookCommands: z.record(z.string(), z.array(z.string())).default({}),
+  /** By the hook's name, the programs that it runs and the project doesn't install. */
+  hookPrograms: z.record(z.string(), z.array(z.string())).default({}),
   /** Those that the hooks run and the project doesn't install. */
   managers: z.array(z.enum(HOOK_MANAGERS)).default([]),
 });

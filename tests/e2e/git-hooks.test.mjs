@@ -43,6 +43,30 @@ test.runIf(IS_THOROUGH).each(Object.keys(WAYS))('a pre-commit hook stops the age
   expect((await s.inSandbox('echo TODO > b.txt; git add b.txt; git commit -qm Allowed')).code).toBe(0);
 });
 
+test.runIf(IS_THOROUGH).each(['.git/hooks', '.husky'])(
+  'a hook in %s whose program is missing is off until the program is there, and the others stay on',
+  async (folder) => {
+    const setup = folder === '.husky' ? 'git config core.hooksPath .husky/_' : 'true';
+    const s = await scene({ files: { '.lidhop.json': JSON.stringify({ setup }) } });
+    if (folder === '.husky') await s.sh(`node ${join(root, 'node_modules/husky/bin.js')}`);
+    writeScripts(s.repo, {
+      [`${folder}/pre-commit`]: '#!/bin/sh\nlint-things\n',
+      [`${folder}/commit-msg`]: '#!/bin/sh\n! grep -q Bad "$1"\n',
+    });
+    await s.finishedSession('claude', [{ shell: TRY }, { say: 'Done.' }]);
+    const { stderr } = await s.lidhop(['handoff', '--yes']);
+    expect(stderr).toMatch(/not be held back by the git hook pre-commit \(it runs lint-things/);
+    await s.json(['wait']);
+    expect(s.remoteRequests().at(-1).text).toMatch(/Good\\nStart/);
+
+    await s.json(['back']);
+    writeScripts(s.host.home, { 'tools/bin/lint-things': '#!/bin/sh\necho "Linted."; exit 1\n' });
+    await s.json(['host', 'edit', 'box', '--tools', '~/tools']);
+    await s.handOffAndFinish();
+    expect((await s.inSandbox('git commit --allow-empty -m Fine 2>&1')).stdout).toContain('Linted.');
+  },
+);
+
 const FETCHED = join(PROGRAMS, 'hook-managers');
 const PRE_COMMIT_SETTINGS = {
   '.pre-commit-config.yaml':

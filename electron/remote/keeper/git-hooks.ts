@@ -1,16 +1,19 @@
 // Puts the laptop's git hooks into the sandbox's repo. They run for the agent's git, and never for the keeper's.
 import { createHash } from 'node:crypto';
-import { readFile, rm } from 'node:fs/promises';
+import { chmod, readFile, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { type GitHooks, gitHooksSchema, SENT_HOOKS_FOLDER } from '../../../shared/model/git-hooks';
 import { shellQuote } from '../../../shared/text/shell-quote';
 import { commandInSandbox } from '../../agents/command-needs';
 import { pathInSandbox } from '../../agents/path-in-sandbox';
 import { sideFilesAt } from '../../agents/side-folders';
+import { git, tryGit } from '../../checkpoint/git/command';
 import { replaceFile } from '../../checkpoint/side-files';
 import { exists, readText, writeJson } from '../../system/files';
 import { parseRow } from '../../system/json-rows';
 import { commonGitFolder, type Keeper } from './keeper';
+
+const sentHooksOf = ({ spec }: Keeper): GitHooks => gitHooksSchema.parse(spec.agentSetup?.repo ?? {});
 
 /** An interpreter such as /opt/homebrew/bin/python3 is looked for on the PATH instead. */
 function withPortableInterpreter(script: Buffer): Buffer {
@@ -37,7 +40,7 @@ async function hookFiles(keeper: Keeper, { sentHooks, hookCommands }: GitHooks):
 export async function installGitHooks(keeper: Keeper): Promise<void> {
   const gitFolder = await commonGitFolder(keeper);
   if (!(await exists(join(gitFolder, 'HEAD')))) return;
-  const files = await hookFiles(keeper, gitHooksSchema.parse(keeper.spec.agentSetup?.repo ?? {}));
+  const files = await hookFiles(keeper, sentHooksOf(keeper));
   const record = join(gitFolder, 'lidhop-hooks.json');
   const installed = parseRow((await readText(record)) ?? '') ?? {};
   const hashes: Record<string, string> = {};
@@ -48,4 +51,20 @@ export async function installGitHooks(keeper: Keeper): Promise<void> {
   const gone = Object.keys(installed).filter((name) => !files.has(name));
   for (const name of gone) await rm(join(gitFolder, 'hooks', name), { force: true });
   if (files.size + gone.length > 0) await writeJson(record, hashes);
+}
+
+/** A hook that runs a missing program would refuse every commit. The user is asked whether to go without it. */
+export async function turnOffHooksThatRun(keeper: Keeper, missing: readonly string[]): Promise<void> {
+  const folder = join(await commonGitFolder(keeper), 'hooks');
+  let isAnyOff = false;
+  for (const [name, programs] of Object.entries(sentHooksOf(keeper).hookPrograms)) {
+    if (!(await exists(join(folder, name)))) continue;
+    const isOff = programs.some((program) => missing.includes(program));
+    await chmod(join(folder, name), isOff ? 0o644 : 0o755);
+    isAnyOff ||= isOff;
+  }
+  // The set-up command may have pointed git at the hooks' own folder, as Husky's does. The other hooks still run from here.
+  const repo = { cwd: keeper.layout.repo };
+  if (isAnyOff && (await tryGit(repo, ['config', '--local', 'core.hooksPath'])).code === 0)
+    await git(repo, ['config', '--local', '--unset-all', 'core.hooksPath']);
 }

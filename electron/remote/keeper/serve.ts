@@ -16,7 +16,7 @@ import { Checkpointer } from './checkpoints';
 import { exec, runSetup } from './commands';
 import { sendDebugLinesTo } from './debug-reports';
 import { fill } from './fill';
-import { installGitHooks } from './git-hooks';
+import { installGitHooks, turnOffHooksThatRun } from './git-hooks';
 import type { Keeper } from './keeper';
 import { programHelp } from './launch';
 import { SandboxNetwork } from './network';
@@ -90,7 +90,12 @@ export async function runKeeper(): Promise<void> {
     },
     isBusy: () => busy.isBusy(),
     fingerprint: (base) => fingerprint(parts().keeper, base),
-    findPrograms: ({ programs }) => findPrograms(parts().keeper, programs),
+    async findPrograms({ programs }) {
+      const areThere = await findPrograms(parts().keeper, programs);
+      const missing = programs.filter((_, position) => !areThere[position]);
+      await turnOffHooksThatRun(parts().keeper, missing);
+      return areThere;
+    },
     rehearse: (request, { input }) => rehearse(parts().keeper, request, input),
     async describe({ spec }) {
       await takeSpec(parts().keeper, spec);

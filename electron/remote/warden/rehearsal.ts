@@ -45,7 +45,7 @@ async function fingerprintOf(warden: Warden, sandbox: SandboxProcess, base: Rece
 /** The sandbox only says yes or no to each of the laptop's names. */
 async function lookForPrograms(warden: Warden, { keeper }: SandboxProcess): Promise<void> {
   const { programs = [] } = warden.state.spec;
-  const areThere = programs.length > 0 ? await keeper('findPrograms', { programs }) : [];
+  const areThere = await keeper('findPrograms', { programs });
   warden.apply({ type: 'programsChecked', missing: programs.filter((_, position) => !areThere[position]) });
 }
 
