@@ -132,8 +132,7 @@ async function settleFindings(
     // This fails if the standby has stopped while the user was away.
     await rehearseIn(engine.hosts.to(plan.host), standby.spec.id, noop, signal);
   }
-  const { gaps, programs } = plan.preview;
-  return describeFindings(standby, plan.contents.sessions, { gaps: [...gaps, ...rules], programs });
+  return describeFindings(standby, plan.contents.sessions, plan.preview);
 }
 
 /** Only the user's own handoff grants its terms to later handoffs by an agent. A yes to dropping a rule was for this one. */
