@@ -147,6 +147,8 @@ for (const agent of AGENTS)
       await s.json(['wait']);
       s.model.scripts.fresh = [{ say: 'Second answer.' }, { say: 'Third answer.' }];
       const terminal = await s.laptop.terminal(s.repo, ['node', CLI, 'attach']);
+      // Until Claude Code's own UI opens, Lidhop shows its steps.
+      if (agent === 'claude') await terminal.shows('bypass permissions');
       await terminal.shows('First answer.');
       await terminal.enter(agent === 'claude' ? '/clear' : '/new');
       await terminal.until('the screen is cleared', async () => !(await terminal.visible()).includes('First answer.'));
