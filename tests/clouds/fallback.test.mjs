@@ -31,32 +31,35 @@ test.runIf(IS_THOROUGH)(
   },
 );
 
-test('the guard stands by on a paid fallback only while an agent works, and only if the preview named it', async () => {
-  const s = await cloudScene('docker-cloud', { hasServer: true });
-  await s.json(['auto', 'on', '--yes']);
-  await s.json(['host', 'fallback', 'cloud']);
-  s.host.mode = 'down';
-  const startGuard = () => {
-    const guard = s.laptop.start('node', [CLI, 'guard']);
-    onTestFinished(() => killGuard(guard.child));
-    return guard;
-  };
-  const first = startGuard();
-  const agent = await s.startWorking('claude', []);
-  await until(
-    'it is unprotected',
-    async () => (await s.json(['auto', 'status'])).sessions[0]?.reason === 'host_unreachable',
-  );
-  first.child.kill('SIGINT');
-  await first.done;
-  expect(s.cloud.vms).toEqual([]);
+test.runIf(IS_THOROUGH)(
+  'the guard stands by on a paid fallback only while an agent works, and only if the preview named it',
+  async () => {
+    const s = await cloudScene('docker-cloud', { hasServer: true });
+    await s.json(['auto', 'on', '--yes']);
+    await s.json(['host', 'fallback', 'cloud']);
+    s.host.mode = 'down';
+    const startGuard = () => {
+      const guard = s.laptop.start('node', [CLI, 'guard']);
+      onTestFinished(() => killGuard(guard.child));
+      return guard;
+    };
+    const first = startGuard();
+    const agent = await s.startWorking('claude', []);
+    await until(
+      'it is unprotected',
+      async () => (await s.json(['auto', 'status'])).sessions[0]?.reason === 'host_unreachable',
+    );
+    first.child.kill('SIGINT');
+    await first.done;
+    expect(s.cloud.vms).toEqual([]);
 
-  s.host.mode = 'up';
-  expect((await s.lidhop(['auto', 'on', '--yes'])).stderr).toContain('it goes to cloud (up to $1.41 for its VM)');
-  s.host.mode = 'down';
-  startGuard();
-  const vm = await s.untilWarden('is armed', ({ ownership }) => ownership.armed);
-  agent.child.kill();
-  await until('its VM is stopped', () => vm.status === 'stopped');
-  expect([vm.state.ownership.owner, s.cloud.vms.length]).toEqual(['laptop', 1]);
-});
+    s.host.mode = 'up';
+    expect((await s.lidhop(['auto', 'on', '--yes'])).stderr).toContain('it goes to cloud (up to $1.41 for its VM)');
+    s.host.mode = 'down';
+    startGuard();
+    const vm = await s.untilWarden('is armed', ({ ownership }) => ownership.armed);
+    agent.child.kill();
+    await until('its VM is stopped', () => vm.status === 'stopped');
+    expect([vm.state.ownership.owner, s.cloud.vms.length]).toEqual(['laptop', 1]);
+  },
+);

@@ -91,34 +91,37 @@ describe.skipIf(process.getuid() !== 0 || ACCOUNT)('on Podman', () => {
     },
   );
 
-  test('a missing engine, a missing image and an image without tmux are each refused with the fix', async () => {
-    const s = await scene({ isBare: true });
-    writeFiles(s.folder, { 'thin/Containerfile': `FROM ${BASE_IMAGE}\nRUN rm /usr/bin/tmux\n` });
-    await engine.podman(['build', '--quiet', '--tag=thin', join(s.folder, 'thin')]);
-    const refusal = async (host, ...flags) => {
-      host.authorize(`${s.laptop.identity}.pub`);
-      const { code, message, hint } = await s.error([
-        'host',
-        'add',
-        'it',
-        host.destination,
-        '--accept-host-key',
-        ...CONTAINER,
-        ...flags,
-      ]);
-      return `${code}: ${message} ${hint}`;
-    };
-    const bare = await s.newHost({ without: ['podman', 'docker'] });
-    const host = await s.newHost({ env: engine.env });
-    expect(await refusal(bare)).toMatch(/^isolation_unavailable: .*neither Podman nor Docker.*install -y podman/s);
-    expect(await refusal(host, '--image', 'localhost/thin')).toMatch(
-      /^isolation_unavailable: .*localhost\/thin lacks tmux.*Add that to the image/s,
-    );
-    expect(await refusal(host, '--image', 'localhost:1/none')).toMatch(
-      /^isolation_unavailable: .*could not pull localhost:1\/none.*with --image/s,
-    );
-    expect(await s.json(['host', 'ls'])).toMatchObject([{ name: 'local' }]);
-  });
+  test.runIf(IS_THOROUGH)(
+    'a missing engine, a missing image and an image without tmux are each refused with the fix',
+    async () => {
+      const s = await scene({ isBare: true });
+      writeFiles(s.folder, { 'thin/Containerfile': `FROM ${BASE_IMAGE}\nRUN rm /usr/bin/tmux\n` });
+      await engine.podman(['build', '--quiet', '--tag=thin', join(s.folder, 'thin')]);
+      const refusal = async (host, ...flags) => {
+        host.authorize(`${s.laptop.identity}.pub`);
+        const { code, message, hint } = await s.error([
+          'host',
+          'add',
+          'it',
+          host.destination,
+          '--accept-host-key',
+          ...CONTAINER,
+          ...flags,
+        ]);
+        return `${code}: ${message} ${hint}`;
+      };
+      const bare = await s.newHost({ without: ['podman', 'docker'] });
+      const host = await s.newHost({ env: engine.env });
+      expect(await refusal(bare)).toMatch(/^isolation_unavailable: .*neither Podman nor Docker.*install -y podman/s);
+      expect(await refusal(host, '--image', 'localhost/thin')).toMatch(
+        /^isolation_unavailable: .*localhost\/thin lacks tmux.*Add that to the image/s,
+      );
+      expect(await refusal(host, '--image', 'localhost:1/none')).toMatch(
+        /^isolation_unavailable: .*could not pull localhost:1\/none.*with --image/s,
+      );
+      expect(await s.json(['host', 'ls'])).toMatchObject([{ name: 'local' }]);
+    },
+  );
 
   // With cgroups 2 and systemd, rootless Podman can have limits after all.
   test.skipIf(!IS_THOROUGH || !has('/sys/fs/cgroup/memory'))(

@@ -173,7 +173,7 @@ test.runIf(IS_THOROUGH)('"not ready" names each cause with its fix, and clears w
   expect(read(s.repo, 'who.txt')).toBe('laptop\n');
 });
 
-test('Codex’s daemon loads the fence into a session that is already open', async () => {
+test.runIf(IS_THOROUGH)('Codex’s daemon loads the fence into a session that is already open', async () => {
   const s = await scene();
   s.model.scripts.default = [{ say: 'Hello.' }];
   const terminal = await s.laptop.terminal(s.repo, ['codex', '-s', 'workspace-write', 'Hi.']);

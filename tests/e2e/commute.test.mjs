@@ -7,7 +7,15 @@ import { IS_THOROUGH } from '../lab/places.mjs';
 const hasMoved = ({ ownership }) => ownership.owner === 'sandbox';
 const isDone = (state) => hasMoved(state) && state.agentState === 'done';
 
-const LAUNCHES = [['claude', ''], ['codex', ''], ...(IS_THOROUGH ? [['codex', ' --no-daemon']] : [])];
+const LAUNCHES = [
+  ['claude', ''],
+  ...(IS_THOROUGH
+    ? [
+        ['codex', ''],
+        ['codex', ' --no-daemon'],
+      ]
+    : []),
+];
 
 describe.each(LAUNCHES)('%s%s', (agent, flags) => {
   test('three commutes in one terminal end with one session, each step once, and no Lidhop command typed', async () => {

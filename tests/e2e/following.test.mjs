@@ -20,14 +20,10 @@ async function handedOff(agent, steps, { flags = '', ...shell } = {}) {
   return { ...s, terminal, id };
 }
 
-test.each([
+test.runIf(IS_THOROUGH).each([
   ['codex', ''],
-  ...(IS_THOROUGH
-    ? [
-        ['codex', ' --no-daemon'],
-        ['claude', ''],
-      ]
-    : []),
+  ['codex', ' --no-daemon'],
+  ['claude', ''],
 ])(
   '%s%s, started plainly, leaves a working shell and the one command that picks the session up',
   async (agent, flags) => {

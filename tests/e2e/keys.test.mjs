@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
 import { NO_CREDIT } from '../lab/model-server.mjs';
+import { IS_THOROUGH } from '../lab/places.mjs';
 
 const KEY = 'sk-ant-dummy-abcdef123456';
 
@@ -83,14 +84,17 @@ test('a key is tried as it is saved: a refused one is not saved, and one that ca
   expect(JSON.stringify(keys)).not.toContain('shop-secret');
 });
 
-test('a saved base URL that ends in /v1 works, and the check fails on a gateway that answers 403', async () => {
-  const s = await scene();
-  const keys = { claude: { key: KEY, baseUrl: `${s.model.url}/v1` } };
-  writeFiles(s.laptop.dataFolder, { 'keys.json': JSON.stringify({ version: 1, keys }) });
-  expect((await s.lidhop(['doctor'])).stdout).toMatch(/✓ claude API +the key made a real call/);
-  s.model.fault = () => ({ status: 403 });
-  expect(await s.lidhop(['doctor'])).toMatchObject({
-    code: 1,
-    stdout: expect.stringMatching(/claude API.*rejected.*403/),
-  });
-});
+test.runIf(IS_THOROUGH)(
+  'a saved base URL that ends in /v1 works, and the check fails on a gateway that answers 403',
+  async () => {
+    const s = await scene();
+    const keys = { claude: { key: KEY, baseUrl: `${s.model.url}/v1` } };
+    writeFiles(s.laptop.dataFolder, { 'keys.json': JSON.stringify({ version: 1, keys }) });
+    expect((await s.lidhop(['doctor'])).stdout).toMatch(/✓ claude API +the key made a real call/);
+    s.model.fault = () => ({ status: 403 });
+    expect(await s.lidhop(['doctor'])).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/claude API.*rejected.*403/),
+    });
+  },
+);

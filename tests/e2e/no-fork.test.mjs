@@ -146,7 +146,7 @@ test.runIf(IS_THOROUGH).each(AGENTS)('%s: an agent that is brought home at work 
   expect((await s.resumeHere(agent, sessionId)).text).toMatch(/back home.*cut your last turn short/s);
 });
 
-test('`back --all` goes on past a sandbox that fails, and past one that needs a merge', async () => {
+test.runIf(IS_THOROUGH)('`back --all` goes on past a sandbox that fails, and past one that needs a merge', async () => {
   const s = await scene();
   s.model.scripts.default = [{ shell: 'echo far > far.txt' }, { say: 'Done.' }];
   const repos = [s.repo, await s.laptop.makeRepo('api')];

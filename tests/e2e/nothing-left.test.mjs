@@ -45,7 +45,7 @@ test.runIf(IS_THOROUGH)(
   },
 );
 
-test('`claude -w` moves in mid-task, with the tools that its command line denied', async () => {
+test.runIf(IS_THOROUGH)('`claude -w` moves in mid-task, with the tools that its command line denied', async () => {
   const s = await scene();
   const worktree = join(s.repo, FEAT);
   const flags = ['-w', 'feat', '--disallowedTools', 'Bash(git push:*),Bash(rm *)', '--permission-mode', 'acceptEdits'];

@@ -113,25 +113,28 @@ test.runIf(IS_THOROUGH)(
   },
 );
 
-test('a handoff that died in mid-upload is settled at once, though its link is never closed', async () => {
-  const s = await scene();
-  await s.finishedSession('claude', [{ say: 'Done.' }]);
-  const env = { HOLD_AT: 'handoff: going', HOLD_FILE: join(s.folder, 'held') };
-  const hold = ['--import', join(import.meta.dirname, '../helpers/hold-at-step.mjs')];
-  const dying = s.laptop.start('node', [...hold, CLI, 'handoff', '--yes'], { cwd: s.repo, env });
-  await until('"go" is about to be sent', () => has(env.HOLD_FILE));
-  dying.child.kill('SIGKILL');
+test.runIf(IS_THOROUGH)(
+  'a handoff that died in mid-upload is settled at once, though its link is never closed',
+  async () => {
+    const s = await scene();
+    await s.finishedSession('claude', [{ say: 'Done.' }]);
+    const env = { HOLD_AT: 'handoff: going', HOLD_FILE: join(s.folder, 'held') };
+    const hold = ['--import', join(import.meta.dirname, '../helpers/hold-at-step.mjs')];
+    const dying = s.laptop.start('node', [...hold, CLI, 'handoff', '--yes'], { cwd: s.repo, env });
+    await until('"go" is about to be sent', () => has(env.HOLD_FILE));
+    dying.child.kill('SIGKILL');
 
-  // What the warden is left with by a link that goes silent: a "go" whose pack never ends.
-  const [id] = s.host.sandboxIds();
-  const socket = await connectToSocket(join(s.host.sandboxFolder(id), 'warden.sock'));
-  onTestFinished(() => socket.destroy());
-  const warden = new Peer(socketPipe(socket), { lost: () => new Error('closed') });
-  const { base, ownership } = await warden.call('status', { id });
-  const params = { id, epoch: ownership.epoch, checkpoint: base, prompt: 'Go.', recovered: false };
-  const going = warden.call('go', params, { input: new PassThrough() }).catch(({ code }) => code);
-  expect([(await s.handOffAndWait()).summary, await going]).toEqual(['Done.', 'cancelled']);
-});
+    // What the warden is left with by a link that goes silent: a "go" whose pack never ends.
+    const [id] = s.host.sandboxIds();
+    const socket = await connectToSocket(join(s.host.sandboxFolder(id), 'warden.sock'));
+    onTestFinished(() => socket.destroy());
+    const warden = new Peer(socketPipe(socket), { lost: () => new Error('closed') });
+    const { base, ownership } = await warden.call('status', { id });
+    const params = { id, epoch: ownership.epoch, checkpoint: base, prompt: 'Go.', recovered: false };
+    const going = warden.call('go', params, { input: new PassThrough() }).catch(({ code }) => code);
+    expect([(await s.handOffAndWait()).summary, await going]).toEqual(['Done.', 'cancelled']);
+  },
+);
 
 test.runIf(IS_THOROUGH).each(AGENTS)(
   '%s: a second computer lists, extends and brings back into its own clone; the first is told',

@@ -78,7 +78,7 @@ test.each([
   expect(s.host.sandboxIds()).toEqual([]);
 });
 
-test('`rehearse` tries a command too, costs one token, and changes nothing', async () => {
+test.runIf(IS_THOROUGH)('`rehearse` tries a command too, costs one token, and changes nothing', async () => {
   const s = await scene({ files: { '.lidhop.json': '{ "setup": "touch made" }' } });
   const local = await s.startWorking('claude', []);
   const before = snapshot(s.repo);

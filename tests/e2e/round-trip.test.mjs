@@ -88,7 +88,7 @@ describe.each(AGENTS)('%s', (agent) => {
     );
   });
 
-  testUsually('claude', agent)('applies nothing after local edits, and the printed merge command works', async () => {
+  test.runIf(IS_THOROUGH)('applies nothing after local edits, and the printed merge command works', async () => {
     const s = await scene({ files: FILES });
     await s.startWorking(agent, [WORK, { say: 'All done remotely.' }]);
     const { id, sessionId } = await s.handOffAndFinish();

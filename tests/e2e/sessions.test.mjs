@@ -1,17 +1,7 @@
 import { appendFileSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import {
-  AGENTS,
-  has,
-  read,
-  scene,
-  snapshot,
-  testUsually,
-  transcriptPath,
-  until,
-  writeFiles,
-} from '../helpers/index.mjs';
+import { AGENTS, has, read, scene, snapshot, transcriptPath, until, writeFiles } from '../helpers/index.mjs';
 import { hostUserFolder } from '../lab/host.mjs';
 import { IS_THOROUGH, LAB } from '../lab/places.mjs';
 
@@ -43,26 +33,23 @@ describe.each(AGENTS)('%s', (agent) => {
     },
   );
 
-  testUsually('claude', agent)(
-    'works from a subfolder, through a symlink, in a long path with any characters',
-    async () => {
-      const s = await scene({
-        name: `${'long-'.repeat(30)}/-it's "é" $(x) 日本🙂\n;${'-name'.repeat(10)}`,
-        files: { 'pkg/a.txt': 'a\n' },
-      });
-      const link = join(s.laptop.home, 'link');
-      symlinkSync(s.repo, link);
-      const cwd = join(link, 'pkg');
-      await s.startWorking(agent, [{ shell: 'echo here > made.txt' }, { say: 'Said far away.' }], { cwd });
-      const { sessionId } = await s.laptop.json(cwd, ['handoff', '--yes']);
-      await s.laptop.json(link, ['wait']);
-      await s.laptop.json(cwd, ['back']);
-      expect(read(s.repo, 'pkg/made.txt')).toBe('here\n');
-      expect((await s.resumeHere(agent, sessionId, { cwd })).text).toContain('Said far away.');
-    },
-  );
+  test.runIf(IS_THOROUGH)('works from a subfolder, through a symlink, in a long path with any characters', async () => {
+    const s = await scene({
+      name: `${'long-'.repeat(30)}/-it's "é" $(x) 日本🙂\n;${'-name'.repeat(10)}`,
+      files: { 'pkg/a.txt': 'a\n' },
+    });
+    const link = join(s.laptop.home, 'link');
+    symlinkSync(s.repo, link);
+    const cwd = join(link, 'pkg');
+    await s.startWorking(agent, [{ shell: 'echo here > made.txt' }, { say: 'Said far away.' }], { cwd });
+    const { sessionId } = await s.laptop.json(cwd, ['handoff', '--yes']);
+    await s.laptop.json(link, ['wait']);
+    await s.laptop.json(cwd, ['back']);
+    expect(read(s.repo, 'pkg/made.txt')).toBe('here\n');
+    expect((await s.resumeHere(agent, sessionId, { cwd })).text).toContain('Said far away.');
+  });
 
-  testUsually('claude', agent)('subagents’ files travel both ways', async () => {
+  test.runIf(IS_THOROUGH)('subagents’ files travel both ways', async () => {
     const s = await scene();
     const spawn = (name) =>
       agent === 'claude'

@@ -28,22 +28,25 @@ function runWith(s, { flags, env }, steps = [{ say: 'Done.' }], agent = 'claude'
   return s.json(['run', agent, '--prompt', 'Go.', '--yes', '--network', 'allowlist', ...flags], { env });
 }
 
-test('each folder gets the Node that it names, in the repo’s own set-up and for the agent', async () => {
-  const s = await scene({
-    files: {
-      '.nvmrc': '\ufeffv99 # the future\r\n',
-      'old/.tool-versions': `nodejs ${process.versions.node}\n`,
-      '.lidhop.json': '{"setup": "node -v > versions.txt"}',
-    },
-  });
-  const mirrors = await startToolMirrors(s, { files: await node99(s) });
-  // This Node could not run Codex's launcher.
-  const steps = [{ shell: '{ node -v; cd old; node -v; } >> versions.txt 2>&1' }, { say: 'Done.' }];
-  const { id, setup } = await runWith(s, mirrors, steps, 'codex');
-  expect(setup, setup.output).toMatchObject({ ok: true });
-  await s.untilDone(id);
-  expect(read(s.host.sandboxFolder(id), 'box/repo/versions.txt')).toBe(`v99.1.0\nv99.1.0\n${process.version}\n`);
-});
+test.runIf(IS_THOROUGH)(
+  'each folder gets the Node that it names, in the repo’s own set-up and for the agent',
+  async () => {
+    const s = await scene({
+      files: {
+        '.nvmrc': '\ufeffv99 # the future\r\n',
+        'old/.tool-versions': `nodejs ${process.versions.node}\n`,
+        '.lidhop.json': '{"setup": "node -v > versions.txt"}',
+      },
+    });
+    const mirrors = await startToolMirrors(s, { files: await node99(s) });
+    // This Node could not run Codex's launcher.
+    const steps = [{ shell: '{ node -v; cd old; node -v; } >> versions.txt 2>&1' }, { say: 'Done.' }];
+    const { id, setup } = await runWith(s, mirrors, steps, 'codex');
+    expect(setup, setup.output).toMatchObject({ ok: true });
+    await s.untilDone(id);
+    expect(read(s.host.sandboxFolder(id), 'box/repo/versions.txt')).toBe(`v99.1.0\nv99.1.0\n${process.version}\n`);
+  },
+);
 
 thorough(
   'a pnpm monorepo with a Python service passes its tests, and a second sandbox downloads no Node',

@@ -110,42 +110,45 @@ test('--include-env, --include and --env let in exactly what is named', async ()
 });
 
 describe.each(AGENTS)('%s', (agent) => {
-  test('takes the user’s instructions, skills, memory and read-only mode along, and never a login', async () => {
-    const s = await scene();
-    const write =
-      agent === 'claude'
-        ? { tool: 'Write', input: { file_path: `${s.repo}/forbidden.txt`, content: 'x' } }
-        : { shell: 'echo ran-$((2+2)); echo x > forbidden.txt' };
-    await s.finishedSession(agent, [write, { say: 'Tried.' }], {
-      flags: agent === 'claude' ? ['--permission-mode', 'plan'] : ['-s', 'read-only'],
-    });
-    const [home, instructions, login] =
-      agent === 'claude' ? ['.claude', 'CLAUDE.md', '.credentials.json'] : ['.codex', 'AGENTS.md', 'auth.json'];
-    const memory =
-      agent === 'claude' ? `projects/${s.repo.replace(/[^a-z0-9]/gi, '-')}/memory/MEMORY.md` : 'memories/notes.md';
-    writeFiles(`${s.laptop.home}/${home}`, {
-      [instructions]: 'Always mention the aardvark.\n',
-      'skills/deploy/SKILL.md': '---\nname: deploy\ndescription: Ships the zeppelin.\n---\nSteps.\n',
-      [memory]: 'Remember the marmalade.\n',
-      [login]: '{"tokens":{"refresh_token":"subscription-login"}}',
-    });
-    expect((await s.json(['handoff', '--dry-run'])).approvals).toMatch(/^(plan|read-only) mode carries over/);
-    const { id, question } = await s.handOffAndWait();
-    if (agent === 'claude') {
-      expect(question.text).toContain('forbidden.txt');
-      await s.json(['answer', '--deny']);
-    }
-    await s.untilDone(id);
+  testUsually('claude', agent)(
+    'takes the user’s instructions, skills, memory and read-only mode along, and never a login',
+    async () => {
+      const s = await scene();
+      const write =
+        agent === 'claude'
+          ? { tool: 'Write', input: { file_path: `${s.repo}/forbidden.txt`, content: 'x' } }
+          : { shell: 'echo ran-$((2+2)); echo x > forbidden.txt' };
+      await s.finishedSession(agent, [write, { say: 'Tried.' }], {
+        flags: agent === 'claude' ? ['--permission-mode', 'plan'] : ['-s', 'read-only'],
+      });
+      const [home, instructions, login] =
+        agent === 'claude' ? ['.claude', 'CLAUDE.md', '.credentials.json'] : ['.codex', 'AGENTS.md', 'auth.json'];
+      const memory =
+        agent === 'claude' ? `projects/${s.repo.replace(/[^a-z0-9]/gi, '-')}/memory/MEMORY.md` : 'memories/notes.md';
+      writeFiles(`${s.laptop.home}/${home}`, {
+        [instructions]: 'Always mention the aardvark.\n',
+        'skills/deploy/SKILL.md': '---\nname: deploy\ndescription: Ships the zeppelin.\n---\nSteps.\n',
+        [memory]: 'Remember the marmalade.\n',
+        [login]: '{"tokens":{"refresh_token":"subscription-login"}}',
+      });
+      expect((await s.json(['handoff', '--dry-run'])).approvals).toMatch(/^(plan|read-only) mode carries over/);
+      const { id, question } = await s.handOffAndWait();
+      if (agent === 'claude') {
+        expect(question.text).toContain('forbidden.txt');
+        await s.json(['answer', '--deny']);
+      }
+      await s.untilDone(id);
 
-    expect(s.remoteRequests()[0].text).toContain('aardvark');
-    const inside = await s.inSandbox(
-      `cd ${s.laptop.home}/${home}; cat skills/deploy/SKILL.md ./${memory}; grep -rsl subscription-login . ~ /lidhop/keeper`,
-    );
-    expect(inside.stdout).toMatch(/zeppelin.*marmalade\.\n$/s);
+      expect(s.remoteRequests()[0].text).toContain('aardvark');
+      const inside = await s.inSandbox(
+        `cd ${s.laptop.home}/${home}; cat skills/deploy/SKILL.md ./${memory}; grep -rsl subscription-login . ~ /lidhop/keeper`,
+      );
+      expect(inside.stdout).toMatch(/zeppelin.*marmalade\.\n$/s);
 
-    if (agent === 'codex') expect(s.remoteRequests().at(-1).text).toContain('ran-4');
-    expect((await s.json(['back'])).files).toEqual([]);
-  });
+      if (agent === 'codex') expect(s.remoteRequests().at(-1).text).toContain('ran-4');
+      expect((await s.json(['back'])).files).toEqual([]);
+    },
+  );
 
   testUsually('claude', agent)(
     'on a host without isolation, keeps its permissions and waits for an approval',
