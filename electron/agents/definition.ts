@@ -114,8 +114,10 @@ export interface LaptopAgent {
   userFiles(place: SessionPlace, mainRepo: string): Promise<SideFile[]>;
   /** For a new session, these are the user's defaults. `earlier` is what the session had at its last handoff. */
   readFacts(place: SessionPlace, earlier?: Permissions): Promise<SessionFacts>;
-  /** The rest of the user's set-up of the agent. It runs none of their programs, and is cheap enough for each checkpoint. */
+  /** The rest of the user's set-up of the agent. It runs none of their programs. */
   readSetup(place: SessionPlace, request: SetupRequest): Promise<AgentSetup>;
+  /** The files where users usually add a hook or a rule. They need not exist. */
+  settingsFiles(place: SessionPlace): string[];
   /** What an open session is waiting to be told, if it is waiting. */
   openQuestion(place: SessionPlace): Promise<Question | null>;
   /** Fails if `end` is known not to work. */

@@ -1,6 +1,6 @@
 // No rule is dropped without the user's yes. The engine, guard and warden are real. The agents and their set-up are fake.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { laptopFileName } from '../../electron/agents/laptop-paths';
@@ -53,6 +53,12 @@ async function scene(setup) {
       until(`the session is ${expected}`, () => [protection()?.state, protection()?.reason].includes(expected)),
     standby: () => host.stateOf(protection().sandbox),
     variablesIn: (id) => JSON.parse(readFileSync(sandboxPaths(host.folder, id).variables, 'utf8')),
+    /** As when the user saves their settings. */
+    changeSetup(changed) {
+      s.setup = changed;
+      mkdirSync(join(laptop.repo, '.claude'), { recursive: true });
+      appendFileSync(join(laptop.repo, '.claude/settings.local.json'), ' ');
+    },
     /** Writes a file beside the repo, and returns its path. */
     write(name, text) {
       const path = join(realpathSync(dirname(laptop.repo)), name);
@@ -148,7 +154,7 @@ describe('a handoff by command', () => {
 describe('a standby', () => {
   test('is disarmed by a rule that would newly be dropped, until the user agrees again', async () => {
     const s = await guardedScene({ gaps: [MAC_HOOK] });
-    s.setup = { gaps: [MAC_HOOK, { ...MAC_HOOK, name: 'Stop say' }] };
+    s.changeSetup({ gaps: [MAC_HOOK, { ...MAC_HOOK, name: 'Stop say' }] });
     await s.untilProtection('rule_dropped');
     await s.until('it is disarmed', () => !s.standby().ownership.armed);
     expect(s.protection()).toMatchObject({
@@ -159,7 +165,7 @@ describe('a standby', () => {
     await s.untilProtection('ready');
 
     s.absent = ['jq'];
-    s.setup = NEEDS_JQ;
+    s.changeSetup(NEEDS_JQ);
     await s.untilProtection('rule_broken');
     expect(s.standby().ownership.armed).toBeFalsy();
     expect((await s.agree()).gaps).toMatchObject([HOOK]);
@@ -174,7 +180,7 @@ describe('a standby', () => {
     const [script, leak] = [s.write('hooks/check.sh', 'exit 0\n'), s.write('hooks/notes', TOKEN)];
     const folder = dirname(s.write('docs/index.md', 'Docs.\n'));
     const fileRoots = rootsOf(dirname(script));
-    s.setup = { ...secretOf('new'), forSandbox: { hooks: [script] }, fileRoots, extraFolders: [folder] };
+    s.changeSetup({ ...secretOf('new'), forSandbox: { hooks: [script] }, fileRoots, extraFolders: [folder] });
     await s.until('it is rehearsed again', () => (s.standby().rehearsal?.fingerprint ?? before) !== before);
     await s.untilProtection('ready');
     expect(s.standby().spec).toMatchObject({ agentSetup: { hooks: [script] }, extraFolders: [] });
@@ -190,6 +196,23 @@ describe('a standby', () => {
       [],
       [script, leak].map(laptopFileName),
     ]);
+  });
+
+  test('reads the set-up once a minute, and within 5 seconds of a change in the settings', async () => {
+    const s = await guardedScene();
+    const { readSetup } = AGENT_DEFINITIONS.claude;
+    const { home } = readSetup.mock.lastCall[0];
+    const hooks = () => s.standby().spec.agentSetup?.hooks;
+    await s.time.pass(30 * SECOND);
+    readSetup.mockClear();
+    await s.time.pass(60 * SECOND);
+    expect(readSetup).toHaveBeenCalledOnce();
+    s.setup = { forSandbox: { hooks: ['of a plugin'] } };
+    await s.time.until('it has the first hook', hooks, { withinMs: 70 * SECOND });
+
+    s.setup = { forSandbox: { hooks: ['of a plugin', 'of the user’s'] } };
+    appendFileSync(join(home, 'settings.json'), '\n');
+    await s.time.until('it has the second', () => hooks().length === 2, { withinMs: 7 * SECOND });
   });
 
   test('gets the set-up command that a new lockfile calls for', async () => {

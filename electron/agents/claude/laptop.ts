@@ -70,6 +70,11 @@ export const claudeOnLaptop: LaptopAgent = {
   recentFolders,
   readFacts: async (place, earlier) => claudeFacts(place, await transcriptOf(claudeFormat, place), earlier),
   readSetup: readClaudeSetup,
+  settingsFiles: (place) => [
+    join(place.home, 'settings.json'),
+    join(place.cwd, '.claude', 'settings.json'),
+    ...[place.repo, place.cwd].map((folder) => join(folder, '.claude', 'settings.local.json')),
+  ],
   recordsFolder: () => join(home(), 'sessions'),
   setFence: (commands) => setClaudeFence(home(), commands),
   upgradeFence: (commands) => upgradeClaudeFence(home(), commands),

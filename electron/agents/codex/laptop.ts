@@ -53,6 +53,10 @@ export const codexOnLaptop: LaptopAgent = {
   },
   readFacts: async (place) => codexFacts(place, await transcriptOf(codexFormat, place)),
   readSetup: readCodexSetup,
+  settingsFiles: (place) =>
+    [place.home, join(place.repo, '.codex'), join(place.cwd, '.codex')].flatMap((folder) =>
+      ['config.toml', 'hooks.json', 'rules'].map((name) => join(folder, name)),
+    ),
   recordsFolder: () => join(home(), LOCKS),
   setFence: (commands) => setCodexFence(home(), commands),
   upgradeFence: (commands) => upgradeCodexFence(home(), commands),
