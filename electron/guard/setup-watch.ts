@@ -65,7 +65,8 @@ export class SetupWatch {
   private async poll(): Promise<void> {
     const { latest, lastReading } = this;
     if (!latest || this.hasChanged) return;
-    const [at, stamp] = [this.engine.clock.now(), await settingsStamp(latest)];
+    const at = this.engine.clock.now();
+    const stamp = await settingsStamp(latest);
     if (stamp === lastReading.stamp && at - lastReading.at < READ_EVERY_MS) return;
     this.lastReading = { at, stamp };
     // A failure counts as a change, and the next `read` reports it.
