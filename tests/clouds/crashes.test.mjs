@@ -11,7 +11,7 @@ function othersIn(cloud) {
   return Promise.all(['my-project', 'lidhop-experiment'].map((name) => cloud.create(3600_000, { ...facts, name })));
 }
 
-test.each(usually('docker-cloud', PROVIDERS))(
+test.each(usually('e2b', PROVIDERS))(
   '%s: whatever a crash leaves of a new VM is found and removed, and nothing else is',
   async (provider) => {
     const s = await cloudScene(provider);

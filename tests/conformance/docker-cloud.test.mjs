@@ -23,4 +23,4 @@ async function clientOf({ laptop: { env } }, secret) {
 }
 
 // tests/clouds/billing makes a round trip on this double.
-conformance({ ...cloudBackEnd('docker-cloud', clientOf), isCoveredElsewhere: true });
+conformance({ ...cloudBackEnd('docker-cloud', clientOf), isThoroughOnly: true });

@@ -19,4 +19,5 @@ function clientOf({ laptop: { env } }, apiKey) {
   };
 }
 
-conformance(cloudBackEnd('e2b', clientOf));
+// In the usual run, tests/clouds/crashes makes a VM on this double.
+conformance({ ...cloudBackEnd('e2b', clientOf), isThoroughOnly: true });

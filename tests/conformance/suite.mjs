@@ -18,7 +18,7 @@ const WAIT_FOR_GO = { shell: 'touch waiting; until [ -e go ]; do sleep 0.1; done
  *   lose(id)     destroys it behind Lidhop's back
  *   site         a web site outside: the rule that allows it, and its URL
  *   isBilled(id) for a cloud, whether its VM runs
- * The usual run makes only the journey, and not even that on a back end that `isCoveredElsewhere`.
+ * The usual run makes only the journey, and not even that on a back end that `isThoroughOnly`.
  * With `backEnd.isCutOffFromLab`, a sandbox can't reach the lab, so the repo carries the scripted model and its set-up starts it.
  */
 export function conformance(backEnd) {
@@ -43,9 +43,7 @@ export function conformance(backEnd) {
     };
   }
   const runs = (part) =>
-    ACCOUNT
-      ? ACCOUNT.provider === backEnd.provider
-      : IS_THOROUGH || (part === 'journey' && !backEnd.isCoveredElsewhere);
+    ACCOUNT ? ACCOUNT.provider === backEnd.provider : IS_THOROUGH || (part === 'journey' && !backEnd.isThoroughOnly);
   const it = (part, name, work) => test.runIf(runs(part))(name, work, 4 * WAIT_LIMIT_MS);
 
   it('journey', 'a live session goes, is reached, paused and resumed, finishes, and comes home whole', async () => {

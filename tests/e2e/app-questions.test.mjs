@@ -7,71 +7,74 @@ import { IS_THOROUGH } from '../lab/places.mjs';
 const LONG_PLAN = `# Move the cart\n\n${'- Keep <b>every</b> old path for a release.\n'.repeat(60)}- The last step.`;
 
 describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
-  test('announces each question once, takes the answers, and cancels a queued instruction', async () => {
-    const s = await scene();
-    const first = gate();
-    const steps = [
-      { ...askChoices('claude', [DATABASE, CHECKS]), hold: first.promise },
-      ...proposePlan('claude', LONG_PLAN),
-      ...proposePlan('claude', 'Add one file.'),
-      { say: 'Built.' },
-      { say: 'Changelog updated.' },
-    ];
-    await s.finishedSession('claude', steps, { flags: ['--permission-mode', 'plan'] });
-    const { id } = await s.json(['handoff', '--yes']);
-    const app = await openApp(s.laptop, { flags: ['--hidden'] });
-    await app.trayShows('^shop: working');
-    first.open();
-    expect(await app.notified('shop: Claude Code has a question')).toContain('Which database? (Postgres / SQLite)');
-    const opening = app.electron.waitForEvent('window');
-    await app.clickInTray('^shop: Claude Code has a question');
-    const page = await opening;
-    const card = page.getByRole('region', { name: /^Claude Code has/ });
-    await card.getByText('Which database?').waitFor();
-    expect(await app.trayIcon()).toBe('attention');
-    await button(page, 'Overview').click();
-    await audit(page, 'overview-question');
-    expect((await s.lidhop(['status'])).stdout).toMatch(
-      new RegExp(
-        `agent waiting.*Which database\\?.*2\\. SQLite: Use SQLite.*lidhop answer ${id} NUMBER.*in 1[45]m`,
-        's',
-      ),
-    );
+  test.runIf(IS_THOROUGH)(
+    'announces each question once, takes the answers, and cancels a queued instruction',
+    async () => {
+      const s = await scene();
+      const first = gate();
+      const steps = [
+        { ...askChoices('claude', [DATABASE, CHECKS]), hold: first.promise },
+        ...proposePlan('claude', LONG_PLAN),
+        ...proposePlan('claude', 'Add one file.'),
+        { say: 'Built.' },
+        { say: 'Changelog updated.' },
+      ];
+      await s.finishedSession('claude', steps, { flags: ['--permission-mode', 'plan'] });
+      const { id } = await s.json(['handoff', '--yes']);
+      const app = await openApp(s.laptop, { flags: ['--hidden'] });
+      await app.trayShows('^shop: working');
+      first.open();
+      expect(await app.notified('shop: Claude Code has a question')).toContain('Which database? (Postgres / SQLite)');
+      const opening = app.electron.waitForEvent('window');
+      await app.clickInTray('^shop: Claude Code has a question');
+      const page = await opening;
+      const card = page.getByRole('region', { name: /^Claude Code has/ });
+      await card.getByText('Which database?').waitFor();
+      expect(await app.trayIcon()).toBe('attention');
+      await button(page, 'Overview').click();
+      await audit(page, 'overview-question');
+      expect((await s.lidhop(['status'])).stdout).toMatch(
+        new RegExp(
+          `agent waiting.*Which database\\?.*2\\. SQLite: Use SQLite.*lidhop answer ${id} NUMBER.*in 1[45]m`,
+          's',
+        ),
+      );
 
-    await button(page.getByRole('region', { name: 'Sandboxes' }), 'Answer').click();
-    const queue = page.getByRole('list', { name: 'Queued instructions' });
-    for (const text of ['Delete the docs.', 'Update the changelog.']) {
-      await page.getByLabel('Next instruction').fill(text);
+      await button(page.getByRole('region', { name: 'Sandboxes' }), 'Answer').click();
+      const queue = page.getByRole('list', { name: 'Queued instructions' });
+      for (const text of ['Delete the docs.', 'Update the changelog.']) {
+        await page.getByLabel('Next instruction').fill(text);
+        await page.keyboard.press('Enter');
+        await queue.getByText(text).waitFor();
+      }
+      await audit(page, 'choice');
+      await button(queue, 'Cancel “Delete the docs.”').click();
+      await queue.getByText('Delete the docs.').waitFor({ state: 'detached' });
+
+      await card.getByRole('button', { name: 'SQLite' }).press('Enter');
+      for (const name of ['Lint', 'Tests']) await card.getByRole('checkbox', { name }).check();
+      await card.getByLabel('Add your own words').fill('nothing slow');
       await page.keyboard.press('Enter');
-      await queue.getByText(text).waitFor();
-    }
-    await audit(page, 'choice');
-    await button(queue, 'Cancel “Delete the docs.”').click();
-    await queue.getByText('Delete the docs.').waitFor({ state: 'detached' });
+      await card.getByText('Keep <b>every</b> old path').waitFor();
+      expect(resultsOf(s).join()).toMatch(/SQLite.*Lint, Tests, nothing slow/s);
+      await audit(page, 'plan');
+      await card.getByLabel('tell the agent why').fill('Too much at once.');
+      await page.keyboard.press('Enter');
+      await card.getByText('Add one file.').waitFor();
+      expect(s.model.requests.at(-1).text).toContain('Too much at once.');
+      await button(card, 'Approve').click();
 
-    await card.getByRole('button', { name: 'SQLite' }).press('Enter');
-    for (const name of ['Lint', 'Tests']) await card.getByRole('checkbox', { name }).check();
-    await card.getByLabel('Add your own words').fill('nothing slow');
-    await page.keyboard.press('Enter');
-    await card.getByText('Keep <b>every</b> old path').waitFor();
-    expect(resultsOf(s).join()).toMatch(/SQLite.*Lint, Tests, nothing slow/s);
-    await audit(page, 'plan');
-    await card.getByLabel('tell the agent why').fill('Too much at once.');
-    await page.keyboard.press('Enter');
-    await card.getByText('Add one file.').waitFor();
-    expect(s.model.requests.at(-1).text).toContain('Too much at once.');
-    await button(card, 'Approve').click();
-
-    await untilSaid(s, id, 'Changelog updated.');
-    // With the window in front, a notice is shown there and not on the desktop. The log has them all.
-    const announced = () => read(s.laptop.dataFolder, 'lidhop.log').match(/(?<=app: shop: ).*/g);
-    await until('the end is announced', () => announced().includes('the agent has finished'));
-    await app.trayShows('^shop: done');
-    await card.waitFor({ state: 'detached' });
-    expect(s.model.requests.at(-1).text).not.toContain('Delete the docs.');
-    expect(announced().filter((text) => /question|plan/.test(text))).toHaveLength(4);
-    expect([await queue.count(), await app.trayIcon()]).toEqual([0, 'ready']);
-  });
+      await untilSaid(s, id, 'Changelog updated.');
+      // With the window in front, a notice is shown there and not on the desktop. The log has them all.
+      const announced = () => read(s.laptop.dataFolder, 'lidhop.log').match(/(?<=app: shop: ).*/g);
+      await until('the end is announced', () => announced().includes('the agent has finished'));
+      await app.trayShows('^shop: done');
+      await card.waitFor({ state: 'detached' });
+      expect(s.model.requests.at(-1).text).not.toContain('Delete the docs.');
+      expect(announced().filter((text) => /question|plan/.test(text))).toHaveLength(4);
+      expect([await queue.count(), await app.trayIcon()]).toEqual([0, 'ready']);
+    },
+  );
 
   test.runIf(IS_THOROUGH)('moves two sessions, talks to each, and brings both home with their commits', async () => {
     const s = await scene();

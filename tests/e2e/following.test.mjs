@@ -43,35 +43,38 @@ test.runIf(IS_THOROUGH).each([
   },
 );
 
-test('a following terminal takes an answer and an instruction, and asks about a conflict', async () => {
-  const last = gate();
-  const options = ['Red', 'Blue'].map((label) => ({ label, description: `Paint it ${label}` }));
-  const s = await handedOff('claude', [
-    {
-      tool: 'AskUserQuestion',
-      input: { questions: [{ question: 'Which colour?', header: 'Colour', multiSelect: false, options }] },
-    },
-    { shell: 'echo "# Blue shop" > README.md' },
-    { say: 'Painted.', hold: last.promise },
-    { say: 'Tidied too.' },
-  ]);
-  const { terminal } = s;
-  await terminal.shows('2. Blue');
-  await terminal.enter('2');
-  await terminal.shows('Blue shop');
-  expect(s.remoteRequests().at(-1).text).toMatch(/Which colour\?\W+Blue/);
-  await terminal.enter('Then tidy up.');
-  await terminal.shows('Queued: Then tidy up.');
+test.runIf(IS_THOROUGH)(
+  'a following terminal takes an answer and an instruction, and asks about a conflict',
+  async () => {
+    const last = gate();
+    const options = ['Red', 'Blue'].map((label) => ({ label, description: `Paint it ${label}` }));
+    const s = await handedOff('claude', [
+      {
+        tool: 'AskUserQuestion',
+        input: { questions: [{ question: 'Which colour?', header: 'Colour', multiSelect: false, options }] },
+      },
+      { shell: 'echo "# Blue shop" > README.md' },
+      { say: 'Painted.', hold: last.promise },
+      { say: 'Tidied too.' },
+    ]);
+    const { terminal } = s;
+    await terminal.shows('2. Blue');
+    await terminal.enter('2');
+    await terminal.shows('Blue shop');
+    expect(s.remoteRequests().at(-1).text).toMatch(/Which colour\?\W+Blue/);
+    await terminal.enter('Then tidy up.');
+    await terminal.shows('Queued: Then tidy up.');
 
-  writeFiles(s.repo, { 'README.md': '# My shop\n' });
-  last.open();
-  await terminal.shows('Changed here too: README.md');
-  expect(read(s.repo, 'README.md')).toBe('# My shop\n');
-  await terminal.enter('2');
-  await terminal.untilAgentIsOpen('claude', 'Tidied too.');
-  expect([read(s.repo, 'README.md'), transcriptsOf(s.laptop).length]).toEqual(['# Blue shop\n', 1]);
-  expect(s.remoteRequests().at(-1).text.split('Then tidy up.')).toHaveLength(2);
-});
+    writeFiles(s.repo, { 'README.md': '# My shop\n' });
+    last.open();
+    await terminal.shows('Changed here too: README.md');
+    expect(read(s.repo, 'README.md')).toBe('# My shop\n');
+    await terminal.enter('2');
+    await terminal.untilAgentIsOpen('claude', 'Tidied too.');
+    expect([read(s.repo, 'README.md'), transcriptsOf(s.laptop).length]).toEqual(['# Blue shop\n', 1]);
+    expect(s.remoteRequests().at(-1).text.split('Then tidy up.')).toHaveLength(2);
+  },
+);
 
 test.each(usually('codex', AGENTS))(
   '%s: one key brings a working agent home, even after an outage, and it carries on',

@@ -9,35 +9,38 @@ const BIG_HISTORY =
   'head -c 3000000 /dev/urandom > old.bin; git add -A; git commit -qm Big; git rm -q old.bin; git commit -qm Gone';
 const SUBJECTS = 'git log --format=%s';
 
-test('the history follows the tree, and a laptop that is gone before it leaves a repo that works', async () => {
-  const s = await scene();
-  await s.sh(BIG_HISTORY);
-  await s.finishedSession('claude', [{ shell: `${SUBJECTS} > seen.txt` }, { say: 'Done.' }, { say: 'Again.' }]);
-  // The store's own copy of the history is held back until the tree is there, so the tree can't be sent from it.
-  const arrived = `${s.host.sandboxFolder('*')}/box/repo/README.md`;
-  const git = `case "$*" in *--non-empty*) until [ -e ${arrived} ]; do sleep 0.1; done;; esac; exec /usr/bin/git "$@"`;
-  writeFiles(s.folder, { 'bin/git': `#!/bin/sh\n${git}\n` });
-  chmodSync(join(s.folder, 'bin/git'), 0o755);
-  const env = {
-    HOLD_AT: 'handoff: gone',
-    HOLD_FILE: join(s.folder, 'held'),
-    PATH: `${s.folder}/bin:${s.laptop.env.PATH}`,
-  };
-  const preload = join(import.meta.dirname, '../helpers/hold-at-step.mjs');
-  const command = s.laptop.start('node', ['--import', preload, CLI, 'handoff', '--yes'], { cwd: s.repo, env });
-  await until('the agent has started', () => has(env.HOLD_FILE));
-  command.child.kill('SIGKILL');
-  const [id] = s.host.sandboxIds();
-  await until('it has finished', () => s.host.stateOf(id).agentState === 'done');
-  expect(s.remoteRequests()[0].text).toContain('the repo is shallow');
-  await s.json(['back', '--yes']);
-  expect([read(s.repo, 'seen.txt'), await s.sh(SUBJECTS)]).toEqual(['Gone\n', expect.stringMatching(/Big\nStart/)]);
+test.runIf(IS_THOROUGH)(
+  'the history follows the tree, and a laptop that is gone before it leaves a repo that works',
+  async () => {
+    const s = await scene();
+    await s.sh(BIG_HISTORY);
+    await s.finishedSession('claude', [{ shell: `${SUBJECTS} > seen.txt` }, { say: 'Done.' }, { say: 'Again.' }]);
+    // The store's own copy of the history is held back until the tree is there, so the tree can't be sent from it.
+    const arrived = `${s.host.sandboxFolder('*')}/box/repo/README.md`;
+    const git = `case "$*" in *--non-empty*) until [ -e ${arrived} ]; do sleep 0.1; done;; esac; exec /usr/bin/git "$@"`;
+    writeFiles(s.folder, { 'bin/git': `#!/bin/sh\n${git}\n` });
+    chmodSync(join(s.folder, 'bin/git'), 0o755);
+    const env = {
+      HOLD_AT: 'handoff: gone',
+      HOLD_FILE: join(s.folder, 'held'),
+      PATH: `${s.folder}/bin:${s.laptop.env.PATH}`,
+    };
+    const preload = join(import.meta.dirname, '../helpers/hold-at-step.mjs');
+    const command = s.laptop.start('node', ['--import', preload, CLI, 'handoff', '--yes'], { cwd: s.repo, env });
+    await until('the agent has started', () => has(env.HOLD_FILE));
+    command.child.kill('SIGKILL');
+    const [id] = s.host.sandboxIds();
+    await until('it has finished', () => s.host.stateOf(id).agentState === 'done');
+    expect(s.remoteRequests()[0].text).toContain('the repo is shallow');
+    await s.json(['back', '--yes']);
+    expect([read(s.repo, 'seen.txt'), await s.sh(SUBJECTS)]).toEqual(['Gone\n', expect.stringMatching(/Big\nStart/)]);
 
-  expect((await s.json(['handoff', '--yes'])).historyPending).toBe(true);
-  expect((await s.inSandbox(`${SUBJECTS}; git fsck --no-dangling`)).stdout).toBe('Gone\nBig\nStart\n');
-  expect((await s.json(['wait'])).historyPending).toBe(false);
-  expect((await s.json(['back', '--yes'])).applied).toBe(true);
-});
+    expect((await s.json(['handoff', '--yes'])).historyPending).toBe(true);
+    expect((await s.inSandbox(`${SUBJECTS}; git fsck --no-dangling`)).stdout).toBe('Gone\nBig\nStart\n');
+    expect((await s.json(['wait'])).historyPending).toBe(false);
+    expect((await s.json(['back', '--yes'])).applied).toBe(true);
+  },
+);
 
 test.runIf(IS_THOROUGH)('a standby gets the history too, and goes on following edits', async () => {
   const s = await guardedScene();

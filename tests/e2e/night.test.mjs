@@ -97,7 +97,7 @@ test.runIf(IS_THOROUGH)(
   },
 );
 
-test.runIf(HAS_CRONTAB)(
+test.runIf(IS_THOROUGH && HAS_CRONTAB)(
   '--no-keep-keys deletes the kept key and the boot entry, and leaves other cron jobs',
   async () => {
     const s = await scene();

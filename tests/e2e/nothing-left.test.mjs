@@ -114,29 +114,32 @@ test('what can’t be fetched is named, and the work is not home until that has 
   expect((await s.lidhop(['undo'])).stdout).toMatch(/Put back 2 files(?!.*lidhop back).*lidhop undo --to/s);
 });
 
-test('after `back --offline` the work is still away, and the next return brings the rest into the same conversation', async () => {
-  const s = await scene();
-  const later = gate();
-  const { id } = await s.run([
-    { shell: 'echo 1 > a.txt' },
-    { shell: 'echo 2 > a.txt; echo junk > .git/index', hold: later.promise },
-    { say: 'Done.' },
-  ]);
-  await until('the first step has come here', async () => (await s.json(['back', '--dry-run'])).files.length > 0);
-  s.host.mode = 'down';
-  expect(await s.json(['back', '--offline', '--yes'])).toMatchObject({ applied: true, home: false });
-  s.host.mode = 'up';
-  expect((await s.error(['rm'])).code).toBe('work_not_home');
-  expect(await s.json(['ls'])).toMatchObject([{ id, work: 'away', agentState: 'working' }]);
-  later.open();
-  await s.json(['wait']);
-  expect(await s.json(['back'], { expected: 3 })).toMatchObject({
-    files: [{ path: 'a.txt', change: 'modified' }],
-    localResumeCommand: null,
-    leftInSandbox: [{ path: '.git/index', reason: 'damaged' }],
-  });
-  expect(read(s.repo, 'a.txt')).toBe('2\n');
-});
+test.runIf(IS_THOROUGH)(
+  'after `back --offline` the work is still away, and the next return brings the rest into the same conversation',
+  async () => {
+    const s = await scene();
+    const later = gate();
+    const { id } = await s.run([
+      { shell: 'echo 1 > a.txt' },
+      { shell: 'echo 2 > a.txt; echo junk > .git/index', hold: later.promise },
+      { say: 'Done.' },
+    ]);
+    await until('the first step has come here', async () => (await s.json(['back', '--dry-run'])).files.length > 0);
+    s.host.mode = 'down';
+    expect(await s.json(['back', '--offline', '--yes'])).toMatchObject({ applied: true, home: false });
+    s.host.mode = 'up';
+    expect((await s.error(['rm'])).code).toBe('work_not_home');
+    expect(await s.json(['ls'])).toMatchObject([{ id, work: 'away', agentState: 'working' }]);
+    later.open();
+    await s.json(['wait']);
+    expect(await s.json(['back'], { expected: 3 })).toMatchObject({
+      files: [{ path: 'a.txt', change: 'modified' }],
+      localResumeCommand: null,
+      leftInSandbox: [{ path: '.git/index', reason: 'damaged' }],
+    });
+    expect(read(s.repo, 'a.txt')).toBe('2\n');
+  },
+);
 
 for (const agent of AGENTS)
   test.runIf(IS_THOROUGH)(

@@ -73,7 +73,7 @@ test.runIf(IS_THOROUGH)('after a reboot the sandbox reads stopped, and resumes w
   expect(read(s.repo, 'listing.txt')).toContain('ignored.txt');
 });
 
-test('when the whole host is wiped, what `status` pulled is returned with its age', async () => {
+test.runIf(IS_THOROUGH)('when the whole host is wiped, what `status` pulled is returned with its age', async () => {
   const s = await midTask();
   await s.json(['status']);
   await s.host.restart();
@@ -177,22 +177,25 @@ test.runIf(IS_THOROUGH).each(AGENTS)(
   },
 );
 
-test('damaged records are set aside and rebuilt from the host, even without the store, and a damaged pack there is replaced', async () => {
-  const s = await midTask();
-  writeFiles(join(s.laptop.dataFolder, 'sandboxes', s.id), {
-    'record.json': '{"version": 1, "id',
-    'seen.json': '\0\0\0',
-  });
-  rmSync(join(s.laptop.dataFolder, 'stores'), { recursive: true });
-  expect((await s.error(['run', 'claude', '--prompt', 'Again.', '--yes'])).code).toBe('already_handed_off');
+test.runIf(IS_THOROUGH)(
+  'damaged records are set aside and rebuilt from the host, even without the store, and a damaged pack there is replaced',
+  async () => {
+    const s = await midTask();
+    writeFiles(join(s.laptop.dataFolder, 'sandboxes', s.id), {
+      'record.json': '{"version": 1, "id',
+      'seen.json': '\0\0\0',
+    });
+    rmSync(join(s.laptop.dataFolder, 'stores'), { recursive: true });
+    expect((await s.error(['run', 'claude', '--prompt', 'Again.', '--yes'])).code).toBe('already_handed_off');
 
-  await s.host.restart();
-  const packs = join(s.host.sandboxFolder(s.id), 'checkpoints');
-  for (const name of readdirSync(packs)) truncateSync(join(packs, name), 100);
-  await s.json(['back']);
-  expect(read(s.repo, 'early.txt')).toBe('early\n');
-  expect(await s.sh(`ls ${s.laptop.dataFolder}/sandboxes/${s.id}`)).toContain('record.json.damaged-');
-});
+    await s.host.restart();
+    const packs = join(s.host.sandboxFolder(s.id), 'checkpoints');
+    for (const name of readdirSync(packs)) truncateSync(join(packs, name), 100);
+    await s.json(['back']);
+    expect(read(s.repo, 'early.txt')).toBe('early\n');
+    expect(await s.sh(`ls ${s.laptop.dataFolder}/sandboxes/${s.id}`)).toContain('record.json.damaged-');
+  },
+);
 
 test.runIf(IS_THOROUGH)('old checkpoints are dropped from the host, and the newest still comes home', async () => {
   const s = await scene();

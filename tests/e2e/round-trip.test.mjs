@@ -116,7 +116,7 @@ describe.each(AGENTS)('%s', (agent) => {
     expect(snapshot(s.repo)).toEqual(before);
   });
 
-  testUsually('codex', agent)('keeps both conversations when the local one also went on', async () => {
+  test.runIf(IS_THOROUGH)('keeps both conversations when the local one also went on', async () => {
     const s = await scene();
     await s.finishedSession(agent, [{ say: 'Second answer.' }]);
     s.model.scripts.away = [{ say: 'Said in the sandbox.' }];
@@ -205,20 +205,23 @@ test.runIf(IS_THOROUGH)(
   },
 );
 
-test('the local host needs no SSH, outlives the command, and says that it does not outlive sleep', async () => {
-  const s = await scene({ isBare: true });
-  await s.laptop.saveKey('claude');
-  await s.startWorking('claude', [{ shell: 'uname -n > where.txt' }, { say: 'Done.' }]);
-  expect(await s.error(['handoff', '--yes'])).toMatchObject({
-    code: 'no_host',
-    hint: expect.stringContaining('--host local'),
-  });
+test.runIf(IS_THOROUGH)(
+  'the local host needs no SSH, outlives the command, and says that it does not outlive sleep',
+  async () => {
+    const s = await scene({ isBare: true });
+    await s.laptop.saveKey('claude');
+    await s.startWorking('claude', [{ shell: 'uname -n > where.txt' }, { say: 'Done.' }]);
+    expect(await s.error(['handoff', '--yes'])).toMatchObject({
+      code: 'no_host',
+      hint: expect.stringContaining('--host local'),
+    });
 
-  const { code, stderr } = await s.lidhop(['handoff', '--host', 'local', '--yes']);
-  expect([code, stderr]).toEqual([0, expect.stringContaining('not sleep')]);
-  expect(await s.json(['wait'])).toMatchObject({ host: 'local', agentState: 'done' });
-  await s.json(['back']);
-  expect(read(s.repo, 'where.txt')).toBe('sandbox\n');
-  await s.json(['rm']);
-  expect(await s.json(['ls'])).toEqual([]);
-});
+    const { code, stderr } = await s.lidhop(['handoff', '--host', 'local', '--yes']);
+    expect([code, stderr]).toEqual([0, expect.stringContaining('not sleep')]);
+    expect(await s.json(['wait'])).toMatchObject({ host: 'local', agentState: 'done' });
+    await s.json(['back']);
+    expect(read(s.repo, 'where.txt')).toBe('sandbox\n');
+    await s.json(['rm']);
+    expect(await s.json(['ls'])).toEqual([]);
+  },
+);

@@ -9,33 +9,36 @@ import { SlowLink } from '../lab/slow-link.mjs';
 const hasMoved = ({ ownership }) => ownership.owner === 'sandbox';
 
 describe.skipIf(!process.env.LAB_ELECTRON)('in the app,', () => {
-  test('logind’s sleep signal hands two repos off at once, and finished work comes home by itself', async () => {
-    const s = await guardedScene({ flags: ['--auto-return'] });
-    const api = await s.laptop.makeRepo('api');
-    await s.laptop.json(api, ['auto', 'on', '--yes', '--takeover', 'sleep']);
-    const logind = await s.startLogind();
-    const app = await s.startApp();
-    const locals = await Promise.all([s.startProtected('claude'), s.startProtected('codex', api)]);
-    await app.trayShows('Hand off shop .*protected');
-    await app.trayShows('^Safe to close the lid');
-    expect([await app.trayIcon(), s.standbyOf(api).ownership.armed.leaseMs]).toEqual(['ready', null]);
-    await logind.holds('sleep:shutdown');
+  test.runIf(IS_THOROUGH)(
+    'logind’s sleep signal hands two repos off at once, and finished work comes home by itself',
+    async () => {
+      const s = await guardedScene({ flags: ['--auto-return'] });
+      const api = await s.laptop.makeRepo('api');
+      await s.laptop.json(api, ['auto', 'on', '--yes', '--takeover', 'sleep']);
+      const logind = await s.startLogind();
+      const app = await s.startApp();
+      const locals = await Promise.all([s.startProtected('claude'), s.startProtected('codex', api)]);
+      await app.trayShows('Hand off shop .*protected');
+      await app.trayShows('^Safe to close the lid');
+      expect([await app.trayIcon(), s.standbyOf(api).ownership.armed.leaseMs]).toEqual(['ready', null]);
+      await logind.holds('sleep:shutdown');
 
-    await logind.emit('PrepareForSleep', true);
-    await logind.emit('PrepareForSleep', true);
-    await logind.holds('sleep:shutdown', false);
-    await Promise.all([s.repo, api].map((repo) => s.untilStandby('has taken over', hasMoved, repo)));
-    await logind.emit('PrepareForSleep', false);
-    await logind.holds('sleep:shutdown');
-    await Promise.all(locals.map(({ done }) => done));
-    expect(await app.notified('api: the agent moved to box')).toMatch(/is working, and has cost/);
+      await logind.emit('PrepareForSleep', true);
+      await logind.emit('PrepareForSleep', true);
+      await logind.holds('sleep:shutdown', false);
+      await Promise.all([s.repo, api].map((repo) => s.untilStandby('has taken over', hasMoved, repo)));
+      await logind.emit('PrepareForSleep', false);
+      await logind.holds('sleep:shutdown');
+      await Promise.all(locals.map(({ done }) => done));
+      expect(await app.notified('api: the agent moved to box')).toMatch(/is working, and has cost/);
 
-    s.next.open();
-    await app.notified('shop: the work is home');
-    await app.notified('api: the agent has finished');
-    expect([read(s.repo, 'who.txt'), has(api, 'who.txt')]).toEqual(['sandbox\n', false]);
-    expect(s.remoteRequests().filter(({ index }) => index === 1)).toHaveLength(2);
-  });
+      s.next.open();
+      await app.notified('shop: the work is home');
+      await app.notified('api: the agent has finished');
+      expect([read(s.repo, 'who.txt'), has(api, 'who.txt')]).toEqual(['sandbox\n', false]);
+      expect(s.remoteRequests().filter(({ index }) => index === 1)).toHaveLength(2);
+    },
+  );
 
   test('a shut lid hands off, unless a second display keeps the laptop awake', async () => {
     const s = await guardedScene();
