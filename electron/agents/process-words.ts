@@ -27,7 +27,8 @@ export async function exactWordsOf(pid: number, kind: keyof ProcessWords): Promi
   return (await macosWords)?.(pid)?.[kind];
 }
 
-export async function commandLineOf(pid: number): Promise<string[]> {
-  const words = await exactWordsOf(pid, 'args');
-  return words ?? splitCommandLine((await outputOf('ps', ['-ww', '-o', 'args=', '-p', String(pid)])) ?? '');
-}
+export const commandLineFromPs = async (pid: number): Promise<string[]> =>
+  splitCommandLine((await outputOf('ps', ['-ww', '-o', 'args=', '-p', String(pid)])) ?? '');
+
+export const commandLineOf = async (pid: number): Promise<string[]> =>
+  (await exactWordsOf(pid, 'args')) ?? commandLineFromPs(pid);

@@ -3,7 +3,7 @@
 import { resolve } from 'node:path';
 import { exists } from '../system/files';
 import { type Arity, isFlag, parseFlags } from './command-line';
-import { commandLineOf, exactWordsOf } from './process-words';
+import { commandLineFromPs, exactWordsOf } from './process-words';
 
 export interface FlagSyntax {
   arities: Record<string, Arity>;
@@ -54,6 +54,6 @@ export async function certainFlags(line: readonly string[], syntax: FlagSyntax, 
 
 export async function flagsOfProcess(pid: number, syntax: FlagSyntax, cwd: string): Promise<string[]> {
   const line = await exactWordsOf(pid, 'args');
-  if (!line) return certainFlags(await commandLineOf(pid), syntax, cwd);
+  if (!line) return certainFlags(await commandLineFromPs(pid), syntax, cwd);
   return parseFlags(line, syntax.arities).flatMap(({ words }) => words);
 }

@@ -107,7 +107,7 @@ export const KEEPER_CALLS = {
   isBusy: method({}, z.boolean()),
   /** Changes when a rehearsal's result may. */
   fingerprint: method(receivedCheckpoint.shape, z.string().max(100)),
-  /** Answers, for each program, whether the agent's commands would find it. Git hooks that run a missing one go off. */
+  /** Answers, for each program, whether the agent's commands would find it. Turns off git hooks that need a missing one. */
   findPrograms: method({ programs: z.array(z.string()) }, z.array(z.boolean())),
   /** Runs the agent on a copy of the session, until it ends or this call's input does. */
   rehearse: method({ ...receivedCheckpoint.shape, session, placeholderKey }, rehearsedSchema),

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { chmod, readFile, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { type GitHooks, gitHooksSchema, SENT_HOOKS_FOLDER } from '../../../shared/model/git-hooks';
+import { type GitHooks, gitHooksOf, SENT_HOOKS_FOLDER } from '../../../shared/model/git-hooks';
 import { shellQuote } from '../../../shared/text/shell-quote';
 import { commandInSandbox } from '../../agents/command-needs';
 import { pathInSandbox } from '../../agents/path-in-sandbox';
@@ -12,8 +12,6 @@ import { replaceFile } from '../../checkpoint/side-files';
 import { exists, readText, writeJson } from '../../system/files';
 import { parseRow } from '../../system/json-rows';
 import { commonGitFolder, type Keeper } from './keeper';
-
-const sentHooksOf = ({ spec }: Keeper): GitHooks => gitHooksSchema.parse(spec.agentSetup?.repo ?? {});
 
 /** An interpreter such as /opt/homebrew/bin/python3 is looked for on the PATH instead. */
 function withPortableInterpreter(script: Buffer): Buffer {
@@ -40,7 +38,7 @@ async function hookFiles(keeper: Keeper, { sentHooks, hookCommands }: GitHooks):
 export async function installGitHooks(keeper: Keeper): Promise<void> {
   const gitFolder = await commonGitFolder(keeper);
   if (!(await exists(join(gitFolder, 'HEAD')))) return;
-  const files = await hookFiles(keeper, sentHooksOf(keeper));
+  const files = await hookFiles(keeper, gitHooksOf(keeper.spec));
   const record = join(gitFolder, 'lidhop-hooks.json');
   const installed = parseRow((await readText(record)) ?? '') ?? {};
   const hashes: Record<string, string> = {};
@@ -53,11 +51,14 @@ export async function installGitHooks(keeper: Keeper): Promise<void> {
   if (files.size + gone.length > 0) await writeJson(record, hashes);
 }
 
-/** A hook that runs a missing program would refuse every commit. The user is asked whether to go without it. */
-export async function turnOffHooksThatRun(keeper: Keeper, missing: readonly string[]): Promise<void> {
+/**
+ * Turns off each hook that runs one of the `missing` programs, since it would refuse every commit, and turns the others on.
+ * The user is asked whether to go without it.
+ */
+export async function enableOnlyRunnableGitHooks(keeper: Keeper, missing: readonly string[]): Promise<void> {
   const folder = join(await commonGitFolder(keeper), 'hooks');
   let isAnyOff = false;
-  for (const [name, programs] of Object.entries(sentHooksOf(keeper).hookPrograms)) {
+  for (const [name, programs] of Object.entries(gitHooksOf(keeper.spec).hookPrograms)) {
     if (!(await exists(join(folder, name)))) continue;
     const isOff = programs.some((program) => missing.includes(program));
     await chmod(join(folder, name), isOff ? 0o644 : 0o755);

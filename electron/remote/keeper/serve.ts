@@ -16,7 +16,7 @@ import { Checkpointer } from './checkpoints';
 import { exec, runSetup } from './commands';
 import { sendDebugLinesTo } from './debug-reports';
 import { fill } from './fill';
-import { installGitHooks, turnOffHooksThatRun } from './git-hooks';
+import { enableOnlyRunnableGitHooks, installGitHooks } from './git-hooks';
 import type { Keeper } from './keeper';
 import { programHelp } from './launch';
 import { SandboxNetwork } from './network';
@@ -93,7 +93,7 @@ export async function runKeeper(): Promise<void> {
     async findPrograms({ programs }) {
       const areThere = await findPrograms(parts().keeper, programs);
       const missing = programs.filter((_, position) => !areThere[position]);
-      await turnOffHooksThatRun(parts().keeper, missing);
+      await enableOnlyRunnableGitHooks(parts().keeper, missing);
       return areThere;
     },
     rehearse: (request, { input }) => rehearse(parts().keeper, request, input),

@@ -3,8 +3,9 @@ import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { LidhopError } from '../../../../shared/model/errors';
-import { gitHooksSchema, type HookManager } from '../../../../shared/model/git-hooks';
+import { gitHooksOf, type HookManager } from '../../../../shared/model/git-hooks';
 import { CACHEABLE_URL, CACHED_PATH, DOWNLOADS_SOCKET, MISE_PROGRAM } from '../../../../shared/protocol/downloads';
+import type { ProjectFolder } from '../../../../shared/model/project-folder';
 import { usesMise, wantedTools } from '../../../../shared/rules/repo-setup';
 import { programsOf, type WantedTool } from '../../../../shared/rules/wanted-tools';
 import { exists } from '../../../system/files';
@@ -71,12 +72,12 @@ function errorIn(output: string): string {
 
 async function installWithMise(
   keeper: Keeper,
+  folders: ProjectFolder[],
   needsUv: boolean,
   runStep: RunStep,
   signal: AbortSignal,
 ): Promise<string[]> {
   const { layout } = keeper;
-  const folders = await findProjectFolders(layout.repo);
   const wanted = wantedTools(folders);
   if (needsUv && !wanted.some(({ name, folder }) => name === 'uv' && folder === '')) wanted.push(ANY_UV);
   const names = [...new Set(wanted.map(({ name }) => name))];
@@ -116,13 +117,14 @@ async function installWithMise(
 
 /** Installs the tools that the repo and its git hooks ask for, and the sandbox lacks. Returns what went wrong. */
 export async function installTools(keeper: Keeper, runStep: RunStep, signal: AbortSignal): Promise<string[]> {
-  const { managers } = gitHooksSchema.parse(keeper.spec.agentSetup?.repo ?? {});
-  const ofRepo = managers.length > 0 ? wantedTools(await findProjectFolders(keeper.layout.repo)) : [];
+  const { managers } = gitHooksOf(keeper.spec);
+  const folders = await findProjectFolders(keeper.layout.repo);
+  const ofRepo = wantedTools(folders);
   const present = await findPresent(keeper, managers);
   const missing = managers.filter(
     (manager) => !present.has(manager) && !ofRepo.some(({ name }) => programsOf(name).includes(manager)),
   );
-  const problems = await installWithMise(keeper, missing.includes('pre-commit'), runStep, signal);
+  const problems = await installWithMise(keeper, folders, missing.includes('pre-commit'), runStep, signal);
   for (const manager of missing) {
     const { code, output } = await runStep(MANAGER_INSTALLS[manager]);
     if (code !== 0) problems.push(`${manager}: ${errorIn(output)}`);
