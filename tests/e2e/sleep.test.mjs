@@ -117,7 +117,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('in the app,', () => {
   );
 });
 
-test.runIf(IS_THOROUGH)('shutdown hands off too, with the edit of the last moment', async () => {
+test('shutdown hands off too, with the edit of the last moment', async () => {
   const s = await guardedScene({ flags: ['--takeover', 'sleep', '--prompt', 'Finish up.'] });
   const logind = await s.startLogind();
   s.host.link = new SlowLink(0);
