@@ -1,7 +1,7 @@
 // Which folder may import which, for dependency-cruiser. Imports of types count too.
 
-const TRUSTED_ON_HOST = ['system', 'wire', 'models', 'forges', 'agents', 'remote/[^/]+\\.ts$'];
-const FRONT = ['system', 'engine/index\\.ts$', 'guard/index\\.ts$'];
+const TRUSTED_ON_HOST = ['system', 'wire', 'models', 'forges', 'notify', 'agents', 'remote/[^/]+\\.ts$'];
+const FRONT = ['system', 'client', 'engine/index\\.ts$', 'guard/index\\.ts$'];
 
 /** What each folder of electron/ may import, besides itself and shared/. */
 const LAYERS = {
@@ -11,15 +11,31 @@ const LAYERS = {
   checkpoint: ['system'],
   models: ['system'],
   forges: ['system'],
+  notify: ['system'],
+  client: ['system', 'wire'],
   agents: ['system', 'models'],
   store: ['system', 'checkpoint', 'models'],
   hosts: ['system', 'wire', 'models', 'agents', 'store'],
-  engine: ['system', 'wire', 'power', 'checkpoint', 'models', 'forges', 'agents', 'store', 'hosts/index\\.ts$'],
+  engine: [
+    'system',
+    'wire',
+    'power',
+    'checkpoint',
+    'models',
+    'forges',
+    'notify',
+    'client',
+    'agents',
+    'store',
+    'hosts/index\\.ts$',
+  ],
   guard: ['system', 'wire', 'power', 'checkpoint', 'agents', 'store', 'hosts/index\\.ts$', 'engine'],
   'remote/isolation': TRUSTED_ON_HOST,
   'remote/warden': [...TRUSTED_ON_HOST, 'remote/isolation'],
   // An image is built under the same network policy as its sandbox runs.
   'remote/gate': [...TRUSTED_ON_HOST, 'remote/isolation', 'remote/warden/(egress-proxy|registries)\\.ts$'],
+  // The rule below about git keeps it to the commands that don't need the engine.
+  'remote/cli': [...TRUSTED_ON_HOST, 'remote/gate', 'client', 'cli'],
   'remote/keeper': ['system', 'wire', 'checkpoint', 'agents'],
   app: FRONT,
   mcp: FRONT,

@@ -29,6 +29,7 @@ export async function installPrograms() {
   await fetchOnce('devcontainer-cli', DEVCONTAINER_CLI.version, fetchDevcontainerCli);
   await fetchOnce('tool-mirrors', JSON.stringify(MIRRORED), fillToolMirrors);
   await fromCondaForge('gitea', ['gitea=1.25.5']);
+  await fromCondaForge('ntfy', ['ntfy=2.21.0']);
 }
 
 async function fetchHookManagers(folder) {

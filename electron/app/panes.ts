@@ -3,7 +3,8 @@ import type { AppEvent } from '../../shared/protocol/app-api';
 import type { TerminalSize } from '../../shared/protocol/calls';
 import { colouredText } from '../../shared/text/plain-text';
 import { COLOURS, isAboutSession, logPieces } from '../../shared/view/log-text';
-import { findSandbox, followLog, openTerminal, Screen } from '../engine';
+import { followLog, Screen } from '../client/terminal';
+import { findSandbox, linkTo, openTerminal } from '../engine';
 import { type Deferred, deferred } from '../system/async';
 import type { App } from './app';
 import type { AppHandlers } from './handlers';
@@ -75,12 +76,12 @@ export class Panes {
       this.panes.get(name)?.close();
       this.panes.set(name, pane);
       try {
-        const sandbox = await findSandbox(engine, { id, cwd: '/' });
+        const link = linkTo(engine, await findSandbox(engine, { id, cwd: '/' }));
         if (kind === 'log')
-          return await followLog(engine, sandbox, viewer, async (entry) => {
+          return await followLog(link, viewer, async (entry) => {
             if (isAboutSession(entry, sessionId)) await pane.show(toTerminalText(entry));
           });
-        pane.screen = new Screen(engine, sandbox, {
+        pane.screen = new Screen(link, {
           ...viewer,
           kind,
           sessionId,

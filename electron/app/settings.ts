@@ -4,13 +4,16 @@ import type { Check } from '../../shared/protocol/calls';
 import { parseHost } from '../../shared/rules/host-form';
 import {
   addHost,
+  addNotifyTarget,
   checkNamedHost,
   editHost,
+  ntfyTopicUrl,
   type ProgressReporter,
   recentRepos,
   removeForgeToken,
   removeHost,
   removeKey,
+  removeNotifyTarget,
   replaceAccountKey,
   saveDefaults,
   setDefaultHost,
@@ -19,6 +22,7 @@ import {
   setKey,
   setUpHost,
   sshAliases,
+  testNotifyTargets,
 } from '../engine';
 import type { App } from './app';
 import type { AppHandlers } from './handlers';
@@ -38,6 +42,10 @@ type Method =
   | 'removeKey'
   | 'setForgeToken'
   | 'removeForgeToken'
+  | 'addNotifyTarget'
+  | 'removeNotifyTarget'
+  | 'testNotifyTarget'
+  | 'ntfyTopicUrl'
   | 'saveDefaults';
 
 const keyChecks = (warning: string | null): Check[] =>
@@ -91,6 +99,20 @@ export function settingsHandlers(app: App): AppHandlers<Method> {
         return { warning };
       }),
     removeForgeToken: ({ baseUrl }) => app.perform('key:git', 'Removing', () => removeForgeToken(engine.home, baseUrl)),
+    addNotifyTarget: ({ token, ...typed }) =>
+      app.perform('notify', 'Saving', async () => {
+        const readToken = token.trim() === '' ? undefined : () => token;
+        const { name, warnings } = await addNotifyTarget(engine, { ...typed, readToken });
+        return { name, warnings };
+      }),
+    removeNotifyTarget: ({ name }) => app.perform('notify', 'Removing', () => removeNotifyTarget(engine, name)),
+    testNotifyTarget: ({ name }) =>
+      app.perform('notify', 'Sending', async () =>
+        (await testNotifyTargets(engine, { name })).flatMap(({ host, checks }) =>
+          checks.map((check) => ({ ...check, name: host ?? 'this computer' })),
+        ),
+      ),
+    ntfyTopicUrl: ({ name }) => ntfyTopicUrl(engine, name),
     saveDefaults: (typed) => app.perform('defaults', 'Saving', () => saveDefaults(engine, typed)),
   };
 }

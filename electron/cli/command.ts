@@ -1,48 +1,5 @@
-import type { Command, Option } from 'commander';
 import type { Context } from './context';
+import type { Definition } from './definition';
 
-/**
- * What a file in commands/ exports, for the list in commands/index.ts.
- *
- * Every run loads every definition, even `--help`. So a command's file loads the engine, and anything else that needs
- * zod, with `await import()` inside `run`. A test checks that.
- */
-export interface CommandDefinition {
-  /** The name and the arguments, in commander's syntax: `back [id]`. */
-  syntax: string;
-  description: string;
-  /** Replaces the usage line that `--help` would make from `syntax`. */
-  usage?: string;
-  flags?: Option[];
-  /** Shown by `--help`, without the leading `lidhop`. A test checks that each one parses. */
-  examples?: string[];
-  subcommands?: CommandDefinition[];
-  isHidden?: boolean;
-  /** An agent or a shell runs it, so no user reads its standard error. */
-  isRunByProgram?: boolean;
-  /** Gets one value for each argument in `syntax`, and then the flags. A mere group of subcommands has none. */
-  run?: (context: Context, ...args: never[]) => Promise<void>;
-  /** In place of `run`, for a command whose arguments are all another program's, even `--help` and `--json`. */
-  runWithRawArguments?: (args: string[]) => Promise<void>;
-}
-
-export function addExamples(command: Command, examples: string[]): void {
-  command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  lidhop ${example}`).join('\n')}`);
-}
-
-export function addCommand(parent: Command, definition: CommandDefinition, wantsJson: boolean): void {
-  const { syntax, description, usage, flags = [], examples, subcommands = [], run } = definition;
-  const command = parent.command(syntax, { hidden: definition.isHidden }).description(description);
-  if (usage) command.usage(usage);
-  if (run) {
-    command.option('--json', 'print one JSON value').action(async (...args: unknown[]) => {
-      const { Context } = await import('./context');
-      const context = new Context(wantsJson, command.opts().acceptHostKey === true);
-      if (!definition.isRunByProgram) await context.prepareForUser();
-      await context.run(command.name(), () => run(context, ...(args as never[])));
-    });
-  }
-  for (const flag of flags) command.addOption(flag);
-  for (const subcommand of subcommands) addCommand(command, subcommand, wantsJson);
-  if (examples) addExamples(command, examples);
-}
+/** A command of the laptop's. One that a host has too is a `SandboxCommand`. */
+export type CommandDefinition = Definition<Context>;

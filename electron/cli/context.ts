@@ -1,23 +1,36 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
 import { reportOf } from '../../shared/model/errors';
 import type { SandboxView } from '../../shared/view/views';
 import {
   createEngine,
+  currentView,
   type Engine,
   findSandbox,
+  linkTo,
+  listSandboxes,
+  listSandboxIds,
   log,
+  readLog,
+  recoverSandbox,
   releaseHosts,
+  revokeKept,
   type SandboxHandle,
   type SandboxSelector,
+  sandboxStatus,
   takeMessages,
+  viewAfter,
 } from '../engine';
 import { logIgnored } from '../system/debug-log';
+import { listFolder } from '../system/files';
 import { refreshLauncher } from '../system/launcher';
-import { sshQuestions } from './questions';
+import type { FoundSandbox, SandboxContext } from './sandbox-command';
 import { showSandbox } from './show/sandbox';
-import { printJson, warn } from './terminal';
+import { sshQuestions } from './ssh-questions';
+import { printJson, progress, showStatusLine, warn } from './terminal';
 
 /** What a command is given: the engine, and the way to put out its one result. */
-export class Context {
+export class Context implements SandboxContext {
   readonly engine: Engine;
   readonly cwd = process.cwd();
 
@@ -70,5 +83,49 @@ export class Context {
   /** With no id, the sandbox of the current repo. */
   findSandbox(id: string | undefined, options: Pick<SandboxSelector, 'prefersOwn'> = {}): Promise<SandboxHandle> {
     return findSandbox(this.engine, { id, cwd: this.cwd, ...options });
+  }
+
+  async sandbox(id: string | undefined): Promise<FoundSandbox> {
+    const { engine } = this;
+    const sandbox = await this.findSandbox(id);
+    return {
+      link: linkTo(engine, sandbox),
+      viewAfter: (change) => viewAfter(engine, sandbox, change),
+      view: () => currentView(engine, sandbox),
+      status: async () => {
+        await this.revokeKept();
+        return sandboxStatus(engine, sandbox);
+      },
+      readLog: (follow, onEntry) => readLog(engine, sandbox, follow, onEntry, progress),
+    };
+  }
+
+  async listSandboxes(): Promise<SandboxView[]> {
+    await this.revokeKept();
+    const { sandboxes, failures } = await listSandboxes(this.engine);
+    for (const [host, reason] of failures) warn(`${host} is unreachable: ${reason}`);
+    return sandboxes;
+  }
+
+  async whyNoSandboxes(): Promise<string> {
+    const isHost = (await listFolder(join(homedir(), '.lidhop', 'sandboxes'))).length > 0;
+    return isHost
+      ? 'No sandboxes of this computer’s own. `~/.lidhop/bin/lidhop ls` lists those that it hosts.'
+      : 'No sandboxes. Run `lidhop handoff` in a repo where an agent is working.';
+  }
+
+  sandboxIds(): Promise<string[]> {
+    return listSandboxIds(this.engine);
+  }
+
+  async recover(id: string | undefined, prompt: string | undefined, host?: string): Promise<void> {
+    const reporter = { progress, detail: showStatusLine };
+    const view = await recoverSandbox(this.engine, await this.findSandbox(id), { prompt, host }, reporter);
+    for (const warning of view.warnings) warn(warning);
+    this.outputSandbox(view);
+  }
+
+  private async revokeKept(): Promise<void> {
+    for (const { note } of await revokeKept(this.engine)) warn(note);
   }
 }

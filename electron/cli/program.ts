@@ -1,22 +1,17 @@
-import { Command } from 'commander';
-import { version } from '../../package.json';
-import { noop } from '../system/async';
-import { addCommand, addExamples } from './command';
+import type { Command } from 'commander';
 import { COMMANDS } from './commands';
+import { addExamples, programOf } from './definition';
 
 export const FIRST_STEPS = ['host add box me@server', 'key set claude', 'auto on', 'handoff', 'back'];
 
-/** The parser for `lidhop`. It throws its errors instead of printing them. */
+/** The parser for `lidhop` on the laptop. */
 export function createProgram(wantsJson: boolean): Command {
-  const program = new Command('lidhop')
-    .description('Close the laptop and your coding agent keeps working.')
-    .version(version)
-    .showSuggestionAfterError()
-    .exitOverride()
-    .configureOutput({ outputError: noop })
-    .option('--json', 'print one JSON value')
-    .enablePositionalOptions();
-  for (const definition of COMMANDS) addCommand(program, definition, wantsJson);
+  const program = programOf(COMMANDS, async (command, { isRunByProgram }, work) => {
+    const { Context } = await import('./context');
+    const context = new Context(wantsJson, command.opts().acceptHostKey === true);
+    if (!isRunByProgram) await context.prepareForUser();
+    await context.run(command.name(), () => work(context));
+  });
   addExamples(program, FIRST_STEPS);
-  return program;
+  return program.description('Close the laptop and your coding agent keeps working.');
 }

@@ -1,7 +1,6 @@
 import { LidhopError } from '../../shared/model/errors';
 import { plainLine } from '../../shared/text/plain-text';
-import type { SshQuestions } from '../engine';
-import { clearStatusLine, printNote } from './terminal';
+import { clearStatusLine } from './terminal';
 
 export const canAsk = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
 
@@ -34,15 +33,4 @@ export async function requireYes(message: string, yes: boolean | undefined, init
   if (yes) return;
   if (!canAsk()) throw new LidhopError('needs_confirmation', `There is no terminal on which to ask: ${message}`);
   if (!(await askYesNo(message, initialValue))) throw new LidhopError('cancelled', 'Cancelled.');
-}
-
-export function sshQuestions(acceptsHostKey: boolean): SshQuestions {
-  return {
-    async trustHostKey({ host, type, fingerprint }) {
-      if (!acceptsHostKey && !canAsk()) return false;
-      printNote(`${host} is new to this computer. Its ${type} key’s fingerprint is `, ['bold', fingerprint]);
-      return acceptsHostKey || askYesNo('Trust this key?', false);
-    },
-    secret: async (prompt) => (canAsk() ? askSecret(prompt) : null),
-  };
 }

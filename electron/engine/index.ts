@@ -43,18 +43,12 @@ export { currentView, readLog, sandboxStatus, waitForAgent } from './sandboxes/w
 
 // Controlling a sandbox, and working inside it
 export { copyFromSandbox, copyToSandbox, execIn } from './sandboxes/access';
-export {
-  changeNetwork,
-  extendSandbox,
-  pauseSandbox,
-  removeSandbox,
-  resumeSandbox,
-  stopSandbox,
-} from './sandboxes/control';
-export { answerQuestion, cancelInstruction, findQuestion, sendPrompt } from './sandboxes/instructions';
+export { changeNetwork, pauseSandbox, removeSandbox, resumeSandbox, stopSandbox } from './sandboxes/control';
+export { answerQuestion, cancelInstruction, extendSandbox, openTerminal, sendPrompt } from './sandboxes/conversation';
+export { viewAfter } from './sandboxes/change';
+export { linkTo } from './sandboxes/link';
 export { forwardPort, listPorts, type PortForward } from './sandboxes/ports';
 export { recoverSandbox, type RecoveryRequest } from './sandboxes/recover';
-export { followLog, openTerminal, Screen } from './sandboxes/terminal';
 
 // A terminal that follows its session
 export * from './follow';
@@ -72,6 +66,10 @@ export { saveDefaults } from './setup/defaults';
 export { removeForgeToken, setForgeToken } from './setup/forge-tokens';
 export { registerMcp } from './setup/mcp-entries';
 export { setKey } from './setup/set-key';
+
+// Notifications
+export { listNotifyTargets } from '../store/notify-targets';
+export { addNotifyTarget, ntfyTopicUrl, removeNotifyTarget, testNotifyTargets } from './notify/targets';
 
 // The log, diagnosis and uninstalling
 export { log } from '../store/log';

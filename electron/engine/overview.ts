@@ -6,6 +6,7 @@ import { readConsents } from '../store/consents';
 import { historyChangedAt, historyFolder } from '../store/history';
 import { listForgeTokens } from '../store/forge-tokens';
 import { listKeys } from '../store/keys';
+import { listNotifyTargets } from '../store/notify-targets';
 import { allRecords } from '../store/records';
 import { readSettings } from '../store/settings';
 import { mapLimited } from '../system/async';
@@ -28,6 +29,7 @@ type OverviewFacts = Pick<
   | 'hosts'
   | 'keys'
   | 'forgeTokens'
+  | 'notifyTargets'
   | 'autoRepos'
   | 'historyChangedAt'
   | 'defaults'
@@ -76,6 +78,7 @@ export class Overview {
       hosts,
       keys,
       forgeTokens: await listForgeTokens(engine.home),
+      notifyTargets: await listNotifyTargets(engine.home),
       autoRepos: consents.map(({ repo, host, terms, takeover, autoReturn, agreement }) => ({
         repo,
         host,

@@ -19,6 +19,7 @@ async function run(role: string | undefined, hostFolder = '', detail = ''): Prom
   if (role === 'gate') return (await import('./gate/serve')).runGate(hostFolder, detail === 'text');
   if (role === 'warden') return (await import('./warden/serve')).runWarden(hostFolder, detail);
   if (role === 'boot') return (await import('./gate/boot')).runBoot(hostFolder);
+  if (role === 'cli') return (await import('./cli/main')).runHostCli(hostFolder, process.argv.slice(4));
   if (role === 'keeper') return (await import('./keeper/serve')).runKeeper();
   throw new Error('This program is started by Lidhop, not by hand.');
 }

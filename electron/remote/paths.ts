@@ -6,6 +6,7 @@ export interface SandboxPaths {
   state: string;
   variables: string;
   keptKey: string;
+  outbox: string;
   log: string;
   socket: string;
   crashLog: string;
@@ -24,6 +25,8 @@ export const agentsFolder = (hostFolder: string): string => join(hostFolder, 'ag
 /** Exists on a host that keeps keys. */
 export const bootScript = (hostFolder: string): string => join(hostFolder, 'bin', 'resume-at-boot');
 
+export const hostCommand = (hostFolder: string): string => join(hostFolder, 'bin', 'lidhop');
+
 export function sandboxPaths(hostFolder: string, id: string): SandboxPaths {
   const folder = join(sandboxesFolder(hostFolder), id);
   return {
@@ -32,6 +35,7 @@ export function sandboxPaths(hostFolder: string, id: string): SandboxPaths {
     state: join(folder, 'state.json'),
     variables: join(folder, 'variables.v1.json'),
     keptKey: join(folder, 'key.v1.json'),
+    outbox: join(folder, 'outbox.v1.json'),
     log: join(folder, 'log.v1.jsonl'),
     socket: join(folder, 'warden.sock'),
     crashLog: join(folder, 'warden.log'),

@@ -31,12 +31,13 @@ export async function storeSecret(
   name: string,
   secret: string,
   file: string,
+  what = 'key',
 ): Promise<{ stored: StoredSecret; warning: string | null }> {
   const failure = await useKeychain(home, name, (entry) => entry.setPassword(secret)).then(() => null, messageOf);
   if (failure === null) return { stored: null, warning: null };
   return {
     stored: secret,
-    warning: `No keychain is available (${failure}), so the key is in ${file}, which only you can read.`,
+    warning: `No keychain is available (${failure}), so the ${what} is in ${file}, which only you can read.`,
   };
 }
 

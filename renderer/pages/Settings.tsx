@@ -4,6 +4,7 @@ import { Defaults } from '../settings/Defaults';
 import { DesktopSettings } from '../settings/DesktopSettings';
 import { Hosts } from '../settings/Hosts';
 import { Keys } from '../settings/Keys';
+import { Notifications } from '../settings/Notifications';
 import { Repos } from '../settings/Repos';
 import { useApp } from '../stores/app';
 
@@ -20,6 +21,12 @@ export function Settings(): ReactElement {
         about="A sandbox runs on an API key, never on a subscription. The key itself stays outside it, except in some cloud VMs."
       >
         <Keys />
+      </Section>
+      <Section
+        title="Notifications"
+        about="With this computer off, your server tells you of questions and results. With ntfy, you answer by a button."
+      >
+        <Notifications />
       </Section>
       <Section
         title="Repos"

@@ -20,6 +20,8 @@ export const ERROR_HINTS = {
   push_unavailable: 'Correct that, or hand off with --push none.',
   push_refused: 'See `lidhop status` for what may be pushed.',
   forge_unreachable: 'Check the URL in `lidhop key ls`, and that the host can reach it. Or hand off with --push none.',
+  notify_failed: 'See `lidhop notify test`.',
+  no_notify_target: 'See `lidhop notify ls`. `lidhop notify add ntfy` adds one.',
   no_host: 'Add one with `lidhop host add NAME DEST`, or try this machine with --host local.',
   unknown_host: 'See `lidhop host ls`.',
   host_exists: 'Pick another name, or remove it with `lidhop host rm`.',

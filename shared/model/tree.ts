@@ -1,3 +1,6 @@
+import * as z from 'zod';
+import { clip } from '../text/plain-text';
+
 export const MODE = { file: '100644', executable: '100755', symlink: '120000', submodule: '160000' } as const;
 
 export interface TreeEntry {
@@ -19,6 +22,16 @@ export interface FileChange {
   change: 'added' | 'modified' | 'deleted';
 }
 
+const MOST_NAMED_FILES = 20;
+const LONGEST_NAMED_PATH = 300;
+
+/** How many files differ between two trees, and the first of them. It comes from a sandbox, and is not trusted. */
+export const changedFilesSchema = z.object({
+  count: z.number().int().nonnegative(),
+  paths: z.array(z.string().max(LONGEST_NAMED_PATH)).max(MOST_NAMED_FILES),
+});
+export type ChangedFiles = z.infer<typeof changedFilesSchema>;
+
 export function sameEntry(a: TreeEntry | undefined, b: TreeEntry | undefined): boolean {
   return a?.oid === b?.oid && a?.mode === b?.mode;
 }
@@ -31,6 +44,12 @@ export function diffTrees(before: Tree, after: Tree): TreeChange[] {
   }
   for (const [path, to] of after) if (!before.has(path)) changes.push({ path, to });
   return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+export function changedFilesBetween(before: Tree, after: Tree): ChangedFiles {
+  const changes = diffTrees(before, after);
+  const paths = changes.slice(0, MOST_NAMED_FILES).map(({ path }) => clip(path, LONGEST_NAMED_PATH));
+  return { count: changes.length, paths };
 }
 
 export function describeChange({ path, from, to }: TreeChange): FileChange {

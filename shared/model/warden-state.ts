@@ -16,6 +16,7 @@ import {
   withEachSession,
 } from './sessions';
 import { MOST_SESSIONS, type Spec, specSchema } from './spec';
+import { changedFilesSchema } from './tree';
 
 export const WARDEN_STATE_VERSION = 1;
 
@@ -94,6 +95,8 @@ export const wardenStateSchema = z.object({
   checkpointError: z.string().nullable(),
   /** What the last checkpoint could not take. Absent before the first checkpoint, and under the first release. */
   leftovers: leftoversSchema.optional(),
+  /** Since the handoff, as of the last checkpoint. Earlier releases don't say. */
+  changedFiles: changedFilesSchema.optional(),
   /** Raised by `prepare`, `standBy` and `refresh`, so that a late or repeated one of those can be refused. */
   standbyRevision: z.number().optional(),
   /** The checkpoint that went home. From then on, checkpoints show whether the files have changed since. */

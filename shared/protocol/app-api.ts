@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { agentSchema, sessionIdSchema } from '../model/agent-schemas';
 import type { ErrorReport } from '../model/errors';
 import { hostNameSchema } from '../model/host';
+import { NOTIFY_KINDS, type NotifyTargetView } from '../model/notify';
 import { type ListeningPort, portSchema } from '../model/ports';
 import { answerSchema } from '../model/question';
 import { sandboxIdSchema as id } from '../model/spec';
@@ -42,6 +43,7 @@ export interface AppState {
   hosts: HostView[];
   keys: KeyView[];
   forgeTokens: ForgeTokenView[];
+  notifyTargets: NotifyTargetView[];
   autoRepos: AutoRepo[];
   /** Tells a page that shows a history to load it again. */
   historyChangedAt: number;
@@ -62,6 +64,7 @@ export const INITIAL_STATE: AppState = {
   hosts: [],
   keys: [],
   forgeTokens: [],
+  notifyTargets: [],
   autoRepos: [],
   historyChangedAt: 0,
   defaults: null,
@@ -119,6 +122,10 @@ export const APP_CALLS = {
   removeKey: params({ agent: agentSchema }),
   setForgeToken: params({ baseUrl: text, token: text }),
   removeForgeToken: params({ baseUrl: text }),
+  addNotifyTarget: params({ kind: z.enum(NOTIFY_KINDS), url: text, token: text, titlesOnly: z.boolean() }),
+  removeNotifyTarget: params({ name: text }),
+  testNotifyTarget: params({ name: text }),
+  ntfyTopicUrl: params({ name: text }),
   saveDefaults: params({ terms, dailyBudget: text.optional(), lease: text.optional() }),
   recentRepos: params({}),
   previewAuto: params(auto),
@@ -180,6 +187,11 @@ interface Results {
   setUpHost: Check[];
   setKey: { warning: string | null };
   setForgeToken: { warning: string | null };
+  addNotifyTarget: { name: string; warnings: string[] };
+  removeNotifyTarget: { warnings: string[] };
+  /** One for each host. */
+  testNotifyTarget: Check[];
+  ntfyTopicUrl: string;
   recentRepos: string[];
   previewAuto: HandoffProposal & Pick<AutoRepo, 'takeover' | 'autoReturn'> & { isOn: boolean };
   turnAutoOn: string[];

@@ -5,6 +5,7 @@ import { agentKeysSchema, modelKeySchema } from '../model/credential';
 import { hostProgramSchema } from '../model/host-programs';
 import { oidSchema, safePathSchema, shallowBoundarySchema } from '../model/manifest';
 import { networkPolicySchema } from '../model/network-policy';
+import { notifySettingsSchema } from '../model/notify';
 import { listeningPortSchema, MOST_LISTED_PORTS, portSchema } from '../model/ports';
 import { pushAccessSchema } from '../model/push';
 import { answerSchema, questionSchema } from '../model/question';
@@ -112,7 +113,19 @@ export const HOST_CALLS = {
   provision: method({ agent: agentSchema, version: z.string() }, nothing),
   /** Skips an agent that the host has in that version. */
   installAgents: method({ versions: z.partialRecord(agentSchema, z.string()) }, nothing),
-  list: method({}, z.object({ sandboxes: z.array(wardenStateSchema), unreadable: z.array(z.string()) })),
+  list: method(
+    {},
+    z.object({
+      sandboxes: z.array(wardenStateSchema),
+      unreadable: z.array(z.string()),
+      /** The revision of each computer's notification targets. Absent where a host can't keep any. */
+      notifyRevisions: z.record(z.string(), z.string()).optional(),
+    }),
+  ),
+  /** Where that computer's sandboxes send notifications, those that are running too. Null is nowhere. */
+  setNotifyTargets: method({ computerId: computer.shape.id, settings: notifySettingsSchema.nullable() }, nothing),
+  /** Sends a message to each of that computer's targets, or to the one with this name. */
+  testNotifyTargets: method({ computerId: computer.shape.id, name: z.string().optional() }, z.array(checkSchema)),
   create: method({ spec: specSchema }, nothing),
   /** With `onlyIfUnused`, it refuses a sandbox that holds a session. */
   remove: method({ id, onlyIfUnused: z.boolean().optional() }, nothing),
@@ -208,14 +221,21 @@ export const WARDEN_CALLS = {
   port: method({ id, port: portSchema }, nothing),
   /** An instruction whose id the warden has seen before changes nothing, so the call can be repeated. */
   send: method(
-    { id, sessionId, instructionId: instructionId.optional(), prompt: z.string(), key: modelKeySchema, otherKeys },
+    {
+      id,
+      sessionId,
+      instructionId: instructionId.optional(),
+      prompt: z.string(),
+      key: modelKeySchema.nullable(),
+      otherKeys,
+    },
     wardenStateSchema,
   ),
   /** Takes an instruction out of the queue. Fails with `wrong_state` if the agent has it already. */
   cancelInstruction: method({ id, instructionId }, wardenStateSchema),
   /** Starts a stopped sandbox. Repeating an answer changes nothing. Any other for a closed question is `no_question`. */
   answer: method(
-    { id, questionId: questionSchema.shape.id, answer: answerSchema, key: modelKeySchema, otherKeys },
+    { id, questionId: questionSchema.shape.id, answer: answerSchema, key: modelKeySchema.nullable(), otherKeys },
     wardenStateSchema,
   ),
   resume: method({ id, key: modelKeySchema.nullable(), otherKeys }, wardenStateSchema),

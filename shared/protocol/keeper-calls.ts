@@ -7,6 +7,7 @@ import { oidSchema, shallowBoundarySchema } from '../model/manifest';
 import { portSchema } from '../model/ports';
 import { answerSchema, questionSchema } from '../model/question';
 import { MOST_SESSIONS, specSchema } from '../model/spec';
+import { changedFilesSchema } from '../model/tree';
 import { agentEventSchema, forwardSchema } from '../model/warden-state';
 import { type Contract, copyResult, method, receivedCheckpoint, terminalView, WARDEN_CALLS } from './calls';
 import { redirectPortsSchema } from './network';
@@ -100,7 +101,7 @@ export const KEEPER_CALLS = {
   /** With `salvage`, it checks each repo's git files first, and goes without those that are damaged. */
   capture: method(
     { base: oidSchema, cut: shallowBoundarySchema, keep: z.array(oidSchema), salvage: z.boolean() },
-    z.object({ id: oidSchema, leftovers: leftoversSchema }),
+    z.object({ id: oidSchema, leftovers: leftoversSchema, changedFiles: changedFilesSchema }),
   ),
   pack: method({ ...receivedCheckpoint.shape, since: z.array(oidSchema), have: z.array(oidSchema) }, nothing),
   /** Whether the keeper, or a program that it runs, has used the processor since this was last asked. */

@@ -99,4 +99,6 @@ export interface HandoffPreview {
   network: NetworkPolicy;
   /** Null if the agent may not push. */
   push: PushTarget | null;
+  /** The names of the places to which the host will send notifications. */
+  notifies: string[];
 }

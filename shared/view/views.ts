@@ -7,10 +7,12 @@ import type { NetworkPolicy } from '../model/network-policy';
 import type { Question } from '../model/question';
 import { type QueuedInstruction, queuedInstructions, sessionStatuses } from '../model/sessions';
 import { type Isolation, isWardenOutside, pushAccessOf, type SizeName } from '../model/spec';
+import type { ChangedFiles } from '../model/tree';
 import {
   type AgentState,
   endOfWork,
   type Forward,
+  leftInSandbox,
   type SessionStatus,
   type StopReason,
   type WardenState,
@@ -57,6 +59,8 @@ export interface SandboxView {
   detail: string | null;
   lastStep: string | null;
   summary: string | null;
+  /** What the agent has changed since the handoff: how many files, and the first 20. Null if that is not known. */
+  changedFiles: ChangedFiles | null;
   deadline: string | null;
   /** When the provider stops the sandbox's VM, unless Lidhop does so first. Null with no VM running. */
   billedUntil: string | null;
@@ -162,6 +166,7 @@ export function viewOf(
     detail: state.detail,
     lastStep: state.lastStep,
     summary: state.summary,
+    changedFiles: state.changedFiles ?? null,
     // Paused time doesn't count, so a paused sandbox's deadline recedes.
     deadline: deadline === null ? null : iso(deadline + (pausedAt === null ? 0 : updatedAt - pausedAt)),
     billedUntil: expiresAt === undefined ? null : iso(expiresAt),
@@ -197,6 +202,25 @@ export function viewOf(
     startedBy: spec.computer.id === computerId ? null : spec.computer.name,
     returnedTo: returnedTo && returnedTo.id !== computerId ? returnedTo.name : null,
   };
+}
+
+/** A sandbox as its own host sees it, which knows nothing of the laptop's records. */
+export function viewOnHost(state: WardenState, hostName: string): SandboxView {
+  const isAway = state.ownership.owner === 'sandbox';
+  const left = leftInSandbox(state);
+  const isPartlyHome = !isAway && left.length > 0;
+  const workIfBack = isPartlyHome ? 'fetched' : 'home';
+  return viewOf(state, {
+    host: hostName,
+    hostKind: 'ssh',
+    repo: null,
+    work: isAway ? 'away' : workIfBack,
+    partlyHome: isPartlyHome,
+    leftInSandbox: left,
+    unreachableBecause: null,
+    computerId: '',
+    seenAt: state.updatedAt,
+  });
 }
 
 /** `fallback` is the host's place, from 1, among the hosts that a handoff may fall back on. */

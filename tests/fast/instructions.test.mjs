@@ -1,6 +1,7 @@
 // The engine's instructions and answers, against a real warden, over a link that can be cut.
 import { expect, test } from 'vitest';
-import { answerQuestion, cancelInstruction, findQuestion, findSandbox, sendPrompt } from '../../electron/engine';
+import { findQuestion } from '../../electron/client/instructions';
+import { answerQuestion, cancelInstruction, findSandbox, sendPrompt } from '../../electron/engine';
 import { storeKey } from '../../electron/store/keys';
 import { SECOND } from '../../shared/text/quantities';
 import { FakeLaptop } from './support/laptop.mjs';
@@ -90,7 +91,7 @@ test('instructions and answers go to the session that is named', async () => {
   await storeKey(laptop.home, 'codex', CODEX_KEY, { status: 'working', problem: null });
   await sandbox.agentOf(0).ask(CHOICE);
   await sandbox.agentOf(1).ask(PLAN);
-  expect(await time.run(findQuestion(handle, {}))).toEqual(CHOICE);
+  expect(await time.run(findQuestion({ ...handle, id: handle.record.id }, {}))).toEqual(CHOICE);
   await expect(run(answerQuestion, { answer: { kind: 'approve' } })).rejects.toMatchObject({ code: 'usage' });
 
   await run(answerQuestion, { sessionId: 'codex', answer: { kind: 'approve' } });

@@ -2,9 +2,9 @@ import { LidhopError } from '../../../shared/model/errors';
 import type { TerminalSize } from '../../../shared/protocol/calls';
 import { LEAVE_ALTERNATE_SCREEN } from '../../../shared/text/terminal-codes';
 import { RESET_MODES } from '../../../shared/text/terminal-filter';
-import type { CommandDefinition } from '../command';
 import { flag } from '../flags';
 import { interrupted } from '../foreground';
+import type { SandboxCommand } from '../sandbox-command';
 import { sessionFlag } from '../session-flag';
 import { printNote, progress } from '../terminal';
 
@@ -13,7 +13,7 @@ const DETACH_KEY = 0x1d;
 /** Drawn in reverse video at the top left, with the cursor put back afterwards. */
 const RECONNECTING_BANNER = '\x1b7\x1b[H\x1b[7m Reconnecting… Ctrl-] detaches. \x1b[0m\x1b8';
 
-export const attach: CommandDefinition = {
+export const attach: SandboxCommand = {
   syntax: 'attach [id]',
   description: 'take the agent’s own terminal UI; Ctrl-] detaches',
   flags: [
@@ -22,7 +22,7 @@ export const attach: CommandDefinition = {
   ],
   examples: ['attach', 'attach calm-otter --shell'],
   async run(context, id: string | undefined, { shell, session }: { shell?: boolean; session?: string }) {
-    const { openTerminal, Screen } = await import('../../engine');
+    const { openTerminal, Screen } = await import('../../client/terminal');
     const { stdin, stdout } = process;
     if (!stdin.isTTY || !stdout.isTTY || context.wantsJson)
       throw new LidhopError(
@@ -30,17 +30,17 @@ export const attach: CommandDefinition = {
         'Attaching needs a terminal.',
         'In a script, use `lidhop logs -f`, `send` or `exec`.',
       );
-    const sandbox = await context.findSandbox(id);
+    const { link } = await context.sandbox(id);
     const kind = shell ? 'shell' : 'agent';
-    progress(`Attaching to ${sandbox.record.id}. Ctrl-] detaches, and leaves it running`);
-    const sessionId = await openTerminal(context.engine, sandbox, kind, session);
+    progress(`Attaching to ${link.id}. Ctrl-] detaches, and leaves it running`);
+    const { sessionId } = await openTerminal(link, kind, session);
 
     const size = (): TerminalSize => ({ cols: stdout.columns || 80, rows: stdout.rows || 24 });
     const detach = new AbortController();
     void interrupted().then(() => detach.abort());
     // What is on the screen now scrolls away instead of being drawn over.
     stdout.write('\n'.repeat(size().rows));
-    const screen = new Screen(context.engine, sandbox, {
+    const screen = new Screen(link, {
       kind,
       sessionId,
       size: size(),
@@ -64,8 +64,6 @@ export const attach: CommandDefinition = {
       stdout.write(`${LEAVE_ALTERNATE_SCREEN}${RESET_MODES}\x1b[${size().rows};1H\n`);
     }
     const ending = shell ? 'The shell has ended.' : 'The agent’s screen has closed.';
-    printNote(
-      detach.signal.aborted ? `Detached. ${sandbox.record.id} goes on; \`lidhop attach\` returns to it.` : ending,
-    );
+    printNote(detach.signal.aborted ? `Detached. ${link.id} goes on; \`lidhop attach\` returns to it.` : ending);
   },
 };

@@ -1,19 +1,20 @@
 import { LidhopError } from '../../../shared/model/errors';
-import type { CommandDefinition } from '../command';
 import { flag } from '../flags';
+import type { SandboxCommand } from '../sandbox-command';
 
-export const extend: CommandDefinition = {
+export const extend: SandboxCommand = {
   syntax: 'extend [id]',
   description: 'move the deadline, or change the budget',
   flags: [flag('--by <duration>', 'add this much time'), flag('--budget <usd>', 'the new total, or "none"')],
   examples: ['extend --by 30m --budget 20'],
   async run(context, id: string | undefined, { by, budget }: { by?: string; budget?: string }) {
-    const { extendSandbox } = await import('../../engine');
+    const { extendLimits } = await import('../../client/extend');
     const { parseTerms } = await import('../../../shared/model/terms');
     if (by === undefined && budget === undefined)
       throw new LidhopError('usage', 'Say what to extend.', 'Give --by 30m, --budget 20, or both.');
     // Wrong usage is reported even where there is no sandbox.
     parseTerms({ deadline: by, budget });
-    context.outputSandbox(await extendSandbox(context.engine, await context.findSandbox(id), { by, budget }));
+    const sandbox = await context.sandbox(id);
+    context.outputSandbox(await sandbox.viewAfter(extendLimits(sandbox.link, { by, budget })));
   },
 };

@@ -19,6 +19,7 @@ import { logs } from './logs';
 import { ls } from './ls';
 import { mcp } from './mcp';
 import { network } from './network';
+import { notify } from './notify';
 import { pause } from './pause';
 import { port } from './port';
 import { queue } from './queue';
@@ -67,6 +68,7 @@ export const COMMANDS: CommandDefinition[] = [
   ...FOLLOWING_COMMANDS,
   host,
   key,
+  notify,
   mcp,
   ui,
   doctor,

@@ -1,19 +1,17 @@
 import type { SandboxView } from '../../../shared/view/views';
-import type { CommandDefinition } from '../command';
-import { print, printTable, warn } from '../terminal';
+import type { SandboxCommand } from '../sandbox-command';
+import { print, printTable } from '../terminal';
 
-export const ls: CommandDefinition = {
+export const ls: SandboxCommand = {
   syntax: 'ls',
   description: 'list sandboxes',
   examples: ['ls --json'],
   async run(context) {
-    const { listSandboxes, revokeKept } = await import('../../engine');
     const { QUESTION_VERBS, questionSummary } = await import('../../../shared/view/question-text');
     const { askingSessions, describeCost, describeState, describeTimeLeft } =
       await import('../../../shared/view/describe');
-    for (const { note } of await revokeKept(context.engine)) warn(note);
-    const { sandboxes, failures } = await listSandboxes(context.engine);
-    for (const [host, reason] of failures) warn(`${host} is unreachable: ${reason}`);
+    const sandboxes = await context.listSandboxes();
+    const whyNone = sandboxes.length === 0 ? await context.whyNoSandboxes() : undefined;
     const now = Date.now();
     const row = (view: SandboxView): string[] => [
       view.id,
@@ -25,7 +23,7 @@ export const ls: CommandDefinition = {
       view.repo,
     ];
     context.output(sandboxes, () => {
-      if (sandboxes.length === 0) print('No sandboxes. Run `lidhop handoff` in a repo where an agent is working.');
+      if (whyNone) print(whyNone);
       else printTable([['ID', 'STATE', 'AGENT', 'HOST', 'LEFT', 'COST', 'REPO'], ...sandboxes.map(row)]);
       for (const view of sandboxes)
         for (const { question } of askingSessions(view)) {

@@ -3,12 +3,11 @@ import { plural } from '../../../shared/text/quantities';
 import { isAboutSession } from '../../../shared/view/log-text';
 import { chooseSession, sessionLabel } from '../../../shared/view/session-names';
 import type { SandboxView } from '../../../shared/view/views';
-import type { CommandDefinition } from '../command';
 import { flag, promptFlag, yesFlag } from '../flags';
 import { askYesNo, canAsk } from '../questions';
+import type { SandboxCommand } from '../sandbox-command';
 import { sessionFlag } from '../session-flag';
 import { printNote } from '../terminal';
-import { recoverAndShow } from './recover';
 
 interface SendFlags {
   prompt: string;
@@ -29,7 +28,7 @@ function noteDelivery({ sessions, queue }: SandboxView, typedSession: string | u
   if (count > 0) printNote(`Queued. ${plural(count, 'instruction')} will follow ${when}.`);
 }
 
-export const send: CommandDefinition = {
+export const send: SandboxCommand = {
   syntax: 'send [id]',
   description: 'give the agent its next instruction',
   flags: [
@@ -43,20 +42,18 @@ export const send: CommandDefinition = {
     'send --session codex --id deploy-42 --prompt "Run the tests"',
   ],
   async run(context, id: string | undefined, { prompt, yes, session, id: instructionId }: SendFlags) {
-    const { sendPrompt } = await import('../../engine');
+    const { sendPrompt } = await import('../../client/instructions');
     try {
-      const view = await sendPrompt(context.engine, await context.findSandbox(id), prompt, {
-        sessionId: session,
-        instructionId,
-      });
+      const sandbox = await context.sandbox(id);
+      const view = await sandbox.viewAfter(sendPrompt(sandbox.link, prompt, { sessionId: session, instructionId }));
       noteDelivery(view, session);
       context.outputSandbox(view);
     } catch (error) {
       // A recovery gives its instruction to the first session.
-      if (!hasCode(error, 'sandbox_lost') || session !== undefined) throw error;
+      if (!hasCode(error, 'sandbox_lost') || session !== undefined || !context.recover) throw error;
       const mayRecover = yes ?? (canAsk() && (await askYesNo(RECOVER_QUESTION, true)));
       if (!mayRecover) throw error;
-      await recoverAndShow(context, id, { prompt });
+      await context.recover(id, prompt);
     }
   },
 };

@@ -1,13 +1,10 @@
-import type { CommandDefinition } from '../command';
-import { warn } from '../terminal';
+import type { SandboxCommand } from '../sandbox-command';
 
-export const status: CommandDefinition = {
+export const status: SandboxCommand = {
   syntax: 'status [id]',
   description: 'show a sandbox’s state, cost and deadline',
   examples: ['status calm-otter'],
   async run(context, id?: string) {
-    const { revokeKept, sandboxStatus } = await import('../../engine');
-    for (const { note } of await revokeKept(context.engine)) warn(note);
-    context.outputSandbox(await sandboxStatus(context.engine, await context.findSandbox(id)));
+    context.outputSandbox(await (await context.sandbox(id)).status());
   },
 };

@@ -19,7 +19,7 @@ import {
   withdrawTerminal,
 } from '../../engine';
 import { logIgnored } from '../../system/debug-log';
-import { sshQuestions } from '../questions';
+import { sshQuestions } from '../ssh-questions';
 import { printNote, warn } from '../terminal';
 import { runAgent, saveLineSettings } from './agent-program';
 import { Follower, type FollowOutcome } from './follower';

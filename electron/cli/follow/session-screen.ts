@@ -5,7 +5,8 @@ import { logPieces } from '../../../shared/view/log-text';
 import { QUESTION_VERBS, questionLines, typingHint } from '../../../shared/view/question-text';
 import { sessionLabel } from '../../../shared/view/session-names';
 import type { SandboxView } from '../../../shared/view/views';
-import { type Engine, followLog, type SandboxHandle } from '../../engine';
+import { followLog } from '../../client/terminal';
+import { type Engine, linkTo, type SandboxHandle } from '../../engine';
 import { noop } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import type { PromptLine } from './prompt-line';
@@ -85,7 +86,7 @@ export class SessionScreen {
       return Promise.resolve();
     };
     this.isFollowingLog = true;
-    void followLog(engine, sandbox, { onLink: noop, signal: this.stopped.signal }, onEntry).catch(
+    void followLog(linkTo(engine, sandbox), { onLink: noop, signal: this.stopped.signal }, onEntry).catch(
       logIgnored(`follow the log of ${sandbox.record.id}`),
     );
   }

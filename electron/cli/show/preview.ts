@@ -87,6 +87,7 @@ export function showPreview(preview: HandoffPreview, printer: Printer, isComplet
     factRows([
       ['approvals', preview.approvals],
       ['a choice', describePatience(preview.patienceSeconds)],
+      ['notifies', preview.notifies.join(', ') || 'nobody. `lidhop notify add ntfy` reaches your phone.'],
       ['limits', limits],
       ['cost', describeMostCost({ ...preview, deadlineMs: preview.deadlineSeconds * 1000 })],
       ['network', describeNetwork(preview.network)],

@@ -53,7 +53,7 @@ function agentRows({ sessions }: SandboxView): [string, string][] {
   ]);
 }
 
-export function showSandbox(view: SandboxView): void {
+export function showSandbox(view: SandboxView, nextStepOf = nextStep): void {
   const now = Date.now();
   const timeLeft = describeTimeLeft(view, now);
   const isIsolated = view.isolation !== 'none';
@@ -84,6 +84,7 @@ export function showSandbox(view: SandboxView): void {
       ['checkpoint', view.checkpointAt && describeAge(view.checkpointAt, now)],
       ['history', view.historyPending && view.work === 'away' && 'not there yet, so the repo is shallow'],
       ['last step', view.lastStep],
+      ['changed', view.work === 'away' && !!view.changedFiles?.count && plural(view.changedFiles.count, 'file')],
       ['queued', view.queued > 0 && `${plural(view.queued, 'instruction')} (lidhop queue ${view.id})`],
     ]),
   );
@@ -107,6 +108,6 @@ export function showSandbox(view: SandboxView): void {
   if (view.denied.length > 0 && view.work === 'away')
     print(['dim', `Allow a host with \`lidhop network ${view.id} --allow HOST\`.`]);
   showQuestions(view);
-  const next = nextStep(view);
+  const next = nextStepOf(view);
   if (next) print(['dim', next]);
 }

@@ -1,6 +1,7 @@
 import type { SetupItem } from '../../../shared/model/agent-setup';
 import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
 import { branchName } from '../../../shared/model/manifest';
+import { canNotify, cannotNotify } from '../../../shared/model/notify';
 import type { SetupAgreement } from '../../../shared/model/setup-agreement';
 import { patienceOf } from '../../../shared/model/terms';
 import { mostCost } from '../../../shared/view/describe';
@@ -8,6 +9,7 @@ import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import { nameOfItem, rulesIn } from '../../../shared/view/setup-text';
 import type { Capture } from '../../checkpoint/capture';
 import { whilePinned } from '../../checkpoint/store-size';
+import { listNotifyTargets } from '../../store/notify-targets';
 import { storeOf } from '../../store/repos';
 import { readUsedVariables, saveUsedVariables } from '../../store/used-variables';
 import { type Devcontainer, planDevcontainer } from '../devcontainer/plan';
@@ -127,6 +129,8 @@ export async function captureAndPreview(
   const next = fallbacks.map((fallback) => describeFallbackHost(fallback, terms)).join(', then ');
   const aboutSessions = await Promise.all(sessions.map((session) => sessionWarnings(contents, session, host)));
   const [first] = sessions;
+  const targets = (await listNotifyTargets(engine.home)).map(({ name }) => name);
+  const isSilent = host !== undefined && !canNotify(host);
   const patienceMs = patienceOf(terms);
   const preview: HandoffPreview = {
     ...inventory,
@@ -138,6 +142,7 @@ export async function captureAndPreview(
       ...group.staying.map(describeStaying),
       ...new Set(aboutSessions.flat()),
       ...cloudWarnings(host, terms),
+      ...(isSilent && targets.length > 0 ? [cannotNotify(host)] : []),
       ...(next ? [`If ${host?.name ?? ''} is unreachable or full, it goes to ${next}.`] : []),
       ...notes,
       ...subject.warnings,
@@ -167,6 +172,7 @@ export async function captureAndPreview(
     patienceSeconds: patienceMs && patienceMs / 1000,
     network: { mode: terms.network, allow: terms.allow },
     push: null,
+    notifies: isSilent ? [] : targets,
   };
   return { contents, capture, sessions, variables, preview, suspects, shown, historyBytes, devcontainer };
 }

@@ -1,15 +1,14 @@
 // What a use case does before and after it changes a sandbox.
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { SandboxView } from '../../../shared/view/views';
+import { freshState as stateOver } from '../../client/link';
 import type { SandboxHandle } from '../../hosts';
 import { cacheState } from '../../store/cached-state';
 import type { Engine } from '../engine';
 import { viewFor } from './view';
 import { pullQuietly } from './watch';
 
-/** For a command that is about to change the sandbox, and must not act on a stopped VM's last known state. */
-export const freshState = ({ call, record }: SandboxHandle): Promise<WardenState> =>
-  call('status', { id: record.id }, { mayWake: true });
+export const freshState = ({ call, record }: SandboxHandle): Promise<WardenState> => stateOver({ call, id: record.id });
 
 export async function viewAfter(
   engine: Engine,

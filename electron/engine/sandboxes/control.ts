@@ -1,7 +1,6 @@
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { describeLeftovers } from '../../../shared/model/leftovers';
 import { type NetworkPolicy, normalPolicy } from '../../../shared/model/network-policy';
-import { TERM_PARSERS } from '../../../shared/model/terms';
 import { leftInSandbox } from '../../../shared/model/warden-state';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import type { SandboxView } from '../../../shared/view/views';
@@ -23,18 +22,6 @@ export async function resumeSandbox(engine: Engine, sandbox: SandboxHandle): Pro
   const { state, spec } = await freshState(sandbox);
   const keys = state === 'paused' ? { key: null } : await requireKeys(engine.home, spec);
   return viewAfter(engine, sandbox, sandbox.call('resume', { id: spec.id, ...keys }));
-}
-
-export function extendSandbox(
-  engine: Engine,
-  sandbox: SandboxHandle,
-  { by, budget }: { by?: string; budget?: string },
-): Promise<SandboxView> {
-  const change = {
-    byMs: by === undefined ? by : TERM_PARSERS.deadline(by),
-    budgetUsd: budget === undefined ? budget : TERM_PARSERS.budget(budget),
-  };
-  return viewAfter(engine, sandbox, sandbox.call('extend', { id: sandbox.record.id, ...change }));
 }
 
 export interface NetworkChange {

@@ -15,6 +15,7 @@ import { logIgnored } from '../../system/debug-log';
 import { exists } from '../../system/files';
 import type { Engine } from '../engine';
 import { inodeOf } from '../handoff/contents';
+import { syncNotifyTargets } from '../notify/sync';
 import { settleIfAbandoned, settleNow } from '../ownership/settle';
 import { sweepStores } from '../store-upkeep';
 import { viewFor } from './view';
@@ -71,7 +72,14 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     Math.max(limitMs, engine.hosts.isAnswering(host) ? SLOW_HOST_MS : hostFacts(host).minListTimeoutMs);
   // The records are read first, so that a sandbox which another command creates meanwhile is not taken for missing.
   const earlier = (await allRecords(engine.home)).filter((record) => record.host === host.name);
-  const { sandboxes, unreadable } = await engine.hosts.withHostTimeout(call('list', {}), timeoutMs, host);
+  const { sandboxes, unreadable, notifyRevisions } = await engine.hosts.withHostTimeout(
+    call('list', {}),
+    timeoutMs,
+    host,
+  );
+  await syncNotifyTargets(engine, host, notifyRevisions).catch(
+    logIgnored(`tell ${host.name} where to send notifications`),
+  );
   for (const state of sandboxes) {
     if (state.spec.isRehearsal) {
       await removeIfAbandoned(engine, call, state);
@@ -112,20 +120,23 @@ export function whyUnreachable(error: unknown): string {
   return hasCode(error, 'not_signed_in', 'host_missing_tool') ? `${message} ${hint}` : message;
 }
 
+/** The user's hosts, and `local` once that has been used. */
+export async function hostsInUse({ home }: Engine): Promise<Host[]> {
+  const hasLocal =
+    (await exists(localHostFolder(home))) || (await allRecords(home)).some((record) => record.host === localHost.name);
+  return [...(await readHosts(home)).hosts, ...(hasLocal ? [localHost] : [])];
+}
+
 /** Asks every host at once, or those that are due. Returns, by name, the hosts that failed and why. */
 export async function refreshAll(
   engine: Engine,
   limitMs: number,
   isDue: (host: Host) => boolean = () => true,
 ): Promise<Map<string, string>> {
-  const { hosts } = await readHosts(engine.home);
-  const hasLocal =
-    (await exists(localHostFolder(engine.home))) ||
-    (await allRecords(engine.home)).some((record) => record.host === localHost.name);
   const failures = new Map<string, string>();
   const refresh = (host: Host): Promise<unknown> =>
     refreshHost(engine, host, limitMs).catch((error: unknown) => failures.set(host.name, whyUnreachable(error)));
-  await Promise.all([...hosts, ...(hasLocal ? [localHost] : [])].filter(isDue).map(refresh));
+  await Promise.all((await hostsInUse(engine)).filter(isDue).map(refresh));
   return failures;
 }
 

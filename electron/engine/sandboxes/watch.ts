@@ -6,6 +6,7 @@ import { SECOND } from '../../../shared/text/quantities';
 import { QUESTION_VERBS } from '../../../shared/view/question-text';
 import { sessionLabel } from '../../../shared/view/session-names';
 import type { SandboxView } from '../../../shared/view/views';
+import { logReader } from '../../client/log-reader';
 import type { SandboxHandle } from '../../hosts';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { readRecord } from '../../store/records';
@@ -14,8 +15,8 @@ import { sleep } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine, Progress } from '../engine';
 import { sendHistory } from '../handoff/history';
+import { linkTo } from './link';
 import { refreshHost, whyUnreachable } from './list';
-import { logReader } from './log-reader';
 import { pull } from './pull';
 import { resumeIfCutOff } from './restart';
 import { viewFor } from './view';
@@ -122,7 +123,7 @@ export async function readLog(
   onEntry: (entry: LogEntry) => void,
   progress: Progress,
 ): Promise<SandboxView | undefined> {
-  const readOn = logReader(sandbox, onEntry);
+  const readOn = logReader(linkTo(engine, sandbox), onEntry);
   const read = (): Promise<unknown> => readOn({ follow });
   if (!follow) {
     await read();

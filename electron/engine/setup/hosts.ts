@@ -11,8 +11,10 @@ import type { HostView } from '../../../shared/view/views';
 import { localAgentVersion } from '../../agents/version';
 import { cleanKey } from '../../models/key-input';
 import { removeAccountKey, saveAccountKey } from '../../store/account-keys';
+import { thisComputer } from '../../store/computer';
 import { changeHosts, findHost, type HostList, localHost, readHosts } from '../../store/hosts';
 import { log } from '../../store/log';
+import { notifyRevision } from '../../store/notify-targets';
 import { allRecords, forgetRecord } from '../../store/records';
 import { noop } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
@@ -130,6 +132,10 @@ export async function removeHost(engine: Engine, name: string, force: boolean): 
     await engine.hosts
       .to(host)('keepKeys', { isOn: false })
       .catch((error: unknown) => log(home, `${name} may still have its boot entry: ${messageOf(error)}`));
+  if (await notifyRevision(home))
+    await engine.hosts
+      .to(host)('setNotifyTargets', { computerId: (await thisComputer(home)).id, settings: null })
+      .catch((error: unknown) => log(home, `${name} may still have the notifications’ URLs: ${messageOf(error)}`));
   await removeAccountKey(home, name);
   await changeHosts(home, (list) => {
     const hosts = list.hosts.filter((other) => other.name !== name);

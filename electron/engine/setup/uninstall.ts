@@ -4,11 +4,13 @@ import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { listSome } from '../../../shared/text/quantities';
 import { localHostFolder, type SandboxHandle } from '../../hosts';
 import { removeAccountKey } from '../../store/account-keys';
+import { thisComputer } from '../../store/computer';
 import { deleteForgeToken, listForgeTokens } from '../../store/forge-tokens';
 import { readConsents, saveConsent } from '../../store/consents';
 import { grantsFolder } from '../../store/grants';
 import { localHost, readHosts } from '../../store/hosts';
 import { listKeys, removeKey } from '../../store/keys';
+import { deleteNotifyTarget, listNotifyTargets } from '../../store/notify-targets';
 import { allRecords } from '../../store/records';
 import { autostartFile } from '../../system/desktop';
 import { exists } from '../../system/files';
@@ -58,13 +60,19 @@ export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; 
     await removeStandby(engine, record);
   for (const sandbox of await ownSandboxes(engine)) await removeSandbox(engine, sandbox, false);
   const hosts = [...(await readHosts(home)).hosts, ...((await exists(localHostFolder(home))) ? [localHost] : [])];
-  for (const host of hosts) await engine.hosts.to(host)('leave', {});
+  const { id: computerId } = await thisComputer(home);
+  for (const call of hosts.map((host) => engine.hosts.to(host))) {
+    // Another computer's sandboxes keep Lidhop on the host.
+    await call('setNotifyTargets', { computerId, settings: null });
+    await call('leave', {});
+  }
 
   for (const consent of await readConsents(home)) await saveConsent(home, consent.commonDir, undefined);
   await removeHooks();
   await unregisterMcp();
   for (const { agent } of await listKeys(home)) await removeKey(home, agent);
   for (const { baseUrl } of await listForgeTokens(home)) await deleteForgeToken(home, baseUrl);
+  for (const { name } of await listNotifyTargets(home)) await deleteNotifyTarget(home, name);
   for (const { name } of hosts) await removeAccountKey(home, name);
   await removeCommand();
   for (const path of [grantsFolder(home), dirname(launcherFile(home)), autostartFile()])

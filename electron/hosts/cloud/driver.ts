@@ -84,6 +84,8 @@ class CloudDriver implements HostDriver, CloudAccount {
     leave: noop,
     buildDevcontainer: () => ({ warnings: [], lacking: [] }),
     keepKeys: () => [],
+    setNotifyTargets: noop,
+    testNotifyTargets: () => [],
     provePush: () => {
       throw new LidhopError('push_unavailable', 'In a VM the agent could read the forge’s token.');
     },

@@ -4,13 +4,16 @@ import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { sandboxIdSchema, type Spec } from '../../../shared/model/spec';
 import { asLost, newWardenState, type WardenState, withoutWarden } from '../../../shared/model/warden-state';
 import { HOST_CALLS, WARDEN_CALLS } from '../../../shared/protocol/calls';
+import { sendTest } from '../../notify/sender';
 import type { Clock } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
 import { listFolder, makePrivateFolder, writeJson } from '../../system/files';
+import type { Connect } from '../../system/http';
 import { lastLines } from '../../system/log-file';
 import { removeFolder } from '../../system/remove-folder';
 import { dispatchTo } from '../../wire/calls';
 import { type Dispatch, relay } from '../../wire/peer';
+import { notifyRevisions, readNotifySettings, saveNotifySettings } from '../notify-settings';
 import { debugLogFile, sandboxesFolder, type SandboxPaths, sandboxPaths } from '../paths';
 import { asOf, isWiped, readSavedState } from '../saved-state';
 import type { MachineHandlers } from './machine-calls';
@@ -24,10 +27,13 @@ export interface GateEnvironment {
   wardens: Wardens;
   machine: MachineHandlers;
   removeContainer: (paths: SandboxPaths, id: string) => Promise<void>;
+  connectToNotifier?: Connect;
 }
 
+export type StateReader = Pick<GateEnvironment, 'hostFolder' | 'clock' | 'wardens'>;
+
 /** Reads a sandbox's state without starting its warden. */
-async function readState({ hostFolder, clock, wardens }: GateEnvironment, id: string): Promise<WardenState> {
+export async function readState({ hostFolder, clock, wardens }: StateReader, id: string): Promise<WardenState> {
   const paths = sandboxPaths(hostFolder, id);
   // In this order, a warden that stops cleanly in between has already saved that it did.
   const hadWarden = await wardens.isRunning(id);
@@ -36,7 +42,7 @@ async function readState({ hostFolder, clock, wardens }: GateEnvironment, id: st
   return asOf((await isWiped(paths, state)) ? asLost(state) : state, clock.now());
 }
 
-async function list(gate: GateEnvironment): Promise<{ sandboxes: WardenState[]; unreadable: string[] }> {
+export async function listStates(gate: StateReader): Promise<{ sandboxes: WardenState[]; unreadable: string[] }> {
   const sandboxes: WardenState[] = [];
   const unreadable: string[] = [];
   for (const id of await listFolder(sandboxesFolder(gate.hostFolder))) {
@@ -82,7 +88,13 @@ export function gateDispatch(gate: GateEnvironment): Dispatch {
 
   const toHost = dispatchTo(HOST_CALLS, {
     ...gate.machine,
-    list: () => list(gate),
+    list: async () => ({ ...(await listStates(gate)), notifyRevisions: await notifyRevisions(hostFolder) }),
+    setNotifyTargets: ({ computerId, settings }) => saveNotifySettings(hostFolder, computerId, settings),
+    async testNotifyTargets({ computerId, name }) {
+      const { targets = [], hostName = '' } = (await readNotifySettings(hostFolder, computerId)) ?? {};
+      const chosen = targets.filter((target) => (name ?? target.name) === target.name);
+      return Promise.all(chosen.map((target) => sendTest(target, hostName, { connect: gate.connectToNotifier })));
+    },
     create: ({ spec }) => create(gate, spec),
     debugLog: ({ lines }) => lastLines(debugLogFile(hostFolder), lines),
     async remove({ id, onlyIfUnused }, exchange) {

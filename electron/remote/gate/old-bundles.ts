@@ -5,7 +5,7 @@ import { mapLimited } from '../../system/async';
 import { listFolder, lstatIfExists, readText } from '../../system/files';
 import { listPids, readProcFile } from '../../system/processes';
 import { outputOf } from '../../system/run';
-import { bootScript } from '../paths';
+import { bootScript, hostCommand } from '../paths';
 
 /** Matches an uploaded bundle, and the temporary file of an upload that was interrupted. */
 const BUNDLE = /^keeper-[0-9a-f]+\.cjs(?:\.\d+)?$/;
@@ -17,14 +17,15 @@ async function commandLines(): Promise<string[] | undefined> {
   return mapLimited(await listPids(), async (pid) => (await readProcFile(pid, 'cmdline')) ?? '');
 }
 
-/** Removes the other releases' copies of this program, except those that are running or that start at boot. */
+/** Removes the other releases' copies of this program, except those that are running or that a script starts. */
 export async function removeOldBundles(hostFolder: string, ownBundle: string): Promise<void> {
   const folder = dirname(ownBundle);
   const others = (await listFolder(folder)).filter((name) => BUNDLE.test(name) && name !== basename(ownBundle));
   if (others.length === 0) return;
   const running = await commandLines();
   if (!running) return;
-  const users = [...running, (await readText(bootScript(hostFolder))) ?? ''];
+  const scripts = await Promise.all([bootScript(hostFolder), hostCommand(hostFolder)].map(readText));
+  const users = [...running, ...scripts.map((text) => text ?? '')];
   for (const name of others.filter((other) => !users.some((text) => text.includes(other)))) {
     const uploadedAt = (await lstatIfExists(join(folder, name)))?.mtimeMs ?? Date.now();
     if (Date.now() - uploadedAt > FRESH_MS) await rm(join(folder, name), { force: true });

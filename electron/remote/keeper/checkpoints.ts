@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { hasCode } from '../../../shared/model/errors';
 import type { Leftovers } from '../../../shared/model/leftovers';
 import type { ShallowBoundary } from '../../../shared/model/manifest';
+import { type ChangedFiles, changedFilesBetween } from '../../../shared/model/tree';
 import { belongsToSession } from '../../agents/later-sessions';
 import { type Capture, capture } from '../../checkpoint/capture';
 import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
@@ -29,6 +30,12 @@ export interface CaptureRequest {
   /** Earlier checkpoints that the next pack builds on. */
   keep: readonly string[];
   salvage: boolean;
+}
+
+interface Captured {
+  id: string;
+  leftovers: Leftovers;
+  changedFiles: ChangedFiles;
 }
 
 /** The sandbox's own checkpoints. */
@@ -88,7 +95,7 @@ export class Checkpointer {
     };
   }
 
-  async capture({ base: baseId, cut, keep, salvage }: CaptureRequest): Promise<{ id: string; leftovers: Leftovers }> {
+  async capture({ base: baseId, cut, keep, salvage }: CaptureRequest): Promise<Captured> {
     const { keeper } = this;
     const { spec, layout, store } = keeper;
     const base = await this.read(baseId);
@@ -115,7 +122,7 @@ export class Checkpointer {
     this.latest = latest;
     const { id } = latest.checkpoint;
     if (this.tidying.isDueAfter(latest)) await tidyStore(latest.store, [...keep, id]);
-    return { id, leftovers };
+    return { id, leftovers, changedFiles: changedFilesBetween(base.work, latest.checkpoint.work) };
   }
 
   async *pack(

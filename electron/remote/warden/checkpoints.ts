@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { mkdir, open, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
-import type { Leftovers } from '../../../shared/model/leftovers';
+import type { SavedCheckpoint } from '../../../shared/rules/warden/sandbox-rules';
 import { takesCheckpoints } from '../../../shared/rules/warden/status';
 import { formatBytes, MEGABYTE } from '../../../shared/text/quantities';
 import { limitBytes } from '../../system/byte-reader';
@@ -92,12 +92,12 @@ export function takeCheckpoint(warden: Warden, afresh = false): Promise<void> {
     const startedAt = warden.clock.now();
     warden.apply({ type: 'checkpointStarted' });
     const { keeper, stopWatching } = untilStuck(sandbox, warden.clock);
-    const save = async (salvage: boolean): Promise<{ chain: string[]; leftovers: Leftovers } | undefined> => {
+    const save = async (salvage: boolean): Promise<SavedCheckpoint | undefined> => {
       const keep = warden.state.checkpoints.slice(-1);
-      const { id, leftovers } = await keeper('capture', { base, cut, keep, salvage });
+      const { id, ...found } = await keeper('capture', { base, cut, keep, salvage });
       // A sandbox that is being wiped would otherwise be recorded as one whose agent deleted everything.
       if (await isWiped(warden.paths, warden.state)) return undefined;
-      return { chain: await extendChain(warden, keeper, base, id, afresh), leftovers };
+      return { chain: await extendChain(warden, keeper, base, id, afresh), ...found };
     };
     try {
       // Damage to a repo's history may show only when it is packed.

@@ -2,7 +2,7 @@ import { rm } from 'node:fs/promises';
 import { type AgentKeys, agentKeysSchema, modelKeySchema, type SentKeys } from '../../../shared/model/credential';
 import { messageOf } from '../../../shared/model/errors';
 import { isUp } from '../../../shared/model/warden-state';
-import { willWake } from '../../../shared/rules/warden/status';
+import { waitsForAnswer } from '../../../shared/rules/warden/status';
 import { SerialQueue } from '../../system/async';
 import { exists, readText, writeJson } from '../../system/files';
 import { parseRow } from '../../system/json-rows';
@@ -17,7 +17,7 @@ export async function readKeptKeys(paths: SandboxPaths): Promise<SentKeys> {
   return { key: modelKeySchema.safeParse(kept).data ?? null, otherKeys: kept?.otherKeys };
 }
 
-/** On a host that keeps keys, has them on disk for just as long as a restart would cut work off. */
+/** On a host that keeps keys, has them on disk for just as long as an agent works or waits for an answer. */
 export class KeptKey {
   private readonly writes = new SerialQueue();
   /** What the file holds. Undefined until this warden has settled that. */
@@ -31,7 +31,7 @@ export class KeptKey {
       // The file is what the agent will be resumed with.
       if (state.cutOff) return;
       const isAtWork = isUp(state) && state.ownership.owner === 'sandbox' && state.agentState === 'working';
-      const wanted = state.spec.keepsKey && (isAtWork || willWake(this.warden)) ? memory.keys : null;
+      const wanted = state.spec.keepsKey && (isAtWork || waitsForAnswer(this.warden)) ? memory.keys : null;
       if (wanted === this.onDisk) return;
       this.onDisk = wanted;
       try {

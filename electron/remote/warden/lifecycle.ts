@@ -51,7 +51,10 @@ export async function finishWork(warden: LockedWarden): Promise<void> {
 export async function stop(warden: LockedWarden, reason: StopReason): Promise<void> {
   warden.apply({ type: 'cutOffCleared' });
   if (reason !== 'idle') warden.apply({ type: 'patienceEnded' });
-  if (!isUp(warden.state)) return;
+  if (!isUp(warden.state)) {
+    if (reason === 'user') warden.apply({ type: 'stopConfirmed' });
+    return;
+  }
   await finishWork(warden);
   await stopProcesses(warden);
   warden.apply({ type: 'stopped', reason });

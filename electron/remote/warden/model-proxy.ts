@@ -23,10 +23,11 @@ import {
   type UsageReport,
 } from '../../models/provider';
 import { providerFor } from '../../models/registry';
-import { type ModelConnection, readErrorBody, requestModel } from '../../models/request';
+import { readErrorBody, requestModel } from '../../models/request';
 import { collect, limitBytes } from '../../system/byte-reader';
 import { type Clock, sleep } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
+import type { Connect } from '../../system/http';
 import { Admission } from './admission';
 import { endToEndHeaders, rawResponse } from './http';
 import { relayAnswer } from './model-relay';
@@ -54,7 +55,7 @@ export interface ModelAccess {
   prices: Spec['prices'];
   clock: Clock;
   /** How the model API is reached. By default, over the network. */
-  connect?: ModelConnection;
+  connect?: Connect;
   /** The session whose placeholder key a request carries. */
   callerOf(headers: IncomingHttpHeaders): SessionAccess | undefined;
   budgetLeftUsd(): number;

@@ -1,6 +1,6 @@
 import { LidhopError } from '../../../shared/model/errors';
 import { WARDEN_CALLS } from '../../../shared/protocol/calls';
-import { impatientSessions } from '../../../shared/rules/warden/status';
+import { waitsForAnswer } from '../../../shared/rules/warden/status';
 import type { Pipe } from '../../system/command-pipe';
 import { dispatchTo } from '../../wire/calls';
 import { Peer } from '../../wire/peer';
@@ -10,6 +10,7 @@ import { wardenHandlers } from './handlers';
 import { KeptKey, readKeptKeys } from './kept-key';
 import { receiveKeys } from './lifecycle';
 import { EventLog } from './log';
+import { Notifier } from './notifications/notifier';
 import { startScheduler } from './scheduler';
 import { WardenStore } from './store';
 import { Warden, type WardenEnvironment } from './warden';
@@ -17,6 +18,7 @@ import { Warden, type WardenEnvironment } from './warden';
 /** A warden that is watching over its sandbox. How callers reach it, and when it exits, is up to whoever opened it. */
 export interface OpenWarden {
   warden: Warden;
+  notifier: Notifier;
   /** Answers the calls that come over `pipe`. Resolves when that closes. */
   serve(pipe: Pipe): Promise<unknown>;
   /** Stops the timers, and waits for the state and the log to be written. */
@@ -33,15 +35,16 @@ export async function openWarden(environment: WardenEnvironment, onRetired: () =
   await store.report();
 
   const warden = new Warden(environment, store, log);
-  // A choice's patience runs out after a restart of the host too.
-  if (impatientSessions(warden).length > 0) receiveKeys(warden, await readKeptKeys(paths));
+  // A question can be answered, and a choice's patience runs out, after a restart of the host too.
+  if (waitsForAnswer(warden)) receiveKeys(warden, await readKeptKeys(paths));
   const keptKey = new KeptKey(warden);
   void keptKey.follow();
   const scheduler = startScheduler(warden);
+  const notifier = await Notifier.start(warden);
 
   async function close(): Promise<void> {
     scheduler.cancel();
-    await Promise.all([store.close(), log.flushed()]);
+    await Promise.all([store.close(), log.flushed(), notifier.close()]);
   }
   const handlers = wardenHandlers(warden, keptKey, () => {
     onRetired();
@@ -49,5 +52,5 @@ export async function openWarden(environment: WardenEnvironment, onRetired: () =
   });
   const dispatch = dispatchTo(WARDEN_CALLS, handlers);
   const lost = (): LidhopError => new LidhopError('cancelled', 'The laptop went away.');
-  return { warden, close, serve: (pipe) => new Peer(pipe, { dispatch, lost }).closed };
+  return { warden, notifier, close, serve: (pipe) => new Peer(pipe, { dispatch, lost }).closed };
 }

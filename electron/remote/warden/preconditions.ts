@@ -49,7 +49,9 @@ export function requireBudget({ limitReached, state }: Warden): void {
 }
 
 function requireKey(keys: AgentKeys, agent: AgentName): void {
-  if (!keys[agent]) throw new LidhopError('no_key', `Starting ${AGENT_TITLES[agent]} needs its API key.`);
+  if (keys[agent]) return;
+  const message = `Starting ${AGENT_TITLES[agent]} needs its API key, which the host no longer has.`;
+  throw new LidhopError('no_key', message, 'Do this on your laptop, which sends the key again.');
 }
 
 export function requireKeyFor(warden: Warden, session: number): void {

@@ -1,6 +1,12 @@
 import { isUp } from '../../../shared/model/warden-state';
 import { hasLeaseRunOut } from '../../../shared/rules/ownership';
-import { dueSessions, hasBackgroundTasks, isAgentBusy, reasonToStop } from '../../../shared/rules/warden/status';
+import {
+  dueSessions,
+  hasBackgroundTasks,
+  isAgentBusy,
+  mayBeWoken,
+  reasonToStop,
+} from '../../../shared/rules/warden/status';
 import { SECOND } from '../../../shared/text/quantities';
 import type { Timer } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
@@ -29,6 +35,14 @@ async function stopIfDue(warden: LockedWarden): Promise<void> {
     await stopProcesses(warden);
     warden.apply({ type: 'filesLost' });
   } else if (reason) await stop(warden, reason);
+}
+
+function areKeysOverdue(warden: Warden): boolean {
+  return warden.memory.keysUntil > 0 && !isUp(warden.state) && !mayBeWoken(warden, warden.clock.now());
+}
+
+function forgetOverdueKeys(warden: LockedWarden): void {
+  if (areKeysOverdue(warden)) warden.apply({ type: 'keysForgotten' });
 }
 
 /** Enforces the lease, deadline, budget and idle stop, gives agents their next work and takes checkpoints, with or without a laptop. */
@@ -72,7 +86,10 @@ export function startScheduler(warden: Warden): Timer {
     if (warden.state.watched && clock.now() >= warden.memory.watchedUntil) warden.apply({ type: 'watchingLapsed' });
     if (!isServing && overdueSessions(warden).length + dueSessions(warden, clock.now()).length > 0)
       await serveSessions();
-    if (!isUp(warden.state)) return;
+    if (!isUp(warden.state)) {
+      if (areKeysOverdue(warden)) await warden.withLock(forgetOverdueKeys);
+      return;
+    }
     if (hasLeaseRunOut(warden.state.ownership, clock.monotonic())) {
       warden.rehearsals.cancel();
       await warden.withLock(takeOverIfSilent);

@@ -1,6 +1,6 @@
 import { createServer } from 'node:net';
 import { isUp } from '../../../shared/model/warden-state';
-import { willWake } from '../../../shared/rules/warden/status';
+import { mayBeWoken } from '../../../shared/rules/warden/status';
 import { deferred } from '../../system/async';
 import { systemClock } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
@@ -17,7 +17,7 @@ import type { WardenEnvironment } from './warden';
 /** A command makes several calls, each on a connection of its own, so an unused warden waits this long for the next. */
 const LINGER_MS = 1500;
 
-/** The warden's process. It watches over one sandbox for as long as that is up, or is to start by itself, or anyone is asking about it. */
+/** The warden's process. It watches over one sandbox for as long as that is up, or may be woken, or anyone is asking about it. */
 export async function runWarden(hostFolder: string, id: string): Promise<void> {
   const paths = sandboxPaths(hostFolder, id);
   const clock = systemClock;
@@ -34,7 +34,7 @@ export async function runWarden(hostFolder: string, id: string): Promise<void> {
     isRetired = true;
     server.close();
   });
-  const { warden } = opened;
+  const { warden, notifier } = opened;
 
   let connections = 0;
   let usedAt = clock.now();
@@ -49,7 +49,7 @@ export async function runWarden(hostFolder: string, id: string): Promise<void> {
 
   const done = deferred();
   function isUnused(): boolean {
-    const isOff = !isUp(warden.state) && !warden.sandbox && !willWake(warden);
+    const isOff = !isUp(warden.state) && !warden.sandbox && !mayBeWoken(warden, clock.now()) && !notifier.isBusy;
     return connections === 0 && (isRetired || (isOff && clock.now() - usedAt > LINGER_MS));
   }
   async function exitIfUnused(): Promise<void> {
@@ -62,7 +62,8 @@ export async function runWarden(hostFolder: string, id: string): Promise<void> {
     if (isUnused()) void warden.withLock(exitIfUnused);
   });
   process.once('SIGTERM', () => {
-    void warden.withLock(stopForHostShutdown).catch(logIgnored('stop cleanly at shutdown')).then(done.resolve);
+    const stopping = warden.withLock(stopForHostShutdown).catch(logIgnored('stop cleanly at shutdown'));
+    void stopping.then(() => notifier.sendLastMessages()).then(done.resolve);
   });
   await done.promise;
   await opened.close();

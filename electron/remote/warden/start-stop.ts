@@ -20,6 +20,10 @@ import { type LockedWarden, Warden } from './warden';
 
 const variablesSchema = z.record(z.string(), z.string());
 
+/** The variables that the user named, and the named secrets of the agents' settings. */
+export const readVariables = async ({ paths }: Warden): Promise<Record<string, string>> =>
+  variablesSchema.parse(parseRow((await readText(paths.variables)) ?? '{}'));
+
 async function onUnexpectedEnd(warden: LockedWarden, sandbox: SandboxProcess): Promise<void> {
   if (warden.sandbox !== sandbox) return;
   const [run] = currentRuns(warden);
@@ -42,8 +46,7 @@ async function startUnlessRunning(warden: LockedWarden): Promise<SandboxProcess>
     .catch(logIgnored('record the end of the sandbox'));
   try {
     await warden.processes.open({ sandbox, modelProxy, egress, forgeProxy: createForgeProxy(warden) });
-    const variables = variablesSchema.parse(parseRow((await readText(paths.variables)) ?? '{}'));
-    await sandbox.keeper('open', { spec, layout: sandbox.layout, variables });
+    await sandbox.keeper('open', { spec, layout: sandbox.layout, variables: await readVariables(warden) });
     await openNetwork(warden, sandbox);
   } catch (error) {
     await stopProcesses(warden);

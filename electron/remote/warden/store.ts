@@ -12,6 +12,7 @@ import { EventLog } from './log';
 export class WardenStore {
   private readonly writes = new SerialQueue();
   private readonly waiting = new Set<{ isMet: (status: WardenStatus) => boolean; resolve: () => void }>();
+  private readonly listeners: (() => void)[] = [];
   private queuedWrite?: Promise<void>;
   private nextChange: Deferred<void> = deferred();
   private isClosed = false;
@@ -35,6 +36,11 @@ export class WardenStore {
     return this.nextChange.promise;
   }
 
+  /** Unlike `changed`, it misses no state that lasts only a moment. `listener` must not apply an event. */
+  onChange(listener: () => void): void {
+    this.listeners.push(listener);
+  }
+
   /** Never fails: a full disk must not keep a deadline from stopping the agent. */
   apply(event: WardenEvent): void {
     const before = this.current;
@@ -48,6 +54,11 @@ export class WardenStore {
   }
 
   private notify(): void {
+    try {
+      for (const listener of this.listeners) listener();
+    } catch (error) {
+      logIgnored('pass a change of the sandbox’s state on')(error);
+    }
     this.nextChange.resolve();
     this.nextChange = deferred();
     for (const waiter of this.waiting) {

@@ -4,9 +4,9 @@ import type { WardenState } from '../../../shared/model/warden-state';
 import { currentRun, limitReached, type RunStatus, type WardenMemory } from '../../../shared/rules/warden/status';
 import type { WardenEvent } from '../../../shared/rules/warden/transition';
 import { newPlaceholderKey } from '../../models/credential';
-import type { ModelConnection } from '../../models/request';
 import { SerialQueue } from '../../system/async';
 import type { Clock } from '../../system/clock';
+import type { Connect } from '../../system/http';
 import type { Dispatch } from '../../wire/peer';
 import type { SandboxPaths } from '../paths';
 import { EventLog } from './log';
@@ -25,7 +25,8 @@ export interface WardenEnvironment {
   requireAgent: (agent: AgentName) => Promise<unknown>;
   /** How many processes the kernel has killed for lack of memory. */
   outOfMemoryKills: () => Promise<number>;
-  connectToModel?: ModelConnection;
+  connectToModel?: Connect;
+  connectToNotifier?: Connect;
 }
 
 declare const holdsLock: unique symbol;

@@ -49,6 +49,7 @@ export const HANDOFF_RULES = {
       restartedAt: undefined,
       hasForeignItems: undefined,
       leftovers: undefined,
+      changedFiles: undefined,
       pushes: undefined,
       returnedCheckpoint: undefined,
       standbyRevision: (state.standbyRevision ?? 0) + 1,
@@ -208,5 +209,6 @@ export const HANDOFF_RULES = {
 
   keysForgotten({ memory }: Draft): void {
     memory.keys = {};
+    memory.keysUntil = 0;
   },
 };

@@ -5,6 +5,7 @@ import { messageOf } from '../../model/errors';
 import type { Leftovers } from '../../model/leftovers';
 import type { NetworkPolicy } from '../../model/network-policy';
 import { type Occasion, sessionStatuses } from '../../model/sessions';
+import type { ChangedFiles } from '../../model/tree';
 import {
   asLost,
   cutOffAt,
@@ -14,7 +15,7 @@ import {
   type WardenState,
   withoutWarden,
 } from '../../model/warden-state';
-import { formatDuration } from '../../text/quantities';
+import { formatDuration, HOUR } from '../../text/quantities';
 import { afterRestart } from '../ownership';
 import { markRunOver } from './agent-rules';
 import {
@@ -29,9 +30,11 @@ import {
 } from './draft';
 import { endPatience, startPatience } from './question-rules';
 import { cancelRetry, mayResumeAfterCrash, OUT_OF_MEMORY, planResumeAfterCrash } from './retries';
-import { allSessions, INTERRUPTED, memoryOf, statusOf, willWake } from './status';
+import { allSessions, INTERRUPTED, mayBeWoken, memoryOf, statusOf } from './status';
 
 const MOST_DENIALS = 50;
+/** Long enough for a user who was notified at night to reply in the morning. */
+const KEYS_FOR_REPLY_MS = 12 * HOUR;
 
 const STOP_NOTES: Record<StopReason, string> = {
   deadline: 'Stopped at the deadline.',
@@ -40,6 +43,12 @@ const STOP_NOTES: Record<StopReason, string> = {
   user: 'Stopped.',
   returned: 'Stopped: the session went home.',
 };
+
+export interface SavedCheckpoint {
+  chain: string[];
+  leftovers: Leftovers;
+  changedFiles: ChangedFiles;
+}
 
 function setMeter({ state, now }: Draft, isRunning: boolean): void {
   state.meter = setRunning(state.meter, isRunning, now);
@@ -153,12 +162,24 @@ export const SANDBOX_RULES = {
 
   stopped(draft: Draft, { reason }: { reason: StopReason }): void {
     if (reason !== 'idle') endPatience(draft);
-    if (!willWake(draft)) draft.memory.keys = {};
     draft.state.watched = false;
     draft.memory.isInUseByUser = false;
     draft.state.state = 'stopped';
     draft.state.stopReason = reason;
+    draft.memory.keysUntil = draft.memory.hasNotifications ? draft.now + KEYS_FOR_REPLY_MS : 0;
+    if (!mayBeWoken(draft, draft.now)) draft.memory.keys = {};
     announce(draft, STOP_NOTES[reason]);
+  },
+
+  /** The user has stopped a sandbox that had stopped by itself, so only the laptop can start it again. */
+  stopConfirmed(draft: Draft): void {
+    if (!mayBeWoken(draft, draft.now)) return;
+    draft.memory.keys = {};
+    draft.state.stopReason = 'user';
+  },
+
+  notificationsToggled({ memory }: Draft, { isOn }: { isOn: boolean }): void {
+    memory.hasNotifications = isOn;
   },
 
   restarted(draft: Draft, { deadline }: { deadline: number }): void {
@@ -249,9 +270,9 @@ export const SANDBOX_RULES = {
     memory.hasChangedSinceCheckpoint = false;
   },
 
-  checkpointSaved(draft: Draft, event: { chain: string[]; leftovers: Leftovers; startedAt: number }): void {
-    const { chain, leftovers, startedAt } = event;
-    draft.state = { ...draft.state, checkpoints: chain, leftovers, checkpointAt: startedAt, checkpointError: null };
+  checkpointSaved(draft: Draft, event: SavedCheckpoint & { startedAt: number }): void {
+    const { chain: checkpoints, leftovers, changedFiles, startedAt: checkpointAt } = event;
+    draft.state = { ...draft.state, checkpoints, leftovers, changedFiles, checkpointAt, checkpointError: null };
   },
 
   checkpointFailed({ state }: Draft, { error }: { error: unknown }): void {

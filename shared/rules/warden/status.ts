@@ -59,6 +59,9 @@ export interface SessionMemory {
 export interface WardenMemory {
   /** A laptop sends the keys again whenever it starts an agent. */
   keys: AgentKeys;
+  /** The user gets notifications, so after a stop the keys are kept until this time, for a reply. */
+  hasNotifications: boolean;
+  keysUntil: number;
   /** By each session's place in `movedSessions`, which is what `session` means throughout the warden. */
   sessions: Readonly<Partial<Record<number, SessionMemory>>>;
   /** How many runs have been started, of all the sessions. */
@@ -91,6 +94,8 @@ export function initialStatus(state: WardenState, now: number): WardenStatus {
     state,
     memory: {
       keys: {},
+      hasNotifications: false,
+      keysUntil: 0,
       sessions: {},
       runs: 0,
       viewers: 0,
@@ -165,9 +170,23 @@ export function cutOffSessions({ state }: WardenStatus): number[] {
   );
 }
 
-/** Whether the warden will start a stopped sandbox again by itself, and so must not exit or forget its keys. */
-export const willWake = (status: WardenStatus): boolean =>
-  impatientSessions(status).some((session) => status.memory.keys[statusOf(status, session).agent]);
+/** Whether the work is here, and the user has not stopped it. */
+const isLeftToItself = ({ ownership, stopReason, state }: WardenState): boolean =>
+  ownership.owner === 'sandbox' && stopReason !== 'user' && state !== 'lost';
+
+export const waitsForAnswer = ({ state }: WardenStatus): boolean =>
+  isLeftToItself(state) && sessionStatuses(state).some(({ question }) => question);
+
+/**
+ * Whether a stopped sandbox may be started without the laptop: as a choice's patience runs out, or by the user's reply.
+ * Its warden must then not exit or forget its keys. A stopped VM takes its warden with it.
+ */
+export function mayBeWoken(status: WardenStatus, now: number): boolean {
+  const { state, memory } = status;
+  if (Object.keys(memory.keys).length === 0 || !isLeftToItself(state)) return false;
+  if (state.spec.isolation === 'vm') return impatientSessions(status).length > 0;
+  return waitsForAnswer(status) || now < memory.keysUntil;
+}
 
 /** A stopped VM takes its warden with it, so there the sandbox stays up for a choice. */
 export function mayStopAsIdle(status: WardenStatus): boolean {

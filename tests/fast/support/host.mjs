@@ -13,6 +13,7 @@ import { LAPTOP_CALLS } from '../../../shared/protocol/calls';
 import { FakeSandbox } from './keeper.mjs';
 import { FakeModel } from './model.mjs';
 import { pipePair } from './pipe.mjs';
+import { FakeServices } from './services.mjs';
 import { settle } from './time.mjs';
 
 /** The base URL is never connected to. It is plain HTTP because the fake model has no TLS. */
@@ -44,9 +45,18 @@ export class FakeHost {
   constructor(clock) {
     this.clock = clock;
     this.model = new FakeModel(clock);
+    this.services = new FakeServices();
     const wardens = { isRunning: async (id) => this.#wardens.has(id), connect: (id) => this.#connectToWarden(id) };
     /** The gate, for a test that passes calls to it by itself. */
-    this.dispatch = gateDispatch({ hostFolder: this.folder, clock, wardens, machine: MACHINE });
+    this.dispatch = gateDispatch({
+      hostFolder: this.folder,
+      clock,
+      wardens,
+      machine: MACHINE,
+      connectToNotifier: this.services.connect,
+    });
+    /** What the host's own `lidhop` command is given. */
+    this.reader = { hostFolder: this.folder, clock, wardens };
     onTestFinished(() => this.restart());
   }
 
@@ -115,6 +125,7 @@ export class FakeHost {
       },
       outOfMemoryKills: async () => this.outOfMemoryKills,
       connectToModel: this.model.connect,
+      connectToNotifier: this.services.connect,
     };
     const forget = () => this.#wardens.delete(id);
     const opening = openWarden(environment, forget);

@@ -140,7 +140,8 @@ class FakeKeeper {
       capture: ({ base }) => {
         const { edits, makesCheckpoints } = this.sandbox;
         const id = edits > 0 && makesCheckpoints ? createHash('sha1').update(`${base}${edits}`).digest('hex') : base;
-        return { id, leftovers: { work: [], ignored: [] } };
+        const paths = Array.from({ length: Math.min(edits, 20) }, (_, place) => `file-${place + 1}.txt`);
+        return { id, leftovers: { work: [], ignored: [] }, changedFiles: { count: edits, paths } };
       },
       pack: ({ checkpoint }, { write }) => write(`not a real pack of ${checkpoint}`),
       isBusy: () => false,

@@ -1,19 +1,15 @@
-import { isOutOfReach } from '../../../shared/model/errors';
-import { sessionStatuses } from '../../../shared/model/sessions';
-import type { LogEntry } from '../../../shared/model/warden-state';
-import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../../shared/protocol/calls';
-import { SECOND } from '../../../shared/text/quantities';
-import { TerminalFilter } from '../../../shared/text/terminal-filter';
-import { isAboutSession } from '../../../shared/view/log-text';
-import type { SandboxHandle } from '../../hosts';
-import { cacheState } from '../../store/cached-state';
-import { requireKeys } from '../../store/keys';
-import { Wakeup } from '../../system/async';
-import { sleep } from '../../system/clock';
-import type { Bytes } from '../../system/run';
-import type { Engine } from '../engine';
-import { freshState } from './change';
+import { isOutOfReach } from '../../shared/model/errors';
+import { sessionStatuses } from '../../shared/model/sessions';
+import type { LogEntry, WardenState } from '../../shared/model/warden-state';
+import { TERMINAL_INPUT, type TerminalKind, type TerminalSize } from '../../shared/protocol/calls';
+import { SECOND } from '../../shared/text/quantities';
+import { TerminalFilter } from '../../shared/text/terminal-filter';
+import { isAboutSession } from '../../shared/view/log-text';
+import { Wakeup } from '../system/async';
+import { sleep } from '../system/clock';
+import type { Bytes } from '../system/run';
 import { sessionIdIn } from './instructions';
+import { freshState, type WardenLink } from './link';
 import { logReader } from './log-reader';
 
 /** Keys are sent in pieces of this size, so that each piece and its leading byte still travel as one chunk. */
@@ -31,12 +27,11 @@ export interface Viewer {
 }
 
 async function reattaching(
-  engine: Engine,
-  { host }: SandboxHandle,
+  link: WardenLink,
   viewer: Viewer,
   attach: (onAttached: () => void) => Promise<unknown>,
 ): Promise<void> {
-  const check = engine.clock.every(CHECK_LINK_MS, () => engine.hosts.dropDead(LINK_TIMEOUT_MS, host));
+  const check = link.clock.every(CHECK_LINK_MS, () => link.dropIfDead(LINK_TIMEOUT_MS));
   let failures = 0;
   const onAttached = (): void => {
     failures = 0;
@@ -51,7 +46,7 @@ async function reattaching(
         if (!isOutOfReach(error)) throw error;
       }
       viewer.onLink(false);
-      await sleep(engine.clock, Math.min(RETRY_MS * 2 ** failures, SLOWEST_RETRY_MS), viewer.signal);
+      await sleep(link.clock, Math.min(RETRY_MS * 2 ** failures, SLOWEST_RETRY_MS), viewer.signal);
       failures++;
     }
   } catch (error) {
@@ -63,15 +58,14 @@ async function reattaching(
 
 /** The agent's log, for as long as the viewer stays, with no gap or repeat across a lost link. */
 export function followLog(
-  engine: Engine,
-  sandbox: SandboxHandle,
+  link: WardenLink,
   viewer: Viewer,
   onEntry: (entry: LogEntry) => Promise<void>,
 ): Promise<void> {
-  const { id } = sandbox.record;
-  const readOn = logReader(sandbox, onEntry);
-  return reattaching(engine, sandbox, viewer, async (onAttached) => {
-    await sandbox.call('status', { id });
+  const { id } = link;
+  const readOn = logReader(link, onEntry);
+  return reattaching(link, viewer, async (onAttached) => {
+    await link.call('status', { id });
     onAttached();
     await readOn({ follow: true, forever: true }, viewer.signal);
   });
@@ -82,17 +76,15 @@ export function followLog(
  * of `session`, which may also be the start of one, or an agent's name.
  */
 export async function openTerminal(
-  engine: Engine,
-  sandbox: SandboxHandle,
+  link: WardenLink,
   kind: TerminalKind,
   session?: string,
-): Promise<string | undefined> {
-  const state = await freshState(sandbox);
+): Promise<{ sessionId: string | undefined; state: WardenState }> {
+  const state = await freshState(link);
   const sessionId = sessionIdIn(state, session);
   const isOpen = sessionStatuses(state).find((each) => isAboutSession(each, sessionId))?.interactive;
-  const keys = kind === 'agent' && !isOpen ? await requireKeys(engine.home, state.spec) : { key: null };
-  await cacheState(engine.home, await sandbox.call('openTerminal', { id: state.spec.id, sessionId, kind, ...keys }));
-  return sessionId;
+  const keys = kind === 'agent' && !isOpen ? await link.keysFor(state.spec) : { key: null };
+  return { sessionId, state: await link.call('openTerminal', { id: link.id, sessionId, kind, ...keys }) };
 }
 
 export interface ScreenViewer extends Viewer {
@@ -112,11 +104,10 @@ export class Screen {
   private unsent?: { pieces: Buffer[]; wakeup: Wakeup };
 
   constructor(
-    private readonly engine: Engine,
-    private readonly sandbox: SandboxHandle,
+    private readonly link: WardenLink,
     private readonly viewer: ScreenViewer,
   ) {
-    this.ended = reattaching(engine, sandbox, viewer, (onAttached) => this.attach(onAttached));
+    this.ended = reattaching(link, viewer, (onAttached) => this.attach(onAttached));
   }
 
   type(keys: Buffer): void {
@@ -136,7 +127,7 @@ export class Screen {
 
   private async attach(onAttached: () => void): Promise<void> {
     const { kind, sessionId, size, history, signal } = this.viewer;
-    const unsent = { pieces: [] as Buffer[], wakeup: new Wakeup(this.engine.clock) };
+    const unsent = { pieces: [] as Buffer[], wakeup: new Wakeup(this.link.clock) };
     let isOver = false;
     async function* input(): AsyncGenerator<Buffer> {
       while (!isOver) {
@@ -157,9 +148,9 @@ export class Screen {
       }
     };
     try {
-      await this.sandbox.call(
+      await this.link.call(
         'terminal',
-        { id: this.sandbox.record.id, sessionId, kind, history, ...size },
+        { id: this.link.id, sessionId, kind, history, ...size },
         { input: input(), output, signal },
       );
     } finally {

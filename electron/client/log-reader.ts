@@ -1,12 +1,12 @@
-import { type LogEntry, logEntrySchema } from '../../../shared/model/warden-state';
-import type { SandboxHandle } from '../../hosts';
-import { rowsIn } from '../../system/json-rows';
-import type { Bytes } from '../../system/run';
+import { type LogEntry, logEntrySchema } from '../../shared/model/warden-state';
+import { rowsIn } from '../system/json-rows';
+import type { Bytes } from '../system/run';
+import type { WardenLink } from './link';
 
 type ContinueReading = (how: { follow: boolean; forever?: boolean }, signal?: AbortSignal) => Promise<unknown>;
 
 /** Each call of the function that it returns goes on where the last one ended, so a lost link leaves no gap or repeat. */
-export function logReader({ call, record }: SandboxHandle, onEntry: (entry: LogEntry) => unknown): ContinueReading {
+export function logReader({ call, id }: WardenLink, onEntry: (entry: LogEntry) => unknown): ContinueReading {
   let after = 0;
   const output = async (bytes: Bytes): Promise<void> => {
     for await (const row of rowsIn(bytes)) {
@@ -15,5 +15,5 @@ export function logReader({ call, record }: SandboxHandle, onEntry: (entry: LogE
       await onEntry(entry);
     }
   };
-  return (how, signal) => call('logs', { id: record.id, after, ...how }, { output, signal });
+  return (how, signal) => call('logs', { id, after, ...how }, { output, signal });
 }

@@ -1,19 +1,15 @@
 // What the user tells a sandbox's agents: instructions, and answers to their questions.
 import { randomBytes } from 'node:crypto';
-import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
-import type { Answer, Question } from '../../../shared/model/question';
-import { queuedInstructions, sessionStatuses } from '../../../shared/model/sessions';
-import type { WardenState } from '../../../shared/model/warden-state';
-import { WARDEN_CALLS } from '../../../shared/protocol/calls';
-import { requireAnswerFits } from '../../../shared/rules/typed-answer';
-import { SECOND } from '../../../shared/text/quantities';
-import { chooseSession } from '../../../shared/view/session-names';
-import type { SandboxView } from '../../../shared/view/views';
-import type { SandboxHandle } from '../../hosts';
-import { requireKeys } from '../../store/keys';
-import { sleep } from '../../system/clock';
-import type { Engine } from '../engine';
-import { freshState, viewAfter } from './change';
+import { hasCode, LidhopError, messageOf } from '../../shared/model/errors';
+import type { Answer, Question } from '../../shared/model/question';
+import { queuedInstructions, sessionStatuses } from '../../shared/model/sessions';
+import type { WardenState } from '../../shared/model/warden-state';
+import { WARDEN_CALLS } from '../../shared/protocol/calls';
+import { requireAnswerFits } from '../../shared/rules/typed-answer';
+import { SECOND } from '../../shared/text/quantities';
+import { chooseSession } from '../../shared/view/session-names';
+import { sleep } from '../system/clock';
+import { freshState, type WardenLink } from './link';
 
 /** Together about as long as a laptop takes to change networks. */
 const RETRY_WAITS_MS = [0.25, 1, 2, 4, 8].map((seconds) => seconds * SECOND);
@@ -34,7 +30,7 @@ export const sessionIdIn = (state: WardenState, typed: string | undefined): stri
 
 /** Makes a call again while its link is being cut. `hint` is for when it stays unknown whether the call arrived. */
 async function untilAnswered(
-  { clock }: Engine,
+  { clock }: WardenLink,
   call: () => Promise<WardenState>,
   waitsMs: readonly number[],
   hint: string,
@@ -63,43 +59,34 @@ export interface InstructionOptions {
 const retryByCommand = (instructionId: string): string => `Send it again with --id ${instructionId}`;
 
 export async function sendPrompt(
-  engine: Engine,
-  sandbox: SandboxHandle,
+  link: WardenLink,
   prompt: string,
   {
     sessionId,
     instructionId = randomBytes(ID_BYTES).toString('hex'),
     howToRetry = retryByCommand,
   }: InstructionOptions = {},
-): Promise<SandboxView> {
+): Promise<WardenState> {
   if (!WARDEN_CALLS.send.params.shape.instructionId.safeParse(instructionId).success)
     throw new LidhopError(
       'usage',
       `"${instructionId}" can’t be an instruction’s id.`,
       'Use up to 64 letters, digits, dashes and underscores.',
     );
-  const state = await freshState(sandbox);
+  const state = await freshState(link);
   const { id } = state.spec;
   const params = { id, prompt, instructionId, sessionId: sessionIdIn(state, sessionId) };
-  const keys = await requireKeys(engine.home, state.spec);
+  const keys = await link.keysFor(state.spec);
   const [waitsMs, advice] = isOlderWarden(state)
     ? [[], `Look at \`lidhop logs ${id}\` and \`lidhop queue ${id}\` first: sent again, it could run twice.`]
     : [RETRY_WAITS_MS, `${howToRetry(instructionId)}, and it runs only once.`];
-  const send = (): Promise<WardenState> => sandbox.call('send', { ...params, ...keys });
-  return viewAfter(
-    engine,
-    sandbox,
-    untilAnswered(engine, send, waitsMs, `The instruction may have arrived. ${advice}`),
-  );
+  const send = (): Promise<WardenState> => link.call('send', { ...params, ...keys });
+  return untilAnswered(link, send, waitsMs, `The instruction may have arrived. ${advice}`);
 }
 
 /** Takes an instruction out of the queue. */
-export async function cancelInstruction(
-  engine: Engine,
-  sandbox: SandboxHandle,
-  instructionId: string,
-): Promise<SandboxView> {
-  const state = await freshState(sandbox);
+export async function cancelInstruction(link: WardenLink, instructionId: string): Promise<WardenState> {
+  const state = await freshState(link);
   const { id } = state.spec;
   requireCurrentWarden(state, 'its queue can’t be changed', `\`lidhop stop ${id}\` ends the agent’s work.`);
   if (!queuedInstructions(state).some((queued) => queued.id === instructionId))
@@ -108,7 +95,7 @@ export async function cancelInstruction(
       `No instruction "${instructionId}" is queued in ${id}. The agent may have it already.`,
       `See \`lidhop queue ${id}\` and \`lidhop logs ${id}\`.`,
     );
-  return viewAfter(engine, sandbox, sandbox.call('cancelInstruction', { id, instructionId }));
+  return link.call('cancelInstruction', { id, instructionId });
 }
 
 export interface QuestionSelector {
@@ -139,8 +126,8 @@ function noQuestion({ spec: { id } }: WardenState, { questionId, sessionId }: Qu
 }
 
 /** The first open question that fits. Fails with `no_question` if there is none. */
-export async function findQuestion(sandbox: SandboxHandle, selector: QuestionSelector): Promise<Question> {
-  const state = await freshState(sandbox);
+export async function findQuestion(link: WardenLink, selector: QuestionSelector): Promise<Question> {
+  const state = await freshState(link);
   const question = questionIn(state, selector);
   if (!question) throw noQuestion(state, selector);
   return question;
@@ -148,19 +135,18 @@ export async function findQuestion(sandbox: SandboxHandle, selector: QuestionSel
 
 /** Starts a sandbox that stopped while it waited. Giving the same answer to the same question again changes nothing. */
 export async function answerQuestion(
-  engine: Engine,
-  sandbox: SandboxHandle,
+  link: WardenLink,
   { answer, ...selector }: QuestionSelector & { answer: Answer },
-): Promise<SandboxView> {
-  const state = await freshState(sandbox);
+): Promise<WardenState> {
+  const state = await freshState(link);
   const { id } = state.spec;
   const question = questionIn(state, selector);
   if (question) requireAnswerFits(question, answer);
   // Only the warden knows whether a closed question was closed by this very answer.
   const questionId = question?.id ?? selector.questionId;
   if (questionId === undefined) throw noQuestion(state, selector);
-  const keys = await requireKeys(engine.home, state.spec);
-  const send = (): Promise<WardenState> => sandbox.call('answer', { id, questionId, answer, ...keys });
+  const keys = await link.keysFor(state.spec);
+  const send = (): Promise<WardenState> => link.call('answer', { id, questionId, answer, ...keys });
   const hint = `The answer may have arrived. \`lidhop status ${id}\` shows whether the question is still open.`;
-  return viewAfter(engine, sandbox, untilAnswered(engine, send, RETRY_WAITS_MS, hint));
+  return untilAnswered(link, send, RETRY_WAITS_MS, hint);
 }
