@@ -11,7 +11,11 @@ import { root } from './setup.mjs';
 const dist = join(root, 'dist');
 
 /** Large libraries that few commands need. Each is a file of its own, which is read only when it is used. */
-const SEPARATE_FILES = { e2b: 'e2b.cjs', '@pydantic/genai-prices': 'prices.cjs' };
+const SEPARATE_FILES = {
+  e2b: 'e2b.cjs',
+  '@pydantic/genai-prices': 'prices.cjs',
+  'google-auth-library': 'google-auth.cjs',
+};
 const inSeparateFiles = {
   name: 'in separate files',
   setup: (plugin) =>
@@ -63,10 +67,12 @@ const bundle = (entry, name, options = {}) =>
     ...options,
   });
 
-/** Libraries that most runs on a host never call, with the functions that are used. Each is kept as text until its first call. */
+/** Libraries that most runs on a host never call, with the functions and classes that are used. Each is kept as text until its first call. */
 const ON_DEMAND = {
   '@pydantic/genai-prices': ['calcPrice', 'extractUsage', 'findProvider'],
   unbash: ['forEachChild', 'parse'],
+  'google-auth-library': ['JWT', 'UserRefreshClient'],
+  '@smithy/eventstream-codec': ['EventStreamCodec'],
 };
 const librariesOnDemand = {
   name: 'libraries on demand',
@@ -77,7 +83,10 @@ const librariesOnDemand = {
       const options = { format: 'iife', plugins: [], globalName: 'library', minify: true, write: false };
       const { outputFiles } = await bundle(path, 'library.js', options);
       const load = `(library ??= new Function('require', ${JSON.stringify(`${outputFiles[0].text};return library`)})(require))`;
-      const exported = ON_DEMAND[path].map((name) => `export const ${name} = (...args) => load().${name}(...args);`);
+      const exported = ON_DEMAND[path].map(
+        (name) =>
+          `export function ${name}(...args) { return new.target ? new (load().${name})(...args) : load().${name}(...args); }`,
+      );
       return { contents: [`let library; const load = () => ${load};`, ...exported].join('\n') };
     });
   },

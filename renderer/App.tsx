@@ -9,6 +9,7 @@ import {
 } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { baseName } from '../shared/model/repo-path';
+import { hasWayToPay } from '../shared/rules/key-problem';
 import { plainLine } from '../shared/text/plain-text';
 import { canBringBack, describeProgress } from '../shared/view/describe';
 import { callWithoutReply } from './bridge';
@@ -35,7 +36,7 @@ const PAGES: Record<Exclude<Page['name'], 'sandbox'>, { title: string; Icon: Luc
 
 function Sidebar({ page }: { page: Page }): ReactElement {
   const { sandboxes, desktop, keys, hosts } = useApp();
-  const isSetUp = keys.length > 0 && hosts.some((host) => host.default) && page.name !== 'welcome';
+  const isSetUp = hasWayToPay({ keys, hosts }) && hosts.some((host) => host.default) && page.name !== 'welcome';
   const away = sandboxes.filter(canBringBack);
   return (
     <nav className="sidebar" aria-label="Main">

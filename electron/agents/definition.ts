@@ -1,11 +1,13 @@
 // What Lidhop needs to know about an agent. Each folder here has one definition, and registry.ts lists them.
 import type { AgentName, Permissions } from '../../shared/model/agents';
+import type { AuthMode, PlatformName } from '../../shared/model/payment';
 import type { Question } from '../../shared/model/question';
 import type { SideFile } from '../../shared/model/side-file';
 import type { Spec } from '../../shared/model/spec';
 import type { Row } from '../system/json-rows';
 import type { AgentTerminal } from './agent-terminal';
 import type { FenceCommands } from './hook-file';
+import type { AgentLogin } from './login';
 import type { RehearsalProtocol } from './rehearsal';
 import type { SandboxAgent } from './sandbox-agent';
 import type { SessionImport, SessionResume } from './session-import';
@@ -38,6 +40,9 @@ export interface AgentDefinition
   /** What the user is told before a session goes on under an API key, if the agent would have asked them about that. */
   accountSwitchNote?: string;
   rehearsal: RehearsalProtocol;
+  login: AgentLogin;
+  /** The cloud platform that the session has run on, or that a new one would. */
+  platformOf?(place: SessionPlace): Promise<PlatformName | undefined>;
 }
 
 /** How an agent stores a session. Used at both ends. */
@@ -80,6 +85,8 @@ export interface SessionFacts {
   mcpServers: string[];
   extraFolders: string[];
   warnings: string[];
+  /** What may go wrong if the session goes on under another kind of account than it began with. */
+  warningsByAuth?: Partial<Record<AuthMode, string>>;
 }
 
 export interface McpServer {

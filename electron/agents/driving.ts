@@ -1,5 +1,6 @@
 // What the agents' drivers share.
 import { isDeepStrictEqual } from 'node:util';
+import type { PlanFault } from '../../shared/model/payment';
 import type { Answer } from '../../shared/model/question';
 import { clip } from '../../shared/text/plain-text';
 import { SECOND } from '../../shared/text/quantities';
@@ -11,7 +12,11 @@ export const GRACE_MS = 8 * SECOND;
 
 export const DONE: TurnEnd = { state: 'done', detail: null };
 export const INTERRUPTED: TurnEnd = { state: 'interrupted', detail: null };
-export const failedWith = (detail: string): TurnEnd => ({ state: 'failed', detail: clip(detail.trim(), 2000) });
+export const failedWith = (detail: string, fault?: PlanFault): TurnEnd => ({
+  state: 'failed',
+  detail: clip(detail.trim(), 2000),
+  ...(fault && { fault }),
+});
 export const WORKING: RunStatus = { state: 'working', detail: null, hasBackgroundTasks: false };
 
 const UNANSWERED =

@@ -1,5 +1,6 @@
 // The part of an agent's definition that the keeper uses.
 import type { SetupGap } from '../../shared/model/agent-setup';
+import type { PlanFault } from '../../shared/model/payment';
 import type { Answer, Question } from '../../shared/model/question';
 import type { MovedSession, Spec } from '../../shared/model/spec';
 import type { AgentEvent } from '../../shared/model/warden-state';
@@ -8,7 +9,7 @@ import type { ProcessInfo } from '../system/processes';
 
 /** What the keeper knows as it starts an agent's program for one session. */
 export interface LaunchContext {
-  spec: Pick<Spec, 'repo' | 'isolation' | 'network'>;
+  spec: Pick<Spec, 'repo' | 'isolation' | 'network' | 'platform'>;
   /** Its `sessionId` is the one to resume. Null begins a new one. */
   session: MovedSession;
   /** The session's place among those of the sandbox. */
@@ -25,6 +26,8 @@ export interface LaunchContext {
   pathInSandbox: (laptopPath: string) => string;
   modelUrl: string;
   placeholderKey: string;
+  /** The folder of the host's login, if the agent is to run on that. It then uses neither of the two fields above. */
+  login?: string;
   /** The environment that the agent starts in. */
   env: NodeJS.ProcessEnv;
   /** The names of the user's hooks that the last rehearsal turned off. */
@@ -87,6 +90,7 @@ export interface AgentRequest {
 export interface TurnEnd {
   state: 'done' | 'failed' | 'interrupted';
   detail: string | null;
+  fault?: PlanFault;
 }
 
 /** What an agent is doing, apart from its requests. `waiting` is for something that only its own UI can answer. */

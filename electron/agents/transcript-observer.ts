@@ -5,6 +5,21 @@ import { LONGEST_ROW, parseRow, type Row } from '../system/json-rows';
 import type { SessionPlace } from './session-place';
 import { type TranscriptFormat, transcriptOf } from './transcript';
 
+/** The whole rows of a growing file from `start` on, and where they end. With `mentioning`, only those that hold one of those words. */
+export async function rowsFrom(path: string, start: number, mentioning = ['']): Promise<{ rows: Row[]; end: number }> {
+  const size = (await lstatIfExists(path))?.size ?? 0;
+  const rows: Row[] = [];
+  let end = start;
+  if (size <= start) return { rows, end };
+  for await (const line of split(createReadStream(path, { start, end: size - 1 }), NEWLINE)) {
+    // Half a last line is read again once it is whole.
+    if (end + line.length >= size) break;
+    end += line.length + 1;
+    if (line.length < LONGEST_ROW && mentioning.some((word) => line.includes(word))) rows.push(parseRow(line) ?? {});
+  }
+  return { rows, end };
+}
+
 /** Reads what an agent in its own terminal UI adds to its transcript. */
 export class TranscriptObserver {
   private transcript?: string;
@@ -49,15 +64,8 @@ export class TranscriptObserver {
   }
 
   private async newRows(): Promise<Row[]> {
-    const size = await this.transcriptSize();
-    if (!this.transcript || size <= this.offset) return [];
-    const rows: Row[] = [];
-    for await (const line of split(createReadStream(this.transcript, { start: this.offset, end: size - 1 }), NEWLINE)) {
-      // Half a last line is read again once it is whole.
-      if (this.offset + line.length >= size) break;
-      this.offset += line.length + 1;
-      if (line.length < LONGEST_ROW) rows.push(parseRow(line) ?? {});
-    }
+    const { rows, end } = await rowsFrom(this.transcript ?? '', this.offset);
+    this.offset = end;
     return rows;
   }
 }

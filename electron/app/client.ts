@@ -6,6 +6,7 @@ import { moveHandlers } from './moves';
 import { Panes } from './panes';
 import { sandboxHandlers } from './sandboxes';
 import { settingsHandlers } from './settings';
+import { SignIns } from './sign-ins';
 
 /** The connection to the app of one window, one browser tab or the tray. */
 export interface Client {
@@ -16,6 +17,7 @@ export interface Client {
 
 export function connectClient(app: App, send: (event: AppEvent) => void): Client {
   const panes = new Panes(app, send);
+  const signIns = new SignIns(app, send);
   const stopListening = app.listen(send);
   const desktop = (): Desktop => {
     if (!app.desktop) throw new LidhopError('usage', 'Only the desktop app can do that.', 'Open the Lidhop app.');
@@ -26,6 +28,7 @@ export function connectClient(app: App, send: (event: AppEvent) => void): Client
     ...moveHandlers(app),
     ...sandboxHandlers(app),
     ...panes.handlers,
+    ...signIns.handlers,
     ...app.openPorts.handlers,
     hello() {
       const { state, destination } = app;
@@ -54,6 +57,7 @@ export function connectClient(app: App, send: (event: AppEvent) => void): Client
     close() {
       stopListening();
       panes.close();
+      signIns.close();
     },
   };
 }

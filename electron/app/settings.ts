@@ -1,5 +1,6 @@
 import { hasCode } from '../../shared/model/errors';
 import { needsAccountKey } from '../../shared/model/host';
+import { PLATFORM_AGENT } from '../../shared/model/payment';
 import type { Check } from '../../shared/protocol/calls';
 import { parseHost } from '../../shared/rules/host-form';
 import {
@@ -37,8 +38,10 @@ type Method =
   | 'setDefaultHost'
   | 'setFallback'
   | 'setKeepKeys'
+  | 'setHostAuth'
   | 'logIn'
   | 'setKey'
+  | 'setPlatformKey'
   | 'removeKey'
   | 'setForgeToken'
   | 'removeForgeToken'
@@ -81,6 +84,7 @@ export function settingsHandlers(app: App): AppHandlers<Method> {
     setFallback: ({ name, isOn }) => onHost(name, 'Saving', () => setIsFallback(engine, name, isOn)),
     setKeepKeys: ({ name, isOn }) =>
       onHost(name, 'Saving', async () => (await editHost(engine, name, { keepKeys: isOn })).checks),
+    setHostAuth: ({ name, auth }) => onHost(name, 'Saving', () => editHost(engine, name, { auth })),
     logIn: ({ name, key }) =>
       onHost(name, 'Checking', async () => {
         const warning = await replaceAccountKey(engine, name, () => key);
@@ -92,7 +96,12 @@ export function settingsHandlers(app: App): AppHandlers<Method> {
         const { warning } = await setKey(engine, agent, request);
         return { warning };
       }),
-    removeKey: ({ agent }) => app.perform(`key:${agent}`, 'Removing', () => removeKey(engine.home, agent)),
+    setPlatformKey: ({ key, baseUrl, ...platform }) =>
+      app.perform(`key:${PLATFORM_AGENT}`, 'Checking', () =>
+        setKey(engine, PLATFORM_AGENT, { platform, baseUrl: baseUrl.trim() || undefined, readKey: () => key }),
+      ),
+    removeKey: ({ agent, platform }) =>
+      app.perform(`key:${agent}`, 'Removing', () => removeKey(engine.home, agent, platform)),
     setForgeToken: ({ baseUrl, token }) =>
       app.perform('key:git', 'Checking', async () => {
         const { warning } = await setForgeToken(engine, { baseUrl, readToken: () => token });

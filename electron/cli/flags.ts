@@ -36,6 +36,7 @@ export interface HandoffFlags {
   idle?: string;
   patience?: string;
   budget?: string;
+  auth?: string;
   network?: string;
   allow?: string[];
   includeEnv?: boolean;
@@ -54,6 +55,7 @@ export const handoffFlags = (defaultDeadline = '1h'): Option[] => [
   flag('--idle <duration>', 'stop this long after the agent finishes (default 5m)'),
   flag('--patience <duration>', 'how long a choice waits for you, or "forever" (default 15m)'),
   flag('--budget <usd>', 'cap on compute plus tokens, or "none" (default 10)'),
+  flag('--auth <who>', 'who pays: key, or login for your plan (default: the host’s, which is key at first)'),
   flag('--network <policy>', 'open (default), allowlist or none'),
   repeatableFlag('--allow <host[:port]>', 'let the sandbox reach this, or @registries'),
   flag('--include-env', 'send .env files too'),

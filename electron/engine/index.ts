@@ -64,6 +64,7 @@ export { listForgeTokens } from '../store/forge-tokens';
 export { listKeys, removeKey } from '../store/keys';
 export { saveDefaults } from './setup/defaults';
 export { removeForgeToken, setForgeToken } from './setup/forge-tokens';
+export { signIn, signOut } from './setup/logins';
 export { registerMcp } from './setup/mcp-entries';
 export { setKey } from './setup/set-key';
 

@@ -17,7 +17,7 @@ export const needsReopening = (error: unknown): boolean =>
 
 /** The model API refused the key or could not be reached. Only a running standby can check that again. */
 export const isKeyFailure = (error: unknown): boolean =>
-  hasCode(error, 'key_rejected', 'no_credit', 'model_refused', 'model_unreachable');
+  hasCode(error, 'key_rejected', 'no_credit', 'model_refused', 'model_unreachable', 'no_login', 'login_expired');
 
 /** The laptop finds this failure by itself, so checking for it again starts no standby. */
 export const isFoundLocally = (error: unknown): boolean =>
@@ -29,7 +29,7 @@ export const isAboutSession = (error: unknown): error is LidhopError =>
   (isKeyFailure(error) ||
     hasCode(error, 'no_key', 'keychain_failed', 'fence_missing', 'fence_skipped', 'no_session', 'bad_settings') ||
     hasCode(error, 'agent_missing', 'agent_did_not_start', 'rehearsal_failed', 'too_large') ||
-    hasCode(error, 'rule_dropped', 'rule_broken'));
+    hasCode(error, 'rule_dropped', 'rule_broken', 'login_unavailable'));
 
 /** A failure that has been put down to one session. */
 export class SessionFailure extends LidhopError {

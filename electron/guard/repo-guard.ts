@@ -173,7 +173,7 @@ export class RepoGuard {
       const isGuarded = session.activity === 'working' || guarded.includes(session);
       const problem = isGuarded
         ? (this.sessions.problemOf(session.id, standby) ?? repoProblem)
-        : this.keys && keyProblem(this.keys, session.agent);
+        : this.keys && keyProblem(this.keys, this.consent?.terms, session.agent);
       const isReady = this.isArmed && this.shouldBeArmed && standby?.covers(session.id) === true;
       return protectionOf({
         session,
@@ -265,7 +265,7 @@ export class RepoGuard {
 
   /** Checks what can be known of an idle session without starting a standby. */
   private async checkIdleSession(session: SessionView): Promise<void> {
-    const problem = keyProblem(this.keys ?? [], session.agent);
+    const problem = keyProblem(this.keys ?? [], this.consent?.terms, session.agent);
     if (problem) throw errorFrom(problem);
     await requireFence(this.engine, toMove(session));
   }

@@ -2,9 +2,12 @@ import { type AgentName, FORGE_KEY } from '../../shared/model/agents';
 import type { ModelKey } from '../../shared/model/credential';
 import { isOutOfReach } from '../../shared/model/errors';
 import type { Host } from '../../shared/model/host';
+import { type Payment, PLATFORM_AGENT } from '../../shared/model/payment';
 import { HOUR, MINUTE } from '../../shared/text/quantities';
 import type { Engine } from '../engine/engine';
+import type { SessionToMove } from '../engine/handoff/contents';
 import { preflight } from '../engine/handoff/host-fit';
+import { paymentFor } from '../engine/handoff/payment';
 import type { HandoffPlan } from '../engine/handoff/plan';
 import { type KeyTrial, proveSavedKey, requireReachable } from '../engine/setup/key-proof';
 import { forgeTokenFor, keysChangedAt, requireKey } from '../store/keys';
@@ -21,6 +24,8 @@ export class StandbyKeys {
   private readonly host: Host;
   private readonly spec: HandoffPlan['spec'];
   private readAt: number;
+  /** The platform that the key of `PLATFORM_AGENT` is for. */
+  private platform: Payment['platform'];
 
   constructor(
     private readonly engine: Engine,
@@ -28,6 +33,7 @@ export class StandbyKeys {
   ) {
     this.host = host;
     this.spec = spec;
+    this.platform = spec.platform;
     this.keys.set(spec.agent, keys.key).set(FORGE_KEY, keys.otherKeys[FORGE_KEY]);
     this.runnable.add(spec.agent);
     this.readAt = engine.clock.now();
@@ -46,9 +52,23 @@ export class StandbyKeys {
     this.proofs.clear();
   }
 
+  /** As `of`, for a session that may have run on another platform than the ones before it. */
+  async admit(session: SessionToMove, all: readonly SessionToMove[]): Promise<void> {
+    const { agent } = session;
+    const { platform } = await paymentFor(this.engine.home, this.spec.auth, session, all);
+    if (agent === PLATFORM_AGENT && platform?.name !== this.platform?.name) {
+      this.platform = platform;
+      this.keys.delete(agent);
+      this.proofs.delete(agent);
+    }
+    await this.of(agent);
+  }
+
   /** Fails unless the agent has a key, and the host has the agent. */
   async of(agent: AgentName): Promise<ModelKey> {
-    const key = this.keys.get(agent) ?? (await requireKey(this.engine.home, agent));
+    const key =
+      this.keys.get(agent) ??
+      (await requireKey(this.engine.home, agent, { auth: this.spec.auth, platform: this.platform }));
     this.keys.set(agent, key);
     if (!this.runnable.has(agent)) await preflight(this.engine, this.host, agent, key);
     this.runnable.add(agent);

@@ -16,7 +16,7 @@ import type { HostCaller } from '../hosts';
 import { cacheState } from '../store/cached-state';
 import type { Consent } from '../store/consents';
 import { findHost } from '../store/hosts';
-import { keysOfSessions } from '../store/keys';
+import { keysOfSessions, platformOfKeys } from '../store/keys';
 import { addSentFolders } from '../store/sent-folders';
 import { blame, isAboutSession, SessionFailure } from './failures';
 import type { Lease } from './lease';
@@ -272,7 +272,7 @@ export class Standby {
     for (const session of sessions) {
       const checks = async (): Promise<void> => {
         if (!this.sessionIds.includes(session.place.id)) await requireConversation(session);
-        await this.keys.of(session.agent);
+        await this.keys.admit(session, sessions);
         await requireFence(engine, session);
       };
       await checks().catch(blame(session.place.id));
@@ -293,7 +293,7 @@ export class Standby {
     const hasNewAgent = sessions.some(({ agent }) => !this.sessions.hasAgent(agent));
     if (staysReady && (hasNewAgent || !isDeepStrictEqual(variables, this.variables))) this.isChanging = true;
     const tell = (): Promise<WardenState> =>
-      this.calls.standBy({ ...ofSessions, branch, setup, keepsKey }, keys, variables);
+      this.calls.standBy({ ...ofSessions, branch, setup, keepsKey, platform: platformOfKeys(keys) }, keys, variables);
     await this.noteState(await this.sessions.change(sessions, staysReady, tell));
     this.variables = variables;
     this.describedAt = engine.clock.now();

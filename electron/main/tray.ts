@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { Menu, type MenuItemConstructorOptions as Item, Tray } from 'electron';
 import { AGENT_TITLES } from '../../shared/model/agents';
-import { formatCost } from '../../shared/model/cost';
 import { baseName } from '../../shared/model/repo-path';
 import type { AppState } from '../../shared/protocol/app-api';
 import { CANNOT_MOVE } from '../../shared/rules/protection';
@@ -9,6 +8,7 @@ import { clip, plainLine } from '../../shared/text/plain-text';
 import { lidAnswerOf, type TrayStatus, trayStatusOf } from '../../shared/view/app-status';
 import { askingSessions, canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
 import { EXTEND_BY } from '../../shared/view/notice';
+import { describeSpent } from '../../shared/view/payment-text';
 import { QUESTION_VERBS } from '../../shared/view/question-text';
 import { sessionLabel } from '../../shared/view/session-names';
 import type { SandboxView } from '../../shared/view/views';
@@ -47,7 +47,7 @@ function sessionItems(session: SessionView, { protections, busy }: AppState, act
 function sandboxItem(view: SandboxView, { busy, sessions }: AppState, actions: TrayActions): Item {
   const { id } = view;
   const can = controlsOf(view);
-  const facts = [busy[id]?.doing ?? describeProgress(view), minutesLeft(view, Date.now()), formatCost(view.cost)];
+  const facts = [busy[id]?.doing ?? describeProgress(view), minutesLeft(view, Date.now()), describeSpent(view)];
   const control = (text: string, action: 'pause' | 'resume' | 'stop' | 'keep', enabled: boolean): Item => ({
     label: text,
     enabled,

@@ -17,10 +17,10 @@ function fieldIn(body: Buffer, name: string): string | undefined {
   return at < 0 ? undefined : /^"\w+" *: *"([^"]{1,200})"/.exec(body.toString('utf8', at, at + 300))?.[1];
 }
 
-export function billedCallOf({ pricing }: ModelProvider, kind: CallKind, body: Buffer): BilledCall {
+export function billedCallOf({ pricing, routes }: ModelProvider, kind: CallKind, body: Buffer, path = ''): BilledCall {
   return {
     kind,
-    model: fieldIn(body, 'model') ?? '',
+    model: routes.callInPath?.(path).model ?? fieldIn(body, 'model') ?? '',
     requestBytes: body.length,
     tier: fieldIn(body, pricing.tierField),
   };

@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import type { ModelKey } from '../../shared/model/credential';
+import { numberAt, parseRow } from '../system/json-rows';
 import type { ModelProvider } from './provider';
 import { MODEL_PROVIDERS } from './registry';
 
@@ -28,13 +29,23 @@ export function authorizationHeaders(
   return { ...provider.keys.authorize(key, isGateway), ...headers };
 }
 
-export function redactSecrets(text: string, { key, headers = {} }: ModelKey): string {
-  const secrets = [key, ...Object.values(headers).filter((value) => value.length >= SHORTEST_SECRET)];
-  return secrets.reduce((redacted, secret) => redacted.replaceAll(secret, '[the key]'), text);
+/** Each text that would give the credential away. A platform's may be JSON, of which an error can quote one field. */
+export function secretsIn({ key, headers = {}, platform }: ModelKey): string[] {
+  const fields = Object.entries((platform && parseRow(key)) ?? {}).filter(([name]) => /secret|token|key/i.test(name));
+  const parts = [...Object.values(headers), ...fields.map(([, value]) => String(value))];
+  return [key, ...parts.filter((value) => value.length >= SHORTEST_SECRET)].filter(Boolean);
 }
 
-/** What a cloud's proxy is given to hold. Undefined for a gateway's key: that proxy knows only the vendors' own APIs. */
-export const secretForCloudProxy = (key: ModelKey): string | undefined => (hasOwnBaseUrl(key) ? undefined : key.key);
+export const redactSecrets = (text: string, key: ModelKey): string =>
+  secretsIn(key).reduce((redacted, secret) => redacted.replaceAll(secret, '[the key]'), text);
+
+/** What a cloud's proxy is given to hold. Undefined for a gateway's or a platform's key: that proxy knows only the vendors' own APIs. */
+export const secretForCloudProxy = (key: ModelKey): string | undefined =>
+  hasOwnBaseUrl(key) || key.platform ? undefined : key.key;
+
+/** When a platform's temporary credential stops working. */
+export const expiryOf = ({ key, platform }: ModelKey): number | undefined =>
+  platform && numberAt(parseRow(key), 'expiresAt');
 
 /** The credential without the secret that a cloud's proxy holds. */
 export const asHeldByCloudProxy = (key: ModelKey): ModelKey => ({ ...key, key: HELD_BY_CLOUD_PROXY });

@@ -2,10 +2,12 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { AGENT_TITLES, type AgentName } from '../../shared/model/agents';
 import type { ModelKey } from '../../shared/model/credential';
 import { LidhopError, messageOf } from '../../shared/model/errors';
+import { PLATFORM_TITLES } from '../../shared/model/payment';
 import { clip, plainLine } from '../../shared/text/plain-text';
 import { SECOND } from '../../shared/text/quantities';
 import { parseRow, textAt } from '../system/json-rows';
 import { apiUrlOf } from './credential';
+import { CredentialRefused } from './provider';
 import { providerFor } from './registry';
 
 /** Why a call to the model API failed. Only a `passing` fault is worth another try. */
@@ -23,6 +25,9 @@ const NO_CREDIT =
   /credit balance|insufficient[_ ](?:quota|credits?|funds|balance)|billing[_ ](?:error|hard[_ ]limit|not[_ ]active)|spend(?:ing)?[_ ]limit|specified (?:workspace )?API usage limits|budget (?:has been )?exceeded/i;
 /** A 429 for one request that is larger than the account's whole limit for a minute. */
 const NEVER_FITS = /request too large/i;
+/** AWS answers a bad credential with the same 403 as a model that the account may not use. */
+const BAD_AWS_CREDENTIAL =
+  /security token included in the request|signature we calculated|bearer token has expired|API key is valid|invalid API key/i;
 const PASSING_STATUSES = [408, 409, 425, 429];
 const PASSING_DESCRIPTIONS: Partial<Record<number, string>> = { 429: 'is limiting requests', 529: 'is overloaded' };
 const LONGEST_QUOTE = 300;
@@ -35,7 +40,7 @@ function retryAfterOf(headers: IncomingHttpHeaders, now: number): number | null 
 }
 
 function kindOf(status: number, body: string): ModelFault['kind'] {
-  if (status === 401) return 'key_rejected';
+  if (status === 401 || (status === 403 && BAD_AWS_CREDENTIAL.test(body))) return 'key_rejected';
   if (status >= 500) return 'passing';
   if (status === 402 || NO_CREDIT.test(body)) return 'no_credit';
   if (status === 403) return 'forbidden';
@@ -45,7 +50,8 @@ function kindOf(status: number, body: string): ModelFault['kind'] {
 
 export function faultOf(status: number, headers: IncomingHttpHeaders, body: string, now = Date.now()): ModelFault {
   const row = parseRow(body);
-  const message = textAt(row, 'error', 'message') ?? textAt(row, 'error') ?? textAt(row, 'message');
+  const message =
+    textAt(row, 'error', 'message') ?? textAt(row, 'error') ?? textAt(row, 'message') ?? textAt(row, 'Message');
   const detail = (message ?? body.replace(/<[^<>]*>/g, ' ')).replace(/\s+/g, ' ').trim();
   return {
     kind: kindOf(status, body),
@@ -57,6 +63,7 @@ export function faultOf(status: number, headers: IncomingHttpHeaders, body: stri
 
 /** For a call that got no answer, or lost it halfway. */
 export function connectionFault(error: unknown): ModelFault {
+  if (error instanceof CredentialRefused) return faultOf(401, {}, error.message);
   // A name with several addresses fails with a code and no message.
   const detail = messageOf(error) || (textAt(error, 'code') ?? 'no answer');
   return { kind: 'passing', status: null, detail: clip(plainLine(detail), LONGEST_QUOTE), retryAfterMs: null };
@@ -71,10 +78,11 @@ export function describePassingFault(fault: ModelFault): string {
 
 /** The fault with its fix, for a call with `credential`, which is the key that the user saved for `agent`. */
 export function errorOfFault(fault: ModelFault, agent: AgentName, credential: ModelKey): LidhopError {
-  const provider = providerFor({ agent });
+  const { platform } = credential;
+  const provider = providerFor({ agent, platform });
   const baseUrl = apiUrlOf(provider, credential);
-  const key = `the ${AGENT_TITLES[agent]} key`;
-  const save = `lidhop key set ${agent}`;
+  const key = platform ? `the ${PLATFORM_TITLES[platform.name]} credential` : `the ${AGENT_TITLES[agent]} key`;
+  const save = `lidhop key set ${agent}${platform ? ` --provider ${platform.name}` : ''}`;
   switch (fault.kind) {
     case 'key_rejected':
     case 'forbidden':

@@ -34,7 +34,7 @@ async function tryCall(
 
 /** Fails if the API can't be reached or rejects the key. The call costs nothing, and so says nothing of credit. */
 export async function requireKeyKnown(agent: AgentName, key: ModelKey): Promise<void> {
-  const provider = providerFor({ agent });
+  const provider = providerFor({ agent, platform: key.platform });
   const fault = await tryCall(provider, key, { path: provider.routes.freePath, body: {} }, FREE_CALL_MS);
   // Gateways differ in what else they answer on this path.
   if (fault?.kind === 'key_rejected' || fault?.status === null) throw errorOfFault(fault, agent, key);
@@ -45,7 +45,7 @@ export async function requireKeyKnown(agent: AgentName, key: ModelKey): Promise<
  * this model, so a refusal of the model alone says nothing.
  */
 export async function proveKey(agent: AgentName, key: ModelKey, model: string, isGuess: boolean): Promise<KeyProof> {
-  const provider = providerFor({ agent });
+  const provider = providerFor({ agent, platform: key.platform });
   const fault = await tryCall(provider, key, provider.routes.smallestCall(model), REAL_CALL_MS);
   if (!fault) return { unprovenBecause: null, isUnreachable: false };
   const error = errorOfFault(fault, agent, key);

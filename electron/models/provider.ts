@@ -1,5 +1,7 @@
+import type { OutgoingHttpHeaders } from 'node:http';
 import type { Price } from '../../shared/model/cost';
 import type { ModelProviderName } from '../../shared/model/model-providers';
+import type { HttpRequest } from '../system/http';
 import type { Row } from '../system/json-rows';
 
 /** What a billed call is for, which decides how it is priced. */
@@ -43,6 +45,10 @@ export interface ProviderRoutes {
   free: RegExp;
   /** A path that needs a valid key and costs nothing. */
   freePath: string;
+  /** For an API that says these in the path, and not in the body. */
+  callInPath?(path: string): { model: string; isStream: boolean };
+  /** Where a sandbox's request for `path` really goes. */
+  upstreamPath?(path: string): string;
   /** The cheapest call that needs credit. */
   smallestCall(model: string): { path: string; body: object };
 }
@@ -55,6 +61,7 @@ export interface AnswerFormat {
   lastEvents: string[];
   /** The type of the answer's items that each stand for one web search. */
   searchItem?: string;
+  isAwsStream?: boolean;
 }
 
 /** How one call is charged, apart from the price of its tokens. */
@@ -106,11 +113,18 @@ export interface ModelProvider {
   routes: ProviderRoutes;
   answers: AnswerFormat;
   pricing: ProviderPricing;
+  /** In place of `keys.authorize`, for a credential that is not sent as it is. Returns the headers to add. */
+  sign?(secret: string, request: HttpRequest & { url: URL }): Promise<OutgoingHttpHeaders>;
+  /** What else `sign` has to reach. */
+  signInUrl?: string;
   /** Whether the agent gets past this passing fault by itself, so that the proxy must not hold the call. */
   isLeftToAgent?(call: BilledCall, status: number | null): boolean;
   /** For an API that encrypts parts of a conversation for one account. */
   createForeignItemFilter?(): ForeignItemFilter;
 }
+
+/** The platform's sign-in has refused the credential, so no call was made. */
+export class CredentialRefused extends Error {}
 
 /** Undefined unless `route`, as `METHOD path`, is billed. */
 export function kindOfCall({ routes }: ModelProvider, route: string): CallKind | undefined {

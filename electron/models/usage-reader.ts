@@ -1,6 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
-import { createParser } from 'eventsource-parser';
 import { asRow, listAt, parseRow, type Row, textAt } from '../system/json-rows';
+import { framingOf } from './framing';
 import type { AnswerFormat, UsageReport } from './provider';
 
 const LONGEST_BODY = 32 * 1024 * 1024;
@@ -16,7 +16,7 @@ export class UsageReader {
   private readonly report: UsageReport = {};
   private readonly searchIds = new Set<unknown>();
   private readonly decoder = new StringDecoder();
-  private readonly parser = createParser({ onEvent: ({ data }) => this.onEvent(data) });
+  private readonly readEvents: (chunk: Buffer) => void;
   /** Only the events that hold one of these are parsed. The others carry the answer's text, and are nearly all. */
   private readonly keywords: string[];
   private body = '';
@@ -25,6 +25,7 @@ export class UsageReader {
     private readonly format: AnswerFormat,
     private readonly isStream: boolean,
   ) {
+    this.readEvents = framingOf(format).decoder((json) => this.onEvent(json));
     this.keywords = ['usage', 'error', format.searchItem ?? [], format.lastEvents].flat().map((name) => `"${name}"`);
   }
 
@@ -49,9 +50,8 @@ export class UsageReader {
   }
 
   push(chunk: Buffer): void {
-    const text = this.decoder.write(chunk);
-    if (this.isStream) this.parser.feed(text);
-    else if (this.body.length < LONGEST_BODY) this.body += text;
+    if (this.isStream) this.readEvents(chunk);
+    else if (this.body.length < LONGEST_BODY) this.body += this.decoder.write(chunk);
   }
 
   /** What has been reported so far. */

@@ -1,12 +1,12 @@
 // A notification's words. The agent's text is hostile, and leaves the host only through here.
 import * as z from 'zod';
-import { formatCost } from '../../shared/model/cost';
 import { baseName } from '../../shared/model/repo-path';
 import type { Button, HostEvent } from '../../shared/rules/notifications';
 import { clip, plainLine, plainText } from '../../shared/text/plain-text';
 import { plural } from '../../shared/text/quantities';
 import { withoutSecrets } from '../../shared/text/secrets';
 import { type AskingSession } from '../../shared/view/describe';
+import { describeSpent, spentVerb } from '../../shared/view/payment-text';
 import { describePatience } from '../../shared/view/question-text';
 import { EVENT_KINDS } from '../../shared/view/sandbox-events';
 import { sessionArgument, sessionLabel } from '../../shared/view/session-names';
@@ -92,7 +92,7 @@ function doneBody(view: SandboxView, clean: Clean): string {
     if (summary === '') return [];
     return sessions.length > 1 ? `${sessionLabel(sessions, session)}: ${summary}` : summary;
   });
-  const facts = [describeChangedFiles(view, clean), `It cost ${formatCost(view.cost)}.`];
+  const facts = [describeChangedFiles(view, clean), `It ${spentVerb(view)} ${describeSpent(view)}.`];
   return [...summaries, facts.filter(Boolean).join('\n')].join('\n\n');
 }
 

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { AgentName } from '../../shared/model/agents';
 
 export interface SandboxPaths {
   hostFolder: string;
@@ -21,6 +22,9 @@ export interface SandboxPaths {
 
 export const sandboxesFolder = (hostFolder: string): string => join(hostFolder, 'sandboxes');
 export const agentsFolder = (hostFolder: string): string => join(hostFolder, 'agents');
+
+/** Holds the agent's login to the user's plan. Every sandbox on that plan shares the folder, and can write to it. */
+export const loginFolder = (hostFolder: string, agent: AgentName): string => join(hostFolder, 'logins', agent);
 
 /** Exists on a host that keeps keys. */
 export const bootScript = (hostFolder: string): string => join(hostFolder, 'bin', 'resume-at-boot');

@@ -1,7 +1,7 @@
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { setupAgreementSchema } from '../../shared/model/setup-agreement';
-import { TAKEOVERS, type Terms, termsSchema } from '../../shared/model/terms';
+import { asAgreed, TAKEOVERS, type Terms, termsSchema } from '../../shared/model/terms';
 import { exists, expandHome } from '../system/files';
 import { withLock } from '../system/lock';
 import { StoredFormat } from './stored-file';
@@ -52,5 +52,5 @@ export function saveConsent(home: string, commonGitFolder: string, consent: Cons
 /** The terms for one worktree, which need not have every file that was named. */
 export async function termsIn(root: string, { terms }: Consent): Promise<Terms> {
   const areThere = await Promise.all(terms.include.map((path) => exists(resolve(root, expandHome(path)))));
-  return { ...terms, include: terms.include.filter((_, position) => areThere[position]) };
+  return { ...asAgreed(terms), include: terms.include.filter((_, position) => areThere[position]) };
 }

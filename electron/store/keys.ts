@@ -2,8 +2,9 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { agentSchema } from '../../shared/model/agent-schemas';
 import { type AgentName, AGENTS, FORGE_KEY } from '../../shared/model/agents';
-import { type AgentKeys, type ModelKey, modelKeySchema } from '../../shared/model/credential';
+import { type AgentKeys, type ModelKey, modelKeySchema, PLAN_LOGIN } from '../../shared/model/credential';
 import { errorFrom, reportOf } from '../../shared/model/errors';
+import { isOnPlan, type Payment, type Platform, PLATFORM_AGENT, type PlatformName } from '../../shared/model/payment';
 import { pushAccessOf, type Spec } from '../../shared/model/spec';
 import { noKey } from '../../shared/rules/key-problem';
 import type { KeyView } from '../../shared/view/views';
@@ -14,6 +15,14 @@ import { withLock } from '../system/lock';
 import { forgeTokensFile, readForgeToken } from './forge-tokens';
 import { type KeyCheck, readKeyChecks, saveKeyCheck } from './key-checks';
 import { dropSecret, recallSecret, storeSecret } from './keychain';
+import {
+  deletePlatformKey,
+  platformKeysFile,
+  readPlatformKeys,
+  requirePlatformKey,
+  type SavedPlatformKey,
+  storePlatformKey,
+} from './platform-keys';
 import { StoredFormat } from './stored-file';
 
 /** `key` is null when the keychain has it. */
@@ -43,24 +52,37 @@ function changeKeys(home: string, agent: AgentName, saved: SavedKeys[AgentName])
 const baseUrlOf = (agent: AgentName, { baseUrl }: SavedKey): string | null =>
   baseUrl && withoutAddedPath(agent, baseUrl);
 
+const statusOf = (check: KeyCheck | undefined): Pick<KeyView, 'status' | 'problem'> => ({
+  status: check?.status ?? 'unchecked',
+  problem: check?.problem ? reportOf(errorFrom(check.problem)) : null,
+});
+
 function viewOf(agent: AgentName, saved: SavedKey, check: KeyCheck | undefined): KeyView {
-  return {
-    agent,
-    storage: saved.key === null ? 'keychain' : 'file',
-    baseUrl: baseUrlOf(agent, saved),
-    headers: saved.headers?.names ?? [],
-    status: check?.status ?? 'unchecked',
-    problem: check?.problem ? reportOf(errorFrom(check.problem)) : null,
-  };
+  const storage = saved.key === null ? 'keychain' : 'file';
+  return { agent, storage, baseUrl: baseUrlOf(agent, saved), headers: saved.headers?.names ?? [], ...statusOf(check) };
+}
+
+function platformViewOf(
+  { platform, secret, baseUrl, headerNames }: SavedPlatformKey,
+  check: KeyCheck | undefined,
+): KeyView {
+  const storage = secret === null ? 'keychain' : 'file';
+  return { agent: PLATFORM_AGENT, platform, storage, baseUrl, headers: headerNames, ...statusOf(check) };
 }
 
 /** `warning` says why the key went into a file, if it did. */
 export async function storeKey(
   home: string,
   agent: AgentName,
-  { key, baseUrl, headers }: ModelKey,
+  modelKey: ModelKey,
   check: KeyCheck,
 ): Promise<KeyView & { warning: string | null }> {
+  const { key, baseUrl, headers, platform } = modelKey;
+  if (platform) {
+    await saveKeyCheck(home, platform.name, check);
+    const { saved, warning } = await storePlatformKey(home, platform, modelKey);
+    return { ...platformViewOf(saved, check), warning };
+  }
   const earlier = (await readKeys(home))[agent];
   const { stored, warning } = await storeSecret(home, agent, key, keysFile(home));
   const saved: SavedKey = { key: stored, baseUrl };
@@ -75,16 +97,20 @@ export async function storeKey(
 }
 
 export async function keysChangedAt(home: string): Promise<number> {
-  const files = await Promise.all([keysFile(home), forgeTokensFile(home)].map(lstatIfExists));
+  const files = await Promise.all([keysFile(home), platformKeysFile(home), forgeTokensFile(home)].map(lstatIfExists));
   return Math.max(...files.map((file) => file?.mtimeMs ?? 0));
 }
 
 export async function listKeys(home: string): Promise<KeyView[]> {
-  const [keys, checks] = await Promise.all([readKeys(home), readKeyChecks(home)]);
-  return AGENTS.flatMap((agent) => (keys[agent] ? viewOf(agent, keys[agent], checks[agent]) : []));
+  const [keys, platformKeys, checks] = await Promise.all([readKeys(home), readPlatformKeys(home), readKeyChecks(home)]);
+  return [
+    ...AGENTS.flatMap((agent) => (keys[agent] ? viewOf(agent, keys[agent], checks[agent]) : [])),
+    ...platformKeys.map((saved) => platformViewOf(saved, checks[saved.platform.name])),
+  ];
 }
 
-export async function removeKey(home: string, agent: AgentName): Promise<void> {
+export async function removeKey(home: string, agent: AgentName, platform?: PlatformName): Promise<void> {
+  if (platform) return deletePlatformKey(home, platform).then(() => saveKeyCheck(home, platform, undefined));
   const saved = (await readKeys(home))[agent];
   if (!saved) throw noKey(agent);
   await dropSecret(home, agent, saved.key);
@@ -93,7 +119,9 @@ export async function removeKey(home: string, agent: AgentName): Promise<void> {
   await saveKeyCheck(home, agent, undefined);
 }
 
-export async function requireKey(home: string, agent: AgentName): Promise<ModelKey> {
+export async function requireKey(home: string, agent: AgentName, payment: Payment = {}): Promise<ModelKey> {
+  if (isOnPlan(payment)) return PLAN_LOGIN;
+  if (payment.platform && agent === PLATFORM_AGENT) return requirePlatformKey(home, payment.platform.name);
   const saved = (await readKeys(home))[agent];
   const key = saved && (await recallSecret(home, agent, saved.key));
   if (!saved || !key) throw noKey(agent);
@@ -121,6 +149,12 @@ export async function keysOfSessions(
   return keys;
 }
 
+/** What a sandbox's spec says of the platform that these keys are for. */
+export function platformOfKeys({ key, otherKeys }: SessionKeys): Platform | undefined {
+  const platform = key.platform ?? otherKeys[PLATFORM_AGENT]?.platform;
+  return platform && { name: platform.name, region: platform.region };
+}
+
 /** The token that a sandbox pushes with. If it has been removed, the agent works on, and is told so when it pushes. */
 export async function forgeTokenFor(
   home: string,
@@ -133,6 +167,6 @@ export async function forgeTokenFor(
 export const requireKeys = async (home: string, spec: Spec): Promise<SessionKeys> =>
   keysOfSessions(
     [spec, ...(spec.otherSessions ?? [])],
-    (agent) => requireKey(home, agent),
+    (agent) => requireKey(home, agent, spec),
     await forgeTokenFor(home, spec),
   );

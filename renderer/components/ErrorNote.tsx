@@ -17,6 +17,8 @@ const inSettings = (label: string): ButtonAction => ({ label, onClick: () => goT
 export function remedyFor(code: string | null, id?: string | null): ButtonAction | undefined {
   const remedies: Partial<Record<string, ButtonAction | undefined>> = {
     no_key: inSettings('Add a key'),
+    no_login: inSettings('Sign in'),
+    login_expired: inSettings('Sign in again'),
     key_rejected: inSettings('Replace the key'),
     model_unreachable: inSettings('Check the key’s URL'),
     no_host: inSettings('Add a host'),

@@ -1,12 +1,10 @@
 import type { ReactElement } from 'react';
-import { formatEstimate } from '../../shared/model/cost';
 import type { SpendingTotal } from '../../shared/model/spending';
-import { formatUsd } from '../../shared/text/quantities';
 import { describeCost } from '../../shared/view/describe';
+import { describeSpentParts } from '../../shared/view/payment-text';
 import type { SandboxView } from '../../shared/view/views';
 
-export const describeSplit = ({ computeUsd, tokensUsd, estimated }: SpendingTotal): string =>
-  `${formatUsd(computeUsd)} compute, ${formatEstimate(tokensUsd, estimated)} tokens`;
+export const describeSplit = (total: SpendingTotal): string => describeSpentParts({ cost: total, planTokens: null });
 
 /** Compute and tokens, as shares of `maxUsd`. */
 export function CostBar({ total, maxUsd }: { total: SpendingTotal; maxUsd: number }): ReactElement {
@@ -24,9 +22,9 @@ export function Spend({ view }: { view: SandboxView }): ReactElement {
     <div className="spend">
       <p>
         {describeCost(view)}
-        {view.budgetUsd !== null && <CostBar total={view.cost} maxUsd={view.budgetUsd} />}
+        {view.budgetUsd !== null && !view.planTokens && <CostBar total={view.cost} maxUsd={view.budgetUsd} />}
       </p>
-      <p className="small muted">{describeSplit(view.cost)}</p>
+      <p className="small muted">{describeSpentParts(view)}</p>
     </div>
   );
 }

@@ -122,6 +122,9 @@ export function HandoffContents({ preview }: { preview: HandoffPreview }): React
           <pre>{plainLine(preview.setup)}</pre>
         </div>
       )}
+      {preview.notifies.length > 0 && (
+        <p className="muted">While you are away, it notifies {listSome(preview.notifies)}.</p>
+      )}
       {aboutPrograms && <p className="muted">{aboutPrograms}</p>}
     </div>
   );

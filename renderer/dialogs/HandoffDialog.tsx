@@ -19,14 +19,14 @@ import { type HandoffChoices, HandoffForm, usePreview } from './HandoffForm';
 
 function describeCostLimit(preview: HandoffPreview, { terms }: HandoffChoices): string {
   try {
-    const { provider } = preview;
+    const { provider, auth } = preview;
     const {
       budget = preview.budgetUsd,
       deadline = preview.deadlineSeconds * 1000,
       size = preview.size,
     } = parseTerms(terms);
     const usdPerHour = provider ? PROVIDERS[provider].rate(size) : preview.usdPerHour;
-    return describeMostCost({ budgetUsd: budget, deadlineMs: deadline, usdPerHour, provider });
+    return describeMostCost({ budgetUsd: budget, deadlineMs: deadline, usdPerHour, provider, auth });
   } catch (error) {
     return messageOf(error);
   }

@@ -1,6 +1,7 @@
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { hasCode } from '../../shared/model/errors';
 import { hostFacts } from '../../shared/model/host';
+import { PLATFORM_TITLES } from '../../shared/model/payment';
 import type { TypedTerms } from '../../shared/model/terms';
 import type { HandoffProposal } from '../../shared/protocol/app-api';
 import { isEnvFile } from '../../shared/rules/file-kinds';
@@ -41,7 +42,11 @@ export function usePreview<Proposal extends HandoffProposal>(
   // The network can cut a hook off. It is previewed only once it has been submitted, since a half-typed one is an error.
   const [network, setNetwork] = useState<Pick<TypedTerms, 'network' | 'allow'>>({});
   const { push, isTyping } = useTypedPush(terms.push);
-  const previewed = { host, trustsRepo, terms: { includeEnv: terms.includeEnv, size: terms.size, push, ...network } };
+  const previewed = {
+    host,
+    trustsRepo,
+    terms: { includeEnv: terms.includeEnv, size: terms.size, auth: terms.auth, push, ...network },
+  };
   const key = useApp(({ defaults, autoRepos }) => JSON.stringify([previewed, defaults, autoRepos]));
   const proposal = useLoaded(() => load(previewed), key);
   return {
@@ -80,6 +85,7 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
   const { preview, repoExtras, obstacles } = proposal.value;
   const { size, budgetUsd: budget, network } = preview;
   const host = choices.host ?? preview.host ?? '';
+  const offersPlan = preview.auth === 'login' || hosts.some(({ logins }) => logins?.length);
   const hasEnvFiles = [...preview.staysBehind, ...preview.moves].some(({ path }) => isEnvFile(path));
   return (
     <>
@@ -95,7 +101,7 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
         <HandoffContents preview={preview} />
         <div className="stack">
           <div className="grid">
-            <div className="wide">
+            <div className={offersPlan ? undefined : 'wide'}>
               <SelectField
                 label="Host"
                 value={host}
@@ -106,6 +112,17 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
                 ])}
               />
             </div>
+            {offersPlan && (
+              <SelectField
+                label="Who pays"
+                value={choices.terms.auth ?? preview.auth}
+                onChange={(auth) => set({ terms: { ...choices.terms, auth } })}
+                options={[
+                  ['key', preview.platform ? PLATFORM_TITLES[preview.platform.name] : 'My API key'],
+                  ['login', 'My plan'],
+                ]}
+              />
+            )}
             <TermsFields
               defaults={{
                 size,

@@ -5,6 +5,7 @@ import { DesktopSettings } from '../settings/DesktopSettings';
 import { Hosts } from '../settings/Hosts';
 import { Keys } from '../settings/Keys';
 import { Notifications } from '../settings/Notifications';
+import { Plans } from '../settings/Plans';
 import { Repos } from '../settings/Repos';
 import { useApp } from '../stores/app';
 
@@ -18,12 +19,18 @@ export function Settings(): ReactElement {
       </Section>
       <Section
         title="Keys"
-        about="A sandbox runs on an API key, never on a subscription. The key itself stays outside it, except in some cloud VMs."
+        about="A sandbox runs on an API key or your cloud account. The key itself stays outside it, except in some cloud VMs."
       >
         <Keys />
       </Section>
       <Section
-        title="Notifications"
+        title="Your plan"
+        about="Or it runs on your subscription, signed in on a server of your own. A login is never copied."
+      >
+        <Plans />
+      </Section>
+      <Section
+        title="Phone and chat"
         about="With this computer off, your server tells you of questions and results. With ntfy, you answer by a button."
       >
         <Notifications />

@@ -1,11 +1,13 @@
 import { Check } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
 import { LOCAL } from '../../shared/model/host';
+import { hasWayToPay } from '../../shared/rules/key-problem';
 import { call } from '../bridge';
 import { Section } from '../components/Section';
 import { DesktopSettings } from '../settings/DesktopSettings';
 import { Hosts } from '../settings/Hosts';
 import { Keys } from '../settings/Keys';
+import { Plans } from '../settings/Plans';
 import { Repos } from '../settings/Repos';
 import { useApp } from '../stores/app';
 import { goTo } from '../stores/navigation';
@@ -74,11 +76,12 @@ export function Welcome(): ReactElement {
       </Step>
       <Step
         number={2}
-        isDone={keys.length > 0}
-        title="Save an API key"
-        about="A sandbox runs on an API key, never on a subscription. One agent’s is enough."
+        isDone={hasWayToPay({ keys, hosts })}
+        title="Choose who pays"
+        about="Save an API key, or sign in to your plan on your server. One of them is enough."
       >
         <Keys />
+        <Plans />
       </Step>
       <Step
         number={3}

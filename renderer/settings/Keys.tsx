@@ -2,6 +2,7 @@ import { type ReactElement, useState } from 'react';
 import { AGENT_TITLES, type AgentName, AGENTS, providerNameFor } from '../../shared/model/agents';
 import type { ErrorCode } from '../../shared/model/errors';
 import { MODEL_PROVIDER_TITLES } from '../../shared/model/model-providers';
+import { PLATFORMS } from '../../shared/model/payment';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Form, TextField } from '../components/fields';
@@ -9,6 +10,7 @@ import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
 import { ForgeTokenRows } from './ForgeTokens';
 import { KeySummary } from './KeySummary';
+import { PlatformKeyRow } from './PlatformKeys';
 
 /** These replace the usual hints, which name commands and flags, though the form is right here. */
 const HINTS: Partial<Record<ErrorCode, string>> = {
@@ -20,7 +22,7 @@ const HINTS: Partial<Record<ErrorCode, string>> = {
 };
 
 function KeyRow({ agent }: { agent: AgentName }): ReactElement {
-  const saved = useApp(({ keys }) => keys.find((key) => key.agent === agent));
+  const saved = useApp(({ keys }) => keys.find((key) => key.agent === agent && !key.platform));
   // The field is emptied as soon as its key is saved, and no key is ever sent back.
   const [typed, setTyped] = useState<{ key: string; baseUrl: string; headers: string } | null>(null);
   const { isRunning, error, run } = useTask();
@@ -80,6 +82,9 @@ export function Keys(): ReactElement {
     <ul className="list">
       {AGENTS.map((agent) => (
         <KeyRow key={agent} agent={agent} />
+      ))}
+      {PLATFORMS.map((name) => (
+        <PlatformKeyRow key={name} name={name} />
       ))}
       <ForgeTokenRows />
     </ul>

@@ -1,4 +1,5 @@
 import type { AppState, WindowDestination } from '../../shared/protocol/app-api';
+import { hasWayToPay } from '../../shared/rules/key-problem';
 import { unguarded } from '../../shared/rules/protection';
 import type { Notice } from '../../shared/view/notice';
 import { call, listen } from '../bridge';
@@ -20,8 +21,7 @@ function isInView({ sandbox, offers }: Notice): boolean {
 }
 
 function applyState(state: AppState): void {
-  const isFirstRun =
-    state.sandboxes.length === 0 && (state.keys.length === 0 || !state.hosts.some((host) => host.default));
+  const isFirstRun = state.sandboxes.length === 0 && (!hasWayToPay(state) || !state.hosts.some((host) => host.default));
   if (state.isLoaded && !useApp.getState().isLoaded && isFirstRun) goTo({ name: 'welcome' });
   useApp.setState(state);
   dismissAnswered(state.sandboxes);

@@ -5,6 +5,8 @@ import type { ModelProviderName } from './model-providers';
 interface AgentSummary {
   title: string;
   defaultProvider: ModelProviderName;
+  /** What the vendor calls its subscription, and where its terms are. */
+  plan: { title: string; termsUrl: string };
   /** The variable that moves the agent's own folder. */
   homeVariable: string;
   /** Variables that a user may not send along: they would change whose account the agent uses, or Lidhop sets them. */
@@ -18,14 +20,16 @@ const AGENT_SUMMARIES = {
   claude: {
     title: 'Claude Code',
     defaultProvider: 'anthropic',
+    plan: { title: 'Claude plan', termsUrl: 'https://code.claude.com/docs/en/legal-and-compliance' },
     homeVariable: 'CLAUDE_CONFIG_DIR',
     reservedVariables:
-      /^(?:CLAUDE_(?:CODE_OAUTH\w*|CODE_USE_\w+|CONFIG_DIR)|ANTHROPIC_(?:AUTH_TOKEN|API_KEY|BASE_URL))$/i,
+      /^(?:CLAUDE_(?:CODE_OAUTH\w*|CODE_USE_\w+|(?:SECURESTORAGE_)?CONFIG_DIR)|ANTHROPIC_(?:AUTH_TOKEN|API_KEY|BASE_URL))$/i,
     pathsThatRunCode: /(?:^|\/)\.claude(?:$|\/settings[^/]*\.json$|\/(?:hooks|skills|commands|agents)(?:$|\/))/,
   },
   codex: {
     title: 'Codex',
     defaultProvider: 'openai',
+    plan: { title: 'ChatGPT plan', termsUrl: 'https://openai.com/policies/terms-of-use/' },
     homeVariable: 'CODEX_HOME',
     reservedVariables: /^CODEX_(?:API_KEY|ACCESS_TOKEN|HOME)$/i,
     pathsThatRunCode: /(?:^|\/)\.codex(?:$|\/)/,
@@ -44,6 +48,9 @@ export const AGENT_TITLES = Object.fromEntries(AGENTS.map((name) => [name, AGENT
   string
 >;
 export const AGENT_HOME_VARIABLES = summaries.map(({ homeVariable }) => homeVariable);
+
+export const homeVariableOf = (agent: AgentName): string => AGENT_SUMMARIES[agent].homeVariable;
+export const planOf = (agent: AgentName): AgentSummary['plan'] => AGENT_SUMMARIES[agent].plan;
 
 export const isAgentVariable = (name: string): boolean =>
   summaries.some(({ reservedVariables }) => reservedVariables.test(name));

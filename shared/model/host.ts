@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { SECOND } from '../text/quantities';
 import { type ProviderName, PROVIDERS, providerSchema } from './cloud-providers';
+import { LidhopError } from './errors';
+import { type AuthMode, authSchema } from './payment';
 import { imageSchema, type SizeName } from './spec';
 
 export const LOCAL = 'local';
@@ -19,6 +21,8 @@ const machine = {
   keepKeys: z.boolean().optional(),
   /** Folders of the host's that a bubblewrap sandbox gets besides those of the login shell. */
   tools: z.array(z.string()).optional(),
+  /** Who pays unless a handoff says otherwise. */
+  auth: authSchema.optional(),
 };
 
 export const hostSchema = z.discriminatedUnion('kind', [
@@ -66,6 +70,7 @@ interface HostDetails {
   keepsKeys: boolean;
   /** The folders that the user added with --tools. */
   tools?: string[];
+  auth: AuthMode;
 }
 
 const STANDING_MACHINE = {
@@ -79,8 +84,9 @@ function machineDetails({
   usdPerHour,
   keepKeys,
   tools,
+  auth = 'key',
 }: HostOfKind<'ssh' | 'local'>): Omit<HostDetails, 'place' | 'address'> {
-  return { provider: null, rate: () => usdPerHour, keepsKeys: keepKeys === true, tools };
+  return { provider: null, rate: () => usdPerHour, keepsKeys: keepKeys === true, tools, auth };
 }
 
 /** Code outside electron/hosts asks for one of these facts, and never for a host's kind. */
@@ -111,6 +117,7 @@ const HOST_KINDS: {
       provider,
       rate: (size) => PROVIDERS[provider].rate(size),
       keepsKeys: false,
+      auth: 'key',
     }),
   },
 };
@@ -141,6 +148,13 @@ export function isServer(host: Host): boolean {
 export function needsAccountKey(host: Host): boolean {
   const { provider } = hostFacts(host);
   return provider !== null && PROVIDERS[provider].accountKeyVariable !== null;
+}
+
+/** A login belongs on a machine of the user's own. */
+export function requireTakesLogins(host: Host): void {
+  if (hostFacts(host).hasStandingMachine) return;
+  const message = `${host.name} is a cloud account, and a plan can be used only on a machine of your own.`;
+  throw new LidhopError('login_unavailable', message);
 }
 
 export const LOCAL_CAVEAT =

@@ -8,7 +8,12 @@ export const agentStateSchema = z.enum(['none', 'working', 'waiting', 'done', 'f
 export type AgentState = z.infer<typeof agentStateSchema>;
 
 /** A fault that an agent is waiting out. Meanwhile it still counts as working. */
-export const retrySchema = z.object({ reason: z.string(), since: z.number(), next: z.number() });
+export const retrySchema = z.object({
+  reason: z.string(),
+  since: z.number(),
+  next: z.number(),
+  isPlanLimit: z.boolean().optional(),
+});
 
 export const instructionSchema = z.object({
   id: z.string(),

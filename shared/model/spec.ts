@@ -4,6 +4,7 @@ import { agentSchema, permissionsSchema, sessionIdSchema } from './agent-schemas
 import { priceSchema } from './cost';
 import { objectFormatSchema, safePathSchema } from './manifest';
 import { networkPolicySchema } from './network-policy';
+import { authSchema, platformSchema } from './payment';
 import { pushAccessSchema } from './push';
 import { questionSchema } from './question';
 
@@ -110,6 +111,10 @@ export const specSchema = z.object({
   firstPrompt: z.string().nullable(),
   /** While the agent works, the host has the API key on disk, so that the agent can be resumed after a restart. */
   keepsKey: z.boolean().optional(),
+  /** Read it with `isOnPlan`. */
+  auth: authSchema.optional(),
+  /** Where the calls of `PLATFORM_AGENT` go, if not to its vendor. */
+  platform: platformSchema.optional(),
   /** `lidhop rehearse` made this sandbox, which never gets a session. */
   isRehearsal: z.boolean().optional(),
 });
@@ -152,6 +157,7 @@ export const sessionSpecSchema = specSchema
     programs: true,
     setup: true,
     keepsKey: true,
+    platform: true,
   })
   .extend(
     // An earlier release's laptop never changes the first session's agent, and sends neither.
@@ -163,7 +169,13 @@ export type SessionSpec = z.infer<typeof sessionSpecSchema>;
 export function withSessions(spec: Spec, session: SessionSpec): Spec {
   const { agent = spec.agent, agentHome = spec.agentHome, ...rest } = sessionSpecSchema.parse(session);
   const madeFor = spec.madeFor ?? (agent === spec.agent ? undefined : spec.agent);
-  const gone = { question: undefined, otherSessions: undefined, agentSetup: undefined, extraFolders: undefined };
+  const gone = {
+    question: undefined,
+    otherSessions: undefined,
+    agentSetup: undefined,
+    extraFolders: undefined,
+    platform: undefined,
+  };
   return { ...spec, ...gone, ...rest, agent, agentHome, madeFor };
 }
 

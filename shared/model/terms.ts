@@ -3,6 +3,7 @@ import { formatDuration, formatUsd, HOUR, MINUTE, parseBudget, parseDuration } f
 import { isAgentVariable } from './agents';
 import { LidhopError, messageOf } from './errors';
 import { NETWORK_MODES, normalPolicy } from './network-policy';
+import { AUTH_MODES, type AuthMode, authSchema } from './payment';
 import { parsePushPattern, parsePushPatterns } from './push';
 import { DEFAULT_PATIENCE_MS, SIZE_NAMES, type SizeName } from './spec';
 
@@ -24,6 +25,8 @@ export const termsSchema = z.object({
   push: z.array(z.string()).optional(),
   /** The repo that the user was shown for `push`. Terms that are kept for later hold for no other. */
   pushRepo: z.string().optional(),
+  /** Left out of a request, it is the host's default. Left out of terms that an earlier release stored, it is "key". */
+  auth: authSchema.optional(),
 });
 export type Terms = z.infer<typeof termsSchema>;
 
@@ -37,6 +40,7 @@ export const typedTermsSchema = termsSchema
     patience: z.string(),
     budget: z.string(),
     network: z.string(),
+    auth: z.string(),
   })
   .partial();
 export type TypedTerms = z.infer<typeof typedTermsSchema>;
@@ -56,10 +60,14 @@ export const DEFAULT_TERMS: Terms = {
   include: [],
   env: [],
   push: [],
+  auth: undefined,
 };
 
 /** Null is for ever. */
 export const patienceOf = ({ patience = DEFAULT_PATIENCE_MS }: Pick<Terms, 'patience'>): number | null => patience;
+
+/** Terms that the user agreed to earlier. They never come to be paid otherwise because a host's default has changed. */
+export const asAgreed = (terms: Terms): Terms => ({ ...terms, auth: terms.auth ?? 'key' });
 
 /** Lidhop sets these in a sandbox itself. Each agent reserves some more. */
 const RESERVED_VARIABLES = /^(?:HOME|PATH|(?:HTTPS?|NO)_PROXY)$/i;
@@ -105,6 +113,7 @@ export const TERM_PARSERS = {
   network: (text: string): Terms['network'] => parseChoice(NETWORK_MODES, 'network policy', text),
   allow: (text: string): string => normalPolicy({ mode: 'open', allow: [text] }).allow.join(),
   env: parseVariableName,
+  auth: (text: string): AuthMode => parseChoice(AUTH_MODES, 'way to pay', text),
 };
 
 export function parseTerms(typed: TypedTerms): Partial<Terms> {
@@ -117,6 +126,7 @@ export function parseTerms(typed: TypedTerms): Partial<Terms> {
     patience: ifGiven(typed.patience, TERM_PARSERS.patience),
     budget: ifGiven(typed.budget, TERM_PARSERS.budget),
     network: ifGiven(typed.network, TERM_PARSERS.network),
+    auth: ifGiven(typed.auth, TERM_PARSERS.auth),
     allow: typed.allow?.map(TERM_PARSERS.allow),
     env: typed.env?.map(TERM_PARSERS.env),
     includeEnv: typed.includeEnv,
@@ -190,6 +200,8 @@ export function splitRepoTerms(repo: Partial<Terms>, user: Terms): { harmless: P
     includeEnv: includeEnv && !user.includeEnv && 'your .env files',
     include: added('include') && `the files ${added('include')}`,
     env: added('env') && `the variables ${added('env')}`,
+    // A repo's file can't name it.
+    auth: false,
     push: added('push') && `pushing ${added('push')} to its origin`,
   };
   return {

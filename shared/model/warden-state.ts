@@ -6,6 +6,7 @@ import { SHUTDOWN_MARGIN_MS } from './cloud-providers';
 import { meterSchema, NEW_METER, setRunning } from './cost';
 import { type Leftover, leftoversSchema } from './leftovers';
 import { oidSchema, shallowBoundarySchema } from './manifest';
+import { planTokensSchema } from './payment';
 import { pushRecordSchema } from './push';
 import {
   agentStateSchema,
@@ -97,6 +98,8 @@ export const wardenStateSchema = z.object({
   leftovers: leftoversSchema.optional(),
   /** Since the handoff, as of the last checkpoint. Earlier releases don't say. */
   changedFiles: changedFilesSchema.optional(),
+  /** What the sessions have used of the user's plan, as their transcripts had it at the last checkpoint. */
+  planTokens: planTokensSchema.optional(),
   /** Raised by `prepare`, `standBy` and `refresh`, so that a late or repeated one of those can be refused. */
   standbyRevision: z.number().optional(),
   /** The checkpoint that went home. From then on, checkpoints show whether the files have changed since. */

@@ -3,6 +3,7 @@ import { agentSchema, sessionIdSchema } from '../model/agent-schemas';
 import type { ErrorReport } from '../model/errors';
 import { hostNameSchema } from '../model/host';
 import { NOTIFY_KINDS, type NotifyTargetView } from '../model/notify';
+import { authSchema, platformNameSchema } from '../model/payment';
 import { type ListeningPort, portSchema } from '../model/ports';
 import { answerSchema } from '../model/question';
 import { sandboxIdSchema as id } from '../model/spec';
@@ -114,12 +115,19 @@ export const APP_CALLS = {
   logIn: params({ name, key: text }),
   setFallback: params({ name, isOn: z.boolean() }),
   setKeepKeys: params({ name, isOn: z.boolean() }),
+  setHostAuth: params({ name, auth: authSchema }),
+  /** What the agent prints comes as the pane's text. Answers when it has signed in. */
+  signIn: params({ name, agent: agentSchema, pane }),
+  typeInSignIn: params({ pane, line: text }),
+  cancelSignIn: params({ pane }),
+  signOut: params({ name, agent: agentSchema }),
   checkHost: params({ name }),
   setUpHost: params({ name }),
   removeHost: params({ name }),
   setDefaultHost: params({ name }),
   setKey: params({ agent: agentSchema, key: text, baseUrl: text, headers: text.optional() }),
-  removeKey: params({ agent: agentSchema }),
+  setPlatformKey: params({ name: platformNameSchema, key: text, region: text, project: text, baseUrl: text }),
+  removeKey: params({ agent: agentSchema, platform: platformNameSchema.optional() }),
   setForgeToken: params({ baseUrl: text, token: text }),
   removeForgeToken: params({ baseUrl: text }),
   addNotifyTarget: params({ kind: z.enum(NOTIFY_KINDS), url: text, token: text, titlesOnly: z.boolean() }),

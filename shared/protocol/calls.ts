@@ -99,6 +99,10 @@ export const HOST_CALLS = {
   ),
   /** Fails unless the forge would take a push to the repo with this token. It pushes nothing. */
   provePush: method({ access: pushAccessSchema, token: z.string() }, nothing),
+  /** Runs the agent's own sign-in, with `args` added. Takes what the user types, and sends what the agent prints. */
+  signIn: method({ agent: agentSchema, args: z.array(z.string()) }, nothing),
+  /** Runs the agent's own sign-out, and deletes the login. Answers whether there was one. */
+  signOut: method({ agent: agentSchema }, z.boolean()),
   /** Has the host resume its sandboxes at boot, or stop that and delete the keys that it kept. */
   keepKeys: method({ isOn: z.boolean() }, z.array(checkSchema)),
   /**
@@ -120,6 +124,8 @@ export const HOST_CALLS = {
       unreadable: z.array(z.string()),
       /** The revision of each computer's notification targets. Absent where a host can't keep any. */
       notifyRevisions: z.record(z.string(), z.string()).optional(),
+      /** The agents that are signed in to a plan there. */
+      logins: z.array(agentSchema).optional(),
     }),
   ),
   /** Where that computer's sandboxes send notifications, those that are running too. Null is nowhere. */

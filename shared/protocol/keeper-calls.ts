@@ -4,6 +4,7 @@ import { agentSchema } from '../model/agent-schemas';
 import { setupGapSchema } from '../model/agent-setup';
 import { leftoversSchema } from '../model/leftovers';
 import { oidSchema, shallowBoundarySchema } from '../model/manifest';
+import { planFaultSchema, planTokensSchema } from '../model/payment';
 import { portSchema } from '../model/ports';
 import { answerSchema, questionSchema } from '../model/question';
 import { MOST_SESSIONS, specSchema } from '../model/spec';
@@ -51,8 +52,11 @@ export const FORGE_SOCKET = 'forge.sock';
 export const layoutSchema = z.object({
   repo: z.string(),
   home: z.string(),
-  /** The folder and the program of each agent that has a session here. */
-  agents: z.partialRecord(agentSchema, z.object({ home: z.string(), program: z.string() })),
+  /** The folder and the program of each agent that has a session here, and on a plan the folder of the host's login. */
+  agents: z.partialRecord(
+    agentSchema,
+    z.object({ home: z.string(), program: z.string(), login: z.string().optional() }),
+  ),
   keeper: z.string(),
   /** The warden's model and network sockets. */
   link: z.string(),
@@ -101,7 +105,12 @@ export const KEEPER_CALLS = {
   /** With `salvage`, it checks each repo's git files first, and goes without those that are damaged. */
   capture: method(
     { base: oidSchema, cut: shallowBoundarySchema, keep: z.array(oidSchema), salvage: z.boolean() },
-    z.object({ id: oidSchema, leftovers: leftoversSchema, changedFiles: changedFilesSchema }),
+    z.object({
+      id: oidSchema,
+      leftovers: leftoversSchema,
+      changedFiles: changedFilesSchema,
+      planTokens: planTokensSchema.optional(),
+    }),
   ),
   pack: method({ ...receivedCheckpoint.shape, since: z.array(oidSchema), have: z.array(oidSchema) }, nothing),
   /** Whether the keeper, or a program that it runs, has used the processor since this was last asked. */
@@ -110,6 +119,8 @@ export const KEEPER_CALLS = {
   fingerprint: method(receivedCheckpoint.shape, z.string().max(100)),
   /** Answers, for each program, whether the agent's commands would find it. Turns off git hooks that need a missing one. */
   findPrograms: method({ programs: z.array(z.string()) }, z.array(z.boolean())),
+  /** Has the agent make its smallest call on the user's plan. Null if that worked. */
+  tryLogin: method({ agent: agentSchema }, planFaultSchema.extend({ detail: z.string().max(500) }).nullable()),
   /** Runs the agent on a copy of the session, until it ends or this call's input does. */
   rehearse: method({ ...receivedCheckpoint.shape, session, placeholderKey }, rehearsedSchema),
   /**
@@ -159,6 +170,8 @@ export const agentActivitySchema = z.object({
   hasBackgroundTasks: z.boolean(),
   /** It is `working` only in that it waits for a background command or subagent to end, so it can take an instruction. */
   isBetweenTurns: z.boolean().optional(),
+  /** Only for a turn that has `failed`. It counts only on a plan: otherwise the warden has seen the calls itself. */
+  fault: planFaultSchema.optional(),
 });
 export type AgentActivity = z.infer<typeof agentActivitySchema>;
 

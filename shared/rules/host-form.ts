@@ -11,7 +11,7 @@ import {
   toolsOf,
 } from '../model/host';
 import { imageSchema } from '../model/spec';
-import { parseChoice } from '../model/terms';
+import { parseChoice, TERM_PARSERS } from '../model/terms';
 import { parseUsd } from '../text/quantities';
 
 /** A host as the user typed it, in flags or in a form. */
@@ -24,6 +24,7 @@ export interface TypedHost {
   isolation?: string;
   image?: string;
   keepKeys?: boolean;
+  auth?: string;
   /** Folders on the host. `none` alone stands for no folder. */
   tools?: string[];
 }
@@ -55,6 +56,7 @@ export function parseHost(typed: TypedHost): Host {
     throw usage(`"${name}" can’t be a host’s name.`, 'Use letters, digits, dots and hyphens.');
   const image = parseImage(given('image'));
   const tools = parseTools(typed.tools);
+  const usesLogin = TERM_PARSERS.auth(given('auth') ?? 'key') === 'login';
   if (tools && (provider !== undefined || (given('isolation') ?? 'bubblewrap') !== 'bubblewrap'))
     throw usage('Only a bubblewrap sandbox takes its tools from folders of the host’s.', 'Leave --tools out.');
 
@@ -63,6 +65,7 @@ export function parseHost(typed: TypedHost): Host {
     if (misplaced)
       throw usage(`A cloud account has no ${misplaced}.`, 'Give only its name, --provider, and any --image.');
     if (typed.keepKeys) throw usage('A cloud account has no boot to resume at.', 'Leave --keep-keys out.');
+    if (usesLogin) throw usage('A plan can be used only on a machine of your own.', 'Leave --auth out.');
     return hostSchema.parse({
       kind: 'cloud',
       name,
@@ -89,6 +92,7 @@ export function parseHost(typed: TypedHost): Host {
     usdPerHour,
     ...(typed.keepKeys && { keepKeys: true }),
     ...(tools && { tools }),
+    ...(usesLogin && { auth: 'login' as const }),
   };
   // With any other isolation, "local" is an SSH alias like the rest.
   if (destination === LOCAL && isolation === 'container') return { kind: 'local', ...machine };
@@ -112,6 +116,7 @@ export function editedHost(host: Host, typed: Omit<TypedHost, 'name'>): Host {
     rate: host.usdPerHour.toFixed(6),
     isolation: host.isolation,
     keepKeys: keepsKeys(host),
+    auth: hostFacts(host).auth,
     ...changes,
   });
 }

@@ -8,7 +8,7 @@ import { EXTEND_BY } from '../view/notice';
 import { type SandboxEvent, sandboxEvents } from '../view/sandbox-events';
 import type { SandboxView } from '../view/views';
 import { chosenOptions } from './typed-answer';
-import type { WardenStatus } from './warden/status';
+import { hasKeyFor, type WardenStatus } from './warden/status';
 
 const LONGEST_LABEL = 40;
 /** As many as two messages have room for. */
@@ -83,7 +83,7 @@ function eventsWhileAway({ state }: WardenStatus, view: SandboxView, now: number
 
 /** Every event that holds now. `view` is of the same status. */
 export function hostEvents(status: WardenStatus, view: SandboxView, now: number): HostEvent[] {
-  const { state, memory } = status;
+  const { state } = status;
   const { failedTakeover, ownership } = state;
   if (failedTakeover) {
     const body = `${failedTakeover.detail} The session is still on your laptop.`;
@@ -96,7 +96,7 @@ export function hostEvents(status: WardenStatus, view: SandboxView, now: number)
   // A limit that stops a sandbox whose agent had ended by itself cuts nothing off.
   const isNews = ({ kind, isWarning = false }: SandboxEvent): boolean =>
     isWarning || (kind !== 'deadline' && kind !== 'budget') || view.sessions.some(isInterrupted);
-  const hasKeys = Object.keys(memory.keys).length > 0;
+  const hasKeys = view.sessions.every(({ agent }) => hasKeyFor(status, agent));
   return [...eventsWhileAway(status, view, now), ...sandboxEvents(view, now).filter(isNews)].map((event) => ({
     ...event,
     // A sandbox is used for one handoff after another.

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { type ErrorReport, LidhopError, reportOf } from '../model/errors';
 import { capabilitiesOf } from '../model/host';
+import type { Payment } from '../model/payment';
 import { baseName } from '../model/repo-path';
 import type { TAKEOVERS } from '../model/terms';
 import { formatDuration, listSome, plural } from '../text/quantities';
@@ -113,7 +114,7 @@ export interface LidFacts {
   sessions: SessionView[];
   sandboxes: SandboxView[];
   protections: Protection[];
-  autoRepos: { repo: string; takeover: Takeover; needsRenewal?: boolean }[];
+  autoRepos: { repo: string; takeover: Takeover; needsRenewal?: boolean; terms?: Payment }[];
   keys: KeyView[];
   /** Null when no guard is running. */
   guard: { sleepTrouble: SleepTrouble } | null;
@@ -187,8 +188,8 @@ function obstacleIn({
     };
   }
   // Even with no agent at work, each repo must be able to protect one: a task may start just before the lid closes.
-  for (const { repo, takeover } of autoRepos) {
-    const fault = keyProblem(keys) ?? (guard ? sleepFault(takeover, guard.sleepTrouble) : NO_GUARD);
+  for (const { repo, takeover, terms } of autoRepos) {
+    const fault = keyProblem(keys, terms) ?? (guard ? sleepFault(takeover, guard.sleepTrouble) : NO_GUARD);
     if (fault) return notReady(repo, fault.message, fault.hint);
   }
   return undefined;

@@ -1,6 +1,8 @@
+import { isOnPlan } from '../model/payment';
 import type { TAKEOVERS } from '../model/terms';
 import { formatDuration, formatUsd } from '../text/quantities';
 import type { HandoffPreview } from './handoff-views';
+import { describePlatform } from './payment-text';
 
 export interface AutoTerms {
   takeover: (typeof TAKEOVERS)[number];
@@ -10,16 +12,19 @@ export interface AutoTerms {
 
 /** What the user agrees to by turning automatic handoff on, beyond a handoff's preview. */
 export function autoNotes(
-  { host, approvals, budgetUsd, deadlineSeconds, usdPerHour, provider, keepsKey }: HandoffPreview,
+  { host, approvals, budgetUsd, deadlineSeconds, usdPerHour, provider, keepsKey, auth, platform }: HandoffPreview,
   { takeover, autoReturn, dailyBudget }: AutoTerms,
 ): string[] {
   const spendingLimit =
     budgetUsd === null ? 'Nothing caps what one handoff spends' : `One handoff can spend up to ${formatUsd(budgetUsd)}`;
+  const account = platform ? `your account at ${describePlatform(platform)}` : 'your API key';
   const when = takeover === 'sleep' ? 'sleeps' : 'sleeps or stays offline';
   return [
     `When this computer ${when}, every working agent in this repo or its worktrees moves to ${host ?? ''}, without asking.`,
     `It may work for up to ${formatDuration(deadlineSeconds * 1000)}. Approvals: ${approvals}.`,
-    `${spendingLimit} on your API key${dailyBudget === null ? '' : `, and none is armed after ${formatUsd(dailyBudget)} in a day`}.`,
+    isOnPlan({ auth })
+      ? `It uses your plan, signed in on ${host ?? ''}, and never an API key instead.`
+      : `${spendingLimit} on ${account}${dailyBudget === null ? '' : `, and none is armed after ${formatUsd(dailyBudget)} in a day`}.`,
     usdPerHour > 0 && `A standby costs ${formatUsd(usdPerHour)} an hour, and runs only while an agent works.`,
     provider !== null &&
       'After a takeover its VM is billed until the deadline, unless this computer sees the agent finish.',

@@ -1,9 +1,10 @@
 import { mostVmUsd, type ProviderName } from '../model/cloud-providers';
-import { formatCost } from '../model/cost';
 import type { NetworkPolicy } from '../model/network-policy';
+import { type AuthMode, isOnPlan } from '../model/payment';
 import type { Question } from '../model/question';
 import { type SizeName, SIZES } from '../model/spec';
 import { formatDuration, formatUsd, HOUR, MINUTE, SECOND } from '../text/quantities';
+import { describeSpent } from './payment-text';
 import { sessionLabel } from './session-names';
 import { describeAge } from './short-forms';
 import type { SandboxSession, SandboxView } from './views';
@@ -48,6 +49,7 @@ export interface CostBounds {
   deadlineMs: number;
   usdPerHour: number;
   provider: ProviderName | null;
+  auth?: AuthMode;
 }
 
 /** A VM is still billed after its agent has spent the budget, so its compute is added. With no budget, the total is null. */
@@ -57,11 +59,14 @@ export function mostCost(bounds: CostBounds): { computeUsd: number; totalUsd: nu
     ? mostVmUsd(deadlineMs, bounds)
     : Math.min((deadlineMs / HOUR) * usdPerHour, budgetUsd ?? Infinity);
 
+  if (isOnPlan(bounds)) return { computeUsd, totalUsd: computeUsd };
   return { computeUsd, totalUsd: budgetUsd === null ? null : budgetUsd + (provider ? computeUsd : 0) };
 }
 
 export function describeMostCost(bounds: CostBounds): string {
   const { computeUsd, totalUsd: total } = mostCost(bounds);
+  if (isOnPlan(bounds))
+    return `Its tokens count against your plan${computeUsd > 0 ? `, and compute can cost ${formatUsd(computeUsd)}` : ''}.`;
   if (total === null) return `It can cost ${formatUsd(computeUsd)} for compute, and tokens without limit.`;
   return `It can cost ${formatUsd(total)} at most${computeUsd > 0 ? `, up to ${formatUsd(computeUsd)} of it for compute` : ''}.`;
 }
@@ -74,8 +79,10 @@ export function describeVm({ isolation, billedUntil, deadlineCutShort }: Sandbox
   return `billed until ${new Date(billedUntil).toLocaleString()} at the latest${why}`;
 }
 
-export function describeCost({ cost, budgetUsd }: SandboxView): string {
-  return `${formatCost(cost)}${budgetUsd === null ? '' : ` of ${formatUsd(budgetUsd)}`}`;
+export function describeCost(view: SandboxView): string {
+  const { budgetUsd, planTokens, cost } = view;
+  const showsBudget = budgetUsd !== null && (!planTokens || cost.computeUsd > 0);
+  return `${describeSpent(view)}${showsBudget ? ` of ${formatUsd(budgetUsd)}` : ''}`;
 }
 
 export function describeSize(size: SizeName, isEnforced: boolean): string {

@@ -2,6 +2,7 @@ import type { SetupGap, SetupItem } from '../model/agent-setup';
 import type { AgentName } from '../model/agents';
 import type { ProviderName } from '../model/cloud-providers';
 import type { NetworkPolicy } from '../model/network-policy';
+import type { AuthMode, Platform } from '../model/payment';
 import type { Question } from '../model/question';
 import type { SizeName } from '../model/spec';
 import type { FileChange } from '../model/tree';
@@ -92,6 +93,9 @@ export interface HandoffPreview {
   deadlineSeconds: number;
   /** How long a choice waits for the user. Null is for ever. */
   patienceSeconds: number | null;
+  /** Who pays for the tokens. */
+  auth: AuthMode;
+  platform: Platform | null;
   usdPerHour: number;
   /** Null with no budget. */
   mostUsd: number | null;

@@ -1,8 +1,8 @@
-import { formatCost } from '../model/cost';
 import { baseName } from '../model/repo-path';
 import { clip } from '../text/plain-text';
 import { withoutSecrets } from '../text/secrets';
 import { type AskingSession, askingSessions, isUnfinished } from './describe';
+import { describeSpent, spentVerb } from './payment-text';
 import { QUESTION_VERBS, questionSummary } from './question-text';
 import { sessionLabel } from './session-names';
 import type { SandboxView } from './views';
@@ -51,11 +51,11 @@ export function tookOverNotice(view: SandboxView): Notice {
     const notice = questionNotice(view, asking);
     return { ...notice, body: clip(`It moved to ${view.host}. ${notice.body}`, LONGEST_BODY) };
   }
-  const { id, host, overallState, summary, lastStep, cost } = view;
+  const { id, host, overallState, summary, lastStep } = view;
   const latest =
     (overallState === 'done' ? summary : (view.retry?.reason ?? view.detail ?? lastStep)) ??
     'It has only just started.';
   const title = overallState === 'done' ? 'finished while you were away' : `the agent moved to ${host}`;
-  const body = `${id} is ${overallState}, and has cost ${formatCost(cost)}. ${latest}`;
+  const body = `${id} is ${overallState}, and has ${spentVerb(view)} ${describeSpent(view)}. ${latest}`;
   return noticeAbout(view, title, body, actionToOffer(view));
 }

@@ -3,6 +3,7 @@ import { formatCost, totalUsd } from '../model/cost';
 import { formatDuration, formatUsd, MINUTE } from '../text/quantities';
 import { type AskingSession, askingSessions } from './describe';
 import { actionToOffer, type Notice } from './notice';
+import { describeSpent, spentVerb } from './payment-text';
 import { QUESTION_VERBS } from './question-text';
 import { sessionLabel } from './session-names';
 import type { SandboxSession, SandboxView } from './views';
@@ -53,10 +54,14 @@ function warnings(view: SandboxView, now: number): Omit<SandboxEvent, 'isWarning
   if (view.lastKnownState !== 'running' || view.overallState !== 'working') return [];
   const leftMs = Date.parse(deadline ?? '') - now;
   const found: SandboxEvent[] = [];
+  const nextAt = Date.parse(retry?.next ?? '');
   // A wait that is known to be long is told as it begins.
-  if (retry && Math.max(now, Date.parse(retry.next)) - Date.parse(retry.since) >= LONG_RETRY_MS) {
-    const body = `${retry.reason} It is tried again until the deadline.`;
-    found.push({ key: `retry ${retry.since}`, kind: 'retry', title: 'the agent is held up', body, offers: null });
+  if (retry && (retry.isPlanLimit || Math.max(now, nextAt) - Date.parse(retry.since) >= LONG_RETRY_MS)) {
+    const when = retry.isPlanLimit
+      ? `The agent goes on in ${formatDuration(nextAt - now)}`
+      : 'It is tried again until the deadline';
+    const title = retry.isPlanLimit ? 'your plan’s limit is reached' : 'the agent is held up';
+    found.push({ key: `retry ${retry.since}`, kind: 'retry', title, body: `${retry.reason} ${when}.`, offers: null });
   }
   const body = `${id} is still working, and will be stopped then.`;
   if (leftMs > 0 && leftMs <= DEADLINE_WARNING_MS) {
@@ -79,7 +84,7 @@ export function sandboxEvents(view: SandboxView, now: number): SandboxEvent[] {
   const events: SandboxEvent[] = [];
   if (overallState === 'done') {
     const title = sessions.length > 1 ? 'the agents have finished' : 'the agent has finished';
-    const body = `${view.summary ?? ''} It cost ${cost}.`;
+    const body = `${view.summary ?? ''} It ${spentVerb(view)} ${describeSpent(view)}.`;
     events.push({ key: 'done', kind: 'done', title, body, offers: 'bringBack' });
   }
   if (lastKnownState === 'lost')

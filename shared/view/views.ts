@@ -4,6 +4,7 @@ import type { ErrorReport } from '../model/errors';
 import type { Host } from '../model/host';
 import type { Leftover } from '../model/leftovers';
 import type { NetworkPolicy } from '../model/network-policy';
+import { type AuthMode, isOnPlan, NO_TOKENS, type PlanTokens, type Platform } from '../model/payment';
 import type { Question } from '../model/question';
 import { type QueuedInstruction, queuedInstructions, sessionStatuses } from '../model/sessions';
 import { type Isolation, isWardenOutside, pushAccessOf, type SizeName } from '../model/spec';
@@ -71,6 +72,11 @@ export interface SandboxView {
   checkpointAt: string | null;
   checkpointError: string | null;
   cost: Cost;
+  /** Who pays for the tokens. On a plan they are in `planTokens`, and in neither `cost` nor the budget. */
+  auth: AuthMode;
+  planTokens: PlanTokens | null;
+  /** Where Claude Code's calls go, if not to Anthropic. */
+  platform: Platform | null;
   budgetUsd: number | null;
   size: SizeName;
   sizeEnforced: boolean;
@@ -87,7 +93,7 @@ export interface SandboxView {
   /** The instructions that no agent has been given yet, in order. */
   queue: QueuedInstruction[];
   /** The fault that a working agent is waiting out, and when it is next tried. */
-  retry: { reason: string; since: string; next: string } | null;
+  retry: { reason: string; since: string; next: string; isPlanLimit?: boolean } | null;
   /** A restart of the host interrupted the agent, which is yet to be resumed. */
   cutOff: boolean;
   /** What the rehearsal found, short of a reason to refuse. */
@@ -175,6 +181,9 @@ export function viewOf(
     checkpointAt: checkpointAt === null ? null : iso(checkpointAt),
     checkpointError: state.checkpointError,
     cost: costOf(state.meter, spec.usdPerHour, updatedAt),
+    auth: spec.auth ?? 'key',
+    planTokens: isOnPlan(spec) ? (state.planTokens ?? NO_TOKENS) : null,
+    platform: spec.platform ?? null,
     budgetUsd: spec.budgetUsd,
     size: spec.size,
     sizeEnforced: state.sizeEnforced,
@@ -187,7 +196,7 @@ export function viewOf(
     setup: state.setup && { ok: state.setup.ok, output: state.setup.output },
     queued: queue.length,
     queue,
-    retry: retry ? { reason: retry.reason, since: iso(retry.since), next: iso(retry.next) } : null,
+    retry: retry ? { ...retry, since: iso(retry.since), next: iso(retry.next) } : null,
     cutOff: state.cutOff !== undefined && state.state === 'stopped',
     rehearsalWarnings: state.rehearsal?.warnings ?? [],
     work,
@@ -224,10 +233,17 @@ export function viewOnHost(state: WardenState, hostName: string): SandboxView {
 }
 
 /** `fallback` is the host's place, from 1, among the hosts that a handoff may fall back on. */
-export type HostView = Host & { default: boolean; fallback: number | null };
+export type HostView = Host & {
+  default: boolean;
+  fallback: number | null;
+  /** The agents that were signed in to a plan there, when the host was last reached. */
+  logins?: AgentName[];
+};
 
 export interface KeyView {
   agent: AgentName;
+  /** Only for the credential of an account at a cloud platform. */
+  platform?: Platform;
   storage: 'keychain' | 'file';
   baseUrl: string | null;
   /** The headers' names, without their values. */

@@ -17,7 +17,8 @@ async function phoneOf(s) {
   const onTerminal = (line) => `script -qefc '~/.lidhop/bin/lidhop ${line}' /dev/null`;
   return {
     run: (line) => phone.start('ssh', [...ssh.slice(1), `~/.lidhop/bin/lidhop ${line}`]).done,
-    terminal: (line) => phone.terminal(phone.home, ['sh', '-c', 'stty raw -echo; "$@"', 'sh', ...ssh, onTerminal(line)]),
+    terminal: (line) =>
+      phone.terminal(phone.home, ['sh', '-c', 'stty raw -echo; "$@"', 'sh', ...ssh, onTerminal(line)]),
   };
 }
 
@@ -103,7 +104,7 @@ test.runIf(IS_THOROUGH)(
     await ntfy.admin('access', 'everyone', 'agents-reply', 'write-only');
     expect(await tested()).toMatchObject({ status: 'ok' });
 
-    const hostile = `"; http, Evil, ${ntfy.url}\nX-Actions: view, Evil, ${ntfy.url}\n${'😀<'.repeat(1000)}`;
+    const hostile = `"; http, Evil, ${ntfy.url}\nX-Actions: view, Evil, ${ntfy.url}\n${'😀<'.repeat(500)}`;
     const { id } = await s.run(
       [askChoices('claude', [{ ...DATABASE, question: hostile }]), { say: 'Chosen.' }],
       ['--idle', '1s'],

@@ -81,7 +81,7 @@ describe.skipIf(process.platform === 'win32')('Claude Code’s set-up', () => {
       PLAIN: 'a',
       DB_PASSWORD: 'hunter2',
       ANTHROPIC_API_KEY: 'sk-1',
-      CLAUDE_CODE_USE_BEDROCK: '1',
+      CLAUDE_CODE_USE_FOUNDRY: '1',
       ANTHROPIC_MODEL: 'us.x',
       JAVA_HOME: '~~/work',
     };
@@ -89,6 +89,10 @@ describe.skipIf(process.platform === 'win32')('Claude Code’s set-up', () => {
     const setup = await setupIn(files, { named: ['ANTHROPIC_API_KEY'] });
     expect(setup.spec.settings).toEqual({ ofNextRelease: { a: 1 }, env: { PLAIN: 'a' } });
     expect([setup.lost, setup.secrets]).toEqual([['apiKeyHelper', ...Object.keys(env).slice(1)], {}]);
+
+    // A session on Bedrock goes on there, so its names for the models hold.
+    const onBedrock = await setupIn({ [USER]: { env: { CLAUDE_CODE_USE_BEDROCK: '1', ANTHROPIC_MODEL: 'us.x' } } });
+    expect([onBedrock.spec.settings, onBedrock.lost]).toEqual([{ env: { ANTHROPIC_MODEL: 'us.x' } }, []]);
 
     const named = await setupIn(files, { named: ['DB_PASSWORD'] });
     expect(JSON.stringify([named.spec, named.carried, named.gaps])).not.toContain('hunter2');

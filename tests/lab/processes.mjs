@@ -9,14 +9,15 @@ const PAUSE_PER_CHECK_TIME = 5;
 export const unfinished = new Set();
 
 /** Starts a program with exactly the environment given. `done` never rejects for an exit code. */
-export function start(program, args, { input, ...options }) {
+export function start(program, args, { input, keepsInput, ...options }) {
   if (!options.env) throw new Error('Every program in the lab gets an environment of its own.');
   const child = spawn(program, args, options);
   const out = [];
   const err = [];
   child.stdout.on('data', (chunk) => out.push(chunk));
   child.stderr.on('data', (chunk) => err.push(chunk));
-  child.stdin.on('error', () => undefined).end(input);
+  child.stdin.on('error', () => undefined);
+  if (!keepsInput) child.stdin.end(input);
   const output = () => ({
     bytes: Buffer.concat(out),
     stdout: Buffer.concat(out).toString(),

@@ -6,8 +6,11 @@ import { startModelServer } from './model-server.mjs';
 import { LAB, requireLab } from './places.mjs';
 import { signalAll, start } from './processes.mjs';
 
-/** A scripted model, a laptop, and a server that the laptop has added as "box", with both keys saved. */
-export async function makeWorld({ hostSettings = {}, isBare = false, disks = {} } = {}) {
+/**
+ * A scripted model, a laptop, and a server that the laptop has added as "box", with both keys saved.
+ * `behind` starts a double of some service, as `service`, which the server then reaches through its proxy.
+ */
+export async function makeWorld({ hostSettings = {}, isBare = false, disks = {}, behind } = {}) {
   requireLab();
   const folder = mkdtempSync(join(LAB, 'w-'));
   chmodSync(folder, 0o755);
@@ -35,7 +38,8 @@ export async function makeWorld({ hostSettings = {}, isBare = false, disks = {} 
       await start('rm', ['-rf', folder], { env: { PATH: `${LAB}/bin` } }).done;
     },
   };
-  const [laptop, host] = await Promise.all([world.newLaptop(), world.newHost()]);
+  const service = await behind?.(folder, model);
+  const [laptop, host] = await Promise.all([world.newLaptop(), world.newHost(service?.hostOptions)]);
   if (!isBare) laptop.setUp(host, hostSettings);
-  return Object.assign(world, { laptop, host });
+  return Object.assign(world, { laptop, host, service });
 }

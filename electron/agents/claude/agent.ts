@@ -4,6 +4,8 @@ import { transcriptImport } from '../transcript-import';
 import { claudeFormat } from './format';
 import { claudeImportRules } from './import';
 import { claudeOnLaptop } from './laptop';
+import { claudeLogin } from './login';
+import { claudePlatformOf } from './platform';
 import { claudeRehearsal } from './rehearsal';
 import { claudeResume } from './resume';
 import { claudeInSandbox } from './sandbox';
@@ -22,6 +24,8 @@ export const claude: AgentDefinition = {
   },
   accountSwitchNote: 'If the session began on another account, it goes on under this key (--allow-account-switch).',
   rehearsal: claudeRehearsal,
+  login: claudeLogin,
+  platformOf: claudePlatformOf,
   ...sessionFormatOf(claudeFormat),
   ...transcriptImport(claudeImportRules),
   ...claudeResume,

@@ -7,6 +7,7 @@ import type { SessionPlace } from '../session-place';
 import { commandLineOf } from '../process-words';
 import { launchLimitsOf, readLaunchLimits } from './launch-limits';
 import { liveClaudes } from './live';
+import { platformOfAnswers } from './platform';
 import { parseSettings, stateFile } from './setting-layers';
 import { boundWorktree } from './worktree';
 
@@ -77,8 +78,10 @@ export async function claudeFacts(
   );
   const usualMode = defaultMode ?? textAt(project, 'permissions', 'defaultMode');
   const servers = [state, mcp].flatMap((file) => keysAt(file, 'mcpServers'));
+  const platformModel = model !== null &&
+    (await platformOfAnswers(transcript)) !== undefined && { platformModel: model };
   return {
-    permissions: { mode, rules, launch, ...(usualMode && usualMode !== mode ? { usualMode } : {}) },
+    permissions: { mode, rules, launch, ...platformModel, ...(usualMode && usualMode !== mode ? { usualMode } : {}) },
     settings: pick(user, SETTINGS_THAT_TRAVEL),
     model,
     version,

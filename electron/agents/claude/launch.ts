@@ -7,6 +7,7 @@ import { modeOf } from './facts';
 import { launchLimitsOf, limitFlags } from './launch-limits';
 import { layersOf, writeSettings } from './launch-settings';
 import { placeSetup, setupOf } from './launch-setup';
+import { routeSettings, routeVariables } from './model-route';
 import { overridesFor, type SettingsOverrides } from './repo-settings';
 
 export const BYPASS = 'bypassPermissions';
@@ -23,16 +24,13 @@ export function workingMode({ spec, session }: LaunchContext): string {
 export const startingMode = (launch: LaunchContext): string =>
   (launch.isPlanning ?? modeOf(launch.session.permissions) === 'plan') ? 'plan' : workingMode(launch);
 
-function ownVariables({ spec, home, modelUrl, placeholderKey }: LaunchContext): Record<string, string> {
+function ownVariables(launch: LaunchContext): Record<string, string> {
+  const { spec, home } = launch;
   return {
     CLAUDE_CONFIG_DIR: home,
-    ANTHROPIC_BASE_URL: modelUrl,
-    ANTHROPIC_API_KEY: placeholderKey,
-    // Keeps any settings file from choosing another API or key.
-    CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: '1',
+    ...routeVariables(launch),
     // Otherwise Claude Code ends its background subagents ten minutes after its own last turn.
     CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS: '0',
-    CLAUDE_CODE_RETRY_WATCHDOG: '1',
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
     DISABLE_AUTOUPDATER: '1',
     ...(spec.isolation === 'none' ? {} : { IS_SANDBOX: '1' }),
@@ -62,7 +60,9 @@ async function answerDialogs({ home, cwd, layout, session, placeholderKey }: Lau
 /** What Lidhop has to change about the settings of the repo and the user. */
 export async function overridesOf(launch: LaunchContext): Promise<SettingsOverrides> {
   const { user, repo, overrides } = await layersOf(launch);
-  return overridesFor(launch, [user, ...repo, overrides], ownVariables(launch));
+  const found = await overridesFor(launch, [user, ...repo, overrides], ownVariables(launch));
+  const route = routeSettings(launch);
+  return { ...found, settings: { ...found.settings, ...route, env: { ...asRow(found.settings.env), ...route.env } } };
 }
 
 /** Writes the session's settings, and returns what its protocol process and its terminal UI both start with. */

@@ -11,20 +11,20 @@ import { isInstalled } from '../program-files';
 import type { SetupCollector } from '../setup-collector';
 import { secretsGap } from '../setup-secrets';
 import type { CarriedSetup } from './carried-setup';
+import { isPlatformVariable, platformIn } from './platform';
 import { MODEL_VARIABLE, PROXY_VARIABLE } from './repo-settings';
 import { type Layer, managedSettings, mergeSettings, type SetupSources } from './setting-layers';
 
 /** The other parts of the set-up have their effect. */
 const APPLIED_ELSEWHERE =
   /^(?:\$schema|hooks|claudeMd|enabledPlugins|pluginConfigs|\w+Marketplaces|\w+Mcp(?:json)?Servers(?:Only)?)$/;
-const LOGIN_SETTING =
-  /^(?:\w*(?:Key|Auth|Headers)Helper|\w+AuthRefresh|\w+CredentialExport|forceLogin\w+|modelOverrides)$/;
+const LOGIN_SETTING = /^(?:\w*(?:Key|Auth|Headers)Helper|\w+AuthRefresh|\w+CredentialExport|forceLogin\w+)$/;
 const ADMINISTRATORS_ONLY =
   /^(?:allowManaged\w+Only|strictPluginOnlyCustomization|policyHelpers?|forceRemoteSettingsRefresh)$/;
 const OTHER_PROVIDER = /^(?:ANTHROPIC_\w*BASE_URL|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_AWS))$/;
 const LOGIN_VARIABLE =
   /^(?:ANTHROPIC_(?!BETAS$)\w+|AWS_BEARER_TOKEN_BEDROCK|CLAUDE_CODE_(?:OAUTH_\w+|API_KEY_\w+|CLIENT_(?:CERT|KEY)\w*|SKIP_\w+_AUTH))$/;
-const NO_LOGIN = 'logins and model providers never move, and the sandbox uses your saved API key';
+const NO_LOGIN = 'logins and model providers never move, and Lidhop sets up the sandbox’s own';
 const ON_EVERY_SYSTEM = /^\/(?:tmp\/?$|(?:usr\/bin|bin|dev)\/)/;
 const RULE_KINDS = ['allow', 'ask', 'deny'] as const;
 
@@ -43,11 +43,14 @@ async function carryPathIn(setup: SetupCollector, path: string, item: SetupItem)
   return false;
 }
 
+const usesPlatform = (settings: Row): boolean => platformIn(asRow(settings.env)) !== undefined;
+
 async function carryVariables({ setup, settings }: SetupSources, table: unknown): Promise<Row> {
-  // Another provider has other names for its models.
-  const hasOtherProvider = keysAt(settings, 'env').some((name) => OTHER_PROVIDER.test(name));
+  // Another provider has other names for its models. A session on a platform goes on there.
+  const hasOtherProvider = !usesPlatform(settings) && keysAt(settings, 'env').some((name) => OTHER_PROVIDER.test(name));
   const carried: Row = {};
   for (const [name, given] of Object.entries(asRow(table) ?? {})) {
+    if (isPlatformVariable(name)) continue;
     const item: SetupItem = { kind: 'variable', name };
     const isLogin = MODEL_VARIABLE.test(name)
       ? hasOtherProvider
@@ -80,7 +83,8 @@ async function carrySetting(sources: SetupSources, key: string, given: unknown):
     return others.length > 0 ? pick(asRow(given), others) : undefined;
   }
   if (APPLIED_ELSEWHERE.test(key) || ADMINISTRATORS_ONLY.test(key) || key === 'sandbox') return undefined;
-  if (LOGIN_SETTING.test(key)) return void setup.leave(item, NO_LOGIN);
+  if (key === 'modelOverrides' ? !usesPlatform(sources.settings) : LOGIN_SETTING.test(key))
+    return void setup.leave(item, NO_LOGIN);
   const { value, missing } = setup.secrets.hide({ [key]: given }, item);
   if (missing.length > 0) return void setup.gaps.push(secretsGap(item, missing));
   let carried = value[key];

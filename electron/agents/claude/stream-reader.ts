@@ -71,7 +71,10 @@ export class StreamReader {
     const end = this.log.finish();
     if (textAt(result, 'terminal_reason')?.startsWith('aborted')) return INTERRUPTED;
     if (result.is_error === true)
-      return failedWith(textAt(result, 'result') ?? (textsAt(result, 'errors').join(' ') || 'The turn failed.'));
+      return failedWith(
+        textAt(result, 'result') ?? (textsAt(result, 'errors').join(' ') || 'The turn failed.'),
+        this.log.fault,
+      );
     // A prompt that a hook has blocked counts as a success.
     const wasBlocked = result.num_turns === 0 && this.lastWarning !== '';
     return wasBlocked ? failedWith(this.lastWarning.replace(/\s*Original prompt:.*/s, '')) : end;

@@ -2,6 +2,7 @@ import type { AgentEvent } from '../../../shared/model/warden-state';
 import { at, listAt, type Row, textAt } from '../../system/json-rows';
 import { failedWith, INTERRUPTED } from '../driving';
 import type { TurnEnd } from '../sandbox-agent';
+import { faultIn, isApiError } from './login';
 import { TurnLog } from './turn-log';
 import { PLUGIN_NAME } from './ui-mailbox';
 
@@ -55,11 +56,11 @@ export class TranscriptReader {
   }
 
   private readReply(row: Row): AgentEvent[] {
-    const isError = row.isApiErrorMessage === true;
+    const isError = isApiError(row);
     // Claude Code itself adds a synthetic message to close a turn that was cut short.
     if (textAt(row, 'message', 'model') === '<synthetic>' && !isError) return [];
     this.hasFinalReply = textAt(row, 'message', 'stop_reason') === 'end_turn';
-    this.turn = isError ? failedWith(textOf(row.message, 'content')) : 'working';
+    this.turn = isError ? failedWith(textOf(row.message, 'content'), faultIn(row)) : 'working';
     return this.log.read(row);
   }
 }

@@ -1,3 +1,4 @@
+import type { PlanFault } from '../../../shared/model/payment';
 import type { AgentEvent } from '../../../shared/model/warden-state';
 import { clip } from '../../../shared/text/plain-text';
 import { at, listAt, type Row, textAt } from '../../system/json-rows';
@@ -5,18 +6,22 @@ import { DONE, failedWith } from '../driving';
 import type { CommandResult } from '../rehearsal';
 import type { TurnEnd } from '../sandbox-agent';
 import { describeCall } from './format';
+import { faultIn, isApiError } from './login';
 import { commandResultOf, resultText } from './rehearsal';
 
 function eventsOf(row: Row, block: unknown): AgentEvent[] {
   const type = at(block, 'type');
   if (type === 'tool_use') return [{ kind: 'tool', text: describeCall(block) }];
   if (type === 'tool_result') return [{ kind: 'output', text: resultText(block) }];
-  return type === 'text' && row.type === 'assistant' ? [{ kind: 'text', text: textAt(block, 'text') ?? '' }] : [];
+  if (type !== 'text' || row.type !== 'assistant') return [];
+  return [{ kind: isApiError(row) ? 'notice' : 'text', text: textAt(block, 'text') ?? '' }];
 }
 
 /** Reads the messages of a turn, which have one form in the protocol and in the transcript. */
 export class TurnLog {
   lastText = '';
+  /** Why the agent's last call to the model failed, if it did. */
+  fault?: PlanFault;
   private lastCall = '';
   private lastResult?: CommandResult;
 
@@ -28,6 +33,7 @@ export class TurnLog {
     const last = (kind: AgentEvent['kind']): string | undefined =>
       events.findLast((event) => event.kind === kind)?.text;
     const result = blocks.findLast((block) => at(block, 'type') === 'tool_result');
+    if (row.type === 'assistant') this.fault = faultIn(row);
     this.lastText = last('text') ?? this.lastText;
     this.lastCall = last('tool') ?? this.lastCall;
     if (result !== undefined) this.lastResult = commandResultOf(result);

@@ -4,6 +4,7 @@ import { transcriptImport } from '../transcript-import';
 import { codexFormat } from './format';
 import { codexImportRules } from './import';
 import { codexOnLaptop } from './laptop';
+import { codexLogin } from './login';
 import { codexRehearsal } from './rehearsal';
 import { codexResume } from './resume';
 import { codexInSandbox } from './sandbox';
@@ -15,6 +16,7 @@ export const codex: AgentDefinition = {
   loginFiles: ['auth.json'],
   repoFiles: { all: /(?:^|\/)\.codex\/(?!worktrees\/)/, settings: /\.codex\/[^/]+\.(?:json|toml)$/ },
   rehearsal: codexRehearsal,
+  login: codexLogin,
   ...sessionFormatOf(codexFormat),
   ...transcriptImport(codexImportRules),
   ...codexResume,

@@ -66,7 +66,7 @@ export class CodexDriver implements AgentDriver {
       .catch(logIgnored('end a Codex that has hung up'));
     const threads = new Threads(client, host, launch);
     this.threads = threads;
-    await client.call('account/login/start', { type: 'apiKey', apiKey: launch.placeholderKey });
+    if (!launch.login) await client.call('account/login/start', { type: 'apiKey', apiKey: launch.placeholderKey });
     this.hooks = await checkHooks(client, launch);
     await threads.start(threadParams);
     this.startUi = async () => {

@@ -19,6 +19,11 @@ const SETTINGS_THAT_TRAVEL = [
   'feedback',
 ];
 
+const FROM_PLAN_TO_KEY =
+  'Codex is signed in with ChatGPT here. Under an API key the session may go on without its earlier reasoning, which is encrypted for that account.';
+const FROM_KEY_TO_PLAN =
+  'If this session began under an API key or another account, its earlier reasoning is encrypted for that one, and your plan may refuse it.';
+
 async function readConfig(path: string, warnings: string[]): Promise<Row> {
   const config = await readToml(path);
   if (!config) warnings.push(`${path} can’t be read, so the sandbox goes without its settings.`);
@@ -79,11 +84,7 @@ export async function codexFacts({ home, repo }: SessionPlace, transcript: strin
   }
 
   const model = textAt(permissions, 'model') ?? null;
-  if (transcript && (await usesSubscription(home))) {
-    warnings.push(
-      'Codex is signed in with ChatGPT here. Under an API key the session may go on without its earlier reasoning, which is encrypted for that account.',
-    );
-  }
+  const warningsByAuth = (await usesSubscription(home)) ? { key: FROM_PLAN_TO_KEY } : { login: FROM_KEY_TO_PLAN };
   return {
     permissions,
     settings: { ...pick(config, SETTINGS_THAT_TRAVEL), ...(model ? { model } : {}) },
@@ -93,5 +94,6 @@ export async function codexFacts({ home, repo }: SessionPlace, transcript: strin
     mcpServers: keysAt(config, 'mcp_servers'),
     extraFolders: [...new Set(folders)].filter((folder) => relativeInside(repo, folder) === null),
     warnings,
+    ...(transcript && { warningsByAuth }),
   };
 }

@@ -9,8 +9,9 @@ import type { AgentCommand, LaunchContext } from '../sandbox-agent';
 import { holdsPlaceholder, restoreSecrets } from '../setup-secrets';
 import { carriedSetupOf } from './carried-setup';
 import { configFlags, isEmpty, mapTable, mergeTables, without } from './config-tables';
+import { linkLogin } from './login';
 import { approvalPolicyOf, isPlanning, sandboxModeOf } from './permissions';
-import { overridesFor, overridesToKeep } from './repo-settings';
+import { overridesFor, overridesToKeep, signInSettings } from './repo-settings';
 import { hookSettings } from './sandbox-hooks';
 import { extraFoldersHere, settingsHere, writeSetupFiles } from './sandbox-setup';
 
@@ -46,20 +47,23 @@ export async function turnAccessOf(launch: LaunchContext): Promise<Row> {
   return { approvalPolicy, sandboxPolicy: policies[sandbox] };
 }
 
+/** Codex refuses to resume a thread under any provider id but the one that it began with. */
+function providerSettings({ modelUrl, login }: LaunchContext, id: string): Row {
+  if (id === 'openai') return login ? {} : { openai_base_url: modelUrl };
+  const route = login ? { requires_openai_auth: true } : { base_url: modelUrl, env_key: 'CODEX_API_KEY' };
+  return { model_provider: id, model_providers: { [id]: { name: id, wire_api: 'responses', ...route } } };
+}
+
 function settingsOf(launch: LaunchContext, session: MovedSession): Row {
   const { agentSettings, permissions } = session;
-  const { modelUrl } = launch;
   const setup = carriedSetupOf(session);
   // The model is the one that the thread last used.
   const users = setup ? { ...settingsHere(launch, setup), ...pick(agentSettings, ['model']) } : agentSettings;
-  // Codex refuses to resume a thread under any provider id but the one that it began with.
-  const id = textAt(permissions, 'provider') ?? 'openai';
-  const provider = { name: id, base_url: modelUrl, wire_api: 'responses', env_key: 'CODEX_API_KEY' };
   return {
     ...users,
     // Otherwise Codex can ask the user only in plan mode.
     features: { default_mode_request_user_input: true, ...asRow(users.features) },
-    ...(id === 'openai' ? { openai_base_url: modelUrl } : { model_provider: id, model_providers: { [id]: provider } }),
+    ...providerSettings(launch, textAt(permissions, 'provider') ?? 'openai'),
   };
 }
 
@@ -80,13 +84,13 @@ async function configure(launch: LaunchContext, home: string, settings: Row): Pr
     ...restoreSecrets(settings, launch.secrets),
     check_for_update_on_startup: false,
     suppress_unstable_features_warning: true,
-    // Each session has its own key, so none is kept in the folder that they share.
-    cli_auth_credentials_store: 'ephemeral',
+    cli_auth_credentials_store: signInSettings(launch).cli_auth_credentials_store,
   };
   await writePrivateFile(join(home, 'config.toml'), stringify(config));
   // Codex sets up none of its helper programs when its own folder lies under the temp folder.
   const temp = relativeInside(tmpdir(), home) === null ? tmpdir() : '/var/tmp';
-  return { CODEX_HOME: home, CODEX_API_KEY: launch.placeholderKey, TMPDIR: temp };
+  if (launch.login) await linkLogin(home, launch.login);
+  return { CODEX_HOME: home, TMPDIR: temp, ...(!launch.login && { CODEX_API_KEY: launch.placeholderKey }) };
 }
 
 const withServers = (settings: Row, servers: Row): Row => ({

@@ -7,8 +7,11 @@ import type { LaunchContext } from '../sandbox-agent';
 import { isEmpty, mapTable, mergeTables, readToml } from './config-tables';
 import { type KeyedHook, keyedHooksIn } from './hook-trust';
 
-/** A sandbox signs in with a key, and has no keyring. */
-const SIGN_IN = { forced_login_method: 'api', cli_auth_credentials_store: 'ephemeral' };
+/** A sandbox has no keyring. Each session has its own placeholder key, so none is kept in the folder that they share. */
+export const signInSettings = ({ login }: LaunchContext): Row =>
+  login
+    ? { forced_login_method: 'chatgpt', cli_auth_credentials_store: 'file' }
+    : { forced_login_method: 'api', cli_auth_credentials_store: 'ephemeral' };
 
 /** Codex reads a config in each folder from the repo's root down to the one that it works in. */
 const configFolders = ({ layout, session }: LaunchContext): string[] =>
@@ -41,7 +44,7 @@ export async function overridesFor(launch: LaunchContext): Promise<{ settings: R
   const requiredIn = (config: Row): string[] =>
     keysAt(config, 'mcp_servers').filter((name) => at(config, 'mcp_servers', name, 'required') === true);
   const required = [...new Set(configs.flatMap(requiredIn))];
-  const signIn = mapTable(SIGN_IN, (value, name) =>
+  const signIn = mapTable(signInSettings(launch), (value, name) =>
     configs.some((config) => (config[name] ?? value) !== value) ? value : undefined,
   );
   const servers = Object.fromEntries(required.map((name) => [name, { required: false }]));

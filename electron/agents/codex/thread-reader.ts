@@ -3,14 +3,15 @@ import { at, listAt, textAt } from '../../system/json-rows';
 import { DONE, failedWith, INTERRUPTED } from '../driving';
 import type { TurnEnd } from '../sandbox-agent';
 import { itemEvents } from './items';
+import { faultOf } from './login';
 
 /** Marks the messages that the keeper sent, which the log has already. */
 export const INSTRUCTION_PREFIX = 'lidhop-';
 
-function endOf(turn: unknown): TurnEnd {
+function endOf(turn: unknown, resetsAt: number | undefined): TurnEnd {
   if (at(turn, 'status') === 'completed') return DONE;
   if (at(turn, 'status') === 'interrupted') return INTERRUPTED;
-  return failedWith(textAt(turn, 'error', 'message') ?? 'The turn failed.');
+  return failedWith(textAt(turn, 'error', 'message') ?? 'The turn failed.', faultOf(at(turn, 'error'), resetsAt));
 }
 
 /** Follows the app server's notifications about one thread. */
@@ -19,6 +20,8 @@ export class ThreadReader {
   turnId?: string;
   /** What the last turn proposed, in plan mode. */
   plan?: string;
+  /** When the plan's limit is lifted, if it has been reached. */
+  limitResetsAt?: number;
   private readonly seen = new Set<string>();
 
   read(method: string, params: unknown): AgentEvent[] {
@@ -27,7 +30,7 @@ export class ThreadReader {
         this.begin(at(params, 'turn'));
         return [];
       case 'turn/completed':
-        this.turn = endOf(at(params, 'turn'));
+        this.turn = endOf(at(params, 'turn'), this.limitResetsAt);
         return [];
       case 'item/started':
         return this.readItem('started', at(params, 'item'));
@@ -49,7 +52,7 @@ export class ThreadReader {
       ...this.readItem('started', item),
       ...(at(item, 'status') === 'inProgress' ? [] : this.readItem('completed', item)),
     ]);
-    if (at(turn, 'status') !== 'inProgress') this.turn = endOf(turn);
+    if (at(turn, 'status') !== 'inProgress') this.turn = endOf(turn, this.limitResetsAt);
     return events;
   }
 

@@ -10,6 +10,7 @@ import type { AgentRequest, LaunchContext, RunHost, RunStatus } from '../sandbox
 import type { AppServerClient } from './app-server';
 import { describeEdit } from './items';
 import { accessOf, startsPlanning, turnAccessOf } from './launch';
+import { resetIn } from './login';
 import { parseServerRequest } from './server-requests';
 import { INSTRUCTION_PREFIX, ThreadReader } from './thread-reader';
 
@@ -135,6 +136,7 @@ export class Threads {
     const name = String(method);
     const threadId = textAt(params, 'threadId') ?? '';
     if (id !== undefined) return this.ask(id, name, params);
+    if (name === 'account/rateLimits/updated') this.reader.limitResetsAt = resetIn(at(params, 'rateLimits'));
     if (name === 'serverRequest/resolved') this.open.delete(at(params, 'requestId'));
     if (at(params, 'item', 'type') === 'fileChange') {
       if (name === 'item/started') this.edits.set(at(params, 'item', 'id'), describeEdit(at(params, 'item')));

@@ -22,6 +22,7 @@ const hostFlags = (): Option[] => [
   flag('--isolation <kind>', 'bubblewrap (default), container or none; with container, "local" is this machine'),
   flag('--image <ref>', 'what a container or a VM starts from'),
   toolsFlag(),
+  flag('--auth <who>', 'who pays unless a handoff says: key (default), or login for your plan'),
   flag('--provider <name>', 'docker-cloud or e2b, in place of a destination; neither has been run live'),
   flag('--keep-keys', 'keep a working agent’s key on the host, so that it resumes at boot with the laptop off'),
 ];
@@ -70,8 +71,8 @@ const edit: CommandDefinition = {
   flags: [...hostFlags(), flag('--no-keep-keys', 'stop that, and delete the keys that it has kept')],
   async run(context, name: string, destination: string | undefined, flags: HostFlags) {
     const { editHost } = await import('../../engine');
-    const { identity, rate, isolation, image, provider, keepKeys, tools } = flags;
-    const changes = { destination, identity, rate, isolation, image, provider, keepKeys, tools };
+    const { identity, rate, isolation, image, provider, keepKeys, tools, auth } = flags;
+    const changes = { destination, identity, rate, isolation, image, provider, keepKeys, tools, auth };
     if (Object.values(changes).every((value) => value === undefined))
       throw new LidhopError('usage', 'Say what to change.', 'See `lidhop host edit --help`.');
     const edited = await editHost(context.engine, name, changes, noteChecks);
@@ -117,7 +118,7 @@ const ls: CommandDefinition = {
   syntax: 'ls',
   description: 'list hosts',
   async run(context) {
-    const { describePlace, keepsKeys } = await import('../../../shared/model/host');
+    const { describePlace, hostFacts, keepsKeys } = await import('../../../shared/model/host');
     const { listHosts } = await import('../../engine');
     const row = (host: HostView): string[] => [
       nameWithRole(host),
@@ -125,9 +126,11 @@ const ls: CommandDefinition = {
       host.image ? `${host.isolation}: ${host.image}` : host.isolation,
       `${formatUsd(host.usdPerHour)}/h`,
       keepsKeys(host) ? 'yes' : 'no',
+      hostFacts(host).auth,
+      host.logins?.join(', ') || '-',
     ];
     context.output(await listHosts(context.engine), (hosts) =>
-      printTable([['NAME', 'WHERE', 'ISOLATION', 'RATE', 'KEEPS KEYS'], ...hosts.map(row)]),
+      printTable([['NAME', 'WHERE', 'ISOLATION', 'RATE', 'KEEPS KEYS', 'AUTH', 'SIGNED IN'], ...hosts.map(row)]),
     );
   },
 };

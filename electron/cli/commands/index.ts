@@ -15,6 +15,7 @@ import { history } from './history';
 import { host } from './host';
 import { keep } from './keep';
 import { key } from './key';
+import { login, logout } from './login';
 import { logs } from './logs';
 import { ls } from './ls';
 import { mcp } from './mcp';
@@ -68,6 +69,8 @@ export const COMMANDS: CommandDefinition[] = [
   ...FOLLOWING_COMMANDS,
   host,
   key,
+  login,
+  logout,
   notify,
   mcp,
   ui,

@@ -1,5 +1,7 @@
+import type { Option } from 'commander';
 import { AGENT_TITLES, type AgentName, AGENTS, eitherAgent, FORGE_KEY } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
+import type { PlatformName } from '../../../shared/model/payment';
 import type { ForgeTokenView, KeyView } from '../../../shared/view/views';
 import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
@@ -17,6 +19,29 @@ function parseKeyName(text: string): AgentName | typeof FORGE_KEY {
 interface SetFlags {
   baseUrl?: string;
   header?: string[];
+  provider?: string;
+  region?: string;
+  project?: string;
+}
+
+const providerFlag = (): Option =>
+  flag('--provider <name>', 'bedrock or vertex, for Claude Code through your cloud account');
+
+async function parsePlatform(provider: string | undefined): Promise<PlatformName | undefined> {
+  const { PLATFORMS } = await import('../../../shared/model/payment');
+  const { parseChoice } = await import('../../../shared/model/terms');
+  return provider === undefined ? undefined : parseChoice(PLATFORMS, 'provider', provider);
+}
+
+/** A prompt takes only one line, and a platform's credential is usually a file. */
+async function readCredential(name: PlatformName): Promise<string> {
+  const { readKey } = await import('../secret-input');
+  if (name === 'bedrock' || !process.stdin.isTTY) return readKey('Bedrock API key');
+  throw new LidhopError(
+    'usage',
+    'The credential is a JSON file.',
+    'Give it on standard input: lidhop key set claude --provider vertex < FILE',
+  );
 }
 
 function showSaved(
@@ -48,29 +73,45 @@ const set: CommandDefinition = {
   flags: [
     flag('--base-url <url>', 'the model API or the forge, as seen from the host'),
     repeatableFlag('--header <name:value>', 'one that a gateway or a workspace needs'),
+    providerFlag(),
+    flag(
+      '--region <name>',
+      'the provider’s region (default: your AWS_REGION or CLOUD_ML_REGION, and else global on Vertex)',
+    ),
+    flag('--project <id>', 'the Google Cloud project (default: your ANTHROPIC_VERTEX_PROJECT_ID, or the credential’s)'),
   ],
   async run(context, name: string, flags: SetFlags) {
     const agent = parseKeyName(name);
     if (agent === FORGE_KEY) return saveForgeToken(context, flags);
     const { setKey } = await import('../../engine');
     const { readKey } = await import('../secret-input');
+    const platform = await parsePlatform(flags.provider);
+    if (!platform && (flags.region ?? flags.project) !== undefined)
+      throw new LidhopError(
+        'usage',
+        'Only a cloud account has a region or a project.',
+        'Add --provider bedrock or vertex.',
+      );
+    const { env } = process;
+    const region = flags.region ?? (platform === 'bedrock' ? env.AWS_REGION : env.CLOUD_ML_REGION);
     const saved = await setKey(context.engine, agent, {
+      platform: platform && { name: platform, region, project: flags.project ?? env.ANTHROPIC_VERTEX_PROJECT_ID },
       baseUrl: flags.baseUrl,
       headers: flags.header,
-      readKey: () => readKey(`API key for ${AGENT_TITLES[agent]}`),
+      readKey: () => (platform ? readCredential(platform) : readKey(`API key for ${AGENT_TITLES[agent]}`)),
       progress,
     });
-    showSaved(context, `${AGENT_TITLES[agent]} key`, saved);
+    showSaved(context, platform ? `${platform} credential` : `${AGENT_TITLES[agent]} key`, saved);
   },
 };
 
 function showKeys(keys: (KeyView | ForgeTokenView)[]): void {
   if (keys.length === 0)
     return print(`No keys. Save one with ${eitherAgent((agent) => `\`lidhop key set ${agent}\``)}.`);
-  const row = ({ agent, storage, baseUrl, status, headers }: KeyView | ForgeTokenView): string[] => [
+  const row = ({ agent, platform, storage, baseUrl, status, headers }: KeyView | ForgeTokenView): string[] => [
     agent,
     storage,
-    baseUrl ?? 'the vendor’s',
+    [platform?.name, platform?.region, baseUrl].filter(Boolean).join(' ') || 'the vendor’s',
     status,
     headers.join(', ') || '-',
   ];
@@ -91,16 +132,18 @@ const ls: CommandDefinition = {
 const rm: CommandDefinition = {
   syntax: 'rm <agent>',
   description: 'delete a key',
-  flags: [flag('--base-url <url>', 'with "git": which forge’s token, if there are several')],
-  async run(context, name: string, flags: { baseUrl?: string }) {
-    const { removeForgeToken, removeKey } = await import('../../engine');
+  flags: [flag('--base-url <url>', 'with "git": which forge’s token, if there are several'), providerFlag()],
+  async run(context, name: string, flags: { baseUrl?: string; provider?: string }) {
+    const { listKeys, removeForgeToken, removeKey } = await import('../../engine');
     const agent = parseKeyName(name);
     if (agent === FORGE_KEY) {
       const baseUrl = await removeForgeToken(context.engine.home, flags.baseUrl);
       return context.output({ agent, baseUrl, removed: true }, () => print(`Removed the token for ${baseUrl}.`));
     }
-    await removeKey(context.engine.home, agent);
-    context.output({ agent, removed: true }, () => print(`Removed the ${AGENT_TITLES[agent]} key.`));
+    const [only, ...others] = (await listKeys(context.engine.home)).filter((saved) => saved.agent === agent);
+    const platform = (await parsePlatform(flags.provider)) ?? (others.length === 0 ? only?.platform?.name : undefined);
+    await removeKey(context.engine.home, agent, platform);
+    context.output({ agent, removed: true }, () => print(`Removed the ${platform ?? AGENT_TITLES[agent]} key.`));
   },
 };
 
@@ -112,6 +155,7 @@ export const key: CommandDefinition = {
     'key set claude',
     'key set codex --base-url https://gateway.example.com/v1',
     'key set claude --header anthropic-workspace-id:wrkspc_01',
+    'key set claude --provider bedrock --region us-east-1',
     'key set git --base-url https://github.com',
   ],
 };

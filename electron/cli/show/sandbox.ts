@@ -14,6 +14,7 @@ import {
   describeVm,
   isUnfinished,
 } from '../../../shared/view/describe';
+import { describePlatform, describeSpentParts } from '../../../shared/view/payment-text';
 import { pushFacts } from '../../../shared/view/push-view';
 import { describeAge } from '../../../shared/view/short-forms';
 import type { SandboxView } from '../../../shared/view/views';
@@ -53,6 +54,12 @@ function agentRows({ sessions }: SandboxView): [string, string][] {
   ]);
 }
 
+function costParts(view: SandboxView): string {
+  const { computeUsd, tokensUsd, estimated } = view.cost;
+  if (view.planTokens) return describeSpentParts(view);
+  return `compute ${formatUsd(computeUsd)}, tokens ${formatUsd(tokensUsd)}${estimated ? ', estimated' : ''}`;
+}
+
 export function showSandbox(view: SandboxView, nextStepOf = nextStep): void {
   const now = Date.now();
   const timeLeft = describeTimeLeft(view, now);
@@ -76,10 +83,8 @@ export function showSandbox(view: SandboxView, nextStepOf = nextStep): void {
       ],
       ...pushFacts(view.push),
       ['deadline', timeLeft && view.deadline && `in ${timeLeft} (${new Date(view.deadline).toLocaleString()})`],
-      [
-        'cost',
-        `${describeCost(view)} (compute ${formatUsd(view.cost.computeUsd)}, tokens ${formatUsd(view.cost.tokensUsd)}${view.cost.estimated ? ', estimated' : ''})`,
-      ],
+      [view.planTokens ? 'used' : 'cost', `${describeCost(view)} (${costParts(view)})`],
+      ['model API', view.platform && describePlatform(view.platform)],
       ['VM', describeVm(view)],
       ['checkpoint', view.checkpointAt && describeAge(view.checkpointAt, now)],
       ['history', view.historyPending && view.work === 'away' && 'not there yet, so the repo is shallow'],

@@ -1,7 +1,7 @@
 import { isAbsolute } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { hostFacts, LOCAL_CAVEAT } from '../../../shared/model/host';
-import type { Terms } from '../../../shared/model/terms';
+import { asAgreed, type Terms } from '../../../shared/model/terms';
 import { HOUR } from '../../../shared/text/quantities';
 import { autoNotes } from '../../../shared/view/auto-notes';
 import { commonGitDir, findRepo } from '../../checkpoint/git/queries';
@@ -33,12 +33,12 @@ export interface AutoOffer extends Pick<DryRun, 'preview' | 'obstacles'> {
 
 /**
  * On the command line, leaving out a flag such as `--include` or `--env` withdraws what it once allowed to move.
- * Only the limits stay as they were agreed.
+ * Only the limits, and who pays, stay as they were agreed.
  */
 function withAgreedLimits(agreed: Terms, given: Partial<Terms>, defaults: Terms): Terms {
-  const { size, deadline, idle, patience, budget, network } = agreed;
+  const { size, deadline, idle, patience, budget, network, auth } = asAgreed(agreed);
   const allow = given.allow || given.network ? defaults.allow : agreed.allow;
-  return { ...defaults, size, deadline, idle, patience, budget, network, allow };
+  return { ...defaults, size, deadline, idle, patience, budget, network, allow, auth };
 }
 
 /** Where automatic handoff is on already, fills in what a request leaves out from the earlier consent. */

@@ -1,6 +1,7 @@
 import type { AgentName } from '../../../shared/model/agents';
 import type { ModelKey } from '../../../shared/model/credential';
 import { type Host, hostFacts } from '../../../shared/model/host';
+import { type AuthMode, type Payment, PLATFORM_AGENT } from '../../../shared/model/payment';
 import type { Preflight } from '../../../shared/protocol/calls';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import { requireKey } from '../../store/keys';
@@ -8,6 +9,7 @@ import { noop } from '../../system/async';
 import type { Engine } from '../engine';
 import { likelyModel, proveSavedKey, requireReachable } from '../setup/key-proof';
 import { applyPreflight, preflight, requireEnforceable } from './host-fit';
+import { paymentFor } from './payment';
 import { agentsOf, type SessionGroup, withoutFailing } from './session-group';
 import type { DescribedSessions } from './session-spec';
 
@@ -23,13 +25,26 @@ function oncePerAgent<T>(work: (agent: AgentName) => Promise<T>): (agent: AgentN
 /** The keys of one handoff's agents. The keychain can prompt, so each is read once. */
 export class AgentKeys {
   readonly of: (agent: AgentName) => Promise<ModelKey>;
+  private readonly payments = new Map<AgentName, Payment>();
 
-  constructor({ home }: Engine) {
-    this.of = oncePerAgent((agent) => requireKey(home, agent));
+  constructor(
+    private readonly engine: Engine,
+    private readonly auth: AuthMode | undefined,
+  ) {
+    this.of = oncePerAgent((agent) => requireKey(engine.home, agent, this.payments.get(agent)));
   }
 
+  /** Call this first: it finds out who pays for each agent. */
   withoutKeyless(group: SessionGroup): Promise<SessionGroup> {
-    return withoutFailing(group, ({ agent }) => this.of(agent));
+    return withoutFailing(group, async (member) => {
+      this.payments.set(member.agent, await paymentFor(this.engine.home, this.auth, member, group.moving));
+      await this.of(member.agent);
+    });
+  }
+
+  /** The key of the agent that a platform pays for, if there is one. */
+  async ofPlatform(): Promise<ModelKey | undefined> {
+    return this.payments.get(PLATFORM_AGENT)?.platform && this.of(PLATFORM_AGENT).catch(noop);
   }
 }
 

@@ -1,14 +1,18 @@
 import type { SetupItem } from '../../../shared/model/agent-setup';
+import type { ModelKey } from '../../../shared/model/credential';
 import { type Host, hostFacts, keepsKeys, rateOf } from '../../../shared/model/host';
 import { branchName } from '../../../shared/model/manifest';
 import { canNotify, cannotNotify } from '../../../shared/model/notify';
 import type { SetupAgreement } from '../../../shared/model/setup-agreement';
 import { patienceOf } from '../../../shared/model/terms';
+import { formatDuration } from '../../../shared/text/quantities';
 import { mostCost } from '../../../shared/view/describe';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import { nameOfItem, rulesIn } from '../../../shared/view/setup-text';
 import type { Capture } from '../../checkpoint/capture';
 import { whilePinned } from '../../checkpoint/store-size';
+import { expiryOf } from '../../models/credential';
+import { platformOfKeys } from '../../store/keys';
 import { listNotifyTargets } from '../../store/notify-targets';
 import { storeOf } from '../../store/repos';
 import { readUsedVariables, saveUsedVariables } from '../../store/used-variables';
@@ -48,6 +52,9 @@ export interface PreviewedCapture {
 
 const LARGE_REPO_FILES = 2000;
 
+const expiryWarning = (leftMs: number): string =>
+  `The saved credential is a temporary one, and ends in ${formatDuration(leftMs)}, before the deadline. The agent can’t go on after that.`;
+
 const variablesAmong = (items: readonly SetupItem[]): string[] =>
   items.flatMap(({ kind, name }) => (kind === 'variable' ? name : []));
 
@@ -69,6 +76,7 @@ export async function captureAndPreview(
   subject: HandoffSubject,
   group: SessionGroup,
   [host, ...fallbacks]: Host[],
+  platformKey: ModelKey | undefined,
 ): Promise<PreviewedCapture> {
   const { info, settings, terms, setup, scope, request } = subject;
   const { mainRepo } = scope;
@@ -125,9 +133,12 @@ export async function captureAndPreview(
     usdPerHour: host ? rateOf(host, terms.size) : 0,
     provider: host ? hostFacts(host).provider : null,
     budgetUsd: terms.budget,
+    auth: terms.auth ?? 'key',
+    platform: (platformKey && platformOfKeys({ key: platformKey, otherKeys: {} })) ?? null,
   };
+  const credentialLeftMs = ((platformKey && expiryOf(platformKey)) ?? Infinity) - engine.clock.now();
   const next = fallbacks.map((fallback) => describeFallbackHost(fallback, terms)).join(', then ');
-  const aboutSessions = await Promise.all(sessions.map((session) => sessionWarnings(contents, session, host)));
+  const aboutSessions = await Promise.all(sessions.map((session) => sessionWarnings(contents, session, host, bill)));
   const [first] = sessions;
   const targets = (await listNotifyTargets(engine.home)).map(({ name }) => name);
   const isSilent = host !== undefined && !canNotify(host);
@@ -141,6 +152,7 @@ export async function captureAndPreview(
     warnings: [
       ...group.staying.map(describeStaying),
       ...new Set(aboutSessions.flat()),
+      ...(credentialLeftMs < terms.deadline ? [expiryWarning(credentialLeftMs)] : []),
       ...cloudWarnings(host, terms),
       ...(isSilent && targets.length > 0 ? [cannotNotify(host)] : []),
       ...(next ? [`If ${host?.name ?? ''} is unreachable or full, it goes to ${next}.`] : []),

@@ -2,7 +2,7 @@ import type { AgentName } from '../../../shared/model/agents';
 import { lifeFor, mostVmUsd, PROVIDERS, untriedCaveat } from '../../../shared/model/cloud-providers';
 import type { ModelKey } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
-import { type Host, hostFacts, keepsKeys, rateOf, toolsOf } from '../../../shared/model/host';
+import { type Host, hostFacts, keepsKeys, rateOf, requireTakesLogins, toolsOf } from '../../../shared/model/host';
 import { SIZES, type Spec } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
 import type { Preflight } from '../../../shared/protocol/calls';
@@ -37,7 +37,8 @@ export function requireEnforceable(host: Host, { mode }: Spec['network']): void 
   );
 }
 
-export function preflight(engine: Engine, host: Host, agent: AgentName, key: ModelKey): Promise<Preflight> {
+export async function preflight(engine: Engine, host: Host, agent: AgentName, key: ModelKey): Promise<Preflight> {
+  if (key.isLogin) requireTakesLogins(host);
   return engine.hosts.to(host)('preflight', { agent, isolation: host.isolation, image: host.image, key });
 }
 

@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { errorFrom, type ErrorReport, reportOf } from '../../../shared/model/errors';
 import type { Host } from '../../../shared/model/host';
+import { isOnPlan } from '../../../shared/model/payment';
 import type { SetupAgreement } from '../../../shared/model/setup-agreement';
 import type { Spec } from '../../../shared/model/spec';
 import { patienceOf, type Terms } from '../../../shared/model/terms';
@@ -73,13 +74,19 @@ async function previewOnFirstHost(engine: Engine, request: HandoffRequest): Prom
   const addObstacle = (error: unknown): undefined => {
     obstacles.push(reportOf(error));
   };
-  const keys = new AgentKeys(engine);
+  const keys = new AgentKeys(engine, subject.terms.auth);
   const withKeys = await keys.withoutKeyless(subject.group).catch(addObstacle);
   const hosts = (await hostsToTry(engine.home, request).catch(request.host ? undefined : addObstacle)) ?? [];
   const hostCheck = hosts[0] && new HostCheck(engine, hosts[0], keys);
   const runnable = withKeys && (await hostCheck?.begin(withKeys).catch(addObstacle));
   const group = runnable ?? withKeys ?? subject.group;
-  const { preview, sessions, suspects, shown } = await captureAndPreview(engine, subject, group, hosts);
+  const { preview, sessions, suspects, shown } = await captureAndPreview(
+    engine,
+    subject,
+    group,
+    hosts,
+    await keys.ofPlatform(),
+  );
   if (runnable) await hostCheck?.finish(preview, sessions).catch(addObstacle);
   const push = await planPush(engine, subject, hosts[0], preview).catch(addObstacle);
   return { preview, obstacles, terms: { ...subject.terms, ...push?.terms }, suspects, shown };
@@ -112,7 +119,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   await hostsToTry(engine.home, request).then(([first]) => engine.hosts.warmUp(first), noop);
   const subject = await findWhatMoves(engine, request);
   const { info, terms, settings } = subject;
-  const keys = new AgentKeys(engine);
+  const keys = new AgentKeys(engine, subject.terms.auth);
   const withKeys = await keys.withoutKeyless(subject.group);
   const hosts = await hostsToTry(engine.home, request);
   const [host] = hosts;
@@ -122,7 +129,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   const listing = refreshHost(engine, host);
   listing.catch(noop);
   const { contents, capture, sessions, variables, preview, shown, historyBytes, devcontainer } =
-    await captureAndPreview(engine, subject, group, hosts);
+    await captureAndPreview(engine, subject, group, hosts, await keys.ofPlatform());
   await hostCheck.finish(preview, sessions);
   const push = await planPush(engine, subject, host, preview);
   await listing;
@@ -144,6 +151,9 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     idleMs: terms.idle,
     patienceMs: patienceOf(terms),
     budgetUsd: terms.budget,
+    // A standby of an earlier release has neither, and can go on serving.
+    auth: isOnPlan(terms) ? 'login' : undefined,
+    platform: preview.platform ?? undefined,
     prices: settings.prices,
     limits: settings.limits,
     devcontainer: devcontainer?.digest,

@@ -2,12 +2,14 @@ import { resolve, sep } from 'node:path';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { type Host, hostFacts, keepsKeys, LOCAL_CAVEAT } from '../../../shared/model/host';
 import { hasNoHistory } from '../../../shared/model/manifest';
+import { isOnPlan, PLATFORM_AGENT } from '../../../shared/model/payment';
 import type { SideFile } from '../../../shared/model/side-file';
 import { type FileChange, MODE } from '../../../shared/model/tree';
 import { isEnvFile, STAYS_BEHIND_REASONS } from '../../../shared/rules/file-kinds';
 import { isGenerated } from '../../../shared/rules/generated-files';
 import { listSome } from '../../../shared/text/quantities';
 import type { HandoffPreview } from '../../../shared/view/handoff-views';
+import { keyNote, planNotes } from '../../../shared/view/payment-text';
 import { shortSessionId } from '../../../shared/view/short-forms';
 import { MCP_NAME, SESSION_PREFIX } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
@@ -155,6 +157,7 @@ export async function sessionWarnings(
   { settings }: HandoffContents,
   { agent, place, facts, setup }: DescribedSession,
   host: Host | undefined,
+  { auth, platform }: Pick<HandoffPreview, 'auth' | 'platform'>,
 ): Promise<string[]> {
   // The price table is large, and most commands don't need it.
   const { pricedModel } = await import('../../models/prices');
@@ -163,10 +166,16 @@ export async function sessionWarnings(
   // An alias such as "opus" has no price of its own; the API's answer names the real model.
   const named = model?.replace(/\[.*\]$/, '') ?? '';
   const priced = /\d/.test(named) ? pricedModel(providerFor({ agent }), named, settings.prices) : named;
-  const switchNote = place.id === '' ? undefined : AGENT_DEFINITIONS[agent].accountSwitchNote;
+  const usesPlan = isOnPlan({ auth });
+  const ownPlatform = (agent === PLATFORM_AGENT && platform) || undefined;
+  const switchNote = place.id === '' || ownPlatform ? undefined : AGENT_DEFINITIONS[agent].accountSwitchNote;
   return [
-    `The run bills your ${AGENT_TITLES[agent]} API key, not a subscription.${switchNote ? ` ${switchNote}` : ''}`,
-    host !== undefined &&
+    ...(usesPlan
+      ? planNotes(agent, host?.name ?? 'the host')
+      : [[keyNote(agent, ownPlatform), switchNote].filter(Boolean).join(' ')]),
+    ...[facts.warningsByAuth?.[auth] ?? []].flat(),
+    !usesPlan &&
+      host !== undefined &&
       keepsKeys(host) &&
       `${host.name} keeps the key on its disk while the agent works, to resume after a restart.`,
     host !== undefined && !hostFacts(host).outlivesSleep && LOCAL_CAVEAT,
@@ -174,7 +183,9 @@ export async function sessionWarnings(
       `${host.name} does not isolate: the agent can reach that account’s files and network, and its limits are advisory.`,
     !setup && mcpServers.length > 0 && `These MCP servers won’t be there: ${listSome(mcpServers, 20)}.`,
     !setup && extraFolders.length > 0 && `These extra folders won’t be there: ${listSome(extraFolders, 20)}.`,
-    priced !== named &&
+    !usesPlan &&
+      !ownPlatform &&
+      priced !== named &&
       `${named} has no known price, so its cost is an estimate, at the price of ${priced}. Give its own in settings.json.`,
     ...facts.warnings,
   ].filter((warning) => warning !== false);

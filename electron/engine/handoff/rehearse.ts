@@ -1,6 +1,7 @@
 import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { NEW_METER } from '../../../shared/model/cost';
 import { hasCode, messageOf } from '../../../shared/model/errors';
+import { isOnPlan } from '../../../shared/model/payment';
 import { movedSessions } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import type { Check } from '../../../shared/protocol/calls';
@@ -15,7 +16,6 @@ import {
   titleOfItem,
 } from '../../../shared/view/setup-text';
 import { findRepo } from '../../checkpoint/git/queries';
-import { listKeys } from '../../store/keys';
 import { addSpending } from '../../store/ledger';
 import { allRecords, forgetRecord } from '../../store/records';
 import { logIgnored } from '../../system/debug-log';
@@ -25,6 +25,7 @@ import { execIn } from '../sandboxes/access';
 import { findSession } from '../sessions';
 import { noteFindings } from './findings';
 import { shallowBoundaryFor } from './history';
+import { defaultAuth, payableAgents } from './payment';
 import type { HandoffPlan, HandoffRequest } from './plan';
 import { asFound } from './programs';
 import { setupsOf } from './read-setups';
@@ -60,7 +61,8 @@ export async function standingRequest(engine: Engine, request: HandoffRequest): 
       if (request.session !== undefined || !hasCode(error, 'no_session')) throw error;
     },
   );
-  const agent = session?.agent ?? request.agent ?? (await listKeys(engine.home))[0]?.agent;
+  const auth = request.terms.auth ?? request.defaults?.auth ?? (await defaultAuth(engine.home, request.host));
+  const agent = session?.agent ?? request.agent ?? (await payableAgents(engine.home, auth))[0];
   return { ...request, agent, session: session?.id, isNew: !session, isStanding: true };
 }
 
@@ -68,7 +70,7 @@ function checksOf({ spec, setup, rehearsal }: WardenState, unprovenBecause: stri
   const setupEnding = setup?.output.split('\n').slice(-6).join('\n') ?? '';
   const checks: (Check | null)[] = [
     unprovenBecause === null
-      ? { name: 'key', status: 'ok', detail: 'it made a real call' }
+      ? { name: isOnPlan(spec) ? 'login' : 'key', status: 'ok', detail: 'it made a real call' }
       : { name: 'key', status: 'warn', detail: `it is unchecked. ${unprovenBecause}` },
     setup && {
       name: 'set-up',

@@ -9,6 +9,7 @@ import { requireNoHandoff } from '../ownership/settle';
 import { type ChooseSession, findSession, placeOf } from '../sessions';
 import { mainRepoOf } from './contents';
 import { type HostChoice, passedOverWarnings } from './fallback';
+import { defaultAuth } from './payment';
 import type { SetupScope } from './read-setups';
 import { type RepoSetupCommand, resolveTerms, type TermsRequest } from './repo-terms';
 import { findSessionRepo } from './session-folder';
@@ -49,6 +50,7 @@ export async function findWhatMoves(engine: Engine, request: HandoffRequest): Pr
   const info = { ...here, root: (await finding?.catch(noop))?.repo ?? here.root };
   const { root } = info;
   const { terms, setup, warnings } = await resolveTerms(root, request.defaults ?? settings.terms, request);
+  terms.auth ??= request.agreement ? 'key' : await defaultAuth(engine.home, request.host);
   warnings.unshift(...passedOverWarnings(request));
   if (!request.isStanding) await requireNoHandoff(engine, root);
   const session = await finding;

@@ -8,6 +8,7 @@ import type { SandboxView } from '../../../shared/view/views';
 import { type HostCaller, localHostFolder } from '../../hosts';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
+import { saveHostLogins } from '../../store/host-logins';
 import { localHost, readHosts } from '../../store/hosts';
 import { allRecords, forgetRecord, readRecord, recordEvent } from '../../store/records';
 import { storeName, withRepoLock } from '../../store/repos';
@@ -72,11 +73,12 @@ export async function refreshHost(engine: Engine, host: Host, limitMs = Infinity
     Math.max(limitMs, engine.hosts.isAnswering(host) ? SLOW_HOST_MS : hostFacts(host).minListTimeoutMs);
   // The records are read first, so that a sandbox which another command creates meanwhile is not taken for missing.
   const earlier = (await allRecords(engine.home)).filter((record) => record.host === host.name);
-  const { sandboxes, unreadable, notifyRevisions } = await engine.hosts.withHostTimeout(
+  const { sandboxes, unreadable, notifyRevisions, logins } = await engine.hosts.withHostTimeout(
     call('list', {}),
     timeoutMs,
     host,
   );
+  await saveHostLogins(engine.home, host.name, logins);
   await syncNotifyTargets(engine, host, notifyRevisions).catch(
     logIgnored(`tell ${host.name} where to send notifications`),
   );

@@ -17,7 +17,7 @@ function questionFor(preview: HandoffPreview, { host, terms }: Grant): string {
     `Let agents in ${repo} move themselves to ${host}, now and later?`,
     'Every other session that is at work in the repo then moves too, and is ended here.',
     `The conversation and the repo go there, uncommitted work included (${formatBytes(bytes)} now). .env files ${terms.includeEnv ? 'go too' : 'stay'}.`,
-    `It runs on your API key. Budget: ${terms.budget === null ? 'none' : formatUsd(terms.budget)}. Deadline: ${formatDuration(terms.deadline)}, unless the agent names another. Network: ${policy}. Approvals: ${approvals}.`,
+    `Budget: ${terms.budget === null ? 'none' : formatUsd(terms.budget)}. Deadline: ${formatDuration(terms.deadline)}, unless the agent names another. Network: ${policy}. Approvals: ${approvals}.`,
     ...(carried.length > 0 ? [`The agents’ set-up goes too: ${summarizeCarried(carried)}.`] : []),
     ...(preview.push ? [`It may push ${describePushTarget(preview.push)}.`] : []),
     ...describeDifferences(preview),

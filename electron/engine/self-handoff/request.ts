@@ -5,8 +5,8 @@ import { isOpenToAgents, requireWithinGrant } from '../../../shared/rules/agent-
 import type { SessionView } from '../../../shared/view/handoff-views';
 import { readGrant, saveGrant, type StoredGrant } from '../../store/grants';
 import { findHost, readHosts } from '../../store/hosts';
-import { listKeys } from '../../store/keys';
 import type { Engine } from '../engine';
+import { defaultAuth, payableAgents } from '../handoff/payment';
 import { findCaller } from './caller';
 import { offerGrant } from './grant';
 import { startMove } from './mover';
@@ -20,7 +20,7 @@ export async function allowSelfHandoff(
   { cwd, host }: { cwd: string; host?: string },
   approve: Approve,
 ): Promise<{ repo: string; host: string }> {
-  const agent = (await listKeys(engine.home))[0]?.agent;
+  const [agent] = await payableAgents(engine.home, await defaultAuth(engine.home, host));
   const { grant, root, question, dropsRules } = await offerGrant(engine, { cwd, agent, host, isNew: true });
   await approve(question, dropsRules);
   await saveGrant(engine.home, root, grant);

@@ -1,12 +1,14 @@
 import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/model/agents';
 import { reportOf } from '../../../shared/model/errors';
 import { type Host, hostFacts, LOCAL } from '../../../shared/model/host';
+import { isOnPlan } from '../../../shared/model/payment';
 import type { Check } from '../../../shared/protocol/calls';
 import { sleepFault, sleepWarning } from '../../../shared/rules/protection';
-import type { HostView } from '../../../shared/view/views';
+import type { HostView, KeyView } from '../../../shared/view/views';
 import { trySleepEvents } from '../../power/watch';
 import { readConsents } from '../../store/consents';
 import { keysFile, listKeys, requireKey } from '../../store/keys';
+import { platformKeysFile } from '../../store/platform-keys';
 import { readSettings, settingsFile } from '../../store/settings';
 import { logIgnored } from '../../system/debug-log';
 import { findProgram } from '../../system/run';
@@ -48,6 +50,17 @@ async function checkSleep(home: string): Promise<Check[]> {
   return [{ name: 'sleep', status: warning ? 'warn' : 'ok', detail: warning ?? 'the system announces it, and waits' }];
 }
 
+const nameOfKey = ({ agent, platform }: KeyView): string => platform?.name ?? agent;
+
+async function checkStorage(home: string, key: KeyView): Promise<Check> {
+  const { agent, platform, storage } = key;
+  const name = `${nameOfKey(key)} key`;
+  if (storage === 'keychain') return attempt(name, requireKey(home, agent, key), 'in the keychain');
+  const command = `lidhop key set ${agent}${platform ? ` --provider ${platform.name}` : ''}`;
+  const file = (platform ? platformKeysFile : keysFile)(home);
+  return { name, status: 'warn', detail: `in ${file}`, fix: `In a desktop session with a keychain: ${command}` };
+}
+
 async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]> {
   const keys = await listKeys(home);
   const ssh = await findProgram('ssh');
@@ -60,25 +73,14 @@ async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]
     ...(await checkSleep(home)),
     ...(await checkStores(home).catch((error: unknown) => [failure('store', error)])),
   ];
+  const hasPlan = (agent: AgentName): boolean => hosts.some(({ logins }) => logins?.includes(agent));
+  const canRunAny = keys.length > 0 || AGENTS.some(hasPlan);
   for (const agent of AGENTS) {
-    const name = `${agent} key`;
-    const key = keys.find((saved) => saved.agent === agent);
-    const fix = `lidhop key set ${agent}`;
-    if (!key)
-      checks.push({
-        name,
-        status: keys.length > 0 ? 'warn' : 'fail',
-        detail: `none saved, so ${AGENT_TITLES[agent]} can’t be handed off`,
-        fix,
-      });
-    else if (key.storage === 'file')
-      checks.push({
-        name,
-        status: 'warn',
-        detail: `in ${keysFile(home)}`,
-        fix: `In a desktop session with a keychain: ${fix}`,
-      });
-    else checks.push(await attempt(name, requireKey(home, agent), 'in the keychain'));
+    const own = keys.filter((saved) => saved.agent === agent);
+    for (const key of own) checks.push(await checkStorage(home, key));
+    if (own.length > 0 || hasPlan(agent)) continue;
+    const detail = `none saved, so ${AGENT_TITLES[agent]} can’t be handed off`;
+    checks.push({ name: `${agent} key`, status: canRunAny ? 'warn' : 'fail', detail, fix: `lidhop key set ${agent}` });
   }
   if (!hosts.some((host) => host.default)) {
     checks.push({
@@ -103,13 +105,29 @@ async function checkBilledHost(engine: Engine, host: Host): Promise<Check[]> {
   return [...(await checkHost(engine, host)), ...done];
 }
 
-async function checkKey(engine: Engine, host: Host, agent: AgentName): Promise<Check> {
-  const trial = { agent, key: await requireKey(engine.home, agent), model: likelyModel(agent), isGuess: true };
+async function checkKey(engine: Engine, host: Host, saved: KeyView): Promise<Check> {
+  const { agent } = saved;
+  const name = `${nameOfKey(saved)} API`;
+  const trial = { agent, key: await requireKey(engine.home, agent, saved), model: likelyModel(agent), isGuess: true };
   const proof = await proveSavedKey(engine, engine.hosts.to(host), trial);
   requireReachable(proof);
   return proof.unprovenBecause === null
-    ? { name: `${agent} API`, status: 'ok', detail: 'the key made a real call' }
-    : { name: `${agent} API`, status: 'warn', detail: `the key is unchecked. ${proof.unprovenBecause}` };
+    ? { name, status: 'ok', detail: 'the key made a real call' }
+    : { name, status: 'warn', detail: `the key is unchecked. ${proof.unprovenBecause}` };
+}
+
+/** Only a sandbox tries a login. */
+async function checkLogins(engine: Engine, host: Host): Promise<Check[]> {
+  const { logins = [] } = await engine.hosts.to(host)('list', {});
+  if (logins.length === 0 && isOnPlan(hostFacts(host))) {
+    const detail = 'its handoffs are to use your plan, but no agent is signed in there';
+    return [{ name: 'plan', status: 'fail', detail, fix: `lidhop login AGENT --host ${host.name}` }];
+  }
+  return logins.map((agent) => ({
+    name: `${agent} plan`,
+    status: 'ok',
+    detail: 'has a login, which each rehearsal tries',
+  }));
 }
 
 export async function checkWithKeys(engine: Engine, host: Host): Promise<Check[]> {
@@ -117,9 +135,9 @@ export async function checkWithKeys(engine: Engine, host: Host): Promise<Check[]
   const checks = await checkHost(engine, host);
   if (lacksNode(checks)) return checks;
   checks.push(...(await checkBoot(engine, host)));
-  for (const { agent } of await listKeys(engine.home)) {
-    checks.push(await checkKey(engine, host, agent).catch((error: unknown) => failure(`${agent} API`, error)));
-  }
+  for (const key of await listKeys(engine.home))
+    checks.push(await checkKey(engine, host, key).catch((error: unknown) => failure(`${nameOfKey(key)} API`, error)));
+  checks.push(...(await checkLogins(engine, host)));
   return checks;
 }
 

@@ -12,6 +12,7 @@ import { localAgentVersion } from '../../agents/version';
 import { cleanKey } from '../../models/key-input';
 import { removeAccountKey, saveAccountKey } from '../../store/account-keys';
 import { thisComputer } from '../../store/computer';
+import { readHostLogins, saveHostLogins } from '../../store/host-logins';
 import { changeHosts, findHost, type HostList, localHost, readHosts } from '../../store/hosts';
 import { log } from '../../store/log';
 import { notifyRevision } from '../../store/notify-targets';
@@ -23,9 +24,10 @@ import { removeStandby, reopenSession } from '../ownership/settle';
 import { checkBoot, checkHost, checkWithAccountKey, requirePassed } from './host-checks';
 
 export async function listHosts({ home }: Engine): Promise<HostView[]> {
-  const list = await readHosts(home);
+  const [list, logins] = await Promise.all([readHosts(home), readHostLogins(home)]);
   return [...list.hosts, localHost].map((host) => ({
     ...host,
+    logins: logins.get(host.name) ?? [],
     default: host.name === list.default,
     fallback: list.fallback.indexOf(host.name) + 1 || null,
   }));
@@ -136,6 +138,7 @@ export async function removeHost(engine: Engine, name: string, force: boolean): 
     await engine.hosts
       .to(host)('setNotifyTargets', { computerId: (await thisComputer(home)).id, settings: null })
       .catch((error: unknown) => log(home, `${name} may still have the notifications’ URLs: ${messageOf(error)}`));
+  await saveHostLogins(home, name, []);
   await removeAccountKey(home, name);
   await changeHosts(home, (list) => {
     const hosts = list.hosts.filter((other) => other.name !== name);

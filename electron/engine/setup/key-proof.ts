@@ -42,12 +42,15 @@ export interface KeyTrial {
 
 /** Tries a saved key from a host, and records what that showed. */
 export async function proveSavedKey({ home }: Engine, call: HostCaller, trial: KeyTrial): Promise<KeyProof> {
+  // The rehearsal tries a login.
+  if (trial.key.isLogin) return { unprovenBecause: null, isUnreachable: false };
+  const name = trial.key.platform?.name ?? trial.agent;
   try {
     const proof = await call('proveKey', trial);
-    if (proof.unprovenBecause === null) await saveKeyCheck(home, trial.agent, { status: 'working', problem: null });
+    if (proof.unprovenBecause === null) await saveKeyCheck(home, name, { status: 'working', problem: null });
     return proof;
   } catch (error) {
-    if (isAboutKey(error)) await saveKeyCheck(home, trial.agent, { status: 'refused', problem: reportOf(error) });
+    if (isAboutKey(error)) await saveKeyCheck(home, name, { status: 'refused', problem: reportOf(error) });
     throw error;
   }
 }

@@ -4,8 +4,9 @@ import { AGENTS } from '../../../shared/model/agents';
 import { hasCode } from '../../../shared/model/errors';
 import { hostFacts } from '../../../shared/model/host';
 import { withoutSecrets } from '../../../shared/text/secrets';
+import { secretsIn } from '../../models/credential';
 import { findHost, readHosts } from '../../store/hosts';
-import { requireKey } from '../../store/keys';
+import { listKeys, requireKey } from '../../store/keys';
 import { lastDebugLines, lastLogLines } from '../../store/log';
 import { logIgnored } from '../../system/debug-log';
 import { outputOf } from '../../system/run';
@@ -21,12 +22,14 @@ function unlessNoKey(error: unknown): undefined {
 
 /** Each text that a report must not show, with what it shows instead. */
 async function privateTexts(home: string): Promise<[string, string][]> {
-  const readings = await Promise.all(AGENTS.map((agent) => requireKey(home, agent).catch(unlessNoKey)));
+  const saved = (await listKeys(home).catch(unlessNoKey)) ?? [];
+  const readings = await Promise.all(saved.map((view) => requireKey(home, view.agent, view).catch(unlessNoKey)));
   const keys = readings.filter((key) => key !== undefined);
   const { hosts } = await readHosts(home);
   return [
     ...keys.map(({ key }): [string, string] => [key, '[key]']),
     ...keys.flatMap(({ headers = {} }) => Object.values(headers).map((value): [string, string] => [value, '[header]'])),
+    ...keys.flatMap(secretsIn).map((secret): [string, string] => [secret, '[key]']),
     ...keys.flatMap(({ baseUrl }): [string, string][] => (baseUrl ? [[baseUrl, '[base URL]']] : [])),
     ...hosts.flatMap((host): [string, string][] => {
       const { address } = hostFacts(host);

@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { AGENTS } from '../../../shared/model/agents';
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { listSome } from '../../../shared/text/quantities';
 import { localHostFolder, type SandboxHandle } from '../../hosts';
@@ -64,13 +65,14 @@ export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; 
   for (const call of hosts.map((host) => engine.hosts.to(host))) {
     // Another computer's sandboxes keep Lidhop on the host.
     await call('setNotifyTargets', { computerId, settings: null });
+    for (const agent of AGENTS) await call('signOut', { agent });
     await call('leave', {});
   }
 
   for (const consent of await readConsents(home)) await saveConsent(home, consent.commonDir, undefined);
   await removeHooks();
   await unregisterMcp();
-  for (const { agent } of await listKeys(home)) await removeKey(home, agent);
+  for (const { agent, platform } of await listKeys(home)) await removeKey(home, agent, platform?.name);
   for (const { baseUrl } of await listForgeTokens(home)) await deleteForgeToken(home, baseUrl);
   for (const { name } of await listNotifyTargets(home)) await deleteNotifyTarget(home, name);
   for (const { name } of hosts) await removeAccountKey(home, name);

@@ -30,7 +30,7 @@ function build(vm: SandboxVm, spec: Spec): Promise<void> {
     const label = { id, agent, maker: await makerOf(context.home) };
     const record = newVmRecord({ ...label, size }, host.name, context.clock.now());
     await files.change(() => ({ ...record, spec, mayHoldWork: false, reaches: [null] }));
-    for (const one of agentsOf(spec)) await holdFirstKey(vm, one);
+    for (const one of agentsOf(spec)) await holdFirstKey(vm, one, spec);
     markStepReached('cloud', 'secret set');
     const listed = await provider.create({ ...label, size, image, lifeMs: SHORT_TASK_LIFE_MS + SLACK_MS });
     markStepReached('cloud', 'VM created');

@@ -1,6 +1,6 @@
 import type { SentKeys } from '../../../shared/model/credential';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
-import type { CloudHost, Host } from '../../../shared/model/host';
+import { type CloudHost, type Host, requireTakesLogins } from '../../../shared/model/host';
 import { sandboxIdSchema, type Spec } from '../../../shared/model/spec';
 import type { WardenState } from '../../../shared/model/warden-state';
 import { type Check, HOST_CALLS, WARDEN_CALLS } from '../../../shared/protocol/calls';
@@ -84,6 +84,8 @@ class CloudDriver implements HostDriver, CloudAccount {
     leave: noop,
     buildDevcontainer: () => ({ warnings: [], lacking: [] }),
     keepKeys: () => [],
+    signIn: () => void requireTakesLogins(this.host),
+    signOut: () => false,
     setNotifyTargets: noop,
     testNotifyTargets: () => [],
     provePush: () => {

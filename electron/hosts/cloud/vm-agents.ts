@@ -3,9 +3,10 @@ import { createHash } from 'node:crypto';
 import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/model/agents';
 import { type AgentKeys, keysByAgent, type ModelKey, type SentKeys } from '../../../shared/model/credential';
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
+import { PLATFORM_AGENT } from '../../../shared/model/payment';
 import { agentsOf, type Spec } from '../../../shared/model/spec';
 import { localAgentVersion } from '../../agents/version';
-import { apiUrlOf, asHeldByCloudProxy, secretForCloudProxy } from '../../models/credential';
+import { asHeldByCloudProxy, secretForCloudProxy } from '../../models/credential';
 import { providerFor } from '../../models/registry';
 import { listKeys, requireKey } from '../../store/keys';
 import type { VmRecord } from '../../store/vm-records';
@@ -26,12 +27,15 @@ async function recordHeldKey({ files }: SandboxVm, agent: AgentName, heldKey: st
   });
 }
 
-const secretToHold = async ({ provider, context }: SandboxVm, agent: AgentName): Promise<string | undefined> =>
-  provider.secrets && secretForCloudProxy(await requireKey(context.home, agent));
+const secretToHold = async (
+  { provider, context }: SandboxVm,
+  agent: AgentName,
+  spec: Spec,
+): Promise<string | undefined> => provider.secrets && secretForCloudProxy(await requireKey(context.home, agent, spec));
 
 /** It is recorded first, so that a secret which a crash leaves at the provider is removed with the VM. */
-export async function holdFirstKey(vm: SandboxVm, agent: AgentName): Promise<void> {
-  const secret = await secretToHold(vm, agent);
+export async function holdFirstKey(vm: SandboxVm, agent: AgentName, spec: Spec): Promise<void> {
+  const secret = await secretToHold(vm, agent, spec);
   await recordHeldKey(vm, agent, secret === undefined ? null : digestOf(secret));
   if (secret !== undefined) await vm.provider.secrets?.hold(await vm.record(), agent, secret, false);
 }
@@ -51,7 +55,7 @@ export async function addAgents(vm: SandboxVm, call: HostCaller, spec: Spec): Pr
         'Hand off by command, for a new VM.',
       );
     if (spec.network.mode !== 'open') throw missing('Its network policy does not let it install one.');
-    if ((await secretToHold(vm, agent)) !== undefined)
+    if ((await secretToHold(vm, agent, spec)) !== undefined)
       throw missing('Its provider takes an agent’s key only as the VM is made.');
     await provisionAgent(call, agent).catch((error: unknown) => {
       throw hasCode(error, 'install_failed') ? missing(messageOf(error)) : error;
@@ -82,12 +86,11 @@ export async function forgetHeldKeys(vm: SandboxVm, record: VmRecord): Promise<v
 /** Where the calls of each of a sandbox's agents go: by its key in `keys`, or else by the one that is saved here. */
 export async function modelUrlsOf(vm: SandboxVm, spec: Spec, keys: AgentKeys = {}): Promise<string[]> {
   const saved = await listKeys(vm.context.home);
-  return agentsOf(spec).map((agent) => {
-    const provider = providerFor({ agent });
-    const key = keys[agent];
-    return key
-      ? apiUrlOf(provider, key)
-      : (saved.find((one) => one.agent === agent)?.baseUrl ?? provider.defaultBaseUrl);
+  return agentsOf(spec).flatMap((agent) => {
+    const platform = agent === PLATFORM_AGENT ? spec.platform : undefined;
+    const { defaultBaseUrl, signInUrl } = providerFor({ agent, platform });
+    const key = keys[agent] ?? saved.find((one) => one.agent === agent && one.platform?.name === platform?.name);
+    return [key?.baseUrl ?? defaultBaseUrl, ...(signInUrl ? [signInUrl] : [])];
   });
 }
 

@@ -4,6 +4,7 @@ import type { BilledCall, CallTerms, ModelProvider, UsageReport } from '../provi
 const FAST_MODE = 'fast';
 const FAST_MODE_FACTOR = 2;
 const US_ONLY_FACTOR = 1.1;
+const REGIONAL_FACTOR = 1.1;
 
 /** Anthropic's service tiers are paid for in advance, and change no call's price. Only fast mode does. */
 function termsOf(call: BilledCall, { usage }: UsageReport): CallTerms {
@@ -16,6 +17,15 @@ function termsOf(call: BilledCall, { usage }: UsageReport): CallTerms {
     steps: listAt(usage, 'iterations'),
   };
 }
+
+/** On a cloud platform, a call that is kept within a region costs more than one that may go anywhere. */
+export const pricingOnPlatform = (isGlobal: (model: string) => boolean): ModelProvider['pricing'] => ({
+  ...anthropic.pricing,
+  termsOf(call, report) {
+    const terms = termsOf(call, report);
+    return { ...terms, factor: terms.factor * (isGlobal(call.model) ? 1 : REGIONAL_FACTOR) };
+  },
+});
 
 export const anthropic: ModelProvider = {
   name: 'anthropic',

@@ -13,6 +13,7 @@ import { lastLines } from '../../system/log-file';
 import { removeFolder } from '../../system/remove-folder';
 import { dispatchTo } from '../../wire/calls';
 import { type Dispatch, relay } from '../../wire/peer';
+import { signedInAgents } from '../logins';
 import { notifyRevisions, readNotifySettings, saveNotifySettings } from '../notify-settings';
 import { debugLogFile, sandboxesFolder, type SandboxPaths, sandboxPaths } from '../paths';
 import { asOf, isWiped, readSavedState } from '../saved-state';
@@ -88,7 +89,11 @@ export function gateDispatch(gate: GateEnvironment): Dispatch {
 
   const toHost = dispatchTo(HOST_CALLS, {
     ...gate.machine,
-    list: async () => ({ ...(await listStates(gate)), notifyRevisions: await notifyRevisions(hostFolder) }),
+    list: async () => ({
+      ...(await listStates(gate)),
+      notifyRevisions: await notifyRevisions(hostFolder),
+      logins: await signedInAgents(hostFolder),
+    }),
     setNotifyTargets: ({ computerId, settings }) => saveNotifySettings(hostFolder, computerId, settings),
     async testNotifyTargets({ computerId, name }) {
       const { targets = [], hostName = '' } = (await readNotifySettings(hostFolder, computerId)) ?? {};

@@ -6,6 +6,7 @@ import { listFolder } from '../../system/files';
 import { removeFolder } from '../../system/remove-folder';
 import type { Handlers } from '../../wire/calls';
 import { checkToolFolders, programsInSandbox } from '../isolation/tools/tool-checks';
+import { requireLogin } from '../logins';
 import { ownProgram, sandboxesFolder } from '../paths';
 import { startKeepingKeys, stopKeepingKeys } from './boot-entry';
 import { checkHost, freeCapacity, requireIsolationAndTools, requireWorkingAgent } from './checks';
@@ -13,6 +14,7 @@ import { buildDevcontainer } from './devcontainer/build';
 import { installAgents } from './install-agents';
 import { removeOldBundles } from './old-bundles';
 import { provision } from './provision';
+import { signIn, signOut } from './sign-in';
 
 /** The host's calls that look at the machine or change it, as opposed to those about its sandboxes. */
 export type MachineHandlers = Pick<
@@ -24,6 +26,8 @@ export type MachineHandlers = Pick<
   | 'installAgents'
   | 'proveKey'
   | 'provePush'
+  | 'signIn'
+  | 'signOut'
   | 'keepKeys'
   | 'preflight'
   | 'leave'
@@ -41,12 +45,14 @@ export function machineHandlers(hostFolder: string): MachineHandlers {
     installAgents: ({ versions }) => installAgents(hostFolder, versions),
     proveKey: ({ agent, key, model, isGuess }) => proveKey(agent, key, model, isGuess),
     provePush: ({ access, token }) => provePush(access, token),
+    signIn: ({ agent, args }, exchange) => signIn(hostFolder, agent, args, exchange),
+    signOut: ({ agent }) => signOut(hostFolder, agent),
     keepKeys: ({ isOn }) => (isOn ? startKeepingKeys(hostFolder) : stopKeepingKeys(hostFolder)),
 
     async preflight({ agent, key, ...isolation }) {
       const isolationCheck = requireIsolationAndTools(isolation);
       const agentCheck = requireWorkingAgent(hostFolder, agent);
-      const keyCheck = requireKeyKnown(agent, key);
+      const keyCheck = key.isLogin ? requireLogin(hostFolder, agent) : requireKeyKnown(agent, key);
       const tidying = removeOldBundles(hostFolder, ownProgram()).catch(logIgnored('remove Lidhop’s old programs'));
       const [capacity] = await Promise.all([
         freeCapacity(hostFolder),

@@ -1,12 +1,13 @@
 import { chmod, mkdir, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import type { AgentName } from '../../../shared/model/agents';
+import { isOnPlan } from '../../../shared/model/payment';
 import { isWithin, joinPath, parentsOf } from '../../../shared/model/repo-path';
 import { movedSessions, type Spec } from '../../../shared/model/spec';
 import type { Layout } from '../../../shared/protocol/keeper-calls';
 import { NPM_SCOPES } from '../../agents/registry';
 import { lstatIfExists, relativeInside } from '../../system/files';
-import { ownProgram, type SandboxPaths } from '../paths';
+import { loginFolder, ownProgram, type SandboxPaths } from '../paths';
 
 // What an isolated sandbox has of its host's files, and where: the same under bubblewrap and in a container.
 
@@ -69,7 +70,8 @@ export function isolatedLayout(spec: Spec, programs: AgentPrograms): Layout {
     const onLaptop = movedSessions(spec).find((session) => session.agent === agent)?.agentHome ?? '';
     const home = mountPoint(onLaptop, taken, `${LIDHOP_FOLDER}/${name}-home`);
     taken.push(home);
-    agents[agent] = { home, program: agentMount(name, program).program };
+    const login = isOnPlan(spec) ? `${LIDHOP_FOLDER}/login-${agent}` : undefined;
+    agents[agent] = { home, program: agentMount(name, program).program, login };
   }
   const around = folderAround(repo);
   const samePaths = around === undefined ? [] : [around];
@@ -138,6 +140,9 @@ export async function prepareMounts(
     { source: ownProgram(), target: ISOLATED_PROGRAM },
     ...Array.from(programs, ([agent, program]) => agentMount(agentFolderName(spec, agent), program)),
     { source: paths.link, target: layout.link },
+    ...Object.entries(layout.agents).flatMap(([agent, { login }]) =>
+      login ? { source: loginFolder(paths.hostFolder, agent as AgentName), target: login, isWritable: true } : [],
+    ),
     ...Object.entries(writable).map(([name, target]) => ({
       source: join(paths.writable, name),
       target,

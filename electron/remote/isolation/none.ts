@@ -1,10 +1,11 @@
 import { mkdir, readlink, rename, rmdir, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { isOnPlan } from '../../../shared/model/payment';
 import { isSafePath, treePathOf } from '../../../shared/model/repo-path';
 import type { Spec } from '../../../shared/model/spec';
 import { exists, lstatIfExists, unlessMissing } from '../../system/files';
 import { pathWithNode } from '../agent-programs';
-import { ownProgram, type SandboxPaths } from '../paths';
+import { loginFolder, ownProgram, type SandboxPaths } from '../paths';
 import { keeperArguments, type Launcher, withOnlyEnv } from './launch';
 import { agentFolderName, LAPTOP_FILES } from './layout';
 import { sizeEnforcer } from './sizes';
@@ -49,7 +50,11 @@ export const launchUnisolated: Launcher = async (paths, spec, programs) => {
       agents: Object.fromEntries(
         Array.from(programs, ([agent, program]) => [
           agent,
-          { home: writablePath(agentFolderName(spec, agent)), program },
+          {
+            home: writablePath(agentFolderName(spec, agent)),
+            program,
+            login: isOnPlan(spec) ? loginFolder(paths.hostFolder, agent) : undefined,
+          },
         ]),
       ),
       keeper: writablePath('keeper'),

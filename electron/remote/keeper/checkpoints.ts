@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { hasCode } from '../../../shared/model/errors';
 import type { Leftovers } from '../../../shared/model/leftovers';
 import type { ShallowBoundary } from '../../../shared/model/manifest';
+import { isOnPlan, type PlanTokens } from '../../../shared/model/payment';
 import { type ChangedFiles, changedFilesBetween } from '../../../shared/model/tree';
 import { belongsToSession } from '../../agents/later-sessions';
 import { type Capture, capture } from '../../checkpoint/capture';
@@ -14,12 +15,14 @@ import { Salvager } from '../../checkpoint/salvage';
 import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { withScratch } from '../../checkpoint/store';
 import { TidySchedule, tidyStore } from '../../checkpoint/store-size';
+import { logIgnored } from '../../system/debug-log';
 import { exists, relativeInside } from '../../system/files';
 import { readExtraFolders } from './extra-folders';
 import { innerWorktrees, lastFillFile } from './fill';
 import { commonGitFolder, type Keeper, mainGitFolder } from './keeper';
 import { placedLaptopFiles } from './laptop-files';
 import { findLeftovers, isWorthTaking, newIgnoredPaths, workBeganAt } from './leftovers';
+import { PlanMeter } from './plan';
 import { currentSessions, sessionFiles } from './sessions';
 
 const CAPTURES_PER_TIDY = 20;
@@ -36,12 +39,14 @@ interface Captured {
   id: string;
   leftovers: Leftovers;
   changedFiles: ChangedFiles;
+  planTokens?: PlanTokens;
 }
 
 /** The sandbox's own checkpoints. */
 export class Checkpointer {
   private base?: Checkpoint;
   private latest?: Capture;
+  private planMeter?: PlanMeter;
   private readonly tidying = new TidySchedule(CAPTURES_PER_TIDY);
 
   constructor(private readonly keeper: Keeper) {}
@@ -99,6 +104,7 @@ export class Checkpointer {
     const { keeper } = this;
     const { spec, layout, store } = keeper;
     const base = await this.read(baseId);
+    if (isOnPlan(spec) && base !== this.base) this.planMeter = new PlanMeter(keeper, base.manifest.files);
     this.base = base;
     // An agent that deleted .git has still left files worth having.
     if (!(await exists(join(layout.repo, '.git'))))
@@ -122,7 +128,10 @@ export class Checkpointer {
     this.latest = latest;
     const { id } = latest.checkpoint;
     if (this.tidying.isDueAfter(latest)) await tidyStore(latest.store, [...keep, id]);
-    return { id, leftovers, changedFiles: changedFilesBetween(base.work, latest.checkpoint.work) };
+    const planTokens = await this.planMeter
+      ?.count(await sessionFiles(keeper))
+      .catch(logIgnored('count the plan’s tokens'));
+    return { id, leftovers, planTokens, changedFiles: changedFilesBetween(base.work, latest.checkpoint.work) };
   }
 
   async *pack(

@@ -31,7 +31,7 @@ export interface Keeper {
 }
 
 /** An agent's own folder and its program. */
-export function installationOf({ layout }: Keeper, agent: AgentName): { home: string; program: string } {
+export function installationOf({ layout }: Keeper, agent: AgentName): NonNullable<Layout['agents'][AgentName]> {
   const installation = layout.agents[agent];
   if (!installation) throw new LidhopError('agent_missing', `The sandbox was started without ${AGENT_TITLES[agent]}.`);
   return installation;

@@ -47,6 +47,7 @@ export async function launchContext(keeper: Keeper, position: number, placeholde
     secrets: keeper.variables,
     modelUrl,
     placeholderKey,
+    login: installationOf(keeper, session.agent).login,
     env: workEnvironment(keeper),
     help: await programHelp(keeper, session.agent),
   };

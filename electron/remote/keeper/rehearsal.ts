@@ -89,7 +89,8 @@ async function withCopiedSession(
 ): Promise<Keeper> {
   const { layout } = keeper;
   const { agent, sessionId } = sessionAt(keeper, position);
-  const agents = { ...layout.agents, [agent]: { ...installationOf(keeper, agent), home } };
+  // A rehearsal's calls go to the warden, which must never be sent a login.
+  const agents = { ...layout.agents, [agent]: { ...installationOf(keeper, agent), home, login: undefined } };
   const copy = { ...keeper, layout: { ...layout, agents } };
   await mkdir(home, { recursive: true });
   const isNeeded = (name: string): boolean =>

@@ -20,6 +20,7 @@ import { enableOnlyRunnableGitHooks, installGitHooks } from './git-hooks';
 import type { Keeper } from './keeper';
 import { programHelp } from './launch';
 import { SandboxNetwork } from './network';
+import { tryLogin } from './plan';
 import { connectToPort, listPorts } from './ports';
 import { findPrograms } from './find-programs';
 import { openOriginAccess } from './origin-access';
@@ -88,6 +89,7 @@ export async function runKeeper(): Promise<void> {
       const { keeper } = parts();
       for (const { agent } of movedSessions(keeper.spec)) await programHelp(keeper, agent);
     },
+    tryLogin: ({ agent }) => tryLogin(parts().keeper, agent),
     isBusy: () => busy.isBusy(),
     fingerprint: (base) => fingerprint(parts().keeper, base),
     async findPrograms({ programs }) {

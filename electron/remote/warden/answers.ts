@@ -5,7 +5,7 @@ import type { Answer, Question } from '../../../shared/model/question';
 import { sessionStatuses, type StoredInstruction } from '../../../shared/model/sessions';
 import { endOfWork } from '../../../shared/model/warden-state';
 import { wasAnsweredSo } from '../../../shared/rules/warden/question-rules';
-import { impatientSessions, INTERRUPTED, statusOf } from '../../../shared/rules/warden/status';
+import { hasKeyFor, impatientSessions, INTERRUPTED, statusOf } from '../../../shared/rules/warden/status';
 import { logIgnored } from '../../system/debug-log';
 import { endAgent } from './agent';
 import { deliverNext, forEachSession, isTakenBy, newInstruction } from './delivery';
@@ -88,9 +88,9 @@ export async function answerQuestion(
 
 /** The sessions whose choice is overdue, and whose agent can be started. */
 export function overdueSessions(warden: Warden): number[] {
-  const { state, memory, clock } = warden;
+  const { state, clock } = warden;
   if (state.state !== 'running' && state.state !== 'stopped') return [];
-  return impatientSessions(warden, clock.now()).filter((session) => memory.keys[statusOf(warden, session).agent]);
+  return impatientSessions(warden, clock.now()).filter((session) => hasKeyFor(warden, statusOf(warden, session).agent));
 }
 
 /** Gives each overdue choice back to its agent. A sandbox that has stopped goes on under the deadline that it had. */

@@ -1,6 +1,7 @@
 // Giving a session's agent its instructions, one for each turn.
 import { randomUUID } from 'node:crypto';
 import { LidhopError, reportOf } from '../../../shared/model/errors';
+import { isOnPlan } from '../../../shared/model/payment';
 import type { StoredInstruction } from '../../../shared/model/sessions';
 import { CARRY_ON } from '../../../shared/model/spec';
 import type { Instruction } from '../../../shared/protocol/keeper-calls';
@@ -101,6 +102,8 @@ export async function deliver(warden: LockedWarden, stored: StoredInstruction, h
       return warden.apply({ type: 'instructionRefused', instruction: stored });
     warden.apply({ type: 'instructionAccepted', session });
   } else await startRun(warden, session, { instruction, explanation });
+  // On a plan the call itself is not seen.
+  if (isOnPlan(warden.state.spec)) warden.apply({ type: 'modelAsked', session });
   await confirmTurn(warden, session, how);
 }
 

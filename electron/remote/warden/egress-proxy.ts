@@ -44,6 +44,8 @@ export class EgressProxy {
   private policy: Policy = { mode: 'none', rules: [] };
   private readonly open = new Map<Writable, { route: Route; destination: Destination }>();
   private requests = 0;
+  /** Holds a tunnel that the policy allows until it may be made, or refuses it by failing. */
+  awaitTurn?: (host: string, client: Duplex) => Promise<void>;
 
   constructor(
     private readonly onDenied: (host: string, port: number) => void,
@@ -145,7 +147,9 @@ export class EgressProxy {
     const name = normalHost(host);
     const isOwnCall = OWN_CALL_HEADER in request.headers && isOwnTrafficHost(name);
     const destination = { host: name, port: Number(port), isPlainHttp: false, isOwnCall };
-    const server = await this.dial(await this.allowedRoutes(destination), destination);
+    const routes = await this.allowedRoutes(destination);
+    await this.awaitTurn?.(name, client);
+    const server = await this.dial(routes, destination);
     if (client.destroyed) {
       server.destroy();
       return;

@@ -1,5 +1,6 @@
 import type { WardenState } from '../../../shared/model/warden-state';
 import { WARDEN_CALLS } from '../../../shared/protocol/calls';
+import { noop } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import type { Handlers } from '../../wire/calls';
 import { relay, sendAll } from '../../wire/peer';
@@ -10,6 +11,7 @@ import { fill, goByCommand, prepare, receiveHistory, settleSessions, setUp } fro
 import { cancelInstruction, send } from './instructions';
 import { KeptKey } from './kept-key';
 import { extend, pause, resume, stop, stopIfFinished } from './lifecycle';
+import { LoginTrials } from './login-trials';
 import { changeNetwork } from './network';
 import { runningSandbox } from './ports';
 import { rehearse } from './rehearsal';
@@ -27,6 +29,7 @@ export function wardenHandlers(
   onRetired: () => Promise<void>,
 ): Handlers<typeof WARDEN_CALLS> {
   const { store } = warden;
+  const logins = new LoginTrials(warden);
 
   /** Runs `work` under the warden's lock, and answers with the state that it leaves. */
   async function step(work: (locked: LockedWarden) => Promise<void> | void): Promise<WardenState> {
@@ -70,7 +73,13 @@ export function wardenHandlers(
       stepAfterUpload((locked) => fill(locked, epoch, { checkpoint, cut }, input)),
     history: ({ checkpoint }, { input }) => receiveHistory(warden, checkpoint, input).then(() => store.report()),
     setUp: ({ script, key }, exchange) => setUp(warden, script, key, exchange).then(() => store.report()),
-    rehearse: (_, exchange) => step((locked) => rehearse(locked, exchange)),
+    async rehearse(_, exchange) {
+      const trying = logins.requireWorking();
+      trying.catch(noop);
+      const state = await step((locked) => rehearse(locked, exchange));
+      await trying;
+      return state;
+    },
     go: ({ epoch, checkpoint, prompt, recovered, sessions }, { input }) =>
       step(async (locked) => {
         if (sessions) await settleSessions(locked, epoch, sessions);

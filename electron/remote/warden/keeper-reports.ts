@@ -1,4 +1,5 @@
 // What the keeper tells the warden. It may name any run, in any order and at any rate.
+import { isOnPlan } from '../../../shared/model/payment';
 import { type AgentActivity, type AgentExit, KEEPER_REPORTS } from '../../../shared/protocol/keeper-calls';
 import { isNews } from '../../../shared/rules/warden/agent-rules';
 import { type RunStatus, sessionOfRun, statusOf } from '../../../shared/rules/warden/status';
@@ -51,6 +52,9 @@ export function keeperReportsTo(warden: Warden): Dispatch {
     async event({ run, ...event }) {
       const session = sessionOfRun(warden, run);
       if (session === undefined) return;
+      // On a plan, the agent's steps are the only sign that the model answers.
+      if (isOnPlan(warden.state.spec) && (event.kind === 'text' || event.kind === 'tool'))
+        for (const type of ['modelAnswerBegan', 'modelAnswerEnded'] as const) warden.apply({ type, session });
       warden.apply({ type: 'agentReported', session, ...event });
       await warden.log.add({ ...event, sessionId: statusOf(warden, session).sessionId ?? undefined });
     },

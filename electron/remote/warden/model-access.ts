@@ -1,4 +1,5 @@
 import { totalUsd } from '../../../shared/model/cost';
+import { isOnPlan } from '../../../shared/model/payment';
 import { isUp } from '../../../shared/model/warden-state';
 import { allSessions, costSoFar, failureOf, statusOf } from '../../../shared/rules/warden/status';
 import { carriesPlaceholderKey } from '../../models/credential';
@@ -32,13 +33,15 @@ function sessionAccessOf(warden: Warden, session: number): SessionAccess {
   return {
     session,
     agent,
-    intercept: (body, response) => warden.rehearsals.answer(session, body, response),
+    platform: warden.memory.keys[agent]?.platform,
+    intercept: (call) => warden.rehearsals.answer(session, call),
     admit() {
       const { limitReached, state, memory } = warden;
       if (limitReached) {
         warden.apply({ type: 'modelCallRefusedAtLimit', session });
         return REFUSALS[limitReached];
       }
+      if (isOnPlan(state.spec)) return 'this sandbox runs on a plan, and has no key.';
       const hasSession = state.ownership.owner === 'sandbox' && isUp(state);
       return (hasSession ? memory.keys[agent] : undefined) ?? 'the session is not running here.';
     },

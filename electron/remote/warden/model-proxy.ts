@@ -31,13 +31,15 @@ import type { Connect } from '../../system/http';
 import { Admission } from './admission';
 import { endToEndHeaders, rawResponse } from './http';
 import { relayAnswer } from './model-relay';
+import type { InterceptedCall } from './rehearsal-model';
 
 /** What the proxy needs of the warden for one session. Only the conversation's own calls cause the events. */
 export interface SessionAccess {
   session: number;
   agent: AgentName;
+  platform?: ModelKey['platform'];
   /** Answers a call in the model's place, during a rehearsal. Returns whether it did. */
-  intercept(body: Buffer, response: ServerResponse): boolean;
+  intercept(call: InterceptedCall): boolean;
   /** The real key, or the reason why no call may be made now. */
   admit(): ModelKey | string;
   onRequest(): void;
@@ -125,7 +127,7 @@ class ModelProxy {
     response.once('close', () => hangUp.abort());
     const body = await collect(limitBytes(request, LONGEST_REQUEST, () => new Error('the request is too large')));
     const call = { caller, provider, request, response, path: pathname + search, body, hungUp: hangUp.signal };
-    const billed = kind && billedCallOf(provider, kind, body);
+    const billed = kind && billedCallOf(provider, kind, body, pathname);
     if (billed?.kind === 'conversation') return this.converse(call, billed);
     // The agent goes on without a search, an image or a token count, so these are never held.
     const failure = await (billed ? this.attemptInTurn(call, billed) : this.attempt(call));
@@ -136,7 +138,8 @@ class ModelProxy {
   private async converse(call: ProxiedCall, billed: BilledCall): Promise<void> {
     const { outages } = this;
     const { caller, provider } = call;
-    if (caller.intercept(call.body, call.response)) return;
+    const isStream = provider.routes.callInPath?.(call.path).isStream;
+    if (caller.intercept({ ...call, model: billed.model, isStream, format: provider.answers })) return;
     if (!this.foreignItems.has(caller.session))
       this.foreignItems.set(caller.session, provider.createForeignItemFilter?.());
     const foreignItems = this.foreignItems.get(caller.session);

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { connectionFault, faultOf, type ModelFault } from '../../models/faults';
+import { framingOf } from '../../models/framing';
 import type { AnswerFormat, UsageReport } from '../../models/provider';
 import { UsageReader } from '../../models/usage-reader';
 import { noop } from '../../system/async';
@@ -8,7 +9,8 @@ import { logIgnored } from '../../system/debug-log';
 import type { Row } from '../../system/json-rows';
 import { endToEndHeaders } from './http';
 
-const PASSING_ERROR = /overloaded|rate_limit|api_error|server_error|timeout|unavailable/;
+const PASSING_ERROR =
+  /overloaded|rate_limit|api_error|server_error|timeout|unavailable|throttling|internalServer|modelStreamError/i;
 
 /** An error in a stream has a type or a code in place of a status. */
 function streamFault(error: Row): ModelFault {
@@ -27,7 +29,7 @@ export async function relayAnswer(
   hungUp: AbortSignal,
   onUsage: (report: UsageReport, isOver: boolean) => void = noop,
 ): Promise<ModelFault | null> {
-  const isStream = answer.headers['content-type']?.includes('event-stream') ?? false;
+  const isStream = answer.headers['content-type']?.includes(framingOf(format).contentType) ?? false;
   const reader = new UsageReader(format, isStream);
   response.writeHead(answer.statusCode ?? 200, endToEndHeaders(answer.headers, 'content-length'));
   try {

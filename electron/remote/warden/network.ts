@@ -1,13 +1,21 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
-import { type NetworkPolicy, parseAllowRule, REGISTRIES } from '../../../shared/model/network-policy';
-import { isWardenOutside } from '../../../shared/model/spec';
+import { type AllowRule, type NetworkPolicy, parseAllowRule, REGISTRIES } from '../../../shared/model/network-policy';
+import { isOnPlan } from '../../../shared/model/payment';
+import { agentsOf, isWardenOutside, type Spec } from '../../../shared/model/spec';
+import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { logIgnored } from '../../system/debug-log';
 import { hostsFile, planForwards } from './forwards';
 import { hostRegistries } from './registries';
 import type { SandboxProcess } from './sandbox-process';
 import type { LockedWarden, Warden } from './warden';
+
+/** The model is always in reach. On a plan, the agent calls it itself. */
+const vendorRules = (spec: Spec): AllowRule[] =>
+  (isOnPlan(spec) ? agentsOf(spec) : []).flatMap((agent) =>
+    AGENT_DEFINITIONS[agent].login.hosts.map((host) => ({ host, port: 443 })),
+  );
 
 /** Puts the sandbox's network policy into force, at the proxy first. */
 export async function applyNetwork(warden: Warden): Promise<void> {
@@ -18,7 +26,9 @@ export async function applyNetwork(warden: Warden): Promise<void> {
     ...network.allow.filter((rule) => rule !== REGISTRIES).map(parseAllowRule),
     ...(registries?.rules ?? []),
   ];
-  warden.processes.egress?.setPolicy({ mode: network.mode, rules });
+  const toVendors = vendorRules(warden.state.spec);
+  const mode = network.mode === 'none' && toVendors.length > 0 ? 'allowlist' : network.mode;
+  warden.processes.egress?.setPolicy({ mode, rules: [...rules, ...toVendors] });
   if (!warden.sandbox || warden.state.state === 'paused') return;
 
   const planned = planForwards(rules);

@@ -3,7 +3,7 @@ import type { AgentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
 import { agentsOf, movedSessions, type Spec } from '../../../shared/model/spec';
 import { go } from '../../../shared/rules/ownership';
-import { statusOf } from '../../../shared/rules/warden/status';
+import { hasKeyFor, statusOf } from '../../../shared/rules/warden/status';
 import { formatUsd } from '../../../shared/text/quantities';
 import { isWiped } from '../saved-state';
 import type { SandboxProcess } from './sandbox-process';
@@ -48,17 +48,17 @@ export function requireBudget({ limitReached, state }: Warden): void {
     throw new LidhopError('budget_spent', `The budget of ${formatUsd(state.spec.budgetUsd ?? 0)} is spent.`);
 }
 
-function requireKey(keys: AgentKeys, agent: AgentName): void {
-  if (keys[agent]) return;
+function keyMissing(agent: AgentName): LidhopError {
   const message = `Starting ${AGENT_TITLES[agent]} needs its API key, which the host no longer has.`;
-  throw new LidhopError('no_key', message, 'Do this on your laptop, which sends the key again.');
+  return new LidhopError('no_key', message, 'Do this on your laptop, which sends the key again.');
 }
 
 export function requireKeyFor(warden: Warden, session: number): void {
-  requireKey(warden.memory.keys, statusOf(warden, session).agent);
+  const { agent } = statusOf(warden, session);
+  if (!hasKeyFor(warden, agent)) throw keyMissing(agent);
 }
 
 export function requireKeysForAll(spec: Spec, keys: AgentKeys): AgentKeys {
-  for (const agent of agentsOf(spec)) requireKey(keys, agent);
+  for (const agent of agentsOf(spec)) if (!keys[agent]) throw keyMissing(agent);
   return keys;
 }

@@ -12,6 +12,8 @@ import {
   rehearsalFault,
   type RehearsalProtocol,
 } from '../../agents/rehearsal';
+import { framingOf } from '../../models/framing';
+import type { AnswerFormat } from '../../models/provider';
 import { deferred } from '../../system/async';
 import type { Clock, Timer } from '../../system/clock';
 import { parseRow, textAt } from '../../system/json-rows';
@@ -21,10 +23,20 @@ const COMMAND_MS = 15 * SECOND;
 /** An agent that keeps asking for something else, such as a summary, has reached the model all the same. */
 const MOST_REQUESTS = 12;
 
-function send(response: ServerResponse, { whole, events }: ModelReply, isStream: boolean): void {
-  const lines = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
-  response.writeHead(200, { 'content-type': isStream ? 'text/event-stream' : 'application/json' });
-  response.end(isStream ? lines.join('') : JSON.stringify(whole));
+/** A model call that the stand-in answers. Some APIs name the model, and ask for a stream, in the path. */
+export interface InterceptedCall {
+  body: Buffer;
+  response: ServerResponse;
+  model: string;
+  /** Undefined if the body says whether to stream. */
+  isStream?: boolean;
+  format: AnswerFormat;
+}
+
+function send({ response, format }: InterceptedCall, { whole, events }: ModelReply, isStream: boolean): void {
+  const { contentType, encode } = framingOf(format);
+  response.writeHead(200, { 'content-type': isStream ? contentType : 'application/json' });
+  response.end(isStream ? Buffer.concat(events.map(encode)) : JSON.stringify(whole));
 }
 
 /**
@@ -65,23 +77,24 @@ export class RehearsalModel {
     return rehearsalFault(this.results, skipsApprovals, this.protocol.approvalHint);
   }
 
-  answer(body: Buffer, response: ServerResponse): void {
+  answer(call: InterceptedCall): void {
     const { protocol, results } = this;
-    const request = parseRow(body) ?? {};
-    const model = clip(textAt(request, 'model') ?? '', 200);
+    const request = parseRow(call.body) ?? {};
+    const model = clip(textAt(request, 'model') ?? call.model, 200);
+    const isStream = call.isStream ?? request.stream === true;
     const isTurn = protocol.isTurn(request);
     this.requestedModel = isTurn ? model : (this.requestedModel ?? '');
     this.commandTimeout?.cancel();
     this.commandTimeout = this.clock.after(COMMAND_MS, () => this.end());
     this.requests++;
     if (this.requests > MOST_REQUESTS) return this.end();
-    if (!isTurn) return send(response, protocol.say(model, 'This is a rehearsal.'), request.stream === true);
+    if (!isTurn) return send(call, protocol.say(model, 'This is a rehearsal.'), isStream);
 
     const result = this.callId === undefined ? undefined : protocol.resultOf(request, this.callId);
     if (result) results.push(result);
     const command = REHEARSAL_COMMANDS[results.length];
     if (result?.kind === 'ran' || command === undefined || !protocol.hasShell(request)) return this.end();
     this.callId = `lidhop_${randomBytes(8).toString('hex')}`;
-    send(response, protocol.runCommand(model, this.callId, command), request.stream === true);
+    send(call, protocol.runCommand(model, this.callId, command), isStream);
   }
 }

@@ -1,5 +1,4 @@
-import type { ServerResponse } from 'node:http';
-import { RehearsalModel } from './rehearsal-model';
+import type { InterceptedCall, RehearsalModel } from './rehearsal-model';
 
 /** Holds the stand-in for the model while a rehearsal is under way. */
 export class RehearsalSlot {
@@ -18,9 +17,9 @@ export class RehearsalSlot {
   }
 
   /** Returns whether a rehearsal took the call. */
-  answer(session: number, body: Buffer, response: ServerResponse): boolean {
+  answer(session: number, call: InterceptedCall): boolean {
     if (session !== this.session) return false;
-    this.model?.answer(body, response);
+    this.model?.answer(call);
     return this.model !== undefined;
   }
 

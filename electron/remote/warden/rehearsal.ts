@@ -30,13 +30,13 @@ const FAILURE_HOLDS_MS = MINUTE;
 
 async function fingerprintOf(warden: Warden, sandbox: SandboxProcess, base: ReceivedCheckpoint): Promise<string> {
   const { spec, setup } = warden.state;
-  const { isolation, image, size, network } = spec;
+  const { isolation, image, size, network, auth, platform } = spec;
   const sessions = movedSessions(spec).map((session) => ({ ...session, question: undefined }));
   const [inside, variables] = await Promise.all([
     sandbox.keeper('fingerprint', base),
     readText(warden.paths.variables),
   ]);
-  const terms = { sessions, isolation, image, size, network };
+  const terms = { sessions, isolation, image, size, network, auth, platform };
   // The program's file is named by its contents, so a new release changes the fingerprint.
   const parts = [terms, spec.setup, setup?.ok, setup?.key, variables, inside, ownProgram()];
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');

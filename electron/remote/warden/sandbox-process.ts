@@ -3,12 +3,14 @@ import { mkdir } from 'node:fs/promises';
 import type { Server } from 'node:net';
 import { join } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
+import { isOnPlan } from '../../../shared/model/payment';
 import { agentsOf, type Isolation, isWardenOutside, type Spec } from '../../../shared/model/spec';
 import { DOWNLOADS_SOCKET } from '../../../shared/protocol/downloads';
 import { KEEPER_CALLS, type Layout } from '../../../shared/protocol/keeper-calls';
 import type { RedirectPorts } from '../../../shared/protocol/network';
 import { finishesWithin } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
+import { makePrivateFolder } from '../../system/files';
 import { processTree, signal } from '../../system/processes';
 import { removeFolder } from '../../system/remove-folder';
 import { exitCodeOf } from '../../system/run';
@@ -21,7 +23,7 @@ import { launchContainer } from '../isolation/container';
 import type { Launcher } from '../isolation/launch';
 import { type AgentPrograms, agentFolderName } from '../isolation/layout';
 import { launchUnisolated } from '../isolation/none';
-import type { SandboxPaths } from '../paths';
+import { loginFolder, type SandboxPaths } from '../paths';
 import { createDownloadServer } from './downloads';
 
 /** A sandbox's running processes. They end with the warden, so none ever runs unwatched. */
@@ -54,6 +56,7 @@ async function makeFolders(paths: SandboxPaths, spec: Spec): Promise<void> {
   const agentFolders = agentsOf(spec).map((agent) => agentFolderName(spec, agent));
   for (const name of ['repo', 'home', ...agentFolders, 'keeper', 'tmp'])
     await mkdir(join(paths.writable, name), { recursive: true });
+  if (isOnPlan(spec)) for (const agent of agentsOf(spec)) await makePrivateFolder(loginFolder(paths.hostFolder, agent));
 }
 
 export async function startSandbox(paths: SandboxPaths, spec: Spec, reports: Dispatch): Promise<SandboxProcess> {

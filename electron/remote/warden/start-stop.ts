@@ -2,6 +2,7 @@
 import { mkdir } from 'node:fs/promises';
 import * as z from 'zod';
 import { LidhopError } from '../../../shared/model/errors';
+import { isOnPlan } from '../../../shared/model/payment';
 import { isUp } from '../../../shared/model/warden-state';
 import { currentRuns } from '../../../shared/rules/warden/status';
 import { logIgnored } from '../../system/debug-log';
@@ -11,6 +12,7 @@ import { isWiped } from '../saved-state';
 import { EgressProxy } from './egress-proxy';
 import { createForgeProxy } from './forge-proxy';
 import { keeperReportsTo, wasOutOfMemory } from './keeper-reports';
+import { awaitRefreshTurn } from './login-refresh';
 import { modelAccessOf } from './model-access';
 import { createModelProxy } from './model-proxy';
 import { openNetwork } from './network';
@@ -41,6 +43,7 @@ async function startUnlessRunning(warden: LockedWarden): Promise<SandboxProcess>
   const sandbox = await warden.environment.startSandbox(paths, spec, keeperReportsTo(warden));
   const modelProxy = createModelProxy(modelAccessOf(warden));
   const egress = new EgressProxy((host, port) => warden.apply({ type: 'connectionDenied', host, port }));
+  if (isOnPlan(spec)) egress.awaitTurn = (host, client) => awaitRefreshTurn(paths.hostFolder, host, client);
   sandbox.ended
     .then(() => warden.withLock((locked) => onUnexpectedEnd(locked, sandbox)))
     .catch(logIgnored('record the end of the sandbox'));

@@ -1,5 +1,6 @@
 // The runs of each session's agent: their start, what they report, and their end.
 import { hasCode, messageOf } from '../../model/errors';
+import { isOnPlan } from '../../model/payment';
 import { withStartedSession } from '../../model/spec';
 import { type AgentEvent, LONGEST_EVENT } from '../../model/warden-state';
 import type { AgentActivity, AgentExit } from '../../protocol/keeper-calls';
@@ -14,6 +15,7 @@ import {
   updateRun,
   updateSession,
 } from './draft';
+import { recordPlanFault } from './plan-rules';
 import { openQuestion } from './question-rules';
 import { cancelRetry, crashedTooOften, mayResumeAfterCrash, OUT_OF_MEMORY, planResumeAfterCrash } from './retries';
 import { type AgentOutcome, currentRun, failureOf, INTERRUPTED, isAtWork, memoryOf, queueOf, statusOf } from './status';
@@ -112,6 +114,8 @@ export const AGENT_RULES = {
     updateRun(draft, session, { hasBackgroundTasks });
     if (!isChange) return;
     updateRun(draft, session, { activity, expectsWork: run.expectsWork && !isAwaited });
+    if (activity.fault && isOnPlan(draft.state.spec) && !run.forcedOutcome)
+      recordPlanFault(draft, session, activity.fault, activity.detail ?? '');
     followActivity(draft, session);
   },
 

@@ -50,6 +50,7 @@ export const HANDOFF_RULES = {
       hasForeignItems: undefined,
       leftovers: undefined,
       changedFiles: undefined,
+      planTokens: undefined,
       pushes: undefined,
       returnedCheckpoint: undefined,
       standbyRevision: (state.standbyRevision ?? 0) + 1,

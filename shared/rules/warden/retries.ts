@@ -31,7 +31,9 @@ export function planResumeAfterOutage(draft: Draft, session: number, reason: str
   const explanation = 'The model API failed for a while, which ended your turn.';
   updateMemory(draft, session, { outage, nextResume: { at, explanation } });
   setWorking(draft, session);
-  updateSession(draft, session, { retry: { reason, since: earlier.since, next: at } });
+  updateSession(draft, session, {
+    retry: { ...statusOf(draft, session).retry, reason, since: earlier.since, next: at },
+  });
 }
 
 export const mayResumeAfterCrash = (draft: Draft, session: number): boolean =>

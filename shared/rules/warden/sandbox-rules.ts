@@ -4,6 +4,7 @@ import type { AgentKeys } from '../../model/credential';
 import { messageOf } from '../../model/errors';
 import type { Leftovers } from '../../model/leftovers';
 import type { NetworkPolicy } from '../../model/network-policy';
+import type { PlanTokens } from '../../model/payment';
 import { type Occasion, sessionStatuses } from '../../model/sessions';
 import type { ChangedFiles } from '../../model/tree';
 import {
@@ -30,7 +31,7 @@ import {
 } from './draft';
 import { endPatience, startPatience } from './question-rules';
 import { cancelRetry, mayResumeAfterCrash, OUT_OF_MEMORY, planResumeAfterCrash } from './retries';
-import { allSessions, INTERRUPTED, mayBeWoken, memoryOf, statusOf } from './status';
+import { allSessions, INTERRUPTED, mayBeWoken, memoryOf, statusOf, waitsForAnswer } from './status';
 
 const MOST_DENIALS = 50;
 /** Long enough for a user who was notified at night to reply in the morning. */
@@ -48,6 +49,7 @@ export interface SavedCheckpoint {
   chain: string[];
   leftovers: Leftovers;
   changedFiles: ChangedFiles;
+  planTokens?: PlanTokens;
 }
 
 function setMeter({ state, now }: Draft, isRunning: boolean): void {
@@ -171,11 +173,10 @@ export const SANDBOX_RULES = {
     announce(draft, STOP_NOTES[reason]);
   },
 
-  /** The user has stopped a sandbox that had stopped by itself, so only the laptop can start it again. */
+  /** The user has stopped a sandbox that had stopped by itself, so its keys are no longer kept. */
   stopConfirmed(draft: Draft): void {
-    if (!mayBeWoken(draft, draft.now)) return;
+    if (mayBeWoken(draft, draft.now) || waitsForAnswer(draft)) draft.state.stopReason = 'user';
     draft.memory.keys = {};
-    draft.state.stopReason = 'user';
   },
 
   notificationsToggled({ memory }: Draft, { isOn }: { isOn: boolean }): void {
@@ -271,8 +272,9 @@ export const SANDBOX_RULES = {
   },
 
   checkpointSaved(draft: Draft, event: SavedCheckpoint & { startedAt: number }): void {
-    const { chain: checkpoints, leftovers, changedFiles, startedAt: checkpointAt } = event;
-    draft.state = { ...draft.state, checkpoints, leftovers, changedFiles, checkpointAt, checkpointError: null };
+    const { chain: checkpoints, startedAt: checkpointAt, leftovers, changedFiles, planTokens } = event;
+    const found = { leftovers, changedFiles, planTokens };
+    draft.state = { ...draft.state, ...found, checkpoints, checkpointAt, checkpointError: null };
   },
 
   checkpointFailed({ state }: Draft, { error }: { error: unknown }): void {

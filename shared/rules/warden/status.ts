@@ -1,8 +1,11 @@
 // Everything that a warden knows, as plain data, and the questions that it asks of that.
+import type { AgentName } from '../../model/agents';
 import { type Cost, costOf, isOverBudget } from '../../model/cost';
 import type { AgentKeys } from '../../model/credential';
 import { LidhopError, reportOf } from '../../model/errors';
+import { isOnPlan } from '../../model/payment';
 import { type SessionStatus, sessionStatuses, type StoredInstruction } from '../../model/sessions';
+import { agentsOf } from '../../model/spec';
 import { endOfWork, type StopReason, type WardenState } from '../../model/warden-state';
 import type { AgentActivity } from '../../protocol/keeper-calls';
 import { clip } from '../../text/plain-text';
@@ -170,6 +173,10 @@ export function cutOffSessions({ state }: WardenStatus): number[] {
   );
 }
 
+/** On a plan, the agent needs none. */
+export const hasKeyFor = ({ state, memory }: WardenStatus, agent: AgentName): boolean =>
+  isOnPlan(state.spec) || memory.keys[agent] !== undefined;
+
 /** Whether the work is here, and the user has not stopped it. */
 const isLeftToItself = ({ ownership, stopReason, state }: WardenState): boolean =>
   ownership.owner === 'sandbox' && stopReason !== 'user' && state !== 'lost';
@@ -179,12 +186,12 @@ export const waitsForAnswer = ({ state }: WardenStatus): boolean =>
 
 /**
  * Whether a stopped sandbox may be started without the laptop: as a choice's patience runs out, or by the user's reply.
- * Its warden must then not exit or forget its keys. A stopped VM takes its warden with it.
+ * Its warden must then not exit or forget its keys. A stopped VM takes its warden with it, and on a plan a new warden would do.
  */
 export function mayBeWoken(status: WardenStatus, now: number): boolean {
   const { state, memory } = status;
-  if (Object.keys(memory.keys).length === 0 || !isLeftToItself(state)) return false;
-  if (state.spec.isolation === 'vm') return impatientSessions(status).length > 0;
+  if (!isLeftToItself(state) || !agentsOf(state.spec).some((agent) => hasKeyFor(status, agent))) return false;
+  if (state.spec.isolation === 'vm' || isOnPlan(state.spec)) return impatientSessions(status).length > 0;
   return waitsForAnswer(status) || now < memory.keysUntil;
 }
 
@@ -227,8 +234,19 @@ export function takesCheckpoints({ ownership, returnedCheckpoint }: WardenState)
   return ownership.owner === 'sandbox' || returnedCheckpoint !== undefined;
 }
 
+const ABOUT_THE_ACCOUNT = [
+  'key_rejected',
+  'no_credit',
+  'model_refused',
+  'model_unreachable',
+  'login_expired',
+  'plan_limit',
+];
+
 export function failureOf(error: unknown): AgentOutcome {
   const { code, message, hint } = reportOf(error);
-  const isAboutAccount = ['key_rejected', 'no_credit', 'model_refused', 'model_unreachable'].includes(code);
-  return { agentState: 'failed', detail: clip(isAboutAccount ? `${message} ${hint}` : message, 2000) };
+  return {
+    agentState: 'failed',
+    detail: clip(ABOUT_THE_ACCOUNT.includes(code) ? `${message} ${hint}` : message, 2000),
+  };
 }

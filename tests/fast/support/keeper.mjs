@@ -68,7 +68,8 @@ class FakeAgent {
   take(list, item) {
     if (!this.isRunning || this.refuses) return { isTaken: false };
     list.push(item);
-    void this.report('working').then(() => this.step());
+    // On a plan its calls don't go through the warden.
+    void this.report('working').then(() => this.keeper.spec.auth === 'login' || this.step());
     return { isTaken: true };
   }
 
@@ -144,6 +145,7 @@ class FakeKeeper {
         return { id, leftovers: { work: [], ignored: [] }, changedFiles: { count: edits, paths } };
       },
       pack: ({ checkpoint }, { write }) => write(`not a real pack of ${checkpoint}`),
+      tryLogin: () => this.sandbox.tryLogin(),
       isBusy: () => false,
       fingerprint: () => 'always the same',
       findPrograms: ({ programs }) => programs.map(() => true),
@@ -181,6 +183,8 @@ export class FakeSandbox {
   makesCheckpoints = false;
   /** A `Dispatch` for each keeper call that should fail or hang. */
   overrides = {};
+  /** How a call on the user's plan goes: null if it works. */
+  tryLogin = () => null;
 
   get agent() {
     return this.runs.at(-1);

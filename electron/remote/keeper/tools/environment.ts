@@ -85,9 +85,10 @@ async function withOwnNode(layout: Layout, agent: string, program: string): Prom
 /** Runs as the keeper starts. Returns the layout with the agents' programs as they are to be started. */
 export async function prepareTools(layout: Layout): Promise<Layout> {
   await prepareHome(layout);
-  const agents = Object.entries(layout.agents).map(async ([agent, { home, program }]) => {
+  const agents = Object.entries(layout.agents).map(async ([agent, installation]) => {
+    const { program } = installation;
     const wrapper = await withOwnNode(layout, agent, program).catch(logIgnored(`write a launcher for ${agent}`));
-    return [agent, { home, program: wrapper ?? program }] as const;
+    return [agent, { ...installation, program: wrapper ?? program }] as const;
   });
   return { ...layout, agents: Object.fromEntries(await Promise.all(agents)) };
 }
