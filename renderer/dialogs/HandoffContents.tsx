@@ -1,4 +1,5 @@
 import type { ReactElement, ReactNode } from 'react';
+import { planOf } from '../../shared/model/agents';
 import type { FileChange } from '../../shared/model/tree';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatBytes, listSome, plural } from '../../shared/text/quantities';
@@ -7,6 +8,7 @@ import { describePushTarget } from '../../shared/view/push-view';
 import { questionSummary } from '../../shared/view/question-text';
 import { sessionLabel } from '../../shared/view/session-names';
 import { describePrograms, hasMissingProgram, nameOfItem, summarizeCarried } from '../../shared/view/setup-text';
+import { openLink } from '../bridge';
 import { SetupGaps } from './SetupGaps';
 
 const MOST_LISTED = 200;
@@ -125,6 +127,14 @@ export function HandoffContents({ preview }: { preview: HandoffPreview }): React
       {preview.notifies.length > 0 && (
         <p className="muted">While you are away, it notifies {listSome(preview.notifies)}.</p>
       )}
+      {preview.auth === 'login' &&
+        [...new Set(preview.sessions.map(({ agent }) => planOf(agent)))].map(({ title, termsUrl }) => (
+          <p key={title}>
+            <button type="button" className="link" onClick={() => openLink(termsUrl)}>
+              The terms of your {title}
+            </button>
+          </p>
+        ))}
       {aboutPrograms && <p className="muted">{aboutPrograms}</p>}
     </div>
   );

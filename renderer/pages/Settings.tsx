@@ -25,7 +25,7 @@ export function Settings(): ReactElement {
       </Section>
       <Section
         title="Your plan"
-        about="Or it runs on your subscription, signed in on a server of your own. A login is never copied."
+        about="A sandbox can also run on your subscription, signed in on a server of your own. A login is never copied."
       >
         <Plans />
       </Section>

@@ -78,10 +78,10 @@ export function Welcome(): ReactElement {
         number={2}
         isDone={hasWayToPay({ keys, hosts })}
         title="Choose who pays"
-        about="Save an API key, or sign in to your plan on your server. One of them is enough."
+        about="Sign in to your plan on your server, or save an API key. One of them is enough."
       >
-        <Keys />
         <Plans />
+        <Keys />
       </Step>
       <Step
         number={3}

@@ -32,7 +32,7 @@ function KeyRow({ agent }: { agent: AgentName }): ReactElement {
       <KeySummary
         title={AGENT_TITLES[agent]}
         saved={saved}
-        empty={{ text: `Needs a key from ${vendor}.`, action: 'Add a key' }}
+        empty={{ text: `An API key from ${vendor}.`, action: 'Add a key' }}
         isChecking={isRunning}
         isEditing={typed !== null}
         onToggle={() => setTyped(typed ? null : { key: '', baseUrl: saved?.baseUrl ?? '', headers: '' })}

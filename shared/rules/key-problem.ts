@@ -1,5 +1,6 @@
 import { AGENT_TITLES, type AgentName } from '../model/agents';
 import { type ErrorReport, LidhopError, reportOf } from '../model/errors';
+import { hostFacts } from '../model/host';
 import { isOnPlan, type Payment } from '../model/payment';
 import type { HostView, KeyView } from '../view/views';
 
@@ -11,7 +12,7 @@ export function noKey(agent?: AgentName): LidhopError {
 }
 
 export const hasWayToPay = ({ keys, hosts }: { keys: readonly KeyView[]; hosts: readonly HostView[] }): boolean =>
-  keys.length > 0 || hosts.some(({ logins = [] }) => logins.length > 0);
+  keys.length > 0 || hosts.some((host) => isOnPlan(hostFacts(host)) && host.logins?.length);
 
 /** Why this agent, or else any agent, has no key to run on, as far as is known without a call. */
 export function keyProblem(
