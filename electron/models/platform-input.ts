@@ -31,11 +31,13 @@ export function cleanRegion({ name, region = '' }: TypedPlatform): string {
   throw new LidhopError('usage', message, `Give one like --region ${EXAMPLE_REGIONS[name]}.`);
 }
 
-/** The console's CSV file has the names in its first line. Every other form has each name before its value. */
+/** The console's CSV file has a row of names. Every other form has each name before its value. */
 function awsField(text: string, name: RegExp): string | undefined {
-  const [names = [], values = []] = text.split(/\r\n?|\n/, 2).map((line) => line.split(/[,;\t]/));
-  const column = names.findIndex((heading) => new RegExp(`^"?${name.source}"?$`, 'i').test(heading.trim()));
-  if (column >= 0) return values[column]?.replace(/[\s"]/g, '');
+  const rows = text.split(/[\r\n]+/).map((line) => line.split(/[,;\t]/).map((cell) => cell.replaceAll('"', '').trim()));
+  for (const [place, row] of rows.entries()) {
+    const column = row.findIndex((heading) => new RegExp(`^${name.source}$`, 'i').test(heading));
+    if (column >= 0) return /^[\w/+=:.-]+$/.exec(rows[place + 1]?.[column] ?? '')?.[0];
+  }
   const found = [...text.matchAll(new RegExp(`${name.source}["']?\\s*[:=]\\s*["']?([\\w/+=:.-]+)`, 'gi'))];
   if (found.length > 1) throw refused('bedrock', 'That has several credentials in it.');
   return found[0]?.[1];
@@ -85,7 +87,7 @@ export function cleanPlatformKey(
   const text = pasted.trim();
   if (text === '') throw refused(name, 'No credential was given.');
   if (name === 'bedrock') return { key: cleanAwsSecret(text, now), platform };
-  const json = parseRow(text);
+  const json = parseRow(text.slice(text.indexOf('{'), text.lastIndexOf('}') + 1));
   const key = cleanGoogleSecret(json);
   const project = typed.project?.trim() || (textAt(json, 'project_id') ?? textAt(json, 'quota_project_id') ?? '');
   if (!GOOGLE_PROJECT.test(project))

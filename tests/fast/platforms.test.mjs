@@ -23,7 +23,7 @@ describe('an AWS credential', () => {
     `$Env:AWS_ACCESS_KEY_ID="${ID}"\r\n$Env:AWS_SECRET_ACCESS_KEY="${SECRET}"`,
     `[default]\naws_access_key_id = ${ID}\naws_secret_access_key = ${SECRET}\n`,
     `Access key ID,Secret access key\r\n${ID},${SECRET}\r\n`,
-    `"User name";"Access key ID";"Secret access key"\n"me";"${ID}";"${SECRET}"`,
+    `sep=;\n"User name";"Access key ID";"Secret access key"\n"me";"${ID}";"${SECRET}"`,
   ])('reads as it is given: %j', (pasted) => {
     expect(JSON.parse(cleanPlatformKey(BEDROCK, pasted).key)).toEqual({ accessKeyId: ID, secretAccessKey: SECRET });
   });
