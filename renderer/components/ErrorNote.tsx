@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import type { ErrorReport } from '../../shared/model/errors';
+import type { ErrorCode, ErrorReport } from '../../shared/model/errors';
 import { call } from '../bridge';
 import { goTo, openModal } from '../stores/navigation';
 import { attempt } from '../stores/toasts';
@@ -69,6 +69,23 @@ export function ErrorNote({
         </button>
       )}
     </div>
+  );
+}
+
+/** Under a row of the settings. `hints` replace those that name commands and flags, since the form is right there. */
+export function RowError({
+  error,
+  hints,
+}: {
+  error: ErrorReport | null;
+  hints: Partial<Record<ErrorCode, string>>;
+}): ReactElement | null {
+  return (
+    error && (
+      <div className="below">
+        <ErrorNote error={{ ...error, code: 'internal', hint: hints[error.code] ?? error.hint }} />
+      </div>
+    )
   );
 }
 

@@ -4,7 +4,7 @@ import type { ErrorCode } from '../../shared/model/errors';
 import { MODEL_PROVIDER_TITLES } from '../../shared/model/model-providers';
 import { PLATFORMS } from '../../shared/model/payment';
 import { call } from '../bridge';
-import { ErrorNote } from '../components/ErrorNote';
+import { RowError } from '../components/ErrorNote';
 import { Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
@@ -12,7 +12,6 @@ import { ForgeTokenRows } from './ForgeTokens';
 import { KeySummary } from './KeySummary';
 import { PlatformKeyRow } from './PlatformKeys';
 
-/** These replace the usual hints, which name commands and flags, though the form is right here. */
 const HINTS: Partial<Record<ErrorCode, string>> = {
   bad_key: 'Paste an API key from the vendor’s console. A gateway’s key needs the gateway’s URL.',
   key_rejected: 'Check the key, and any header that a gateway needs.',
@@ -68,11 +67,7 @@ function KeyRow({ agent }: { agent: AgentName }): ReactElement {
           </button>
         </Form>
       )}
-      {error && (
-        <div className="below">
-          <ErrorNote error={{ ...error, code: 'internal', hint: HINTS[error.code] ?? error.hint }} />
-        </div>
-      )}
+      <RowError error={error} hints={HINTS} />
     </li>
   );
 }

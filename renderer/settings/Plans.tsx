@@ -1,15 +1,21 @@
 import { type ReactElement, useState } from 'react';
 import { AGENT_TITLES, type AgentName, AGENTS, planOf } from '../../shared/model/agents';
-import { hasCode } from '../../shared/model/errors';
+import { type ErrorCode, hasCode } from '../../shared/model/errors';
 import { hostFacts, isServer } from '../../shared/model/host';
 import { isOnPlan } from '../../shared/model/payment';
 import type { HostView } from '../../shared/view/views';
 import { call, callWithoutReply, listen, openLink } from '../bridge';
-import { ErrorNote } from '../components/ErrorNote';
+import { RowError } from '../components/ErrorNote';
 import { Checkbox } from '../components/fields';
 import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
 import { SignIn } from './SignIn';
+
+const HINTS: Partial<Record<ErrorCode, string>> = {
+  login_failed: 'Nothing has changed. Sign in again, and paste the whole code.',
+  host_in_use: 'Stop that first.',
+  agent_missing: 'Press “Set up” beside the host first.',
+};
 
 function PlanRow({ host, agent }: { host: HostView; agent: AgentName }): ReactElement {
   const { name } = host;
@@ -68,21 +74,10 @@ function PlanRow({ host, agent }: { host: HostView; agent: AgentName }): ReactEl
         </div>
       </div>
       {signIn && <SignIn {...signIn} />}
-      {error && (
-        <div className="below">
-          <ErrorNote error={{ ...error, code: 'internal', hint: HINTS[error.code] ?? error.hint }} />
-        </div>
-      )}
+      <RowError error={error} hints={HINTS} />
     </li>
   );
 }
-
-/** These replace hints that name commands. */
-const HINTS: Partial<Record<string, string>> = {
-  login_failed: 'Nothing has changed. Sign in again, and paste the whole code.',
-  host_in_use: 'Stop that first.',
-  agent_missing: 'Press “Set up” beside the host first.',
-};
 
 function UsesPlan({ host }: { host: HostView }): ReactElement {
   const { error, run } = useTask();
@@ -95,11 +90,7 @@ function UsesPlan({ host }: { host: HostView }): ReactElement {
           Handoffs to {host.name} use my plan, in place of an API key. A protected repo keeps what you agreed for it.
         </Checkbox>
       </div>
-      {error && (
-        <div className="below">
-          <ErrorNote error={error} />
-        </div>
-      )}
+      <RowError error={error} hints={HINTS} />
     </li>
   );
 }

@@ -4,7 +4,7 @@ import type { ErrorCode } from '../../shared/model/errors';
 import { PLATFORM_AGENT, PLATFORM_TITLES, type PlatformName } from '../../shared/model/payment';
 import { describePlatform } from '../../shared/view/payment-text';
 import { call } from '../bridge';
-import { ErrorNote } from '../components/ErrorNote';
+import { RowError } from '../components/ErrorNote';
 import { Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
@@ -15,7 +15,6 @@ const FIELDS: Record<PlatformName, { credential: string; region: string }> = {
   vertex: { credential: 'A service account’s JSON key, or your default credentials file', region: 'global' },
 };
 
-/** These replace hints that name flags. */
 const HINTS: Partial<Record<ErrorCode, string>> = {
   usage: 'Check the fields above.',
   key_rejected: 'Check the credential, and that it may call Claude in that region.',
@@ -81,11 +80,7 @@ export function PlatformKeyRow({ name }: { name: PlatformName }): ReactElement {
           </div>
         </Form>
       )}
-      {error && (
-        <div className="below">
-          <ErrorNote error={{ ...error, code: 'internal', hint: HINTS[error.code] ?? error.hint }} />
-        </div>
-      )}
+      <RowError error={error} hints={HINTS} />
     </li>
   );
 }

@@ -2,11 +2,9 @@ import { expect, onTestFinished, test } from 'vitest';
 import { guardedScene, SIGNED_STEP } from '../helpers/guarded.mjs';
 import { has, read, SAVED_KEYS, scene, until, usually } from '../helpers/index.mjs';
 import { treeOf } from '../lab/host.mjs';
-import { IS_THOROUGH } from '../lab/places.mjs';
+import { HAS_CRONTAB, IS_THOROUGH } from '../lab/places.mjs';
 import { signalAll } from '../lab/processes.mjs';
 
-/** Only root can give the host's user a crontab of the lab's own. */
-const HAS_CRONTAB = process.getuid() === 0;
 const KEY_FILE = 'key.v1.json';
 
 function freeze(...running) {

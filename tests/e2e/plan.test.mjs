@@ -3,9 +3,10 @@ import { describe, expect, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
 import { AGENTS, gate, has, read, scene, testUsually, until } from '../helpers/index.mjs';
 import { startNtfy } from '../helpers/ntfy.mjs';
-import { behindVendors, filesWithTokens, logIn } from '../helpers/plan.mjs';
+import { behindVendors, codeFor, filesWithTokens, logIn } from '../helpers/plan.mjs';
 import { freezeLaptop, openShell, UNATTENDED } from '../lab/desk.mjs';
-import { IS_THOROUGH } from '../lab/places.mjs';
+import { commandLineOf, treeOf } from '../lab/host.mjs';
+import { HAS_CRONTAB, IS_THOROUGH } from '../lab/places.mjs';
 
 const LOGIN_FILES = { claude: '.credentials.json', codex: 'auth.json' };
 const loginOf = (s, agent) => join(s.host.home, '.lidhop/logins', agent, LOGIN_FILES[agent]);
@@ -169,3 +170,57 @@ test.runIf(IS_THOROUGH)('a sign-in that fails leaves the earlier login as it was
   expect(await filesWithTokens(s, s.host.home)).toEqual([loginOf(s, 'claude')]);
   expect(read(loginOf(s, 'claude'))).toBe(before);
 });
+
+test.runIf(IS_THOROUGH)('in a terminal, a sign-in can be given up, and then done', async () => {
+  const s = await scene({ behind: behindVendors });
+  const terminal = await openShell(s.laptop, s.repo);
+  await terminal.enter('lidhop login claude');
+  await terminal.shows('Paste code');
+  await terminal.type('C-c');
+  await until('nothing is left of it', async () => (await s.host.sh('ls .lidhop/logins')) === 'claude\n');
+  await terminal.enter('clear; lidhop login claude; echo ended with $?');
+  await terminal.until('it asks again', async () => /^This is.*Paste code/s.test(await terminal.visible()));
+  await terminal.enter(codeFor(await terminal.visible()));
+  await terminal.shows('Use your plan for handoffs to box');
+  await terminal.enter('n');
+  await terminal.shows('ended with 0');
+  expect((await s.json(['host', 'ls']))[0].logins).toEqual(['claude']);
+  expect((await s.json(['run', 'claude', '--prompt', 'Hi', '--dry-run'])).auth).toBe('key');
+});
+
+test.runIf(IS_THOROUGH)(
+  'a standby follows the consent from key to plan and back, and has the login only on the plan',
+  async () => {
+    const s = await guardedScene({ behind: behindVendors });
+    await logIn(s, 'claude');
+    s.startGuard();
+    await s.startProtected('claude');
+    const seesLogin = () =>
+      treeOf(s.host.wardenOf(s.standbyOf().spec.id)).some((pid) => commandLineOf(pid).includes('logins/claude'));
+    for (const auth of ['login', 'key']) {
+      await s.json(['auto', 'on', '--yes', '--auth', auth]);
+      await s.untilStandby(
+        `is armed on the ${auth}`,
+        ({ spec, ownership }) => (spec.auth ?? 'key') === auth && ownership.armed,
+      );
+      expect(seesLogin()).toBe(auth === 'login');
+    }
+  },
+);
+
+test.runIf(IS_THOROUGH && HAS_CRONTAB)(
+  'on a plan, the agent goes on after a restart of the host, with the laptop off',
+  async () => {
+    const s = await signedInScene('claude');
+    // Cron has none of sshd's variables.
+    await s.host.sh(`echo export HTTPS_PROXY=${s.service.hostOptions.env.HTTPS_PROXY} > .profile`);
+    await s.json(['host', 'edit', 'box', '--keep-keys']);
+    const { id } = await runOnPlan(s, 'claude', [{ shell: 'touch began; sleep 300' }, { say: 'Went on.' }]);
+    await until('it works', () => has(s.host.sandboxFolder(id), 'box/repo/began'));
+    await until('its transcript says so', async () => (await s.lidhop(['logs'])).stdout.includes('touch began'));
+    await s.host.restart();
+    await s.host.boot();
+    await s.untilDone(id);
+    expect([onPlan(s).at(-1).index, s.remoteRequests()]).toEqual([1, []]);
+  },
+);

@@ -172,7 +172,13 @@ export async function startHost(folder, { without = [], hidden = [], files = {},
     /** Runs the crontab's lines for this home that cron runs at boot, with as little environment. */
     async boot() {
       const lines = (await host.sh('crontab -l')).split('\n').filter((line) => line.includes(home));
-      for (const line of lines) await host.sh(line.replace(/^@reboot /, ''), { PATH: '/usr/bin:/bin' });
+      const [program, ...args] = [...withFiles(files), '/bin/sh', '-ec'];
+      for (const line of lines)
+        await runOk(
+          program,
+          [...args, line.replace(/^@reboot /, '')],
+          asHost({ cwd: home, env: { PATH: '/usr/bin:/bin' } }),
+        );
     },
     cutLinks: () => links.forEach((socket) => socket.destroy()),
     /** As when the Wi-Fi goes: nothing is closed, and nothing gets through. */

@@ -31,3 +31,6 @@ export function requireLab() {
 
 /** Whether to run the repetitions and the less common cases too, which the usual run leaves out for time. */
 export const IS_THOROUGH = Boolean(process.env.LIDHOP_TEST_ALL);
+
+/** Only root can give the host's user a crontab of the lab's own. */
+export const HAS_CRONTAB = process.getuid?.() === 0;

@@ -9,6 +9,7 @@ import { removeContainer } from '../isolation/container';
 import { gateDispatch } from './gate';
 import { installHostCommand } from './host-command';
 import { machineHandlers } from './machine-calls';
+import { signInsEnded } from './sign-in';
 import { wardenProcesses } from './wardens';
 
 /** A laptop that fell asleep never closes its connection. */
@@ -26,4 +27,5 @@ export async function runGate(hostFolder: string, isText: boolean): Promise<void
   });
   const lost = (): LidhopError => new LidhopError('cancelled', 'The laptop went away.');
   await new Peer(isText ? textPipe(stdioPipe()) : stdioPipe(), { dispatch, lost, silenceMs: SILENCE_MS }).closed;
+  await signInsEnded();
 }

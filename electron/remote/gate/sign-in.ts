@@ -8,6 +8,7 @@ import { AGENT_TITLES, type AgentName, homeVariableOf } from '../../../shared/mo
 import { LidhopError } from '../../../shared/model/errors';
 import { MINUTE, SECOND } from '../../../shared/text/quantities';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
+import { deferred, noop } from '../../system/async';
 import { systemClock } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
 import { listFolder, lstatIfExists, makePrivateFolder } from '../../system/files';
@@ -30,6 +31,13 @@ interface FreshFolder {
   file: string;
 }
 
+const underWay = new Set<Promise<void>>();
+
+/** A gate whose connection has closed waits for this, so that it leaves no agent running and no login lying about. */
+export async function signInsEnded(): Promise<void> {
+  await Promise.all(underWay);
+}
+
 async function inFreshFolder<T>(
   hostFolder: string,
   agent: AgentName,
@@ -38,11 +46,14 @@ async function inFreshFolder<T>(
   await makePrivateFolder(loginFolder(hostFolder, agent));
   const folder = await mkdtemp(`${loginFolder(hostFolder, agent)}-`);
   const own = { PATH: pathWithNode(), HOME: folder, [homeVariableOf(agent)]: folder, BROWSER: 'true', NO_COLOR: '1' };
+  const ended = deferred();
+  underWay.add(ended.promise);
   try {
     const env = { ...(await downloadVariables(hostFolder)), ...own };
     return await work({ options: { cwd: folder, env }, file: join(folder, AGENT_DEFINITIONS[agent].login.file) });
   } finally {
-    await removeFolder(folder);
+    await removeFolder(folder).finally(() => ended.resolve());
+    underWay.delete(ended.promise);
   }
 }
 
@@ -60,7 +71,8 @@ export async function signIn(hostFolder: string, agent: AgentName, args: string[
     };
     const timeout = systemClock.after(SIGN_IN_MS, () => void kill());
     exchange.signal.addEventListener('abort', () => void kill());
-    pipeline(exchange.input, child.stdin).catch(logIgnored('pass on what was typed for a sign-in'));
+    // It fails whenever the agent ends before the input does.
+    pipeline(exchange.input, child.stdin).catch(noop);
     const shown = [child.stdout, child.stderr].map((printed) =>
       sendAll(printed, exchange).catch(logIgnored('show a sign-in')),
     );
