@@ -64,6 +64,7 @@ test.runIf(IS_THOROUGH)('a host with Node 18.15 signs calls for both platforms, 
     await ntfy.press(await ntfy.next(topic, /has a question/, place + 1), '2. SQLite');
     expect((await ntfy.next(topic, /has finished/, place + 1)).message).toContain(`Through ${name}.`);
     expect(s.model.requests.at(-1).key).toBe(name);
+    expect((await s.inSandbox('/lidhop/node/bin/node -v')).stdout).toBe('v18.15.0\n');
     await s.json(['back']);
   }
 });

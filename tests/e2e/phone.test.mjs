@@ -57,7 +57,7 @@ test.each(usually('claude'))('with the laptop frozen, %s asks, a button answers,
     await s.untilStandby(
       'waits',
       ({ agentState, timeline }) =>
-        agentState === 'waiting' && (!ntfy.isDown || /not reached/.test(timeline.at(-1).text)),
+        agentState === 'waiting' && (!ntfy.isDown || timeline.some(({ text }) => text.includes('not reached'))),
     );
     ntfy.isDown = false;
 

@@ -20,6 +20,9 @@ export async function startNtfy(s, { isPrivate = false } = {}) {
   const socket = join(folder, 'ntfy.sock');
   const env = {
     HOME: folder,
+    // A file, so that a write waits for a subscriber's read rather than failing.
+    NTFY_CACHE_FILE: join(folder, 'cache.db'),
+    NTFY_CACHE_STARTUP_QUERIES: 'pragma journal_mode = WAL; pragma synchronous = off;',
     NTFY_PASSWORD: 'lab-password',
     ...(isPrivate && { NTFY_AUTH_FILE: join(folder, 'auth.db'), NTFY_AUTH_DEFAULT_ACCESS: 'deny-all' }),
   };
