@@ -7,6 +7,7 @@ import { behindVendors, codeFor, filesWithTokens, logIn } from '../helpers/plan.
 import { freezeLaptop, openShell, UNATTENDED } from '../lab/desk.mjs';
 import { commandLineOf, treeOf } from '../lab/host.mjs';
 import { HAS_CRONTAB, IS_THOROUGH } from '../lab/places.mjs';
+import { TOKEN_MARKS } from '../lab/vendors.mjs';
 
 const LOGIN_FILES = { claude: '.credentials.json', codex: 'auth.json' };
 const loginOf = (s, agent) => join(s.host.home, '.lidhop/logins', agent, LOGIN_FILES[agent]);
@@ -79,6 +80,9 @@ describe.each(AGENTS)('%s', (agent) => {
       expect(read(s.repo, 'env-1.txt')).toContain('LIDHOP_SANDBOX=1');
       expect(s.remoteRequests()).toEqual([]);
       expect(await filesWithTokens(s, s.laptop.home, s.repo)).toEqual([]);
+      // The search does look inside git's objects.
+      await s.sh(`echo ${TOKEN_MARKS[0]} | git hash-object -w --stdin`);
+      expect(await filesWithTokens(s, s.repo)).toEqual([join(s.repo, '.git/objects')]);
       expect((await s.json(['logout'])).agents).toEqual([agent]);
       expect(await filesWithTokens(s, s.host.home)).toEqual([]);
     },
