@@ -61,7 +61,7 @@ export { addHost, editHost, listHosts, removeHost, setDefaultHost, setFallback, 
 
 // Keys and settings
 export { listForgeTokens } from '../store/forge-tokens';
-export { listKeys, removeKey } from '../store/keys';
+export { listKeys, onlyPlatformOf, removeKey } from '../store/keys';
 export { saveDefaults } from './setup/defaults';
 export { removeForgeToken, setForgeToken } from './setup/forge-tokens';
 export { signIn, signOut } from './setup/logins';

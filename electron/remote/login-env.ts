@@ -7,7 +7,7 @@ import { HOUR, MINUTE, SECOND } from '../../shared/text/quantities';
 import { logDebug, logIgnored } from '../system/debug-log';
 import { readText, unlessMissing, writeJson } from '../system/files';
 import { parseRow } from '../system/json-rows';
-import { processTree, signal } from '../system/processes';
+import { killChildTree } from '../system/processes';
 import { findProgram, outputOf } from '../system/run';
 
 export type Variables = Partial<Record<string, string>>;
@@ -54,10 +54,7 @@ function askShell(shell: string, flags: string, env: NodeJS.ProcessEnv): Promise
       resolve(variables);
     };
     const timer = setTimeout(() => {
-      const running = child.pid !== undefined && child.exitCode === null && !child.signalCode ? [child.pid] : [];
-      processTree(running)
-        .then((tree) => tree.forEach((pid) => signal(pid, 'SIGKILL')))
-        .catch(logIgnored('end the login shell'));
+      killChildTree(child).catch(logIgnored('end the login shell'));
       finish();
     }, SHELL_MS);
     child.once('error', logIgnored(`start the login shell ${shell}`));

@@ -109,6 +109,12 @@ export async function listKeys(home: string): Promise<KeyView[]> {
   ];
 }
 
+/** Undefined unless the agent has just one saved credential, and that is a platform's. */
+export async function onlyPlatformOf(home: string, agent: AgentName): Promise<PlatformName | undefined> {
+  const [only, ...others] = (await listKeys(home)).filter((key) => key.agent === agent);
+  return others.length === 0 ? only?.platform?.name : undefined;
+}
+
 export async function removeKey(home: string, agent: AgentName, platform?: PlatformName): Promise<void> {
   if (platform) return deletePlatformKey(home, platform).then(() => saveKeyCheck(home, platform, undefined));
   const saved = (await readKeys(home))[agent];

@@ -1,3 +1,4 @@
+import type { ChildProcess } from 'node:child_process';
 import { readFile, readlink } from 'node:fs/promises';
 import { uptime } from 'node:os';
 import { hasCode } from '../../shared/model/errors';
@@ -99,6 +100,12 @@ export function signal(pid: number, name: NodeJS.Signals): void {
   } catch (error) {
     if (!hasCode(error, 'ESRCH')) throw error;
   }
+}
+
+/** Kills a child with everything that it started, unless it has ended: its id may then be another process's. */
+export async function killChildTree({ pid, exitCode, signalCode }: ChildProcess): Promise<void> {
+  if (pid === undefined || exitCode !== null || signalCode !== null) return;
+  for (const member of await processTree([pid])) signal(member, 'SIGKILL');
 }
 
 /** Asks a process to end, and after `graceMs` kills it with everything that it started. */

@@ -1,5 +1,6 @@
 import type { ReactElement, ReactNode } from 'react';
 import { planOf } from '../../shared/model/agents';
+import { isOnPlan } from '../../shared/model/payment';
 import type { FileChange } from '../../shared/model/tree';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatBytes, listSome, plural } from '../../shared/text/quantities';
@@ -127,7 +128,7 @@ export function HandoffContents({ preview }: { preview: HandoffPreview }): React
       {preview.notifies.length > 0 && (
         <p className="muted">While you are away, it notifies {listSome(preview.notifies)}.</p>
       )}
-      {preview.auth === 'login' &&
+      {isOnPlan(preview) &&
         [...new Set(preview.sessions.map(({ agent }) => planOf(agent)))].map(({ title, termsUrl }) => (
           <p key={title}>
             <button type="button" className="link" onClick={() => openLink(termsUrl)}>

@@ -1,7 +1,7 @@
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { hasCode } from '../../shared/model/errors';
 import { hostFacts } from '../../shared/model/host';
-import { PLATFORM_TITLES } from '../../shared/model/payment';
+import { isOnPlan, PLATFORM_TITLES } from '../../shared/model/payment';
 import type { TypedTerms } from '../../shared/model/terms';
 import type { HandoffProposal } from '../../shared/protocol/app-api';
 import { isEnvFile } from '../../shared/rules/file-kinds';
@@ -85,7 +85,7 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
   const { preview, repoExtras, obstacles } = proposal.value;
   const { size, budgetUsd: budget, network } = preview;
   const host = choices.host ?? preview.host ?? '';
-  const offersPlan = preview.auth === 'login' || hosts.some(({ logins }) => logins?.length);
+  const offersPlan = isOnPlan(preview) || hosts.some(({ logins }) => logins?.length);
   const hasEnvFiles = [...preview.staysBehind, ...preview.moves].some(({ path }) => isEnvFile(path));
   return (
     <>

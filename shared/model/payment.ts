@@ -23,7 +23,7 @@ export interface Payment {
   platform?: { name: PlatformName };
 }
 
-export const isOnPlan = ({ auth }: Payment): boolean => auth === 'login';
+export const isOnPlan = ({ auth }: Pick<Payment, 'auth'>): boolean => auth === 'login';
 
 const count = z.number().nonnegative();
 /** `input` is without `cached`, the tokens that were read from the cache. */

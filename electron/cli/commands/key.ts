@@ -134,14 +134,13 @@ const rm: CommandDefinition = {
   description: 'delete a key',
   flags: [flag('--base-url <url>', 'with "git": which forge’s token, if there are several'), providerFlag()],
   async run(context, name: string, flags: { baseUrl?: string; provider?: string }) {
-    const { listKeys, removeForgeToken, removeKey } = await import('../../engine');
+    const { onlyPlatformOf, removeForgeToken, removeKey } = await import('../../engine');
     const agent = parseKeyName(name);
     if (agent === FORGE_KEY) {
       const baseUrl = await removeForgeToken(context.engine.home, flags.baseUrl);
       return context.output({ agent, baseUrl, removed: true }, () => print(`Removed the token for ${baseUrl}.`));
     }
-    const [only, ...others] = (await listKeys(context.engine.home)).filter((saved) => saved.agent === agent);
-    const platform = (await parsePlatform(flags.provider)) ?? (others.length === 0 ? only?.platform?.name : undefined);
+    const platform = (await parsePlatform(flags.provider)) ?? (await onlyPlatformOf(context.engine.home, agent));
     await removeKey(context.engine.home, agent, platform);
     context.output({ agent, removed: true }, () => print(`Removed the ${platform ?? AGENT_TITLES[agent]} key.`));
   },

@@ -6,7 +6,7 @@ import { type AuthMode, type Payment, PLATFORM_TITLES, type PlatformName } from 
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { readHostLogins } from '../../store/host-logins';
 import { findHost } from '../../store/hosts';
-import { listKeys } from '../../store/keys';
+import { listKeys, onlyPlatformOf } from '../../store/keys';
 import type { SessionToMove } from './contents';
 
 type Session = Pick<SessionToMove, 'agent' | 'place'>;
@@ -39,9 +39,7 @@ async function platformFor(
       'login_unavailable',
       `This session runs on ${PLATFORM_TITLES[ranOn]}, and goes on there, not on a plan.`,
     );
-  if (auth === 'login' || ranOn) return ranOn;
-  const [only, ...others] = (await listKeys(home)).filter((key) => key.agent === agent);
-  return others.length === 0 ? only?.platform?.name : undefined;
+  return auth === 'login' || ranOn ? ranOn : onlyPlatformOf(home, agent);
 }
 
 /** A sandbox has one credential for each agent, so `session` must agree with the first of its agent's among `all`. */

@@ -12,7 +12,7 @@ import { deferred, noop } from '../../system/async';
 import { systemClock } from '../../system/clock';
 import { logIgnored } from '../../system/debug-log';
 import { listFolder, lstatIfExists, makePrivateFolder } from '../../system/files';
-import { processTree, signal } from '../../system/processes';
+import { killChildTree } from '../../system/processes';
 import { removeFolder } from '../../system/remove-folder';
 import { exitCodeOf, outputOf } from '../../system/run';
 import { type Exchange, sendAll } from '../../wire/peer';
@@ -65,12 +65,9 @@ export async function signIn(hostFolder: string, agent: AgentName, args: string[
     const command = [...AGENT_DEFINITIONS[agent].login.signIn, ...args];
     const child = spawn(program, command, options);
     // An agent that is ended gently, or a child that outlives it, would write into the folder again.
-    const kill = async (): Promise<void> => {
-      for (const pid of await processTree(child.pid && child.exitCode === null ? [child.pid] : []))
-        signal(pid, 'SIGKILL');
-    };
-    const timeout = systemClock.after(SIGN_IN_MS, () => void kill());
-    exchange.signal.addEventListener('abort', () => void kill());
+    const kill = (): void => void killChildTree(child).catch(logIgnored('end a sign-in'));
+    const timeout = systemClock.after(SIGN_IN_MS, kill);
+    exchange.signal.addEventListener('abort', kill);
     // It fails whenever the agent ends before the input does.
     pipeline(exchange.input, child.stdin).catch(noop);
     const shown = [child.stdout, child.stderr].map((printed) =>
