@@ -77,9 +77,9 @@ export default {
       { path: '^electron/hosts/(ssh|local|cloud)/', pathNot: '^electron/hosts/$1/' },
     ),
     forbid(
-      'shared/ imports only itself and two pure libraries',
+      'shared/ imports only itself and three pure libraries',
       { path: '^shared/' },
-      { pathNot: '^(shared|node_modules/(zod|ipaddr\\.js))/' },
+      { pathNot: '^(shared|node_modules/(zod|marked|ipaddr\\.js))/' },
     ),
     forbid('the renderer imports only shared/', { path: '^renderer/' }, { path: '^(electron|build|tests)/' }),
     forbid('the renderer has no Node', { path: '^renderer/' }, { dependencyTypes: ['core'] }),

@@ -117,6 +117,8 @@ export interface LaptopAgent {
   storedSessions(root: string): AsyncIterable<LocalSession>;
   /** The folders that the agent's latest sessions were started in. */
   recentFolders(): Promise<string[]>;
+  /** What the agent's own list calls the session, or else its first prompt. */
+  titleOf(place: SessionPlace): Promise<string | undefined>;
   /** The user's instructions, skills and memory, and whatever else the session needs but doesn't own. */
   userFiles(place: SessionPlace, mainRepo: string): Promise<SideFile[]>;
   /** For a new session, these are the user's defaults. `earlier` is what the session had at its last handoff. */

@@ -1,7 +1,7 @@
 import { clip, plainLine } from '../../shared/text/plain-text';
 import { NEWLINE } from '../system/byte-reader';
 import { exists } from '../system/files';
-import { firstOf, type Row, rowsIn } from '../system/json-rows';
+import { firstOf, type Row, rowsIn, rowsOf } from '../system/json-rows';
 import type { Bytes } from '../system/run';
 import { mayBeOtherAccount, readableCopy } from './account-bound';
 import type { ArrivingTranscript, ImportRules } from './import-rules';
@@ -27,11 +27,21 @@ export async function* withIdReplaced(bytes: Bytes, from: string, to: string): A
 }
 
 /** Agents list a session that has no title under a prompt, which must not be one of Lidhop's own. */
+function usersPromptIn(rules: ImportRules, row: Row): string | undefined {
+  const prompt = rules.promptIn(row)?.trim();
+  return prompt && !prompt.startsWith('[Lidhop]') ? prompt : undefined;
+}
+
+export async function firstPromptOf(rules: ImportRules, transcript: string | undefined): Promise<string | undefined> {
+  for await (const row of rowsOf(transcript, rules.promptMarks)) {
+    const prompt = usersPromptIn(rules, row);
+    if (prompt) return prompt;
+  }
+  return undefined;
+}
+
 async function lastPromptIn(rules: ImportRules, snapshot: SessionSnapshot, name: string): Promise<string | undefined> {
-  const ownPromptIn = (row: Row): string | undefined => {
-    const prompt = rules.promptIn(row)?.trim();
-    return prompt && !prompt.startsWith('[Lidhop]') ? prompt : undefined;
-  };
+  const ownPromptIn = (row: Row): string | undefined => usersPromptIn(rules, row);
   const last =
     (await lastValue(lastRowsIn(snapshot, name, rules.promptMarks), ownPromptIn)) ??
     (await lastValue(rowsIn(snapshot.read(name), rules.promptMarks), ownPromptIn));

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, LidhopError, reportOf } from '../../shared/model/errors';
 import { type AppEvent, type AppState, INITIAL_STATE, type WindowDestination } from '../../shared/protocol/app-api';
 import { SECOND } from '../../shared/text/quantities';
-import { standingNotices } from '../../shared/view/app-status';
 import type { Notice } from '../../shared/view/notice';
 import {
   askGuard,
@@ -19,6 +18,8 @@ import { type AppPowers, type RunningGuard, startGuard } from '../guard';
 import { SerialQueue, Wakeup } from '../system/async';
 import { logIgnored } from '../system/debug-log';
 import { type Action, ActionQueue } from './action-queue';
+import { LogCache } from './log-cache';
+import { NoticeList } from './notices';
 import { OpenPorts } from './ports';
 import { SshPrompts } from './ssh-prompts';
 
@@ -47,6 +48,7 @@ export class App {
   readonly sshPrompts = new SshPrompts((question) => this.update({ question }));
   readonly engine: Engine = createEngine(this.sshPrompts);
   readonly openPorts = new OpenPorts(this.engine);
+  readonly logs = new LogCache();
   /** Undefined while another process runs the guard. */
   runningGuard?: RunningGuard;
   /** Where a window that has been opened, but has not loaded yet, is to go. */
@@ -57,10 +59,7 @@ export class App {
   private readonly wakeups = { local: new Wakeup(), hosts: new Wakeup() };
   private readonly overview = new Overview(this.engine, () => this.wakeups.local.wake());
   private readonly refreshes = new SerialQueue();
-  /** The notices that held at the last refresh. Undefined before the first, whose notices are not announced. */
-  private previousNotices?: Map<string, Notice>;
-  /** The sandboxes whose work was away at the last refresh. */
-  private previouslyAway = new Set<string>();
+  private readonly notices = new NoticeList(this.engine.home);
   private isClosed = false;
 
   constructor(readonly desktop?: Desktop) {}
@@ -97,6 +96,15 @@ export class App {
     return armedRepos;
   }
 
+  /** Disarms every standby, and starts no guard until `work` has ended. */
+  withoutGuard(work: () => Promise<void>): Promise<void> {
+    return this.refreshes.run(async () => {
+      await this.runningGuard?.close();
+      this.runningGuard = undefined;
+      await work();
+    });
+  }
+
   listen(listener: (event: AppEvent) => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
@@ -108,8 +116,27 @@ export class App {
 
   /** The computer has woken from sleep. */
   wake(): void {
-    this.runningGuard?.guard.wake();
+    if (this.runningGuard) this.runningGuard.guard.wake();
+    else this.onWake();
+  }
+
+  private onWake(): void {
+    this.overview.reports.noteWake();
     this.wakeups.hosts.wake();
+    this.wakeups.local.wake();
+  }
+
+  async dismissReports(ids: readonly string[]): Promise<void> {
+    await this.refreshes.run(async () => {
+      for (const report of this.state.reports)
+        if (ids.includes(report.view.id)) await this.overview.reports.dismiss(report);
+    });
+    await this.refresh();
+  }
+
+  readNotices(keys: readonly string[]): Promise<void> {
+    this.notices.markRead(keys);
+    return this.refresh();
   }
 
   /** Runs one of the user's actions, showing its progress under `id`. */
@@ -169,10 +196,12 @@ export class App {
         const guardStatus = await this.askOrBecomeGuard();
         const facts = await this.overview.read(guardStatus);
         if (sandboxSummary(facts) !== sandboxSummary(this.state)) this.wakeups.hosts.wake();
-        this.update({ ...facts, desktop: (await this.desktop?.facts()) ?? null, isLoaded: true, problem: null });
-        this.announceNewNotices();
+        const desktop = (await this.desktop?.facts()) ?? null;
         for (const message of await takeMessages(this.engine.home))
           this.announce({ ...message, sandbox: null, offers: null });
+        const { unread, toAnnounce } = await this.notices.update({ ...this.state, ...facts }, Date.now());
+        this.update({ ...facts, notices: unread, desktop, isLoaded: true, problem: null });
+        for (const notice of toAnnounce) this.announce(notice);
       } catch (error) {
         this.update({ problem: reportOf(error) });
       }
@@ -191,6 +220,7 @@ export class App {
         makeWindow,
         onChange: this.guardChangeListener(),
         onNotice: (notice) => this.announce(notice),
+        onWake: () => this.onWake(),
       });
     } catch (error) {
       if (!hasCode(error, 'guard_running')) throw error;
@@ -214,20 +244,12 @@ export class App {
     };
   }
 
+  /** A notice with a key is in the list already, for as long as it is true. Any other stays there until it is read. */
   announce(notice: Notice): void {
     log(this.engine.home, `app: ${notice.title}`);
-    this.emit({ kind: 'notice', notice });
-  }
-
-  private announceNewNotices(): void {
-    const notices = standingNotices(this.state, Date.now());
-    // When an automatic sandbox takes over, the guard announces that itself, along with the state that it is in.
-    const isAnnouncedByGuard = ({ sandbox }: Notice): boolean =>
-      this.state.sandboxes.some(({ id, automatic }) => id === sandbox && automatic && !this.previouslyAway.has(id));
-    for (const [key, notice] of notices)
-      if (this.previousNotices && !this.previousNotices.has(key) && !isAnnouncedByGuard(notice)) this.announce(notice);
-    this.previousNotices = notices;
-    this.previouslyAway = new Set(this.state.sandboxes.filter(({ work }) => work === 'away').map(({ id }) => id));
+    const key = notice.key ?? this.notices.add(notice, Date.now());
+    if (notice.key === undefined) this.wakeups.local.wake();
+    this.emit({ kind: 'notice', notice: { ...notice, key } });
   }
 
   private update(patch: Partial<AppState>): void {

@@ -1,9 +1,11 @@
 import { LidhopError, reportOf } from '../../shared/model/errors';
 import { APP_CALLS, type AppEvent, type AppMethod, type AppReply } from '../../shared/protocol/app-api';
-import type { App, Desktop } from './app';
+import type { App } from './app';
+import { computerHandlers } from './computer';
 import type { AppHandlers } from './handlers';
-import { moveHandlers } from './moves';
+import { handoffHandlers } from './handoffs';
 import { Panes } from './panes';
+import { returnHandlers } from './returns';
 import { sandboxHandlers } from './sandboxes';
 import { settingsHandlers } from './settings';
 import { SignIns } from './sign-ins';
@@ -19,13 +21,11 @@ export function connectClient(app: App, send: (event: AppEvent) => void): Client
   const panes = new Panes(app, send);
   const signIns = new SignIns(app, send);
   const stopListening = app.listen(send);
-  const desktop = (): Desktop => {
-    if (!app.desktop) throw new LidhopError('usage', 'Only the desktop app can do that.', 'Open the Lidhop app.');
-    return app.desktop;
-  };
   const handlers: AppHandlers<AppMethod> = {
     ...settingsHandlers(app),
-    ...moveHandlers(app),
+    ...computerHandlers(app),
+    ...handoffHandlers(app),
+    ...returnHandlers(app),
     ...sandboxHandlers(app),
     ...panes.handlers,
     ...signIns.handlers,
@@ -37,10 +37,8 @@ export function connectClient(app: App, send: (event: AppEvent) => void): Client
     },
     answer: ({ value }) => app.sshPrompts.answer(value),
     cancel: ({ id }) => app.cancel(id),
-    openLink: ({ url }) => desktop().openLink(url),
-    setLaunchAtLogin: ({ isOn }) => app.perform('login', 'Saving', () => desktop().setLaunchAtLogin(isOn)),
-    installCommand: () => app.perform('command', 'Installing', () => desktop().installCommand()),
-    quit: () => desktop().quit(),
+    readNotices: ({ keys }) => app.readNotices(keys),
+    dismissReports: ({ ids }) => app.dismissReports(ids),
   };
   return {
     async call(method, params) {

@@ -2,7 +2,8 @@ import type { LogEntry } from '../../shared/model/warden-state';
 import type { AppEvent } from '../../shared/protocol/app-api';
 import type { TerminalSize } from '../../shared/protocol/calls';
 import { colouredText } from '../../shared/text/plain-text';
-import { COLOURS, isAboutSession, logPieces } from '../../shared/view/log-text';
+import { logPieces } from '../../shared/view/log-pieces';
+import { COLOURS, isAboutSession } from '../../shared/view/log-text';
 import { followLog, Screen } from '../client/terminal';
 import { findSandbox, linkTo, openTerminal } from '../engine';
 import { type Deferred, deferred } from '../system/async';
@@ -67,7 +68,7 @@ export class Panes {
         openTerminal(this.app.engine, await findSandbox(this.app.engine, { id, cwd: '/' }), kind, sessionId),
       ),
     view: async ({ id, sessionId, pane: name, kind, size }) => {
-      const { engine } = this.app;
+      const { engine, logs } = this.app;
       const pane = new Pane((text) => this.send({ kind: 'text', pane: name, text }));
       const viewer = {
         signal: pane.closing.signal,
@@ -76,10 +77,17 @@ export class Panes {
       this.panes.get(name)?.close();
       this.panes.set(name, pane);
       try {
+        const view = this.app.state.sandboxes.find((sandbox) => sandbox.id === id);
+        const show = async (entry: LogEntry): Promise<void> => {
+          if (isAboutSession(entry, sessionId)) await pane.show(toTerminalText(entry));
+        };
+        const cached = view && kind === 'log' ? logs.entriesOf(view) : [];
+        for (const entry of cached) await show(entry);
         const link = linkTo(engine, await findSandbox(engine, { id, cwd: '/' }));
         if (kind === 'log')
-          return await followLog(link, viewer, async (entry) => {
-            if (isAboutSession(entry, sessionId)) await pane.show(toTerminalText(entry));
+          return await followLog(link, viewer, cached.at(-1)?.seq ?? 0, (entry) => {
+            if (view) logs.add(view, entry);
+            return show(entry);
           });
         pane.screen = new Screen(link, {
           ...viewer,

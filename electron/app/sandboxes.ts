@@ -1,8 +1,12 @@
+import { isAbsolute } from 'node:path';
+import { LidhopError } from '../../shared/model/errors';
 import { TERM_PARSERS } from '../../shared/model/terms';
 import {
   answerQuestion,
   cancelInstruction,
   changeNetwork,
+  copyFromSandbox,
+  copyToSandbox,
   extendSandbox,
   findSandbox,
   keepHere,
@@ -16,6 +20,8 @@ import {
   sendPrompt,
   stopSandbox,
 } from '../engine';
+import { noop } from '../system/async';
+import { expandHome } from '../system/files';
 import type { App } from './app';
 import type { AppHandlers } from './handlers';
 
@@ -23,14 +29,22 @@ const PROGRESS_LABELS = {
   pause: 'Pausing',
   resume: 'Resuming',
   stop: 'Stopping',
-  recover: 'Recovering',
   keep: 'Keeping it here',
 };
 
 export function sandboxHandlers(
   app: App,
 ): AppHandlers<
-  'control' | 'remove' | 'extend' | 'allow' | 'send' | 'cancelInstruction' | 'answerQuestion' | 'spending'
+  | 'control'
+  | 'recover'
+  | 'remove'
+  | 'extend'
+  | 'changeNetwork'
+  | 'copyFiles'
+  | 'send'
+  | 'cancelInstruction'
+  | 'answerQuestion'
+  | 'spending'
 > {
   const { engine } = app;
   const performOn = <T>(
@@ -41,18 +55,33 @@ export function sandboxHandlers(
     app.perform(id, doing, async (watcher) => work(await findSandbox(engine, { id, cwd: '/' }), watcher));
   return {
     control: ({ id, action }) =>
-      performOn(id, PROGRESS_LABELS[action], async (sandbox, watcher) => {
+      performOn(id, PROGRESS_LABELS[action], async (sandbox) => {
         if (action === 'keep') return [(await keepHere(engine, sandbox.record)).note];
-        if (action === 'recover') return (await recoverSandbox(engine, sandbox, {}, watcher)).warnings;
         await { pause: pauseSandbox, resume: resumeSandbox, stop: stopSandbox }[action](engine, sandbox);
         return [];
       }),
+    recover: ({ id, host }) =>
+      app.performMove(id, 'Recovering', async (watcher) => {
+        const sandbox = await findSandbox(engine, { id, cwd: '/' });
+        return (await recoverSandbox(engine, sandbox, { host }, watcher)).warnings;
+      }),
     remove: ({ id, force }) => performOn(id, 'Removing', (sandbox) => removeSandbox(engine, sandbox, force)),
     extend: ({ id, ...typed }) => performOn(id, 'Extending', (sandbox) => extendSandbox(engine, sandbox, typed)),
-    allow: ({ id, rule }) =>
-      performOn(id, 'Allowing', (sandbox) =>
-        changeNetwork(engine, sandbox, { allow: [TERM_PARSERS.allow(rule)], remove: [] }),
+    changeNetwork: ({ id, mode, allow, remove }) =>
+      performOn(id, 'Saving', (sandbox) =>
+        changeNetwork(engine, sandbox, { mode, allow: allow.map(TERM_PARSERS.allow), remove }),
       ),
+    copyFiles: ({ id, direction, here, there }) =>
+      performOn(id, 'Copying', async (sandbox) => {
+        const path = expandHome(here.trim());
+        if (!isAbsolute(path))
+          throw new LidhopError('usage', `"${here}" is not a full path.`, 'Write it like ~/Downloads/report.pdf.');
+        const copying =
+          direction === 'to'
+            ? copyToSandbox(sandbox, path, there.trim() || '.', noop)
+            : copyFromSandbox(engine, sandbox, there.trim() || '.', path, noop);
+        return (await copying).notices;
+      }),
     send: ({ id, prompt, ...options }) =>
       performOn(id, 'Sending', (sandbox) =>
         sendPrompt(engine, sandbox, prompt, { ...options, howToRetry: () => 'Send it again unchanged' }),

@@ -32,6 +32,7 @@ type Method =
   | 'sshAliases'
   | 'recentRepos'
   | 'addHost'
+  | 'editHost'
   | 'checkHost'
   | 'setUpHost'
   | 'removeHost'
@@ -77,9 +78,11 @@ export function settingsHandlers(app: App): AppHandlers<Method> {
           throw error;
         }
       }),
+    editHost: ({ name, ...typed }) =>
+      onHost(name, 'Checking', async () => (await editHost(engine, name, typed)).checks),
     checkHost: ({ name }) => onHost(name, 'Checking', () => checkNamedHost(engine, name)),
     setUpHost: ({ name }) => onHost(name, 'Installing', ({ progress }) => setUpHost(engine, name, undefined, progress)),
-    removeHost: ({ name }) => onHost(name, 'Removing', () => removeHost(engine, name, false)),
+    removeHost: ({ name, force }) => onHost(name, 'Removing', () => removeHost(engine, name, force)),
     setDefaultHost: ({ name }) => onHost(name, 'Saving', () => setDefaultHost(engine, name)),
     setFallback: ({ name, isOn }) => onHost(name, 'Saving', () => setIsFallback(engine, name, isOn)),
     setKeepKeys: ({ name, isOn }) =>

@@ -31,8 +31,8 @@ export class SignIns {
     },
     typeInSignIn: ({ pane, line }) => void this.running.get(pane)?.typed.write(`${line.trim()}\n`),
     cancelSignIn: ({ pane }) => this.cancel(pane),
-    signOut: ({ name: host, agent }) =>
-      this.app.perform(`login:${host}:${agent}`, 'Signing out', () => signOut(this.app.engine, { agent, host })),
+    signOut: ({ name: host, agent, force }) =>
+      this.app.perform(`login:${host}:${agent}`, 'Signing out', () => signOut(this.app.engine, { agent, host, force })),
   };
 
   private cancel(pane: string): void {

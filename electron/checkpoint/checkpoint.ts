@@ -139,6 +139,9 @@ async function readManifest(store: Store, entry: TreeEntry | undefined): Promise
   return parsed.data;
 }
 
+export const manifestOf = (store: Store, checkpoint: string): Promise<Manifest> =>
+  readManifest(store, { mode: MODE.file, oid: `${checkpoint}:${MANIFEST_FILE}` });
+
 // A few nested trees can name billions of files, so a listing is limited. The working tree, the index and the extra
 // folders may each have as many files as the limit.
 const mostEntries = (mostFiles: number): number => 3 * mostFiles + 50_000;
@@ -163,7 +166,7 @@ export async function readCheckpointAfter(store: Store, id: string, earlier: Che
     else next[part].set(path.slice(part.length + 1), { mode, oid });
   }
   // `earlier` may have had a shallow boundary applied to its manifest, so the manifest is always read.
-  return { ...next, manifest: await readManifest(store, { mode: MODE.file, oid: `${id}:${MANIFEST_FILE}` }) };
+  return { ...next, manifest: await manifestOf(store, id) };
 }
 
 /** Reads a checkpoint as hostile input: every path, mode and field is checked. */

@@ -6,6 +6,9 @@ import { logIgnored } from '../system/debug-log';
 import { GitError, gitStream, tryGit } from './git/command';
 import { type Store, withScratch, writeBlob } from './store';
 
+/** How a conflict begins in a file that `mergeText` has made. */
+export const CONFLICT_MARK = '<<<<<<< laptop';
+
 /** The side whose contents win outright, because the other side has the same contents or changed only the mode. */
 function onlyChangedSide({ base, local, remote }: Pick<TextMerge, 'base' | 'local' | 'remote'>): TreeEntry | undefined {
   if (local.oid === base?.oid) return remote;

@@ -12,6 +12,8 @@ export interface Definition<Context> {
   /** The name and the arguments, in commander's syntax: `back [id]`. */
   syntax: string;
   description: string;
+  /** The heading that `--help` lists it under. */
+  group?: string;
   /** Replaces the usage line that `--help` would make from `syntax`. */
   usage?: string;
   flags?: Option[];
@@ -41,6 +43,7 @@ export type Runner<Context> = (
 function addCommand<Context>(parent: Command, definition: Definition<Context>, runner: Runner<Context>): void {
   const { syntax, description, usage, flags = [], examples, subcommands = [], run } = definition;
   const command = parent.command(syntax, { hidden: definition.isHidden }).description(description);
+  if (definition.group) command.helpGroup(`${definition.group}:`);
   if (usage) command.usage(usage);
   if (run)
     command

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { COMMANDS } from './commands';
 import { addExamples, programOf } from './definition';
 
-export const FIRST_STEPS = ['host add box me@server', 'key set claude', 'auto on', 'handoff', 'back'];
+export const FIRST_STEPS = ['init', 'handoff', 'back'];
 
 /** The parser for `lidhop` on the laptop. */
 export function createProgram(wantsJson: boolean): Command {
@@ -12,6 +12,9 @@ export function createProgram(wantsJson: boolean): Command {
     if (!isRunByProgram) await context.prepareForUser();
     await context.run(command.name(), () => work(context));
   });
+  program.commandsGroup('Set up:').helpCommand(true);
+  // Each command's own --help has its flags.
+  program.configureHelp({ subcommandTerm: (command) => command.name() });
   addExamples(program, FIRST_STEPS);
   return program.description('Close the laptop and your coding agent keeps working.');
 }

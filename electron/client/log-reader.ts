@@ -6,8 +6,8 @@ import type { WardenLink } from './link';
 type ContinueReading = (how: { follow: boolean; forever?: boolean }, signal?: AbortSignal) => Promise<unknown>;
 
 /** Each call of the function that it returns goes on where the last one ended, so a lost link leaves no gap or repeat. */
-export function logReader({ call, id }: WardenLink, onEntry: (entry: LogEntry) => unknown): ContinueReading {
-  let after = 0;
+export function logReader({ call, id }: WardenLink, onEntry: (entry: LogEntry) => unknown, start = 0): ContinueReading {
+  let after = start;
   const output = async (bytes: Bytes): Promise<void> => {
     for await (const row of rowsIn(bytes)) {
       const entry = logEntrySchema.parse(row);

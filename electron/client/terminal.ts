@@ -56,14 +56,15 @@ async function reattaching(
   }
 }
 
-/** The agent's log, for as long as the viewer stays, with no gap or repeat across a lost link. */
+/** The agent's log after the entry numbered `after`, for as long as the viewer stays, with no gap or repeat across a lost link. */
 export function followLog(
   link: WardenLink,
   viewer: Viewer,
+  after: number,
   onEntry: (entry: LogEntry) => Promise<void>,
 ): Promise<void> {
   const { id } = link;
-  const readOn = logReader(link, onEntry);
+  const readOn = logReader(link, onEntry, after);
   return reattaching(link, viewer, async (onAttached) => {
     await link.call('status', { id });
     onAttached();

@@ -7,6 +7,7 @@ export { createEngine, defaultHome } from './create-engine';
 export type { Engine } from './engine';
 
 // Handing off
+export { unknownFallbackWarnings } from './handoff/fallback';
 export { finishHistory } from './handoff/history';
 export { type HandoffRequest, previewHandoff, withObstacles } from './handoff/plan';
 export { type RehearsalReport, standingRequest } from './handoff/rehearse';
@@ -14,6 +15,7 @@ export { runHandoff, runRehearsal } from './handoff/run';
 export type { ProgressReporter } from './handoff/standby';
 
 // Automatic handoff
+export { reviveBackgroundGuard, startBackgroundGuard } from './auto/background-guard';
 export { askGuard, type GuardStatus } from './auto/guard-client';
 export { type AutoOffer, NIGHT_MS, offerAuto } from './auto/offer';
 export { turnAutoOff, turnAutoOn } from './auto/on-off';
@@ -21,14 +23,17 @@ export { type AutoStatus, autoStatus } from './auto/status';
 
 // An agent handing itself off
 export { runMover } from './self-handoff/mover';
-export { allowSelfHandoff, requestSelfHandoff } from './self-handoff/request';
+export { allowSelfHandoff, denySelfHandoff, requestSelfHandoff, selfHandoffStatus } from './self-handoff/request';
 
 // Bringing work back, keeping it here, and undoing
 export { keepHere, revokeKept } from './ownership/keep';
 export { workThatIsAway } from './return/away';
 export { bringBack } from './return/bring-back';
 export { everyHistory, historyOf } from './return/history';
-export { diffInSandbox, previewReturn } from './return/preview';
+export { returnIfClean } from './return/automatic';
+export { changesIn, diffOfFile } from './return/changes';
+export { markConflictsResolved } from './return/conflicts';
+export { previewReturn } from './return/preview';
 export { returnedSessions, wayToResume } from './return/review';
 export { undoReturn } from './return/undo';
 
@@ -74,7 +79,8 @@ export { addNotifyTarget, ntfyTopicUrl, removeNotifyTarget, testNotifyTargets } 
 
 // The log, diagnosis and uninstalling
 export { log } from '../store/log';
+export { readNotices, saveNotices, type StoredNotices } from '../store/notices';
 export { takeMessages } from '../store/messages';
-export { diagnose } from './setup/doctor';
+export { diagnose, retryRefusedKeys } from './setup/doctor';
 export { makeReport } from './setup/report';
-export { requireCanUninstall, uninstall } from './setup/uninstall';
+export { requireAllHome, requireCanUninstall, uninstall } from './setup/uninstall';

@@ -7,6 +7,7 @@ import { historyChangedAt, historyFolder } from '../store/history';
 import { listForgeTokens } from '../store/forge-tokens';
 import { listKeys } from '../store/keys';
 import { listNotifyTargets } from '../store/notify-targets';
+import { readPulled } from '../store/pulled';
 import { allRecords } from '../store/records';
 import { readSettings } from '../store/settings';
 import { mapLimited } from '../system/async';
@@ -15,8 +16,10 @@ import { PathWatch } from '../system/folder-watch';
 import type { GuardStatus } from './auto/guard-client';
 import { sessionFacts } from './auto/status';
 import type { Engine } from './engine';
+import { Reports } from './reports';
 import { HostPoll } from './sandboxes/host-poll';
 import { knownSandboxes } from './sandboxes/list';
+import { SessionTitles } from './session-titles';
 import { SessionWatch } from './session-watch';
 import { listHosts } from './setup/hosts';
 
@@ -26,6 +29,9 @@ type OverviewFacts = Pick<
   | 'protections'
   | 'guard'
   | 'sandboxes'
+  | 'reports'
+  | 'pulled'
+  | 'titles'
   | 'hosts'
   | 'keys'
   | 'forgeTokens'
@@ -38,6 +44,8 @@ type OverviewFacts = Pick<
 /** The facts that a long-running front shows. It calls `onChange` when they may have changed, and the front then calls `read`. */
 export class Overview {
   readonly hosts: HostPoll;
+  readonly reports: Reports;
+  private readonly titles: SessionTitles;
   private readonly sessions: SessionWatch;
   private readonly storeWatch: PathWatch;
 
@@ -46,6 +54,8 @@ export class Overview {
     onChange: () => void,
   ) {
     this.hosts = new HostPoll(engine);
+    this.reports = new Reports(engine);
+    this.titles = new SessionTitles(engine.clock);
     this.sessions = new SessionWatch(engine.clock, onChange);
     this.storeWatch = new PathWatch(onChange);
   }
@@ -72,9 +82,20 @@ export class Overview {
       folder,
       ...(await allRecords(engine.home)).map(({ id }) => join(folder, id)),
     ]);
+    const live = await sessionFacts(this.sessions, guardStatus, consents);
+    const reports = await this.reports.read(sandboxes);
+    const moved = [...sandboxes.filter(({ handedOff }) => handedOff), ...reports.map(({ view }) => view)].flatMap(
+      ({ agent, repo, sessionId: id }) =>
+        id && !live.sessions.some((open) => open.id === id) ? { agent, repo, cwd: repo, id, isOpen: false } : [],
+    );
     return {
-      ...(await sessionFacts(this.sessions, guardStatus, consents)),
+      ...live,
       sandboxes,
+      reports,
+      pulled: Object.fromEntries(
+        await mapLimited(sandboxes, async ({ id }) => [id, (await readPulled(engine.home, id))?.checkpoint] as const),
+      ),
+      titles: await this.titles.of([...live.sessions.map((session) => ({ ...session, isOpen: true })), ...moved]),
       hosts,
       keys,
       forgeTokens: await listForgeTokens(engine.home),

@@ -1,6 +1,6 @@
 import { clip, plainLine } from '../../shared/text/plain-text';
 import { listSome, plural } from '../../shared/text/quantities';
-import type { Notice } from '../../shared/view/notice';
+import { briefly, type Notice } from '../../shared/view/notice';
 import type { ReturnResult } from '../../shared/view/return-views';
 import type { Engine } from '../engine/engine';
 import { returnIfClean } from '../engine/return/automatic';
@@ -34,7 +34,7 @@ function howToGoOn({ id, sessions }: ReturnResult): string {
 function cameHome(result: ReturnResult): ReturnNotice {
   const { id, files, commits, summary, warnings, home } = result;
   const what = `${id} changed ${plural(files.length, 'file')}${commits > 0 ? `, with ${plural(commits, 'commit')}` : ''}.`;
-  const body = [what, clip(summary ?? '', 300), ...warnings, howToGoOn(result)].filter(Boolean).join(' ');
+  const body = [what, clip(briefly(summary) ?? '', 300), ...warnings, howToGoOn(result)].filter(Boolean).join(' ');
   return { title: home ? 'the work is home' : 'part of the work is home', body, offers: null };
 }
 

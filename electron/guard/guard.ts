@@ -107,6 +107,7 @@ export class Guard {
     this.engine.hosts.dropDead(RECONNECT_AFTER_WAKE_MS);
     for (const guard of this.repoGuards) guard.wake();
     this.wakeup.wake();
+    this.options.onWake?.();
   }
 
   /** Disarms every standby. Returns the repos where that was not acknowledged, whose sandboxes may still take over. */

@@ -10,4 +10,6 @@ export interface GuardOptions {
   /** Called whenever a session's protection may have changed. */
   onChange(): void;
   onNotice(notice: Notice): void;
+  /** The computer has slept, whether or not the system said so. */
+  onWake?(): void;
 }

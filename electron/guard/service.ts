@@ -20,7 +20,7 @@ export interface AppPowers {
   makeWindow?: () => MessageWindow;
 }
 
-export interface ServiceOptions extends Pick<GuardOptions, 'leaseMs' | 'onChange' | 'onNotice'>, AppPowers {
+export interface ServiceOptions extends Pick<GuardOptions, 'leaseMs' | 'onChange' | 'onNotice' | 'onWake'>, AppPowers {
   /** Giving this makes the guard a stand-in. It is called when another guard wants to start. */
   onAskedToMakeWay?: () => void;
 }

@@ -1,6 +1,7 @@
 import { hasCode } from '../../shared/model/errors';
 import { isAway } from '../../shared/rules/sandbox-record';
 import { SECOND } from '../../shared/text/quantities';
+import { wantsBackgroundGuard } from '../engine/auto/background-guard';
 import type { Engine } from '../engine/engine';
 import { log } from '../store/log';
 import { queueMessage, type UserMessage } from '../store/messages';
@@ -23,10 +24,11 @@ async function notify({ home }: Engine, { title, body }: UserMessage): Promise<v
 }
 
 async function isNeeded({ home }: Engine, guard: Guard): Promise<boolean> {
+  if (await wantsBackgroundGuard(home)) return true;
   return guard.protections().length > 0 || guard.hasActiveLease || (await allRecords(home)).some(isAway);
 }
 
-/** Runs in place of a guard that was killed, until another starts or nothing is left to look after. */
+/** Runs in place of a guard that was killed, or of the app, until another starts or nothing is left to look after. */
 export async function standIn(engine: Engine, leaseMs: number | undefined, interrupted: Promise<void>): Promise<void> {
   const askedToMakeWay = deferred();
   const running = await startGuard(engine, {
@@ -39,7 +41,7 @@ export async function standIn(engine: Engine, leaseMs: number | undefined, inter
   });
   if (!running) return;
   await running.guard.refresh();
-  if (running.guard.protections().length > 0) {
+  if (running.guard.protections().length > 0 && !(await wantsBackgroundGuard(engine.home))) {
     const body = 'The sessions that are open stay protected in the background. Open Lidhop again for any others.';
     await notify(engine, { title: 'Lidhop ended unexpectedly', body });
   }

@@ -5,7 +5,8 @@ import type { MainWindow } from './window';
 
 /** What the tray and notifications can do. */
 export interface TrayActions {
-  goTo(destination: WindowDestination): void;
+  /** With no destination, the window stays on the page that it shows. */
+  goTo(destination?: WindowDestination): void;
   /** A failure becomes a notice, since there may be no window to show it in. */
   call<M extends AppMethod>(method: M, params: AppParams<M> & { id: string }): void;
 }

@@ -11,13 +11,13 @@ import { logIgnored } from '../system/debug-log';
 import { hasCommand, installCommand, writeLauncher } from '../system/launcher';
 import { actionsFor, type TrayActions } from './actions';
 import { HIDDEN_FLAG, launchesAtLogin, setLaunchAtLogin } from './login-item';
-import { notify } from './notifications';
+import { notify, withdrawAllBut } from './notifications';
 import { APP_POWERS, forwardPowerEvents } from './power';
 import { createTray } from './tray';
 import { MainWindow, registerPageScheme } from './window';
 
 const SHELL_TIMEOUT_MS = 3000;
-const SHELL_VARIABLES = ['PATH', 'SSH_AUTH_SOCK', ...AGENT_HOME_VARIABLES, 'LIDHOP_HOME'];
+const SHELL_VARIABLES = ['PATH', 'SHELL', 'ZDOTDIR', 'SSH_AUTH_SOCK', ...AGENT_HOME_VARIABLES, 'LIDHOP_HOME'];
 
 /** Started from the desktop, the app lacks what the user's shell sets up. */
 async function adoptShellEnvironment(): Promise<void> {
@@ -67,7 +67,10 @@ async function start(): Promise<void> {
   });
   const window = new MainWindow(app);
   const client = connectClient(app, (event) => {
-    if (event.kind === 'state') showInTray(event.state);
+    if (event.kind === 'state') {
+      showInTray(event.state);
+      withdrawAllBut(event.state.notices);
+    }
     if (event.kind === 'notice' && !window.isInFront) notify(event.notice, actions);
   });
   const actions: TrayActions = actionsFor(app, client, window);

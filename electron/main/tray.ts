@@ -3,24 +3,37 @@ import { Menu, type MenuItemConstructorOptions as Item, Tray } from 'electron';
 import { AGENT_TITLES } from '../../shared/model/agents';
 import { baseName } from '../../shared/model/repo-path';
 import type { AppState } from '../../shared/protocol/app-api';
-import { CANNOT_MOVE } from '../../shared/rules/protection';
+import { CANNOT_MOVE, holderOf } from '../../shared/rules/protection';
 import { clip, plainLine } from '../../shared/text/plain-text';
 import { lidAnswerOf, type TrayStatus, trayStatusOf } from '../../shared/view/app-status';
-import { askingSessions, canBringBack, controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
+import {
+  askingSessions,
+  canBringBack,
+  controlsOf,
+  describeProgress,
+  isOutOfBudget,
+  minutesLeft,
+} from '../../shared/view/describe';
 import { EXTEND_BY } from '../../shared/view/notice';
 import { describeSpent } from '../../shared/view/payment-text';
 import { QUESTION_VERBS } from '../../shared/view/question-text';
+import { reportsLine } from '../../shared/view/report';
 import { sessionLabel } from '../../shared/view/session-names';
 import type { SandboxView } from '../../shared/view/views';
 import type { SessionView } from '../../shared/view/handoff-views';
+import { forWindow } from '../../shared/view/window-text';
 import type { TrayActions } from './actions';
 
 // A menu reads & as the mark of a shortcut.
-const label = (text: string): string => clip(plainLine(text), 90).replaceAll('&', '&&');
+const label = (text: string): string => clip(plainLine(text), 100).replaceAll('&', '&&');
 
-function sessionItems(session: SessionView, { protections, busy }: AppState, actions: TrayActions): Item[] {
+const isListed = (view: SandboxView): boolean => canBringBack(view) && !view.keptAside;
+
+function sessionItems(session: SessionView, { protections, busy, sandboxes }: AppState, actions: TrayActions): Item[] {
   const name = baseName(session.repo);
   const { state, reason, sandbox: id } = protections.find(({ sessionId }) => sessionId === session.id) ?? {};
+  // Its sandbox has an item of its own.
+  if (holderOf(session.id, sandboxes)) return [];
   if (state === 'held' && id)
     return [
       { label: label(`Keep ${name} here`), click: () => actions.call('control', { id, action: 'keep' }) },
@@ -44,10 +57,17 @@ function sessionItems(session: SessionView, { protections, busy }: AppState, act
   ];
 }
 
-function sandboxItem(view: SandboxView, { busy, sessions }: AppState, actions: TrayActions): Item {
+function sandboxItem(view: SandboxView, { busy, sessions, sandboxes }: AppState, actions: TrayActions): Item {
   const { id } = view;
   const can = controlsOf(view);
-  const facts = [busy[id]?.doing ?? describeProgress(view), minutesLeft(view, Date.now()), describeSpent(view)];
+  const name = baseName(view.repo);
+  const hasNamesake = sandboxes.some((other) => other !== view && isListed(other) && baseName(other.repo) === name);
+  const facts = [
+    busy[id]?.doing ?? describeProgress(view),
+    minutesLeft(view, Date.now()),
+    describeSpent(view),
+    hasNamesake && id,
+  ];
   const control = (text: string, action: 'pause' | 'resume' | 'stop' | 'keep', enabled: boolean): Item => ({
     label: text,
     enabled,
@@ -59,15 +79,17 @@ function sandboxItem(view: SandboxView, { busy, sessions }: AppState, actions: T
     { label: 'Bring back…', click: () => actions.goTo({ to: 'bringBack', id }) },
     ...(isOpenHere ? [control('Keep working here', 'keep', true)] : []),
     { label: 'Open terminal', click: () => actions.goTo({ to: 'sandbox', id }) },
-    {
-      label: `Extend by ${EXTEND_BY}`,
-      enabled: can.extend,
-      click: () => actions.call('extend', { id, by: EXTEND_BY }),
-    },
+    isOutOfBudget(view)
+      ? { label: 'Raise the budget…', click: () => actions.goTo({ to: 'raiseBudget', id }) }
+      : {
+          label: `Extend by ${EXTEND_BY}`,
+          enabled: can.extend,
+          click: () => actions.call('extend', { id, by: EXTEND_BY }),
+        },
     can.resume ? control('Resume', 'resume', true) : control('Pause', 'pause', can.pause),
     control('Stop', 'stop', can.stop),
   ];
-  return { label: label(`${baseName(view.repo)}: ${facts.filter(Boolean).join(' · ')}`), id, submenu };
+  return { label: label(`${name}: ${facts.filter(Boolean).join(' · ')}`), id, submenu };
 }
 
 function questionItems(view: SandboxView, actions: TrayActions): Item[] {
@@ -92,18 +114,19 @@ function menuFor(state: AppState, actions: TrayActions): Item[] {
   const groups: Item[][] = [
     [
       { label: label(text), enabled: false },
-      ...(fix ? [{ label: label(fix), click: openOverview }] : []),
+      ...(fix ? [{ label: label(forWindow(fix)), click: openOverview }] : []),
       ...[...warnings, ...state.protections.flatMap((protection) => protection.warnings)].map((warning) => ({
-        label: label(warning),
+        label: label(forWindow(warning)),
         click: openOverview,
       })),
       ...(lastCheckpoint ? [{ label: lastCheckpoint, enabled: false }] : []),
     ],
+    state.reports.length > 0 ? [{ label: label(reportsLine(state.reports)), click: openOverview }] : [],
     state.sandboxes.flatMap((view) => questionItems(view, actions)),
     state.sessions.flatMap((session) => sessionItems(session, state, actions)),
-    state.sandboxes.filter(canBringBack).map((view) => sandboxItem(view, state, actions)),
+    state.sandboxes.filter(isListed).map((view) => sandboxItem(view, state, actions)),
     [
-      { label: 'Open Lidhop', click: openOverview },
+      { label: 'Open Lidhop', click: () => actions.goTo() },
       { label: 'Quit', role: 'quit' },
     ],
   ];
@@ -118,7 +141,7 @@ const iconFor = (status: TrayStatus): string =>
 /** Returns the function that keeps the tray up to date. */
 export function createTray(actions: TrayActions): (state: AppState) => void {
   const tray = new Tray(iconFor('ready'));
-  if (process.platform === 'win32') tray.on('click', () => actions.goTo({ to: 'overview' }));
+  if (process.platform === 'win32') tray.on('click', () => actions.goTo());
   let shownMenu = '';
   return (state) => {
     const template = menuFor(state, actions);

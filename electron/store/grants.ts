@@ -1,9 +1,11 @@
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { type SetupAgreement, setupAgreementSchema } from '../../shared/model/setup-agreement';
 import { termsSchema } from '../../shared/model/terms';
 import { type Grant, narrowerOf } from '../../shared/rules/agent-grant';
 import { commonGitDir } from '../checkpoint/git/queries';
+import { exists, writePrivateFile } from '../system/files';
 import { readConsents } from './consents';
 import { repoKey } from './repos';
 import { readSettings } from './settings';
@@ -38,4 +40,15 @@ export async function readGrant(home: string, root: string): Promise<StoredGrant
   if (consent) return { host: consent.host, terms: consent.terms, movesAll: true, agreement: consent.agreement };
   const last = await format.read(fileOf(home, commonGitFolder));
   return last && { ...last, terms: narrowerOf(last.terms, (await readSettings(home)).terms) };
+}
+
+/** An empty file beside the grant, since a handoff by the user and automatic handoff both make a grant. */
+const denialOf = async (home: string, root: string): Promise<string> =>
+  join(grantsFolder(home), `${repoKey(await commonGitDir(root))}.denied`);
+
+export const isDenied = async (home: string, root: string): Promise<boolean> => exists(await denialOf(home, root));
+
+export async function setDenied(home: string, root: string, isOn: boolean): Promise<void> {
+  const file = await denialOf(home, root);
+  await (isOn ? writePrivateFile(file, '') : rm(file, { force: true }));
 }

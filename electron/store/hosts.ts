@@ -42,6 +42,8 @@ export function changeHosts(home: string, change: (list: HostList) => HostList):
 export async function findHost(home: string, name: string | undefined): Promise<Host> {
   const list = await readHosts(home);
   const wanted = name ?? list.default;
+  if (wanted === null && list.hosts.length > 0)
+    throw new LidhopError('no_host', 'No host is the default.', 'Choose one with `lidhop host default NAME`.');
   if (wanted === null) throw new LidhopError('no_host', 'No host has been added yet.');
   const host = [...list.hosts, localHost].find((candidate) => candidate.name === wanted);
   if (!host) throw new LidhopError('unknown_host', `There is no host called "${wanted}".`);

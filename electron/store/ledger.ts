@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { costOf } from '../../shared/model/cost';
+import { NO_TOKENS, totalTokens } from '../../shared/model/payment';
 import { dayOf, type Spending, spendingSchema } from '../../shared/model/spending';
 import { isUp, type WardenState } from '../../shared/model/warden-state';
 import { withLock } from '../system/lock';
@@ -9,7 +10,15 @@ import { StoredFormat } from './stored-file';
 const ledgerSchema = z.object({
   rows: z.array(spendingSchema),
   /** How much of each sandbox's present meter is in the rows. */
-  counted: z.record(z.string(), z.object({ startedAt: z.number(), computeUsd: z.number(), tokensUsd: z.number() })),
+  counted: z.record(
+    z.string(),
+    z.object({
+      startedAt: z.number(),
+      computeUsd: z.number(),
+      tokensUsd: z.number(),
+      planTokens: z.number().optional(),
+    }),
+  ),
 });
 const format = new StoredFormat(ledgerSchema);
 type Ledger = z.infer<typeof ledgerSchema>;
@@ -26,10 +35,12 @@ function withSpending({ rows, counted }: Ledger, host: string, state: WardenStat
   const cost = costOf(meter, spec.usdPerHour, updatedAt);
   const last = counted[spec.id];
   if (last && last.startedAt > meter.startedAt) return undefined;
-  const earlier = last?.startedAt === meter.startedAt ? last : { computeUsd: 0, tokensUsd: 0 };
+  const earlier = last?.startedAt === meter.startedAt ? last : { computeUsd: 0, tokensUsd: 0, planTokens: 0 };
   const computeUsd = Math.max(0, cost.computeUsd - earlier.computeUsd);
   const tokensUsd = Math.max(0, cost.tokensUsd - earlier.tokensUsd);
-  if (computeUsd + tokensUsd === 0) return undefined;
+  const planTokens = Math.max(0, totalTokens(state.planTokens ?? NO_TOKENS) - (earlier.planTokens ?? 0));
+  if (computeUsd + tokensUsd + planTokens === 0) return undefined;
+  const isStandby = spec.automatic && state.ownership.owner === 'laptop' && state.returnedTo === null;
   // What was spent while the laptop slept counts on the day of the sandbox's last work.
   const day = dayOf(isUp(state) ? updatedAt : (state.checkpointAt ?? updatedAt));
   const { repo, automatic } = spec;
@@ -44,11 +55,14 @@ function withSpending({ rows, counted }: Ledger, host: string, state: WardenStat
     computeUsd: computeUsd + (row?.computeUsd ?? 0),
     tokensUsd: tokensUsd + (row?.tokensUsd ?? 0),
     estimated: cost.estimated || (row?.estimated ?? false),
+    standbyUsd: (isStandby ? computeUsd : 0) + (row?.standbyUsd ?? 0),
+    planTokens: planTokens + (row?.planTokens ?? 0),
   };
   const total = {
     startedAt: meter.startedAt,
     computeUsd: earlier.computeUsd + computeUsd,
     tokensUsd: earlier.tokensUsd + tokensUsd,
+    planTokens: (earlier.planTokens ?? 0) + planTokens,
   };
   return { rows: [...rows.filter((old) => old !== row), sum], counted: { ...counted, [spec.id]: total } };
 }

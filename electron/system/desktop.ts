@@ -1,11 +1,12 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmod } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { LidhopError } from '../../shared/model/errors';
 import { shellQuote } from '../../shared/text/shell-quote';
-import { writePrivateFile } from './files';
+import { finishesWithin } from './async';
+import { exists, writePrivateFile } from './files';
 import { findProgram } from './run';
 
 /** Terminal programs in order of preference, each with the flags that come before the command to run. */
@@ -22,35 +23,56 @@ const LINUX_TERMINALS = {
   xterm: ['-e'],
 };
 
+/** A terminal that can't open, as with no display, exits well within this. */
+const TERMINAL_FAILS_WITHIN_MS = 1500;
+
 /** Starts a program that is the user's from then on, and outlives Lidhop. */
-async function launch([program = '', ...args]: string[], cwd?: string): Promise<void> {
+async function launch([program = '', ...args]: string[], cwd?: string): Promise<ChildProcess> {
   const child = spawn(program, args, { cwd, detached: true, stdio: 'ignore' });
   await once(child, 'spawn');
   child.unref();
+  return child;
 }
 
-export function openInBrowser(url: string): Promise<void> {
+export async function openInBrowser(url: string): Promise<void> {
   const openers: Partial<Record<string, string[]>> = {
     darwin: ['open'],
     win32: ['rundll32', 'url.dll,FileProtocolHandler'],
   };
-  return launch([...(openers[process.platform] ?? ['xdg-open']), url]);
+  await launch([...(openers[process.platform] ?? ['xdg-open']), url]);
 }
 
 /** Shows a notification from a process other than the app. Windows has no command for that. */
-export function notifyDesktop(title: string, body: string): Promise<void> {
+export async function notifyDesktop(title: string, body: string): Promise<void> {
   const script = ['on run words', 'display notification (item 2 of words) with title (item 1 of words)', 'end run'];
   const program =
     process.platform === 'darwin' ? ['osascript', ...script.flatMap((line) => ['-e', line])] : ['notify-send'];
-  return launch([...program, '--', title, body]);
+  await launch([...program, '--', title, body]);
 }
 
 /** The file that starts the app at login, on Linux. */
 export const autostartFile = (): string =>
   join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'autostart', 'lidhop.desktop');
 
+/** The command that runs a script in a new terminal window. */
+async function terminalFor(script: string): Promise<string[] | undefined> {
+  if (process.platform === 'darwin') return ['open', script];
+  // Git for Windows, which Lidhop needs anyway, keeps its terminal next to the folder that is on the PATH.
+  const git = process.platform === 'win32' ? await findProgram('git') : undefined;
+  if (git) return [join(git, '..', '..', 'git-bash.exe'), script];
+  for (const [name, flags] of Object.entries(LINUX_TERMINALS)) {
+    const program = await findProgram(name);
+    if (program) return [program, ...flags, script];
+  }
+  return undefined;
+}
+
 /** Runs a POSIX shell command in a new terminal window, by way of a script in `folder`. */
 export async function runInTerminal(command: string, cwd: string, folder: string): Promise<void> {
+  const failure = (message: string): Error =>
+    new LidhopError('no_terminal', message, `Run this in one yourself: \`${command}\``);
+  if (!(await exists(cwd)))
+    throw new LidhopError('repo_missing', `${cwd} is gone.`, 'Put the folder back, and try again.');
   const script = join(folder, 'resume.command');
   const lines = [
     '#!/bin/sh',
@@ -60,13 +82,9 @@ export async function runInTerminal(command: string, cwd: string, folder: string
   ];
   await writePrivateFile(script, `${lines.join('\n')}\n`);
   await chmod(script, 0o700);
-  if (process.platform === 'darwin') return launch(['open', script]);
-  // Git for Windows, which Lidhop needs anyway, keeps its terminal next to the folder that is on the PATH.
-  const git = process.platform === 'win32' ? await findProgram('git') : undefined;
-  if (git) return launch([join(git, '..', '..', 'git-bash.exe'), script], cwd);
-  for (const [name, flags] of Object.entries(LINUX_TERMINALS)) {
-    const program = await findProgram(name);
-    if (program) return launch([program, ...flags, script], cwd);
-  }
-  throw new LidhopError('host_missing_tool', 'No terminal program was found.', `Run this in one yourself: ${command}`);
+  const terminal = await terminalFor(script);
+  if (!terminal) throw failure('No terminal program was found.');
+  const child = await launch(terminal, cwd);
+  await finishesWithin(once(child, 'exit'), TERMINAL_FAILS_WITHIN_MS);
+  if (child.exitCode || child.signalCode) throw failure(`The terminal did not open: ${terminal[0] ?? ''} failed.`);
 }

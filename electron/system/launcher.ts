@@ -81,6 +81,13 @@ export async function installCommand(home: string): Promise<string> {
     : `Installed ${path}. Add ${dirname(path)} to your PATH.`;
 }
 
+/** Installs `lidhop` if need be. Returns its folder, if that is not on the PATH. */
+export async function ensureCommand(home: string): Promise<string | undefined> {
+  if (await findProgram('lidhop')) return undefined;
+  await installCommand(home);
+  return searchPath().includes(dirname(commandFile())) ? undefined : dirname(commandFile());
+}
+
 export async function removeCommand(): Promise<void> {
   if (await isOurs(commandFile())) await rm(commandFile());
 }

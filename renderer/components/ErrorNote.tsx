@@ -1,70 +1,73 @@
-import type { ReactElement } from 'react';
-import type { ErrorCode, ErrorReport } from '../../shared/model/errors';
-import { call } from '../bridge';
-import { goTo, openModal } from '../stores/navigation';
-import { attempt } from '../stores/toasts';
+import { type ReactElement, use } from 'react';
+import type { ErrorReport } from '../../shared/model/errors';
+import { forWindow } from '../../shared/view/window-text';
+import { actionFor, type ButtonAction } from '../sandbox-actions';
+import { useApp } from '../stores/app';
+import { goTo, type SettingsSection, useNavigation } from '../stores/navigation';
+import type { Task } from '../use-task';
+import { WrongField } from './fields';
 import { MessageText } from './MessageText';
 import { StatusIcon } from './Status';
 
-export interface ButtonAction {
-  label: string;
-  onClick: () => void;
-}
-
-const inSettings = (label: string): ButtonAction => ({ label, onClick: () => goTo({ name: 'settings' }) });
+const IN_SETTINGS: Partial<Record<string, [label: string, section: SettingsSection]>> = {
+  no_key: ['Add a key', 'keys'],
+  no_login: ['Sign in', 'plan'],
+  login_expired: ['Sign in again', 'plan'],
+  key_rejected: ['Replace the key', 'keys'],
+  model_unreachable: ['Check the key’s URL', 'keys'],
+  no_host: ['Choose a host', 'hosts'],
+  unknown_host: ['Add a host', 'hosts'],
+  agent_missing: ['Install the agents', 'hosts'],
+  host_missing_tool: ['Check the host', 'hosts'],
+  not_signed_in: ['Check the host', 'hosts'],
+  auth_failed: ['Check the host', 'hosts'],
+  host_key_unknown: ['Check the host', 'hosts'],
+  isolation_unavailable: ['Check the host', 'hosts'],
+  day_budget_spent: ['Raise the daily budget', 'defaults'],
+};
 
 /** The button that does an error's next step, where the window has one. */
 export function remedyFor(code: string | null, id?: string | null): ButtonAction | undefined {
-  const remedies: Partial<Record<string, ButtonAction | undefined>> = {
-    no_key: inSettings('Add a key'),
-    no_login: inSettings('Sign in'),
-    login_expired: inSettings('Sign in again'),
-    key_rejected: inSettings('Replace the key'),
-    model_unreachable: inSettings('Check the key’s URL'),
-    no_host: inSettings('Add a host'),
-    unknown_host: inSettings('Add a host'),
-    agent_missing: inSettings('Install the agents'),
-    host_missing_tool: inSettings('Check the host'),
-    not_signed_in: inSettings('Check the host'),
-    auth_failed: inSettings('Check the host'),
-    host_key_unknown: inSettings('Check the host'),
-    isolation_unavailable: inSettings('Check the host'),
-    day_budget_spent: inSettings('Raise the daily budget'),
-    budget_spent: id ? { label: 'Raise the budget', onClick: () => openModal({ name: 'extend', id }) } : undefined,
-    work_not_home: id ? { label: 'Bring it back', onClick: () => openModal({ name: 'bringBack', id }) } : undefined,
-    sandbox_lost: id
-      ? { label: 'Recover', onClick: () => attempt(() => call('control', { id, action: 'recover' }), id) }
-      : undefined,
-  };
-  return remedies[code ?? ''];
+  const [label, section] = IN_SETTINGS[code ?? ''] ?? [];
+  if (label) return { label, onClick: () => goTo({ name: 'settings', section }) };
+  if (!id) return undefined;
+  if (code === 'budget_spent') return actionFor('raiseBudget', id);
+  if (code === 'work_not_home') return actionFor('bringBack', id);
+  return code === 'sandbox_lost' ? actionFor('recover', id) : undefined;
 }
 
-export function ErrorNote({
-  error,
-  retry,
-  sandbox,
-}: {
+interface Props {
   error: ErrorReport;
   retry?: () => void;
   sandbox?: string | null;
-}): ReactElement {
-  const remedy = remedyFor(error.code, sandbox);
-  const { label, onClick } = remedy ?? { label: 'Try again', onClick: retry };
+}
+
+export function ErrorNote({ error, retry, sandbox }: Props): ReactElement {
+  // A button that leads to the settings is of no use in them.
+  const isInSettings = useNavigation(
+    ({ page, modal }) => !modal && (page?.name === 'settings' || page?.name === 'welcome'),
+  );
+  const isBusy = useApp(({ busy }) => Boolean(sandbox && busy[sandbox]));
+  const field = use(WrongField);
+  const remedy = isInSettings ? undefined : remedyFor(error.code, sandbox);
+  const { label, onClick } = remedy ?? { label: 'Try again', onClick: field ? undefined : retry };
+  const tone = error.code === 'cancelled' ? 'quiet' : 'bad';
   return (
-    <div className="callout bad" role="alert">
-      <StatusIcon tone="bad" />
+    <div className={`callout ${tone}`} role="alert">
+      <StatusIcon tone={tone} />
       <div>
         <p>
+          {field && <strong>{field}: </strong>}
           <MessageText text={error.message} />
         </p>
-        {!remedy && (
+        {!remedy && tone === 'bad' && (
           <p className="muted">
-            <MessageText text={error.hint} />
+            <MessageText text={isInSettings ? forWindow(error.hint).replace(/,? in Settings/g, '') : error.hint} />
           </p>
         )}
       </div>
       {onClick && (
-        <button type="button" className="button" onClick={onClick}>
+        <button type="button" className="button" disabled={isBusy} onClick={onClick}>
           {label}
         </button>
       )}
@@ -72,18 +75,17 @@ export function ErrorNote({
   );
 }
 
-/** Under a row of the settings. `hints` replace those that name commands and flags, since the form is right there. */
-export function RowError({
-  error,
-  hints,
-}: {
-  error: ErrorReport | null;
-  hints: Partial<Record<ErrorCode, string>>;
-}): ReactElement | null {
+/** A task's failure, if it has one, with a button that runs the same thing again. */
+export function TaskError({ task, sandbox }: { task: Task; sandbox?: string }): ReactElement | null {
+  return task.error && <ErrorNote error={task.error} retry={task.retry} sandbox={sandbox} />;
+}
+
+/** The same, under a row of the settings. */
+export function RowError({ task }: { task: Task }): ReactElement | null {
   return (
-    error && (
+    task.error && (
       <div className="below">
-        <ErrorNote error={{ ...error, code: 'internal', hint: hints[error.code] ?? error.hint }} />
+        <TaskError task={task} />
       </div>
     )
   );

@@ -1,16 +1,17 @@
 import type { ReactElement } from 'react';
-import type { SpendingTotal } from '../../shared/model/spending';
+import type { CostParts } from '../../shared/model/spending';
 import { describeCost } from '../../shared/view/describe';
 import { describeSpentParts } from '../../shared/view/payment-text';
 import type { SandboxView } from '../../shared/view/views';
 
-export const describeSplit = (total: SpendingTotal): string => describeSpentParts({ cost: total, planTokens: null });
+type Amounts = Pick<CostParts, 'computeUsd' | 'tokensUsd'> & { standbyUsd?: number };
 
-/** Compute and tokens, as shares of `maxUsd`. */
-export function CostBar({ total, maxUsd }: { total: SpendingTotal; maxUsd: number }): ReactElement {
-  const share = (usd: number): string => `${maxUsd > 0 ? (100 * usd) / maxUsd : 0}%`;
+/** The parts of a cost, as shares of `maxUsd`. */
+export function CostBar({ total, maxUsd }: { total: Amounts; maxUsd: number }): ReactElement {
+  const share = (usd = 0): string => `${maxUsd > 0 ? (100 * usd) / maxUsd : 0}%`;
   return (
     <span className="bar" aria-hidden>
+      <span className="standby" style={{ flexBasis: share(total.standbyUsd) }} />
       <span className="compute" style={{ flexBasis: share(total.computeUsd) }} />
       <span className="tokens" style={{ flexBasis: share(total.tokensUsd) }} />
     </span>

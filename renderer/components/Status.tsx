@@ -26,7 +26,9 @@ const ICONS: Record<Tone, LucideIcon> = {
 
 export function toneOf(view: SandboxView): Tone {
   const { work, state, overallState } = view;
-  if (work !== 'away') return work === 'home' ? 'good' : 'attention';
+  if (view.conflicts.length > 0) return 'attention';
+  if (work === 'home') return 'good';
+  if (work === 'fetched') return view.keptAside ? 'quiet' : 'attention';
   if (state === 'unreachable') return 'unknown';
   if (state === 'lost' || overallState === 'failed') return 'bad';
   if (overallState === 'done' && state !== 'paused') return 'good';
@@ -46,5 +48,13 @@ export function Status({ tone, text }: { tone: Tone; text: string }): ReactEleme
       <StatusIcon tone={tone} />
       <span>{text}</span>
     </span>
+  );
+}
+
+export function Waiting({ text }: { text: string }): ReactElement {
+  return (
+    <div className="waiting" role="status">
+      <Status tone="busy" text={text} />
+    </div>
   );
 }

@@ -1,17 +1,10 @@
 import type { ReactElement } from 'react';
+import { formatMoment } from '../../shared/text/quantities';
 
-const FORMAT: Intl.DateTimeFormatOptions = {
-  month: 'short',
-  day: 'numeric',
-  hour: '2-digit',
-  minute: '2-digit',
-  hourCycle: 'h23',
-};
-
-export function Time({ at }: { at: string }): ReactElement {
+export function Time({ at }: { at: string | number }): ReactElement {
   return (
-    <time className="muted" dateTime={at}>
-      {new Date(at).toLocaleString([], FORMAT)}
+    <time className="muted" dateTime={new Date(at).toISOString()}>
+      {formatMoment(at)}
     </time>
   );
 }

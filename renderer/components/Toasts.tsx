@@ -1,60 +1,92 @@
 import { X } from 'lucide-react';
-import type { ReactElement } from 'react';
-import { EXTEND_BY, OFFER_LABELS } from '../../shared/view/notice';
-import { call } from '../bridge';
-import { goTo, openModal } from '../stores/navigation';
-import { attempt, dismiss, type Toast, useToasts } from '../stores/toasts';
-import { type ButtonAction, remedyFor } from './ErrorNote';
+import { type ReactElement, useState } from 'react';
+import { SECOND } from '../../shared/text/quantities';
+import { callWithoutReply } from '../bridge';
+import { actionFor, type ButtonAction } from '../sandbox-actions';
+import { useApp, useNow } from '../stores/app';
+import { useNavigation } from '../stores/navigation';
+import { dismiss, useToasts } from '../stores/toasts';
+import { ActionButton } from './ActionButton';
+import { remedyFor } from './ErrorNote';
 import { MessageText } from './MessageText';
-import { StatusIcon } from './Status';
 
-function actionOf({ error, retry, offers, sandbox: id }: Toast): ButtonAction | undefined {
-  if (error) return remedyFor(error.code, id) ?? (retry && { label: 'Try again', onClick: retry });
-  if (!offers || !id) return undefined;
-  const handlers = {
-    answer: () => goTo({ name: 'sandbox', id }),
-    extend: () => attempt(() => call('extend', { id, by: EXTEND_BY }), id),
-    resume: () => attempt(() => call('control', { id, action: 'resume' }), id),
-    bringBack: () => openModal({ name: 'bringBack', id }),
-  };
-  return { label: OFFER_LABELS[offers], onClick: handlers[offers] };
+/** After this, a notice is only in the list. One with a button stays until it is read or no longer true. */
+const FRESH_MS = 10 * SECOND;
+const MOST_NOTICES = 2;
+
+interface CardProps {
+  title: string;
+  body: string;
+  kind: 'notice' | 'note' | 'failure';
+  action: ButtonAction | undefined;
+  sandbox: string | null | undefined;
+  onDismiss: () => void;
 }
 
+function ToastCard({ title, body, kind, action, sandbox, onDismiss }: CardProps): ReactElement {
+  return (
+    <div className={`toast ${kind}`}>
+      <button className="button icon plain" aria-label="Dismiss" onClick={onDismiss}>
+        <X size={14} aria-hidden />
+      </button>
+      <strong>
+        <MessageText text={title} />
+      </strong>
+      {body && (
+        <p className="muted">
+          <MessageText text={body} />
+        </p>
+      )}
+      <ActionButton action={action} subject={sandbox} />
+    </div>
+  );
+}
+
+/** They have a place of their own in the sidebar, so they never cover anything. */
 export function Toasts(): ReactElement {
   const { toasts } = useToasts();
+  const now = useNow();
+  const [openedAt] = useState(now);
+  const notices = useApp((state) => state.notices);
+  const isListShown = useNavigation(({ page }) => page?.name === 'notices');
+  const fresh = notices.filter(({ at, offers }) => at >= openedAt && (offers !== null || now - at < FRESH_MS));
   return (
-    <section className="toasts" aria-label="Notifications" aria-live="polite">
-      {toasts.map((toast) => {
-        const action = actionOf(toast);
-        const body = toast.error && !remedyFor(toast.error.code, toast.sandbox) ? toast.error.hint : toast.body;
+    <section
+      className="toasts"
+      aria-label="Notifications"
+      aria-live="polite"
+      tabIndex={toasts.length > 0 ? 0 : undefined}
+    >
+      {toasts.map(({ number, title, body, sandbox, error, retry }) => {
+        const remedy = error && remedyFor(error.code, sandbox);
+        const action = remedy ?? (retry && { label: 'Try again', onClick: retry });
+        const act = (): void => {
+          dismiss(number);
+          action?.onClick();
+        };
         return (
-          <div className="toast" key={toast.number}>
-            {toast.error && <StatusIcon tone="bad" />}
-            <div>
-              <strong>
-                <MessageText text={toast.title} />
-              </strong>
-              <p className="muted">
-                <MessageText text={body} />
-              </p>
-              {action && (
-                <button
-                  className="button"
-                  onClick={() => {
-                    dismiss(toast.number);
-                    action.onClick();
-                  }}
-                >
-                  {action.label}
-                </button>
-              )}
-            </div>
-            <button className="button icon plain" aria-label="Dismiss" onClick={() => dismiss(toast.number)}>
-              <X size={14} aria-hidden />
-            </button>
-          </div>
+          <ToastCard
+            key={number}
+            title={title}
+            body={remedy ? '' : body}
+            kind={error ? 'failure' : 'note'}
+            action={action && { ...action, onClick: act }}
+            sandbox={sandbox}
+            onDismiss={() => dismiss(number)}
+          />
         );
       })}
+      {fresh.slice(0, isListShown ? 0 : MOST_NOTICES).map(({ key, title, body, sandbox, offers }) => (
+        <ToastCard
+          key={key}
+          title={title}
+          body={body}
+          kind="notice"
+          action={offers && sandbox ? actionFor(offers, sandbox) : undefined}
+          sandbox={sandbox}
+          onDismiss={() => callWithoutReply('readNotices', { keys: [key] })}
+        />
+      ))}
     </section>
   );
 }

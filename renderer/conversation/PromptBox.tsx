@@ -1,9 +1,10 @@
 import { SendHorizontal } from 'lucide-react';
 import type { KeyboardEvent, ReactElement } from 'react';
+import { describeRestart } from '../../shared/view/describe';
 import { sessionLabel } from '../../shared/view/session-names';
 import type { SandboxSession, SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
-import { ErrorNote } from '../components/ErrorNote';
+import { TaskError } from '../components/ErrorNote';
 import { Form } from '../components/fields';
 import { sendDraft, setDraftText, useDraftText } from '../stores/drafts';
 import { useTask } from '../use-task';
@@ -22,11 +23,12 @@ function placeholderFor({ view: { sessions }, session }: Props): string {
 }
 
 export function PromptBox(props: Props): ReactElement {
-  const { view, sessionId } = props;
+  const { view, session, sessionId } = props;
   const { id } = view;
-  const draftKey = `${id} ${sessionId ?? ''}`;
+  const draftKey = `instruction ${id} ${sessionId ?? ''}`;
   const text = useDraftText(draftKey);
-  const { isRunning, error, run } = useTask();
+  const task = useTask();
+  const { isRunning, run } = task;
   const send = (): void => {
     if (text.trim() && !isRunning)
       run(() => sendDraft(draftKey, (prompt, instructionId) => call('send', { id, sessionId, instructionId, prompt })));
@@ -38,8 +40,8 @@ export function PromptBox(props: Props): ReactElement {
   };
   return (
     <>
-      {error && <ErrorNote error={error} sandbox={id} retry={send} />}
-      <Form className="prompt" onSubmit={send}>
+      <TaskError task={task} sandbox={id} />
+      <Form className="prompt" task={task} onSubmit={send}>
         <textarea
           aria-label="Next instruction"
           placeholder={placeholderFor(props)}
@@ -53,6 +55,9 @@ export function PromptBox(props: Props): ReactElement {
           <SendHorizontal size={13} aria-hidden /> Send
         </button>
       </Form>
+      {view.state === 'stopped' && !session.question && (
+        <p className="small muted">Sending starts the sandbox again, {describeRestart(view)}.</p>
+      )}
     </>
   );
 }

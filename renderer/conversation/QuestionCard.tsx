@@ -1,25 +1,26 @@
 import { MessageCircleQuestion } from 'lucide-react';
-import { type MouseEvent, type ReactElement, useId, useState } from 'react';
+import { type ReactElement, useId, useState } from 'react';
 import { type Answer, LONGEST_QUESTION, type Question } from '../../shared/model/question';
 import { chosenOptions } from '../../shared/rules/typed-answer';
 import { plainLine, plainText } from '../../shared/text/plain-text';
-import type { AskingSession } from '../../shared/view/describe';
+import { type AskingSession, describeRestart } from '../../shared/view/describe';
 import { describePatience, QUESTION_VERBS } from '../../shared/view/question-text';
 import { sessionLabel } from '../../shared/view/session-names';
 import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
-import { ErrorNote } from '../components/ErrorNote';
+import { TaskError } from '../components/ErrorNote';
 import { Form } from '../components/fields';
 import { useNow } from '../stores/app';
+import { useDraft } from '../stores/drafts';
 import { useTask } from '../use-task';
 
 interface AnswerProps {
   question: Question;
+  /** What the user has typed. */
+  words: string;
+  setWords: (words: string) => void;
   onAnswer: (answer: Answer) => void;
 }
-
-/** The second click of a double click could land on the next question. */
-const isRepeatedClick = ({ detail }: MouseEvent): boolean => detail > 1;
 
 function OptionText({ question, position }: { question: Question; position: number }): ReactElement {
   const description = question.descriptions?.[position];
@@ -44,10 +45,9 @@ function WordsField(props: { label: string; value: string; onChange: (value: str
   );
 }
 
-function ChoiceAnswers({ question, onAnswer }: AnswerProps): ReactElement {
+function ChoiceAnswers({ question, words, setWords, onAnswer }: AnswerProps): ReactElement {
   const { options, multiple } = question;
   const [ticked, setTicked] = useState<number[]>([]);
-  const [words, setWords] = useState('');
   const chosen = [...options.filter((_, position) => ticked.includes(position)), words.trim()].filter(Boolean);
   const toggle = (position: number): void =>
     setTicked(ticked.includes(position) ? ticked.filter((other) => other !== position) : [...ticked, position]);
@@ -65,12 +65,7 @@ function ChoiceAnswers({ question, onAnswer }: AnswerProps): ReactElement {
                 <OptionText question={question} position={position} />
               </label>
             ) : (
-              <button
-                key={position}
-                type="button"
-                className="option"
-                onClick={(event) => isRepeatedClick(event) || onAnswer(chosenOptions([label]))}
-              >
+              <button key={position} type="button" className="option" onClick={() => onAnswer(chosenOptions([label]))}>
                 <OptionText question={question} position={position} />
               </button>
             ),
@@ -91,9 +86,8 @@ function ChoiceAnswers({ question, onAnswer }: AnswerProps): ReactElement {
   );
 }
 
-function ApprovalAnswers({ onAnswer }: AnswerProps): ReactElement {
-  const [reason, setReason] = useState('');
-  const text = reason.trim();
+function ApprovalAnswers({ words, setWords, onAnswer }: AnswerProps): ReactElement {
+  const text = words.trim();
   // Enter in the field denies only once a reason has been typed, and never approves.
   const denyWithReason = (): void => {
     if (text) onAnswer({ kind: 'text', text });
@@ -101,8 +95,8 @@ function ApprovalAnswers({ onAnswer }: AnswerProps): ReactElement {
   const deny = (): void => onAnswer(text ? { kind: 'text', text } : { kind: 'deny' });
   return (
     <Form className="reply" onSubmit={denyWithReason}>
-      <WordsField label="If you deny it, tell the agent why" value={reason} onChange={setReason} />
-      <button type="button" className="button" onClick={(event) => isRepeatedClick(event) || deny()}>
+      <WordsField label="If you deny it, tell the agent why" value={words} onChange={setWords} />
+      <button type="button" className="button" onClick={deny}>
         Deny
       </button>
       <button
@@ -110,7 +104,7 @@ function ApprovalAnswers({ onAnswer }: AnswerProps): ReactElement {
         className="button primary"
         disabled={text !== ''}
         title={text ? 'An approval takes no reason. Clear it to approve.' : undefined}
-        onClick={(event) => isRepeatedClick(event) || onAnswer({ kind: 'approve' })}
+        onClick={() => onAnswer({ kind: 'approve' })}
       >
         Approve
       </button>
@@ -134,15 +128,14 @@ export function QuestionCard({ view, session }: { view: SandboxView; session: As
   const { id } = view;
   const { question } = session;
   const titleId = useId();
-  const { isRunning, error, run } = useTask();
-  const [lastAnswer, setLastAnswer] = useState<Answer>();
-  const onAnswer = (answer: Answer): void => {
-    setLastAnswer(answer);
-    run(() => call('answerQuestion', { id, questionId: question.id, answer }));
-  };
+  const task = useTask();
+  const [words, setWords] = useDraft(`answer ${id} ${question.id}`, '');
+  const onAnswer = (answer: Answer): void =>
+    task.run(() => call('answerQuestion', { id, questionId: question.id, answer }).then(() => setWords(undefined)));
   const Answers = question.kind === 'choice' ? ChoiceAnswers : ApprovalAnswers;
   const note =
-    describePatience(session.answerBy, useNow()) ?? (view.state === 'stopped' && 'Answering starts the sandbox again.');
+    describePatience(session.answerBy, useNow()) ??
+    (view.state === 'stopped' && `Answering starts it again, ${describeRestart(view)}.`);
   return (
     <section className="question" aria-labelledby={titleId}>
       <div className="question-title">
@@ -153,9 +146,9 @@ export function QuestionCard({ view, session }: { view: SandboxView; session: As
         <p className="small muted">{note}</p>
       </div>
       <QuestionText question={question} />
-      {error && <ErrorNote error={error} sandbox={id} retry={lastAnswer && (() => onAnswer(lastAnswer))} />}
-      <fieldset disabled={isRunning}>
-        <Answers question={question} onAnswer={onAnswer} />
+      <TaskError task={task} sandbox={id} />
+      <fieldset disabled={task.isRunning}>
+        <Answers question={question} words={words} setWords={setWords} onAnswer={onAnswer} />
       </fieldset>
     </section>
   );

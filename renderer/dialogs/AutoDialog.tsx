@@ -1,92 +1,204 @@
 import { type ReactElement, useState } from 'react';
-import { messageOf } from '../../shared/model/errors';
-import { baseName } from '../../shared/model/repo-path';
-import { parseTerms } from '../../shared/model/terms';
-import type { AutoRepo } from '../../shared/protocol/app-api';
-import { plainLine } from '../../shared/text/plain-text';
-import { autoNotes } from '../../shared/view/auto-notes';
+import type { ErrorCode } from '../../shared/model/errors';
+import { parseTerms, type TypedTerms } from '../../shared/model/terms';
+import type { AppResult } from '../../shared/protocol/app-api';
+import { formatDuration } from '../../shared/text/quantities';
+import { autoNotes, type AutoTerms } from '../../shared/view/auto-notes';
 import type { HandoffPreview } from '../../shared/view/handoff-views';
-import { call } from '../bridge';
-import { ErrorNote } from '../components/ErrorNote';
-import { Checkbox } from '../components/fields';
-import { useApp } from '../stores/app';
+import { call, callWithoutReply } from '../bridge';
+import { ErrorNote, Warnings } from '../components/ErrorNote';
+import { Checkbox, TextField } from '../components/fields';
+import { MessageText } from '../components/MessageText';
+import { useApp, useRepoNames } from '../stores/app';
+import { useDraft } from '../stores/drafts';
 import { closeModal } from '../stores/navigation';
 import { showToast } from '../stores/toasts';
 import { useTask } from '../use-task';
+import { areTermsValid } from '../validation';
 import { CancelButton, Dialog } from './Dialog';
-import { type HandoffChoices, HandoffForm, usePreview } from './HandoffForm';
+import { HandoffForm, Progress } from './HandoffForm';
+import { RehearsalResult } from './RehearseDialog';
+import { useProposal } from './use-proposal';
+
+/** These may well be over by the time the lid closes, so they don't keep a repo from being protected. */
+const PASSING_OBSTACLES: ErrorCode[] = ['host_unreachable', 'host_full', 'quota_reached', 'rate_limited', 'busy'];
+
+type Options = Pick<AppResult<'previewAuto'>, 'takeover' | 'autoReturn' | 'prompt'>;
+
+function Agreement({
+  preview,
+  typed,
+  options,
+}: {
+  preview: HandoffPreview;
+  typed: TypedTerms;
+  options: AutoTerms;
+}): ReactElement {
+  const { budget = preview.budgetUsd, deadline = preview.deadlineSeconds * 1000 } = areTermsValid(typed)
+    ? parseTerms(typed)
+    : {};
+  const { main, more } = autoNotes({ ...preview, budgetUsd: budget, deadlineSeconds: deadline / 1000 }, options);
+  const list = (label: string, notes: string[]): ReactElement => (
+    <ul className="bullets" aria-label={label}>
+      {notes.map((note) => (
+        <li key={note}>
+          <MessageText text={note} />
+        </li>
+      ))}
+    </ul>
+  );
+  return (
+    <div>
+      {list('What you agree to', main)}
+      <details>
+        <summary>The details</summary>
+        {list('The details', more)}
+      </details>
+    </div>
+  );
+}
+
+function Protected({
+  name,
+  rehearsal,
+  warnings,
+}: {
+  name: string;
+  rehearsal: AppResult<'rehearse'>;
+  warnings: string[];
+}): ReactElement {
+  const done = (
+    <button className="button primary" data-initial-focus>
+      Done
+    </button>
+  );
+  return (
+    <Dialog
+      title={`Automatic handoff is on in ${name}`}
+      about="The rehearsal started the agent on the host."
+      footer={done}
+      onClose={closeModal}
+      onSubmit={closeModal}
+    >
+      <Warnings texts={warnings} />
+      <RehearsalResult result={rehearsal} />
+    </Dialog>
+  );
+}
 
 export function AutoDialog({ repo }: { repo: string }): ReactElement {
-  const dailyBudget = useApp(({ defaults }) => defaults?.dailyBudget ?? null);
+  const defaults = useApp((state) => state.defaults);
+  const agreedHost = useApp(({ autoRepos }) => autoRepos.find((auto) => auto.repo === repo)?.host);
+  const name = useRepoNames()(repo);
   // Only what the user touches is sent. The rest stays as it was agreed, which is what the preview shows.
-  const [choices, setChoices] = useState<HandoffChoices>({ terms: {}, trustsRepo: false });
-  const [changedOptions, setChangedOptions] = useState<Partial<Pick<AutoRepo, 'takeover' | 'autoReturn'>>>({});
-  const { proposal, needsYes, showNewRules } = usePreview(choices, (previewed) =>
-    call('previewAuto', { repo, ...previewed }),
-  );
-  const { takeover = 'silence', autoReturn = false, isOn } = proposal.value ?? {};
-  const options = { takeover, autoReturn, ...changedOptions };
-  const { isRunning, error, run } = useTask();
-  const submit = (): void =>
-    run(async () => {
-      const warnings = await call('turnAutoOn', { repo, ...changedOptions, ...choices }).catch(showNewRules);
-      if (warnings.length > 0)
-        showToast({
-          title: 'Automatic handoff is on, in part',
-          body: warnings.join('\n'),
-          sandbox: null,
-          offers: null,
-        });
-      closeModal();
-    });
-  const notesFor = (preview: HandoffPreview): string[] => {
-    try {
-      const { budget: budgetUsd = preview.budgetUsd, deadline = preview.deadlineSeconds * 1000 } = parseTerms(
-        choices.terms,
-      );
-      return autoNotes({ ...preview, budgetUsd, deadlineSeconds: deadline / 1000 }, { ...options, dailyBudget });
-    } catch (failure) {
-      return [messageOf(failure)];
-    }
+  const [changed, setChanged] = useDraft<Partial<Options>>(`auto options ${repo}`, {});
+  const form = useProposal({
+    draftKey: `auto ${repo}`,
+    automatic: { agreedHost },
+    load: (previewed) => call('previewAuto', { repo, ...previewed }),
+  });
+  const [wantsRehearsal, setWantsRehearsal] = useState(true);
+  const [outcome, setOutcome] = useState<{ rehearsal: AppResult<'rehearse'>; warnings: string[] }>();
+  const task = useTask();
+  if (outcome) return <Protected name={name} {...outcome} />;
+
+  const {
+    preview,
+    obstacles = [],
+    isOn,
+    takeover = 'silence',
+    autoReturn = false,
+    prompt = '',
+  } = form.proposal.value ?? {};
+  const options = { takeover, autoReturn, prompt, ...changed };
+  const rehearses = wantsRehearsal && !isOn && obstacles.length === 0;
+  const forgetDrafts = (): void => {
+    form.forgetDraft();
+    setChanged(undefined);
   };
+  const turnOn = async (): Promise<void> => {
+    const { host, terms, trustsRepo } = form.request;
+    const rehearsal = rehearses && (await call('rehearse', { repo, host, terms, trustsRepo, command: '' }));
+    const warnings = await call('turnAutoOn', { repo, ...changed, ...form.request }).catch(form.showNewRules);
+    forgetDrafts();
+    if (rehearsal) return setOutcome({ rehearsal, warnings });
+    if (warnings.length > 0) showToast({ title: 'Automatic handoff is on, in part', body: warnings.join('\n') });
+    closeModal();
+  };
+  const close = (): void => (task.isRunning ? callWithoutReply('cancel', { id: repo }) : closeModal());
+  const cancel = (): void => {
+    if (!task.isRunning) forgetDrafts();
+    close();
+  };
+  const isReady = form.isComplete && obstacles.every(({ code }) => PASSING_OBSTACLES.includes(code));
   const footer = (
     <>
-      <CancelButton onClick={closeModal} />
-      <button className="button primary" disabled={isRunning || needsYes || proposal.isLoading || !proposal.value}>
+      <div className="grow clipped" role="status">
+        {task.isRunning && <Progress subject={repo} />}
+        {!task.isRunning && preview && !isOn && obstacles.length === 0 && (
+          <Checkbox value={wantsRehearsal} onChange={setWantsRehearsal}>
+            Rehearse it on {preview.host} first
+          </Checkbox>
+        )}
+      </div>
+      <CancelButton onClick={cancel} />
+      <button className="button primary" disabled={task.isRunning || !isReady}>
         {isOn ? 'Save' : 'Turn on'}
       </button>
     </>
   );
+  const isNight =
+    !isOn &&
+    defaults !== null &&
+    form.choices.terms.deadline === undefined &&
+    defaults.deadline !== (preview?.deadlineSeconds ?? 0) * 1000;
   return (
     <Dialog
       width="large"
-      title={`Protect ${plainLine(baseName(repo))}`}
+      title={`Protect ${name}`}
+      isLoaded={preview !== undefined}
       footer={footer}
-      onClose={closeModal}
-      onSubmit={submit}
+      task={task}
+      onClose={close}
+      onSubmit={() => task.run(turnOn)}
     >
-      {error && <ErrorNote error={error} retry={submit} />}
-      {proposal.value && (
-        <ul className="bullets" aria-label="What you agree to">
-          {notesFor(proposal.value.preview).map((note) => (
-            <li key={note}>{note}</li>
-          ))}
-        </ul>
+      {task.error && <ErrorNote error={task.error} />}
+      {preview && (
+        <Agreement
+          preview={preview}
+          typed={form.request.terms}
+          options={{ ...options, dailyBudget: defaults?.dailyBudget ?? null }}
+        />
       )}
-      <HandoffForm proposal={proposal} choices={choices} onChange={setChoices} offersLocal={false}>
-        <Checkbox
-          value={options.takeover === 'silence'}
-          onChange={(onSilence) => setChangedOptions({ ...changedOptions, takeover: onSilence ? 'silence' : 'sleep' })}
+      <fieldset className="stack" disabled={task.isRunning}>
+        <HandoffForm
+          form={form}
+          deadlineHint={
+            isNight
+              ? `A night. Your default of ${formatDuration(defaults.deadline)} is for handoffs by hand.`
+              : undefined
+          }
         >
-          Take over when this computer goes silent, too
-        </Checkbox>
-        <Checkbox
-          value={options.autoReturn}
-          onChange={(isTicked) => setChangedOptions({ ...changedOptions, autoReturn: isTicked })}
-        >
-          Bring finished work home by itself
-        </Checkbox>
-      </HandoffForm>
+          <TextField
+            label="What the agent is told when it has moved"
+            placeholder="Carry on with the task"
+            value={options.prompt}
+            onChange={(typed) => setChanged({ ...changed, prompt: typed })}
+          />
+          <Checkbox
+            value={options.takeover === 'silence'}
+            onChange={(onSilence) => setChanged({ ...changed, takeover: onSilence ? 'silence' : 'sleep' })}
+          >
+            Take over when this computer goes silent, too
+          </Checkbox>
+          <Checkbox
+            value={options.autoReturn}
+            onChange={(isTicked) => setChanged({ ...changed, autoReturn: isTicked })}
+          >
+            Bring finished work home by itself
+          </Checkbox>
+        </HandoffForm>
+      </fieldset>
     </Dialog>
   );
 }

@@ -1,7 +1,6 @@
 import type { ReactElement, ReactNode } from 'react';
 import { planOf } from '../../shared/model/agents';
 import { isOnPlan } from '../../shared/model/payment';
-import type { FileChange } from '../../shared/model/tree';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatBytes, listSome, plural } from '../../shared/text/quantities';
 import type { HandoffPreview } from '../../shared/view/handoff-views';
@@ -9,22 +8,13 @@ import { describePushTarget } from '../../shared/view/push-view';
 import { questionSummary } from '../../shared/view/question-text';
 import { sessionLabel } from '../../shared/view/session-names';
 import { describePrograms, hasMissingProgram, nameOfItem, summarizeCarried } from '../../shared/view/setup-text';
+import { forWindow } from '../../shared/view/window-text';
 import { openLink } from '../bridge';
+import { ChangeMark, FilePath } from '../components/FilePath';
 import { SetupGaps } from './SetupGaps';
 
 const MOST_LISTED = 200;
 const LONGEST_QUESTION_SHOWN = 120;
-
-/** A reason may end by naming a flag in brackets, such as "(--include sends it)", which is of no use in a window. */
-const withoutFlagHint = (reason: string): string => reason.replace(/ \(--.*\)/, '');
-
-export function ChangeMark({ change }: Pick<FileChange, 'change'>): ReactElement {
-  return (
-    <abbr className={`change-mark ${change}`} title={change}>
-      {change[0]?.toUpperCase()}
-    </abbr>
-  );
-}
 
 function FileList<T extends { path: string }>({
   label,
@@ -95,7 +85,7 @@ export function HandoffContents({ preview }: { preview: HandoffPreview }): React
         <FileList label="Files that move" files={moves}>
           {({ path, change }) => (
             <>
-              <ChangeMark change={change} /> <span className="path">{plainLine(path)}</span>
+              <ChangeMark change={change} /> <FilePath path={path} />
             </>
           )}
         </FileList>
@@ -107,8 +97,7 @@ export function HandoffContents({ preview }: { preview: HandoffPreview }): React
         <FileList label="Files that stay" files={staysBehind}>
           {({ path, reason }) => (
             <>
-              <span className="path">{plainLine(path)}</span>{' '}
-              <span className="muted reason">{withoutFlagHint(reason)}</span>
+              <FilePath path={path} /> <span className="muted reason">{forWindow(reason)}</span>
             </>
           )}
         </FileList>

@@ -1,104 +1,109 @@
-import { type ReactElement, useState } from 'react';
+import type { ReactElement } from 'react';
+import type { AgentName } from '../../shared/model/agents';
 import { PROVIDERS } from '../../shared/model/cloud-providers';
-import { messageOf } from '../../shared/model/errors';
-import { baseName } from '../../shared/model/repo-path';
-import { parseTerms } from '../../shared/model/terms';
-import { plainLine } from '../../shared/text/plain-text';
+import { hasCode } from '../../shared/model/errors';
+import { parseTerms, type TypedTerms } from '../../shared/model/terms';
 import { describeMostCost } from '../../shared/view/describe';
-import type { HandoffPreview, SessionView } from '../../shared/view/handoff-views';
+import type { HandoffPreview } from '../../shared/view/handoff-views';
 import { describeAgents, sessionLabel } from '../../shared/view/session-names';
 import { call, callWithoutReply } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
-import { Status } from '../components/Status';
-import { useApp } from '../stores/app';
+import { TextArea } from '../components/fields';
+import { useRepoNames } from '../stores/app';
+import { useDraft } from '../stores/drafts';
 import { closeModal, goTo } from '../stores/navigation';
 import { showToast } from '../stores/toasts';
 import { useTask } from '../use-task';
+import { areTermsValid } from '../validation';
 import { CancelButton, Dialog } from './Dialog';
-import { type HandoffChoices, HandoffForm, usePreview } from './HandoffForm';
+import { HandoffForm, Progress } from './HandoffForm';
+import { useProposal } from './use-proposal';
 
-function describeCostLimit(preview: HandoffPreview, { terms }: HandoffChoices): string {
-  try {
-    const { provider, auth } = preview;
-    const {
-      budget = preview.budgetUsd,
-      deadline = preview.deadlineSeconds * 1000,
-      size = preview.size,
-    } = parseTerms(terms);
-    const usdPerHour = provider ? PROVIDERS[provider].rate(size) : preview.usdPerHour;
-    return describeMostCost({ budgetUsd: budget, deadlineMs: deadline, usdPerHour, provider, auth });
-  } catch (error) {
-    return messageOf(error);
-  }
+function describeCostLimit(preview: HandoffPreview, terms: TypedTerms): string {
+  if (!areTermsValid(terms)) return 'Correct the marked field first.';
+  const { provider, auth } = preview;
+  const {
+    budget = preview.budgetUsd,
+    deadline = preview.deadlineSeconds * 1000,
+    size = preview.size,
+  } = parseTerms(terms);
+  const usdPerHour = provider ? PROVIDERS[provider].rate(size) : preview.usdPerHour;
+  return describeMostCost({ budgetUsd: budget, deadlineMs: deadline, usdPerHour, provider, auth });
 }
 
-export function HandoffDialog({ session: { id, repo, agent } }: { session: SessionView }): ReactElement {
-  const [choices, setChoices] = useState<HandoffChoices>({ terms: {}, trustsRepo: false });
-  const [prompt, setPrompt] = useState('');
-  const target = { repo, agent, session: id };
-  const { proposal, needsYes, showNewRules } = usePreview(choices, (previewed) =>
-    call('previewHandoff', { ...target, ...previewed }),
-  );
-  const { isRunning, error, run } = useTask();
-  const busy = useApp((state) => state.busy[id]);
-  const preview = proposal.value?.preview;
-  const sessions = preview?.sessions ?? [{ agent, sessionId: id }];
-  const submit = (): void =>
-    run(async () => {
-      const sandbox = await call('handOff', { ...target, ...choices, prompt }).catch(showNewRules);
-      const { rehearsalWarnings } = sandbox;
+interface Props {
+  repo: string;
+  agent: AgentName;
+  /** Without one, a new session is started. */
+  session?: string;
+}
+
+export function HandoffDialog(target: Props): ReactElement {
+  const { repo, agent, session } = target;
+  const subject = session ?? repo;
+  const name = useRepoNames()(repo);
+  const [prompt, setPrompt] = useDraft(`prompt ${subject}`, '');
+  const form = useProposal({
+    draftKey: `handoff ${subject}`,
+    load: (previewed) => call('previewHandoff', { ...target, ...previewed }),
+  });
+  const task = useTask();
+  const { preview, obstacles } = form.proposal.value ?? {};
+  const first = { agent, sessionId: session ?? null };
+  const sessions = preview?.sessions ?? [first];
+  const handOff = async (): Promise<void> => {
+    try {
+      const { id, rehearsalWarnings } = await call('handOff', { ...target, ...form.request, prompt });
       if (rehearsalWarnings.length > 0)
-        showToast({
-          title: 'Handed off, with differences',
-          body: rehearsalWarnings.join('\n'),
-          sandbox: null,
-          offers: null,
-        });
-      goTo({ name: 'sandbox', id: sandbox.id });
-    });
-  const cancel = (): void => (isRunning ? callWithoutReply('cancel', { id }) : closeModal());
+        showToast({ title: 'Handed off, with differences', body: rehearsalWarnings.join('\n') });
+      goTo({ name: 'sandbox', id });
+      form.forgetDraft();
+      setPrompt(undefined);
+    } catch (error) {
+      if (!hasCode(error, 'cancelled')) form.showNewRules(error);
+      showToast({ title: 'Cancelled. Nothing has moved.', body: '' });
+      closeModal();
+    }
+  };
+  const cancel = (): void => (task.isRunning ? callWithoutReply('cancel', { id: subject }) : closeModal());
+  const isReady = form.isComplete && obstacles?.length === 0 && (session !== undefined || prompt.trim() !== '');
   const footer = (
     <>
       <div className="grow clipped" role="status">
-        {isRunning ? (
-          <Status tone="busy" text={plainLine(`${busy?.doing ?? 'Checking'}… ${busy?.detail ?? ''}`)} />
-        ) : (
-          preview && describeCostLimit(preview, choices)
-        )}
+        {task.isRunning ? <Progress subject={subject} /> : preview && describeCostLimit(preview, form.request.terms)}
       </div>
       <CancelButton onClick={cancel} />
-      <button
-        className="button primary"
-        disabled={isRunning || needsYes || proposal.isLoading || proposal.value?.obstacles.length !== 0}
-      >
-        Hand off
+      <button className="button primary" disabled={task.isRunning || !isReady}>
+        {session ? 'Hand off' : 'Start it'}
       </button>
     </>
+  );
+  const moves = sessions.length > 1 ? 'are ended here, and go on in one' : 'is ended here, and goes on in a';
+  const instruction = (
+    <TextArea
+      label={
+        session ? `Next instruction${sessions.length > 1 ? ` to ${sessionLabel(sessions, first)}` : ''}` : 'The task'
+      }
+      placeholder={session && 'Carry on with the task'}
+      data-initial-focus
+      value={prompt}
+      onChange={setPrompt}
+    />
   );
   return (
     <Dialog
       width="large"
-      title={`Hand off ${plainLine(baseName(repo))}`}
-      about={`${describeAgents(sessions)} ${sessions.length > 1 ? 'are ended here, and go on in one' : 'is ended here, and goes on in a'} sandbox.${preview ? ` Approvals: ${preview.approvals}.` : ''}`}
+      title={session ? `Hand off ${name}` : `New session in ${name}`}
+      about={`${describeAgents(sessions)} ${session ? moves : 'starts in a'} sandbox.${preview ? ` Approvals: ${preview.approvals}.` : ''}`}
+      isLoaded={preview !== undefined}
       footer={footer}
+      task={task}
       onClose={cancel}
-      onSubmit={submit}
+      onSubmit={() => task.run(handOff)}
     >
-      {error && <ErrorNote error={error} retry={submit} />}
-      <fieldset className="stack" disabled={isRunning}>
-        <HandoffForm proposal={proposal} choices={choices} onChange={setChoices} offersLocal>
-          <label className="field">
-            <span>
-              Next instruction{sessions.length > 1 && ` to ${sessionLabel(sessions, { agent, sessionId: id })}`}
-            </span>
-            <textarea
-              rows={2}
-              placeholder="Carry on with the task"
-              value={prompt}
-              onChange={(event) => setPrompt(event.target.value)}
-            />
-          </label>
-        </HandoffForm>
+      {task.error && <ErrorNote error={task.error} />}
+      <fieldset className="stack" disabled={task.isRunning}>
+        <HandoffForm form={form} first={instruction} />
       </fieldset>
     </Dialog>
   );

@@ -1,122 +1,89 @@
-import { type ReactElement, type ReactNode, useState } from 'react';
-import { hasCode } from '../../shared/model/errors';
-import { hostFacts } from '../../shared/model/host';
+import type { ReactElement, ReactNode } from 'react';
 import { isOnPlan, PLATFORM_TITLES } from '../../shared/model/payment';
-import type { TypedTerms } from '../../shared/model/terms';
-import type { HandoffProposal } from '../../shared/protocol/app-api';
 import { isEnvFile } from '../../shared/rules/file-kinds';
 import { plainLine } from '../../shared/text/plain-text';
-import { rulesBeyond } from '../../shared/view/setup-text';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
-import { Status } from '../components/Status';
+import { Status, Waiting } from '../components/Status';
 import { TermsFields } from '../components/TermsFields';
 import { Checkbox, SelectField } from '../components/fields';
 import { useApp } from '../stores/app';
-import { type Loaded, useLoaded } from '../use-task';
-import { useTypedPush } from '../use-typed-push';
 import { HandoffContents } from './HandoffContents';
 import { DroppedRules } from './SetupGaps';
+import type { ProposalForm } from './use-proposal';
 
-export interface HandoffChoices {
-  host?: string;
-  terms: TypedTerms;
-  trustsRepo: boolean;
-  /** The rules that the user has agreed to go without. */
-  droppedRules?: string[];
+function HostField({ form: { choices, hosts, proposal, change } }: { form: ProposalForm }): ReactElement {
+  const host = choices.host ?? proposal.value?.preview.host ?? '';
+  return (
+    <SelectField
+      label="Host"
+      value={host}
+      onChange={(name) => change({ host: name })}
+      options={[...(host ? [] : ['']), ...hosts.map(({ name }) => name)].map((name) => [name, name || 'Choose one'])}
+    />
+  );
 }
 
-interface Previewed<Proposal> {
-  proposal: Loaded<Proposal>;
-  /** A rule would be dropped, and the user has not agreed to that. */
-  needsYes: boolean;
-  /** For `catch`. If the action found another rule that would be dropped, the preview is loaded again to show it. */
-  showNewRules: (error: unknown) => never;
-}
-
-/** Loads the preview, and again when a choice changes what it lists, or the terms are changed elsewhere. */
-export function usePreview<Proposal extends HandoffProposal>(
-  choices: HandoffChoices,
-  load: (previewed: Omit<HandoffChoices, 'droppedRules'>) => Promise<Proposal>,
-): Previewed<Proposal> {
-  const { host, trustsRepo, terms, droppedRules = [] } = choices;
-  // The network can cut a hook off. It is previewed only once it has been submitted, since a half-typed one is an error.
-  const [network, setNetwork] = useState<Pick<TypedTerms, 'network' | 'allow'>>({});
-  const { push, isTyping } = useTypedPush(terms.push);
-  const previewed = {
-    host,
-    trustsRepo,
-    terms: { includeEnv: terms.includeEnv, size: terms.size, auth: terms.auth, push, ...network },
-  };
-  const key = useApp(({ defaults, autoRepos }) => JSON.stringify([previewed, defaults, autoRepos]));
-  const proposal = useLoaded(() => load(previewed), key);
-  return {
-    // The user must see which repo would be pushed to.
-    proposal: { ...proposal, isLoading: proposal.isLoading || isTyping },
-    needsYes: rulesBeyond(proposal.value?.preview.gaps ?? [], droppedRules).length > 0,
-    showNewRules(error) {
-      if (hasCode(error, 'needs_confirmation')) {
-        setNetwork({ network: terms.network, allow: terms.allow });
-        proposal.reload();
-      }
-      throw error;
-    },
-  };
+/** What is being done under `subject` right now, for a dialog's footer. */
+export function Progress({ subject }: { subject: string }): ReactElement {
+  const busy = useApp((state) => state.busy[subject]);
+  return <Status tone="busy" text={plainLine(`${busy?.doing ?? 'Checking'}… ${busy?.detail ?? ''}`)} />;
 }
 
 interface Props {
-  proposal: Loaded<HandoffProposal>;
-  choices: HandoffChoices;
-  onChange: (choices: HandoffChoices) => void;
-  offersLocal: boolean;
-  children: ReactNode;
+  form: ProposalForm;
+  deadlineHint?: string;
+  /** The dialog's own fields, before and after the terms. */
+  first?: ReactNode;
+  children?: ReactNode;
 }
 
-/** The preview and, next to it, the terms: for a handoff and for turning automatic handoff on. */
-export function HandoffForm({ proposal, choices, onChange, offersLocal, children }: Props): ReactElement {
-  const hosts = useApp((state) => state.hosts).filter((host) => offersLocal || hostFacts(host).outlivesSleep);
-  const set = (patch: Partial<HandoffChoices>): void => onChange({ ...choices, ...patch });
-  if (proposal.error) return <ErrorNote error={proposal.error} retry={proposal.reload} />;
+/** The preview and, next to it, the terms. */
+export function HandoffForm({ form, deadlineHint, first, children }: Props): ReactElement {
+  const { proposal, choices, change, hosts } = form;
+  const failure = proposal.error && <ErrorNote error={proposal.error} retry={proposal.reload} />;
   if (!proposal.value)
-    return (
-      <div className="waiting">
-        <Status tone="busy" text="Looking at the repo and the host" />
-      </div>
+    return failure ? (
+      <>
+        {failure}
+        {hosts.length > 1 && <HostField form={form} />}
+        {Object.keys(choices.terms).length > 0 && (
+          <div className="actions start">
+            <button type="button" className="button" onClick={form.forgetDraft}>
+              Use the usual terms
+            </button>
+          </div>
+        )}
+      </>
+    ) : (
+      <Waiting text="Looking at the repo and the host" />
     );
-  const { preview, repoExtras, obstacles } = proposal.value;
-  const { size, budgetUsd: budget, network } = preview;
-  const host = choices.host ?? preview.host ?? '';
+  const { preview, terms, repoExtras, obstacles } = proposal.value;
   const offersPlan = isOnPlan(preview) || hosts.some(({ logins }) => logins?.length);
   const hasEnvFiles = [...preview.staysBehind, ...preview.moves].some(({ path }) => isEnvFile(path));
   return (
     <>
+      {failure}
       {obstacles.map((error) => (
         <ErrorNote key={error.code} error={error} retry={proposal.reload} />
       ))}
       <DroppedRules
         gaps={preview.gaps}
         agreed={choices.droppedRules ?? []}
-        onChange={(droppedRules) => set({ droppedRules })}
+        onChange={(droppedRules) => change({ droppedRules })}
       />
       <div className="columns">
         <HandoffContents preview={preview} />
         <div className="stack">
+          {first}
           <div className="grid">
             <div className={offersPlan ? undefined : 'wide'}>
-              <SelectField
-                label="Host"
-                value={host}
-                onChange={(name) => set({ host: name })}
-                options={[...(host ? [] : ['']), ...hosts.map(({ name }) => name)].map((name) => [
-                  name,
-                  name || 'Choose one',
-                ])}
-              />
+              <HostField form={form} />
             </div>
             {offersPlan && (
               <SelectField
                 label="Who pays"
                 value={choices.terms.auth ?? preview.auth}
-                onChange={(auth) => set({ terms: { ...choices.terms, auth } })}
+                onChange={(auth) => change({ terms: { ...choices.terms, auth } })}
                 options={[
                   ['key', preview.platform ? PLATFORM_TITLES[preview.platform.name] : 'My API key'],
                   ['login', 'My plan'],
@@ -124,30 +91,23 @@ export function HandoffForm({ proposal, choices, onChange, offersLocal, children
               />
             )}
             <TermsFields
-              defaults={{
-                size,
-                budget,
-                deadline: preview.deadlineSeconds * 1000,
-                patience: preview.patienceSeconds && preview.patienceSeconds * 1000,
-                network: network.mode,
-                push: preview.push?.branches,
-                allow: network.allow,
-              }}
+              defaults={{ ...terms, network: preview.network.mode, allow: preview.network.allow }}
               typed={choices.terms}
-              onChange={(terms) => set({ terms })}
+              deadlineHint={deadlineHint}
+              onChange={(typed) => change({ terms: typed })}
             />
           </div>
           {children}
           {hasEnvFiles && (
             <Checkbox
               value={choices.terms.includeEnv ?? preview.moves.some(({ path }) => isEnvFile(path))}
-              onChange={(includeEnv) => set({ terms: { ...choices.terms, includeEnv } })}
+              onChange={(includeEnv) => change({ terms: { ...choices.terms, includeEnv } })}
             >
               Send .env files too
             </Checkbox>
           )}
           {repoExtras.length > 0 && (
-            <Checkbox value={choices.trustsRepo} onChange={(trustsRepo) => set({ trustsRepo })}>
+            <Checkbox value={choices.trustsRepo} onChange={(trustsRepo) => change({ trustsRepo })}>
               Grant what this repo’s .lidhop.json asks for: {plainLine(repoExtras.join('; '))}
             </Checkbox>
           )}

@@ -1,138 +1,106 @@
 import { type ReactElement, useState } from 'react';
-import { baseName } from '../../shared/model/repo-path';
-import type { Strategy } from '../../shared/rules/return-plan';
-import { plainLine } from '../../shared/text/plain-text';
-import { listSome, plural } from '../../shared/text/quantities';
-import type { SandboxView } from '../../shared/view/views';
+import { isOutOfReach } from '../../shared/model/errors';
+import { plural } from '../../shared/text/quantities';
 import type { ReturnResult } from '../../shared/view/return-views';
+import type { SandboxView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { ErrorNote, Warnings } from '../components/ErrorNote';
-import { MessageText } from '../components/MessageText';
-import { Status } from '../components/Status';
-import { TextField } from '../components/fields';
-import { useApp } from '../stores/app';
-import { closeModal } from '../stores/navigation';
-import { dismissAbout } from '../stores/toasts';
+import { Checkbox, TextField } from '../components/fields';
+import { Status, Waiting } from '../components/Status';
+import { Summaries } from '../components/Summaries';
+import { type ReturnChoices, ReturnReview, StrategyChoice } from '../review/ReturnReview';
+import { useApp, useRepoNames } from '../stores/app';
+import { closeModal, withDialogLocked } from '../stores/navigation';
 import { useLoaded, useTask } from '../use-task';
-import { Changes } from './Changes';
 import { CancelButton, Dialog } from './Dialog';
 import { ReturnResultDialog } from './ReturnResultDialog';
 
-function StrategyChoice({
-  conflicts,
-  strategy,
-  onChange,
-}: {
-  conflicts: string[];
-  strategy: Strategy;
-  onChange: (strategy: Strategy) => void;
-}): ReactElement {
-  const options: [Strategy, string, string][] = [
-    [
-      'auto',
-      'Merge',
-      conflicts.length > 0
-        ? `Leaves conflicts in ${plainLine(listSome(conflicts, 3))}.`
-        : 'Both sides’ changes join cleanly.',
-    ],
-    ['theirs', 'Take the sandbox’s', 'Its version of every file that it changed.'],
-    ['branch', 'Keep aside', 'Your files stay as they are. In a git repo, the work goes on a branch.'],
-  ];
-  return (
-    <fieldset className="choices">
-      <legend>The repo has changed here since the handoff</legend>
-      {options.map(([value, title, about]) => (
-        <label key={value} className={value === strategy ? 'chosen' : undefined}>
-          <input type="radio" name="strategy" checked={value === strategy} onChange={() => onChange(value)} />
-          <span>
-            <strong>{title}</strong> <span className="small muted block">{about}</span>
-          </span>
-        </label>
-      ))}
-    </fieldset>
-  );
+function describePlan({ id, files, commits }: ReturnResult): string {
+  return `${id} changed ${plural(files.length, 'file')}${commits > 0 ? `, and made ${plural(commits, 'commit')}` : ''}.`;
 }
 
 export function ReturnDialog({ view }: { view: SandboxView }): ReactElement {
   const { id } = view;
-  const name = plainLine(baseName(view.repo));
+  const name = useRepoNames()(view.repo);
   const [folder, setFolder] = useState('');
-  const [strategy, setStrategy] = useState<Strategy>('auto');
+  const [offline, setOffline] = useState(false);
+  const [keep, setKeep] = useState(false);
+  const [choices, setChoices] = useState<ReturnChoices>({ strategy: 'auto', picks: new Map() });
   const [result, setResult] = useState<ReturnResult>();
-  const review = useLoaded(() => {
-    dismissAbout(id);
-    return call('previewReturn', { id, folder });
-  });
-  const { isRunning, error, run } = useTask();
+  const review = useLoaded(() => call('previewReturn', { id, folder, offline }), String(offline));
+  const task = useTask();
   const busy = useApp((state) => state.busy[id]?.doing);
   if (result) return <ReturnResultDialog result={result} name={name} repo={view.repo} />;
 
-  const plan = review.isLoading ? undefined : review.value;
+  const plan = review.isLoading || review.error ? undefined : review.value;
   const needsFolder = review.error?.code === 'repo_missing';
   const submit = (): void => {
     if (!plan) return review.reload();
-    const request = { id, folder, strategy: plan.applied ? 'auto' : strategy, accepted: plan.warningKeys };
-    run(() => call('bringBack', request).then(setResult));
+    const { strategy } = choices;
+    const picks = [...choices.picks].filter(([path]) => strategy === 'auto' && plan.conflicts.includes(path));
+    const request = { id, folder, offline, keep, strategy, picks, accepted: plan.warningKeys };
+    task.run(() => withDialogLocked(() => call('bringBack', request)).then(setResult));
   };
-  const isWorking = view.state === 'running' && view.overallState === 'working';
+  const lookAgain = (): void => {
+    task.clearError();
+    review.reload();
+  };
+  const isWorking = !offline && view.state === 'running' && view.overallState === 'working';
+  const offersLastCheckpoint = !offline && !plan && (isOutOfReach(review.error) || view.state === 'unreachable');
   const footer = (
     <>
       <div className="grow muted" role="status">
-        {isRunning ? (
-          <Status tone="busy" text={`${busy ?? 'Bringing it back'}…`} />
-        ) : (
+        {task.isRunning && <Status tone="busy" text={`${busy ?? 'Bringing it back'}… You can undo it afterwards.`} />}
+        {!task.isRunning &&
           plan &&
           (isWorking
             ? 'An agent is still working. This ends it, and takes its latest changes too.'
-            : 'Nothing has been applied yet, and a return can be undone.')
-        )}
+            : 'Nothing has been applied yet, and a return can be undone.')}
       </div>
-      <CancelButton onClick={closeModal} />
-      <button className="button primary" disabled={isRunning || (!plan && !needsFolder)}>
-        {needsFolder ? 'Use this folder' : 'Bring back'}
-      </button>
+      {plan && !task.isRunning && !offline && view.state === 'running' && (
+        <Checkbox value={keep} onChange={setKeep}>
+          Leave the sandbox up
+        </Checkbox>
+      )}
+      <CancelButton disabled={task.isRunning} onClick={closeModal} />
+      {offersLastCheckpoint ? (
+        <button key="offline" type="button" className="button primary" onClick={() => setOffline(true)}>
+          Use the last checkpoint
+        </button>
+      ) : (
+        <button className="button primary" disabled={task.isRunning || (!plan && !needsFolder)}>
+          {needsFolder ? 'Use this folder' : 'Bring back'}
+        </button>
+      )}
     </>
   );
   return (
     <Dialog
-      width="large"
+      width={plan?.files.length ? 'full' : 'large'}
       title={`Bring back ${name}`}
-      about={
-        plan &&
-        `${id} changed ${plural(plan.files.length, 'file')}${plan.commits > 0 ? `, and made ${plural(plan.commits, 'commit')}` : ''}.`
-      }
+      about={plan && describePlan(plan)}
+      isLoaded={!review.isLoading}
       footer={footer}
       onClose={closeModal}
       onSubmit={submit}
     >
-      {review.isLoading && (
-        <div className="waiting">
-          <Status tone="busy" text="Fetching the work" />
-        </div>
-      )}
-      {review.error && (
-        <ErrorNote
-          error={needsFolder ? { ...review.error, hint: 'Name the folder of its clone here.' } : review.error}
-          retry={review.reload}
-        />
-      )}
+      {review.isLoading && <Waiting text={offline ? 'Reading the last checkpoint' : 'Fetching the work'} />}
+      {review.error && <ErrorNote error={review.error} retry={needsFolder ? undefined : review.reload} />}
       {needsFolder && <TextField label="Folder" placeholder="~/code/project" value={folder} onChange={setFolder} />}
-      {error && <ErrorNote error={error} retry={() => run(() => Promise.resolve(review.reload()))} />}
+      {task.error && <ErrorNote error={task.error} retry={lookAgain} />}
       {plan && (
-        <>
-          {plan.summary && (
-            <blockquote aria-label="The agent’s summary" tabIndex={0}>
-              <MessageText text={plan.summary} />
-            </blockquote>
-          )}
+        <fieldset className="stack review" disabled={task.isRunning}>
+          <Summaries sessions={plan.sessions} />
           <Warnings texts={plan.warnings} />
           {plan.files.length > 0 ? (
-            <Changes id={id} files={plan.files} conflicts={plan.conflicts} />
+            <>
+              <StrategyChoice plan={plan} choices={choices} onChange={setChoices} />
+              <ReturnReview plan={plan} choices={choices} onChange={setChoices} />
+            </>
           ) : (
             <p className="empty">No file has changed. The conversation still comes home.</p>
           )}
-          {!plan.applied && <StrategyChoice conflicts={plan.conflicts} strategy={strategy} onChange={setStrategy} />}
-        </>
+        </fieldset>
       )}
     </Dialog>
   );

@@ -12,9 +12,10 @@ import { CancelButton, Dialog } from './Dialog';
 
 const LONGEST_QUESTION_SHOWN = 200;
 
-function describeOutcome({ home, applied }: ReturnResult): string {
+function describeOutcome({ home, applied, conflicts }: ReturnResult): string {
+  if (conflicts.length > 0) return 'back, with conflicts';
   if (home) return 'home';
-  return applied ? 'partly home' : 'fetched';
+  return applied ? 'partly home' : 'kept aside';
 }
 
 function describeChanges({ applied, branch, files, commits, worktrees }: ReturnResult): string {
@@ -49,6 +50,7 @@ function WayToResume({ result: { id, sessions }, session, onReopen }: SessionPro
         </div>
       )}
       {question && <p>It is still waiting for your answer: {questionSummary(question, LONGEST_QUESTION_SHOWN)}</p>}
+      {session.isFollowed && <p className="muted">It reopens in its own terminal. To open it elsewhere:</p>}
       {localResumeCommand && (
         <p className="muted">You talked to it here too, so there are two conversations. The one in {id}:</p>
       )}
@@ -71,9 +73,10 @@ interface Props {
 
 export function ReturnResultDialog({ result, name, repo }: Props): ReactElement {
   const { id, applied, files, conflicts, refs, sessions } = result;
-  const { error, run } = useTask();
+  const { isRunning, error, run } = useTask();
   const notes = [
     conflicts.length > 0 && `Conflicts, to resolve by hand: ${listSome(conflicts.map(plainLine), 20)}.`,
+    applied && result.branch && `The sandbox’s side is also on the branch ${result.branch}.`,
     ...result.otherResumeCommands.map((command) => `Another conversation from there is kept: \`${command}\``),
     ...result.warnings,
   ];
@@ -83,8 +86,14 @@ export function ReturnResultDialog({ result, name, repo }: Props): ReactElement 
         <CancelButton text="Undo" onClick={() => openModal({ name: 'undo', repo, sandbox: id })} />
       )}
       <span className="grow" />
-      <CancelButton text="Done" onClick={closeModal} />
-      {sessions.length === 1 && <button className="button primary">Reopen in a terminal</button>}
+      <button type="button" className="button" data-initial-focus onClick={closeModal}>
+        Done
+      </button>
+      {sessions.length === 1 && !sessions[0]?.isFollowed && (
+        <button className="button primary" disabled={isRunning}>
+          Reopen in a terminal
+        </button>
+      )}
     </>
   );
   return (

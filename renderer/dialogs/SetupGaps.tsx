@@ -31,9 +31,7 @@ function Gap({ gap }: { gap: SetupGap }): ReactElement {
 export function SetupGaps({ preview }: { preview: HandoffPreview }): ReactElement | null {
   const gaps = preview.gaps.filter(({ isRule }) => !isRule);
   const lacksProgram = hasMissingProgram(preview.programs);
-  const variables = describeMissingVariables(preview.missingVariables).map((sentence) =>
-    sentence.replace('--include-env', '“Send .env files too”'),
-  );
+  const variables = describeMissingVariables(preview.missingVariables);
   if (gaps.length === 0 && !lacksProgram && variables.length === 0) return null;
   return (
     <div>
@@ -44,11 +42,16 @@ export function SetupGaps({ preview }: { preview: HandoffPreview }): ReactElemen
         ))}
         {lacksProgram && (
           <li>
-            {describePrograms(preview.programs, preview.sessions.length)} <span className="muted">{INSTALL_FIX}</span>
+            {describePrograms(preview.programs, preview.sessions.length)}{' '}
+            <span className="muted">
+              <MessageText text={INSTALL_FIX} />
+            </span>
           </li>
         )}
         {variables.map((sentence) => (
-          <li key={sentence}>{plainLine(sentence)}</li>
+          <li key={sentence}>
+            <MessageText text={plainLine(sentence)} />
+          </li>
         ))}
       </ul>
     </div>

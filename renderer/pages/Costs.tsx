@@ -1,16 +1,31 @@
-import { type ReactElement, useState } from 'react';
-import { formatCost, formatEstimate, totalUsd } from '../../shared/model/cost';
-import { baseName } from '../../shared/model/repo-path';
-import { lastDays, type Spending, totalOf } from '../../shared/model/spending';
+import type { ReactElement } from 'react';
+import { formatCost, formatEstimate } from '../../shared/model/cost';
+import { type CostParts, lastDays, roundedRows, type Spending, sumOfParts } from '../../shared/model/spending';
 import { plainLine } from '../../shared/text/plain-text';
 import { formatUsd } from '../../shared/text/quantities';
+import { formatTokens } from '../../shared/view/payment-text';
+import { repoName } from '../../shared/view/repo-names';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
 import { Section } from '../components/Section';
-import { CostBar, describeSplit } from '../components/Spend';
+import { CostBar } from '../components/Spend';
 import { SelectField } from '../components/fields';
 import { useApp, useNow } from '../stores/app';
+import { useDraft } from '../stores/drafts';
 import { useLoaded } from '../use-task';
+
+type Row = Spending & CostParts;
+
+const partsOf = ({ standbyUsd, computeUsd, tokensUsd, estimated }: CostParts): [name: string, amount: string][] => [
+  ['Standby', formatUsd(standbyUsd)],
+  ['Compute', formatUsd(computeUsd)],
+  ['Tokens', formatEstimate(tokensUsd, estimated)],
+];
+
+const describeParts = (total: CostParts): string =>
+  partsOf(total)
+    .map(([name, amount]) => `${amount} ${name.toLowerCase()}`)
+    .join(', ');
 
 const MOST_LABELS = 7;
 const dateOf = (day: string): string =>
@@ -22,14 +37,14 @@ function ceilingOf(usd: number): number {
   return unit * ([2, 4, 6, 8, 10].find((steps) => steps * unit >= usd) ?? 10);
 }
 
-function Chart({ days, rows }: { days: string[]; rows: Spending[] }): ReactElement {
-  const totals = days.map((day) => totalOf(rows.filter((row) => row.day === day)));
-  const maxUsd = ceilingOf(Math.max(...totals.map(totalUsd)));
+function Chart({ days, rows }: { days: string[]; rows: Row[] }): ReactElement {
+  const totals = days.map((day) => sumOfParts(rows.filter((row) => row.day === day)));
+  const maxUsd = ceilingOf(Math.max(...totals.map(({ totalUsd }) => totalUsd)));
   const labelEvery = Math.ceil(days.length / MOST_LABELS);
   return (
     <div className="card">
       <p className="legend small muted">
-        <i className="compute" /> Compute <i className="tokens" /> Tokens
+        <i className="standby" /> Standby <i className="compute" /> Compute <i className="tokens" /> Tokens
       </p>
       <div className="chart small muted">
         <div className="scale" aria-hidden>
@@ -41,7 +56,7 @@ function Chart({ days, rows }: { days: string[]; rows: Spending[] }): ReactEleme
           {totals.map((total, position) => {
             const date = dateOf(days[position] ?? '');
             return (
-              <li key={date} title={`${date}: ${describeSplit(total)}`} aria-label={`${date}: ${describeSplit(total)}`}>
+              <li key={date} title={`${date}: ${describeParts(total)}`} aria-label={`${date}: ${describeParts(total)}`}>
                 <CostBar total={total} maxUsd={maxUsd} />
                 {(days.length - 1 - position) % labelEvery === 0 && <time>{date}</time>}
               </li>
@@ -53,30 +68,38 @@ function Chart({ days, rows }: { days: string[]; rows: Spending[] }): ReactEleme
   );
 }
 
-function Totals({ rows, by }: { rows: Spending[]; by: 'repo' | 'host' }): ReactElement {
-  const groups = [...new Set(rows.map((row) => row[by]))].map((name) => ({
-    name,
-    ...totalOf(rows.filter((row) => row[by] === name)),
-  }));
+function Totals({ rows, by }: { rows: Row[]; by: 'repo' | 'host' }): ReactElement {
+  const names = [...new Set(rows.map((row) => row[by]))];
+  const groups = names.map((name) => ({ name, ...sumOfParts(rows.filter((row) => row[by] === name)) }));
+  const hasPlan = groups.some(({ planTokens }) => planTokens > 0);
   return (
     <Section title={`By ${by}`}>
-      <table>
+      <table className="figures-table">
         <thead>
           <tr>
-            {[by === 'repo' ? 'Repo' : 'Host', 'Compute', 'Tokens', 'Total'].map((title) => (
+            {[
+              by === 'repo' ? 'Repo' : 'Host',
+              ...(hasPlan ? ['Plan tokens'] : []),
+              'Standby',
+              'Compute',
+              'Tokens',
+              'Total',
+            ].map((title) => (
               <th key={title}>{title}</th>
             ))}
           </tr>
         </thead>
         <tbody>
           {groups
-            .sort((a, b) => totalUsd(b) - totalUsd(a))
+            .sort((a, b) => b.totalUsd - a.totalUsd)
             .map((group) => (
               <tr key={group.name}>
-                <td title={group.name}>{plainLine(baseName(group.name))}</td>
-                <td>{formatUsd(group.computeUsd)}</td>
-                <td>{formatEstimate(group.tokensUsd, group.estimated)}</td>
-                <td>{formatCost(group)}</td>
+                <td title={group.name}>{plainLine(repoName(group.name, names))}</td>
+                {hasPlan && <td>{formatTokens(group.planTokens)}</td>}
+                {partsOf(group).map(([part, amount]) => (
+                  <td key={part}>{amount}</td>
+                ))}
+                <td>{formatEstimate(group.totalUsd, group.estimated)}</td>
               </tr>
             ))}
         </tbody>
@@ -86,20 +109,19 @@ function Totals({ rows, by }: { rows: Spending[]; by: 'repo' | 'host' }): ReactE
 }
 
 export function Costs(): ReactElement {
-  const [period, setPeriod] = useState('30');
+  const [period, setPeriod] = useDraft('costs period', '30');
   const spentNow = useApp(({ sandboxes }) => sandboxes.map(({ cost }) => formatCost(cost)).join());
   const { value, error, reload } = useLoaded(() => call('spending', {}), spentNow);
   const days = lastDays(Number(period), useNow());
-  const rows = (value ?? []).filter(({ day }) => days.includes(day));
-  const total = totalOf(rows);
+  const rows = roundedRows((value ?? []).filter(({ day }) => days.includes(day)));
+  const total = sumOfParts(rows);
   return (
     <div className="page">
       <header className="title">
         <div>
           <h1>Costs</h1>
           <p className="muted">
-            <strong className="sum">{formatCost(total)}</strong> {describeSplit(total)}, at list prices
-            {total.estimated && '. ~ marks an estimate, as for a model with no known price'}
+            At list prices{total.estimated && '. ~ marks an estimate, as for a model with no known price'}.
           </p>
         </div>
         <SelectField
@@ -115,13 +137,23 @@ export function Costs(): ReactElement {
       )}
       {rows.length > 0 && (
         <>
+          <dl className="sums">
+            {[
+              ['Total', formatEstimate(total.totalUsd, total.estimated)],
+              ...partsOf(total),
+              ...(total.planTokens > 0 ? [['Tokens on your plan', formatTokens(total.planTokens)]] : []),
+            ].map(([name, amount]) => (
+              <div key={name}>
+                <dt className="small muted">{name}</dt>
+                <dd>{amount}</dd>
+              </div>
+            ))}
+          </dl>
           <Section title="By day">
             <Chart days={days} rows={rows} />
           </Section>
-          <div className="columns">
-            <Totals rows={rows} by="repo" />
-            <Totals rows={rows} by="host" />
-          </div>
+          <Totals rows={rows} by="repo" />
+          <Totals rows={rows} by="host" />
         </>
       )}
     </div>

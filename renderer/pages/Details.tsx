@@ -1,5 +1,5 @@
 import type { ReactElement, ReactNode } from 'react';
-import { formatAllowRule } from '../../shared/model/network-policy';
+import { formatAllowRule, isNamedBy } from '../../shared/model/network-policy';
 import { plainLine, plainText } from '../../shared/text/plain-text';
 import { plural } from '../../shared/text/quantities';
 import { describeNetwork, describeSize, describeVm } from '../../shared/view/describe';
@@ -7,9 +7,9 @@ import { describePushTarget, type PushView } from '../../shared/view/push-view';
 import { describeAge } from '../../shared/view/short-forms';
 import type { SandboxView } from '../../shared/view/views';
 import { call, openLink } from '../bridge';
+import { MessageText } from '../components/MessageText';
 import { Facts, Section } from '../components/Section';
 import { Status } from '../components/Status';
-import { Time } from '../components/Time';
 import { useNow } from '../stores/app';
 import { openModal } from '../stores/navigation';
 import { attempt } from '../stores/toasts';
@@ -57,13 +57,13 @@ function Denied({ view: { id, denied, network, isolation } }: { view: SandboxVie
                 {plural(denial.count, 'time')}, last {describeAge(denial.at, now)}
               </p>
             </div>
-            {network.allow.includes(rule) ? (
+            {isNamedBy(network, denial) ? (
               <Status tone="good" text="allowed" />
             ) : (
               <button
                 className="button"
                 aria-label={`Allow ${plainLine(rule)}`}
-                onClick={() => attempt(() => call('allow', { id, rule }), id)}
+                onClick={() => attempt(() => call('changeNetwork', { id, allow: [rule], remove: [] }), id)}
               >
                 Allow
               </button>
@@ -78,24 +78,21 @@ function Denied({ view: { id, denied, network, isolation } }: { view: SandboxVie
 export function Details({ view }: { view: SandboxView }): ReactElement {
   const { id, checkpointAt, setup } = view;
   const now = useNow();
+  const isThere = view.state !== 'lost' && view.state !== 'unreachable';
   return (
     <div className="columns scrolling">
       <div>
-        <Section title="Timeline">
-          <ol className="timeline">
-            {view.timeline.toReversed().map(({ at, text }, position) => (
-              <li key={position}>
-                <Time at={at} /> {plainLine(text)}
-              </li>
-            ))}
-          </ol>
-        </Section>
         {view.push && <Pushes push={view.push} />}
-        <Section title="Denied network requests">
+        <Section
+          title="Denied network requests"
+          action={
+            <button className="button" disabled={!isThere} onClick={() => openModal({ name: 'network', id })}>
+              Change the network…
+            </button>
+          }
+        >
           <Denied view={view} />
         </Section>
-      </div>
-      <div>
         <Section title="If this sandbox is lost">
           <Facts
             rows={[
@@ -104,19 +101,9 @@ export function Details({ view }: { view: SandboxView }): ReactElement {
               ['Does not', 'Installed packages, running processes, ignored and temporary files'],
             ]}
           />
-          <div className="actions start">
-            <button
-              className="button"
-              disabled={view.state !== 'lost' || view.work !== 'away'}
-              onClick={() => attempt(() => call('control', { id, action: 'recover' }), id)}
-            >
-              Recover
-            </button>
-            <button className="button danger" onClick={() => openModal({ name: 'remove', id })}>
-              Remove…
-            </button>
-          </div>
         </Section>
+      </div>
+      <div>
         <Section title="Sandbox">
           <Facts
             rows={[
@@ -130,11 +117,22 @@ export function Details({ view }: { view: SandboxView }): ReactElement {
               ['Isolation', view.isolation],
               ['VM', describeVm(view)],
               ['Network', plainLine(describeNetwork(view.network, view.plainTcp))],
-              ['Connection', view.unreachableBecause && plainLine(view.unreachableBecause)],
-              ['Rehearsal', view.rehearsalWarnings.length > 0 ? plainText(view.rehearsalWarnings.join(' ')) : null],
+              ['Connection', view.unreachableBecause && <MessageText text={view.unreachableBecause} />],
+              [
+                'Rehearsal',
+                view.rehearsalWarnings.length > 0 && <MessageText text={view.rehearsalWarnings.join(' ')} />,
+              ],
               ['Set-up', setup && (setup.ok ? 'Finished' : <pre>{plainText(setup.output).slice(-600)}</pre>)],
             ]}
           />
+          <div className="actions start">
+            <button className="button" disabled={!isThere} onClick={() => openModal({ name: 'copy', id })}>
+              Copy files…
+            </button>
+            <button className="button danger" onClick={() => openModal({ name: 'remove', id })}>
+              Remove…
+            </button>
+          </div>
         </Section>
       </div>
     </div>

@@ -1,8 +1,8 @@
 import { CornerDownLeft, Undo2 } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { baseName } from '../../shared/model/repo-path';
 import { plainLine } from '../../shared/text/plain-text';
 import { describeEntry, describeFiles } from '../../shared/view/describe-history';
+import { repoName } from '../../shared/view/repo-names';
 import type { HistoryView } from '../../shared/view/return-views';
 import { call } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
@@ -50,7 +50,16 @@ export function History(): ReactElement {
         <p className="empty">No work has come back yet. Bring a sandbox back, and you can undo that here.</p>
       )}
       {value?.map(({ repo, entries }) => (
-        <Section key={repo} title={plainLine(baseName(repo))} about={plainLine(repo)}>
+        <Section
+          key={repo}
+          title={plainLine(
+            repoName(
+              repo,
+              value.map((other) => other.repo),
+            ),
+          )}
+          about={plainLine(repo)}
+        >
           <ul className="list">
             {entries.map((entry, position) => (
               <EntryRow key={entry.id} entry={entry} isLatest={position === 0} />

@@ -1,22 +1,27 @@
 import type { ReactElement } from 'react';
-import { baseName } from '../../shared/model/repo-path';
+import { takeoverIn } from '../../shared/model/timeline';
 import { plainLine } from '../../shared/text/plain-text';
+import { listSome } from '../../shared/text/quantities';
 import {
   askingSessions,
-  canBringBack,
   countdown,
   describeDetails,
   describeProgress,
   describeRetry,
 } from '../../shared/view/describe';
+import { withoutMarkdown } from '../../shared/view/markdown-text';
+import { describeSpent } from '../../shared/view/payment-text';
 import { QUESTION_VERBS, questionSummary } from '../../shared/view/question-text';
 import { describeAgents, sessionLabel } from '../../shared/view/session-names';
 import { describeAge } from '../../shared/view/short-forms';
 import type { SandboxView } from '../../shared/view/views';
-import { Spend } from '../components/Spend';
+import { forWindow } from '../../shared/view/window-text';
+import { ActionButton } from '../components/ActionButton';
 import { Status, toneOf } from '../components/Status';
-import { useApp, useNow } from '../stores/app';
-import { goTo, openModal } from '../stores/navigation';
+import { Time } from '../components/Time';
+import { nextAction } from '../sandbox-actions';
+import { useApp, useNow, useRepoNames, useTitle } from '../stores/app';
+import { goTo } from '../stores/navigation';
 
 const NETWORKS = { open: 'open network', allowlist: 'allowlist', none: 'no network' };
 
@@ -32,46 +37,53 @@ export function describeTroubles(view: SandboxView, now: number): string[] {
   return [`${view.host} can’t be reached. Last seen ${describeAge(view.seenAt, now)}: ${lastProgress}.`];
 }
 
-export function SandboxRow({ view }: { view: SandboxView }): ReactElement {
-  const { id, work } = view;
-  const now = useNow();
-  const busy = useApp((app) => app.busy[id]?.doing);
-  const left = countdown(view, now);
-  const leftBehind = view.partlyHome ? 'Some of its work is still in the sandbox.' : null;
-  const trouble = work === 'away' ? describeTroubles(view, now)[0] : leftBehind;
+/** The latest thing worth knowing, if there is one. */
+function noteOn(view: SandboxView, now: number): string | null {
+  const { work, lastStep, summary, conflicts } = view;
+  if (conflicts.length > 0) return `Conflicts in ${listSome(conflicts, 3)}`;
+  if (work !== 'away') return view.partlyHome ? 'Some of its work is still in the sandbox.' : null;
   const [asking] = view.state === 'unreachable' ? [] : askingSessions(view);
-  const question =
-    asking &&
-    `${sessionLabel(view.sessions, asking)} ${QUESTION_VERBS[asking.question.kind]}: ${questionSummary(asking.question, 200)}`;
+  if (asking)
+    return `${sessionLabel(view.sessions, asking)} ${QUESTION_VERBS[asking.question.kind]}: ${questionSummary(asking.question, 200)}`;
+  const [trouble] = describeTroubles(view, now);
+  if (trouble) return forWindow(trouble);
+  // The last step is a command, unless it is the start of what the agent said.
+  return lastStep && summary?.trim().startsWith(lastStep.replace(/…$/, '')) ? withoutMarkdown(lastStep) : lastStep;
+}
+
+export function SandboxRow({ view }: { view: SandboxView }): ReactElement {
+  const { id } = view;
+  const now = useNow();
+  const title = useTitle(view);
+  const repo = useRepoNames()(view.repo);
+  const busy = useApp((app) => app.busy[id]?.doing);
+  const left = view.overallState === 'done' ? null : countdown(view, now);
+  const note = busy ? `${busy}…` : noteOn(view, now);
   return (
-    <li className="row sandbox">
+    <li className="row sandbox" aria-label={`${repo} ${id}`}>
       <div className="row-text">
         <p className="clipped">
           <button className="stretched" onClick={() => goTo({ name: 'sandbox', id })}>
-            {plainLine(baseName(view.repo))}
-          </button>{' '}
-          <span className="muted">{summarise(view)}</span>
+            {title}
+          </button>
         </p>
-        <p className="small muted clipped">
-          {plainLine(busy ? `${busy}…` : (question ?? trouble ?? view.lastStep ?? id))}
+        <p className="small muted row-facts">
+          <span className="clipped" title={view.repo}>
+            {repo}
+          </span>
+          <span>{id}</span>
+          <Time at={takeoverIn(view.timeline)?.at ?? view.createdAt} />
         </p>
+        {note && <p className="small muted clipped">{plainLine(note.replace(/\s+/g, ' '))}</p>}
       </div>
       <div>
         <Status tone={toneOf(view)} text={describeProgress(view)} />
-        {left && <p className="small muted indented">{left} left</p>}
+        <p className="small muted indented amounts">
+          <span>{describeSpent(view)}</span> {left && <span>{left} left</span>}
+        </p>
       </div>
-      <Spend view={view} />
       <div className="actions">
-        {asking && (
-          <button className="button primary" onClick={() => goTo({ name: 'sandbox', id })}>
-            Answer
-          </button>
-        )}
-        {!asking && canBringBack(view) && (
-          <button className="button" onClick={() => openModal({ name: 'bringBack', id })}>
-            Bring back
-          </button>
-        )}
+        <ActionButton action={nextAction(view)} subject={id} isPrimary={askingSessions(view).length > 0} />
       </div>
     </li>
   );

@@ -1,12 +1,14 @@
 import { Check } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
-import { LOCAL } from '../../shared/model/host';
+import { hostFacts, LOCAL } from '../../shared/model/host';
 import { hasWayToPay } from '../../shared/rules/key-problem';
+import { repoProblem } from '../../shared/rules/protection';
 import { call } from '../bridge';
 import { Section } from '../components/Section';
-import { DesktopSettings } from '../settings/DesktopSettings';
+import { Computer } from '../settings/Computer';
 import { Hosts } from '../settings/Hosts';
 import { Keys } from '../settings/Keys';
+import { Notifications } from '../settings/Notifications';
 import { Plans } from '../settings/Plans';
 import { Repos } from '../settings/Repos';
 import { useApp } from '../stores/app';
@@ -48,7 +50,7 @@ function Step({
 }
 
 export function Welcome(): ReactElement {
-  const { hosts, keys, autoRepos, desktop } = useApp();
+  const { hosts, keys, autoRepos, notifyTargets } = useApp();
   const defaultHost = hosts.find((host) => host.default);
   return (
     <div className="page narrow">
@@ -60,8 +62,8 @@ export function Welcome(): ReactElement {
       </header>
       <Step
         number={1}
-        isDone={defaultHost !== undefined}
-        title="Add a host"
+        isDone={defaultHost !== undefined && hostFacts(defaultHost).outlivesSleep}
+        title="Pick a server"
         about="Any Linux server that you can reach with SSH, where Lidhop needs no root. Or a cloud account."
       >
         <Hosts showsLocal={defaultHost?.name === LOCAL} />
@@ -81,16 +83,31 @@ export function Welcome(): ReactElement {
         about="Sign in to your plan on your server, or save an API key. One of them is enough."
       >
         <Plans />
-        <Keys />
+        <Keys isBrief />
       </Step>
       <Step
         number={3}
-        isDone={autoRepos.length > 0}
-        title="Choose the repos to protect"
-        about="A working agent in these moves by itself when this computer sleeps."
+        isDone={autoRepos.some((auto) => !repoProblem(auto, { hosts, keys }))}
+        title="Protect a repo"
+        about="Lidhop rehearses it on the server first. A working agent there then moves by itself when this computer sleeps."
       >
         <Repos />
-        {desktop && <DesktopSettings desktop={desktop} />}
+      </Step>
+      <Step
+        number={4}
+        isDone={notifyTargets.length > 0}
+        title="Add your phone, if you like"
+        about="With this computer off, you then hear of questions and results, and answer by a button."
+      >
+        <Notifications />
+      </Step>
+      <Step
+        number={5}
+        isDone={false}
+        title="Make it part of your day, if you like"
+        about="All of this is also in Settings."
+      >
+        <Computer />
       </Step>
       <div className="actions">
         <button className="button primary" onClick={() => goTo({ name: 'overview' })}>

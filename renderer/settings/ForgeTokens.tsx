@@ -1,23 +1,31 @@
-import { type ReactElement, useState } from 'react';
+import type { ReactElement } from 'react';
 import { plainLine } from '../../shared/text/plain-text';
 import type { ForgeTokenView } from '../../shared/view/views';
 import { call } from '../bridge';
-import { ErrorNote } from '../components/ErrorNote';
+import { TaskError } from '../components/ErrorNote';
 import { Form, TextField } from '../components/fields';
 import { useApp } from '../stores/app';
+import { useSecretDraft } from '../stores/drafts';
 import { showToast } from '../stores/toasts';
 import { useTask } from '../use-task';
-import { KeySummary } from './KeySummary';
+import { blameKeyField, KeySummary, useLastUrl } from './KeySummary';
+
+const LABELS = { key: 'Access token', url: 'Forge’s URL' };
 
 /** Without `saved`, the row adds a token. */
 function TokenRow({ saved }: { saved?: ForgeTokenView }): ReactElement {
   // The field is emptied as soon as its token is saved, and no token is ever sent back.
-  const [typed, setTyped] = useState<{ token: string; baseUrl: string } | null>(null);
-  const { isRunning, error, run } = useTask();
+  const [typed, setTyped] = useSecretDraft<{ token: string; baseUrl: string } | null>(
+    `token ${saved?.baseUrl ?? ''}`,
+    null,
+  );
+  const { url, remember } = useLastUrl('forge', saved);
+  const task = useTask();
+  const { isRunning, run } = task;
   const name = saved ? plainLine(saved.baseUrl) : 'Git forge';
   const save = async (fields: NonNullable<typeof typed>): Promise<void> => {
     const { warning } = await call('setForgeToken', fields);
-    if (warning) showToast({ title: 'The token is saved', body: warning, sandbox: null, offers: null });
+    if (warning) showToast({ title: 'The token is saved', body: warning });
     setTyped(null);
   };
   return (
@@ -31,36 +39,39 @@ function TokenRow({ saved }: { saved?: ForgeTokenView }): ReactElement {
         }}
         isChecking={isRunning}
         isEditing={typed !== null}
-        onToggle={() => setTyped(typed ? null : { token: '', baseUrl: saved?.baseUrl ?? 'https://github.com' })}
-        onRemove={() => saved && run(() => call('removeForgeToken', { baseUrl: saved.baseUrl }))}
+        onToggle={() => setTyped(typed ? null : { token: '', baseUrl: url || 'https://github.com' })}
+        remove={() => call('removeForgeToken', { baseUrl: url }).then(remember)}
       />
       {typed && (
-        <Form className="below inline" onSubmit={() => run(() => save(typed))}>
-          {!saved && (
+        <Form
+          className="below stack"
+          task={task}
+          blame={(error) => blameKeyField(error, LABELS)}
+          onSubmit={() => run(() => save(typed))}
+        >
+          <div className="inline">
+            {!saved && (
+              <TextField
+                label={LABELS.url}
+                required
+                value={typed.baseUrl}
+                onChange={(baseUrl) => setTyped({ ...typed, baseUrl })}
+              />
+            )}
             <TextField
-              label="Forge’s URL"
+              label={LABELS.key}
+              type="password"
+              autoFocus
               required
-              value={typed.baseUrl}
-              onChange={(baseUrl) => setTyped({ ...typed, baseUrl })}
+              value={typed.token}
+              onChange={(token) => setTyped({ ...typed, token })}
             />
-          )}
-          <TextField
-            label="Access token"
-            type="password"
-            autoFocus
-            required
-            value={typed.token}
-            onChange={(token) => setTyped({ ...typed, token })}
-          />
-          <button className="button primary" disabled={isRunning}>
-            Save
-          </button>
+            <button className="button primary" disabled={isRunning}>
+              Save
+            </button>
+          </div>
+          <TaskError task={task} />
         </Form>
-      )}
-      {error && (
-        <div className="below">
-          <ErrorNote error={{ ...error, code: 'internal' }} />
-        </div>
       )}
     </li>
   );

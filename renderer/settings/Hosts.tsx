@@ -1,39 +1,92 @@
 import { type ReactElement, useState } from 'react';
 import { describePlace, hostFacts, isServer, LOCAL, needsAccountKey } from '../../shared/model/host';
 import type { Check } from '../../shared/protocol/calls';
+import { isFixedBySetup } from '../../shared/rules/host-setup';
 import { plainLine } from '../../shared/text/plain-text';
-import { formatUsd } from '../../shared/text/quantities';
+import { formatUsd, listSome } from '../../shared/text/quantities';
 import type { HostView } from '../../shared/view/views';
 import { call } from '../bridge';
 import { Checks } from '../components/Checks';
-import { ErrorNote } from '../components/ErrorNote';
-import { Status } from '../components/Status';
+import { RowError, TaskError } from '../components/ErrorNote';
+import { Status, StatusIcon } from '../components/Status';
 import { Checkbox, Form, TextField } from '../components/fields';
-import { useApp } from '../stores/app';
+import { useApp, useRepoNames } from '../stores/app';
+import { useDraft, useSecretDraft } from '../stores/drafts';
 import { useTask } from '../use-task';
-import { AddHost } from './AddHost';
+import { HostForm } from './HostForm';
+import { RemoveButton } from './RemoveButton';
+
+function RemoveHost({ host }: { host: HostView }): ReactElement {
+  const { name } = host;
+  const nameOf = useRepoNames();
+  const repos = useApp((state) => state.autoRepos).filter((auto) => auto.host === name);
+  const consequences = [
+    `Lidhop forgets ${plainLine(describePlace(host))}${needsAccountKey(host) ? ' and its key' : ''}.`,
+    repos.length > 0 &&
+      `Until you choose another host, these are not protected: ${listSome(repos.map(({ repo }) => nameOf(repo)))}.`,
+    isServer(host) && 'Its sandboxes stay on it, and are found again if you add it again.',
+  ];
+  return (
+    <RemoveButton
+      title={`Remove the host ${name}?`}
+      about={consequences.filter(Boolean).join(' ')}
+      insisting={{ codes: ['host_in_use', 'host_unreachable'], action: 'Leave that work there, and remove' }}
+      work={(force) => call('removeHost', { name, force })}
+    />
+  );
+}
+
+function AccountKeyForm({ host, onSaved }: { host: HostView; onSaved: (checks: Check[]) => void }): ReactElement {
+  const [key, setKey] = useSecretDraft(`account key ${host.name}`, '');
+  const task = useTask();
+  const label = `${describePlace(host)} API key`;
+  const save = async (): Promise<void> => {
+    onSaved(await call('logIn', { name: host.name, key }));
+    setKey(undefined);
+  };
+  return (
+    <Form
+      className="below stack"
+      task={task}
+      blame={({ code }) => (code === 'host_unreachable' ? undefined : label)}
+      onSubmit={() => task.run(save)}
+    >
+      <div className="inline">
+        <TextField label={label} type="password" autoFocus required value={key} onChange={setKey} />
+        <button className="button primary">Save</button>
+      </div>
+      <TaskError task={task} />
+    </Form>
+  );
+}
 
 function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] }): ReactElement {
   const { name } = host;
   const [laterChecks, setChecks] = useState<Check[]>();
   const checks = laterChecks ?? firstChecks;
-  const [key, setKey] = useState<string>();
-  const { error, run } = useTask();
+  const [form, setForm] = useDraft<'edit' | 'key' | null>(`host form ${name}`, null);
+  const task = useTask();
   const hasDefault = useApp(({ hosts }) => hosts.some((other) => other.default));
   const busy = useApp((state) => state.busy[`host:${name}`]?.doing);
-  const check = (): Promise<void> => call('checkHost', { name }).then(setChecks);
-  const actions: [text: string, isOffered: boolean, work: () => Promise<unknown>][] = [
-    ['Make default', !host.default, () => call('setDefaultHost', { name })],
-    ['Check', true, check],
-    ['Set up', hostFacts(host).hasStandingMachine, () => call('setUpHost', { name }).then(setChecks)],
-    ['Replace key', needsAccountKey(host), () => Promise.resolve(setKey(key === undefined ? '' : undefined))],
-    ['Remove', name !== LOCAL, () => call('removeHost', { name })],
+  const setUp = (): void => task.run(() => call('setUpHost', { name }).then(setChecks));
+  const toggle = (which: 'edit' | 'key') => (): void => setForm(form === which ? undefined : which);
+  const onSaved = (results: Check[]): void => {
+    setChecks(results);
+    setForm(undefined);
+  };
+  const actions: [text: string, isOffered: boolean, onClick: () => void][] = [
+    ['Make default', !host.default, () => task.run(() => call('setDefaultHost', { name }))],
+    ['Check', true, () => task.run(() => call('checkHost', { name }).then(setChecks))],
+    ['Set up', hostFacts(host).hasStandingMachine, setUp],
+    ['Edit', name !== LOCAL, toggle('edit')],
+    ['Replace key', needsAccountKey(host), toggle('key')],
   ];
+  const lacking = (checks ?? []).filter(isFixedBySetup).map((check) => check.name);
   return (
     <li aria-label={`Host ${name}`}>
-      <div className="row">
+      <div className="row wrapping">
         <div className="row-text">
-          <p>
+          <p className="clipped">
             <strong>{name}</strong> {host.default && <span className="tag">default</span>}
           </p>
           <p className="small muted clipped">
@@ -43,23 +96,32 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
           </p>
         </div>
         <div className="actions">
-          {busy ? (
-            <Status tone="busy" text={busy} />
-          ) : (
-            actions.map(
-              ([text, isOffered, work]) =>
-                isOffered && (
-                  <button key={text} className="button" onClick={() => run(work)}>
-                    {text}
-                  </button>
-                ),
-            )
+          {actions.map(
+            ([text, isOffered, onClick]) =>
+              isOffered && (
+                <button
+                  key={text}
+                  className="button"
+                  aria-disabled={busy !== undefined}
+                  onClick={busy ? undefined : onClick}
+                >
+                  {text}
+                </button>
+              ),
           )}
+          {name !== LOCAL && <RemoveHost host={host} />}
         </div>
       </div>
+      {form === 'edit' && (
+        <HostForm host={host} onSaved={(_, results) => onSaved(results)} onCancel={() => setForm(undefined)} />
+      )}
+      {form === 'key' && <AccountKeyForm host={host} onSaved={onSaved} />}
       {hasDefault && !host.default && hostFacts(host).outlivesSleep && (
         <div className="below">
-          <Checkbox value={host.fallback !== null} onChange={(isOn) => run(() => call('setFallback', { name, isOn }))}>
+          <Checkbox
+            value={host.fallback !== null}
+            onChange={(isOn) => task.run(() => call('setFallback', { name, isOn }))}
+          >
             Use it when the default is unreachable or full{host.fallback !== null && ` (fallback ${host.fallback})`}
           </Checkbox>
         </div>
@@ -68,40 +130,32 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
         <div className="below">
           <Checkbox
             value={hostFacts(host).keepsKeys}
-            onChange={(isOn) => run(() => call('setKeepKeys', { name, isOn }).then(setChecks))}
+            onChange={(isOn) => task.run(() => call('setKeepKeys', { name, isOn }).then(setChecks))}
           >
             Resume by itself after a restart. It then has the API key on its disk while an agent works.
           </Checkbox>
         </div>
       )}
-      {key !== undefined && (
-        <Form
-          className="below inline"
-          onSubmit={() =>
-            run(async () => {
-              setChecks(await call('logIn', { name, key }));
-              setKey(undefined);
-            })
-          }
-        >
-          <TextField
-            label={`${describePlace(host)} API key`}
-            type="password"
-            autoFocus
-            required
-            value={key}
-            onChange={setKey}
-          />
-          <button className="button primary">Save</button>
-        </Form>
+      {busy && task.isRunning && (
+        <div className="below" role="status">
+          <Status tone="busy" text={busy} />
+        </div>
       )}
-      {(error ?? checks) && (
-        <div className="below">
-          {error ? (
-            <ErrorNote error={{ ...error, code: 'internal' }} retry={() => run(check)} />
-          ) : (
-            <Checks checks={checks ?? []} />
+      <RowError task={task} />
+      {!task.error && !busy && checks && checks.length > 0 && (
+        <div className="below stack">
+          {lacking.length > 0 && (
+            <div className="callout attention">
+              <StatusIcon tone="attention" />
+              <div>
+                {name} still needs {listSome(lacking)}. Lidhop installs that in its own folder, without root.
+              </div>
+              <button className="button primary" onClick={setUp}>
+                Prepare {name}
+              </button>
+            </div>
           )}
+          <Checks checks={checks.filter((check) => !isFixedBySetup(check))} />
         </div>
       )}
     </li>
@@ -110,8 +164,13 @@ function HostRow({ host, firstChecks }: { host: HostView; firstChecks?: Check[] 
 
 export function Hosts({ showsLocal }: { showsLocal: boolean }): ReactElement {
   const hosts = useApp((state) => state.hosts).filter((host) => showsLocal || host.name !== LOCAL);
-  const [isAdding, setAdding] = useState(hosts.every((host) => host.name === LOCAL));
+  const hasNone = hosts.every((host) => host.name === LOCAL);
+  const [isAdding, setAdding] = useDraft('adding a host', false);
   const [added, setAdded] = useState<{ name: string; checks: Check[] }>();
+  const onSaved = (name: string, checks: Check[]): void => {
+    setAdded({ name, checks });
+    setAdding(undefined);
+  };
   return (
     <>
       {hosts.length > 0 && (
@@ -121,13 +180,8 @@ export function Hosts({ showsLocal }: { showsLocal: boolean }): ReactElement {
           ))}
         </ul>
       )}
-      {isAdding ? (
-        <AddHost
-          onAdded={(name, checks) => {
-            setAdded({ name, checks });
-            setAdding(false);
-          }}
-        />
+      {isAdding || hasNone ? (
+        <HostForm onSaved={onSaved} onCancel={hasNone ? undefined : () => setAdding(undefined)} />
       ) : (
         <div className="actions start">
           <button className="button" onClick={() => setAdding(true)}>

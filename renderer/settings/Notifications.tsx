@@ -4,13 +4,16 @@ import type { Check } from '../../shared/protocol/calls';
 import { plainLine } from '../../shared/text/plain-text';
 import { call } from '../bridge';
 import { Checks } from '../components/Checks';
-import { ErrorNote } from '../components/ErrorNote';
+import { RowError, TaskError } from '../components/ErrorNote';
 import { Checkbox, Form, TextField } from '../components/fields';
+import { MessageText } from '../components/MessageText';
 import { Status } from '../components/Status';
 import { useApp } from '../stores/app';
+import { useSecretDraft } from '../stores/drafts';
 import { showToast } from '../stores/toasts';
 import { useTask } from '../use-task';
 import { NtfyTopic } from './NtfyTopic';
+import { RemoveButton } from './RemoveButton';
 
 type Kind = NotifyTargetView['kind'];
 interface Added {
@@ -27,12 +30,13 @@ function TargetRow({ target, added }: { target: NotifyTargetView; added?: Added 
   const { name, kind, service, server, titlesOnly } = target;
   const [isTopicToggled, setTopicToggled] = useState(false);
   const [checks, setChecks] = useState<Check[]>();
-  const { isRunning, error, run } = useTask();
+  const task = useTask();
+  const { isRunning, run } = task;
   const showsTopic = kind === 'ntfy' && isTopicToggled === (added === undefined);
   const test = (): Promise<void> => call('testNotifyTarget', { name }).then(setChecks);
   async function remove(): Promise<void> {
     const { warnings } = await call('removeNotifyTarget', { name });
-    for (const body of warnings) showToast({ title: `${name} is removed`, body, sandbox: null, offers: null });
+    for (const body of warnings) showToast({ title: `${name} is removed`, body });
   }
   return (
     <li aria-label={`Notifications to ${name}`}>
@@ -54,9 +58,11 @@ function TargetRow({ target, added }: { target: NotifyTargetView; added?: Added 
           <button className="button" disabled={isRunning} onClick={() => run(test)}>
             Send a test
           </button>
-          <button className="button" disabled={isRunning} onClick={() => run(remove)}>
-            Remove
-          </button>
+          <RemoveButton
+            title={`Stop the notifications to ${name}?`}
+            about="Running sandboxes stop sending there too, and Lidhop forgets its address."
+            work={remove}
+          />
         </div>
       </div>
       {showsTopic && (
@@ -66,12 +72,13 @@ function TargetRow({ target, added }: { target: NotifyTargetView; added?: Added 
       )}
       {added?.warnings.map((warning) => (
         <p key={warning} className="below small muted">
-          {plainLine(warning)}
+          <MessageText text={warning} />
         </p>
       ))}
-      {(error ?? checks) && (
+      <RowError task={task} />
+      {checks && !task.error && (
         <div className="below">
-          {error ? <ErrorNote error={{ ...error, code: 'internal' }} /> : <Checks checks={checks ?? []} />}
+          <Checks checks={checks} />
         </div>
       )}
     </li>
@@ -79,13 +86,20 @@ function TargetRow({ target, added }: { target: NotifyTargetView; added?: Added 
 }
 
 function AddTarget({ kind, onClose }: { kind: Kind; onClose: (added?: Added) => void }): ReactElement {
-  const [typed, setTyped] = useState({ url: '', token: '', titlesOnly: false });
-  const { isRunning, error, run } = useTask();
+  const [typed, setTyped] = useSecretDraft(`notify ${kind}`, { url: '', token: '', titlesOnly: false });
+  const task = useTask();
+  const { isRunning, run } = task;
+  const close = (added?: Added): void => {
+    setTyped(undefined);
+    onClose(added);
+  };
   return (
     <Form
       className="card stack"
       label="Add notifications"
-      onSubmit={() => run(() => call('addNotifyTarget', { kind, ...typed }).then(onClose))}
+      task={task}
+      blame={({ code }) => (code === 'usage' ? URL_FIELDS[kind].label : undefined)}
+      onSubmit={() => run(() => call('addNotifyTarget', { kind, ...typed }).then(close))}
     >
       <div className="fields">
         <TextField {...URL_FIELDS[kind]} autoFocus value={typed.url} onChange={(url) => setTyped({ ...typed, url })} />
@@ -100,9 +114,9 @@ function AddTarget({ kind, onClose }: { kind: Kind; onClose: (added?: Added) => 
         Send titles only
       </Checkbox>
       <p className="small muted">{describeWhatIsSent(typed.titlesOnly)}</p>
-      {error && <ErrorNote error={{ ...error, code: 'internal' }} />}
+      <TaskError task={task} />
       <div className="actions">
-        <button type="button" className="button" onClick={() => onClose()}>
+        <button type="button" className="button" onClick={() => close()}>
           Cancel
         </button>
         <button className="button primary" disabled={isRunning}>
@@ -115,7 +129,7 @@ function AddTarget({ kind, onClose }: { kind: Kind; onClose: (added?: Added) => 
 
 export function Notifications(): ReactElement {
   const targets = useApp(({ notifyTargets }) => notifyTargets);
-  const [adding, setAdding] = useState<Kind>();
+  const [adding, setAdding] = useSecretDraft<Kind | null>('adding notifications', null);
   const [added, setAdded] = useState<Added>();
   return (
     <>

@@ -21,7 +21,7 @@ function linkFor(phone: Phone, { href, host, pathname, protocol }: URL): string 
 export function NtfyTopic({ name }: { name: string }): ReactElement | null {
   const { value, error, reload } = useLoaded(() => call('ntfyTopicUrl', { name }), name);
   const [phone, setPhone] = useState<Phone>('iphone');
-  if (error) return <ErrorNote error={{ ...error, code: 'internal' }} retry={reload} />;
+  if (error) return <ErrorNote error={error} retry={reload} />;
   if (value === undefined) return null;
   const url = new URL(value);
   return (

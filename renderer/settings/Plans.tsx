@@ -1,6 +1,5 @@
 import { type ReactElement, useState } from 'react';
 import { AGENT_TITLES, type AgentName, AGENTS, planOf } from '../../shared/model/agents';
-import { type ErrorCode, hasCode } from '../../shared/model/errors';
 import { hostFacts, isServer } from '../../shared/model/host';
 import { isOnPlan } from '../../shared/model/payment';
 import type { HostView } from '../../shared/view/views';
@@ -9,20 +8,16 @@ import { RowError } from '../components/ErrorNote';
 import { Checkbox } from '../components/fields';
 import { useApp } from '../stores/app';
 import { useTask } from '../use-task';
+import { RemoveButton } from './RemoveButton';
 import { SignIn } from './SignIn';
-
-const HINTS: Partial<Record<ErrorCode, string>> = {
-  login_failed: 'Nothing has changed. Sign in again, and paste the whole code.',
-  host_in_use: 'Stop that first.',
-  agent_missing: 'Press “Set up” beside the host first.',
-};
 
 function PlanRow({ host, agent }: { host: HostView; agent: AgentName }): ReactElement {
   const { name } = host;
   const { title, termsUrl } = planOf(agent);
   const isSignedIn = host.logins?.includes(agent) === true;
   const [signIn, setSignIn] = useState<{ pane: string; printed: string }>();
-  const { isRunning, error, run } = useTask();
+  const task = useTask();
+  const { isRunning, run } = task;
   const start = async (): Promise<void> => {
     const pane = crypto.randomUUID();
     setSignIn({ pane, printed: '' });
@@ -32,8 +27,8 @@ function PlanRow({ host, agent }: { host: HostView; agent: AgentName }): ReactEl
     });
     try {
       await call('signIn', { name, agent, pane });
-    } catch (failure) {
-      if (!hasCode(failure, 'cancelled')) throw failure;
+      // With no key, there is nothing to choose between.
+      if (useApp.getState().keys.length === 0) await call('setHostAuth', { name, auth: 'login' });
     } finally {
       stopListening();
       setSignIn(undefined);
@@ -67,22 +62,26 @@ function PlanRow({ host, agent }: { host: HostView; agent: AgentName }): ReactEl
             </button>
           )}
           {isSignedIn && !signIn && (
-            <button className="button" disabled={isRunning} onClick={() => run(() => call('signOut', { name, agent }))}>
-              Sign out
-            </button>
+            <RemoveButton
+              action="Sign out"
+              title={`Sign out of your ${title} on ${name}?`}
+              about="No sandbox there can use your plan until you sign in again."
+              insisting={{ codes: ['host_in_use'], action: 'Sign out anyway' }}
+              work={(force) => call('signOut', { name, agent, force })}
+            />
           )}
         </div>
       </div>
       {signIn && <SignIn {...signIn} />}
-      <RowError error={error} hints={HINTS} />
+      <RowError task={task} />
     </li>
   );
 }
 
 function UsesPlan({ host }: { host: HostView }): ReactElement {
-  const { error, run } = useTask();
+  const task = useTask();
   const choose = (isOn: boolean): void =>
-    run(() => call('setHostAuth', { name: host.name, auth: isOn ? 'login' : 'key' }));
+    task.run(() => call('setHostAuth', { name: host.name, auth: isOn ? 'login' : 'key' }));
   return (
     <li>
       <div className="row">
@@ -90,7 +89,7 @@ function UsesPlan({ host }: { host: HostView }): ReactElement {
           Handoffs to {host.name} use my plan, in place of an API key. A protected repo keeps what you agreed for it.
         </Checkbox>
       </div>
-      <RowError error={error} hints={HINTS} />
+      <RowError task={task} />
     </li>
   );
 }

@@ -1,21 +1,57 @@
 import { create } from 'zustand';
+import { createJSONStorage, persist } from 'zustand/middleware';
 import type { SessionView } from '../../shared/view/handoff-views';
 
+export const TAB_NAMES = ['Agent', 'Changes', 'Timeline', 'Shell', 'Details'] as const;
+export type TabName = (typeof TAB_NAMES)[number];
+
+export type SettingsSection = 'hosts' | 'keys' | 'plan' | 'repos' | 'defaults';
+
 export type Page =
-  { name: 'overview' | 'history' | 'costs' | 'settings' | 'welcome' } | { name: 'sandbox'; id: string };
+  | { name: 'overview' | 'notices' | 'history' | 'costs' | 'welcome' }
+  | { name: 'settings'; section?: SettingsSection }
+  | { name: 'sandbox'; id: string; tab?: TabName };
+
+export type SandboxModal = 'bringBack' | 'extend' | 'raiseBudget' | 'remove' | 'network' | 'copy' | 'recover';
 
 export type Modal =
   | { name: 'handOff'; session: SessionView }
-  | { name: 'auto'; repo: string }
+  | { name: 'newSession'; repo?: string }
+  | { name: 'auto' | 'rehearse' | 'selfHandoff'; repo: string }
   /** Undoes an entry in the repo's history, or a sandbox's last return. */
   | { name: 'undo'; repo: string; entry?: string; sandbox?: string }
-  | { name: 'bringBack' | 'extend' | 'remove'; id: string };
+  | { name: SandboxModal; id: string };
 
-export const useNavigation = create<{ page: Page; modal: Modal | null }>(() => ({
-  page: { name: 'overview' },
-  modal: null,
-}));
+interface Navigation {
+  /** Null until the app has said whether this is a first run. */
+  page: Page | null;
+  modal: Modal | null;
+  /** The open dialog is doing something that can't be stopped, and whose outcome the user must see. */
+  isLocked: boolean;
+}
 
-export const goTo = (page: Page): void => useNavigation.setState({ page, modal: null });
-export const openModal = (modal: Modal): void => useNavigation.setState({ modal });
-export const closeModal = (): void => useNavigation.setState({ modal: null });
+/** A reload comes back to the same page. */
+export const useNavigation = create<Navigation>()(
+  persist((): Navigation => ({ page: null, modal: null, isLocked: false }), {
+    name: 'page',
+    storage: createJSONStorage(() => sessionStorage),
+    partialize: ({ page }) => ({ page }),
+  }),
+);
+
+function navigate(to: Partial<Navigation>): void {
+  if (!useNavigation.getState().isLocked) useNavigation.setState(to);
+}
+
+export const goTo = (page: Page): void => navigate({ page, modal: null });
+export const openModal = (modal: Modal): void => navigate({ modal });
+export const closeModal = (): void => navigate({ modal: null });
+
+export async function withDialogLocked<T>(work: () => Promise<T>): Promise<T> {
+  useNavigation.setState({ isLocked: true });
+  try {
+    return await work();
+  } finally {
+    useNavigation.setState({ isLocked: false });
+  }
+}

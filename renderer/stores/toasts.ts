@@ -1,67 +1,50 @@
 import { create } from 'zustand';
 import { type ErrorReport, reportOf } from '../../shared/model/errors';
-import { askingSessions } from '../../shared/view/describe';
-import type { Notice } from '../../shared/view/notice';
-import type { SandboxView } from '../../shared/view/views';
 
-export interface Toast extends Notice {
+/** What came of something that the user did in this window. The app's own notices are in its state. */
+export interface Toast {
   number: number;
+  title: string;
+  body: string;
+  sandbox?: string;
   error?: ErrorReport;
   retry?: () => void;
 }
 
-const MOST_SHOWN = 3;
-const SHOWN_MS = 8000;
+/** A toast with a title alone is read at a glance, and goes by itself. */
+const GLANCE_MS = 6000;
 let count = 0;
 
 export const useToasts = create<{ toasts: Toast[] }>(() => ({ toasts: [] }));
 
-export const dismiss = (number: number): void =>
-  useToasts.setState(({ toasts }) => ({ toasts: toasts.filter((toast) => toast.number !== number) }));
+const keepOnly = (test: (toast: Toast) => boolean): void =>
+  useToasts.setState(({ toasts }) => ({ toasts: toasts.filter(test) }));
 
-/** A toast replaces any earlier one about the same sandbox. A toast with a button stays until it is dismissed. */
+export const dismiss = (number: number): void => keepOnly((toast) => toast.number !== number);
+
+/** A failure is no longer news once the user tries something else with its sandbox. */
+export const dismissFailuresOf = (id: string): void => keepOnly(({ sandbox, error }) => sandbox !== id || !error);
+
 export function showToast(toast: Omit<Toast, 'number'>): void {
   count++;
   const number = count;
-  const others = useToasts.getState().toasts.filter(({ sandbox }) => sandbox === null || sandbox !== toast.sandbox);
-  useToasts.setState({ toasts: [...others, { ...toast, number }].slice(-MOST_SHOWN) });
-  if (!toast.offers && !toast.error) setTimeout(() => dismiss(number), SHOWN_MS);
-}
-
-export const dismissAbout = (id: string): void =>
-  useToasts.setState(({ toasts }) => ({ toasts: toasts.filter(({ sandbox }) => sandbox !== id) }));
-
-/** A sandbox's own page shows its question, whose buttons a toast could cover. */
-export const dismissQuestionOf = (id: string): void =>
-  useToasts.setState(({ toasts }) => ({
-    toasts: toasts.filter(({ sandbox, offers }) => sandbox !== id || offers !== 'answer'),
-  }));
-
-/** A question can be answered from anywhere, and its toast then has nothing left to offer. */
-export function dismissAnswered(sandboxes: readonly SandboxView[]): void {
-  for (const { number, sandbox, offers } of useToasts.getState().toasts)
-    if (offers === 'answer' && !sandboxes.some((view) => view.id === sandbox && askingSessions(view).length > 0))
-      dismiss(number);
+  keepOnly(({ title, body }) => title !== toast.title || body !== toast.body);
+  useToasts.setState(({ toasts }) => ({ toasts: [{ ...toast, number }, ...toasts] }));
+  if (toast.body === '' && !toast.error) setTimeout(() => dismiss(number), GLANCE_MS);
 }
 
 /** Runs an action, and shows its failure, or the list of notes that it returns, as a toast. */
-export function attempt(action: () => Promise<unknown>, sandbox: string | null = null): void {
+export function attempt(action: () => Promise<unknown>, sandbox?: string): void {
+  if (sandbox) dismissFailuresOf(sandbox);
   action().then(
     (notes) => {
       if (Array.isArray(notes) && notes.length > 0)
-        showToast({ title: sandbox ?? 'Note', body: notes.join('\n'), sandbox, offers: null });
+        showToast({ title: sandbox ?? 'Note', body: notes.join('\n'), sandbox });
     },
     (failure: unknown) => {
       const error = reportOf(failure);
       if (error.code !== 'cancelled')
-        showToast({
-          title: error.message,
-          body: '',
-          sandbox,
-          offers: null,
-          error,
-          retry: () => attempt(action, sandbox),
-        });
+        showToast({ title: error.message, body: error.hint, sandbox, error, retry: () => attempt(action, sandbox) });
     },
   );
 }

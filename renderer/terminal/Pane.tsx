@@ -28,11 +28,13 @@ interface Props {
 
 const NAMES = { log: 'Agent log', agent: 'Agent terminal', shell: 'Shell terminal' };
 
+const LINK_TONES = { connecting: 'busy', live: 'good', reconnecting: 'busy', ended: 'quiet' } as const;
+
 export function Pane({ id, sessionId, kind, onEnd, children }: Props): ReactElement {
   const screen = useRef<HTMLDivElement>(null);
   const searchBox = useRef<HTMLInputElement>(null);
   const session = useRef<TerminalSession>(null);
-  const [link, setLink] = useState<'connecting' | 'live' | 'reconnecting' | ErrorReport>('connecting');
+  const [link, setLink] = useState<'connecting' | 'live' | 'reconnecting' | 'ended' | ErrorReport>('connecting');
   const [hasNoMatch, setHasNoMatch] = useState(false);
   const [retries, setRetries] = useState(0);
   const ended = useEffectEvent(() => onEnd?.());
@@ -51,7 +53,9 @@ export function Pane({ id, sessionId, kind, onEnd, children }: Props): ReactElem
     );
     opened.ended.then(
       () => {
-        if (isOpen) ended();
+        if (!isOpen) return;
+        setLink('ended');
+        ended();
       },
       (error: unknown) => {
         if (isOpen) setLink(reportOf(error));
@@ -73,7 +77,7 @@ export function Pane({ id, sessionId, kind, onEnd, children }: Props): ReactElem
     <section className="pane" aria-label={NAMES[kind]}>
       <div className="pane-bar">
         <div className="grow clipped" role="status">
-          {typeof link === 'string' && <Status tone={link === 'live' ? 'good' : 'busy'} text={link} />}
+          {typeof link === 'string' && <Status tone={LINK_TONES[link]} text={link} />}
           {kind !== 'log' && <span className="small muted">Ctrl+] frees the keyboard</span>}
         </div>
         <label className="search-box">
@@ -98,7 +102,8 @@ export function Pane({ id, sessionId, kind, onEnd, children }: Props): ReactElem
         </button>
         {children}
       </div>
-      {typeof link !== 'string' && (
+      {/* The page says so above, with its button. */}
+      {typeof link !== 'string' && link.code !== 'sandbox_lost' && (
         <ErrorNote
           error={link}
           sandbox={id}

@@ -67,6 +67,24 @@ export function totalUsd(cost: Omit<Cost, 'estimated'>): number {
   return cost.computeUsd + cost.tokensUsd;
 }
 
+/** Rounds amounts to whole cents so that they still add up to their rounded total. None moves by a cent or more. */
+export function inCents(amounts: readonly number[]): number[] {
+  const centsUpTo = (sum: number): number => Math.round(Number(sum.toFixed(2)) * 100);
+  let sum = 0;
+  return amounts.map((usd) => {
+    const before = centsUpTo(sum);
+    sum += usd;
+    return (centsUpTo(sum) - before) / 100;
+  });
+}
+
+/** The parts as they are shown beside their total. One that is too small to get a cent still shows that it is there. */
+export function shownParts(cost: Cost): Cost {
+  const [computeUsd = 0, tokensUsd = 0] = inCents([cost.computeUsd, cost.tokensUsd]);
+  const orTrace = (rounded: number, exact: number): number => rounded || Math.min(exact, 0.001);
+  return { ...cost, computeUsd: orTrace(computeUsd, cost.computeUsd), tokensUsd: orTrace(tokensUsd, cost.tokensUsd) };
+}
+
 /** An estimate is marked with a tilde wherever it is shown. */
 export const formatEstimate = (usd: number, isEstimate: boolean): string => `${isEstimate ? '~' : ''}${formatUsd(usd)}`;
 

@@ -75,6 +75,7 @@ export const ERROR_HINTS = {
   repo_missing: 'Run `lidhop back ID` inside the repo’s new folder, or in a clone of it.',
   nothing_to_undo: '`lidhop history` lists what `lidhop undo --to ENTRY` can go back to.',
   too_large: 'Raise it under "limits" in settings.json, or ignore the large files in .gitignore.',
+  no_terminal: 'Open a terminal yourself, and resume the session there.',
   no_such_file: 'Check the path.',
   bad_checkpoint: 'Nothing was applied. Try again; `lidhop cp` can fetch single files.',
   store_damaged: 'Run `lidhop doctor`. Work that is still in a sandbox is fetched again by `lidhop back`.',

@@ -104,6 +104,16 @@ export function mayResolve(egress: Egress, host: string, port: number | null): b
   return hasRule(egress, port, (rule) => rule === name || matchesWildcard(name)(rule));
 }
 
+/** A policy's rules, with the public registries in place of `@registries`. */
+export const rulesOf = ({ allow }: Pick<NetworkPolicy, 'allow'>): AllowRule[] =>
+  allow.flatMap((rule) =>
+    rule === REGISTRIES ? Object.values(PUBLIC_REGISTRIES).flat().map(ruleForUrl) : parseAllowRule(rule),
+  );
+
+/** Whether one of the policy's rules names this host and port. */
+export const isNamedBy = (policy: NetworkPolicy, { host, port }: AllowRule): boolean =>
+  mayResolve({ mode: 'allowlist', rules: rulesOf(policy), ownAddresses: [] }, host, port);
+
 /** Decides on the address that a name resolved to, since anyone's DNS can point at a private one. */
 export function mayConnect(egress: Egress, host: string, address: string, port: number): boolean {
   if (!mayResolve(egress, host, port)) return false;

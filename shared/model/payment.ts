@@ -38,3 +38,5 @@ export const planFaultSchema = z.object({
   resetsAt: z.number().optional(),
 });
 export type PlanFault = z.infer<typeof planFaultSchema>;
+
+export const totalTokens = ({ input, output, cached }: PlanTokens): number => input + output + cached;

@@ -31,6 +31,10 @@ const homeSessionSchema = z.object({
 });
 export type HomeSession = z.infer<typeof homeSessionSchema>;
 
+/** The conflicts that a return left, and when. */
+export const conflictsSchema = z.object({ at: z.number(), paths: z.array(z.string()) });
+export type Conflicts = z.infer<typeof conflictsSchema>;
+
 /** What this computer has done with a sandbox. Only `transition` in rules/sandbox-record.ts changes it. */
 export const sandboxRecordSchema = z.object({
   id: sandboxIdSchema,
@@ -54,6 +58,9 @@ export const sandboxRecordSchema = z.object({
   consentAt: z.number().optional(),
   /** The names of the environment variables that were passed in. */
   variables: z.array(z.string()),
+  /** The work is fetched and not applied because the user chose that, or undid its return. */
+  isKeptAside: z.boolean().optional(),
+  conflicts: conflictsSchema.optional(),
   /** The checkpoint that came back, and the id that its conversation has here. */
   result: z
     .object({

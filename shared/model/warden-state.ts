@@ -17,6 +17,7 @@ import {
   withEachSession,
 } from './sessions';
 import { MOST_SESSIONS, type Spec, specSchema } from './spec';
+import { timelineEntrySchema } from './timeline';
 import { changedFilesSchema } from './tree';
 
 export const WARDEN_STATE_VERSION = 1;
@@ -118,7 +119,11 @@ export const wardenStateSchema = z.object({
   plainTcp: z.boolean().optional(),
   pushes: pushRecordSchema.optional(),
   /** The latest things that happened to the sandbox itself. */
-  timeline: z.array(z.object({ at: z.number(), text: z.string() })),
+  timeline: z.array(timelineEntrySchema),
+  /** The start of the first instruction that the user gave here. */
+  task: z.string().optional(),
+  /** The time that was left at the last stop, where an extension had made that longer than a new deadline. */
+  extendedLeftMs: z.number().optional(),
   /** An agent shows its own terminal UI, which the user can attach to. */
   interactive: z.boolean(),
   /** Read it with `isWatched`. */
@@ -187,6 +192,9 @@ export function isUp({ state }: { state: string }): boolean {
 export function endOfWork({ deadline, expiresAt = Infinity }: WardenState): number {
   return Math.min(deadline ?? Infinity, expiresAt - SHUTDOWN_MARGIN_MS);
 }
+
+/** How long a stopped sandbox gets when it is started again. */
+export const nextDeadlineMs = ({ spec, extendedLeftMs }: WardenState): number => extendedLeftMs ?? spec.deadlineMs;
 
 /**
  * The time that a working agent has left if its host restarts now. The host's downtime is not taken from it. A VM gets

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { agentSchema, sessionIdSchema } from '../model/agent-schemas';
 import type { ErrorReport } from '../model/errors';
 import { hostNameSchema } from '../model/host';
+import { NETWORK_MODES } from '../model/network-policy';
 import { NOTIFY_KINDS, type NotifyTargetView } from '../model/notify';
 import { authSchema, platformNameSchema } from '../model/payment';
 import { type ListeningPort, portSchema } from '../model/ports';
@@ -10,8 +11,10 @@ import { sandboxIdSchema as id } from '../model/spec';
 import type { Spending } from '../model/spending';
 import { TAKEOVERS, type Terms, typedTermsSchema as terms } from '../model/terms';
 import type { LidFacts, Protection } from '../rules/protection';
-import { STRATEGIES } from '../rules/return-plan';
-import type { Notice } from '../view/notice';
+import { SIDES, STRATEGIES } from '../rules/return-plan';
+import type { ListedNotice, Notice } from '../view/notice';
+import type { Report } from '../view/report';
+import { COMPARISONS, type FileDiff, type SandboxChanges } from '../view/review-views';
 import type { ForgeTokenView, HostView, KeyView, SandboxView } from '../view/views';
 import type { HandoffPreview, SessionView } from '../view/handoff-views';
 import type { RepoHistory, ReturnResult, UndoResult } from '../view/return-views';
@@ -39,6 +42,14 @@ export interface AppState {
   protections: Protection[];
   guard: LidFacts['guard'];
   sandboxes: SandboxView[];
+  /** What happened while the user was away, until they dismiss it. */
+  reports: Report[];
+  /** The unread ones, newest first. */
+  notices: ListedNotice[];
+  /** By sandbox, the last checkpoint that has reached this computer. */
+  pulled: Partial<Record<string, string>>;
+  /** By session id. */
+  titles: Partial<Record<string, string>>;
   /** What is being done to a session, sandbox or host right now, by its id. */
   busy: Record<string, { doing: string; detail: string; isMove: boolean }>;
   hosts: HostView[];
@@ -61,6 +72,10 @@ export const INITIAL_STATE: AppState = {
   protections: [],
   guard: null,
   sandboxes: [],
+  reports: [],
+  notices: [],
+  pulled: {},
+  titles: {},
   busy: {},
   hosts: [],
   keys: [],
@@ -76,7 +91,9 @@ export const INITIAL_STATE: AppState = {
 
 /** Where the tray or a notification sends the window. */
 export type WindowDestination =
-  { to: 'sandbox' | 'bringBack'; id: string } | { to: 'handOff'; session: SessionView } | { to: 'overview' };
+  | { to: 'sandbox' | 'bringBack' | 'raiseBudget'; id: string }
+  | { to: 'handOff'; session: SessionView }
+  | { to: 'overview' };
 
 const params = z.strictObject;
 const text = z.string().max(100_000);
@@ -87,8 +104,25 @@ const pane = z.uuid();
 const choices = { host: name.optional(), terms, trustsRepo: z.boolean() };
 /** The rules that the user has agreed to go without, each by `nameOfItem`. */
 const droppedRules = z.array(text).optional();
-const handoff = { ...choices, repo: text, agent: agentSchema, session: sessionIdSchema };
-const auto = { ...choices, repo: text, takeover: z.enum(TAKEOVERS).optional(), autoReturn: z.boolean().optional() };
+/** With no `session`, a new one is started. */
+const handoff = { ...choices, repo: text, agent: agentSchema, session: sessionIdSchema.optional() };
+const hostFields = {
+  destination: text,
+  provider: text,
+  identity: text,
+  rate: text,
+  isolation: text,
+  image: text,
+  tools: z.array(text),
+};
+const returning = { id, folder: text.optional(), offline: z.boolean().optional() };
+const auto = {
+  ...choices,
+  repo: text,
+  prompt: text.optional(),
+  takeover: z.enum(TAKEOVERS).optional(),
+  autoReturn: z.boolean().optional(),
+};
 
 /** Every request is validated against this before it is carried out. */
 export const APP_CALLS = {
@@ -98,20 +132,21 @@ export const APP_CALLS = {
   setLaunchAtLogin: params({ isOn: z.boolean() }),
   installCommand: params({}),
   quit: params({}),
+  readNotices: params({ keys: z.array(text) }),
+  dismissReports: params({ ids: z.array(id) }),
+
+  shellStatus: params({}),
+  addShellInit: params({}),
+  registerMcp: params({}),
+  diagnose: params({}),
+  bugReport: params({}),
+  uninstall: params({}),
 
   sshAliases: params({}),
-  addHost: params({
-    destination: text,
-    provider: text,
-    identity: text,
-    rate: text,
-    isolation: text,
-    image: text,
-    tools: z.array(text),
-    key: text,
-  })
+  addHost: params({ ...hostFields, key: text })
     .partial()
     .extend({ name: text }),
+  editHost: params(hostFields).partial().extend({ name }),
   logIn: params({ name, key: text }),
   setFallback: params({ name, isOn: z.boolean() }),
   setKeepKeys: params({ name, isOn: z.boolean() }),
@@ -120,10 +155,10 @@ export const APP_CALLS = {
   signIn: params({ name, agent: agentSchema, pane }),
   typeInSignIn: params({ pane, line: text }),
   cancelSignIn: params({ pane }),
-  signOut: params({ name, agent: agentSchema }),
+  signOut: params({ name, agent: agentSchema, force: z.boolean() }),
   checkHost: params({ name }),
   setUpHost: params({ name }),
-  removeHost: params({ name }),
+  removeHost: params({ name, force: z.boolean() }),
   setDefaultHost: params({ name }),
   setKey: params({ agent: agentSchema, key: text, baseUrl: text, headers: text.optional() }),
   setPlatformKey: params({ name: platformNameSchema, key: text, region: text, project: text, baseUrl: text }),
@@ -139,23 +174,43 @@ export const APP_CALLS = {
   previewAuto: params(auto),
   turnAutoOn: params({ ...auto, droppedRules }),
   turnAutoOff: params({ repo: text }),
+  selfHandoffStatus: params({ repo: text }),
+  /** Without `accepted`, it fails with what the user would be agreeing to. */
+  allowSelfHandoff: params({ repo: text, accepted: z.boolean() }),
+  denySelfHandoff: params({ repo: text }),
+  previewRehearsal: params({ ...choices, repo: text }),
+  /** `command` is for the sandbox's shell. */
+  rehearse: params({ ...choices, repo: text, command: text }),
 
   previewHandoff: params(handoff),
   handOff: params({ ...handoff, prompt: text, droppedRules }),
   cancel: params({ id: text }),
-  previewReturn: params({ id, folder: text.optional() }),
-  fileDiff: params({ id, path: text }),
+  previewReturn: params(returning),
+  changes: params({ id }),
+  fileDiff: params({ id, path: text, comparison: z.enum(COMPARISONS) }),
   /** `accepted` are the keys of the warnings that the user has seen. Any other warning stops the return. */
-  bringBack: params({ id, folder: text.optional(), strategy: z.enum(STRATEGIES), accepted: z.array(text) }),
+  bringBack: params({
+    ...returning,
+    strategy: z.enum(STRATEGIES),
+    picks: z.array(z.tuple([text, z.enum(SIDES)])),
+    keep: z.boolean(),
+    accepted: z.array(text),
+  }),
+  /** Changes nothing if there would be a conflict or a warning. */
+  bringBackIfClean: params({ id }),
+  resolveConflicts: params({ id }),
   history: params({}),
   /** Reverses the entry, and every later one of its repo. */
   undo: params({ repo: text, entry: text, accepted: z.boolean() }),
   reopen: params({ id, sessionId }),
 
-  control: params({ id, action: z.enum(['pause', 'resume', 'stop', 'recover', 'keep']) }),
+  control: params({ id, action: z.enum(['pause', 'resume', 'stop', 'keep']) }),
+  recover: params({ id, host: name.optional() }),
   remove: params({ id, force: z.boolean() }),
   extend: params({ id, by: text.optional(), budget: text.optional() }),
-  allow: params({ id, rule: text }),
+  changeNetwork: params({ id, mode: z.enum(NETWORK_MODES).optional(), allow: z.array(text), remove: z.array(text) }),
+  /** `here` is a full path on this computer, and `there` is from the sandbox's repo folder. */
+  copyFiles: params({ id, direction: z.enum(['from', 'to']), here: text, there: text }),
   send: params({ id, sessionId, instructionId: text.optional(), prompt: text }),
   cancelInstruction: params({ id, instructionId: text }),
   answerQuestion: params({ id, questionId: text, answer: answerSchema }),
@@ -178,6 +233,7 @@ export type AppParams<M extends AppMethod> = z.infer<(typeof APP_CALLS)[M]>;
 /** What a dialog shows before a handoff, or before automatic handoff is turned on. */
 export interface HandoffProposal {
   preview: HandoffPreview;
+  terms: Terms;
   /** What the repo's own file asks for beyond the user's defaults. */
   repoExtras: string[];
   /** What would stop a handoff. */
@@ -187,9 +243,15 @@ export interface HandoffProposal {
 interface Results {
   hello: { state: AppState; destination: WindowDestination | null };
   installCommand: string;
+  /** Null for a shell that Lidhop doesn't know. */
+  shellStatus: { file: string; isAdded: boolean } | null;
+  registerMcp: string[];
+  diagnose: { name: string; checks: Check[] }[];
+  bugReport: string;
   sshAliases: string[];
   logIn: Check[];
   addHost: { isAdded: boolean; checks: Check[] };
+  editHost: Check[];
   setKeepKeys: Check[];
   checkHost: Check[];
   setUpHost: Check[];
@@ -201,18 +263,24 @@ interface Results {
   testNotifyTarget: Check[];
   ntfyTopicUrl: string;
   recentRepos: string[];
-  previewAuto: HandoffProposal & Pick<AutoRepo, 'takeover' | 'autoReturn'> & { isOn: boolean };
+  previewAuto: HandoffProposal & Pick<AutoRepo, 'takeover' | 'autoReturn'> & { isOn: boolean; prompt: string };
   turnAutoOn: string[];
   turnAutoOff: string[];
+  selfHandoffStatus: 'allowed' | 'denied' | 'asks';
+  previewRehearsal: HandoffProposal;
+  rehearse: { checks: Check[]; missing: string[]; output: string };
   previewHandoff: HandoffProposal;
   handOff: SandboxView;
   previewReturn: ReturnResult;
-  /** Null for a change that is too large to show. */
-  fileDiff: string | null;
+  changes: SandboxChanges | null;
+  fileDiff: FileDiff;
   bringBack: ReturnResult;
+  bringBackIfClean: { isHome: boolean };
   history: RepoHistory[];
   undo: UndoResult;
   control: string[];
+  recover: string[];
+  copyFiles: string[];
   spending: Spending[];
   ports: ListeningPort[];
   /** The address at which this computer now serves it. */

@@ -9,7 +9,7 @@ import { portSchema } from '../model/ports';
 import { answerSchema, questionSchema } from '../model/question';
 import { MOST_SESSIONS, specSchema } from '../model/spec';
 import { changedFilesSchema } from '../model/tree';
-import { agentEventSchema, forwardSchema } from '../model/warden-state';
+import { agentEventSchema, forwardSchema, LONGEST_EVENT } from '../model/warden-state';
 import { type Contract, copyResult, method, receivedCheckpoint, terminalView, WARDEN_CALLS } from './calls';
 import { redirectPortsSchema } from './network';
 
@@ -147,6 +147,8 @@ export const KEEPER_CALLS = {
   /** Gives a run a screen for `terminal`, with the agent's own UI. This cuts no step off, and doesn't wait for one. */
   showAgentUi: method({ run }, nothing),
   openShell: method({}, nothing),
+  /** Whether the user's shell is running a command, and the end of what it shows. */
+  shellStatus: method({}, z.object({ isBusy: z.boolean(), lastLines: z.string().max(LONGEST_EVENT) })),
   terminal: method({ ...terminalView, session }, nothing),
   /** Answers once the run has exited. */
   endAgent: method({ run }, nothing),

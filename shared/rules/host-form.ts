@@ -120,3 +120,11 @@ export function editedHost(host: Host, typed: Omit<TypedHost, 'name'>): Host {
     ...changes,
   });
 }
+
+/** "build" for `me@build.example.com`, and "server" for an IP address. A name that is `taken` gets a number. */
+export function suggestedHostName(destination: string, taken: readonly string[]): string {
+  const name = /^(?:ssh:\/\/)?(?:.*@)?([a-z][\w-]{0,50})[^@]*$/i.exec(destination.trim())?.[1] ?? 'server';
+  let free = name;
+  for (let number = 2; taken.includes(free); number++) free = `${name}-${number}`;
+  return free;
+}

@@ -114,8 +114,9 @@ export interface LidFacts {
   sessions: SessionView[];
   sandboxes: SandboxView[];
   protections: Protection[];
-  autoRepos: { repo: string; takeover: Takeover; needsRenewal?: boolean; terms?: Payment }[];
+  autoRepos: { repo: string; host?: string; takeover: Takeover; needsRenewal?: boolean; terms?: Payment }[];
   keys: KeyView[];
+  hosts: { name: string }[];
   /** Null when no guard is running. */
   guard: { sleepTrouble: SleepTrouble } | null;
   /** Why the other facts may be out of date. */
@@ -151,12 +152,30 @@ const notReady = (repo: string, cause: string, fix: string | null): Obstacle => 
   fix,
 });
 
+/** Why a repo with automatic handoff on could not protect a session, as far as the settings tell. */
+export function repoProblem(
+  { host, terms }: LidFacts['autoRepos'][number],
+  { hosts, keys }: Pick<LidFacts, 'hosts' | 'keys'>,
+): ErrorReport | null {
+  if (host === undefined || hosts.some(({ name }) => name === host)) return keyProblem(keys, terms);
+  const hint = 'Choose another with `lidhop auto on`.';
+  return { code: 'unknown_host', message: `Its host, ${host}, has been removed.`, hint };
+}
+
+/** The sandbox that has a session now. For a moment after a takeover, the session is still open here, and held. */
+export const holderOf = (sessionId: string, sandboxes: readonly SandboxView[]): SandboxView | undefined =>
+  sandboxes.find(
+    ({ work, handedOff, sessions }) =>
+      work === 'away' && handedOff && sessions.some((one) => one.sessionId === sessionId),
+  );
+
 function obstacleIn({
   sessions,
   sandboxes,
   protections,
   autoRepos,
   keys,
+  hosts,
   guard,
   problem,
   isMoving,
@@ -170,7 +189,9 @@ function obstacleIn({
     working.includes(sessionId)
       ? state !== 'ready'
       : state === 'held' || (state === 'unprotected' && reason !== 'already_handed_off' && reason !== CANNOT_MOVE);
-  const atRisk = protections.filter(isAtRisk);
+  const atRisk = protections.filter(
+    (protection) => isAtRisk(protection) && !(protection.state === 'held' && holderOf(protection.sessionId, sandboxes)),
+  );
   const first = atRisk.find(({ sessionId }) => working.includes(sessionId)) ?? atRisk[0];
   if (first) return notReady(first.repo, first.detail, first.fix);
 
@@ -188,8 +209,9 @@ function obstacleIn({
     };
   }
   // Even with no agent at work, each repo must be able to protect one: a task may start just before the lid closes.
-  for (const { repo, takeover, terms } of autoRepos) {
-    const fault = keyProblem(keys, terms) ?? (guard ? sleepFault(takeover, guard.sleepTrouble) : NO_GUARD);
+  for (const auto of autoRepos) {
+    const { repo, takeover } = auto;
+    const fault = repoProblem(auto, { hosts, keys }) ?? (guard ? sleepFault(takeover, guard.sleepTrouble) : NO_GUARD);
     if (fault) return notReady(repo, fault.message, fault.hint);
   }
   return undefined;

@@ -8,6 +8,10 @@ import { diffTrees, MODE, sameEntry, type Tree, type TreeChange, type TreeEntry 
 export const STRATEGIES = ['plain', 'merge', 'theirs', 'branch', 'auto'] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 
+/** The user's choice of one whole version of a file that both sides changed. */
+export const SIDES = ['mine', 'theirs'] as const;
+export type Side = (typeof SIDES)[number];
+
 export interface ReturnInput {
   /** The working tree as it was handed off, as it is on the laptop now, and as the sandbox left it. */
   base: Tree;
@@ -18,6 +22,7 @@ export interface ReturnInput {
   /** HEAD, the branch or the index is not what was handed off. */
   gitStateChanged: boolean;
   strategy: Strategy;
+  pickFor?: (path: string) => Side | undefined;
 }
 
 export interface TextMerge {
@@ -35,15 +40,29 @@ export interface ReturnPlan {
   merges: TextMerge[];
   /** Changed on both sides in ways that no text merge can join. The laptop's version stays. */
   conflicts: string[];
+  /** Changed on both sides, in different ways, whatever is done about that. */
+  bothSides: string[];
+  /** Of those, the ones for which the user chose the laptop's version. */
+  kept: string[];
   /** The sandbox changed a path that stayed behind. */
   withheld: string[];
 }
 
 const isFile = (entry: TreeEntry | undefined): entry is TreeEntry => entry !== undefined && entry.mode !== MODE.symlink;
 
-export function planReturn({ base, local, remote, stayedBehind, gitStateChanged, strategy }: ReturnInput): ReturnPlan {
+export function planReturn(input: ReturnInput): ReturnPlan {
+  const { base, local, remote, stayedBehind, gitStateChanged, strategy, pickFor } = input;
   const stayed = (path: string): boolean => [path, ...parentsOf(path)].some((name) => stayedBehind.has(name));
-  const plan: ReturnPlan = { apply: true, work: [], writes: [], merges: [], conflicts: [], withheld: [] };
+  const plan: ReturnPlan = {
+    apply: true,
+    work: [],
+    writes: [],
+    merges: [],
+    conflicts: [],
+    bothSides: [],
+    kept: [],
+    withheld: [],
+  };
 
   for (const change of diffTrees(base, remote)) {
     const { path, from, to } = change;
@@ -54,7 +73,11 @@ export function planReturn({ base, local, remote, stayedBehind, gitStateChanged,
     plan.work.push(change);
     const here = local.get(path);
     if (sameEntry(here, to)) continue;
-    if (sameEntry(here, from) || strategy === 'theirs') plan.writes.push({ path, from: here, to });
+    const isChangedHere = !sameEntry(here, from);
+    if (isChangedHere) plan.bothSides.push(path);
+    const side = isChangedHere && strategy !== 'theirs' ? pickFor?.(path) : 'theirs';
+    if (side === 'theirs') plan.writes.push({ path, from: here, to });
+    else if (side === 'mine') plan.kept.push(path);
     else if (isFile(here) && isFile(to) && from?.mode !== MODE.symlink) {
       plan.merges.push({ path, base: from, local: here, remote: to });
     } else plan.conflicts.push(path);
@@ -62,9 +85,9 @@ export function planReturn({ base, local, remote, stayedBehind, gitStateChanged,
 
   const laptopChanged =
     gitStateChanged || diffTrees(base, local).some(({ path, to }) => !stayed(path) && !sameEntry(to, remote.get(path)));
-  const pending = plan.writes.length + plan.merges.length + plan.conflicts.length;
+  const pending = plan.writes.length + plan.merges.length + plan.conflicts.length + plan.kept.length;
   if ((strategy === 'branch' || (strategy === 'plain' && laptopChanged)) && pending > 0) {
-    return { ...plan, apply: false, writes: [], merges: [], conflicts: [] };
+    return { ...plan, apply: false, writes: [], merges: [], conflicts: [], kept: [] };
   }
   return plan;
 }

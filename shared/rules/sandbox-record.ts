@@ -1,5 +1,5 @@
 import { LidhopError } from '../model/errors';
-import type { RecordPhase, RepoPlace, ReturnedWork, SandboxRecord } from '../model/sandbox-record';
+import type { Conflicts, RecordPhase, RepoPlace, ReturnedWork, SandboxRecord } from '../model/sandbox-record';
 import type { WardenState } from '../model/warden-state';
 
 /** The repo that a return puts the work in. That need not be the one that was handed off, nor on the same computer. */
@@ -15,8 +15,18 @@ type NewSandbox = Pick<SandboxRecord, 'id' | 'host' | 'variables' | 'consentAt'>
 export type RecordEvent =
   /** A handoff or the guard has chosen a new sandbox, or one to reuse. */
   | { type: 'chosen'; sandbox: NewSandbox }
-  /** A host has listed a sandbox that has no record here. `repo` is null if another computer handed it off. */
-  | { type: 'discovered'; host: string; repo: RepoPlace | null; state: WardenState; thisComputerId: string }
+  /**
+   * A host has listed a sandbox that has no record here. `repo` is null if another computer handed it off. `applied` is
+   * its work, if the repo's history shows that in effect.
+   */
+  | {
+      type: 'discovered';
+      host: string;
+      repo: RepoPlace | null;
+      state: WardenState;
+      thisComputerId: string;
+      applied?: ReturnedWork;
+    }
   | { type: 'sending go'; base: string }
   | { type: 'go confirmed' }
   /** A standby has taken the session over by itself. */
@@ -24,7 +34,9 @@ export type RecordEvent =
   /** A lost sandbox is being made again, on this host. */
   | { type: 'recovering'; host: string }
   | { type: 'fetched'; target: ReturnTarget; result: ReturnedWork }
-  | { type: 'applied'; target: ReturnTarget }
+  | { type: 'kept aside' }
+  | { type: 'applied'; target: ReturnTarget; conflicts?: Conflicts }
+  | { type: 'conflicts resolved' }
   | { type: 'return undone' }
   /** The undo of its return has itself been undone. */
   | { type: 'return redone' }
@@ -44,7 +56,9 @@ const ALLOWED_IN: Record<RecordEvent['type'], readonly RecordPhase[]> = {
   recovering: ['away'],
   // A sandbox that was kept up, or returned offline, can be returned again with more work.
   fetched: ['away', 'fetched', 'home'],
+  'kept aside': ['fetched', 'home'],
   applied: ['fetched', 'home'],
+  'conflicts resolved': ANY_PHASE,
   // An undo that was cut short is run again from its start.
   'return undone': ['fetched', 'home'],
   'return redone': ['fetched', 'home'],
@@ -60,7 +74,7 @@ export const isUnsettled = ({ phase }: SandboxRecord): boolean => phase === 'pre
 
 function discoveredPhase({ spec, ownership, returnedTo }: WardenState, thisComputerId: string): RecordPhase {
   if (spec.computer.id !== thisComputerId) return 'away';
-  // Whether work that came back here was also applied is no longer known, so the sandbox is kept and blocks nothing.
+  // Whether work that came back here was also applied may no longer be known, so the sandbox is kept and blocks nothing.
   if (returnedTo?.id === thisComputerId) return 'fetched';
   if (ownership.owner === 'sandbox' || returnedTo !== null) return 'away';
   return spec.automatic ? 'standby' : 'going';
@@ -76,9 +90,10 @@ export function transition(record: SandboxRecord | undefined, event: RecordEvent
   if (record && !ALLOWED_IN[event.type].includes(record.phase)) throw refusal(event, record);
   if (event.type === 'chosen') return { ...event.sandbox, base: null, result: null };
   if (event.type === 'discovered') {
-    const { host, repo, state, thisComputerId } = event;
+    const { host, repo, state, thisComputerId, applied } = event;
     const phase = discoveredPhase(state, thisComputerId);
-    return record ?? { id: state.spec.id, host, repo, phase, base: state.base, variables: [], result: null };
+    const found = { id: state.spec.id, host, repo, phase, base: state.base, variables: [], result: null };
+    return record ?? (phase === 'fetched' && applied ? { ...found, phase: 'home', result: applied } : found);
   }
   if (!record) throw refusal(event, record);
 
@@ -92,11 +107,15 @@ export function transition(record: SandboxRecord | undefined, event: RecordEvent
     case 'recovering':
       return { ...record, host: event.host };
     case 'fetched':
-      return { ...record, ...event.target, phase: 'fetched', result: event.result };
+      return { ...record, ...event.target, phase: 'fetched', result: event.result, isKeptAside: undefined };
+    case 'kept aside':
+      return { ...record, isKeptAside: true };
     case 'applied':
-      return { ...record, ...event.target, phase: 'home' };
+      return { ...record, ...event.target, phase: 'home', conflicts: event.conflicts };
+    case 'conflicts resolved':
+      return { ...record, conflicts: undefined };
     case 'return undone':
-      return { ...record, phase: 'fetched' };
+      return { ...record, phase: 'fetched', isKeptAside: true, conflicts: undefined };
     case 'return redone':
       return { ...record, phase: 'home' };
     case 'repo moved':

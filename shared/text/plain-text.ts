@@ -29,3 +29,11 @@ export function plainLine(text: string): string {
 export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1)}…` : text;
 }
+
+/** Leaves out the middle, and keeps more of the end, which is where a command prints its result. */
+export function clipMiddle(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const gap = '\n…\n';
+  const head = Math.floor(length / 4);
+  return text.slice(0, head) + gap + text.slice(head + gap.length - length);
+}

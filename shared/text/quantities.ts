@@ -43,6 +43,16 @@ export function formatDuration(milliseconds: number): string {
     .join('');
 }
 
+/** In the user's own time zone and language: `Jan 4, 18:00`. */
+export const formatMoment = (time: number | string): string =>
+  new Date(time).toLocaleString([], {
+    month: 'short',
+    day: 'numeric',
+    hour: '2-digit',
+    minute: '2-digit',
+    hourCycle: 'h23',
+  });
+
 /** A comma is refused, not guessed at: `1,500` is fifteen hundred in some countries, and one and a half in others. */
 export function parseUsd(text: string): number {
   const digits = /^\$? *(\d{1,6}(?:\.\d+)?|\.\d+)$/.exec(text.trim())?.[1];

@@ -1,23 +1,41 @@
 import { capabilitiesOf, LOCAL_CAVEAT } from '../model/host';
 import { baseName } from '../model/repo-path';
 import type { AppState } from '../protocol/app-api';
-import { CANNOT_MOVE, type LidAnswer, lidAnswer } from '../rules/protection';
-import { type Notice, noticeAbout, questionNotice } from './notice';
+import { CANNOT_MOVE, holderOf, type LidAnswer, lidAnswer, type Protection } from '../rules/protection';
+import { listSome } from '../text/quantities';
+import { briefly, movedKey, type Notice, noticeAbout, questionNotice } from './notice';
+import { isAtWork } from './report';
 import { sandboxEvents } from './sandbox-events';
 import type { SandboxView } from './views';
 
 // What the app makes of its state: the notices, whether the lid can be closed, and the tray's icon.
 
 function sandboxNotices(view: SandboxView, now: number): [key: string, Notice][] {
-  const notices = sandboxEvents(view, now).map(({ key, title, body, offers, asking }): [string, Notice] => [
-    `${view.id} ${key}`,
-    asking ? questionNotice(view, asking) : noticeAbout(view, title, body, offers),
-  ]);
-  if (view.automatic) return notices;
+  const notices = sandboxEvents({ ...view, summary: briefly(view.summary) }, now).map(
+    ({ key, title, body, offers, asking }): [string, Notice] => [
+      `${view.id} ${key}`,
+      asking ? questionNotice(view, asking) : noticeAbout(view, title, body, offers),
+    ],
+  );
+  if (view.cutOff) {
+    const body = `The agent in ${view.id} was cut off. Its files are kept.`;
+    notices.push([`${view.id} cut off`, noticeAbout(view, `${view.host} restarted`, body, 'resume')]);
+  }
+  if (view.automatic || !isAtWork(view)) return notices;
   const stopsAtSleep = view.hostKind !== null && !capabilitiesOf(view.hostKind).outlivesSleep;
   const body = stopsAtSleep ? LOCAL_CAVEAT : `The agent goes on in ${view.id}.`;
-  return [[`${view.id} moved`, noticeAbout(view, `handed off to ${view.host}`, body)], ...notices];
+  return [[movedKey(view), noticeAbout(view, `handed off to ${view.host}`, body)], ...notices];
 }
+
+function conflictNotice(view: SandboxView): [key: string, Notice] {
+  return [
+    `${view.id} conflicts`,
+    noticeAbout(view, 'the return left conflicts', `They are in ${listSome(view.conflicts)}.`),
+  ];
+}
+
+const isHeld = ({ state, sessionId }: Protection, sandboxes: readonly SandboxView[]): boolean =>
+  state === 'held' && !holderOf(sessionId, sandboxes);
 
 /** Every notice that holds now, by a key that stays the same for as long as it does. The app announces new keys. */
 export function standingNotices(
@@ -31,12 +49,13 @@ export function standingNotices(
   const isNews = (reason: string | null): boolean =>
     reason !== 'already_handed_off' && (reason !== CANNOT_MOVE || autoRepos.length > 0);
   const exposed = protections.filter(
-    ({ state, sessionId, reason }) =>
-      (state === 'held' || (state === 'unprotected' && isNews(reason))) &&
-      sessions.some(({ id, activity }) => id === sessionId && activity === 'working'),
+    (protection) =>
+      (isHeld(protection, sandboxes) || (protection.state === 'unprotected' && isNews(protection.reason))) &&
+      sessions.some(({ id, activity }) => id === protection.sessionId && activity === 'working'),
   );
   return new Map([
     ...away.flatMap((view) => sandboxNotices(view, now)),
+    ...sandboxes.filter(({ conflicts }) => conflicts.length > 0).map(conflictNotice),
     ...exposed.map(({ repo, reason, detail, state }): [string, Notice] => [
       `${repo} ${reason ?? ''}`,
       {
@@ -66,18 +85,32 @@ export function lidAnswerOf(state: AppState, now: number | null): LidAnswer {
   return lidAnswer({ ...state, isMoving: Object.values(state.busy).some(({ isMove }) => isMove) }, now);
 }
 
-export const needsAttention = ({ work, sessions, state, stopReason, cutOff }: SandboxView): boolean =>
-  work === 'away' &&
-  (state === 'lost' ||
+export function needsAttention(view: SandboxView): boolean {
+  const { work, sessions, state, overallState, stopReason, cutOff, conflicts } = view;
+  if (work !== 'away') return conflicts.length > 0;
+  return (
+    state === 'lost' ||
     sessions.some(({ agentState }) => agentState === 'failed' || agentState === 'waiting') ||
     cutOff ||
-    stopReason === 'budget' ||
-    stopReason === 'deadline');
+    (overallState !== 'done' && (stopReason === 'budget' || stopReason === 'deadline'))
+  );
+}
+
+export type SandboxGroup = 'needsYou' | 'working' | 'finished';
+
+/** A sandbox that gets no further without the user needs them, even if they paused it themselves. */
+export function groupOf(view: SandboxView): SandboxGroup {
+  const { work, keptAside, overallState, lastKnownState } = view;
+  if (needsAttention(view)) return 'needsYou';
+  if (work !== 'away') return work === 'home' || keptAside ? 'finished' : 'needsYou';
+  if (overallState === 'done' && lastKnownState !== 'paused') return 'finished';
+  return isAtWork(view) || !view.handedOff ? 'working' : 'needsYou';
+}
 
 export type TrayStatus = 'ready' | 'working' | 'attention' | 'unprotected';
 
 export function trayStatusOf(state: AppState): TrayStatus {
-  if (state.problem || state.protections.some((protection) => protection.state === 'held')) return 'attention';
+  if (state.problem || state.protections.some((protection) => isHeld(protection, state.sandboxes))) return 'attention';
   if (state.isLoaded && !lidAnswerOf(state, null).isSafe) return 'unprotected';
   if (state.sandboxes.some(needsAttention)) return 'attention';
   const isAnyWorking = state.sandboxes.some(

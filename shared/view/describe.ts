@@ -1,9 +1,10 @@
 import { mostVmUsd, type ProviderName } from '../model/cloud-providers';
-import type { NetworkPolicy } from '../model/network-policy';
+import { isOverBudget } from '../model/cost';
+import { isNamedBy, type NetworkPolicy } from '../model/network-policy';
 import { type AuthMode, isOnPlan } from '../model/payment';
 import type { Question } from '../model/question';
 import { type SizeName, SIZES } from '../model/spec';
-import { formatDuration, formatUsd, HOUR, MINUTE, SECOND } from '../text/quantities';
+import { formatDuration, formatMoment, formatUsd, HOUR, MINUTE, SECOND } from '../text/quantities';
 import { describeSpent } from './payment-text';
 import { sessionLabel } from './session-names';
 import { describeAge } from './short-forms';
@@ -19,11 +20,20 @@ const STOP_REASONS = {
   returned: 'returned',
 };
 
+/** `stopReason` goes on saying "budget" once the user has raised that. */
+export const isOutOfBudget = ({ cost, budgetUsd, work }: SandboxView): boolean =>
+  work === 'away' && isOverBudget(cost, budgetUsd);
+
+/** The denied requests that the user has not allowed since. */
+export const stillDenied = ({ denied, network }: SandboxView): SandboxView['denied'] =>
+  denied.filter((denial) => !isNamedBy(network, denial));
+
 export function describeState(view: SandboxView, now: number): string {
   const { state, stopReason, lastKnownState, seenAt, armed, partlyHome } = view;
   if (state === 'stopped' && partlyHome) return 'stopped (partly home)';
   if (state === 'standby' && armed) return 'standby (armed)';
   if (state === 'unreachable') return `unreachable (${lastKnownState} ${describeAge(seenAt, now)})`;
+  if (stopReason === 'budget' && !isOverBudget(view.cost, view.budgetUsd)) return `${state} (budget raised since)`;
   return state === 'stopped' && stopReason ? `stopped (${STOP_REASONS[stopReason]})` : state;
 }
 
@@ -76,7 +86,7 @@ export function describeVm({ isolation, billedUntil, deadlineCutShort }: Sandbox
   if (isolation !== 'vm') return null;
   if (billedUntil === null) return 'stopped, and not billed';
   const why = deadlineCutShort ? ', which cuts the deadline short' : '';
-  return `billed until ${new Date(billedUntil).toLocaleString()} at the latest${why}`;
+  return `billed until ${formatMoment(billedUntil)} at the latest${why}`;
 }
 
 export function describeCost(view: SandboxView): string {
@@ -103,8 +113,10 @@ export function askingSessions({ work, lastKnownState, returnedTo, sessions }: S
 export function describeProgress(view: SandboxView): string {
   const { state, overallState, work, stopReason } = view;
   if (view.automatic && !view.handedOff) return view.armed ? 'armed' : 'standby';
+  if (view.conflicts.length > 0) return 'conflicts';
   if (work === 'home') return 'home';
-  if (work === 'fetched') return view.partlyHome ? 'partly home' : 'not merged';
+  if (view.partlyHome) return 'partly home';
+  if (work === 'fetched') return view.keptAside ? 'kept aside' : 'not merged';
   if (state === 'running') {
     if (overallState === 'none') return 'starting';
     return view.retry ? 'retrying' : overallState;
@@ -112,7 +124,7 @@ export function describeProgress(view: SandboxView): string {
   if (state !== 'stopped') return state;
   if (overallState === 'done' || overallState === 'failed') return overallState;
   if (view.cutOff) return 'host restarted';
-  if (stopReason === 'budget') return 'budget spent';
+  if (isOutOfBudget(view)) return 'budget spent';
   if (askingSessions(view).length > 0) return 'waiting';
   return stopReason === 'deadline' ? 'out of time' : 'stopped';
 }
@@ -158,11 +170,17 @@ export function controlsOf(view: SandboxView): Record<'extend' | 'pause' | 'resu
   const isAtRest = overallState === 'done' || (overallState === 'waiting' && view.question !== null);
   const isStoppedEarly = state === 'stopped' && work === 'away' && handedOff && !isAtRest;
   return {
-    extend: isUp,
+    extend: isUp || (state === 'stopped' && isOutOfBudget(view)),
     pause: state === 'running' && !isUnfinished(view),
-    resume: state === 'paused' || isStoppedEarly || isUnfinished(view),
+    resume: state === 'paused' || ((isStoppedEarly || isUnfinished(view)) && !isOutOfBudget(view)),
     stop: isUp,
   };
+}
+
+/** What starting a stopped sandbox means for the user's money. */
+export function describeRestart({ nextDeadlineSeconds, usdPerHour }: SandboxView): string {
+  const rate = usdPerHour > 0 ? ` at ${formatUsd(usdPerHour)} an hour` : '';
+  return `for up to ${formatDuration(nextDeadlineSeconds * SECOND)}${rate}`;
 }
 
 export function describeNetwork({ mode, allow }: NetworkPolicy, plainTcp: boolean | null = null): string {

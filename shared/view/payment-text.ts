@@ -1,21 +1,19 @@
 // The words for who pays, and for what a sandbox has used.
 import { AGENT_TITLES, type AgentName, planOf } from '../model/agents';
-import { formatCost, formatEstimate } from '../model/cost';
-import { type PlanTokens, type Platform, PLATFORM_TITLES } from '../model/payment';
+import { formatCost, formatEstimate, shownParts } from '../model/cost';
+import { type Platform, PLATFORM_TITLES, totalTokens } from '../model/payment';
 import { formatUsd } from '../text/quantities';
 import type { SandboxView } from './views';
 
 type Spent = Pick<SandboxView, 'cost' | 'planTokens'>;
 
-const formatTokens = (count: number): string =>
+export const formatTokens = (count: number): string =>
   new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 }).format(count);
-
-const totalOf = ({ input, output, cached }: PlanTokens): number => input + output + cached;
 
 /** Dollars, or on a plan its tokens and any dollars for compute. */
 export function describeSpent({ cost, planTokens }: Spent): string {
   if (!planTokens) return formatCost(cost);
-  const tokens = `${formatTokens(totalOf(planTokens))} tokens on your plan`;
+  const tokens = `${formatTokens(totalTokens(planTokens))} tokens on your plan`;
   return cost.computeUsd > 0 ? `${tokens} and ${formatUsd(cost.computeUsd)}` : tokens;
 }
 
@@ -23,8 +21,8 @@ export function describeSpent({ cost, planTokens }: Spent): string {
 export const spentVerb = ({ planTokens }: Spent): string => (planTokens ? 'used' : 'cost');
 
 export function describeSpentParts({ cost, planTokens }: Spent): string {
-  const compute = `${formatUsd(cost.computeUsd)} compute`;
-  if (!planTokens) return `${compute}, ${formatEstimate(cost.tokensUsd, cost.estimated)} tokens`;
+  const { computeUsd, tokensUsd, estimated } = shownParts(cost);
+  if (!planTokens) return `${formatUsd(computeUsd)} compute, ${formatEstimate(tokensUsd, estimated)} tokens`;
   const { input, output, cached } = planTokens;
   return `${formatTokens(input)} in, ${formatTokens(output)} out, ${formatTokens(cached)} cached`;
 }

@@ -33,6 +33,10 @@ export interface ReturnResult {
   resumeCommand: string | null;
   files: FileChange[];
   conflicts: string[];
+  /** The conflicts that can't be marked in the file, as when it is binary or one side deleted it. The laptop's version stays. */
+  unmergeable: string[];
+  /** The files in which taking the sandbox's side overwrites a change that was made here. */
+  changedOnBothSides: string[];
   /** Where the agent's own commits are kept. */
   refs: string[];
   warnings: string[];

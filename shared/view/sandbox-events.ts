@@ -1,7 +1,7 @@
 // What there is to tell the user about a sandbox that has their work. The app and the host's notifications both use it.
 import { formatCost, totalUsd } from '../model/cost';
 import { formatDuration, formatUsd, MINUTE } from '../text/quantities';
-import { type AskingSession, askingSessions } from './describe';
+import { type AskingSession, askingSessions, isOutOfBudget } from './describe';
 import { actionToOffer, type Notice } from './notice';
 import { describeSpent, spentVerb } from './payment-text';
 import { QUESTION_VERBS } from './question-text';
@@ -72,7 +72,7 @@ function warnings(view: SandboxView, now: number): Omit<SandboxEvent, 'isWarning
   if (budgetUsd !== null && share >= BUDGET_WARNING_SHARE && share < 1) {
     const spent = `${id} has cost ${formatCost(cost)}, and will be stopped at ${formatUsd(budgetUsd)}.`;
     const title = 'the budget is nearly spent';
-    found.push({ key: `nearly ${budgetUsd}`, kind: 'budget', title, body: spent, offers: null });
+    found.push({ key: `nearly ${budgetUsd}`, kind: 'budget', title, body: spent, offers: 'raiseBudget' });
   }
   return found;
 }
@@ -82,18 +82,18 @@ export function sandboxEvents(view: SandboxView, now: number): SandboxEvent[] {
   const { id, overallState, stopReason, lastKnownState, detail, sessions } = view;
   const cost = formatCost(view.cost);
   const events: SandboxEvent[] = [];
-  if (overallState === 'done') {
+  if (overallState === 'done' && lastKnownState !== 'lost') {
     const title = sessions.length > 1 ? 'the agents have finished' : 'the agent has finished';
     const body = `${view.summary ?? ''} It ${spentVerb(view)} ${describeSpent(view)}.`;
     events.push({ key: 'done', kind: 'done', title, body, offers: 'bringBack' });
   }
   if (lastKnownState === 'lost')
-    events.push({ key: 'lost', kind: 'failed', title: 'the agent failed', body: detail ?? '', offers: null });
+    events.push({ key: 'lost', kind: 'failed', title: 'the sandbox was lost', body: detail ?? '', offers: 'recover' });
   else events.push(...sessions.flatMap((session) => sessionEvents(view, session)));
   events.push(...askingSessions(view).map((asking) => questionEvent(view, asking)));
-  if (stopReason === 'budget') {
+  if (stopReason === 'budget' && isOutOfBudget(view)) {
     const body = `${id} stopped at ${cost}. Its files are kept.`;
-    events.push({ key: 'budget', kind: 'budget', title: 'the budget is spent', body, offers: 'bringBack' });
+    events.push({ key: 'budget', kind: 'budget', title: 'the budget is spent', body, offers: actionToOffer(view) });
   }
   if (stopReason === 'deadline') {
     const title = 'stopped at the deadline';

@@ -14,11 +14,12 @@ import {
   endOfWork,
   type Forward,
   leftInSandbox,
+  nextDeadlineMs,
   type SessionStatus,
   type StopReason,
   type WardenState,
 } from '../model/warden-state';
-import { MINUTE } from '../text/quantities';
+import { MINUTE, SECOND } from '../text/quantities';
 import { type PushView, pushViewOf } from './push-view';
 
 // What the CLI prints with --json and what the window shows. Scripts depend on these names: add, never rename.
@@ -102,6 +103,10 @@ export interface SandboxView {
   work: 'away' | 'fetched' | 'home';
   /** The work was applied, except for `leftInSandbox`. */
   partlyHome: boolean;
+  /** The user chose not to apply the fetched work, or undid its return. */
+  keptAside: boolean;
+  /** The files in which the return left a conflict that has not been resolved yet. */
+  conflicts: string[];
   /** What no checkpoint holds, and a return therefore can't bring. */
   leftInSandbox: Leftover[];
   /** The guard made the sandbox. Until `handedOff` it is only a standby, which takes over if it is `armed`. */
@@ -111,7 +116,14 @@ export interface SandboxView {
   interactive: boolean;
   /** The sandbox's repo is shallow, until this computer has sent the rest of the history. */
   historyPending: boolean;
-  timeline: { at: string; text: string }[];
+  timeline: { at: string; text: string; kind?: string }[];
+  /** When the sandbox was prepared for this handoff, which tells that from its earlier ones. */
+  createdAt: string;
+  /** The start of the first instruction that the user gave in the sandbox. */
+  task: string | null;
+  usdPerHour: number;
+  /** The deadline that it gets if it is started again after a stop. */
+  nextDeadlineSeconds: number;
   /** The computer that handed the session off, and the one that brought it back. Each is null if it is this one. */
   startedBy: string | null;
   returnedTo: string | null;
@@ -120,11 +132,12 @@ export interface SandboxView {
 export type ViewFacts = Pick<
   SandboxView,
   'host' | 'hostKind' | 'work' | 'partlyHome' | 'leftInSandbox' | 'unreachableBecause'
-> & {
-  repo: string | null;
-  computerId: string;
-  seenAt: number;
-};
+> &
+  Partial<Pick<SandboxView, 'keptAside' | 'conflicts'>> & {
+    repo: string | null;
+    computerId: string;
+    seenAt: number;
+  };
 
 const iso = (time: number): string => new Date(time).toISOString();
 
@@ -143,10 +156,8 @@ function sessionViewOf(session: SessionStatus, state: WardenState): SandboxSessi
   };
 }
 
-export function viewOf(
-  state: WardenState,
-  { host, hostKind, repo, work, partlyHome, leftInSandbox, unreachableBecause, computerId, seenAt }: ViewFacts,
-): SandboxView {
+export function viewOf(state: WardenState, facts: ViewFacts): SandboxView {
+  const { host, hostKind, repo, work, partlyHome, leftInSandbox, unreachableBecause, computerId, seenAt } = facts;
   const { spec, pausedAt, updatedAt, checkpointAt, returnedTo, expiresAt } = state;
   const deadline = state.state === 'running' && state.deadline !== null ? endOfWork(state) : state.deadline;
   const retry = state.state === 'running' && state.agentState === 'working' ? state.retry : undefined;
@@ -201,13 +212,19 @@ export function viewOf(
     rehearsalWarnings: state.rehearsal?.warnings ?? [],
     work,
     partlyHome,
+    keptAside: facts.keptAside ?? false,
+    conflicts: facts.conflicts ?? [],
     leftInSandbox,
     automatic: spec.automatic,
     armed: state.ownership.armed !== undefined,
     handedOff: state.ownership.owner === 'sandbox' || returnedTo !== null,
     interactive: state.interactive,
     historyPending: Object.keys(state.cut).length > 0,
-    timeline: state.timeline.map(({ at, text }) => ({ at: iso(at), text })),
+    timeline: state.timeline.map((entry) => ({ ...entry, at: iso(entry.at) })),
+    createdAt: iso(state.createdAt),
+    task: state.task ?? null,
+    usdPerHour: spec.usdPerHour,
+    nextDeadlineSeconds: nextDeadlineMs(state) / SECOND,
     startedBy: spec.computer.id === computerId ? null : spec.computer.name,
     returnedTo: returnedTo && returnedTo.id !== computerId ? returnedTo.name : null,
   };

@@ -34,18 +34,20 @@ async function noticeRow({ place, notice, remote }: ReturningSession, transcript
 }
 
 /** The title that the user gave the session, and the one that Claude Code made from its first prompt. */
-export async function titlesIn(
-  snapshot: SessionSnapshot,
-  transcript: string,
+export async function titlesAmong(
+  readRows: (marks: string[]) => AsyncIterable<Row>,
 ): Promise<{ custom?: string; generated?: string }> {
   let custom: string | undefined;
   let generated: string | undefined;
-  for await (const row of lastRowsIn(snapshot, transcript, ['"custom-title"', '"ai-title"'])) {
+  for await (const row of readRows(['"custom-title"', '"ai-title"'])) {
     custom = textAt(row, 'customTitle') ?? custom;
     generated = textAt(row, 'aiTitle') ?? generated;
   }
   return { custom, generated };
 }
+
+export const titlesIn = (snapshot: SessionSnapshot, transcript: string): ReturnType<typeof titlesAmong> =>
+  titlesAmong((marks) => lastRowsIn(snapshot, transcript, marks));
 
 /** Claude Code looks for a title only near a transcript's ends. One that it made in the sandbox is about Lidhop's words. */
 async function titleRows(session: ReturningSession, { name, lastPrompt }: ArrivingTranscript): Promise<Row[]> {

@@ -2,16 +2,19 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { relativeInside } from '../../system/files';
-import { rowsOf, textAt } from '../../system/json-rows';
+import { lastRowsOf, rowsOf, textAt } from '../../system/json-rows';
 import { endProcess } from '../../system/processes';
 import { outputOf } from '../../system/run';
 import { AGENT_HOME_PREFIX, type LaptopAgent, type LocalSession, RECENT_SESSIONS } from '../definition';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
+import { firstPromptOf } from '../transcript-import';
 import { hasBackgroundWork } from './background-work';
+import { titlesAmong } from './closing-rows';
 import { claudeFacts } from './facts';
 import { claudeFenceGap, setClaudeFence, upgradeClaudeFence } from './fence';
 import { claudeFormat, LONGEST_FOLDER_NAME, memoryRoots, projectFolderName, transcripts } from './format';
+import { claudeImportRules } from './import';
 import { type LiveClaude, liveClaudes } from './live';
 import { claudeMcpCaller, setClaudeMcpServer } from './mcp';
 import { recordedQuestion } from './open-question';
@@ -87,6 +90,13 @@ export const claudeOnLaptop: LaptopAgent = {
   setMcpServer: setClaudeMcpServer,
   mcpCaller: async (client) => (client === 'claude-code' ? claudeMcpCaller(home()) : undefined),
   liveSessions: async () => Promise.all((await liveClaudes(home())).map(describeLive)),
+
+  async titleOf(place) {
+    const transcript = await transcriptOf(claudeFormat, place);
+    if (!transcript) return undefined;
+    const { custom, generated } = await titlesAmong((marks) => lastRowsOf(transcript, marks));
+    return custom ?? generated ?? firstPromptOf(claudeImportRules, transcript);
+  },
 
   userFiles: (place, mainRepo) =>
     sideFilesUnder({

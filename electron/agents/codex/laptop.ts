@@ -9,13 +9,16 @@ import { AGENT_HOME_PREFIX, HOME_PREFIX, type LaptopAgent, type LocalSession, RE
 import type { SessionPlace } from '../session-place';
 import { sideFilesUnder } from '../side-folders';
 import { transcriptOf } from '../transcript';
+import { firstPromptOf } from '../transcript-import';
 import { codexFacts } from './facts';
 import { codexFenceGap, setCodexFence, upgradeCodexFence } from './fence';
 import { allRollouts, ANCESTOR_PREFIX, codexFormat, metaOf } from './format';
+import { codexImportRules } from './import';
 import { checkCanEndCodex, endCodex, LOCKS, unarchive } from './live';
 import { setCodexMcpServer } from './mcp';
 import { describeRollout, liveCodexes, openCodexQuestion } from './open-threads';
 import { readCodexSetup } from './setup';
+import { threadName } from './thread-index';
 
 const USER_FILES = ['AGENTS.md', 'AGENTS.override.md', 'skills', 'prompts', 'rules', 'memories'];
 
@@ -53,6 +56,8 @@ export const codexOnLaptop: LaptopAgent = {
   },
   readFacts: async (place) => codexFacts(place, await transcriptOf(codexFormat, place)),
   readSetup: readCodexSetup,
+  titleOf: async (place) =>
+    (await threadName(place)) ?? firstPromptOf(codexImportRules, await transcriptOf(codexFormat, place)),
   settingsFiles: (place) =>
     [place.home, join(place.repo, '.codex'), join(place.cwd, '.codex')].flatMap((folder) =>
       ['config.toml', 'hooks.json', 'rules'].map((name) => join(folder, name)),

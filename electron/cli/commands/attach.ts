@@ -30,7 +30,12 @@ export const attach: SandboxCommand = {
         'Attaching needs a terminal.',
         'In a script, use `lidhop logs -f`, `send` or `exec`.',
       );
-    const { link } = await context.sandbox(id);
+    const { describeRestart } = await import('../../../shared/view/describe');
+    const sandbox = await context.sandbox(id);
+    const { link } = sandbox;
+    const before = await sandbox.view();
+    if (before.state === 'stopped' && before.work === 'away')
+      progress(`Starting ${link.id} again, ${describeRestart(before)}`);
     const kind = shell ? 'shell' : 'agent';
     progress(`Attaching to ${link.id}. Ctrl-] detaches, and leaves it running`);
     const { sessionId } = await openTerminal(link, kind, session);

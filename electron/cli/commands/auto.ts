@@ -1,15 +1,14 @@
-import { basename } from 'node:path';
 import { AGENT_TITLES } from '../../../shared/model/agents';
 import { plainLine } from '../../../shared/text/plain-text';
 import { formatDuration, formatUsd } from '../../../shared/text/quantities';
 import { describeAge, shortSessionId } from '../../../shared/view/short-forms';
 import type { AutoStatus } from '../../engine';
+import { hasShellInit, shellInitLine, usersShell } from '../../system/shell-profile';
 import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
 import { flag, type HandoffFlags, handoffFlags, promptFlag, yesFlag } from '../flags';
 import { askText, canAsk } from '../questions';
-import { shellInitLine, SHELLS } from '../shells';
-import { print, type Printer, printNote, printTable, warn } from '../terminal';
+import { print, printNote, printTable, warn } from '../terminal';
 
 function showThisRepo(status: AutoStatus): void {
   const { on, host, takeover, autoReturn, deadlineSeconds, budgetUsd } = status;
@@ -62,9 +61,10 @@ async function outputStatus(context: Context, changeWarnings: string[] = []): Pr
   context.output({ ...status, warnings: [...changeWarnings, ...status.warnings] }, () => showAutoStatus(status));
 }
 
-function shellTip(): string {
-  const shell = SHELLS.find((name) => name === basename(process.env.SHELL ?? '')) ?? 'zsh';
-  return `To have this terminal follow the session and reopen it, add to ${shellInitLine(shell)}`;
+async function showShellTip(): Promise<void> {
+  const shell = usersShell() ?? 'zsh';
+  if (!(await hasShellInit(shell)))
+    printNote(['dim', `To have this terminal follow the session and reopen it, add to ${shellInitLine(shell)}`]);
 }
 
 /** Asks only when automatic handoff is being turned on, not when its terms are being changed. */
@@ -85,12 +85,13 @@ const on: CommandDefinition = {
     promptFlag('the instruction that the agent gets when it has moved'),
     flag('--takeover <when>', 'silence (default): also when the laptop is not heard from; sleep: only when it says so'),
     flag('--auto-return', 'bring finished work home by itself, if it merges with no conflict'),
+    flag('--details', 'list everything that you would agree to, and then ask'),
   ],
-  async run(context, flags: HandoffFlags & { takeover?: string; autoReturn?: boolean }) {
+  async run(context, flags: HandoffFlags & { takeover?: string; autoReturn?: boolean; details?: boolean }) {
     const { parseChoice, TAKEOVERS } = await import('../../../shared/model/terms');
     const { offerAuto, turnAutoOn, withObstacles } = await import('../../engine');
     const { handoffRequestOf } = await import('../handoff-request');
-    const { showPreview } = await import('../show/preview');
+    const { showAutoOffer } = await import('../show/auto-offer');
     const { requireYesToRules } = await import('../confirm-rules');
     const takeover =
       flags.takeover === undefined ? undefined : parseChoice(TAKEOVERS, 'kind of takeover', flags.takeover);
@@ -98,16 +99,15 @@ const on: CommandDefinition = {
     const request = { ...handoffRequestOf(context, { ...flags, deadline }), takeover, autoReturn: flags.autoReturn };
     const { notes, consent, ...dryRun } = await offerAuto(context.engine, request);
     const preview = withObstacles(dryRun);
-    const show = (printer: Printer): void => {
-      showPreview(preview, printer, flags.dryRun ?? false);
-      printer();
-      for (const note of notes) printer(note);
-    };
-    if (flags.dryRun) return context.output({ ...preview, notes }, () => show(print));
-    show(printNote);
+    if (flags.dryRun)
+      return context.output({ ...preview, notes: [...notes.main, ...notes.more] }, () =>
+        showAutoOffer(preview, notes, print, true),
+      );
+    showAutoOffer(preview, notes, printNote, flags.details ?? false);
+    if (!flags.details) printNote(['dim', '`lidhop auto on --details` lists everything.']);
     await requireYesToRules('Turn automatic handoff on', preview.gaps, flags.yes);
     await outputStatus(context, await turnAutoOn(context.engine, consent));
-    if (!context.wantsJson) printNote(['dim', shellTip()]);
+    if (!context.wantsJson) await showShellTip();
   },
 };
 

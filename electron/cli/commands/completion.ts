@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { AGENTS } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
+import { SHELLS } from '../../system/shell-profile';
 import type { CommandDefinition } from '../command';
 import type { Context } from '../context';
-import { SHELLS } from '../shells';
 import { print } from '../terminal';
 
 // Each script passes the words before the cursor to `lidhop __complete`, so it never goes out of date.

@@ -1,9 +1,9 @@
 // The commands for a terminal that follows its session to the sandbox and home again.
 import { AGENT_TITLES, AGENTS } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
+import { shellInitLine, SHELLS } from '../../system/shell-profile';
 import type { CommandDefinition } from '../command';
 import { flag } from '../flags';
-import { shellInitLine, SHELLS } from '../shells';
 import { print } from '../terminal';
 
 const agentCommands = AGENTS.map((agent): CommandDefinition => ({

@@ -10,6 +10,8 @@ const NEXT_STEPS = {
   answer: 'To answer it: lidhop answer',
   resume: 'To go on there: lidhop resume',
   extend: 'To give it more time: lidhop extend --by 30m',
+  raiseBudget: 'To raise its budget: lidhop extend --budget USD',
+  recover: 'To go on from its last checkpoint: lidhop recover',
 };
 
 export const guard: CommandDefinition = {

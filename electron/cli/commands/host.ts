@@ -96,10 +96,11 @@ const fallback: CommandDefinition = {
   description: 'show or choose where a handoff goes when the default host is unreachable or full',
   flags: [flag('--none', 'nowhere')],
   async run(context, names: string[], { none = false }: { none?: boolean }) {
-    const { listHosts, setFallback } = await import('../../engine');
+    const { listHosts, setFallback, unknownFallbackWarnings } = await import('../../engine');
     if (none && names.length > 0) throw new LidhopError('usage', 'Give hosts or --none, not both.');
     if (none || names.length > 0) await setFallback(context.engine, names);
     const hosts = (await listHosts(context.engine)).filter((host) => host.fallback !== null);
+    for (const warning of await unknownFallbackWarnings(context.engine.home)) warn(warning);
     hosts.sort((a, b) => (a.fallback ?? 0) - (b.fallback ?? 0));
     for (const { name, usdPerHour } of hosts.filter((host) => names.length > 0 && host.usdPerHour > 0))
       warn(`${name} is a paid host, at ${formatUsd(usdPerHour)} an hour, and a handoff may now go there.`);
@@ -141,8 +142,9 @@ const rm: CommandDefinition = {
   flags: [flag('--force', 'even if work there has not come home')],
   async run(context, name: string, { force = false }: { force?: boolean }) {
     const { removeHost } = await import('../../engine');
-    await removeHost(context.engine, name, force);
-    context.output({ name, removed: true }, () => print(`Removed ${name}.`));
+    const warnings = await removeHost(context.engine, name, force);
+    for (const warning of warnings) warn(warning);
+    context.output({ name, removed: true, warnings }, () => print(`Removed ${name}.`));
   },
 };
 

@@ -13,6 +13,7 @@ import { guard } from './guard';
 import { handoff } from './handoff';
 import { history } from './history';
 import { host } from './host';
+import { init } from './init';
 import { keep } from './keep';
 import { key } from './key';
 import { login, logout } from './login';
@@ -37,45 +38,17 @@ import { undo } from './undo';
 import { uninstall } from './uninstall';
 import { wait } from './wait';
 
+const GROUPS: Record<string, CommandDefinition[]> = {
+  'Start here': [init, handoff, back],
+  'When the lid closes': [auto, ...FOLLOWING_COMMANDS, guard, keep],
+  'Watch and talk to an agent': [ls, status, logs, attach, send, answer, queue, wait, ui],
+  'Work in a sandbox': [run, rehearse, exec, cp, port, network],
+  'Control a sandbox': [extend, pause, resume, stop, recover, rm],
+  'After a return': [undo, history],
+  'Set up': [host, key, login, logout, notify, mcp, doctor, completion, complete, uninstall],
+};
+
 /** Every command, in the order of `--help` and docs/cli.md. */
-export const COMMANDS: CommandDefinition[] = [
-  handoff,
-  back,
-  undo,
-  history,
-  run,
-  rehearse,
-  ls,
-  status,
-  logs,
-  attach,
-  wait,
-  exec,
-  cp,
-  port,
-  send,
-  queue,
-  answer,
-  extend,
-  network,
-  pause,
-  resume,
-  stop,
-  recover,
-  rm,
-  auto,
-  guard,
-  keep,
-  ...FOLLOWING_COMMANDS,
-  host,
-  key,
-  login,
-  logout,
-  notify,
-  mcp,
-  ui,
-  doctor,
-  completion,
-  complete,
-  uninstall,
-];
+export const COMMANDS: CommandDefinition[] = Object.entries(GROUPS).flatMap(([group, commands]) =>
+  commands.map((command) => ({ ...command, group })),
+);

@@ -1,26 +1,13 @@
-import { PassThrough } from 'node:stream';
-import { AGENT_TITLES, type AgentName, AGENTS, planOf } from '../../../shared/model/agents';
-import { colouredText } from '../../../shared/text/plain-text';
+import { AGENT_TITLES, type AgentName, AGENTS } from '../../../shared/model/agents';
 import type { CommandDefinition } from '../command';
 import { flag } from '../flags';
 import { askYesNo, canAsk } from '../questions';
-import { print, printNote, warn } from '../terminal';
+import { print } from '../terminal';
 
 const hostFlag = (): ReturnType<typeof flag> => flag('--host <name>', 'in place of the default host');
 
 async function parseAgent(typed: string): Promise<AgentName> {
   return (await import('../../../shared/model/terms')).parseChoice(AGENTS, 'known agent', typed);
-}
-
-/** Standard input is read only once the agent waits for it, and can be asked a question afterwards. */
-function typedInput(signal: AbortSignal): AsyncIterable<Buffer> {
-  return {
-    async *[Symbol.asyncIterator]() {
-      const typed = new PassThrough();
-      signal.addEventListener('abort', () => process.stdin.unpipe(typed.end()));
-      yield* process.stdin.pipe(typed);
-    },
-  };
 }
 
 export const login: CommandDefinition = {
@@ -29,23 +16,11 @@ export const login: CommandDefinition = {
   flags: [hostFlag(), flag('--default', 'have that host’s handoffs use the plan from now on')],
   examples: ['login claude --host box --default', 'login codex'],
   async run(context, typedAgent: string, args: string[], flags: { host?: string; default?: boolean }) {
-    const { editHost, signIn } = await import('../../engine');
+    const { editHost } = await import('../../engine');
+    const { signInHere } = await import('../sign-in');
     const { LOCAL } = await import('../../../shared/model/host');
     const agent = await parseAgent(typedAgent);
-    const { title, termsUrl } = planOf(agent);
-    const over = new AbortController();
-    const signedIn = await signIn(context.engine, {
-      agent,
-      args,
-      host: flags.host,
-      typed: typedInput(over.signal),
-      onText: (text) => process.stderr.write(colouredText(text)),
-      onStart(host) {
-        printNote(`This is ${AGENT_TITLES[agent]}’s own sign-in, running on ${host}. The login stays there.`);
-        warn(`Code in a sandbox that runs on your ${title} can read it. The vendor’s terms: ${termsUrl}`);
-      },
-    }).finally(() => over.abort());
-
+    const signedIn = await signInHere(context.engine, { agent, args, host: flags.host });
     const { host } = signedIn;
     const mayBeDefault = !signedIn.isDefault && host !== LOCAL;
     const question = `Use your plan for handoffs to ${host} from now on, in place of an API key?`;

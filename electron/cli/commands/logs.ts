@@ -1,6 +1,6 @@
 import type { LogEntry } from '../../../shared/model/warden-state';
 import { clip } from '../../../shared/text/plain-text';
-import { isAboutSession, logPieces } from '../../../shared/view/log-text';
+import { isAboutSession } from '../../../shared/view/log-text';
 import { chooseSession, labelInLog } from '../../../shared/view/session-names';
 import { flag } from '../flags';
 import type { SandboxCommand } from '../sandbox-command';
@@ -18,6 +18,7 @@ export const logs: SandboxCommand = {
   examples: ['logs -f', 'logs --session codex'],
   async run(context, id: string | undefined, { follow = false, session }: { follow?: boolean; session?: string }) {
     const { askingSessions } = await import('../../../shared/view/describe');
+    const { logPieces } = await import('../../../shared/view/log-pieces');
     const { showQuestions } = await import('../show/question');
     const sandbox = await context.sandbox(id);
     const before = await sandbox.view();

@@ -40,6 +40,17 @@ const allow: CommandDefinition = {
   },
 };
 
+const deny: CommandDefinition = {
+  syntax: 'deny',
+  description: 'forbid that, until the next `mcp allow`',
+  async run(context) {
+    const { denySelfHandoff } = await import('../../engine');
+    context.output(await denySelfHandoff(context.engine, context.cwd), ({ repo }) =>
+      print(`Agents in ${repo} may not hand themselves off. You still can, and automatic handoff is unchanged.`),
+    );
+  },
+};
+
 /** The process that the MCP server starts to carry out a handoff, which ends the server along with its agent. */
 const move: CommandDefinition = {
   syntax: 'move',
@@ -55,8 +66,8 @@ const move: CommandDefinition = {
 export const mcp: CommandDefinition = {
   syntax: 'mcp',
   description: 'the MCP server, through which an agent hands itself off',
-  subcommands: [install, allow, move],
-  examples: ['mcp install', 'mcp allow'],
+  subcommands: [install, allow, deny, move],
+  examples: ['mcp install', 'mcp allow', 'mcp deny'],
   isRunByProgram: true,
   async run(context) {
     const { serveMcp } = await import('../../mcp/server');

@@ -5,25 +5,8 @@ import type { Context } from '../context';
 import { flag } from '../flags';
 import { askYesNo, canAsk } from '../questions';
 import { showChecks } from '../show/lists';
+import { showTopic } from '../show/ntfy-topic';
 import { print, printTable, progress, warn } from '../terminal';
-
-/** Black on white whatever the terminal's colours, since a camera may not read it the other way round. */
-async function showQrCode(url: string): Promise<void> {
-  const { renderUnicodeCompact } = await import('uqr');
-  for (const line of renderUnicodeCompact(url, { border: 2 }).split('\n'))
-    process.stdout.write(`  \x1b[97;40m${line}\x1b[0m\n`);
-}
-
-async function showTopic(url: string): Promise<void> {
-  const { origin, pathname } = new URL(url);
-  print('In the ntfy app on your phone, subscribe to:');
-  printTable([
-    ['  server', origin],
-    ['  topic', pathname.slice(1)],
-  ]);
-  if (process.stdout.isTTY) await showQrCode(url);
-  print(['dim', 'Whoever can read this topic can also press its buttons.']);
-}
 
 async function sendTests(context: Context, only: { name?: string; host?: string }): Promise<void> {
   const { testNotifyTargets } = await import('../../engine');

@@ -14,6 +14,7 @@ import {
   releaseHosts,
   type Reopening,
   restoresTerminal,
+  reviveBackgroundGuard,
   sessionThatLeft,
   watchForWake,
   withdrawTerminal,
@@ -140,6 +141,7 @@ export async function runInFollowingTerminal(agent: AgentName, args: readonly st
   const launch = { cwd: process.cwd(), args };
   if (!hasTerminal()) return runAgent(agent, args, launch.cwd);
   const engine = createEngine(sshQuestions(false));
+  reviveBackgroundGuard(engine).catch(logIgnored('start Lidhop in the background'));
   const start = await readAgentStart(engine, agent, launch).catch(logIgnored('read which sessions are away'));
   if (start?.isHeadless) return runAgent(agent, args, launch.cwd);
   for (const session of start?.resumed ? [] : (start?.away ?? []))

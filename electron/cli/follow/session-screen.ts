@@ -1,7 +1,7 @@
 import type { Question } from '../../../shared/model/question';
 import type { LogEntry } from '../../../shared/model/warden-state';
 import { followLine } from '../../../shared/view/follow-line';
-import { logPieces } from '../../../shared/view/log-text';
+import { logPieces } from '../../../shared/view/log-pieces';
 import { QUESTION_VERBS, questionLines, typingHint } from '../../../shared/view/question-text';
 import { sessionLabel } from '../../../shared/view/session-names';
 import type { SandboxView } from '../../../shared/view/views';
@@ -86,7 +86,7 @@ export class SessionScreen {
       return Promise.resolve();
     };
     this.isFollowingLog = true;
-    void followLog(linkTo(engine, sandbox), { onLink: noop, signal: this.stopped.signal }, onEntry).catch(
+    void followLog(linkTo(engine, sandbox), { onLink: noop, signal: this.stopped.signal }, 0, onEntry).catch(
       logIgnored(`follow the log of ${sandbox.record.id}`),
     );
   }

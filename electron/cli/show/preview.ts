@@ -100,3 +100,34 @@ export function showPreview(preview: HandoffPreview, printer: Printer, isComplet
   printer();
   for (const warning of preview.warnings) warn(warning, printer);
 }
+
+/** A few lines that name all that moves, stays or is missing, for where the user hasn't asked for the details. */
+export function showBriefPreview(preview: HandoffPreview, printer: Printer): void {
+  const { moves, staysBehind, carried, gaps, programs, missingVariables, variables, userFiles, network, push } =
+    preview;
+  const moving = [
+    'the conversation',
+    preview.hasHistory
+      ? `the repo’s history, ${plural(moves.length, 'uncommitted change')}`
+      : plural(moves.length, 'file'),
+    userFiles.length > 0 && `${plural(userFiles.length, 'file')} of your own`,
+    carried.length > 0 && summarizeCarried(carried),
+    variables.length > 0 && `the variables ${variables.join(', ')}`,
+  ];
+  const missing = [
+    ...gaps.map(nameOfItem),
+    ...programs.filter(({ status }) => status === 'missing').map(({ name }) => `the program ${name}`),
+    ...missingVariables.map(({ name }) => `the variable ${name}`),
+  ];
+  printTable(
+    factRows([
+      ['moves', `${moving.filter(Boolean).join(', ')} (about ${formatBytes(preview.bytes)})`],
+      ['stays behind', listSome(staysBehind.map(({ path }) => path))],
+      ['won’t be there', listSome(missing)],
+      ['network', describeNetwork(network)],
+      ['may push', push && describePushTarget(push)],
+    ]),
+    printer,
+  );
+  for (const warning of preview.warnings) warn(warning, printer);
+}

@@ -1,7 +1,8 @@
 import { AGENT_TITLES } from '../../../shared/model/agents';
+import { shownParts } from '../../../shared/model/cost';
 import { describeLeftovers } from '../../../shared/model/leftovers';
 import { formatAllowRule } from '../../../shared/model/network-policy';
-import { formatUsd, listSome, plural } from '../../../shared/text/quantities';
+import { formatMoment, formatUsd, listSome, plural } from '../../../shared/text/quantities';
 import {
   askingSessions,
   describeCost,
@@ -12,7 +13,9 @@ import {
   describeState,
   describeTimeLeft,
   describeVm,
+  isOutOfBudget,
   isUnfinished,
+  stillDenied,
 } from '../../../shared/view/describe';
 import { describePlatform, describeSpentParts } from '../../../shared/view/payment-text';
 import { pushFacts } from '../../../shared/view/push-view';
@@ -39,7 +42,7 @@ function nextStep(view: SandboxView): string | undefined {
   if (state === 'paused') return `Go on with \`lidhop resume ${id}\`.`;
   if (view.cutOff) return `Go on with \`lidhop resume ${id}\`. The app or \`lidhop guard\` does that by itself.`;
   if (isUnfinished(view)) {
-    const raise = view.stopReason === 'budget' ? `\`lidhop extend ${id} --budget USD\` and ` : '';
+    const raise = isOutOfBudget(view) ? `\`lidhop extend ${id} --budget USD\` and ` : '';
     return `Go on with ${raise}\`lidhop resume ${id}\`.`;
   }
   if (overallState === 'waiting' && askingSessions(view).length === 0)
@@ -55,7 +58,7 @@ function agentRows({ sessions }: SandboxView): [string, string][] {
 }
 
 function costParts(view: SandboxView): string {
-  const { computeUsd, tokensUsd, estimated } = view.cost;
+  const { computeUsd, tokensUsd, estimated } = shownParts(view.cost);
   if (view.planTokens) return describeSpentParts(view);
   return `compute ${formatUsd(computeUsd)}, tokens ${formatUsd(tokensUsd)}${estimated ? ', estimated' : ''}`;
 }
@@ -63,6 +66,7 @@ function costParts(view: SandboxView): string {
 export function showSandbox(view: SandboxView, nextStepOf = nextStep): void {
   const now = Date.now();
   const timeLeft = describeTimeLeft(view, now);
+  const denied = stillDenied(view);
   const isIsolated = view.isolation !== 'none';
   print(['bold', view.id], `  ${describeState(view, now)}, agent ${view.overallState}`);
   printTable(
@@ -77,12 +81,12 @@ export function showSandbox(view: SandboxView, nextStepOf = nextStep): void {
       [
         'denied',
         listSome(
-          view.denied.map((denial) => `${formatAllowRule(denial)} (${denial.count}×)`),
+          denied.map((denial) => `${formatAllowRule(denial)} (${denial.count}×)`),
           10,
         ),
       ],
       ...pushFacts(view.push),
-      ['deadline', timeLeft && view.deadline && `in ${timeLeft} (${new Date(view.deadline).toLocaleString()})`],
+      ['deadline', timeLeft && view.deadline && `in ${timeLeft} (${formatMoment(view.deadline)})`],
       [view.planTokens ? 'used' : 'cost', `${describeCost(view)} (${costParts(view)})`],
       ['model API', view.platform && describePlatform(view.platform)],
       ['VM', describeVm(view)],
@@ -107,10 +111,11 @@ export function showSandbox(view: SandboxView, nextStepOf = nextStep): void {
     describeRetry(view, now),
     setupFailure,
     checkpointFailure,
+    view.conflicts.length > 0 && `Conflicts, to resolve by hand: ${listSome(view.conflicts)}`,
     ...leftovers,
   ])
     if (note) warn(note, print);
-  if (view.denied.length > 0 && view.work === 'away')
+  if (denied.length > 0 && view.work === 'away')
     print(['dim', `Allow a host with \`lidhop network ${view.id} --allow HOST\`.`]);
   showQuestions(view);
   const next = nextStepOf(view);

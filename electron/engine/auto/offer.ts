@@ -25,7 +25,7 @@ export interface AutoRequest extends HandoffRequest, Partial<Pick<Consent, 'take
 
 export interface AutoOffer extends Pick<DryRun, 'preview' | 'obstacles'> {
   /** What the user is agreeing to, beyond a handoff's preview. */
-  notes: string[];
+  notes: ReturnType<typeof autoNotes>;
   consent: Consent;
   /** Automatic handoff is on already, so accepting the offer would change its terms. */
   isOn: boolean;
@@ -93,7 +93,7 @@ export async function offerAuto(engine: Engine, given: AutoRequest): Promise<Aut
       ...terms,
       include: terms.include.map((path) => (isAbsolute(path) ? (relativeInside(root, path) ?? path) : path)),
     },
-    prompt: request.prompt ?? null,
+    prompt: request.prompt || null,
     takeover: request.takeover,
     autoReturn: request.autoReturn,
     seenSecrets: suspects,

@@ -12,6 +12,7 @@ import { exists, writePrivateFile } from '../../system/files';
 import { findProgram } from '../../system/run';
 import type { Engine } from '../engine';
 import { removeStandby } from '../ownership/settle';
+import { forgetBackgroundGuard } from './background-guard';
 import { fenceCommands, writeFenceScript } from './fence-script';
 import { askGuard } from './guard-client';
 
@@ -84,6 +85,6 @@ export async function turnAutoOff(engine: Engine, cwd: string): Promise<string[]
       );
     });
   }
-  if (remaining.length === 0) await removeHooks();
+  if (remaining.length === 0) await Promise.all([removeHooks(), forgetBackgroundGuard(engine.home)]);
   return warnings;
 }

@@ -12,6 +12,7 @@ import {
 import type { SessionView } from '../../../shared/view/handoff-views';
 import { commonGitDir, findRepo } from '../../checkpoint/git/queries';
 import { type Consent, readConsents } from '../../store/consents';
+import { readHosts } from '../../store/hosts';
 import { listKeys } from '../../store/keys';
 import { noop } from '../../system/async';
 import type { Engine } from '../engine';
@@ -92,12 +93,13 @@ export interface AutoStatus {
 }
 
 export async function autoStatus(engine: Engine, cwd: string): Promise<AutoStatus> {
-  const [{ root, commonDir, refusal }, consents, guardStatus, sandboxes, keys] = await Promise.all([
+  const [{ root, commonDir, refusal }, consents, guardStatus, sandboxes, keys, { hosts }] = await Promise.all([
     repoAt(cwd),
     readConsents(engine.home),
     askGuard(engine.home),
     knownSandboxes(engine, new Map()),
     listKeys(engine.home),
+    readHosts(engine.home),
   ]);
   const consent = consents.find((given) => given.commonDir === commonDir);
   const watch = new SessionWatch(engine.clock, noop);
@@ -105,7 +107,7 @@ export async function autoStatus(engine: Engine, cwd: string): Promise<AutoStatu
     watch.close(),
   );
   const autoRepos = consents.map((given) => ({ ...given, needsRenewal: given.agreement === undefined }));
-  const facts = { sessions, sandboxes, protections, guard, keys, autoRepos, problem: null, isMoving: false };
+  const facts = { sessions, sandboxes, protections, guard, keys, hosts, autoRepos, problem: null, isMoving: false };
   const { isSafe, text, fix, warnings } = lidAnswer(facts, engine.clock.now());
   return {
     repo: root,

@@ -1,6 +1,6 @@
 import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { type Host, LOCAL } from '../../../shared/model/host';
-import { findHost, readHosts } from '../../store/hosts';
+import { findHost, type HostList, readHosts } from '../../store/hosts';
 
 /**
  * Whether the host is unreachable or full. Any other failure would happen on the next host too, or is the user's to
@@ -17,11 +17,23 @@ export interface HostChoice {
   passedOver?: ReadonlyMap<string, string>;
 }
 
-async function fallbackFor(home: string, { host, fallback }: HostChoice): Promise<string[]> {
+const isListed = ({ hosts }: HostList, name: string): boolean =>
+  name === LOCAL || hosts.some((known) => known.name === name);
+
+const namedFallbacks = (list: HostList, { host, fallback }: HostChoice): string[] =>
+  fallback ?? (host === undefined ? list.fallback : []);
+
+async function fallbackFor(home: string, choice: HostChoice): Promise<string[]> {
   const list = await readHosts(home);
-  const names = fallback ?? (host === undefined ? list.fallback : []);
-  const isThere = (name: string): boolean => name === LOCAL || list.hosts.some((known) => known.name === name);
-  return names.filter((name) => isThere(name) && name !== (host ?? list.default));
+  return namedFallbacks(list, choice).filter((name) => isListed(list, name) && name !== (choice.host ?? list.default));
+}
+
+/** A name may have been mistyped in hosts.json. */
+export async function unknownFallbackWarnings(home: string, choice: HostChoice = {}): Promise<string[]> {
+  const list = await readHosts(home);
+  return namedFallbacks(list, choice)
+    .filter((name) => !isListed(list, name))
+    .map((name) => `The fallback host "${name}" is skipped, since there is no host of that name.`);
 }
 
 /** The hosts that this handoff may still go to, in order. */

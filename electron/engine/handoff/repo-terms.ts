@@ -9,8 +9,8 @@ export type TrustRepo = (wider: string[]) => Promise<boolean>;
 
 export interface TermsRequest {
   terms: Partial<Terms>;
-  /** `terms.allow` is the whole list, as a form showed it, and not an addition to the defaults. */
-  replacesAllow?: boolean;
+  /** Each list in `terms` is the whole list, as a form showed it, and not an addition to the defaults. */
+  replacesLists?: boolean;
   trustRepo?: TrustRepo;
   /** The front has its own way to grant what the repo's file asks for, so the preview doesn't point to --trust-repo. */
   offersRepoTrust?: boolean;
@@ -29,7 +29,7 @@ export async function setupFor(root: string): Promise<RepoSetupCommand | null> {
 export async function resolveTerms(
   root: string,
   defaults: Terms,
-  { terms: flags, replacesAllow, trustRepo, offersRepoTrust }: TermsRequest,
+  { terms: flags, replacesLists, trustRepo, offersRepoTrust }: TermsRequest,
 ): Promise<{ terms: Terms; setup: RepoSetupCommand | null; warnings: string[] }> {
   const file = await readRepoFile(root);
   // A flag settles its own setting, so the file has no say in that one.
@@ -41,7 +41,8 @@ export async function resolveTerms(
   const { harmless, wider } = splitRepoTerms(requested, layerTerms(defaults, flags));
   const isTrusted = wider.length === 0 || (await trustRepo?.(wider));
   const terms = layerTerms(defaults, isTrusted ? requested : harmless, flags);
-  if (replacesAllow && flags.allow) terms.allow = [...new Set(flags.allow)];
+  for (const list of replacesLists ? (['allow', 'include', 'env'] as const) : [])
+    terms[list] = [...new Set(flags[list] ?? terms[list])];
   if (terms.network === 'none' && terms.allow.length > 0) {
     throw new LidhopError('usage', 'The network "none" allows no hosts.', 'Use --network allowlist with --allow.');
   }

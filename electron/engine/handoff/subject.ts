@@ -8,7 +8,7 @@ import type { Engine } from '../engine';
 import { requireNoHandoff } from '../ownership/settle';
 import { type ChooseSession, findSession, placeOf } from '../sessions';
 import { mainRepoOf } from './contents';
-import { type HostChoice, passedOverWarnings } from './fallback';
+import { type HostChoice, passedOverWarnings, unknownFallbackWarnings } from './fallback';
 import { defaultAuth } from './payment';
 import type { SetupScope } from './read-setups';
 import { type RepoSetupCommand, resolveTerms, type TermsRequest } from './repo-terms';
@@ -51,7 +51,7 @@ export async function findWhatMoves(engine: Engine, request: HandoffRequest): Pr
   const { root } = info;
   const { terms, setup, warnings } = await resolveTerms(root, request.defaults ?? settings.terms, request);
   terms.auth ??= request.agreement ? 'key' : await defaultAuth(engine.home, request.host);
-  warnings.unshift(...passedOverWarnings(request));
+  warnings.unshift(...passedOverWarnings(request), ...(await unknownFallbackWarnings(engine.home, request)));
   if (!request.isStanding) await requireNoHandoff(engine, root);
   const session = await finding;
   const agent = session?.agent ?? request.agent ?? DEFAULT_AGENT;

@@ -1,8 +1,10 @@
+import { join } from 'node:path';
 import { messageOf } from '../../../shared/model/errors';
 import { hasNoHistory, OUTSIDE_WORKTREE_REFS } from '../../../shared/model/manifest';
 import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { TreeChange } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
+import { applyChanges } from '../../checkpoint/apply';
 import type { Capture } from '../../checkpoint/capture';
 import { GitError } from '../../checkpoint/git/command';
 import { mergeText } from '../../checkpoint/merge-text';
@@ -12,26 +14,55 @@ import type { RepoReading } from '../../checkpoint/read-repo';
 import { keepAgentRefs, keepWithheld, keepWorkOnBranch, type WorkCommit } from '../../checkpoint/return-refs';
 import { whilePinned } from '../../checkpoint/store-size';
 import { entryId, type HistoryEntry, type RepoStep } from '../../store/history-format';
+import { makePrivateFolder } from '../../system/files';
 import type { Assessment } from './assess';
 import { gitForKeptRefs, keptCommitsNotice } from './kept-privately';
-import { folderConflicts, setAside, unwrittenWork } from './plan-folders';
+import { folderPaths, namesOf, setAside, unwrittenWork } from './plan-folders';
 import type { ReturnSides } from './sides';
 
-async function mergeFiles({ plan, local }: Assessment): Promise<{ merges: TreeChange[]; conflicts: string[] }> {
+interface MergedFiles {
+  merges: TreeChange[];
+  conflicts: string[];
+  /** The conflicts that can't be marked in the file: it is binary, or one side deleted it. */
+  unmergeable: string[];
+}
+
+async function mergeFiles({ plan, local }: Assessment): Promise<MergedFiles> {
   const merges: TreeChange[] = [];
   const conflicts = new Set(plan.conflicts);
+  const bothSides = new Set(plan.bothSides);
+  const unmergeable = plan.conflicts.filter((path) => bothSides.has(path));
   for (const merge of plan.merges) {
     const merged = await mergeText(local.store, merge);
     if (merged) merges.push({ path: merge.path, from: merge.local, to: merged.entry });
+    else unmergeable.push(merge.path);
     if (!merged?.clean) conflicts.add(merge.path);
   }
-  return { merges, conflicts: [...conflicts] };
+  return { merges, conflicts: [...conflicts], unmergeable };
 }
 
-export const conflictsOf = async ({ root }: ReturnSides, assessment: Assessment): Promise<string[]> => [
-  ...(await mergeFiles(assessment)).conflicts,
-  ...folderConflicts(root, assessment.folders),
-];
+export async function conflictsOf({ root }: ReturnSides, assessment: Assessment): Promise<Omit<MergedFiles, 'merges'>> {
+  const { conflicts, unmergeable } = await mergeFiles(assessment);
+  const inFolders = folderPaths(root, assessment.folders, 'conflicts');
+  return { conflicts: [...conflicts, ...inFolders], unmergeable: [...unmergeable, ...inFolders] };
+}
+
+/**
+ * For the repo's files that stay as the laptop has them, saves the sandbox's versions where any program can open them.
+ * Returns the notice that says where.
+ */
+export async function saveOtherVersions(sides: ReturnSides, paths: readonly string[]): Promise<string[]> {
+  const changes = paths.map((path) => ({ path, to: sides.remote.work.get(path) }));
+  const copies = changes.filter(({ to }) => to);
+  const folder = join(sides.asideFolder, 'files');
+  if (copies.length > 0) {
+    await makePrivateFolder(folder);
+    await applyChanges(sides.store, folder, copies);
+  }
+  if (changes.length === 0) return [];
+  const what = `These stay as you have them, though the sandbox changed them too: ${namesOf(changes)}.`;
+  return [copies.length > 0 ? `${what} Its versions are in ${folder}` : what];
+}
 
 /** Turns a plan into the exact list of writes, with merged files as they will be. */
 export async function entryFor(
@@ -67,7 +98,7 @@ export async function entryFor(
     changes: [...plan.writes, ...merges],
     repos: [...steps(newRepos, 'create', remote.id), ...steps(moves.movedRepos, 'move', moves.target.id)],
     folders: folders.length > 0 ? folders.map(({ path, writes }) => ({ path, changes: writes })) : undefined,
-    conflicts: [...conflicts, ...folderConflicts(root, folders)],
+    conflicts: [...conflicts, ...folderPaths(root, folders, 'conflicts')],
     source: remote.id,
     handoffAt,
   };

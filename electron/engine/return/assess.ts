@@ -133,6 +133,7 @@ export async function assess(
     stayedBehind,
     gitStateChanged: hasMoved,
     strategy,
+    pickFor: (path) => sides.picks?.get(path),
   });
   let steps: Promise<StepsTaken> | undefined;
   const readSteps =

@@ -21,7 +21,14 @@ import { findRecord, handleOf, type SandboxSelector } from '../sandboxes/find';
 import { pullAfresh } from '../sandboxes/pull';
 import { repairingStore, shrinkStore } from '../store-upkeep';
 import { applyEntry, beginEntry } from './apply-entry';
-import { conflictsOf, entryFor, keepOnBranch, saveRefsAndWithheldFiles, workCommit } from './apply-work';
+import {
+  conflictsOf,
+  entryFor,
+  keepOnBranch,
+  saveOtherVersions,
+  saveRefsAndWithheldFiles,
+  workCommit,
+} from './apply-work';
 import { noMoves } from './commits';
 import { bringConversationsHome, endOpenSessions } from './conversations';
 import { destinationOf, requireClone } from './destination';
@@ -84,7 +91,7 @@ async function takeOwnership(engine: Engine, planned: PlannedReturn, request: Re
 const newEntry = ({ clock }: Engine, { record, fetched, sides, assessment }: PlannedReturn): Promise<HistoryEntry> =>
   entryFor({ id: record.id, handoffAt: fetched.state.createdAt, at: clock.now() }, record.repo, sides, assessment);
 
-async function deliver(engine: Engine, current: PlannedReturn, progress: Progress): Promise<ReturnResult> {
+async function deliver(engine: Engine, current: PlannedReturn, request: ReturnRequest): Promise<ReturnResult> {
   const { home, clock } = engine;
   const { record, sides, assessment, unfinished } = current;
   const { local, stayedBehind } = assessment;
@@ -92,15 +99,15 @@ async function deliver(engine: Engine, current: PlannedReturn, progress: Progres
   const saved = await saveRefsAndWithheldFiles(work, sides, assessment);
   if (!unfinished && !assessment.plan.apply) {
     const result = resultOf(current);
-    return {
-      ...result,
-      refs: saved.refs,
-      warnings: [...result.warnings, ...saved.notices],
-      branch: await keepOnBranch(local, work),
-    };
+    const branch = await keepOnBranch(local, work);
+    if (request.strategy === 'branch') await recordEvent(home, record, { type: 'kept aside' });
+    return { ...result, refs: saved.refs, warnings: [...result.warnings, ...saved.notices], branch };
   }
 
-  progress('Applying the work');
+  request.progress('Applying the work');
+  const { kept } = assessment.plan;
+  const { unmergeable } = await conflictsOf(sides, assessment);
+  saved.notices.push(...(await saveOtherVersions(sides, [...kept, ...unmergeable.filter(isSafePath)])));
   const signed = unfinished ? current : { ...current, assessment: await withSignedCommits(assessment) };
   const entry = unfinished ?? (await newEntry(engine, signed));
   const onSkipped = async (steps: FolderStep[]): Promise<void> => {
@@ -113,11 +120,19 @@ async function deliver(engine: Engine, current: PlannedReturn, progress: Progres
   const { conflicts } = await applyEntry(destination, entry);
   markStepReached('return', 'verified');
   // The branch has nothing of the extra folders, whose paths lead out of the repo.
-  const branch = conflicts.some(isSafePath) ? await keepOnBranch(local, work) : null;
-  await recordEvent(home, record, { type: 'applied', target: targetOf(record) });
+  const branch = [...conflicts, ...kept].some(isSafePath) ? await keepOnBranch(local, work) : null;
+  const open = conflicts.length > 0 ? { at: clock.now(), paths: conflicts } : undefined;
+  await recordEvent(home, record, { type: 'applied', target: targetOf(record), conflicts: open });
   await shrinkStore(home, record.repo);
   const result = resultOf(asApplied(signed));
-  return { ...result, refs: saved.refs, warnings: [...result.warnings, ...saved.notices], branch, conflicts };
+  return {
+    ...result,
+    refs: saved.refs,
+    warnings: [...result.warnings, ...saved.notices],
+    branch,
+    conflicts,
+    unmergeable,
+  };
 }
 
 const asApplied = (current: PlannedReturn): PlannedReturn => ({
@@ -139,9 +154,10 @@ async function nothingNew(engine: Engine, planned: PlannedReturn, request: Retur
   if (!request.dryRun) {
     if (current.fetched.needsRelease)
       current = { ...current, record: (await takeOwnership(engine, current, request)).record };
-    await recordEvent(engine.home, current.record, { type: 'applied', target: targetOf(current.record) });
+    const { record } = current;
+    await recordEvent(engine.home, record, { type: 'applied', target: targetOf(record), conflicts: record.conflicts });
   }
-  const result = { ...resultOf(current), conflicts: [] };
+  const result = { ...resultOf(current), conflicts: [], changedOnBothSides: [] };
   return result.home ? { ...result, warnings: [`The work from ${result.id} is home already.`] } : result;
 }
 
@@ -168,13 +184,13 @@ async function returnTo(
     return { outcome: 'nothing new', result: await nothingNew(engine, planned, request) };
   const warnings = warningsOf(planned);
   if (dryRun || (request.onlyIfClean && !planned.unfinished)) {
-    const preview = { ...resultOf(planned), conflicts: await conflictsOf(planned.sides, planned.assessment) };
+    const preview = { ...resultOf(planned), ...(await conflictsOf(planned.sides, planned.assessment)) };
     if (dryRun) return { outcome: 'done', result: preview };
     if (warnings.length + preview.conflicts.length > 0)
       return { outcome: 'held back', result: { ...preview, applied: false, home: false } };
   }
   if (warnings.length > 0) await request.confirm(warnings);
-  return { outcome: 'done', result: await deliver(engine, await takeOwnership(engine, planned, request), progress) };
+  return { outcome: 'done', result: await deliver(engine, await takeOwnership(engine, planned, request), request) };
 }
 
 /**

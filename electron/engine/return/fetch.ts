@@ -2,7 +2,7 @@ import { hasCode, isOutOfReach, LidhopError, messageOf, reportOf } from '../../.
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import { asLost, leftInSandbox, type WardenState } from '../../../shared/model/warden-state';
 import { isAway } from '../../../shared/rules/sandbox-record';
-import { formatDuration } from '../../../shared/text/quantities';
+import { formatDuration, formatMoment } from '../../../shared/text/quantities';
 import type { SandboxHandle } from '../../hosts';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
@@ -26,7 +26,7 @@ export interface FetchedWork extends PulledCheckpoint {
 }
 
 const ageOf = ({ at }: PulledCheckpoint, now: number): string =>
-  `${formatDuration(now - at)} old (${new Date(at).toISOString()})`;
+  `${formatDuration(now - at)} old (${formatMoment(at)})`;
 
 export function lossWarning(last: PulledCheckpoint, now: number): string {
   return `The sandbox was lost. Its last checkpoint is ${ageOf(last, now)}. Later work, installed packages, running processes, and ignored and temporary files did not survive.`;

@@ -25,7 +25,8 @@ export interface FolderPlan {
   writes: FolderStep['changes'];
   /** Changed on both sides, in ways that don't merge. */
   conflicts: string[];
-  /** The sandbox made a file where the laptop has one that never travelled, such as a .env. */
+  bothSides: string[];
+  /** The user chose their own version, or the laptop has a file there that never travelled, such as a .env. */
   withheld: string[];
   /** Why none of the work is written there, if none is. */
   refusal?: string;
@@ -65,13 +66,14 @@ async function planWrites(sides: ReturnSides, plan: FolderPlan, strategy: Strate
   const { store } = sides;
   const theirs = filesOfFolder(sides.remote, plan.path);
   const { local, occupants, stayedBehind } = await readLocal(sides, plan);
-  const { writes, merges, conflicts, withheld } = planReturn({
+  const { writes, merges, conflicts, withheld, bothSides, kept } = planReturn({
     base: plan.base,
     local,
     remote: theirs,
     stayedBehind,
     gitStateChanged: false,
     strategy: strategy === 'theirs' ? 'theirs' : 'merge',
+    pickFor: (path) => sides.picks?.get(pathFromRepo(sides.root, plan.path, path)),
   });
   await whilePinned(store, async () => {
     const merged: string[] = [];
@@ -86,7 +88,7 @@ async function planWrites(sides: ReturnSides, plan: FolderPlan, strategy: Strate
     await packBlobs(store, merged);
   });
   const differs = (path: string): boolean => !occupants.has(path) || occupants.get(path)?.oid !== theirs.get(path)?.oid;
-  return { ...plan, writes, conflicts, withheld: withheld.filter(differs) };
+  return { ...plan, writes, conflicts, bothSides, withheld: [...withheld.filter(differs), ...kept] };
 }
 
 /** One plan for each extra folder that the sandbox changed. Nothing outside Lidhop's store is changed. */
@@ -99,7 +101,7 @@ export async function planFolders(sides: ReturnSides, strategy: Strategy): Promi
     const base = filesOfFolder(applied ?? sides.base, path);
     const work = diffTrees(base, filesOfFolder(remote, path));
     if (work.length === 0) continue;
-    const plan: FolderPlan = { path, base, work, writes: [], conflicts: [], withheld: [] };
+    const plan: FolderPlan = { path, base, work, writes: [], conflicts: [], bothSides: [], withheld: [] };
     if (!sentFolders.includes(path)) plans.push({ ...plan, refusal: 'this computer has no record of sending it' });
     else if (!(await canChangeFolder(path))) plans.push({ ...plan, refusal: 'it is gone, or can’t be written to' });
     else plans.push(await planWrites(sides, plan, strategy));
@@ -110,8 +112,8 @@ export async function planFolders(sides: ReturnSides, strategy: Strategy): Promi
 export const withNothingWritten = (plans: readonly FolderPlan[]): FolderPlan[] =>
   plans.map((plan) => ({ ...plan, writes: [], conflicts: [], refusal: plan.refusal ?? 'the work is not applied yet' }));
 
-export const folderConflicts = (root: string, plans: readonly FolderPlan[]): string[] =>
-  plans.flatMap((plan) => plan.conflicts.map((path) => pathFromRepo(root, plan.path, path)));
+export const folderPaths = (root: string, plans: readonly FolderPlan[], list: 'conflicts' | 'bothSides'): string[] =>
+  plans.flatMap((plan) => plan[list].map((path) => pathFromRepo(root, plan.path, path)));
 
 /** The sandbox's changes that the plan doesn't write. */
 export function unwrittenWork({ path, work, conflicts, withheld, refusal }: FolderPlan): FolderStep {
@@ -133,10 +135,13 @@ export async function setAside(sides: ReturnSides, steps: readonly FolderStep[])
   }
 }
 
+export const namesOf = (changes: FolderStep['changes']): string =>
+  listSome(changes.map(({ path, to }) => (to ? path : `${path} (deleted there)`)));
+
 /** Names the files that stay as the laptop has them, and says where the sandbox's versions are. */
 export function asideNotice(sides: ReturnSides, { path: folder, changes }: FolderStep, refusal?: string): string[] {
   if (changes.length === 0) return [];
-  const names = listSome(changes.map(({ path, to }) => (to ? path : `${path} (deleted there)`)));
+  const names = namesOf(changes);
   const what = refusal
     ? `Nothing is changed in ${folder}, because ${refusal}. The sandbox changed ${names}.`
     : `In ${folder}, these stay as you have them, though the sandbox changed them too: ${names}.`;

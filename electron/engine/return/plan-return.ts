@@ -31,6 +31,7 @@ import { returnsInEffect } from './undo-plan';
 
 export interface ReturnChoices {
   strategy: Strategy;
+  picks?: ReturnSides['picks'];
   /** Moves HEAD to the agent's commits, where that is safe. */
   commits?: boolean;
   /** The user has chosen to go on here, so the sandbox's conversation never replaces this one. */
@@ -96,6 +97,7 @@ export async function workOutReturn(
     checkpoints: fetched.state.checkpoints,
     earlier,
     applied,
+    picks: choices.picks,
     sentFolders: await readSentFolders(home, record.id),
     asideFolder: join(home, 'set-aside', `${record.id}-${remote.id.slice(0, 8)}`),
     isForeign: record.isClone ?? false,

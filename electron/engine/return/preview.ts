@@ -1,13 +1,12 @@
 import type { ReturnResult } from '../../../shared/view/return-views';
 import type { Engine, Progress } from '../engine';
-import { findRecord } from '../sandboxes/find';
 import { bringBack } from './bring-back';
-import { destinationOf } from './destination';
-import { changeInSandbox } from './review';
 
 interface ReturnTarget {
   id: string;
   cwd: string;
+  /** Goes by the last checkpoint that reached this computer. */
+  offline?: boolean;
 }
 
 /**
@@ -29,10 +28,4 @@ export async function previewReturn(
   if (plain.applied) return plain;
   const merged = await bringBack(engine, { ...request, strategy: 'merge' });
   return { ...merged, applied: false };
-}
-
-/** The patch for one file of the work that was last fetched. Null if it is too large to show. */
-export async function diffInSandbox(engine: Engine, target: ReturnTarget, path: string): Promise<string | null> {
-  const destination = await destinationOf(engine, await findRecord(engine, target), target.cwd);
-  return changeInSandbox(engine, target.id, path, destination);
 }

@@ -5,7 +5,7 @@ import { leftInSandbox } from '../../../shared/model/warden-state';
 import { clip } from '../../../shared/text/plain-text';
 import type { ReturnResult } from '../../../shared/view/return-views';
 import { describeFolderSteps } from './folder-steps';
-import { folderConflicts } from './plan-folders';
+import { folderPaths } from './plan-folders';
 import { type PlannedReturn, warningsOf } from './plan-return';
 import { waysToResume } from './ways-to-resume';
 
@@ -32,7 +32,9 @@ export function resultOf(planned: PlannedReturn): ReturnResult {
         folders.map(({ path, work }) => ({ path, changes: work })),
       ),
     ],
-    conflicts: [...plan.conflicts, ...folderConflicts(root, folders)],
+    conflicts: [...plan.conflicts, ...folderPaths(root, folders, 'conflicts')],
+    unmergeable: [],
+    changedOnBothSides: [...plan.bothSides, ...folderPaths(root, folders, 'bothSides')],
     refs: [],
     warnings: [
       ...fetched.notices,

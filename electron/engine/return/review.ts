@@ -1,38 +1,11 @@
-import { resolve } from 'node:path';
 import type { Permissions } from '../../../shared/model/agents';
 import { LidhopError } from '../../../shared/model/errors';
-import { isSafePath, treePathOf } from '../../../shared/model/repo-path';
-import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { ReturnedSessionView } from '../../../shared/view/return-views';
-import { fileDiff } from '../../checkpoint/file-diff';
 import { readCachedState } from '../../store/cached-state';
-import { readPulled } from '../../store/pulled';
 import { readRecord } from '../../store/records';
-import { storeOf } from '../../store/repos';
 import type { Engine } from '../engine';
 import { handedOffSessions } from './handed-off';
 import { sessionView } from './ways-to-resume';
-
-/**
- * What the sandbox did to one file, as of the last dry run. `place` is where that ran, for another computer's sandbox.
- */
-export async function changeInSandbox(
-  engine: Engine,
-  id: string,
-  path: string,
-  place: RepoPlace,
-): Promise<string | null> {
-  const [record, cached, pulled] = await Promise.all([
-    readRecord(engine.home, id),
-    readCachedState(engine.home, id),
-    readPulled(engine.home, id),
-  ]);
-  const base = record?.base ?? cached?.state.base;
-  const last = pulled?.checkpoint ?? record?.result?.checkpoint;
-  if (!base || !last) throw new LidhopError('no_sandbox', `Nothing has been fetched from ${id}.`);
-  const inCheckpoint = isSafePath(path) ? `work/${path}` : `folders/${treePathOf(resolve(place.root, path))}`;
-  return fileDiff(await storeOf(engine.home, place), base, last, inCheckpoint);
-}
 
 export interface ReturnedSession extends ReturnedSessionView {
   repo: string;

@@ -2,6 +2,7 @@ import type { SideFile } from '../../../shared/model/side-file';
 import { diffTrees } from '../../../shared/model/tree';
 import { isEnvFile } from '../../../shared/rules/file-kinds';
 import type { StepsTaken } from '../../../shared/rules/repeated-steps';
+import type { Side } from '../../../shared/rules/return-plan';
 import { type Capture, capture, type CaptureOptions } from '../../checkpoint/capture';
 import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { indexAt, repoIn } from '../../checkpoint/move-head';
@@ -28,6 +29,8 @@ export interface ReturnSides {
   applied?: Checkpoint;
   /** The extra folders that this computer recorded as sent. No other folder is changed. */
   sentFolders: readonly string[];
+  /** The user's choices for single files, by their paths from the repo. */
+  picks?: ReadonlyMap<string, Side>;
   /** Where whatever can't be put in its place is kept. */
   asideFolder: string;
 }

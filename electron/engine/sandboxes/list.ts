@@ -1,6 +1,6 @@
 import { hasCode, reportOf } from '../../../shared/model/errors';
 import { type Host, hostFacts } from '../../../shared/model/host';
-import type { SandboxRecord } from '../../../shared/model/sandbox-record';
+import type { ReturnedWork, SandboxRecord } from '../../../shared/model/sandbox-record';
 import { asLost, isFullyReturned, isUp, type WardenState } from '../../../shared/model/warden-state';
 import { isUnsettled } from '../../../shared/rules/sandbox-record';
 import { DAY, MINUTE, SECOND } from '../../../shared/text/quantities';
@@ -8,6 +8,7 @@ import type { SandboxView } from '../../../shared/view/views';
 import { type HostCaller, localHostFolder } from '../../hosts';
 import { cacheState, readCachedState } from '../../store/cached-state';
 import { thisComputer } from '../../store/computer';
+import { readHistory } from '../../store/history';
 import { saveHostLogins } from '../../store/host-logins';
 import { localHost, readHosts } from '../../store/hosts';
 import { allRecords, forgetRecord, readRecord, recordEvent } from '../../store/records';
@@ -18,6 +19,7 @@ import type { Engine } from '../engine';
 import { inodeOf } from '../handoff/contents';
 import { syncNotifyTargets } from '../notify/sync';
 import { settleIfAbandoned, settleNow } from '../ownership/settle';
+import { returnsInEffect } from '../return/undo-plan';
 import { sweepStores } from '../store-upkeep';
 import { viewFor } from './view';
 
@@ -28,14 +30,23 @@ const SLOW_HOST_MS = 20 * SECOND;
 const REHEARSAL_START_MS = 5 * MINUTE;
 const RETURNED_KEPT_MS = 7 * DAY;
 
+/** The record of work that is home goes when its host is removed, though the same server may be listed under another name. */
+async function appliedWork({ home }: Engine, { spec, createdAt }: WardenState): Promise<ReturnedWork | undefined> {
+  const entry = returnsInEffect(await readHistory(home, spec.repo)).findLast(
+    ({ sandbox, handoffAt = createdAt, isFinished }) => sandbox === spec.id && handoffAt === createdAt && isFinished,
+  );
+  return entry?.source ? { checkpoint: entry.source, at: entry.at, sessionId: spec.sessionId } : undefined;
+}
+
 /** The host is the authority, so a sandbox with no record here gets one: another computer's, or ours after damage. */
 async function adopt(engine: Engine, host: Host, state: WardenState): Promise<void> {
   const { id, repo: root, objectFormat: format, computer } = state.spec;
   const thisComputerId = (await thisComputer(engine.home)).id;
   const isOurs = computer.id === thisComputerId;
   const repo = isOurs ? { root, format, inode: await inodeOf(root), store: storeName(root, format) } : null;
+  const applied = isOurs && state.returnedTo ? await appliedWork(engine, state) : undefined;
   const save = (): Promise<unknown> =>
-    recordEvent(engine.home, id, { type: 'discovered', host: host.name, repo, state, thisComputerId });
+    recordEvent(engine.home, id, { type: 'discovered', host: host.name, repo, state, thisComputerId, applied });
   await (isOurs ? withRepoLock(engine.home, root, save, 0).catch(logIgnored(`make a record for ${id}`)) : save());
 }
 

@@ -7,6 +7,7 @@ import { thisComputer } from '../../store/computer';
 import { findHost } from '../../store/hosts';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
+import { openConflicts } from '../return/conflicts';
 
 /** The one rule for where a sandbox's work is. */
 export function whereWorkIs(
@@ -16,7 +17,8 @@ export function whereWorkIs(
   const hasReturned = record.repo === null ? state.returnedTo !== null : record.result !== null && !isAway(record);
   // After `back --offline` the sandbox has not heard of the return, and its agent works on.
   const isStillOwned = state.ownership.owner === 'sandbox' && state.state !== 'lost';
-  if (hasReturned ? isStillOwned : isAway(record))
+  // A standby's record says that it took over only a moment after its host does.
+  if (hasReturned || record.phase === 'standby' ? isStillOwned : isAway(record))
     return { work: 'away', partlyHome: false, leftInSandbox: state.leftovers?.work ?? [] };
   const left = hasReturned ? leftInSandbox(state, record.result?.checkpoint) : [];
   if (record.phase === 'fetched') return { work: 'fetched', partlyHome: false, leftInSandbox: left };
@@ -36,6 +38,8 @@ export async function viewFor(
       (await findHost(engine.home, record.host).catch(logIgnored(`find the host of ${record.id}`)))?.kind ?? null,
     repo: record.repo?.root ?? null,
     ...whereWorkIs(record, state),
+    keptAside: record.phase === 'fetched' && record.isKeptAside === true,
+    conflicts: await openConflicts(record.repo?.root, record.conflicts),
     unreachableBecause,
     computerId,
     seenAt,

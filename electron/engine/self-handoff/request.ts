@@ -3,7 +3,8 @@ import { LidhopError } from '../../../shared/model/errors';
 import { parseTerms, type TypedTerms } from '../../../shared/model/terms';
 import { isOpenToAgents, requireWithinGrant } from '../../../shared/rules/agent-grant';
 import type { SessionView } from '../../../shared/view/handoff-views';
-import { readGrant, saveGrant, type StoredGrant } from '../../store/grants';
+import { findRepo } from '../../checkpoint/git/queries';
+import { isDenied, readGrant, saveGrant, setDenied, type StoredGrant } from '../../store/grants';
 import { findHost, readHosts } from '../../store/hosts';
 import type { Engine } from '../engine';
 import { defaultAuth, payableAgents } from '../handoff/payment';
@@ -24,7 +25,21 @@ export async function allowSelfHandoff(
   const { grant, root, question, dropsRules } = await offerGrant(engine, { cwd, agent, host, isNew: true });
   await approve(question, dropsRules);
   await saveGrant(engine.home, root, grant);
+  await setDenied(engine.home, root, false);
   return { repo: root, host: grant.host };
+}
+
+/** No agent in the repo may hand itself off, or ask to, until `allowSelfHandoff`. */
+export async function denySelfHandoff({ home }: Engine, cwd: string): Promise<{ repo: string }> {
+  const { root } = await findRepo(cwd);
+  await setDenied(home, root, true);
+  return { repo: root };
+}
+
+export async function selfHandoffStatus({ home }: Engine, cwd: string): Promise<'allowed' | 'denied' | 'asks'> {
+  const { root } = await findRepo(cwd);
+  if (await isDenied(home, root)) return 'denied';
+  return (await readGrant(home, root)) ? 'allowed' : 'asks';
 }
 
 export interface SelfHandoffRequest extends Pick<TypedTerms, 'size' | 'deadline'> {
@@ -64,6 +79,8 @@ export async function requestSelfHandoff(
 ): Promise<{ id: string; host: string; warnings: string[]; ticket: string }> {
   const { size, deadline } = parseTerms({ size: request.size, deadline: request.deadline });
   const caller = await findCaller(request.client, request.metadata);
+  if (await isDenied(engine.home, caller.repo))
+    throw new LidhopError('not_approved', 'The user has forbidden agents in this repo to hand themselves off.');
   const grant = (await readGrant(engine.home, caller.repo)) ?? (await askForGrant(engine, caller, request.approve));
   const host = await findHost(engine.home, request.host ?? grant.host);
   requireWithinGrant(grant, host, deadline);

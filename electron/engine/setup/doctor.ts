@@ -14,6 +14,7 @@ import { logIgnored } from '../../system/debug-log';
 import { findProgram } from '../../system/run';
 import { checkGit, packageInstallCommand } from '../../system/tools';
 import type { Engine } from '../engine';
+import { unknownFallbackWarnings } from '../handoff/fallback';
 import { refreshHost } from '../sandboxes/list';
 import { checkStores } from '../store-upkeep';
 import { checkBoot, checkHost, lacksNode } from './host-checks';
@@ -90,6 +91,8 @@ async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]
       fix: hosts.length > 1 ? 'lidhop host default NAME' : 'lidhop host add NAME DEST',
     });
   }
+  for (const detail of await unknownFallbackWarnings(home))
+    checks.push({ name: 'fallback', status: 'warn', detail, fix: 'lidhop host fallback NAME' });
   return checks;
 }
 
@@ -114,6 +117,13 @@ async function checkKey(engine: Engine, host: Host, saved: KeyView): Promise<Che
   return proof.unprovenBecause === null
     ? { name, status: 'ok', detail: 'the key made a real call' }
     : { name, status: 'warn', detail: `the key is unchecked. ${proof.unprovenBecause}` };
+}
+
+/** Tries the keys that were last refused once more, since the user may have added credit. The outcome is saved with each. */
+export async function retryRefusedKeys(engine: Engine, host: Host): Promise<void> {
+  if (!hostFacts(host).hasStandingMachine) return;
+  for (const key of (await listKeys(engine.home)).filter(({ status }) => status === 'refused'))
+    await checkKey(engine, host, key).catch(logIgnored(`try the ${nameOfKey(key)} key again`));
 }
 
 /** Only a sandbox tries a login. */

@@ -12,6 +12,7 @@ import { localAgentVersion } from '../../agents/version';
 import { cleanKey } from '../../models/key-input';
 import { removeAccountKey, saveAccountKey } from '../../store/account-keys';
 import { thisComputer } from '../../store/computer';
+import { readConsents } from '../../store/consents';
 import { readHostLogins, saveHostLogins } from '../../store/host-logins';
 import { changeHosts, findHost, type HostList, localHost, readHosts } from '../../store/hosts';
 import { log } from '../../store/log';
@@ -67,7 +68,9 @@ export async function addHost(
   requirePassed(host, checks);
   await changeHosts(engine.home, (list) => {
     requireFreeName(list, host.name);
-    return { ...list, default: list.default ?? host.name, hosts: [...list.hosts, host] };
+    // The user may have tried this computer before they had a server.
+    const isFirst = list.default === null || list.hosts.length === 0;
+    return { ...list, default: isFirst ? host.name : list.default, hosts: [...list.hosts, host] };
   });
   const warning = key ? await saveAccountKey(engine.home, host.name, key) : null;
   return { ...host, default: (await readHosts(engine.home)).default === host.name, fallback: null, checks, warning };
@@ -109,8 +112,8 @@ export async function editHost(
   return { ...host, default: chosen === name, fallback: fallback.indexOf(name) + 1 || null, checks };
 }
 
-/** Forgets a host. Its sandboxes stay on it, and are found again if it is added again. */
-export async function removeHost(engine: Engine, name: string, force: boolean): Promise<void> {
+/** Forgets a host. Its sandboxes stay on it, and are found again if it is added again. Returns a warning for each repo that it protected. */
+export async function removeHost(engine: Engine, name: string, force: boolean): Promise<string[]> {
   const { home } = engine;
   const host = await findHost(home, name);
   if (name === LOCAL)
@@ -148,6 +151,9 @@ export async function removeHost(engine: Engine, name: string, force: boolean): 
   });
   for (const record of records.filter(isAway)) await reopenSession(engine, record);
   for (const { id, phase } of records) if (phase !== 'fetched') await forgetRecord(home, id);
+  return (await readConsents(home))
+    .filter((consent) => consent.host === name)
+    .map(({ repo }) => `${repo} is not protected until you choose another host for it with \`lidhop auto on\`.`);
 }
 
 export async function setDefaultHost({ home }: Engine, name: string): Promise<void> {

@@ -16,6 +16,8 @@ import { allRecords } from '../../store/records';
 import { autostartFile } from '../../system/desktop';
 import { exists } from '../../system/files';
 import { launcherFile, removeCommand } from '../../system/launcher';
+import { removeShellInit } from '../../system/shell-profile';
+import { forgetBackgroundGuard } from '../auto/background-guard';
 import { askGuard, endStandIn } from '../auto/guard-client';
 import { removeHooks } from '../auto/on-off';
 import type { Engine } from '../engine';
@@ -32,10 +34,14 @@ async function ownSandboxes(engine: Engine): Promise<SandboxHandle[]> {
   return Promise.all(records.map((record) => handleOf(engine, record)));
 }
 
-/** Fails, having changed nothing, unless every host answers and all work is home. */
 export async function requireCanUninstall(engine: Engine): Promise<void> {
   if ((await askGuard(engine.home))?.isStandIn === false)
     throw new LidhopError('guard_running', 'The Lidhop app or `lidhop guard` is running.');
+  await requireAllHome(engine);
+}
+
+/** Fails, having changed nothing, unless every host answers and all work is home. */
+export async function requireAllHome(engine: Engine): Promise<void> {
   const unreachable = [...(await refreshAll(engine, Infinity)).keys()];
   if (unreachable.length > 0)
     throw new LidhopError(
@@ -55,6 +61,7 @@ export async function requireCanUninstall(engine: Engine): Promise<void> {
 /** Removes this computer's sandboxes and all that Lidhop installed. Its data folder stays, since that has the undo points, and the files that `cp` replaced. */
 export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; kept: string }> {
   const { home } = engine;
+  await forgetBackgroundGuard(home);
   await endStandIn(home);
   const own = await ownSandboxes(engine);
   for (const { record } of own.filter((sandbox) => sandbox.record.phase === 'standby'))
@@ -77,6 +84,7 @@ export async function uninstall(engine: Engine): Promise<{ sandboxes: string[]; 
   for (const { name } of await listNotifyTargets(home)) await deleteNotifyTarget(home, name);
   for (const { name } of hosts) await removeAccountKey(home, name);
   await removeCommand();
+  await removeShellInit();
   for (const path of [grantsFolder(home), dirname(launcherFile(home)), autostartFile()])
     await rm(path, { recursive: true, force: true });
   return { sandboxes: own.map(({ record }) => record.id), kept: home };

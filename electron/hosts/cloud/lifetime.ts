@@ -43,8 +43,9 @@ export async function requireLifetime(vm: SandboxVm, lifeMs: number): Promise<vo
 /** What is left of the deadline, or a whole new one. The warden's figure is capped at what the user gave. */
 export function workLeftMs({ spec, extendedMs }: VmRecord, state: WardenState): number {
   const { deadlineMs } = spec ?? state.spec;
-  if (state.deadline === null || (state.state !== 'running' && state.state !== 'paused')) return deadlineMs;
-  const leftMs = state.deadline - (state.pausedAt ?? state.updatedAt);
+  const { deadline, pausedAt, updatedAt, extendedLeftMs = 0 } = state;
+  const isCounting = deadline !== null && (state.state === 'running' || state.state === 'paused');
+  const leftMs = isCounting ? deadline - (pausedAt ?? updatedAt) : Math.max(deadlineMs, extendedLeftMs);
   return spec ? Math.min(leftMs, deadlineMs + extendedMs) : leftMs;
 }
 

@@ -4,10 +4,8 @@ import {
   type AllowRule,
   mayResolve,
   type NetworkPolicy,
-  parseAllowRule,
-  PUBLIC_REGISTRIES,
-  REGISTRIES,
   ruleForUrl,
+  rulesOf,
 } from '../../../shared/model/network-policy';
 import { SECOND } from '../../../shared/text/quantities';
 import { sleep } from '../../system/clock';
@@ -22,10 +20,9 @@ const CANARY_TRIES = 3;
 /** The warden is behind the provider's firewall too, so the model APIs are among the rules. */
 export function allowedHostsOf({ mode, allow }: NetworkPolicy, ...modelUrls: string[]): AllowedHosts {
   if (mode === 'open') return null;
-  const named = allow.flatMap((rule) =>
-    rule === REGISTRIES ? Object.values(PUBLIC_REGISTRIES).flat().map(ruleForUrl) : parseAllowRule(rule),
+  return [...modelUrls.map(ruleForUrl), ...rulesOf({ allow })].filter(
+    ({ host }) => !/^(?:localhost|127\.[\d.]+|::1)$/.test(host),
   );
-  return [...modelUrls.map(ruleForUrl), ...named].filter(({ host }) => !/^(?:localhost|127\.[\d.]+|::1)$/.test(host));
 }
 
 /** An account's own rules can let everything out, whatever the VM's say. So a host that isn't allowed is tried. */

@@ -45,10 +45,19 @@ export async function runOverSystem(
   signal: AbortSignal,
 ): Promise<{ command: RunningCommand; isLoggedIn: boolean }> {
   let declined: HostKey | undefined;
+  let isSecretRefused = false;
   const askpass = await startAskpass(scratchFolder, async (prompt) => {
     const key = hostKeyIn(prompt);
     // "Touch your security key" is only a notice, which ssh takes down itself.
-    if (!key) return /^Confirm user presence/.test(prompt) ? null : questions.secret(prompt.trim());
+    if (!key && /^Confirm user presence/.test(prompt)) return null;
+    if (!key) {
+      // ssh takes a refusal for a wrong password, and asks again.
+      if (isSecretRefused) return null;
+      isSecretRefused = true;
+      const secret = await questions.secret(prompt.trim());
+      isSecretRefused = secret === null;
+      return secret;
+    }
     if (await questions.trustHostKey(key)) return 'yes';
     declined = key;
     return 'no';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type AgentEvent, LONGEST_EVENT } from '../../../shared/model/warden-state';
 import type { AgentActivity, AgentExit } from '../../../shared/protocol/keeper-calls';
-import { clip } from '../../../shared/text/plain-text';
+import { clip, clipMiddle } from '../../../shared/text/plain-text';
 import { SerialQueue } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import type { Keeper } from './keeper';
@@ -16,7 +16,7 @@ export const reportable = (events: readonly AgentEvent[]): AgentEvent[] =>
     .filter(({ text }) => text.trim())
     .map(({ kind, text }) => ({
       kind,
-      text: clip(text.trimEnd(), kind === 'output' ? LONGEST_OUTPUT : LONGEST_EVENT),
+      text: kind === 'output' ? clipMiddle(text.trimEnd(), LONGEST_OUTPUT) : clip(text.trimEnd(), LONGEST_EVENT),
     }));
 
 export interface Ending {

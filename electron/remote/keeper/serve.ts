@@ -133,6 +133,7 @@ export async function runKeeper(): Promise<void> {
     showAgentUi: ({ run }) => parts().runs.find(run)?.showUi(),
     endAgent: ({ run }) => parts().runs.find(run)?.end(),
     openShell: () => parts().shell.open(),
+    shellStatus: () => parts().shell.status(),
     async terminal({ kind, session, history, cols, rows }, exchange) {
       const { runs, shell } = parts();
       if (kind === 'agent') await runs.ofSession(session)?.screen.view({ cols, rows }, history, exchange);

@@ -7,7 +7,8 @@ import { TERMINAL_INPUT, type TerminalSize, terminalSizeSchema } from '../../../
 import { parseAnswer } from '../../../shared/rules/typed-answer';
 import { plainText } from '../../../shared/text/plain-text';
 import { RESET_MODES } from '../../../shared/text/terminal-filter';
-import { type Colour, COLOURS, logPieces } from '../../../shared/view/log-text';
+import { logPieces } from '../../../shared/view/log-pieces';
+import { type Colour, COLOURS } from '../../../shared/view/log-text';
 import { QUESTION_VERBS, questionLines, typingHint } from '../../../shared/view/question-text';
 import { logIgnored } from '../../system/debug-log';
 import { parseRow } from '../../system/json-rows';

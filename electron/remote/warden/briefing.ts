@@ -90,7 +90,7 @@ export function briefing(
   lines.push(...networkNotes(state), ...pushNotes(spec));
   if (state.deadline !== null)
     lines.push(
-      `Your deadline is ${new Date(deadline).toISOString()}, in ${formatDuration(deadline - now)}. You will be stopped then, and the files kept.`,
+      `Your deadline is ${new Date(deadline).toUTCString()}, in ${formatDuration(deadline - now)}. You will be stopped then, and the files kept.`,
     );
   return `[Lidhop] ${lines.join('\n')}`;
 }

@@ -2,7 +2,7 @@
 import { keysByAgent, type SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
 import { CARRY_ON } from '../../../shared/model/spec';
-import { isUp, type StopReason } from '../../../shared/model/warden-state';
+import { isUp, nextDeadlineMs, type StopReason } from '../../../shared/model/warden-state';
 import { isWatched } from '../../../shared/rules/presence';
 import {
   allSessions,
@@ -21,6 +21,7 @@ import { takeCheckpoint } from './checkpoints';
 import { deliverNext, forEachSession } from './delivery';
 import { applyNetwork } from './network';
 import { requireBudget, requireKeyFor, requireNotLost, requireSession } from './preconditions';
+import { isShellInUse, saveShellOutput } from './shell';
 import { startProcesses, stopProcesses } from './start-stop';
 import type { LockedWarden, Warden } from './warden';
 
@@ -41,7 +42,7 @@ async function unpause(warden: LockedWarden): Promise<void> {
 export async function finishWork(warden: LockedWarden): Promise<void> {
   if (!(await finishesWithin(unpause(warden), UNPAUSE_MS, warden.clock)))
     logDebug('The paused sandbox did not resume in time to end its agent cleanly.');
-  await endAgents(warden, INTERRUPTED);
+  await Promise.all([endAgents(warden, INTERRUPTED), saveShellOutput(warden)]);
   // A sandbox that has just crashed may have files that are newer than its last checkpoint.
   if (warden.state.state === 'running')
     await startProcesses(warden).catch((error: unknown) => warden.apply({ type: 'checkpointFailed', error }));
@@ -64,7 +65,7 @@ export async function stop(warden: LockedWarden, reason: StopReason): Promise<vo
 export async function stopIfFinished(warden: LockedWarden): Promise<void> {
   const { state, memory } = warden;
   const isInUse = !mayStopAsIdle(warden) || isWatched(state) || memory.isInUseByUser;
-  if (state.state === 'running' && !isInUse) await stop(warden, 'idle');
+  if (state.state === 'running' && !isInUse && !(await isShellInUse(warden))) await stop(warden, 'idle');
 }
 
 export async function stopForHostShutdown(warden: LockedWarden): Promise<void> {
@@ -90,7 +91,7 @@ export async function pause(warden: LockedWarden): Promise<void> {
 }
 
 /** Starts a stopped sandbox with a new deadline, and none of its agents. */
-export async function restart(warden: LockedWarden, forMs = warden.state.spec.deadlineMs): Promise<void> {
+export async function restart(warden: LockedWarden, forMs = nextDeadlineMs(warden.state)): Promise<void> {
   await startProcesses(warden);
   warden.apply({ type: 'restarted', deadline: warden.clock.now() + forMs });
 }

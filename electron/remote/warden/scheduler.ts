@@ -15,6 +15,7 @@ import { overdueSessions, returnOverdueChoices } from './answers';
 import { serveDueSessions } from './auto-resume';
 import { takeCheckpoint } from './checkpoints';
 import { stop } from './lifecycle';
+import { isShellInUse } from './shell';
 import { takeOverIfSilent } from './standby';
 import { stopProcesses } from './start-stop';
 import { type LockedWarden, Warden } from './warden';
@@ -34,7 +35,7 @@ async function stopIfDue(warden: LockedWarden): Promise<void> {
   if (await isWiped(warden.paths, warden.state)) {
     await stopProcesses(warden);
     warden.apply({ type: 'filesLost' });
-  } else if (reason) await stop(warden, reason);
+  } else if (reason && !(reason === 'idle' && (await isShellInUse(warden)))) await stop(warden, reason);
 }
 
 function areKeysOverdue(warden: Warden): boolean {

@@ -13,7 +13,7 @@ import {
 } from '../../../shared/model/spec';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { go, hasLeaseRunOut, type Renewal } from '../../../shared/rules/ownership';
-import type { TakeoverCause } from '../../../shared/rules/warden/handoff-rules';
+import type { TakeoverCause } from '../../../shared/model/timeline';
 import { isGuarded } from '../../../shared/rules/warden/status';
 import { formatDuration, SECOND } from '../../../shared/text/quantities';
 import { noop, withTimeout } from '../../system/async';

@@ -16,7 +16,7 @@ import {
   updateSession,
 } from './draft';
 import { recordPlanFault } from './plan-rules';
-import { openQuestion } from './question-rules';
+import { noteDecision, openQuestion } from './question-rules';
 import { cancelRetry, crashedTooOften, mayResumeAfterCrash, OUT_OF_MEMORY, planResumeAfterCrash } from './retries';
 import { type AgentOutcome, currentRun, failureOf, INTERRUPTED, isAtWork, memoryOf, queueOf, statusOf } from './status';
 import { endTurn, planDelivery, reportOutcome } from './turn-end';
@@ -124,6 +124,7 @@ export const AGENT_RULES = {
     memory.hasChangedSinceCheckpoint = true;
     if (kind === 'tool' || kind === 'text') state.lastStep = clip(text.trim().split('\n')[0] ?? '', 200);
     if (kind !== 'text') return;
+    noteDecision(draft, session, text);
     const summary = clip(text, LONGEST_EVENT);
     updateSession(draft, session, { summary });
     state.summary = summary;

@@ -1,4 +1,5 @@
 import { type SessionStatus, sessionStatuses, type StoredInstruction, withEachSession } from '../../model/sessions';
+import { type TimelineKind, withEntry } from '../../model/timeline';
 import type { LogEntry, WardenState } from '../../model/warden-state';
 import {
   type AgentOutcome,
@@ -9,8 +10,6 @@ import {
   statusOf,
   type WardenMemory,
 } from './status';
-
-const LONGEST_TIMELINE = 50;
 
 /** What `transition` would otherwise have to read from the machine. */
 export interface Instant {
@@ -42,8 +41,8 @@ export type EventOf<Rules> = {
     : never;
 }[keyof Rules];
 
-export function addToTimeline({ state, now }: Draft, text: string): void {
-  state.timeline = [...state.timeline, { at: now, text }].slice(-LONGEST_TIMELINE);
+export function addToTimeline({ state, now }: Draft, text: string, kind?: TimelineKind): void {
+  state.timeline = withEntry(state.timeline, { at: now, text, ...(kind && { kind }) });
 }
 
 export function logFor(draft: Draft, session: number, event: LogEvent): void {
@@ -51,10 +50,10 @@ export function logFor(draft: Draft, session: number, event: LogEvent): void {
 }
 
 /** Adds to both the timeline and the log. */
-export function announce(draft: Draft, text: string, session?: number): void {
+export function announce(draft: Draft, text: string, session?: number, kind?: TimelineKind): void {
   if (session === undefined) draft.log.push({ kind: 'notice', text });
   else logFor(draft, session, { kind: 'notice', text });
-  addToTimeline(draft, text);
+  addToTimeline(draft, text, kind);
 }
 
 export function updateSession(draft: Draft, session: number, changes: Partial<SessionStatus>): void {

@@ -4,6 +4,7 @@ import type { AgentKeys } from '../../model/credential';
 import { LidhopError } from '../../model/errors';
 import type { Occasion } from '../../model/sessions';
 import { movedSessions, type SessionSpec, type Spec, withSessions } from '../../model/spec';
+import { TAKEOVER_NOTES, type TakeoverCause } from '../../model/timeline';
 import { newWardenState, type Rehearsal, type WardenState } from '../../model/warden-state';
 import type { ReceivedCheckpoint } from '../../protocol/calls';
 import { afterStall, go, release, renew, type Renewal, settle } from '../ownership';
@@ -11,17 +12,7 @@ import { addToTimeline, announce, type Draft, resetSessions, setQueue, updateSes
 import { endPatience, openQuestion } from './question-rules';
 import { type AgentOutcome, failureOf, isGuarded, statusOf } from './status';
 
-/** Why a sandbox takes the session. */
-export type TakeoverCause = 'command' | 'recovery' | 'sleep' | 'silence';
-
 export const isAutomatic = (cause: TakeoverCause): boolean => cause === 'sleep' || cause === 'silence';
-
-const TAKEOVER_NOTES: Record<TakeoverCause, string> = {
-  command: 'Handed off.',
-  recovery: 'Recovered from its last checkpoint.',
-  sleep: 'Took over: the laptop went to sleep.',
-  silence: 'Took over: the laptop fell silent.',
-};
 
 const OCCASIONS: Record<TakeoverCause, Occasion> = {
   command: 'moved',
@@ -46,6 +37,8 @@ export const HANDOFF_RULES = {
       instructionIds: undefined,
       answers: undefined,
       cutOff: undefined,
+      task: undefined,
+      extendedLeftMs: undefined,
       restartedAt: undefined,
       hasForeignItems: undefined,
       leftovers: undefined,
@@ -158,8 +151,8 @@ export const HANDOFF_RULES = {
     const deadline = now + state.spec.deadlineMs;
     draft.state = { ...state, ownership, state: 'running', deadline, failedTakeover: undefined };
     resetSessions(draft, NOT_STARTED);
-    if (isAutomatic(cause)) announce(draft, TAKEOVER_NOTES[cause]);
-    else addToTimeline(draft, TAKEOVER_NOTES[cause]);
+    if (isAutomatic(cause)) announce(draft, TAKEOVER_NOTES[cause], undefined, 'moved');
+    else addToTimeline(draft, TAKEOVER_NOTES[cause], 'moved');
     for (const [session, { question }] of movedSessions(state.spec).entries()) {
       updateSession(draft, session, { untold: OCCASIONS[cause] });
       if (question) openQuestion(draft, session, question, null);

@@ -19,7 +19,12 @@ export const MODEL_RULES = {
     const { outage } = memoryOf(draft, session);
     if (!outage) return;
     updateMemory(draft, session, { outage: undefined });
-    announce(draft, `The model API answers again, after ${formatDuration(draft.now - outage.since)}.`, session);
+    announce(
+      draft,
+      `The model API answers again, after ${formatDuration(draft.now - outage.since)}.`,
+      session,
+      'outage',
+    );
   },
 
   /** `retryAt` is when the proxy tries again. Null means that the agent has been given the fault. */

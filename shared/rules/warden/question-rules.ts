@@ -4,11 +4,22 @@ import type { StoredInstruction } from '../../model/sessions';
 import { DEFAULT_PATIENCE_MS } from '../../model/spec';
 import type { WardenState } from '../../model/warden-state';
 import { clip } from '../../text/plain-text';
-import { type Draft, logFor, type OfSession, setQueue, setWorking, updateRun, updateSession } from './draft';
-import { allSessions, currentRun, INTERRUPTED, statusOf } from './status';
+import {
+  addToTimeline,
+  type Draft,
+  logFor,
+  type OfSession,
+  setQueue,
+  setWorking,
+  updateMemory,
+  updateRun,
+  updateSession,
+} from './draft';
+import { allSessions, currentRun, INTERRUPTED, memoryOf, statusOf } from './status';
 import { planDelivery, reportOutcome } from './turn-end';
 
 const REMEMBERED_ANSWERS = 20;
+const LONGEST_IN_TIMELINE = 400;
 
 const ASKS: Record<Question['kind'], string> = {
   choice: 'The agent asks',
@@ -42,10 +53,18 @@ export function openQuestion(draft: Draft, session: number, question: Question |
     const options = question.options.map((label, place) => `${place + 1}. ${label}`);
     const text = [`${ASKS[question.kind]}: ${question.text}`, ...options].join('\n');
     logFor(draft, session, { kind: 'notice', text, questionId: question.id });
+    addToTimeline(draft, clip(`${ASKS[question.kind]}: ${question.text}`, LONGEST_IN_TIMELINE), 'question');
   }
-  reportOutcome(draft, session, { agentState: 'waiting', detail });
+  reportOutcome(draft, session, { agentState: 'waiting', detail }, question !== null);
   updateSession(draft, session, { question });
   startPatience(draft, session);
+}
+
+/** An agent that was left to decide is told to say what it chose, so its next words go into the timeline. */
+export function noteDecision(draft: Draft, session: number, words: string): void {
+  if (!memoryOf(draft, session).isDeciding) return;
+  updateMemory(draft, session, { isDeciding: false });
+  addToTimeline(draft, clip(`It then said: ${words.trim()}`, LONGEST_IN_TIMELINE), 'decision');
 }
 
 export function endPatience(draft: Draft): void {
@@ -67,6 +86,8 @@ export const QUESTION_RULES = {
     draft.memory.activeAt = draft.now;
     const text = answer.kind === 'text' ? `Answered: ${answer.text}` : VERDICTS[answer.kind];
     logFor(draft, session, { kind: 'notice', text });
+    addToTimeline(draft, clip(text, LONGEST_IN_TIMELINE), 'answer');
+    updateMemory(draft, session, { isDeciding: answer.kind === 'unanswered' });
     if (instruction) {
       setQueue(draft, [instruction, ...(state.instructions ?? [])]);
       return planDelivery(draft, session, INTERRUPTED);

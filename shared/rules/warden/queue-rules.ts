@@ -23,6 +23,7 @@ import { planDelivery, reportOutcome } from './turn-end';
 /** Twice as many as can be queued. A laptop repeats a call within minutes. */
 const REMEMBERED_IDS = 200;
 const OFFER_AGAIN_MS = SECOND;
+const LONGEST_TASK = 200;
 
 const wholeQueue = ({ state }: Draft): StoredInstruction[] => state.instructions ?? [];
 
@@ -87,6 +88,7 @@ export const QUEUE_RULES = {
     const { id, session, text, tries } = event.instruction;
     if (wholeQueue(draft).some((queued) => queued.id === id)) remove(draft, id);
     if (!tries) logFor(draft, session, { kind: 'prompt', text });
+    if (text !== CARRY_ON) draft.state.task ??= clip(text, LONGEST_TASK);
     updateSession(draft, session, { instruction: tried(event.instruction), wasCutOff: undefined });
     updateMemory(draft, session, { nextResume: undefined, nextDelivery: undefined });
     if (!event.isResume) updateMemory(draft, session, { crashes: 0 });

@@ -15,7 +15,7 @@ const retryDelayMs = (failures: number, { random }: Draft): number => backoffMs(
 export function recordOutage(draft: Draft, session: number, reason: string, next: number): void {
   const earlier = memoryOf(draft, session).outage;
   const text = `${reason} Trying again until it answers.`;
-  if (!earlier) announce(draft, text, session);
+  if (!earlier) announce(draft, text, session, 'outage');
   else if (earlier.reason !== reason) logFor(draft, session, { kind: 'notice', text });
   const outage = { since: draft.now, giveUps: 0, ...earlier, reason };
   updateMemory(draft, session, { outage });
@@ -45,7 +45,7 @@ export function planResumeAfterCrash(draft: Draft, session: number, reason: stri
   const explanation = `Your process ended early: ${reason} If a step of yours caused that, avoid it.`;
   updateMemory(draft, session, { crashes, nextResume: { at, explanation } });
   setWorking(draft, session);
-  announce(draft, `${clip(reason, 300)} Resuming it (${crashes} of ${MOST_CRASHES}).`, session);
+  announce(draft, `${clip(reason, 300)} Resuming it (${crashes} of ${MOST_CRASHES}).`, session, 'outage');
   updateSession(draft, session, { retry: { reason, since: draft.now, next: at } });
 }
 

@@ -79,9 +79,11 @@ function whyItStopped({ cutOff, stopReason }: WardenState): Occasion {
 
 export const SANDBOX_RULES = {
   wardenStarted(draft: Draft, { program, isWiped }: { program: string; isWiped: boolean }): void {
+    const wasInUse = draft.state.state === 'running' || draft.state.state === 'paused';
     const saved = withoutWarden(draft.state);
     draft.state = { ...(isWiped ? asLost(saved) : saved), program };
     upgrade(draft);
+    if (wasInUse && draft.state.detail) announce(draft, draft.state.detail, undefined, 'outage');
   },
 
   /** After a crash, running time is known up to the last of these. */
@@ -132,7 +134,7 @@ export const SANDBOX_RULES = {
     state.state = 'stopped';
     state.pausedAt = null;
     state.detail = detail;
-    announce(draft, detail);
+    announce(draft, detail, undefined, 'outage');
   },
 
   filesLost(draft: Draft): void {
@@ -164,6 +166,8 @@ export const SANDBOX_RULES = {
 
   stopped(draft: Draft, { reason }: { reason: StopReason }): void {
     if (reason !== 'idle') endPatience(draft);
+    const leftMs = (draft.state.deadline ?? 0) - draft.now;
+    draft.state.extendedLeftMs = leftMs > draft.state.spec.deadlineMs ? leftMs : undefined;
     draft.state.watched = false;
     draft.memory.isInUseByUser = false;
     draft.state.state = 'stopped';
@@ -192,7 +196,7 @@ export const SANDBOX_RULES = {
       if ((answerBy ?? 0) <= draft.now) startPatience(draft, session);
     }
     draft.state = { ...draft.state, state: 'running', stopReason: null, detail: null, deadline, cutOff: undefined };
-    addToTimeline(draft, 'Started again.');
+    announce(draft, `Started again, for up to ${formatDuration(deadline - draft.now)}.`);
   },
 
   /** The state stays "running", which the next warden takes to mean that the host restarted. */
@@ -215,7 +219,7 @@ export const SANDBOX_RULES = {
       setWorking(draft, session);
     }
     draft.state.restartedAt = draft.now;
-    announce(draft, 'Resumed after the host restarted.');
+    announce(draft, 'Resumed after the host restarted.', undefined, 'outage');
   },
 
   deadlineExtended(draft: Draft, { byMs }: { byMs: number }): void {
@@ -233,6 +237,8 @@ export const SANDBOX_RULES = {
   },
 
   networkChanged({ state }: Draft, { network }: { network: NetworkPolicy }): void {
+    // What is still denied on an open network is recorded again when it is next tried.
+    if (network.mode === 'open' && state.spec.network.mode !== 'open') state.denied = [];
     state.spec = { ...state.spec, network };
   },
 

@@ -50,6 +50,8 @@ export interface SessionMemory {
   latestRun?: RunStatus;
   /** Since when the model API has been failing, and how often the agent has given up on it since. */
   outage?: { since: number; reason: string; giveUps: number };
+  /** A choice has gone back to the agent, which has said nothing since. */
+  isDeciding?: boolean;
   /** Crashes since the agent was last given an instruction. */
   crashes: number;
   /** Its turn has ended early. It is told to carry on at this time, and why. */
@@ -78,6 +80,8 @@ export interface WardenMemory {
   activeAt: number;
   /** The user has opened a terminal, or asked for the sandbox to stay up, since the agent last started by itself. */
   isInUseByUser: boolean;
+  /** The user's shell: `busy` if it ran a command when it was last looked at. Absent if none has been opened. */
+  shell?: 'open' | 'busy';
   hasChangedSinceCheckpoint: boolean;
   /** When the warden's process was last known to run. */
   aliveAt: number;

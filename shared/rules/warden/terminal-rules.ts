@@ -13,7 +13,23 @@ export const TERMINAL_RULES = {
   terminalOpened(draft: Draft, { session }: Partial<OfSession>): void {
     draft.memory.activeAt = draft.now;
     draft.memory.isInUseByUser = true;
-    if (session !== undefined) watchFor(draft, WATCHED_FOR_MS.opening);
+    if (session === undefined) draft.memory.shell ??= 'open';
+    else watchFor(draft, WATCHED_FOR_MS.opening);
+  },
+
+  /** A command that has ended since the last look gets a whole idle time, in which its output can be read. */
+  shellChecked({ memory, now }: Draft, { isBusy }: { isBusy: boolean }): void {
+    if (isBusy || memory.shell === 'busy') {
+      memory.activeAt = now;
+      memory.hasChangedSinceCheckpoint = true;
+    }
+    memory.shell = isBusy ? 'busy' : 'open';
+  },
+
+  shellClosing({ memory, log }: Draft, { lastLines }: { lastLines: string }): void {
+    memory.shell = undefined;
+    if (lastLines === '') return;
+    log.push({ kind: 'notice', text: 'Your shell was closed. Its last lines:' }, { kind: 'output', text: lastLines });
   },
 
   viewerJoined({ memory }: Draft): void {

@@ -11,14 +11,15 @@ const ENDINGS: Partial<Record<AgentState, string>> = {
   failed: 'The agent failed.',
 };
 
-export function reportOutcome(draft: Draft, session: number, outcome: AgentOutcome): void {
+/** With `isInTimeline`, the caller has put the outcome there in its own words. */
+export function reportOutcome(draft: Draft, session: number, outcome: AgentOutcome, isInTimeline = false): void {
   const { agentState, detail } = outcome;
   cancelRetry(draft, session);
   updateMemory(draft, session, { nextDelivery: undefined });
   if (detail) logFor(draft, session, { kind: agentState === 'failed' ? 'error' : 'notice', text: detail });
   setOutcome(draft, session, outcome);
   const ending = ENDINGS[agentState];
-  if (ending) addToTimeline(draft, ending);
+  if (ending && !isInTimeline) addToTimeline(draft, ending);
 }
 
 /** The agent stays "working" between queued instructions, so that `lidhop wait` sees them through. */

@@ -164,6 +164,7 @@ class FakeKeeper {
       answer: ({ run, questionId, answer }) => agentOf(run).answer(questionId, answer),
       showAgentUi: ({ run }) => void (agentOf(run).showsUi = true),
       openShell: nothing,
+      shellStatus: () => this.sandbox.shell,
       terminal: (_, { input }) => buffer(input),
       endAgent: ({ run }) => void agentOf(run).end(),
       exec: () => ({ exitCode: 0 }),
@@ -181,6 +182,7 @@ export class FakeSandbox {
   edits = 0;
   /** Its checkpoints are not real packs, so by default it reports no change, and a real engine has none to fetch. */
   makesCheckpoints = false;
+  shell = { isBusy: false, lastLines: '' };
   /** A `Dispatch` for each keeper call that should fail or hang. */
   overrides = {};
   /** How a call on the user's plan goes: null if it works. */

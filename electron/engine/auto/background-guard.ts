@@ -1,0 +1,40 @@
+// A guard with no window or terminal, for a user who doesn't run the app. It makes way when the app starts.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LidhopError } from '../../../shared/model/errors';
+import { SECOND } from '../../../shared/text/quantities';
+import { pollUntil } from '../../system/async';
+import { exists, writePrivateFile } from '../../system/files';
+import { ownLaunch } from '../../system/launcher';
+import type { Engine } from '../engine';
+import { isGuardListening } from './guard-client';
+
+const START_MS = 30 * SECOND;
+
+/** An empty file, which is there for as long as the user wants such a guard. */
+const markOf = (home: string): string => join(home, 'background-guard');
+
+export const wantsBackgroundGuard = (home: string): Promise<boolean> => exists(markOf(home));
+
+export const forgetBackgroundGuard = (home: string): Promise<void> => rm(markOf(home), { force: true });
+
+/** Starts it if it is wanted and no guard runs, as after a restart of the computer. */
+export async function reviveBackgroundGuard({ home }: Engine): Promise<void> {
+  if (!(await wantsBackgroundGuard(home)) || (await isGuardListening(home))) return;
+  const { command, isElectron } = ownLaunch();
+  const argv = [...command, 'guard', '--stand-in'];
+  const [program = '', ...args] = argv;
+  const env = { ...process.env, ...(isElectron && { ELECTRON_RUN_AS_NODE: '1' }) };
+  const child = spawn(program, args, { env, cwd: '/', detached: true, windowsHide: true, stdio: 'ignore' });
+  await once(child, 'spawn');
+  child.unref();
+}
+
+export async function startBackgroundGuard(engine: Engine): Promise<void> {
+  await writePrivateFile(markOf(engine.home), '');
+  await reviveBackgroundGuard(engine);
+  if (!(await pollUntil(() => isGuardListening(engine.home), START_MS)))
+    throw new LidhopError('no_guard', 'Lidhop did not start in the background.');
+}

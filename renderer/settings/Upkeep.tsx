@@ -1,0 +1,54 @@
+import type { ReactElement, ReactNode } from 'react';
+import { call } from '../bridge';
+import { Checks } from '../components/Checks';
+import { useApp } from '../stores/app';
+import { ActionRow } from './ActionRow';
+import { RemoveButton } from './RemoveButton';
+
+async function checkEverything(): Promise<ReactNode> {
+  return (await call('diagnose', {})).map(({ name, checks }) => (
+    <div key={name}>
+      <h3>{name}</h3>
+      <Checks checks={checks} />
+    </div>
+  ));
+}
+
+async function copyBugReport(): Promise<string> {
+  await navigator.clipboard.writeText(await call('bugReport', {}));
+  return 'Copied. Look it over before you share it.';
+}
+
+export function Upkeep(): ReactElement {
+  const isDesktop = useApp(({ desktop }) => desktop !== null);
+  return (
+    <ul className="list">
+      <ActionRow
+        title="Checks"
+        about="Of this computer, each host and each key, with the fix for each fault."
+        action="Check everything"
+        work={checkEverything}
+      />
+      <ActionRow
+        title="Bug report"
+        about="The checks and the logs, with no key, prompt or file’s contents."
+        action="Copy a bug report"
+        work={copyBugReport}
+      />
+      {isDesktop && (
+        <li className="row">
+          <div className="row-text">
+            <strong>Remove Lidhop</strong>
+            <p className="small muted">Only once all work is home.</p>
+          </div>
+          <RemoveButton
+            action="Uninstall"
+            title="Uninstall Lidhop?"
+            about="This removes its hooks, tools and shell line, your saved keys, and this computer’s sandboxes. The app then quits, and you can delete it. Your settings and undo points stay."
+            work={() => call('uninstall', {})}
+          />
+        </li>
+      )}
+    </ul>
+  );
+}
