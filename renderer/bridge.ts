@@ -16,15 +16,25 @@ const SERVER_STOPPED: ErrorReport = {
   hint: 'Run it again, and open the address that it prints.',
 };
 
+const RECONNECT_MS = 2000;
+
+/** A browser closes its sockets when the computer sleeps, though `lidhop ui` runs on. */
+function reloadIfServed(): void {
+  openSocket().addEventListener('open', () => location.reload());
+}
+
+const openSocket = (): WebSocket => new WebSocket(`ws://${location.host}/${location.search}`);
+
 /** In a browser, the same API goes over a WebSocket to `lidhop ui`. */
 function socketBridge(): Bridge {
-  const socket = new WebSocket(`ws://${location.host}/${location.search}`);
+  const socket = openSocket();
   const opened = new Promise((resolve) => ['open', 'close'].forEach((name) => socket.addEventListener(name, resolve)));
   const waiting = new Map<number, (reply: AppReply) => void>();
   let callCount = 0;
   socket.addEventListener('close', () => {
     waiting.forEach((resolve) => resolve({ error: SERVER_STOPPED }));
     announce({ kind: 'gone', problem: SERVER_STOPPED });
+    setInterval(reloadIfServed, RECONNECT_MS);
   });
   return {
     async call(method, params) {

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { SECOND } from '../../shared/text/quantities';
 import type { AppState } from '../../shared/protocol/app-api';
 import { standingNotices } from '../../shared/view/app-status';
 import { canOffer, type ListedNotice, type Notice, OFFERS } from '../../shared/view/notice';
@@ -7,6 +8,8 @@ import { readNotices, saveNotices, type StoredNotices } from '../engine';
 import { logIgnored } from '../system/debug-log';
 
 const MOST_KEPT = 100;
+/** A longer time between two updates is taken for sleep. */
+const LONGEST_GAP_MS = 5 * SECOND;
 
 /** What the user has yet to read. A notice that follows from the state goes when it stops being true. */
 export class NoticeList {
@@ -16,6 +19,8 @@ export class NoticeList {
   private readKeys = new Set<string>();
   /** The sandboxes whose work was away at the last update. Undefined before the first, whose notices are not announced. */
   private previouslyAway?: Set<string>;
+  /** For how long each standing notice has been true while this computer was awake. */
+  private ages = { at: 0, byKey: new Map<string, number>() };
 
   constructor(private readonly home: string) {}
 
@@ -48,7 +53,7 @@ export class NoticeList {
       withWorkingOffer(notice).offers !== null ||
       viewOf(notice.sandbox)?.state === 'unreachable';
 
-    const standing = Array.from(standingNotices(state, now), ([key, notice]) => {
+    const standing = this.pastTheirGrace(standingNotices(state, now), now).map(([key, notice]) => {
       const { at = now, isRead = false } = earlier.standing[key] ?? {};
       return { notice: { ...notice, key, at }, isRead: isRead || readKeys.has(key) };
     });
@@ -72,6 +77,13 @@ export class NoticeList {
       unread: [...unread, ...this.stored.happened].map(withWorkingOffer).sort((a, b) => b.at - a.at),
       toAnnounce: unread.filter(isNews),
     };
+  }
+
+  private pastTheirGrace(standing: Map<string, Notice>, now: number): [string, Notice][] {
+    const passedMs = Math.min(now - this.ages.at, LONGEST_GAP_MS);
+    const byKey = new Map([...standing.keys()].map((key) => [key, (this.ages.byKey.get(key) ?? -passedMs) + passedMs]));
+    this.ages = { at: now, byKey };
+    return [...standing].filter(([key, { graceMs = -Infinity }]) => (byKey.get(key) ?? 0) >= graceMs);
   }
 
   private async save(notices: StoredNotices): Promise<void> {

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { Menu, type MenuItemConstructorOptions as Item, Tray } from 'electron';
 import { AGENT_TITLES } from '../../shared/model/agents';
-import { baseName } from '../../shared/model/repo-path';
 import type { AppState } from '../../shared/protocol/app-api';
 import { CANNOT_MOVE, holderOf } from '../../shared/rules/protection';
 import { clip, plainLine } from '../../shared/text/plain-text';
@@ -17,6 +16,7 @@ import {
 import { EXTEND_BY } from '../../shared/view/notice';
 import { describeSpent } from '../../shared/view/payment-text';
 import { QUESTION_VERBS } from '../../shared/view/question-text';
+import { shortRepoName } from '../../shared/view/repo-names';
 import { reportsLine } from '../../shared/view/report';
 import { sessionLabel } from '../../shared/view/session-names';
 import type { SandboxView } from '../../shared/view/views';
@@ -30,7 +30,7 @@ const label = (text: string): string => clip(plainLine(text), 100).replaceAll('&
 const isListed = (view: SandboxView): boolean => canBringBack(view) && !view.keptAside;
 
 function sessionItems(session: SessionView, { protections, busy, sandboxes }: AppState, actions: TrayActions): Item[] {
-  const name = baseName(session.repo);
+  const name = shortRepoName(session.repo);
   const { state, reason, sandbox: id } = protections.find(({ sessionId }) => sessionId === session.id) ?? {};
   // Its sandbox has an item of its own.
   if (holderOf(session.id, sandboxes)) return [];
@@ -60,8 +60,10 @@ function sessionItems(session: SessionView, { protections, busy, sandboxes }: Ap
 function sandboxItem(view: SandboxView, { busy, sessions, sandboxes }: AppState, actions: TrayActions): Item {
   const { id } = view;
   const can = controlsOf(view);
-  const name = baseName(view.repo);
-  const hasNamesake = sandboxes.some((other) => other !== view && isListed(other) && baseName(other.repo) === name);
+  const name = shortRepoName(view.repo);
+  const hasNamesake = sandboxes.some(
+    (other) => other !== view && isListed(other) && shortRepoName(other.repo) === name,
+  );
   const facts = [
     busy[id]?.doing ?? describeProgress(view),
     minutesLeft(view, Date.now()),
@@ -95,7 +97,7 @@ function sandboxItem(view: SandboxView, { busy, sessions, sandboxes }: AppState,
 function questionItems(view: SandboxView, actions: TrayActions): Item[] {
   return askingSessions(view).map((session) => ({
     label: label(
-      `${baseName(view.repo)}: ${sessionLabel(view.sessions, session)} ${QUESTION_VERBS[session.question.kind]}…`,
+      `${shortRepoName(view.repo)}: ${sessionLabel(view.sessions, session)} ${QUESTION_VERBS[session.question.kind]}…`,
     ),
     click: () => actions.goTo({ to: 'sandbox', id: view.id }),
   }));

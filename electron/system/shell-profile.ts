@@ -1,4 +1,5 @@
 // The line in the user's shell start-up file that makes plain `claude` and `codex` follow their sessions.
+import { existsSync } from 'node:fs';
 import { appendFile, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
@@ -14,12 +15,14 @@ const MARK = '# Added by Lidhop';
 export const usersShell = (): ShellName | undefined =>
   SHELLS.find((name) => name === basename(process.env.SHELL ?? ''));
 
-export function profileOf(shell: ShellName): string {
+export function profileOf(shell: ShellName, platform = process.platform): string {
   const { ZDOTDIR, XDG_CONFIG_HOME } = process.env;
   if (shell === 'zsh') return join(ZDOTDIR || homedir(), '.zshrc');
   if (shell === 'fish') return join(XDG_CONFIG_HOME || join(homedir(), '.config'), 'fish', 'config.fish');
-  // A Mac's terminals start a login shell, which reads no .bashrc.
-  return join(homedir(), process.platform === 'darwin' ? '.bash_profile' : '.bashrc');
+  if (platform !== 'darwin') return join(homedir(), '.bashrc');
+  // A Mac's terminals start a login shell, which reads only the first of these that exists.
+  const files = ['.bash_profile', '.bash_login', '.profile'].map((name) => join(homedir(), name));
+  return files.find((file) => existsSync(file)) ?? join(homedir(), '.bash_profile');
 }
 
 const initCommand = (shell: ShellName): string =>
@@ -50,7 +53,7 @@ export async function addShellInit(shell: ShellName, commandFolder?: string): Pr
 
 /** Takes out the lines that `addShellInit` wrote, and leaves every other byte, and a symlink, as it is. */
 export async function removeShellInit(): Promise<void> {
-  for (const file of SHELLS.map(profileOf)) {
+  for (const file of SHELLS.map((shell) => profileOf(shell))) {
     const text = await unlessMissing(readFile(file, 'latin1'));
     if (text?.includes(MARK)) await writeFile(file, text.replace(new RegExp(`^.* ${MARK}\r?\n?`, 'gm'), ''), 'latin1');
   }

@@ -1,6 +1,7 @@
 import { X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { SECOND } from '../../shared/text/quantities';
+import type { Notice } from '../../shared/view/notice';
 import { callWithoutReply } from '../bridge';
 import { actionFor, type ButtonAction } from '../sandbox-actions';
 import { useApp, useNow } from '../stores/app';
@@ -10,9 +11,9 @@ import { ActionButton } from './ActionButton';
 import { remedyFor } from './ErrorNote';
 import { MessageText } from './MessageText';
 
-/** After this, a notice is only in the list. One with a button stays until it is read or no longer true. */
+/** After this, a notice is only in the list, unless it is urgent. */
 const FRESH_MS = 10 * SECOND;
-const MOST_NOTICES = 2;
+const URGENT_OFFERS: Notice['offers'][] = ['answer', 'extend', 'raiseBudget'];
 
 interface CardProps {
   title: string;
@@ -49,7 +50,11 @@ export function Toasts(): ReactElement {
   const [openedAt] = useState(now);
   const notices = useApp((state) => state.notices);
   const isListShown = useNavigation(({ page }) => page?.name === 'notices');
-  const fresh = notices.filter(({ at, offers }) => at >= openedAt && (offers !== null || now - at < FRESH_MS));
+  const isOverviewShown = useNavigation(({ page }) => page?.name === 'overview');
+  const reports = useApp((state) => state.reports);
+  const fresh = notices
+    .filter(({ at, offers }) => at >= openedAt && (URGENT_OFFERS.includes(offers) || now - at < FRESH_MS))
+    .filter(({ sandbox }) => !isOverviewShown || !reports.some(({ view }) => view.id === sandbox));
   return (
     <section
       className="toasts"
@@ -76,7 +81,7 @@ export function Toasts(): ReactElement {
           />
         );
       })}
-      {fresh.slice(0, isListShown ? 0 : MOST_NOTICES).map(({ key, title, body, sandbox, offers }) => (
+      {fresh.slice(0, isListShown ? 0 : 1).map(({ key, title, body, sandbox, offers }) => (
         <ToastCard
           key={key}
           title={title}

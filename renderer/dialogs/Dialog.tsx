@@ -60,7 +60,9 @@ export function Dialog({
     >
       <Form {...form}>
         <div className="head">
-          <h2 id={id}>{title}</h2>
+          <h2 id={id} className="clipped" title={title}>
+            {title}
+          </h2>
           {about && <p className="muted">{about}</p>}
         </div>
         <div className="body stack" role="group" aria-labelledby={id} tabIndex={width === 'small' ? undefined : 0}>

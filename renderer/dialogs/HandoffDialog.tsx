@@ -101,7 +101,7 @@ export function HandoffDialog(target: Props): ReactElement {
       onClose={cancel}
       onSubmit={() => task.run(handOff)}
     >
-      {task.error && <ErrorNote error={task.error} />}
+      {task.error && !obstacles?.some(({ code }) => code === task.error?.code) && <ErrorNote error={task.error} />}
       <fieldset className="stack" disabled={task.isRunning}>
         <HandoffForm form={form} first={instruction} />
       </fieldset>

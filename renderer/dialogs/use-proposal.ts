@@ -45,7 +45,7 @@ interface Options<Proposal> {
 /** The lists that change what the preview shows. */
 const PREVIEWED_LISTS = ['push', 'include', 'env'] as const;
 
-/** Loads the preview, and again when a choice changes what it lists, or the terms are changed elsewhere. */
+/** Loads the preview, and again when a choice changes what it lists, or the terms or keys are changed elsewhere. */
 export function useProposal<Proposal extends HandoffProposal>({
   draftKey,
   automatic,
@@ -78,7 +78,9 @@ export function useProposal<Proposal extends HandoffProposal>({
       ...network,
     },
   };
-  const key = useApp(({ defaults, autoRepos }) => JSON.stringify([previewed, defaults, autoRepos]));
+  const key = useApp(({ defaults, autoRepos, keys }) =>
+    JSON.stringify([previewed, defaults, autoRepos, keys.map(({ status }) => status)]),
+  );
   const proposal = useLoaded(() => load(previewed), key);
   const isCurrent = !proposal.isLoading && settledLists === lists && !proposal.error && proposal.value !== undefined;
   return {

@@ -22,7 +22,9 @@ function EntryRow({ entry, isLatest }: { entry: HistoryView; isLatest: boolean }
         <p className="clipped">
           <strong>{describeEntry(entry)}</strong> <span className="muted">{id}</span>
         </p>
-        <p className="small muted clipped">{describeFiles(entry)}</p>
+        <p className="small muted clipped" title={describeFiles(entry)}>
+          {describeFiles(entry)}
+        </p>
       </div>
       <Time at={at} />
       <div className="actions">

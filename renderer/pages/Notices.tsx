@@ -38,7 +38,7 @@ export function Notices(): ReactElement {
               <li key={key} className="row">
                 <div className="row-text">
                   <strong>{plainLine(title)}</strong>
-                  <p className="muted keeps-lines">
+                  <p className="muted">
                     <MessageText text={body} />
                   </p>
                   <p className="small muted">

@@ -79,8 +79,7 @@ export function Sandbox({ id, tab }: { id: string; tab: TabName }): ReactElement
             tabIndex={name === tab ? 0 : -1}
             onClick={() => show(name)}
           >
-            {name}
-            {counts[name] && <span className="count">{counts[name]}</span>}
+            {name} {counts[name] && <span className="count">{counts[name]}</span>}
           </button>
         ))}
       </div>

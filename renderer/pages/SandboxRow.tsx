@@ -9,7 +9,7 @@ import {
   describeProgress,
   describeRetry,
 } from '../../shared/view/describe';
-import { withoutMarkdown } from '../../shared/view/markdown-text';
+import { briefly } from '../../shared/view/notice';
 import { describeSpent } from '../../shared/view/payment-text';
 import { QUESTION_VERBS, questionSummary } from '../../shared/view/question-text';
 import { describeAgents, sessionLabel } from '../../shared/view/session-names';
@@ -47,8 +47,8 @@ function noteOn(view: SandboxView, now: number): string | null {
     return `${sessionLabel(view.sessions, asking)} ${QUESTION_VERBS[asking.question.kind]}: ${questionSummary(asking.question, 200)}`;
   const [trouble] = describeTroubles(view, now);
   if (trouble) return forWindow(trouble);
-  // The last step is a command, unless it is the start of what the agent said.
-  return lastStep && summary?.trim().startsWith(lastStep.replace(/…$/, '')) ? withoutMarkdown(lastStep) : lastStep;
+  // The last step is a command, unless it is the first line of what the agent said.
+  return lastStep && summary?.trim().startsWith(lastStep.replace(/…$/, '')) ? briefly(summary) : lastStep;
 }
 
 export function SandboxRow({ view }: { view: SandboxView }): ReactElement {

@@ -83,9 +83,8 @@ export function SessionRow({ session }: { session: SessionView }): ReactElement 
           <span className="clipped" title={repo}>
             {nameOf(repo)}
           </span>
-          <span title={id}>
-            {AGENT_TITLES[agent]} {id.slice(-4)}
-          </span>
+          <span>{AGENT_TITLES[agent]}</span>
+          <span title={id}>…{id.slice(-6)}</span>
           <Time at={updatedAt} />
         </p>
         <p className="small muted">{note()}</p>

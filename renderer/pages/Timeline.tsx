@@ -1,6 +1,5 @@
 import type { ReactElement } from 'react';
 import { plainText } from '../../shared/text/plain-text';
-import { withoutMarkdown } from '../../shared/view/markdown-text';
 import { describeMove } from '../../shared/view/report';
 import type { SandboxView } from '../../shared/view/views';
 import { MessageText } from '../components/MessageText';
@@ -14,8 +13,11 @@ type Entry = SandboxView['timeline'][number];
 
 /** The words of the agent and the user are shown as they are, and Lidhop's own in the window's terms. */
 function EntryText({ entry: { text, kind } }: { entry: Entry }): ReactElement | string {
-  if (kind === 'decision') return plainText(withoutMarkdown(text));
-  return kind === 'question' || kind === 'answer' ? plainText(text) : <MessageText text={text} />;
+  return kind === 'question' || kind === 'answer' || kind === 'decision' ? (
+    plainText(text)
+  ) : (
+    <MessageText text={text} />
+  );
 }
 
 export function TimelineList({ label, entries }: { label: string; entries: Entry[] }): ReactElement {

@@ -11,7 +11,8 @@ export interface Toast {
   retry?: () => void;
 }
 
-/** A toast with a title alone is read at a glance, and goes by itself. */
+/** A toast with a title alone is read at a glance. It goes by itself, or makes way for the next such one. */
+const isBrief = ({ body, error }: Omit<Toast, 'number'>): boolean => body === '' && !error;
 const GLANCE_MS = 6000;
 let count = 0;
 
@@ -28,9 +29,11 @@ export const dismissFailuresOf = (id: string): void => keepOnly(({ sandbox, erro
 export function showToast(toast: Omit<Toast, 'number'>): void {
   count++;
   const number = count;
-  keepOnly(({ title, body }) => title !== toast.title || body !== toast.body);
+  keepOnly(
+    (other) => (other.title !== toast.title || other.body !== toast.body) && !(isBrief(toast) && isBrief(other)),
+  );
   useToasts.setState(({ toasts }) => ({ toasts: [{ ...toast, number }, ...toasts] }));
-  if (toast.body === '' && !toast.error) setTimeout(() => dismiss(number), GLANCE_MS);
+  if (isBrief(toast)) setTimeout(() => dismiss(number), GLANCE_MS);
 }
 
 /** Runs an action, and shows its failure, or the list of notes that it returns, as a toast. */

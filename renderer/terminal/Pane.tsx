@@ -12,6 +12,7 @@ import { type ErrorReport, reportOf } from '../../shared/model/errors';
 import type { AppParams } from '../../shared/protocol/app-api';
 import { ErrorNote } from '../components/ErrorNote';
 import { Status } from '../components/Status';
+import { useSandbox } from '../stores/app';
 import { attempt } from '../stores/toasts';
 import { TerminalSession } from './session';
 
@@ -37,6 +38,7 @@ export function Pane({ id, sessionId, kind, onEnd, children }: Props): ReactElem
   const [link, setLink] = useState<'connecting' | 'live' | 'reconnecting' | 'ended' | ErrorReport>('connecting');
   const [hasNoMatch, setHasNoMatch] = useState(false);
   const [retries, setRetries] = useState(0);
+  const isRunning = useSandbox(id)?.state === 'running';
   const ended = useEffectEvent(() => onEnd?.());
 
   useEffect(() => {
@@ -77,7 +79,7 @@ export function Pane({ id, sessionId, kind, onEnd, children }: Props): ReactElem
     <section className="pane" aria-label={NAMES[kind]}>
       <div className="pane-bar">
         <div className="grow clipped" role="status">
-          {typeof link === 'string' && <Status tone={LINK_TONES[link]} text={link} />}
+          {typeof link === 'string' && (link !== 'live' || isRunning) && <Status tone={LINK_TONES[link]} text={link} />}
           {kind !== 'log' && <span className="small muted">Ctrl+] frees the keyboard</span>}
         </div>
         <label className="search-box">

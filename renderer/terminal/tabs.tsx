@@ -52,7 +52,7 @@ export function AgentTab({ view, session }: TabProps): ReactElement {
         {hasSession(view) && (
           <button
             className="button"
-            disabled={isBusy || view.state === 'paused'}
+            disabled={isBusy || view.state === 'paused' || view.state === 'unreachable'}
             onClick={() => (isStopped ? setAsking(true) : task.run(takeOver))}
           >
             <SquareTerminal size={13} aria-hidden /> {isStopped ? 'Take over…' : 'Take over'}

@@ -2,7 +2,7 @@ import { capabilitiesOf, LOCAL_CAVEAT } from '../model/host';
 import { baseName } from '../model/repo-path';
 import type { AppState } from '../protocol/app-api';
 import { CANNOT_MOVE, holderOf, type LidAnswer, lidAnswer, type Protection } from '../rules/protection';
-import { listSome } from '../text/quantities';
+import { listSome, SECOND } from '../text/quantities';
 import { briefly, movedKey, type Notice, noticeAbout, questionNotice } from './notice';
 import { isAtWork } from './report';
 import { sandboxEvents } from './sandbox-events';
@@ -34,6 +34,8 @@ function conflictNotice(view: SandboxView): [key: string, Notice] {
   ];
 }
 
+const HELD_GRACE_MS = 10 * SECOND;
+
 const isHeld = ({ state, sessionId }: Protection, sandboxes: readonly SandboxView[]): boolean =>
   state === 'held' && !holderOf(sessionId, sandboxes);
 
@@ -63,6 +65,7 @@ export function standingNotices(
         body: detail,
         sandbox: null,
         offers: null,
+        ...(state === 'held' && { graceMs: HELD_GRACE_MS }),
       },
     ]),
   ]);

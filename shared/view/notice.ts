@@ -19,6 +19,8 @@ export interface Notice {
   offers: (typeof OFFERS)[number] | null;
   /** Only on a notice that follows from the state, and so goes when it stops being true. */
   key?: string;
+  /** Such a notice is no news until it has been true for this long, as each takeover makes it true for a moment. */
+  graceMs?: number;
 }
 
 export type ListedNotice = Notice & { key: string; at: number };

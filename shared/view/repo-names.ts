@@ -1,3 +1,6 @@
+import { baseName } from '../model/repo-path';
+import { clip } from '../text/plain-text';
+
 /** A repo's folder name, with as many of its parent folders as it takes to tell it from the others. */
 export function repoName(repo: string, others: readonly string[]): string {
   const partsOf = (path: string): string[] => path.split(/[/\\]/).filter(Boolean);
@@ -8,3 +11,6 @@ export function repoName(repo: string, others: readonly string[]): string {
   while (count < partsOf(repo).length && isTaken(count)) count++;
   return ending(repo, count) || repo;
 }
+
+/** For a line of the tray, which must have room for what follows. */
+export const shortRepoName = (repo: string): string => clip(baseName(repo), 28);

@@ -1,9 +1,9 @@
 // The words of the morning report, for the window and the tray.
-import { baseName } from '../model/repo-path';
 import { type TakeoverCause, takeoverIn } from '../model/timeline';
 import { formatMoment, listSome, plural } from '../text/quantities';
 import { describeProgress } from './describe';
 import { describeSpent } from './payment-text';
+import { shortRepoName } from './repo-names';
 import type { ChangeTotals } from './review-views';
 import type { SandboxView } from './views';
 
@@ -50,7 +50,7 @@ export function describeOutcome(view: SandboxView): string {
 
 export function describeMove({ timeline, host }: SandboxView): string {
   const move = takeoverIn(timeline);
-  return move ? `Moved to ${host} at ${formatMoment(move.at)}, ${CAUSES[move.cause]}.` : `Moved to ${host}.`;
+  return move ? `Moved to ${host} on ${formatMoment(move.at)}, ${CAUSES[move.cause]}.` : `Moved to ${host}.`;
 }
 
 export function describeTotals({ commits, files, addedLines, removedLines }: ChangeTotals): string {
@@ -61,7 +61,7 @@ export function describeTotals({ commits, files, addedLines, removedLines }: Cha
 
 /** All the reports in one line. */
 export function reportsLine(reports: readonly Report[]): string {
-  const outcomes = reports.map(({ view }) => `${baseName(view.repo)} ${describeOutcome(view)}`);
+  const outcomes = reports.map(({ view }) => `${shortRepoName(view.repo)} ${describeOutcome(view)}`);
   const [only, another] = reports;
   const facts = only && !another ? [only.changes && describeTotals(only.changes), describeSpent(only.view)] : [];
   return `While you were away: ${[listSome(outcomes, 2), ...facts].filter(Boolean).join(' · ')}`;

@@ -55,6 +55,7 @@ const PHRASES: [RegExp, string][] = [
   [/add the host with an --image/g, 'give the host an image'],
   [/Give one like --region (\S+)/g, 'Give one like $1'],
   [/such as --base-url /g, 'such as '],
+  [/with `[^`]* --header NAME:VALUE`/g, 'as the key’s header, in Settings'],
   [/add --header/g, 'add a header'],
   [/’s --base-url/g, '’s URL'],
   [
@@ -64,6 +65,7 @@ const PHRASES: [RegExp, string][] = [
   [/`lidhop ls` tries again/g, 'Lidhop tries again'],
   [/`lidhop ls` then removes it/g, 'is then removed'],
   [/`lidhop history` lists what `lidhop undo --to ENTRY` can/g, 'History lists what you can'],
+  [/(?<=with a keychain): lidhop .*$/g, ', replace it in Settings.'],
   [/(?:^|(?<=: ))lidhop ((?:key|host|login) .*)$/g, 'Do that in Settings.'],
 ];
 

@@ -6,7 +6,7 @@ import { handoffs } from './handoffs.mjs';
 import { makeBench } from './repos.mjs';
 import { echo, hook, hugeTranscript, soak, startUp } from './small.mjs';
 import { wakeToTyping } from './wake.mjs';
-import { windowFlood } from './window.mjs';
+import { largeDiff, windowFlood } from './window.mjs';
 
 const { values } = parseArgs({
   options: {
@@ -30,6 +30,7 @@ const PARTS = {
   idleGuard: [idleGuard, 'empty'],
   hugeTranscript: [hugeTranscript, 'empty'],
   windowFlood: [windowFlood, 'empty'],
+  largeDiff: [largeDiff, 'empty'],
   soak: [soak, 'empty'],
 };
 const wanted = values.only ?? Object.keys(PARTS);

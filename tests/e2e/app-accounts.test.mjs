@@ -53,7 +53,8 @@ describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('in the window', () => {
     await audit(page, 'sandbox-on-plan');
 
     await button(page, 'Settings').click();
-    await button(row, 'Sign out').click();
+    await button(row, 'Sign out…').click();
+    await button(dialog, 'Sign out').click();
     await button(row, 'Sign in').waitFor();
     expect(await filesWithTokens(s, s.host.home, s.laptop.home)).toEqual([
       join(s.host.home, '.lidhop/logins/codex/auth.json'),

@@ -40,7 +40,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
         ),
       );
 
-      await button(page.getByRole('region', { name: 'Sandboxes' }), 'Answer').click();
+      await button(page.getByRole('region', { name: 'Needs you' }), 'Answer').click();
       const queue = page.getByRole('list', { name: 'Queued instructions' });
       for (const text of ['Delete the docs.', 'Update the changelog.']) {
         await page.getByLabel('Next instruction').fill(text);
@@ -103,7 +103,8 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await button(rows.filter({ hasText: 'Claude Code' }), 'Hand off').click();
     const dialog = page.getByRole('dialog');
     expect(await dialog.getByRole('list', { name: 'Sessions that move' }).innerText()).toMatch(/Claude Code.*Codex/s);
-    await dialog.getByLabel('How long a choice waits').fill('forever');
+    await dialog.getByText('More terms').click();
+    await dialog.getByLabel('A choice waits for you').fill('forever');
     await audit(page, 'handoff-sessions');
     await button(dialog, 'Hand off').click();
     await page.getByRole('radio', { name: 'Codex working' }).check();

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { root } from '../../build/setup.mjs';
 import { gate, has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
-import { audit, button, openApp, screenShows } from '../helpers/window.mjs';
+import { audit, button, openApp, openSandbox, region, rowOf, screenShows } from '../helpers/window.mjs';
 
 describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
   test('takes a new user from nothing to a protected repo', async () => {
@@ -24,9 +24,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     const [fingerprint] = /SHA256:\S+/.exec(await s.sh(`ssh-keygen -lf ${host.hostKey}.pub`));
     await page.getByRole('dialog').getByText(fingerprint).waitFor();
     await button(page, 'Trust this key').click();
-    expect(await page.getByRole('list', { name: 'Checks' }).innerText()).toMatch(
-      /bubblewrap started one.*advisory.*enable-linger/s,
-    );
+    expect(await page.getByRole('list', { name: 'Checks' }).innerText()).toMatch(/advisory.*enable-linger/s);
 
     const keyRow = page.getByRole('listitem', { name: 'Claude Code key' });
     await button(keyRow, 'Add a key').click();
@@ -37,13 +35,16 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     const told = await page.evaluate(() => globalThis.lidhop.call('hello', {}));
     expect(JSON.stringify(told) + (await page.content())).not.toContain(SAVED_KEYS.claude);
 
-    await button(page.getByRole('listitem', { name: 'Repo shop' }), 'Turn on…').click();
+    await button(page.getByRole('listitem', { name: 'Repo shop' }), 'Protect…').click();
     await page.getByRole('dialog').getByLabel('Deadline').fill('9h');
     expect(await page.getByRole('list', { name: 'What you agree to' }).innerText()).toMatch(
-      /moves to workshop.*9h\. Approvals: skipped.*\$10\.00/s,
+      /moves to workshop.*9h.*\$10\.00/s,
     );
     await audit(page, 'consent');
     await button(page, 'Turn on').click();
+    await region(page, 'The rehearsal').waitFor();
+    await audit(page, 'rehearsed');
+    await page.keyboard.press('Enter');
     await page.getByText('To workshop, for up to 9h').waitFor();
     await page.getByRole('switch').click();
     await until('it starts at login', () => has(laptop.home, '.config/autostart/lidhop.desktop'));
@@ -89,11 +90,10 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     const defaults = page.getByRole('form', { name: 'Defaults' });
     writeFiles(laptop.dataFolder, { 'settings.json': '{ "dailyBudget": 3 }' });
     await defaults.getByLabel('Budget in USD').fill('1,5');
-    await button(defaults, 'Save').click();
     await defaults.getByText('not an amount').waitFor();
     await defaults.getByLabel('Budget in USD').fill('4');
     await button(defaults, 'Save').click();
-    await defaults.getByText('saved').waitFor();
+    await defaults.getByText('saved', { exact: true }).waitFor();
     expect(JSON.parse(read(laptop.dataFolder, 'settings.json'))).toEqual({
       version: 1,
       dailyBudget: 3,
@@ -173,12 +173,12 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     const opening = app.electron.waitForEvent('window');
     await app.clickInTray('^shop: done', 'Bring back');
     const reopened = await opening;
-    await reopened.getByRole('region', { name: 'Diff' }).getByText('two').waitFor();
+    await region(reopened, 'Your change').getByText('TWO', { exact: true }).waitFor();
     expect(await reopened.getByRole('dialog').innerText()).toMatch(
       /The cart counts now.*Leaves conflicts in cart\.js/s,
     );
     await audit(reopened, 'return');
-    await reopened.getByRole('button', { name: 'far.txt' }).click();
+    await reopened.getByRole('option', { name: 'far.txt' }).click();
     await reopened.getByText('<b>far</b>', { exact: true }).waitFor();
     expect(has(s.repo, 'far.txt')).toBe(false);
     await reopened.getByLabel('Take the sandbox’s').check();
@@ -190,7 +190,7 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
       expect.stringContaining('claude --allowedTools Bash --resume'),
     ]);
 
-    await button(reopened.getByRole('region', { name: 'Sandboxes' }), 'shop').click();
+    await openSandbox(reopened, id);
     await button(reopened, 'Undo the return').click();
     await button(reopened, 'Undo').click();
     await reopened.getByText('The return is undone').waitFor();
@@ -223,12 +223,10 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
       { shell: `printf '\\033]52;c;aGFja2Vk\\007\\033]8;;file:///etc/passwd\\007x https://example.test/%s\\n' docs` },
       { shell: 'sleep 300 # <img src=x> invoices' },
     ];
-    await s.laptop.json(api, ['run', 'codex', '--prompt', 'script:long', '--yes']);
-    const row = page.getByRole('region', { name: 'Sandboxes' }).getByRole('listitem');
+    const { id } = await s.laptop.json(api, ['run', 'codex', '--prompt', 'Send invoices. script:long', '--yes']);
+    const row = rowOf(page, id);
     await row.getByText('<img src=x> invoices').waitFor();
-    expect(await row.innerText()).toMatch(
-      /billing-api.*main · Codex · box · small · open network.*working.*\d\d:\d\d left.*of \$10\.00.*compute.*tokens/is,
-    );
+    expect(await row.innerText()).toMatch(/^Send invoices.*billing-api.*\d:\d\d.*working.*\$0\.0\d.*\d\d:\d\d left/is);
 
     const local = await s.startWorking('claude', []);
     await button(page, 'Hand off').click();
@@ -236,10 +234,10 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await page.getByRole('dialog').getByText('Running the set-up').waitFor();
     await page.keyboard.press('Escape');
     await page.getByText('Nothing has moved').waitFor();
-    await page.keyboard.press('Escape');
+    expect([await page.getByRole('dialog').count(), await page.getByRole('alert').count()]).toEqual([0, 0]);
     expect([local.child.exitCode, s.host.sandboxIds().length]).toEqual([null, 1]);
 
-    await button(row, 'billing-api').click();
+    await openSandbox(page, id);
     await screenShows(page, 'example.test/docs');
     const link = page.locator('.xterm-rows span', { hasText: 'example.test/docs' }).last();
     await until('the link opens', async () => {

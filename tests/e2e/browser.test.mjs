@@ -60,7 +60,12 @@ test.runIf(IS_THOROUGH)(
     onTestFinished(() => browser.close());
     const tab = await browser.newPage({ reducedMotion: 'reduce' });
     tab.setDefaultTimeout(60_000);
+    const sockets = [];
+    await tab.routeWebSocket(/./, (socket) => sockets.push(socket.connectToServer()));
     await tab.goto(url.href);
+    // As the browser does when the computer sleeps.
+    await button(tab, 'Hand off').waitFor();
+    await Promise.all([tab.waitForEvent('load'), sockets[0].close()]);
     await button(tab, 'Hand off').click();
     await button(tab.getByRole('dialog'), 'Hand off').click();
     await local.done;

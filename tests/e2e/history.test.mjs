@@ -52,3 +52,15 @@ test.runIf(IS_THOROUGH)('a standby gets the history too, and goes on following e
   await until('the edit is there', () => s.standbyHas('late.txt'));
   expect(s.standbyHas('.git/shallow')).toBe(false);
 });
+
+test.runIf(IS_THOROUGH)('work stays home when its server is listed under a second name', async () => {
+  const s = await scene();
+  const { id } = await s.run([{ shell: 'echo far > far.txt' }, { say: 'Done.' }]);
+  await s.untilDone(id);
+  await s.json(['back']);
+  await s.laptop.addHost('again', s.host);
+  const listed = async () => (await s.json(['ls'])).map((view) => [view.id, view.work]);
+  expect([await listed(), await listed()]).toEqual([[[id, 'home']], [[id, 'home']]]);
+  await s.json(['host', 'rm', 'box']);
+  expect(await listed()).toEqual([[id, 'home']]);
+});

@@ -122,6 +122,10 @@ test('through the SDK’s client, an agent gets no more than the user gave, and 
   expect(await asking('handoff_session', { host: 'dear' })).toContain('paid host');
   expect(questions).toEqual(Array(2).fill(expect.stringMatching(/to box.*\.env files stay.*\$10\.00/s)));
 
+  await s.json(['mcp', 'deny']);
+  expect([await asking('handoff_session'), questions.length]).toEqual([expect.stringContaining('not_approved'), 2]);
+  await s.json(['mcp', 'allow', '--yes']);
+
   host.mode = 'down';
   expect(await call('handoff_session')).toContain('host_unreachable');
   expect(local.child.exitCode).toBe(null);

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import WebSocket from 'ws';
 import { gate, scene, until } from '../helpers/index.mjs';
 import { forwardPort } from '../helpers/ports.mjs';
-import { audit, button, openApp } from '../helpers/window.mjs';
+import { audit, button, openApp, openSandbox } from '../helpers/window.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 // Like Vite, the page's server listens only on the IPv6 loopback address. The other answers once its client has finished.
@@ -88,7 +88,7 @@ test.runIf(IS_THOROUGH && process.env.LAB_ELECTRON)('the window lists the ports,
   const s = await serving(26173);
   const app = await openApp(s.laptop);
   const { page } = app;
-  await button(page, 'shop').first().click();
+  await openSandbox(page, s.id);
   await button(page, '26173 node').click();
   const url = await until('the browser is opened', async () => (await app.recorded('links'))[0]);
   expect(await (await fetch(url)).text()).toBe('page from there');

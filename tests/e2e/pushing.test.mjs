@@ -213,6 +213,7 @@ test.runIf(IS_THOROUGH && process.env.LAB_ELECTRON)(
     await button(page, 'Overview').click();
     await button(page, 'Hand off').click();
     const dialog = page.getByRole('dialog');
+    await dialog.getByText('More terms').click();
     await dialog.getByLabel('Branches that the agent may push').pressSequentially('agent/*');
     await dialog.getByText(`agent/* to ${forge.url}/me/shop`).waitFor();
     await audit(page, 'handoff-with-push');

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectToSocket } from '../../electron/system/sockets';
 import { Peer, socketPipe } from '../../electron/wire/peer';
 import { AGENTS, CLI, has, read, scene, testUsually, until, writeFiles } from '../helpers/index.mjs';
-import { audit, button, openApp } from '../helpers/window.mjs';
+import { audit, button, openApp, openSandbox } from '../helpers/window.mjs';
 import { removeBusyFolder } from '../lab/files.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
@@ -231,7 +231,7 @@ test.runIf(IS_THOROUGH)('work that is over the limit is not passed off as home',
     await button(page.getByRole('dialog'), 'Bring back').click();
     await page.getByText('shop is partly home').waitFor();
     await button(page, 'Done').click();
-    await button(page.getByRole('region', { name: 'Sandboxes' }), 'shop').click();
+    await openSandbox(page, s.host.sandboxIds()[0]);
     await audit(page, 'partly-home');
   } else await s.json(['back', '--yes'], { expected: 3 });
   expect([(await s.json(['back', '--yes'], { expected: 3 })).home, (await s.error(['rm'])).code]).toEqual([

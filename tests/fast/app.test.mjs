@@ -10,15 +10,13 @@ import { deferred } from '../../electron/system/async';
 import { sendDraft, setDraftText } from '../../renderer/stores/drafts';
 import { NEW_METER } from '../../shared/model/cost';
 import { dayOf, lastDays } from '../../shared/model/spending';
-import { newWardenState } from '../../shared/model/warden-state';
-import { INITIAL_STATE } from '../../shared/protocol/app-api';
 import { CANNOT_MOVE } from '../../shared/rules/protection';
 import { colouredText } from '../../shared/text/plain-text';
 import { TerminalFilter } from '../../shared/text/terminal-filter';
 import { lidAnswerOf, standingNotices, trayStatusOf } from '../../shared/view/app-status';
 import { controlsOf, describeProgress, minutesLeft } from '../../shared/view/describe';
 import { tookOverNotice } from '../../shared/view/notice';
-import { viewOf } from '../../shared/view/views';
+import { NOW, SPEC, stateWith, wardenState } from './support/app-state.mjs';
 
 const filtered = (chunks, keepsScrollback) => {
   const filter = new TerminalFilter(keepsScrollback);
@@ -90,44 +88,6 @@ test('no mix of fragments lets a harmful sequence form once others are taken out
   expect(colouredText('\x1b[31mred\x1b[0m\x1b]52;c;x\x07')).toBe('\x1b[31mred\x1b[0m\\x1b]52;c;x\\x07');
 });
 
-const NOW = Date.parse('2027-01-04T12:00:00');
-const SPEC = {
-  id: 'calm-otter',
-  repo: '/shop',
-  agent: 'claude',
-  sessionId: 'first',
-  computer: { id: 'us' },
-  usdPerHour: 0,
-  budgetUsd: 10,
-  automatic: false,
-  network: {},
-};
-const wardenState = (changes) => ({
-  ...newWardenState(SPEC, NOW, { epoch: 1, owner: 'sandbox' }),
-  state: 'running',
-  agentState: 'working',
-  deadline: NOW + 3_600_000,
-  ...changes,
-});
-const stateWith = (changes, more) => ({
-  ...INITIAL_STATE,
-  isLoaded: true,
-  sandboxes: changes
-    ? [
-        viewOf(wardenState(changes), {
-          host: 'box',
-          hostKind: 'ssh',
-          repo: null,
-          work: 'away',
-          unreachableBecause: null,
-          computerId: 'us',
-          seenAt: NOW,
-        }),
-      ]
-    : [],
-  ...more,
-});
-
 test.each([
   [{}, 'handed off to box', null, 'working'],
   [{ agentState: 'done' }, 'the agent has finished', 'bringBack', 'ready'],
@@ -136,9 +96,14 @@ test.each([
   [{ agentState: 'waiting' }, 'the agent is waiting for you', null, 'attention'],
   [{ deadline: NOW + 600_000 }, '10m to the deadline', 'extend', 'working'],
   [
-    { state: 'stopped', agentState: 'interrupted', stopReason: 'budget' },
+    {
+      state: 'stopped',
+      agentState: 'interrupted',
+      stopReason: 'budget',
+      meter: { ...NEW_METER, tokensUsd: 10 },
+    },
     'the budget is spent',
-    'bringBack',
+    'raiseBudget',
     'attention',
   ],
 ])('%j is announced as "%s"', (changes, title, offers, trayStatus) => {
@@ -225,6 +190,7 @@ test('a question is one notice, through the idle stop, and the next question is 
       body: 'It moved to box. Which store? (Postgres / SQLite)',
       sandbox: 'calm-otter',
       offers: 'answer',
+      key: 'calm-otter moved',
     },
   ]);
 });

@@ -12,8 +12,8 @@ import { folderWith } from './support/folder.mjs';
 test('a flag adds to the allowed hosts, and a form’s list replaces them', async () => {
   const repo = folderWith({ '.lidhop.json': '{ "allow": ["repo.test"] }' });
   const defaults = { ...DEFAULT_TERMS, network: 'allowlist', allow: ['a.test', 'b.test'] };
-  const allowed = async (allow, replacesAllow) =>
-    (await resolveTerms(repo, defaults, { terms: { allow }, replacesAllow, trustRepo: async () => true })).terms.allow;
+  const allowed = async (allow, replacesLists) =>
+    (await resolveTerms(repo, defaults, { terms: { allow }, replacesLists, trustRepo: async () => true })).terms.allow;
   expect([
     await allowed(['c.test']),
     await allowed(['b.test'], true),

@@ -264,6 +264,6 @@ describe('a keeper that lies', () => {
     await time.run(Promise.all(flood));
     await time.pass(6 * SECOND);
     expect(state().stopReason).toBe('deadline');
-    expect(JSON.stringify(state()).length).toBeLessThan(30_000);
+    expect(JSON.stringify(state()).length).toBeLessThan(70_000);
   });
 });

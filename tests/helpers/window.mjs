@@ -23,7 +23,18 @@ export async function openApp(laptop, options) {
 /** Only colours differ between the two schemes, so axe's other rules need to run in just one. */
 const RULES_BY_SCHEME = { dark: { runOnly: ['color-contrast', 'link-in-text-block'] }, light: {} };
 
-/** Runs axe on the window, in light and dark. The thorough run also leaves a screenshot of each for a person to look at. */
+/** The page's text without its terminals, diffs and commands to copy. */
+function lidhopsOwnText() {
+  const copy = globalThis.document.body.cloneNode(true);
+  for (const quoted of copy.querySelectorAll('.xterm, .diff, pre, .question-text, .timeline, .sandbox .row-text'))
+    quoted.remove();
+  return copy.textContent;
+}
+
+/**
+ * Runs axe on the window, in light and dark, and checks that it shows no command-line flag or ISO time. The thorough run
+ * also leaves a screenshot of each scheme for a person to look at.
+ */
 export async function audit(page, name) {
   if (!(await page.evaluate(() => 'axe' in globalThis))) await page.evaluate(AXE);
   for (const [colorScheme, rules] of Object.entries(RULES_BY_SCHEME)) {
@@ -37,6 +48,7 @@ export async function audit(page, name) {
       violations.map(({ id, nodes }) => `${name}, ${colorScheme}: ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`),
     ).toEqual([]);
   }
+  expect(await page.evaluate(lidhopsOwnText), name).not.toMatch(/(^|[\s(])--[a-z]|\d{4}-\d\d-\d\dT\d\d:/m);
 }
 
 export const button = (place, name) => place.getByRole('button', { name, exact: true });
@@ -52,4 +64,42 @@ export async function typeLine(page, text) {
   await page.locator('.xterm-helper-textarea').focus();
   await page.keyboard.type(text);
   await page.keyboard.press('Enter');
+}
+
+export const region = (page, name) => page.getByRole('region', { name, exact: true });
+
+/** A sandbox's row in the overview. */
+export const rowOf = (page, id) => page.getByRole('listitem', { name: new RegExp(` ${id}$`) });
+
+export async function openSandbox(page, id, tab) {
+  await button(page, 'Overview').click();
+  await rowOf(page, id).getByRole('button').first().click();
+  if (tab) await page.getByRole('tab', { name: tab }).click();
+}
+
+export const gone = (locator) => locator.waitFor({ state: 'detached' });
+
+export const isFocused = (locator) => locator.evaluate((element) => element === globalThis.document.activeElement);
+
+/** Presses Tab until the element has the focus, which shows that the keyboard reaches it. */
+export async function tabTo(locator) {
+  await locator.waitFor();
+  for (let presses = 0; !(await isFocused(locator)); presses++) {
+    if (presses > 150) throw new Error(`Tab never reaches ${locator}`);
+    await locator.page().keyboard.press('Tab');
+  }
+}
+
+export async function pressByKeyboard(locator) {
+  await until(`${locator} is enabled`, () => locator.isEnabled());
+  await tabTo(locator);
+  await locator.page().keyboard.press('Enter');
+}
+
+export async function resizeWindow({ electron, page }, width, height) {
+  await electron.evaluate(
+    ({ BrowserWindow }, size) => BrowserWindow.getAllWindows()[0].setContentSize(...size),
+    [width, height],
+  );
+  await page.waitForFunction((wanted) => globalThis.innerWidth === wanted, width);
 }

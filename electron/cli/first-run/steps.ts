@@ -1,4 +1,4 @@
-import { hasCode, LidhopError } from '../../../shared/model/errors';
+import { hasCode, LidhopError, messageOf } from '../../../shared/model/errors';
 import { askYesNo } from '../questions';
 import { printError, printNote } from '../terminal';
 
@@ -13,7 +13,9 @@ export async function untilItWorks<T>(step: () => Promise<T>): Promise<T> {
       return await step();
     } catch (error) {
       if (hasCode(error, 'cancelled')) throw error;
-      printError(error);
+      // Its hint names another command for what the next try does.
+      if (hasCode(error, 'key_rejected')) printNote(['red', messageOf(error)]);
+      else printError(error);
       if (!(await askYesNo('Try again?', true))) throw new StepGivenUp();
     }
   }

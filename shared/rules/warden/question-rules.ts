@@ -4,6 +4,7 @@ import type { StoredInstruction } from '../../model/sessions';
 import { DEFAULT_PATIENCE_MS } from '../../model/spec';
 import type { WardenState } from '../../model/warden-state';
 import { clip } from '../../text/plain-text';
+import { withoutMarkdown } from '../../view/markdown-text';
 import {
   addToTimeline,
   type Draft,
@@ -64,7 +65,10 @@ export function openQuestion(draft: Draft, session: number, question: Question |
 export function noteDecision(draft: Draft, session: number, words: string): void {
   if (!memoryOf(draft, session).isDeciding) return;
   updateMemory(draft, session, { isDeciding: false });
-  addToTimeline(draft, clip(`It then said: ${words.trim()}`, LONGEST_IN_TIMELINE), 'decision');
+  const said = withoutMarkdown(clip(words, 2 * LONGEST_IN_TIMELINE))
+    .replace(/\s+/g, ' ')
+    .trim();
+  addToTimeline(draft, clip(`It then said: ${said}`, LONGEST_IN_TIMELINE), 'decision');
 }
 
 export function endPatience(draft: Draft): void {
