@@ -79,7 +79,7 @@ function Group({ group, views }: { group: SandboxGroup; views: SandboxView[] }):
     group === 'finished' ? members.filter(({ work, startedBy }) => work === 'away' && startedBy === null) : [];
   const action = waiting.length > 1 && (
     <button className="button" disabled={isRunning} onClick={() => run(() => bringAllBack(waiting))}>
-      Bring all {waiting.length} back
+      Bring all back
     </button>
   );
   return (
