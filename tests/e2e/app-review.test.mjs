@@ -16,7 +16,7 @@ import { IS_THOROUGH } from '../lab/places.mjs';
 
 const DEEP = 'src/features/checkout/payment-methods/cards/validation/luhn-check.ts';
 
-describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('the review in the window', () => {
+describe.skipIf(!process.env.LAB_ELECTRON)('the review in the window', () => {
   test('shows both sides of each conflict, takes a choice per file, and can’t be cancelled half-way', async () => {
     const files = {
       'a.js': 'let a = 0;\n',
@@ -26,7 +26,7 @@ describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('the review in the windo
       'logo.png': '\0old',
     };
     const s = await scene({ files });
-    const there = `sed -i s/0/2/ ?.js; rm gone.txt; printf '\\0there' > logo.png; mkdir -p $(dirname ${DEEP}); echo 'export {};' > ${DEEP}`;
+    const there = `sed -i s/0/2/ ?.js; rm gone.txt; printf '\\0there' > logo.png; mkdir -p $(dirname ${DEEP}); echo 'export {};' > ${DEEP}; git add -A; git commit -qm Far`;
     const { id } = await s.run([{ shell: there }, { say: 'Changed **all** of it.' }]);
     await s.untilDone(id);
     await s.sh(`sed -i s/0/1/ ?.js; echo mine > gone.txt; printf '\\0here' > logo.png`);
@@ -77,6 +77,7 @@ describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('the review in the windo
       expect.stringContaining('<<<<<<<'),
       '\0here',
     ]);
+    expect(await s.git('log', '--format=%s')).toBe('Far\nStart\n');
     expect([read(folder, 'a.js'), read(folder, 'logo.png')]).toEqual(['let a = 2;\n', '\0there']);
 
     await page.keyboard.press('Enter');
@@ -90,56 +91,62 @@ describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('the review in the windo
     await region(page, 'Finished').getByText('home', { exact: true }).waitFor();
   });
 
-  test('lists any number of files, draws only the rows in view, and returns from the last checkpoint', async () => {
-    const s = await scene();
-    const many = 'mkdir many; for n in $(seq 1000 2999); do echo $n > many/$n.txt; done';
-    const { id } = await s.run([
-      { shell: `${many}; seq 30000 | sed 's/.*/export const v& = &;/' > big.ts` },
-      { say: 'Done.' },
-    ]);
-    await s.untilDone(id);
-    const { page } = await openApp(s.laptop);
-    await openSandbox(page, id, 'Changes');
-    await page.getByText('2,001 files +32,000').waitFor();
-    const diff = region(page, 'Diff');
-    await diff.getByText('export const v1 = 1;').waitFor();
-    await diff.press('End');
-    await diff.getByText('export const v30000 = 30000;').waitFor();
-    expect(await diff.locator('.diff-row').count()).toBeLessThan(150);
-    await page.getByRole('listbox').press('End');
-    await diff.getByText('2999').waitFor();
-    await page.getByLabel('Filter the files').fill('2500');
-    await diff.getByText('2500').waitFor();
+  test.runIf(IS_THOROUGH)(
+    'lists any number of files, draws only the rows in view, and returns from the last checkpoint',
+    async () => {
+      const s = await scene();
+      const many = 'mkdir many; for n in $(seq 1000 2999); do echo $n > many/$n.txt; done';
+      const { id } = await s.run([
+        { shell: `${many}; seq 30000 | sed 's/.*/export const v& = &;/' > big.ts` },
+        { say: 'Done.' },
+      ]);
+      await s.untilDone(id);
+      const { page } = await openApp(s.laptop);
+      await openSandbox(page, id, 'Changes');
+      await page.getByText('2,001 files +32,000').waitFor();
+      const diff = region(page, 'Diff');
+      await diff.getByText('export const v1 = 1;').waitFor();
+      await diff.press('End');
+      await diff.getByText('export const v30000 = 30000;').waitFor();
+      expect(await diff.locator('.diff-row').count()).toBeLessThan(150);
+      await page.getByRole('listbox').press('End');
+      await diff.getByText('2999').waitFor();
+      await page.getByLabel('Filter the files').fill('2500');
+      await diff.getByText('2500').waitFor();
 
-    s.host.mode = 'down';
-    s.host.cutLinks();
-    const dialog = page.getByRole('dialog');
-    await button(page.getByRole('main'), 'Bring back').click();
-    await dialog.getByRole('alert').waitFor();
-    await audit(page, 'return-unreachable');
-    await pressByKeyboard(button(dialog, 'Use the last checkpoint'));
-    await dialog.getByText('changed 2,001 files').waitFor();
-    await audit(page, 'return-offline');
-    await pressByKeyboard(button(dialog, 'Bring back'));
-    await until('the files are here', () => has(s.repo, 'many/2999.txt') && has(s.repo, 'big.ts'));
-    await button(dialog, 'Done').waitFor();
-  });
+      s.host.mode = 'down';
+      s.host.cutLinks();
+      const dialog = page.getByRole('dialog');
+      await button(page.getByRole('main'), 'Bring back').click();
+      await dialog.getByRole('alert').waitFor();
+      await audit(page, 'return-unreachable');
+      await pressByKeyboard(button(dialog, 'Use the last checkpoint'));
+      await dialog.getByText('changed 2,001 files').waitFor();
+      await audit(page, 'return-offline');
+      await pressByKeyboard(button(dialog, 'Bring back'));
+      await until('the files are here', () => has(s.repo, 'many/2999.txt') && has(s.repo, 'big.ts'));
+      await button(dialog, 'Done').waitFor();
+    },
+  );
 
-  test('work that is kept as a branch on purpose is no warning, and a terminal that doesn’t open says so', async () => {
-    const s = await scene();
-    const { id } = await s.run([{ shell: 'echo far > far.txt' }, { say: 'Done.' }]);
-    await s.untilDone(id);
-    writeFiles(s.repo, { 'mine.txt': 'mine\n' });
-    const { page } = await openApp(s.laptop);
-    const dialog = page.getByRole('dialog');
-    await button(rowOf(page, id), 'Bring back').click();
-    await dialog.getByLabel('Keep aside').check();
-    await button(dialog, 'Bring back').click();
-    await button(dialog, 'Reopen in a terminal').click();
-    await dialog.getByRole('alert').getByText('terminal').first().waitFor();
-    await button(dialog, 'Done').click();
-    await region(page, 'Finished').getByText('kept aside').waitFor();
-    await gone(rowOf(page, id).locator('.attention').first());
-    expect(await region(page, 'Needs you').count()).toBe(0);
-  });
+  test.runIf(IS_THOROUGH)(
+    'work that is kept as a branch on purpose is no warning, and a terminal that doesn’t open says so',
+    async () => {
+      const s = await scene();
+      const { id } = await s.run([{ shell: 'echo far > far.txt' }, { say: 'Done.' }]);
+      await s.untilDone(id);
+      writeFiles(s.repo, { 'mine.txt': 'mine\n' });
+      const { page } = await openApp(s.laptop);
+      const dialog = page.getByRole('dialog');
+      await button(rowOf(page, id), 'Bring back').click();
+      await dialog.getByLabel('Keep aside').check();
+      await button(dialog, 'Bring back').click();
+      await button(dialog, 'Reopen in a terminal').click();
+      await dialog.getByRole('alert').getByText('terminal').first().waitFor();
+      await button(dialog, 'Done').click();
+      await region(page, 'Finished').getByText('kept aside').waitFor();
+      await gone(rowOf(page, id).locator('.attention').first());
+      expect(await region(page, 'Needs you').count()).toBe(0);
+    },
+  );
 });

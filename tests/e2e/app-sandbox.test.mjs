@@ -19,7 +19,7 @@ import { IS_THOROUGH } from '../lab/places.mjs';
 
 const tab = (page, name) => page.getByRole('tab', { name }).click();
 
-describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('a sandbox in the window', () => {
+describe.skipIf(!process.env.LAB_ELECTRON)('a sandbox in the window', () => {
   test('keeps what was typed and shown through a change of tab, a reload and an outage', async () => {
     const s = await scene();
     const { id } = await s.run([{ shell: 'seq -f "line %g" 3000; echo "42 pass"ed' }, { say: 'All **green**.' }]);
@@ -113,7 +113,7 @@ describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('a sandbox in the window
     expect(s.host.stateOf(id).state).toBe('stopped');
   });
 
-  test('the idle stop waits for a command in the shell, whose output stays', async () => {
+  test.runIf(IS_THOROUGH)('the idle stop waits for a command in the shell, whose output stays', async () => {
     const s = await scene();
     const last = gate();
     const { id } = await s.run([{ say: 'Done.', hold: last.promise }], ['--idle', '1s']);
@@ -131,56 +131,59 @@ describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('a sandbox in the window
     await screenShows(page, 'built');
   });
 
-  test('a restart and a loss are told as what they are, and the notice goes when it is over', async () => {
-    const s = await scene();
-    const { id } = await s.run(
-      [
-        { shell: 'curl -s http://a.internal.test:99; curl -s http://b.internal.test:99; echo kept > kept.txt' },
-        { shell: 'sleep 300' },
-        { shell: 'sleep 300' },
-        { say: 'Finished.' },
-      ],
-      ['--network', 'allowlist'],
-    );
-    const { page } = await openApp(s.laptop);
-    const dialog = page.getByRole('dialog');
-    await openSandbox(page, id, 'Details');
-    await page.getByRole('tab', { name: 'Details 2 denied' }).waitFor();
-    await button(page, 'Allow a.internal.test:99').click();
-    await page.getByRole('tab', { name: 'Details 1 denied' }).waitFor();
-    await button(page, 'Change the network…').click();
-    for (const mode of ['none', 'allowlist'])
-      await dialog.getByRole('combobox', { name: 'Network' }).selectOption(mode);
-    expect(await dialog.getByLabel('Allowed hosts').inputValue()).toBe('a.internal.test:99');
-    await page.keyboard.press('Escape');
-    await tab(page, 'Changes');
-    await page.getByRole('option', { name: 'kept.txt' }).waitFor();
+  test.runIf(IS_THOROUGH)(
+    'a restart and a loss are told as what they are, and the notice goes when it is over',
+    async () => {
+      const s = await scene();
+      const { id } = await s.run(
+        [
+          { shell: 'curl -s http://a.internal.test:99; curl -s http://b.internal.test:99; echo kept > kept.txt' },
+          { shell: 'sleep 300' },
+          { shell: 'sleep 300' },
+          { say: 'Finished.' },
+        ],
+        ['--network', 'allowlist'],
+      );
+      const { page } = await openApp(s.laptop);
+      const dialog = page.getByRole('dialog');
+      await openSandbox(page, id, 'Details');
+      await page.getByRole('tab', { name: 'Details 2 denied' }).waitFor();
+      await button(page, 'Allow a.internal.test:99').click();
+      await page.getByRole('tab', { name: 'Details 1 denied' }).waitFor();
+      await button(page, 'Change the network…').click();
+      for (const mode of ['none', 'allowlist'])
+        await dialog.getByRole('combobox', { name: 'Network' }).selectOption(mode);
+      expect(await dialog.getByLabel('Allowed hosts').inputValue()).toBe('a.internal.test:99');
+      await page.keyboard.press('Escape');
+      await tab(page, 'Changes');
+      await page.getByRole('option', { name: 'kept.txt' }).waitFor();
 
-    await s.host.restart();
-    await tab(page, 'Agent');
-    await screenShows(page, 'host restarted');
-    await page.getByRole('button', { name: /^Notices/ }).click();
-    const unread = page.getByRole('list', { name: 'Unread' });
-    await unread
-      .getByText(/box restarted|host restarted/)
-      .first()
-      .waitFor();
+      await s.host.restart();
+      await tab(page, 'Agent');
+      await screenShows(page, 'host restarted');
+      await page.getByRole('button', { name: /^Notices/ }).click();
+      const unread = page.getByRole('list', { name: 'Unread' });
+      await unread
+        .getByText(/box restarted|host restarted/)
+        .first()
+        .waitFor();
 
-    await page.getByRole('navigation').getByText('working').waitFor();
-    await audit(page, 'restarted');
-    await s.host.destroySandbox(id);
-    await unread.getByText('the sandbox was lost').waitFor();
-    expect(await unread.innerText()).not.toContain('failed');
-    await button(page, 'Overview').click();
-    await audit(page, 'lost');
-    await button(rowOf(page, id), 'Recover').click();
-    await button(dialog, 'Recover').dblclick();
-    await gone(dialog);
-    await until('it runs again', async () => /working|done/i.test(await rowOf(page, id).innerText()));
-    await page.getByRole('button', { name: /^Notices/ }).click();
-    expect([await page.locator('body').innerText(), s.host.sandboxIds()]).toEqual([
-      expect.not.stringMatching(/lost|no longer on/i),
-      [id],
-    ]);
-  });
+      await page.getByRole('navigation').getByText('working').waitFor();
+      await audit(page, 'restarted');
+      await s.host.destroySandbox(id);
+      await unread.getByText('the sandbox was lost').waitFor();
+      expect(await unread.innerText()).not.toContain('failed');
+      await button(page, 'Overview').click();
+      await audit(page, 'lost');
+      await button(rowOf(page, id), 'Recover').click();
+      await button(dialog, 'Recover').dblclick();
+      await gone(dialog);
+      await until('it runs again', async () => /working|done/i.test(await rowOf(page, id).innerText()));
+      await page.getByRole('button', { name: /^Notices/ }).click();
+      expect([await page.locator('body').innerText(), s.host.sandboxIds()]).toEqual([
+        expect.not.stringMatching(/lost|no longer on/i),
+        [id],
+      ]);
+    },
+  );
 });

@@ -6,7 +6,7 @@ import { IS_THOROUGH } from '../lab/places.mjs';
 
 const item = (page, name) => page.getByRole('listitem', { name, exact: true });
 
-describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('the settings in the window', () => {
+describe.skipIf(!process.env.LAB_ELECTRON)('the settings in the window', () => {
   test('a host is removed only after a question, and its repos then ask for another', async () => {
     const s = await scene();
     await s.laptop.addHost('spare', await s.newHost());
@@ -50,7 +50,7 @@ describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('the settings in the win
     await repo.getByText('To spare').waitFor();
   });
 
-  test('what is typed survives, and what can’t work is marked and can’t be sent', async () => {
+  test.runIf(IS_THOROUGH)('what is typed survives, and what can’t work is marked and can’t be sent', async () => {
     const s = await scene();
     await s.startWorking('claude', []);
     const { page } = await openApp(s.laptop);
@@ -114,37 +114,40 @@ describe.runIf(process.env.LAB_ELECTRON && IS_THOROUGH)('the settings in the win
     ]).toEqual(['Mind the cart.', 'a.test']);
   });
 
-  test('one Cancel ends a password prompt, and trying this computer first is no obstacle to Protect', async () => {
-    const s = await scene({ isBare: true });
-    const { laptop, host } = s;
-    const locked = `${laptop.home}/locked`;
-    await makeKey(locked, 'open sesame');
-    host.authorize(`${locked}.pub`);
-    writeFiles(laptop.home, {
-      '.ssh/config': `Host workshop\n  User lab\n  HostName 127.0.0.1\n  Port ${host.port}\n  IdentityFile ${locked}\n  IdentitiesOnly yes\n`,
-    });
-    await s.finishedSession('claude');
-    await s.json(['key', 'set', 'claude', '--base-url', s.model.url], { input: SAVED_KEYS.claude });
-    const { page } = await openApp(laptop);
-    const dialog = page.getByRole('dialog');
-    await button(page, 'Try a handoff on this computer').click();
-    await button(page, 'workshop').click();
-    await button(page, 'Check and add').click();
-    await button(dialog, 'Trust this key').click();
-    await dialog.getByLabel(/passphrase/i).waitFor();
-    await page.keyboard.press('Escape');
-    await until('the attempt is over', () => button(page, 'Check and add').isEnabled());
-    expect([await dialog.count(), await page.getByRole('alert').count()]).toEqual([0, 0]);
+  test.runIf(IS_THOROUGH)(
+    'one Cancel ends a password prompt, and trying this computer first is no obstacle to Protect',
+    async () => {
+      const s = await scene({ isBare: true });
+      const { laptop, host } = s;
+      const locked = `${laptop.home}/locked`;
+      await makeKey(locked, 'open sesame');
+      host.authorize(`${locked}.pub`);
+      writeFiles(laptop.home, {
+        '.ssh/config': `Host workshop\n  User lab\n  HostName 127.0.0.1\n  Port ${host.port}\n  IdentityFile ${locked}\n  IdentitiesOnly yes\n`,
+      });
+      await s.finishedSession('claude');
+      await s.json(['key', 'set', 'claude', '--base-url', s.model.url], { input: SAVED_KEYS.claude });
+      const { page } = await openApp(laptop);
+      const dialog = page.getByRole('dialog');
+      await button(page, 'Try a handoff on this computer').click();
+      await button(page, 'workshop').click();
+      await button(page, 'Check and add').click();
+      await button(dialog, 'Trust this key').click();
+      await dialog.getByLabel(/passphrase/i).waitFor();
+      await page.keyboard.press('Escape');
+      await until('the attempt is over', () => button(page, 'Check and add').isEnabled());
+      expect([await dialog.count(), await page.getByRole('alert').count()]).toEqual([0, 0]);
 
-    await button(page, 'Check and add').click();
-    await dialog.getByLabel(/passphrase/i).fill('open sesame');
-    await page.keyboard.press('Enter');
-    await item(page, 'Host workshop').getByText('default', { exact: true }).waitFor();
-    await button(item(page, 'Repo shop'), 'Protect…').click();
-    await dialog.getByText(/moves to workshop/).waitFor();
-  });
+      await button(page, 'Check and add').click();
+      await dialog.getByLabel(/passphrase/i).fill('open sesame');
+      await page.keyboard.press('Enter');
+      await item(page, 'Host workshop').getByText('default', { exact: true }).waitFor();
+      await button(item(page, 'Repo shop'), 'Protect…').click();
+      await dialog.getByText(/moves to workshop/).waitFor();
+    },
+  );
 
-  test('the rest of the command line is there too', async () => {
+  test.runIf(IS_THOROUGH)('the rest of the command line is there too', async () => {
     const s = await scene();
     await s.finishedSession('claude');
     s.model.scripts.fresh = [{ shell: 'echo report > report.txt' }, { say: 'Started afresh.' }];

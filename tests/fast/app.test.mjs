@@ -284,6 +284,18 @@ test('costs are counted once, on the day that they were seen or last worked on, 
   expect(lastDays(5, NOW)).toEqual(['2026-12-31', '2027-01-01', '2027-01-02', '2027-01-03', '2027-01-04']);
 });
 
+test('what a standby costs before it takes over is counted apart', async () => {
+  const home = mkdtempSync(join(tmpdir(), 'ledger-'));
+  for (const [owner, earlierComputeUsd] of [
+    ['laptop', 1],
+    ['sandbox', 3],
+  ]) {
+    const meter = { ...NEW_METER, startedAt: 1, earlierComputeUsd };
+    await addSpending(home, 'box', wardenState({ spec: { ...SPEC, automatic: true }, ownership: { owner }, meter }));
+  }
+  expect(await readSpending(home)).toMatchObject([{ standbyUsd: 1, computeUsd: 3 }]);
+});
+
 test('ssh_config’s aliases are found as people write them', async () => {
   const folder = mkdtempSync(join(tmpdir(), 'ssh-'));
   const config = `\ufeffHost box "my pi" # home\r\n  HostName x\r\nhost=*.corp !bad gpu?\r\nINCLUDE ${folder}/*.conf ${folder}/config\r\n#Host old\r\n`;

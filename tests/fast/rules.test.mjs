@@ -193,6 +193,14 @@ describe('the return planner', () => {
   };
 
   test.each([
+    ['mine', 'write c; merge ; conflict '],
+    ['theirs', 'write a,b,c; merge ; conflict '],
+    [undefined, 'write c; merge a; conflict b'],
+  ])('the choice %s settles only the files that both sides changed', (side, expected) => {
+    expect(plan({ a: '2', b: '2' }, { a: '3', c: '1' }, { strategy: 'auto', pickFor: () => side })).toBe(expected);
+  });
+
+  test.each([
     [
       'an unchanged laptop takes the work',
       { a: '1', b: '1' },

@@ -2,6 +2,7 @@ import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { whereWorkIs } from '../../electron/engine/sandboxes/view';
 import { markMoved } from '../../electron/store/fence';
 import { readRecord, recordEvent } from '../../electron/store/records';
 import { newWardenState } from '../../shared/model/warden-state';
@@ -112,4 +113,9 @@ describe('the writer', () => {
     await recordEvent(home, away, { type: 'fetched', target: TARGET, result: RESULT });
     expect(existsSync(fileOf('moved.v1'))).toBe(false);
   });
+});
+
+test('a standby that has taken over is never home, even before its record says so', () => {
+  const workWith = (owner) => whereWorkIs(recordIn('standby'), discovered({ automatic: true, owner }).state).work;
+  expect([workWith('laptop'), workWith('sandbox')]).toEqual(['home', 'away']);
 });
