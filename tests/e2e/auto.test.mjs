@@ -25,7 +25,7 @@ test('`auto on` shows what is agreed to, asks for the deadline, and refuses the 
   await terminal.type('BSpace', 'BSpace', 'BSpace', '8h', 'Enter');
   await terminal.shows('Turn automatic handoff on?');
   expect(await terminal.screen()).toMatch(
-    /new\.txt.*Stays behind.*\.env.*8h\. Approvals: skipped.*up to \$10\.00.*\$25\.00 in a day.*\$0\.14 an hour/s,
+    /8h\. Approvals: skipped.*up to \$10\.00.*\$25\.00 in a day.*\$0\.14 an hour.*1 uncommitted.*stays behind +\.env/s,
   );
   await terminal.type('Enter');
   await terminal.shows('[exit 0]');

@@ -222,7 +222,7 @@ test.runIf(IS_THOROUGH)('work that is over the limit is not passed off as home',
   expect((await s.error(['back'])).code).toBe('needs_confirmation');
   if (process.env.LAB_ELECTRON) {
     const { page } = await openApp(s.laptop);
-    await button(page, 'Bring back').click();
+    await button(page, 'Bring back').first().click();
     const warning = await page.getByRole('dialog').getByText('could not be saved').innerText();
     await until(
       'the age in the warning has changed',
