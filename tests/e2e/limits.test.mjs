@@ -73,7 +73,7 @@ test.each(usually('claude'))(
         .stateOf(id)
         .timeline.map(({ text }) => text)
         .join(' '),
-    ).toContain('standing idle. Started again.');
+    ).toContain('standing idle. Started again, for up to');
   },
 );
 

@@ -65,6 +65,8 @@ test.each(usually('claude'))('with the laptop frozen, %s asks, a button answers,
     expect(question.message).toContain('Which database?\n\n1. Postgres\n2. SQLite');
     expect((await phone.run('ls')).stdout).toContain('has a question: Which database?');
     expect(await ntfy.press(question, '2. SQLite')).toBe(200);
+    // Two presses a moment apart may be delivered in either order.
+    await s.untilStandby('has the answer', ({ agentState }) => agentState !== 'waiting');
     await ntfy.press(question, '1. Postgres');
     const done = await ntfy.next(topic, /has finished/, night);
     expect(done.message).toMatch(

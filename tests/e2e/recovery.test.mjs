@@ -229,7 +229,7 @@ test.runIf(IS_THOROUGH)('work that is over the limit is not passed off as home',
       async () => !warning.includes(/\S+ old/.exec((await s.json(['back', '--dry-run'])).warnings[0])[0]),
     );
     await button(page.getByRole('dialog'), 'Bring back').click();
-    await page.getByText('shop is partly home').waitFor();
+    await page.getByRole('dialog').getByText('shop is partly home').waitFor();
     await button(page, 'Done').click();
     await openSandbox(page, s.host.sandboxIds()[0]);
     await audit(page, 'partly-home');

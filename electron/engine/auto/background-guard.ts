@@ -9,7 +9,7 @@ import { pollUntil } from '../../system/async';
 import { exists, writePrivateFile } from '../../system/files';
 import { ownLaunch } from '../../system/launcher';
 import type { Engine } from '../engine';
-import { isGuardListening } from './guard-client';
+import { askGuard, isGuardListening } from './guard-client';
 
 const START_MS = 30 * SECOND;
 
@@ -35,6 +35,7 @@ export async function reviveBackgroundGuard({ home }: Engine): Promise<void> {
 export async function startBackgroundGuard(engine: Engine): Promise<void> {
   await writePrivateFile(markOf(engine.home), '');
   await reviveBackgroundGuard(engine);
-  if (!(await pollUntil(() => isGuardListening(engine.home), START_MS)))
+  // It listens a moment before it answers.
+  if (!(await pollUntil(async () => (await askGuard(engine.home)) !== undefined, START_MS)))
     throw new LidhopError('no_guard', 'Lidhop did not start in the background.');
 }

@@ -11,7 +11,7 @@ import { readSettings } from '../../store/settings';
 import { relativeInside } from '../../system/files';
 import type { Engine } from '../engine';
 import { addedTo } from '../handoff/agreement';
-import { hostsToTry } from '../handoff/fallback';
+import { hostsToTry, unknownFallbackWarnings } from '../handoff/fallback';
 import { type DryRun, type HandoffRequest, previewHandoff } from '../handoff/plan';
 import { standingRequest } from '../handoff/rehearse';
 
@@ -100,5 +100,6 @@ export async function offerAuto(engine: Engine, given: AutoRequest): Promise<Aut
     agreement: addedTo(earlier?.agreement, shown),
     at: engine.clock.now(),
   };
-  return { preview: { ...preview, isLive: false }, obstacles, notes, consent, isOn: earlier !== undefined };
+  const warnings = [...(await unknownFallbackWarnings(engine.home, request)), ...preview.warnings];
+  return { preview: { ...preview, warnings, isLive: false }, obstacles, notes, consent, isOn: earlier !== undefined };
 }
