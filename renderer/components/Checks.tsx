@@ -42,7 +42,8 @@ function CheckList({ label, checks }: { label: string; checks: readonly Check[] 
   );
 }
 
-export function Checks({ checks }: { checks: readonly Check[] }): ReactElement {
+export function Checks({ checks }: { checks: readonly Check[] }): ReactElement | null {
+  if (checks.length === 0) return null;
   const folded = checks.length > MOST_UNFOLDED ? checks.filter(({ status }) => status === 'ok') : [];
   return (
     <div>

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
+import { newBareHost } from '../helpers/bare-host.mjs';
+import { has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
 import { audit, button, gone, isFocused, openApp, pressByKeyboard, region } from '../helpers/window.mjs';
 import { makeKey } from '../lab/host.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
@@ -193,4 +194,25 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the settings in the window', () => {
     await gone(dialog);
     expect(read(s.laptop.home, 'copy.txt')).toBe('report\n');
   });
+
+  test.runIf(IS_THOROUGH)(
+    'the welcome page prepares a bare server',
+    async () => {
+      const s = await scene({ isBare: true });
+      const host = await newBareHost(s);
+      host.authorize(`${s.laptop.identity}.pub`);
+      const { page } = await openApp(s.laptop);
+      await page.getByLabel('SSH destination').fill(host.destination);
+      await page.getByLabel('Name', { exact: true }).fill('attic');
+      await page.keyboard.press('Enter');
+      await pressByKeyboard(button(page.getByRole('dialog'), 'Trust this key'));
+      await button(page, 'Prepare attic').waitFor();
+      await audit(page, 'prepare');
+      await pressByKeyboard(button(page, 'Prepare attic'));
+      await until('it is prepared', () => has(host.home, '.lidhop/runtime/bin/bwrap'));
+      await page.getByText(/checks passed/).waitFor();
+      expect(await button(page, 'Prepare attic').count()).toBe(0);
+    },
+    300_000,
+  );
 });

@@ -1,7 +1,20 @@
 import { expect, test } from 'vitest';
+import { newBareHost } from '../helpers/bare-host.mjs';
 import { has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
+import { behindVendors, codeFor } from '../helpers/plan.mjs';
 import { openShell, SHELL_PROMPT, UNATTENDED } from '../lab/desk.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
+
+/** An earlier try may have asked the same, but only the open question has this mark. */
+const answererIn =
+  (terminal) =>
+  async (question, ...keys) => {
+    await terminal.until(`it asks ${question}`, async () =>
+      (await terminal.screen()).split('\n').some((line) => line.startsWith('◆') && line.includes(question)),
+    );
+    // These keys answer by themselves, and an Enter would go to the next question.
+    await terminal.type(...keys, ...(['y', 'n', 'C-c'].includes(keys[0]) ? [] : ['Enter']));
+  };
 
 test('`lidhop init` goes from nothing to a protected session, past a dead server and a wrong key', async () => {
   const s = await scene({ isBare: true });
@@ -14,13 +27,7 @@ test('`lidhop init` goes from nothing to a protected session, past a dead server
   writeFiles(laptop.home, { '.ssh/config': alias('attic', dead.port) + alias('workshop', host.port) });
   s.model.fault = ({ key }) => (key === 'sk-wrong' ? { status: 401 } : undefined);
   const terminal = await openShell(laptop, s.repo, { follows: false });
-  /** An earlier try has asked the same, but only the open question has this mark. */
-  const answer = async (question, ...keys) => {
-    await terminal.until(`it asks ${question}`, async () =>
-      (await terminal.screen()).split('\n').some((line) => line.startsWith('◆') && line.includes(question)),
-    );
-    await terminal.type(...keys, 'Enter');
-  };
+  const answer = answererIn(terminal);
 
   await terminal.enter('lidhop init');
   await answer('Which Linux server');
@@ -75,4 +82,46 @@ test.runIf(IS_THOROUGH)('`auto on` is brief unless asked, and names a mistyped f
   const [brief, full] = [await linesOf(), await linesOf('--details')];
   expect(brief.length).toBeLessThan(Math.min(14, full.length));
   expect(brief.join()).toContain('The fallback host "sprae" is skipped');
+});
+
+test.runIf(IS_THOROUGH)(
+  '`lidhop init` prepares a bare server, and goes on after Ctrl-C',
+  async () => {
+    const s = await scene({ isBare: true });
+    const host = await newBareHost(s);
+    host.authorize(`${s.laptop.identity}.pub`);
+    const terminal = await openShell(s.laptop, s.repo, { follows: false });
+    const answer = answererIn(terminal);
+    await terminal.enter('lidhop init');
+    await answer('Your Linux server', host.destination);
+    await answer('Trust', 'y');
+    await answer('Install what', 'C-c');
+    await terminal.shows('Cancelled');
+    await terminal.enter('clear; lidhop init');
+    await answer('Install what');
+    await terminal.shows('Who pays for');
+    expect([await terminal.screen(), has(host.home, '.lidhop/runtime/bin/bwrap')]).toEqual([
+      expect.stringContaining('✓ Sandboxes run on'),
+      true,
+    ]);
+  },
+  300_000,
+);
+
+test.runIf(IS_THOROUGH)('`lidhop init` signs in to a plan, and can still be answered afterwards', async () => {
+  const s = await scene({ behind: behindVendors });
+  for (const agent of ['claude', 'codex']) await s.json(['key', 'rm', agent]);
+  const terminal = await openShell(s.laptop, s.repo, { follows: false });
+  const answer = answererIn(terminal);
+  await terminal.enter('lidhop init');
+  await answer('Who pays');
+  await terminal.shows('Paste code');
+  await terminal.type(codeFor(await terminal.screen()), 'Enter');
+  await answer('on your phone');
+  await answer('Protect shop?', 'Down');
+  await terminal.shows('Hooks are added');
+  await answer('Protect shop?');
+  await answer('follow a session', 'n');
+  await terminal.shows('Watch for the lid');
+  expect(JSON.parse(read(s.laptop.dataFolder, 'auto.json')).repos[0].terms.auth).toBe('login');
 });
