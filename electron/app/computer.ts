@@ -1,8 +1,10 @@
 // What the window can set up, check and remove on this computer.
 import { AGENT_TITLES } from '../../shared/model/agents';
-import { LidhopError } from '../../shared/model/errors';
+import { errorFrom, type ErrorReport, LidhopError } from '../../shared/model/errors';
+import type { Check } from '../../shared/protocol/calls';
 import { diagnose, makeReport, registerMcp, requireAllHome, uninstall } from '../engine';
-import { ensureCommand } from '../system/launcher';
+import { ensureCommand, ownCommand } from '../system/launcher';
+import { run } from '../system/run';
 import { addShellInit, hasShellInit, profileOf, usersShell } from '../system/shell-profile';
 import type { App, Desktop } from './app';
 import type { AppHandlers } from './handlers';
@@ -16,8 +18,18 @@ type Method =
   | 'addShellInit'
   | 'registerMcp'
   | 'diagnose'
+  | 'testLid'
   | 'bugReport'
   | 'uninstall';
+
+/** It runs apart from the app, whose guard has the system's power events in this process. */
+async function testLid(): Promise<Check[]> {
+  const { program, args, env } = ownCommand('doctor', '--lid', '--json');
+  const { stdout } = await run(program, args, { env });
+  const outcome = JSON.parse(stdout.toString()) as { lid: Check[] } | { error: ErrorReport };
+  if ('error' in outcome) throw errorFrom(outcome.error);
+  return outcome.lid;
+}
 
 export function computerHandlers(app: App): AppHandlers<Method> {
   const { engine } = app;
@@ -52,6 +64,7 @@ export function computerHandlers(app: App): AppHandlers<Method> {
         const { laptop, hosts } = await diagnose(engine);
         return [{ name: 'This computer', checks: laptop }, ...hosts];
       }),
+    testLid,
     bugReport: () =>
       app.perform('diagnosis', 'Checking', async () => JSON.stringify(await makeReport(engine), null, 2)),
     uninstall: () =>

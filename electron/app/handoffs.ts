@@ -64,6 +64,13 @@ function requestOf({ repo, host, terms, trustsRepo }: Choices, repoExtras: strin
   };
 }
 
+function handoffRequestOf(
+  { agent, session, isAlone, ...choices }: AppParams<'previewHandoff'>,
+  repoExtras?: string[],
+): HandoffRequest {
+  return { ...requestOf(choices, repoExtras), agent, session, isNew: !session, only: isAlone ? 'session' : undefined };
+}
+
 /** `ticked` are the rules that the dialog showed, and that the user agreed to go without. */
 async function requireTicked(gaps: readonly SetupGap[], ticked: readonly string[] = []): Promise<void> {
   const rules = rulesBeyond(gaps, ticked);
@@ -152,15 +159,13 @@ export function handoffHandlers(app: App): AppHandlers<Method> {
         return { checks, missing, output };
       }),
 
-    async previewHandoff({ agent, session, ...choices }) {
-      const [proposal] = await propose((repoExtras) =>
-        previewHandoff(engine, { ...requestOf(choices, repoExtras), agent, session, isNew: !session }),
-      );
+    async previewHandoff(choices) {
+      const [proposal] = await propose((repoExtras) => previewHandoff(engine, handoffRequestOf(choices, repoExtras)));
       return proposal;
     },
-    handOff: ({ agent, session, prompt, droppedRules, ...choices }) =>
-      app.performMove(session ?? choices.repo, session ? 'Handing off' : 'Starting', (watcher) => {
-        const request = { ...requestOf(choices), agent, session, isNew: !session, prompt: prompt.trim() || undefined };
+    handOff: ({ prompt, droppedRules, ...choices }) =>
+      app.performMove(choices.session ?? choices.repo, choices.session ? 'Handing off' : 'Starting', (watcher) => {
+        const request = { ...handoffRequestOf(choices), prompt: prompt.trim() || undefined };
         const confirmRules = (gaps: SetupGap[]): Promise<void> => requireTicked(gaps, droppedRules);
         return runHandoff(engine, request, {
           watcher: { ...watcher, confirmRules },

@@ -28,6 +28,13 @@ export function ownLaunch(): CliLaunch {
   return { command: [image, '-e', script, '--'], isElectron };
 }
 
+/** How to start this release's `lidhop` with these arguments. */
+export function ownCommand(...words: string[]): { program: string; args: string[]; env: NodeJS.ProcessEnv } {
+  const { command, isElectron } = ownLaunch();
+  const env = { ...process.env, ...(isElectron && { ELECTRON_RUN_AS_NODE: '1' }) };
+  return { program: command[0] ?? '', args: [...command.slice(1), ...words], env };
+}
+
 export function launcherScript({ command, isElectron }: CliLaunch, platform: string = process.platform): string {
   if (platform !== 'win32')
     return `#!/bin/sh\n# ${MARK}\n${isElectron ? 'ELECTRON_RUN_AS_NODE=1 ' : ''}exec ${shellQuote(...command)} "$@"\n`;

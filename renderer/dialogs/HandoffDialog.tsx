@@ -1,4 +1,4 @@
-import type { ReactElement } from 'react';
+import { type ReactElement, useState } from 'react';
 import type { AgentName } from '../../shared/model/agents';
 import { PROVIDERS } from '../../shared/model/cloud-providers';
 import { hasCode } from '../../shared/model/errors';
@@ -8,8 +8,8 @@ import type { HandoffPreview } from '../../shared/view/handoff-views';
 import { describeAgents, sessionLabel } from '../../shared/view/session-names';
 import { call, callWithoutReply } from '../bridge';
 import { ErrorNote } from '../components/ErrorNote';
-import { TextArea } from '../components/fields';
-import { useRepoNames } from '../stores/app';
+import { Checkbox, TextArea } from '../components/fields';
+import { useApp, useRepoNames } from '../stores/app';
 import { useDraft } from '../stores/drafts';
 import { closeModal, goTo } from '../stores/navigation';
 import { showToast } from '../stores/toasts';
@@ -43,17 +43,22 @@ export function HandoffDialog(target: Props): ReactElement {
   const subject = session ?? repo;
   const name = useRepoNames()(repo);
   const [prompt, setPrompt] = useDraft(`prompt ${subject}`, '');
+  const [isAlone, setAlone] = useState(false);
   const form = useProposal({
+    variant: String(isAlone),
     draftKey: `handoff ${subject}`,
-    load: (previewed) => call('previewHandoff', { ...target, ...previewed }),
+    load: (previewed) => call('previewHandoff', { ...target, ...previewed, isAlone }),
   });
   const task = useTask();
   const { preview, obstacles } = form.proposal.value ?? {};
   const first = { agent, sessionId: session ?? null };
   const sessions = preview?.sessions ?? [first];
+  const hasOthers = useApp(
+    (state) => session !== undefined && state.sessions.some((other) => other.repo === repo && other.id !== session),
+  );
   const handOff = async (): Promise<void> => {
     try {
-      const { id, rehearsalWarnings } = await call('handOff', { ...target, ...form.request, prompt });
+      const { id, rehearsalWarnings } = await call('handOff', { ...target, ...form.request, isAlone, prompt });
       if (rehearsalWarnings.length > 0)
         showToast({ title: 'Handed off, with differences', body: rehearsalWarnings.join('\n') });
       goTo({ name: 'sandbox', id });
@@ -103,6 +108,11 @@ export function HandoffDialog(target: Props): ReactElement {
     >
       {task.error && !obstacles?.some(({ code }) => code === task.error?.code) && <ErrorNote error={task.error} />}
       <fieldset className="stack" disabled={task.isRunning}>
+        {hasOthers && (
+          <Checkbox value={isAlone} onChange={setAlone}>
+            Only this session
+          </Checkbox>
+        )}
         <HandoffForm form={form} first={instruction} />
       </fieldset>
     </Dialog>

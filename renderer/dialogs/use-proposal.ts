@@ -39,6 +39,8 @@ interface Options<Proposal> {
   draftKey: string;
   /** For automatic handoff, which needs a host that outlives sleep: the one that was agreed to earlier, if any. */
   automatic?: { agreedHost: string | undefined };
+  /** The preview is loaded again when this changes. */
+  variant?: string;
   load: (previewed: Omit<HandoffChoices, 'droppedRules'>) => Promise<Proposal>;
 }
 
@@ -49,6 +51,7 @@ const PREVIEWED_LISTS = ['push', 'include', 'env'] as const;
 export function useProposal<Proposal extends HandoffProposal>({
   draftKey,
   automatic,
+  variant,
   load,
 }: Options<Proposal>): ProposalForm<Proposal> {
   const hosts = useApp((state) => state.hosts).filter((host) => !automatic || hostFacts(host).outlivesSleep);
@@ -79,7 +82,7 @@ export function useProposal<Proposal extends HandoffProposal>({
     },
   };
   const key = useApp(({ defaults, autoRepos, keys }) =>
-    JSON.stringify([previewed, defaults, autoRepos, keys.map(({ status }) => status)]),
+    JSON.stringify([previewed, variant, defaults, autoRepos, keys.map(({ status }) => status)]),
   );
   const proposal = useLoaded(() => load(previewed), key);
   const isCurrent = !proposal.isLoading && settledLists === lists && !proposal.error && proposal.value !== undefined;

@@ -30,6 +30,12 @@ export function Upkeep(): ReactElement {
         work={checkEverything}
       />
       <ActionRow
+        title="Lid test"
+        about="Start it, count to five, and close the lid for half a minute. It shows what a handoff would have had."
+        action="Test the lid"
+        work={async () => <Checks checks={await call('testLid', {})} />}
+      />
+      <ActionRow
         title="Bug report"
         about="The checks and the logs, with no key, prompt or file’s contents."
         action="Copy a bug report"

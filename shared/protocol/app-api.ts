@@ -104,8 +104,14 @@ const pane = z.uuid();
 const choices = { host: name.optional(), terms, trustsRepo: z.boolean() };
 /** The rules that the user has agreed to go without, each by `nameOfItem`. */
 const droppedRules = z.array(text).optional();
-/** With no `session`, a new one is started. */
-const handoff = { ...choices, repo: text, agent: agentSchema, session: sessionIdSchema.optional() };
+/** With no `session`, a new one is started. With `isAlone`, the repo's other sessions at work stay here. */
+const handoff = {
+  ...choices,
+  repo: text,
+  agent: agentSchema,
+  session: sessionIdSchema.optional(),
+  isAlone: z.boolean(),
+};
 const hostFields = {
   destination: text,
   provider: text,
@@ -139,6 +145,7 @@ export const APP_CALLS = {
   addShellInit: params({}),
   registerMcp: params({}),
   diagnose: params({}),
+  testLid: params({}),
   bugReport: params({}),
   uninstall: params({}),
 
@@ -247,6 +254,7 @@ interface Results {
   shellStatus: { file: string; isAdded: boolean } | null;
   registerMcp: string[];
   diagnose: { name: string; checks: Check[] }[];
+  testLid: Check[];
   bugReport: string;
   sshAliases: string[];
   logIn: Check[];

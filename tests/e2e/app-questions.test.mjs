@@ -103,6 +103,10 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the app', () => {
     await button(rows.filter({ hasText: 'Claude Code' }), 'Hand off').click();
     const dialog = page.getByRole('dialog');
     expect(await dialog.getByRole('list', { name: 'Sessions that move' }).innerText()).toMatch(/Claude Code.*Codex/s);
+    await dialog.getByLabel('Only this session').check();
+    await dialog.getByText(/Codex session \S+ stays here/).waitFor();
+    await audit(page, 'handoff-alone');
+    await dialog.getByLabel('Only this session').uncheck();
     await dialog.getByText('More terms').click();
     await dialog.getByLabel('A choice waits for you').fill('forever');
     await audit(page, 'handoff-sessions');

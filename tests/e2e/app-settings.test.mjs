@@ -1,8 +1,9 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { newBareHost } from '../helpers/bare-host.mjs';
 import { has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
 import { audit, button, gone, isFocused, openApp, pressByKeyboard, region } from '../helpers/window.mjs';
 import { makeKey } from '../lab/host.mjs';
+import { startLogind } from '../lab/logind.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 const item = (page, name) => page.getByRole('listitem', { name, exact: true });
@@ -215,4 +216,49 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the settings in the window', () => {
     },
     300_000,
   );
+
+  test.runIf(IS_THOROUGH)('tests the lid, brings all work back, and uninstalls only once that is home', async () => {
+    const s = await scene();
+    const { home } = s.laptop;
+    s.laptop.env.SHELL = '/bin/bash';
+    const api = await s.laptop.makeRepo('api');
+    await s.untilDone((await s.run([{ shell: 'echo far > far.txt' }, { say: 'Done.' }])).id);
+    await s.untilDone((await s.laptop.json(api, ['run', 'claude', '--prompt', 'Go.', '--yes'])).id);
+    const logind = await startLogind(s.laptop);
+    onTestFinished(logind.close);
+    const { page, exited } = await openApp(s.laptop);
+    const dialog = page.getByRole('dialog');
+    await button(page, 'Settings').click();
+    await button(page, 'Add the line').click();
+    await page.getByText('It holds in each new terminal').waitFor();
+    expect(read(home, '.bashrc')).toContain('lidhop shell-init bash');
+    await button(page, 'Register').click();
+    await page.getByText('Codex has Lidhop’s tools').waitFor();
+
+    await button(page, 'Test the lid').click();
+    await logind.holds('handle-lid-switch');
+    await logind.set('LidClosed', true);
+    await logind.holds('handle-lid-switch', false);
+    await logind.set('LidClosed', false);
+    await item(page, 'Lid test').getByText('it did not sleep').waitFor();
+
+    await button(page, 'Uninstall…').click();
+    await button(dialog, 'Uninstall').click();
+    await dialog.getByRole('alert').waitFor();
+    await audit(page, 'uninstall-refused');
+    await button(dialog, 'Cancel').click();
+    await button(page, 'Overview').click();
+    await button(page, 'Bring all back').click();
+    await page.getByText('2 of 2 came home').waitFor();
+    await button(page, 'Settings').click();
+    await button(page, 'Uninstall…').click();
+    await button(dialog, 'Uninstall').click();
+    await exited;
+    expect([has(s.repo, 'far.txt'), has(api, 'far.txt'), read(home, '.bashrc').trim(), s.host.sandboxIds()]).toEqual([
+      true,
+      true,
+      '',
+      [],
+    ]);
+  });
 });

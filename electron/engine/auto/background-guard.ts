@@ -7,7 +7,7 @@ import { LidhopError } from '../../../shared/model/errors';
 import { SECOND } from '../../../shared/text/quantities';
 import { pollUntil } from '../../system/async';
 import { exists, writePrivateFile } from '../../system/files';
-import { ownLaunch } from '../../system/launcher';
+import { ownCommand } from '../../system/launcher';
 import type { Engine } from '../engine';
 import { askGuard, isGuardListening } from './guard-client';
 
@@ -23,10 +23,7 @@ export const forgetBackgroundGuard = (home: string): Promise<void> => rm(markOf(
 /** Starts it if it is wanted and no guard runs, as after a restart of the computer. */
 export async function reviveBackgroundGuard({ home }: Engine): Promise<void> {
   if (!(await wantsBackgroundGuard(home)) || (await isGuardListening(home))) return;
-  const { command, isElectron } = ownLaunch();
-  const argv = [...command, 'guard', '--stand-in'];
-  const [program = '', ...args] = argv;
-  const env = { ...process.env, ...(isElectron && { ELECTRON_RUN_AS_NODE: '1' }) };
+  const { program, args, env } = ownCommand('guard', '--stand-in');
   const child = spawn(program, args, { env, cwd: '/', detached: true, windowsHide: true, stdio: 'ignore' });
   await once(child, 'spawn');
   child.unref();
