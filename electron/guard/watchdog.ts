@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
-import { ownLaunch } from '../system/launcher';
+import { ownCommand } from '../system/launcher';
 
 // If the guard dies while the laptop is awake, an armed standby takes the silence for sleep, and repeats steps that the
 // laptop has run. So a small process waits on a pipe from the guard, and starts a stand-in if the pipe closes before
@@ -17,12 +17,10 @@ const WINDOWS_WATCHDOG = [
 
 /** Returns the function that ends the watchdog without starting a stand-in. */
 export function startWatchdog(leaseMs: number | undefined, onFailure: (error: Error) => void): () => void {
-  const { command, isElectron } = ownLaunch();
-  const standIn = [...command, 'guard', '--stand-in', ...(leaseMs ? ['--lease', `${leaseMs / 1000}s`] : [])];
+  const standIn = ownCommand('guard', '--stand-in', ...(leaseMs ? ['--lease', `${leaseMs / 1000}s`] : []));
   const [program = '', ...args] = process.platform === 'win32' ? WINDOWS_WATCHDOG : POSIX_WATCHDOG;
-  const env = { ...process.env, ...(isElectron && { ELECTRON_RUN_AS_NODE: '1' }) };
-  const child = spawn(program, [...args, ...standIn], {
-    env,
+  const child = spawn(program, [...args, standIn.program, ...standIn.args], {
+    env: standIn.env,
     cwd: '/',
     detached: true,
     windowsHide: true,

@@ -1,5 +1,6 @@
 import { type KeyboardEvent, type ReactElement, useEffect, useState } from 'react';
 import { askingSessions, stillDenied } from '../../shared/view/describe';
+import { movedKey } from '../../shared/view/notice';
 import { callWithoutReply } from '../bridge';
 import { QuestionCard } from '../conversation/QuestionCard';
 import { SessionChooser } from '../conversation/SessionChooser';
@@ -20,7 +21,7 @@ function useReadingNotices(id: string): void {
     notices
       .filter(
         ({ key, offers }) =>
-          key.startsWith(`${id} `) && (key.endsWith(' moved') || offers === 'answer' || offers === 'bringBack'),
+          key.startsWith(`${id} `) && (key === movedKey({ id }) || offers === 'answer' || offers === 'bringBack'),
       )
       .map(({ key }) => key)
       .join('\n'),

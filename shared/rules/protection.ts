@@ -169,6 +169,10 @@ export const holderOf = (sessionId: string, sandboxes: readonly SandboxView[]): 
       work === 'away' && handedOff && sessions.some((one) => one.sessionId === sessionId),
   );
 
+/** Held with no sandbox known to have it. A session that has moved is no longer this computer's concern. */
+export const isHeld = ({ state, sessionId }: Protection, sandboxes: readonly SandboxView[]): boolean =>
+  state === 'held' && !holderOf(sessionId, sandboxes);
+
 function obstacleIn({
   sessions,
   sandboxes,
@@ -190,7 +194,7 @@ function obstacleIn({
       ? state !== 'ready'
       : state === 'held' || (state === 'unprotected' && reason !== 'already_handed_off' && reason !== CANNOT_MOVE);
   const atRisk = protections.filter(
-    (protection) => isAtRisk(protection) && !(protection.state === 'held' && holderOf(protection.sessionId, sandboxes)),
+    (protection) => isAtRisk(protection) && (protection.state !== 'held' || isHeld(protection, sandboxes)),
   );
   const first = atRisk.find(({ sessionId }) => working.includes(sessionId)) ?? atRisk[0];
   if (first) return notReady(first.repo, first.detail, first.fix);

@@ -1,7 +1,7 @@
 import { capabilitiesOf, LOCAL_CAVEAT } from '../model/host';
 import { baseName } from '../model/repo-path';
 import type { AppState } from '../protocol/app-api';
-import { CANNOT_MOVE, holderOf, type LidAnswer, lidAnswer, type Protection } from '../rules/protection';
+import { CANNOT_MOVE, isHeld, type LidAnswer, lidAnswer } from '../rules/protection';
 import { listSome, SECOND } from '../text/quantities';
 import { briefly, movedKey, type Notice, noticeAbout, questionNotice } from './notice';
 import { isAtWork } from './report';
@@ -35,9 +35,6 @@ function conflictNotice(view: SandboxView): [key: string, Notice] {
 }
 
 const HELD_GRACE_MS = 10 * SECOND;
-
-const isHeld = ({ state, sessionId }: Protection, sandboxes: readonly SandboxView[]): boolean =>
-  state === 'held' && !holderOf(sessionId, sandboxes);
 
 /** Every notice that holds now, by a key that stays the same for as long as it does. The app announces new keys. */
 export function standingNotices(

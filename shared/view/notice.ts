@@ -65,7 +65,7 @@ export function canOffer(offers: NonNullable<Notice['offers']>, view: SandboxVie
   }[offers];
 }
 
-export const movedKey = ({ id }: SandboxView): string => `${id} moved`;
+export const movedKey = ({ id }: Pick<SandboxView, 'id'>): string => `${id} moved`;
 
 export function questionNotice(view: SandboxView, session: AskingSession): Notice {
   const title = `${sessionLabel(view.sessions, session)} ${QUESTION_VERBS[session.question.kind]}`;
