@@ -147,6 +147,11 @@ const [keeper] = await Promise.all([
     },
   }),
 ]);
-await writeFile(join(dist, 'keeper.cjs.gz'), gzipSync(keeper.outputFiles[0].contents, { level: 9 }));
+const uploaded = await bundle('electron/remote/start.ts', 'start.cjs', {
+  minify: true,
+  write: false,
+  define: { PROGRAM_TEXT: JSON.stringify(`(function (require) {${keeper.outputFiles[0].text}\n})`) },
+});
+await writeFile(join(dist, 'keeper.cjs.gz'), gzipSync(uploaded.outputFiles[0].contents, { level: 9 }));
 await writeFile(join(dist, 'cli.cjs.cache'), await compileCli());
 await chmod(join(dist, 'lidhop.cjs'), 0o755);

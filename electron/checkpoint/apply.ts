@@ -10,6 +10,7 @@ import { mapLimited, noop, SerialQueue } from '../system/async';
 import { collect, limitBytes } from '../system/byte-reader';
 import { logIgnored } from '../system/debug-log';
 import { exists, lstatIfExists, unlessMissing } from '../system/files';
+import type { Bytes } from '../system/run';
 import { decodePath, onDisk } from './git/path-bytes';
 import { privateGitFolder, readBlobs, type Store } from './store';
 import { fileInspector, idOnDisk } from './work-files';
@@ -20,7 +21,7 @@ import { fileInspector, idOnDisk } from './work-files';
  */
 export const STAGING_FOLDER = '.lidhop-staging';
 const LONGEST_LINK = 4096;
-const SMALL_FILE = 256 * 1024;
+export const SMALL_FILE = 256 * 1024;
 const WRITES_AT_ONCE = 32;
 
 /** Whether the file holds this entry's contents. Modes are not compared: some disks don't keep them. */
@@ -32,6 +33,13 @@ async function holds(
 ): Promise<boolean> {
   if (!entry) return !info || info.isDirectory();
   return info?.isSymbolicLink() === (entry.mode === MODE.symlink) && (await idOnDisk(store, file, info)) === entry.oid;
+}
+
+export const permissionsOf = (mode: string): number => (mode === MODE.executable ? 0o777 : 0o666);
+
+export function readLinkTarget(blob: Bytes): Promise<Buffer> {
+  const tooLong = (): Error => new LidhopError('bad_checkpoint', 'The checkpoint holds a symlink that no disk can.');
+  return collect(limitBytes(blob, LONGEST_LINK, tooLong));
 }
 
 /** Writes each entry's contents into `folder`, in a file named after its position. */
@@ -47,12 +55,9 @@ async function stage(store: Store, folder: string, entries: readonly TreeEntry[]
       const { mode } = entries[position] as TreeEntry;
       const file = join(folder, String(position));
       position++;
-      const permissions = mode === MODE.executable ? 0o777 : 0o666;
-      if (mode === MODE.symlink) {
-        const tooLong = (): Error =>
-          new LidhopError('bad_checkpoint', 'The checkpoint holds a symlink that no disk can.');
-        await symlink(await collect(limitBytes(blob, LONGEST_LINK, tooLong)), file).catch(falseIfRefused);
-      } else if (blob.size > SMALL_FILE)
+      const permissions = permissionsOf(mode);
+      if (mode === MODE.symlink) await symlink(await readLinkTarget(blob), file).catch(falseIfRefused);
+      else if (blob.size > SMALL_FILE)
         await pipeline(blob, createWriteStream(file, { flags: 'wx', mode: permissions }));
       else {
         const write = writeFile(file, await collect(blob), { flag: 'wx', mode: permissions });
@@ -143,7 +148,7 @@ async function moveIntoPlace(
 }
 
 /** False for a name or a symlink that this disk refuses, and for a path that changed meanwhile. Others are thrown. */
-function falseIfRefused(error: unknown): false {
+export function falseIfRefused(error: unknown): false {
   const refusals = [
     'ENAMETOOLONG',
     'EILSEQ',
@@ -212,14 +217,18 @@ async function stagingFolderFor(store: Store, root: string): Promise<string> {
   return hasCode(refusal, 'ENOENT') ? join(outside, 'staging') : inside;
 }
 
+export function requireSafePaths(changes: readonly TreeChange[]): void {
+  const unsafe = changes.find(({ path }) => !isSafePath(path) || isWithin(STAGING_FOLDER, path.toLowerCase()));
+  if (unsafe) throw new LidhopError('bad_checkpoint', `The checkpoint would write to ${JSON.stringify(unsafe.path)}.`);
+}
+
 /**
  * Changes files in a working tree, and returns the paths that it left alone: those that hold neither what was
  * expected nor what is wanted, and those that this disk can't take. New contents are written aside first, so a full
  * disk changes nothing, and running it again after a crash finishes the job.
  */
 export async function applyChanges(store: Store, root: string, changes: readonly TreeChange[]): Promise<string[]> {
-  const unsafe = changes.find(({ path }) => !isSafePath(path) || isWithin(STAGING_FOLDER, path.toLowerCase()));
-  if (unsafe) throw new LidhopError('bad_checkpoint', `The checkpoint would write to ${JSON.stringify(unsafe.path)}.`);
+  requireSafePaths(changes);
   const removals = changes.filter((change) => !change.to);
   const writes = changes.filter((change): change is Write => change.to !== undefined);
   const staging = await stagingFolderFor(store, root);

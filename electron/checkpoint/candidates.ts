@@ -1,12 +1,12 @@
 // Sorts the files that a capture may take into those that it takes and those that stay behind.
-import { constants, type Stats } from 'node:fs';
-import { access } from 'node:fs/promises';
+import { accessSync, constants, type Stats } from 'node:fs';
 import { hasCode } from '../../shared/model/errors';
 import type { LeftBehind } from '../../shared/model/manifest';
 import { baseName, isSafePath } from '../../shared/model/repo-path';
-import { mapLimited } from '../system/async';
+import { forEachInTurns } from '../system/async';
+import { type FileInfo, fileInfoOf } from './file-ids';
 import { onDisk } from './git/path-bytes';
-import { aliasesAmong, fileInspector } from './work-files';
+import { aliasesAmong, fileInspectorSync } from './work-files';
 
 export interface CandidateFile {
   path: string;
@@ -21,7 +21,7 @@ export type LeaveRule = (candidate: CandidateFile) => LeftBehind['reason'] | nul
 export type Candidates = Map<string, string | undefined>;
 
 export interface SortedFiles {
-  taken: Map<string, Stats>;
+  taken: Map<string, FileInfo>;
   left: Map<string, LeftBehind>;
 }
 
@@ -29,16 +29,13 @@ export interface SortedFiles {
  * Like `fileInspector`, but tells unreadable files. Unless `isThorough`, a world-readable file is assumed to be
  * readable.
  */
-function readableInspector(
-  root: string,
-  isThorough: boolean,
-): (path: string) => Promise<Stats | 'unreadable' | undefined> {
-  const inspect = fileInspector(root);
-  return async (path) => {
+function readableInspector(root: string, isThorough: boolean): (path: string) => Stats | 'unreadable' | undefined {
+  const inspect = fileInspectorSync(root);
+  return (path) => {
     try {
-      const info = await inspect(path);
+      const info = inspect(path);
       if (info?.isFile() && (isThorough || (info.mode & 0o444) !== 0o444))
-        await access(onDisk(root, path), constants.R_OK);
+        accessSync(onDisk(root, path), constants.R_OK);
       return info;
     } catch (error) {
       if (hasCode(error, 'EACCES', 'EPERM')) return 'unreadable';
@@ -61,22 +58,18 @@ export async function sortCandidates(
   candidates: Candidates,
   { unreadable, leave, isThorough }: { unreadable: readonly string[]; leave?: LeaveRule; isThorough: boolean },
 ): Promise<SortedFiles> {
-  const paths = [...candidates.keys()].sort();
-  const infos = await mapLimited(paths, readableInspector(root, isThorough));
-  const taken = new Map<string, Stats>();
+  const inspect = readableInspector(root, isThorough);
+  const taken = new Map<string, FileInfo>();
   const left = new Map<string, LeftBehind>(unreadable.map((path) => [path, { path, reason: 'unreadable' }]));
-  for (const [position, path] of paths.entries()) {
-    const info = infos[position];
+  await forEachInTurns([...candidates.keys()].sort(), (path) => {
+    const info = inspect(path);
     const tracked = candidates.get(path) !== undefined;
-    if (info === 'unreadable') {
-      left.set(path, { path, reason: info });
-      continue;
-    }
-    if (info?.isDirectory() || (!info && !tracked)) continue;
+    if (info === 'unreadable') return void left.set(path, { path, reason: info });
+    if (info?.isDirectory() || (!info && !tracked)) return;
     const reason = reasonToLeave(path, info) ?? leave?.({ path, tracked, size: info?.size ?? 0 });
     if (reason) left.set(path, { path, reason });
-    else if (info) taken.set(path, info);
-  }
+    else if (info) taken.set(path, fileInfoOf(info));
+  });
   for (const alias of await aliasesAmong(root, taken.keys())) taken.delete(alias);
   return { taken, left };
 }

@@ -1,6 +1,5 @@
-import type { Stats } from 'node:fs';
 import { hasCode, LidhopError } from '../../shared/model/errors';
-import { type LeftBehind, type Manifest, manifestOf } from '../../shared/model/manifest';
+import { type Manifest, manifestOf } from '../../shared/model/manifest';
 import { isWithin, joinPath } from '../../shared/model/repo-path';
 import type { SideFile } from '../../shared/model/side-file';
 import type { Limits } from '../../shared/model/spec';
@@ -9,19 +8,22 @@ import { formatBytes, plural } from '../../shared/text/quantities';
 import { logIgnored } from '../system/debug-log';
 import { STAGING_FOLDER } from './apply';
 import { type Candidates, type LeaveRule, sortCandidates } from './candidates';
-import { type Checkpoint, readTree, writeCheckpoint } from './checkpoint';
+import { type Checkpoint, hasSameContents, writeCheckpoint } from './checkpoint';
 import { captureExtraFolders, type ExtraFolder } from './extra-folders';
+import { storeFiles } from './file-ids';
 import { filteredFiles } from './filters';
+import { collectIndexes, storeStateFiles } from './git-state';
 import type { RepoReading } from './read-repo';
 import { readRepos, type RepoSearch } from './read-repos';
 import { piecesIn, type SideFileStats, storeSideFiles } from './side-files';
-import { borrowing, type Store, writeBlob } from './store';
-import { storeFiles } from './work-files';
+import { borrowing, type Store } from './store';
 
 export interface CaptureOptions extends RepoSearch {
   root: string;
   store: Store;
   limits: Limits;
+  /** The repos, if they have only just been read. */
+  repos?: RepoReading[];
   leave?: LeaveRule;
   /** Paths that are captured even when git ignores them, so that a file which became ignored doesn't look deleted. */
   alsoTake?: Iterable<string>;
@@ -31,6 +33,8 @@ export interface CaptureOptions extends RepoSearch {
   sideFiles?: readonly SideFile[];
   /** An earlier checkpoint that the store holds, to save writing its pieces again. */
   earlier?: Checkpoint;
+  /** A checkpoint in the store's own packs. It is the result if nothing has changed since. */
+  owned?: Checkpoint;
   /** The names of side files that are copied from `earlier` without being read again. */
   carried?: readonly string[];
   /** Finds more for `alsoTake`, once the repos have been read. */
@@ -90,7 +94,8 @@ export function checkWorkSize(sizes: ReadonlyMap<string, number>, limits: Limits
 
 /** Every path that git knows or would add, with its mode in the index if it has one. */
 function listCandidates(repos: RepoReading[], alsoTake: Iterable<string>): Candidates {
-  const paths: Candidates = new Map(Array.from(alsoTake, (path) => [path, undefined]));
+  const paths: Candidates = new Map();
+  for (const path of alsoTake) paths.set(path, undefined);
   for (const { state, index, untracked } of repos) {
     for (const path of untracked) if (!path.endsWith('/')) paths.set(joinPath(state.path, path), undefined);
     for (const { path, mode } of index) paths.set(joinPath(state.path, path), mode);
@@ -99,40 +104,38 @@ function listCandidates(repos: RepoReading[], alsoTake: Iterable<string>): Candi
   return paths;
 }
 
-/** What stays behind is kept out of the index too. If it is committed, the other end gets it as HEAD has it. */
-async function collectIndexes(repos: RepoReading[], left: Map<string, LeftBehind>, work: Tree): Promise<Tree> {
-  const index: Tree = new Map();
-  for (const [number, { place, state, index: entries }] of repos.entries()) {
-    const staysBehind = (path: string): boolean => left.has(joinPath(state.path, path));
-    const hidden = new Set(entries.map((entry) => entry.path).filter(staysBehind));
-    for (const { stage, path, mode, oid } of entries)
-      if (!hidden.has(path)) index.set(`${number}/${stage}/${path}`, { mode, oid });
-    if (hidden.size === 0) continue;
-
-    for (const flag of ['intentToAdd', 'skipWorktree', 'assumeUnchanged'] as const)
-      state[flag] = state[flag].filter((path) => !hidden.has(path));
-    const committed = state.head ? await readTree(place, state.head) : undefined;
-    for (const path of hidden) {
-      const entry = committed?.get(path);
-      const note = left.get(joinPath(state.path, path));
-      if (!entry || !note || entry.mode === MODE.submodule) continue;
-      index.set(`${number}/0/${path}`, entry);
-      work.set(note.path, entry);
-      if (note.reason === 'env') note.reason = 'committed-env';
-    }
+/** The side files that are read, and those that are carried over. */
+export async function storeAllSideFiles(
+  store: Store,
+  { sideFiles = [], carried = [], earlier }: CaptureOptions,
+  known: Tree | undefined,
+  readings?: SideFileStats,
+): ReturnType<typeof storeSideFiles> {
+  const side = await storeSideFiles(store, sideFiles, known, readings);
+  for (const name of carried) {
+    side.sizes[name] = earlier?.manifest.files[name] ?? 0;
+    for (const [piece, entry] of piecesIn(earlier?.files, name)) side.files.set(piece, entry);
   }
-  return index;
+  return side;
 }
 
-async function captureOnce(options: CaptureOptions, trustCache: boolean): Promise<Capture> {
-  const { root, limits, leave, alsoTake = [], alsoRepos, currentSession, otherCurrentSessions } = options;
-  const repos = await readRepos(root, {
-    read: options.read,
-    alsoRepos,
-    store: options.store,
-    handedOff: options.earlier?.manifest.repos[0],
-    mostFiles: limits.files,
-  });
+export const currentSessionsOf = ({
+  currentSession,
+  otherCurrentSessions = {},
+}: CaptureOptions): Pick<Manifest, 'currentSession' | 'otherCurrentSessions'> => ({
+  currentSession,
+  otherCurrentSessions: Object.keys(otherCurrentSessions).length > 0 ? otherCurrentSessions : undefined,
+});
+
+type Contents = Omit<Checkpoint, 'id'>;
+
+async function readContents(
+  options: CaptureOptions,
+  trustCache: boolean,
+): Promise<Omit<Capture, 'checkpoint'> & { contents: Contents }> {
+  const { root, limits, leave, alsoTake = [], alsoRepos } = options;
+  const search = { read: options.read, alsoRepos, store: options.store, handedOff: options.earlier?.manifest.repos[0] };
+  const repos = (trustCache && options.repos) || (await readRepos(root, { ...search, mostFiles: limits.files }));
   checkOneFormat(repos, options.store);
   const store = borrowing(
     options.store,
@@ -145,41 +148,30 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
   const inspectedAt = Date.now();
   const unreadable = repos.flatMap((repo) => repo.unreadable.map((name) => joinPath(repo.state.path, name)));
   const { taken, left } = await sortCandidates(root, candidates, { unreadable, leave, isThorough: !trustCache });
-  const sizes = new Map(Array.from(taken, ([path, info]) => [path, info.size]));
+  const sizes = new Map<string, number>();
+  for (const [path, { size }] of taken) sizes.set(path, size);
   checkWorkSize(sizes, limits);
 
   // In a partial clone a missing object is no error, so nothing would notice a cached id that gc has removed.
   const isPartial = repos.some((repo) => repo.state.partial);
   const [oids, side] = await Promise.all([
     storeFiles(store, root, taken, { trustCache: trustCache && !isPartial, inspectedAt }),
-    storeSideFiles(store, options.sideFiles ?? [], trustCache ? options.earlier?.files : undefined),
+    storeAllSideFiles(store, options, trustCache ? options.earlier?.files : undefined),
   ]);
   const hasExecutableBit = repos[0]?.config.get('core.filemode') !== 'false';
-  const modeOf = (path: string, info: Stats): string => {
-    if (info.isSymbolicLink()) return MODE.symlink;
-    const isExecutable = hasExecutableBit ? info.mode & 0o100 : candidates.get(path) === MODE.executable;
-    return isExecutable ? MODE.executable : MODE.file;
-  };
-  const work: Tree = new Map(
-    Array.from(taken, ([path, info]) => [path, { mode: modeOf(path, info), oid: oids.get(path) ?? '' }]),
-  );
+  const work: Tree = new Map();
+  for (const [path, { mode }] of taken) {
+    const inIndex = candidates.get(path) === MODE.executable ? MODE.executable : MODE.file;
+    work.set(path, { mode: hasExecutableBit || mode === MODE.symlink ? mode : inIndex, oid: oids.get(path) ?? '' });
+  }
   const index = await collectIndexes(repos, left, work);
   for (const { path, reason } of left.values()) {
     const entry = reason === 'unreadable' ? options.lastReadable?.get(path) : undefined;
     if (entry) work.set(path, entry);
   }
 
-  const state: Tree = new Map();
-  for (const [number, repo] of repos.entries()) {
-    repo.state.filtered = await filteredFiles(store, repo, work);
-    for (const [name, bytes] of repo.stateFiles)
-      state.set(`${number}/${name}`, { mode: MODE.file, oid: await writeBlob(store, bytes) });
-  }
-
-  for (const name of options.carried ?? []) {
-    side.sizes[name] = options.earlier?.manifest.files[name] ?? 0;
-    for (const [piece, entry] of piecesIn(options.earlier?.files, name)) side.files.set(piece, entry);
-  }
+  for (const repo of repos) repo.state.filtered = await filteredFiles(store, repo, work);
+  const state = await storeStateFiles(store, repos);
   const extra = await captureExtraFolders(store, options.extraFolders ?? [], {
     mostFiles: limits.files,
     trustCache: trustCache && !isPartial,
@@ -190,29 +182,37 @@ async function captureOnce(options: CaptureOptions, trustCache: boolean): Promis
     leftBehind: [...left.values()],
     extraFolders: extra.listed.length > 0 ? extra.listed : undefined,
     files: side.sizes,
-    currentSession,
-    otherCurrentSessions: Object.keys(otherCurrentSessions ?? {}).length > 0 ? otherCurrentSessions : undefined,
+    ...currentSessionsOf(options),
   });
-  const checkpoint = await writeCheckpoint(store, {
-    manifest,
-    work,
-    index,
-    state,
-    files: side.files,
-    folders: extra.files,
-  });
-  return { checkpoint, store, repos, sizes, folderSizes: extra.sizes, sideReadings: side.readings };
+  const contents = { manifest, work, index, state, files: side.files, folders: extra.files };
+  return { contents, store, repos, sizes, folderSizes: extra.sizes, sideReadings: side.readings };
 }
 
-/** Takes a checkpoint without writing to the repo. An agent may be at work in it, so a vanished file is retried. */
-export async function capture(options: CaptureOptions): Promise<Capture> {
-  const alsoTake = [...(options.alsoTake ?? [])];
+/** An agent may be at work in the repo, so a vanished file is retried. Only the first attempt trusts what is cached. */
+async function withRetries<T>(attemptWith: (trustCache: boolean) => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await captureOnce({ ...options, alsoTake }, attempt === 1);
+      return await attemptWith(attempt === 1);
     } catch (error) {
       if (attempt === ATTEMPTS || !hasCode(error, 'git_failed', 'ENOENT', 'EINVAL')) throw error;
       logIgnored('take a checkpoint, so it is tried again')(error);
     }
   }
+}
+
+/** Takes a checkpoint without writing to the repo. */
+export function capture(options: CaptureOptions): Promise<Capture> {
+  const alsoTake = [...(options.alsoTake ?? [])];
+  return withRetries(async (trustCache) => {
+    const { contents, ...reading } = await readContents({ ...options, alsoTake }, trustCache);
+    const { owned } = options;
+    const isUnchanged = owned && hasSameContents(owned, contents);
+    return { ...reading, checkpoint: isUnchanged ? owned : await writeCheckpoint(reading.store, contents) };
+  });
+}
+
+/** What a checkpoint would hold, for a comparison. The store may lack some of it. */
+export function inspectRepo(options: CaptureOptions): Promise<Contents> {
+  const alsoTake = [...(options.alsoTake ?? [])];
+  return withRetries(async (trustCache) => (await readContents({ ...options, alsoTake }, trustCache)).contents);
 }

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { LidhopError } from '../../shared/model/errors';
 import { type Manifest, MANIFEST_VERSION, manifestSchema } from '../../shared/model/manifest';
 import { isSafePath } from '../../shared/model/repo-path';
-import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
+import { diffTrees, MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
 import { isNewerThan } from '../../shared/rules/versions';
 import { collect, limitBytes } from '../system/byte-reader';
 import { logIgnored } from '../system/debug-log';
@@ -26,7 +26,11 @@ export interface Checkpoint {
   folders: Tree;
 }
 
+/** All that packing needs to know of a checkpoint. */
+export type CheckpointSummary = Pick<Checkpoint, 'id' | 'manifest'>;
+
 const PARTS = ['work', 'index', 'state', 'files', 'folders'] as const;
+type Part = (typeof PARTS)[number];
 export const MANIFEST_FILE = 'manifest.json';
 const LONGEST_MANIFEST = 128 * 1024 * 1024;
 const MODES: string[] = Object.values(MODE);
@@ -41,10 +45,29 @@ export const identity = (date: string): Record<string, string> =>
     ]),
   );
 
+const RECORDS_PER_WRITE = 2000;
+
+function* indexRecords(entries: Iterable<[string, TreeEntry]>): Generator<Buffer> {
+  let records: string[] = [];
+  for (const [path, { mode, oid }] of entries) {
+    records.push(`${mode} ${oid}\t${path}`);
+    if (records.length < RECORDS_PER_WRITE) continue;
+    yield asRecords(records);
+    records = [];
+  }
+  yield asRecords(records);
+}
+
+/** git inserts each entry into a sorted array, which is quadratic unless they come in order. */
+export function* inPathOrder(tree: Tree, folder = ''): Generator<[string, TreeEntry]> {
+  for (const path of [...tree.keys()].sort()) yield [folder + path, tree.get(path) as TreeEntry];
+}
+
+/** `entries` come from `inPathOrder`. */
 export function writeTree(store: Store, entries: Iterable<[string, TreeEntry]>, allowMissing = false): Promise<string> {
   return withScratch(store, async (scratch) => {
     const place = withEnv(store, { GIT_INDEX_FILE: join(scratch, 'index') });
-    const input = asRecords(Array.from(entries, ([path, { mode, oid }]) => `${mode} ${oid}\t${path}`).sort(byPath));
+    const input = indexRecords(entries);
     const { code, stderr } = await tryGit(place, ['update-index', '-z', '--index-info'], { input });
     // update-index skips a name that it considers invalid, and still exits with 0.
     if (code !== 0 || stderr.includes('Ignoring path')) {
@@ -55,11 +78,6 @@ export function writeTree(store: Store, entries: Iterable<[string, TreeEntry]>, 
     }
     return git(place, ['write-tree', ...(allowMissing ? ['--missing-ok'] : [])]);
   });
-}
-
-// git inserts each entry into a sorted array, which is quadratic unless they come in order.
-function byPath(a: string, b: string): number {
-  return a.slice(a.indexOf('\t')) < b.slice(b.indexOf('\t')) ? -1 : 1;
 }
 
 export function writeCommit(
@@ -89,38 +107,52 @@ export function commitCheckpoint(store: Store, tree: string): Promise<string> {
 
 export async function writeCheckpoint(store: Store, contents: Omit<Checkpoint, 'id'>): Promise<Checkpoint> {
   const manifest = await writeManifest(store, contents.manifest);
-  const entries = PARTS.flatMap((part) =>
-    Array.from(contents[part], ([path, entry]): [string, TreeEntry] => [`${part}/${path}`, entry]),
-  );
+  function* entries(): Generator<[string, TreeEntry]> {
+    for (const part of [...PARTS].sort()) yield* inPathOrder(contents[part], `${part}/`);
+    yield [MANIFEST_FILE, manifest];
+  }
   const isPartial = contents.manifest.repos.some((repo) => repo.partial);
-  const tree = await writeTree(store, [[MANIFEST_FILE, manifest], ...entries], isPartial);
+  const tree = await writeTree(store, entries(), isPartial);
   return { ...contents, id: await commitCheckpoint(store, tree) };
+}
+
+export const hasSameContents = (a: Omit<Checkpoint, 'id'>, b: Omit<Checkpoint, 'id'>): boolean =>
+  JSON.stringify(a.manifest) === JSON.stringify(b.manifest) &&
+  PARTS.every((part) => diffTrees(a[part], b[part]).length === 0);
+
+const tooManyFiles = (): LidhopError =>
+  new LidhopError('too_large', 'The checkpoint has more files than the limit ("files").');
+
+async function listTree(
+  place: GitPlace,
+  treeish: string,
+  most: number | undefined,
+  onEntry: (path: string, entry: TreeEntry) => void,
+): Promise<void> {
+  const records = await gitRecords(place, ['ls-tree', '-r', '-z', '--full-tree', treeish], { most });
+  if (most !== undefined && records.length > most) throw tooManyFiles();
+  // A record is `MODE TYPE OID<tab>PATH`.
+  for (const record of records) {
+    const tab = record.indexOf('\t');
+    const mode = record.slice(0, record.indexOf(' '));
+    onEntry(record.slice(tab + 1), { mode, oid: record.slice(record.indexOf(' ', mode.length + 1) + 1, tab) });
+  }
 }
 
 /** The files of a tree or commit. Null stands for the HEAD of a repo with no commit, and has none. */
 export async function readTree(place: GitPlace, treeish: string | null, most?: number): Promise<Tree> {
-  if (treeish === null) return new Map();
-  const records = await gitRecords(place, ['ls-tree', '-r', '-z', '--full-tree', treeish], { most });
-  if (most !== undefined && records.length > most) {
-    throw new LidhopError('too_large', 'The checkpoint has more files than the limit ("files").');
-  }
-  return new Map(
-    records.map((record) => {
-      const tab = record.indexOf('\t');
-      const [mode = '', , oid = ''] = record.slice(0, tab).split(' ');
-      return [record.slice(tab + 1), { mode, oid }];
-    }),
-  );
+  const tree: Tree = new Map();
+  if (treeish !== null) await listTree(place, treeish, most, (path, entry) => tree.set(path, entry));
+  return tree;
 }
 
 const malformed = (what: string): LidhopError =>
   new LidhopError('bad_checkpoint', `The checkpoint is malformed: ${what}.`);
 
-async function readManifest(store: Store, entry: TreeEntry | undefined): Promise<Manifest> {
+export async function manifestOf(store: Store, checkpoint: string): Promise<Manifest> {
   const unusable = (): LidhopError => malformed('it has no usable manifest');
-  if (!entry) throw unusable();
   const bytes = await collect(
-    limitBytes(gitStream(store, ['cat-file', 'blob', entry.oid]), LONGEST_MANIFEST, unusable),
+    limitBytes(gitStream(store, ['cat-file', 'blob', `${checkpoint}:${MANIFEST_FILE}`]), LONGEST_MANIFEST, unusable),
   ).catch((error: unknown) => {
     logIgnored('read a checkpoint’s manifest')(error);
     throw unusable();
@@ -139,9 +171,6 @@ async function readManifest(store: Store, entry: TreeEntry | undefined): Promise
   return parsed.data;
 }
 
-export const manifestOf = (store: Store, checkpoint: string): Promise<Manifest> =>
-  readManifest(store, { mode: MODE.file, oid: `${checkpoint}:${MANIFEST_FILE}` });
-
 // A few nested trees can name billions of files, so a listing is limited. The working tree, the index and the extra
 // folders may each have as many files as the limit.
 const mostEntries = (mostFiles: number): number => 3 * mostFiles + 50_000;
@@ -151,37 +180,63 @@ function checkEntry(path: string, { mode }: TreeEntry): void {
   if (!isSafePath(path) || !MODES.includes(mode) || isMisplaced) throw malformed(`it holds ${JSON.stringify(path)}`);
 }
 
-/** A faster `readCheckpoint`, which reads only what differs from `earlier`. Only for checkpoints that the laptop made. */
-export async function readCheckpointAfter(store: Store, id: string, earlier: Checkpoint): Promise<Checkpoint> {
-  const records = await gitRecords(store, ['diff-tree', '-r', '-z', '--no-renames', earlier.id, id]);
-  const next = { ...earlier, id };
+const partOf = (path: string): Part | undefined => {
+  const folder = path.slice(0, path.indexOf('/') + 1);
+  return PARTS.find((part) => folder.length === part.length + 1 && folder.startsWith(part));
+};
+
+/** git holds a whole diff in memory before it prints any, but it streams a listing. */
+async function requireFewEntries(store: Store, id: string, most: number): Promise<void> {
+  let count = 0;
+  for await (const chunk of gitStream(store, ['ls-tree', '-r', '-z', '--name-only', id])) {
+    for (let at = chunk.indexOf(0); at >= 0; at = chunk.indexOf(0, at + 1)) count++;
+    if (count > most) throw tooManyFiles();
+  }
+}
+
+/**
+ * A faster `readCheckpoint`, which reads only what differs from `earlier`. The two share the parts that are the same. A
+ * sandbox's checkpoint that is read for the first time needs `mostFiles`.
+ */
+export async function readCheckpointAfter(
+  store: Store,
+  id: string,
+  earlier: Checkpoint,
+  mostFiles?: number,
+): Promise<Checkpoint> {
+  if (mostFiles !== undefined) await requireFewEntries(store, id, mostEntries(mostFiles));
+  const diff = ['diff-tree', '-r', '-z', '--no-renames', '--ignore-submodules=none', earlier.id, id];
+  // `earlier` may have had a shallow boundary applied to its manifest, so the manifest is always read.
+  const [records, manifest] = await Promise.all([gitRecords(store, diff), manifestOf(store, id)]);
+  const next = { ...earlier, id, manifest };
   for (let at = 0; at < records.length; at += 2) {
     const [summary = '', path = ''] = records.slice(at, at + 2);
     const [, mode = '', , oid = '', status] = summary.split(' ');
-    const part = PARTS.find((name) => path.startsWith(`${name}/`));
+    const part = partOf(path);
     if (status !== 'D') checkEntry(path, { mode, oid });
     if (!part) continue;
     if (next[part] === earlier[part]) next[part] = new Map(earlier[part]);
     if (status === 'D') next[part].delete(path.slice(part.length + 1));
     else next[part].set(path.slice(part.length + 1), { mode, oid });
   }
-  // `earlier` may have had a shallow boundary applied to its manifest, so the manifest is always read.
-  return { ...next, manifest: await manifestOf(store, id) };
+  return next;
 }
 
 /** Reads a checkpoint as hostile input: every path, mode and field is checked. */
-export async function readCheckpoint(store: Store, id: string, mostFiles?: number): Promise<Checkpoint> {
-  const all = await readTree(store, id, mostFiles === undefined ? undefined : mostEntries(mostFiles));
-  for (const [path, entry] of all) checkEntry(path, entry);
-  const manifest = await readManifest(store, all.get(MANIFEST_FILE));
-  const [work, index, state, files, folders] = PARTS.map((part) => subtree(all, part)) as [
-    Tree,
-    Tree,
-    Tree,
-    Tree,
-    Tree,
-  ];
-  return { id, manifest, work, index, state, files, folders };
+export async function readCheckpoint(store: Store, id: string, mostFiles = Infinity): Promise<Checkpoint> {
+  const parts = Object.fromEntries(PARTS.map((part) => [part, new Map()])) as Record<Part, Tree>;
+  await listTree(store, id, mostEntries(mostFiles), (path, entry) => {
+    checkEntry(path, entry);
+    const part = partOf(path);
+    if (part) parts[part].set(path.slice(part.length + 1), entry);
+  });
+  return { id, manifest: await manifestOf(store, id), ...parts };
+}
+
+/** Fails if one of the checkpoint's folders can't be read, as `readCheckpoint` does, and lists none of its files. */
+export async function readSummary(store: Store, id: string): Promise<CheckpointSummary> {
+  const [manifest] = await Promise.all([manifestOf(store, id), git(store, ['ls-tree', '-r', '-d', '--name-only', id])]);
+  return { id, manifest };
 }
 
 /** One repo's index, keyed by `<stage>/<path>`. */

@@ -1,10 +1,10 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { historyTips, oldestCommit, type ShallowBoundary } from '../../shared/model/manifest';
+import { oldestCommit, type ShallowBoundary } from '../../shared/model/manifest';
 import { unlessMissing } from '../system/files';
-import type { Checkpoint } from './checkpoint';
+import type { CheckpointSummary } from './checkpoint';
 import { asLines, gitLines, gitSucceeds } from './git/command';
-import { copyObjects } from './pack-objects';
+import { giveHistory } from './given-history';
 import { gitPath, isRepoFolder } from './read-repo';
 import type { Store } from './store';
 
@@ -12,7 +12,7 @@ import type { Store } from './store';
 export async function deepen(
   store: Store,
   root: string,
-  checkpoint: Checkpoint,
+  checkpoint: CheckpointSummary,
   boundary: ShallowBoundary,
 ): Promise<void> {
   for (const repo of checkpoint.manifest.repos) {
@@ -20,7 +20,7 @@ export async function deepen(
     const place = { cwd: join(root, repo.path) };
     if (!oldest || !(await isRepoFolder(place.cwd))) continue;
     const gitFolder = dirname(await gitPath(place, 'objects'));
-    await copyObjects(store, repo, join(gitFolder, 'objects'), historyTips([repo]), []);
+    await giveHistory(store, repo, join(gitFolder, 'objects'));
     const present = new Set(await gitLines(place, ['for-each-ref', '--format=%(refname)']));
     const creations = Object.entries(repo.refs).flatMap(([name, oid]) =>
       present.has(name) || name === repo.branch ? [] : `create ${name} ${oid}`,

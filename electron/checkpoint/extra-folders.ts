@@ -1,13 +1,12 @@
 // The other folders that an agent works in, such as those of `--add-dir`. A checkpoint holds their files, and no git state.
-import type { Stats } from 'node:fs';
 import type { Manifest } from '../../shared/model/manifest';
 import { treePathOf } from '../../shared/model/repo-path';
 import { subtree, type Tree } from '../../shared/model/tree';
 import { type LeaveRule, sortCandidates, type SortedFiles } from './candidates';
 import type { Checkpoint } from './checkpoint';
+import { type FileInfo, storeFiles } from './file-ids';
 import { type FolderListing, listFolderFiles } from './folder-listing';
 import { blobId, type Store } from './store';
-import { modeOnDisk, storeFiles } from './work-files';
 
 export interface ExtraFolder {
   /** Its path on the laptop. */
@@ -50,12 +49,12 @@ export async function inspectExtraFolder(
 export async function storeFolderFiles(
   store: Store,
   root: string,
-  files: ReadonlyMap<string, Stats>,
+  files: ReadonlyMap<string, FileInfo>,
   cache: { trustCache: boolean; inspectedAt: number },
 ): Promise<Tree> {
-  const cacheName = `file-ids.v1.${blobId(store.format, Buffer.from(root))}.json`;
+  const cacheName = `file-ids.v2.${blobId(store.format, Buffer.from(root))}.json`;
   const oids = await storeFiles(store, root, files, { ...cache, cacheName });
-  return new Map(Array.from(files, ([name, info]) => [name, { mode: modeOnDisk(info), oid: oids.get(name) ?? '' }]));
+  return new Map(Array.from(files, ([name, info]) => [name, { mode: info.mode, oid: oids.get(name) ?? '' }]));
 }
 
 interface FolderCaptureOptions {

@@ -66,7 +66,7 @@ export async function createNestedRepo(store: Store, root: string, source: Check
     skipWorktree: [],
     assumeUnchanged: [],
   };
-  await restoreRepos(store, root, withState(source, safe), { only: [path] });
+  await restoreRepos(store, root, withState(source, safe), { only: [path], isOnLaptop: true });
 }
 
 /**

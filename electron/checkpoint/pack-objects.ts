@@ -6,12 +6,14 @@ import { exists, writePrivateFile } from '../system/files';
 import { asLines, git } from './git/command';
 import { borrowing, loosePath, objectSizes, type Store, withEnv } from './store';
 
+type ShallowCommits = readonly { shallow: readonly string[] }[];
+
 /** The commits whose parents these repos lack. */
-export const shallowCommitsOf = (repos: readonly RepoState[]): string[] =>
+export const shallowCommitsOf = (repos: ShallowCommits): string[] =>
   [...new Set(repos.flatMap((repo) => repo.shallow))].sort();
 
 /** The store, with history ending where these repos' does. */
-export async function withShallowFile(store: Store, repos: readonly RepoState[]): Promise<Store> {
+export async function withShallowFile(store: Store, repos: ShallowCommits): Promise<Store> {
   const boundary = asLines(shallowCommitsOf(repos));
   if (!boundary) return store;
   const file = join(store.cwd, `shallow-${createHash('sha256').update(boundary).digest('hex').slice(0, 16)}`);
@@ -23,12 +25,21 @@ export async function withShallowFile(store: Store, repos: readonly RepoState[])
 export const missingObjectFlags = (repos: readonly RepoState[]): string[] =>
   repos.some((repo) => repo.partial) ? ['--missing=allow-any'] : [];
 
-/** Input for `--revs` or `--stdin`. Those of `had` that the store lacks are left out, since git would fail on them. */
-export async function revisionList(store: Store, wanted: readonly string[], had: readonly string[]): Promise<string> {
+/**
+ * Input for `--revs` or `--stdin`. Those of `had` that the store lacks are left out, since git would fail on them. Except
+ * in a thin pack, git leaves out the files of a commit only if that is a parent of a wanted one, or among `withFiles`.
+ */
+export async function revisionList(
+  store: Store,
+  wanted: readonly string[],
+  had: readonly string[],
+  withFiles: readonly string[] = [],
+): Promise<string> {
   // Between two checkpoints of a standby, finding the earlier one as a loose object saves starting a process.
   const isKnownPresent = had.length === 0 || (had.length === 1 && (await exists(loosePath(store, had[0] ?? ''))));
   const known = isKnownPresent ? had : [...(await objectSizes(store, had)).keys()];
-  return asLines([...wanted, ...known.map((oid) => `^${oid}`)]);
+  const trees = withFiles.filter((oid) => known.includes(oid)).map((oid) => `${oid}^{tree}`);
+  return asLines([...wanted, ...[...known, ...trees].map((name) => `^${name}`)]);
 }
 
 // --shallow makes git leave out, and delta against, what the other end's checkpoints hold, though they are not ancestors.
@@ -42,7 +53,12 @@ export async function writePack(
   objectFolder: string,
   window = 0,
 ): Promise<string> {
-  const flags = ['--non-empty', `--window=${window}`, ...missingObjectFlags(repos)];
+  const flags = [
+    '--non-empty',
+    `--window=${window}`,
+    ...(window === 0 ? ['--compression=1'] : []),
+    ...missingObjectFlags(repos),
+  ];
   const place = await withShallowFile(store, repos);
   if (objectFolder === join(store.cwd, 'objects'))
     return git(place, [...PACK_OBJECTS, ...flags, join(objectFolder, 'pack', 'pack')], input);
@@ -59,13 +75,15 @@ export async function writePack(
   return git(writingThere, [...PACK_OBJECTS, ...flags, join(objectFolder, 'pack', 'pack')], input);
 }
 
-/** Gives a working repo the objects that `wanted` needs, except those that `had` reaches. */
+/** Gives a working repo the objects that `wanted` needs, except those that `had` reaches. Returns as `writePack` does. */
 export async function copyObjects(
   store: Store,
   repo: RepoState,
   objectFolder: string,
   wanted: readonly string[],
   had: readonly string[],
-): Promise<void> {
-  if (wanted.length > 0) await writePack(store, [repo], await revisionList(store, wanted, had), objectFolder);
+): Promise<string> {
+  return wanted.length > 0
+    ? writePack(store, [repo], await revisionList(store, wanted, had, repo.head ? [repo.head] : []), objectFolder)
+    : '';
 }

@@ -8,7 +8,13 @@ import { limitBytes } from '../system/byte-reader';
 import { logIgnored } from '../system/debug-log';
 import { readText, writePrivateFile } from '../system/files';
 import type { Bytes } from '../system/run';
-import { type Checkpoint, readCheckpoint, readCheckpointAfter } from './checkpoint';
+import {
+  type Checkpoint,
+  type CheckpointSummary,
+  readCheckpoint,
+  readCheckpointAfter,
+  readSummary,
+} from './checkpoint';
 import { asLines, git, gitStream, gitSucceeds } from './git/command';
 import {
   missingObjectFlags,
@@ -21,16 +27,23 @@ import {
 import { withShallowBoundary } from './shallow-boundary';
 import { borrowing, OWNED_REF, type Store } from './store';
 
-/** Everything in `checkpoint` that someone who holds `since` and the commits in `have` lacks. */
+interface HeldObjects {
+  /** Other commits that are held. */
+  have?: readonly string[];
+  /** The files of `since` are named as held too. A thin pack needs no telling. */
+  namesFiles?: boolean;
+}
+
+/** Everything in `checkpoint` that someone who holds `since` lacks. */
 function revisionsSince(
   store: Store,
-  checkpoint: Checkpoint,
-  since: readonly Checkpoint[],
-  have: readonly string[] = [],
+  checkpoint: CheckpointSummary,
+  since: readonly CheckpointSummary[],
+  { have = [], namesFiles = true }: HeldObjects = {},
 ): Promise<string> {
   const { repos } = checkpoint.manifest;
   // Having a commit means having its history, but only as far as the shallow boundary of that time.
-  const hasEnoughHistory = (earlier: Checkpoint): boolean =>
+  const hasEnoughHistory = (earlier: CheckpointSummary): boolean =>
     shallowCommitsOf(earlier.manifest.repos).every((oid) => shallowCommitsOf(repos).includes(oid));
   const had = since.flatMap((earlier) => [
     earlier.id,
@@ -38,38 +51,43 @@ function revisionsSince(
   ]);
   const tips = historyTips(repos);
   const held = new Set(had);
+  const ids = since.map(({ id }) => id);
+  const withFiles = namesFiles ? ids : [];
   // With no new history, naming its tips would only make git read the tree of each tip.
   if (have.length === 0 && tips.every((oid) => held.has(oid)))
-    return revisionList(
-      store,
-      [checkpoint.id],
-      since.map(({ id }) => id),
-    );
-  return revisionList(store, [checkpoint.id, ...tips], [...had, ...have]);
+    return revisionList(store, [checkpoint.id], ids, withFiles);
+  return revisionList(store, [checkpoint.id, ...tips], [...had, ...have], withFiles);
 }
 
 /** A thin pack of what the other end lacks, given that it holds `since` and the commits in `have`. */
 export async function* packCheckpoint(
   store: Store,
-  checkpoint: Checkpoint,
-  since: readonly Checkpoint[],
+  checkpoint: CheckpointSummary,
+  since: readonly CheckpointSummary[],
   have: readonly string[] = [],
+  /** Those of `have` whose parents the other end lacks. */
+  haveShallow: readonly string[] = [],
 ): AsyncGenerator<Buffer> {
   const { repos } = checkpoint.manifest;
   // With nothing to delta against, the search only costs time. Deltas that already exist are still reused.
-  const flags = ['--stdout', '--thin', ...missingObjectFlags(repos), ...(since.length === 0 ? ['--window=0'] : [])];
+  const flags = [
+    '--stdout',
+    '--thin',
+    ...missingObjectFlags(repos),
+    ...(since.length + have.length === 0 ? ['--window=0'] : []),
+  ];
   yield* gitStream(
-    await withShallowFile(store, repos),
+    await withShallowFile(store, [...repos, { shallow: haveShallow }]),
     [...PACK_OBJECTS, ...flags],
-    await revisionsSince(store, checkpoint, since, have),
+    await revisionsSince(store, checkpoint, since, { have, namesFiles: false }),
   );
 }
 
 /** Packs what each checkpoint needs beyond `floor`, and returns the packs' names. */
 export async function repackSince(
   store: Store,
-  checkpoints: readonly Checkpoint[],
-  floor: Checkpoint,
+  checkpoints: readonly CheckpointSummary[],
+  floor: CheckpointSummary,
 ): Promise<string[]> {
   const names: string[] = [];
   for (const [position, checkpoint] of checkpoints.entries()) {
@@ -88,7 +106,7 @@ const USUAL_WINDOW = 10;
  */
 export async function repackAll(
   store: Store,
-  checkpoints: readonly Pick<Checkpoint, 'id' | 'manifest'>[],
+  checkpoints: readonly CheckpointSummary[],
   blobs: readonly string[],
 ): Promise<string[]> {
   // A shallow checkpoint's boundary must not cut off the history that another one needs.
@@ -111,30 +129,47 @@ export async function packBlobs(store: Store, oids: readonly string[]): Promise<
 }
 
 /** The last checkpoint that was copied into the store's own packs, if it can still be read. */
-export async function ownedCheckpoint(store: Store): Promise<Checkpoint | undefined> {
+export async function ownedCheckpoint(store: Store): Promise<CheckpointSummary | undefined> {
   const id = await ownedId(store);
   return id
-    ? readCheckpoint(borrowing(store, []), id).catch(logIgnored('read the store’s last owned checkpoint'))
+    ? readSummary(borrowing(store, []), id).catch(logIgnored('read the store’s last owned checkpoint'))
     : undefined;
 }
 
 const ownedId = async (store: Store): Promise<string | undefined> =>
   oidSchema.safeParse((await readText(join(store.cwd, OWNED_REF)))?.trim()).data;
 
-/** Copies what the checkpoint borrows into the store's own packs, out of reach of the user's `git gc`. */
-export async function ownCheckpoint(store: Store, checkpoint: Checkpoint): Promise<void> {
+/**
+ * Copies what the checkpoint borrows into the store's own packs, out of reach of the user's `git gc`. With a `boundary`,
+ * the history beyond it is left for a later call. `earlier` has been copied with the same boundary.
+ */
+export async function ownCheckpoint(
+  store: Store,
+  checkpoint: CheckpointSummary,
+  boundary: ShallowBoundary = {},
+  earlier?: CheckpointSummary,
+): Promise<void> {
   if ((await ownedId(store)) === checkpoint.id) return;
   const owned = await ownedCheckpoint(store);
-  const input = await revisionsSince(store, checkpoint, owned ? [owned] : []);
-  await writePack(store, checkpoint.manifest.repos, input, join(store.cwd, 'objects'));
+  // A store that has owned a checkpoint has most of the history already.
+  const wanted = owned ? checkpoint : withShallowBoundary(checkpoint, boundary);
+  const since = owned ?? (earlier && withShallowBoundary(earlier, boundary));
+  const input = await revisionsSince(store, wanted, since ? [since] : []);
+  await writePack(store, wanted.manifest.repos, input, join(store.cwd, 'objects'));
   // Written whole and without git's lock file, which a killed process would leave behind.
-  await writePrivateFile(join(store.cwd, OWNED_REF), `${checkpoint.id}\n`);
+  if (owned || Object.keys(boundary).length === 0)
+    await writePrivateFile(join(store.cwd, OWNED_REF), `${checkpoint.id}\n`);
 }
 
-async function requireObjects(store: Store, checkpoint: Checkpoint, since: readonly Checkpoint[]): Promise<void> {
+async function requireObjects(
+  store: Store,
+  checkpoint: CheckpointSummary,
+  since: readonly CheckpointSummary[],
+  namesFiles: boolean,
+): Promise<void> {
   const { repos } = checkpoint.manifest;
   const walk = ['rev-list', '--objects', '--quiet', ...missingObjectFlags(repos), '--stdin'];
-  await git(await withShallowFile(store, repos), walk, await revisionsSince(store, checkpoint, since));
+  await git(await withShallowFile(store, repos), walk, await revisionsSince(store, checkpoint, since, { namesFiles }));
 }
 
 /**
@@ -150,6 +185,8 @@ export interface IncomingPack {
   pack: Bytes;
   /** Checkpoints that the store is known to hold whole. */
   since: readonly Checkpoint[];
+  /** This process has verified them, so the files that they share with the new one are not looked for again. */
+  isSinceVerified?: boolean;
   limits: Limits;
   /** A sandbox's objects are checked for malice. The user's own history may have old, harmless flaws. */
   hostile: boolean;
@@ -159,25 +196,35 @@ export interface IncomingPack {
   onPack?: (name: string) => void;
 }
 
-/** A checkpoint counts only once every object that it needs is here, each verified by its hash. */
-export async function receiveCheckpoint(
-  store: Store,
-  { id, pack, since, limits, hostile, boundary = {}, onPack }: IncomingPack,
-): Promise<Checkpoint> {
-  const tooLarge = (): Error =>
-    new LidhopError('too_large', `The checkpoint is over the limit of ${formatBytes(limits.bytes)} ("megabytes").`);
-  try {
-    const args = ['index-pack', '--stdin', '--fix-thin', ...(hostile ? ['--fsck-objects'] : [])];
-    const stored = await git(store, args, limitBytes(pack, limits.bytes, tooLarge));
-    onPack?.(stored.split('\t')[1] ?? '');
-    const earlier = hostile ? undefined : since.at(-1);
-    const checkpoint = await (earlier
-      ? readCheckpointAfter(store, id, earlier)
-      : readCheckpoint(store, id, limits.files));
-    await requireObjects(store, withShallowBoundary(checkpoint, boundary), since);
-    return checkpoint;
-  } catch (error) {
+/** git's refusal of what has arrived becomes `bad_checkpoint`. */
+export function checkingArrival<T>(work: () => Promise<T>): Promise<T> {
+  return work().catch((error: unknown) => {
     if (!hasCode(error, 'git_failed')) throw error;
     throw new LidhopError('bad_checkpoint', `The checkpoint did not pass its check. ${messageOf(error)}`);
-  }
+  });
+}
+
+/** Returns the pack's name. git verifies each object by its hash. */
+export async function storePack(store: Store, pack: Bytes, limits: Limits, hostile: boolean): Promise<string> {
+  const tooLarge = (): Error =>
+    new LidhopError('too_large', `The checkpoint is over the limit of ${formatBytes(limits.bytes)} ("megabytes").`);
+  const args = ['index-pack', '--stdin', '--fix-thin', ...(hostile ? ['--fsck-objects'] : [])];
+  return (await git(store, args, limitBytes(pack, limits.bytes, tooLarge))).split('\t')[1] ?? '';
+}
+
+/** A checkpoint counts only once every object that it needs is here, each verified by its hash. */
+export function receiveCheckpoint(
+  store: Store,
+  { id, pack, since, limits, hostile, isSinceVerified = false, boundary = {}, onPack }: IncomingPack,
+): Promise<Checkpoint> {
+  return checkingArrival(async () => {
+    const name = await storePack(store, pack, limits, hostile);
+    onPack?.(name);
+    const earlier = since.at(-1);
+    const checkpoint = await (earlier
+      ? readCheckpointAfter(store, id, earlier, hostile ? limits.files : undefined)
+      : readCheckpoint(store, id, limits.files));
+    await requireObjects(store, withShallowBoundary(checkpoint, boundary), since, isSinceVerified);
+    return checkpoint;
+  });
 }

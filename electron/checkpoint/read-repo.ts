@@ -54,9 +54,16 @@ export async function isRepoFolder(folder: string): Promise<boolean> {
 
 export async function readIndex(place: GitPlace): Promise<IndexEntry[]> {
   return (await gitRecords(place, ['ls-files', '--stage', '-v', '-z'])).map((record) => {
+    // A record is `TAG MODE OID STAGE<tab>PATH`, and the tag and the stage are one character each.
     const tab = record.indexOf('\t');
-    const [tag = '', mode = '', oid = '', stage = ''] = record.slice(0, tab).split(' ');
-    return { tag, mode, oid, stage, path: record.slice(tab + 1) };
+    const modeEnd = record.indexOf(' ', 2);
+    return {
+      tag: record.charAt(0),
+      mode: record.slice(2, modeEnd),
+      oid: record.slice(modeEnd + 1, tab - 2),
+      stage: record.charAt(tab - 1),
+      path: record.slice(tab + 1),
+    };
   });
 }
 
@@ -117,15 +124,23 @@ export async function listUntracked(
   return { untracked, unreadable };
 }
 
+interface ReadingOptions {
+  isSandbox?: boolean;
+  mostFiles?: number;
+  env?: Record<string, string>;
+  /** Given these, it reads only git's own files, and does not search the working tree. */
+  others?: Pick<RepoReading, 'untracked' | 'unreadable'>;
+}
+
 export async function readRepo(
   root: string,
   path: string,
-  { isSandbox = false, mostFiles = Infinity, env = {} } = {},
+  { isSandbox = false, mostFiles = Infinity, env = {}, others: knownOthers }: ReadingOptions = {},
 ): Promise<RepoReading> {
   const cwd = join(root, path);
   // Without the ceiling, git would answer for the outer repo when a nested repo's .git is damaged.
   const place = { cwd, env: { GIT_CEILING_DIRECTORIES: resolve(cwd, '..'), ...env } };
-  const [gitFolder, common, branch, head, refs, config, index, others] = await Promise.all([
+  const [gitFolder, common, branch, head, refs, config, index, { untracked, unreadable }] = await Promise.all([
     git(place, ['rev-parse', '--absolute-git-dir']),
     git(place, ['rev-parse', '--git-common-dir']),
     gitOrNull(place, ['symbolic-ref', '-q', 'HEAD']),
@@ -133,7 +148,7 @@ export async function readRepo(
     readRefs(place, isSandbox),
     readConfig(place),
     readIndex(place),
-    listUntracked(place, mostFiles),
+    knownOthers ?? listUntracked(place, mostFiles),
   ]);
   const commonFolder = await realPathOrSame(resolve(cwd, common));
   const format = objectFormatSchema.parse(config.get('extensions.objectformat') ?? 'sha1');
@@ -149,7 +164,7 @@ export async function readRepo(
   }
 
   const flagged = (tag: RegExp): string[] =>
-    index.filter((entry) => entry.stage === '0' && tag.test(entry.tag)).map((entry) => entry.path);
+    index.filter((entry) => entry.tag !== 'H' && entry.stage === '0' && tag.test(entry.tag)).map((entry) => entry.path);
   const state: RepoState = {
     path,
     branch,
@@ -170,5 +185,5 @@ export async function readRepo(
     commonFolder,
     objectFolder: join(commonFolder, 'objects'),
   };
-  return { place, format, ...folders, config, state, index, ...others, stateFiles };
+  return { place, format, ...folders, config, state, index, untracked, unreadable, stateFiles };
 }

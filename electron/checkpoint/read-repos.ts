@@ -6,7 +6,7 @@ import { logIgnored } from '../system/debug-log';
 import { isPlainFolder } from './git/plain-folders';
 import { ignoringGenerated, readPlainFolder } from './private-git';
 import { isRepoFolder, readRepo, type RepoReading } from './read-repo';
-import type { Store } from './store';
+import { borrowing, type Store } from './store';
 import { fileInspector } from './work-files';
 
 export interface RepoSearch {
@@ -44,7 +44,7 @@ async function readTop(root: string, options: ReadOptions): Promise<RepoReading>
 }
 
 /** Records which repos are linked worktrees. A worktree shares its main repo's refs, so it lists only its own branch. */
-function noteWorktrees(repos: readonly RepoReading[]): void {
+export function noteWorktrees(repos: readonly RepoReading[]): void {
   for (const [number, { state, gitFolder, commonFolder }] of repos.entries()) {
     if (gitFolder === commonFolder || !state.head) continue;
     const owner = repos.slice(0, number).find((other) => other.commonFolder === commonFolder);
@@ -77,4 +77,13 @@ export async function readRepos(root: string, options: ReadOptions = {}): Promis
   for (const folder of alsoRepos) await addIfRepo(folder);
   noteWorktrees(repos);
   return repos;
+}
+
+/** The store, also reading the objects of the repo at `root` and of those inside it, as far as they can be found. */
+export async function borrowingFromRepo(store: Store, root: string): Promise<Store> {
+  const repos = (await readRepos(root, { store }).catch(logIgnored('read the repo to borrow its history'))) ?? [];
+  return borrowing(
+    store,
+    repos.map(({ objectFolder }) => objectFolder),
+  );
 }

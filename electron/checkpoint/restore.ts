@@ -7,6 +7,7 @@ import { type Checkpoint, indexOf } from './checkpoint';
 import { standInSettings, writeStandIn } from './filters';
 import { asLines, git, gitLines, type GitPlace, gitSucceeds } from './git/command';
 import { configFile, configText } from './git/config';
+import { clearToGivenHistory, giveHistory } from './given-history';
 import { OPERATION_FILES } from './operation';
 import { copyObjects } from './pack-objects';
 import { privateExcludesFile } from './private-git';
@@ -53,6 +54,8 @@ export interface RestoreOptions {
   mainGitFolder?: string;
   /** git's settings file in the sandbox's home. A plain folder has none of its own to hold the user's name for commits. */
   userConfigFile?: string;
+  /** The repos are made on the laptop, where their git folders get no record of Lidhop's. */
+  isOnLaptop?: boolean;
 }
 
 interface GitFolders {
@@ -77,18 +80,19 @@ async function writeShallow(commonFolder: string, { shallow }: RepoState): Promi
 async function createRepo(store: Store, root: string, state: RepoState, mainGitFolder?: string): Promise<void> {
   const { path, worktreeOf, head } = state;
   const folder = join(root, path);
-  await removeGitFolder(folder);
-  await mkdir(folder, { recursive: true });
   const outerOwner = worktreeOf === null ? mainGitFolder : undefined;
   const owner = isInnerWorktree(state) ? join(root, state.worktreeOf) : outerOwner;
-  if (!owner || !head) return initRepo(folder, store.format);
+  const isLinked = owner !== undefined && head !== null;
+  if (isLinked || !(await clearToGivenHistory(store, join(folder, '.git')))) await removeGitFolder(folder);
+  await mkdir(folder, { recursive: true });
+  if (!isLinked) return initRepo(folder, store.format);
   if (worktreeOf === null) {
-    await rm(owner, { recursive: true, force: true });
+    if (!(await clearToGivenHistory(store, owner))) await rm(owner, { recursive: true, force: true });
     await mkdir(owner, { recursive: true });
     await initRepo(owner, store.format, '--bare');
     await writeShallow(owner, state);
   }
-  await copyObjects(store, state, await gitPath({ cwd: owner }, 'objects'), historyTips([state]), []);
+  await giveHistory(store, state, await gitPath({ cwd: owner }, 'objects'));
   await linkWorktree(store, { cwd: owner }, folder, head);
 }
 
@@ -104,7 +108,7 @@ async function restoreRepo(
   root: string,
   path: string,
   checkpoint: Checkpoint,
-  { previous, mainGitFolder, userConfigFile }: RestoreOptions,
+  { previous, mainGitFolder, userConfigFile, isOnLaptop }: RestoreOptions,
 ): Promise<void> {
   const place = { cwd: join(root, path) };
   const target = repoPartsOf(checkpoint, path);
@@ -134,25 +138,21 @@ async function restoreRepo(
   if (ownsCommon && !same(settings))
     await writeFile(join(common, 'config'), configFile(settings(state), store.format, own !== common));
   if (ownsCommon) await writeStandIn(common, state);
-  const staged = [...index.values()].filter((entry) => entry.mode !== MODE.submodule);
+  const hasStaged = [...index.values()].some((entry) => entry.mode !== MODE.submodule);
   const wanted = [
-    ...historyTips([state]),
     ...state.filtered.map(({ raw }) => raw),
-    ...(staged.length > 0 ? [await git(store, ['rev-parse', `${checkpoint.id}:index/${target.number}`])] : []),
+    ...(hasStaged ? [`${checkpoint.id}:index/${target.number}`] : []),
   ];
-  // The history that is already there: an earlier state's if it ends at the same place, or a new worktree's own.
-  let present: RepoState[] = [];
-  if (before && same((repo) => repo.shallow)) present = [before.state];
-  else if (!before && own !== common) present = [state];
-  await copyObjects(store, state, join(common, 'objects'), wanted, historyTips(present));
+  const objects = join(common, 'objects');
+  if (isOnLaptop) await copyObjects(store, state, objects, [...historyTips([state]), ...wanted], []);
+  else await giveHistory(store, state, objects, wanted);
 
   await Promise.all(OPERATION_FILES.map((name) => rm(join(own, name), { recursive: true, force: true })));
   if (ownsCommon) await writeShallow(common, state);
   for (const [name, { oid }] of files)
     await replaceFile(join(SHARED_FILES.includes(name) ? common : own, name), [await readBlob(store, oid)], 0o644);
-  if (ownsCommon) await replaceRefs(place, state.refs);
-  else await setRefs(place, state.refs);
-  await setHead(place, state);
+  if (!same((repo) => repo.refs)) await (ownsCommon && before ? replaceRefs : setRefs)(place, state.refs);
+  if (!same((repo) => [repo.branch, repo.head])) await setHead(place, state);
   for (const [key, { mode }] of index)
     if (mode === MODE.submodule) await makeParents(place.cwd, `${key.slice(2)}/.git`);
   await writeIndex(place, state, index);

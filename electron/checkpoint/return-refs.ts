@@ -3,7 +3,7 @@ import { hasNoHistory, historyTips, OUTSIDE_WORKTREE_REFS, type RepoState } from
 import { parentsOf } from '../../shared/model/repo-path';
 import { MODE, subtree, type Tree, type TreeEntry } from '../../shared/model/tree';
 import { isEnvFile } from '../../shared/rules/file-kinds';
-import { type Checkpoint, indexOf, writeCommit, writeTree } from './checkpoint';
+import { type Checkpoint, indexOf, inPathOrder, writeCommit, writeTree } from './checkpoint';
 import { asLines, git, type GitPlace } from './git/command';
 import { isPlainFolder } from './git/plain-folders';
 import { listRefs } from './git/queries';
@@ -110,7 +110,13 @@ export interface WorkCommit {
 
 async function commitWork(store: Store, { id, at, remote }: WorkCommit, tree: Tree): Promise<string> {
   const [root] = remote.manifest.repos;
-  return writeCommit(store, await writeTree(store, tree, root.partial), root.head, `Work from the sandbox ${id}`, at);
+  return writeCommit(
+    store,
+    await writeTree(store, inPathOrder(tree), root.partial),
+    root.head,
+    `Work from the sandbox ${id}`,
+    at,
+  );
 }
 
 /** Puts the work on the branch `lidhop/<id>`. A branch may get pushed, so untracked secrets are kept off it. */
@@ -131,7 +137,7 @@ export async function keepWithheld(
   const wanted = new Set(paths);
   const tree = await writeTree(
     store,
-    [...work.remote.work].filter(([path]) => wanted.has(path)),
+    [...inPathOrder(work.remote.work)].filter(([path]) => wanted.has(path)),
   );
   const commit = await writeCommit(
     store,

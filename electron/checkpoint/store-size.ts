@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { diffTrees, type Tree } from '../../shared/model/tree';
-import { HOUR, MINUTE } from '../../shared/text/quantities';
+import { DAY, HOUR, MINUTE } from '../../shared/text/quantities';
 import { listFolder, lstatIfExists, readText } from '../system/files';
 import type { Capture } from './capture';
-import type { Checkpoint } from './checkpoint';
+import type { Checkpoint, CheckpointSummary } from './checkpoint';
 import { gitSucceeds } from './git/command';
 import { repackAll, repackSince } from './pack';
 import { borrowing, packNames, packPath, removePacks, type Store } from './store';
@@ -22,6 +22,9 @@ const UNFINISHED_PIN_MS = 10 * MINUTE;
 const MOST_PINS = 4;
 /** Holds the size of the store's packs after the last collection. */
 const COLLECTED_FILE = 'collected-bytes';
+
+/** Its time is that of the last pruning of objects that are a day old. */
+const PRUNED_FILE = 'pruned';
 
 const pinsFolder = (store: Store): string => join(store.cwd, 'pins');
 
@@ -60,6 +63,15 @@ async function pinnedCheckpoints(store: Store): Promise<string[] | undefined> {
   return newest.flatMap(({ id }) => id ?? []);
 }
 
+/** To spare what is recent, git walks all of a recent pack, which takes seconds in a long history. */
+async function isDailyPruneDue(store: Store): Promise<boolean> {
+  const file = join(store.cwd, PRUNED_FILE);
+  const prunedAt = (await lstatIfExists(file))?.mtimeMs;
+  if (prunedAt !== undefined && Math.abs(Date.now() - prunedAt) < DAY) return false;
+  await writeFile(file, '');
+  return prunedAt !== undefined;
+}
+
 /** Drops the loose objects that are older than `ageMs` and that `keep` doesn't need, and joins small packs. */
 export async function tidyStore(store: Store, keep: readonly string[], ageMs = 0): Promise<void> {
   const expiry = ageMs === 0 ? 'now' : new Date(Date.now() - ageMs).toISOString();
@@ -68,7 +80,8 @@ export async function tidyStore(store: Store, keep: readonly string[], ageMs = 0
   const prune = (heads: readonly string[]): Promise<boolean> =>
     gitSucceeds('prune a store', store, ['prune', `--expire=${expiry}`, ...heads]);
   // Pruning fails if the user's `git gc` has removed objects that a pinned checkpoint borrowed. That pin is then useless.
-  if (!(await prune([...keep, ...pinned])) && pinned.length > 0 && keep.length > 0) await prune(keep);
+  const isDue = ageMs < DAY || (await isDailyPruneDue(store));
+  if (isDue && !(await prune([...keep, ...pinned])) && pinned.length > 0 && keep.length > 0) await prune(keep);
   if ((await packNames(store)).length > MOST_PACKS)
     await gitSucceeds('join a store’s packs', borrowing(store, []), [
       'repack',
@@ -129,7 +142,7 @@ export async function compactChain(
 
 /** What a garbage collection must keep. */
 export interface GarbageRoots {
-  checkpoints: Pick<Checkpoint, 'id' | 'manifest'>[];
+  checkpoints: CheckpointSummary[];
   blobs: string[];
 }
 

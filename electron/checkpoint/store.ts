@@ -72,6 +72,8 @@ export async function openStore(folder: string, format: ObjectFormat): Promise<S
     // The user's settings are for their repos. Here they could only sign, filter or rename things.
     GIT_CONFIG_GLOBAL: '/dev/null',
     GIT_CONFIG_NOSYSTEM: '1',
+    // git streams a file that is larger than this, and otherwise holds it in memory.
+    GIT_CONFIG_PARAMETERS: "'core.bigFileThreshold=32m'",
   };
   if (!(await isSetUp(folder))) await setUp(folder, format);
   return { cwd: folder, env, format };
@@ -103,8 +105,10 @@ const blobHeader = (size: number): Buffer => Buffer.from(`blob ${size}\0`);
 
 export const blobHash = (format: ObjectFormat, size: number): Hash => createHash(format).update(blobHeader(size));
 
-export const blobId = (format: ObjectFormat, bytes: Buffer): string =>
-  blobHash(format, bytes.length).update(bytes).digest('hex');
+export const blobId = (format: ObjectFormat, bytes: Buffer): string => objectId(format, 'blob', bytes);
+
+export const objectId = (format: ObjectFormat, type: string, bytes: Buffer): string =>
+  createHash(format).update(`${type} ${bytes.length}\0`).update(bytes).digest('hex');
 
 export const loosePath = (store: Store, oid: string): string =>
   join(store.cwd, 'objects', oid.slice(0, 2), oid.slice(2));
@@ -123,7 +127,7 @@ export async function writeObject(
   known?: ReadonlySet<string>,
 ): Promise<string> {
   const header = Buffer.from(`${type} ${bytes.length}\0`);
-  const oid = createHash(store.format).update(header).update(bytes).digest('hex');
+  const oid = objectId(store.format, type, bytes);
   const path = loosePath(store, oid);
   if (known?.has(oid) || (await touch(path))) return oid;
   const temporary = join(dirname(path), `tmp_obj_${randomUUID()}`);
@@ -151,17 +155,18 @@ export async function removePacks(store: Store, names: readonly string[]): Promi
     await Promise.all(names.map((name) => rm(packPath(store, name, extension), { force: true })));
 }
 
-/** Yields the blobs in order, from one process. Each must be read to its end before the next. */
+/** Yields the blobs, or trees, in order, from one process. Each must be read to its end before the next. */
 export async function* readBlobs(
   place: GitPlace,
   oids: readonly string[],
+  wantedType: 'blob' | 'tree' = 'blob',
 ): AsyncGenerator<AsyncGenerator<Buffer> & { size: number }> {
   if (oids.length === 0) return;
   const reader = new ByteReader(gitStream(place, ['cat-file', '--batch', '--buffer'], asLines(oids)));
   try {
     for (const oid of oids) {
       const [, type, size] = String(await reader.until(NEWLINE)).split(' ');
-      if (type !== 'blob') throw new LidhopError('bad_checkpoint', `The checkpoint lacks the contents ${oid}.`);
+      if (type !== wantedType) throw new LidhopError('bad_checkpoint', `The checkpoint lacks the contents ${oid}.`);
       yield Object.assign(reader.take(Number(size)), { size: Number(size) });
       await reader.until(NEWLINE);
     }

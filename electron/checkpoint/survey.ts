@@ -2,18 +2,13 @@
 import { historyTips } from '../../shared/model/manifest';
 import { joinPath } from '../../shared/model/repo-path';
 import { diffTrees, type FileChange, MODE, sameEntry, subtree } from '../../shared/model/tree';
-import { isEnvFile } from '../../shared/rules/file-kinds';
-import { logIgnored } from '../system/debug-log';
 import type { Capture } from './capture';
 import { indexOf, readTree } from './checkpoint';
 import { touchedFiles } from './filters';
 import { checkIgnore } from './git/check-ignore';
-import { asLines, git, GitError, type GitPlace, gitRecords, tryGit } from './git/command';
+import { asLines, git, type GitPlace, gitRecords } from './git/command';
 import { objectBytes } from './git/queries';
 import type { RepoReading } from './read-repo';
-
-/** Searching a long history for a warning isn't worth more of the user's time. */
-const HISTORY_SEARCH_MS = 1500;
 
 /** What a capture holds beyond HEAD, as `git status` would list it. */
 export async function uncommittedChanges({ checkpoint, repos }: Capture): Promise<FileChange[]> {
@@ -61,31 +56,6 @@ export async function ignoredPaths({ place, state }: { place: GitPlace; state: {
     ...listed.filter((path) => !toExpand.includes(path)),
     ...inside.filter((path) => !isUnderIgnored(path)),
   ]);
-  return Array.from(paths, (path) => joinPath(state.path, path));
-}
-
-/** `.env` files that some commit has, and which therefore travel with the history. */
-export async function committedEnvFiles({ place, state }: RepoReading): Promise<string[]> {
-  if (!state.head) return [];
-  const globbing = { ...place, env: { ...place.env, GIT_LITERAL_PATHSPECS: '0' } };
-  const args = [
-    'log',
-    '--stdin',
-    '--format=',
-    '--name-only',
-    '-z',
-    '--no-renames',
-    '--no-show-signature',
-    '--diff-filter=A',
-    '--',
-    ':(glob)**/.env*',
-  ];
-  const [log, head] = await Promise.all([
-    tryGit(globbing, args, { input: asLines(historyTips([state])), timeoutMs: HISTORY_SEARCH_MS }),
-    readTree(place, state.head),
-  ]);
-  if (log.code !== 0) logIgnored('search the whole history for .env files')(new GitError(args, log));
-  const paths = new Set([...head.keys(), ...log.stdout.toString().split('\0')].filter(isEnvFile));
   return Array.from(paths, (path) => joinPath(state.path, path));
 }
 

@@ -1,84 +1,108 @@
-import type { Tree, TreeEntry } from '../../shared/model/tree';
-import type { Checkpoint } from './checkpoint';
-import { gitRecords } from './git/command';
+import { parentsOf } from '../../shared/model/repo-path';
+import type { TreeEntry } from '../../shared/model/tree';
+import { collect } from '../system/byte-reader';
+import { git, gitRecords } from './git/command';
 import { encodePath } from './git/path-bytes';
-import { type Store, writeObject } from './store';
+import { objectId, readBlobs, type Store, writeObject } from './store';
 
 const FOLDER_MODE = '40000';
 
-interface Folder {
-  children: Map<string, TreeEntry | Folder>;
-  /** Undefined once something under it has changed. */
-  oid?: string;
+/** A folder's entries as git stores them, each under what git sorts it by: its name's bytes, with a slash for a folder. */
+type Rows = Map<string, Buffer>;
+
+const keyOf = (name: Buffer, mode: string): string => name.toString('latin1') + (mode === FOLDER_MODE ? '/' : '');
+
+/** An entry is `MODE NAME`, a NUL and the id's bytes. */
+function parseTree(bytes: Buffer, idLength: number): Rows {
+  const rows: Rows = new Map();
+  for (let start = 0; start < bytes.length;) {
+    const space = bytes.indexOf(' ', start);
+    const nameEnd = bytes.indexOf(0, space);
+    const end = nameEnd + 1 + idLength;
+    rows.set(
+      keyOf(bytes.subarray(space + 1, nameEnd), bytes.toString('latin1', start, space)),
+      bytes.subarray(start, end),
+    );
+    start = end;
+  }
+  return rows;
 }
 
-const isFolder = (node: TreeEntry | Folder | undefined): node is Folder => node !== undefined && 'children' in node;
-
-/** A checkpoint's git tree in memory. A change rewrites only the folders above it, and starts no process. */
+/** Changes a checkpoint's git tree by rewriting only the folders above each change. */
 export class TreeEditor {
-  private readonly top: Folder = { children: new Map() };
+  private readonly changes = new Map<string, TreeEntry | undefined>();
 
-  private constructor(private readonly store: Store) {}
+  private constructor(
+    private readonly store: Store,
+    /** The id of every folder. The top one's path is empty. */
+    private readonly folders: Map<string, string>,
+  ) {}
 
-  /** The files under `editable` can be changed. The checkpoint's other parts are kept as they are. */
-  static async open(store: Store, { id }: Checkpoint, editable: Record<string, Tree>): Promise<TreeEditor> {
-    const editor = new TreeEditor(store);
-    for (const [part, tree] of Object.entries(editable))
-      for (const [path, entry] of tree) editor.set(`${part}/${path}`, entry);
-    for (const record of await gitRecords(store, ['ls-tree', '-r', '-d', '-z', id])) {
+  static async open(store: Store, checkpoint: string): Promise<TreeEditor> {
+    const [top, records] = await Promise.all([
+      git(store, ['rev-parse', `${checkpoint}^{tree}`]),
+      gitRecords(store, ['ls-tree', '-r', '-d', '-z', checkpoint]),
+    ]);
+    const folders = new Map([['', top]]);
+    for (const record of records) {
       const tab = record.indexOf('\t');
-      const path = record.slice(tab + 1);
-      const oid = record.slice(0, tab).split(' ')[2] ?? '';
-      const node = editor.find(path);
-      if (isFolder(node)) node.oid = oid;
-      else if (!path.includes('/')) editor.top.children.set(path, { mode: FOLDER_MODE, oid });
+      const [, type, oid = ''] = record.slice(0, tab).split(' ');
+      if (type === 'tree') folders.set(record.slice(tab + 1), oid);
     }
-    return editor;
+    return new TreeEditor(store, folders);
   }
 
-  private find(path: string): TreeEntry | Folder | undefined {
-    return path
-      .split('/')
-      .reduce<TreeEntry | Folder | undefined>(
-        (node, name) => (isFolder(node) ? node.children.get(name) : undefined),
-        this.top,
-      );
-  }
-
+  /** As it was last written. */
   hasFolder(path: string): boolean {
-    return isFolder(this.find(path));
+    return this.folders.has(path);
   }
 
   /** An undefined `entry` removes the file, and any folder that this leaves empty. */
-  set(path: string, entry: TreeEntry | undefined, folder = this.top): void {
-    const slash = path.indexOf('/');
-    const name = slash < 0 ? path : path.slice(0, slash);
-    let node: TreeEntry | Folder | undefined = entry;
-    if (slash >= 0) {
-      const old = folder.children.get(name);
-      const inner: Folder = isFolder(old) ? old : { children: new Map() };
-      this.set(path.slice(slash + 1), entry, inner);
-      node = inner.children.size > 0 ? inner : undefined;
-    }
-    if (node) folder.children.set(name, node);
-    else folder.children.delete(name);
-    folder.oid = undefined;
+  set(path: string, entry: TreeEntry | undefined): void {
+    this.changes.set(path, entry);
   }
 
-  async write(folder = this.top): Promise<string> {
-    if (folder.oid) return folder.oid;
-    const rows = await Promise.all(
-      Array.from(folder.children, async ([name, node]) => {
-        const { mode, oid } = isFolder(node) ? { mode: FOLDER_MODE, oid: await this.write(node) } : node;
-        // git sorts a folder as if its name ended in a slash.
-        return {
-          key: encodePath(mode === FOLDER_MODE ? `${name}/` : name),
-          bytes: [encodePath(`${mode} ${name}\0`), Buffer.from(oid, 'hex')],
-        };
-      }),
-    );
-    const sorted = rows.sort((a, b) => Buffer.compare(a.key, b.key));
-    folder.oid = await writeObject(this.store, 'tree', Buffer.concat(sorted.flatMap(({ bytes }) => bytes)));
-    return folder.oid;
+  private async readFolders(paths: readonly string[]): Promise<Map<string, Rows>> {
+    const contents = new Map(paths.map((path): [string, Rows] => [path, new Map()]));
+    const present = paths.filter((path) => this.folders.has(path));
+    const oids = present.map((path) => this.folders.get(path) ?? '');
+    let position = 0;
+    for await (const tree of readBlobs(this.store, oids, 'tree')) {
+      contents.set(present[position] ?? '', parseTree(await collect(tree), (oids[0]?.length ?? 0) / 2));
+      position++;
+    }
+    return contents;
+  }
+
+  /** Returns the top folder's id. */
+  async write(): Promise<string> {
+    // The inner folders come before those that hold them.
+    const changed = [...new Set(['', ...[...this.changes.keys()].flatMap(parentsOf)])].sort().reverse();
+    const contents = await this.readFolders(changed);
+    const put = (path: string, mode: string, oid: string | undefined): void => {
+      const slash = path.lastIndexOf('/');
+      const rows = contents.get(path.slice(0, Math.max(0, slash)));
+      const name = encodePath(path.slice(slash + 1));
+      if (oid)
+        rows?.set(
+          keyOf(name, mode),
+          Buffer.concat([Buffer.from(`${mode} `), name, Buffer.of(0), Buffer.from(oid, 'hex')]),
+        );
+      else rows?.delete(keyOf(name, mode));
+    };
+    for (const [path, entry] of this.changes) put(path, entry?.mode ?? '', entry?.oid);
+    this.changes.clear();
+    const writing: Promise<unknown>[] = [];
+    for (const path of changed) {
+      const rows = [...(contents.get(path) ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
+      const bytes = Buffer.concat(rows.map(([, row]) => row));
+      const oid = rows.length > 0 ? objectId(this.store.format, 'tree', bytes) : undefined;
+      if (oid) writing.push(writeObject(this.store, 'tree', bytes));
+      if (oid) this.folders.set(path, oid);
+      else this.folders.delete(path);
+      if (path !== '') put(path, FOLDER_MODE, oid);
+    }
+    await Promise.all(writing);
+    return this.folders.get('') ?? '';
   }
 }

@@ -29,11 +29,13 @@ export function createEngine(questions: SshQuestions, options: EngineOptions = {
   startDebugLog(home);
   useFolderFacts(folderFactsOf(home));
   // Every bundle that holds the engine is in the same folder as the program that is uploaded to hosts.
-  const openGate = options.openGate ?? bootstrapGate(join(__dirname, 'keeper.cjs.gz'));
+  const hostProgram = join(__dirname, 'keeper.cjs.gz');
+  const openGate = options.openGate ?? bootstrapGate(hostProgram);
   const engine: Engine = {
     home,
     clock,
     program: process.env.APPIMAGE ?? (__dirname.includes('.asar') ? process.execPath : __filename),
+    hostProgram,
     hosts: new HostConnections({
       home,
       clock,

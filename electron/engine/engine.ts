@@ -9,6 +9,8 @@ export interface Engine {
   hosts: HostConnections;
   /** A file that exists for as long as this Lidhop is installed. */
   program: string;
+  /** The gzipped program that is uploaded to hosts. */
+  hostProgram: string;
 }
 
 export type Progress = (message: string) => void;

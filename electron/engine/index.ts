@@ -12,7 +12,8 @@ export { finishHistory } from './handoff/history';
 export { type HandoffRequest, previewHandoff, withObstacles } from './handoff/plan';
 export { type RehearsalReport, standingRequest } from './handoff/rehearse';
 export { runHandoff, runRehearsal } from './handoff/run';
-export type { ProgressReporter } from './handoff/standby';
+export { useGuardConnections } from './auto/shared-connection';
+export type { ProgressReporter } from './handoff/send-pack';
 
 // Automatic handoff
 export { reviveBackgroundGuard, startBackgroundGuard } from './auto/background-guard';

@@ -5,7 +5,7 @@ import type { RepoPlace } from '../../shared/model/sandbox-record';
 import type { Check } from '../../shared/protocol/calls';
 import { isAway } from '../../shared/rules/sandbox-record';
 import { DAY, listSome, plural } from '../../shared/text/quantities';
-import { readCheckpoint } from '../checkpoint/checkpoint';
+import { readSummary } from '../checkpoint/checkpoint';
 import { hasFilesOf, ownedCheckpoint } from '../checkpoint/pack';
 import { objectSizes, privateGitFolder, type Store } from '../checkpoint/store';
 import { forgetOwned, repairStore } from '../checkpoint/store-repair';
@@ -58,12 +58,7 @@ async function rootsOf(home: string, name: string, store: Store): Promise<Garbag
     ...(await objectSizes(store, [...new Set(oids.flatMap((oid) => oid ?? []))])).keys(),
   ];
   return {
-    // Only the manifest is needed, and a month of whole checkpoints would not fit in memory.
-    checkpoints: await mapLimited(
-      await present(ids),
-      async (id) => ({ id, manifest: (await readCheckpoint(store, id)).manifest }),
-      2,
-    ),
+    checkpoints: await mapLimited(await present(ids), (id) => readSummary(store, id), 2),
     blobs: await present(blobs),
   };
 }

@@ -11,10 +11,11 @@ import {
 import { withLock } from '../system/lock';
 import { listenOnSocket } from '../system/sockets';
 import { dispatchTo, type Handlers } from '../wire/calls';
-import { Peer, socketPipe } from '../wire/peer';
+import { type Dispatch, Peer, socketPipe } from '../wire/peer';
 
 export interface ControlSocket {
-  serve(handlers: Handlers<typeof GUARD_CALLS>): void;
+  /** `wrap` is called for each connection, and may answer more calls. */
+  serve(handlers: Handlers<typeof GUARD_CALLS>, wrap?: (dispatch: Dispatch) => Dispatch): void;
   close(): void;
 }
 
@@ -28,9 +29,12 @@ export async function openControlSocket(home: string, isStandIn: boolean): Promi
     await listenOnSocket(server, guardSocketPath(home));
   });
   return {
-    serve(handlers) {
+    serve(handlers, wrap = (dispatch) => dispatch) {
       const dispatch = dispatchTo(GUARD_CALLS, handlers);
-      server.on('connection', (socket) => new Peer(socketPipe(socket), { dispatch, lost: guardConnectionLost }));
+      server.on(
+        'connection',
+        (socket) => new Peer(socketPipe(socket), { dispatch: wrap(dispatch), lost: guardConnectionLost }),
+      );
     },
     close: () => server.close(),
   };

@@ -6,20 +6,18 @@ import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import { DEFAULT_PATIENCE_MS, sessionSpecSchema, type Spec } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
 import type { SessionView } from '../../shared/view/handoff-views';
-import { type Checkpoint, readCheckpoint } from '../checkpoint/checkpoint';
-import { withShallowBoundary } from '../checkpoint/shallow-boundary';
 import { buildDevcontainer } from '../engine/devcontainer/build';
 import type { Engine } from '../engine/engine';
 import { canReuse, recordSandbox } from '../engine/handoff/choose';
 import type { HostChoice } from '../engine/handoff/fallback';
 import { type HandoffPlan, planHandoff } from '../engine/handoff/plan';
+import { heldBy, type HeldCheckpoint } from '../engine/handoff/standby';
 import { recordsOf } from '../engine/ownership/settle';
 import { cacheState } from '../store/cached-state';
 import { type Consent, termsIn } from '../store/consents';
 import { log } from '../store/log';
 import { withRepoLock } from '../store/repos';
 import { noop } from '../system/async';
-import { logIgnored } from '../system/debug-log';
 
 /** A handoff's plan under the terms that the user agreed to. The repo's own file can no longer change them. */
 export async function planStandby(
@@ -58,8 +56,8 @@ function canServe(old: Spec, next: HandoffPlan['spec']): boolean {
 export interface StandbySandbox {
   record: SandboxRecord;
   state: WardenState;
-  /** A checkpoint that the sandbox's store has, which need not be sent again. */
-  base: Checkpoint | undefined;
+  /** What need not be sent again. */
+  held: HeldCheckpoint | undefined;
   /** Where the sandbox's history ends until the rest of it has been sent. */
   boundary: ShallowBoundary;
 }
@@ -82,10 +80,7 @@ export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent)
       state && state.base && state.state !== 'lost' && state.ownership.owner === 'laptop' && !state.returnedTo;
     const isAsAgreed = existing?.consentAt === consent.at && isUsable && canServe(state.spec, plan.spec);
     if (isAsAgreed && !state.isOutdated && (await canReuse(engine, host, existing.id, plan.spec))) {
-      const base = await readCheckpoint(plan.capture.store, state.base ?? '').catch(
-        logIgnored(`read the last checkpoint sent to ${existing.id}`),
-      );
-      return { record: existing, state, base: base && withShallowBoundary(base, state.cut), boundary: state.cut };
+      return { record: existing, state, held: await heldBy(plan.capture.store, state), boundary: state.cut };
     }
 
     for (const warning of await buildDevcontainer(engine, plan, { progress: noop }))
@@ -93,11 +88,11 @@ export function openStandby(engine: Engine, plan: HandoffPlan, consent: Consent)
     const recorded = await recordSandbox(engine, plan, { phase: 'standby', consentAt: consent.at });
     const { record, spec } = recorded;
     const { id } = spec;
-    if (!recorded.holds) await call('create', { spec });
+    if (recorded.isNew) await call('create', { spec });
     const prepared = await cacheState(
       engine.home,
       await call('prepare', { id, spec, ...keys, variables, meter: NEW_METER }),
     );
-    return { record, state: prepared, base: recorded.holds?.[0], boundary: recorded.cut };
+    return { record, state: prepared, held: recorded.held, boundary: recorded.cut };
   });
 }

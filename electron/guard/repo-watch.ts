@@ -1,4 +1,5 @@
 import { LidhopError } from '../../shared/model/errors';
+import { joinPath } from '../../shared/model/repo-path';
 import type { SideFile } from '../../shared/model/side-file';
 import { SECOND } from '../../shared/text/quantities';
 import type { Capture } from '../checkpoint/capture';
@@ -53,6 +54,7 @@ export class RepoWatch {
   isStale = true;
   /** The paths that have changed since the latest capture. Undefined when any may have. */
   private changedPaths?: Set<string>;
+  private hasGitChanged = false;
   private recapturer?: Recapturer;
   private sideFiles: SideFile[] = [];
   private readonly tidying = new TidySchedule(CAPTURES_PER_TIDY);
@@ -103,7 +105,11 @@ export class RepoWatch {
 
   /** An empty list means that only the session has changed, and undefined that anything may have. */
   private markChanged(paths: string[] | undefined): void {
-    for (const path of paths ?? []) this.changedPaths?.add(path);
+    const gitFolders = this.latest?.repos.map(({ state }) => joinPath(state.path, '.git/')) ?? [];
+    for (const path of paths ?? []) {
+      if (gitFolders.some((folder) => path.startsWith(folder))) this.hasGitChanged = true;
+      else this.changedPaths?.add(path);
+    }
     if (!paths) this.changedPaths = undefined;
     this.isStale = true;
     this.options.onChange();
@@ -122,8 +128,10 @@ export class RepoWatch {
           contents.settings.limits.files,
         );
         const result = await this.disk.scan(repos, contents.selection.alsoTake, sessionPaths, extraPaths);
+        this.hasGitChanged ||= result.hasGitChanged;
         if (result.needsWholeCapture) this.markChanged(undefined);
-        else if (result.paths.length > 0 || result.hasSessionChanged) this.markChanged(result.paths);
+        else if (result.paths.length > 0 || result.hasSessionChanged || result.hasGitChanged)
+          this.markChanged(result.paths);
       })
       .catch((error: unknown) => {
         logIgnored(`scan ${this.contents.repo.root}`)(error);
@@ -169,23 +177,25 @@ export class RepoWatch {
       if (this.latest && !this.isStale) return this.latest;
       // What a scan compares with must be older than the first capture.
       if (!this.latest) await this.scan();
-      const { changedPaths, recapturer } = this;
+      const { changedPaths, hasGitChanged, recapturer } = this;
       this.isStale = false;
+      this.hasGitChanged = false;
       this.changedPaths = new Set();
       this.recapturer = undefined;
       try {
         if (!isHurried) await this.findSideFiles();
+        if (this.latest && hasGitChanged) this.disk.acceptGitState(this.latest.repos);
         const incremental =
           changedPaths &&
           (await recapturer
-            ?.capture(captureOptionsOf(this.contents, this.sideFiles), [...changedPaths])
+            ?.capture(captureOptionsOf(this.contents, this.sideFiles), { paths: [...changedPaths], hasGitChanged })
             .catch(logIgnored('capture only the changed files')));
         if (incremental && (await this.secrets.approves(incremental))) {
           this.recapturer = recapturer;
           this.latest = incremental;
           return incremental;
         }
-        if (this.latest) await this.disk.acceptGitState(this.latest.repos);
+        if (this.latest) this.disk.acceptGitState(this.latest.repos);
         const whole = await this.captureWhole();
         if (!isHurried) this.recapturer = await Recapturer.after(whole);
         this.latest = whole;
@@ -216,7 +226,7 @@ export class RepoWatch {
 
   private async captureWhole(): Promise<Capture> {
     for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-      const capture = await captureContents(this.contents, this.sideFiles, this.latest?.checkpoint);
+      const capture = await captureContents(this.contents, this.sideFiles, { earlier: this.latest?.checkpoint });
       if (await this.secrets.approves(capture)) return capture;
     }
     throw new LidhopError(

@@ -2,6 +2,7 @@ import { LidhopError } from '../../shared/model/errors';
 import { listSome, SECOND } from '../../shared/text/quantities';
 import type { GuardStatus } from '../engine/auto/guard-client';
 import { refreshFence } from '../engine/auto/on-off';
+import { connectionLender } from '../engine/auto/shared-connection';
 import type { Engine } from '../engine/engine';
 import type { Power } from '../power/watch';
 import type { MessageWindow } from '../power/windows';
@@ -73,11 +74,15 @@ export async function startGuard(
   });
 
   const status = (): GuardStatus => ({ protections: guard.protections(), sleepTrouble: power.trouble(), isStandIn });
-  socket.serve({
-    status: () => guard.refresh().then(status),
-    protections: () => guard.refresh().then(() => guard.protections()),
-    makeWay: () => Promise.resolve(options.onAskedToMakeWay?.()),
-  });
+  socket.serve(
+    {
+      status: () => guard.refresh().then(status),
+      protections: () => guard.refresh().then(() => guard.protections()),
+      makeWay: () => Promise.resolve(options.onAskedToMakeWay?.()),
+    },
+    // A stand-in ends as soon as no standby is left, which would cut a handoff off.
+    isStandIn ? undefined : connectionLender(engine),
+  );
   return {
     guard,
     power,

@@ -1,6 +1,6 @@
 import type { SessionSpec } from '../../shared/model/spec';
 import type { WardenState } from '../../shared/model/warden-state';
-import type { ReceivedCheckpoint } from '../../shared/protocol/calls';
+import type { ArrivingCheckpoint } from '../../shared/protocol/calls';
 import type { HostCaller } from '../hosts';
 import type { SessionKeys } from '../store/keys';
 import type { Bytes } from '../system/run';
@@ -26,8 +26,8 @@ export class StandbyCalls {
     return this.inOrder((revision) => this.call('standBy', { id: this.id, revision, session, variables, ...keys }));
   }
 
-  async refresh(next: ReceivedCheckpoint, input: Bytes): Promise<void> {
-    await this.inOrder((revision) => this.call('refresh', { id: this.id, revision, ...next }, { input }));
+  async refresh(next: ArrivingCheckpoint, input: Bytes, signal?: AbortSignal): Promise<void> {
+    await this.inOrder((revision) => this.call('refresh', { id: this.id, revision, ...next }, { input, signal }));
   }
 
   private async inOrder<T>(send: (revision: number) => Promise<T>): Promise<T> {

@@ -1,15 +1,15 @@
-import { createHash } from 'node:crypto';
 import { hasCode } from '../../shared/model/errors';
 import { branchName, type ShallowBoundary } from '../../shared/model/manifest';
 import { STAYS_BEHIND_REASONS } from '../../shared/rules/file-kinds';
 import type { Protection } from '../../shared/rules/protection';
-import { isSetupInput } from '../../shared/rules/repo-setup';
 import type { Checkpoint } from '../checkpoint/checkpoint';
 import { packCheckpoint } from '../checkpoint/pack';
 import { withShallowBoundary } from '../checkpoint/shallow-boundary';
 import type { SessionsToMove } from '../engine/handoff/contents';
 import { isShallow, sendHistoryOf } from '../engine/handoff/history';
-import { sendPack } from '../engine/handoff/standby';
+import { byteCounter, sendPack, sendThroughCache } from '../engine/handoff/send-pack';
+import { setupKeyOf } from '../engine/handoff/setup-key';
+import type { HeldCheckpoint } from '../engine/handoff/standby';
 import type { HostCaller } from '../hosts';
 import { finishesWithin } from '../system/async';
 import type { Clock } from '../system/clock';
@@ -22,8 +22,10 @@ export interface SyncTarget {
   call: HostCaller;
   calls: StandbyCalls;
   id: string;
-  /** A checkpoint that the standby's store has already, with the shallow boundary that it has there. */
-  base: Checkpoint | undefined;
+  /** What the standby's store has already. */
+  held: HeldCheckpoint | undefined;
+  /** The repo is large enough for the host's cache. */
+  isWorthCaching: boolean;
   /** Where the history ends until the rest of it has arrived. */
   boundary: ShallowBoundary;
 }
@@ -71,13 +73,8 @@ export class StandbySync {
       .map(({ path, reason }) => ({ path, reason: STAYS_BEHIND_REASONS[reason] }));
   }
 
-  /** A hash that changes when running the set-up command again would give another result. */
   setupKey(script: string): string {
-    const inputs = [...(this.sent?.work.keys() ?? [])].filter(isSetupInput).sort();
-    const oids = inputs.map((path) => [path, this.sent?.work.get(path)?.oid]);
-    return createHash('sha256')
-      .update(JSON.stringify([script, oids]))
-      .digest('hex');
+    return setupKeyOf(script, this.sent?.work);
   }
 
   close(): void {
@@ -109,18 +106,27 @@ export class StandbySync {
   }
 
   private async sendLatest(): Promise<void> {
-    const { calls, base } = this.target;
+    const { call, calls, id, held, isWorthCaching } = this.target;
     const takenAt = this.clock.now();
     markStepReached('guard', 'checkpoint begun');
     const { checkpoint: whole, store } = await this.watch.capture();
     const { arrivedHistory } = this;
     const boundary = arrivedHistory ? {} : this.boundary;
     const checkpoint = withShallowBoundary(whole, boundary);
-    const since = [this.sent ?? base, arrivedHistory].filter((held) => held !== undefined);
-    if (checkpoint.id !== this.sent?.id || arrivedHistory)
-      await sendPack(store, checkpoint, since, {}, (input) =>
-        calls.refresh({ checkpoint: checkpoint.id, cut: boundary }, input),
+    const next = { checkpoint: checkpoint.id, cut: boundary };
+    const last = this.sent ?? (held && withShallowBoundary(held.checkpoint, held.cut));
+    const since = [last, arrivedHistory].filter((earlier) => earlier !== undefined);
+    if (!last && isWorthCaching) {
+      const target = { call, id, store, counted: byteCounter({}) };
+      await sendThroughCache(target, whole, { cut: boundary, since }, ({ packs, input, signal }) =>
+        calls.refresh({ ...next, packs }, input, signal),
       );
+    } else if (checkpoint.id !== this.sent?.id || arrivedHistory) {
+      const earlier = held && !this.sent ? { checkpoint: held.checkpoint.id, cut: held.cut } : undefined;
+      await sendPack(store, checkpoint, since, {}, (input, isAgainstSince) =>
+        calls.refresh({ ...next, held: isAgainstSince ? earlier : undefined }, input),
+      );
+    }
     this.sent = checkpoint;
     this.sentAt = takenAt;
     this.boundary = boundary;

@@ -7,6 +7,7 @@ import { SECOND } from '../../shared/text/quantities';
 import type { Engine, Progress } from '../engine/engine';
 import type { FileWatchers } from '../engine/file-watchers';
 import type { SessionsToMove } from '../engine/handoff/contents';
+import { isWorthCaching } from '../engine/handoff/history';
 import type { HandoffPlan } from '../engine/handoff/plan';
 import { describeSessions, specOfSessions } from '../engine/handoff/session-spec';
 import { rehearseIn } from '../engine/handoff/standby';
@@ -92,7 +93,7 @@ export class Standby {
     fileWatchers: FileWatchers,
     onChange: () => void,
   ): Promise<Standby> {
-    const { plan, consent, base, boundary, record, state } = parts;
+    const { plan, consent, held, boundary, record, state } = parts;
     const { clock } = engine;
     const watch = await RepoWatch.start(plan.contents, {
       approvedSecrets: consent.seenSecrets,
@@ -102,7 +103,7 @@ export class Standby {
     });
     const call = engine.hosts.to(plan.host);
     const calls = new StandbyCalls(call, state);
-    const target = { call, calls, id: record.id, base, boundary };
+    const target = { call, calls, id: record.id, held, boundary, isWorthCaching: isWorthCaching(plan.historyBytes) };
     const sync = new StandbySync(watch, target, clock, onChange);
     return new Standby(engine, parts, calls, sync, new SetupWatch(engine, plan.setupScope, onChange));
   }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { LidhopError } from '../../shared/model/errors';
-import { RUNTIME_FOLDER, SET_UP_HINT, SHELL_CHECKS } from '../../shared/rules/host-setup';
+import { HOST_NODE_FLAG, RUNTIME_FOLDER, SET_UP_HINT, SHELL_CHECKS } from '../../shared/rules/host-setup';
 import { base64Lines, textPipe } from '../wire/text-pipe';
 import type { OpenGate } from './connector';
 import type { RunningCommand } from './shell';
@@ -43,7 +43,7 @@ export function bootstrapScript(hash: string, bytes: number, isText = false): st
     '[ -n "$n" ] || { echo; echo lidhop:no-node; exit; }',
     `f="$d/bin/keeper-${hash}.cjs"`,
     `[ -f "$f" ] || { echo; echo lidhop:upload; mkdir -p -m 700 "$d" "$d/bin" && head -c ${bytes} | ${isText ? 'base64 -d | ' : ''}gzip -dc >"$f.$$" && mv "$f.$$" "$f" || { rm -f "$f.$$"; exit 1; }; }`,
-    `cd /; echo; echo lidhop:ready; exec "$n" "$f" gate "$d"${isText ? ' text' : ''}`,
+    `cd /; echo; echo lidhop:ready; exec "$n" ${HOST_NODE_FLAG} "$f" gate "$d"${isText ? ' text' : ''}`,
   ].join('; ');
 }
 
@@ -77,13 +77,17 @@ function awaitGate(command: RunningCommand, upload: () => void): Promise<void> {
   });
 }
 
+const hashOf = (bundle: Buffer): string => createHash('sha256').update(bundle).digest('hex').slice(0, 16);
+
+/** Tells one build from another. */
+export const bundleName = async (bundleFile: string): Promise<string> => hashOf(await readFile(bundleFile));
+
 /** Starts the gate through a machine's shell, after uploading the gzipped `bundleFile` if the machine lacks it. */
 export function bootstrapGate(bundleFile: string): OpenGate {
   return async ({ shell, connection, onUpload }) => {
     const bundle = await readFile(bundleFile);
-    const hash = createHash('sha256').update(bundle).digest('hex').slice(0, 16);
     const upload = shell.isText ? Buffer.from(base64Lines(bundle)) : bundle;
-    const command = await shell.runScript(bootstrapScript(hash, upload.length, shell.isText), connection);
+    const command = await shell.runScript(bootstrapScript(hashOf(bundle), upload.length, shell.isText), connection);
     try {
       await awaitGate(command, () => {
         onUpload();

@@ -1,6 +1,7 @@
 import { type Host, hostSchema } from '../../shared/model/host';
 import { noop } from '../system/async';
 import { logIgnored } from '../system/debug-log';
+import type { BorrowConnection } from './connector';
 import type { DriverContext, HostCaller, HostDriver } from './driver';
 import { loadDriver } from './drivers';
 
@@ -23,6 +24,11 @@ export class HostConnections {
   /** Calls to a host. They connect by themselves. */
   to(host: Host): HostCaller {
     return async (method, params, options) => (await this.driver(host)).call(method, params, options);
+  }
+
+  /** From now on, a connection that is warmed up is borrowed if it can be. */
+  borrowWith(borrow: BorrowConnection): void {
+    this.context.connector.borrow = borrow;
   }
 
   /** Starts connecting ahead of the first call. A failure shows at that call. */

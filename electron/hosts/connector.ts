@@ -3,6 +3,7 @@ import { LidhopError } from '../../shared/model/errors';
 import type { Host } from '../../shared/model/host';
 import type { Clock, Timer } from '../system/clock';
 import type { Pipe } from '../system/command-pipe';
+import type { Peer, PeerOptions } from '../wire/peer';
 import { QuestionQueue, type SshQuestions } from './questions';
 import type { ConnectionContext, MachineShell } from './shell';
 
@@ -20,8 +21,12 @@ export interface GateRequest {
 /** Gives a pipe to the gate on a machine. */
 export type OpenGate = (request: GateRequest) => Promise<Pipe>;
 
+/** Gives another process's connection to a host, if that has one. */
+export type BorrowConnection = (host: Host, options: PeerOptions) => Promise<Peer | undefined>;
+
 /** What all of a process's connections share: how the gate is started, the user's answers, timeouts, and closing. */
 export class Connector {
+  borrow?: BorrowConnection;
   private readonly closing = new AbortController();
   private readonly questions: QuestionQueue;
   /** The names of the hosts whose present connection has shown a sign of life. */

@@ -1,5 +1,5 @@
 // All that the rest of Lidhop may import from hosts/.
-export { bootstrapGate, NoNodeError } from './bootstrap';
+export { bootstrapGate, bundleName, NoNodeError } from './bootstrap';
 export { HostConnections } from './connections';
 export { Connector, type OpenGate } from './connector';
 export type { DriverContext, HostCaller, HostDriver, SandboxHandle } from './driver';

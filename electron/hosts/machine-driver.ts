@@ -20,6 +20,8 @@ interface Attempt {
   beganMs: number;
   /** How long the host gets for its first sign of life. */
   limitMs: number;
+  /** Another process's connection will do. */
+  mayBorrow: boolean;
 }
 
 async function connect(
@@ -35,14 +37,16 @@ async function connect(
     close();
   };
   try {
-    const opening = connector.openGate({ host, shell, connection, onUpload: onAnswer });
-    const limitMs = (): number => (connector.isAnswering(host) ? UPLOAD_MS : attempt.limitMs);
     const lost = (): LidhopError => new LidhopError('host_unreachable', `The connection to ${host.name} was lost.`);
-    const peer = new Peer(await connector.withHostTimeout(opening, limitMs, host), {
-      lost,
-      silenceMs: SILENCE_MS,
-      clock,
-    });
+    const options = { lost, silenceMs: SILENCE_MS, clock };
+    const open = async (): Promise<Peer> => {
+      const opening = connector.openGate({ host, shell, connection, onUpload: onAnswer });
+      const limitMs = (): number => (connector.isAnswering(host) ? UPLOAD_MS : attempt.limitMs);
+      return new Peer(await connector.withHostTimeout(opening, limitMs, host), options);
+    };
+    const borrowed = attempt.mayBorrow && connector.borrow ? await connector.borrow(host, options) : undefined;
+    if (borrowed) connection.signal.addEventListener('abort', () => borrowed.close());
+    const peer = borrowed ?? (await open());
     onAnswer();
     void peer.closed.then(release);
     return peer;
@@ -59,9 +63,9 @@ export function machineDriver(host: Host, shell: MachineShell, context: DriverCo
   const forget = (): void => {
     current = undefined;
   };
-  const peer = (): Promise<Peer> => {
+  const peer = (mayBorrow = false): Promise<Peer> => {
     if (!current) {
-      attempt = { beganMs: context.clock.sinceBoot().ms, limitMs: CONNECT_MS };
+      attempt = { beganMs: context.clock.sinceBoot().ms, limitMs: CONNECT_MS, mayBorrow };
       current = connect(host, shell, context, attempt);
       current.then(({ closed }) => closed).then(forget, forget);
     }
@@ -72,7 +76,7 @@ export function machineDriver(host: Host, shell: MachineShell, context: DriverCo
   return {
     call: async (method, params, options) => callerFor(LAPTOP_CALLS, await peer())(method, params, options),
     async warmUp() {
-      await finishesWithin(peer(), HEAD_START_MS, context.clock);
+      await finishesWithin(peer(true), HEAD_START_MS, context.clock);
     },
     dropDead(withinMs, hasSlept) {
       if (hasSlept && attempt && context.clock.sinceBoot().ms - attempt.beganMs > FRESH_ATTEMPT_MS) attempt.limitMs = 0;

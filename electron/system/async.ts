@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { type Clock, sleep, systemClock, type Timer } from './clock';
 import { logIgnored } from './debug-log';
 
@@ -107,5 +108,20 @@ export class Wakeup {
     await this.woken.promise;
     timer.cancel();
     this.woken = deferred();
+  }
+}
+
+const ITEMS_PER_TURN = 1000;
+
+/**
+ * For a quick synchronous call on each of many files, which is several times cheaper than the thread pool. Timers and
+ * connections get their turn every few milliseconds.
+ */
+export async function forEachInTurns<T>(items: Iterable<T>, work: (item: T) => void): Promise<void> {
+  let count = 0;
+  for (const item of items) {
+    work(item);
+    count++;
+    if (count % ITEMS_PER_TURN === 0) await setImmediate();
   }
 }

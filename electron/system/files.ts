@@ -1,21 +1,32 @@
-import type { Stats } from 'node:fs';
+import { lstatSync, type Stats } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, relative, sep } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { hasCode } from '../../shared/model/errors';
 
+const MISSING = ['ENOENT', 'ENOTDIR', 'ENAMETOOLONG'];
+
 /** Undefined where the path doesn't exist. Any other failure is thrown: unreadable is not absent. */
 export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
   try {
     return await attempt;
   } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ENAMETOOLONG')) return undefined;
+    if (hasCode(error, ...MISSING)) return undefined;
     throw error;
   }
 }
 
 export const lstatIfExists = (path: string | Buffer): Promise<Stats | undefined> => unlessMissing(lstat(path));
+
+export function lstatSyncIfExists(path: string | Buffer): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false });
+  } catch (error) {
+    if (hasCode(error, ...MISSING)) return undefined;
+    throw error;
+  }
+}
 
 export const exists = async (path: string | Buffer): Promise<boolean> => (await lstatIfExists(path)) !== undefined;
 

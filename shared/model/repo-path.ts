@@ -6,8 +6,12 @@ export function isGitFolderName(name: string): boolean {
   return /^(?:\.git|git~1)[. ]*(?::.*)?$/is.test(name.replace(INVISIBLE, ''));
 }
 
+/** Finds every unsafe path, and some safe ones. It spares most of a repo's paths the slower check. */
+const MAY_BE_UNSAFE = /(?:^|[/\\])(?:[./]|$)|[~\0\u200c-\ufeff]/;
+
 /** A relative path that stays inside its folder and out of git's own, on every system. */
 export function isSafePath(path: string): boolean {
+  if (!MAY_BE_UNSAFE.test(path)) return true;
   if (path.includes('\0') || path.split('/').some((name) => name === '' || name === '.')) return false;
   return !path.split(/[/\\]/).some((name) => name === '..' || isGitFolderName(name));
 }
@@ -28,7 +32,7 @@ export function parentsOf(path: string): string[] {
 
 /** Whether `path` is `folder` or lies under it. The empty folder is the root. */
 export function isWithin(folder: string, path: string): boolean {
-  return folder === '' || path === folder || path.startsWith(`${folder}/`);
+  return folder === '' || (path.startsWith(folder) && (path.length === folder.length || path[folder.length] === '/'));
 }
 
 export function joinPath(folder: string, path: string): string {

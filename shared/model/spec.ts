@@ -179,5 +179,33 @@ export function withSessions(spec: Spec, session: SessionSpec): Spec {
   return { ...spec, ...gone, ...rest, agent, agentHome, madeFor };
 }
 
+/** These are read as they are needed, so a running sandbox can be given others. */
+const CHANGES_WHILE_RUNNING = new Set<string>([
+  'branch',
+  'missing',
+  'programs',
+  'automatic',
+  'firstPrompt',
+  'keepsKey',
+  'deadlineMs',
+  'idleMs',
+  'patienceMs',
+  'budgetUsd',
+  'question',
+  'permissions',
+  'agentSettings',
+  'agentSetup',
+  'otherSessions',
+] satisfies (keyof Spec)[]);
+
+/** What a sandbox would have to be started again for. */
+export function launchTermsOf(spec: Spec): unknown {
+  const fixed = (fields: object): unknown =>
+    Object.fromEntries(
+      Object.entries(fields).filter(([name, value]) => value !== undefined && !CHANGES_WHILE_RUNNING.has(name)),
+    );
+  return [spec, ...(spec.otherSessions ?? [])].map(fixed);
+}
+
 /** The instruction that a resumed agent gets when the user gives none. */
 export const CARRY_ON = 'Carry on with the task from where it stopped. If nothing is left to do, say so and stop.';

@@ -38,11 +38,14 @@ export function sameEntry(a: TreeEntry | undefined, b: TreeEntry | undefined): b
 
 export function diffTrees(before: Tree, after: Tree): TreeChange[] {
   const changes: TreeChange[] = [];
+  if (before === after) return changes;
+  let inBoth = 0;
   for (const [path, from] of before) {
     const to = after.get(path);
+    if (to) inBoth++;
     if (!sameEntry(from, to)) changes.push({ path, from, to });
   }
-  for (const [path, to] of after) if (!before.has(path)) changes.push({ path, to });
+  if (inBoth < after.size) for (const [path, to] of after) if (!before.has(path)) changes.push({ path, to });
   return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 

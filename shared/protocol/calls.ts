@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { agentSchema } from '../model/agent-schemas';
+import { cachedPackSchema, listedPackSchema } from '../model/cached-pack';
 import { meterSchema } from '../model/cost';
 import { agentKeysSchema, modelKeySchema } from '../model/credential';
 import { hostProgramSchema } from '../model/host-programs';
@@ -45,6 +46,17 @@ const isolationChoice = specSchema.pick({ isolation: true, image: true }).shape;
 /** A checkpoint from the laptop, and where its history is cut off. */
 export const receivedCheckpoint = z.object({ checkpoint: oidSchema, cut: shallowBoundarySchema });
 export type ReceivedCheckpoint = z.infer<typeof receivedCheckpoint>;
+
+const packSourcesSchema = z.object({
+  /** Packs in the host's cache, which the sandbox is given first. One may still be arriving. */
+  packs: z.array(digestSchema).optional(),
+  /** A checkpoint of an earlier handoff, which the sandbox's store has whole. */
+  held: receivedCheckpoint.optional(),
+});
+/** What a pack builds on, besides the sandbox's present base. */
+export type PackSources = z.infer<typeof packSourcesSchema>;
+const arrivingCheckpoint = receivedCheckpoint.extend(packSourcesSchema.shape);
+export type ArrivingCheckpoint = z.infer<typeof arrivingCheckpoint>;
 
 export const checkSchema = z.object({
   name: z.string(),
@@ -132,6 +144,13 @@ export const HOST_CALLS = {
   setNotifyTargets: method({ computerId: computer.shape.id, settings: notifySettingsSchema.nullable() }, nothing),
   /** Sends a message to each of that computer's targets, or to the one with this name. */
   testNotifyTargets: method({ computerId: computer.shape.id, name: z.string().optional() }, z.array(checkSchema)),
+  /** The most recently used come first. A cloud has a cache in each VM, and asks that of the sandbox `id`. */
+  cachedPacks: method({ id, kind: cachedPackSchema.shape.kind }, z.array(listedPackSchema)),
+  /** Takes a pack's bytes from `offset` on. Sends a line once a sandbox can be given the pack. It drops the one that it `replaces`. */
+  cachePack: method(
+    { id, pack: cachedPackSchema, offset: z.number().int().nonnegative(), replaces: digestSchema.optional() },
+    nothing,
+  ),
   create: method({ spec: specSchema }, nothing),
   /** With `onlyIfUnused`, it refuses a sandbox that holds a session. */
   remove: method({ id, onlyIfUnused: z.boolean().optional() }, nothing),
@@ -155,14 +174,16 @@ export const WARDEN_CALLS = {
       otherKeys,
       variables,
       meter: meterSchema,
-      first: receivedCheckpoint.optional(),
+      first: arrivingCheckpoint.optional(),
+      /** The guard's standby goes on running, with its base and its set-up, if it can serve `spec` as it is. */
+      adopts: z.boolean().optional(),
     },
     wardenStateSchema,
   ),
   /** Takes a pack. */
-  fill: method({ id, epoch: z.number(), ...receivedCheckpoint.shape }, nothing),
+  fill: method({ id, epoch: z.number(), ...arrivingCheckpoint.shape }, nothing),
   /** Takes the pack of the history that a shallow first checkpoint left out. */
-  history: method({ id, checkpoint: oidSchema }, wardenStateSchema),
+  history: method({ id, checkpoint: oidSchema, packs: packSourcesSchema.shape.packs }, wardenStateSchema),
   /** Sends the set-up command's output. */
   setUp: method({ id, script: z.string(), key: z.string().optional() }, wardenStateSchema),
   /** Fails with what would keep the agent from working. Sends a line as it begins, unless an earlier result holds. */
@@ -190,13 +211,13 @@ export const WARDEN_CALLS = {
     wardenStateSchema,
   ),
   /** Takes a pack. */
-  refresh: method({ id, revision, ...receivedCheckpoint.shape }, nothing),
+  refresh: method({ id, revision, ...arrivingCheckpoint.shape }, nothing),
   /** In one step, renews the lease or says that the sandbox took over. */
   renew: method({ id, ...renewalSchema.shape }, z.object({ isAccepted: z.boolean(), state: wardenStateSchema })),
   /** Takes nothing, or a checkpoint's id on a line and then its pack. Sends a line once the laptop may go to sleep. */
   goOnSleep: method({ id, epoch: z.number() }, wardenStateSchema),
-  /** Stops the guard's standby, unless it has taken over. */
-  dismiss: method({ id }, wardenStateSchema),
+  /** Disarms the guard's standby, unless it has taken over. It also stops, unless a handoff is about to adopt it. */
+  dismiss: method({ id, staysUp: z.boolean().optional() }, wardenStateSchema),
   /** Checkpoints the sandbox now. With `afresh`, the result is one pack against the base. */
   checkpoint: method({ id, afresh: z.boolean() }, wardenStateSchema),
   /** Sends a stored pack. */

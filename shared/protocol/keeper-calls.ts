@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { agentSchema } from '../model/agent-schemas';
 import { setupGapSchema } from '../model/agent-setup';
+import { cachedPackSchema } from '../model/cached-pack';
 import { leftoversSchema } from '../model/leftovers';
 import { oidSchema, shallowBoundarySchema } from '../model/manifest';
 import { planFaultSchema, planTokensSchema } from '../model/payment';
@@ -97,14 +98,25 @@ export const KEEPER_CALLS = {
   /** Fails if the agent's program does not run in here. */
   tryAgent: method({}, nothing),
   describe: method({ spec: specSchema }, nothing),
+  /** Takes one of the host's cached packs, for the next `receive` to build on. */
+  addPack: method({ kind: cachedPackSchema.shape.kind }, nothing),
   /** Takes a pack, sends a line when it has arrived, and verifies it. The files change only with `fill`. */
-  receive: method({ next: receivedCheckpoint, previous: receivedCheckpoint.nullable() }, nothing),
+  receive: method(
+    { next: receivedCheckpoint, previous: receivedCheckpoint.nullable(), held: receivedCheckpoint.optional() },
+    nothing,
+  ),
   fill: method({ next: receivedCheckpoint, previous: receivedCheckpoint.nullable() }, nothing),
   deepen: method(receivedCheckpoint.shape, nothing),
   setUp: method({ script: z.string() }, z.object({ ok: z.boolean(), output: z.string().max(8000) })),
   /** With `salvage`, it checks each repo's git files first, and goes without those that are damaged. */
   capture: method(
-    { base: oidSchema, cut: shallowBoundarySchema, keep: z.array(oidSchema), salvage: z.boolean() },
+    {
+      base: oidSchema,
+      cut: shallowBoundarySchema,
+      keep: z.array(oidSchema),
+      salvage: z.boolean(),
+      mayBeQuick: z.boolean().optional(),
+    },
     z.object({
       id: oidSchema,
       leftovers: leftoversSchema,

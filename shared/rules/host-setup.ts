@@ -41,3 +41,6 @@ export const DOWNLOAD_VARIABLES =
 
 /** For a program's output, which may quote the URL of a proxy or a mirror. */
 export const withoutUrlCredentials = (text: string): string => text.replace(/(:\/\/)[^\s/]*@/g, '$1');
+
+/** Keeps Lidhop's programs on a host small. All of them have it, since V8 takes its code cache only under the same flags. */
+export const HOST_NODE_FLAG = '--max-semi-space-size=2';

@@ -6,14 +6,26 @@ import { killGuard } from '../lab/host.mjs';
 import { CLI, writeFiles } from '../lab/laptop.mjs';
 import { startLogind } from '../lab/logind.mjs';
 import { until } from '../lab/processes.mjs';
-import { pushOnOpenConnection } from './handoffs.mjs';
-import { median, transcriptRows } from './repos.mjs';
+import { median, timed, transcriptRows } from './repos.mjs';
+import { rivalsFor } from './rivals.mjs';
 
 const NEVER = new Promise(() => undefined);
 const milliseconds = (ms) => `${ms.toFixed(0)} ms`;
 
+/** `git push` of ten edits on a connection that is open. */
+async function pushOnOpenConnection(bench) {
+  const { push, hangUp } = rivalsFor(bench);
+  await bench.onFastLink(() => bench.laptop.sh(bench.repo, push));
+  const ms = await bench.repeat(() => {
+    bench.edit(10);
+    return timed(() => bench.laptop.sh(bench.repo, push));
+  });
+  await bench.laptop.sh(bench.repo, hangUp);
+  return ms;
+}
+
 /** A guard that prints its steps, and a way to give it a working session whose standby is armed and up to date. */
-async function guarded(bench) {
+export async function guarded(bench) {
   const { laptop, host, model, repo, json } = bench;
   const sessionId = await bench.finishSession();
   await json(['auto', 'on', '--yes']);
@@ -40,14 +52,15 @@ async function guarded(bench) {
     times,
     state,
     next: (step) => new Promise((resolve) => (waiting[step] = resolve)),
+    /** Returns how long the agent took to its first request. */
     async work(id = sessionId) {
+      const asked = model.requests.length;
+      const began = performance.now();
       agent = laptop.start('claude', ['-p', '--resume', id, 'script:work'], { cwd: repo });
-      await until(
-        'the standby is armed, and has the history',
-        () => state()?.ownership.armed && Object.keys(state().cut).length === 0,
-        900_000,
-      );
+      const isReady = () => state()?.ownership.armed && Object.keys(state().cut).length === 0;
+      await bench.onFastLink(() => until('the standby is armed, and has the history', isReady, 900_000));
       await sleep(3000);
+      return model.requests[asked].at - began;
     },
     close: () => [guard, agent].forEach(({ child }) => killGuard(child)),
   };
@@ -126,14 +139,58 @@ export async function checkpoints(bench) {
     last = next;
     await sleep(1000);
   }
+  const afterCommit = await bench.repeat(async () => {
+    const edited = guard.next('checkpoint acknowledged');
+    edit(10);
+    await edited;
+    await sleep(4000);
+    // The guard waits after a checkpoint, so all that git does travels together.
+    const first = guard.next('checkpoint acknowledged');
+    appendFileSync(bench.transcript(), transcriptRows(100));
+    await first;
+    const acknowledged = guard.next('checkpoint acknowledged');
+    await laptop.sh(repo, 'git -c gc.auto=0 commit -qam Work');
+    await acknowledged;
+    return guard.times['checkpoint acknowledged'] - guard.times['checkpoint begun'];
+  });
   guard.close();
   const ours = median(figures.ours);
   const theirs = median(figures.theirs);
   report('Checkpoint of ten files, until the standby has applied it', milliseconds(median(figures.ms)));
+  report('Checkpoint after a commit of ten files', milliseconds(afterCommit));
   report(
-    'Its bytes on the wire',
+    'Bytes of the first on the wire',
     `${ours}; git’s thin pack and the gzipped rows ${theirs}; ${(ours / theirs).toFixed(2)}×`,
   );
+}
+
+/** From its start until the host has stored it outside the sandbox, between the steps of a working agent. */
+export async function sandboxCheckpoints({ host, model, files, json, runs, report, onFastLink }) {
+  const editing = (run) =>
+    files
+      .slice(run * 10, run * 10 + 10)
+      .map((path) => `echo ${run} >> '${path}'`)
+      .join('; ');
+  const steps = Array.from({ length: runs + 1 }, (_, run) => [
+    editing(run),
+    'git -c gc.auto=0 commit -qam Work',
+  ]).flat();
+  const releases = [];
+  model.scripts.default = [...steps, 'true'].map((shell) => ({
+    shell,
+    hold: new Promise((release) => releases.push(release)),
+  }));
+  const { id } = await onFastLink(() => json(['run', 'claude', '--prompt', 'Go.', '--yes']));
+  const times = [];
+  for (const release of releases.slice(0, -1)) {
+    await sleep(4000);
+    const before = host.stateOf(id).checkpoints.at(-1);
+    release();
+    while (host.stateOf(id).checkpoints.at(-1) === before) await sleep(2);
+    times.push(Date.now() - host.stateOf(id).checkpointAt);
+  }
+  const medianOf = (parity) => milliseconds(median(times.slice(2).filter((_, step) => step % 2 === parity)));
+  report('Checkpoint in a sandbox', `${medianOf(0)} after ten edits, ${medianOf(1)} after their commit`);
 }
 
 export async function storeGrowth(bench) {
@@ -163,7 +220,7 @@ export async function storeGrowth(bench) {
   );
 }
 
-export async function idleGuard({ laptop, host, model, report }) {
+export async function idleGuard({ laptop, host, model, runs, report }) {
   const logind = await startLogind(laptop);
   const bin = join(laptop.home, 'bin');
   const log = join(laptop.home, 'git.log');
@@ -181,14 +238,23 @@ export async function idleGuard({ laptop, host, model, report }) {
   await sleep(30_000);
   const reading = () => {
     const fields = readFileSync(`/proc/${running[0].child.pid}/stat`, 'utf8').split(' ');
-    return { ticks: Number(fields[13]) + Number(fields[14]), gits: readFileSync(log).length };
+    // Its own time, and that of the processes that it has waited for.
+    return {
+      ticks: fields.slice(13, 17).reduce((sum, ticks) => sum + Number(ticks), 0),
+      gits: readFileSync(log).length,
+    };
   };
-  const before = reading();
-  await sleep(60_000);
-  const after = reading();
+  const minutes = [];
+  for (let run = 0; run < runs; run++) {
+    const before = reading();
+    await sleep(60_000);
+    const after = reading();
+    minutes.push({ percent: (after.ticks - before.ticks) / 60, gits: after.gits - before.gits });
+  }
+  const medianOf = (name) => median(minutes.map((minute) => minute[name]));
   report(
     'The guard over a minute, with five armed repos',
-    `${((after.ticks - before.ticks) / 60).toFixed(2)}% of a core, ${after.gits - before.gits} git processes`,
+    `${medianOf('percent').toFixed(2)}% of a core, ${medianOf('gits')} git processes`,
   );
   running.forEach(({ child }) => killGuard(child));
   logind.close();

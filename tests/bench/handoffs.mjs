@@ -1,51 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { CLI } from '../lab/laptop.mjs';
 import { until } from '../lab/processes.mjs';
-import { median, timed } from './repos.mjs';
+import { guarded } from './guard.mjs';
+import { median, seconds, timed } from './repos.mjs';
+import { rivalsFor } from './rivals.mjs';
 
-const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
+const LONGEST_MS = 3_600_000;
 
-/** What users would do instead. Each starts with no connection, and shares one between its steps. */
-function rivalsFor({ laptop, host, model, transcript }, sessionId) {
-  const ssh = `ssh -F /dev/null -i ${laptop.identity} -o UserKnownHostsFile=${laptop.home}/.ssh/known_hosts -p ${host.port} -o ControlMaster=auto -o ControlPersist=60 -o ControlPath=${laptop.env.TMPDIR}/ssh`;
-  const at = 'lab@127.0.0.1';
-  const copyTranscript = (name) =>
-    `rsync -az --mkpath -e "${ssh}" ${transcript()} ${at}:${host.home}/${name}-claude/projects/p/`;
-  const startAgent = (name, first = 'true') =>
-    `${ssh} ${at} "cd ${host.home}/${name} && ${first} && CLAUDE_CONFIG_DIR=${host.home}/${name}-claude ANTHROPIC_BASE_URL=${model.url} ANTHROPIC_API_KEY=sk-ant-dummy CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 claude -p --resume ${sessionId} --dangerously-skip-permissions 'Carry on.' </dev/null"`;
-  const snapshot =
-    'cp .git/index .git/snapshot; commit=$(export GIT_INDEX_FILE=.git/snapshot; git add -A; git commit-tree -p HEAD -m Snapshot $(git write-tree))';
-  const push = `${snapshot}; GIT_SSH_COMMAND="${ssh}" git push -qf --receive-pack="git init -q ${host.home}/push; git receive-pack" ${at}:${host.home}/push $commit:refs/heads/snapshot`;
-  return {
-    ssh,
-    push,
-    hangUp: `${ssh} -O exit ${at} 2>/dev/null || true`,
-    rsyncBack: `rsync -az -e "${ssh}" ${at}:${host.home}/rsync/ ./; rsync -az -e "${ssh}" ${at}:${host.home}/rsync-claude/projects/p/ ${laptop.env.TMPDIR}/back/`,
-    handoffs: {
-      rsync: [`rsync -az -e "${ssh}" ./ ${at}:${host.home}/rsync/`, copyTranscript('rsync'), startAgent('rsync')],
-      'git push': [push, copyTranscript('push'), startAgent('push', 'git checkout -qf --detach snapshot')],
-      tar: [
-        `tar czf - . | ${ssh} ${at} "mkdir -p ${host.home}/tar; tar xzf - -C ${host.home}/tar"`,
-        copyTranscript('tar'),
-        startAgent('tar'),
-      ],
-    },
-  };
+/** The usual repo's figures, for the large one's to be compared with. */
+const usual = {};
+
+function compare(ours, theirs) {
+  const rivals = Object.entries(theirs).filter(([, times]) => times.length > 0);
+  const against = rivals.map(
+    ([name, times]) => `${name} ${seconds(median(times))}, ratio ${(median(ours) / median(times)).toFixed(2)}`,
+  );
+  return [`${seconds(median(ours))} (${ours.map(seconds).join(', ')})`, ...against].join('; ');
 }
 
-/** `git push` of ten edits on a connection that is open. */
-export async function pushOnOpenConnection(bench) {
-  const { push, hangUp } = rivalsFor(bench);
-  await bench.laptop.sh(bench.repo, push);
-  const ms = await bench.repeat(() => {
-    bench.edit(10);
-    return timed(() => bench.laptop.sh(bench.repo, push));
-  });
-  await bench.laptop.sh(bench.repo, hangUp);
-  return ms;
-}
-
-export async function handoffs(bench) {
-  const { laptop, host, model, repo, json, report, edit } = bench;
+async function withSession(bench) {
+  const { laptop, model, repo } = bench;
   const rivals = rivalsFor(bench, await bench.finishSession());
   const sh = (script) => laptop.sh(repo, script);
   async function toFirstRequest(work) {
@@ -54,23 +28,57 @@ export async function handoffs(bench) {
     await sleep(2500);
     const began = performance.now();
     const asked = model.requests.length;
-    await work();
+    await work(() => until('the agent has asked the model', () => model.requests[asked], LONGEST_MS));
     return (await until('the agent has asked the model', () => model.requests[asked])).at - began;
   }
-  const byRival = (name) => toFirstRequest(() => sh(rivals.handoffs[name].join('\n')));
-  const byLidhop = () => toFirstRequest(() => json(['handoff', '--yes']));
-  const updaters = bench.isAlone ? [] : ['rsync', 'git push'];
-  const compare = (ours, theirs) => {
-    if (bench.isAlone) return seconds(ours);
-    const [name, best] = Object.entries(theirs).sort((a, b) => a[1] - b[1])[0];
-    const all = Object.entries(theirs).map(([rival, ms]) => `${rival} ${seconds(ms)}`);
-    return `${seconds(ours)}; ${all.join(', ')}; ${ours < best ? `${(best / ours).toFixed(2)}× faster than` : `${(ours / best).toFixed(2)}× the time of`} ${name}`;
-  };
+  const runRival = (name) => sh(rivals.handoffs[name].join('\n'));
+  return { rivals, sh, toFirstRequest, runRival, byRival: (name) => toFirstRequest(() => runRival(name)) };
+}
 
+/** Each run begins with nothing of the repo on the host, and no store on the laptop. */
+export async function firstHandoff(bench) {
+  const { laptop, host, repo, json, report } = bench;
+  const { sh, toFirstRequest, byRival } = await withSession(bench);
+  // As `lidhop host add` does, this uploads Lidhop's program.
+  await json(['ls']);
+  bench.edit(10);
+  const ours = [];
+  const tar = [];
+  for (let run = 0; run < bench.runs; run++) {
+    if (!bench.isAlone) tar.push(await byRival('tar of the tree'));
+    const handOff = async (firstRequest) => {
+      const { child, done } = laptop.start('node', [CLI, 'handoff', '--yes'], { cwd: repo });
+      await Promise.race([firstRequest(), done]);
+      // The history follows, and is not what is timed.
+      await sleep(500);
+      child.kill('SIGINT');
+      await done;
+    };
+    ours.push(await toFirstRequest(handOff));
+    await json(['rm', host.sandboxIds()[0], '--force', '--yes']);
+    const ofLaptop = ['stores', 'env-searches', 'used-variables'].map((name) => `${laptop.dataFolder}/${name}`);
+    await sh(`rm -rf ${host.home}/tree* ${host.home}/.lidhop/packs ${ofLaptop.join(' ')}; sync`);
+  }
+  report('First handoff', compare(ours, { 'tar of the tree': tar }));
+}
+
+/** The link sets these rivals' times, so each runs once. */
+export async function historyFirst(bench) {
+  const { byRival } = await withSession(bench);
+  bench.edit(10);
+  for (const name of ['rsync', 'git push', 'tar'])
+    bench.report(`First handoff by ${name}, with the history`, seconds(await byRival(name)));
+}
+
+export async function laterHandoffs(bench) {
+  const { laptop, host, json, report, edit } = bench;
+  const { rivals, sh, toFirstRequest, runRival, byRival } = await withSession(bench);
+  const updaters = bench.isAlone ? [] : ['rsync', 'git push'];
+  const updateRivals = async () => {
+    for (const name of updaters) await runRival(name);
+  };
   edit(10);
-  const first = {};
-  for (const name of bench.isAlone ? [] : Object.keys(rivals.handoffs)) first[name] = await byRival(name);
-  report('First handoff', compare(await byLidhop(), first));
+  await bench.onFastLink(() => updateRivals().then(() => json(['handoff', '--yes'])));
 
   const figures = { later: [], rsync: [], 'git push': [], back: [], rsyncBack: [] };
   for (let run = 0; run < bench.runs; run++) {
@@ -90,18 +98,79 @@ export async function handoffs(bench) {
     }
 
     // Every tool's copy is brought up to date, so that each has only the ten edits to send.
-    for (const name of updaters) await sh(rivals.handoffs[name].join('\n'));
-    await json(['handoff', '--yes'])
-      .then(() => json(['wait']))
-      .then(() => json(['back']));
+    await bench.onFastLink(async () => {
+      await updateRivals();
+      for (const args of [['handoff', '--yes'], ['wait'], ['back']]) await json(args);
+    });
     edit(10);
     for (const name of updaters) figures[name].push(await byRival(name));
-    figures.later.push(await byLidhop());
+    figures.later.push(await toFirstRequest(() => json(['handoff', '--yes'])));
   }
-  report(
-    'Later handoff',
-    compare(median(figures.later), { rsync: median(figures.rsync), 'git push': median(figures['git push']) }),
-  );
-  report('Return of 100 files', compare(median(figures.back), { rsync: median(figures.rsyncBack) }));
+  const { later, back, rsyncBack, rsync } = figures;
+  if (bench.kind === 'usual') Object.assign(usual, { later, back });
+  const usualOf = (name) => ({ 'the usual repo': (bench.kind === 'large' && usual[name]) || [] });
+  report('Later handoff', compare(later, { 'git push': figures['git push'], rsync, ...usualOf('later') }));
+  report('Return of 100 files', compare(back, { rsync: rsyncBack, ...usualOf('back') }));
   await sh(rivals.hangUp);
+}
+
+/** By command, with the guard running and the session at work and protected. */
+export async function protectedHandoff(bench) {
+  const { model, json, edit, report } = bench;
+  const guard = await guarded(bench);
+  const figures = { ours: [], agent: [] };
+  for (let run = 0; run < bench.runs; run++) {
+    figures.agent.push(await guard.work());
+    const acknowledged = guard.next('checkpoint acknowledged');
+    edit(10);
+    await acknowledged;
+    const asked = model.requests.length;
+    const began = performance.now();
+    await json(['handoff', '--yes']);
+    figures.ours.push((await until('the agent has asked the model', () => model.requests[asked])).at - began);
+    await json(['back', '--yes']);
+  }
+  guard.close();
+  const agent = median(figures.agent);
+  const beyond = median(figures.ours) - agent;
+  report(
+    'Handoff of a protected repo',
+    `${compare(figures.ours, {})}; the agent’s own start ${seconds(agent)}, plus ${seconds(beyond)}`,
+  );
+}
+
+/** All that is sent for a new sandbox, the history included, once the host has seen the repo. */
+export async function secondCheckout(bench) {
+  const { laptop, host, model, repo, report } = bench;
+  model.scripts.default = [{ say: 'Done.' }];
+  async function send(root) {
+    bench.edit(10, root);
+    const before = host.link.bytes.up;
+    const asked = model.requests.length;
+    const began = performance.now();
+    const { id } = await laptop.json(root, ['run', 'claude', '--prompt', 'Go.', '--yes']);
+    const figures = { bytes: host.link.bytes.up - before, ms: model.requests[asked].at - began };
+    await laptop.json(root, ['rm', id, '--force', '--yes']);
+    return figures;
+  }
+  const megabytes = (bytes) => `${(bytes / 2 ** 20).toFixed(2)} MB`;
+  await bench.json(['ls']);
+  report('Sent for the first checkout', megabytes((await bench.onFastLink(() => send(repo))).bytes));
+  for (const [name, command] of [
+    ['worktree', 'git worktree add -q'],
+    ['clone', 'git clone -q .'],
+  ]) {
+    const runs = [];
+    for (let run = 0; run < bench.runs; run++) {
+      const root = `${laptop.home}/${name}-${run}`;
+      await laptop.sh(repo, `${command} ${root}`);
+      bench.withoutSetup(root);
+      runs.push(await send(root));
+    }
+    const started = seconds(median(runs.map(({ ms }) => ms)));
+    report(
+      `Sent for another ${name}`,
+      `${megabytes(median(runs.map(({ bytes }) => bytes)))}, and the agent starts after ${started}`,
+    );
+  }
 }

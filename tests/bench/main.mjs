@@ -1,10 +1,11 @@
 // `npm run bench`: the figures in docs/performance.md. Flags: --repo PATH, --only PART (repeats), --runs N, --soak DURATION, --alone.
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { checkpoints, idleGuard, sleeping, storeGrowth } from './guard.mjs';
-import { handoffs } from './handoffs.mjs';
+import { checkpoints, idleGuard, sandboxCheckpoints, sleeping, storeGrowth } from './guard.mjs';
+import { firstHandoff, historyFirst, laterHandoffs, protectedHandoff, secondCheckout } from './handoffs.mjs';
+import { hugeFile, hugeTranscript, manyFiles, soak } from './memory.mjs';
 import { makeBench } from './repos.mjs';
-import { echo, hook, hugeTranscript, soak, startUp } from './small.mjs';
+import { echo, hook, startUp } from './small.mjs';
 import { wakeToTyping } from './wake.mjs';
 import { largeDiff, windowFlood } from './window.mjs';
 
@@ -13,7 +14,7 @@ const { values } = parseArgs({
     repo: { type: 'string' },
     only: { type: 'string', multiple: true },
     alone: { type: 'boolean' },
-    runs: { type: 'string', default: '3' },
+    runs: { type: 'string', default: '5' },
     soak: { type: 'string', default: '2m' },
   },
 });
@@ -22,12 +23,19 @@ const PARTS = {
   startUp: [startUp, 'empty'],
   hook: [hook, 'empty'],
   echo: [echo, 'empty'],
-  handoffs: [handoffs, ...sizes],
+  firstHandoff: [firstHandoff, sizes[0]],
+  historyFirst: [historyFirst, sizes[0]],
+  laterHandoffs: [laterHandoffs, ...sizes],
+  protectedHandoff: [protectedHandoff, sizes[0]],
+  secondCheckout: [secondCheckout, sizes[0]],
   sleeping: [sleeping, sizes[0]],
   wakeToTyping: [wakeToTyping, sizes[0]],
   checkpoints: [checkpoints, ...sizes],
+  sandboxCheckpoints: [sandboxCheckpoints, ...sizes],
   storeGrowth: [storeGrowth, sizes[0]],
   idleGuard: [idleGuard, 'empty'],
+  manyFiles: [manyFiles, values.repo ? 'yours' : 'many'],
+  hugeFile: [hugeFile, 'empty'],
   hugeTranscript: [hugeTranscript, 'empty'],
   windowFlood: [windowFlood, 'empty'],
   largeDiff: [largeDiff, 'empty'],

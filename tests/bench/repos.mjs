@@ -7,11 +7,14 @@ import { SlowLink } from '../lab/slow-link.mjs';
 import { makeWorld } from '../lab/world.mjs';
 
 const MEGABYTE = 2 ** 20;
-const SCALES = { usual: 1, large: 10 };
-const FILES = 1000;
+const SIZES = {
+  usual: { files: 1000, commits: 500 },
+  large: { files: 10_000, commits: 5000 },
+  many: { files: 30_000, commits: 500 },
+};
 const FILE_BYTES = 15 * 1024;
-const COMMITS = 500;
 const FILES_PER_COMMIT = 31;
+const LINK = { roundTripMs: 40, megabitsPerSecond: 20 };
 
 const noise = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16));
 const randomBytes = (length) => noise.update(Buffer.alloc(length));
@@ -36,12 +39,12 @@ export const transcriptRows = (bytes) =>
 const pathOf = (number) =>
   `src/area-${Math.floor(number / 400)}/part-${Math.floor(number / 20) % 20}/file-${number}.js`;
 
-function* history(scale) {
-  for (let commit = 0; commit <= COMMITS * scale; commit++) {
-    const count = commit === 0 ? FILES * scale : FILES_PER_COMMIT;
+function* history({ files, commits }) {
+  for (let commit = 0; commit <= commits; commit++) {
+    const count = commit === 0 ? files : FILES_PER_COMMIT;
     yield `commit refs/heads/main\ncommitter Lab User <user@example.test> ${1_700_000_000 + commit * 3600} +0000\ndata 7\nChange\n`;
     for (let file = 0; file < count; file++)
-      yield `M 100644 inline ${pathOf((commit * FILES_PER_COMMIT + file) % (FILES * scale))}\ndata ${FILE_BYTES}\n${text(FILE_BYTES)}\n`;
+      yield `M 100644 inline ${pathOf((commit * FILES_PER_COMMIT + file) % files)}\ndata ${FILE_BYTES}\n${text(FILE_BYTES)}\n`;
   }
 }
 
@@ -49,7 +52,7 @@ async function generate(laptop, kind) {
   const template = join(LAB, kind === 'yours' ? 'guest' : `template-${kind}`);
   if (existsSync(template)) return template;
   const stream = `${template}.stream`;
-  for (const piece of history(SCALES[kind])) appendFileSync(stream, piece);
+  for (const piece of history(SIZES[kind])) appendFileSync(stream, piece);
   await laptop.sh(
     LAB,
     `git init -q ${template}; cd ${template}; git fast-import --quiet --depth=0 < ${stream}; rm ${stream}; git checkout -q main`,
@@ -58,6 +61,8 @@ async function generate(laptop, kind) {
 }
 
 export const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
+
+export const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
 
 export async function timed(work) {
   const began = performance.now();
@@ -77,10 +82,15 @@ export async function makeBench(kind, options) {
       env: laptop.env,
     });
   }
-  host.link = new SlowLink(40, 20);
+  // A real repo's set-up would install its tools and packages, which no rival does.
+  const withoutSetup = (root) => kind === 'yours' && writeFileSync(join(root, '.lidhop.json'), '{ "setup": false }');
+  withoutSetup(repo);
+  host.link = new SlowLink(LINK.roundTripMs, LINK.megabitsPerSecond);
   const files = (await laptop.git(repo, 'ls-files', '-sz'))
     .split('\0')
-    .flatMap((row) => /^100\d+ \w+ 0\t(.*)/s.exec(row)?.[1] ?? []);
+    .flatMap((row) => /^100\d+ \w+ 0\t(.*)/s.exec(row)?.[1] ?? [])
+    // The edits would break settings such as .gitmodules.
+    .filter((path) => !/(?:^|\/)\.|\.json$/.test(path));
   let edits = 0;
   const transcript = () => {
     const projects = join(laptop.home, '.claude/projects');
@@ -99,6 +109,12 @@ export async function makeBench(kind, options) {
     transcript,
     json: (args, more) => laptop.json(repo, args, more),
     report: (what, figure) => console.log(`${what}${kind === 'empty' ? '' : ` (${kind} repo)`}: ${figure}`),
+    withoutSetup,
+    /** For transfers that are not timed. */
+    async onFastLink(work) {
+      Object.assign(host.link, { roundTripMs: 0, megabitsPerSecond: 10_000 });
+      return work().finally(() => Object.assign(host.link, LINK));
+    },
     async repeat(measure) {
       const figures = [];
       for (let run = 0; run < options.runs; run++) figures.push(await measure(run));
@@ -118,7 +134,7 @@ export async function makeBench(kind, options) {
       });
     },
     /** A finished Claude Code session, padded with rows that the agent skips. Returns its id. */
-    async finishSession(megabytes = 5 * (SCALES[kind] ?? 1)) {
+    async finishSession(megabytes = 5) {
       model.scripts.default = [{ say: 'Ready.' }];
       await laptop.startAgent('claude', repo, 'Get ready.').done;
       for (let written = 0; written < megabytes; written++) appendFileSync(transcript(), transcriptRows(MEGABYTE));

@@ -10,7 +10,7 @@ import { timed } from './repos.mjs';
 const ASLEEP_MS = 10_000;
 
 /** From the wake, with the task finished in the sandbox and the old connection dead, until the agent's UI is back. */
-export async function wakeToTyping({ laptop, host, model, repo, files, json, repeat, report }) {
+export async function wakeToTyping({ laptop, host, model, repo, files, json, repeat, report, onFastLink }) {
   await json(['auto', 'on', '--yes']);
   const logind = await startLogind(laptop);
   const guard = laptop.start('node', [CLI, 'guard']);
@@ -32,8 +32,10 @@ export async function wakeToTyping({ laptop, host, model, repo, files, json, rep
         { say: `Finished ${script}.` },
       ];
       await terminal.enter(`Do script:${script}`);
-      await until('the session is protected', isSafe, 900_000);
-      await until('the standby has the history', () => Object.keys(state().cut).length === 0, 900_000);
+      await onFastLink(async () => {
+        await until('the session is protected', isSafe, 900_000);
+        await until('the standby has the history', () => Object.keys(state().cut).length === 0, 900_000);
+      });
       await sleep(3000);
       await logind.emit('PrepareForSleep', true);
       await until('the sandbox has the session', () => state().ownership.owner === 'sandbox');

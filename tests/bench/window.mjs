@@ -1,7 +1,7 @@
 import { launchApp } from '../lab/app.mjs';
 import { treeOf } from '../lab/host.mjs';
 import { until } from '../lab/processes.mjs';
-import { megabytesOf } from './small.mjs';
+import { megabytesOf } from './memory.mjs';
 
 const ROUNDS = 4;
 

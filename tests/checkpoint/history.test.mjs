@@ -47,7 +47,7 @@ test('a standby’s store does not grow with the number of checkpoints', async (
   let last = base;
   for (let round = 0; round < 28; round++) {
     writeFiles(t.repo, { 'a.txt': `${round}\n` });
-    const next = await recapturer.capture(options, ['a.txt']);
+    const next = await recapturer.capture(options, { paths: ['a.txt'] });
     const pack = packCheckpoint(next.store, next.checkpoint, [last]);
     await t.keeper.received.receive(received(next.checkpoint), received(last), pack);
     last = next.checkpoint;

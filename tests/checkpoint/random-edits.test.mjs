@@ -88,7 +88,7 @@ test('a checkpoint taken from the changed paths alone is the one that a whole ca
     perform(t.repo, t.here, list);
     const changed = new Set(list.flatMap(({ path }) => [path[0], path.join('/')]));
     if (list.every(({ path }) => path.join() !== 'd') && recapturer.editor.hasFolder('work/d')) changed.delete('d');
-    const quick = await recapturer.capture(options, [...changed]);
+    const quick = await recapturer.capture(options, { paths: [...changed] });
     const whole = await capture(options);
     if (quick) {
       expect(quick.checkpoint.id, JSON.stringify(list)).toBe(whole.checkpoint.id);
@@ -96,4 +96,55 @@ test('a checkpoint taken from the changed paths alone is the one that a whole ca
     } else recapturer = await Recapturer.after(whole);
   }
   expect(shortcuts).toBeGreaterThan(15);
+});
+
+test('so is one taken after git commands', async () => {
+  const commands = [
+    'git add -A',
+    'git add -A; git commit -q --allow-empty -m More',
+    'git reset -q',
+    'git reset -q --hard',
+    'git add -f x.log || true',
+    'git rm -q --cached x.log a.txt --ignore-unmatch -f',
+    'git add -N .',
+    'git stash -q || true',
+    'git stash pop -q || true',
+    'git checkout -q -B side',
+    'git checkout -q --detach',
+    'git tag -f mark',
+    'git update-index --assume-unchanged b.txt || true',
+    'git update-index --no-assume-unchanged b.txt || true',
+    'git merge -q --no-commit other || true',
+    'git merge --abort || true',
+    'echo more >> .env; git commit -qm Env .env || true',
+    'echo new.txt >> .git/info/exclude',
+    'echo 1 >> a.txt; echo 1 >> x.log',
+    'echo 1 >> new.txt; echo 1 >> d/c.txt',
+  ];
+  const t = twoRepos(
+    `${START} mkdir d; echo c > d/c.txt; echo '*.log' > .gitignore; echo A=1 > .env; git add -A; git commit -qm Two;
+    git checkout -qb other; echo other > a.txt; git commit -qam Other; git checkout -q main`,
+  );
+  const { store, settings } = await t.handOff();
+  const options = {
+    root: t.repo,
+    store,
+    limits: settings.limits,
+    leave: ({ path }) => (path === '.env' ? 'env' : null),
+  };
+  let recapturer = await Recapturer.after(await capture(options));
+  const shortcuts = new Set();
+  for (const command of fc.sample(fc.constantFrom(...commands), { seed: 20261231, numRuns: IS_THOROUGH ? 300 : 50 })) {
+    const before = snapshot(t.repo);
+    t.here(`(${command}) || true`);
+    const after = snapshot(t.repo);
+    const paths = Object.keys({ ...before, ...after }).filter((name) => before[name] !== after[name]);
+    const quick = await recapturer.capture(options, { paths, hasGitChanged: true });
+    const whole = await capture(options);
+    if (quick) {
+      expect(quick.checkpoint, command).toEqual(whole.checkpoint);
+      shortcuts.add(command);
+    } else recapturer = await Recapturer.after(whole);
+  }
+  expect([...shortcuts]).toEqual(expect.arrayContaining(commands.slice(0, 2)));
 });

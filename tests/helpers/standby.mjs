@@ -20,7 +20,7 @@ export async function standbyOf(setup) {
     store,
     settings,
     sessions: [{ agent: 'claude', place: { home: join(t.home, '.claude'), repo: t.repo, cwd: t.repo, id: '' } }],
-    selection: await selectFiles(t.repo, settings.terms, settings.untrackedFileBytes, t.lidhopHome),
+    selection: (await selectFiles(t.repo, store, settings.terms, settings, t.lidhopHome)).selection,
     mainRepo: t.repo,
   };
   let previous = { checkpoint: base.id, cut: {} };
@@ -38,7 +38,12 @@ export async function standbyOf(setup) {
     fileWatchers: systemFileWatchers,
     onChange,
   });
-  const sync = new StandbySync(watch, { calls: { refresh }, id: 'calm-otter', base, boundary: {} }, clock, onChange);
+  const sync = new StandbySync(
+    watch,
+    { calls: { refresh }, id: 'calm-otter', held: { checkpoint: base, cut: {} }, boundary: {} },
+    clock,
+    onChange,
+  );
   await sync.send();
   let loop;
   let isOver = false;

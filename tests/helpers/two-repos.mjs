@@ -84,12 +84,8 @@ export function twoRepos(setup) {
         t.place = place;
         const store = await storeOf(lidhopHome, place);
         const settings = await readSettings(lidhopHome);
-        const { leave, alsoTake } = await selectFiles(
-          repo,
-          { ...settings.terms, ...terms },
-          settings.untrackedFileBytes,
-          lidhopHome,
-        );
+        const { selection } = await selectFiles(repo, store, { ...settings.terms, ...terms }, settings, lidhopHome);
+        const { leave, alsoTake } = selection;
         const extraFolders = t.extraFolders.map((path) => folderToCapture(path, leave));
         const sideFiles = await sideFilesUnder(t.fileRoots);
         t.capture = await capture({

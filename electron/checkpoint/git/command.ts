@@ -1,8 +1,8 @@
 import { LidhopError } from '../../../shared/model/errors';
-import { collect, split } from '../../system/byte-reader';
+import { collect } from '../../system/byte-reader';
 import { logIgnored } from '../../system/debug-log';
 import { type Exit, run, type RunOptions, stream } from '../../system/run';
-import { decodePath } from './path-bytes';
+import { decodePath, decodeRecords } from './path-bytes';
 
 /** Where git runs: a working tree, or with `env` one of Lidhop's stores. */
 export interface GitPlace {
@@ -110,10 +110,15 @@ export async function gitRecords(
   }: { input?: RunOptions['input']; most?: number; onWarnings?: (text: string) => void } = {},
 ): Promise<string[]> {
   const records: string[] = [];
-  for await (const record of split(gitStream(place, args, input, onWarnings), 0)) {
-    records.push(decodePath(record));
-    if (records.length > most) break;
+  let rest: Buffer = Buffer.alloc(0);
+  for await (const chunk of gitStream(place, args, input, onWarnings)) {
+    const bytes = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;
+    const end = bytes.lastIndexOf(0);
+    rest = bytes.subarray(end + 1);
+    if (end >= 0) for (const record of decodeRecords(bytes.subarray(0, end))) records.push(record);
+    if (records.length > most) return records.slice(0, most + 1);
   }
+  if (rest.length > 0) records.push(decodePath(rest));
   return records;
 }
 

@@ -16,6 +16,15 @@ export function decodePath(bytes: Buffer): string {
   return bytes.toString('latin1').split('/').map(escape).join('/');
 }
 
+/** The records between NUL bytes. Decoding them all at once is many times faster than one by one. */
+export function decodeRecords(bytes: Buffer): string[] {
+  if (isUtf8(bytes)) return bytes.toString().split('\0');
+  return bytes
+    .toString('latin1')
+    .split('\0')
+    .map((record) => decodePath(Buffer.from(record, 'latin1')));
+}
+
 export function encodePath(path: string): Buffer {
   if (!ESCAPED.test(path)) return Buffer.from(path);
   const pieces = path.split(ESCAPED);

@@ -88,6 +88,7 @@ const isFullyApplied = ({ applied, conflicts, leftInSandbox }: ReturnResult): bo
   applied && conflicts.length === 0 && leftInSandbox.length === 0;
 
 export async function bringWorkBack(context: Context, id: string | undefined, flags: ReturnFlags): Promise<void> {
+  (await import('../../engine')).useGuardConnections(context.engine);
   const result = await bringOneBack(context, { id, cwd: context.cwd }, flags);
   context.output(result);
   if (flags.dryRun) return;

@@ -22,16 +22,17 @@ async function sendRemainingHistory(context: Context, id: string, signal: AbortS
 
 /** Moves a session into a sandbox, or with `isNew` starts one there. */
 export async function startInSandbox(context: Context, flags: HandoffFlags, isNew: boolean): Promise<void> {
-  const { previewHandoff, runHandoff, withObstacles } = await import('../../engine');
+  const { previewHandoff, runHandoff, useGuardConnections, withObstacles } = await import('../../engine');
   const { handoffRequestOf } = await import('../handoff-request');
   const { showPreview } = await import('../show/preview');
   const { requireYesToRules } = await import('../confirm-rules');
-  const request = { ...handoffRequestOf(context, flags), isNew };
+  const request = { ...handoffRequestOf(context, flags), isNew, isAgreed: flags.yes && !flags.dryRun };
   if (flags.dryRun) {
     const preview = withObstacles(await previewHandoff(context.engine, request));
     return context.output(preview, () => showPreview(preview, print, true));
   }
 
+  useGuardConnections(context.engine);
   const cancel = new CancelOnInterrupt();
   const view = await runHandoff(context.engine, request, {
     watcher: {

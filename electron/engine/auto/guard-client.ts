@@ -37,7 +37,7 @@ export const guardSocketPath = (home: string): string =>
 export const guardConnectionLost = (): LidhopError =>
   new LidhopError('no_guard', 'The Lidhop that runs in the background does not answer.');
 
-async function connectToGuard(home: string): Promise<Socket | undefined> {
+export async function connectToGuard(home: string): Promise<Socket | undefined> {
   try {
     return await connectToSocket(guardSocketPath(home));
   } catch (error) {

@@ -10,7 +10,7 @@ import { type ArchiveFile, archiveOfFiles } from '../../system/archive';
 import { collect, NEWLINE, split } from '../../system/byte-reader';
 import type { Bytes } from '../../system/run';
 import type { Engine } from '../engine';
-import type { ProgressReporter } from '../handoff/standby';
+import type { ProgressReporter } from '../handoff/send-pack';
 import type { Devcontainer } from './plan';
 
 interface BuildOrder {

@@ -16,12 +16,16 @@ import { platformOfKeys } from '../../store/keys';
 import { listNotifyTargets } from '../../store/notify-targets';
 import { storeOf } from '../../store/repos';
 import { readUsedVariables, saveUsedVariables } from '../../store/used-variables';
+import { finishesWithin, noop } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import { type Devcontainer, planDevcontainer } from '../devcontainer/plan';
 import type { Engine } from '../engine';
 import { extraFoldersOf } from '../extra-folders/choose';
 import { repairingStore } from '../store-upkeep';
+import { searchForEnvFiles } from './committed-env';
 import { compareSetups } from './comparison';
 import { captureContents, type HandoffContents, repoPlace, sideFilesOf } from './contents';
+import { isWorthCaching } from './history';
 import { cloudWarnings, describeFallbackHost } from './host-fit';
 import { describeApprovals, sessionWarnings, takeInventory } from './preview';
 import { predictPrograms } from './programs';
@@ -48,6 +52,8 @@ export interface PreviewedCapture {
   shown: SetupAgreement;
   historyBytes: number;
   devcontainer?: Devcontainer;
+  /** What a preview that nobody is asked about did not wait for. */
+  laterWarnings: Promise<string[] | undefined>;
 }
 
 const LARGE_REPO_FILES = 2000;
@@ -81,9 +87,9 @@ export async function captureAndPreview(
   const { info, settings, terms, setup, scope, request } = subject;
   const { mainRepo } = scope;
   const repo = await repoPlace(info);
-  const [selection, store, moving, later, usedBefore] = await Promise.all([
-    selectFiles(repo.root, terms, settings.untrackedFileBytes, engine.home),
-    storeOf(engine.home, repo),
+  const store = await storeOf(engine.home, repo);
+  const [{ selection, repos }, moving, later, usedBefore] = await Promise.all([
+    selectFiles(repo.root, store, terms, settings, engine.home),
     withSetups(engine, group.moving, scope),
     request.isForAnySession ? sessionsToCome(engine, group.moving, scope) : [],
     readUsedVariables(engine.home, repo.root, engine.clock.now()),
@@ -94,13 +100,17 @@ export async function captureAndPreview(
   const contents: HandoffContents = { repo, store, sessions: moving, selection, settings, mainRepo, setupFilter };
   const sideFiles = await sideFilesOf(contents);
 
+  const envSearch = searchForEnvFiles(engine.home, repo.root, repos);
+  envSearch.catch(noop);
+  // A second attempt reads the repos again.
+  const readings = [repos];
   const describing = describeWithQuestions(engine, moving, request);
   const [capture, sessions, programs, used] = await Promise.all([
     // The guard may tidy the store while the user reads the preview.
     repairingStore(engine.home, repo, () =>
       whilePinned(
         store,
-        () => captureContents(contents, sideFiles),
+        () => captureContents(contents, sideFiles, { repos: readings.pop() }),
         ({ checkpoint }) => checkpoint.id,
       ),
     ),
@@ -111,6 +121,9 @@ export async function captureAndPreview(
   if (!usedBefore && capture.checkpoint.work.size > LARGE_REPO_FILES)
     await saveUsedVariables(engine.home, repo.root, used, engine.clock.now());
   const { suspects, sideSuspects, historyBytes, ...inventory } = await takeInventory(contents, capture, sideFiles);
+  const mustSeeAll = !request.isAgreed || !isWorthCaching(historyBytes);
+  const isSearched = mustSeeAll || (await finishesWithin(envSearch, 0));
+  const committedEnv = isSearched ? await envSearch : [];
   const everySession = [...sessions, ...later];
   const comparison = await compareSetups(engine, mainRepo, host, everySession, programs);
   const missingVariables = await missingVariablesOf({
@@ -158,6 +171,7 @@ export async function captureAndPreview(
       ...(next ? [`If ${host?.name ?? ''} is unreachable or full, it goes to ${next}.`] : []),
       ...notes,
       ...subject.warnings,
+      ...committedEnv,
       ...inventory.warnings,
     ],
     repo: repo.root,
@@ -186,5 +200,17 @@ export async function captureAndPreview(
     push: null,
     notifies: isSilent ? [] : targets,
   };
-  return { contents, capture, sessions, variables, preview, suspects, shown, historyBytes, devcontainer };
+  const laterWarnings = isSearched ? Promise.resolve([]) : envSearch.catch(logIgnored('search the history'));
+  return {
+    contents,
+    capture,
+    sessions,
+    variables,
+    preview,
+    suspects,
+    shown,
+    historyBytes,
+    devcontainer,
+    laterWarnings,
+  };
 }

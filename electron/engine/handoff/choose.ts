@@ -1,30 +1,25 @@
 import { LidhopError } from '../../../shared/model/errors';
-import type { Host } from '../../../shared/model/host';
-import type { ShallowBoundary } from '../../../shared/model/manifest';
+import { type Host, hostFacts } from '../../../shared/model/host';
 import type { SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { Spec } from '../../../shared/model/spec';
 import { isFullyReturned } from '../../../shared/model/warden-state';
 import { isAway } from '../../../shared/rules/sandbox-record';
-import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
 import { lidhopRefNames } from '../../checkpoint/return-refs';
-import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { readHistory } from '../../store/history';
 import { forgetPulled } from '../../store/pulled';
 import { allRecords, forgetRecord, recordEvent } from '../../store/records';
 import { setSentFolders } from '../../store/sent-folders';
-import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { alreadyHandedOff, recordsOf, settle } from '../ownership/settle';
-import { isShallow, shallowBoundaryFor } from './history';
+import { isShallow, isWorthCaching, shallowBoundaryFor } from './history';
 import type { HandoffPlan } from './plan';
 import { newSandboxId } from './sandbox-names';
+import { type FirstCheckpoint, heldBy } from './standby';
 
-interface SandboxChoice {
+interface SandboxChoice extends Omit<FirstCheckpoint, 'store' | 'checkpoint'> {
   id: string;
-  /** The checkpoints that a reused sandbox has already. Undefined for a sandbox that has to be created. */
-  holds?: Checkpoint[];
-  /** The shallow boundary of the first checkpoint that is sent. */
-  cut: ShallowBoundary;
+  /** It has to be created. */
+  isNew: boolean;
 }
 
 export async function canReuse(engine: Engine, host: Host, id: string, spec: HandoffPlan['spec']): Promise<boolean> {
@@ -38,6 +33,7 @@ export async function canReuse(engine: Engine, host: Host, id: string, spec: Han
 async function chooseSandbox(
   engine: Engine,
   { contents, capture, host, historyBytes, spec: next }: HandoffPlan,
+  mayAdopt: boolean,
 ): Promise<SandboxChoice> {
   const [{ sandboxes, unreadable }, refs] = await Promise.all([
     engine.hosts.to(host)('list', {}),
@@ -47,8 +43,11 @@ async function chooseSandbox(
   for (const { id, phase, base, result } of await recordsOf(engine, contents.repo.root)) {
     const state = sandboxes.find(({ spec }) => spec.id === id);
     if (!state || state.spec.isolation !== host.isolation) continue;
+    const adopts = mayAdopt && phase === 'standby' && state.state === 'standby';
     const isFree =
-      phase === 'standby' ? state.state === 'stopped' : phase === 'home' && isFullyReturned(state, result?.checkpoint);
+      phase === 'standby'
+        ? adopts || state.state === 'stopped'
+        : phase === 'home' && isFullyReturned(state, result?.checkpoint);
     if (!isFree || state.isOutdated) continue;
     if (!(await canReuse(engine, host, id, next))) {
       // The sandbox holds no work, and a cloud account may store only so many.
@@ -56,12 +55,9 @@ async function chooseSandbox(
       await forgetRecord(engine.home, id);
       continue;
     }
-    const held = phase === 'standby' || base === state.base ? state.base : null;
-    const earlier = held
-      ? await readCheckpoint(capture.store, held).catch(logIgnored(`read the checkpoint that ${id} holds`))
-      : undefined;
-    const cut = shallowBoundaryFor(capture.checkpoint, historyBytes, earlier !== undefined && !isShallow(state.cut));
-    return { id, cut, holds: earlier ? [withShallowBoundary(earlier, state.cut)] : [] };
+    const held = phase === 'standby' || base === state.base ? await heldBy(capture.store, state) : undefined;
+    const cut = shallowBoundaryFor(capture.checkpoint, historyBytes, held !== undefined && !isShallow(held.cut));
+    return { id, isNew: false, cut, held, adopts, isWorthCaching: isWorthCaching(historyBytes) };
   }
   const known = [
     ...(await allRecords(engine.home)).map(({ id }) => id),
@@ -69,18 +65,19 @@ async function chooseSandbox(
     ...unreadable,
     ...branches,
   ];
-  return { id: newSandboxId(new Set(known)), cut: shallowBoundaryFor(capture.checkpoint, historyBytes, false) };
+  const cut = shallowBoundaryFor(capture.checkpoint, historyBytes, false);
+  return { id: newSandboxId(new Set(known)), isNew: true, cut, isWorthCaching: isWorthCaching(historyBytes) };
 }
 
 /**
- * Fails if the repo is handed off or half returned, and dismisses its standby if it has one. The caller holds the
- * repo's lock.
+ * Fails if the repo is handed off or half returned, and dismisses its standby if it has one. One on the host
+ * `keptOn` is only disarmed. The caller holds the repo's lock.
  */
-async function requireFreeRepo(engine: Engine, root: string): Promise<void> {
+async function requireFreeRepo(engine: Engine, root: string, keptOn?: string): Promise<void> {
   for (const record of (await recordsOf(engine, root)).filter(
     (candidate) => isAway(candidate) || candidate.phase === 'standby',
   ))
-    if (await settle(engine, record)) throw alreadyHandedOff(record);
+    if (await settle(engine, record, { staysUp: record.host === keptOn })) throw alreadyHandedOff(record);
   const last = (await readHistory(engine.home, root)).at(-1);
   if (!last || last.isFinished) return;
   const hint =
@@ -97,11 +94,14 @@ export async function recordSandbox(
   start: { phase: 'standby' | 'preparing'; consentAt?: number },
 ): Promise<Omit<SandboxChoice, 'id'> & { record: SandboxRecord; spec: Spec }> {
   const { contents, host, terms } = plan;
-  await requireFreeRepo(engine, contents.repo.root);
-  const { id, holds, cut } = await chooseSandbox(engine, plan);
+  const { root } = contents.repo;
+  const mayAdopt = start.phase === 'preparing' && hostFacts(host).hasStandingMachine;
+  await requireFreeRepo(engine, root, mayAdopt ? host.name : undefined);
+  const { id, ...choice } = await chooseSandbox(engine, plan, mayAdopt);
+  if (mayAdopt && !choice.adopts) await requireFreeRepo(engine, root);
   await forgetPulled(engine.home, id);
   await setSentFolders(engine.home, id, plan.spec.extraFolders);
   const sandbox = { id, host: host.name, repo: contents.repo, variables: terms.env, ...start };
   const record = await recordEvent(engine.home, id, { type: 'chosen', sandbox });
-  return { record, spec: { ...plan.spec, id }, holds, cut };
+  return { record, spec: { ...plan.spec, id }, ...choice };
 }

@@ -10,7 +10,6 @@ import { folderOfOtherSession, parseOtherSessionName } from '../../agents/other-
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { LAPTOP_PREFIX } from '../../agents/side-folders';
 import { type Capture, capture, type CaptureOptions, checkBytes } from '../../checkpoint/capture';
-import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { isPlainFolder } from '../../checkpoint/git/plain-folders';
 import type { RepoInfo } from '../../checkpoint/git/queries';
 import { gitPath } from '../../checkpoint/read-repo';
@@ -127,5 +126,5 @@ export function captureOptionsOf(
 export const captureContents = (
   contents: HandoffContents,
   sideFiles: SideFile[],
-  earlier?: Checkpoint,
-): Promise<Capture> => capture({ ...captureOptionsOf(contents, sideFiles), earlier });
+  known: Pick<CaptureOptions, 'earlier' | 'owned' | 'repos'> = {},
+): Promise<Capture> => capture({ ...captureOptionsOf(contents, sideFiles), ...known });

@@ -30,8 +30,9 @@ import { endLocalAgents } from './end-agents';
 import { describeFindings, noteFindings } from './findings';
 import type { HandoffPlan } from './plan';
 import { agreementOf } from './read-setups';
+import { type ProgressReporter, sendPack } from './send-pack';
 import { agentsOf } from './session-group';
-import { fillStandby, type ProgressReporter, rehearseIn, sendPack } from './standby';
+import { fillStandby, rehearseIn } from './standby';
 
 /** Sends "go", with whatever the local agents did while the standby was being filled. They have been ended by now. */
 async function go(
@@ -42,8 +43,11 @@ async function go(
   reporter: ProgressReporter,
 ): Promise<void> {
   const { contents, capture: first } = plan;
-  const { checkpoint, store } = await captureContents(contents, await sideFilesOf(contents), first.checkpoint);
-  await ownCheckpoint(store, checkpoint);
+  const { checkpoint, store } = await captureContents(contents, await sideFilesOf(contents), {
+    earlier: first.checkpoint,
+    owned: first.checkpoint,
+  });
+  if (checkpoint.id !== first.checkpoint.id) await ownCheckpoint(store, checkpoint, standby.cut, first.checkpoint);
   const going = await recordEvent(engine.home, record, { type: 'sending go', base: checkpoint.id });
 
   await markMoved(
@@ -146,36 +150,34 @@ async function grantToAgents({ home }: Engine, { contents, host, terms, shown }:
 export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffReporter): Promise<SandboxView> {
   const { contents, capture, host, keys, variables } = plan;
   return withRepoLock(engine.home, contents.repo.root, async () => {
-    const { record, spec, holds, cut } = await recordSandbox(engine, plan, { phase: 'preparing' });
+    const { record, spec, isNew, ...first } = await recordSandbox(engine, plan, { phase: 'preparing' });
     const { id } = spec;
     const call = engine.hosts.to(host);
 
     let wasEnded = false;
     let surprises: string[] = [];
-    let copyingHistory: Promise<void> | undefined;
+    let copying: Promise<void> | undefined;
     try {
       markStepReached('handoff', 'recorded');
       for (const warning of await buildDevcontainer(engine, plan, reporter))
         (reporter.warn ?? reporter.progress)(warning);
-      reporter.progress(`${holds ? 'Reusing' : 'Creating'} the sandbox ${id} on ${host.name}`);
-      // Copying the history takes a while, and only "go" has to wait for it.
-      copyingHistory = repairingStore(engine.home, contents.repo, () =>
-        ownCheckpoint(capture.store, capture.checkpoint),
+      reporter.progress(`${isNew ? 'Creating' : 'Reusing'} the sandbox ${id} on ${host.name}`);
+      // The store's own copy takes a while, and only "go" has to wait for it.
+      copying = repairingStore(engine.home, contents.repo, () =>
+        ownCheckpoint(capture.store, capture.checkpoint, first.cut),
       );
-      copyingHistory.catch(noop);
-      if (!holds) await call('create', { spec });
+      copying.catch(noop);
+      if (isNew) await call('create', { spec });
       markStepReached('handoff', 'created');
       const { state: standby } = await fillStandby(
         engine,
-        { call, spec, ...keys, model: plan.model, variables, meter: NEW_METER, cut },
-        capture.store,
-        capture.checkpoint,
-        holds ?? [],
+        { call, spec, ...keys, model: plan.model, variables, meter: NEW_METER },
+        { ...first, store: capture.store, checkpoint: capture.checkpoint },
         reporter,
       );
-      await copyingHistory;
+      await copying;
       markStepReached('handoff', 'filled');
-      surprises = await settleFindings(engine, plan, standby, reporter);
+      surprises = [...((await plan.laterWarnings) ?? []), ...(await settleFindings(engine, plan, standby, reporter))];
       reporter.signal?.throwIfAborted();
       await (reporter.beforeEnding ? reporter.beforeEnding(id, surprises) : grantToAgents(engine, plan));
       const live = plan.preview.sessions.filter(({ activity }) => activity !== null);
@@ -185,7 +187,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
       markStepReached('handoff', 'local agent ended');
       await go(engine, final, record, standby, reporter);
     } catch (error) {
-      await copyingHistory?.catch(noop);
+      await copying?.catch(noop);
       await afterFailure(engine, plan, id, error, wasEnded);
     }
     const cached = await readCachedState(engine.home, id);

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { errorFrom, type ErrorReport, reportOf } from '../../../shared/model/errors';
-import type { Host } from '../../../shared/model/host';
+import { type Host, hostFacts } from '../../../shared/model/host';
 import { isOnPlan } from '../../../shared/model/payment';
 import type { SetupAgreement } from '../../../shared/model/setup-agreement';
 import type { Spec } from '../../../shared/model/spec';
@@ -12,7 +12,9 @@ import type { HandoffPreview } from '../../../shared/view/handoff-views';
 import type { Capture } from '../../checkpoint/capture';
 import { thisComputer } from '../../store/computer';
 import { keysOfSessions, type SessionKeys } from '../../store/keys';
+import { allRecords } from '../../store/records';
 import { noop } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Devcontainer } from '../devcontainer/plan';
 import type { Engine } from '../engine';
 import { requireNoHandoff } from '../ownership/settle';
@@ -20,7 +22,7 @@ import { planPush } from '../pushing/plan-push';
 import { refreshHost } from '../sandboxes/list';
 import { likelyModel } from '../setup/key-proof';
 import { AgentKeys, HostCheck } from './agent-checks';
-import { captureAndPreview } from './capture-preview';
+import { captureAndPreview, type PreviewedCapture } from './capture-preview';
 import type { HandoffContents } from './contents';
 import { callsForFallback, hostsToTry, withFallback } from './fallback';
 import { hostTerms } from './host-fit';
@@ -49,6 +51,7 @@ export interface HandoffPlan {
   shown: SetupAgreement;
   prompt: string | undefined;
   historyBytes: number;
+  laterWarnings: PreviewedCapture['laterWarnings'];
   terms: Terms;
   preview: HandoffPreview;
 }
@@ -114,6 +117,18 @@ function whatRepoLacks({ checkpoint }: Capture, { staysBehind, missingVariables 
   ];
 }
 
+/** Has the host start the warden of the sandbox that will probably be reused, while the repo is being read here. */
+async function wakeReturnedSandbox(engine: Engine, host: Host, root: string): Promise<void> {
+  try {
+    const returned = (await allRecords(engine.home)).find(
+      (record) => record.repo?.root === root && record.host === host.name && record.phase === 'home',
+    );
+    if (returned && hostFacts(host).hasStandingMachine) await engine.hosts.to(host)('status', { id: returned.id });
+  } catch (error) {
+    logIgnored('start a returned sandbox early')(error);
+  }
+}
+
 /** Plans the handoff for the first host that has not been passed over. */
 export async function planHandoff(engine: Engine, request: HandoffRequest): Promise<HandoffPlan> {
   await hostsToTry(engine.home, request).then(([first]) => engine.hosts.warmUp(first), noop);
@@ -128,7 +143,8 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
   // The host may know of a handoff whose record was lost here.
   const listing = refreshHost(engine, host);
   listing.catch(noop);
-  const { contents, capture, sessions, variables, preview, shown, historyBytes, devcontainer } =
+  if (request.isAgreed) void wakeReturnedSandbox(engine, host, info.root);
+  const { contents, capture, sessions, variables, preview, shown, historyBytes, devcontainer, laterWarnings } =
     await captureAndPreview(engine, subject, group, hosts, await keys.ofPlatform());
   await hostCheck.finish(preview, sessions);
   const push = await planPush(engine, subject, host, preview);
@@ -176,6 +192,7 @@ export async function planHandoff(engine: Engine, request: HandoffRequest): Prom
     prompt: request.prompt,
     preview,
     historyBytes,
+    laterWarnings,
     terms: { ...terms, ...push.terms },
   };
 }

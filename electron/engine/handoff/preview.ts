@@ -15,7 +15,7 @@ import { MCP_NAME, SESSION_PREFIX } from '../../agents/definition';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
 import { type Capture, checkBytes } from '../../checkpoint/capture';
 import { encodePath } from '../../checkpoint/git/path-bytes';
-import { committedEnvFiles, historyBytes, uncommittedChanges } from '../../checkpoint/survey';
+import { historyBytes, uncommittedChanges } from '../../checkpoint/survey';
 
 import { providerFor } from '../../models/registry';
 import { mapLimited } from '../../system/async';
@@ -91,14 +91,12 @@ async function secretWarnings(
   };
 }
 
-async function repoWarnings({ repos }: Capture): Promise<string[]> {
-  const committed = (await Promise.all(repos.map(committedEnvFiles))).flat();
+function repoWarnings({ repos }: Capture): string[] {
   const inner = repos[0] && hasNoHistory(repos[0].state) ? repos.slice(1).map(({ state }) => state.path) : [];
   return [
     ...(inner.length > 0
       ? [`These git repos in the folder move too, with their history: ${listSome(inner, 20)}.`]
       : []),
-    ...(committed.length > 0 ? [`${listSome(committed)}: committed, and so in the history, which moves.`] : []),
     ...repos.flatMap(({ state: { path, operation, partial, filtered } }) => [
       ...Array.from(
         new Set(filtered.map(({ filter }) => filter)),
@@ -125,10 +123,9 @@ export async function takeInventory(
 ): Promise<Inventory> {
   const { limits } = contents.settings;
   const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + size, 0);
-  const [moves, histories, aboutRepo] = await Promise.all([
+  const [moves, histories] = await Promise.all([
     uncommittedChanges(capture),
     Promise.all(capture.repos.map((repo) => historyBytes(repo, limits.bytes))),
-    repoWarnings(capture),
   ]);
   const history = sum(histories);
   const repoBytes = history + sum(moves.map(({ path }) => capture.sizes.get(path) ?? 0));
@@ -146,7 +143,7 @@ export async function takeInventory(
       .filter(isSessionFile)
       .map((name) => (name.startsWith(SESSION_PREFIX) ? name.slice(SESSION_PREFIX.length) : name)),
     userFiles: userFilesIn(contents, sideFiles),
-    warnings: [...aboutRepo, ...extra.extraFolders.map(describeExtraFolder), ...secrets.warnings],
+    warnings: [...repoWarnings(capture), ...extra.extraFolders.map(describeExtraFolder), ...secrets.warnings],
     suspects: secrets.suspects,
     sideSuspects: secrets.sideSuspects,
     historyBytes: history,

@@ -24,13 +24,14 @@ import type { Engine } from '../engine';
 import { execIn } from '../sandboxes/access';
 import { findSession } from '../sessions';
 import { noteFindings } from './findings';
-import { shallowBoundaryFor } from './history';
+import { isWorthCaching, shallowBoundaryFor } from './history';
 import { defaultAuth, payableAgents } from './payment';
 import type { HandoffPlan, HandoffRequest } from './plan';
 import { asFound } from './programs';
 import { setupsOf } from './read-setups';
 import { newSandboxId } from './sandbox-names';
-import { fillStandby, type ProgressReporter } from './standby';
+import type { ProgressReporter } from './send-pack';
+import { fillStandby } from './standby';
 
 export interface RehearsalReport {
   ok: boolean;
@@ -131,8 +132,9 @@ export async function rehearseHandoff(
   reporter.progress(`Creating the sandbox ${id} on ${host.name}`);
   await call('create', { spec });
   try {
-    const standby = { call, spec, ...keys, model, variables, meter: NEW_METER, cut };
-    const { state, proof } = await fillStandby(engine, standby, capture.store, capture.checkpoint, [], reporter);
+    const standby = { call, spec, ...keys, model, variables, meter: NEW_METER };
+    const first = { ...capture, cut, isWorthCaching: isWorthCaching(plan.historyBytes) };
+    const { state, proof } = await fillStandby(engine, standby, first, reporter);
     const found = await noteFindings(engine, plan, state);
     const gaps = distinctItems([...setupsOf(plan.contents.sessions).flatMap((setup) => setup.gaps), ...found]);
     const compared = {

@@ -3,17 +3,18 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { LidhopError } from '../../../shared/model/errors';
 import { isGitFolderName, isSafePath, isWithin, joinPath } from '../../../shared/model/repo-path';
 import type { SideFile } from '../../../shared/model/side-file';
+import type { Limits } from '../../../shared/model/spec';
 import type { Terms } from '../../../shared/model/terms';
 import { isEnvFile } from '../../../shared/rules/file-kinds';
 import { HOME_PREFIX } from '../../agents/definition';
 import { AGENT_DEFINITIONS, LOGIN_FILES } from '../../agents/registry';
 import { sideFilesAt } from '../../agents/side-folders';
 import { type CaptureOptions, checkFileCount } from '../../checkpoint/capture';
-import { findRepo } from '../../checkpoint/git/queries';
+import type { RepoReading } from '../../checkpoint/read-repo';
 import { readRepos } from '../../checkpoint/read-repos';
+import type { Store } from '../../checkpoint/store';
 import { ignoredPaths } from '../../checkpoint/survey';
-import { storeName, storeOf } from '../../store/repos';
-import { readSettings } from '../../store/settings';
+import type { Settings } from '../../store/settings';
 import { expandHome, listFolder, lstatIfExists, realPathOrSame, relativeInside } from '../../system/files';
 import { requireNoInnerFolderInUse } from './inner-folders';
 
@@ -69,21 +70,20 @@ async function refuseLogins(paths: readonly string[], lidhopHome: string): Promi
 }
 
 /** A folder with too many files is refused here, before it is searched a second time. */
-async function listIgnored(root: string, lidhopHome: string): Promise<string[]> {
-  const [{ format }, { limits }] = await Promise.all([findRepo(root), readSettings(lidhopHome)]);
-  const store = await storeOf(lidhopHome, { store: storeName(root, format), format });
+async function readReposToMove(root: string, store: Store, limits: Limits): Promise<RepoReading[]> {
   const repos = await readRepos(root, { store, mostFiles: limits.files });
   for (const { untracked } of repos) checkFileCount(untracked.length, limits);
-  return (await Promise.all(repos.map(ignoredPaths))).flat();
+  return repos;
 }
 
-/** `terms.include` holds paths from the repo's root, absolute ones, and ones from `~`. */
+/** `terms.include` holds paths from the repo's root, absolute ones, and ones from `~`. The repos are as they were read for this. */
 export async function selectFiles(
   root: string,
+  store: Store,
   terms: Terms,
-  untrackedFileBytes: number,
+  { limits, untrackedFileBytes }: Settings,
   lidhopHome: string,
-): Promise<FileSelection> {
+): Promise<{ selection: FileSelection; repos: RepoReading[] }> {
   await requireNoInnerFolderInUse(lidhopHome, root);
   const named: string[] = [];
   const homeFiles: SideFile[] = [];
@@ -97,10 +97,11 @@ export async function selectFiles(
     else throw new LidhopError('usage', `${given} is one of git’s own files.`, 'Leave it out of --include.');
   }
 
-  const ignored = await listIgnored(root, lidhopHome);
+  const repos = await readReposToMove(root, store, limits);
+  const ignored = (await Promise.all(repos.map(ignoredPaths))).flat();
   const namedFiles = (await Promise.all(named.map((path) => filesUnder(root, path)))).flat();
   const envFiles = terms.includeEnv ? ignored.filter((path) => !path.endsWith('/') && isEnvFile(path)) : [];
-  return {
+  const selection: FileSelection = {
     alsoTake: [...namedFiles, ...envFiles],
     homeFiles,
     ignored,
@@ -110,4 +111,5 @@ export async function selectFiles(
       return !tracked && size > untrackedFileBytes && !named.some((folder) => isWithin(folder, path)) ? 'large' : null;
     },
   };
+  return { selection, repos };
 }

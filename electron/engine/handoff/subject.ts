@@ -27,6 +27,8 @@ export interface HandoffRequest extends HostChoice, TermsRequest, GroupRequest {
   agreement?: SetupScope['agreement'];
   /** The user is to agree to later handoffs of any session in the repo, so the preview has the set-up of them all. */
   isForAnySession?: boolean;
+  /** The user has said yes beforehand, so nothing is decided by the preview. */
+  isAgreed?: boolean;
 }
 
 /** What a request is about. */

@@ -33,11 +33,15 @@ async function rollBack(engine: Engine, record: SandboxRecord): Promise<void> {
 }
 
 /** Stops the guard's standby, which is then free for reuse, or finds that it took over. */
-async function dismissStandby(engine: Engine, record: SandboxRecord): Promise<SandboxRecord | undefined> {
+async function dismissStandby(
+  engine: Engine,
+  record: SandboxRecord,
+  staysUp?: boolean,
+): Promise<SandboxRecord | undefined> {
   const { id } = record;
   let state: WardenState;
   try {
-    state = await engine.hosts.to(await findHost(engine.home, record.host))('dismiss', { id });
+    state = await engine.hosts.to(await findHost(engine.home, record.host))('dismiss', { id, staysUp });
   } catch (error) {
     if (hasCode(error, 'sandbox_lost')) {
       await forgetRecord(engine.home, id);
@@ -60,10 +64,14 @@ async function dismissStandby(engine: Engine, record: SandboxRecord): Promise<Sa
 
 /**
  * Finds out how a handoff that was cut short ended, and makes that final. Undefined means that it never took place.
- * The caller holds the repo's lock.
+ * The caller holds the repo's lock. A standby that `staysUp` is only disarmed.
  */
-export async function settle(engine: Engine, record: SandboxRecord): Promise<SandboxRecord | undefined> {
-  if (record.phase === 'standby') return dismissStandby(engine, record);
+export async function settle(
+  engine: Engine,
+  record: SandboxRecord,
+  { staysUp }: { staysUp?: boolean } = {},
+): Promise<SandboxRecord | undefined> {
+  if (record.phase === 'standby') return dismissStandby(engine, record, staysUp);
   if (!isUnsettled(record)) return record;
   if (record.phase === 'going') {
     let state: WardenState | undefined;

@@ -1,10 +1,9 @@
 import type { ShallowBoundary } from '../../../shared/model/manifest';
 import type { RepoPlace, SandboxRecord } from '../../../shared/model/sandbox-record';
 import type { WardenState } from '../../../shared/model/warden-state';
-import { readCheckpoint } from '../../checkpoint/checkpoint';
+import { readSummary } from '../../checkpoint/checkpoint';
 import { ownCheckpoint } from '../../checkpoint/pack';
-import { readRepos } from '../../checkpoint/read-repos';
-import { borrowing } from '../../checkpoint/store';
+import { borrowingFromRepo } from '../../checkpoint/read-repos';
 import { cacheState } from '../../store/cached-state';
 import { dropClaim, isKept, markMoved } from '../../store/fence';
 import { findHost } from '../../store/hosts';
@@ -30,11 +29,8 @@ async function ownBase(
 ): Promise<void> {
   const store = await storeOf(engine.home, repo);
   try {
-    const lent = borrowing(
-      store,
-      (await readRepos(repo.root, { store })).map(({ objectFolder }) => objectFolder),
-    );
-    await ownCheckpoint(lent, await readCheckpoint(lent, base));
+    const lent = await borrowingFromRepo(store, repo.root);
+    await ownCheckpoint(lent, await readSummary(lent, base));
   } catch (error) {
     logIgnored(`copy the base of ${record.id} from the repo, so it is fetched`)(error);
     const host = await findHost(engine.home, record.host);

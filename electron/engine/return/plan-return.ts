@@ -4,7 +4,7 @@ import type { StepsTaken } from '../../../shared/rules/repeated-steps';
 import type { Strategy } from '../../../shared/rules/return-plan';
 import { isAway } from '../../../shared/rules/sandbox-record';
 import type { Capture } from '../../checkpoint/capture';
-import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { type Checkpoint, readCheckpoint, readCheckpointAfter } from '../../checkpoint/checkpoint';
 import { hasFilesOf } from '../../checkpoint/pack';
 import { readHistory } from '../../store/history';
 import type { HistoryEntry } from '../../store/history-format';
@@ -69,14 +69,12 @@ export async function workOutReturn(
     readHistory(home, root),
     handedOffSessions(engine, record, root, fetched.state),
   ]);
-  const [base, remote] = await Promise.all([
-    readCheckpoint(store, record.base ?? fetched.checkpoint),
-    readCheckpoint(store, fetched.checkpoint, settings.limits.files),
-  ]);
+  const base = await readCheckpoint(store, record.base ?? fetched.checkpoint);
+  const remote = await readCheckpointAfter(store, fetched.checkpoint, base, settings.limits.files);
   // An earlier return's checkpoint is no longer on the host. If it is damaged here, the base is used in its place.
   const read = async (id: string | undefined): Promise<Checkpoint | undefined> => {
     if (id === remote.id) return remote;
-    return id && (await hasFilesOf(store, id)) ? readCheckpoint(store, id) : undefined;
+    return id && (await hasFilesOf(store, id)) ? readCheckpointAfter(store, id, remote) : undefined;
   };
   // An earlier release's entry doesn't say which handoff it was of.
   const earlier = returnsInEffect(history).filter(

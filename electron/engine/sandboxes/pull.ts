@@ -5,10 +5,9 @@ import type { RepoPlace } from '../../../shared/model/sandbox-record';
 import type { Limits } from '../../../shared/model/spec';
 import { latestCheckpoint, type WardenState } from '../../../shared/model/warden-state';
 import { DAY } from '../../../shared/text/quantities';
-import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { type Checkpoint, readCheckpoint, readCheckpointAfter } from '../../checkpoint/checkpoint';
 import { type IncomingPack, ownCheckpoint, receiveCheckpoint } from '../../checkpoint/pack';
 import { readRepos } from '../../checkpoint/read-repos';
-import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import { borrowing, removePacks, type Store } from '../../checkpoint/store';
 import { forgetOwned, repairStore } from '../../checkpoint/store-repair';
 import { compactChain, tidyStore } from '../../checkpoint/store-size';
@@ -64,7 +63,7 @@ export async function fetchBase(
   const checkpoint = await receive(lent, { id: base, since: [], limits, boundary: cut }, (options) =>
     call('exportCheckpoint', { id: record.id, checkpoint: base, have }, options),
   );
-  await ownCheckpoint(lent, withShallowBoundary(checkpoint, cut));
+  await ownCheckpoint(lent, checkpoint, cut);
   return checkpoint;
 }
 
@@ -81,12 +80,16 @@ async function pullChain(
   if (!state.base || !latest) return;
   const store = await storeOf(engine.home, repo);
   const { limits } = await readSettings(engine.home);
-  const read = (oid: string | undefined): Promise<Checkpoint | undefined> | undefined =>
-    trustStore && oid ? readCheckpoint(store, oid).catch(logIgnored(`read a stored checkpoint of ${id}`)) : undefined;
+  const read = (oid: string | undefined, near?: Checkpoint): Promise<Checkpoint | undefined> | undefined =>
+    trustStore && oid
+      ? (near ? readCheckpointAfter(store, oid, near) : readCheckpoint(store, oid)).catch(
+          logIgnored(`read a stored checkpoint of ${id}`),
+        )
+      : undefined;
 
   const base =
     (await read(state.base)) ?? (await fetchBase(sandbox, repo, store, { base: state.base, cut: state.cut }, limits));
-  let last = state.checkpoints.includes(pulled?.checkpoint ?? '') ? await read(pulled?.checkpoint) : undefined;
+  let last = state.checkpoints.includes(pulled?.checkpoint ?? '') ? await read(pulled?.checkpoint, base) : undefined;
   // Once the chain has started again from the base, the packs of the old one hold nothing that is needed.
   const earlierPacks = pulled?.base === state.base && !sandbox.record.result ? (pulled.packs ?? []) : [];
   const packs = last ? earlierPacks : [];

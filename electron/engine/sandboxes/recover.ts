@@ -17,7 +17,8 @@ import { storeOf, withRepoLock } from '../../store/repos';
 import { logIgnored } from '../../system/debug-log';
 import type { Engine } from '../engine';
 import { hostTerms, preflight, requireEnforceable } from '../handoff/host-fit';
-import { fillStandby, type ProgressReporter } from '../handoff/standby';
+import type { ProgressReporter } from '../handoff/send-pack';
+import { fillStandby } from '../handoff/standby';
 import { variablesToRecover } from '../handoff/variables';
 import { lastCheckpoint, lossWarning } from '../return/fetch';
 import { likelyModel } from '../setup/key-proof';
@@ -102,11 +103,8 @@ export async function recoverSandbox(
         model: likelyModel(spec.agent, old.rehearsal?.model),
         variables,
         meter: meterAfter(spent, old.meter.startedAt),
-        cut: {},
       },
-      store,
-      checkpoint,
-      [],
+      { store, checkpoint, cut: {} },
       reporter,
     );
     reporter.progress('Starting the agent');

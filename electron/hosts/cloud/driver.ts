@@ -29,6 +29,7 @@ const LINGER_MS = 15 * SECOND;
 type HostRoutes = {
   [M in keyof typeof HOST_CALLS]: (
     params: Parameters<Handlers<typeof HOST_CALLS>[M]>[0],
+    options: CallOptions,
   ) => ReturnType<Handlers<typeof HOST_CALLS>[M]>;
 };
 
@@ -60,8 +61,11 @@ class CloudDriver implements HostDriver, CloudAccount {
   // The casts stand for what the two tables of routes guarantee: each route has its method's own types.
   readonly call: HostCaller = async (method, params, options = {}) => {
     if (!Object.hasOwn(WARDEN_CALLS, method)) {
-      const hostRoute = this.hostRoutes[method as keyof HostRoutes] as (params: unknown) => unknown;
-      return ((await hostRoute(params)) ?? null) as never;
+      const hostRoute = this.hostRoutes[method as keyof HostRoutes] as (
+        params: unknown,
+        options: CallOptions,
+      ) => unknown;
+      return ((await hostRoute(params, options)) ?? null) as never;
     }
     const route = SANDBOX_ROUTES[method as 'status'];
     const vm = this.vm((params as { id: string }).id);
@@ -76,6 +80,8 @@ class CloudDriver implements HostDriver, CloudAccount {
   private readonly hostRoutes: HostRoutes = {
     check: () => checkAccount(this.host, this.provider),
     list: async () => ({ sandboxes: await listVms(this), unreadable: [] }),
+    cachedPacks: (params) => this.vm(params.id).withGate((call) => call('cachedPacks', params)),
+    cachePack: (params, options) => this.vm(params.id).withGate((call) => call('cachePack', params, options)),
     create: ({ spec }) => createVm(this.vm(spec.id), spec),
     remove: ({ id, onlyIfUnused }) => this.remove(id, onlyIfUnused),
     // Each VM is given what it needs as it is made, and the account holds nothing of Lidhop's but VMs.

@@ -15,6 +15,7 @@ import { dispatchTo } from '../../wire/calls';
 import { type Dispatch, relay } from '../../wire/peer';
 import { signedInAgents } from '../logins';
 import { notifyRevisions, readNotifySettings, saveNotifySettings } from '../notify-settings';
+import { cachePack, listCachedPacks, removeCachedPack } from '../pack-cache';
 import { debugLogFile, sandboxesFolder, type SandboxPaths, sandboxPaths } from '../paths';
 import { asOf, isWiped, readSavedState } from '../saved-state';
 import type { MachineHandlers } from './machine-calls';
@@ -99,6 +100,11 @@ export function gateDispatch(gate: GateEnvironment): Dispatch {
       const { targets = [], hostName = '' } = (await readNotifySettings(hostFolder, computerId)) ?? {};
       const chosen = targets.filter((target) => (name ?? target.name) === target.name);
       return Promise.all(chosen.map((target) => sendTest(target, hostName, { connect: gate.connectToNotifier })));
+    },
+    cachedPacks: ({ kind }) => listCachedPacks(hostFolder, kind),
+    async cachePack({ pack, offset, replaces }, { input, write }) {
+      if (replaces) await removeCachedPack(hostFolder, replaces);
+      await cachePack(hostFolder, pack, offset, input, () => write('\n'));
     },
     create: ({ spec }) => create(gate, spec),
     debugLog: ({ lines }) => lastLines(debugLogFile(hostFolder), lines),

@@ -7,6 +7,7 @@ import { removeFolder } from '../../system/remove-folder';
 import type { Handlers } from '../../wire/calls';
 import { checkToolFolders, programsInSandbox } from '../isolation/tools/tool-checks';
 import { requireLogin } from '../logins';
+import { removeUnusedPacks } from '../pack-cache';
 import { ownProgram, sandboxesFolder } from '../paths';
 import { startKeepingKeys, stopKeepingKeys } from './boot-entry';
 import { checkHost, freeCapacity, requireIsolationAndTools, requireWorkingAgent } from './checks';
@@ -53,7 +54,10 @@ export function machineHandlers(hostFolder: string): MachineHandlers {
       const isolationCheck = requireIsolationAndTools(isolation);
       const agentCheck = requireWorkingAgent(hostFolder, agent);
       const keyCheck = key.isLogin ? requireLogin(hostFolder, agent) : requireKeyKnown(agent, key);
-      const tidying = removeOldBundles(hostFolder, ownProgram()).catch(logIgnored('remove Lidhop’s old programs'));
+      const tidying = Promise.all([
+        removeOldBundles(hostFolder, ownProgram()).catch(logIgnored('remove Lidhop’s old programs')),
+        removeUnusedPacks(hostFolder, Date.now()).catch(logIgnored('remove unused packs from the cache')),
+      ]);
       const [capacity] = await Promise.all([
         freeCapacity(hostFolder),
         Promise.allSettled([isolationCheck, agentCheck, keyCheck, tidying]),

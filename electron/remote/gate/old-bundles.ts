@@ -5,10 +5,11 @@ import { mapLimited } from '../../system/async';
 import { listFolder, lstatIfExists, readText } from '../../system/files';
 import { listPids, readProcFile } from '../../system/processes';
 import { outputOf } from '../../system/run';
+import { codeCacheOf } from '../code-cache';
 import { bootScript, hostCommand } from '../paths';
 
-/** Matches an uploaded bundle, and the temporary file of an upload that was interrupted. */
-const BUNDLE = /^keeper-[0-9a-f]+\.cjs(?:\.\d+)?$/;
+/** Matches an uploaded bundle, its code cache, and the temporary file of an upload that was interrupted. */
+const BUNDLE = /^keeper-[0-9a-f]+\.cjs(?:\.\d+|\.v.+\.cache)?$/;
 /** A newer bundle stays: another computer may have just uploaded it, and be about to start it. */
 const FRESH_MS = 10 * MINUTE;
 
@@ -20,7 +21,8 @@ async function commandLines(): Promise<string[] | undefined> {
 /** Removes the other releases' copies of this program, except those that are running or that a script starts. */
 export async function removeOldBundles(hostFolder: string, ownBundle: string): Promise<void> {
   const folder = dirname(ownBundle);
-  const others = (await listFolder(folder)).filter((name) => BUNDLE.test(name) && name !== basename(ownBundle));
+  const own = [ownBundle, codeCacheOf(ownBundle)].map((path) => basename(path));
+  const others = (await listFolder(folder)).filter((name) => BUNDLE.test(name) && !own.includes(name));
   if (others.length === 0) return;
   const running = await commandLines();
   if (!running) return;

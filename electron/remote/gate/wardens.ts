@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { open } from 'node:fs/promises';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
+import { HOST_NODE_FLAG } from '../../../shared/rules/host-setup';
 import { pollUntil, withTimeout } from '../../system/async';
 import { logIgnored } from '../../system/debug-log';
 import { readText } from '../../system/files';
@@ -32,7 +33,7 @@ async function hasWarden(paths: SandboxPaths): Promise<boolean> {
 async function startWarden(paths: SandboxPaths, id: string): Promise<void> {
   if (await hasWarden(paths)) return;
   const crashLog = await open(paths.crashLog, 'w', 0o600);
-  const args = ['--max-semi-space-size=2', ownProgram(), 'warden', paths.hostFolder, id];
+  const args = [HOST_NODE_FLAG, ownProgram(), 'warden', paths.hostFolder, id];
   const child = spawn(process.execPath, args, { cwd: '/', detached: true, stdio: ['ignore', 'ignore', crashLog.fd] });
   child.on('error', logIgnored('start a warden')).unref();
   await crashLog.close();

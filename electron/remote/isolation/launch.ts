@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Spec } from '../../../shared/model/spec';
 import type { Layout } from '../../../shared/protocol/keeper-calls';
 import { NAME_SERVER, type RedirectPorts } from '../../../shared/protocol/network';
+import { HOST_NODE_FLAG } from '../../../shared/rules/host-setup';
 import type { SandboxPaths } from '../paths';
 import { type AgentPrograms, SANDBOX_HOME } from './layout';
 
@@ -20,7 +21,7 @@ export interface KeeperLaunch {
 
 export type Launcher = (paths: SandboxPaths, spec: Spec, programs: AgentPrograms) => Promise<KeeperLaunch>;
 
-export const keeperArguments = (program: string): string[] => ['--max-semi-space-size=2', program, 'keeper'];
+export const keeperArguments = (program: string): string[] => [HOST_NODE_FLAG, program, 'keeper'];
 
 export function withOnlyEnv(env: NodeJS.ProcessEnv, ...command: string[]): string[] {
   const pairs = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));

@@ -6,7 +6,8 @@ import { isWithin, joinPath, parentsOf } from '../../../shared/model/repo-path';
 import { movedSessions, type Spec } from '../../../shared/model/spec';
 import type { Layout } from '../../../shared/protocol/keeper-calls';
 import { NPM_SCOPES } from '../../agents/registry';
-import { lstatIfExists, relativeInside } from '../../system/files';
+import { exists, lstatIfExists, relativeInside } from '../../system/files';
+import { codeCacheOf } from '../code-cache';
 import { loginFolder, ownProgram, type SandboxPaths } from '../paths';
 
 // What an isolated sandbox has of its host's files, and where: the same under bubblewrap and in a container.
@@ -134,10 +135,12 @@ export async function prepareMounts(
   const writable: Record<string, string> = { home: layout.home, repo: layout.repo, keeper: layout.keeper };
   for (const [agent, { home }] of Object.entries(layout.agents))
     writable[agentFolderName(spec, agent as AgentName)] = home;
+  const codeCache = { source: codeCacheOf(ownProgram()), target: codeCacheOf(ISOLATED_PROGRAM) };
   return [
     ...(await laptopMounts(paths, layout)),
     ...GENERATED_ETC.map((name) => ({ source: join(paths.etc, name), target: `/etc/${name}` })),
     { source: ownProgram(), target: ISOLATED_PROGRAM },
+    ...((await exists(codeCache.source)) ? [codeCache] : []),
     ...Array.from(programs, ([agent, program]) => agentMount(agentFolderName(spec, agent), program)),
     { source: paths.link, target: layout.link },
     ...Object.entries(layout.agents).flatMap(([agent, { login }]) =>

@@ -5,8 +5,8 @@ import type { ShallowBoundary } from '../../../shared/model/manifest';
 import { isOnPlan, type PlanTokens } from '../../../shared/model/payment';
 import { type ChangedFiles, changedFilesBetween } from '../../../shared/model/tree';
 import { belongsToSession } from '../../agents/later-sessions';
-import { type Capture, capture } from '../../checkpoint/capture';
-import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { type Capture, capture, type CaptureOptions } from '../../checkpoint/capture';
+import { type Checkpoint, type CheckpointSummary, readCheckpointAfter, readSummary } from '../../checkpoint/checkpoint';
 import { keepOutsideWorktrees } from '../../checkpoint/outside-worktrees';
 import { packCheckpoint } from '../../checkpoint/pack';
 import { readRepo } from '../../checkpoint/read-repo';
@@ -23,6 +23,7 @@ import { commonGitFolder, type Keeper, mainGitFolder } from './keeper';
 import { placedLaptopFiles } from './laptop-files';
 import { findLeftovers, isWorthTaking, newIgnoredPaths, workBeganAt } from './leftovers';
 import { PlanMeter } from './plan';
+import { QuickCheckpoints } from './quick-checkpoints';
 import { currentSessions, sessionFiles } from './sessions';
 
 const CAPTURES_PER_TIDY = 20;
@@ -33,6 +34,8 @@ export interface CaptureRequest {
   /** Earlier checkpoints that the next pack builds on. */
   keep: readonly string[];
   salvage: boolean;
+  /** A whole one follows soon, so this one may rely on the system's file events. */
+  mayBeQuick?: boolean;
 }
 
 interface Captured {
@@ -42,50 +45,86 @@ interface Captured {
   planTokens?: PlanTokens;
 }
 
+interface CaptureResult {
+  latest: Capture;
+  leftovers: Leftovers;
+}
+
 /** The sandbox's own checkpoints. */
 export class Checkpointer {
   private base?: Checkpoint;
   private latest?: Capture;
+  /** The checkpoint before the latest. */
+  private previous?: CheckpointSummary;
   private planMeter?: PlanMeter;
   private readonly tidying = new TidySchedule(CAPTURES_PER_TIDY);
 
-  constructor(private readonly keeper: Keeper) {}
+  private readonly quick: QuickCheckpoints;
+  /** Those of the last whole capture. Undefined unless that found git's files whole. */
+  private leftovers?: Leftovers;
+
+  constructor(private readonly keeper: Keeper) {
+    this.quick = new QuickCheckpoints(keeper.layout.repo);
+  }
 
   private async read(id: string): Promise<Checkpoint> {
     const held = [this.base, this.latest?.checkpoint].find((checkpoint) => checkpoint?.id === id);
-    return held ?? readCheckpoint(this.latest?.store ?? this.keeper.store, id);
+    if (held) return held;
+    const { latest } = this;
+    return latest
+      ? readCheckpointAfter(latest.store, id, latest.checkpoint)
+      : this.keeper.received.read({ checkpoint: id, cut: {} });
   }
 
-  private async captureWith(base: Checkpoint, salvager?: Salvager): Promise<{ latest: Capture; leftovers: Leftovers }> {
+  /** What a quick capture and a whole one share. */
+  private async optionsAfter(base: Checkpoint): Promise<CaptureOptions & { alsoIgnore: string[] }> {
     const { keeper } = this;
     const { spec, layout, store } = keeper;
-    const root = layout.repo;
-    const since = await workBeganAt(keeper, lastFillFile(keeper));
-    const worktrees = await keepOutsideWorktrees(store, root, await commonGitFolder(keeper));
-    const laptopFiles = placedLaptopFiles(keeper, base);
-    const alsoIgnore = laptopFiles.flatMap((path) => relativeInside(root, path) ?? []);
-    const extra = await readExtraFolders(keeper, base, laptopFiles);
-    let ignored: string[] = [];
-    const latest = await capture({
-      root,
+    return {
+      root: layout.repo,
       store,
       limits: spec.limits,
-      read: (path) => salvager?.read(path) ?? readRepo(root, path, { isSandbox: true, mostFiles: spec.limits.files }),
-      alsoRepos: [...base.manifest.repos.map(({ path }) => path), ...(await innerWorktrees(keeper))],
       alsoTake: base.work.keys(),
-      alsoIgnore,
-      async findMore(repos) {
-        ignored = (await newIgnoredPaths(root, repos, since)).filter((path) => !alsoIgnore.includes(path));
-        return ignored.filter(isWorthTaking);
-      },
-      extraFolders: extra.extraFolders,
+      alsoIgnore: placedLaptopFiles(keeper, base).flatMap((path) => relativeInside(layout.repo, path) ?? []),
       lastReadable: base.work,
       sideFiles: await sessionFiles(keeper),
       ...(await currentSessions(keeper)),
       earlier: base,
       // The user's own files stay in the checkpoint unchanged, so that a checkpoint is enough to fill a fresh sandbox.
       carried: Object.keys(base.manifest.files).filter((name) => !belongsToSession(spec.agent, name)),
-    });
+    };
+  }
+
+  private async captureQuickly(base: Checkpoint): Promise<CaptureResult | undefined> {
+    const { leftovers } = this;
+    if (!leftovers || base !== this.base) return undefined;
+    const latest = await this.quick
+      .capture(await this.optionsAfter(base))
+      .catch(logIgnored('capture only the changed files'));
+    return latest && { latest, leftovers };
+  }
+
+  private async captureWith(base: Checkpoint, salvager?: Salvager): Promise<CaptureResult> {
+    const { keeper } = this;
+    const { spec, layout, store } = keeper;
+    const root = layout.repo;
+    const since = await workBeganAt(keeper, lastFillFile(keeper));
+    const worktrees = await keepOutsideWorktrees(store, root, await commonGitFolder(keeper));
+    const laptopFiles = placedLaptopFiles(keeper, base);
+    const extra = await readExtraFolders(keeper, base, laptopFiles);
+    let ignored: string[] = [];
+    const shared = await this.optionsAfter(base);
+    const options: CaptureOptions = {
+      ...shared,
+      read: (path) => salvager?.read(path) ?? readRepo(root, path, { isSandbox: true, mostFiles: spec.limits.files }),
+      alsoRepos: [...base.manifest.repos.map(({ path }) => path), ...(await innerWorktrees(keeper))],
+      async findMore(repos) {
+        ignored = (await newIgnoredPaths(root, repos, since)).filter((path) => !shared.alsoIgnore.includes(path));
+        return ignored.filter(isWorthTaking);
+      },
+      extraFolders: extra.extraFolders,
+    };
+    const latest = await this.quick.afterWhole(() => capture(options));
     const damaged = salvager?.damaged ?? [];
     return {
       latest,
@@ -100,31 +139,43 @@ export class Checkpointer {
     };
   }
 
-  async capture({ base: baseId, cut, keep, salvage }: CaptureRequest): Promise<Captured> {
+  private async captureWhole(base: Checkpoint, { cut, salvage }: CaptureRequest): Promise<CaptureResult> {
     const { keeper } = this;
     const { spec, layout, store } = keeper;
-    const base = await this.read(baseId);
-    if (isOnPlan(spec) && base !== this.base) this.planMeter = new PlanMeter(keeper, base.manifest.files);
-    this.base = base;
+    this.leftovers = undefined;
     // An agent that deleted .git has still left files worth having.
     if (!(await exists(join(layout.repo, '.git'))))
       await restoreRepos(store, layout.repo, withShallowBoundary(base, cut), {
         only: [''],
         mainGitFolder: mainGitFolder(keeper),
       });
-    const salvaging = (): ReturnType<typeof this.captureWith> =>
+    const salvaging = (): Promise<CaptureResult> =>
       withScratch(store, (scratch) =>
         this.captureWith(
           base,
           new Salvager(store, layout.repo, withShallowBoundary(base, cut), scratch, spec.limits.files),
         ),
       );
-    const { latest, leftovers } = await (salvage
-      ? salvaging()
-      : this.captureWith(base).catch((error: unknown) => {
-          if (!hasCode(error, 'git_failed', 'EACCES')) throw error;
-          return salvaging();
-        }));
+    if (salvage) return salvaging();
+    try {
+      const result = await this.captureWith(base);
+      this.leftovers = result.leftovers;
+      return result;
+    } catch (error) {
+      if (!hasCode(error, 'git_failed', 'EACCES')) throw error;
+      return salvaging();
+    }
+  }
+
+  async capture(request: CaptureRequest): Promise<Captured> {
+    const { keeper } = this;
+    const { keep, salvage, mayBeQuick } = request;
+    const base = await this.read(request.base);
+    const quick = mayBeQuick && !salvage ? await this.captureQuickly(base) : undefined;
+    if (isOnPlan(keeper.spec) && base !== this.base) this.planMeter = new PlanMeter(keeper, base.manifest.files);
+    this.base = base;
+    const { latest, leftovers } = quick ?? (await this.captureWhole(base, request));
+    this.previous = this.latest && { id: this.latest.checkpoint.id, manifest: this.latest.checkpoint.manifest };
     this.latest = latest;
     const { id } = latest.checkpoint;
     if (this.tidying.isDueAfter(latest)) await tidyStore(latest.store, [...keep, id]);
@@ -140,11 +191,14 @@ export class Checkpointer {
     have: readonly string[],
     cut: ShallowBoundary = {},
   ): AsyncGenerator<Buffer> {
-    const earlier = await Promise.all(since.map((other) => this.read(other)));
+    const store = this.latest?.store ?? this.keeper.store;
+    const summaryOf = async (other: string): Promise<CheckpointSummary> =>
+      [this.base, this.previous, this.latest?.checkpoint].find((known) => known?.id === other) ??
+      readSummary(store, other);
     yield* packCheckpoint(
-      this.latest?.store ?? this.keeper.store,
-      withShallowBoundary(await this.read(id), cut),
-      earlier,
+      store,
+      withShallowBoundary(await summaryOf(id), cut),
+      await Promise.all(since.map(summaryOf)),
       have,
     );
   }

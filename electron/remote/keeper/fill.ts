@@ -9,8 +9,8 @@ import { laptopPathOf } from '../../agents/laptop-paths';
 import { belongsToSession } from '../../agents/later-sessions';
 import { pathInSandbox } from '../../agents/path-in-sandbox';
 import { WORKTREE_FOLDERS } from '../../agents/registry';
-import { capture } from '../../checkpoint/capture';
-import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { capture, type CaptureOptions, inspectRepo } from '../../checkpoint/capture';
+import type { Checkpoint } from '../../checkpoint/checkpoint';
 import { restoreRepos } from '../../checkpoint/restore';
 import { sameSideFile, writeSideFile, writeWholeSideFiles } from '../../checkpoint/side-files';
 import { collectGarbage } from '../../checkpoint/store-size';
@@ -56,13 +56,13 @@ export async function innerWorktrees(keeper: Keeper): Promise<string[]> {
   return [...new Set([...listed, ...unlisted])];
 }
 
-/** Captures the repo as it is now. The paths of the `known` checkpoints are taken even where git ignores them. */
-export async function onDiskNow(
-  { layout, store, spec }: Keeper,
-  ...known: (Checkpoint | undefined)[]
-): Promise<Checkpoint> {
-  const alsoTake = known.flatMap((checkpoint) => [...(checkpoint?.work.keys() ?? [])]);
-  return (await capture({ root: layout.repo, store, limits: spec.limits, alsoTake })).checkpoint;
+/** For the repo as it is now. The paths of the `known` checkpoints are taken even where git ignores them. */
+function optionsForDisk({ layout, store, spec }: Keeper, ...known: Checkpoint[]): CaptureOptions {
+  return { root: layout.repo, store, limits: spec.limits, alsoTake: known.flatMap(({ work }) => [...work.keys()]) };
+}
+
+export async function onDiskNow(keeper: Keeper, known: Checkpoint): Promise<Checkpoint> {
+  return (await capture(optionsForDisk(keeper, known))).checkpoint;
 }
 
 /** Removes the user's own files and the extra folders that no longer travel. */
@@ -81,7 +81,7 @@ async function removeDroppedFiles(keeper: Keeper, earlier: Checkpoint, next: Che
  * stay: they are why a sandbox is worth reusing.
  */
 async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
-  const { layout, store } = keeper;
+  const { layout } = keeper;
   for (const home of agentHomes(keeper)) await emptyFolder(home);
   // The worktrees have gone home, and what git ignores in them would be in the way of the next worktree of that name.
   // If a release that doesn't return worktrees ran the last handoff, they stay, and come with the next return.
@@ -89,16 +89,20 @@ async function clearForReuse(keeper: Keeper, next: Checkpoint): Promise<Tree> {
     for (const path of await innerWorktrees(keeper)) await removeFolder(join(layout.repo, path));
   const earlierId = await readText(lastFillFile(keeper));
   const earlier = earlierId
-    ? await readCheckpoint(store, earlierId).catch(logIgnored('read the last handoff’s checkpoint'))
+    ? await keeper.received.readNear(earlierId, next).catch(logIgnored('read the last handoff’s checkpoint'))
     : undefined;
   await (earlier ? removeDroppedFiles(keeper, earlier, next) : emptyFolder(layout.home));
   const remaining =
     earlier && (earlier.manifest.repos[0].isPlainFolder || (await exists(join(layout.repo, '.git'))))
-      ? await onDiskNow(keeper, earlier, next).catch(logIgnored('capture what the last handoff left'))
+      ? await inspectRepo(optionsForDisk(keeper, earlier, next)).catch(logIgnored('read what the last handoff left'))
       : undefined;
   if (!remaining) await emptyFolder(layout.repo);
-  for (const { path } of remaining?.manifest.repos ?? []) await removeFolder(join(layout.repo, path, '.git'));
-  await removeFolder(mainGitFolder(keeper));
+  // The git folder of a repo that comes again is cleared as that is restored, which keeps its history.
+  const comesAgain = (path: string): boolean =>
+    next.manifest.repos.some((repo) => repo.path === path && !repo.isPlainFolder && repo.worktreeOf === undefined);
+  for (const { path } of remaining?.manifest.repos ?? [])
+    if (!comesAgain(path)) await removeFolder(join(layout.repo, path, '.git'));
+  if (next.manifest.repos[0].worktreeOf !== null) await removeFolder(mainGitFolder(keeper));
   return remaining?.work ?? new Map();
 }
 
@@ -133,7 +137,7 @@ export async function fill(keeper: Keeper, next: ReceivedCheckpoint, last: Recei
   const fillRepo = async (): Promise<void> => {
     const changes = diffTrees(before, checkpoint.work);
     await writeChanges(store, layout.repo, changes, { isEmpty: before.size === 0 });
-    const paths = previous ? changes.map(({ path }) => path) : [...checkpoint.work.keys()];
+    const paths = changes.map(({ path }) => path);
     const [work] = await Promise.all([
       entriesOnDisk(store, layout.repo, paths),
       restoreRepos(store, layout.repo, checkpoint, { previous, mainGitFolder: mainGitFolder(keeper), userConfigFile }),

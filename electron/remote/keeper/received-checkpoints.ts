@@ -1,11 +1,14 @@
+import type { CachedPack } from '../../../shared/model/cached-pack';
 import type { Limits } from '../../../shared/model/spec';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
-import { type Checkpoint, readCheckpoint } from '../../checkpoint/checkpoint';
+import { receiveCachedPack } from '../../checkpoint/cached-packs';
+import { type Checkpoint, readCheckpoint, readCheckpointAfter } from '../../checkpoint/checkpoint';
 import { receiveCheckpoint } from '../../checkpoint/pack';
 import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import type { Store } from '../../checkpoint/store';
 import { acceptGrowth, compactChain } from '../../checkpoint/store-size';
 import { SerialQueue } from '../../system/async';
+import { logIgnored } from '../../system/debug-log';
 import type { Bytes } from '../../system/run';
 
 const REMEMBERED = 3;
@@ -24,10 +27,27 @@ export class ReceivedCheckpoints {
   ) {}
 
   async read({ checkpoint: id, cut }: ReceivedCheckpoint): Promise<Checkpoint> {
-    return withShallowBoundary(
-      this.recent.find((known) => known.id === id) ?? (await readCheckpoint(this.store, id)),
-      cut,
-    );
+    return withShallowBoundary(await this.readNear(id, this.recent.at(-1)), cut);
+  }
+
+  /** Reads only what differs from `near`, if that is given. */
+  async readNear(id: string, near: Checkpoint | undefined): Promise<Checkpoint> {
+    const known = this.recent.find((checkpoint) => checkpoint.id === id);
+    return known ?? (near ? readCheckpointAfter(this.store, id, near) : readCheckpoint(this.store, id));
+  }
+
+  /** The sandbox may have damaged its store since. The pack is then verified without it. */
+  private async readHeld(held: ReceivedCheckpoint | undefined): Promise<Checkpoint[]> {
+    const checkpoint =
+      held && (await this.readNear(held.checkpoint, undefined).catch(logIgnored('read the last handoff’s checkpoint')));
+    if (!checkpoint) return [];
+    this.recent = [checkpoint];
+    return [withShallowBoundary(checkpoint, held.cut)];
+  }
+
+  /** Stores one of the host's cached packs. */
+  addPack(kind: CachedPack['kind'], bytes: Bytes): Promise<void> {
+    return receiveCachedPack(this.store, kind, bytes, this.limits);
   }
 
   /** `onArrival` is called once every byte is here and has been verified by its hash, which is all that the laptop waits for. */
@@ -35,10 +55,10 @@ export class ReceivedCheckpoints {
     next: ReceivedCheckpoint,
     previous: ReceivedCheckpoint | null,
     pack: Bytes,
-    onArrival?: () => void,
+    { held, onArrival }: { held?: ReceivedCheckpoint; onArrival?: () => void } = {},
   ): Promise<void> {
     const { store, limits } = this;
-    const since = previous ? [await this.read(previous)] : [];
+    const since = previous ? [await this.read(previous)] : await this.readHeld(held);
     let name = '';
     const onPack = (stored: string): void => {
       name = stored;
@@ -49,6 +69,7 @@ export class ReceivedCheckpoints {
       boundary: next.cut,
       pack,
       since,
+      isSinceVerified: previous ? previous.checkpoint !== next.checkpoint : false,
       limits,
       hostile: false,
       onPack,

@@ -103,13 +103,12 @@ export async function runKeeper(): Promise<void> {
       await takeSpec(parts().keeper, spec);
       await installGitHooks(parts().keeper);
     },
-    receive: ({ next, previous }, { input, write }) =>
-      parts().keeper.received.receive(
-        next,
-        previous,
-        input,
-        () => void write('\n').catch(logIgnored('acknowledge a checkpoint')),
-      ),
+    addPack: ({ kind }, { input }) => parts().keeper.received.addPack(kind, input),
+    receive: ({ next, previous, held }, { input, write }) =>
+      parts().keeper.received.receive(next, previous, input, {
+        held,
+        onArrival: () => void write('\n').catch(logIgnored('acknowledge a checkpoint')),
+      }),
     async fill({ next, previous }) {
       await fill(parts().keeper, next, previous);
       await prepareHome(parts().keeper.layout);

@@ -3,6 +3,7 @@ import { LidhopError } from '../../../shared/model/errors';
 import type { Tree, TreeChange } from '../../../shared/model/tree';
 import { listSome } from '../../../shared/text/quantities';
 import { applyChanges } from '../../checkpoint/apply';
+import { fillEmptyFolder } from '../../checkpoint/fill-empty';
 import type { Store } from '../../checkpoint/store';
 import { entriesOnDisk } from '../../checkpoint/work-files';
 import { listFolder } from '../../system/files';
@@ -30,6 +31,7 @@ export async function writeChanges(
   changes: readonly TreeChange[],
   { isEmpty }: { isEmpty: boolean },
 ): Promise<void> {
+  if (isEmpty && (await listFolder(root)).length === 0) return requireAll(await fillEmptyFolder(store, root, changes));
   const paths = changes.map(({ path }) => path);
   const actual: Tree = isEmpty ? new Map<never, never>() : await entriesOnDisk(store, root, paths);
   requireAll(

@@ -84,7 +84,7 @@ async function removeOutdatedPacks(warden: Warden): Promise<void> {
 }
 
 /** Stores the sandbox's present state outside it. A failure, or getting stuck, is recorded in the state, not thrown. */
-export function takeCheckpoint(warden: Warden, afresh = false): Promise<void> {
+export function takeCheckpoint(warden: Warden, { afresh = false, mayBeQuick = false } = {}): Promise<void> {
   return warden.checkpointQueue.run(async () => {
     const { sandbox } = warden;
     const { base, cut, state } = warden.state;
@@ -94,7 +94,7 @@ export function takeCheckpoint(warden: Warden, afresh = false): Promise<void> {
     const { keeper, stopWatching } = untilStuck(sandbox, warden.clock);
     const save = async (salvage: boolean): Promise<SavedCheckpoint | undefined> => {
       const keep = warden.state.checkpoints.slice(-1);
-      const { id, ...found } = await keeper('capture', { base, cut, keep, salvage });
+      const { id, ...found } = await keeper('capture', { base, cut, keep, salvage, mayBeQuick });
       // A sandbox that is being wiped would otherwise be recorded as one whose agent deleted everything.
       if (await isWiped(warden.paths, warden.state)) return undefined;
       return { chain: await extendChain(warden, keeper, base, id, afresh), ...found };

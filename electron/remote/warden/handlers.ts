@@ -69,9 +69,10 @@ export function wardenHandlers(
         await prepare(locked, preparation);
         if (first) await fill(locked, warden.state.ownership.epoch, first, input);
       }),
-    fill: ({ epoch, checkpoint, cut }, { input }) =>
-      stepAfterUpload((locked) => fill(locked, epoch, { checkpoint, cut }, input)),
-    history: ({ checkpoint }, { input }) => receiveHistory(warden, checkpoint, input).then(() => store.report()),
+    fill: ({ epoch, checkpoint, cut, packs, held }, { input, signal }) =>
+      stepAfterUpload((locked) => fill(locked, epoch, { checkpoint, cut, packs, held }, input, signal)),
+    history: ({ checkpoint, packs }, exchange) =>
+      receiveHistory(warden, checkpoint, packs, exchange).then(() => store.report()),
     setUp: ({ script, key }, exchange) => setUp(warden, script, key, exchange).then(() => store.report()),
     async rehearse(_, exchange) {
       const trying = logins.requireWorking();
@@ -93,15 +94,16 @@ export function wardenHandlers(
       }),
 
     standBy: (update) => step((locked) => standBy(locked, update)),
-    refresh: ({ checkpoint, cut, revision }, { input }) => refresh(warden, { checkpoint, cut }, input, revision),
+    refresh: ({ checkpoint, cut, packs, held, revision }, exchange) =>
+      refresh(warden, { checkpoint, cut, packs, held }, exchange, revision),
     renew: async (renewal) => ({ isAccepted: await renewLease(warden, renewal), state: await store.report() }),
     goOnSleep: ({ epoch }, exchange) => urgentStep((locked) => goOnSleep(locked, epoch, exchange)),
-    dismiss: () => stepAfterUpload(dismiss),
+    dismiss: ({ staysUp }) => stepAfterUpload((locked) => dismiss(locked, staysUp)),
 
     endAgent: () => step(prepareReturn),
     release: ({ computer, checkpoint, keep }) => step((locked) => releaseSession(locked, computer, checkpoint, keep)),
     async checkpoint({ afresh }) {
-      await (afresh ? withKeeper(warden, () => takeCheckpoint(warden, true)) : takeCheckpoint(warden));
+      await (afresh ? withKeeper(warden, () => takeCheckpoint(warden, { afresh })) : takeCheckpoint(warden));
       return store.report();
     },
     readCheckpoint: async ({ checkpoint }, exchange) => sendAll(await readStoredPack(warden, checkpoint), exchange),

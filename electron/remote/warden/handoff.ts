@@ -1,34 +1,56 @@
 // How a repo and its session arrive in a sandbox.
 import { rm } from 'node:fs/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { Meter } from '../../../shared/model/cost';
 import { keysByAgent, type SentKeys } from '../../../shared/model/credential';
 import { LidhopError } from '../../../shared/model/errors';
-import { CARRY_ON, type MovedSession, type Spec } from '../../../shared/model/spec';
-import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
+import { CARRY_ON, launchTermsOf, type MovedSession, type Spec } from '../../../shared/model/spec';
+import type { ArrivingCheckpoint, ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { adviceOnDenials } from '../../../shared/rules/setup-denials';
 import type { TakeoverCause } from '../../../shared/model/timeline';
 import { isAutomatic } from '../../../shared/rules/warden/handoff-rules';
-import { allSessions, statusOf } from '../../../shared/rules/warden/status';
+import { allSessions, isGuarded, statusOf } from '../../../shared/rules/warden/status';
 import { logIgnored } from '../../system/debug-log';
 import { writeJson } from '../../system/files';
 import type { Bytes } from '../../system/run';
-import { type Exchange, relay } from '../../wire/peer';
+import { type CallOptions, type Exchange, relay } from '../../wire/peer';
+import { addCachedPacks } from './cached-packs';
 import { deliver, forEachSession, newInstruction } from './delivery';
 import { requireKeysForAll, requireStandby } from './preconditions';
 import type { SandboxProcess } from './sandbox-process';
-import { startProcesses, stopProcesses, withKeeper } from './start-stop';
+import { readVariables, startProcesses, stopProcesses, withKeeper } from './start-stop';
 import { type LockedWarden, Warden } from './warden';
 
 interface Preparation extends SentKeys {
   spec: Spec;
   variables: Record<string, string>;
   meter: Meter;
+  adopts?: boolean;
 }
 
-export async function prepare(warden: LockedWarden, { spec, variables, meter, ...sent }: Preparation): Promise<void> {
+/** Whether the guard's standby runs as `spec` would have started it, and is not in the middle of its set-up. */
+async function canAdopt(warden: Warden, spec: Spec, variables: Record<string, string>): Promise<boolean> {
+  const { state, sandbox } = warden;
+  const isSettled = state.base !== null && (state.spec.setup === null || state.setup !== null) && !state.failedTakeover;
+  if (!sandbox || !isGuarded(state) || state.state !== 'standby' || !isSettled) return false;
+  return (
+    isDeepStrictEqual(launchTermsOf(state.spec), launchTermsOf(spec)) &&
+    isDeepStrictEqual(await readVariables(warden), variables)
+  );
+}
+
+export async function prepare(
+  warden: LockedWarden,
+  { spec, variables, meter, adopts, ...sent }: Preparation,
+): Promise<void> {
   if (warden.state.ownership.owner === 'sandbox')
     throw new LidhopError('already_handed_off', `${spec.id} still holds a session.`);
   const keys = requireKeysForAll(spec, keysByAgent(spec.agent, sent));
+  if (adopts && (await canAdopt(warden, spec, variables))) {
+    warden.apply({ type: 'standbyAdopted', spec, meter, keys });
+    await requireStandby(warden).keeper('describe', { spec });
+    return;
+  }
   await stopProcesses(warden);
   await rm(warden.paths.checkpoints, { recursive: true, force: true });
   await warden.log.clear();
@@ -44,16 +66,41 @@ export function baseOf({ state: { base, cut } }: Warden): ReceivedCheckpoint | n
   return base === null ? null : { checkpoint: base, cut };
 }
 
-export async function fill(warden: LockedWarden, epoch: number, next: ReceivedCheckpoint, input: Bytes): Promise<void> {
+export async function fill(
+  warden: LockedWarden,
+  epoch: number,
+  arriving: ArrivingCheckpoint,
+  input: Bytes,
+  cancelled?: AbortSignal,
+): Promise<void> {
   const sandbox = requireStandby(warden, epoch);
-  await sandbox.keeper('receive', { next, previous: baseOf(warden) }, { input, signal: warden.upload.begin() });
-  await applyCheckpoint(warden, sandbox, next);
+  await applyCheckpoint(warden, sandbox, await receive(warden, sandbox, arriving, { input, signal: cancelled }));
+}
+
+/** Has the sandbox store and verify a checkpoint. Its files change only with `applyCheckpoint`. */
+export async function receive(
+  warden: Warden,
+  sandbox: SandboxProcess,
+  { packs, held, ...next }: ArrivingCheckpoint,
+  options: CallOptions,
+): Promise<ReceivedCheckpoint> {
+  const signal = warden.upload.begin(options.signal);
+  await addCachedPacks(warden, sandbox, packs, signal);
+  await sandbox.keeper('receive', { next, previous: baseOf(warden), held }, { ...options, signal });
+  return next;
 }
 
 /** A standby's repo gets the history with its next checkpoint. A repo that an agent is working in gets it now. */
-export function receiveHistory(warden: Warden, checkpoint: string, input: Bytes): Promise<void> {
+export function receiveHistory(
+  warden: Warden,
+  checkpoint: string,
+  packs: string[] | undefined,
+  { input, signal }: Exchange,
+): Promise<void> {
   const { cut } = warden.state;
-  return withKeeper(warden, async ({ keeper }) => {
+  return withKeeper(warden, async (sandbox) => {
+    const { keeper } = sandbox;
+    await addCachedPacks(warden, sandbox, packs, signal);
     await keeper('receive', { next: { checkpoint, cut: {} }, previous: { checkpoint, cut } }, { input });
     await warden.withLock(async () => {
       if (warden.state.ownership.owner !== 'sandbox' || warden.state.base !== checkpoint) return;

@@ -63,7 +63,8 @@ export function startScheduler(warden: Warden): Timer {
     const isDue = warden.memory.hasChangedSinceCheckpoint || isLongCommand;
     if (!isDue || isCheckpointing || waitedMs < checkpointGapMs) return;
     isCheckpointing = true;
-    await takeCheckpoint(warden);
+    // The end of a turn takes a whole one.
+    await takeCheckpoint(warden, { mayBeQuick: isAgentBusy(warden) });
     isCheckpointing = false;
     checkpointEndedAt = clock.now();
     checkpointGapMs = Math.max(CHECKPOINT_AFTER_STEP_MS, (checkpointEndedAt - startedAt) * CHECKPOINT_GAP_FACTOR);

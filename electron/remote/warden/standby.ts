@@ -11,7 +11,7 @@ import {
   type Spec,
   withSessions,
 } from '../../../shared/model/spec';
-import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
+import type { ArrivingCheckpoint, ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { go, hasLeaseRunOut, type Renewal } from '../../../shared/rules/ownership';
 import type { TakeoverCause } from '../../../shared/model/timeline';
 import { isGuarded } from '../../../shared/rules/warden/status';
@@ -23,7 +23,7 @@ import { readText, writeJson } from '../../system/files';
 import { parseRow } from '../../system/json-rows';
 import type { Bytes } from '../../system/run';
 import { type Exchange, sendAll } from '../../wire/peer';
-import { applyCheckpoint, baseOf, takeOver } from './handoff';
+import { applyCheckpoint, baseOf, receive, takeOver } from './handoff';
 import { stop } from './lifecycle';
 import { requireKeysForAll } from './preconditions';
 import type { SandboxProcess } from './sandbox-process';
@@ -99,28 +99,16 @@ export async function renewLease(warden: Warden, renewal: Renewal): Promise<bool
   return isAccepted;
 }
 
-function receive(
-  warden: Warden,
-  sandbox: SandboxProcess,
-  next: ReceivedCheckpoint,
-  input: Bytes,
-  onArrival: () => void = noop,
-): Promise<unknown> {
-  const signal = warden.upload.begin();
-  const output = (bytes: Bytes): Promise<void> => sendAll(bytes, { write: () => Promise.resolve(onArrival()) });
-  return sandbox.keeper('receive', { next, previous: baseOf(warden) }, { input, output, signal });
-}
-
 export async function refresh(
   warden: Warden,
-  next: ReceivedCheckpoint,
-  input: Bytes,
+  arriving: ArrivingCheckpoint,
+  { input, signal }: Exchange,
   revision?: number,
 ): Promise<void> {
   const sandbox = guardedStandby(warden);
   if (!sandbox) throw notStandingBy();
   requireRevision(warden, revision);
-  await receive(warden, sandbox, next, input);
+  const next = await receive(warden, sandbox, arriving, { input, signal });
   await warden.withLock(async (locked) => {
     if (guardedStandby(warden) !== sandbox) throw notStandingBy();
     requireRevision(warden, revision);
@@ -144,9 +132,8 @@ async function receiveLastDelta(
   const reader = new ByteReader(input);
   const checkpoint = oidSchema.safeParse((await reader.until(NEWLINE, 64))?.toString()).data;
   if (checkpoint === undefined) return undefined;
-  const next = { checkpoint, cut: warden.state.cut };
-  await receive(warden, sandbox, next, reader.remaining(), onArrival);
-  return next;
+  const output = (bytes: Bytes): Promise<void> => sendAll(bytes, { write: () => Promise.resolve(onArrival()) });
+  return receive(warden, sandbox, { checkpoint, cut: warden.state.cut }, { input: reader.remaining(), output });
 }
 
 function takeOverByItself(
@@ -186,10 +173,10 @@ export async function takeOverIfSilent(warden: LockedWarden): Promise<void> {
     await takeOverByItself(warden, ownership.epoch, 'silence');
 }
 
-/** Stops a standby for good, unless it has taken over already. */
-export async function dismiss(warden: LockedWarden): Promise<void> {
+/** Disarms a standby and stops it, unless it has taken over already. */
+export async function dismiss(warden: LockedWarden, staysUp = false): Promise<void> {
   if (warden.state.ownership.owner === 'sandbox') return;
   warden.apply({ type: 'ownershipSettled' });
-  if (isGuarded(warden.state)) await stop(warden, 'idle');
+  if (isGuarded(warden.state) && !staysUp) await stop(warden, 'idle');
   await warden.store.save();
 }

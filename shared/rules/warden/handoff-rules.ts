@@ -53,6 +53,20 @@ export const HANDOFF_RULES = {
     addToTimeline(draft, 'Created.');
   },
 
+  /** A handoff by command takes over the guard's running standby, with its base, its set-up and its rehearsal. */
+  standbyAdopted(draft: Draft, { spec, meter, keys }: { spec: Spec; meter: Meter; keys: AgentKeys }): void {
+    const { state, now } = draft;
+    if (state.ownership.owner === 'sandbox' || state.state !== 'standby') return;
+    state.spec = spec;
+    state.ownership = release(state.ownership);
+    state.createdAt = now;
+    state.meter = { ...meter, startedAt: meter.startedAt || now };
+    state.standbyRevision = (state.standbyRevision ?? 0) + 1;
+    resetSessions(draft, NOT_STARTED);
+    draft.memory.keys = keys;
+    draft.memory.activeAt = now;
+  },
+
   /** The guard names the sessions that its standby is now for. */
   standbyUpdated(draft: Draft, { session, isOff }: { session: SessionSpec; isOff: boolean }): void {
     const { state, now } = draft;
