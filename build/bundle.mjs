@@ -150,7 +150,9 @@ const [keeper] = await Promise.all([
 const uploaded = await bundle('electron/remote/start.ts', 'start.cjs', {
   minify: true,
   write: false,
-  define: { PROGRAM_TEXT: JSON.stringify(`(function (require) {${keeper.outputFiles[0].text}\n})`) },
+  define: {
+    PROGRAM_TEXT: JSON.stringify(`(function (require, __filename, __dirname) {${keeper.outputFiles[0].text}\n})`),
+  },
 });
 await writeFile(join(dist, 'keeper.cjs.gz'), gzipSync(uploaded.outputFiles[0].contents, { level: 9 }));
 await writeFile(join(dist, 'cli.cjs.cache'), await compileCli());

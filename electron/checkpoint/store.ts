@@ -72,8 +72,6 @@ export async function openStore(folder: string, format: ObjectFormat): Promise<S
     // The user's settings are for their repos. Here they could only sign, filter or rename things.
     GIT_CONFIG_GLOBAL: '/dev/null',
     GIT_CONFIG_NOSYSTEM: '1',
-    // git streams a file that is larger than this, and otherwise holds it in memory.
-    GIT_CONFIG_PARAMETERS: "'core.bigFileThreshold=32m'",
   };
   if (!(await isSetUp(folder))) await setUp(folder, format);
   return { cwd: folder, env, format };

@@ -32,6 +32,8 @@ const CAPTURES_PER_TIDY = 50;
 const FRESH_OBJECTS_MS = SECOND;
 /** A large repo is scanned less often, so that scanning takes a small share of the time. */
 const SCAN_PAUSE = { leastMs: 3 * SECOND, mostMs: 15 * SECOND, timesDuration: 30 };
+/** A repo in which nothing has changed for this long is scanned as seldom as the largest. */
+const AT_REST_MS = 15 * SECOND;
 const MOST_ATTEMPTS = 4;
 /** Files of git's own that a checkpoint doesn't hold. Any real change also touches a file that it does hold. */
 const GIT_NOISE = /(?:^|\/)\.git\/(?:(?:.*\/)?(?:[^/]*\.lock|FETCH_HEAD|COMMIT_EDITMSG)$|logs\/)/;
@@ -62,6 +64,8 @@ export class RepoWatch {
   private readonly scanning = new SerialQueue();
   private scanTimer?: Timer;
   private scansRepeatedly = false;
+  private changedAt = 0;
+  private isAtRest = false;
   private readonly capturing = new SerialQueue();
   private readonly secrets: SecretFilter;
   private contents: HandoffContents;
@@ -112,6 +116,8 @@ export class RepoWatch {
     }
     if (!paths) this.changedPaths = undefined;
     this.isStale = true;
+    this.changedAt = this.options.clock.monotonic();
+    if (this.isAtRest && this.scansRepeatedly) this.scanAfter(SCAN_PAUSE.leastMs);
     this.options.onChange();
   }
 
@@ -147,14 +153,19 @@ export class RepoWatch {
     if (isOn) this.scanAfter(SCAN_PAUSE.leastMs);
   }
 
-  private scanAfter(pauseMs: number): void {
+  private scanAfter(pauseMs: number, isAtRest = false): void {
     const { clock } = this.options;
+    this.isAtRest = isAtRest;
+    this.scanTimer?.cancel();
     const timer = clock.after(pauseMs, () => {
       const began = clock.monotonic();
+      this.isAtRest = false;
       void this.scan().then(() => {
-        const nextMs = (clock.monotonic() - began) * SCAN_PAUSE.timesDuration;
-        if (this.scansRepeatedly && this.scanTimer === timer)
-          this.scanAfter(Math.min(Math.max(nextMs, SCAN_PAUSE.leastMs), SCAN_PAUSE.mostMs));
+        if (!this.scansRepeatedly || this.scanTimer !== timer) return;
+        const nextMs = Math.max((clock.monotonic() - began) * SCAN_PAUSE.timesDuration, SCAN_PAUSE.leastMs);
+        if (nextMs >= SCAN_PAUSE.mostMs) this.scanAfter(SCAN_PAUSE.mostMs);
+        else if (began - this.changedAt > AT_REST_MS) this.scanAfter(SCAN_PAUSE.mostMs, true);
+        else this.scanAfter(nextMs);
       });
     });
     this.scanTimer = timer;

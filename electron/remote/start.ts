@@ -4,7 +4,7 @@ import { Script } from 'node:vm';
 import writeFileAtomic from 'write-file-atomic';
 import { codeCacheOf } from './code-cache';
 
-/** The build puts main.ts here, bundled into a function of `require`. */
+/** The build puts main.ts here, bundled into a function. */
 declare const PROGRAM_TEXT: string;
 
 const cacheFile = codeCacheOf(__filename);
@@ -16,4 +16,4 @@ if (process.argv[2] === 'gate' && (!cachedData || script.cachedDataRejected))
     // `lidhop host rm` may have removed the folder.
     if (existsSync(__filename)) writeFileAtomic.sync(cacheFile, script.createCachedData());
   });
-(script.runInThisContext() as (load: NodeJS.Require) => void)(require);
+(script.runInThisContext() as (...args: unknown[]) => void)(require, __filename, __dirname);

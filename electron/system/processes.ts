@@ -1,5 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
-import { readFile, readlink } from 'node:fs/promises';
+import { readdirSync, readlinkSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { uptime } from 'node:os';
 import { hasCode } from '../../shared/model/errors';
 import { mapLimited, pollUntil } from './async';
@@ -27,16 +28,26 @@ const ignoreGone =
     return undefined;
   };
 
+/** A process's open files are read often, and never wait for a disk. The thread pool would cost several times as much. */
+function fromProc<T>(what: string, read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    return ignoreGone(what)(error);
+  }
+}
+
 /** One of a process's files in /proc. Undefined if the process has ended, or is hidden from this user. */
 export const readProcFile = (pid: number, name: string): Promise<string | undefined> =>
   readFile(`/proc/${pid}/${name}`, 'utf8').catch(ignoreGone(name));
 
 /** What a process has open: paths, and names such as `socket:[123]`. Linux only. */
-export async function openFilesOf(pid: number): Promise<string[]> {
+export function openFilesOf(pid: number): Promise<string[]> {
   const folder = `/proc/${pid}/fd`;
-  const descriptors = (await listFolder(folder).catch(ignoreGone('open files'))) ?? [];
-  const names = await mapLimited(descriptors, (fd) => readlink(`${folder}/${fd}`).catch(ignoreGone('open files')));
-  return names.filter((name) => name !== undefined);
+  const descriptors = fromProc('open files', () => readdirSync(folder)) ?? [];
+  return Promise.resolve(
+    descriptors.flatMap((fd) => fromProc('open files', () => readlinkSync(`${folder}/${fd}`)) ?? []),
+  );
 }
 
 async function readProc(pid: number): Promise<ProcessInfo | undefined> {

@@ -55,7 +55,7 @@ export async function firstHandoff(bench) {
       await done;
     };
     ours.push(await toFirstRequest(handOff));
-    await json(['rm', host.sandboxIds()[0], '--force', '--yes']);
+    await json(['rm', host.sandboxIds()[0], '--force']);
     const ofLaptop = ['stores', 'env-searches', 'used-variables'].map((name) => `${laptop.dataFolder}/${name}`);
     await sh(`rm -rf ${host.home}/tree* ${host.home}/.lidhop/packs ${ofLaptop.join(' ')}; sync`);
   }
@@ -150,7 +150,7 @@ export async function secondCheckout(bench) {
     const began = performance.now();
     const { id } = await laptop.json(root, ['run', 'claude', '--prompt', 'Go.', '--yes']);
     const figures = { bytes: host.link.bytes.up - before, ms: model.requests[asked].at - began };
-    await laptop.json(root, ['rm', id, '--force', '--yes']);
+    await laptop.json(root, ['rm', id, '--force']);
     return figures;
   }
   const megabytes = (bytes) => `${(bytes / 2 ** 20).toFixed(2)} MB`;

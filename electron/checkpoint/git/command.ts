@@ -12,6 +12,8 @@ export interface GitPlace {
 
 /** With these, git runs none of a repo's hooks and starts no background work. */
 export const SAFE_CONFIG = ['core.hooksPath=/dev/null', 'core.fsmonitor=false', 'gc.auto=0', 'maintenance.auto=false'];
+/** git streams a file that is larger than this, and otherwise holds it in memory. */
+const STREAMED_SIZE = 'core.bigFileThreshold=32m';
 /** The only GIT_ variables that are passed on. They say where git and its settings are, not which repo to use. */
 const INHERITED_GIT_VARIABLE = /^GIT_(?:CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH)$/;
 
@@ -33,7 +35,7 @@ export function gitEnvironment(place: GitPlace): NodeJS.ProcessEnv {
 }
 
 function invocation(place: GitPlace, args: string[], options: RunOptions): Parameters<typeof run> {
-  const config = SAFE_CONFIG.flatMap((setting) => ['-c', setting]);
+  const config = [...SAFE_CONFIG, STREAMED_SIZE].flatMap((setting) => ['-c', setting]);
   return ['git', [...config, ...args], { ...options, cwd: place.cwd, env: gitEnvironment(place) }];
 }
 
