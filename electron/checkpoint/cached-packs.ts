@@ -6,6 +6,7 @@ import { type CachedPack, type ListedPack, MOST_COMMITS_PER_PACK } from '../../s
 import { LidhopError } from '../../shared/model/errors';
 import { historyTips, type RepoState } from '../../shared/model/manifest';
 import type { Limits } from '../../shared/model/spec';
+import { MEGABYTE } from '../../shared/text/quantities';
 import { noop } from '../system/async';
 import type { Bytes } from '../system/run';
 import { asLines, git, gitLines, gitOrNull, gitStream } from './git/command';
@@ -16,7 +17,12 @@ import { objectSizes, type Store } from './store';
 /** The history before these last commits is a pack by itself, which still serves after they have been amended or rebased. */
 const RECENT_COMMITS = 20;
 /** This quality takes in about 40 MB a second on one core. */
-const BROTLI = { params: { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_LGWIN]: 22 } };
+const BROTLI = {
+  params: { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_LGWIN]: 22 },
+  chunkSize: 64 * 1024,
+  // It works ahead, or the link would idle while files that compress well are read.
+  readableHighWaterMark: 2 * MEGABYTE,
+};
 
 const excluding = (commits: readonly string[]): string[] => commits.map((oid) => `^${oid}`);
 
@@ -73,10 +79,7 @@ export async function* makeCachedPack(
   // git compresses each file by itself. Compressed together, they are a quarter to two thirds smaller.
   const plain = [...args, '--window=0', '--compression=0', '--no-reuse-object'];
   const place = await withShallowFile(store, [{ shallow: commits }]);
-  yield* transformed(
-    gitStream(place, plain, asLines(commits)),
-    createBrotliCompress({ ...BROTLI, chunkSize: 64 * 1024 }),
-  );
+  yield* transformed(gitStream(place, plain, asLines(commits)), createBrotliCompress(BROTLI));
 }
 
 export function receiveCachedPack(store: Store, kind: CachedPack['kind'], bytes: Bytes, limits: Limits): Promise<void> {

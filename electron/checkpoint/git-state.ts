@@ -13,8 +13,11 @@ export async function collectIndexes(repos: RepoReading[], left: Map<string, Lef
     const staysBehind = (path: string): boolean => left.has(joinPath(state.path, path));
     const hidden = new Set<string>();
     for (const { stage, path, mode, oid } of entries) {
+      const inWork = work.get(joinPath(state.path, path));
+      // Most entries are the working tree's too, and sharing them saves memory.
+      const entry = inWork?.oid === oid && inWork.mode === mode ? inWork : { mode, oid };
       if (left.size > 0 && staysBehind(path)) hidden.add(path);
-      else index.set(`${number}/${stage}/${path}`, { mode, oid });
+      else index.set(`${number}/${stage}/${path}`, entry);
     }
     if (hidden.size === 0) continue;
 

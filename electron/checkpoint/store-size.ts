@@ -5,7 +5,7 @@ import { diffTrees, type Tree } from '../../shared/model/tree';
 import { DAY, HOUR, MINUTE } from '../../shared/text/quantities';
 import { listFolder, lstatIfExists, readText } from '../system/files';
 import type { Capture } from './capture';
-import type { Checkpoint, CheckpointSummary } from './checkpoint';
+import type { CheckpointSummary } from './checkpoint';
 import { gitSucceeds } from './git/command';
 import { repackAll, repackSince } from './pack';
 import { borrowing, packNames, packPath, removePacks, type Store } from './store';
@@ -124,8 +124,8 @@ async function bytesOf(store: Store, packs: readonly string[]): Promise<number> 
 export async function compactChain(
   store: Store,
   packs: readonly string[],
-  needed: readonly Checkpoint[],
-  floor: Checkpoint,
+  needed: readonly CheckpointSummary[],
+  floor: CheckpointSummary,
 ): Promise<string[]> {
   const [first, later] = await Promise.all([
     bytesOf(store, packs.slice(0, needed.length)),

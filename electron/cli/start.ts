@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { wrap } from 'node:module';
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { version } from '../../package.json';
 
@@ -14,6 +15,8 @@ function runCli(): void {
     filename,
     cachedData: readFileSync(`${filename}.cache`),
   });
+  // Buffers that have been sent on are then freed sooner. V8 takes the cache only under its usual flags, so this comes after.
+  setFlagsFromString('--semi-space-growth-factor=1');
   const cli = { exports: {} as { main(): Promise<unknown> } };
   (script.runInThisContext() as (...args: unknown[]) => void)(cli.exports, require, cli, __filename, __dirname);
   void cli.exports.main();

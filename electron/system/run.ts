@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { constants as fileAccess } from 'node:fs';
 import { access, stat } from 'node:fs/promises';
-import { constants } from 'node:os';
+import { constants, setPriority } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { hasCode } from '../../shared/model/errors';
@@ -15,6 +15,8 @@ export interface RunOptions {
   env?: NodeJS.ProcessEnv;
   input?: string | Buffer | Bytes;
   timeoutMs?: number;
+  /** It gets the processor only as far as others leave it. */
+  isBackground?: boolean;
 }
 
 export interface Exit {
@@ -34,10 +36,19 @@ export function exitCodeOf(child: ChildProcess, event: 'close' | 'exit' = 'close
   });
 }
 
+function lowerPriority({ pid }: ChildProcess): void {
+  try {
+    if (pid !== undefined) setPriority(pid, constants.priority.PRIORITY_BELOW_NORMAL);
+  } catch (error) {
+    logIgnored('lower a program’s priority')(error);
+  }
+}
+
 /** Yields a program's output and returns how it ended. Leaving early kills it. */
 export async function* stream(program: string, args: string[], options: RunOptions = {}): AsyncGenerator<Buffer, Exit> {
   const { cwd, env, input = [], timeoutMs } = options;
   const child = spawn(program, args, { cwd, env, timeout: timeoutMs, killSignal: 'SIGKILL', windowsHide: true });
+  if (options.isBackground) lowerPriority(child);
   const exited = exitCodeOf(child);
   // A failure to start is thrown below, where this is awaited.
   exited.catch(noop);

@@ -1,6 +1,7 @@
 import { LidhopError } from '../../../shared/model/errors';
 import { collect } from '../../system/byte-reader';
 import { logIgnored } from '../../system/debug-log';
+import { keepHeapSmall } from '../../system/heap';
 import { type Exit, run, type RunOptions, stream } from '../../system/run';
 import { decodePath, decodeRecords } from './path-bytes';
 
@@ -8,6 +9,8 @@ import { decodePath, decodeRecords } from './path-bytes';
 export interface GitPlace {
   cwd: string;
   env?: Record<string, string>;
+  /** Nobody waits for git yet, so other work goes first. */
+  isBackground?: boolean;
 }
 
 /** With these, git runs none of a repo's hooks and starts no background work. */
@@ -36,7 +39,11 @@ export function gitEnvironment(place: GitPlace): NodeJS.ProcessEnv {
 
 function invocation(place: GitPlace, args: string[], options: RunOptions): Parameters<typeof run> {
   const config = [...SAFE_CONFIG, STREAMED_SIZE].flatMap((setting) => ['-c', setting]);
-  return ['git', [...config, ...args], { ...options, cwd: place.cwd, env: gitEnvironment(place) }];
+  return [
+    'git',
+    [...config, ...args],
+    { ...options, isBackground: place.isBackground, cwd: place.cwd, env: gitEnvironment(place) },
+  ];
 }
 
 /** git ran and ended with an exit code that the caller did not expect. */
@@ -101,6 +108,8 @@ export async function gitLines(place: GitPlace, args: string[], input?: RunOptio
   return (await git(place, args, input)).split('\n').filter(Boolean);
 }
 
+const MANY_RECORDS = 25_000;
+
 /** The NUL-separated records of a `-z` command. Reading stops once there are more than `most`. */
 export async function gitRecords(
   place: GitPlace,
@@ -118,6 +127,7 @@ export async function gitRecords(
     const end = bytes.lastIndexOf(0);
     rest = bytes.subarray(end + 1);
     if (end >= 0) for (const record of decodeRecords(bytes.subarray(0, end))) records.push(record);
+    if (records.length > MANY_RECORDS) keepHeapSmall();
     if (records.length > most) return records.slice(0, most + 1);
   }
   if (rest.length > 0) records.push(decodePath(rest));

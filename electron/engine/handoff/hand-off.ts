@@ -164,7 +164,7 @@ export function handOff(engine: Engine, plan: HandoffPlan, reporter: HandoffRepo
       reporter.progress(`${isNew ? 'Creating' : 'Reusing'} the sandbox ${id} on ${host.name}`);
       // The store's own copy takes a while, and only "go" has to wait for it.
       copying = repairingStore(engine.home, contents.repo, () =>
-        ownCheckpoint(capture.store, capture.checkpoint, first.cut),
+        ownCheckpoint({ ...capture.store, isBackground: true }, capture.checkpoint, first.cut),
       );
       copying.catch(noop);
       if (isNew) await call('create', { spec });

@@ -6,14 +6,14 @@ import { isOnPlan, type PlanTokens } from '../../../shared/model/payment';
 import { type ChangedFiles, changedFilesBetween } from '../../../shared/model/tree';
 import { belongsToSession } from '../../agents/later-sessions';
 import { type Capture, capture, type CaptureOptions } from '../../checkpoint/capture';
-import { type Checkpoint, type CheckpointSummary, readCheckpointAfter, readSummary } from '../../checkpoint/checkpoint';
+import { type Checkpoint, type CheckpointSummary, readSummary } from '../../checkpoint/checkpoint';
 import { keepOutsideWorktrees } from '../../checkpoint/outside-worktrees';
 import { packCheckpoint } from '../../checkpoint/pack';
 import { readRepo } from '../../checkpoint/read-repo';
 import { restoreRepos } from '../../checkpoint/restore';
 import { Salvager } from '../../checkpoint/salvage';
 import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
-import { withScratch } from '../../checkpoint/store';
+import { type Store, withScratch } from '../../checkpoint/store';
 import { TidySchedule, tidyStore } from '../../checkpoint/store-size';
 import { logIgnored } from '../../system/debug-log';
 import { exists, relativeInside } from '../../system/files';
@@ -53,9 +53,9 @@ interface CaptureResult {
 /** The sandbox's own checkpoints. */
 export class Checkpointer {
   private base?: Checkpoint;
-  private latest?: Capture;
-  /** The checkpoint before the latest. */
-  private previous?: CheckpointSummary;
+  /** The last two checkpoints, and the store that can read them. Their lists of files would take too much memory. */
+  private recent: CheckpointSummary[] = [];
+  private store: Store;
   private planMeter?: PlanMeter;
   private readonly tidying = new TidySchedule(CAPTURES_PER_TIDY);
 
@@ -64,16 +64,8 @@ export class Checkpointer {
   private leftovers?: Leftovers;
 
   constructor(private readonly keeper: Keeper) {
+    this.store = keeper.store;
     this.quick = new QuickCheckpoints(keeper.layout.repo);
-  }
-
-  private async read(id: string): Promise<Checkpoint> {
-    const held = [this.base, this.latest?.checkpoint].find((checkpoint) => checkpoint?.id === id);
-    if (held) return held;
-    const { latest } = this;
-    return latest
-      ? readCheckpointAfter(latest.store, id, latest.checkpoint)
-      : this.keeper.received.read({ checkpoint: id, cut: {} });
   }
 
   /** What a quick capture and a whole one share. */
@@ -170,14 +162,14 @@ export class Checkpointer {
   async capture(request: CaptureRequest): Promise<Captured> {
     const { keeper } = this;
     const { keep, salvage, mayBeQuick } = request;
-    const base = await this.read(request.base);
+    const base = this.base?.id === request.base ? this.base : await keeper.received.readAndForgetOthers(request.base);
     const quick = mayBeQuick && !salvage ? await this.captureQuickly(base) : undefined;
     if (isOnPlan(keeper.spec) && base !== this.base) this.planMeter = new PlanMeter(keeper, base.manifest.files);
     this.base = base;
     const { latest, leftovers } = quick ?? (await this.captureWhole(base, request));
-    this.previous = this.latest && { id: this.latest.checkpoint.id, manifest: this.latest.checkpoint.manifest };
-    this.latest = latest;
-    const { id } = latest.checkpoint;
+    const { id, manifest } = latest.checkpoint;
+    this.recent = [...this.recent.slice(-1), { id, manifest }];
+    this.store = latest.store;
     if (this.tidying.isDueAfter(latest)) await tidyStore(latest.store, [...keep, id]);
     const planTokens = await this.planMeter
       ?.count(await sessionFiles(keeper))
@@ -191,10 +183,9 @@ export class Checkpointer {
     have: readonly string[],
     cut: ShallowBoundary = {},
   ): AsyncGenerator<Buffer> {
-    const store = this.latest?.store ?? this.keeper.store;
+    const { store } = this;
     const summaryOf = async (other: string): Promise<CheckpointSummary> =>
-      [this.base, this.previous, this.latest?.checkpoint].find((known) => known?.id === other) ??
-      readSummary(store, other);
+      [this.base, ...this.recent].find((known) => known?.id === other) ?? readSummary(store, other);
     yield* packCheckpoint(
       store,
       withShallowBoundary(await summaryOf(id), cut),

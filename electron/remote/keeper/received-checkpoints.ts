@@ -2,7 +2,12 @@ import type { CachedPack } from '../../../shared/model/cached-pack';
 import type { Limits } from '../../../shared/model/spec';
 import type { ReceivedCheckpoint } from '../../../shared/protocol/calls';
 import { receiveCachedPack } from '../../checkpoint/cached-packs';
-import { type Checkpoint, readCheckpoint, readCheckpointAfter } from '../../checkpoint/checkpoint';
+import {
+  type Checkpoint,
+  type CheckpointSummary,
+  readCheckpoint,
+  readCheckpointAfter,
+} from '../../checkpoint/checkpoint';
 import { receiveCheckpoint } from '../../checkpoint/pack';
 import { withShallowBoundary } from '../../checkpoint/shallow-boundary';
 import type { Store } from '../../checkpoint/store';
@@ -17,7 +22,7 @@ const REMEMBERED = 3;
 export class ReceivedCheckpoints {
   private recent: Checkpoint[] = [];
   /** Everything in `baseline` is in packs that are left alone. `packs` are the packs that came after it, which get compacted. */
-  private baseline?: Checkpoint;
+  private baseline?: CheckpointSummary;
   private packs: string[] = [];
   private readonly compacting = new SerialQueue();
 
@@ -34,6 +39,13 @@ export class ReceivedCheckpoints {
   async readNear(id: string, near: Checkpoint | undefined): Promise<Checkpoint> {
     const known = this.recent.find((checkpoint) => checkpoint.id === id);
     return known ?? (near ? readCheckpointAfter(this.store, id, near) : readCheckpoint(this.store, id));
+  }
+
+  /** Once the agent works, only its base is needed in memory. */
+  async readAndForgetOthers(id: string): Promise<Checkpoint> {
+    const checkpoint = await this.readNear(id, this.recent.at(-1));
+    this.recent = [checkpoint];
+    return checkpoint;
   }
 
   /** The sandbox may have damaged its store since. The pack is then verified without it. */
@@ -80,7 +92,7 @@ export class ReceivedCheckpoints {
       // A second pack for the same checkpoint holds the repo's history, which is too large ever to repack.
       if (previous?.checkpoint === next.checkpoint) await acceptGrowth(store);
       if (!previous || previous.checkpoint === next.checkpoint) {
-        this.baseline = whole;
+        this.baseline = { id: whole.id, manifest: whole.manifest };
         this.packs = [];
         return;
       }
