@@ -72,11 +72,12 @@ export class DiskScan {
     repos: readonly RepoReading[],
     alsoTake: readonly string[],
     sessionPaths: readonly string[],
-    extraFolderPaths: readonly string[] = [],
+    extraFolderPaths: readonly string[],
+    isRoutine: boolean,
   ): Promise<ScanResult> {
     const inRepo = (path: string): Buffer => onDisk(this.root, path);
     const git = gitStampOf(repos);
-    const untracked = await this.untracked.list(repos, git);
+    const untracked = await this.untracked.list(repos, git, isRoutine);
     const tracked = repos.flatMap(({ state, index }) => index.map(({ path }) => joinPath(state.path, path)));
     const now = {
       untracked,

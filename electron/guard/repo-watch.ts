@@ -121,8 +121,8 @@ export class RepoWatch {
     this.options.onChange();
   }
 
-  /** Scans the disk for what the file watcher has missed. */
-  scan(): Promise<void> {
+  /** Scans the disk for what the file watcher has missed. Another soon follows one that `isRoutine`, so it may do less. */
+  scan(isRoutine = false): Promise<void> {
     return this.scanning
       .run(async () => {
         const { contents } = this;
@@ -133,7 +133,7 @@ export class RepoWatch {
           extraFoldersOf(contents.sessions),
           contents.settings.limits.files,
         );
-        const result = await this.disk.scan(repos, contents.selection.alsoTake, sessionPaths, extraPaths);
+        const result = await this.disk.scan(repos, contents.selection.alsoTake, sessionPaths, extraPaths, isRoutine);
         this.hasGitChanged ||= result.hasGitChanged;
         if (result.needsWholeCapture) this.markChanged(undefined);
         else if (result.paths.length > 0 || result.hasSessionChanged || result.hasGitChanged)
@@ -160,7 +160,7 @@ export class RepoWatch {
     const timer = clock.after(pauseMs, () => {
       const began = clock.monotonic();
       this.isAtRest = false;
-      void this.scan().then(() => {
+      void this.scan(true).then(() => {
         if (!this.scansRepeatedly || this.scanTimer !== timer) return;
         const nextMs = Math.max((clock.monotonic() - began) * SCAN_PAUSE.timesDuration, SCAN_PAUSE.leastMs);
         if (nextMs >= SCAN_PAUSE.mostMs) this.scanAfter(SCAN_PAUSE.mostMs);

@@ -65,16 +65,19 @@ export class UntrackedFiles {
     return areSame;
   }
 
-  /** A nested repo and an unreadable folder are listed as files. `gitStamp` is that of `repos`, as of now. */
-  async list(repos: readonly RepoReading[], gitStamp: string): Promise<Set<string>> {
+  /**
+   * A nested repo and an unreadable folder are listed as files. `gitStamp` is that of `repos`, as of now. Unless
+   * `isRoutine`, git is asked in any case.
+   */
+  async list(repos: readonly RepoReading[], gitStamp: string, isRoutine: boolean): Promise<Set<string>> {
     const { last } = this;
     const at = this.clock.now();
     const known = last?.gitStamp === gitStamp ? last.times : undefined;
     const isAtRest = known && (await this.areUnchanged(known).catch(logIgnored('read a folder’s time')));
-    if (last && isAtRest && Math.abs(at - last.at) < LONGEST_REST_MS) return last.paths;
+    if (isRoutine && last && isAtRest && Math.abs(at - last.at) < LONGEST_REST_MS) return last.paths;
     let times = isAtRest ? known : undefined;
     // The times are read first, so that a file which appears meanwhile changes one.
-    if (!known && last?.gitStamp === gitStamp && at >= this.readTimesAt) {
+    if (isRoutine && !known && last?.gitStamp === gitStamp && at >= this.readTimesAt) {
       this.readTimesAt = at + READ_TIMES_EVERY_MS;
       times = await this.readTimes(repos).catch(logIgnored('read the folders’ times'));
     }

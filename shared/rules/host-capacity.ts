@@ -4,8 +4,8 @@ import { formatBytes, MEGABYTE } from '../text/quantities';
 /** An idle agent with its keeper and warden takes about 400 MB. */
 const LEAST_MEMORY = 512 * MEGABYTE;
 const SPARE_DISK = 200 * MEGABYTE;
-/** What arrives is held as a pack, as the repo's history and as files. */
-const DISK_PER_BYTE_SENT = 3;
+/** What arrives is held in the host's cache, as a pack in the sandbox, as the repo's history and as files. */
+const DISK_PER_BYTE_SENT = 4;
 
 export function requireCapacity(freeMemory: number, freeDisk: number, bytes: number): void {
   if (freeMemory < LEAST_MEMORY) {

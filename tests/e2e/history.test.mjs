@@ -1,9 +1,10 @@
-import { chmodSync } from 'node:fs';
+import { chmodSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { guardedScene } from '../helpers/guarded.mjs';
-import { CLI, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
+import { CLI, gate, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
+import { SlowLink } from '../lab/slow-link.mjs';
 
 const BIG_HISTORY =
   'head -c 3000000 /dev/urandom > old.bin; git add -A; git commit -qm Big; git rm -q old.bin; git commit -qm Gone';
@@ -63,4 +64,38 @@ test.runIf(IS_THOROUGH)('work stays home when its server is listed under a secon
   expect([await listed(), await listed()]).toEqual([[[id, 'home']], [[id, 'home']]]);
   await s.json(['host', 'rm', 'box']);
   expect(await listed()).toEqual([[id, 'home']]);
+});
+
+test('a history that is cut off goes on where it stopped, and a second clone sends none of it', async () => {
+  const s = await scene();
+  await s.sh(`echo A=1 > .env; git add -f .env; git commit -qm Env; git rm -q .env; ${BIG_HISTORY}`);
+  const finish = gate();
+  await s.finishedSession('claude', [{ say: 'Done.', hold: finish.promise }]);
+  s.host.link = new SlowLink(1, 8);
+  const packs = join(s.host.home, '.lidhop/packs');
+  const isHalfway = () =>
+    has(packs) &&
+    readdirSync(packs).some((name) => statSync(join(packs, name), { throwIfNoEntry: false })?.size > 1_500_000);
+  const handingOff = s.laptop.start('node', [CLI, 'handoff', '--yes'], { cwd: s.repo });
+  await until('half of the history is there', isHalfway);
+  s.host.cutLinks();
+  expect((await handingOff.done).stderr).toMatch(/\.env: committed[^]*The history was cut short/);
+
+  s.host.link = new SlowLink(1, 1000);
+  const waiting = s.json(['wait']);
+  await until('the history is there', () => Object.keys(s.host.stateOf(s.host.sandboxIds()[0]).cut).length === 0);
+  finish.open();
+  await waiting;
+  expect(s.host.link.bytes.up).toBeLessThan(2_000_000);
+  expect((await s.inSandbox(`${SUBJECTS}; git fsck --no-dangling`)).stdout).toBe('Gone\nBig\nEnv\nStart\n');
+
+  await s.sh('git clone -q . ../clone');
+  const clone = join(s.repo, '../clone');
+  s.host.link = new SlowLink(1, 1000);
+  const second = await s.laptop.json(clone, ['run', 'claude', '--prompt', 'Go.', '--yes']);
+  expect(s.host.link.bytes.up).toBeLessThan(100_000);
+  const look = `${SUBJECTS}; ls ${packs} 2>/dev/null || echo no cache`;
+  const { stdout } = await s.laptop.start('node', [CLI, 'exec', second.id, '--', 'sh', '-c', look], { cwd: clone })
+    .done;
+  expect(stdout).toBe('Gone\nBig\nEnv\nStart\nno cache\n');
 });
