@@ -75,7 +75,10 @@ export async function* makeCachedPack(
   had: readonly string[],
 ): AsyncGenerator<Buffer> {
   const args = [...PACK_OBJECTS, '--stdout', '--threads=1'];
-  if (kind === 'history') return yield* gitStream(store, [...args, '--thin'], asLines([...commits, ...excluding(had)]));
+  if (kind === 'history') {
+    yield* gitStream(store, [...args, '--thin'], asLines([...commits, ...excluding(had)]));
+    return;
+  }
   // git compresses each file by itself. Compressed together, they are a quarter to two thirds smaller.
   const plain = [...args, '--window=0', '--compression=0', '--no-reuse-object'];
   const place = await withShallowFile(store, [{ shallow: commits }]);

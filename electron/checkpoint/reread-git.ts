@@ -55,7 +55,8 @@ export async function rereadGit(last: Capture, isSandbox: boolean): Promise<GitC
   const committed: Tree = new Map();
   const index = await collectIndexes(repos, left, committed);
   if (leftBehind.length > 0) {
-    const [were, are] = [trackedPaths(last.repos), trackedPaths(repos)];
+    const were = trackedPaths(last.repos);
+    const are = trackedPaths(repos);
     const isAsItWas = ({ path }: LeftBehind): boolean =>
       were.has(path) === are.has(path) && isDeepStrictEqual(committed.get(path), checkpoint.work.get(path));
     if (!leftBehind.every(isAsItWas)) return undefined;

@@ -63,7 +63,7 @@ export class TreeEditor {
   }
 
   private async readFolders(paths: readonly string[]): Promise<Map<string, Rows>> {
-    const contents = new Map(paths.map((path): [string, Rows] => [path, new Map()]));
+    const contents = new Map(paths.map((path) => [path, new Map() as Rows]));
     const present = paths.filter((path) => this.folders.has(path));
     const oids = present.map((path) => this.folders.get(path) ?? '');
     let position = 0;

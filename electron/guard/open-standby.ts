@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { NEW_METER } from '../../shared/model/cost';
-import { hasCode } from '../../shared/model/errors';
+import { hasCode, LidhopError } from '../../shared/model/errors';
 import type { ShallowBoundary } from '../../shared/model/manifest';
 import type { SandboxRecord } from '../../shared/model/sandbox-record';
 import { DEFAULT_PATIENCE_MS, sessionSpecSchema, type Spec } from '../../shared/model/spec';
@@ -40,6 +40,8 @@ export async function planStandby(
     isStanding: true,
     agreement: consent.agreement ?? 'earlier release',
   });
+  // A return may have ended the agent since the sessions were read. Reusing its sandbox would hide that return.
+  if (!plan.preview.isLive) throw new LidhopError('no_session', 'The session has ended.');
   return { ...plan, spec: { ...plan.spec, automatic: true, firstPrompt: consent.prompt } };
 }
 
