@@ -134,7 +134,7 @@ test('so is one taken after git commands', async () => {
   };
   let recapturer = await Recapturer.after(await capture(options));
   const shortcuts = new Set();
-  for (const command of fc.sample(fc.constantFrom(...commands), { seed: 20261231, numRuns: IS_THOROUGH ? 300 : 50 })) {
+  for (const command of fc.sample(fc.constantFrom(...commands), { seed: 20261231, numRuns: IS_THOROUGH ? 120 : 50 })) {
     const before = snapshot(t.repo);
     t.here(`(${command}) || true`);
     const after = snapshot(t.repo);

@@ -2,7 +2,7 @@ import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { openMacosProcessWords } from '../../electron/system/macos-process-words';
-import { runOk, start } from '../lab/processes.mjs';
+import { runOk, start, until } from '../lab/processes.mjs';
 
 test('macOS (a double): a process’s words keep their spaces, quotes and empty ones', async () => {
   const library = join(mkdtempSync('/tmp/sysctl-'), 'sysctl.so');
@@ -20,7 +20,8 @@ test('macOS (a double): a process’s words keep their spaces, quotes and empty 
     '',
   ];
   const running = start('sh', args, { env: { ...env, CLAUDE_CODE_SIMPLE: '1' } });
-  expect(wordsOf(running.child.pid)).toEqual({
+  // The kernel lets the parent go on a moment before it has laid out the new program's words.
+  expect(await until('it has its words', () => wordsOf(running.child.pid))).toEqual({
     args: ['sh', ...args],
     variables: [`PATH=${env.PATH}`, 'CLAUDE_CODE_SIMPLE=1'],
   });
