@@ -37,7 +37,8 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the review in the window', () => {
 
     // Opened again while it loads.
     for (let time = 0; time < 2; time++) {
-      await button(rowOf(page, id), 'Bring back').press('Enter');
+      // Unlike a key press, a click waits until the last dialog has gone and the row has stopped moving.
+      await button(rowOf(page, id), 'Bring back').click();
       await dialog.waitFor();
       if (time === 0) await page.keyboard.press('Escape');
     }
