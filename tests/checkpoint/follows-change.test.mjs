@@ -107,6 +107,12 @@ test('a repo at rest is listed without git, until any folder or ignore rule chan
     t.here(step);
     expect(await list()).toContain(path);
   }
+
+  // The scan at sleep is the last, so it asks git whatever the folders' times say.
+  t.here('echo out/ > .gitignore');
+  await comeToRest();
+  const atRest = await list();
+  expect(await untracked.list(repos, '', false)).not.toBe(atRest);
 });
 
 test('a .env file in the history is named until a rewrite takes it out', async () => {

@@ -123,3 +123,10 @@ test.skipIf(process.platform === 'win32')(
     expect([lstatSync(join(paths.writable, 'around/code')).isDirectory(), readdirSync(elsewhere)]).toEqual([true, []]);
   },
 );
+
+test('a host needs disk for four times what is sent, and 200 MB more', () => {
+  const megabytes = (count) => count * 2 ** 20;
+  const withFreeDisk = (count) => () => requireCapacity(megabytes(1024), megabytes(count), megabytes(100));
+  expect(withFreeDisk(600)).not.toThrow();
+  expect(withFreeDisk(599)).toThrow();
+});
