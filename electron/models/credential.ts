@@ -39,9 +39,15 @@ export function secretsIn({ key, headers = {}, platform }: ModelKey): string[] {
 export const redactSecrets = (text: string, key: ModelKey): string =>
   secretsIn(key).reduce((redacted, secret) => redacted.replaceAll(secret, '[the key]'), text);
 
-/** What a cloud's proxy is given to hold. Undefined for a gateway's or a platform's key: that proxy knows only the vendors' own APIs. */
-export const secretForCloudProxy = (key: ModelKey): string | undefined =>
-  hasOwnBaseUrl(key) || key.platform ? undefined : key.key;
+const isVendorsOwn = (url: string): boolean =>
+  Object.values(MODEL_PROVIDERS).some(({ defaultBaseUrl }) => url.replace(/\/+$/, '') === defaultBaseUrl);
+
+/**
+ * What a cloud's proxy is given to hold. Undefined for a gateway's or a platform's key: that proxy knows only the vendors'
+ * own APIs. To those it passes on no key but the one that it holds, so a key that names a vendor's URL is held too.
+ */
+export const secretForCloudProxy = ({ key, baseUrl, platform }: ModelKey): string | undefined =>
+  platform || (baseUrl !== null && !isVendorsOwn(baseUrl)) ? undefined : key;
 
 /** When a platform's temporary credential stops working. */
 export const expiryOf = ({ key, platform }: ModelKey): number | undefined =>

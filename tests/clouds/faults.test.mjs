@@ -53,13 +53,13 @@ test('`host add --provider docker-cloud` needs a recent sbx that is signed in, s
   });
   const cloud = Object.assign(await startDouble(s, 'docker-cloud'), { version: '0.39.1', outage: 'auth' });
   expect((await s.error(add)).message).toContain('sbx 0.39.1 is too old');
-  cloud.version = '0.42.0';
+  cloud.version = '0.45.0';
   expect(await s.error(add)).toMatchObject({ code: 'not_signed_in', hint: expect.stringContaining('sbx login') });
   cloud.outage = undefined;
   const { code, stderr } = await s.lidhop(add);
   expect([code, stderr, cloud.vms]).toEqual([0, expect.stringContaining('not been run against the live Docker'), []]);
   cloud.version = '0.39.1';
-  expect((await s.lidhop(['ls'])).stderr).toMatch(/too old.*Install sbx 0\.42/s);
+  expect((await s.lidhop(['ls'])).stderr).toMatch(/too old.*Install sbx 0\.45/s);
 });
 
 test('an E2B key is tried before it is saved, can be replaced, and goes with its host', async () => {
@@ -81,3 +81,19 @@ test('an E2B key is tried before it is saved, can be replaced, and goes with its
   await s.json(['host', 'rm', 'cloud']);
   expect(read(s.laptop.dataFolder, 'accounts.json')).not.toContain('e2b_');
 });
+
+test.runIf(IS_THOROUGH)(
+  'an sbx whose rules let everything out makes no VM and changes no rule, but still brings work home',
+  async () => {
+    const s = await cloudScene('docker-cloud');
+    const { id } = await s.run([{ shell: 'echo far > far.txt' }, { say: 'Done.' }], ['--network', 'none']);
+    await s.json(['wait']);
+    const tooOld = { code: 'host_missing_tool', message: 'sbx 0.44.1 is too old.' };
+    s.cloud.version = '0.44.1';
+    expect(await s.error(['network', '--allow', 'example.org'])).toMatchObject(tooOld);
+    expect(s.cloud.vmOf(id).rules).toEqual([]);
+    expect((await s.json(['back', '--yes'])).files).toMatchObject([{ path: 'far.txt' }]);
+    await s.json(['rm', id]);
+    expect([await s.error(['run', 'claude', '--prompt', 'Go.', '--yes']), s.cloud.live]).toMatchObject([tooOld, []]);
+  },
+);

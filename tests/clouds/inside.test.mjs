@@ -8,8 +8,8 @@ test.runIf(IS_THOROUGH)(
   'Docker’s proxy holds the API key, which never enters the VM and is removed with it',
   async () => {
     const s = await cloudScene('docker-cloud');
-    const saveKey = (key) => s.json(['key', 'set', 'claude'], { input: key });
-    await saveKey('sk-ant-dummy-first');
+    const saveKey = (key, ...flags) => s.json(['key', 'set', 'claude', ...flags], { input: key });
+    await saveKey('sk-ant-dummy-first', '--base-url', 'https://api.anthropic.com/');
     const { id } = await s.run([{ say: 'One.' }, { say: 'Two.' }], ['--network', 'none']);
     await s.json(['wait']);
     await saveKey('sk-ant-dummy-second');

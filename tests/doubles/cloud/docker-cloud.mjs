@@ -28,10 +28,10 @@ const OPTIONS = {
 
 const millisecondsIn = (duration) => parseInt(duration) * { s: 1000, m: 60_000, h: HOUR }[duration.at(-1)];
 const matches = (pattern, host, port) =>
-  pattern === '**' || [host, `${host}:${port}`].some((name) => matchesHost(pattern, name));
+  ['**', '0.0.0.0/0'].includes(pattern) || [host, `${host}:${port}`].some((name) => matchesHost(pattern, name));
 
 class DockerCloud extends Fleet {
-  version = '0.45.0';
+  version = '0.47.0';
   /** Allow rules of the whole account, which add to each sandbox's. */
   accountRules = [];
   /** By sandbox name and service. Removing a sandbox leaves them. */
@@ -65,6 +65,8 @@ class DockerCloud extends Fleet {
       ...{ name, kit, cpus: Number(cpus), imageRef: flags['image-ref'], rules: flags['allow-network'] ?? [] },
       onExpiry: flags['on-timeout'] ?? 'delete',
       secrets: Object.fromEntries(attached.map(([key, secret]) => [key.split(' ')[1], secret])),
+      // From 0.43, the proxy passes no key to a vendor but the one that it holds.
+      dropsOwnKeys: this.version >= '0.43',
       allows: (host, port) =>
         [...vm.rules, ...this.accountRules, ...(KIT_RULES[kit] ?? [])].some((rule) => matches(rule, host, port)),
     });
@@ -84,17 +86,29 @@ class DockerCloud extends Fleet {
     return JSON.stringify({ expires_in_seconds: secondsTo(vm.expiresAt), max_remaining_seconds: secondsTo(ceiling) });
   }
 
-  policy([verb, , pattern], { sandbox, resource }) {
+  /** From 0.45 a removal asks first, and with no terminal that counts as "no". */
+  requireConfirmed(force) {
+    if (!force && this.version >= '0.45') throw new Error('confirmation required: use --force');
+  }
+
+  policy([verb, , pattern], { sandbox, resource, force }) {
     if (!['allow', 'rm'].includes(verb) || !sandbox) throw new Error('This would change the whole account.');
     const vm = this.find(sandbox);
-    if (verb === 'rm' && !vm.rules.includes(resource)) throw new Error(`notFound: rule "${resource}" not found`);
-    vm.rules = verb === 'allow' ? [...vm.rules, pattern] : vm.rules.filter((rule) => rule !== resource);
+    if (verb === 'allow') {
+      // Before 0.45, a host's rule came with one for every address.
+      vm.rules = [...vm.rules, pattern, ...(this.version < '0.45' ? ['0.0.0.0/0'] : [])];
+      return;
+    }
+    this.requireConfirmed(force);
+    if (!vm.rules.includes(resource)) throw new Error(`notFound: rule "${resource}" not found`);
+    vm.rules = vm.rules.filter((rule) => rule !== resource);
   }
 
   async secret([verb, service], { sandbox, force }, readInput) {
     if (!sandbox) throw new Error('This would change the whole account.');
     const key = `${sandbox} ${service}`;
     if (verb === 'rm') {
+      this.requireConfirmed(force);
       if (!this.secrets.delete(key)) throw new Error('notFound: secret not found');
       return;
     }
@@ -123,7 +137,10 @@ class DockerCloud extends Fleet {
       if (vm.status === 'running') vm.stoppedBy = Date.now() + STOPPING_MS;
       vm.stop();
     };
-    const remove = (vm) => (this.statusOf(vm) === 'stopping' ? Promise.reject(new Refusal('busy')) : vm.destroy());
+    const remove = (vm) => {
+      this.requireConfirmed(values.force);
+      return this.statusOf(vm) === 'stopping' ? Promise.reject(new Refusal('busy')) : vm.destroy();
+    };
     const verbs = {
       ls: ['list', () => this.ls()],
       create: ['create', () => this.createSandbox(positionals, values)],

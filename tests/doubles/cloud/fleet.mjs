@@ -88,6 +88,7 @@ export class Fleet {
     const vendor = createTlsServer({ key, cert }, (request, response) => {
       const secret = vm.secrets[VENDORS[request.headers.host]];
       const headers = { ...request.headers, ...(secret && { 'x-api-key': secret, authorization: `Bearer ${secret}` }) };
+      if (!secret && vm.dropsOwnKeys) return response.writeHead(401).end('{"error":{"message":"no key was sent"}}');
       const upstream = httpRequest(this.model.url + request.url, { method: request.method, headers }, (answer) =>
         answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
       );

@@ -11,7 +11,7 @@ import { IN_HOME } from '../../bootstrap';
 import { type AllowedHosts, type ListedVm, type Provider, type ProviderContext, sizeWith } from '../provider';
 import { atMostOnce, repeatable } from '../provider-errors';
 import { parseVmName, vmName } from '../vm-name';
-import { checkSbx, sbx, sbxError } from './sbx';
+import { checkSbx, requireRecentSbx, sbx, sbxError } from './sbx';
 
 const SBX_FAILED = 125;
 const EVERYWHERE = '**';
@@ -75,6 +75,7 @@ export const openProvider = ({ clock }: ProviderContext): Provider => ({
   list: () => list(clock),
 
   async create(order) {
+    await requireRecentSbx();
     const { cpus, gibibytes } = SIZES[order.size];
     const args = [
       ...['create', '--name', vmName(order), '--cpus', String(cpus), '--memory', `${gibibytes}g`],
@@ -132,13 +133,14 @@ export const openProvider = ({ clock }: ProviderContext): Provider => ({
   },
 
   async setNetwork(vm, allowed, earlier) {
+    await requireRecentSbx();
     const wanted = patternsOf(allowed);
     const scope = ['--sandbox', vmName(vm)];
     const isInForce = (pattern: string): boolean => earlier.every((old) => patternsOf(old).includes(pattern));
     for (const pattern of wanted.filter((each) => !isInForce(each)))
       await repeatable(clock, () => sbx(['policy', 'allow', 'network', pattern, ...scope]));
     for (const pattern of new Set(earlier.flatMap(patternsOf).filter((each) => !wanted.includes(each))))
-      await repeatable(clock, () => sbx(['policy', 'rm', 'network', ...scope, '--resource', pattern])).catch(
+      await repeatable(clock, () => sbx(['policy', 'rm', 'network', ...scope, '--resource', pattern, '--force'])).catch(
         unlessAbsent,
       );
   },

@@ -5,7 +5,8 @@ import { MINUTE } from '../../../../shared/text/quantities';
 import { findProgram, outputOf, run } from '../../../system/run';
 import { providerError, type ProviderFault } from '../provider-errors';
 
-const OLDEST = '0.42.0';
+/** Before this, a rule for one host also allowed every address. */
+const OLDEST = '0.45.0';
 const INSTALL = `Install sbx ${OLDEST} or later: https://docs.docker.com/ai/sandboxes/`;
 const KILLED = 137;
 
@@ -36,8 +37,13 @@ export async function checkSbx(): Promise<Check> {
   if (!(await findProgram(name))) return { name, status: 'fail', detail: 'sbx is not installed', fix: INSTALL };
   const version = /\d+\.\d+\.\d+/.exec((await outputOf(name, ['version'])) ?? '')?.[0];
   if (version && isOlderVersion(version, OLDEST))
-    return { name, status: 'fail', detail: `sbx ${version} is too old for cloud sandboxes`, fix: INSTALL };
+    return { name, status: 'fail', detail: `sbx ${version} is too old`, fix: INSTALL };
   return { name, status: 'ok', detail: version ?? 'of an unknown version' };
+}
+
+export async function requireRecentSbx(): Promise<void> {
+  const { status, detail, fix } = await checkSbx();
+  if (status === 'fail') throw new LidhopError('host_missing_tool', `${detail}.`, fix);
 }
 
 function failureOutput({ code, stdout, stderr }: Awaited<ReturnType<typeof run>>): string {
@@ -49,6 +55,6 @@ export async function sbx(args: string[], input?: string, timeoutMs = MINUTE): P
   if (result && result.code === 0) return result.stdout.toString();
   const output = result ? failureOutput(result) : '';
   const error = sbxError(input ? output.replaceAll(input.trim(), '[the key]') : output);
-  const tool = error.code === 'provider_refused' && (await checkSbx());
-  throw tool && tool.status === 'fail' ? new LidhopError('host_missing_tool', `${tool.detail}.`, tool.fix) : error;
+  if (error.code === 'provider_refused') await requireRecentSbx();
+  throw error;
 }
