@@ -4,7 +4,8 @@ import { delimiter, dirname, join } from 'node:path';
 import { AGENT_TITLES, type AgentName } from '../../shared/model/agents';
 import { LidhopError } from '../../shared/model/errors';
 import { relativeInside } from '../system/files';
-import { findProgram, outputOf, searchPath } from '../system/run';
+import { searchPath } from '../system/program-path';
+import { findProgram, outputOf } from '../system/run';
 import { agentsFolder } from './paths';
 
 const nodeFolder = dirname(process.execPath);

@@ -6,7 +6,8 @@ import { MINUTE } from '../../shared/text/quantities';
 import { makePrivateFolder } from '../system/files';
 import { withHeartbeatLock } from '../system/heartbeat-lock';
 import { removeFolder } from '../system/remove-folder';
-import { findProgram, run, searchPath } from '../system/run';
+import { searchPath } from '../system/program-path';
+import { findProgram, run } from '../system/run';
 import { pathWithNode } from './agent-programs';
 import { downloadVariables } from './download-variables';
 

@@ -3,6 +3,7 @@ import { lstatSync, mkdirSync, readdirSync, statSync, symlinkSync } from 'node:f
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { cronLine, unitText } from '../../electron/remote/gate/boot-entry';
+import { killsProcessesOf } from '../../electron/remote/gate/logout';
 import { bubblewrapFix } from '../../electron/remote/isolation/diagnose';
 import { isolatedLayout, prepareMounts } from '../../electron/remote/isolation/layout';
 import { scopeCommand, showsLimits } from '../../electron/remote/isolation/sizes';
@@ -43,9 +44,12 @@ test('@registries follows the host’s package managers, without their credentia
 });
 
 test('a blocked bubblewrap gets the fix for its cause', () => {
-  expect(bubblewrapFix('/usr/bin/bwrap', ['1', '1', '1000'])).toMatch(
-    /profile bwrap \/usr\/bin\/bwrap flags=\(unconfined\).*userns,.*apparmor_parser -r/,
+  const forUbuntu = (program) => bubblewrapFix(program, ['1', '1', '1000']);
+  expect(forUbuntu('/usr/bin/bwrap')).toMatch(/apparmor_parser -r \/etc\/apparmor.d\/bwrap-userns-restrict$/);
+  expect(forUbuntu('/home/me/.lidhop/runtime/x/bin/bwrap')).toMatch(
+    /install -y bubblewrap .* rm -f ~\/.lidhop\/runtime\/bin\/bwrap$/,
   );
+  expect(forUbuntu('/home/me/bwrap')).not.toMatch(/unconfined|\/home/);
   expect(bubblewrapFix('bwrap', [undefined, '0', '1000'])).toContain('unprivileged_userns_clone=1');
   expect(bubblewrapFix('bwrap', [undefined, undefined, '0'])).toContain('max_user_namespaces');
 });
@@ -129,4 +133,17 @@ test('a host needs disk for four times what is sent, and 200 MB more', () => {
   const withFreeDisk = (count) => () => requireCapacity(megabytes(1024), megabytes(count), megabytes(100));
   expect(withFreeDisk(600)).not.toThrow();
   expect(withFreeDisk(599)).toThrow();
+});
+
+test.each([
+  ['me', 'b false|as 0|as 0', false],
+  ['me', 'b true|as 0|as 0', true],
+  ['root', 'b true|as 0|as 0', false],
+  ['root', 'b true|as 0|as 1 "me"', true],
+  ['me', 'b true|as 0|as 2 "root" "me"', false],
+  ['me', 'b true|as 0|as 1 "meg"', true],
+  ['me', 'b false|as 1 "me"|as 0', true],
+  ['me', 'b true|as 1 "you"|as 0', false],
+])('whether logind ends the programs of %s under %s', (user, settings, isKilled) => {
+  expect(killsProcessesOf(user, settings.replaceAll('|', '\n'))).toBe(isKilled);
 });

@@ -1,4 +1,6 @@
 // Gives a machine the programs that Lidhop needs there, from conda-forge and without root.
+import { rootCertificates } from 'node:tls';
+import { gzipSync } from 'node:zlib';
 import { LidhopError } from '../../../shared/model/errors';
 import type { Host } from '../../../shared/model/host';
 import type { HostProgram, ProgramsOrder } from '../../../shared/model/host-programs';
@@ -73,9 +75,10 @@ async function followScript(
       const lacking = programsIn(names);
       if (!pins) throw unsupported(host, `its processor is ${processor}`, lacking);
       progress(`Installing ${titlesOf(lacking)} on ${host.name}`);
-      const installer = await fetchInstaller(pins.installer);
-      command.writable.write(`${installer.length} ${packageList(pins, lacking).join(' ')}\n`);
-      command.writable.write(installer);
+      const certificates = Buffer.from(`${rootCertificates.join('\n')}\n`);
+      const upload = Buffer.concat([gzipSync(certificates), await fetchInstaller(pins.installer)]);
+      command.writable.write(`${upload.length} ${certificates.length} ${packageList(pins, lacking).join(' ')}\n`);
+      command.writable.write(upload);
       output = [];
     } else if (line && word !== 'lidhop:alive') output = [...output, line].slice(-MOST_LINES_QUOTED);
   }

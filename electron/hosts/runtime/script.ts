@@ -6,12 +6,18 @@ import { DEFAULT_CHANNEL_ALIAS } from './pins';
 /** Each package is on the disk twice for a while: packed, and unpacked. */
 export const NEEDED_MEGABYTES = 600;
 const ALIVE_SECONDS = 2;
+const SYSTEM_CERTIFICATES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+  '/etc/ssl/cert.pem',
+];
 
 /**
  * Installs those of `programs` that a host lacks, with only sh and the basic tools. `d` and `n` are as for `bootstrapScript`.
  *
- * It prints `lidhop:lacks PROCESSOR PROGRAM…`, and then reads a line with the installer's size and the package list, and the
- * installer. It ends with `lidhop:done`, or with its output and `lidhop:failed REASON`.
+ * It prints `lidhop:lacks PROCESSOR PROGRAM…`, and then reads the line `SIZE CERTIFICATES_SIZE PACKAGE…`, and SIZE bytes of gzip
+ * that hold root certificates and then the installer. It ends with `lidhop:done`, or with its output and `lidhop:failed REASON`.
  *
  * conda's programs know their own path, so they can't be made elsewhere and moved. Each run therefore fills a folder named
  * after its process, and links a program into its place only when all is there. What no link leads to is removed, by the run itself
@@ -58,8 +64,9 @@ work=$(mktemp -d "$d/setup.$$.XXXXXX") || fail folder
 packages=packages.$$.$(basename "$work" | cut -d. -f3)
 
 echo "lidhop:lacks $(uname -m)$lacking"
-read -r size list || exit
-head -c "$size" | gzip -dc >"$work/micromamba" 2>"$work/log" && chmod +x "$work/micromamba" || fail upload
+read -r size certificates list || exit
+{ head -c "$size" | gzip -dc >"$work/upload" && head -c "$certificates" "$work/upload" >"$work/certificates.pem" &&
+  tail -c +$((certificates + 1)) "$work/upload" >"$work/micromamba" && chmod +x "$work/micromamba"; } 2>"$work/log" || fail upload
 
 # An SSH command gets no login profile, which is where a proxy is often set. These are the sources that Lidhop reads once it has Node.
 { cat /etc/environment; env; for flags in -lc -ilc; do timeout -s KILL 4 "${'$'}{SHELL:-sh}" $flags env; done; } </dev/null >"$work/all" 2>/dev/null
@@ -73,9 +80,13 @@ for line in $list; do
   case $line in CHANNEL/*) echo "$channel/${'$'}{line#CHANNEL/}" ;; *) echo "$line" ;; esac
 done >"$work/packages.txt"
 
+# A minimal system has no root certificates, and the installer then refuses to start.
+set -- --ssl-verify "$work/certificates.pem"
+for bundle in "$SSL_CERT_FILE" "$CURL_CA_BUNDLE" "$REQUESTS_CA_BUNDLE" ${SYSTEM_CERTIFICATES.join(' ')}; do [ ! -f "$bundle" ] || set --; done
+
 # It gets a home of its own, so that it neither reads nor changes the user's conda.
 HOME="$work" XDG_CACHE_HOME="$work" http_proxy="${'$'}{http_proxy:-$HTTP_PROXY}" "$work/micromamba" create --no-rc --no-env --yes --log-level error \
-  --root-prefix "$work" --prefix "$runtime/$packages" --override-channels --channel "$channel" --file "$work/packages.txt" \
+  --root-prefix "$work" --prefix "$runtime/$packages" --override-channels --channel "$channel" --file "$work/packages.txt" "$@" \
   </dev/null >/dev/null 2>"$work/log" &
 installer=$!
 wait $installer; status=$?

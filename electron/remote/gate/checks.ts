@@ -6,10 +6,11 @@ import type { Check } from '../../../shared/protocol/calls';
 import { SET_UP_HINT, SET_UP_HOST } from '../../../shared/rules/host-setup';
 import { checkGit, checkTool } from '../../system/tools';
 import { askAgentVersion, findAgent, versionNumberIn } from '../agent-programs';
-import { checkBubblewrap } from '../isolation/diagnose';
+import { checkApparmor, checkBubblewrap } from '../isolation/diagnose';
 import { checkNetwork } from '../isolation/network-check';
 import { availableMemory, ENABLE_LINGER, sizeEnforcer } from '../isolation/sizes';
 import { checkContainers, type HostCheck } from './container-checks';
+import { checkLogout } from './logout';
 
 async function checkAgent(hostFolder: string, agent: AgentName): Promise<Check> {
   const program = await findAgent(hostFolder, agent);
@@ -41,7 +42,7 @@ const withSetupFix = (check: Check): Check =>
  * Checks what this kind of isolation needs. A container brings its own git and tmux; with `fetchInto`, its image is
  * fetched.
  */
-function checkNeeds({ isolation, image }: IsolationChoice, fetchInto?: string): Promise<HostCheck[]> {
+function checkIsolation({ isolation, image }: IsolationChoice, fetchInto?: string): Promise<HostCheck[]> {
   if (isolation === 'container') return checkContainers(image, fetchInto);
   const tools = [checkGit(), checkTool('tmux', '-V')];
   if (isolation === 'vm') return Promise.all(tools);
@@ -57,6 +58,10 @@ function checkNeeds({ isolation, image }: IsolationChoice, fetchInto?: string): 
   ]);
 }
 
+async function checkNeeds(choice: IsolationChoice, fetchInto?: string): Promise<HostCheck[]> {
+  return (await Promise.all([checkIsolation(choice, fetchInto), checkLogout()])).flat();
+}
+
 export async function checkHost(hostFolder: string, choice: IsolationChoice, fetchesImage = false): Promise<Check[]> {
   const [needs, agents] = await Promise.all([
     checkNeeds(choice, fetchesImage ? hostFolder : undefined),
@@ -64,7 +69,13 @@ export async function checkHost(hostFolder: string, choice: IsolationChoice, fet
   ]);
   const hasSandbox = needs.some(({ name, status }) => name === 'sandbox' && status === 'ok');
   const network = hasSandbox ? [await checkNetwork(choice)] : [];
-  return [{ name: 'node', status: 'ok', detail: process.version }, ...needs, ...network, ...agents];
+  return [
+    { name: 'node', status: 'ok', detail: process.version },
+    ...needs,
+    ...network,
+    ...(await checkApparmor()),
+    ...agents,
+  ];
 }
 
 function hintFor({ fix, isFixedFromLaptop }: HostCheck): string | undefined {
@@ -77,7 +88,7 @@ export async function requireIsolationAndTools(choice: IsolationChoice): Promise
   const checks = await checkNeeds(choice);
   const failed = checks.find((check) => check.status === 'fail');
   if (!failed) return checks.some(({ name, status }) => name === 'sizes' && status === 'ok');
-  const code = failed.name === 'sandbox' ? 'isolation_unavailable' : 'host_missing_tool';
+  const code = ['sandbox', 'logout'].includes(failed.name) ? 'isolation_unavailable' : 'host_missing_tool';
   throw new LidhopError(code, `On the host, ${failed.detail}.`, hintFor(failed));
 }
 

@@ -10,6 +10,7 @@ import { connectToSocket } from '../../system/sockets';
 import { Peer, socketPipe } from '../../wire/peer';
 import { ownProgram, type SandboxPaths, sandboxPaths } from '../paths';
 import { readSavedState } from '../saved-state';
+import { outsideLogin } from './logout';
 
 const START_MS = 30_000;
 const START_POLL_MS = 5;
@@ -33,8 +34,9 @@ async function hasWarden(paths: SandboxPaths): Promise<boolean> {
 async function startWarden(paths: SandboxPaths, id: string): Promise<void> {
   if (await hasWarden(paths)) return;
   const crashLog = await open(paths.crashLog, 'w', 0o600);
-  const args = [HOST_NODE_FLAG, ownProgram(), 'warden', paths.hostFolder, id];
-  const child = spawn(process.execPath, args, { cwd: '/', detached: true, stdio: ['ignore', 'ignore', crashLog.fd] });
+  const command = [process.execPath, HOST_NODE_FLAG, ownProgram(), 'warden', paths.hostFolder, id];
+  const [program = '', ...args] = (await outsideLogin()).concat(command);
+  const child = spawn(program, args, { cwd: '/', detached: true, stdio: ['ignore', 'ignore', crashLog.fd] });
   child.on('error', logIgnored('start a warden')).unref();
   await crashLog.close();
   await pollUntil(async () => child.exitCode !== null || (await hasWarden(paths)), START_MS, START_POLL_MS);

@@ -1,6 +1,5 @@
 import type { Check } from '../../../shared/protocol/calls';
 import { SET_UP_HOST } from '../../../shared/rules/host-setup';
-import { shellQuote } from '../../../shared/text/shell-quote';
 import { logIgnored } from '../../system/debug-log';
 import { readText, realPathOrSame } from '../../system/files';
 import { findProgram, run } from '../../system/run';
@@ -15,15 +14,30 @@ export const KERNEL_SETTINGS = [
 const persist = (setting: string): string =>
   `echo ${setting} | sudo tee /etc/sysctl.d/60-lidhop.conf && sudo sysctl --system`;
 
+const SYSTEM_BUBBLEWRAP = '/usr/bin/bwrap';
+const RESTRICTED_PROFILE = '/etc/apparmor.d/bwrap-userns-restrict';
+/** An earlier release printed a profile for this file that lets any user make namespaces, by way of bubblewrap. */
+const UNCONFINED_PROFILE = '/etc/apparmor.d/bwrap';
+
+/**
+ * Ubuntu's own profile lets bubblewrap make a namespace, and takes every capability from what runs in it. It covers only
+ * the system's bubblewrap, since a user could replace one in their home folder. Ubuntu 25.04 and later have it already.
+ */
+function apparmorFix(program: string): string {
+  return [
+    'sudo apt-get install -y bubblewrap apparmor-profiles',
+    `{ [ -e ${RESTRICTED_PROFILE} ] || sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict ${RESTRICTED_PROFILE}; }`,
+    `sudo apparmor_parser -r ${RESTRICTED_PROFILE}`,
+    ...(program === SYSTEM_BUBBLEWRAP ? [] : ['rm -f ~/.lidhop/runtime/bin/bwrap']),
+  ].join(' && ');
+}
+
 /** The one-time fix for a bubblewrap that won't start, from the values of `KERNEL_SETTINGS`. */
 export function bubblewrapFix(
   program: string,
   [apparmor, clone, mostNamespaces]: readonly (string | undefined)[],
 ): string {
-  if (apparmor === '1') {
-    const profile = ['abi <abi/4.0>,', `profile bwrap ${program} flags=(unconfined) {`, '  userns,', '}'];
-    return `printf '%s\\n' ${shellQuote(...profile)} | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`;
-  }
+  if (apparmor === '1') return apparmorFix(program);
   if (clone === '0') return persist('kernel.unprivileged_userns_clone=1');
   if (mostNamespaces === '0') return persist('user.max_user_namespaces=15000');
   return 'Allow user namespaces (a container must be started with them allowed), or add the host with --isolation none.';
@@ -54,4 +68,14 @@ export async function checkBubblewrap(): Promise<Check> {
     // AppArmor knows a program by its real path.
     fix: bubblewrapFix(await realPathOrSame(program), settings),
   };
+}
+
+/** Nothing, unless the host has the profile that an earlier release printed. */
+export async function checkApparmor(): Promise<Check[]> {
+  const profile = await readText(UNCONFINED_PROFILE).catch(logIgnored(`read ${UNCONFINED_PROFILE}`));
+  const program = /^profile bwrap (.+) flags=\(unconfined\)/m.exec(profile ?? '')?.[1];
+  if (program === undefined) return [];
+  const detail = `${UNCONFINED_PROFILE} lifts the restriction on user namespaces for every user`;
+  const fix = `sudo apparmor_parser -R ${UNCONFINED_PROFILE}; sudo rm ${UNCONFINED_PROFILE} && ${apparmorFix(program)}`;
+  return [{ name: 'AppArmor', status: 'warn', detail, fix }];
 }

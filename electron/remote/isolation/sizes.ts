@@ -7,18 +7,13 @@ import { outputOf } from '../../system/run';
 
 const READ_OWN_LIMITS = 'cd "/sys/fs/cgroup$(sed -n s/^0:://p /proc/self/cgroup)" && cat memory.max cpu.max';
 
+/** Runs a program under the user's own systemd, and not as part of the login. */
+export const USER_SCOPE = ['systemd-run', '--user', '--scope', '--quiet', '--collect'];
+
 export function scopeCommand(size: SizeName, ...properties: string[]): string[] {
   const { cpus, gibibytes } = SIZES[size];
   const limits = [`MemoryMax=${gibibytes}G`, 'MemorySwapMax=0', `CPUQuota=${cpus * 100}%`, ...properties];
-  return [
-    'systemd-run',
-    '--user',
-    '--scope',
-    '--quiet',
-    '--collect',
-    ...limits.flatMap((limit) => ['-p', limit]),
-    '--',
-  ];
+  return [...USER_SCOPE, ...limits.flatMap((limit) => ['-p', limit]), '--'];
 }
 
 /** systemd accepts limits that it has no controller for, so only what the kernel reports from inside counts. */
