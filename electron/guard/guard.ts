@@ -14,6 +14,7 @@ import type { Clock, Timer } from '../system/clock';
 import { logIgnored } from '../system/debug-log';
 import { markStepReached } from '../system/steps';
 import { BackgroundTasks } from './background-tasks';
+import { earlyKeyReader } from './early-keys';
 import type { GuardOptions } from './options';
 import { RepoGuard } from './repo-guard';
 import { userChangesStamp } from './user-changes';
@@ -27,7 +28,7 @@ const HEARTBEAT_MS = 2 * SECOND;
 const ARMED_HEARTBEAT_MS = 400;
 /** A heartbeat that is this late means that the laptop slept, whether or not the system says so. */
 const SLEPT_MS = 8 * SECOND;
-/** The system may deliver a sleep event only after the wake. One that comes this soon after a wake is ignored. */
+/** Some sleep events may be delivered only after the wake. One of those that comes this soon after a wake is ignored. */
 const LATE_EVENT_MS = 2 * SECOND;
 /** After a wake, a connection that shows no sign of life for this long is replaced. It is nearly always dead. */
 const RECONNECT_AFTER_WAKE_MS = 400;
@@ -41,12 +42,15 @@ export class Guard {
   private readonly refreshing = new SerialQueue();
   private readonly sessions: SessionWatch;
   private readonly backgroundTasks: BackgroundTasks;
+  private readonly readKeysEarly: ReturnType<typeof earlyKeyReader>;
   /** The files that the user has been told stay on the laptop. */
   private readonly announcedFiles = new Set<string>();
   private heartbeat?: Timer;
   private frontsToldAt = -Infinity;
   private heartbeatAt: number;
   private wokeAt = -Infinity;
+  /** The laptop has woken, but its lid is still shut. */
+  private isWakePostponed = false;
   private sendingGo?: Promise<unknown>;
   private isClosed = false;
 
@@ -58,6 +62,7 @@ export class Guard {
     this.wakeup = new Wakeup(this.clock);
     this.sessions = new SessionWatch(this.clock, () => this.wakeup.wake(), options.fileWatchers);
     this.backgroundTasks = new BackgroundTasks(engine, (notice) => options.onNotice(notice));
+    this.readKeysEarly = earlyKeyReader(engine.home, (notice) => options.onNotice(notice));
     this.scheduleHeartbeat();
     this.heartbeatAt = this.clock.sinceBoot().ms;
     void this.run();
@@ -69,6 +74,11 @@ export class Guard {
 
   get isArmed(): boolean {
     return this.repoGuards.some((guard) => guard.isArmed);
+  }
+
+  /** A standby could take over, or has and the laptop has yet to act on that. */
+  get mayMove(): boolean {
+    return this.repoGuards.some((guard) => guard.mayMove);
   }
 
   get hasActiveLease(): boolean {
@@ -83,9 +93,11 @@ export class Guard {
    * Sends "go" to every standby that is ready and has the right sessions, before it first awaits anything. Resolves once the wardens have
    * acknowledged that, or the time is up. Calls that overlap share one outcome.
    */
-  async sleep(): Promise<void> {
+  async sleep({ isCurrent } = { isCurrent: false }): Promise<void> {
+    // A heartbeat that is merely late must not pass for a wake now: that would drop the connection that "go" needs.
+    if (isCurrent) this.heartbeatAt = this.clock.sinceBoot().ms;
     this.onHeartbeat();
-    if (this.clock.sinceBoot().ms - this.wokeAt < LATE_EVENT_MS) return;
+    if (!isCurrent && this.clock.sinceBoot().ms - this.wokeAt < LATE_EVENT_MS) return;
     markStepReached('guard', 'sleep announced');
     const isAnyNotReady = this.protections().some(({ state }) => state !== 'ready');
     const attempts = [this.sendGo()];
@@ -104,6 +116,8 @@ export class Guard {
   }
 
   wake(): void {
+    this.isWakePostponed = this.options.isInDarkWake();
+    if (this.isWakePostponed) return;
     this.engine.hosts.dropDead(RECONNECT_AFTER_WAKE_MS);
     for (const guard of this.repoGuards) guard.wake();
     this.wakeup.wake();
@@ -137,6 +151,7 @@ export class Guard {
       const standbyRoots = records.flatMap(({ phase, repo }) => (phase === 'standby' && repo ? repo.root : []));
       const userChanges = await userChangesStamp(home, records);
       if (this.isClosed) return;
+      this.readKeysEarly(consents, userChanges);
       for (const root of new Set([...covered.map(({ repo }) => repo), ...standbyRoots, ...this.repos.keys()])) {
         const sessions = covered.filter(({ repo }) => repo === root);
         const consent = consents.find((candidate) => candidate.commonDir === sessions[0]?.commonDir);
@@ -184,8 +199,7 @@ export class Guard {
   }
 
   private scheduleHeartbeat(): void {
-    const mayMove = this.repoGuards.some((guard) => guard.mayMove);
-    this.heartbeat = this.clock.after(mayMove ? ARMED_HEARTBEAT_MS : HEARTBEAT_MS, () => {
+    this.heartbeat = this.clock.after(this.mayMove ? ARMED_HEARTBEAT_MS : HEARTBEAT_MS, () => {
       this.scheduleHeartbeat();
       this.onHeartbeat();
     });
@@ -195,10 +209,8 @@ export class Guard {
     const now = this.clock.sinceBoot().ms;
     const hasSlept = now - this.heartbeatAt > SLEPT_MS;
     this.heartbeatAt = now;
-    if (hasSlept) {
-      this.wokeAt = now;
-      this.wake();
-    }
+    if (hasSlept) this.wokeAt = now;
+    if (hasSlept || this.isWakePostponed) this.wake();
     // No event says that a lease has run out, so the fronts are told to check.
     if (!this.hasActiveLease || now - this.frontsToldAt < HEARTBEAT_MS) return;
     this.frontsToldAt = now;

@@ -10,6 +10,7 @@ import { deferred, Wakeup } from '../system/async';
 import type { Clock } from '../system/clock';
 import { logIgnored } from '../system/debug-log';
 import type { Bytes } from '../system/run';
+import type { GuardOptions } from './options';
 
 const RENEWALS_PER_LEASE = 8;
 const SLOWEST_RENEWAL_MS = 10 * SECOND;
@@ -50,7 +51,7 @@ export class Lease {
     private readonly engine: Engine,
     readonly terms: LeaseTerms,
     private claim: SessionClaim,
-    private readonly onChange: () => void,
+    private readonly options: Pick<GuardOptions, 'onChange' | 'isInDarkWake'>,
   ) {
     this.clock = engine.clock;
     this.wakeup = new Wakeup(this.clock);
@@ -137,7 +138,7 @@ export class Lease {
       .then((state) => this.noteState(state), logIgnored(`get an answer to "go" from ${id}`))
       .then(() => {
         acknowledged.resolve();
-        this.onChange();
+        this.options.onChange();
       });
     return acknowledged.promise;
   }
@@ -164,7 +165,7 @@ export class Lease {
     this.save(afterRenewal(this.claim, renewal, sentAt, { isAccepted, ownership: state.ownership }), false);
     this.state = state;
     this.failure = null;
-    if (hasChanged || wasInDoubt || this.hasMoved) this.onChange();
+    if (hasChanged || wasInDoubt || this.hasMoved) this.options.onChange();
     if (hasChanged || this.clock.now() - this.cachedAt > CACHE_EVERY_MS) {
       this.cachedAt = this.clock.now();
       await cacheState(this.engine.home, state).catch(logIgnored(`cache the state of ${id}`));
@@ -177,7 +178,8 @@ export class Lease {
     let failures = 0;
     while (!this.isClosed) {
       let waitMs = everyMs;
-      if (this.isActive) {
+      // A renewal in a dark wake would keep the session on a laptop that is about to sleep again.
+      if (this.isActive && !this.options.isInDarkWake()) {
         try {
           if (!(await this.renew())) waitMs = RETRY_MS;
           failures = 0;
@@ -186,7 +188,7 @@ export class Lease {
           const hasJustWoken = this.clock.monotonic() - this.wokeAt < AFTER_WAKE.forMs;
           failures = hasJustWoken ? 0 : failures + 1;
           waitMs = hasJustWoken ? AFTER_WAKE.retryMs : Math.min(RETRY_MS * failures, SLOWEST_RETRY_MS, everyMs);
-          this.onChange();
+          this.options.onChange();
         }
       }
       await this.wakeup.wait(waitMs);

@@ -7,6 +7,8 @@ export interface GuardOptions {
   leaseMs?: number;
   fileWatchers: FileWatchers;
   sleepTrouble(): SleepTrouble;
+  /** As `PowerAdapter.isInDarkWake`. */
+  isInDarkWake(): boolean;
   /** Called whenever a session's protection may have changed. */
   onChange(): void;
   onNotice(notice: Notice): void;

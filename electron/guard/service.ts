@@ -56,13 +56,14 @@ export async function startGuard(
     ...options,
     fileWatchers: machine.fileWatchers,
     sleepTrouble: () => power.trouble(),
+    isInDarkWake: () => power.isInDarkWake(),
     onChange() {
       power.setArmed(guard.isArmed);
       options.onChange();
     },
   });
   const power = machine.watchPower(
-    { sleep: () => guard.sleep(), wake: () => guard.wake(), hasOtherDisplay: options.hasOtherDisplay },
+    { sleep: (event) => guard.sleep(event), wake: () => guard.wake(), hasOtherDisplay: options.hasOtherDisplay },
     options.makeWindow,
     () => options.onChange(),
   );

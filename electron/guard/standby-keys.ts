@@ -39,7 +39,7 @@ export class StandbyKeys {
     this.readAt = engine.clock.now();
   }
 
-  /** The keychain can prompt, so it is read again only when the user has saved a key since. Returns whether they have. */
+  /** Returns whether the user has saved a key since the keys were read. */
   async forgetIfChanged(): Promise<boolean> {
     if ((await keysChangedAt(this.engine.home)) <= this.readAt) return false;
     this.readAt = this.engine.clock.now();

@@ -16,7 +16,7 @@ import { openStandby, planStandby } from './open-standby';
 import type { GuardOptions } from './options';
 import { Standby } from './standby';
 
-export interface SlotOptions extends Pick<GuardOptions, 'leaseMs' | 'fileWatchers'> {
+export interface SlotOptions extends Pick<GuardOptions, 'leaseMs' | 'fileWatchers' | 'isInDarkWake'> {
   /** Whether the user now wants a standby to take over when its lease runs out. */
   takesOverOnSilence(): boolean;
   onLeaseChange(): void;
@@ -146,7 +146,10 @@ export class StandbySlot {
     const leaseMs = options.leaseMs ?? (await readSettings(engine.home)).leaseMs;
     const terms = { id, host, leaseMs, takesOverOnSilence: options.takesOverOnSilence() };
     this.lease?.close();
-    this.currentLease = new Lease(engine, terms, claim, () => options.onLeaseChange());
+    this.currentLease = new Lease(engine, terms, claim, {
+      onChange: () => options.onLeaseChange(),
+      isInDarkWake: () => options.isInDarkWake(),
+    });
     return this.currentLease;
   }
 }

@@ -108,7 +108,7 @@ export async function watchLinux(listener: PowerListener): Promise<PowerAdapter>
     void lidReadings.run(async () => {
       // Older logind doesn't announce the lid, and newer UPower doesn't have it.
       const readings = await Promise.all([readProperty(LOGIND, 'LidClosed'), readProperty(UPOWER, 'LidIsClosed')]);
-      if (readings.some((reading) => reading !== undefined)) await lid.report(readings.includes(true));
+      if (readings.some((reading) => reading !== undefined)) await lid.report(readings.includes(true), true);
       if (isArmed && !lid.isShut && readings.includes(false)) lidLock.hold();
       else lidLock.release();
     });

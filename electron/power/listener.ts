@@ -1,7 +1,10 @@
 /** What an operating system's adapter tells the guard. Doubled, late and missing calls do no harm. */
 export interface PowerListener {
-  /** Sleep, shutdown, or a lid that will cause sleep. It resolves within a few seconds, and the system may then go on. */
-  sleep(): Promise<void>;
+  /**
+   * Sleep, shutdown, or a lid that will cause sleep. It resolves within a few seconds, and the system may then go on.
+   * `isCurrent` says that this can't be an old event, delivered after the wake.
+   */
+  sleep(event?: { isCurrent: boolean }): Promise<void>;
   wake(): void;
   /** Why the system won't wait for `sleep`, or null once it will again. */
   onDelayRefused?: (why: string | null) => void;
@@ -12,6 +15,8 @@ export interface PowerListener {
 export interface PowerAdapter {
   /** The lid is watched, and held, only while something is armed. */
   setArmed(isArmed: boolean): void;
+  /** Whether programs are running only for a moment of the system's own upkeep, under a lid that is still shut. */
+  isInDarkWake?(): boolean;
   close(): void;
 }
 
@@ -29,12 +34,13 @@ export class LidWatch {
     private readonly causesSleep: () => Promise<boolean> | boolean,
   ) {}
 
-  async report(isShut: boolean): Promise<void> {
+  /** `isCurrent` is for a reading that was just taken, as opposed to a message that may have waited. */
+  async report(isShut: boolean, isCurrent: boolean): Promise<void> {
     if (isShut === this.isShut) return;
     this.isShut = isShut;
     if (isShut) {
       this.hasReportedSleep = !this.listener.hasOtherDisplay?.() && (await this.causesSleep());
-      if (this.hasReportedSleep) await this.listener.sleep();
+      if (this.hasReportedSleep) await this.listener.sleep({ isCurrent });
     } else if (this.hasReportedSleep) this.listener.wake();
   }
 

@@ -1,4 +1,5 @@
 import { logIgnored } from '../system/debug-log';
+import { bindActivity } from './macos-activity';
 import { LidWatch, type PowerAdapter, type PowerListener } from './listener';
 
 const CAN_SLEEP = 0xe0000270;
@@ -8,7 +9,9 @@ const UTF8 = 0x08000100;
 
 const LIBRARIES = {
   iokit: '/System/Library/Frameworks/IOKit.framework/IOKit',
-  foundation: '/System/Library/Frameworks/CoreFoundation.framework/CoreFoundation',
+  coreFoundation: '/System/Library/Frameworks/CoreFoundation.framework/CoreFoundation',
+  foundation: '/System/Library/Frameworks/Foundation.framework/Foundation',
+  objc: '/usr/lib/libobjc.A.dylib',
   system: '/usr/lib/libSystem.B.dylib',
 };
 
@@ -17,7 +20,7 @@ export async function watchMacos(listener: PowerListener, libraries = LIBRARIES)
   const koffi = await import('koffi');
   const bind = <Result>(library: string, prototype: string): ((...args: unknown[]) => Result) =>
     koffi.load(library).func(prototype);
-  const { iokit, foundation, system } = libraries;
+  const { iokit, coreFoundation, system } = libraries;
   const register = bind<number>(
     iokit,
     'uint32_t IORegisterForSystemPower(void *, _Out_ void **, void *, _Out_ uint32_t *)',
@@ -29,9 +32,9 @@ export async function watchMacos(listener: PowerListener, libraries = LIBRARIES)
   const matching = bind(iokit, 'void *IOServiceMatching(const char *)');
   const findService = bind<number>(iokit, 'uint32_t IOServiceGetMatchingService(uint32_t, void *)');
   const property = bind(iokit, 'void *IORegistryEntryCreateCFProperty(uint32_t, void *, void *, uint32_t)');
-  const cfString = bind(foundation, 'void *CFStringCreateWithCString(void *, const char *, uint32_t)');
-  const isTrue = bind<number>(foundation, 'uint8_t CFBooleanGetValue(void *)');
-  const release = bind(foundation, 'void CFRelease(void *)');
+  const cfString = bind(coreFoundation, 'void *CFStringCreateWithCString(void *, const char *, uint32_t)');
+  const isTrue = bind<number>(coreFoundation, 'uint8_t CFBooleanGetValue(void *)');
+  const release = bind(coreFoundation, 'void CFRelease(void *)');
 
   const rootDomain = findService(0, matching('IOPMrootDomain'));
   const readFlag = (name: string): boolean | undefined => {
@@ -41,16 +44,25 @@ export async function watchMacos(listener: PowerListener, libraries = LIBRARIES)
     for (const object of [key, value]) if (object) release(object);
     return result;
   };
-  const lid = new LidWatch(listener, () => readFlag('AppleClamshellCausesSleep') !== false);
+  const isLidShut = (): boolean => readFlag('AppleClamshellState') ?? false;
+  const causesSleep = (): boolean => readFlag('AppleClamshellCausesSleep') !== false;
+  const lid = new LidWatch(listener, causesSleep);
+  const setActivity = await bindActivity(libraries);
+  let hasSlept = false;
+  const isInDarkWake = (): boolean => (hasSlept &&= isLidShut() && causesSleep() && !listener.hasOtherDisplay?.());
 
   const onMessage = (_context: unknown, _service: number, type: number, token: number | bigint): void => {
     // Unanswered, either question would hold sleep for thirty seconds.
     if (type === CAN_SLEEP) allow(connection, token);
     if (type === WILL_SLEEP)
       void listener
-        .sleep()
+        // The system is waiting for the answer to this message, so it has not slept yet.
+        .sleep({ isCurrent: true })
         .catch(logIgnored('hand off before sleep'))
-        .then(() => allow(connection, token));
+        .then(() => {
+          hasSlept = true;
+          allow(connection, token);
+        });
     if (type === HAS_WOKEN) listener.wake();
   };
   const callback = koffi.register(
@@ -65,16 +77,20 @@ export async function watchMacos(listener: PowerListener, libraries = LIBRARIES)
   deliverOn(port[0], globalQueue(0, 0));
 
   const readLid = (): void => {
-    void lid.report(readFlag('AppleClamshellState') ?? false);
+    void lid.report(isLidShut(), true);
   };
   let isArmed = false;
   return {
     setArmed(armed) {
-      if (armed !== isArmed) lid.poll(armed ? readLid : undefined);
+      if (armed === isArmed) return;
       isArmed = armed;
+      lid.poll(armed ? readLid : undefined);
+      setActivity(armed);
     },
+    isInDarkWake,
     close() {
       lid.poll(undefined);
+      setActivity(false);
       deregister(notifier);
       koffi.unregister(callback);
     },

@@ -6,7 +6,7 @@ import { logIgnored } from '../system/debug-log';
 import type { PowerAdapter, PowerListener } from './listener';
 import type { MessageWindow } from './windows';
 
-export interface Power extends PowerAdapter {
+export interface Power extends Required<PowerAdapter> {
   /** Why the system's power events are unavailable, if they are. Only the lease then moves a session. */
   failure: Promise<string | null>;
   trouble(): SleepTrouble;
@@ -37,10 +37,14 @@ export function watchPower(
     onChange();
   };
   const opening = openAdapter({ ...listener, onDelayRefused }, makeWindow);
+  let opened: PowerAdapter | undefined;
   const withAdapter = (work: (adapter: PowerAdapter) => void): void => {
     // A failure to open the adapter is reported as `failure`.
     void opening.then(work, noop).catch(logIgnored('change what is watched of the lid'));
   };
+  withAdapter((adapter) => {
+    opened = adapter;
+  });
   const failure = opening.then(() => null, messageOf);
   void failure.then((why) => {
     eventTrouble = why === null ? null : { kind: 'no events', why };
@@ -50,6 +54,7 @@ export function watchPower(
     failure,
     trouble: () => eventTrouble ?? delayTrouble,
     setArmed: (isArmed) => withAdapter((adapter) => adapter.setArmed(isArmed)),
+    isInDarkWake: () => opened?.isInDarkWake?.() ?? false,
     close: () => withAdapter((adapter) => adapter.close()),
   };
 }

@@ -36,7 +36,7 @@ export async function watchWindows(
     // Windows answers the registration with the lid's present state, which is not a change.
     if (isFirstMessage) lid.isShut = isShut;
     isFirstMessage = false;
-    void lid.report(isShut);
+    void lid.report(isShut, false);
   });
   if (!register(window.getNativeWindowHandle().readBigUInt64LE(), LID_SWITCH, 0))
     throw new Error('Windows refused to announce the lid');

@@ -11,14 +11,15 @@ type Account = z.infer<typeof accountSchema>;
 const fileSchema = z.object({ accounts: z.array(accountSchema) });
 const format = new StoredFormat(fileSchema);
 
-const fileOf = (home: string): string => join(home, 'accounts.json');
+export const accountKeysFile = (home: string): string => join(home, 'accounts.json');
 const entryOf = (host: string): string => `host-${host}`;
-const readAccounts = async (home: string): Promise<Account[]> => (await format.read(fileOf(home)))?.accounts ?? [];
+const readAccounts = async (home: string): Promise<Account[]> =>
+  (await format.read(accountKeysFile(home)))?.accounts ?? [];
 
 function change(home: string, host: string, key: StoredSecret | undefined): Promise<void> {
-  return withLock(fileOf(home), 'The keys are being changed.', async () => {
+  return withLock(accountKeysFile(home), 'The keys are being changed.', async () => {
     const others = (await readAccounts(home)).filter((account) => account.host !== host);
-    await format.write(fileOf(home), {
+    await format.write(accountKeysFile(home), {
       accounts: key === undefined ? others : [...others, { host, key, savedAt: Date.now() }],
     });
   });
@@ -26,7 +27,7 @@ function change(home: string, host: string, key: StoredSecret | undefined): Prom
 
 /** Returns a warning if the key had to go into a file. */
 export async function saveAccountKey(home: string, host: string, key: string): Promise<string | null> {
-  const { stored, warning } = await storeSecret(home, entryOf(host), key, fileOf(home));
+  const { stored, warning } = await storeSecret(home, entryOf(host), key, accountKeysFile(home));
   await change(home, host, stored);
   return warning;
 }
@@ -38,13 +39,7 @@ export async function removeAccountKey(home: string, host: string): Promise<void
   await change(home, host, undefined);
 }
 
-/** The keychain can prompt, so the function that this returns reads it again only when the key was saved anew. */
-export function accountKeyReader(home: string, host: string): () => Promise<string | undefined> {
-  let known: { savedAt: number; key: string | undefined } | undefined;
-  return async () => {
-    const saved = (await readAccounts(home)).find((account) => account.host === host);
-    if (saved && saved.savedAt !== known?.savedAt)
-      known = { savedAt: saved.savedAt, key: await recallSecret(home, entryOf(host), saved.key) };
-    return saved && known?.key;
-  };
+export async function readAccountKey(home: string, host: string): Promise<string | undefined> {
+  const saved = (await readAccounts(home)).find((account) => account.host === host);
+  return saved && recallSecret(home, entryOf(host), saved.key, accountKeysFile(home));
 }

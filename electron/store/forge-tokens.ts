@@ -71,7 +71,7 @@ export const listForgeTokens = async (home: string): Promise<ForgeTokenView[]> =
 
 export async function readForgeToken(home: string, baseUrl: string): Promise<ForgeToken | undefined> {
   const saved = await findSaved(home, baseUrl);
-  const key = saved && (await recallSecret(home, entryOf(baseUrl), saved.key));
+  const key = saved && (await recallSecret(home, entryOf(baseUrl), saved.key, forgeTokensFile(home)));
   return key ? { key, baseUrl } : undefined;
 }
 

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { stat } from 'node:fs/promises';
 import type { AsyncEntry } from '@napi-rs/keyring';
 import { LidhopError, messageOf } from '../../shared/model/errors';
 import { withTimeout } from '../system/async';
@@ -41,8 +42,30 @@ export async function storeSecret(
   };
 }
 
-export async function recallSecret(home: string, name: string, stored: StoredSecret): Promise<string | undefined> {
-  return stored ?? (await useKeychain(home, name, (entry) => entry.getPassword()).catch(keychainFailed)) ?? undefined;
+const recalled = new Map<string, { fileStamp: string; secret: Promise<string | undefined> }>();
+
+/** The keychain can prompt, so it is asked again only once `file`, which lists the secret, has been written again. */
+export async function recallSecret(
+  home: string,
+  name: string,
+  stored: StoredSecret,
+  file: string,
+): Promise<string | undefined> {
+  if (stored !== null) return stored;
+  const { ino, mtimeMs } = await stat(file);
+  const fileStamp = `${ino} ${mtimeMs}`;
+  const id = `${file} ${name}`;
+  const known = recalled.get(id);
+  if (known?.fileStamp === fileStamp) return known.secret;
+  const secret = useKeychain(home, name, (entry) => entry.getPassword()).then(
+    (password) => password ?? undefined,
+    (error: unknown) => {
+      recalled.delete(id);
+      return keychainFailed(error);
+    },
+  );
+  recalled.set(id, { fileStamp, secret });
+  return secret;
 }
 
 export async function dropSecret(home: string, name: string, stored: StoredSecret): Promise<void> {

@@ -129,11 +129,11 @@ export async function requireKey(home: string, agent: AgentName, payment: Paymen
   if (isOnPlan(payment)) return PLAN_LOGIN;
   if (payment.platform && agent === PLATFORM_AGENT) return requirePlatformKey(home, payment.platform.name);
   const saved = (await readKeys(home))[agent];
-  const key = saved && (await recallSecret(home, agent, saved.key));
+  const key = saved && (await recallSecret(home, agent, saved.key, keysFile(home)));
   if (!saved || !key) throw noKey(agent);
   const baseUrl = baseUrlOf(agent, saved);
   if (!saved.headers) return { key, baseUrl };
-  const values = await recallSecret(home, headersEntry(agent), saved.headers.values);
+  const values = await recallSecret(home, headersEntry(agent), saved.headers.values, keysFile(home));
   const headers = modelKeySchema.shape.headers.safeParse(parseRow(values ?? '')).data;
   if (!headers) throw noKey(agent);
   return { key, baseUrl, headers };

@@ -26,13 +26,14 @@ const savedSchema = z.object({
 type SavedTarget = z.infer<typeof savedSchema>;
 const format = new StoredFormat(z.object({ revision: z.string(), targets: z.array(savedSchema) }));
 
-const fileOf = (home: string): string => join(home, 'notify.json');
+export const notifyTargetsFile = (home: string): string => join(home, 'notify.json');
 const entryOf = (name: string): string => `notify-${name}`;
-const readSaved = async (home: string): Promise<SavedTarget[]> => (await format.read(fileOf(home)))?.targets ?? [];
+const readSaved = async (home: string): Promise<SavedTarget[]> =>
+  (await format.read(notifyTargetsFile(home)))?.targets ?? [];
 const whileLocked = <T>(home: string, work: () => Promise<T>): Promise<T> =>
-  withLock(fileOf(home), 'The notifications are being changed.', work);
+  withLock(notifyTargetsFile(home), 'The notifications are being changed.', work);
 const write = (home: string, targets: SavedTarget[]): Promise<void> =>
-  format.write(fileOf(home), { revision: randomUUID(), targets });
+  format.write(notifyTargetsFile(home), { revision: randomUUID(), targets });
 
 const viewOf = ({ secret, ...saved }: SavedTarget): NotifyTargetView => ({
   ...saved,
@@ -42,7 +43,7 @@ const viewOf = ({ secret, ...saved }: SavedTarget): NotifyTargetView => ({
 
 /** Undefined if the keychain has lost it. */
 async function recall(home: string, { secret, ...saved }: SavedTarget): Promise<NotifyTarget | undefined> {
-  const secrets = parseRow((await recallSecret(home, entryOf(saved.name), secret)) ?? '');
+  const secrets = parseRow((await recallSecret(home, entryOf(saved.name), secret, notifyTargetsFile(home))) ?? '');
   return notifyTargetSchema.safeParse({ ...saved, ...secrets }).data;
 }
 
@@ -51,7 +52,7 @@ export const listNotifyTargets = async (home: string): Promise<NotifyTargetView[
 
 /** Undefined while there is no target. This never reads the keychain, which can prompt. */
 export async function notifyRevision(home: string): Promise<string | undefined> {
-  const saved = await format.read(fileOf(home));
+  const saved = await format.read(notifyTargetsFile(home));
   return saved?.targets.length ? saved.revision : undefined;
 }
 
@@ -93,7 +94,7 @@ export function storeNotifyTarget(
       home,
       entryOf(name),
       JSON.stringify({ url, token }),
-      fileOf(home),
+      notifyTargetsFile(home),
       'URL',
     );
     const saved = { name, service, server: new URL(url).origin, hasToken: token !== null, titlesOnly, secret: stored };

@@ -62,7 +62,7 @@ export async function storePlatformKey(
 }
 
 export async function requirePlatformKey(home: string, name: PlatformName): Promise<ModelKey> {
-  const json = await recallSecret(home, entryOf(name), (await requireSaved(home, name)).secret);
+  const json = await recallSecret(home, entryOf(name), (await requireSaved(home, name)).secret, platformKeysFile(home));
   const key = modelKeySchema.safeParse(parseRow(json ?? '')).data;
   if (!key) throw noPlatformKey(name);
   return key;

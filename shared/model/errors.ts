@@ -20,7 +20,7 @@ export const ERROR_HINTS = {
   login_failed: 'Run `lidhop login` again.',
   login_unavailable: 'Use --auth key.',
   plan_limit: 'Once the limit is lifted, run `lidhop resume`.',
-  keychain_failed: 'Unlock your keychain and try again.',
+  keychain_failed: 'Unlock your keychain and try again. If it asks, choose Always Allow.',
   model_unreachable: 'Check the key’s --base-url, as seen from the host, with `lidhop key ls`.',
   push_unavailable: 'Correct that, or hand off with --push none.',
   push_refused: 'See `lidhop status` for what may be pushed.',

@@ -1,4 +1,4 @@
-// Stands in for IOKit, CoreFoundation, libdispatch and user32, with the signatures that their headers declare.
+// Stands in for IOKit, CoreFoundation, libdispatch, the Objective-C runtime and user32, with the signatures that their headers declare.
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
@@ -29,6 +29,22 @@ void *IORegistryEntryCreateCFProperty(uint32_t entry, int *key, void *allocator,
 uint8_t CFBooleanGetValue(int *value) { return *value; }
 void CFRelease(void *object) { held--; }
 
+static int process_info, string, activity, pools, activities, activity_references;
+void *objc_getClass(const char *name) { return !strcmp(name, "NSProcessInfo") ? &process_info : !strcmp(name, "NSString") ? &string : 0; }
+void *sel_registerName(const char *name) { return strdup(name); }
+void *objc_autoreleasePoolPush(void) { return pools++, &pools; }
+void objc_autoreleasePoolPop(void *pool) { pools -= pool == &pools; }
+void *objc_msgSend(void *receiver, const char *selector, uintptr_t first, void *second) {
+  if (receiver == &process_info && !strcmp(selector, "processInfo")) return &process_info;
+  if (receiver == &string && !strcmp(selector, "stringWithUTF8String:") && pools) return &string;
+  // Bit 20 would keep the Mac awake.
+  if (receiver == &process_info && !strcmp(selector, "beginActivityWithOptions:reason:") && first == (0xFFFFFF & ~(1 << 20)) && second == &string)
+    return activities++, &activity;
+  if (receiver == &process_info && !strcmp(selector, "endActivity:") && (void *)first == &activity && activity_references) activities--;
+  if (receiver == &activity) activity_references += !strcmp(selector, "retain") - !strcmp(selector, "release");
+  return receiver;
+}
+
 static struct { uint8_t guid[16]; uint32_t length, value; } setting = {{0}, 4, 0};
 void *RegisterPowerSettingNotification(uintptr_t window, void *guid, uint32_t flags) {
   struct { uint32_t a; uint16_t b, c; uint8_t d[8]; } lid = {0xBA3E0F4D, 0xB817, 0x4094, {0xA2, 0xD1, 0xD5, 0x63, 0x79, 0xE6, 0xA0, 0xF3}};
@@ -45,5 +61,6 @@ void announce(uint32_t type, intptr_t token) {
 }
 void set_lid(int shut, int sleeps) { is_shut = shut, causes_sleep = sleeps; }
 intptr_t last_allowed(void) { return allowed; }
-int objects_held(void) { return held; }
+int objects_held(void) { return held + pools + activity_references; }
+int activities_held(void) { return activities; }
 uintptr_t lid_setting(uint32_t is_open) { return setting.value = is_open, (uintptr_t)&setting; }

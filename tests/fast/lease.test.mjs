@@ -118,6 +118,30 @@ describe('at sleep,', () => {
     expect([await s.mayAct(), s.link.calls.filter(({ method }) => method === 'goOnSleep')]).toEqual([true, []]);
   });
 
+  test('an announcement that is known to be current moves the session, though a late timer has looked like a wake', async () => {
+    const s = await protectedScene({ takeover: 'sleep' });
+    // As App Nap does, this holds the guard's timers back and leaves the network alone.
+    s.laptop.clock.isSuspended = true;
+    await s.time.pass(10 * SECOND);
+    s.laptop.clock.isSuspended = false;
+    await s.time.pass(SECOND);
+    await s.laptop.announceSleep({ isCurrent: true });
+    expect(hasTakenOver(s.standby())).toBe(true);
+  });
+
+  test('a dark wake renews no lease and tells nothing, and the opened lid is noticed without an announcement', async () => {
+    const s = await protectedScene();
+    s.laptop.suspend();
+    await s.time.pass(SECOND);
+    s.laptop.isInDarkWake = true;
+    s.laptop.resume();
+    s.laptop.announceWake();
+    await s.time.pass(LEASE_MS + SECOND);
+    expect([hasTakenOver(s.standby()), await s.mayAct(), s.laptop.notices]).toEqual([true, false, []]);
+    s.laptop.isInDarkWake = false;
+    await s.untilNotice(/the agent moved to server/);
+  });
+
   test('a takeover that fails is told at wake, and stays a warning once the standby is armed again', async () => {
     const s = await protectedScene();
     s.sandbox.overrides.startAgent = () => Promise.reject(new LidhopError('sandbox_failed', 'It would not start.'));

@@ -10,6 +10,7 @@ import { gate, until } from '../helpers/index.mjs';
 import { runOk } from '../lab/processes.mjs';
 
 const library = join(mkdtempSync('/tmp/power-'), 'power.so');
+const MACOS = { iokit: library, coreFoundation: library, foundation: library, objc: library, system: library };
 const double = (prototype) => koffi.load(library).func(prototype);
 beforeAll(() =>
   runOk('cc', ['-shared', '-fPIC', '-o', library, join(import.meta.dirname, '../doubles/power.c')], {
@@ -33,7 +34,7 @@ test('macOS: sleep is acknowledged only after "go", and a lid that causes no sle
   const held = double('int objects_held()');
   const sent = gate();
   const listener = newListener(sent.promise);
-  const adapter = await watchMacos(listener, { iokit: library, foundation: library, system: library });
+  const adapter = await watchMacos(listener, MACOS);
   announce(0xe0000270, 1);
   await until('idle sleep is allowed', () => allowed() === 1);
   announce(0xe0000280, 2);
@@ -57,6 +58,33 @@ test('macOS: sleep is acknowledged only after "go", and a lid that causes no sle
   }
   adapter.close();
   expect([listener.heard, held()]).toEqual([['sleep', 'wake', 'sleep', 'wake'], 0]);
+});
+
+test('macOS: an activity is held just while armed, its events are current, and a wake under a shut lid is a dark one', async () => {
+  const setLid = double('void set_lid(int, int)');
+  const activities = double('int activities_held()');
+  const events = [];
+  setLid(0, 1);
+  const adapter = await watchMacos({ sleep: async (event) => void events.push(event), wake: () => undefined }, MACOS);
+  expect(activities()).toBe(0);
+  setLid(1, 1);
+  adapter.setArmed(true);
+  await until('the lid is heard', () => events.length === 1);
+  expect([activities(), adapter.isInDarkWake()]).toEqual([1, false]);
+
+  double('void announce(uint32_t, intptr_t)')(0xe0000280, 3);
+  await until('sleep is acknowledged', () => double('intptr_t last_allowed()')() === 3);
+  expect([events, adapter.isInDarkWake()]).toEqual([[{ isCurrent: true }, { isCurrent: true }], true]);
+  // A display is plugged in, and then out again, with no sleep since.
+  for (const causesSleep of [0, 1]) {
+    setLid(1, causesSleep);
+    expect(adapter.isInDarkWake()).toBe(false);
+  }
+  adapter.setArmed(false);
+  expect(activities()).toBe(0);
+  adapter.setArmed(true);
+  adapter.close();
+  expect([activities(), double('int objects_held()')()]).toEqual([0, 0]);
 });
 
 test('Windows: the lid’s notification hands off, but not the first one, nor with a second display', async () => {

@@ -1,7 +1,7 @@
 import { type ProviderName, PROVIDERS } from '../../../shared/model/cloud-providers';
 import { LidhopError } from '../../../shared/model/errors';
 import type { CloudHost } from '../../../shared/model/host';
-import { accountKeyReader } from '../../store/account-keys';
+import { readAccountKey } from '../../store/account-keys';
 import type { DriverContext } from '../driver';
 import type { Provider, ProviderContext } from './provider';
 
@@ -16,9 +16,11 @@ export async function loadProvider(host: CloudHost, context: DriverContext, unsa
   if (context.providerOf) return context.providerOf(host);
   const { name, provider } = host;
   const { title, accountKeyVariable } = PROVIDERS[provider];
-  const savedKey = accountKeyReader(context.home, name);
   const accountKey = async (): Promise<string> => {
-    const key = unsavedKey ?? (await savedKey()) ?? (accountKeyVariable && process.env[accountKeyVariable]);
+    const key =
+      unsavedKey ??
+      (await readAccountKey(context.home, name)) ??
+      (accountKeyVariable && process.env[accountKeyVariable]);
     if (key) return key;
     throw new LidhopError(
       'not_signed_in',

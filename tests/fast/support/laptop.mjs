@@ -147,7 +147,13 @@ export class FakeLaptop {
       startWatchdog: () => nothing,
       watchPower: (listener) => {
         this.#powerListener = listener;
-        return { failure: Promise.resolve(null), trouble: () => this.sleepTrouble, setArmed: nothing, close: nothing };
+        return {
+          failure: Promise.resolve(null),
+          trouble: () => this.sleepTrouble,
+          isInDarkWake: () => this.isInDarkWake === true,
+          setArmed: nothing,
+          close: nothing,
+        };
       },
     };
     const options = { leaseMs, onChange: nothing, onNotice: (notice) => this.notices.push(notice) };
@@ -169,8 +175,8 @@ export class FakeLaptop {
   }
 
   /** The system announces sleep, and waits for the guard. */
-  announceSleep() {
-    return this.time.run(this.#powerListener.sleep());
+  announceSleep(event) {
+    return this.time.run(this.#powerListener.sleep(event));
   }
 
   announceWake() {
