@@ -89,6 +89,9 @@ export interface SessionFacts {
   warningsByAuth?: Partial<Record<AuthMode, string>>;
 }
 
+/** It either may run `command`, or `resumes` a session. With `isCheap` it takes a small model, and not the user's. */
+export type TrialTurn = { prompt: string; isCheap: boolean } & ({ command: string } | { resumes: string });
+
 export interface McpServer {
   command: string[];
   env: Record<string, string>;
@@ -107,6 +110,10 @@ export interface LaptopAgent {
   fenceGap(place: SessionPlace, commands: FenceCommands): Promise<string | null>;
   /** The JSON with which the fence denies a tool call and ends the turn. Without this, the fence exits with code 2. */
   toolDenial?(message: string): Row;
+  /** For an agent whose hooks run in PowerShell on Windows, which turns the exit code 2 into 1: its denial as JSON. */
+  windowsDenial?(step: 'tool' | 'prompt', message: string): Row;
+  /** The arguments of one turn with no terminal, which may edit files. */
+  trialArguments(turn: TrialTurn): string[];
   /** Adds Lidhop's MCP server to the user's own settings. Null removes it. */
   setMcpServer(server: McpServer | null): Promise<void>;
   /** The id of the session behind an MCP call, given the client's name and the call's `_meta`, if it is this agent's. */

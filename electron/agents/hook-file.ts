@@ -4,7 +4,10 @@ import { at, keysAt, listAt, textAt } from '../system/json-rows';
 // Edits a settings file that lists hooks by event, in the shape that Claude Code and Codex share.
 
 export const FENCE_EVENTS = ['PreToolUse', 'UserPromptSubmit'] as const;
-export interface FenceCommands extends Record<(typeof FENCE_EVENTS)[number], string> {
+type CommandsByEvent = Record<(typeof FENCE_EVENTS)[number], string>;
+export interface FenceCommands extends CommandsByEvent {
+  /** On Windows, for an agent that runs its hooks in PowerShell or cmd.exe there. */
+  windows?: CommandsByEvent;
   /** The fence rewrites `file` every second while it holds a step. `command` then prints why, as a `systemMessage`. */
   notice: { file: string; command: string };
 }
@@ -13,6 +16,7 @@ export interface FenceHook {
   event: string;
   matcher?: string;
   command: string;
+  commandWindows?: string;
   statusMessage?: string;
 }
 
@@ -25,14 +29,16 @@ export const isFence = (hook: unknown): boolean => textAt(hook, 'command')?.incl
 const hooksFor = (settings: unknown, event: string): unknown[] =>
   listAt(settings, 'hooks', event).flatMap((group) => listAt(group, 'hooks'));
 
-/** The hooks that hold a step. Every release has had the same commands, and they alone make a session protected. */
+/** The hooks that hold a step. They alone make a session protected. Every release has had the same `command`s. */
 export const holdingHooks = (commands: FenceCommands): FenceHook[] =>
-  FENCE_EVENTS.map((event) => ({ event, command: commands[event] }));
+  FENCE_EVENTS.map((event) => ({ event, command: commands[event], commandWindows: commands.windows?.[event] }));
 
 export const hasHooks = (settings: unknown, wanted: readonly FenceHook[]): boolean =>
-  wanted.every(({ event, command, statusMessage }) =>
-    hooksFor(settings, event).some(
-      (hook) => at(hook, 'command') === command && (!statusMessage || at(hook, 'statusMessage') === statusMessage),
+  wanted.every((hook) =>
+    hooksFor(settings, hook.event).some((present) =>
+      (['command', 'commandWindows', 'statusMessage'] as const).every(
+        (key) => !hook[key] || at(present, key) === hook[key],
+      ),
     ),
   );
 

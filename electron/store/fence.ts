@@ -20,6 +20,12 @@ export const FENCE_FILES = {
   kept: 'kept.v1',
 };
 
+/**
+ * How long the hook waits for ownership to be settled before it denies, in fifths of a second. A tool call waits out a
+ * short loss of the network. Someone who has typed a prompt is told sooner.
+ */
+export const FENCE_WAITS = { tool: 1500, prompt: 75 };
+
 const fileOf = (home: string, id: string, kind: keyof typeof FENCE_FILES): string =>
   sandboxFile(home, id, FENCE_FILES[kind]);
 

@@ -24,10 +24,15 @@ export interface Clock {
 let bootId: string | undefined;
 
 function readBootId(): string {
-  if (process.platform === 'linux') return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
   if (process.platform === 'darwin')
     return execFileSync('/usr/sbin/sysctl', ['-n', 'kern.bootsessionuuid']).toString().trim();
-  return 'unknown';
+  return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+}
+
+function sinceBoot(): Moment {
+  // Windows gives a boot no id, so a time from before a restart would pass for a later one. The date stands in there.
+  if (process.platform === 'win32') return { boot: 'date', ms: Date.now() };
+  return { boot: (bootId ??= readBootId()), ms: Math.round(uptime() * 1000) };
 }
 
 function timerOf(timeout: NodeJS.Timeout): Timer {
@@ -40,7 +45,7 @@ function timerOf(timeout: NodeJS.Timeout): Timer {
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
-  sinceBoot: () => ({ boot: (bootId ??= readBootId()), ms: Math.round(uptime() * 1000) }),
+  sinceBoot,
   after: (milliseconds, action) => timerOf(setTimeout(action, milliseconds)),
   every: (milliseconds, action) => timerOf(setInterval(action, milliseconds)),
 };

@@ -4,6 +4,7 @@ import type { Readable, Writable } from 'node:stream';
 import { messageOf } from '../../shared/model/errors';
 import { finishesWithin, noop } from './async';
 import { logIgnored } from './debug-log';
+import { spawnable } from './program-path';
 import { type Exit, exitCodeOf } from './run';
 
 /** A binary-safe connection, whatever carries it. */
@@ -24,7 +25,7 @@ export function commandPipe(
   signal?: AbortSignal,
   cwd?: string,
 ): Pipe & { exit: Promise<Exit> } {
-  const child = spawn(program, args, { env, signal, cwd, windowsHide: true });
+  const child = spawn(...spawnable(program, args), { env, signal, cwd, windowsHide: true });
   let stderr = '';
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
     stderr = (stderr + text).slice(-4000);

@@ -4,10 +4,11 @@ import { chmod } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { LidhopError } from '../../shared/model/errors';
+import { plainLine, plainText } from '../../shared/text/plain-text';
 import { shellQuote } from '../../shared/text/shell-quote';
 import { finishesWithin } from './async';
 import { exists, writePrivateFile } from './files';
-import { findProgram } from './run';
+import { findProgram, run } from './run';
 
 /** Terminal programs in order of preference, each with the flags that come before the command to run. */
 const LINUX_TERMINALS = {
@@ -25,6 +26,7 @@ const LINUX_TERMINALS = {
 
 /** A terminal that can't open, as with no display, exits well within this. */
 const TERMINAL_FAILS_WITHIN_MS = 1500;
+const NOTIFIER_TIMEOUT_MS = 10_000;
 
 /** Starts a program that is the user's from then on, and outlives Lidhop. */
 async function launch([program = '', ...args]: string[], cwd?: string): Promise<ChildProcess> {
@@ -42,12 +44,21 @@ export async function openInBrowser(url: string): Promise<void> {
   await launch([...(openers[process.platform] ?? ['xdg-open']), url]);
 }
 
-/** Shows a notification from a process other than the app. Windows has no command for that. */
+/** Linux's notification servers read the body as markup. */
+export const notificationBody = (text: string, platform: string = process.platform): string =>
+  platform === 'linux' ? plainText(text).replaceAll('&', '&amp;').replaceAll('<', '&lt;') : plainText(text);
+
+export function notifierCommand(title: string, body: string, platform: string = process.platform): string[] {
+  const script = ['on run argv', 'display notification (item 2 of argv) with title (item 1 of argv)', 'end run'];
+  const program = platform === 'darwin' ? ['osascript', ...script.flatMap((line) => ['-e', line])] : ['notify-send'];
+  return [...program, '--', plainLine(title), notificationBody(body, platform)];
+}
+
+/** Shows a notification by the system's own command. Windows has none. */
 export async function notifyDesktop(title: string, body: string): Promise<void> {
-  const script = ['on run words', 'display notification (item 2 of words) with title (item 1 of words)', 'end run'];
-  const program =
-    process.platform === 'darwin' ? ['osascript', ...script.flatMap((line) => ['-e', line])] : ['notify-send'];
-  await launch([...program, '--', title, body]);
+  const [program = '', ...args] = notifierCommand(title, body);
+  const { code, stderr } = await run(program, args, { timeoutMs: NOTIFIER_TIMEOUT_MS });
+  if (code !== 0) throw new Error(`${program} failed: ${stderr.trim()}`);
 }
 
 /** The file that starts the app at login, on Linux. */

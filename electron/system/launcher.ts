@@ -4,7 +4,8 @@ import { dirname, join } from 'node:path';
 import { LidhopError } from '../../shared/model/errors';
 import { shellQuote } from '../../shared/text/shell-quote';
 import { exists, readText, writePrivateFile } from './files';
-import { findProgram, searchPath } from './run';
+import { searchPath } from './program-path';
+import { findProgram } from './run';
 
 // Agents and shells start Lidhop through a small script in its own folder, which each start of the app brings up to
 // date. So what is written in their settings outlives an upgrade or a move.
@@ -35,10 +36,20 @@ export function ownCommand(...words: string[]): { program: string; args: string[
   return { program: command[0] ?? '', args: [...command.slice(1), ...words], env };
 }
 
-export function launcherScript({ command, isElectron }: CliLaunch, platform: string = process.platform): string {
+export function launcherScript(
+  { command, isElectron }: CliLaunch,
+  platform: string = process.platform,
+  profile = homedir(),
+): string {
   if (platform !== 'win32')
     return `#!/bin/sh\n# ${MARK}\n${isElectron ? 'ELECTRON_RUN_AS_NODE=1 ' : ''}exec ${shellQuote(...command)} "$@"\n`;
-  const words = command.map((word) => `"${word.replaceAll('%', '%%')}"`).join(' ');
+  // cmd.exe reads a script in the console's code page, which would garble a user's name such as José.
+  const words = command
+    .map((word) => {
+      const isInProfile = word.startsWith(`${profile}\\`);
+      return `"${isInProfile ? '%USERPROFILE%' : ''}${word.slice(isInProfile ? profile.length : 0).replaceAll('%', '%%')}"`;
+    })
+    .join(' ');
   return [
     '@echo off',
     `rem ${MARK}`,

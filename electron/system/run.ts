@@ -2,11 +2,12 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { constants as fileAccess } from 'node:fs';
 import { access, stat } from 'node:fs/promises';
 import { constants, setPriority } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { hasCode } from '../../shared/model/errors';
 import { noop } from './async';
 import { logDebug, logIgnored } from './debug-log';
+import { fileNamesOf, searchPath, spawnable } from './program-path';
 
 export type Bytes = AsyncIterable<Buffer> | Iterable<Buffer>;
 
@@ -17,6 +18,10 @@ export interface RunOptions {
   timeoutMs?: number;
   /** It gets the processor only as far as others leave it. */
   isBackground?: boolean;
+  /** It has no part in this process's terminal, and so gets no Ctrl-C. */
+  isDetached?: boolean;
+  /** Kills it. */
+  signal?: AbortSignal;
 }
 
 export interface Exit {
@@ -46,8 +51,16 @@ function lowerPriority({ pid }: ChildProcess): void {
 
 /** Yields a program's output and returns how it ended. Leaving early kills it. */
 export async function* stream(program: string, args: string[], options: RunOptions = {}): AsyncGenerator<Buffer, Exit> {
-  const { cwd, env, input = [], timeoutMs } = options;
-  const child = spawn(program, args, { cwd, env, timeout: timeoutMs, killSignal: 'SIGKILL', windowsHide: true });
+  const { cwd, env, input = [], timeoutMs, signal } = options;
+  const child = spawn(...spawnable(program, args), {
+    cwd,
+    env,
+    signal,
+    detached: options.isDetached,
+    timeout: timeoutMs,
+    killSignal: 'SIGKILL',
+    windowsHide: true,
+  });
   if (options.isBackground) lowerPriority(child);
   const exited = exitCodeOf(child);
   // A failure to start is thrown below, where this is awaited.
@@ -101,10 +114,6 @@ export async function outputOf(program: string, args: string[], options?: RunOpt
   return result?.code === 0 ? result.stdout.toString().trim() : undefined;
 }
 
-export function searchPath(): string[] {
-  return (process.env.PATH ?? '').split(delimiter).filter(Boolean);
-}
-
 async function isProgram(path: string): Promise<boolean> {
   try {
     await access(path, fileAccess.X_OK);
@@ -116,9 +125,7 @@ async function isProgram(path: string): Promise<boolean> {
 }
 
 export async function findProgram(name: string, folders: string[] = searchPath()): Promise<string | undefined> {
-  for (const folder of folders) {
-    const path = join(folder, process.platform === 'win32' ? `${name}.exe` : name);
+  for (const path of folders.flatMap((folder) => fileNamesOf(name).map((file) => join(folder, file))))
     if (await isProgram(path)) return path;
-  }
   return undefined;
 }

@@ -118,7 +118,7 @@ export interface LidFacts {
   keys: KeyView[];
   hosts: { name: string }[];
   /** Null when no guard is running. */
-  guard: { sleepTrouble: SleepTrouble } | null;
+  guard: { sleepTrouble: SleepTrouble; fenceWarning?: string } | null;
   /** Why the other facts may be out of date. */
   problem: ErrorReport | null;
   /** A handoff or a return is under way. */
@@ -227,7 +227,8 @@ export function lidAnswer(facts: LidFacts, now: number | null): LidAnswer {
   const aboutSleep =
     autoRepos.some(({ takeover }) => takeover === 'silence') && sleepWarning(guard?.sleepTrouble ?? null);
   const toRenew = autoRepos.flatMap(({ repo, needsRenewal }) => (needsRenewal ? baseName(repo) : []));
-  const warnings = [aboutSleep, toRenew.length > 0 && renewalWarning(toRenew)].filter(
+  const aboutFence = autoRepos.length > 0 && guard?.fenceWarning;
+  const warnings = [aboutSleep, aboutFence, toRenew.length > 0 && renewalWarning(toRenew)].filter(
     (text) => typeof text === 'string',
   );
   const obstacle = obstacleIn(facts);

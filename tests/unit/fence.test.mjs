@@ -1,12 +1,14 @@
 import { mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { setClaudeFence, upgradeClaudeFence } from '../../electron/agents/claude/fence';
+import { setCodexFence } from '../../electron/agents/codex/fence';
 import { FENCE_SCRIPT, holdingHooks, writeFence } from '../../electron/agents/hook-file';
 import { fenceCommands, fenceScript, NOTICE_FILE } from '../../electron/engine/auto/fence-script';
+import { tryFence } from '../../electron/engine/auto/fence-trial';
 import { FENCE_FILES, liftFence, markKept, markMoved, readClaim, saveClaim } from '../../electron/store/fence';
 import { systemClock } from '../../electron/system/clock';
-import { has, read, until, writeFiles } from '../helpers/index.mjs';
+import { CLI, gate, has, read, scene, until, writeFiles } from '../helpers/index.mjs';
 import { start } from '../lab/processes.mjs';
 
 const SESSION = '11111111-2222-3333-4444-555555555555';
@@ -164,4 +166,42 @@ test('settings that can’t be read are left alone', async () => {
     code: 'bad_settings',
   });
   expect(read(home, 'settings.json')).toBe('{ "model": ');
+});
+
+test('the hook is tried on this system, and fails its trial if it reads another time than Lidhop does', async () => {
+  const clockOffBy = (ms, boot) => ({ sinceBoot: () => momentIn(ms, boot) });
+  await tryFence();
+  await expect(tryFence(clockOffBy(600_000))).rejects.toThrow('would not hold an agent');
+  await expect(tryFence(clockOffBy(0, 'another'))).rejects.toThrow('would hold an agent that may work');
+});
+
+test('Codex trusts hooks that have a command for Windows, and obeys the answers that those give', async () => {
+  const s = await scene();
+  const { dataFolder, env, home } = s.laptop;
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  onTestFinished(() => vi.unstubAllEnvs());
+  // This Codex runs the commands for Linux, so they are made the same as those for Windows.
+  const command = (step) => `node ${CLI} __hook ${dataFolder} codex ${step} # ${FENCE_SCRIPT}`;
+  const commands = { PreToolUse: command('tool'), UserPromptSubmit: command('prompt') };
+  await setCodexFence(join(home, '.codex'), { ...fenceCommands(dataFolder, 'codex', 'win32'), ...commands });
+  expect(read(home, '.codex/hooks.json')).toContain('commandWindows');
+
+  const next = gate();
+  s.model.scripts.default = [
+    { shell: 'touch first' },
+    { shell: 'touch second', hold: next.promise },
+    { say: 'Stopped.' },
+  ];
+  const agent = s.laptop.startAgent('codex', s.repo, 'Do the task.');
+  await until('the first step is taken', () => has(s.repo, 'first'));
+  const [, id] = /session id: (\S+)/.exec(agent.output().stderr);
+  await markMoved(dataFolder, 'calm-otter', [id]);
+  next.open();
+  await agent.done;
+  expect([has(s.repo, 'second'), s.model.requests.at(-1).text]).toEqual([
+    false,
+    expect.stringContaining('has moved to the sandbox calm-otter'),
+  ]);
+  await s.laptop.start('codex', ['exec', 'resume', id, 'Anybody there?'], { cwd: s.repo }).done;
+  expect(s.model.requests.at(-1).text).not.toContain('Anybody there?');
 });

@@ -87,6 +87,11 @@ export const claudeOnLaptop: LaptopAgent = {
     stopReason: message,
     hookSpecificOutput: { hookEventName: 'PreToolUse', permissionDecision: 'deny', permissionDecisionReason: message },
   }),
+  trialArguments: (turn) => [
+    ...['-p', '--permission-mode', 'acceptEdits', ...(turn.isCheap ? ['--model', 'haiku'] : [])],
+    ...('resumes' in turn ? ['--resume', turn.resumes] : ['--allowedTools', `Bash(${turn.command})`]),
+    ...['--', turn.prompt],
+  ],
   setMcpServer: setClaudeMcpServer,
   mcpCaller: async (client) => (client === 'claude-code' ? claudeMcpCaller(home()) : undefined),
   liveSessions: async () => Promise.all((await liveClaudes(home())).map(describeLive)),

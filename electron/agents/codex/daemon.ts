@@ -3,7 +3,7 @@ import { hasCode } from '../../../shared/model/errors';
 import { withTimeout } from '../../system/async';
 import { NEWLINE, split } from '../../system/byte-reader';
 import { commandPipe } from '../../system/command-pipe';
-import { logIgnored } from '../../system/debug-log';
+import { logDebug, logIgnored } from '../../system/debug-log';
 import { realPathOrSame } from '../../system/files';
 import { at, textAt, textsAt } from '../../system/json-rows';
 import { findProgram } from '../../system/run';
@@ -49,7 +49,11 @@ export async function withServer<T>(home: string, work: (call: DaemonCall) => Pr
     for await (const line of split(pipe.readable, NEWLINE)) client.receive(line);
   };
   void listen().catch(logIgnored('read from Codex’s app server')).then(client.close);
-  return using(client, work);
+  return using(client, work).catch(async (error: unknown) => {
+    const { stderr } = await pipe.exit;
+    if (stderr.trim()) logDebug(`Codex’s app server said: ${stderr.trim().slice(-600)}`);
+    throw error;
+  });
 }
 
 async function activityOf(call: DaemonCall, threadId: string): Promise<Activity> {

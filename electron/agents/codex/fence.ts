@@ -103,7 +103,7 @@ async function settingsGap(home: string, commands: FenceCommands): Promise<strin
 }
 
 export async function upgradeCodexFence(home: string, commands: FenceCommands): Promise<void> {
-  if (!(await settingsGap(home, commands))) await setCodexFence(home, commands);
+  if (!(await settingsGap(home, { ...commands, windows: undefined }))) await setCodexFence(home, commands);
 }
 
 export async function codexFenceGap({ home, id }: SessionPlace, commands: FenceCommands): Promise<string | null> {

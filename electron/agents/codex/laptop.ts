@@ -66,6 +66,26 @@ export const codexOnLaptop: LaptopAgent = {
   setFence: (commands) => setCodexFence(home(), commands),
   upgradeFence: (commands) => upgradeCodexFence(home(), commands),
   fenceGap: codexFenceGap,
+  windowsDenial: (step, reason) =>
+    step === 'prompt'
+      ? { decision: 'block', reason }
+      : {
+          hookSpecificOutput: {
+            hookEventName: 'PreToolUse',
+            permissionDecision: 'deny',
+            permissionDecisionReason: reason,
+          },
+        },
+  trialArguments: (turn) => [
+    ...[
+      'exec',
+      '-s',
+      'workspace-write',
+      ...(turn.isCheap ? ['-m', 'gpt-6-luna', '-c', 'model_reasoning_effort="low"'] : []),
+    ],
+    ...('resumes' in turn ? ['resume', turn.resumes] : []),
+    turn.prompt,
+  ],
   setMcpServer: (server) => setCodexMcpServer(home(), server),
   mcpCaller: (_client, metadata) => Promise.resolve(textAt(metadata, 'threadId')),
   liveSessions: () => liveCodexes(home()),

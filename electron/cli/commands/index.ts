@@ -12,6 +12,7 @@ import { FOLLOWING_COMMANDS } from './following';
 import { guard } from './guard';
 import { handoff } from './handoff';
 import { history } from './history';
+import { hook } from './hook';
 import { host } from './host';
 import { init } from './init';
 import { keep } from './keep';
@@ -40,7 +41,7 @@ import { wait } from './wait';
 
 const GROUPS: Record<string, CommandDefinition[]> = {
   'Start here': [init, handoff, back],
-  'When the lid closes': [auto, ...FOLLOWING_COMMANDS, guard, keep],
+  'When the lid closes': [auto, ...FOLLOWING_COMMANDS, guard, keep, hook],
   'Watch and talk to an agent': [ls, status, logs, attach, send, answer, queue, wait, ui],
   'Work in a sandbox': [run, rehearse, exec, cp, port, network],
   'Control a sandbox': [extend, pause, resume, stop, recover, rm],

@@ -3,6 +3,7 @@ import { spawn, spawnSync } from 'node:child_process';
 import { AGENT_TITLES, type AgentName } from '../../../shared/model/agents';
 import { hasCode, LidhopError } from '../../../shared/model/errors';
 import { noop } from '../../system/async';
+import { spawnable } from '../../system/program-path';
 import { exitCodeOf } from '../../system/run';
 
 /** The terminal sends these to the agent itself. */
@@ -13,7 +14,7 @@ const PASSED_ON_SIGNALS = ['SIGTERM', 'SIGHUP'] as const;
 export async function runAgent(agent: AgentName, args: readonly string[], cwd: string): Promise<number> {
   // The app's launcher sets this for Lidhop alone. It would break any Electron program that the agent starts.
   const env = { ...process.env, ELECTRON_RUN_AS_NODE: undefined };
-  const child = spawn(agent, args, { cwd, env, stdio: 'inherit' });
+  const child = spawn(...spawnable(agent, args), { cwd, env, stdio: 'inherit' });
   const passOn = (name: NodeJS.Signals): boolean => child.kill(name);
   for (const name of KEYBOARD_SIGNALS) process.on(name, noop);
   for (const name of PASSED_ON_SIGNALS) process.on(name, passOn);

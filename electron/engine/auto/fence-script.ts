@@ -1,11 +1,14 @@
 import { join } from 'node:path';
 import { type AgentName, AGENTS } from '../../../shared/model/agents';
 import { shellQuote } from '../../../shared/text/shell-quote';
+import { denialMessage } from '../../../shared/view/fence-text';
 import { FENCE_SCRIPT, type FenceCommands } from '../../agents/hook-file';
 import { AGENT_DEFINITIONS } from '../../agents/registry';
-import { FENCE_FILES } from '../../store/fence';
+import { FENCE_FILES, FENCE_WAITS } from '../../store/fence';
 import { exists, readText, writePrivateFile } from '../../system/files';
+import { writeLauncher } from '../../system/launcher';
 import type { Engine } from '../engine';
+import { windowsCommands } from './windows-fence';
 
 /** Beside the script. Only its time matters. See `FenceCommands.notice`. */
 export const NOTICE_FILE = 'lidhop-held';
@@ -21,14 +24,8 @@ const READ_CLOCK: Partial<Record<string, string>> = {
     'booted=$(/usr/sbin/sysctl -n kern.bootsessionuuid); now=$(/usr/sbin/sysctl -n kern.boottime); now=${now#*sec = }',
     'now=$(( ($(date +%s) - ${now%%,*} + 1) * 100 ))',
   ].join('; '),
-  win32: 'booted=unknown; read -r now _ </proc/uptime; now=${now%.*}${now#*.}',
+  win32: 'booted=date; now=$(( ($(date +%s) + 1) * 100 ))',
 };
-
-/**
- * How long the hook waits for ownership to be settled before it denies, in fifths of a second. A tool call waits out a
- * short loss of the network. Someone who has typed a prompt is told sooner.
- */
-const WAITS = { tool: 1500, prompt: 75 };
 
 /** For an agent that takes the denial of a tool call as JSON. The message has no character that JSON would escape. */
 function toolDenialLines(agent: AgentName): string {
@@ -42,7 +39,7 @@ function toolDenialLines(agent: AgentName): string {
 }
 
 /** The fence, as the shell script that the agents' hooks run. It reads the claim itself, so it holds at wake before the guard has run. */
-export function fenceScript(program: string, platform: string = process.platform, waits = WAITS): string {
+export function fenceScript(program: string, platform: string = process.platform, waits = FENCE_WAITS): string {
   return `# Written by Lidhop: holds an agent back while a sandbox may own its session. Arguments: AGENT tool|prompt|notice
 input=$(head -c 1000; cat >/dev/null)
 session=\${input#*'"session_id":'}; session=\${session#*'"'}; session=\${session%%'"'*}
@@ -78,21 +75,22 @@ while [ $state = held ] && [ $left -gt 0 ]; do
 done
 
 name=\${folder##*/}
-[ $state = moved ] && what="has moved to the sandbox $name" || what="may have moved to the sandbox $name, which has not been heard from"
-message="Lidhop: this session $what. Take no further step here. To bring its work home: lidhop back $name. To go on here instead: lidhop keep $name"
+[ $state = moved ] && message="${denialMessage('moved', '$name')}" || message="${denialMessage('held', '$name')}"
 ${AGENTS.map(toolDenialLines).join('')}echo "$message" >&2
 exit 2
 `;
 }
 
 /** The script is in Lidhop's own folder, so the hooks outlive an upgrade or a move of the app. */
-export function fenceCommands(home: string, agent: AgentName): FenceCommands {
+export function fenceCommands(home: string, agent: AgentName, platform: string = process.platform): FenceCommands {
   const script = forShell(join(home, FENCE_SCRIPT));
   // A shell that can't open its script exits with 2, which an agent reads as "deny".
   const command = (kind: string): string =>
     `if [ -f ${script} ]; then exec sh ${script} ${agent} ${kind}; else cat >/dev/null; fi`;
   const notice = { file: withSlashes(join(home, NOTICE_FILE)), command: command('notice') };
-  return { PreToolUse: command('tool'), UserPromptSubmit: command('prompt'), notice };
+  const hasWindowsShell = platform === 'win32' && 'windowsDenial' in AGENT_DEFINITIONS[agent];
+  const windows = hasWindowsShell ? windowsCommands(home, agent) : undefined;
+  return { PreToolUse: command('tool'), UserPromptSubmit: command('prompt'), windows, notice };
 }
 
 export async function writeFenceScript({ home, program }: Engine): Promise<void> {
@@ -100,4 +98,5 @@ export async function writeFenceScript({ home, program }: Engine): Promise<void>
   const script = fenceScript(program);
   if ((await readText(path)) !== script) await writePrivateFile(path, script);
   if (!(await exists(join(home, NOTICE_FILE)))) await writePrivateFile(join(home, NOTICE_FILE), '');
+  if (process.platform === 'win32') await writeLauncher(home);
 }

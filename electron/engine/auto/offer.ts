@@ -4,6 +4,7 @@ import { hostFacts, LOCAL_CAVEAT } from '../../../shared/model/host';
 import { asAgreed, type Terms } from '../../../shared/model/terms';
 import { HOUR } from '../../../shared/text/quantities';
 import { autoNotes } from '../../../shared/view/auto-notes';
+import { untriedFenceWarning } from '../../../shared/view/fence-text';
 import { commonGitDir, findRepo } from '../../checkpoint/git/queries';
 import { type Consent, readConsents, termsIn } from '../../store/consents';
 import { readHosts } from '../../store/hosts';
@@ -100,6 +101,11 @@ export async function offerAuto(engine: Engine, given: AutoRequest): Promise<Aut
     agreement: addedTo(earlier?.agreement, shown),
     at: engine.clock.now(),
   };
-  const warnings = [...(await unknownFallbackWarnings(engine.home, request)), ...preview.warnings];
+  const aboutHooks = untriedFenceWarning(process.platform);
+  const warnings = [
+    ...(aboutHooks ? [aboutHooks] : []),
+    ...(await unknownFallbackWarnings(engine.home, request)),
+    ...preview.warnings,
+  ];
   return { preview: { ...preview, warnings, isLive: false }, obstacles, notes, consent, isOn: earlier !== undefined };
 }

@@ -20,7 +20,8 @@ import { askGuard } from './guard-client';
  * An empty file that says that an agent's hooks are this release's. The hooks alone can't say so: Codex's are written
  * and then trusted, and an upgrade that was cut off between the two must be done again.
  */
-const upToDateMark = ({ home }: Engine, agent: AgentName): string => join(home, `hooks-${agent}.v2`);
+const upToDateMark = ({ home }: Engine, agent: AgentName): string =>
+  join(home, `hooks-${agent}.v${process.platform === 'win32' ? 3 : 2}`);
 
 /** Returns a warning for each agent that is installed here and could not be given the fence's hooks. */
 export async function turnAutoOn(engine: Engine, consent: Consent): Promise<string[]> {
@@ -48,10 +49,12 @@ export async function refreshFence(engine: Engine): Promise<void> {
   await writeFenceScript(engine);
   for (const agent of AGENTS) {
     if (await exists(upToDateMark(engine, agent))) continue;
-    await AGENT_DEFINITIONS[agent]
-      .upgradeFence(fenceCommands(engine.home, agent))
-      .then(() => writePrivateFile(upToDateMark(engine, agent), ''))
-      .catch(logIgnored(`upgrade Lidhop’s hooks in ${AGENT_TITLES[agent]}`));
+    try {
+      await AGENT_DEFINITIONS[agent].upgradeFence(fenceCommands(engine.home, agent));
+      await writePrivateFile(upToDateMark(engine, agent), '');
+    } catch (error) {
+      logIgnored(`upgrade Lidhop’s hooks in ${AGENT_TITLES[agent]}`)(error);
+    }
   }
 }
 

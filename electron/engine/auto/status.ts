@@ -9,6 +9,7 @@ import {
   unprotectedSessions,
   withoutStandby,
 } from '../../../shared/rules/protection';
+import { untriedFenceWarning } from '../../../shared/view/fence-text';
 import type { SessionView } from '../../../shared/view/handoff-views';
 import { commonGitDir, findRepo } from '../../checkpoint/git/queries';
 import { type Consent, readConsents } from '../../store/consents';
@@ -51,7 +52,7 @@ export async function sessionFacts(
         repo: cwd,
       })),
     ],
-    guard: status ? { sleepTrouble: status.sleepTrouble } : null,
+    guard: status ? { sleepTrouble: status.sleepTrouble, fenceWarning: untriedFenceWarning(process.platform) } : null,
     protections: [...guarded, ...refused],
   };
 }
