@@ -5,6 +5,7 @@ export type { HostKey, SshQuestions } from '../hosts';
 export { releaseHosts, releaseHostsWithin } from './close';
 export { createEngine, defaultHome } from './create-engine';
 export type { Engine } from './engine';
+export { whileNothingMoves } from '../store/repos';
 
 // Handing off
 export { unknownFallbackWarnings } from './handoff/fallback';
@@ -21,6 +22,7 @@ export { askGuard, type GuardStatus } from './auto/guard-client';
 export { type AutoOffer, NIGHT_MS, offerAuto } from './auto/offer';
 export { turnAutoOff, turnAutoOn } from './auto/on-off';
 export { type AutoStatus, autoStatus } from './auto/status';
+export { answerHook } from './auto/windows-fence';
 
 // An agent handing itself off
 export { runMover } from './self-handoff/mover';
@@ -84,4 +86,5 @@ export { readNotices, saveNotices, type StoredNotices } from '../store/notices';
 export { takeMessages } from '../store/messages';
 export { diagnose, retryRefusedKeys } from './setup/doctor';
 export { makeReport } from './setup/report';
+export { describeRoundTrips, planRoundTrips, tryRoundTrips } from './setup/round-trips';
 export { requireAllHome, requireCanUninstall, uninstall } from './setup/uninstall';

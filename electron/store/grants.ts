@@ -29,6 +29,9 @@ const fileOf = (home: string, commonGitFolder: string): string =>
 export const saveGrant = async (home: string, root: string, grant: StoredGrant): Promise<void> =>
   format.write(fileOf(home, await commonGitDir(root)), grant);
 
+export const removeGrant = (home: string, commonGitFolder: string): Promise<void> =>
+  rm(fileOf(home, commonGitFolder), { force: true });
+
 /**
  * The terms on which an agent in this repo may hand itself off: automatic handoff's, else those that the user last
  * agreed to.

@@ -70,3 +70,6 @@ export async function expireHistories(home: string, now: number): Promise<void> 
     if (last?.isFinished && last.at < oldest) await rm(fileOf(home, key), { force: true });
   }
 }
+
+export const removeHistory = (home: string, root: string): Promise<void> =>
+  rm(fileOf(home, repoKey(root)), { force: true });

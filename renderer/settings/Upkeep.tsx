@@ -1,17 +1,32 @@
 import type { ReactElement, ReactNode } from 'react';
+import type { Check } from '../../shared/protocol/calls';
 import { call } from '../bridge';
 import { Checks } from '../components/Checks';
 import { useApp } from '../stores/app';
+import { attempt } from '../stores/toasts';
 import { ActionRow } from './ActionRow';
 import { RemoveButton } from './RemoveButton';
 
-async function checkEverything(): Promise<ReactNode> {
-  return (await call('diagnose', {})).map(({ name, checks }) => (
+const showGroups = (groups: { name: string; checks: Check[] }[]): ReactNode =>
+  groups.map(({ name, checks }) => (
     <div key={name}>
       <h3>{name}</h3>
       <Checks checks={checks} />
     </div>
   ));
+
+async function tryRoundTrips(): Promise<ReactNode> {
+  const { trips, report } = await call('tryRoundTrips', {});
+  return (
+    <>
+      {showGroups(trips)}
+      <div>
+        <button className="button" onClick={() => attempt(() => navigator.clipboard.writeText(report))}>
+          Copy the report
+        </button>
+      </div>
+    </>
+  );
 }
 
 async function copyBugReport(): Promise<string> {
@@ -27,7 +42,13 @@ export function Upkeep(): ReactElement {
         title="Checks"
         about="Of this computer, each host and each key, with the fix for each fault."
         action="Check everything"
-        work={checkEverything}
+        work={async () => showGroups(await call('diagnose', {}))}
+      />
+      <ActionRow
+        title="Round trip"
+        about="Each agent does a small task in a scratch repo, here and on your default host. It costs a few cents on your own accounts."
+        action="Spend a few cents to try it"
+        work={tryRoundTrips}
       />
       <ActionRow
         title="Lid test"

@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { newBareHost } from '../helpers/bare-host.mjs';
 import { has, read, SAVED_KEYS, scene, until, writeFiles } from '../helpers/index.mjs';
+import { roundTripSteps } from '../helpers/round-trip.mjs';
 import { audit, button, gone, isFocused, openApp, pressByKeyboard, region } from '../helpers/window.mjs';
 import { makeKey } from '../lab/host.mjs';
 import { startLogind } from '../lab/logind.mjs';
@@ -148,6 +149,20 @@ describe.skipIf(!process.env.LAB_ELECTRON)('the settings in the window', () => {
       await dialog.getByText(/moves to workshop/).waitFor();
     },
   );
+
+  test.runIf(IS_THOROUGH)('a round trip is tried from the window, and its report is copied', async () => {
+    const s = await scene();
+    await s.json(['key', 'rm', 'codex']);
+    s.model.scripts.default = roundTripSteps('claude');
+    const { page, electron } = await openApp(s.laptop);
+    await button(page, 'Settings').click();
+    await button(page, 'Spend a few cents to try it').click();
+    await button(page, 'Copy the report').click();
+    await item(page, 'Round trip').locator('summary').click();
+    await item(page, 'Round trip').getByText('its work and conversation are home').waitFor();
+    await audit(page, 'round-trip');
+    expect(JSON.parse(await electron.evaluate(({ clipboard }) => clipboard.readText()))).toMatchObject({ ok: true });
+  });
 
   test.runIf(IS_THOROUGH)('the rest of the command line is there too', async () => {
     const s = await scene();

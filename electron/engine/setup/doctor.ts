@@ -4,15 +4,17 @@ import { type Host, hostFacts, LOCAL } from '../../../shared/model/host';
 import { isOnPlan } from '../../../shared/model/payment';
 import type { Check } from '../../../shared/protocol/calls';
 import { sleepFault, sleepWarning } from '../../../shared/rules/protection';
+import { untriedFenceWarning } from '../../../shared/view/fence-text';
 import type { HostView, KeyView } from '../../../shared/view/views';
 import { trySleepEvents } from '../../power/watch';
-import { readConsents } from '../../store/consents';
+import { type Consent, readConsents } from '../../store/consents';
 import { keysFile, listKeys, requireKey } from '../../store/keys';
 import { platformKeysFile } from '../../store/platform-keys';
 import { readSettings, settingsFile } from '../../store/settings';
 import { logIgnored } from '../../system/debug-log';
 import { findProgram } from '../../system/run';
 import { checkGit, packageInstallCommand } from '../../system/tools';
+import { tryFence } from '../auto/fence-trial';
 import type { Engine } from '../engine';
 import { unknownFallbackWarnings } from '../handoff/fallback';
 import { refreshHost } from '../sandboxes/list';
@@ -30,7 +32,7 @@ export interface Diagnosis {
 /** The name of the only check that a host has when it could not be asked at all. */
 export const CONNECTION_CHECK = 'connection';
 
-function failure(name: string, error: unknown): Check {
+export function failure(name: string, error: unknown): Check {
   const { message, hint } = reportOf(error);
   return { name, status: 'fail', detail: message, fix: hint };
 }
@@ -41,14 +43,23 @@ const attempt = (name: string, work: Promise<unknown>, detail: string): Promise<
     (error: unknown) => failure(name, error),
   );
 
-async function checkSleep(home: string): Promise<Check[]> {
-  const consents = await readConsents(home);
-  if (consents.length === 0) return [];
+async function checkSleep(consents: readonly Consent[]): Promise<Check> {
   const trouble = await trySleepEvents();
   const fault = consents.map(({ takeover }) => sleepFault(takeover, trouble)).find(Boolean);
   const warning = sleepWarning(trouble);
-  if (fault) return [{ name: 'sleep', status: 'fail', detail: fault.message, fix: fault.hint }];
-  return [{ name: 'sleep', status: warning ? 'warn' : 'ok', detail: warning ?? 'the system announces it, and waits' }];
+  if (fault) return { name: 'sleep', status: 'fail', detail: fault.message, fix: fault.hint };
+  return { name: 'sleep', status: warning ? 'warn' : 'ok', detail: warning ?? 'the system announces it, and waits' };
+}
+
+async function checkHooks(): Promise<Check> {
+  const warning = untriedFenceWarning(process.platform);
+  if (warning) return { name: 'hooks', status: 'warn', detail: warning };
+  return attempt('hooks', tryFence(), 'they read this system’s clock as Lidhop does');
+}
+
+async function checkAuto(home: string): Promise<Check[]> {
+  const consents = await readConsents(home);
+  return consents.length === 0 ? [] : Promise.all([checkSleep(consents), checkHooks()]);
 }
 
 const nameOfKey = ({ agent, platform }: KeyView): string => platform?.name ?? agent;
@@ -71,7 +82,7 @@ async function checkLaptop({ home }: Engine, hosts: HostView[]): Promise<Check[]
       ? { name: 'ssh', status: 'ok', detail: ssh }
       : { name: 'ssh', status: 'fail', detail: 'not installed', fix: await packageInstallCommand('openssh-client') },
     await attempt('settings', readSettings(home), settingsFile(home)),
-    ...(await checkSleep(home)),
+    ...(await checkAuto(home)),
     ...(await checkStores(home).catch((error: unknown) => [failure('store', error)])),
   ];
   const hasPlan = (agent: AgentName): boolean => hosts.some(({ logins }) => logins?.includes(agent));

@@ -13,6 +13,7 @@ import { outputOf } from '../../system/run';
 import type { Engine } from '../engine';
 import { knownSandboxes } from '../sandboxes/list';
 import { CONNECTION_CHECK, diagnose, type Diagnosis } from './doctor';
+import type { RoundTripResult } from './round-trips';
 
 const LOG_LINES = 200;
 
@@ -53,8 +54,11 @@ async function hostDebugLog(engine: Engine, { name, checks }: Diagnosis['hosts']
   return { name, lines: lines ?? null };
 }
 
+/** It also has versions, the sandboxes' states and the logs. */
+type Report = Diagnosis & { roundTrips?: RoundTripResult[] };
+
 /** For a bug report. It holds no prompts, transcripts or file contents. */
-export async function makeReport(engine: Engine): Promise<unknown> {
+export async function makeReport(engine: Engine, roundTrips?: RoundTripResult[]): Promise<Report> {
   const hidden = await privateTexts(engine.home);
   const diagnosis = await diagnose(engine);
   const report = {
@@ -66,6 +70,8 @@ export async function makeReport(engine: Engine): Promise<unknown> {
       AGENTS.map(async (agent) => ({ agent, version: (await outputOf(agent, ['--version'])) ?? null })),
     ),
     ...diagnosis,
+    ok: diagnosis.ok && (roundTrips ?? []).every(({ checks }) => checks.every(({ status }) => status !== 'fail')),
+    roundTrips,
     sandboxes: (await knownSandboxes(engine, new Map())).map(
       ({ id, host, agent, state, agentState, stopReason, work, seenAt }) => ({
         id,
@@ -84,5 +90,7 @@ export async function makeReport(engine: Engine): Promise<unknown> {
   };
   const scrub = (text: string): string =>
     withoutSecrets(hidden.reduce((left, [secret, shown]) => left.replaceAll(secret, () => shown), text));
-  return JSON.parse(JSON.stringify(report), (_, value: unknown) => (typeof value === 'string' ? scrub(value) : value));
+  return JSON.parse(JSON.stringify(report), (_, value: unknown) =>
+    typeof value === 'string' ? scrub(value) : value,
+  ) as Report;
 }
