@@ -1,10 +1,19 @@
 // Runs one script, such as the demo, inside the lab.
 import { join, resolve } from 'node:path';
 import { enterLab } from '../tests/lab/enter.mjs';
-import { findElectron, installAgents, installAndBuild, installSystemPackages, NEEDS, root } from './setup.mjs';
+import {
+  findElectron,
+  installAgents,
+  installAndBuild,
+  installSystemPackages,
+  NEEDS,
+  requireLinux,
+  root,
+} from './setup.mjs';
 
 const [script, ...args] = process.argv.slice(2);
 const isDemo = script.endsWith('demo.mjs');
+requireLinux(`npm run ${isDemo ? 'demo' : process.env.npm_lifecycle_event}`);
 await Promise.all([
   installSystemPackages(isDemo ? NEEDS.lab : { ...NEEDS.lab, ...NEEDS.tests, ...NEEDS.electron, ...NEEDS.figures }),
   installAndBuild(),

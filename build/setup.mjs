@@ -14,6 +14,24 @@ export function fail(message) {
   process.exit(1);
 }
 
+/** Ends the program unless this is Linux. It is called before anything is installed. */
+export function requireLinux(command) {
+  if (process.platform === 'linux') return;
+  fail(
+    [
+      `\`${command}\` needs Linux: it runs a scratch laptop and server in Linux namespaces, which this system doesn't have.`,
+      'Run it in a clone on a Linux server or in a Linux VM.',
+      '',
+      'To see Lidhop on this computer, with no server or key:',
+      '',
+      '  npm ci && npm link',
+      '  cd YOUR_REPO && lidhop handoff --dry-run   # after an agent has worked there: shows what would move',
+      '',
+      'With a server, `lidhop init` sets it up, and `lidhop doctor --full` makes a real round trip.',
+    ].join('\n'),
+  );
+}
+
 export async function runOrExit(program, args, options = {}) {
   const child = spawn(program, args, {
     cwd: root,
@@ -104,6 +122,13 @@ export const NEEDS = {
   },
   containers: { podman: 'podman', runc: 'runc', catatonit: 'catatonit', newuidmap: 'uidmap', mmdebstrap: 'mmdebstrap' },
   thorough: { '/usr/lib/python3/dist-packages/pip': 'python3-pip' },
+  machines: {
+    'qemu-system-x86_64': 'qemu-system-x86',
+    'qemu-img': 'qemu-utils',
+    mmdebstrap: 'mmdebstrap',
+    mke2fs: 'e2fsprogs',
+    xwdtopnm: 'netpbm',
+  },
   figures: { rsync: 'rsync', '/usr/share/fonts/opentype/inter': 'fonts-inter' },
   electron: {
     'libgtk-3.so': 'libgtk-3-0',

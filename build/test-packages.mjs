@@ -18,15 +18,12 @@ export async function makePackages(electron, fromGit) {
   await install('tarball', join(PACKAGES, readdirSync(PACKAGES)[0]));
   if (fromGit) await install('git', `git+${pathToFileURL(root)}`);
   if (!electron) return;
-  const args = [
-    '--config',
-    'build/electron-builder.mjs',
-    '--dir',
-    '--publish',
-    'never',
-    `-c.directories.output=${join(PACKAGES, 'app')}`,
-  ];
-  await runOrExit(process.execPath, [join(root, 'node_modules/electron-builder/cli.js'), ...args], {
-    env: { ...process.env, ELECTRON_OVERRIDE_DIST_PATH: dirname(electron) },
-  });
+  const [{ builderConfig }, { buildAppFolder }] = await importPackaging(electron);
+  await buildAppFolder(builderConfig({ output: join(PACKAGES, 'app') }));
+}
+
+/** These modules need the project's own packages, which a fresh clone has only now. */
+export function importPackaging(electron) {
+  process.env.ELECTRON_OVERRIDE_DIST_PATH = dirname(electron);
+  return Promise.all([import('./electron-builder.mjs'), import('./package-linux.mjs')]);
 }

@@ -13,6 +13,7 @@ import {
   installAndBuild,
   installSystemPackages,
   NEEDS,
+  requireLinux,
   root,
 } from './setup.mjs';
 import { makeImageFiles } from './test-image.mjs';
@@ -31,7 +32,7 @@ const isRoot = process.getuid?.() === 0;
 
 const chosenFiles = readdirSync(join(root, 'tests'), { recursive: true })
   .map((path) => `tests/${path.replaceAll('\\', '/')}`)
-  .filter((file) => file.endsWith('.test.mjs') && !file.includes('/node_modules/') && isRun(file));
+  .filter((file) => file.endsWith('.test.mjs') && !/\/node_modules\/|^tests\/machines\//.test(file) && isRun(file));
 const isFast = (file) => file.startsWith('tests/fast/');
 if (chosenFiles.length === 0) fail(`No test file's path has ${filters.join(' or ')} in it.`);
 
@@ -62,6 +63,7 @@ if (chosenFiles.every(isFast)) {
   process.exit(await runFastTier());
 }
 
+requireLinux('npm test');
 const system = Promise.all([prepareSystem(), installPrograms()]);
 await Promise.all([installAndBuild(), installAgents(), installAgents(join(agentsFolder, 'older'))]);
 

@@ -52,13 +52,13 @@ jobs:
           APPLE_ID: ${{ secrets.APPLE_ID }}
           APPLE_APP_SPECIFIC_PASSWORD: ${{ secrets.APPLE_APP_SPECIFIC_PASSWORD }}
           APPLE_TEAM_ID: ${{ secrets.APPLE_TEAM_ID }}
-          HOME_PAGE: ${{ github.server_url }}/${{ github.repository }}
+          LIDHOP_UPDATE_FEED: ${{ vars.UPDATE_FEED }}
         run: |
           # electron-builder takes an empty variable for a given one.
           for name in CSC_LINK CSC_KEY_PASSWORD WIN_CSC_LINK WIN_CSC_KEY_PASSWORD APPLE_ID APPLE_APP_SPECIFIC_PASSWORD APPLE_TEAM_ID; do
             [ -n "${!name}" ] || unset "$name"
           done
-          npm run package -- "-c.extraMetadata.homepage=$HOME_PAGE"
+          npm run package
       - uses: actions/upload-artifact@v4
         with:
           name: lidhop-${{ runner.os }}
@@ -68,3 +68,7 @@ jobs:
             release/*.exe
             release/*.AppImage
             release/*.deb
+            release/*.tar.gz
+            release/*.zip
+            release/*.blockmap
+            release/latest*.yml

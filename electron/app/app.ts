@@ -29,6 +29,7 @@ export interface Desktop extends AppPowers {
   setLaunchAtLogin(isOn: boolean): Promise<void>;
   /** Returns what it did, in words. */
   installCommand(): Promise<string>;
+  installUpdate(): Promise<void>;
   openLink(url: string): Promise<void>;
   quit(): void;
 }

@@ -2,7 +2,7 @@
 import { AGENT_TITLES } from '../../shared/model/agents';
 import { errorFrom, type ErrorReport, LidhopError } from '../../shared/model/errors';
 import type { Check } from '../../shared/protocol/calls';
-import { diagnose, makeReport, registerMcp, requireAllHome, uninstall } from '../engine';
+import { diagnose, makeReport, planRoundTrips, registerMcp, requireAllHome, tryRoundTrips, uninstall } from '../engine';
 import { ensureCommand, ownCommand } from '../system/launcher';
 import { run } from '../system/run';
 import { addShellInit, hasShellInit, profileOf, usersShell } from '../system/shell-profile';
@@ -13,12 +13,14 @@ type Method =
   | 'openLink'
   | 'setLaunchAtLogin'
   | 'installCommand'
+  | 'installUpdate'
   | 'quit'
   | 'shellStatus'
   | 'addShellInit'
   | 'registerMcp'
   | 'diagnose'
   | 'testLid'
+  | 'tryRoundTrips'
   | 'bugReport'
   | 'uninstall';
 
@@ -41,6 +43,7 @@ export function computerHandlers(app: App): AppHandlers<Method> {
     openLink: ({ url }) => desktop().openLink(url),
     setLaunchAtLogin: ({ isOn }) => app.perform('login', 'Saving', () => desktop().setLaunchAtLogin(isOn)),
     installCommand: () => app.perform('command', 'Installing', () => desktop().installCommand()),
+    installUpdate: () => desktop().installUpdate(),
     quit: () => desktop().quit(),
     async shellStatus() {
       const shell = usersShell();
@@ -65,6 +68,11 @@ export function computerHandlers(app: App): AppHandlers<Method> {
         return [{ name: 'This computer', checks: laptop }, ...hosts];
       }),
     testLid,
+    tryRoundTrips: () =>
+      app.perform('round trip', 'Checking', async (watcher) => {
+        const trips = await tryRoundTrips(engine, await planRoundTrips(engine, {}), watcher);
+        return { trips, report: JSON.stringify(await makeReport(engine, trips), null, 2) };
+      }),
     bugReport: () =>
       app.perform('diagnosis', 'Checking', async () => JSON.stringify(await makeReport(engine), null, 2)),
     uninstall: () =>

@@ -1,32 +1,21 @@
 import { join } from 'node:path';
 import { app as electron, dialog, Menu, shell } from 'electron';
-import { shellEnv } from 'shell-env';
-import { AGENT_HOME_VARIABLES } from '../../shared/model/agents';
 import { App } from '../app/app';
 import { connectClient } from '../app/client';
+import { Updates } from '../app/updates';
 import { defaultHome } from '../engine';
 import { stillArmed } from '../guard';
-import { noop, withTimeout } from '../system/async';
+import { noop } from '../system/async';
 import { logIgnored } from '../system/debug-log';
 import { hasCommand, installCommand, writeLauncher } from '../system/launcher';
 import { actionsFor, type TrayActions } from './actions';
 import { HIDDEN_FLAG, launchesAtLogin, setLaunchAtLogin } from './login-item';
 import { notify, withdrawAllBut } from './notifications';
 import { APP_POWERS, forwardPowerEvents } from './power';
+import { adoptShellEnvironment } from './shell-environment';
 import { createTray } from './tray';
+import { openUpdater, wasUpdatedUnattended } from './updater';
 import { MainWindow, registerPageScheme } from './window';
-
-const SHELL_TIMEOUT_MS = 3000;
-const SHELL_VARIABLES = ['PATH', 'SHELL', 'ZDOTDIR', 'SSH_AUTH_SOCK', ...AGENT_HOME_VARIABLES, 'LIDHOP_HOME'];
-
-/** Started from the desktop, the app lacks what the user's shell sets up. */
-async function adoptShellEnvironment(): Promise<void> {
-  if (process.env.TERM || process.platform === 'win32') return;
-  const shellVariables = await withTimeout(shellEnv(), SHELL_TIMEOUT_MS, () => new Error('The shell is slow.')).catch(
-    logIgnored('read the shell’s environment'),
-  );
-  for (const name of SHELL_VARIABLES) if (shellVariables?.[name]) process.env[name] = shellVariables[name];
-}
 
 /** Quitting disarms every standby first, or the sandboxes would take the silence for sleep. */
 function disarmBeforeQuit(app: App): void {
@@ -57,15 +46,22 @@ async function start(): Promise<void> {
       ? Menu.buildFromTemplate([{ role: 'appMenu' }, { role: 'editMenu' }, { role: 'windowMenu' }])
       : null,
   );
-  const app = new App({
+  const updater = await openUpdater().catch(logIgnored('set updates up'));
+  const app: App = new App({
     ...APP_POWERS,
-    facts: async () => ({ launchesAtLogin: await launchesAtLogin(), hasCommand: await hasCommand() }),
+    facts: async () => ({
+      launchesAtLogin: await launchesAtLogin(),
+      hasCommand: await hasCommand(),
+      update: updates?.ready ?? null,
+    }),
     setLaunchAtLogin,
     installCommand: () => installCommand(defaultHome()),
+    installUpdate: async () => updates?.install(),
     openLink: (url) => shell.openExternal(url),
     quit: () => electron.quit(),
   });
   const window = new MainWindow(app);
+  const updates = updater && new Updates(app, updater, () => window.isOpen);
   const client = connectClient(app, (event) => {
     if (event.kind === 'state') {
       showInTray(event.state);
@@ -79,11 +75,13 @@ async function start(): Promise<void> {
   forwardPowerEvents(app);
   disarmBeforeQuit(app);
   app.start();
+  updates?.start();
   writeLauncher(app.engine.home).catch(logIgnored('write the launcher'));
-  if (!process.argv.includes(HIDDEN_FLAG) && !electron.getLoginItemSettings().wasOpenedAtLogin) window.open();
   electron.on('second-instance', () => window.open()).on('activate', () => window.open());
   // Without a listener, Electron would quit when the window closes.
   electron.on('window-all-closed', noop);
+  const startsHidden = process.argv.includes(HIDDEN_FLAG) || electron.getLoginItemSettings().wasOpenedAtLogin;
+  if (!(await wasUpdatedUnattended()) && !startsHidden) window.open();
 }
 
 electron.setPath('userData', join(defaultHome(), 'app'));

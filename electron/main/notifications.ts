@@ -1,7 +1,9 @@
 import { Notification } from 'electron';
-import { plainLine, plainText } from '../../shared/text/plain-text';
+import { plainLine } from '../../shared/text/plain-text';
 import { EXTEND_BY, type ListedNotice, type Notice, OFFER_LABELS } from '../../shared/view/notice';
 import { forWindow } from '../../shared/view/window-text';
+import { logDebug, logIgnored } from '../system/debug-log';
+import { notificationBody, notifyDesktop } from '../system/desktop';
 import type { TrayActions } from './actions';
 
 /** Keeps recent notifications alive: one that has been garbage-collected no longer gets its click event. */
@@ -9,15 +11,15 @@ const shown = new Map<Notification, string | undefined>();
 const MOST_REMEMBERED = 20;
 let listedKeys: string[] = [];
 
-// Linux's notification servers read the body as markup.
-const bodyOf = (text: string): string =>
-  process.platform === 'linux' ? plainText(text).replaceAll('&', '&amp;').replaceAll('<', '&lt;') : plainText(text);
-
 export function notify({ title, body, sandbox: id, offers, key }: Notice, actions: TrayActions): void {
-  if (!Notification.isSupported()) return;
+  const fallBack = (why: string): void => {
+    logDebug(`The app can’t show a notification itself: ${why}`);
+    notifyDesktop(title, forWindow(body)).catch(logIgnored('show a notification'));
+  };
+  if (!Notification.isSupported()) return fallBack('the system has no support');
   const notification = new Notification({
     title: plainLine(title),
-    body: bodyOf(forWindow(body)),
+    body: notificationBody(forWindow(body)),
     actions: offers ? [{ type: 'button', text: OFFER_LABELS[offers] }] : [],
   });
   // Not every system shows buttons. A click leads to the window, which has the same button.
@@ -28,6 +30,8 @@ export function notify({ title, body, sandbox: id, offers, key }: Notice, action
     else if (id && offers === 'resume') actions.call('control', { id, action: 'resume' });
     else open();
   });
+  // macOS refuses the notifications of an unsigned app.
+  notification.on('failed', (_event, error) => fallBack(error));
   for (const old of shown.keys()) if (shown.size >= MOST_REMEMBERED) shown.delete(old);
   shown.set(notification, key);
   notification.show();

@@ -129,6 +129,9 @@ function menuFor(state: AppState, actions: TrayActions): Item[] {
     state.sandboxes.filter(isListed).map((view) => sandboxItem(view, state, actions)),
     [
       { label: 'Open Lidhop', click: () => actions.goTo() },
+      ...(state.desktop?.update
+        ? [{ label: 'Update and restart', click: () => actions.call('installUpdate', {}) }]
+        : []),
       { label: 'Quit', role: 'quit' },
     ],
   ];

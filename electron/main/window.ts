@@ -45,6 +45,10 @@ export class MainWindow {
     });
   }
 
+  get isOpen(): boolean {
+    return this.window !== undefined;
+  }
+
   get isInFront(): boolean {
     return this.window?.isFocused() ?? false;
   }

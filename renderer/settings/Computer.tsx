@@ -36,6 +36,14 @@ export function Computer(): ReactElement {
   };
   return (
     <ul className="list">
+      {desktop?.update && (
+        <ActionRow
+          title={`Lidhop ${plainText(desktop.update)} is ready`}
+          about="Agents in sandboxes work on meanwhile."
+          action="Update and restart"
+          work={async () => void (await call('installUpdate', {}))}
+        />
+      )}
       {desktop && <LaunchAtLogin isOn={desktop.launchesAtLogin} />}
       {shell.value && (
         <ActionRow

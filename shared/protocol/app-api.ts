@@ -60,8 +60,8 @@ export interface AppState {
   /** Tells a page that shows a history to load it again. */
   historyChangedAt: number;
   defaults: (Terms & { dailyBudget: number | null; leaseMs: number }) | null;
-  /** The desktop app's own settings. Null in a browser. */
-  desktop: { launchesAtLogin: boolean; hasCommand: boolean } | null;
+  /** The desktop app's own settings, and the version of an update that is ready. Null in a browser. */
+  desktop: { launchesAtLogin: boolean; hasCommand: boolean; update: string | null } | null;
   question: SshQuestion | null;
   problem: ErrorReport | null;
 }
@@ -137,6 +137,7 @@ export const APP_CALLS = {
   openLink: params({ url: z.url({ protocol: /^https?$/ }) }),
   setLaunchAtLogin: params({ isOn: z.boolean() }),
   installCommand: params({}),
+  installUpdate: params({}),
   quit: params({}),
   readNotices: params({ keys: z.array(text) }),
   dismissReports: params({ ids: z.array(id) }),
@@ -146,6 +147,7 @@ export const APP_CALLS = {
   registerMcp: params({}),
   diagnose: params({}),
   testLid: params({}),
+  tryRoundTrips: params({}),
   bugReport: params({}),
   uninstall: params({}),
 
@@ -255,6 +257,8 @@ interface Results {
   registerMcp: string[];
   diagnose: { name: string; checks: Check[] }[];
   testLid: Check[];
+  /** `report` is as that of `bugReport`. */
+  tryRoundTrips: { trips: { name: string; checks: Check[] }[]; report: string };
   bugReport: string;
   sshAliases: string[];
   logIn: Check[];

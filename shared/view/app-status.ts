@@ -68,9 +68,12 @@ export function standingNotices(
   ]);
 }
 
+/** The key of `AppState.busy` while the app installs an update. */
+export const UPDATE_ACTION = 'app update';
+
 export function lidAnswerOf(state: AppState, now: number | null): LidAnswer {
-  if (!state.isLoaded) {
-    const text = 'Looking for agents';
+  if (!state.isLoaded || UPDATE_ACTION in state.busy) {
+    const text = state.isLoaded ? 'Keep the lid open: Lidhop is updating' : 'Looking for agents';
     return {
       isSafe: false,
       text,

@@ -55,8 +55,6 @@ function linkPrograms(bin, nodePrefix) {
 
 /** `guest` is a repo of the user's, which the lab gets a clone of as /run/lab/guest. */
 export async function enterLab(args, electron, guest) {
-  if (process.platform !== 'linux')
-    fail('The test lab is made of Linux namespaces. On other systems, run it in a Linux VM.');
   const uid = process.getuid();
   const gid = process.getgid();
   const namespaces = [

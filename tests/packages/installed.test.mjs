@@ -67,4 +67,9 @@ test.runIf(has(PACKAGES, 'app'))('the packaged app starts and guards, and its CL
   await s.startWorking('codex', []);
   const status = async () => JSON.parse(await s.sh(`'${lidhop}' auto status --json`));
   await until('the session is protected', async () => (await status()).sessions[0]?.state === 'ready');
+  // It was packaged with no feed.
+  expect([has(app, 'resources/app-update.yml'), read(s.laptop.dataFolder, 'lidhop.log').includes('update')]).toEqual([
+    false,
+    false,
+  ]);
 });
