@@ -24,7 +24,7 @@ class LongestFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     include: ['tests/**/*.test.mjs'],
-    exclude: ['tests/fast/**', '**/node_modules/**'],
+    exclude: ['tests/fast/**', 'tests/machines/**', '**/node_modules/**'],
     setupFiles: ['tests/lab/guard.mjs'],
     sequence: { sequencer: LongestFirst },
     // More than two cores need, since a test spends part of its time waiting for a lease or a deadline.

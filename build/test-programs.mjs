@@ -1,9 +1,9 @@
 // Fetches the programs and packages that tests need and Debian lacks, since the lab has no network.
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fillCondaMirror, PINNED_FILES } from './test-conda-mirror.mjs';
 import { DEVCONTAINER_CLI, fetchDevcontainerCli } from './test-devcontainer-cli.mjs';
-import { installFromCondaForge, root, runOrExit } from './setup.mjs';
+import { agentsFolder, installFromCondaForge, root, runOrExit } from './setup.mjs';
 import { fillToolMirrors, MIRRORED } from './test-tool-mirrors.mjs';
 
 const PROGRAMS = join(root, '.cache', 'programs');
@@ -41,4 +41,22 @@ async function fetchHookManagers(folder) {
 export async function installThoroughPrograms() {
   await fromCondaForge('oldest-node', ['nodejs=18.15']);
   await fetchOnce('hook-managers', JSON.stringify(HOOK_MANAGERS), fetchHookManagers);
+}
+
+/** Installs a manifest's packages as they are on Windows. */
+function fromNpmForWindows(name, source) {
+  const files = ['package.json', 'package-lock.json'];
+  return fetchOnce(name, readFileSync(join(source, files[1]), 'utf8'), (folder) => {
+    for (const file of files) cpSync(join(source, file), join(folder, file));
+    const flags = ['--os=win32', '--cpu=x64', '--ignore-scripts', '--include=dev', '--loglevel=error'];
+    return runOrExit('npm', ['ci', ...flags], { cwd: folder });
+  });
+}
+
+/** What tests/machines/windows.test.mjs runs. */
+export async function installWindowsPrograms() {
+  await fromCondaForge('windows', ['--platform=win-64', 'nodejs=22']);
+  await fromCondaForge('powershell', ['powershell=7']);
+  await fromNpmForWindows('windows-agents', agentsFolder);
+  await fromNpmForWindows('windows-project', root);
 }

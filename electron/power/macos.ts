@@ -47,7 +47,7 @@ export async function watchMacos(listener: PowerListener, libraries = LIBRARIES)
   const isLidShut = (): boolean => readFlag('AppleClamshellState') ?? false;
   const causesSleep = (): boolean => readFlag('AppleClamshellCausesSleep') !== false;
   const lid = new LidWatch(listener, causesSleep);
-  const setActivity = await bindActivity(libraries);
+  const setActivity = await bindActivity(libraries).catch(logIgnored('prepare to turn App Nap off'));
   let hasSlept = false;
   const isInDarkWake = (): boolean => (hasSlept &&= isLidShut() && causesSleep() && !listener.hasOtherDisplay?.());
 
@@ -85,12 +85,12 @@ export async function watchMacos(listener: PowerListener, libraries = LIBRARIES)
       if (armed === isArmed) return;
       isArmed = armed;
       lid.poll(armed ? readLid : undefined);
-      setActivity(armed);
+      setActivity?.(armed);
     },
     isInDarkWake,
     close() {
       lid.poll(undefined);
-      setActivity(false);
+      setActivity?.(false);
       deregister(notifier);
       koffi.unregister(callback);
     },

@@ -38,7 +38,7 @@ const RESULT_FILE = 'result.txt';
 /** It names neither word, so the result shows that both the conversation and the uncommitted file have arrived. */
 const TASK = `Write two lines into ${RESULT_FILE}: the code word that I gave you, and the text of ${NOTE_FILE}. Do nothing else.`;
 
-const fault = (message: string, hint = 'Please report this, with the report.'): LidhopError =>
+const fault = (message: string, hint = 'Please file a bug with this report.'): LidhopError =>
   new LidhopError('checks_failed', message, hint);
 
 export class RoundTrip {
@@ -59,7 +59,7 @@ export class RoundTrip {
     private readonly reporter: ProgressReporter,
   ) {}
 
-  /** Stops at the first step that fails. No check quotes the conversation. */
+  /** Stops at the first step that fails. */
   async run(): Promise<Check[]> {
     this.root = await newScratchFolder();
     const steps: Record<string, () => Promise<string | Check>> = {
@@ -111,7 +111,7 @@ export class RoundTrip {
     return findSandbox(this.engine, { id: this.sandboxId, cwd: this.root });
   }
 
-  /** Resolves with the end of the agent's output, once it has exited. */
+  /** Resolves with the agent's output, once it has exited. */
   private async runLocalAgent(prompt: string, turn: { command: string } | { resumes: string }): Promise<string> {
     const args = AGENT_DEFINITIONS[this.agent].trialArguments({ ...turn, prompt, isCheap: this.isCheap });
     const { stdout, stderr } = await run(this.agent, args, {
