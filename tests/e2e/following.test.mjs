@@ -1,12 +1,15 @@
 // A terminal whose session is handed off by command: with `lidhop claude` or `lidhop codex`, and without.
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { withDaemon } from '../../electron/agents/codex/daemon';
 import { AGENTS, gate, has, read, scene, transcriptsOf, until, usually, writeFiles } from '../helpers/index.mjs';
 import { openShell, SHELL_PROMPT, UNATTENDED } from '../lab/desk.mjs';
 import { IS_THOROUGH } from '../lab/places.mjs';
 
 /** Starts the agent's UI from a shell, and hands it off in the middle of a command. */
-async function handedOff(agent, steps, { flags = '', ...shell } = {}) {
+async function handedOff(agent, steps, { flags = '', beforeStart, beforeHandoff, ...shell } = {}) {
   const s = await scene();
+  await beforeStart?.(s);
   const terminal = await openShell(s.laptop, s.repo, shell);
   await s.startWorking(agent, steps, {
     async start() {
@@ -16,9 +19,34 @@ async function handedOff(agent, steps, { flags = '', ...shell } = {}) {
       return terminal;
     },
   });
+  await beforeHandoff?.(s, terminal);
   const { id } = await s.json(['handoff', '--yes']);
   return { ...s, terminal, id };
 }
+
+test.runIf(IS_THOROUGH)('Codex’s terminal follows though one of the user’s MCP servers is slow to start', async () => {
+  const beforeStart = (s) => s.sh('codex mcp add slow -- sleep 6');
+  const { terminal } = await handedOff('codex', [{ say: 'Finished over there.' }], { beforeStart });
+  await terminal.untilAgentIsOpen('codex', 'Finished over there.');
+});
+
+test.runIf(IS_THOROUGH)('a program that has taken the port of a closed Codex UI is left running', async () => {
+  let other;
+  async function beforeHandoff({ laptop, repo }, terminal) {
+    const origins = await withDaemon(join(laptop.home, '.codex'), async (call) => {
+      const { data: threadIds } = await call('thread/loaded/list', {});
+      const lists = await Promise.all(threadIds.map((threadId) => call('mcpServerStatus/list', { threadId })));
+      return lists.flatMap(({ data }) => data.flatMap(({ httpOrigin }) => httpOrigin ?? []));
+    });
+    await terminal.tmux('kill-server');
+    const server = `require('net').createServer((s) => s.destroy()).listen(${new URL(origins[0]).port}, '127.0.0.1', () => console.log('up', 1))`;
+    other = await openShell(laptop, repo, { follows: false });
+    await other.enter(`until node -e "${server}"; do sleep 0.2; done`);
+    await other.shows('up 1');
+  }
+  const { id } = await handedOff('codex', [{ say: 'Finished over there.' }], { beforeHandoff });
+  expect(await other.visible()).not.toMatch(new RegExp(`Terminated|${id}`));
+});
 
 test.runIf(IS_THOROUGH).each([
   ['codex', ''],

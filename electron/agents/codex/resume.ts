@@ -24,7 +24,7 @@ const HEADLESS = withArity('none', '--ignore-user-config');
 
 export const CODEX_SYNTAX: FlagSyntax = { arities: { ...LASTING, ...HEADLESS }, paths: ['--add-dir'], texts: [] };
 
-/** Finding a thread's UI makes the daemon ask the user's MCP servers, so it is done once for each process. */
+/** Finding a thread's UI searches every process's sockets, so it is done once for each process. */
 const knownUis = new Map<string, ProcessInfo>();
 
 async function uiOf(place: SessionPlace): Promise<ProcessInfo | undefined> {

@@ -1,25 +1,33 @@
-import { SECOND } from '../../../shared/text/quantities';
-import { withTimeout } from '../../system/async';
+import { basename } from 'node:path';
 import { logIgnored } from '../../system/debug-log';
 import { at, listAt, numberAt, textAt, textsAt } from '../../system/json-rows';
 import { listenerOn } from '../../system/listening';
 import { type ProcessInfo, processInfo } from '../../system/processes';
 import type { AgentTerminal } from '../agent-terminal';
+import { commandLineOf } from '../process-words';
 import type { SessionPlace } from '../session-place';
 import { type DaemonCall, withDaemon } from './daemon';
 import { checkCanEndCodex, lockHolder } from './live';
 
 /** Each terminal UI serves this MCP server on a port of its own, and the daemon names it for each thread that the UI opened. */
 const UI_SERVER = 'codex_tui';
-/** The daemon asks the user's own MCP servers too before it answers. */
-const LOOKUP_MS = 3 * SECOND;
 
-/** Undefined if no terminal UI opened the thread, or it is no longer connected. */
+/** Undefined if no terminal UI opened the thread. */
 async function uiPortOf(call: DaemonCall, threadId: string): Promise<number | undefined> {
-  const servers = listAt(await call('mcpServerStatus/list', { threadId, detail: 'toolsAndAuthOnly' }), 'data');
+  // Without `serverName`, the daemon starts each of the user's own MCP servers before it answers.
+  const query = { threadId, serverName: UI_SERVER, detail: 'toolsAndAuthOnly' };
+  const servers = listAt(await call('mcpServerStatus/list', query), 'data');
   const server = servers.find((candidate) => textAt(candidate, 'name') === UI_SERVER);
   const port = /^http:\/\/127\.0\.0\.1:(\d+)$/.exec(textAt(server, 'httpOrigin') ?? '')?.[1];
-  return port && textAt(server, 'runtimeStatus') === 'connected' ? Number(port) : undefined;
+  return port ? Number(port) : undefined;
+}
+
+/** The daemon goes on naming the port of a UI that has quit, and another program may have taken it since. */
+async function uiOnPort(port: number): Promise<ProcessInfo | undefined> {
+  const pid = await listenerOn(port);
+  if (pid === undefined) return undefined;
+  const [program = ''] = await commandLineOf(pid);
+  return basename(program).includes('codex') ? processInfo(pid) : undefined;
 }
 
 /** A UI keeps its earlier threads running after /new, and shows the one that was used last. */
@@ -42,8 +50,7 @@ async function uisInDaemon(call: DaemonCall, id: string): Promise<ProcessInfo[] 
   if (!threadIds.includes(id)) return undefined;
   const port = await uiPortOf(call, id);
   if (port === undefined || (await showsAnotherThread(call, threadIds, id, port))) return [];
-  const pid = await listenerOn(port);
-  const ui = pid === undefined ? undefined : await processInfo(pid);
+  const ui = await uiOnPort(port);
   return ui ? [ui] : [];
 }
 
@@ -53,10 +60,8 @@ async function uiProcesses(place: SessionPlace): Promise<ProcessInfo[]> {
   if (!holder) return [];
   // An editor's server holds the lock too, and is no UI.
   await checkCanEndCodex(place);
-  const lookup = withDaemon(home, (call) => uisInDaemon(call, id));
-  const tooSlow = (): Error => new Error('Codex’s daemon did not name the UI in time.');
   try {
-    return (await withTimeout(lookup, LOOKUP_MS, tooSlow)) ?? [holder];
+    return (await withDaemon(home, (call) => uisInDaemon(call, id))) ?? [holder];
   } catch (error) {
     logIgnored('find the terminal of a Codex thread')(error);
     return [];
