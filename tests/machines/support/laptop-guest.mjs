@@ -37,7 +37,8 @@ function terminalIn(sh, name) {
   const screen = () => tmux('capture-pane', '-p', '-J', '-S', '-200');
   const until = (what, check) =>
     eventually(what, check).catch(async (error) => {
-      throw new Error(`${error.message}\n${await screen()}`);
+      const log = await sh('tail ~/.local/share/lidhop/debug.log || true');
+      throw new Error(`${error.message}\n${await screen()}\n${log}`);
     });
   const shows = (text) => until(`the terminal shows ${text}`, async () => (await screen()).includes(text));
   return {
