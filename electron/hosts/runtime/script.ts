@@ -58,7 +58,9 @@ has_space ${NEEDED_MEGABYTES} || fail space
 # With the laptop gone, the signs of life end, and with them the download.
 (trap '' PIPE; while sleep ${ALIVE_SECONDS} && [ -d /proc/$$ ]; do echo lidhop:alive || { kill $$; exit; }; done) </dev/null 2>/dev/null &
 installer=
-trap 'trap "" HUP INT TERM PIPE; [ -z "$installer" ] || { kill -9 $installer; wait $installer; } 2>/dev/null; tidy' EXIT
+# It unpacks in child processes, which would go on writing into the folders that are removed next.
+end_installer() { kill -STOP $installer; kill -9 $(cat /proc/$installer/task/*/children) $installer; wait $installer; }
+trap 'trap "" HUP INT TERM PIPE; [ -z "$installer" ] || end_installer 2>/dev/null; tidy' EXIT
 trap exit HUP INT TERM PIPE
 work=$(mktemp -d "$d/setup.$$.XXXXXX") || fail folder
 packages=packages.$$.$(basename "$work" | cut -d. -f3)
