@@ -92,6 +92,7 @@ export class Simulation {
       leaseMs: this.leaseMs,
       fileWatchers: laptop.fileWatchers,
       sleepTrouble: () => null,
+      isInDarkWake: () => false,
       onChange: () => undefined,
       onNotice: () => this.outcomes.add('a failed takeover'),
       onTakeover: async () => this.outcomes.add('the laptop hears of a takeover'),
