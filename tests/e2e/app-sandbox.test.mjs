@@ -20,41 +20,44 @@ import { IS_THOROUGH } from '../lab/places.mjs';
 const tab = (page, name) => page.getByRole('tab', { name }).click();
 
 describe.skipIf(!process.env.LAB_ELECTRON)('a sandbox in the window', () => {
-  test('keeps what was typed and shown through a change of tab, a reload and an outage', async () => {
-    const s = await scene();
-    const { id } = await s.run([{ shell: 'seq -f "line %g" 3000; echo "42 pass"ed' }, { say: 'All **green**.' }]);
-    await s.untilDone(id);
-    const { page } = await openApp(s.laptop);
-    await openSandbox(page, id);
-    await screenShows(page, /42 passed.*All green\./s);
-    const instruction = page.getByLabel('Next instruction');
-    await instruction.fill('Now the docs');
-    await page.keyboard.press('Escape');
-    await tab(page, 'Details');
-    await page.reload();
-    await page.getByRole('tab', { name: 'Details', selected: true }).waitFor();
-    await tab(page, 'Agent');
-    expect(await instruction.inputValue()).toBe('Now the docs');
+  test.runIf(IS_THOROUGH)(
+    'keeps what was typed and shown through a change of tab, a reload and an outage',
+    async () => {
+      const s = await scene();
+      const { id } = await s.run([{ shell: 'seq -f "line %g" 3000; echo "42 pass"ed' }, { say: 'All **green**.' }]);
+      await s.untilDone(id);
+      const { page } = await openApp(s.laptop);
+      await openSandbox(page, id);
+      await screenShows(page, /42 passed.*All green\./s);
+      const instruction = page.getByLabel('Next instruction');
+      await instruction.fill('Now the docs');
+      await page.keyboard.press('Escape');
+      await tab(page, 'Details');
+      await page.reload();
+      await page.getByRole('tab', { name: 'Details', selected: true }).waitFor();
+      await tab(page, 'Agent');
+      expect(await instruction.inputValue()).toBe('Now the docs');
 
-    await button(page, 'Take over').click();
-    await screenShows(page, 'bypass permissions');
-    await button(page, 'Detach').click();
-    await tab(page, 'Timeline');
-    await page.reload();
-    await tab(page, 'Agent');
-    await region(page, 'Agent log').waitFor();
-    await screenShows(page, 'All green.');
+      await button(page, 'Take over').click();
+      await screenShows(page, 'bypass permissions');
+      await button(page, 'Detach').click();
+      await tab(page, 'Timeline');
+      await page.reload();
+      await tab(page, 'Agent');
+      await region(page, 'Agent log').waitFor();
+      await screenShows(page, 'All green.');
 
-    s.host.mode = 'down';
-    s.host.cutLinks();
-    await page.getByText('can’t be reached').first().waitFor();
-    await tab(page, 'Details');
-    await tab(page, 'Agent');
-    await screenShows(page, 'All green.');
-    await audit(page, 'log-in-outage');
-  });
+      s.host.mode = 'down';
+      s.host.cutLinks();
+      await page.getByText('can’t be reached').first().waitFor();
+      await tab(page, 'Details');
+      await tab(page, 'Agent');
+      await screenShows(page, 'All green.');
+      await audit(page, 'log-in-outage');
+    },
+  );
 
-  test('warns before a budget stops the agent, and says what a restart costs', async () => {
+  test.runIf(IS_THOROUGH)('warns before a budget stops the agent, and says what a restart costs', async () => {
     const s = await scene({ hostSettings: { usdPerHour: 0.1 } });
     const last = gate();
     const steps = [

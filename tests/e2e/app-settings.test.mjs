@@ -10,7 +10,7 @@ import { IS_THOROUGH } from '../lab/places.mjs';
 const item = (page, name) => page.getByRole('listitem', { name, exact: true });
 
 describe.skipIf(!process.env.LAB_ELECTRON)('the settings in the window', () => {
-  test('a host is removed only after a question, and its repos then ask for another', async () => {
+  test.runIf(IS_THOROUGH)('a host is removed only after a question, and its repos then ask for another', async () => {
     const s = await scene();
     await s.laptop.addHost('spare', await s.newHost());
     await s.finishedSession('claude');

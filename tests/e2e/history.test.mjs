@@ -66,36 +66,39 @@ test.runIf(IS_THOROUGH)('work stays home when its server is listed under a secon
   expect(await listed()).toEqual([[id, 'home']]);
 });
 
-test('a history that is cut off goes on where it stopped, and a second clone sends none of it', async () => {
-  const s = await scene();
-  await s.sh(`echo A=1 > .env; git add -f .env; git commit -qm Env; git rm -q .env; ${BIG_HISTORY}`);
-  const finish = gate();
-  await s.finishedSession('claude', [{ say: 'Done.', hold: finish.promise }]);
-  s.host.link = new SlowLink(1, 8);
-  const packs = join(s.host.home, '.lidhop/packs');
-  const isHalfway = () =>
-    has(packs) &&
-    readdirSync(packs).some((name) => statSync(join(packs, name), { throwIfNoEntry: false })?.size > 1_500_000);
-  const handingOff = s.laptop.start('node', [CLI, 'handoff', '--yes'], { cwd: s.repo });
-  await until('half of the history is there', isHalfway);
-  s.host.cutLinks();
-  expect((await handingOff.done).stderr).toMatch(/\.env: committed[^]*The history was cut short/);
+test.runIf(IS_THOROUGH)(
+  'a history that is cut off goes on where it stopped, and a second clone sends none of it',
+  async () => {
+    const s = await scene();
+    await s.sh(`echo A=1 > .env; git add -f .env; git commit -qm Env; git rm -q .env; ${BIG_HISTORY}`);
+    const finish = gate();
+    await s.finishedSession('claude', [{ say: 'Done.', hold: finish.promise }]);
+    s.host.link = new SlowLink(1, 8);
+    const packs = join(s.host.home, '.lidhop/packs');
+    const isHalfway = () =>
+      has(packs) &&
+      readdirSync(packs).some((name) => statSync(join(packs, name), { throwIfNoEntry: false })?.size > 1_500_000);
+    const handingOff = s.laptop.start('node', [CLI, 'handoff', '--yes'], { cwd: s.repo });
+    await until('half of the history is there', isHalfway);
+    s.host.cutLinks();
+    expect((await handingOff.done).stderr).toMatch(/\.env: committed[^]*The history was cut short/);
 
-  s.host.link = new SlowLink(1, 1000);
-  const waiting = s.json(['wait']);
-  await until('the history is there', () => Object.keys(s.host.stateOf(s.host.sandboxIds()[0]).cut).length === 0);
-  finish.open();
-  await waiting;
-  expect(s.host.link.bytes.up).toBeLessThan(2_000_000);
-  expect((await s.inSandbox(`${SUBJECTS}; git fsck --no-dangling`)).stdout).toBe('Gone\nBig\nEnv\nStart\n');
+    s.host.link = new SlowLink(1, 1000);
+    const waiting = s.json(['wait']);
+    await until('the history is there', () => Object.keys(s.host.stateOf(s.host.sandboxIds()[0]).cut).length === 0);
+    finish.open();
+    await waiting;
+    expect(s.host.link.bytes.up).toBeLessThan(2_000_000);
+    expect((await s.inSandbox(`${SUBJECTS}; git fsck --no-dangling`)).stdout).toBe('Gone\nBig\nEnv\nStart\n');
 
-  await s.sh('git clone -q . ../clone');
-  const clone = join(s.repo, '../clone');
-  s.host.link = new SlowLink(1, 1000);
-  const second = await s.laptop.json(clone, ['run', 'claude', '--prompt', 'Go.', '--yes']);
-  expect(s.host.link.bytes.up).toBeLessThan(100_000);
-  const look = `${SUBJECTS}; ls ${packs} 2>/dev/null || echo no cache`;
-  const { stdout } = await s.laptop.start('node', [CLI, 'exec', second.id, '--', 'sh', '-c', look], { cwd: clone })
-    .done;
-  expect(stdout).toBe('Gone\nBig\nEnv\nStart\nno cache\n');
-});
+    await s.sh('git clone -q . ../clone');
+    const clone = join(s.repo, '../clone');
+    s.host.link = new SlowLink(1, 1000);
+    const second = await s.laptop.json(clone, ['run', 'claude', '--prompt', 'Go.', '--yes']);
+    expect(s.host.link.bytes.up).toBeLessThan(100_000);
+    const look = `${SUBJECTS}; ls ${packs} 2>/dev/null || echo no cache`;
+    const { stdout } = await s.laptop.start('node', [CLI, 'exec', second.id, '--', 'sh', '-c', look], { cwd: clone })
+      .done;
+    expect(stdout).toBe('Gone\nBig\nEnv\nStart\nno cache\n');
+  },
+);

@@ -35,26 +35,29 @@ async function selfMovingScene(agent) {
   return { ...s, expectMoved };
 }
 
-test('Claude Code hands itself off after /clear, and takes the repo’s other working session along', async () => {
-  const s = await selfMovingScene('claude');
-  const terminal = await s.laptop.terminal(s.repo, ['claude', '--allowedTools', 'mcp__lidhop']);
-  s.model.scripts.first = [{ say: 'Hello there.' }];
-  await terminal.shows('❯');
-  await terminal.enter('script:first');
-  await terminal.shows('Hello there.');
-  await terminal.enter('/clear');
-  const other = await s.startWorking('claude', []);
-  const connected = `grep -rl 'Successfully connected' ~/.cache/claude-cli-nodejs/*/mcp-logs-lidhop | wc -l`;
-  await until('both have the tools', async () => Number(await s.sh(connected)) >= 2);
-  await terminal.enter('script:move');
-  await terminal.shows('[exit');
-  const { sessions } = await s.expectMoved();
-  await other.done;
-  expect(sessions.map(({ agentState }) => agentState)).toEqual(['done', 'done']);
-  const sentBy = (name) => s.remoteRequests().find(({ script }) => script === name).text;
-  expect(sentBy('move')).not.toContain('Hello there.');
-  expect(sentBy('default')).not.toContain('Finish there.');
-});
+test.runIf(IS_THOROUGH)(
+  'Claude Code hands itself off after /clear, and takes the repo’s other working session along',
+  async () => {
+    const s = await selfMovingScene('claude');
+    const terminal = await s.laptop.terminal(s.repo, ['claude', '--allowedTools', 'mcp__lidhop']);
+    s.model.scripts.first = [{ say: 'Hello there.' }];
+    await terminal.shows('❯');
+    await terminal.enter('script:first');
+    await terminal.shows('Hello there.');
+    await terminal.enter('/clear');
+    const other = await s.startWorking('claude', []);
+    const connected = `grep -rl 'Successfully connected' ~/.cache/claude-cli-nodejs/*/mcp-logs-lidhop | wc -l`;
+    await until('both have the tools', async () => Number(await s.sh(connected)) >= 2);
+    await terminal.enter('script:move');
+    await terminal.shows('[exit');
+    const { sessions } = await s.expectMoved();
+    await other.done;
+    expect(sessions.map(({ agentState }) => agentState)).toEqual(['done', 'done']);
+    const sentBy = (name) => s.remoteRequests().find(({ script }) => script === name).text;
+    expect(sentBy('move')).not.toContain('Hello there.');
+    expect(sentBy('default')).not.toContain('Finish there.');
+  },
+);
 
 test.runIf(IS_THOROUGH)(
   'Codex hands itself off, to the first free fallback when the host is down, and its other settings stay',
