@@ -59,7 +59,7 @@ export async function startGuest(system, folder, { memory = '3G', disks = [] } =
       ...['-append', 'root=/dev/vda rw console=ttyS0 mitigations=off', '-serial', `file:${join(folder, 'console')}`],
       ...['-drive', `file=${disk},if=virtio,cache=unsafe`, '-qmp', `unix:${monitor},server,nowait`],
       ...disks.flatMap((path) => ['-drive', `file=${path},format=raw,if=virtio,readonly=on`]),
-      ...['-nic', `user,id=wire,model=e1000,ipv6=off,hostfwd=tcp:127.0.0.1:${port}-:22`],
+      ...['-nic', `user,model=e1000,ipv6=off,hostfwd=tcp:127.0.0.1:${port}-:22`],
     ],
     { env },
   );
@@ -98,7 +98,6 @@ export async function startGuest(system, folder, { memory = '3G', disks = [] } =
         const ssh = start('ssh', [...sshArguments('root'), 'test ! -e /run/nologin'], { env });
         return (await ssh.done).code === 0;
       }),
-    setCable: (isIn) => ask('set_link', { name: 'wire', up: isIn }),
     untilAsleep: () => untilItIs('suspended'),
     wake: () => ask('system_wakeup'),
     untilOff: () => untilItIs('shutdown'),
